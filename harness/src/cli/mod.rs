@@ -1,0 +1,78 @@
+//! The command line. Each command has a file, which parses, calls the library and prints.
+
+mod drift;
+mod import;
+mod record;
+mod reduce;
+mod report;
+mod run;
+mod surface;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{live, terminal};
+
+/// Where codex is installed from npm, unless a flag says otherwise.
+const INSTALL_FOLDER: &str = "target/codex";
+
+/// Record, replay and check sessions of `codex app-server`.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 all is well, 1 findings, 2 wrong usage or unreadable input."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Record(record::Args),
+    Reduce(reduce::Args),
+    Import(import::Args),
+    Drift(drift::Args),
+    Surface(surface::Args),
+    /// Install a version of codex from npm if it is missing, and print the path of its binary
+    #[command(
+        after_help = "Example:\n  codex-conform drift 0.142.5 \"$(codex-conform install-codex latest)\""
+    )]
+    InstallCodex {
+        /// A version, or an npm tag such as `latest`
+        #[arg(id = "VERSION")]
+        wanted: String,
+        /// The folder that holds the installations
+        #[arg(long, value_name = "DIR", default_value = INSTALL_FOLDER)]
+        into: PathBuf,
+    },
+    /// The MCP server that scenarios use to provoke an elicitation
+    #[command(hide = true)]
+    McpAsker,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::Record(args) => record::run(args),
+        Command::Reduce(args) => reduce::run(&args),
+        Command::Import(args) => import::run(&args),
+        Command::Drift(args) => drift::run(&args),
+        Command::Surface(args) => surface::run(args),
+        Command::InstallCodex { wanted, into } => install(&wanted, &into),
+        Command::McpAsker => live::mcp::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    };
+    result.unwrap_or_else(|error| {
+        terminal::note(format!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+fn install(version: &str, folder: &std::path::Path) -> Result<ExitCode> {
+    terminal::say(live::Codex::install(version, folder)?.path.display())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,217 @@
+//! The connection layer: frames over pipes, or over a WebSocket on TCP or a Unix socket.
+
+use std::{
+    collections::VecDeque,
+    fmt, io,
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    pin::Pin,
+    str::FromStr,
+};
+
+use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
+use futures_util::{
+    Sink, SinkExt, StreamExt, sink,
+    stream::{self, BoxStream},
+};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        self, Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
+    },
+};
+
+use crate::unix::{self, UnixListener, UnixStream};
+
+/// Where a server listens, as codex's `--listen` writes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    /// `ws://127.0.0.1:PORT`.
+    Tcp(SocketAddr),
+    /// `unix://PATH`, which also speaks WebSocket.
+    Unix(PathBuf),
+}
+
+impl FromStr for Endpoint {
+    type Err = String;
+
+    fn from_str(url: &str) -> Result<Self, String> {
+        if let Some(path) = url.strip_prefix("unix://").filter(|path| !path.is_empty()) {
+            return Ok(Self::Unix(path.into()));
+        }
+        let address = url.strip_prefix("ws://").map(|rest| rest.trim_end_matches('/'));
+        match address.and_then(|address| address.replace("localhost", "127.0.0.1").parse().ok()) {
+            Some(address) => Ok(Self::Tcp(address)),
+            None => Err(format!("`{url}` is neither ws://IP:PORT nor unix://PATH")),
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(f, "ws://{address}"),
+            Self::Unix(path) => write!(f, "unix://{}", path.display()),
+        }
+    }
+}
+
+/// A stream of bytes of either kind.
+pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
+
+/// A WebSocket on either kind of stream.
+pub type Socket = WebSocketStream<Box<dyn Transport>>;
+
+/// The peer decides how long a message is, as it does on stdio.
+pub(crate) fn socket_config() -> Option<WebSocketConfig> {
+    Some(WebSocketConfig::default().max_message_size(None).max_frame_size(None))
+}
+
+impl Endpoint {
+    /// Loopback, on a port that the system picks.
+    pub const ANY_PORT: Self =
+        Self::Tcp(SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0));
+
+    pub(crate) async fn dial(&self) -> io::Result<Box<dyn Transport>> {
+        Ok(match self {
+            Self::Tcp(address) => Box::new(without_delay(TcpStream::connect(address).await?)?),
+            Self::Unix(path) => Box::new(UnixStream::connect(path).await?),
+        })
+    }
+
+    pub(crate) async fn upgrade(
+        &self,
+        stream: Box<dyn Transport>,
+        target: &str,
+        headers: HeaderMap,
+    ) -> tungstenite::Result<Socket> {
+        let host = match self {
+            Self::Tcp(address) => address.to_string(),
+            Self::Unix(_) => "localhost".into(),
+        };
+        let mut request = format!("ws://{host}{target}").into_client_request()?;
+        request.headers_mut().extend(headers);
+        Ok(tokio_tungstenite::client_async_with_config(request, stream, socket_config()).await?.0)
+    }
+}
+
+fn without_delay(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true).map(|()| stream)
+}
+
+/// Listens on loopback or on a private Unix socket, and nowhere else.
+pub struct Listener {
+    socket: Bound,
+    endpoint: Endpoint,
+}
+
+enum Bound {
+    Tcp(TcpListener),
+    Unix(UnixListener),
+}
+
+impl Listener {
+    /// Starts to listen.
+    pub async fn bind(endpoint: &Endpoint) -> io::Result<Self> {
+        match endpoint {
+            Endpoint::Tcp(address) if !address.ip().is_loopback() => {
+                Err(io::Error::other("only a loopback address is allowed"))
+            }
+            Endpoint::Tcp(address) => {
+                let socket = TcpListener::bind(address).await?;
+                Ok(Self {
+                    endpoint: Endpoint::Tcp(socket.local_addr()?),
+                    socket: Bound::Tcp(socket),
+                })
+            }
+            Endpoint::Unix(path) => {
+                unix::remove_dead_socket(path);
+                let socket = Bound::Unix(UnixListener::bind(path)?);
+                unix::make_private(path)?;
+                Ok(Self { socket, endpoint: endpoint.clone() })
+            }
+        }
+    }
+
+    /// Where it listens, with the real port.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub(crate) async fn accept(&self) -> io::Result<Box<dyn Transport>> {
+        Ok(match &self.socket {
+            Bound::Tcp(socket) => Box::new(without_delay(socket.accept().await?.0)?),
+            Bound::Unix(socket) => Box::new(socket.accept().await?.0),
+        })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Endpoint::Unix(path) = &self.endpoint {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// Frames in both directions. Dropping both halves closes it.
+pub struct Connection {
+    /// Takes frames, without line ends.
+    pub outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
+    /// Gives frames until the peer is gone, or sends one that is past the limit.
+    pub incoming: BoxStream<'static, Vec<u8>>,
+}
+
+impl Connection {
+    /// One frame a line, as on a server's stdio.
+    pub fn lines(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        let outgoing = sink::unfold(writer, |mut writer, frame: String| async move {
+            writer.write_all((frame + "\n").as_bytes()).await?;
+            writer.flush().await.map(|()| writer)
+        });
+        let start = (Some(reader), LineSplitter::new(MAX_FRAME_BYTES), VecDeque::new());
+        let incoming = stream::unfold(start, |(mut reader, mut splitter, mut ready)| async move {
+            while ready.is_empty() {
+                let mut keep = |line: Line<'_>| match line {
+                    Line::Whole(bytes) => ready.push_back(Some(bytes.to_vec())),
+                    Line::Oversized(_) => ready.push_back(None),
+                };
+                let mut chunk = Vec::with_capacity(1 << 16);
+                if reader.as_mut()?.read_buf(&mut chunk).await.unwrap_or(0) == 0 {
+                    splitter.finish(&mut keep);
+                    reader = None;
+                }
+                splitter.feed(&chunk, &mut keep);
+            }
+            Some((ready.pop_front()??, (reader, splitter, ready)))
+        });
+        Self { outgoing: Box::pin(outgoing), incoming: incoming.boxed() }
+    }
+
+    /// One frame a WebSocket message.
+    pub async fn connect(endpoint: &Endpoint) -> io::Result<Self> {
+        Self::connect_at(endpoint, "/").await
+    }
+
+    pub(crate) async fn connect_at(endpoint: &Endpoint, target: &str) -> io::Result<Self> {
+        let socket = endpoint.upgrade(endpoint.dial().await?, target, HeaderMap::new()).await;
+        let (sink, stream) = socket.map_err(io::Error::other)?.split();
+        let outgoing = sink
+            .sink_map_err(io::Error::other)
+            .with(|frame: String| async { Ok(Message::text(frame)) });
+        let messages = stream.scan((), |(), message| std::future::ready(message.ok()));
+        let incoming = messages.filter_map(|message| async {
+            (message.is_text() || message.is_binary()).then(|| message.into_data().to_vec())
+        });
+        Ok(Self { outgoing: Box::pin(outgoing), incoming: incoming.boxed() })
+    }
+}

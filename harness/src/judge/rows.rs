@@ -1,0 +1,35 @@
+//! Getting at the rows of a projection in its JSON form.
+
+use serde_json::Value;
+
+/// The four lists of a session.
+pub const TABLES: [&str; 4] = ["threads", "turns", "messages", "approvals"];
+
+/// The elements of the list under `key`, if there is one.
+pub fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
+    value[key].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The rows of one table, across all sessions.
+pub fn rows<'a>(projection: &'a Value, table: &'a str) -> impl Iterator<Item = &'a Value> {
+    list(projection, "sessions").iter().flat_map(move |session| list(session, table))
+}
+
+/// The thread that a row belongs to, or is.
+pub fn thread_of(row: &Value) -> &str {
+    row.get("thread").unwrap_or(&row["id"]).as_str().unwrap_or_default()
+}
+
+/// What tells a row from the others in its table.
+pub fn identity(row: &Value) -> (&str, &str) {
+    (thread_of(row), row["id"].as_str().unwrap_or_default())
+}
+
+/// What rows are sorted by for display.
+pub fn place(row: &Value) -> (Option<i64>, Option<i64>) {
+    (row["occurredAtMs"].as_i64(), row["order"].as_i64())
+}
+
+pub fn version(value: &Value) -> u64 {
+    value["version"].as_u64().unwrap_or(0)
+}

@@ -1,0 +1,5 @@
+//! The `codex-conform` command.
+
+fn main() -> std::process::ExitCode {
+    codex_conform::cli::main()
+}

@@ -1,0 +1,11 @@
+//! The recording proxy. It passes everything on unchanged, and records it first.
+
+mod file;
+mod process;
+mod recorder;
+mod socket;
+
+pub use file::FileSink;
+pub use process::{Ends, Process};
+pub use recorder::{Recorder, Sink};
+pub use socket::relay;

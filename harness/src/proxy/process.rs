@@ -1,0 +1,161 @@
+//! Runs a server, and records its life, its stderr and the frames on its stdio.
+//!
+//! The pumps are plain threads, because tokio cannot cancel a read of stdin.
+
+use std::{
+    fs::File,
+    io,
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::mpsc,
+    thread::{self, JoinHandle},
+};
+
+use codex_projection::{
+    Body, Side,
+    wire::{Line, LineSplitter, MAX_FRAME_BYTES},
+};
+
+use super::Recorder;
+use crate::unix;
+
+/// The client's side of a server's stdio.
+pub struct Ends {
+    /// The client's name in the recording.
+    pub client: String,
+    /// What the client writes.
+    pub input: File,
+    /// What the client reads.
+    pub output: File,
+}
+
+/// A running server.
+pub struct Process {
+    /// The system's id for it.
+    pub pid: u32,
+    /// Its number in the recording.
+    pub proc: u32,
+    supervisor: JoinHandle<io::Result<ExitStatus>>,
+}
+
+impl Process {
+    /// Starts `command`. With no `ends` its stdin and stdout carry no frames, and are left alone.
+    pub fn spawn(
+        mut command: Command,
+        recorder: Recorder,
+        ends: Option<Ends>,
+        stderr: Option<File>,
+    ) -> io::Result<Self> {
+        if ends.is_some() {
+            command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        }
+        unix::tie_to_this_thread(command.stderr(Stdio::piped()));
+        let (report, started) = mpsc::channel();
+        let supervisor = thread::spawn(move || {
+            let child = command.spawn()?;
+            let proc = recorder.start();
+            let _ = report.send((child.id(), proc));
+            supervise(child, proc, &recorder, ends, stderr)
+        });
+        match started.recv() {
+            Ok((pid, proc)) => Ok(Self { pid, proc, supervisor }),
+            Err(_) => {
+                Err(join(supervisor).err().unwrap_or_else(|| io::Error::other("it did not start")))
+            }
+        }
+    }
+
+    /// Waits until the server has ended, and all that it wrote has been passed on.
+    pub fn wait(self) -> io::Result<ExitStatus> {
+        join(self.supervisor)
+    }
+}
+
+fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn supervise(
+    mut child: Child,
+    proc: u32,
+    recorder: &Recorder,
+    ends: Option<Ends>,
+    stderr: Option<File>,
+) -> io::Result<ExitStatus> {
+    let (bell, ringer) = io::pipe()?;
+    let bell = unix::into_file(bell);
+    let pump = |conn, from| Pump { recorder: recorder.clone(), proc, conn, from };
+    let status = thread::scope(|scope| {
+        if let (Some(ends), Some(stdin), Some(stdout)) =
+            (ends, child.stdin.take(), child.stdout.take())
+        {
+            let conn = recorder.open(proc, &ends.client);
+            let (up, down, bell) =
+                (pump(conn, Some(Side::Client)), pump(conn, Some(Side::Server)), &bell);
+            // Not joined: a client need not close its end when the server dies.
+            thread::spawn(move || up.run(ends.input, Some(unix::into_file(stdin)), None));
+            scope.spawn(move || down.run(unix::into_file(stdout), Some(ends.output), Some(bell)));
+        }
+        if let Some(source) = child.stderr.take() {
+            scope.spawn(|| pump(0, None).run(unix::into_file(source), stderr, Some(&bell)));
+        }
+        let status = child.wait();
+        drop(ringer);
+        status
+    })?;
+    recorder.record(proc, 0, Body::Exit { code: status.code(), signal: unix::signal_of(status) });
+    Ok(status)
+}
+
+struct Pump {
+    recorder: Recorder,
+    proc: u32,
+    conn: u32,
+    /// None for stderr.
+    from: Option<Side>,
+}
+
+impl Pump {
+    /// Copies until either side closes, then closes the other. Once `bell` says that the server
+    /// is gone it copies only what is waiting, since a child of the server may keep the pipe open.
+    ///
+    /// The bytes of an unfinished line pass at once. The 0x0A that makes them a frame passes only
+    /// when the frame is recorded.
+    fn run(self, source: File, sink: Option<File>, bell: Option<&File>) {
+        let mut splitter = LineSplitter::new(MAX_FRAME_BYTES);
+        let mut buffer = vec![0; 1 << 16];
+        let mut left: Option<u64> = None;
+        let mut sink_is_open = true;
+        while sink_is_open {
+            left = left.or_else(|| unix::await_either(&source, bell?));
+            let chunk = match left {
+                Some(0) => break,
+                _ => match unix::read(&source, &mut buffer) {
+                    Ok(0) | Err(_) => break,
+                    Ok(length) => &buffer[..length],
+                },
+            };
+            left = left.map(|left| left.saturating_sub(chunk.len() as u64));
+            let mut batch = self.recorder.batch();
+            splitter.feed(chunk, |line| batch.push(self.proc, self.conn, self.body(line)));
+            drop(batch);
+            sink_is_open = sink.as_ref().is_none_or(|sink| unix::write_all(sink, chunk).is_ok());
+        }
+        let mut batch = self.recorder.batch();
+        splitter.finish(|line| batch.push(self.proc, self.conn, self.body(line)));
+        match self.from {
+            Some(Side::Server) => batch.push(self.proc, self.conn, Body::Close),
+            Some(Side::Client) if sink_is_open => batch.push(self.proc, self.conn, Body::Eof),
+            _ => {}
+        }
+    }
+
+    fn body<'a>(&self, line: Line<'a>) -> Body<'a> {
+        match (line, self.from) {
+            (Line::Whole(bytes), Some(from)) => Body::Frame { from, bytes: bytes.into() },
+            (Line::Whole(bytes), None) => Body::Stderr(bytes.into()),
+            (Line::Oversized(length), from) => {
+                Body::Gap { from: from.unwrap_or(Side::Server), length }
+            }
+        }
+    }
+}

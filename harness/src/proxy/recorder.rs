@@ -1,0 +1,105 @@
+//! Puts the records of every stream in one order, with their times, and masks them.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Instant, SystemTime},
+};
+
+use codex_projection::{Body, Header, Record, recording::mask::Masker};
+
+/// Where records go.
+pub trait Sink: Send {
+    /// Takes a record, which it may buffer.
+    fn push(&mut self, record: Record<'_>);
+
+    /// Makes what was pushed outlast this process.
+    fn flush(&mut self) {}
+}
+
+impl Sink for tokio::sync::mpsc::UnboundedSender<Record<'static>> {
+    fn push(&mut self, record: Record<'_>) {
+        // The receiver may have all that it wants.
+        let _ = self.send(record.into_owned());
+    }
+}
+
+/// A shared handle on one recording.
+#[derive(Clone)]
+pub struct Recorder(Arc<Mutex<State>>);
+
+struct State {
+    sink: Box<dyn Sink>,
+    masker: Masker,
+    began: Instant,
+    procs: u32,
+    conns: u32,
+}
+
+/// Records that are flushed together when this is dropped.
+pub(super) struct Batch<'a> {
+    state: MutexGuard<'a, State>,
+    t: u64,
+}
+
+impl Recorder {
+    /// The header for a recording that begins now.
+    pub fn header(origin: &str) -> Header {
+        let mut header = Header::new(origin);
+        header.started_at_ms =
+            SystemTime::UNIX_EPOCH.elapsed().ok().map(|now| now.as_millis() as i64);
+        header
+    }
+
+    /// Begins a recording.
+    pub fn new(sink: impl Sink + 'static) -> Self {
+        let (sink, masker) = (Box::new(sink), Masker::default());
+        Self(Arc::new(Mutex::new(State {
+            sink,
+            masker,
+            began: Instant::now(),
+            procs: 0,
+            conns: 0,
+        })))
+    }
+
+    /// Records that a server started, and returns its number.
+    pub fn start(&self) -> u32 {
+        let mut batch = self.batch();
+        batch.state.procs += 1;
+        let proc = batch.state.procs;
+        batch.push(proc, 0, Body::Start);
+        proc
+    }
+
+    /// Records that a connection opened, and returns its number.
+    pub(super) fn open(&self, proc: u32, client: &str) -> u32 {
+        let mut batch = self.batch();
+        batch.state.conns += 1;
+        let conn = batch.state.conns;
+        batch.push(proc, conn, Body::Open { client: client.to_owned() });
+        conn
+    }
+
+    pub(super) fn record(&self, proc: u32, conn: u32, body: Body<'_>) {
+        self.batch().push(proc, conn, body);
+    }
+
+    pub(super) fn batch(&self) -> Batch<'_> {
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Batch { t: state.began.elapsed().as_micros() as u64, state }
+    }
+}
+
+impl Batch<'_> {
+    pub fn push(&mut self, proc: u32, conn: u32, body: Body<'_>) {
+        let mut record = Record { t: self.t, proc, conn, body };
+        self.state.masker.mask(&mut record);
+        self.state.sink.push(record);
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.state.sink.flush();
+    }
+}

@@ -1,0 +1,163 @@
+//! Relays WebSocket connections to a server, and records their messages.
+
+use std::{
+    collections::HashSet,
+    io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use codex_projection::{Body, Side, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use tokio::task::JoinSet;
+use tokio_tungstenite::tungstenite::{
+    self, Message,
+    handshake::server::{ErrorResponse, Request, Response},
+    http::{HeaderMap, StatusCode, header},
+};
+
+use super::Recorder;
+use crate::{
+    connection::{Endpoint, Listener, Socket, Transport, socket_config},
+    terminal,
+};
+
+/// How long a server that has just been started may take to listen.
+const START_UP: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_millis(10);
+
+/// Serves `listener` until `stop` is ready, and then lets the open connections end. Dropping the
+/// future drops them.
+///
+/// A connection belongs to the client that its URL names, as in `/?client=editor`. One that names
+/// none takes the first name that is not connected, so a reconnect is the same client.
+pub async fn relay(
+    listener: Listener,
+    upstream: Endpoint,
+    recorder: Recorder,
+    proc: u32,
+    stop: impl Future,
+) {
+    let relay = Arc::new(Relay { upstream, recorder, proc, connected: Mutex::default() });
+    let mut connections = JoinSet::new();
+    let accepting = async {
+        loop {
+            let Ok(stream) = listener.accept().await else {
+                // Out of descriptors, or a peer that gave up. Neither lasts.
+                tokio::time::sleep(RETRY).await;
+                continue;
+            };
+            while connections.try_join_next().is_some() {}
+            let relay = relay.clone();
+            connections.spawn(async move {
+                if let Err(error) = relay.serve(stream).await {
+                    terminal::note(format!(
+                        "codex-conform: cannot reach {}: {error}",
+                        relay.upstream
+                    ));
+                }
+            });
+        }
+    };
+    tokio::select! {
+        _ = stop => {}
+        () = accepting => {}
+    }
+    drop(listener);
+    connections.join_all().await;
+}
+
+struct Relay {
+    upstream: Endpoint,
+    recorder: Recorder,
+    proc: u32,
+    connected: Mutex<HashSet<String>>,
+}
+
+impl Relay {
+    async fn serve(&self, stream: Box<dyn Transport>) -> tungstenite::Result<()> {
+        let (mut target, mut named, mut headers) = (String::new(), None, HeaderMap::new());
+        #[allow(clippy::result_large_err, reason = "tungstenite fixes the signature")]
+        let inspect = |request: &Request, response: Response| {
+            // As codex does: a web page must not be able to drive the agent.
+            if request.headers().contains_key(header::ORIGIN) {
+                let mut refusal = ErrorResponse::new(None);
+                *refusal.status_mut() = StatusCode::FORBIDDEN;
+                return Err(refusal);
+            }
+            target = request.uri().to_string();
+            let mut query = request.uri().query().unwrap_or_default().split('&');
+            named = query.find_map(|pair| pair.strip_prefix("client=")).map(str::to_owned);
+            let credential = request.headers().get(header::AUTHORIZATION);
+            headers.extend(credential.map(|value| (header::AUTHORIZATION, value.clone())));
+            Ok(response)
+        };
+        // A port probe or a refused page is no connection, and nothing to report.
+        let accepted =
+            tokio_tungstenite::accept_hdr_async_with_config(stream, inspect, socket_config());
+        let Ok(client) = accepted.await else { return Ok(()) };
+        let server = self.upstream.upgrade(self.dial().await?, &target, headers).await?;
+
+        let name = self.take_name(named);
+        let conn = self.recorder.open(self.proc, &name);
+        let ((to_client, from_client), (to_server, from_server)) = (client.split(), server.split());
+        tokio::select! {
+            () = self.pass(conn, Side::Client, from_client, to_server) => {}
+            () = self.pass(conn, Side::Server, from_server, to_client) => {}
+        }
+        self.connected.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
+        self.recorder.record(self.proc, conn, Body::Close);
+        Ok(())
+    }
+
+    async fn dial(&self) -> io::Result<Box<dyn Transport>> {
+        let began = tokio::time::Instant::now();
+        loop {
+            match self.upstream.dial().await {
+                Err(_) if began.elapsed() < START_UP => tokio::time::sleep(RETRY).await,
+                result => return result,
+            }
+        }
+    }
+
+    fn take_name(&self, named: Option<String>) -> String {
+        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut names =
+            std::iter::once(DEFAULT_CLIENT.to_owned()).chain((2..).map(|n| format!("client-{n}")));
+        let name =
+            named.or_else(|| names.find(|name| !connected.contains(name))).unwrap_or_default();
+        connected.insert(name.clone());
+        name
+    }
+
+    async fn pass(
+        &self,
+        conn: u32,
+        from: Side,
+        mut source: SplitStream<Socket>,
+        mut sink: SplitSink<Socket, Message>,
+    ) {
+        while let Some(Ok(message)) = source.next().await {
+            let bytes: &[u8] = match &message {
+                Message::Text(text) => text.as_bytes(),
+                Message::Binary(bytes) => bytes,
+                Message::Close(_) => {
+                    let _ = sink.send(message).await;
+                    continue;
+                }
+                // Each leg answers its own pings.
+                _ => continue,
+            };
+            let body = match bytes.len() {
+                ..=MAX_FRAME_BYTES => Body::Frame { from, bytes: bytes.into() },
+                length => Body::Gap { from, length: length as u64 },
+            };
+            self.recorder.record(self.proc, conn, body);
+            // If that peer is gone, the other direction ends the connection once it has drained.
+            let _ = sink.send(message).await;
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Scenario files: a script for the model, steps for the client, and expectations.
+
+mod derive;
+mod expect;
+mod mark;
+mod pattern;
+mod rule;
+mod select;
+mod shorthand;
+mod step;
+mod synthetic;
+mod validate;
+
+use std::{collections::BTreeMap, fmt};
+
+use anyhow::{Result, anyhow, ensure};
+use codex_projection::Recording;
+use semver::{Version, VersionReq};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use serde_saphyr::Spanned;
+use sha2::{Digest, Sha256};
+
+pub use derive::retime;
+pub(crate) use derive::{Transform, frame_text};
+pub(crate) use expect::Expect;
+pub(crate) use mark::{Mark, Names};
+pub(crate) use pattern::{Pattern, each_string, fits, relevant};
+pub use rule::{RULES, Rule};
+pub use select::{embedded, select};
+pub use shorthand::OneOrMany;
+pub(crate) use step::{Answer, Input, Reply, Step, Stop, Target, Word};
+
+use crate::model::Script;
+
+/// The largest scenario file, in bytes.
+pub const MAX_SCENARIO_BYTES: usize = 4 << 20;
+
+/// A scenario, parsed and checked.
+#[derive(Debug)]
+pub struct Scenario {
+    /// Its file's stem.
+    pub name: String,
+    /// Its file, for messages.
+    pub path: String,
+    /// Whether it came with the binary.
+    pub is_embedded: bool,
+    hash: String,
+    pub(crate) file: File,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct File {
+    pub title: String,
+    /// The versions that it applies to.
+    pub codex: Option<VersionReq>,
+    #[serde(default)]
+    pub synthetic: bool,
+    #[serde(default)]
+    pub transport: Transport,
+    /// Overrides of codex's configuration, by dotted key.
+    #[serde(default)]
+    pub config: BTreeMap<String, Value>,
+    /// Params for every `thread/start`.
+    #[serde(default)]
+    pub thread: Map<String, Value>,
+    #[serde(default)]
+    pub model: Script,
+    pub steps: Vec<Spanned<Step>>,
+    #[serde(default)]
+    pub derive: Vec<Spanned<Transform>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Transport {
+    #[default]
+    Stdio,
+    Ws,
+    Unix,
+}
+
+/// Where a scenario's frames come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Label {
+    /// Real codex.
+    Live,
+    /// Real codex, and then named transforms.
+    Derived,
+    /// The scenario file.
+    Synthetic,
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Live => "live",
+            Self::Derived => "derived",
+            Self::Synthetic => "synthetic",
+        })
+    }
+}
+
+impl Scenario {
+    /// Parses the text of the file at `path`. An error names the file and the line.
+    pub fn parse(path: &str, text: &str) -> Result<Self> {
+        ensure!(
+            text.len() <= MAX_SCENARIO_BYTES,
+            "{path}: larger than the limit of {} MiB",
+            MAX_SCENARIO_BYTES >> 20
+        );
+        let file: File = from_yaml(path, text)?;
+        validate::validate(&file).map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
+        let name =
+            std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Self {
+            name,
+            path: path.into(),
+            is_embedded: false,
+            hash: hash(from_yaml(path, text)?),
+            file,
+        })
+    }
+
+    /// What it shows, in a sentence.
+    pub fn title(&self) -> &str {
+        &self.file.title
+    }
+
+    /// Where its frames come from.
+    pub fn label(&self) -> Label {
+        match (self.file.synthetic, self.file.derive.is_empty()) {
+            (true, _) => Label::Synthetic,
+            (false, true) => Label::Live,
+            (false, false) => Label::Derived,
+        }
+    }
+
+    /// The hash of all that shapes its recording. Expectations and transforms do not.
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    /// Whether it applies to this version of codex.
+    pub fn applies_to(&self, codex: &Version) -> bool {
+        self.file.codex.as_ref().is_none_or(|wanted| admits(wanted, codex))
+    }
+
+    /// The rules that it cites for this version of codex.
+    pub fn rules(&self, codex: &Version) -> Vec<Rule> {
+        let expects = self.steps(codex).into_iter().filter_map(|step| match &step.value {
+            Step::Expect(expect) => Some(expect.rule.0.clone()),
+            _ => None,
+        });
+        expects.flatten().collect()
+    }
+
+    /// The recording that it is judged on: `live` with its transforms applied. A synthetic
+    /// scenario needs no `live`.
+    pub fn recording(&self, codex: &Version, live: Option<Recording>) -> Result<Recording> {
+        let mut recording = match live {
+            _ if self.file.synthetic => synthetic::build(&self.steps(codex)),
+            Some(live) if live.header.scenario_hash.as_deref() == Some(self.hash()) => live,
+            live => {
+                let problem = match live {
+                    Some(_) => "its recording is stale: the script or the steps have changed",
+                    None => "it has no recording",
+                };
+                anyhow::bail!(
+                    "{}: for codex {codex}, {problem}. {}",
+                    self.path,
+                    self.how_to_record(codex)
+                );
+            }
+        };
+        for transform in &self.file.derive {
+            let applied = transform.value.apply(&mut recording);
+            applied
+                .map_err(|problem| anyhow!("{}:{}: {problem}", self.path, line_of(transform)))?;
+        }
+        Ok(recording)
+    }
+
+    /// The steps for this version of codex, with each `when` resolved.
+    pub(crate) fn steps(&self, codex: &Version) -> Vec<&Spanned<Step>> {
+        fn resolve<'a>(steps: &'a [Spanned<Step>], version: &Version) -> Vec<&'a Spanned<Step>> {
+            let resolved = steps.iter().flat_map(|step| match &step.value {
+                Step::When { codex, steps } if admits(codex, version) => resolve(steps, version),
+                Step::When { .. } => Vec::new(),
+                _ => vec![step],
+            });
+            resolved.collect()
+        }
+        resolve(&self.file.steps, codex)
+    }
+
+    fn how_to_record(&self, codex: &Version) -> String {
+        let by_path = if self.is_embedded {
+            String::new()
+        } else {
+            " or `codex-conform run --live --save FILE`".into()
+        };
+        format!("Run `just record {codex} {}`{by_path}.", self.name)
+    }
+}
+
+/// A pre-release counts as the version that it leads to.
+fn admits(wanted: &VersionReq, codex: &Version) -> bool {
+    wanted.matches(&Version::new(codex.major, codex.minor, codex.patch))
+}
+
+pub(crate) fn line_of<T>(node: &Spanned<T>) -> u64 {
+    node.referenced.line()
+}
+
+fn from_yaml<T: serde::de::DeserializeOwned>(path: &str, text: &str) -> Result<T> {
+    // Strict, so that `say: yes` is a word.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line());
+        let message = error.to_string().replace("<input>", path);
+        anyhow!("{path}:{line}: {}", message.trim_start_matches("error: "))
+    })
+}
+
+/// Taken from the YAML's data and not from our types, so that neither the file's layout nor a
+/// later release changes it.
+fn hash(file: Value) -> String {
+    fn without_expectations(steps: &mut Value) {
+        for step in steps.as_array_mut().into_iter().flatten() {
+            if let Some(expect) = step.get_mut("expect") {
+                let mut files: Vec<_> =
+                    expect["files"].as_object().into_iter().flat_map(Map::keys).collect();
+                files.sort();
+                *expect = json!(files);
+            } else if let Some(steps) = step.pointer_mut("/when/steps") {
+                without_expectations(steps);
+            }
+        }
+    }
+    let mut shaping =
+        json!(["transport", "config", "thread", "model", "steps"].map(|key| &file[key]));
+    without_expectations(&mut shaping[4]);
+    shaping.sort_all_objects();
+    hex::encode(&Sha256::digest(shaping.to_string())[..8])
+}

@@ -1,0 +1,79 @@
+//! The two shorthands of the scenario syntax. They are written by hand because `untagged` would
+//! lose the place of a mistake, and the list of valid choices.
+
+use std::{fmt, marker::PhantomData};
+
+use serde::de::{
+    Deserialize, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+    value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer},
+};
+
+/// A list, which may be written as its one element.
+#[derive(Clone, Debug)]
+pub struct OneOrMany<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ListVisitor(PhantomData)).map(Self)
+    }
+}
+
+struct ListVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("one entry or a list of them")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(text.into_deserializer())?])
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<T>, A::Error> {
+        let one = T::deserialize(MapAccessDeserializer::new(&mut map))?;
+        match map.next_key::<String>()? {
+            Some(key) => {
+                Err(Error::custom(format!("`{key}` is a second entry; write several as a list")))
+            }
+            None => Ok(vec![one]),
+        }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list))
+    }
+}
+
+/// A mapping with one field that matters most.
+pub trait Abbreviated {
+    /// The field that a bare string stands for.
+    const MAIN_FIELD: &'static str;
+}
+
+/// Reads a mapping, which may be written as the value of its main field.
+pub fn short<'de, D: Deserializer<'de>, T: Deserialize<'de> + Abbreviated>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_any(ShortVisitor(PhantomData))
+}
+
+struct ShortVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de> + Abbreviated> Visitor<'de> for ShortVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a mapping, or a string for its `{}`", T::MAIN_FIELD)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        let fields = std::iter::once((T::MAIN_FIELD, serde_json::Value::from(text)));
+        T::deserialize(MapDeserializer::new(fields)).map_err(E::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map))
+    }
+}

@@ -1,0 +1,144 @@
+//! What a scenario has the client do. `docs/scenarios.md` describes each step.
+
+use semver::VersionReq;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+use super::{
+    Expect, Pattern,
+    shorthand::{Abbreviated, short},
+};
+
+/// The name of the first thread, and of its lane.
+pub const MAIN: &str = "main";
+
+pub(super) fn main() -> String {
+    MAIN.into()
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Step {
+    Start(#[serde(deserialize_with = "short")] Target),
+    Turn(#[serde(deserialize_with = "short")] Input),
+    Steer(#[serde(deserialize_with = "short")] Input),
+    Interrupt(#[serde(deserialize_with = "short")] Target),
+    Compact(#[serde(deserialize_with = "short")] Target),
+    Resume(#[serde(deserialize_with = "short")] Target),
+    Read(#[serde(deserialize_with = "short")] Target),
+    Redrive(#[serde(deserialize_with = "short")] Target),
+    Answer(#[serde(deserialize_with = "short")] Answer),
+    Request(#[serde(deserialize_with = "short")] Request),
+    /// A frame of the client, exactly as written.
+    Send(Value),
+    /// A frame of the server, in a synthetic scenario.
+    Server(Value),
+    Wait(#[serde(deserialize_with = "short")] Pattern),
+    Reach(String),
+    Release(String),
+    Interleave(Vec<String>),
+    Stop(Stop),
+    Restart(Stop),
+    Disconnect,
+    Client(String),
+    Expect(Box<Expect>),
+    When {
+        codex: VersionReq,
+        steps: Vec<Spanned<Step>>,
+    },
+}
+
+/// What a step waits for after it has sent a request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    #[default]
+    Result,
+    Error,
+    /// Nothing: the step ends when the request is sent.
+    Later,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Kill,
+    Eof,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    #[serde(default = "main")]
+    pub thread: String,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+    #[serde(default)]
+    pub reply: Reply,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    pub say: String,
+    #[serde(default = "main")]
+    pub thread: String,
+    /// The approval policy.
+    pub approvals: Option<String>,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+    #[serde(default)]
+    pub reply: Reply,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    #[serde(default)]
+    pub with: Word,
+    /// The whole `result`, in place of a word.
+    pub result: Option<Value>,
+    #[serde(default = "main")]
+    pub thread: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Word {
+    #[default]
+    Accept,
+    Decline,
+    Cancel,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub method: String,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+    /// A name for the thread in the result.
+    pub name: Option<String>,
+    /// Send it even if the pinned schema and the supplement lack the method.
+    #[serde(default)]
+    pub unchecked: bool,
+    #[serde(default)]
+    pub reply: Reply,
+}
+
+impl Abbreviated for Target {
+    const MAIN_FIELD: &'static str = "thread";
+}
+
+impl Abbreviated for Input {
+    const MAIN_FIELD: &'static str = "say";
+}
+
+impl Abbreviated for Answer {
+    const MAIN_FIELD: &'static str = "with";
+}
+
+impl Abbreviated for Request {
+    const MAIN_FIELD: &'static str = "method";
+}

@@ -1,0 +1,96 @@
+//! Mistakes in a scenario that its syntax alone does not show.
+
+use std::collections::BTreeSet;
+
+use serde_saphyr::Spanned;
+
+use super::{File, Step, Transport, line_of, step::MAIN, synthetic};
+use crate::model::Action;
+
+/// The line of the first mistake, and what it is.
+pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
+    let mut steps = Vec::new();
+    flatten(&file.steps, &mut steps);
+    if !steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
+        return Err((1, "the scenario has no `expect` step, so it cannot fail".into()));
+    }
+
+    let mut gates = BTreeSet::new();
+    let mut threads = BTreeSet::from([MAIN]);
+    for (lane, responses) in &file.model {
+        threads.insert(lane);
+        for action in responses.iter().flat_map(|response| &response.0) {
+            gates.extend(match action {
+                Action::Gate(gate) => Some(gate.as_str()),
+                Action::Trickle(_) => Some(lane.as_str()),
+                _ => None,
+            });
+        }
+    }
+    threads.extend(steps.iter().filter_map(|step| match &step.value {
+        Step::Start(target) => Some(target.thread.as_str()),
+        Step::Request(request) => request.name.as_deref(),
+        _ => None,
+    }));
+
+    for step in steps {
+        let gate = |name: &String| choose("gate", name, &gates);
+        let thread = |name: &String| choose("thread", name, &threads);
+        let checked = match &step.value {
+            Step::Expect(expect) if expect.is_empty() => {
+                Err("this `expect` describes nothing".into())
+            }
+            Step::Expect(expect) if expect.rule.0.is_empty() => {
+                Err("this `expect` cites no rule".into())
+            }
+            step if file.synthetic && !synthetic::allows(step) => Err(
+                "a synthetic scenario has only `send`, `server`, `disconnect`, `stop` and `expect`"
+                    .into(),
+            ),
+            _ if file.synthetic => Ok(()),
+            Step::Server(_) => {
+                Err("`server` needs `synthetic: true`; to add a frame, use `derive`".into())
+            }
+            Step::Disconnect if file.transport == Transport::Stdio => {
+                Err("`disconnect` needs `transport: ws` or `transport: unix`".into())
+            }
+            Step::Wait(pattern) if pattern.method.is_some() == pattern.reply_to.is_some() => {
+                Err("`wait` needs one of `method` and `reply_to`".into())
+            }
+            Step::Reach(name) | Step::Release(name) => gate(name),
+            Step::Interleave(names) => names.iter().try_for_each(gate),
+            Step::Wait(pattern) => thread(&pattern.thread),
+            Step::Turn(input) | Step::Steer(input) => thread(&input.thread),
+            Step::Answer(answer) => thread(&answer.thread),
+            Step::Expect(expect) => expect.thread.iter().try_for_each(thread),
+            Step::Interrupt(target)
+            | Step::Compact(target)
+            | Step::Resume(target)
+            | Step::Read(target)
+            | Step::Redrive(target) => thread(&target.thread),
+            _ => Ok(()),
+        };
+        checked.map_err(|mistake| (line_of(step), mistake))?;
+    }
+    Ok(())
+}
+
+fn flatten<'a>(steps: &'a [Spanned<Step>], all: &mut Vec<&'a Spanned<Step>>) {
+    for step in steps {
+        all.push(step);
+        if let Step::When { steps, .. } = &step.value {
+            flatten(steps, all);
+        }
+    }
+}
+
+fn choose(what: &str, name: &str, choices: &BTreeSet<&str>) -> Result<(), String> {
+    if choices.contains(name) {
+        return Ok(());
+    }
+    let choices = choices.iter().copied().collect::<Vec<_>>().join(", ");
+    Err(format!(
+        "unknown {what} `{name}`; this scenario has: {}",
+        if choices.is_empty() { "none" } else { &choices }
+    ))
+}

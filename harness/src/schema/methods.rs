@@ -1,0 +1,74 @@
+//! The methods that a schema defines, each with its params and its result.
+
+use codex_projection::surface::Direction;
+
+use super::{Schema, referenced};
+
+/// One method of a schema.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct MethodSchema {
+    /// Who sends it.
+    pub direction: Direction,
+    /// Its name on the wire.
+    pub name: String,
+    /// The definition of its params.
+    pub params: Option<String>,
+    /// The definition of its result.
+    pub result: Option<String>,
+    /// The pointer to the schema of its whole frame.
+    pub(super) pointer: String,
+}
+
+/// Nothing in the schema links a request to its result. Most go from `XParams` to `XResponse`;
+/// these do not.
+const IRREGULAR_RESULTS: &[(&str, &str)] = &[
+    ("account/gatewayOAuth/cancel", "GatewayOAuthCancelResponse"),
+    ("account/logout", "LogoutAccountResponse"),
+    ("account/rateLimits/read", "GetAccountRateLimitsResponse"),
+    ("account/securitySetup/read", "GetAccountSecuritySetupResponse"),
+    ("account/usage/read", "GetAccountTokenUsageResponse"),
+    ("account/workspaceMessages/read", "GetWorkspaceMessagesResponse"),
+    ("accountSession/list", "AccountSessionsResponse"),
+    ("config/batchWrite", "ConfigWriteResponse"),
+    ("config/mcpServer/reload", "McpServerRefreshResponse"),
+    ("config/value/write", "ConfigWriteResponse"),
+    ("configRequirements/read", "ConfigRequirementsReadResponse"),
+    ("externalAgentConfig/import/readHistories", "ExternalAgentConfigImportHistoriesReadResponse"),
+    ("memory/reset", "MemoryResetResponse"),
+    ("remoteControl/status/read", "RemoteControlStatusReadResponse"),
+    ("rollout/compress", "RolloutCompressResponse"),
+    ("windowsSandbox/readiness", "WindowsSandboxReadinessResponse"),
+];
+
+impl Schema {
+    /// Every method, by direction and then by name.
+    pub fn methods(&self) -> Vec<MethodSchema> {
+        use Direction::*;
+        let mut methods = Vec::new();
+        for direction in [ClientRequest, ClientNotification, ServerRequest, ServerNotification] {
+            let Some((pointer, union)) = self.definition(&format!("{direction:?}")) else {
+                continue;
+            };
+            for (index, variant) in union["oneOf"].as_array().into_iter().flatten().enumerate() {
+                let Some(name) = variant["properties"]["method"]["enum"][0].as_str() else {
+                    continue;
+                };
+                let params = &variant["properties"]["params"];
+                let params = referenced(params).or_else(|| referenced(&params["anyOf"][0]));
+                let irregular = IRREGULAR_RESULTS.iter().find(|(method, _)| *method == name);
+                let regular = || Some(format!("{}Response", params?.strip_suffix("Params")?));
+                let result = irregular.map(|(_, result)| (*result).to_owned()).or_else(regular);
+                methods.push(MethodSchema {
+                    direction,
+                    name: name.to_owned(),
+                    params: params.map(str::to_owned),
+                    result: result.filter(|result| self.definition(result).is_some()),
+                    pointer: format!("{pointer}/oneOf/{index}"),
+                });
+            }
+        }
+        methods.sort();
+        methods
+    }
+}

@@ -1,0 +1,129 @@
+//! A definition, flattened into the fields and values that a client can meet in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Schema, referenced};
+
+/// The fields and values of one definition. Other definitions are named, not entered.
+#[derive(Debug, Default)]
+pub struct Shape {
+    /// By path: `id`, or `agentMessage.text` inside one variant of a union.
+    pub(super) fields: BTreeMap<String, Field>,
+    /// Enum values and union tags, each with the path that holds it.
+    pub(super) values: BTreeSet<(String, String)>,
+    pub(super) references: BTreeSet<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Field {
+    pub required: bool,
+    /// The JSON types that it can have, whatever definitions those hide behind.
+    pub types: BTreeSet<String>,
+    pub references: BTreeSet<String>,
+}
+
+impl Shape {
+    /// The JSON types of each field with this name, in any variant.
+    pub fn types_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a BTreeSet<String>> {
+        self.fields
+            .iter()
+            .filter(move |(path, _)| last(path) == name)
+            .map(|(_, field)| &field.types)
+    }
+
+    /// The definition's own enum values or union tags.
+    pub fn variants(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().filter(|(path, _)| path.is_empty()).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Schema {
+    /// The shape of a definition; empty if there is none of that name.
+    pub fn shape(&self, name: &str) -> Shape {
+        let mut shape = Shape::default();
+        if let Some((_, definition)) = self.definition(name) {
+            self.flatten(definition, "", &mut shape);
+        }
+        shape
+    }
+
+    fn flatten(&self, schema: &Value, path: &str, shape: &mut Shape) {
+        if let Some(name) = referenced(schema) {
+            shape.references.insert(name.to_owned());
+            shape.fields.get_mut(path).map(|field| field.references.insert(name.to_owned()));
+        }
+        shape.values.extend(literals(schema).map(|value| (path.to_owned(), value.to_owned())));
+        self.flatten_fields(schema, path, None, shape);
+        for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
+            self.flatten(inner, path, shape);
+        }
+        for variant in alternatives(schema) {
+            let properties = variant["properties"].as_object().into_iter().flatten();
+            let mut tags = properties.clone().filter(|(_, tag)| literals(tag).count() == 1);
+            // A union's variant is told by a tag inside it, or else by its one key.
+            if let Some((key, tag)) =
+                tags.next().and_then(|(key, tag)| Some((key, literals(tag).next()?)))
+            {
+                shape.values.insert((path.to_owned(), tag.to_owned()));
+                self.flatten_fields(variant, &join(path, tag), Some(key), shape);
+            } else if let [(key, inner)] = properties.collect::<Vec<_>>()[..] {
+                shape.values.insert((path.to_owned(), key.clone()));
+                self.flatten(inner, &join(path, key), shape);
+            } else {
+                self.flatten(variant, path, shape);
+            }
+        }
+    }
+
+    fn flatten_fields(&self, schema: &Value, path: &str, tag: Option<&String>, shape: &mut Shape) {
+        for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+            if Some(name) != tag {
+                let path = join(path, name);
+                let field = shape.fields.entry(path.clone()).or_default();
+                field.required = schema["required"]
+                    .as_array()
+                    .is_some_and(|names| names.contains(&name.as_str().into()));
+                self.collect_types(inner, 0, &mut field.types);
+                self.flatten(inner, &path, shape);
+            }
+        }
+    }
+
+    fn collect_types(&self, schema: &Value, depth: usize, types: &mut BTreeSet<String>) {
+        let own =
+            schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+        types.extend(own.iter().filter_map(Value::as_str).map(str::to_owned));
+        let target = referenced(schema).and_then(|name| Some(self.definition(name)?.1));
+        // The depth stops a definition that refers to itself.
+        for inner in alternatives(schema).chain(target).filter(|_| depth < 8) {
+            self.collect_types(inner, depth + 1, types);
+        }
+    }
+}
+
+fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["oneOf", "anyOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
+}
+
+fn literals(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(schema.get("const"))
+        .filter_map(Value::as_str)
+}
+
+pub(super) fn join(path: &str, name: &str) -> String {
+    if path.is_empty() || name.is_empty() {
+        format!("{path}{name}")
+    } else {
+        format!("{path}.{name}")
+    }
+}
+
+pub(super) fn last(path: &str) -> &str {
+    path.rsplit('.').next().unwrap_or(path)
+}

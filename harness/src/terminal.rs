@@ -1,0 +1,42 @@
+//! Printing. Recorded text is untrusted, so nothing reaches a terminal that it would act on.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+/// `text` with every control character escaped, but for the line feed.
+pub fn inert(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && c != '\n') || reorders {
+            // The JSON form, so that JSON stays valid and means the same.
+            out.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// The first `limit` characters of `text`, and a sign if there were more.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Prints a result on stdout. A reader that has left, as `head` does, is no error.
+pub fn say(text: impl Display) -> io::Result<()> {
+    match writeln!(io::stdout().lock(), "{}", inert(&text.to_string())) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// Prints progress, a warning or an error on stderr, if stderr will take it.
+pub fn note(text: impl Display) {
+    let _ = io::stderr().write_all(format!("{}\n", inert(&text.to_string())).as_bytes());
+}

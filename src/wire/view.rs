@@ -1,0 +1,209 @@
+//! Borrowed views of the payloads that the reducer reads. Every field is optional and no enum is
+//! closed (UNK-3). Each view names the schema definitions that it stands for, so that a test can
+//! check its fields and `drift` can say which changes touch the reducer.
+
+use serde_json::value::RawValue;
+
+use super::tolerant::{Read, Text, members};
+use crate::{RequestId, surface::FieldRead};
+
+macro_rules! views {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident of $definitions:tt { $($field:ident: $type:ty = $wire:literal,)+ }
+    )*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Default)]
+            pub(crate) struct $name<'a> {
+                $(pub $field: Option<$type>,)+
+            }
+
+            impl<'a> Read<'a> for $name<'a> {
+                const JSON_TYPE: Option<&'static str> = Some("object");
+
+                fn read(raw: &'a RawValue) -> Option<Self> {
+                    let mut view = Self::default();
+                    let read = members(raw.get(), |key, value| match key {
+                        $($wire => view.$field = Read::read(value),)+
+                        _ => {}
+                    });
+                    read.ok().map(|()| view)
+                }
+            }
+
+            impl<'a> $name<'a> {
+                /// Reads `raw`. If it is no object, every field is absent.
+                #[allow(dead_code, reason = "some views are only ever fields of others")]
+                pub fn of(raw: &'a RawValue) -> Self {
+                    Self::read(raw).unwrap_or_default()
+                }
+            }
+        )*
+
+        #[allow(clippy::extra_unused_lifetimes, reason = "the fields' types name it")]
+        pub(crate) fn fields_read<'a>() -> Vec<FieldRead> {
+            vec![$($(FieldRead {
+                definitions: &$definitions,
+                field: $wire,
+                json_type: <$type as Read<'a>>::JSON_TYPE,
+            },)+)*]
+        }
+    };
+}
+
+views! {
+    Error of ["JSONRPCErrorError"] {
+        code: i64 = "code",
+        message: Text<'a> = "message",
+    }
+
+    Initialized of ["InitializeResponse"] {
+        user_agent: Text<'a> = "userAgent",
+    }
+
+    /// The params of every notification that is about one thread.
+    Notice of [
+        "TurnStartedNotification", "TurnCompletedNotification", "ErrorNotification",
+        "ItemStartedNotification", "ItemCompletedNotification", "AgentMessageDeltaNotification",
+        "PlanDeltaNotification", "CommandExecutionOutputDeltaNotification",
+        "FileChangeOutputDeltaNotification", "ReasoningSummaryTextDeltaNotification",
+        "ReasoningTextDeltaNotification", "ServerRequestResolvedNotification",
+        "ThreadClosedNotification"
+    ] {
+        thread: Text<'a> = "threadId",
+        turn_id: Text<'a> = "turnId",
+        turn: Turn<'a> = "turn",
+        item_id: Text<'a> = "itemId",
+        item: &'a RawValue = "item",
+        delta: Text<'a> = "delta",
+        summary_index: i64 = "summaryIndex",
+        content_index: i64 = "contentIndex",
+        started_at_ms: i64 = "startedAtMs",
+        completed_at_ms: i64 = "completedAtMs",
+        error: TurnError<'a> = "error",
+        will_retry: bool = "willRetry",
+        request: RequestId = "requestId",
+    }
+
+    /// The params of a request that waits on the user or on a tool.
+    Question of [
+        "CommandExecutionRequestApprovalParams", "FileChangeRequestApprovalParams",
+        "PermissionsRequestApprovalParams", "ToolRequestUserInputParams",
+        "McpServerElicitationRequestParams", "DynamicToolCallParams", "ExecCommandApprovalParams",
+        "ApplyPatchApprovalParams"
+    ] {
+        thread: Text<'a> = "threadId",
+        conversation: Text<'a> = "conversationId",
+        turn: Text<'a> = "turnId",
+        item: Text<'a> = "itemId",
+        call: Text<'a> = "callId",
+    }
+
+    /// The client's answer to a [`Question`].
+    Answer of [
+        "CommandExecutionRequestApprovalResponse", "FileChangeRequestApprovalResponse",
+        "PermissionsRequestApprovalResponse", "McpServerElicitationRequestResponse",
+        "ExecCommandApprovalResponse", "ApplyPatchApprovalResponse"
+    ] {
+        decision: &'a RawValue = "decision",
+        action: &'a RawValue = "action",
+        permissions: &'a RawValue = "permissions",
+    }
+
+    /// The params of the client's requests.
+    Call of [
+        "TurnStartParams", "TurnSteerParams", "TurnInterruptParams", "ThreadResumeParams",
+        "ThreadReadParams", "ThreadTurnsListParams", "ThreadResumeInitialTurnsPageParams",
+        "ThreadItemsListParams", "ThreadRevertParams"
+    ] {
+        thread: Text<'a> = "threadId",
+        turn: Text<'a> = "turnId",
+        input: &'a RawValue = "input",
+        client_id: Text<'a> = "clientUserMessageId",
+        exclude_turns: bool = "excludeTurns",
+        include_turns: bool = "includeTurns",
+        cursor: Text<'a> = "cursor",
+        sort_direction: Text<'a> = "sortDirection",
+        first_page: &'a RawValue = "initialTurnsPage",
+        before_turn: Text<'a> = "beforeTurnId",
+    }
+
+    /// Whatever carries a thread.
+    WithThread of [
+        "ThreadStartResponse", "ThreadResumeResponse", "ThreadForkResponse", "ThreadReadResponse",
+        "ThreadRollbackResponse", "ThreadStartedNotification"
+    ] {
+        thread: Thread<'a> = "thread",
+        first_page: TurnPage<'a> = "initialTurnsPage",
+    }
+
+    /// The result of a request that gives codex input.
+    Accepted of ["TurnStartResponse", "TurnSteerResponse", "ReviewStartResponse"] {
+        turn: Turn<'a> = "turn",
+        turn_id: Text<'a> = "turnId",
+        review_thread: Text<'a> = "reviewThreadId",
+    }
+
+    ThreadPage of ["ThreadListResponse"] {
+        threads: Vec<Thread<'a>> = "data",
+    }
+
+    TurnPage of ["ThreadTurnsListResponse", "TurnsPage"] {
+        turns: Vec<Turn<'a>> = "data",
+    }
+
+    ItemPage of ["ThreadItemsListResponse"] {
+        entries: Vec<ItemEntry<'a>> = "data",
+    }
+
+    ItemEntry of ["ThreadItemEntry"] {
+        turn: Text<'a> = "turnId",
+        item: &'a RawValue = "item",
+    }
+
+    Thread of ["Thread"] {
+        id: Text<'a> = "id",
+        parent: Text<'a> = "parentThreadId",
+        created_at: i64 = "createdAt",
+        status: ThreadStatus<'a> = "status",
+        turns: Vec<Turn<'a>> = "turns",
+    }
+
+    ThreadStatus of ["ThreadStatus"] {
+        kind: Text<'a> = "type",
+    }
+
+    Turn of ["Turn"] {
+        id: Text<'a> = "id",
+        status: Text<'a> = "status",
+        error: TurnError<'a> = "error",
+        started_at: i64 = "startedAt",
+        items: Vec<&'a RawValue> = "items",
+    }
+
+    TurnError of ["TurnError"] {
+        message: Text<'a> = "message",
+    }
+
+    Item of ["ThreadItem"] {
+        kind: Text<'a> = "type",
+        id: Text<'a> = "id",
+        status: Text<'a> = "status",
+        started_at_ms: i64 = "startedAtMs",
+        client_id: Text<'a> = "clientId",
+        content: &'a RawValue = "content",
+        text: Text<'a> = "text",
+        summary: Vec<Text<'a>> = "summary",
+        output: Text<'a> = "aggregatedOutput",
+        review: Text<'a> = "review",
+        prompt: Text<'a> = "prompt",
+        tool: Text<'a> = "tool",
+        receivers: Vec<Text<'a>> = "receiverThreadIds",
+        agent_thread: Text<'a> = "agentThreadId",
+    }
+
+    Input of ["UserInput"] {
+        text: Text<'a> = "text",
+    }
+}
