@@ -4,6 +4,7 @@
 //! makes a recording, on which a reducer is judged ([`judge`]).
 
 pub mod cli;
+pub mod client;
 pub mod connection;
 pub mod corpus;
 mod files;

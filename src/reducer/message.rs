@@ -60,7 +60,9 @@ impl Tree {
             Status::InProgress => Status::Completed,
             status => status,
         };
-        let known = self.find_item(turn, &item);
+        // 0.142.5 gives the two ends of a review one id.
+        let is_another = |row: &MessageRow| row.kind != item.kind && !is_open(row.status);
+        let known = self.find_item(turn, &item).filter(|row| !is_another(&self.messages[*row]));
         if known.is_none() {
             self.check_kind(&item);
         }

@@ -17,6 +17,7 @@ mod link;
 mod message;
 mod phase;
 mod query;
+mod review;
 mod server;
 mod session;
 mod signal;

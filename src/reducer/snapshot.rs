@@ -25,15 +25,21 @@ impl Tree {
         let mut anchors = turns.iter().filter_map(|turn| known(self, turn)).collect::<Vec<_>>();
         anchors.reverse();
         let mut previous = None;
-        for turn in turns {
+        for (index, turn) in turns.iter().enumerate() {
             let Some(id) = turn.id.as_deref() else { continue };
+            if self.merge_review_part(thread, turns, index) {
+                let part = known(self, turn);
+                anchors.pop_if(|anchor| Some(*anchor) == part);
+                continue;
+            }
             let key = known(self, turn).unwrap_or_else(|| {
                 let following = anchors.last().copied();
                 let position = self.unseen_position(thread, turn, [previous, following], extent);
                 self.add_turn(thread, id, turn.started_at, Some(position))
             });
             anchors.pop_if(|anchor| *anchor == key);
-            self.merge_turn(key, turn);
+            self.merge_items(key, turn.items.as_deref().unwrap_or_default());
+            self.merge_status(key, turn);
             previous = Some(key);
         }
 
@@ -42,7 +48,7 @@ impl Tree {
         for turn in self.threads.state(thread).open_turns.clone() {
             if Some(turn) == latest {
                 self.take_waiting_inputs(turn);
-            } else {
+            } else if self.turns.state(turn).inner != latest {
                 self.advance(turn, Trigger::Abandoned);
             }
         }
@@ -69,9 +75,7 @@ impl Tree {
         self.give_up_stranded_inputs(thread);
     }
 
-    fn merge_turn(&mut self, key: Key<TurnRow>, turn: &view::Turn<'_>) {
-        let items = turn.items.as_deref().unwrap_or_default();
-        self.merge_items(key, items);
+    pub fn merge_status(&mut self, key: Key<TurnRow>, turn: &view::Turn<'_>) {
         let after_gap = self.turns.state_mut(key).gap.take().is_some();
         // A turn that does not say how it stands changes no phase.
         if turn.status.is_none() {

@@ -26,6 +26,9 @@ pub(super) struct TurnState {
     pub partly_missed: bool,
     /// The creation order of the first row after frames were missed, until a snapshot fills in.
     pub gap: Option<usize>,
+    /// Of a review, the reviewer's turn; and of that turn, its review.
+    pub inner: Option<Key<TurnRow>>,
+    pub outer: Option<Key<TurnRow>>,
 }
 
 impl Row for TurnRow {
@@ -83,6 +86,8 @@ impl Tree {
             approvals: Vec::new(),
             partly_missed: true,
             gap: Some(self.messages.next_order()),
+            inner: None,
+            outer: None,
         };
         let turn = self.turns.insert(row, state);
         let state = self.threads.state_mut(thread);
@@ -107,9 +112,11 @@ impl Tree {
         let turn = self.add_turn(thread, id, started_at, None);
         let state = self.turns.state_mut(turn);
         (state.partly_missed, state.gap) = (false, None);
-        // A thread runs one turn at a time, so the end of an earlier one was missed.
         for earlier in earlier {
-            self.advance(earlier, Trigger::Abandoned);
+            if !self.nest_in_review(earlier, turn) {
+                // A thread runs one turn at a time, so the end of this one was missed.
+                self.advance(earlier, Trigger::Abandoned);
+            }
         }
         self.take_waiting_inputs(turn);
         self.withdraw_redrives(thread);
@@ -128,7 +135,7 @@ impl Tree {
     }
 
     /// An `error` that codex will not retry. It does not end the turn (TURN-3), and it confirms
-    /// none: 0.142.5 sends one under the id of a turn that will never start.
+    /// none: the turn that it names may never start, and would then never end.
     pub fn fatal_error(
         &mut self,
         thread: Key<ThreadRow>,
@@ -175,6 +182,9 @@ impl Tree {
             self.threads.state_mut(thread).open_turns.retain(|open| *open != turn);
             self.close_messages(turn);
             self.close_approvals(turn);
+            if let Some(inner) = self.turns.state(turn).inner {
+                self.advance(inner, trigger);
+            }
         }
     }
 

@@ -1,0 +1,270 @@
+//! The reference client: the library's reducer and commands, on a connection.
+//!
+//! A command returns at once. What comes of it is read from the events and the projection.
+//! [`blocking`] wraps this for callers that would rather wait.
+
+pub mod blocking;
+mod state;
+
+use std::{
+    io,
+    process::{Command, Stdio},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use codex_projection::{
+    ApprovalRow, CallError, CommandError, Commands, Decision, Event, Outcome, Projection, Reducer,
+    Request, Session, Submission, ThreadId, Version,
+};
+use serde_json::{Value, json};
+use tokio::{sync::mpsc::UnboundedReceiver, task::JoinSet};
+
+use self::state::State;
+use crate::connection::{Connection, Endpoint};
+
+/// Why the client could not do something.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server could not be started or reached.
+    #[error("cannot reach codex: {0}")]
+    Io(#[from] io::Error),
+    /// Codex refused the request, or the connection was lost.
+    #[error(transparent)]
+    Call(#[from] CallError),
+    /// The command makes no sense in the present state.
+    #[error(transparent)]
+    Command(#[from] CommandError),
+    /// The result is not what its method promises.
+    #[error("codex sent a result that cannot be read")]
+    BadResult,
+}
+
+/// Where codex is.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Server {
+    /// Start this `codex app-server`, and talk on its stdio. It ends with the connection.
+    Spawn(Box<Command>),
+    /// Connect to one that listens here.
+    Listening(Endpoint),
+}
+
+impl From<Command> for Server {
+    fn from(command: Command) -> Self {
+        Self::Spawn(Box::new(command))
+    }
+}
+
+impl From<Endpoint> for Server {
+    fn from(endpoint: Endpoint) -> Self {
+        Self::Listening(endpoint)
+    }
+}
+
+/// A client of `codex app-server`. It needs a tokio runtime. Dropping it closes the connection.
+pub struct Client {
+    state: Shared,
+    tasks: JoinSet<()>,
+}
+
+#[derive(Clone)]
+struct Shared(Arc<Mutex<State>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Client {
+    /// Connects, and shakes hands.
+    pub async fn connect(server: impl Into<Server>) -> Result<Self, Error> {
+        let mut client =
+            Self { state: Shared(Arc::new(Mutex::new(State::new()))), tasks: JoinSet::new() };
+        client.reconnect(server).await?;
+        Ok(client)
+    }
+
+    /// Drops the connection if there is one, and makes another. The projection is kept;
+    /// [`Client::resume`] each thread to bring it up to date.
+    pub async fn reconnect(&mut self, server: impl Into<Server>) -> Result<(), Error> {
+        self.tasks.shutdown().await;
+        self.state.lock().close();
+        let (connection, child) = match server.into() {
+            Server::Listening(endpoint) => (Connection::connect(&endpoint).await?, None),
+            Server::Spawn(command) => {
+                let mut command = tokio::process::Command::from(*command);
+                // WIRE-4: stderr is inherited, or is whatever the caller chose.
+                let mut child = command
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .kill_on_drop(true)
+                    .spawn()?;
+                let (reader, writer) =
+                    child.stdout.take().zip(child.stdin.take()).ok_or(CallError::Lost)?;
+                (Connection::lines(reader, writer), Some(child))
+            }
+        };
+        self.tasks.spawn(state::attach(self.state.clone(), connection, child));
+        let hello = |commands: &mut Commands, _: &Reducer| {
+            Ok(commands.initialize("codex-conform", env!("CARGO_PKG_VERSION")))
+        };
+        self.call(hello)?.result().await?;
+        self.state.lock().send(Commands::INITIALIZED.into());
+        Ok(())
+    }
+
+    /// Starts a thread with these params of `thread/start`.
+    pub async fn start_thread(&self, params: Value) -> Result<ThreadId, Error> {
+        let result = self.request("thread/start", params)?.result().await?;
+        result["thread"]["id"].as_str().map(Into::into).ok_or(Error::BadResult)
+    }
+
+    /// Starts a turn, or steers the one that is running.
+    pub fn submit(&self, thread: &ThreadId, text: &str) -> Turn {
+        self.submit_with(thread, json!({ "input": [{ "type": "text", "text": text }] }))
+    }
+
+    /// As [`Client::submit`], with any params of `turn/start`.
+    pub fn submit_with(&self, thread: &ThreadId, params: Value) -> Turn {
+        let mut state = self.state.lock();
+        let input = state.commands.submit_with(thread, params);
+        self.follow(&mut state, input)
+    }
+
+    /// Adds input to the running turn.
+    pub fn steer(&self, thread: &ThreadId, text: &str) -> Result<Turn, Error> {
+        let state = &mut *self.state.lock();
+        let input = state.commands.steer(&state.reducer, thread, text)?;
+        Ok(self.follow(state, input))
+    }
+
+    /// Starts a new turn in place of one whose approval died with its server. Resume first.
+    pub fn redrive(&self, approval: &ApprovalRow) -> Result<Turn, Error> {
+        let state = &mut *self.state.lock();
+        let input = state.commands.redrive(&state.reducer, approval)?;
+        Ok(self.follow(state, input))
+    }
+
+    /// Answers an approval, if it still waits for an answer.
+    pub fn answer(&self, approval: &ApprovalRow, decision: &Decision) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        let frame = Commands::answer(&state.reducer, approval, decision)?;
+        state.send(frame);
+        Ok(())
+    }
+
+    /// Interrupts the running turn.
+    pub fn interrupt(&self, thread: &ThreadId) -> Result<Call, Error> {
+        self.call(|commands, reducer| commands.interrupt(reducer, thread))
+    }
+
+    /// Starts a turn that compacts the context.
+    pub fn compact(&self, thread: &ThreadId) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.compact(thread)))
+    }
+
+    /// Subscribes to a thread, and merges its history.
+    pub fn resume(&self, thread: &ThreadId) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.resume(thread)))
+    }
+
+    /// Sends any request that the surface knows.
+    pub fn request(&self, method: &str, params: Value) -> Result<Call, Error> {
+        self.call(|commands, _| commands.request(method, params))
+    }
+
+    /// Every event from now on, across reconnects.
+    pub fn events(&self) -> Events {
+        Events(self.state.lock().subscribe())
+    }
+
+    /// The whole state.
+    pub fn projection(&self) -> Projection {
+        self.state.lock().reducer.projection()
+    }
+
+    /// The rows of a thread's session that changed after `version`.
+    pub fn changes(&self, thread: &ThreadId, after: Version) -> Option<Session> {
+        self.state.lock().reducer.changes(thread, after)
+    }
+
+    fn call(
+        &self,
+        build: impl FnOnce(&mut Commands, &Reducer) -> Result<Request, CommandError>,
+    ) -> Result<Call, Error> {
+        let state = &mut *self.state.lock();
+        let request = build(&mut state.commands, &state.reducer)?;
+        let call = Call { id: request.id, events: Events(state.subscribe()) };
+        state.send(request.frame);
+        Ok(call)
+    }
+
+    fn follow(&self, state: &mut State, (request, submission): (Request, Submission)) -> Turn {
+        let events = state.follow(submission.clone());
+        state.send(request.frame);
+        Turn { state: self.state.clone(), submission, events: Events(events) }
+    }
+}
+
+impl Drop for Client {
+    /// Whoever still holds a [`Turn`] or a [`Call`] is told, and does not wait for ever.
+    fn drop(&mut self) {
+        self.state.lock().shut_down();
+    }
+}
+
+/// A stream of events. They queue until they are read or this is dropped.
+pub struct Events(UnboundedReceiver<Event>);
+
+impl Events {
+    /// The next event; none once the client is gone.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.0.recv().await
+    }
+}
+
+/// A request that has been sent. It need not be waited for.
+pub struct Call {
+    id: codex_projection::RequestId,
+    events: Events,
+}
+
+impl Call {
+    /// Waits for the response.
+    pub async fn result(mut self) -> Result<Value, Error> {
+        while let Some(event) = self.events.next().await {
+            if let Event::Settled { id, outcome } = event
+                && id == self.id
+            {
+                return serde_json::from_str(&outcome?).map_err(|_| Error::BadResult);
+            }
+        }
+        Err(CallError::Lost.into())
+    }
+}
+
+/// Input that has been sent, and the turn that it settles with.
+pub struct Turn {
+    state: Shared,
+    submission: Submission,
+    events: Events,
+}
+
+impl Turn {
+    /// The client's next event, of any thread; none once the input has an outcome or the
+    /// connection is lost.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.events.next().await
+    }
+
+    /// Waits for the outcome. If only the connection is lost the turn may still be running, so
+    /// that is an error; ask again after a reconnect and a resume.
+    pub async fn outcome(&mut self) -> Result<Outcome, Error> {
+        while self.next().await.is_some() {}
+        self.events = Events(self.state.lock().follow(self.submission.clone()));
+        while self.next().await.is_some() {}
+        Ok(self.state.lock().reducer.outcome(&self.submission).ok_or(CallError::Lost)?)
+    }
+}

@@ -1,0 +1,74 @@
+//! One test for each scenario on each version of codex, and the checks that span the corpus.
+
+mod metamorphic;
+mod wrong;
+
+use std::sync::Arc;
+
+use codex_conform::{
+    corpus::Corpus,
+    judge::{judge, reference, transcript},
+    scenario::{self, Label, Scenario},
+};
+use codex_projection::{Recording, surface::PINNED_VERSION};
+use libtest_mimic::{Arguments, Failed, Trial};
+use semver::Version;
+
+struct Case {
+    scenario: Arc<Scenario>,
+    codex: Version,
+}
+
+impl Case {
+    fn recording(&self) -> Result<Recording, Failed> {
+        Ok(corpus().recording(&self.codex, &self.scenario)?)
+    }
+
+    fn run(&self) -> Result<(), Failed> {
+        let recording = self.recording()?;
+        if let Some(failure) = judge(&self.scenario, &self.codex, &recording, &reference).first() {
+            return Err(failure.into());
+        }
+        if self.scenario.label() != Label::Synthetic {
+            let mut settings = insta::Settings::clone_current();
+            settings.set_snapshot_path(format!("transcripts/{}", self.codex));
+            settings.set_prepend_module_to_snapshot(false);
+            settings.set_omit_expression(true);
+            settings.bind(|| {
+                insta::assert_snapshot!(self.scenario.name.as_str(), transcript(&recording))
+            });
+        }
+        Ok(())
+    }
+}
+
+/// `CORPUS=DIR` holds other recordings of the scenarios to the same transcripts.
+fn corpus() -> Corpus {
+    std::env::var_os("CORPUS").map_or(Corpus::Embedded, |folder| Corpus::Folder(folder.into()))
+}
+
+fn main() {
+    let scenarios: Vec<_> = scenario::embedded().unwrap().into_iter().map(Arc::new).collect();
+    let mut cases = Vec::new();
+    for codex in corpus().versions() {
+        let is_pinned = codex.to_string() == PINNED_VERSION;
+        let applies = |scenario: &&Arc<Scenario>| {
+            scenario.applies_to(&codex) && (is_pinned || scenario.label() != Label::Synthetic)
+        };
+        let case = |scenario: &Arc<Scenario>| {
+            Arc::new(Case { scenario: scenario.clone(), codex: codex.clone() })
+        };
+        cases.extend(scenarios.iter().filter(applies).map(case));
+    }
+    assert!(!cases.is_empty(), "there is no scenario, or no corpus");
+
+    let mut trials = Vec::new();
+    for case in &cases {
+        let (name, own) =
+            (format!("scenario::{}::{}", case.codex, case.scenario.name), case.clone());
+        trials.push(Trial::test(name, move || own.run()));
+    }
+    trials.extend(wrong::trials(&cases));
+    trials.extend(metamorphic::trials(&cases));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,8 @@
+title: A message can complete with no delta
+model:
+  main:
+    - done: All at once.
+steps:
+  - turn: Answer.
+  - wait: turn/completed
+  - expect: { rule: MSG-3, messages: [{}, { status: completed, text: All at once. }] }

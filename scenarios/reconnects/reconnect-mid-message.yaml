@@ -1,0 +1,27 @@
+title: After a resume in the middle of a message, deltas go on with a hole that the completion mends
+transport: ws
+model:
+  main:
+    - trickle: One two three four.
+steps:
+  - turn: Count.
+  - client: watcher
+  - resume: main
+  - client: main
+  - interleave: [main]
+  - disconnect
+  - client: watcher
+  - wait: item/agentMessage/delta
+  - interleave: [main]
+  - client: main
+  - resume: main
+  - interleave: [main]
+  - expect:
+      rule: [MSG-4, TURN-4]
+      turns: [{ phase: running }]
+      messages: [{ kind: userMessage }, { kind: agentMessage, status: inProgress }]
+  - release: main
+  - wait: turn/completed
+  - expect:
+      rule: MSG-3
+      messages: [{}, { status: completed, text: One two three four. }]

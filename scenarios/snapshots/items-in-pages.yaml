@@ -1,0 +1,18 @@
+title: On 0.177.3 a turn's items can be fetched apart from it, in either direction
+codex: ">=0.177"
+model:
+  main:
+    - [say: First., say: Second., say: Third.]
+steps:
+  - turn: Count.
+  - wait: turn/completed
+  - stop: eof
+  - client: fresh
+  - resume: { params: { excludeTurns: true, initialTurnsPage: { itemsView: notLoaded } } }
+  - request: { method: thread/items/list, params: { threadId: $main, sortDirection: desc, limit: 2 }, unchecked: true }
+  - expect: { rule: MSG-2, messages: [{ text: Second. }, { text: Third. }] }
+  - request: { method: thread/items/list, params: { threadId: $main }, unchecked: true }
+  - expect:
+      rule: [MSG-2, MSG-4]
+      messages: [{ text: Count. }, { text: First. }, { text: Second. }, { text: Third. }]
+      same_ids_as: main

@@ -1,0 +1,30 @@
+title: A rolled-back turn keeps its rows, though the next turn's items take their positions
+model:
+  main:
+    - say: Kept.
+    - say: Undone.
+    - say: Instead.
+steps:
+  - turn: One.
+  - wait: turn/completed
+  - turn: Two.
+  - wait: turn/completed
+  - when:
+      codex: "<0.177"
+      steps:
+        - request: { method: thread/rollback, params: { threadId: $main, numTurns: 1 } }
+  - when:
+      codex: ">=0.177"
+      steps:
+        - request:
+            method: thread/revert
+            params: { threadId: $main, beforeTurnId: $main/2 }
+            unchecked: true
+  - turn: Three.
+  - wait: turn/completed
+  - read: main
+  - expect:
+      rule: MSG-4
+      turns: [{ rolledBack: false }, { rolledBack: true, phase: completed }, { rolledBack: false }]
+      kind: agentMessage
+      messages: [{ text: Kept. }, { text: Undone. }, { text: Instead. }]

@@ -1,0 +1,13 @@
+title: Interrupting a review cancels both of its turns
+model:
+  reviewer: [gate: never]
+steps:
+  - start: main
+  - request:
+      method: review/start
+      params: { threadId: $main, target: { type: custom, instructions: Play the lane reviewer. } }
+  - wait: turn/started
+  - reach: never
+  - interrupt: main
+  - wait: turn/completed
+  - expect: { rule: TURN-2, turns: [{ phase: canceled }, { phase: canceled }] }
