@@ -23,6 +23,9 @@ mod command;
 #[cfg(feature = "corpus")]
 pub mod corpus;
 mod event;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod id;
 mod projection;
 mod question;

@@ -1,7 +1,9 @@
 title: Three children stream at once while the parent speaks, and all four texts stay whole
 model:
   main:
-    - [spawn: ant, spawn: bee, spawn: cat]
+    - spawn: ant
+    - spawn: bee
+    - spawn: cat
     - [trickle: Parent speaks on., gate: end]
     - say: All three are done.
   ant: [trickle: Ants march home.]

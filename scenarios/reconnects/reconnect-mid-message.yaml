@@ -25,3 +25,5 @@ steps:
   - expect:
       rule: MSG-3
       messages: [{}, { status: completed, text: One two three four. }]
+  - client: watcher
+  - wait: turn/completed

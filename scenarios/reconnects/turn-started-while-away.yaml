@@ -29,3 +29,5 @@ steps:
         - { turn: main/2, text: Same words. }
         - { turn: main/3, text: Once more. }
         - { turn: main/3, text: Third reply. }
+  - client: other
+  - wait: turn/completed

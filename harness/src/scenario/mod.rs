@@ -31,7 +31,7 @@ pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
 pub(crate) use step::{Answer, Input, Reply, Step, Stop, Target, Word};
 
-use crate::model::Script;
+use crate::{model::Script, terminal::shorten};
 
 /// The largest scenario file, in bytes.
 pub const MAX_SCENARIO_BYTES: usize = 4 << 20;
@@ -219,8 +219,8 @@ fn from_yaml<T: serde::de::DeserializeOwned>(path: &str, text: &str) -> Result<T
     let options = serde_saphyr::options! { strict_booleans: true };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        let message = error.to_string().replace("<input>", path);
-        anyhow!("{path}:{line}: {}", message.trim_start_matches("error: "))
+        let source = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+        anyhow!("{path}:{line}: {}\n{line:>5} | {}", error.without_snippet(), shorten(source, 200))
     })
 }
 

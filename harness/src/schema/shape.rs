@@ -14,6 +14,8 @@ pub struct Shape {
     /// Enum values and union tags, each with the path that holds it.
     pub(super) values: BTreeSet<(String, String)>,
     pub(super) references: BTreeSet<String>,
+    /// The fields that tell a union's variants apart.
+    tags: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -25,12 +27,12 @@ pub(super) struct Field {
 }
 
 impl Shape {
-    /// The JSON types of each field with this name, in any variant.
-    pub fn types_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a BTreeSet<String>> {
-        self.fields
-            .iter()
-            .filter(move |(path, _)| last(path) == name)
-            .map(|(_, field)| &field.types)
+    /// Whether any variant has a field of this name, which can be of this JSON type if one is given.
+    pub fn has_field(&self, name: &str, json_type: Option<&str>) -> bool {
+        let mut fields = self.fields.iter().filter(|(path, _)| last(path) == name);
+        let is_tag = self.tags.contains(name) && json_type.is_none_or(|wanted| wanted == "string");
+        is_tag
+            || fields.any(|(_, field)| json_type.is_none_or(|wanted| field.types.contains(wanted)))
     }
 
     /// The definition's own enum values or union tags.
@@ -67,6 +69,7 @@ impl Schema {
                 tags.next().and_then(|(key, tag)| Some((key, literals(tag).next()?)))
             {
                 shape.values.insert((path.to_owned(), tag.to_owned()));
+                shape.tags.insert(key.clone());
                 self.flatten_fields(variant, &join(path, tag), Some(key), shape);
             } else if let [(key, inner)] = properties.collect::<Vec<_>>()[..] {
                 shape.values.insert((path.to_owned(), key.clone()));
