@@ -1,1 +1,71 @@
+//! The command line, as a user meets it. No test here needs codex.
 
+mod drift;
+mod import;
+mod record;
+mod record_socket;
+mod reduce;
+mod run;
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use assert_cmd::{assert::Assert, prelude::*};
+use codex_projection::Recording;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// An empty folder to run the command in.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_codex-conform"));
+        command.current_dir(&self.0).args(args);
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> Assert {
+        self.command(args).assert()
+    }
+
+    fn run_with(&self, args: &[&str], stdin: impl Into<Vec<u8>>) -> Assert {
+        assert_cmd::Command::from(self.command(args)).write_stdin(stdin).assert()
+    }
+
+    fn reduce(&self, name: &str) -> Value {
+        json(&self.run(&["reduce", name]).success())
+    }
+
+    fn recording(&self, name: &str) -> Recording {
+        Recording::parse(&std::fs::read(self.path(name)).unwrap()).unwrap().0
+    }
+}
+
+fn json(run: &Assert) -> Value {
+    serde_json::from_slice(&run.get_output().stdout).unwrap()
+}
+
+/// A file of the repository.
+fn project_file(path: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap()
+}
+
+fn recorded(scenario: &str) -> String {
+    project_file(&format!("corpora/0.142.5/{scenario}.jsonl"))
+}

@@ -1,1 +1,22 @@
-fn main() {}
+//! Tests on real codex. `CODEX_VERSION` picks the version, which is installed from npm if need be.
+
+mod client;
+mod proxy;
+mod runner;
+
+use std::{path::Path, sync::LazyLock};
+
+use codex_conform::live::{Codex, Stage};
+use codex_projection::surface::PINNED_VERSION;
+
+static CODEX: LazyLock<Codex> = LazyLock::new(|| {
+    let version = std::env::var("CODEX_VERSION").unwrap_or(PINNED_VERSION.into());
+    Codex::install(&version, &Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/codex"))
+        .unwrap()
+});
+
+/// A stage on which the lane `main` plays `responses`, which are YAML.
+async fn stage(responses: &str) -> Stage {
+    let script = serde_saphyr::from_str(&format!("main: {responses}")).unwrap();
+    Stage::new(&CODEX, &script, &Default::default()).await.unwrap()
+}

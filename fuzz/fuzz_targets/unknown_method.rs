@@ -1,0 +1,5 @@
+#![no_main]
+
+use codex_projection::fuzzing::UnknownMethod;
+
+libfuzzer_sys::fuzz_target!(|input: UnknownMethod| input.check());

@@ -1,0 +1,98 @@
+//! The `record` command between the reference client and real codex.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use codex_conform::{client::Client, connection::Endpoint, live::Stage};
+use codex_projection::{Decision, Event, Phase, Projection, Recording, Reducer};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{
+    CODEX,
+    client::{ASKS_THEN_REPLIES, asked, gist, start},
+    stage,
+};
+
+fn through_proxy(stage: &Stage, file: &Path) -> Command {
+    let (server, mut proxy) = (stage.server(), Command::new(env!("CARGO_BIN_EXE_codex-conform")));
+    proxy
+        .args(["record", "-o"])
+        .arg(file)
+        .arg("--")
+        .arg(server.get_program())
+        .args(server.get_args());
+    proxy.env_clear().envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    proxy.current_dir(stage.workspace());
+    proxy
+}
+
+/// The recording must give the rows that the live client had.
+fn assert_recorded(file: &Path, live: &Projection) {
+    let (recording, _) = Recording::parse(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!(recording.header.codex, Some(CODEX.version.to_string()));
+    let mut reducer = Reducer::for_recording(&recording.header);
+    for record in &recording.records {
+        reducer.apply(record);
+    }
+    let rows = |projection: &Projection| {
+        let session = projection.sessions[0].clone();
+        let messages: Vec<_> =
+            session.messages.into_iter().map(|row| (row.id, row.status, row.text)).collect();
+        (
+            messages,
+            session
+                .approvals
+                .into_iter()
+                .map(|row| (row.id, row.state, row.decision))
+                .collect::<Vec<_>>(),
+        )
+    };
+    assert_eq!(rows(&reducer.projection()), rows(live));
+}
+
+#[tokio::test]
+async fn a_session_on_stdio_is_recorded() {
+    let stage = stage(ASKS_THEN_REPLIES).await;
+    let file = stage.workspace().join("session.jsonl");
+    let client = Client::connect(through_proxy(&stage, &file)).await.unwrap();
+    let mut turn = client.submit(&start(&stage, &client).await, "Make the file.");
+    client.answer(&asked(&mut turn).await, &Decision::Accept).unwrap();
+    assert_eq!(gist(turn.outcome().await.unwrap()).1, Phase::Completed);
+    assert_recorded(&file, &client.projection());
+}
+
+#[tokio::test]
+async fn a_reconnect_on_either_kind_of_socket_is_recorded() {
+    let folder = tempfile::tempdir().unwrap();
+    for wanted in [Endpoint::ANY_PORT, Endpoint::Unix(folder.path().join("socket"))] {
+        let stage = stage(ASKS_THEN_REPLIES).await;
+        let file = stage.workspace().join("session.jsonl");
+        let mut command = through_proxy(&stage, &file);
+        let mut proxy =
+            command.arg("--listen").arg(wanted.to_string()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut notices = BufReader::new(proxy.stderr.take().unwrap()).lines();
+        let endpoint = notices.find_map(|line| {
+            line.unwrap().split_once("the clients of ")?.1.parse::<Endpoint>().ok()
+        });
+
+        let mut client = Client::connect(endpoint.clone().unwrap()).await.unwrap();
+        let thread = start(&stage, &client).await;
+        let mut turn = client.submit(&thread, "Make the file.");
+        let first = asked(&mut turn).await;
+        client.reconnect(endpoint.unwrap()).await.unwrap();
+        let mut events = client.events();
+        client.resume(&thread).unwrap();
+        while !matches!(events.next().await.unwrap(), Event::Asked(again) if again.id == first.id) {
+        }
+        client.answer(&first, &Decision::Accept).unwrap();
+        assert_eq!(gist(turn.outcome().await.unwrap()).1, Phase::Completed);
+
+        kill_process(Pid::from_child(&proxy), Signal::TERM).unwrap();
+        proxy.wait().unwrap();
+        assert_recorded(&file, &client.projection());
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}

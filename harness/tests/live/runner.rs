@@ -1,0 +1,94 @@
+//! `run --live`, and `drift` on a binary.
+
+use std::{
+    io::Read,
+    process::{Command, Stdio},
+};
+
+use assert_cmd::prelude::*;
+use predicates::{prelude::*, str::contains};
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::CODEX;
+
+const REPLIES: &str = "[say: Hello.]";
+
+fn folder() -> TempDir {
+    TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+fn harness(folder: &TempDir) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_codex-conform"));
+    command.current_dir(folder).env("CODEX_CONFORM_SCRATCH", folder.path().join("scratch"));
+    command
+}
+
+fn run(folder: &TempDir, responses: &str, wait: &str) -> Command {
+    let steps =
+        format!("[turn: Go., wait: {wait}, expect: {{ rule: TURN-2, turns: [phase: completed] }}]");
+    std::fs::write(
+        folder.path().join("mine.yaml"),
+        format!("title: Mine\nmodel: {{ main: {responses} }}\nsteps: {steps}\n"),
+    )
+    .unwrap();
+    let mut command = harness(folder);
+    command.args(["run", "--live", "--save", "mine.yaml", "--codex"]).arg(&CODEX.path);
+    command
+}
+
+fn assert_clean(folder: &TempDir) {
+    assert_eq!(folder.path().join("scratch").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_saved_scenario_runs_offline() {
+    let folder = folder();
+    run(&folder, REPLIES, "turn/completed").assert().success().stderr(contains("[1/1] mine"));
+    harness(&folder).args(["run", "mine.yaml"]).assert().success().stdout(contains("1 passed"));
+    assert_clean(&folder);
+}
+
+#[test]
+fn a_wait_that_times_out_says_what_came_instead_and_saves_nothing() {
+    let folder = folder();
+    let told = contains("mine.yaml:3")
+        .and(contains("waiting for turn/never on thread main"))
+        .and(contains("<- turn/completed"));
+    run(&folder, REPLIES, "turn/never").args(["--timeout", "10"]).assert().code(1).stdout(told);
+    assert!(!folder.path().join("corpora").exists());
+    assert_clean(&folder);
+}
+
+#[test]
+fn a_script_that_is_too_long_or_too_short_fails() {
+    let unused = contains("codex never asked for these responses: 1 of lane `main`");
+    run(&folder(), "[say: One., say: Two.]", "turn/completed").assert().code(1).stdout(unused);
+    run(&folder(), "[exec: ls]", "turn/completed")
+        .assert()
+        .code(1)
+        .stdout(contains("response 2 of lane `main`, which has none"));
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_and_no_folder() {
+    let folder = folder();
+    // The model's command holds a FIFO open, so its death shows as that FIFO's EOF.
+    let fifo = folder.path().join("alive");
+    Command::new("mkfifo").arg(&fifo).assert().success();
+    let responses = format!("[exec: 'setsid sleep 600 3>\"{}\"', gate: never]", fifo.display());
+    let mut runner =
+        run(&folder, &responses, "turn/completed").stdout(Stdio::null()).spawn().unwrap();
+    let mut alive = std::fs::File::open(fifo).unwrap();
+    kill_process(Pid::from_child(&runner), Signal::INT).unwrap();
+    assert_eq!(runner.wait().unwrap().code(), Some(130));
+    assert_eq!(alive.read(&mut [0]).unwrap(), 0);
+    assert_clean(&folder);
+}
+
+#[test]
+fn the_vendored_schema_is_what_the_binary_exports() {
+    let run =
+        harness(&folder()).args(["drift", &CODEX.version.to_string()]).arg(&CODEX.path).assert();
+    run.success().stdout(contains("0 breaking, 0 compatible"));
+}
