@@ -102,6 +102,23 @@ pub fn drift(old: &Schema, new: &Schema) -> Vec<Change> {
         }
         let paths: BTreeSet<_> = old_shape.fields.keys().chain(new_shape.fields.keys()).collect();
         for path in paths.into_iter().filter(|path| is_shared(path)) {
+            // In a definition that has become a union, a field can live on in some variants.
+            if !path.contains('.')
+                && !new_shape.fields.contains_key(path)
+                && new_shape.variants().next().is_some()
+                && new_shape.has_field(path, None)
+            {
+                if !new_shape.tags.contains(path) {
+                    push(
+                        "field",
+                        "optional",
+                        path,
+                        "in some variants".into(),
+                        flow.from_server.then_some("codex may leave it out"),
+                    );
+                }
+                continue;
+            }
             for (change, detail, why) in
                 field_changes(old_shape.fields.get(path), new_shape.fields.get(path), *flow)
             {

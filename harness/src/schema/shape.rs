@@ -15,7 +15,7 @@ pub struct Shape {
     pub(super) values: BTreeSet<(String, String)>,
     pub(super) references: BTreeSet<String>,
     /// The fields that tell a union's variants apart.
-    tags: BTreeSet<String>,
+    pub(super) tags: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -61,21 +61,40 @@ impl Schema {
         for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
             self.flatten(inner, path, shape);
         }
+        self.flatten_variants(schema, path, shape);
+    }
+
+    /// A union's variant is told by a tag inside it, by its one key, or only by the fields it has.
+    fn flatten_variants(&self, schema: &Value, path: &str, shape: &mut Shape) {
         for variant in alternatives(schema) {
-            let properties = variant["properties"].as_object().into_iter().flatten();
-            let mut tags = properties.clone().filter(|(_, tag)| literals(tag).count() == 1);
-            // A union's variant is told by a tag inside it, or else by its one key.
+            let properties: Vec<_> =
+                variant["properties"].as_object().into_iter().flatten().collect();
+            let mut tags = properties.iter().filter(|(_, tag)| literals(tag).count() == 1);
             if let Some((key, tag)) =
                 tags.next().and_then(|(key, tag)| Some((key, literals(tag).next()?)))
             {
                 shape.values.insert((path.to_owned(), tag.to_owned()));
-                shape.tags.insert(key.clone());
+                shape.tags.insert((*key).clone());
                 self.flatten_fields(variant, &join(path, tag), Some(key), shape);
-            } else if let [(key, inner)] = properties.collect::<Vec<_>>()[..] {
-                shape.values.insert((path.to_owned(), key.clone()));
+                self.flatten_variants(variant, &join(path, tag), shape);
+            } else if let ([(key, inner)], Some(false)) =
+                (&properties[..], variant["additionalProperties"].as_bool())
+            {
+                shape.values.insert((path.to_owned(), (*key).clone()));
                 self.flatten(inner, &join(path, key), shape);
             } else {
-                self.flatten(variant, path, shape);
+                // A definition that has become one variant of a union keeps its fields.
+                let named = referenced(variant)
+                    .filter(|_| path.is_empty())
+                    .and_then(|name| self.definition(name));
+                for object in named.iter().map(|(_, definition)| *definition).chain([variant]) {
+                    let mut optional = object.clone();
+                    optional.as_object_mut().map(|members| members.remove("required"));
+                    self.flatten_fields(&optional, path, None, shape);
+                }
+                if properties.is_empty() {
+                    self.flatten(variant, path, shape);
+                }
             }
         }
     }

@@ -31,6 +31,19 @@ fn the_known_changes_between_the_vendored_versions_are_reported() {
             .len(),
         12
     );
+    // These moved into the variants of a union, and are still there.
+    for name in [
+        "UserInput.image.url",
+        "DynamicToolCallResponse.contentItems",
+        "HookMetadata.command",
+        "HookMetadata.handlerType",
+    ] {
+        assert_eq!(
+            changes(&report, json!({ "change": "removed", "name": name })).len(),
+            0,
+            "{name}"
+        );
+    }
     assert!(
         report["changes"]
             .as_array()
