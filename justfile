@@ -40,6 +40,6 @@ lint:
 fuzz target="unknown_method" seconds="60":
     cargo fuzz run --sanitizer none "$1" -- -max_total_time="$2"
 
-# Mutation-test the reducer. It takes about an hour, so CI does not run it
+# Mutation-test the reducer. It takes hours, so CI does not run it
 mutants *args:
-    INSTA_UPDATE=no cargo mutants --package codex-projection "$@"
+    FAIL_FAST=1 cargo mutants --package codex-projection "$@"

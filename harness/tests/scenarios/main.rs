@@ -24,20 +24,24 @@ impl Case {
         Ok(corpus().recording(&self.codex, &self.scenario)?)
     }
 
-    fn run(&self) -> Result<(), Failed> {
-        let recording = self.recording()?;
-        if let Some(failure) = judge(&self.scenario, &self.codex, &recording, &reference).first() {
-            return Err(failure.into());
+    fn judge(&self) -> Result<(), Failed> {
+        let failures = judge(&self.scenario, &self.codex, &self.recording()?, &reference);
+        let Some(failure) = failures.first() else { return Ok(()) };
+        // For `just mutants`, where one failure is all that is wanted of hundreds of runs.
+        if std::env::var_os("FAIL_FAST").is_some() {
+            eprintln!("{failure}");
+            std::process::exit(1);
         }
-        if self.scenario.label() != Label::Synthetic {
-            let mut settings = insta::Settings::clone_current();
-            settings.set_snapshot_path(format!("transcripts/{}", self.codex));
-            settings.set_prepend_module_to_snapshot(false);
-            settings.set_omit_expression(true);
-            settings.bind(|| {
-                insta::assert_snapshot!(self.scenario.name.as_str(), transcript(&recording))
-            });
-        }
+        Err(failure.into())
+    }
+
+    fn compare_transcript(&self) -> Result<(), Failed> {
+        let transcript = transcript(&self.recording()?);
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(format!("transcripts/{}", self.codex));
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        settings.bind(|| insta::assert_snapshot!(self.scenario.name.as_str(), transcript));
         Ok(())
     }
 }
@@ -64,9 +68,14 @@ fn main() {
 
     let mut trials = Vec::new();
     for case in &cases {
-        let (name, own) =
-            (format!("scenario::{}::{}", case.codex, case.scenario.name), case.clone());
-        trials.push(Trial::test(name, move || own.run()));
+        let (name, judged, compared) =
+            (format!("{}::{}", case.codex, case.scenario.name), case.clone(), case.clone());
+        trials.push(Trial::test(format!("scenario::{name}"), move || judged.judge()));
+        if case.scenario.label() != Label::Synthetic {
+            trials.push(Trial::test(format!("transcript::{name}"), move || {
+                compared.compare_transcript()
+            }));
+        }
     }
     trials.extend(wrong::trials(&cases));
     trials.extend(metamorphic::trials(&cases));
