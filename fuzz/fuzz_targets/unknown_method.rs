@@ -1,5 +1,5 @@
 #![no_main]
 
-use codex_projection::fuzzing::UnknownMethod;
+use codex_projection::fuzzing::{Check, UnknownMethod};
 
 libfuzzer_sys::fuzz_target!(|input: UnknownMethod| input.check());

@@ -2,12 +2,20 @@
 
 use std::sync::LazyLock;
 
-use crate::{Body, Projection, Recording, Reducer, corpus};
+use crate::{Body, Header, Projection, Record, Recording, Reducer, corpus};
 
 pub(super) struct RealSession {
     /// Only the first client's frames, and the life of its servers and connections.
     pub recording: Recording,
     /// What the reducer makes of it, untouched.
+    pub clean: Projection,
+    /// Its prefixes that stop before a snapshot, shortest first, and then the whole.
+    pub parts: Vec<Part>,
+}
+
+/// A snapshot would mend or contradict an earlier frame that was changed, so a check stops short of it.
+pub(super) struct Part {
+    pub end: usize,
     pub clean: Projection,
 }
 
@@ -24,14 +32,32 @@ pub(super) static SESSIONS: LazyLock<Vec<RealSession>> = LazyLock::new(|| {
             Body::Exit { .. } => true,
             _ => own.contains(&record.conn),
         });
-        RealSession { clean: reduce(&recording), recording }
+        let records = &recording.records;
+        let is_snapshot = |index: &usize| {
+            records[*index].json().is_some_and(|frame| {
+                frame["result"]["thread"]["turns"][0].is_object()
+                    || frame["result"]["data"][0].is_object()
+            })
+        };
+        let ends = (0..records.len()).filter(is_snapshot).chain([records.len()]);
+        let parts = ends
+            .map(|end| Part { end, clean: reduce_records(&recording.header, &records[..end]) })
+            .collect();
+        RealSession { clean: reduce(&recording), parts, recording }
     };
     corpus::recordings().map(load).collect()
 });
 
 pub(super) fn reduce(recording: &Recording) -> Projection {
-    let mut reducer = Reducer::for_recording(&recording.header);
-    for record in &recording.records {
+    reduce_records(&recording.header, &recording.records)
+}
+
+pub(super) fn reduce_records<'a>(
+    header: &Header,
+    records: impl IntoIterator<Item = &'a Record<'static>>,
+) -> Projection {
+    let mut reducer = Reducer::for_recording(header);
+    for record in records {
         reducer.apply(record);
     }
     reducer.projection()

@@ -3,9 +3,9 @@
 use arbitrary::Arbitrary;
 use serde_json::{Value, json};
 
-use super::{pick, sessions::SESSIONS};
+use super::{Check, pick, sessions::SESSIONS};
 use crate::{
-    Body, Event, MAX_DEGRADED_NAMES, Projection, Reason, Record, Reducer, Side,
+    Body, Event, MAX_DEGRADED_NAMES, Projection, Reason, Record, Recording, Reducer, Side,
     surface::{self, Direction, METHODS},
 };
 
@@ -64,14 +64,32 @@ pub enum Params {
 }
 
 impl UnknownMethod {
-    /// The sessions are those of the clean run, each stranger is counted once, and each request
-    /// gets one error reply under its own id.
-    pub fn check(&self) {
-        let session = pick(&SESSIONS, self.session);
-        let records = &session.recording.records;
+    /// The strangers that can be built, each with the index of the record that it follows, in order.
+    fn strangers(&self, records: &[Record<'_>]) -> Vec<(usize, Value)> {
         let mut strangers: Vec<_> =
             self.strangers.iter().filter_map(|one| one.build(records)).collect();
         strangers.sort_by_key(|(after, _)| *after);
+        strangers
+    }
+}
+
+impl Check for UnknownMethod {
+    fn recording(&self) -> Option<Recording> {
+        let mut recording = pick(&SESSIONS, self.session).recording.clone();
+        for (after, frame) in self.strangers(&recording.records).into_iter().rev() {
+            let record =
+                recording.records[after].beside(Body::frame(Side::Server, frame.to_string()));
+            recording.records.insert(after + 1, record);
+        }
+        Some(recording)
+    }
+
+    /// The sessions are those of the clean run, each stranger is counted once, and each request
+    /// gets one error reply under its own id.
+    fn check(&self) {
+        let session = pick(&SESSIONS, self.session);
+        let records = &session.recording.records;
+        let strangers = self.strangers(records);
         let mut waiting = strangers.iter().peekable();
 
         let mut reducer = Reducer::for_recording(&session.recording.header);

@@ -1,0 +1,5 @@
+#![no_main]
+
+use codex_projection::fuzzing::{Check, Cursor};
+
+libfuzzer_sys::fuzz_target!(|input: Cursor| input.check());
