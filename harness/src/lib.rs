@@ -17,3 +17,7 @@ pub mod scenario;
 pub mod schema;
 mod terminal;
 mod unix;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
