@@ -2,6 +2,7 @@ set positional-arguments
 
 pinned := "0.142.5"
 conform := "cargo run --quiet --locked --"
+fuzzer := "cargo run --quiet --locked --example fuzzer --"
 
 # List the recipes
 default:
@@ -36,9 +37,17 @@ lint:
     cargo clippy --locked --all-targets --all-features -- -D warnings
     cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
 
-# Fuzz one target, on stable Rust
+# Fuzz one target, or `all`, on stable Rust
 fuzz target="unknown_method" seconds="60":
-    cargo fuzz run --sanitizer none "$1" -- -max_total_time="$2"
+    {{ fuzzer }} run "$1" "$2"
+
+# Fuzz every target, minimise each corpus, and print a summary
+campaign seconds="600" target="all":
+    {{ fuzzer }} run --minimise "$2" "$1"
+
+# Shrink a crash to a minimal recording, and keep it in fuzz/findings as a test
+finding target crash name:
+    {{ fuzzer }} keep "$@"
 
 # Mutation-test the reducer. It takes hours, so CI does not run it
 mutants *args:

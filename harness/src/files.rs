@@ -20,9 +20,12 @@ pub fn open(path: &Path) -> Result<Box<dyn BufRead>> {
     Ok(Box::new(BufReader::with_capacity(1 << 16, file)))
 }
 
-/// Hands a file to `each` in chunks.
-pub fn each_chunk(path: &Path, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let mut input = open(path)?;
+/// Hands `input`, which is the file at `path`, to `each` in chunks.
+pub fn each_chunk(
+    mut input: impl BufRead,
+    path: &Path,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
     loop {
         let chunk = input.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
         if chunk.is_empty() {
@@ -46,7 +49,7 @@ pub fn read_recording(path: &Path, mut each: impl FnMut(Entry<'_>)) -> Result<()
         anyhow::anyhow!("{}: {error}{hint}", path.display())
     };
     let mut decoder = Decoder::new();
-    each_chunk(path, |chunk| decoder.feed(chunk, &mut each).map_err(place))?;
+    each_chunk(open(path)?, path, |chunk| decoder.feed(chunk, &mut each).map_err(place))?;
     if let Some(cut) = decoder.finish(&mut each).map_err(place)? {
         terminal::note(format!("warning: {}: {cut}", path.display()));
     }

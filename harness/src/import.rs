@@ -2,7 +2,7 @@
 //!
 //! The log has lines of `{"dir":"in"|"out","msg":FRAME}`, where `in` is from the server.
 
-use std::path::Path;
+use std::{io::BufRead, path::Path};
 
 use anyhow::{Result, anyhow, ensure};
 use codex_projection::{
@@ -28,9 +28,13 @@ pub struct Imported {
 
 /// Reads the log at `path`, or standard input for `-`. It fails if no line is a frame.
 pub fn import(path: &Path) -> Result<Imported> {
+    read(files::open(path)?, path)
+}
+
+pub(crate) fn read(log: impl BufRead, path: &Path) -> Result<Imported> {
     let mut importer = Importer::default();
     let mut splitter = LineSplitter::new(MAX_LINE_BYTES);
-    files::each_chunk(path, |chunk| {
+    files::each_chunk(log, path, |chunk| {
         splitter.feed(chunk, |line| importer.line(line));
         let (line, limit) = (importer.lines + 1, MAX_LINE_BYTES >> 20);
         ensure!(

@@ -8,6 +8,9 @@ pub mod client;
 pub mod connection;
 pub mod corpus;
 mod files;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod import;
 pub mod judge;
 pub mod live;
@@ -15,6 +18,8 @@ pub mod model;
 mod proxy;
 pub mod scenario;
 pub mod schema;
+#[cfg(feature = "fuzzing")]
+mod shrink;
 mod terminal;
 mod unix;
 

@@ -1,10 +1,11 @@
 //! The targets that take plain bytes: a stream of frames, and a recording's file.
 
-use arbitrary::{Arbitrary, Unstructured};
-
-use super::{Check, invariants, sessions::reduce};
+use super::{
+    Check, invariants,
+    sessions::{SESSIONS, reduce},
+};
 use crate::{
-    Body, Event, Frame, Header, Record, Recording, Reducer, Side,
+    Body, Event, Frame, Header, Record, Recording, Reducer, Side, corpus,
     recording::mask::Masker,
     wire::{Line, LineSplitter},
 };
@@ -12,18 +13,19 @@ use crate::{
 /// Any bytes on stdio, in any chunks. The first byte sets the chunks' size. A line that starts
 /// with `>` is the client's, and a line `!` is a reconnect.
 #[derive(Debug)]
-#[cfg_attr(test, derive(proptest_derive::Arbitrary))]
 pub struct Frames(Vec<u8>);
 
 /// Any bytes in a recording's file.
 #[derive(Debug)]
 pub struct RecordingFile(Vec<u8>);
 
-/// The input is the bytes themselves, so that real traffic can seed it.
+/// Makes an input the fuzzer's bytes themselves, so that real traffic can seed it.
+#[macro_export]
+#[doc(hidden)]
 macro_rules! whole_input {
     ($($name:ident),*) => {$(
-        impl<'a> Arbitrary<'a> for $name {
-            fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        impl<'a> arbitrary::Arbitrary<'a> for $name {
+            fn arbitrary(input: &mut arbitrary::Unstructured<'a>) -> arbitrary::Result<Self> {
                 Ok(Self(input.bytes(input.len())?.to_vec()))
             }
         }
@@ -34,7 +36,7 @@ whole_input!(Frames, RecordingFile);
 
 impl Frames {
     /// The input that plays these records.
-    pub fn seed(records: &[Record<'_>]) -> Vec<u8> {
+    fn seed(records: &[Record<'_>]) -> Vec<u8> {
         let line = |record: &Record<'_>| match (record.frame(), &record.body) {
             (Some((Side::Client, bytes)), _) => [b">", bytes, b"\n"].concat(),
             (Some((Side::Server, bytes)), _) => [bytes, b"\n"].concat(),
@@ -75,39 +77,55 @@ impl Frames {
 }
 
 impl Check for Frames {
-    /// Chunking changes no line, what is no frame changes no row, and a recording loses no byte.
+    const MAX_BYTES: usize = 16 << 10;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        SESSIONS.iter().map(|session| Self::seed(&session.recording.records)).collect()
+    }
+
     fn check(&self) {
-        let recording = Recording { header: Header::new("fuzz"), records: self.records() };
-        let (mut reducer, mut masker) = (Reducer::new(), Masker::default());
-        for record in &recording.records {
-            let events = reducer.apply(record);
-            if record.frame().is_some_and(|(_, bytes)| Frame::parse(bytes).is_err()) {
-                assert!(
-                    events.iter().all(|event| matches!(event, Event::Degraded(_))),
-                    "UNK-4: {events:?}"
-                );
-            }
-            masker.mask(&mut record.clone());
-        }
-        reducer.finish();
-        invariants::check(&reducer.projection());
-        assert_eq!(Recording::parse(&recording.to_bytes()), Ok((recording, None)));
+        self.recording().iter().for_each(Self::recheck);
     }
 
     fn recording(&self) -> Option<Recording> {
         Some(Recording { header: Header::new("fuzz"), records: self.records() })
     }
+
+    /// What is no frame changes no row, and a recording loses no byte.
+    fn recheck(recording: &Recording) {
+        let (mut reducer, mut masker) = (Reducer::new(), Masker::default());
+        for record in &recording.records {
+            let events = reducer.apply(record);
+            if record.frame().is_some_and(|(_, bytes)| Frame::parse(bytes).is_err()) {
+                let only_reports = events.iter().all(|event| matches!(event, Event::Degraded(_)));
+                assert!(only_reports, "UNK-4: {events:?}");
+            }
+            masker.mask(&mut record.clone());
+        }
+        reducer.finish();
+        invariants::check(&reducer.projection());
+        assert_round_trip(recording);
+    }
 }
 
 impl Check for RecordingFile {
-    /// What is read can be written and read again, and reduced.
-    fn check(&self) {
-        let Some(recording) = self.recording() else { return };
-        invariants::check(&reduce(&recording));
-        assert_eq!(Recording::parse(&recording.to_bytes()), Ok((recording, None)));
+    const MAX_BYTES: usize = 8 << 10;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        corpus::recordings().map(|(_, bytes)| bytes.to_vec()).collect()
     }
 
-    fn recording(&self) -> Option<Recording> {
-        Recording::parse(&self.0).ok().map(|(recording, _)| recording)
+    /// What is read can be written and read again, and reduced.
+    fn check(&self) {
+        if let Ok((recording, _)) = Recording::parse(&self.0) {
+            invariants::check(&reduce(&recording));
+            assert_round_trip(&recording);
+        }
     }
+}
+
+/// Panics unless a recording is the same after it is written and read.
+pub fn assert_round_trip(recording: &Recording) {
+    let read = Recording::parse(&recording.to_bytes());
+    assert_eq!(read.as_ref().map(|(read, cut)| (read, *cut)), Ok((recording, None)));
 }

@@ -1,77 +1,107 @@
 //! Readers that poll and reload at any points (CUR-1, CUR-2, CUR-3).
 
-use arbitrary::Arbitrary;
+use std::borrow::Cow;
 
-use super::{Check, Plan, pick, sessions::SESSIONS};
+use arbitrary::Arbitrary;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    Check, Plan, mark, marks, pick,
+    sessions::{self, SESSIONS, reduce_records},
+};
 use crate::{Recording, Reducer, Session, Version};
 
 /// A session, and when two readers look at it.
 #[derive(Arbitrary, Debug)]
 #[cfg_attr(test, derive(proptest_derive::Arbitrary))]
 pub struct Cursor {
-    looks: Vec<Look>,
-    source: Source,
+    session: u16,
+    /// Each look, and how many records are applied between the last and it.
+    looks: Vec<(u8, Look)>,
+    /// Takes the real session's place.
+    generated: Option<Plan>,
 }
 
-#[derive(Arbitrary, Debug)]
-#[cfg_attr(test, derive(proptest_derive::Arbitrary))]
-pub enum Source {
-    Real(u16),
-    Generated(Plan),
-}
-
-#[derive(Arbitrary, Debug)]
+#[derive(Arbitrary, Clone, Copy, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(proptest_derive::Arbitrary))]
 pub struct Look {
-    /// How many records are applied first.
-    after: u8,
     second_reader: bool,
     /// The reader throws its copy away, and reads at 0.
     reload: bool,
 }
 
-impl Check for Cursor {
-    fn check(&self) {
-        let recording = self.session();
-        let mut reducer = Reducer::for_recording(&recording.header);
-        let mut records = recording.records.iter();
-        let mut readers = [Vec::new(), Vec::new()];
-        for look in &self.looks {
-            for record in records.by_ref().take(usize::from(look.after % 8)) {
-                let before = versions(&reducer);
-                reducer.apply(record);
-                assert_no_gap(&reducer, &before);
-            }
-            let reader = &mut readers[usize::from(look.second_reader)];
-            if look.reload {
-                reader.clear();
-            }
-            poll(reader, &reducer);
-            if records.len() == 0 {
-                break;
-            }
-        }
-        records.for_each(|record| _ = reducer.apply(record));
-        let whole = reducer.projection().sessions;
-        for reader in &mut readers {
-            poll(reader, &reducer);
-            assert_eq!(*reader, whole, "CUR-2: polling differs from one read");
+impl Cursor {
+    fn session(&self) -> Cow<'static, Recording> {
+        match &self.generated {
+            Some(plan) => Cow::Owned(plan.session()),
+            None => Cow::Borrowed(&pick(&SESSIONS, self.session).recording),
         }
     }
 
-    fn recording(&self) -> Option<Recording> {
-        Some(self.session().into_owned())
+    /// Each look, and the number of records before it.
+    fn looks(&self, records: usize) -> Vec<(usize, Look)> {
+        let looks = self.looks.iter().scan(0, |at, (gap, look)| {
+            *at += usize::from(gap % 8);
+            Some((*at, *look))
+        });
+        looks.take_while(|(at, _)| *at <= records).collect()
     }
 }
 
-impl Cursor {
-    fn session(&self) -> std::borrow::Cow<'static, Recording> {
-        match &self.source {
-            Source::Real(number) => std::borrow::Cow::Borrowed(&pick(&SESSIONS, *number).recording),
-            Source::Generated(plan) => {
-                std::borrow::Cow::Owned(plan.recording().expect("a plan has a recording"))
-            }
+impl Check for Cursor {
+    const MAX_BYTES: usize = 256;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        sessions::seeds()
+    }
+
+    fn check(&self) {
+        let recording = self.session();
+        check_readers(&recording, &self.looks(recording.records.len()));
+    }
+
+    fn recording(&self) -> Option<Recording> {
+        let mut recording = self.session().into_owned();
+        for (at, look) in self.looks(recording.records.len()).into_iter().rev() {
+            recording.records.insert(at, mark(json!(look)));
         }
+        Some(recording)
+    }
+
+    fn recheck(recording: &Recording) {
+        let look = |(at, mark)| Some((at, Look::deserialize(mark).ok()?));
+        check_readers(recording, &marks(recording).filter_map(look).collect::<Vec<_>>());
+    }
+}
+
+fn check_readers(recording: &Recording, looks: &[(usize, Look)]) {
+    let Recording { header, records } = recording;
+    let mut reducer = Reducer::for_recording(header);
+    let mut readers = [Vec::new(), Vec::new()];
+    let (mut applied, mut reloaded) = (0, false);
+    for (at, look) in looks {
+        for record in &records[std::mem::replace(&mut applied, *at)..*at] {
+            let before = versions(&reducer);
+            reducer.apply(record);
+            assert_no_gap(&reducer, &before);
+        }
+        let reader = &mut readers[usize::from(look.second_reader)];
+        if look.reload {
+            reader.clear();
+        }
+        poll(reader, &reducer);
+        // Once a run, since a load costs as much as the run itself.
+        if look.reload && !std::mem::replace(&mut reloaded, true) {
+            let again = reduce_records(header, &records[..*at]);
+            assert_eq!(*reader, again.sessions, "CUR-3: two loads of one history differ");
+        }
+    }
+    records[applied..].iter().for_each(|record| _ = reducer.apply(record));
+    let whole = reducer.projection().sessions;
+    for reader in &mut readers {
+        poll(reader, &reducer);
+        assert_eq!(*reader, whole, "CUR-2: polling differs from one read");
     }
 }
 

@@ -1,13 +1,17 @@
 //! One known frame of a real session, as a newer or a broken codex might send it (UNK-3, UNK-4).
 
 use arbitrary::Arbitrary;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Check, invariants, pick,
-    sessions::{Part, SESSIONS, reduce_records},
+    Check, invariants, mark, marks, pick,
+    sessions::{self, Part, SESSIONS, reduce, reduce_records},
 };
-use crate::{MessageRow, Phase, Record, Recording, Session, Side};
+use crate::{
+    Body, Frame, MessageRow, Phase, Projection, Record, Recording, Session, Side,
+    surface::{self, Direction},
+};
 
 /// A frame, a value in it, and what becomes of that value.
 #[derive(Arbitrary, Debug)]
@@ -64,11 +68,17 @@ const LINKING: &[&str] =
 struct Evolved {
     part: &'static Part,
     index: usize,
-    /// The frame as it was.
+    edit: Edit,
+    record: Record<'static>,
+}
+
+/// What was done to a frame. In a finding, it is the mark before that frame.
+#[derive(Serialize, Deserialize)]
+struct Edit {
     original: Value,
     /// The keys and indexes that lead to the value.
     path: Vec<String>,
-    record: Record<'static>,
+    is_new_field: bool,
 }
 
 impl EvolvedPayload {
@@ -98,7 +108,8 @@ impl EvolvedPayload {
         }
         record.edit(|old| *old = frame);
         let part = session.parts.iter().find(|part| index < part.end)?;
-        Some(Evolved { part, index, original, path, record })
+        let is_new_field = matches!(self.change, Change::NewField(..));
+        Some(Evolved { part, index, edit: Edit { original, path, is_new_field }, record })
     }
 
     fn records<'a>(&self, evolved: &'a Evolved) -> impl Iterator<Item = &'a Record<'static>> {
@@ -109,44 +120,61 @@ impl EvolvedPayload {
 }
 
 impl Check for EvolvedPayload {
-    /// A new field changes nothing but `detail`. Any other change spoils at most the row that its
-    /// frame is about, and a turn that ended still ends.
+    const MAX_BYTES: usize = 64;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        sessions::seeds()
+    }
+
     fn check(&self) {
         let Some(evolved) = self.evolve() else { return };
-        let projection =
-            reduce_records(&pick(&SESSIONS, self.session).recording.header, self.records(&evolved));
-        invariants::check(&projection);
-
-        let params = &evolved.original["params"];
-        let is_new_field = matches!(self.change, Change::NewField(..));
-        let key = evolved
-            .path
-            .iter()
-            .rfind(|key| key.parse::<usize>().is_err())
-            .map_or("", String::as_str);
-        let retypes_link =
-            key == "type" && LINKING.iter().any(|kind| params["item"]["type"] == *kind);
-        let is_summary = evolved.path.iter().any(|key| key == "items");
-        if !is_new_field
-            && (evolved.path[0] == "result" || ADDRESS.contains(&key) || retypes_link || is_summary)
-        {
-            return;
-        }
-        let touched = Some(params).filter(|_| !is_new_field);
-        let [clean, evolved] = [&evolved.part.clean, &projection].map(|projection| {
-            projection
-                .sessions
-                .iter()
-                .map(|session| untouched(session, touched))
-                .collect::<Vec<_>>()
-        });
-        assert_eq!(evolved, clean);
+        let header = &pick(&SESSIONS, self.session).recording.header;
+        evolved.edit.check(&reduce_records(header, self.records(&evolved)), &evolved.part.clean);
     }
 
     fn recording(&self) -> Option<Recording> {
         let evolved = self.evolve()?;
-        let header = pick(&SESSIONS, self.session).recording.header.clone();
-        Some(Recording { header, records: self.records(&evolved).cloned().collect() })
+        let mut records: Vec<_> = self.records(&evolved).cloned().collect();
+        records.insert(evolved.index, mark(json!(evolved.edit)));
+        Some(Recording { header: pick(&SESSIONS, self.session).recording.header.clone(), records })
+    }
+
+    fn recheck(recording: &Recording) {
+        let (at, edit) = marks(recording).next().expect("a mark names the evolved frame");
+        let edit = Edit::deserialize(edit).expect("the mark is an edit");
+        let mut clean = recording.clone();
+        clean.records[at + 1].body = Body::frame(Side::Server, edit.original.to_string());
+        edit.check(&reduce(recording), &reduce(&clean));
+    }
+
+    /// The reducer may lean on any frame that it acts on to make up for the spoiled one.
+    fn can_spare(record: &Record<'_>) -> bool {
+        let Some((Side::Server, bytes)) = record.frame() else { return false };
+        matches!(Frame::parse(bytes), Ok(Frame::Notification { method, .. })
+            if !surface::is_wired(Direction::ServerNotification, &method))
+    }
+}
+
+impl Edit {
+    /// A new field changes nothing but `detail`. Any other change spoils at most the row that its
+    /// frame is about, and a turn that ended still ends.
+    fn check(&self, evolved: &Projection, clean: &Projection) {
+        invariants::check(evolved);
+        let params = &self.original["params"];
+        let key = self.path.iter().rfind(|key| key.parse::<usize>().is_err());
+        let key = key.map_or("", String::as_str);
+        let retypes_link =
+            key == "type" && LINKING.iter().any(|kind| params["item"]["type"] == *kind);
+        let is_history = self.path[0] == "result" || self.path.iter().any(|key| key == "items");
+        if !self.is_new_field && (is_history || ADDRESS.contains(&key) || retypes_link) {
+            return;
+        }
+        let touched = Some(params).filter(|_| !self.is_new_field);
+        let [evolved, clean] = [evolved, clean].map(|projection| {
+            let sessions = projection.sessions.iter();
+            sessions.map(|session| untouched(session, touched)).collect::<Vec<_>>()
+        });
+        assert_eq!(evolved, clean, "UNK-3: a change to {:?} spread", self.path);
     }
 }
 

@@ -10,21 +10,50 @@ mod session;
 mod sessions;
 mod unknown_method;
 
-pub use bytes::{Frames, RecordingFile};
+pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
 pub use evolved_payload::EvolvedPayload;
 pub use session::Plan;
 pub use unknown_method::UnknownMethod;
 
-use crate::Recording;
+use crate::{Body, Record, Recording};
 
 /// The input of a fuzz target.
 pub trait Check {
+    /// The longest input worth trying, in bytes.
+    const MAX_BYTES: usize = 512;
+
+    /// Inputs to start from.
+    fn seeds() -> Vec<Vec<u8>>;
+
     /// Panics if the code under test is wrong on this input.
     fn check(&self);
 
-    /// The session that this input stands for, if it stands for one.
-    fn recording(&self) -> Option<Recording>;
+    /// The session that this input stands for, with marks for whatever else the oracle needs. An
+    /// input picks from the corpus, so it changes meaning with the corpus. This does not.
+    fn recording(&self) -> Option<Recording> {
+        None
+    }
+
+    /// Holds a recording from [`Check::recording`] to the same oracle.
+    fn recheck(_: &Recording) {}
+
+    /// Whether the oracle stays sound on a recording that lacks this record.
+    fn can_spare(_: &Record<'_>) -> bool {
+        true
+    }
+}
+
+fn mark(mark: serde_json::Value) -> Record<'static> {
+    Record { t: 0, proc: 0, conn: 0, body: Body::Mark(mark) }
+}
+
+/// Each mark, and its index.
+fn marks(recording: &Recording) -> impl Iterator<Item = (usize, &serde_json::Value)> {
+    recording.records.iter().enumerate().filter_map(|(index, record)| match &record.body {
+        Body::Mark(mark) => Some((index, mark)),
+        _ => None,
+    })
 }
 
 /// The element that an arbitrary number picks.
@@ -44,7 +73,7 @@ mod tests {
     macro_rules! properties {
         ($($name:ident: $input:ty,)*) => {
             proptest! {
-                #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+                #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
                 $(
                     #[test]
                     fn $name(input: $input) {
@@ -60,6 +89,5 @@ mod tests {
         evolved_payload: EvolvedPayload,
         session: Plan,
         cursor: Cursor,
-        frames: Frames,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{Body, Header, Projection, Record, Recording, Reducer, corpus};
+use crate::{Body, Frame, Header, Projection, Record, Recording, Reducer, corpus};
 
 pub(super) struct RealSession {
     /// Only the first client's frames, and the life of its servers and connections.
@@ -34,7 +34,11 @@ pub(super) static SESSIONS: LazyLock<Vec<RealSession>> = LazyLock::new(|| {
         });
         let records = &recording.records;
         let is_snapshot = |index: &usize| {
-            records[*index].json().is_some_and(|frame| {
+            let is_response =
+                |(_, bytes)| matches!(Frame::parse(bytes), Ok(Frame::Response { .. }));
+            let response =
+                Some(&records[*index]).filter(|one| one.frame().is_some_and(is_response));
+            response.and_then(Record::json).is_some_and(|frame| {
                 frame["result"]["thread"]["turns"][0].is_object()
                     || frame["result"]["data"][0].is_object()
             })
@@ -47,6 +51,13 @@ pub(super) static SESSIONS: LazyLock<Vec<RealSession>> = LazyLock::new(|| {
     };
     corpus::recordings().map(load).collect()
 });
+
+/// One seed a session, for an input whose first field picks the session.
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    // An odd byte tells `arbitrary` that a list goes on.
+    let seed = |number: u16| [&number.to_le_bytes()[..], &[9; 24]].concat();
+    (0..).take(SESSIONS.len()).map(seed).collect()
+}
 
 pub(super) fn reduce(recording: &Recording) -> Projection {
     reduce_records(&recording.header, &recording.records)

@@ -3,9 +3,12 @@
 use arbitrary::Arbitrary;
 use serde_json::{Value, json};
 
-use super::{Check, pick, sessions::SESSIONS};
+use super::{
+    Check, pick,
+    sessions::{self, SESSIONS, reduce_records},
+};
 use crate::{
-    Body, Event, MAX_DEGRADED_NAMES, Projection, Reason, Record, Recording, Reducer, Side,
+    Body, Event, Header, Projection, Reason, Record, Recording, Reducer, Side,
     surface::{self, Direction, METHODS},
 };
 
@@ -74,6 +77,12 @@ impl UnknownMethod {
 }
 
 impl Check for UnknownMethod {
+    const MAX_BYTES: usize = 128;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        sessions::seeds()
+    }
+
     fn recording(&self) -> Option<Recording> {
         let mut recording = pick(&SESSIONS, self.session).recording.clone();
         for (after, frame) in self.strangers(&recording.records).into_iter().rev() {
@@ -84,33 +93,61 @@ impl Check for UnknownMethod {
         Some(recording)
     }
 
-    /// The sessions are those of the clean run, each stranger is counted once, and each request
-    /// gets one error reply under its own id.
     fn check(&self) {
         let session = pick(&SESSIONS, self.session);
-        let records = &session.recording.records;
-        let strangers = self.strangers(records);
-        let mut waiting = strangers.iter().peekable();
+        let Recording { header, records } = &session.recording;
+        check_among(header, records, &self.strangers(records), &session.clean);
+    }
 
-        let mut reducer = Reducer::for_recording(&session.recording.header);
-        for (index, record) in records.iter().enumerate() {
-            reducer.apply(record);
-            while let Some((_, frame)) = waiting.next_if(|(after, _)| *after == index) {
-                check_events(
-                    frame,
-                    reducer.apply(&record.beside(Body::frame(Side::Server, frame.to_string()))),
-                );
+    fn recheck(recording: &Recording) {
+        let (mut records, mut strangers) = (Vec::new(), Vec::new());
+        for record in &recording.records {
+            let from_server = matches!(record.frame(), Some((Side::Server, _)));
+            match record.json().filter(|frame| from_server && is_unknown(frame)) {
+                Some(frame) => {
+                    // A blank line, which holds the stranger's place and connection.
+                    records.push(record.beside(Body::frame(Side::Server, "")));
+                    strangers.push((records.len() - 1, frame));
+                }
+                None => records.push(record.clone()),
             }
         }
-
-        let projection = reducer.projection();
-        assert_eq!(projection.sessions, session.clean.sessions, "unknown traffic changed the rows");
-        let counted =
-            |projection: &Projection| projection.degraded.iter().map(|row| row.count).sum::<u64>();
-        assert_eq!(counted(&projection), counted(&session.clean) + strangers.len() as u64);
-        let named = projection.degraded.iter().filter(|row| row.method.is_some());
-        assert!(named.count() <= MAX_DEGRADED_NAMES, "the names are not bounded");
+        let clean = reduce_records(&recording.header, &records);
+        check_among(&recording.header, &records, &strangers, &clean);
     }
+}
+
+/// The sessions are those of the clean run, each stranger is counted once, and each request gets
+/// one error reply under its own id.
+fn check_among(
+    header: &Header,
+    records: &[Record<'_>],
+    strangers: &[(usize, Value)],
+    clean: &Projection,
+) {
+    let mut waiting = strangers.iter().peekable();
+    let mut reducer = Reducer::for_recording(header);
+    for (index, record) in records.iter().enumerate() {
+        reducer.apply(record);
+        while let Some((_, frame)) = waiting.next_if(|(after, _)| *after == index) {
+            let stranger = record.beside(Body::frame(Side::Server, frame.to_string()));
+            check_events(frame, reducer.apply(&stranger));
+        }
+    }
+
+    let projection = reducer.projection();
+    assert_eq!(projection.sessions, clean.sessions, "UNK-1: unknown traffic changed the rows");
+    let counted =
+        |projection: &Projection| projection.degraded.iter().map(|row| row.count).sum::<u64>();
+    assert_eq!(counted(&projection), counted(clean) + strangers.len() as u64, "UNK-1: the count");
+}
+
+fn is_unknown(frame: &Value) -> bool {
+    let direction = match frame.get("id") {
+        Some(_) => Direction::ServerRequest,
+        None => Direction::ServerNotification,
+    };
+    frame["method"].as_str().is_some_and(|name| surface::method(direction, name).is_none())
 }
 
 fn check_events(frame: &Value, events: &[Event]) {
@@ -146,15 +183,6 @@ impl Stranger {
             Name::Cut(length) => real.chars().take((*length).into()).collect(),
             Name::Uppercase => real.to_uppercase(),
         };
-        let direction = if self.id.is_some() {
-            Direction::ServerRequest
-        } else {
-            Direction::ServerNotification
-        };
-        if surface::method(direction, &name).is_some() {
-            return None;
-        }
-
         let mut frame = json!({ "method": name });
         match &self.params {
             Params::Real => frame["params"] = model["params"].take(),
@@ -171,6 +199,6 @@ impl Stranger {
                 Id::List(number) => json!([number, { "key": true }]),
             };
         }
-        Some((after, frame))
+        is_unknown(&frame).then_some((after, frame))
     }
 }

@@ -214,7 +214,7 @@ pub(crate) fn line_of<T>(node: &Spanned<T>) -> u64 {
     node.referenced.line()
 }
 
-fn from_yaml<T: serde::de::DeserializeOwned>(path: &str, text: &str) -> Result<T> {
+pub(crate) fn from_yaml<T: serde::de::DeserializeOwned>(path: &str, text: &str) -> Result<T> {
     // Strict, so that `say: yes` is a word.
     let options = serde_saphyr::options! { strict_booleans: true };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {

@@ -1,6 +1,7 @@
 //! Checks that keep the parts of the project in step: code, schemas, corpora and docs.
 
 mod corpus;
+mod fuzzing;
 mod invariants;
 mod rules;
 mod surface;

@@ -9,8 +9,8 @@ mod truth;
 use arbitrary::Arbitrary;
 
 use self::codex::Codex;
-use super::{Check, invariants, sessions::reduce};
-use crate::{Header, Recording};
+use super::{Check, invariants, mark, marks, sessions::reduce};
+use crate::{Header, Record, Recording};
 
 /// What happens in a session. An operation that is impossible at its point does nothing.
 #[derive(Arbitrary, Debug)]
@@ -72,19 +72,42 @@ impl Plan {
         self.ops.iter().for_each(|op| codex.play(*op));
         codex
     }
+
+    /// Its frames alone.
+    pub(super) fn session(&self) -> Recording {
+        Recording { header: Header::new("fuzz"), records: self.play().records }
+    }
 }
 
 impl Check for Plan {
+    /// Plans owe nothing to the corpus. These start a turn on each kind of codex.
+    fn seeds() -> Vec<Vec<u8>> {
+        [0, 1].map(|old_codex| vec![old_codex, 1, 0, 0, 0, 0, 1, 0, 0]).into()
+    }
+
     fn check(&self) {
-        let Codex { records, truth, .. } = self.play();
-        let projection = reduce(&Recording { header: Header::new("fuzz"), records });
+        self.recording().iter().for_each(Self::recheck);
+    }
+
+    /// The last record is a mark, with what the client should show.
+    fn recording(&self) -> Option<Recording> {
+        let Codex { mut records, truth, .. } = self.play();
+        records.push(mark(truth.expected()));
+        Some(Recording { header: Header::new("fuzz"), records })
+    }
+
+    fn recheck(recording: &Recording) {
+        let (_, expected) = marks(recording).next().expect("a mark holds the expected result");
+        let projection = reduce(recording);
         invariants::check(&projection);
         assert_eq!(projection.degraded, []);
         assert_eq!(projection.sessions.len(), 1);
-        truth.assert_shown_by(&projection.sessions[0]);
+        let shown = truth::shown_by(&projection.sessions[0]);
+        assert!(shown == *expected, "the reducer shows\n{shown}\nand the truth is\n{expected}");
     }
 
-    fn recording(&self) -> Option<Recording> {
-        Some(Recording { header: Header::new("fuzz"), records: self.play().records })
+    /// The expected result is that of the whole plan.
+    fn can_spare(_: &Record<'_>) -> bool {
+        false
     }
 }

@@ -1,5 +1,7 @@
 //! What really happened in a generated session, and how much of it the client can know.
 
+use serde_json::{Value, json};
+
 use crate::{ApprovalState, Phase, Session, Status};
 
 #[derive(Default)]
@@ -61,57 +63,49 @@ pub(super) fn turn_id(turn: usize) -> String {
     format!("u{turn}")
 }
 
+/// What a session shows, in the form of [`Truth::expected`].
+pub(super) fn shown_by(session: &Session) -> Value {
+    let threads = session.threads.iter().map(|thread| {
+        let turns = session.turns.iter().filter(|row| row.thread == thread.id);
+        let rows = session.messages.iter().filter(|row| row.thread == thread.id);
+        json!([
+            thread.id,
+            thread.parent,
+            thread.phase,
+            Value::from_iter(turns.map(|row| json!([row.id, row.phase]))),
+            Value::from_iter(rows.map(|row| json!([row.turn, row.kind, row.status, row.text]))),
+        ])
+    });
+    let approvals =
+        session.approvals.iter().map(|row| json!([row.thread, row.state, row.decision]));
+    json!({ "threads": Value::from_iter(threads), "approvals": Value::from_iter(approvals) })
+}
+
 impl Truth {
-    pub fn assert_shown_by(&self, session: &Session) {
-        let parents = session
-            .threads
-            .iter()
-            .map(|row| (row.id.to_string(), row.parent.as_deref().map(Into::into)));
-        let expected = self
-            .threads
-            .iter()
-            .enumerate()
-            .map(|(id, thread)| (thread_id(id), thread.parent.map(thread_id)));
-        assert_eq!(parents.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "threads");
-
-        for (index, thread) in self.threads.iter().enumerate() {
-            let id = thread_id(index);
-            let turns = session
-                .turns
-                .iter()
-                .filter(|row| *row.thread == id)
-                .map(|row| (row.id.to_string(), row.phase));
-            let expected =
-                (0..thread.turns.len()).map(|turn| (turn_id(turn), self.phase(thread, turn)));
-            assert_eq!(turns.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "turns of {id}");
-
-            let rows = session.messages.iter().filter(|row| *row.thread == id);
-            let rows = rows.map(|row| {
-                (
-                    row.turn.as_deref().map(Into::into),
-                    row.kind.as_str(),
-                    row.status,
-                    row.text.as_str(),
-                )
+    /// Each thread with its parent, phase, turns and messages; and the approvals.
+    pub fn expected(&self) -> Value {
+        let threads = self.threads.iter().enumerate().map(|(index, thread)| {
+            let turns = 0..thread.turns.len();
+            let rows = thread.shown.iter().map(|item| &self.items[*item]);
+            let rows = rows.map(|item| {
+                json!([turn_id(item.turn), item.kind, status(thread, item), item.heard])
             });
-            let expected = thread.shown.iter().map(|item| &self.items[*item]);
-            let expected = expected.map(|item| {
-                (Some(turn_id(item.turn)), item.kind, status(thread, item), item.heard.as_str())
-            });
-            assert_eq!(rows.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "messages of {id}");
-        }
-
-        let mut heard: Vec<_> =
-            self.approvals.iter().filter(|approval| approval.state.is_some()).collect();
-        heard.sort_by_key(|approval| approval.heard_at);
-        let expected = heard
-            .iter()
-            .map(|one| (thread_id(one.thread), one.state, one.answered_by_us.then_some("accept")));
-        let rows = session
-            .approvals
-            .iter()
-            .map(|row| (row.thread.to_string(), Some(row.state), row.decision.as_deref()));
-        assert_eq!(rows.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "approvals");
+            json!([
+                thread_id(index),
+                thread.parent.map(thread_id),
+                turns.clone().next_back().map_or(Phase::Idle, |turn| self.phase(thread, turn)),
+                Value::from_iter(
+                    turns.map(|turn| json!([turn_id(turn), self.phase(thread, turn)]))
+                ),
+                Value::from_iter(rows),
+            ])
+        });
+        let mut heard: Vec<_> = self.approvals.iter().filter(|one| one.state.is_some()).collect();
+        heard.sort_by_key(|one| one.heard_at);
+        let approvals = heard.iter().map(|one| {
+            json!([thread_id(one.thread), one.state, one.answered_by_us.then_some("accept")])
+        });
+        json!({ "threads": Value::from_iter(threads), "approvals": Value::from_iter(approvals) })
     }
 
     fn phase(&self, thread: &Thread, turn: usize) -> Phase {

@@ -1,0 +1,64 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [unknown_method, evolved_payload, session, cursor, frames, recording, scenario, import]
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: |
+            .
+            fuzz
+      - run: cargo install --locked just cargo-fuzz
+      # A cache cannot be updated, so each night saves a new one and restores the newest.
+      - uses: actions/cache/restore@v4
+        with:
+          path: fuzz/corpus/${{ matrix.target }}
+          key: corpus-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: corpus-${{ matrix.target }}-
+      - run: just campaign 1800 "$TARGET"
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v4
+        with:
+          path: fuzz/corpus/${{ matrix.target }}
+          key: corpus-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: crashes-${{ matrix.target }}
+          path: fuzz/artifacts/${{ matrix.target }}
+
+  newest-codex:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - name: Install the newest codex
+        id: install
+        run: |
+          codex=$(cargo run --locked -- install-codex latest)
+          echo "CODEX=$codex" >> "$GITHUB_ENV"
+      - name: Compare its schema with the newest vendored one
+        run: |
+          vendored=$(find corpora -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -V | tail -n 1)
+          cargo run --locked -- drift "$vendored" "$CODEX"
+      - name: Run the scenarios on it
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        run: cargo run --locked -- run --live --codex "$CODEX"

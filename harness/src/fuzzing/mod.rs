@@ -1,0 +1,73 @@
+//! Every fuzz target by name, and the bodies of those that test the harness.
+//!
+//! This module exists for the project's own targets, and is no part of its stable interface.
+
+mod finding;
+mod parsers;
+
+use std::collections::BTreeSet;
+
+use arbitrary::{Arbitrary, Unstructured};
+pub use codex_projection::fuzzing::Check;
+use codex_projection::{
+    Record, Recording,
+    fuzzing::{Cursor, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod},
+    surface,
+};
+pub use finding::Finding;
+pub use parsers::{Log, ScenarioFile};
+
+/// The targets in `fuzz/fuzz_targets`.
+pub const TARGETS: &[Target] = &[
+    Target::of::<UnknownMethod>("unknown_method"),
+    Target::of::<EvolvedPayload>("evolved_payload"),
+    Target::of::<Plan>("session"),
+    Target::of::<Cursor>("cursor"),
+    Target::of::<Frames>("frames"),
+    Target::of::<RecordingFile>("recording"),
+    Target::of::<ScenarioFile>("scenario"),
+    Target::of::<Log>("import"),
+];
+
+/// A [`Check`], on a fuzzer's bytes.
+pub struct Target {
+    /// Its name for `cargo fuzz`.
+    pub name: &'static str,
+    /// The longest input worth trying.
+    pub max_bytes: usize,
+    /// Inputs to start from.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+    /// Panics if the code under test is wrong on this input.
+    pub check: fn(&[u8]),
+    recording: fn(&[u8]) -> Option<Recording>,
+    recheck: fn(&Recording),
+    can_spare: fn(&Record<'_>) -> bool,
+}
+
+impl Target {
+    /// The target that takes a `T`.
+    pub const fn of<T: Check + for<'a> Arbitrary<'a>>(name: &'static str) -> Self {
+        fn input<T: for<'a> Arbitrary<'a>>(bytes: &[u8]) -> Option<T> {
+            T::arbitrary_take_rest(Unstructured::new(bytes)).ok()
+        }
+        Self {
+            name,
+            max_bytes: T::MAX_BYTES,
+            seeds: T::seeds,
+            check: |bytes| input::<T>(bytes).iter().for_each(T::check),
+            recording: |bytes| input::<T>(bytes)?.recording(),
+            recheck: T::recheck,
+            can_spare: T::can_spare,
+        }
+    }
+}
+
+/// A libFuzzer dictionary of the surface: methods, item types, and the fields that are read.
+pub fn dictionary() -> String {
+    let methods = surface::METHODS.iter().chain(surface::SUPPLEMENT).map(|method| method.name);
+    let words = methods.chain(surface::ITEM_TYPES.iter().copied());
+    let mut lines: BTreeSet<_> = words.map(|word| format!("\"{word}\"\n")).collect();
+    lines
+        .extend(surface::fields_read().iter().map(|read| format!("\"\\\"{}\\\":\"\n", read.field)));
+    lines.into_iter().collect()
+}
