@@ -44,6 +44,8 @@ pub enum Name {
     Suffixed(String),
     Cut(u8),
     Uppercase,
+    /// Longer than the names that are kept whole, in characters of any width.
+    Padded(char, u8),
 }
 
 #[derive(Arbitrary, Debug)]
@@ -182,6 +184,7 @@ impl Stranger {
             Name::Suffixed(suffix) => format!("{real}{suffix}"),
             Name::Cut(length) => real.chars().take((*length).into()).collect(),
             Name::Uppercase => real.to_uppercase(),
+            Name::Padded(pad, times) => real.to_owned() + &pad.to_string().repeat((*times).into()),
         };
         let mut frame = json!({ "method": name });
         match &self.params {
