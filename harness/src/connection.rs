@@ -7,6 +7,7 @@ use std::{
     path::PathBuf,
     pin::Pin,
     str::FromStr,
+    time::Duration,
 };
 
 use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
@@ -15,17 +16,24 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
 };
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{
-        self, Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
+        self, Message,
+        client::IntoClientRequest,
+        handshake::server::{ErrorResponse, Request, Response},
+        http::{HeaderMap, StatusCode, header},
+        protocol::WebSocketConfig,
     },
 };
 
 use crate::unix::{self, UnixListener, UnixStream};
+
+/// How long to wait before trying a socket again.
+pub(crate) const RETRY: Duration = Duration::from_millis(10);
 
 /// Where a server listens, as codex's `--listen` writes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +77,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 pub type Socket = WebSocketStream<Box<dyn Transport>>;
 
 /// The peer decides how long a message is, as it does on stdio.
-pub(crate) fn socket_config() -> Option<WebSocketConfig> {
+fn socket_config() -> Option<WebSocketConfig> {
     Some(WebSocketConfig::default().max_message_size(None).max_frame_size(None))
 }
 
@@ -144,12 +152,49 @@ impl Listener {
         &self.endpoint
     }
 
-    pub(crate) async fn accept(&self) -> io::Result<Box<dyn Transport>> {
-        Ok(match &self.socket {
-            Bound::Tcp(socket) => Box::new(without_delay(socket.accept().await?.0)?),
-            Bound::Unix(socket) => Box::new(socket.accept().await?.0),
-        })
+    pub(crate) async fn accept(&self) -> Box<dyn Transport> {
+        loop {
+            let accepted = async {
+                io::Result::<Box<dyn Transport>>::Ok(match &self.socket {
+                    Bound::Tcp(socket) => Box::new(without_delay(socket.accept().await?.0)?),
+                    Bound::Unix(socket) => Box::new(socket.accept().await?.0),
+                })
+            };
+            match accepted.await {
+                Ok(stream) => return stream,
+                // Out of descriptors, or a peer that gave up. Neither lasts.
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        }
     }
+}
+
+/// The server's half of a WebSocket's handshake, as codex does it: the socket, and what was asked
+/// for. A health probe or a refused page is no connection.
+pub(crate) async fn handshake(stream: Box<dyn Transport>) -> Option<(Socket, Request)> {
+    let mut stream = tokio::io::BufReader::new(stream);
+    let head = stream.fill_buf().await.ok()?;
+    if head.starts_with(b"GET /readyz ") || head.starts_with(b"GET /healthz ") {
+        let _ = stream
+            .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+            .await;
+        return None;
+    }
+    let mut asked = None;
+    #[allow(clippy::result_large_err, reason = "tungstenite fixes the signature")]
+    let inspect = |request: &Request, response: Response| {
+        // A web page must not be able to drive the agent.
+        if request.headers().contains_key(header::ORIGIN) {
+            let mut refusal = ErrorResponse::new(None);
+            *refusal.status_mut() = StatusCode::FORBIDDEN;
+            return Err(refusal);
+        }
+        asked = Some(request.clone());
+        Ok(response)
+    };
+    let stream: Box<dyn Transport> = Box::new(stream);
+    let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, inspect, socket_config());
+    socket.await.ok().zip(asked)
 }
 
 impl Drop for Listener {

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use codex_projection::{Recording, corpus};
+use codex_projection::{Recording, corpus, surface::PINNED_VERSION};
 use semver::Version;
 
 use crate::{files, live, scenario::Scenario};
+
+/// Where `run --live --save` writes, unless a flag says otherwise.
+pub(crate) const DEFAULT_FOLDER: &str = "corpora";
 
 /// The recordings of any number of codex versions.
 pub enum Corpus {
@@ -17,6 +20,14 @@ pub enum Corpus {
 }
 
 impl Corpus {
+    /// Where a scenario's recording is when nobody says: in `./corpora` if it is the user's own
+    /// and is there, and otherwise built in.
+    pub fn holding(scenario: &Scenario, codex: &Version) -> Self {
+        let folder = Path::new(DEFAULT_FOLDER);
+        let is_saved = !scenario.is_embedded && path_in(folder, codex, &scenario.name).exists();
+        if is_saved { Self::Folder(folder.into()) } else { Self::Embedded }
+    }
+
     /// The versions that it has, oldest first.
     pub fn versions(&self) -> Vec<Version> {
         let names: Vec<String> = match self {
@@ -52,7 +63,12 @@ impl Corpus {
 
     /// The recording that a scenario is judged on.
     pub fn recording(&self, codex: &Version, scenario: &Scenario) -> Result<Recording> {
-        scenario.recording(codex, self.live(codex, &scenario.name)?)
+        let live = scenario.source().map(|source| {
+            // A user's folder need not hold the built-in recording that their scenario starts from.
+            let is_borrowed = source.is_embedded && !scenario.is_embedded;
+            if is_borrowed { &Self::Embedded } else { self }.live(codex, &source.name)
+        });
+        scenario.recording(codex, live.transpose()?.flatten())
     }
 }
 
@@ -69,4 +85,27 @@ pub fn save(folder: &Path, codex: &Version, scenario: &str, recording: &Recordin
 
 fn path_in(folder: &Path, codex: &Version, scenario: &str) -> PathBuf {
     folder.join(codex.to_string()).join(format!("{scenario}.jsonl"))
+}
+
+/// The built-in version that is closest to `codex`. If that is unknown, it is the pinned one.
+pub fn nearest(codex: Option<&str>) -> Version {
+    let mut named = codex.into_iter().chain([PINNED_VERSION]);
+    let wanted =
+        named.find_map(|codex| codex.parse::<Version>().ok()).expect("the pinned version is one");
+    let distance = |own: &Version| {
+        [(own.major, wanted.major), (own.minor, wanted.minor), (own.patch, wanted.patch)]
+            .map(|(a, b)| a.abs_diff(b))
+    };
+    // A later major version is nearest to the newest, whatever its minor.
+    let versions = Corpus::Embedded.versions();
+    let newest = versions.last().filter(|newest| wanted > **newest).cloned();
+    newest.or(versions.into_iter().min_by_key(distance)).expect("a corpus is built in")
+}
+
+/// The built-in version with this name, or the pinned one.
+pub fn version(wanted: Option<&str>) -> Result<Version> {
+    let (wanted, versions) = (wanted.unwrap_or(PINNED_VERSION), Corpus::Embedded.versions());
+    let names: Vec<_> = versions.iter().map(Version::to_string).collect();
+    let found = versions.into_iter().find(|version| version.to_string() == wanted);
+    found.with_context(|| format!("no corpus is of codex {wanted}; there are {}", names.join(", ")))
 }

@@ -1,23 +1,49 @@
 //! Reading recordings from files, and writing files whole.
 
 use std::{
+    cell::RefCell,
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::Path,
 };
 
 use anyhow::{Context, Result};
-use codex_projection::recording::{Decoder, Entry, Problem, ReadError};
+use codex_projection::{
+    Header, Recording,
+    recording::{Decoder, Entry, Problem, ReadError},
+};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{terminal, unix};
 
-/// Opens a file, or standard input for `-`.
-pub fn open(path: &Path) -> Result<Box<dyn BufRead>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(BufReader::with_capacity(1 << 16, io::stdin())));
-    }
-    let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-    Ok(Box::new(BufReader::with_capacity(1 << 16, file)))
+/// Opens a file, or standard input for `-`. A BOM is dropped, and UTF-16 that has one becomes UTF-8.
+pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
+    let file: Box<dyn Read> = match path == Path::new("-") {
+        true => Box::new(io::stdin()),
+        false => {
+            Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)
+        }
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    Ok(BufReader::with_capacity(1 << 16, text))
+}
+
+/// A whole file of at most `limit` bytes, which is a number of MiB.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    anyhow::ensure!(
+        bytes.len() <= limit,
+        "{}: larger than the limit of {} MiB",
+        path.display(),
+        limit >> 20
+    );
+    String::from_utf8(bytes).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = before.split(|byte| *byte == b'\n').count();
+        anyhow::anyhow!("{}:{line}: not UTF-8; save the file as UTF-8", path.display())
+    })
 }
 
 /// Hands `input`, which is the file at `path`, to `each` in chunks.
@@ -39,6 +65,23 @@ pub fn each_chunk(
 
 /// Streams a recording. A cut last line is a warning.
 pub fn read_recording(path: &Path, mut each: impl FnMut(Entry<'_>)) -> Result<()> {
+    try_read_recording(path, |entry| {
+        each(entry);
+        Ok(())
+    })
+}
+
+/// As [`read_recording`], but it stops at the first error of `each`.
+pub fn try_read_recording(
+    path: &Path,
+    mut each: impl FnMut(Entry<'_>) -> Result<()>,
+) -> Result<()> {
+    let failure = RefCell::new(Ok(()));
+    let mut each = |entry: Entry<'_>| {
+        if failure.borrow().is_ok() {
+            *failure.borrow_mut() = each(entry);
+        }
+    };
     let place = |error: ReadError| {
         let hint = match error.problem {
             Problem::NoHeader => {
@@ -49,11 +92,27 @@ pub fn read_recording(path: &Path, mut each: impl FnMut(Entry<'_>)) -> Result<()
         anyhow::anyhow!("{}: {error}{hint}", path.display())
     };
     let mut decoder = Decoder::new();
-    each_chunk(open(path)?, path, |chunk| decoder.feed(chunk, &mut each).map_err(place))?;
+    each_chunk(open(path)?, path, |chunk| {
+        decoder.feed(chunk, &mut each).map_err(place)?;
+        failure.replace(Ok(()))
+    })?;
     if let Some(cut) = decoder.finish(&mut each).map_err(place)? {
         terminal::note(format!("warning: {}: {cut}", path.display()));
     }
-    Ok(())
+    failure.into_inner()
+}
+
+/// A whole recording, and the line number of each record.
+pub fn load(path: &Path) -> Result<(Recording, Vec<u64>)> {
+    let (mut header, mut records, mut lines) = (Header::new(""), Vec::new(), Vec::new());
+    read_recording(path, |entry| match entry {
+        Entry::Header(read) => header = read,
+        Entry::Record { line, record } => {
+            records.push(record.into_owned());
+            lines.push(line);
+        }
+    })?;
+    Ok((Recording { header, records }, lines))
 }
 
 /// A file that appears whole at its path, or not at all.
@@ -69,6 +128,11 @@ impl<'a> Draft<'a> {
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let file = unix::temporary_in(folder, private).with_context(|| cannot_write(path))?;
         Ok(Self { path, file: io::BufWriter::new(file) })
+    }
+
+    /// Where it is until it is finished.
+    pub fn temporary_path(&self) -> &Path {
+        self.file.get_ref().path()
     }
 
     /// Appends to it.

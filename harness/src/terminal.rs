@@ -2,8 +2,10 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// `text` with every control character escaped, but for the line feed.
 pub fn inert(text: &str) -> String {
@@ -18,6 +20,11 @@ pub fn inert(text: &str) -> String {
         }
     }
     out
+}
+
+/// `text` with its line breaks escaped, so that it cannot pass for further lines of ours.
+pub fn one_line(text: &str) -> String {
+    text.replace('\n', "\\n")
 }
 
 /// The first `limit` characters of `text`, and a sign if there were more.
@@ -39,4 +46,28 @@ pub fn say(text: impl Display) -> io::Result<()> {
 /// Prints progress, a warning or an error on stderr, if stderr will take it.
 pub fn note(text: impl Display) {
     let _ = io::stderr().write_all(format!("{}\n", inert(&text.to_string())).as_bytes());
+}
+
+/// One word for a shell, whatever it holds.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
+}
+
+/// A bar on a terminal, and a line a step anywhere else. Dropping it clears the bar.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(steps: usize) -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}");
+        let bar = ProgressBar::new(steps as u64).with_finish(ProgressFinish::AndClear);
+        Self(bar.with_style(style.expect("the template is valid")))
+    }
+
+    pub fn step(&self, name: &str) {
+        self.0.inc(1);
+        self.0.set_message(inert(name));
+        if !io::stderr().is_terminal() {
+            note(format!("[{}/{}] {name}", self.0.position(), self.0.length().unwrap_or(0)));
+        }
+    }
 }

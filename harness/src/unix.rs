@@ -33,6 +33,16 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
+/// Creates such a file, and fails if there is one.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Lets everybody run a file.
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
 /// Lets only the owner use something that already exists.
 pub fn make_private(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, Permissions::from_mode(0o600))
@@ -66,7 +76,7 @@ pub fn into_file(end: impl Into<OwnedFd>) -> File {
 /// Takes over stdin and stdout, so that dropping one gives the peer its EOF. Nothing else in the
 /// process may use them afterwards.
 pub fn take_stdio() -> (File, File) {
-    // SAFETY: the runtime guarantees that 0 and 1 are open, and `record` never touches them again.
+    // SAFETY: the runtime guarantees that 0 and 1 are open, and no caller touches them again.
     unsafe { (File::from_raw_fd(0), File::from_raw_fd(1)) }
 }
 
@@ -128,6 +138,18 @@ pub fn kill(pid: u32) {
     send(pid, SIGKILL);
 }
 
+/// Has a child lead a process group of its own.
+pub fn lead_group(command: &mut Command) {
+    command.process_group(0);
+}
+
+/// Sends SIGKILL to the group that a child of this process leads.
+pub fn kill_group(leader: u32) {
+    if let Some(leader) = Pid::from_raw(leader as i32) {
+        let _ = rustix::process::kill_process_group(leader, Signal::KILL);
+    }
+}
+
 fn send(pid: u32, signal: i32) {
     if let (Some(pid), Some(signal)) = (Pid::from_raw(pid as i32), Signal::from_named_raw(signal)) {
         // It may have just exited.
@@ -135,11 +157,11 @@ fn send(pid: u32, signal: i32) {
     }
 }
 
-/// Kills every process whose `HOME` is the scratch folder `home`: a codex that we started, and
-/// whatever it started. Process groups would miss the commands, which get sessions of their own.
-pub fn kill_all_at_home(home: &Path) {
-    let mut marker = OsString::from("HOME=");
-    marker.push(home);
+/// Kills every process whose `variable` names this scratch path: one that we started with it, and
+/// whatever that started. Process groups would miss those that get sessions of their own.
+pub fn kill_all_with(variable: &str, scratch: &Path) {
+    let mut marker = OsString::from(format!("{variable}="));
+    marker.push(scratch);
     let with_environment =
         ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     // A process can fork between the look and the kill.
@@ -200,13 +222,18 @@ pub fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// Ends this process as the child ended: by the same signal, or with the same code.
-pub fn exit_like(status: ExitStatus) -> ! {
-    if let Some(signal) = status.signal() {
-        if signal == SIGKILL {
-            kill(std::process::id());
-        }
-        let _ = signal_hook::low_level::emulate_default_handler(signal);
+/// Whether a signal is a polite request to stop.
+pub fn asks_to_stop(signal: i32) -> bool {
+    matches!(signal, SIGTERM | SIGINT | SIGHUP)
+}
+
+/// Ends this process as another ended: by the same signal, or with the same code.
+pub fn exit_with(code: Option<i32>, signal: Option<i32>) -> ! {
+    match signal {
+        Some(SIGKILL) => kill(std::process::id()),
+        // A recording can name any signal, and these would not end the process.
+        None | Some(SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) => {}
+        Some(signal) => drop(signal_hook::low_level::emulate_default_handler(signal)),
     }
-    std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+    std::process::exit(code.unwrap_or(signal.map_or(1, |signal| signal.wrapping_add(128))))
 }

@@ -19,3 +19,8 @@ steps:
       kind: fileChange
       messages: [{ status: completed, detail: { changes: [{ diff: "patched\n" }] } }]
       files: { notes.txt: "patched\n" }
+check:
+  rule: APR-7
+  why: A file change is accepted with a decision, under the id that asked.
+  reply: It is written.
+  answer: accept

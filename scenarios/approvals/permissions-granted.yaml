@@ -15,3 +15,7 @@ steps:
   - answer: accept
   - wait: turn/completed
   - expect: { rule: APR-2, approvals: [{ state: resolved, decision: accept }] }
+check:
+  rule: APR-7
+  why: A request for permissions takes { permissions } or an error, and no decision.
+  reply: Thank you.

@@ -24,3 +24,7 @@ steps:
       rule: APR-2
       approvals: [{ state: resolved, decision: answered }]
       turns: [{ phase: completed }]
+check:
+  rule: APR-7
+  why: A question for the user takes { answers } or an error.
+  reply: Red it is.

@@ -25,3 +25,8 @@ steps:
       threads: [{ id: main, phase: completed }, { id: ant, parent: main, phase: completed }]
       kind: agentMessage
       messages: [{ ownerThreadId: null, text: I am done. }, { ownerThreadId: ant, text: Ants march. }]
+check:
+  rule: KID-3
+  why: A subAgentActivity item is no reply, and the child's turn is not the parent's.
+  reply: I am done.
+  never: Ants

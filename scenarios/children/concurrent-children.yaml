@@ -45,3 +45,8 @@ steps:
         - { ownerThreadId: null, status: completed, text: All three are done. }
       reason: foreignThread
       degraded: []
+check:
+  rule: KID-2
+  why: Deltas must be told apart by thread, or the children's words run into the parent's.
+  reply: All three are done.
+  never: [Ants, Bees, Cats]

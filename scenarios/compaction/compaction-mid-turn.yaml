@@ -23,3 +23,7 @@ steps:
         - { kind: commandExecution, status: completed }
         - { kind: contextCompaction, status: completed }
         - { kind: agentMessage, status: completed, text: Here is the answer. }
+check:
+  rule: CMP-2
+  why: The end of a compaction is not the end of the turn around it.
+  reply: Here is the answer.

@@ -15,7 +15,12 @@ steps:
   - answer: accept
   - wait: turn/completed
 derive:
-  - edit: { at: item/commandExecution/requestApproval, set: { /id: 3 } }
+  - renumber: { request: item/commandExecution/requestApproval, id: 3 }
   - move:
       frame: { reply_to: turn/start, frame: { id: 3 } }
       after: item/commandExecution/requestApproval
+check:
+  rule: WIRE-2
+  why: A frame with a method is a request, even under the id of one of the client's own.
+  reply: It is made.
+  answer: accept

@@ -10,3 +10,7 @@ steps:
       rule: MSG-3
       turns: [{ phase: completed }]
       messages: [{}, { status: failed, text: "oops\n", detail: { exitCode: 3 } }, {}]
+check:
+  rule: TURN-2
+  why: A command's failure is not its turn's.
+  reply: It failed.

@@ -6,3 +6,7 @@ steps:
   - turn: Answer.
   - wait: turn/completed
   - expect: { rule: MSG-3, messages: [{}, { status: completed, text: All at once. }] }
+check:
+  rule: MSG-3
+  why: A message need not stream, so its text must be taken from item/completed.
+  reply: All at once.

@@ -12,3 +12,7 @@ steps:
   - expect:
       rule: MSG-3
       messages: [{}, { status: completed, text: "First thought.\n\nSecond thought." }, {}]
+check:
+  rule: MSG-3
+  why: Reasoning is an item of its own, and does not replace the reply.
+  reply: Done.

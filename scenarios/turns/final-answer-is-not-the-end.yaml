@@ -14,3 +14,7 @@ steps:
   - expect: { rule: TURN-3, turns: [{ phase: running }] }
   - wait: turn/completed
   - expect: { rule: TURN-2, turns: [{ phase: completed }] }
+check:
+  rule: TURN-3
+  why: Only turn/completed ends a turn; more can follow a final answer.
+  reply: That is really all.

@@ -27,3 +27,7 @@ steps:
         - { kind: agentMessage, status: completed, text: Hello from the model., ownerThreadId: null }
       reason: [malformed, unknownValue, foreignThread]
       degraded: []
+check:
+  rule: TURN-2
+  why: A turn ends at turn/completed, and its reply is its agent message.
+  reply: Hello from the model.

@@ -7,3 +7,7 @@ steps:
   - wait: { method: error, frame: { params: { willRetry: true } } }
   - wait: turn/completed
   - expect: { rule: TURN-2, turns: [{ phase: failed, error: { contains: stream } }] }
+check:
+  rule: TURN-2
+  why: After the last retry the turn fails, and the wait must end.
+  status: [failed, error, interrupted]

@@ -15,3 +15,7 @@ steps:
       turns: [{ phase: completed, error: null }]
       kind: agentMessage
       messages: [{ status: unfinished, text: "Here is " }, { status: completed, text: Here is the answer. }]
+check:
+  rule: TURN-3
+  why: An error with willRetry is a notice, and the turn goes on.
+  reply: Here is the answer.

@@ -189,8 +189,13 @@ fn untouched(session: &Session, touched: Option<&Value>) -> impl PartialEq + std
     let speaks_of_turn = params.get("turn").or(params.get("willRetry")).is_some()
         || params["item"]["type"] == "contextCompaction";
 
+    // TURN-2: the reviewer's turn ends as its review does.
+    let is_review =
+        |row: &MessageRow| row.kind == "enteredReviewMode" && is(row.turn.as_deref(), turn);
+    let is_review = session.messages.iter().any(is_review);
     let turns = session.turns.iter().map(|row| {
-        let phase = Some(row.phase).filter(|_| !(speaks_of_turn && is(Some(&row.id), turn)));
+        let is_touched = speaks_of_turn && (is_review || is(Some(&row.id), turn));
+        let phase = Some(row.phase).filter(|_| !is_touched);
         (&row.thread, &row.id, Phase::is_terminal(row.phase), phase)
     });
     let mut turns: Vec<_> = turns.collect();

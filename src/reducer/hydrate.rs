@@ -45,7 +45,9 @@ impl Tree {
                     row
                 }
             };
-            previous = Some(row);
+            // A snapshot lists a long command where it ended, and its row is where it began.
+            previous =
+                previous.into_iter().chain([row]).max_by_key(|row| self.messages.place(*row));
         }
     }
 

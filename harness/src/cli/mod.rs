@@ -1,14 +1,18 @@
 //! The command line. Each command has a file, which parses, calls the library and prints.
 
+mod check;
 mod drift;
 mod import;
+mod lint;
 mod record;
 mod reduce;
+mod replay;
 mod report;
 mod run;
+mod shim;
 mod surface;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -34,7 +38,14 @@ enum Command {
     Run(run::Args),
     Record(record::Args),
     Reduce(reduce::Args),
+    Replay(replay::Args),
+    Shim(shim::Args),
+    Check(check::Args),
+    /// Be the driver of the reference client, for `check` and `fuzz`
+    #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
+    Driver,
     Import(import::Args),
+    Lint(lint::Args),
     Drift(drift::Args),
     Surface(surface::Args),
     /// Install a version of codex from npm if it is missing, and print the path of its binary
@@ -60,6 +71,11 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Record(args) => record::run(args),
         Command::Reduce(args) => reduce::run(&args),
+        Command::Replay(args) => replay::run(args),
+        Command::Shim(args) => shim::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Driver => crate::driver::main().map(|()| ExitCode::SUCCESS),
+        Command::Lint(args) => lint::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Drift(args) => drift::run(&args),
         Command::Surface(args) => surface::run(args),
@@ -75,4 +91,10 @@ pub fn main() -> ExitCode {
 fn install(version: &str, folder: &std::path::Path) -> Result<ExitCode> {
     terminal::say(live::Codex::install(version, folder)?.path.display())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// How many things run at once: what was asked for, or so many a core.
+fn jobs(asked: Option<NonZeroUsize>, per_core: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    asked.map_or((cores * per_core).min(16), NonZeroUsize::get)
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use codex_projection::recording::DEFAULT_CLIENT;
 
 use crate::{
+    argv,
     connection::{Endpoint, Listener},
     proxy::{self, Ends, FileSink, Process, Recorder},
     terminal,
@@ -24,7 +25,7 @@ use crate::{
   codex-conform record -o session.jsonl -- codex app-server
   codex-conform record -o session.jsonl -- codex app-server --listen ws://127.0.0.1:4500")]
 pub struct Args {
-    /// The recording to write
+    /// The recording to write. In a folder, or a path that ends in /, it is a new session-N.jsonl
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Replace FILE if it exists
@@ -36,28 +37,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let status = match listen_argument(&args.command)? {
+    let status = match argv::listen(&args.command)? {
         Some((index, endpoint)) => on_socket(args, index, &endpoint)?,
         None => {
             let (input, output) = unix::take_stdio();
             start(&args, Some(Ends { client: DEFAULT_CLIENT.into(), input, output }))?.0.wait()?
         }
     };
-    unix::exit_like(status)
+    unix::exit_with(status.code(), unix::signal_of(status))
 }
 
 fn start(args: &Args, ends: Option<Ends>) -> Result<(Process, Recorder)> {
     let signals = Signals::catch()?;
-    let is_new = !args.output.exists();
-    let recorder =
-        Recorder::new(FileSink::create(&args.output, Recorder::header("record"), args.force)?);
+    let (output, header) = (&args.output, Recorder::header("record"));
+    let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let is_new = is_folder || !output.exists();
+    let sink = match is_folder {
+        true => FileSink::create_in(output, header)?,
+        false => FileSink::create(output, header, args.force)?,
+    };
+    let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     let process = Process::spawn(command, recorder.clone(), ends, Some(unix::stderr()?)).map_err(
         |error| {
             // It holds only a header, and would be in the way of the next try.
             if is_new {
-                let _ = std::fs::remove_file(&args.output);
+                let _ = std::fs::remove_file(path);
             }
             anyhow!("cannot run {}: {error}", args.command[0].display())
         },
@@ -88,18 +94,4 @@ async fn on_socket(mut args: Args, index: usize, public: &Endpoint) -> Result<Ex
     // What the server sent before it died still counts (WIRE-3), unless the client will not read.
     let _ = tokio::time::timeout(Duration::from_secs(5), relay).await;
     Ok(status)
-}
-
-/// The argument that holds a socket's URL for `--listen`, and that socket.
-fn listen_argument(command: &[OsString]) -> Result<Option<(usize, Endpoint)>> {
-    let mut urls = command.iter().enumerate().skip(1).filter_map(|(index, argument)| {
-        let argument = argument.to_str()?;
-        let url = argument
-            .strip_prefix("--listen=")
-            .or((command[index - 1] == "--listen").then_some(argument))?;
-        (url.starts_with("ws://") || url.starts_with("unix://")).then_some((index, url))
-    });
-    urls.next_back()
-        .map(|(index, url)| Ok((index, url.parse().map_err(anyhow::Error::msg)?)))
-        .transpose()
 }

@@ -1,9 +1,9 @@
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use codex_projection::{Body, Reducer, recording::Entry};
 
-use crate::{files, terminal};
+use crate::{files, judge, terminal};
 
 /// Print the projection of a recording as JSON
 #[derive(clap::Args)]
@@ -35,16 +35,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     })?;
     reducer.finish();
 
-    let names = clients.iter().cloned().collect::<Vec<_>>().join(", ");
-    match &args.client {
-        Some(client) => ensure!(
-            clients.contains(client),
-            "no client is named `{client}`; the recording has: {names}"
-        ),
-        None if clients.len() > 1 => terminal::note(format!(
-            "note: this is the first client's view; --client takes: {names}"
-        )),
-        None => {}
+    let names: Vec<_> = clients.iter().map(String::as_str).collect();
+    judge::ensure_client(&names, args.client.as_deref())?;
+    if args.client.is_none() && names.len() > 1 {
+        let names = names.join(", ");
+        terminal::note(format!("note: this is the first client's view; --client takes: {names}"));
     }
     terminal::say(serde_json::to_string_pretty(&reducer.projection())?)?;
     Ok(ExitCode::SUCCESS)

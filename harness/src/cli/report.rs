@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 use anyhow::Result;
 use semver::Version;
 
-use crate::{judge::Failure, scenario::Scenario, terminal};
+use crate::{
+    judge::Failure,
+    scenario::Scenario,
+    terminal::{self, quoted},
+};
 
 /// One scenario on one version of codex.
 pub struct Verdict<'a> {
@@ -39,11 +43,10 @@ pub fn report(
         let scenario = verdict.scenario;
         terminal::say(format!("\n--- {} on codex {}", scenario.name, verdict.codex))?;
         verdict.failures.iter().try_for_each(terminal::say)?;
-        let selector = if scenario.is_embedded { &scenario.name } else { &scenario.path };
         terminal::say(format!(
             "repeat: codex-conform run {} {}",
             flags(verdict),
-            quoted(selector)
+            quoted(scenario.selector())
         ))?;
     }
 
@@ -62,9 +65,4 @@ pub fn report(
     ))?;
     terminal::say(format!("{} passed, {} failed", verdicts.len() - failed.len(), failed.len()))?;
     Ok(u8::from(!failed.is_empty()).into())
-}
-
-/// One word for a shell, whatever it holds.
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into()
 }

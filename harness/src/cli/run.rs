@@ -1,5 +1,5 @@
 use std::{
-    io::IsTerminal,
+    collections::BTreeMap,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -9,20 +9,20 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use codex_projection::Recording;
 use futures_util::{StreamExt, stream};
-use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use semver::Version;
 
 use super::{
-    INSTALL_FOLDER,
-    report::{Verdict, quoted, report},
+    INSTALL_FOLDER, jobs,
+    report::{Verdict, report},
 };
 use crate::{
     corpus::{self, Corpus},
     judge::{Failure, judge, reference},
     live::{self, Codex},
-    scenario::{self, Label, Scenario},
-    terminal, unix,
+    scenario::{self, Scenario},
+    terminal::{self, Progress, quoted},
+    unix,
 };
 
 /// Check the reference reducer against scenarios
@@ -67,7 +67,7 @@ pub struct Args {
 
 impl Args {
     fn folder(&self) -> PathBuf {
-        self.corpus.clone().unwrap_or_else(|| "corpora".into())
+        self.corpus.clone().unwrap_or_else(|| corpus::DEFAULT_FOLDER.into())
     }
 }
 
@@ -107,6 +107,10 @@ fn offline<'a>(args: &Args, scenarios: &'a [Scenario]) -> Result<Vec<Verdict<'a>
     );
     let mut runs = Vec::new();
     for scenario in scenarios {
+        if let Some(codex) = scenario.own_version() {
+            runs.push((scenario, codex, &embedded));
+            continue;
+        }
         let recorded = |codex: &Version| !matches!(folder.live(codex, &scenario.name), Ok(None));
         let saved: Vec<_> = folder
             .versions()
@@ -148,41 +152,31 @@ async fn live(args: &Args, scenarios: &[Scenario]) -> Result<ExitCode> {
         scenarios.iter().filter(|scenario| scenario.applies_to(&codex.version)).collect();
     ensure!(!scenarios.is_empty(), "none of these scenarios applies to codex {}", codex.version);
 
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let jobs = args.jobs.map_or((cores * 2).min(16), NonZeroUsize::get);
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
-    let bar = ProgressBar::new(scenarios.len() as u64).with_style(style);
-    let runs = stream::iter(scenarios.iter().enumerate()).map(async |(index, scenario)| {
-        let recorded = match scenario.label() {
-            Label::Synthetic => Ok(None),
-            _ => live::record(scenario, &codex, Duration::from_secs(args.timeout.into()))
-                .await
-                .map(Some),
-        };
-        bar.inc(1);
-        bar.set_message(scenario.name.clone());
-        if !std::io::stderr().is_terminal() {
-            terminal::note(format!("[{}/{}] {}", bar.position(), scenarios.len(), scenario.name));
-        }
-        (index, recorded)
+    let sources = scenarios.iter().filter_map(|scenario| scenario.source());
+    let sources: BTreeMap<_, _> = sources.map(|source| (&source.path, source)).collect();
+    let progress = Progress::new(sources.len());
+    let runs = stream::iter(sources).map(async |(path, source)| {
+        let recorded = live::record(source, &codex, Duration::from_secs(args.timeout.into())).await;
+        progress.step(&source.name);
+        (path, (source, recorded))
     });
-    let mut recorded: Vec<_> = tokio::select! {
+    let recorded: BTreeMap<_, _> = tokio::select! {
         biased;
         // Dropping the runs ends their processes and removes their folders.
         code = interrupted => return Ok(code.into()),
-        recorded = runs.buffer_unordered(jobs).collect() => recorded,
+        recorded = runs.buffer_unordered(jobs(args.jobs, 2)).collect() => recorded,
     };
-    bar.finish_and_clear();
-    recorded.sort_by_key(|(index, _)| *index);
-    let recorded: Vec<_> =
-        recorded.into_iter().map(|(index, recorded)| (scenarios[index], recorded)).collect();
+    drop(progress);
 
     if args.save {
-        save(&args.folder(), &codex.version, &recorded)?;
+        save(&args.folder(), &codex.version, &recorded.values().collect::<Vec<_>>())?;
     }
-    let verdicts = recorded.into_par_iter().map(|(scenario, recorded)| match recorded {
-        Ok(live) => verdict(scenario, &codex.version, scenario.recording(&codex.version, live)),
-        Err(failure) => Verdict { scenario, codex: codex.version.clone(), failures: vec![failure] },
+    let verdicts = scenarios.into_par_iter().map(|scenario| {
+        let codex = scenario.own_version().unwrap_or_else(|| codex.version.clone());
+        match scenario.source().map(|source| recorded[&source.path].1.clone()).transpose() {
+            Ok(live) => verdict(scenario, &codex, scenario.recording(&codex, live)),
+            Err(failure) => Verdict { scenario, codex, failures: vec![failure] },
+        }
     });
     let flags = format!("--live --codex {}", quoted(&codex.path.to_string_lossy()));
     report(&verdicts.collect::<Vec<_>>(), began.elapsed(), |_| flags.clone())
@@ -192,7 +186,7 @@ async fn live(args: &Args, scenarios: &[Scenario]) -> Result<ExitCode> {
 fn save(
     folder: &Path,
     codex: &Version,
-    recorded: &[(&Scenario, Result<Option<Recording>, Failure>)],
+    recorded: &[&(&Scenario, Result<Recording, Failure>)],
 ) -> Result<()> {
     if recorded.iter().any(|(_, recorded)| recorded.is_err()) {
         terminal::note("nothing was saved, because not every scenario could be recorded");
@@ -200,7 +194,7 @@ fn save(
     }
     let mut changed = 0;
     for (scenario, recorded) in recorded {
-        if let Ok(Some(recording)) = recorded {
+        if let Ok(recording) = recorded {
             changed += u32::from(
                 corpus::save(folder, codex, &scenario.name, recording).context("cannot save")?,
             );

@@ -3,7 +3,10 @@
 use codex_projection::{Body, Record, Side};
 use serde_json::Value;
 
-use crate::{scenario::Names, terminal::shorten};
+use crate::{
+    scenario::Names,
+    terminal::{one_line, shorten},
+};
 
 const LINES: usize = 14;
 
@@ -37,7 +40,7 @@ fn line(record: &Record<'_>, names: &Names) -> Option<String> {
         Body::Exit { .. } => "   the server exits".into(),
         _ => return None,
     };
-    Some(shorten(&text.replace('\n', "\\n"), 220))
+    Some(shorten(&one_line(&text), 220))
 }
 
 fn describe(mut frame: Value, names: &Names) -> String {

@@ -1,18 +1,25 @@
 //! Judges a reducer by a scenario: invariants after every record, expectations at their marks.
 
+mod clients;
 mod excerpt;
 mod invariants;
+mod outcome;
 mod poller;
 mod rows;
 mod subject;
 mod transcript;
 
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
-use codex_projection::{Body, Header, Record, Recording, recording::DEFAULT_CLIENT};
+use codex_projection::{Header, Recording, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::{Value, json};
 
+pub use clients::clients;
+pub(crate) use clients::{ensure_client, view_of};
 pub(crate) use excerpt::excerpt;
 pub use subject::{Reference, Subject};
 pub use transcript::transcript;
@@ -85,8 +92,8 @@ impl fmt::Display for Failure {
 struct View {
     projection: Value,
     polled: Value,
-    sends: Vec<Value>,
-    if_accepted: Vec<Value>,
+    /// `sends` and `if_accepted`, unless the reducer is remote.
+    frames: Option<[Vec<Value>; 2]>,
 }
 
 /// Every failure of the reducers that `new` makes, on a recording from [`Scenario::recording`].
@@ -99,8 +106,22 @@ pub fn judge(
     let names = Names::in_recording(&recording.records);
     let mut failures = Vec::new();
     let mut views = HashMap::new();
-    for client in clients(&recording.records) {
-        let breach = observe(recording, new(&recording.header, client), |at, view| {
+    let (steps, clients) = (scenario.steps(codex), clients(&recording.records));
+    let polls =
+        steps.iter().any(|step| matches!(&step.value, Step::Expect(expect) if expect.polled));
+    // A scenario that starts from another has that one's marks, and no use for them.
+    let marks = recording.records.iter().enumerate().filter(|_| !steps.is_empty());
+    let mut marks: HashMap<_, _> = marks
+        .filter_map(|(at, record)| {
+            Mark::of(record).and_then(|mark| Some((mark.expect?, (at, mark))))
+        })
+        .collect();
+    let end = recording.records.len().saturating_sub(1);
+    let looks: HashSet<_> =
+        marks.values().map(|(at, _)| *at).chain(scenario.case().map(|_| end)).collect();
+    for &client in &clients {
+        let subject = new(&recording.header, client);
+        let breach = observe(recording, subject, polls, &looks, |at, view| {
             drop(views.insert((client, at), view))
         });
         failures.extend(breach.map(|(at, (rule, detail))| Failure {
@@ -112,15 +133,10 @@ pub fn judge(
         }));
     }
 
-    let marks = recording
-        .records
-        .iter()
-        .enumerate()
-        .filter_map(|(at, record)| Some((at, Mark::of(record)?)));
-    let mut marks: HashMap<_, _> =
-        marks.filter_map(|(at, mark)| Some((mark.expect?, (at, mark)))).collect();
-    let (mut driven, mut number) = (DEFAULT_CLIENT, 0);
-    for step in scenario.steps(codex) {
+    let first = clients.first().copied().unwrap_or(DEFAULT_CLIENT);
+    let (mut driven, mut number) =
+        (if scenario.source().is_some() { DEFAULT_CLIENT } else { first }, 0);
+    for step in steps {
         let place = format!("{}:{}", scenario.path, line_of(step));
         match &step.value {
             Step::Client(client) => driven = client,
@@ -157,30 +173,33 @@ pub fn judge(
             _ => {}
         }
     }
-    if number == 0 {
+    if let Some(case) = &scenario.file.check {
+        let view = views.get(&(case.value.client.as_deref().unwrap_or(first), end));
+        let objection = match view.and_then(|view| outcome::outcome(&view.projection)) {
+            Some(result) => case.value.objection(&result),
+            None => Some("the turn has not ended".into()),
+        };
+        failures.extend(objection.map(|detail| Failure {
+            cause: Cause::Expectation,
+            place: format!("{}:{}", scenario.path, line_of(case)),
+            rules: case.value.rule.0.clone(),
+            detail,
+            frames: excerpt(&recording.records, &names),
+        }));
+    } else if number == 0 {
         let detail = format!("it expects nothing of codex {codex}, so it cannot fail");
         failures.push(Failure::of_recording(scenario.path.clone(), detail, Vec::new()));
     }
     failures
 }
 
-/// The clients of a recording, in the order they first connect.
-pub fn clients<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
-    let mut clients = Vec::new();
-    for record in records {
-        if let Body::Open { client } = &record.body
-            && !clients.contains(&client.as_str())
-        {
-            clients.push(client.as_str());
-        }
-    }
-    clients
-}
-
-/// Runs one reducer over a recording, and returns the first invariant that it breaks.
+/// Runs one reducer over a recording, shows it after each of the records `looks`, and returns the
+/// first invariant that it breaks.
 fn observe(
     recording: &Recording,
     mut subject: Box<dyn Subject>,
+    polls: bool,
+    looks: &HashSet<usize>,
     mut at_mark: impl FnMut(usize, View),
 ) -> Option<(usize, invariants::Breach)> {
     let (mut poller, mut before, mut breach) = (Poller::default(), Value::Null, None);
@@ -190,18 +209,22 @@ fn observe(
         if Some(at) == last_fact {
             subject.finish();
         }
-        let projection = subject.projection();
-        if projection != before {
+        let is_watched = polls || !subject.is_remote();
+        if !is_watched && looks.contains(&at) {
+            before = subject.projection();
+        } else if let Some(projection) =
+            is_watched.then(|| subject.projection()).filter(|now| *now != before)
+        {
             poller.poll(&projection);
             breach = breach.or_else(|| {
                 Some((at, invariants::check(&before, &projection, poller.sessions()).err()?))
             });
             before = projection;
         }
-        if matches!(record.body, Body::Mark(_)) {
+        if looks.contains(&at) {
             let polled = json!({ "sessions": poller.sessions() });
-            let (sends, if_accepted) = (subject.sends(), subject.if_accepted());
-            at_mark(at, View { projection: before.clone(), polled, sends, if_accepted });
+            let frames = (!subject.is_remote()).then(|| [subject.sends(), subject.if_accepted()]);
+            at_mark(at, View { projection: before.clone(), polled, frames });
         }
     }
     breach
@@ -218,6 +241,9 @@ fn compare<'a>(
     let mut differences = Vec::new();
     let view = view_of(client)?;
     for (key, wanted) in expect.lists() {
+        if view.frames.is_none() && matches!(key, "sends" | "if_accepted") {
+            continue;
+        }
         differences.extend(difference(key, wanted, &actual(expect, key, view, names)));
     }
     if let Some(other) = &expect.same_ids_as {
@@ -242,8 +268,8 @@ fn compare<'a>(
 fn actual(expect: &Expect, key: &str, view: &View, names: &Names) -> Vec<Value> {
     let projection = if expect.polled { &view.polled } else { &view.projection };
     let mut found = match key {
-        "sends" => view.sends.clone(),
-        "if_accepted" => view.if_accepted.clone(),
+        "sends" => view.frames.iter().flat_map(|[sends, _]| sends.clone()).collect(),
+        "if_accepted" => view.frames.iter().flat_map(|[_, accepts]| accepts.clone()).collect(),
         "sessions" => {
             list(projection, key).iter().map(|session| session["thread"].clone()).collect()
         }

@@ -162,7 +162,7 @@ impl Runner<'_> {
                 let files = expect.files.keys().map(read).collect();
                 self.marks.push((
                     self.wire.seen,
-                    Mark { expect: Some(self.marks.len() + 1), files, names: None },
+                    Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() },
                 ));
             }
             Step::Server(_) | Step::When { .. } => bail!("this step cannot run live"),

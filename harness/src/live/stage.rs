@@ -73,7 +73,7 @@ impl Stage {
 
     /// Kills codex and whatever it started.
     pub fn kill_all(&self) {
-        unix::kill_all_at_home(&self.home());
+        unix::kill_all_with("HOME", &self.home());
     }
 
     fn home(&self) -> PathBuf {

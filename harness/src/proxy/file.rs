@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::Write,
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
@@ -46,6 +46,28 @@ impl FileSink {
         let mut sink = Self { path: path.into(), file: Some(file), buffer, header, frames_seen: 0 };
         sink.flush();
         Ok(sink)
+    }
+
+    /// Creates the first `session-N.jsonl` that `folder` lacks, whoever else is doing the same.
+    pub fn create_in(folder: &Path, header: Header) -> Result<Self> {
+        let cannot = || format!("cannot create a recording in {}", folder.display());
+        std::fs::create_dir_all(folder).with_context(cannot)?;
+        let mut number = 1;
+        loop {
+            let path = folder.join(format!("session-{number}.jsonl"));
+            match unix::create_private(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                created => {
+                    return created
+                        .with_context(cannot)
+                        .and_then(|_| Self::create(&path, header, false));
+                }
+            }
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn learn_version(&mut self, bytes: &[u8]) {

@@ -72,7 +72,7 @@ impl Recorder {
     }
 
     /// Records that a connection opened, and returns its number.
-    pub(super) fn open(&self, proc: u32, client: &str) -> u32 {
+    pub fn open(&self, proc: u32, client: &str) -> u32 {
         let mut batch = self.batch();
         batch.state.conns += 1;
         let conn = batch.state.conns;
@@ -80,7 +80,7 @@ impl Recorder {
         conn
     }
 
-    pub(super) fn record(&self, proc: u32, conn: u32, body: Body<'_>) {
+    pub fn record(&self, proc: u32, conn: u32, body: Body<'_>) {
         self.batch().push(proc, conn, body);
     }
 

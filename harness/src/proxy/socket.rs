@@ -15,19 +15,17 @@ use futures_util::{
 use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite::{
     self, Message,
-    handshake::server::{ErrorResponse, Request, Response},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, header},
 };
 
 use super::Recorder;
 use crate::{
-    connection::{Endpoint, Listener, Socket, Transport, socket_config},
+    connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake},
     terminal,
 };
 
 /// How long a server that has just been started may take to listen.
 const START_UP: Duration = Duration::from_secs(30);
-const RETRY: Duration = Duration::from_millis(10);
 
 /// Serves `listener` until `stop` is ready, and then lets the open connections end. Dropping the
 /// future drops them.
@@ -45,11 +43,7 @@ pub async fn relay(
     let mut connections = JoinSet::new();
     let accepting = async {
         loop {
-            let Ok(stream) = listener.accept().await else {
-                // Out of descriptors, or a peer that gave up. Neither lasts.
-                tokio::time::sleep(RETRY).await;
-                continue;
-            };
+            let stream = listener.accept().await;
             while connections.try_join_next().is_some() {}
             let relay = relay.clone();
             connections.spawn(async move {
@@ -79,26 +73,12 @@ struct Relay {
 
 impl Relay {
     async fn serve(&self, stream: Box<dyn Transport>) -> tungstenite::Result<()> {
-        let (mut target, mut named, mut headers) = (String::new(), None, HeaderMap::new());
-        #[allow(clippy::result_large_err, reason = "tungstenite fixes the signature")]
-        let inspect = |request: &Request, response: Response| {
-            // As codex does: a web page must not be able to drive the agent.
-            if request.headers().contains_key(header::ORIGIN) {
-                let mut refusal = ErrorResponse::new(None);
-                *refusal.status_mut() = StatusCode::FORBIDDEN;
-                return Err(refusal);
-            }
-            target = request.uri().to_string();
-            let mut query = request.uri().query().unwrap_or_default().split('&');
-            named = query.find_map(|pair| pair.strip_prefix("client=")).map(str::to_owned);
-            let credential = request.headers().get(header::AUTHORIZATION);
-            headers.extend(credential.map(|value| (header::AUTHORIZATION, value.clone())));
-            Ok(response)
-        };
-        // A port probe or a refused page is no connection, and nothing to report.
-        let accepted =
-            tokio_tungstenite::accept_hdr_async_with_config(stream, inspect, socket_config());
-        let Ok(client) = accepted.await else { return Ok(()) };
+        let Some((client, request)) = handshake(stream).await else { return Ok(()) };
+        let mut query = request.uri().query().unwrap_or_default().split('&');
+        let named = query.find_map(|pair| pair.strip_prefix("client=")).map(str::to_owned);
+        let credential = request.headers().get(header::AUTHORIZATION);
+        let headers = credential.map(|value| (header::AUTHORIZATION, value.clone()));
+        let (target, headers) = (request.uri().to_string(), HeaderMap::from_iter(headers));
         let server = self.upstream.upgrade(self.dial().await?, &target, headers).await?;
 
         let name = self.take_name(named);

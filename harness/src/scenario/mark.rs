@@ -6,7 +6,7 @@ use codex_projection::{Body, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::each_string;
+use super::{Delivery, each_string};
 
 /// A scenario's names for codex's ids: a lane's name for its thread, and `main/2` for the second
 /// turn that started on `main`.
@@ -73,6 +73,8 @@ pub struct Mark {
     /// What the files that it asks about held; none for a file that did not exist.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliver: Option<Delivery>,
 }
 
 impl Mark {

@@ -1,5 +1,7 @@
 //! Scenario files: a script for the model, steps for the client, and expectations.
 
+pub(crate) mod adopted;
+mod case;
 mod derive;
 mod expect;
 mod mark;
@@ -11,22 +13,24 @@ mod step;
 mod synthetic;
 mod validate;
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use codex_projection::Recording;
+use codex_projection::{Recording, surface::PINNED_VERSION};
 use semver::{Version, VersionReq};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
-pub use derive::retime;
-pub(crate) use derive::{Transform, frame_text};
+pub(crate) use case::{Answering, Capability, Case, DriverResult, Status};
+pub(crate) use derive::{Delivery, Transform, frame_text};
+pub use derive::{interleave, retime};
 pub(crate) use expect::Expect;
 pub(crate) use mark::{Mark, Names};
 pub(crate) use pattern::{Pattern, each_string, fits, relevant};
 pub use rule::{RULES, Rule};
+pub(crate) use select::base as built_in;
 pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
 pub(crate) use step::{Answer, Input, Reply, Step, Stop, Target, Word};
@@ -47,6 +51,10 @@ pub struct Scenario {
     pub is_embedded: bool,
     hash: String,
     pub(crate) file: File,
+    /// The scenario that `from` names.
+    base: Option<Box<Scenario>>,
+    /// The file that `recording` names.
+    adopted: Option<Recording>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -67,7 +75,13 @@ pub(crate) struct File {
     pub thread: Map<String, Value>,
     #[serde(default)]
     pub model: Script,
+    #[serde(default)]
     pub steps: Vec<Spanned<Step>>,
+    /// A built-in scenario whose recording this one starts from, in place of steps.
+    pub from: Option<Spanned<String>>,
+    /// A recording to start from, relative to this file.
+    pub recording: Option<Spanned<PathBuf>>,
+    pub check: Option<Spanned<Case>>,
     #[serde(default)]
     pub derive: Vec<Spanned<Transform>>,
 }
@@ -114,7 +128,13 @@ impl Scenario {
         validate::validate(&file).map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
         let name =
             std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into();
+        let base = file.from.as_ref().map(|from| {
+            let base = select::base(&from.value);
+            base.map(Box::new).map_err(|error| anyhow!("{path}:{}: {error}", line_of(from)))
+        });
         Ok(Self {
+            base: base.transpose()?,
+            adopted: None,
             name,
             path: path.into(),
             is_embedded: false,
@@ -128,13 +148,39 @@ impl Scenario {
         &self.file.title
     }
 
+    /// What names it on a command line.
+    pub fn selector(&self) -> &str {
+        if self.is_embedded { &self.name } else { &self.path }
+    }
+
     /// Where its frames come from.
     pub fn label(&self) -> Label {
-        match (self.file.synthetic, self.file.derive.is_empty()) {
+        let own = match (self.file.synthetic, self.file.derive.is_empty()) {
             (true, _) => Label::Synthetic,
             (false, true) => Label::Live,
             (false, false) => Label::Derived,
+        };
+        self.base.as_ref().map_or(own, |base| base.label().max(own))
+    }
+
+    /// The scenario that is run on codex to make its recording: itself, or the one that it starts
+    /// from. None if it needs no codex.
+    pub fn source(&self) -> Option<&Self> {
+        match &self.base {
+            Some(base) => base.source(),
+            None => (!self.file.synthetic && self.file.recording.is_none()).then_some(self),
         }
+    }
+
+    /// For a scenario on a user's recording, the one version that it is about.
+    pub fn own_version(&self) -> Option<Version> {
+        let named = self.adopted.as_ref()?.header.codex.as_deref();
+        named.into_iter().chain([PINNED_VERSION]).find_map(|version| version.parse().ok())
+    }
+
+    /// What it demands of any client, if it is a case for `check`.
+    pub(crate) fn case(&self) -> Option<&Case> {
+        self.file.check.as_ref().map(|case| &case.value)
     }
 
     /// The hash of all that shapes its recording. Expectations and transforms do not.
@@ -145,6 +191,7 @@ impl Scenario {
     /// Whether it applies to this version of codex.
     pub fn applies_to(&self, codex: &Version) -> bool {
         self.file.codex.as_ref().is_none_or(|wanted| admits(wanted, codex))
+            && self.base.as_ref().is_none_or(|base| base.applies_to(codex))
     }
 
     /// The rules that it cites for this version of codex.
@@ -153,16 +200,19 @@ impl Scenario {
             Step::Expect(expect) => Some(expect.rule.0.clone()),
             _ => None,
         });
-        expects.flatten().collect()
+        expects.chain(self.case().map(|case| case.rule.0.clone())).flatten().collect()
     }
 
-    /// The recording that it is judged on: `live` with its transforms applied. A synthetic
-    /// scenario needs no `live`.
+    /// The recording that it is judged on: `live` with its transforms applied. `live` is the
+    /// recording of its [`Scenario::source`], if it has one.
     pub fn recording(&self, codex: &Version, live: Option<Recording>) -> Result<Recording> {
-        let mut recording = match live {
+        let mut recording = match (&self.base, &self.adopted, live) {
+            (Some(base), _, live) => base.recording(codex, live)?,
+            (_, Some(own), _) => adopted::mark(own.clone(), &self.steps(codex))
+                .map_err(|(line, problem)| anyhow!("{}:{line}: {problem}", self.path))?,
             _ if self.file.synthetic => synthetic::build(&self.steps(codex)),
-            Some(live) if live.header.scenario_hash.as_deref() == Some(self.hash()) => live,
-            live => {
+            (.., Some(live)) if live.header.scenario_hash.as_deref() == Some(self.hash()) => live,
+            (.., live) => {
                 let problem = match live {
                     Some(_) => "its recording is stale: the script or the steps have changed",
                     None => "it has no recording",

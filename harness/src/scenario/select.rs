@@ -1,12 +1,12 @@
 //! Finds the scenarios that a command line names.
 
-use std::{io::Read, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::corpus;
 use rayon::prelude::*;
 
-use super::{MAX_SCENARIO_BYTES, Scenario};
+use super::{MAX_SCENARIO_BYTES, Scenario, line_of};
 use crate::files;
 
 /// The scenarios that came with this binary, by topic and then by name.
@@ -50,6 +50,13 @@ pub fn select(wanted: &[String]) -> Result<Vec<Scenario>> {
     Ok(chosen)
 }
 
+/// The built-in scenario with this name.
+pub(crate) fn base(name: &str) -> Result<Scenario> {
+    let found = embedded_where(|path| names_of(path)[1] == name)?.pop();
+    found
+        .with_context(|| format!("no built-in scenario is named `{name}`; `run --list` shows them"))
+}
+
 /// The topic and the name.
 fn names_of(path: &str) -> [&str; 2] {
     path.trim_end_matches(".yaml").split_once('/').unwrap_or_default().into()
@@ -61,6 +68,10 @@ fn embedded_where(wanted: impl Fn(&str) -> bool) -> Result<Vec<Scenario>> {
     let parse = |(path, text)| {
         Ok(Scenario { is_embedded: true, ..Scenario::parse(&format!("scenarios/{path}"), text)? })
     };
+    // Starting the threads costs more than one file does, and `replay` is waited for.
+    if files.len() == 1 {
+        return files.into_iter().map(parse).collect();
+    }
     files.into_par_iter().map(parse).collect()
 }
 
@@ -71,11 +82,14 @@ fn from_disk(root: &Path) -> Result<Vec<Scenario>> {
         let is_yaml =
             path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
         if !path.is_dir() && (is_yaml || path == root) {
-            let mut text = String::new();
-            let read =
-                files::open(&path)?.take(MAX_SCENARIO_BYTES as u64 + 1).read_to_string(&mut text);
-            read.with_context(|| format!("cannot read {}", path.display()))?;
-            scenarios.push(Scenario::parse(&path.to_string_lossy(), &text)?);
+            let text = files::read_text(&path, MAX_SCENARIO_BYTES)?;
+            let mut scenario = Scenario::parse(&path.to_string_lossy(), &text)?;
+            if let Some(named) = &scenario.file.recording {
+                let loaded = files::load(&path.with_file_name(&named.value));
+                let place = || format!("{}:{}", scenario.path, line_of(named));
+                scenario.adopted = Some(loaded.with_context(place)?.0);
+            }
+            scenarios.push(scenario);
         }
     }
     Ok(scenarios)

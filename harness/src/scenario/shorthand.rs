@@ -1,16 +1,30 @@
-//! The two shorthands of the scenario syntax. They are written by hand because `untagged` would
+//! The shorthands of the scenario syntax. They are written by hand because `untagged` would
 //! lose the place of a mistake, and the list of valid choices.
 
 use std::{fmt, marker::PhantomData};
 
+use codex_projection::wire::MAX_FRAME_BYTES;
 use serde::de::{
     Deserialize, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
     value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer},
 };
 
 /// A list, which may be written as its one element.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct OneOrMany<T>(pub Vec<T>);
+
+impl<T> OneOrMany<T> {
+    /// Whether it has no element.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<T> Default for OneOrMany<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -75,5 +89,50 @@ impl<'de, T: Deserialize<'de> + Abbreviated> Visitor<'de> for ShortVisitor<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
         T::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+/// A string, or `{ text, times }` for one that is too long to write out.
+#[derive(Clone, Debug)]
+pub struct Text(Repeated);
+
+#[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
+#[serde(deny_unknown_fields)]
+struct Repeated {
+    text: String,
+    times: Option<u32>,
+}
+
+impl Abbreviated for Repeated {
+    const MAIN_FIELD: &'static str = "text";
+}
+
+impl Text {
+    pub fn len(&self) -> usize {
+        self.0.text.len().saturating_mul(self.0.times.unwrap_or(1) as usize)
+    }
+
+    pub fn expand(&self) -> String {
+        self.0.text.repeat(self.0.times.unwrap_or(1) as usize)
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = Self(short(deserializer)?);
+        if !(1..=MAX_FRAME_BYTES).contains(&text.len()) {
+            let limit = MAX_FRAME_BYTES >> 20;
+            return Err(Error::custom(format!("a text is not empty, and at most {limit} MiB")));
+        }
+        Ok(text)
+    }
+}
+
+impl serde::Serialize for Text {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.times {
+            None => self.0.text.serialize(serializer),
+            Some(_) => self.0.serialize(serializer),
+        }
     }
 }

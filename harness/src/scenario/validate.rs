@@ -4,15 +4,30 @@ use std::collections::BTreeSet;
 
 use serde_saphyr::Spanned;
 
-use super::{File, Step, Transport, line_of, step::MAIN, synthetic};
+use super::{File, RULES, Step, Transport, line_of, step::MAIN, synthetic};
 use crate::model::Action;
 
 /// The line of the first mistake, and what it is.
 pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
     let mut steps = Vec::new();
     flatten(&file.steps, &mut steps);
-    if !steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
-        return Err((1, "the scenario has no `expect` step, so it cannot fail".into()));
+    if file.check.is_none() && !steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
+        return Err((
+            1,
+            "the scenario has no `expect` step and no `check`, so it cannot fail".into(),
+        ));
+    }
+    source(file)?;
+    if let Some(case) = &file.check {
+        let rules = &case.value.rule.0;
+        if rules.is_empty() || rules.iter().any(|rule| !rule.is_must) {
+            let musts = RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id);
+            let musts = musts.collect::<Vec<_>>().join(", ");
+            return Err((
+                line_of(case),
+                format!("a `check` cites rules that bind every client: {musts}"),
+            ));
+        }
     }
 
     let mut gates = BTreeSet::new();
@@ -47,6 +62,10 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
                 "a synthetic scenario has only `send`, `server`, `disconnect`, `stop` and `expect`"
                     .into(),
             ),
+            Step::Wait(_) | Step::Expect(_) if file.recording.is_some() => Ok(()),
+            _ if file.recording.is_some() => {
+                Err("a scenario with a `recording` has only `wait` and `expect`".into())
+            }
             _ if file.synthetic => Ok(()),
             Step::Server(_) => {
                 Err("`server` needs `synthetic: true`; to add a frame, use `derive`".into())
@@ -73,6 +92,26 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
         checked.map_err(|mistake| (line_of(step), mistake))?;
     }
     Ok(())
+}
+
+/// A scenario's frames come from one place.
+fn source(file: &File) -> Result<(), (u64, String)> {
+    let is_scripted = file.synthetic || !file.model.is_empty();
+    match (&file.from, &file.recording) {
+        (Some(from), recording) if is_scripted || recording.is_some() || !file.steps.is_empty() => {
+            Err((
+                line_of(from),
+                "`from` takes the place of `model`, `steps` and `recording`".into(),
+            ))
+        }
+        (None, Some(recording)) if is_scripted => {
+            Err((line_of(recording), "`recording` takes the place of `model`".into()))
+        }
+        (None, None) if file.steps.is_empty() => {
+            Err((1, "the scenario needs `steps`, `from` or `recording`".into()))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn flatten<'a>(steps: &'a [Spanned<Step>], all: &mut Vec<&'a Spanned<Step>>) {

@@ -18,7 +18,7 @@ pub use drift::{Change, drift};
 pub use generate::generate;
 pub use methods::MethodSchema;
 pub use shape::Shape;
-pub use validate::{Invalid, Validator};
+pub use validate::{Flaw, Invalid, Validator};
 
 use crate::{
     files,

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
-use codex_projection::{Frame, Record, Side, surface::Direction};
+use codex_projection::{Frame, Record, RequestId, Side, surface::Direction};
+use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use serde_json::json;
 
 use super::{MethodSchema, Schema};
+use crate::terminal::shorten;
 
 /// A frame that its schema does not allow.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,74 +22,113 @@ pub struct Invalid {
     pub pointer: Option<String>,
     /// What is wrong.
     pub message: String,
+    /// The kind of wrong that it is.
+    pub flaw: Flaw,
+}
+
+/// The kinds of difference from a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flaw {
+    /// A method or a field that the schema lacks.
+    Extra,
+    /// A value of the wrong JSON type, other than null.
+    Type,
+    /// Anything else, such as a missing field or an unknown value. Versions differ in these.
+    Other,
 }
 
 /// Validates frames. It compiles each method's schema when it first meets it.
 pub struct Validator<'a> {
     schema: &'a Schema,
-    methods: Vec<MethodSchema>,
+    methods: HashMap<String, Vec<MethodSchema>>,
     compiled: HashMap<String, jsonschema::Validator>,
+    /// The method of each open request and the pointer to its result's schema, by connection and sender.
+    open: HashMap<(u32, Side, RequestId), (String, String)>,
 }
 
 impl<'a> Validator<'a> {
     /// A validator for frames of the version that `schema` describes.
     pub fn new(schema: &'a Schema) -> Self {
-        Self { schema, methods: schema.methods(), compiled: HashMap::new() }
+        let mut methods: HashMap<_, Vec<_>> = HashMap::new();
+        for method in schema.methods() {
+            methods.entry(method.name.clone()).or_default().push(method);
+        }
+        Self { schema, methods, compiled: HashMap::new(), open: HashMap::new() }
     }
 
     /// Checks every request, notification and result.
     pub fn check(&mut self, records: &[Record<'_>]) -> Result<Vec<Invalid>> {
+        self.forget_requests();
         let mut found = Vec::new();
-        let mut results = HashMap::new();
         for (index, record) in records.iter().enumerate() {
-            let (Some((from, bytes)), Some(json)) = (record.frame(), record.json()) else {
-                continue;
-            };
-            let Ok(frame) = Frame::parse(bytes) else { continue };
-            let mut report = |method: &str, pointer, message| {
-                found.push(Invalid { record: index, method: method.to_owned(), pointer, message });
-            };
-            let by_client = from == Side::Client;
-            let (method, pointer, prefix) = match (&frame, frame.method()) {
-                (Frame::Response { id, outcome: Ok(_) }, _) => {
-                    match results.remove(&(record.conn, !by_client, id.clone())) {
-                        Some((method, pointer)) => (method, pointer, "/result"),
-                        None => continue,
-                    }
+            found.extend(self.check_next(index, record)?);
+        }
+        Ok(found)
+    }
+
+    /// Ends a stream, so that another can follow.
+    pub fn forget_requests(&mut self) {
+        self.open.clear();
+    }
+
+    /// Checks the next record of a stream, which has this index.
+    pub fn check_next(&mut self, index: usize, record: &Record<'_>) -> Result<Vec<Invalid>> {
+        let Some((from, Ok(frame))) =
+            record.frame().map(|(from, bytes)| (from, Frame::parse(bytes)))
+        else {
+            return Ok(Vec::new());
+        };
+        let invalid = |method: &str, pointer, message, flaw| Invalid {
+            record: index,
+            method: method.into(),
+            pointer,
+            message,
+            flaw,
+        };
+        let (method, pointer, prefix) = match &frame {
+            Frame::Response { id, outcome } => {
+                let asker = if from == Side::Client { Side::Server } else { Side::Client };
+                match self
+                    .open
+                    .remove(&(record.conn, asker, id.clone()))
+                    .filter(|_| outcome.is_ok())
+                {
+                    Some((method, pointer)) => (method, pointer, "/result"),
+                    None => return Ok(Vec::new()),
                 }
-                (_, None) => continue,
-                (_, Some(name)) => {
-                    let direction = match (by_client, matches!(frame, Frame::Request { .. })) {
-                        (true, true) => Direction::ClientRequest,
-                        (true, false) => Direction::ClientNotification,
-                        (false, true) => Direction::ServerRequest,
-                        (false, false) => Direction::ServerNotification,
-                    };
-                    let Some(method) = self
-                        .methods
-                        .iter()
-                        .find(|method| method.direction == direction && method.name == name)
-                    else {
-                        report(name, None, "the schema has no such method".into());
-                        continue;
-                    };
-                    let result =
-                        method.result.as_ref().and_then(|name| self.schema.definition(name));
-                    if let (Frame::Request { id, .. }, Some((pointer, _))) = (&frame, result) {
-                        results.insert(
-                            (record.conn, by_client, id.clone()),
-                            (name.to_owned(), pointer),
-                        );
-                    }
-                    (name.to_owned(), method.pointer.clone(), "")
+            }
+            Frame::Request { method: name, .. } | Frame::Notification { method: name, .. } => {
+                let direction = match (from, matches!(frame, Frame::Request { .. })) {
+                    (Side::Client, true) => Direction::ClientRequest,
+                    (Side::Client, false) => Direction::ClientNotification,
+                    (Side::Server, true) => Direction::ServerRequest,
+                    (Side::Server, false) => Direction::ServerNotification,
+                };
+                let mut namesakes = self.methods.get(&**name).into_iter().flatten();
+                let Some(method) = namesakes.find(|method| method.direction == direction) else {
+                    return Ok(vec![invalid(
+                        name,
+                        None,
+                        "the schema has no such method".into(),
+                        Flaw::Extra,
+                    )]);
+                };
+                let result = method.result.as_ref().and_then(|name| self.schema.definition(name));
+                if let (Frame::Request { id, .. }, Some((pointer, _))) = (&frame, result) {
+                    self.open.insert((record.conn, from, id.clone()), (name.to_string(), pointer));
                 }
-            };
-            for error in self.compile(pointer)?.iter_errors(json.pointer(prefix).unwrap_or(&json)) {
-                report(
-                    &method,
-                    Some(format!("{prefix}{}", error.instance_path())),
-                    error.to_string(),
-                );
+                (name.to_string(), method.pointer.clone(), "")
+            }
+        };
+        let Some(json) = record.json() else { return Ok(Vec::new()) };
+        let (validator, value) = (self.compile(pointer)?, json.pointer(prefix).unwrap_or(&json));
+        let mut found = Vec::new();
+        if !validator.is_valid(value) {
+            for error in validator.iter_errors(value) {
+                causes(&error, &mut |pointer, message, flaw| {
+                    found.push(invalid(&method, Some(format!("{prefix}{pointer}")), message, flaw))
+                });
             }
         }
         Ok(found)
@@ -101,5 +142,53 @@ impl<'a> Validator<'a> {
             self.compiled.insert(pointer.clone(), validator);
         }
         Ok(&self.compiled[&pointer])
+    }
+}
+
+/// Reports an error. In a union, it reports those of the variant that the value was meant to be.
+fn causes(error: &ValidationError<'_>, report: &mut impl FnMut(String, String, Flaw)) {
+    let (place, value) = (error.instance_path().to_string(), &**error.instance());
+    let shown = || shorten(&value.to_string(), 60);
+    let mistyped = if value.is_null() { Flaw::Other } else { Flaw::Type };
+    let variants = match error.kind() {
+        Kind::OneOfNotValid { context } | Kind::AnyOf { context } => context,
+        Kind::Required { property } => {
+            let name = property.as_str().unwrap_or_default();
+            return report(format!("{place}/{name}"), format!("`{name}` is missing"), Flaw::Other);
+        }
+        kind => {
+            let flaw = match kind {
+                Kind::AdditionalProperties { .. } => Flaw::Extra,
+                Kind::Type { .. } => mistyped,
+                _ => Flaw::Other,
+            };
+            return report(place, shorten(&error.masked_with(shown()).to_string(), 200), flaw);
+        }
+    };
+    let tag = format!("{place}/type");
+    let any_at = |errors: &[ValidationError<'_>], at: &str, is_it: fn(&Kind) -> bool| {
+        errors.iter().any(|error| error.instance_path().as_str() == at && is_it(error.kind()))
+    };
+    let is_literal = |kind: &Kind| matches!(kind, Kind::Enum { .. } | Kind::Constant { .. });
+    let typed: Vec<_> = variants
+        .iter()
+        .filter(|errors| !any_at(errors, &place, |kind| matches!(kind, Kind::Type { .. })))
+        .collect();
+    let meant = typed
+        .iter()
+        .filter(|errors| !any_at(errors, &tag, is_literal) && !any_at(errors, &place, is_literal));
+    match meant.min_by_key(|errors| errors.len()) {
+        Some(errors) => errors.iter().for_each(|error| causes(error, report)),
+        None if typed.is_empty() => {
+            report(place, format!("{} has the wrong type", shown()), mistyped)
+        }
+        None => {
+            let (place, value) = value.get("type").map_or((place, value), |value| (tag, value));
+            report(
+                place,
+                format!("{} is not a known value", shorten(&value.to_string(), 60)),
+                Flaw::Other,
+            )
+        }
     }
 }

@@ -1,6 +1,6 @@
 use codex_conform::{
     corpus::Corpus,
-    scenario::{self, Label},
+    scenario::{self, Scenario},
     schema::{Schema, Validator},
 };
 use codex_projection::{Recording, corpus, surface::SUPPLEMENT};
@@ -43,14 +43,13 @@ fn the_validator_finds_a_bad_notification_result_and_answer() {
 #[test]
 fn each_recording_belongs_to_a_scenario() {
     let mut expected = Vec::new();
-    for scenario in
-        scenario::embedded().unwrap().iter().filter(|scenario| scenario.label() != Label::Synthetic)
-    {
+    for scenario in scenario::embedded().unwrap().iter().filter_map(Scenario::source) {
         let versions =
             Corpus::Embedded.versions().into_iter().filter(|codex| scenario.applies_to(codex));
         expected.extend(versions.map(|codex| format!("{codex}/{}.jsonl", scenario.name)));
     }
     expected.sort();
+    expected.dedup();
     assert_eq!(corpus::recordings().map(|(path, _)| path).collect::<Vec<_>>(), expected);
 }
 

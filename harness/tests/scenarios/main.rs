@@ -20,6 +20,11 @@ struct Case {
 }
 
 impl Case {
+    /// Whether it has a recording of its own.
+    fn is_recorded(&self) -> bool {
+        self.scenario.source().is_some_and(|source| source.name == self.scenario.name)
+    }
+
     fn recording(&self) -> Result<Recording, Failed> {
         Ok(corpus().recording(&self.codex, &self.scenario)?)
     }
@@ -71,7 +76,7 @@ fn main() {
         let (name, judged, compared) =
             (format!("{}::{}", case.codex, case.scenario.name), case.clone(), case.clone());
         trials.push(Trial::test(format!("scenario::{name}"), move || judged.judge()));
-        if case.scenario.label() != Label::Synthetic {
+        if case.is_recorded() {
             trials.push(Trial::test(format!("transcript::{name}"), move || {
                 compared.compare_transcript()
             }));

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use codex_conform::{
     judge::clients,
-    scenario::{Label, retime},
+    scenario::{interleave, retime},
 };
 use codex_projection::{
-    Body, Frame, Record, Recording, Reducer, Side,
+    Frame, Record, Recording, Reducer, Side,
     recording::{Decoder, Entry},
     wire::{Line, LineSplitter, MAX_FRAME_BYTES},
 };
@@ -34,7 +34,7 @@ pub fn trials(cases: &[Arc<Case>]) -> Vec<Trial> {
         Trial::test(format!("metamorphic::{name}"), move || {
             let mut changed = 0;
             // A synthetic scenario may be about the very times or order that these change.
-            for case in cases.iter().filter(|case| case.scenario.label() != Label::Synthetic) {
+            for case in cases.iter().filter(|case| case.is_recorded()) {
                 let place = |error: Failed| {
                     format!(
                         "{} on {}, seed {SEED}: {}",
@@ -79,27 +79,9 @@ fn renamed_ids(recording: &Recording, _: &mut fastrand::Rng) -> Result<bool, Fai
     same(&expected, &projections(&changed)).map(|()| changed != *recording)
 }
 
-/// Swaps neighbouring notifications of different threads, which can put a child's frames before
-/// its declaration.
 fn re_interleaved_lanes(recording: &Recording, random: &mut fastrand::Rng) -> Result<bool, Failed> {
-    let lane = |record: &Record| {
-        let frame = record.json().filter(|frame| frame.get("id").is_none())?;
-        Some(frame["params"]["threadId"].as_str()?.to_owned())
-    };
-    let records = recording.records.iter().filter(|record| !matches!(record.body, Body::Mark(_)));
-    let mut records: Vec<_> = records.map(|record| (lane(record), record.clone())).collect();
-    let mut swapped = false;
-    for _ in 0..records.len().pow(2) {
-        let at = random.usize(1..records.len());
-        if matches!((&records[at - 1].0, &records[at].0), (Some(a), Some(b)) if a != b) {
-            records.swap(at - 1, at);
-            swapped = true;
-        }
-    }
-    let changed = Recording {
-        records: records.into_iter().map(|(_, record)| record).collect(),
-        ..recording.clone()
-    };
+    let mut changed = recording.clone();
+    let swapped = interleave(&mut changed.records, random.u64(..));
     same(&by_thread(recording), &by_thread(&changed)).map(|()| swapped)
 }
 

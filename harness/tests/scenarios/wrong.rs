@@ -35,7 +35,7 @@ const BUGS: &[(&str, &str, &str, Misread)] = &[
             frame["params"]["item"]["phase"] == "final_answer"
         })
     }),
-    ("lets-a-child-end-the-parent", "child-fails", "KID-3", child_ends_parent),
+    ("lets-a-child-end-the-parent", "child-fails-then-exit", "KID-3", child_ends_parent),
     ("takes-a-drop-for-a-death", "reconnect-resent-approval", "TURN-4", |record, _| {
         match record.body {
             Body::Close => vec![record.beside(Body::Exit { code: None, signal: None })],
@@ -81,7 +81,7 @@ const BUGS: &[(&str, &str, &str, Misread)] = &[
         });
         vec![record]
     }),
-    ("knows-a-closed-list-of-statuses", "unknown-turn-status", "TURN-2", |record, _| {
+    ("knows-a-closed-list-of-statuses", "turn-ends-once", "TURN-2", |record, _| {
         let status = record.json().map(|frame| frame["params"]["turn"]["status"].clone());
         if status.is_some_and(|status| status == "parked") { vec![] } else { vec![record] }
     }),

@@ -1,0 +1,48 @@
+//! What a client puts on codex's command line.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use crate::connection::Endpoint;
+
+/// What a command line asks codex for.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Wish {
+    Serve,
+    Version,
+    Help,
+    /// Another subcommand, such as `login`.
+    Other(String),
+}
+
+/// `arguments` are those after the program's name.
+pub fn wish(arguments: &[OsString]) -> Wish {
+    let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
+    let has = |flags: [&str; 2]| words.iter().any(|word| flags.contains(&&**word));
+    if has(["--version", "-V"]) {
+        return Wish::Version;
+    } else if has(["--help", "-h"]) {
+        return Wish::Help;
+    }
+    // Which flags take a value differs by version, so a word after any flag may be one.
+    let may_be_value = |at: usize| at > 0 && words[at - 1].starts_with('-');
+    let other = words
+        .iter()
+        .enumerate()
+        .find(|(at, word)| !word.starts_with('-') && *word != "app-server" && !may_be_value(*at));
+    other.map_or(Wish::Serve, |(_, word)| Wish::Other(word.to_string()))
+}
+
+/// The argument that holds a socket's URL for `--listen`, and that socket.
+pub fn listen(arguments: &[OsString]) -> Result<Option<(usize, Endpoint)>> {
+    let mut urls = arguments.iter().enumerate().filter_map(|(index, argument)| {
+        let argument = argument.to_str()?;
+        let follows_flag = index > 0 && arguments[index - 1] == "--listen";
+        let url = argument.strip_prefix("--listen=").or(follows_flag.then_some(argument))?;
+        (url.starts_with("ws://") || url.starts_with("unix://")).then_some((index, url))
+    });
+    urls.next_back()
+        .map(|(index, url)| Ok((index, url.parse().map_err(anyhow::Error::msg)?)))
+        .transpose()
+}

@@ -1,0 +1,48 @@
+//! Scenarios on a user's own recording, which has no names and no marks until it gets them here.
+
+use std::collections::BTreeMap;
+
+use codex_projection::{Recording, Reducer};
+use serde_saphyr::Spanned;
+
+use super::{Mark, Names, Step, line_of, step::MAIN};
+
+/// The first root is `main`. Every other thread is `thread-2`, `thread-3` and so on.
+pub fn names(recording: &Recording) -> Names {
+    let mut reducer = Reducer::for_recording(&recording.header);
+    for record in &recording.records {
+        reducer.apply(record);
+    }
+    reducer.finish();
+    let threads = reducer.projection().sessions.into_iter().flat_map(|session| session.threads);
+    let named = threads.enumerate().map(|(index, thread)| {
+        let name = if index == 0 { MAIN.into() } else { format!("thread-{}", index + 1) };
+        (name, thread.id.to_string())
+    });
+    Names::of_session(&named.collect::<BTreeMap<_, _>>(), &recording.records)
+}
+
+/// An `expect` looks at the recording up to the frame of the `wait` before it, or else at all of it.
+pub(super) fn mark(
+    mut recording: Recording,
+    steps: &[&Spanned<Step>],
+) -> Result<Recording, (u64, String)> {
+    recording.records.retain(|record| Mark::of(record).is_none_or(|mark| mark.deliver.is_some()));
+    let names = names(&recording);
+    let (mut next, mut waited, mut marks) = (0, false, Vec::new());
+    for step in steps {
+        if let Step::Wait(pattern) = &step.value {
+            let found = pattern.find(&recording.records, &names).into_iter().find(|at| *at >= next);
+            let missing = || (line_of(step), format!("the recording has no further {pattern}"));
+            (next, waited) = (found.ok_or_else(missing)? + 1, true);
+        } else {
+            marks.push(if waited { next } else { recording.records.len() });
+        }
+    }
+    for (index, at) in marks.into_iter().enumerate().rev() {
+        let t = at.checked_sub(1).map_or(0, |before| recording.records[before].t);
+        recording.records.insert(at, Mark { expect: Some(index + 1), ..Mark::default() }.at(t));
+    }
+    recording.records.insert(0, Mark { names: Some(names), ..Mark::default() }.at(0));
+    Ok(recording)
+}

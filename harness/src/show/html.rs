@@ -1,0 +1,3 @@
+pub fn of_report(_: &crate::check::report::Report) -> String {
+    String::new()
+}
