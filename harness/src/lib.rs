@@ -30,8 +30,6 @@ pub mod scenario;
 pub mod schema;
 mod shim;
 mod show;
-#[cfg(feature = "fuzzing")]
-mod shrink;
 mod terminal;
 mod unix;
 

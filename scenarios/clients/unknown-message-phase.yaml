@@ -3,10 +3,6 @@ from: plain-turn
 derive:
   - edit: { at: { method: item/started, item: agentMessage }, set: { /params/item/phase: whisper } }
   - edit: { at: { method: item/completed, item: agentMessage }, set: { /params/item/phase: whisper } }
-  - edit:
-      at: turn/completed
-      set:
-        /params/turn/items: [{ type: agentMessage, id: msg_main_1_1, text: Hello from the model., phase: whisper }]
 check:
   rule: UNK-3
   why: A new value in a message's phase must not cost the client its text.

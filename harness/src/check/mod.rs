@@ -4,6 +4,7 @@ mod client;
 mod driver;
 mod evidence;
 pub mod expected;
+mod mutation;
 mod reducer;
 pub mod report;
 
@@ -12,6 +13,7 @@ use std::{path::PathBuf, time::Duration};
 pub use client::Examiner;
 use codex_projection::Recording;
 pub use driver::Program;
+pub use mutation::{Mutation, Seed};
 pub use reducer::judge_reducer;
 use serde::Serialize;
 

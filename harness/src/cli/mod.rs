@@ -2,6 +2,7 @@
 
 mod check;
 mod drift;
+mod fuzz;
 mod import;
 mod lint;
 mod record;
@@ -41,6 +42,7 @@ enum Command {
     Replay(replay::Args),
     Shim(shim::Args),
     Check(check::Args),
+    Fuzz(fuzz::Args),
     /// Be the driver of the reference client, for `check` and `fuzz`
     #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
     Driver,
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Driver => crate::driver::main().map(|()| ExitCode::SUCCESS),
         Command::Lint(args) => lint::run(&args),
+        Command::Fuzz(args) => fuzz::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Drift(args) => drift::run(&args),
         Command::Surface(args) => surface::run(args),

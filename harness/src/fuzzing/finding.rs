@@ -4,8 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use codex_projection::Recording;
 
-use super::Target;
-use crate::shrink::shrink;
+use super::{Target, shrink::shrink};
 
 /// A fault that a target found.
 #[derive(Debug)]

@@ -4,6 +4,7 @@
 
 mod finding;
 mod parsers;
+mod shrink;
 
 use std::collections::BTreeSet;
 

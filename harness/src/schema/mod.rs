@@ -3,6 +3,7 @@
 mod drift;
 mod generate;
 mod methods;
+mod openings;
 mod shape;
 mod validate;
 
@@ -17,6 +18,7 @@ use sha2::{Digest, Sha256};
 pub use drift::{Change, drift};
 pub use generate::generate;
 pub use methods::MethodSchema;
+pub(crate) use openings::Opening;
 pub use shape::Shape;
 pub use validate::{Flaw, Invalid, Validator};
 

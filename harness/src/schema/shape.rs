@@ -125,11 +125,11 @@ impl Schema {
     }
 }
 
-fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
     ["oneOf", "anyOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
 }
 
-fn literals(schema: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn literals(schema: &Value) -> impl Iterator<Item = &str> {
     schema["enum"]
         .as_array()
         .into_iter()
