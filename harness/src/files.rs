@@ -4,10 +4,10 @@ use std::{
     cell::RefCell,
     fs::File,
     io::{self, BufRead, BufReader, Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use codex_projection::{
     Header, Recording,
     recording::{Decoder, Entry, Problem, ReadError},
@@ -15,6 +15,9 @@ use codex_projection::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{terminal, unix};
+
+/// The extensions of a scenario's file.
+pub const YAML: &[&str] = &["yaml", "yml"];
 
 /// Opens a file, or standard input for `-`. A BOM is dropped, and UTF-16 that has one becomes UTF-8.
 pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
@@ -33,7 +36,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     let mut bytes = Vec::new();
     let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
     read.with_context(|| format!("cannot read {}", path.display()))?;
-    anyhow::ensure!(
+    ensure!(
         bytes.len() <= limit,
         "{}: larger than the limit of {} MiB",
         path.display(),
@@ -158,15 +161,33 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     draft.finish()
 }
 
-/// Fails if `path` is a file with something in it.
-pub fn refuse_to_overwrite(path: &Path) -> Result<()> {
+/// Fails if `path` is a file with something in it, unless `force`.
+pub fn refuse_to_overwrite(path: &Path, force: bool) -> Result<()> {
     let occupied = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    anyhow::ensure!(
-        !occupied,
-        "{} already exists; choose another name, or pass --force",
-        path.display()
-    );
+    ensure!(force || !occupied, "{} already exists; choose another name, or pass --force", path.display());
     Ok(())
+}
+
+/// Fails if writing `output` would replace `input`.
+pub fn refuse_same_file(output: &Path, input: &Path) -> Result<()> {
+    let is_same = output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
+    ensure!(!is_same, "{} is the input; choose another name", output.display());
+    Ok(())
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+/// The files with one of `extensions` in a folder and below it, by name. Anything else is itself.
+pub fn under(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    if !root.is_dir() {
+        return Ok(vec![root.into()]);
+    }
+    let paths = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().map(|entry| Ok(entry?.into_path()));
+    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| !path.is_dir() && has_extension(path, extensions));
+    Ok(paths)
 }
 
 fn cannot_write(path: &Path) -> String {

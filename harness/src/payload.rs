@@ -5,29 +5,31 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// The ids that a frame's params or result name. All are absent if one has the wrong type.
+/// The ids that a frame's params or result name, and the text of a delta. All are absent if one has the wrong type.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct About<'a> {
     #[serde(borrow, alias = "conversationId")]
-    thread_id: Option<Id<'a>>,
+    thread_id: Option<Text<'a>>,
     #[serde(borrow)]
     thread: Option<WithId<'a>>,
     #[serde(borrow)]
-    turn_id: Option<Id<'a>>,
+    turn_id: Option<Text<'a>>,
     #[serde(borrow)]
     turn: Option<WithId<'a>>,
     #[serde(borrow)]
-    item_id: Option<Id<'a>>,
+    item_id: Option<Text<'a>>,
+    #[serde(borrow)]
+    delta: Option<Text<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Id<'a>(#[serde(borrow)] Cow<'a, str>);
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
 struct WithId<'a> {
     #[serde(borrow)]
-    id: Option<Id<'a>>,
+    id: Option<Text<'a>>,
 }
 
 impl<'a> About<'a> {
@@ -46,9 +48,13 @@ impl<'a> About<'a> {
     pub fn item(&self) -> Option<&str> {
         either(&self.item_id, &None)
     }
+
+    pub fn delta(&self) -> Option<&str> {
+        either(&self.delta, &None)
+    }
 }
 
-fn either<'a>(id: &'a Option<Id<'_>>, object: &'a Option<WithId<'_>>) -> Option<&'a str> {
+fn either<'a>(id: &'a Option<Text<'_>>, object: &'a Option<WithId<'_>>) -> Option<&'a str> {
     id.as_ref().or_else(|| object.as_ref()?.id.as_ref()).map(|id| &*id.0)
 }
 

@@ -50,6 +50,12 @@ static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#""(?:{keys}|token)"|\\u00[4-7]"#)).expect("the pattern is valid")
 });
 
+/// Whether a token is the value of a member that holds a credential.
+pub fn holds_credential(token: &Token<'_>) -> bool {
+    // `token` is too common a word to mask anywhere but in the reply to `attestation/generate`.
+    token.kind == Kind::String && (SECRET_KEYS.contains(&token.key()) || token.path == ["result", "token"])
+}
+
 /// Masks credentials in the records of one session, in either direction.
 ///
 /// It remembers the latest ones, because an error message or stderr can repeat a credential.
@@ -69,9 +75,7 @@ impl Masker {
     }
 
     fn replace(&mut self, token: Token<'_>) -> Option<String> {
-        // `token` is too common a word to mask anywhere but in the reply to `attestation/generate`.
-        let secret = SECRET_KEYS.contains(&token.key()) || token.path == ["result", "token"];
-        if secret && token.kind == Kind::String {
+        if holds_credential(&token) {
             self.remember(token.text);
             return Some(MASK.into());
         }

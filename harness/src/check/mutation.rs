@@ -161,6 +161,8 @@ fn evolutions(frame: &Sent, [schema, newer]: [&Schema; 2], values: &mut Vec<Muta
             Opening::Enum(pointer, _) if pointer.contains("availableDecisions") => {}
             Opening::Enum(pointer, name) => {
                 let real = newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
+                // A client that knows a real phase may rightly not count that message as the reply.
+                let real = real.filter(|_| name != "MessagePhase");
                 let mutation = set(&pointer, json!(real.unwrap_or("futureValue")));
                 // A turn that starts has no other status to have.
                 match (name == "TurnStatus", &*frame.method) {

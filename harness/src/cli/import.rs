@@ -10,7 +10,7 @@ use crate::{
 
 /// Turn another tool's log into a recording
 ///
-/// The log has lines of {"dir":"in"|"out","msg":FRAME}, where `in` is from the server.
+/// The log has a JSON-RPC frame a line, bare or in a wrapper such as {"dir", "msg"}, of one side or both.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  codex-conform import client.log -o session.jsonl")]
 pub struct Args {
@@ -25,9 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    if !args.force {
-        files::refuse_to_overwrite(&args.output)?;
-    }
+    files::refuse_to_overwrite(&args.output, args.force)?;
     let imported = import(&args.log)?;
     let mut draft = Draft::new(&args.output, true)?;
     draft.write(&imported.recording.to_bytes())?;

@@ -6,17 +6,20 @@ mod fuzz;
 mod import;
 mod lint;
 mod record;
+mod redact;
 mod reduce;
 mod replay;
 mod report;
 mod run;
+mod scenario;
 mod shim;
+mod show;
 mod surface;
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{live, terminal};
 
@@ -47,7 +50,10 @@ enum Command {
     #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
     Driver,
     Import(import::Args),
+    Show(show::Args),
     Lint(lint::Args),
+    Redact(redact::Args),
+    Scenario(scenario::Args),
     Drift(drift::Args),
     Surface(surface::Args),
     /// Install a version of codex from npm if it is missing, and print the path of its binary
@@ -61,6 +67,12 @@ enum Command {
         /// The folder that holds the installations
         #[arg(long, value_name = "DIR", default_value = INSTALL_FOLDER)]
         into: PathBuf,
+    },
+    /// Print the completions for a shell
+    #[command(after_help = "Example:\n  codex-conform completions bash > ~/.local/share/bash-completion/completions/codex-conform")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
     /// The MCP server that scenarios use to provoke an elicitation
     #[command(hide = true)]
@@ -79,6 +91,10 @@ pub fn main() -> ExitCode {
         Command::Driver => crate::driver::main().map(|()| ExitCode::SUCCESS),
         Command::Lint(args) => lint::run(&args),
         Command::Fuzz(args) => fuzz::run(&args),
+        Command::Show(args) => show::run(&args),
+        Command::Redact(args) => redact::run(&args),
+        Command::Scenario(args) => scenario::run(&args),
+        Command::Completions { shell } => completions(shell),
         Command::Import(args) => import::run(&args),
         Command::Drift(args) => drift::run(&args),
         Command::Surface(args) => surface::run(args),
@@ -89,6 +105,13 @@ pub fn main() -> ExitCode {
         terminal::note(format!("error: {error:#}"));
         ExitCode::from(2)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "codex-conform", &mut script);
+    terminal::say(String::from_utf8(script)?)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn install(version: &str, folder: &std::path::Path) -> Result<ExitCode> {

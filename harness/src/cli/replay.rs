@@ -156,8 +156,7 @@ impl Options {
 /// client that a scenario's `check` is about.
 pub fn load(source: &str, codex: Option<&str>) -> Result<(Recording, Vec<u64>, Option<String>)> {
     let path = Path::new(source);
-    let is_yaml =
-        path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    let is_yaml = files::has_extension(path, files::YAML);
     let is_name = !source.contains(['/', '.']) && source != "-" && !path.is_file();
     if !is_yaml && !is_name {
         let (recording, lines) = files::load(path)?;

@@ -204,7 +204,7 @@ impl Client {
     fn notified(&mut self, line: u64, method: &str, params: &RawValue) {
         match (method, &About::of(params)) {
             ("serverRequest/resolved", _) => {
-                drop(self.open.remove(&RequestId::from(&tree(params)["requestId"])))
+                self.open.remove(&RequestId::from(&tree(params)["requestId"]));
             }
             ("turn/started", about) => {
                 let (thread, turn) =

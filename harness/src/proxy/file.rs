@@ -37,9 +37,7 @@ impl FileSink {
             if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
                 bail!("another recorder is writing to {}", path.display());
             }
-            if !force {
-                files::refuse_to_overwrite(path)?;
-            }
+            files::refuse_to_overwrite(path, force)?;
             unix::make_private(path).and_then(|()| file.set_len(0)).with_context(cannot)?;
         }
         let buffer = padded(&header);

@@ -2,24 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use codex_projection::{Recording, Reducer};
+use codex_projection::{Projection, Recording, Reducer};
 use serde_saphyr::Spanned;
 
 use super::{Mark, Names, Step, line_of, step::MAIN};
 
 /// The first root is `main`. Every other thread is `thread-2`, `thread-3` and so on.
+pub fn thread_names(projection: &Projection) -> BTreeMap<String, String> {
+    let threads = projection.sessions.iter().flat_map(|session| &session.threads);
+    let named = threads.enumerate().map(|(index, thread)| {
+        let name = if index == 0 { MAIN.into() } else { format!("thread-{}", index + 1) };
+        (name, thread.id.to_string())
+    });
+    named.collect()
+}
+
+/// The names that a recording has, or else new ones for its threads and their turns.
 pub fn names(recording: &Recording) -> Names {
+    let own = Names::in_recording(&recording.records);
+    if !own.0.is_empty() {
+        return own;
+    }
     let mut reducer = Reducer::for_recording(&recording.header);
     for record in &recording.records {
         reducer.apply(record);
     }
     reducer.finish();
-    let threads = reducer.projection().sessions.into_iter().flat_map(|session| session.threads);
-    let named = threads.enumerate().map(|(index, thread)| {
-        let name = if index == 0 { MAIN.into() } else { format!("thread-{}", index + 1) };
-        (name, thread.id.to_string())
-    });
-    Names::of_session(&named.collect::<BTreeMap<_, _>>(), &recording.records)
+    Names::of_session(&thread_names(&reducer.projection()), &recording.records)
 }
 
 /// An `expect` looks at the recording up to the frame of the `wait` before it, or else at all of it.
@@ -27,8 +36,8 @@ pub(super) fn mark(
     mut recording: Recording,
     steps: &[&Spanned<Step>],
 ) -> Result<Recording, (u64, String)> {
-    recording.records.retain(|record| Mark::of(record).is_none_or(|mark| mark.deliver.is_some()));
     let names = names(&recording);
+    recording.records.retain(|record| Mark::of(record).is_none_or(|mark| mark.deliver.is_some()));
     let (mut next, mut waited, mut marks) = (0, false, Vec::new());
     for step in steps {
         if let Step::Wait(pattern) = &step.value {

@@ -1,6 +1,6 @@
 //! Finds the scenarios that a command line names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::corpus;
@@ -76,21 +76,14 @@ fn embedded_where(wanted: impl Fn(&str) -> bool) -> Result<Vec<Scenario>> {
 }
 
 fn from_disk(root: &Path) -> Result<Vec<Scenario>> {
-    let mut scenarios = Vec::new();
-    for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
-        let path = entry?.into_path();
-        let is_yaml =
-            path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        if !path.is_dir() && (is_yaml || path == root) {
-            let text = files::read_text(&path, MAX_SCENARIO_BYTES)?;
-            let mut scenario = Scenario::parse(&path.to_string_lossy(), &text)?;
-            if let Some(named) = &scenario.file.recording {
-                let loaded = files::load(&path.with_file_name(&named.value));
-                let place = || format!("{}:{}", scenario.path, line_of(named));
-                scenario.adopted = Some(loaded.with_context(place)?.0);
-            }
-            scenarios.push(scenario);
+    let read = |path: &PathBuf| {
+        let mut scenario = Scenario::parse(&path.to_string_lossy(), &files::read_text(path, MAX_SCENARIO_BYTES)?)?;
+        if let Some(named) = &scenario.file.recording {
+            let loaded = files::load(&path.with_file_name(&named.value));
+            let place = || format!("{}:{}", scenario.path, line_of(named));
+            scenario.adopted = Some(loaded.with_context(place)?.0);
         }
-    }
-    Ok(scenarios)
+        Ok(scenario)
+    };
+    files::under(root, files::YAML)?.iter().map(read).collect()
 }

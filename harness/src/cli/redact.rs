@@ -1,0 +1,80 @@
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+
+use crate::{
+    files,
+    redact::{Changes, redact},
+    terminal,
+};
+
+const CAVEAT: &str = "Not promised: prompts, replies, code, command output and project names stay, and so does a \
+secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more.";
+
+/// Make a recording fit to share: secrets and personal details become pseudonyms
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  codex-conform redact session.jsonl -o shared.jsonl --pattern 'ACME-\\d+'
+  codex-conform redact --check tests/recordings")]
+pub struct Args {
+    /// The recording, or - for standard input. With --check, any number of files and folders
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    /// The recording to write
+    #[arg(short, long, value_name = "FILE", required_unless_present = "check")]
+    output: Option<PathBuf>,
+    /// Replace FILE if it exists
+    #[arg(long)]
+    force: bool,
+    /// Write nothing, and exit 1 if there is anything to redact
+    #[arg(long, conflicts_with_all = ["output", "force"])]
+    check: bool,
+    /// Also replace what this regular expression matches, or its group if it has one
+    #[arg(long, value_name = "REGEX")]
+    pattern: Vec<Regex>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let Some(output) = &args.output else { return audit(args) };
+    let [input] = &args.inputs[..] else { bail!("-o takes one recording; only --check takes several") };
+    files::refuse_to_overwrite(output, args.force)?;
+    let (mut recording, lines) = files::load(input)?;
+    let changes = redact(&mut recording, &args.pattern)?;
+    files::write(output, &recording.to_bytes())?;
+    let report = if changes.is_empty() { "found nothing to replace\n".into() } else { describe(input, &changes, &lines) };
+    terminal::say(format!("{report}{CAVEAT}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn audit(args: &Args) -> Result<ExitCode> {
+    let (mut checked, mut unfit) = (0, 0);
+    for input in &args.inputs {
+        for path in files::under(input, &["jsonl"]).with_context(|| format!("cannot read {}", input.display()))? {
+            let (mut recording, lines) = files::load(&path)?;
+            let changes = redact(&mut recording, &args.pattern)?;
+            if !changes.is_empty() {
+                terminal::say(describe(&path, &changes, &lines).trim_end())?;
+            }
+            (checked, unfit) = (checked + 1, unfit + u32::from(!changes.is_empty()));
+        }
+    }
+    ensure!(checked > 0, "there is no .jsonl file to check");
+    terminal::say(format!("recordings checked: {checked}; with something to redact: {unfit}"))?;
+    Ok(u8::from(unfit > 0).into())
+}
+
+/// A line a kind. It says where, and never what.
+fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
+    let line = |(kind, records): (_, &Vec<usize>)| {
+        let places: BTreeSet<_> = records.iter().map(|at| lines[*at]).collect();
+        let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
+        let more = if places.len() > shown.len() { ", …" } else { "" };
+        format!("{}: {kind}: {}, on line {}{more}\n", path.display(), records.len(), shown.join(", "))
+    };
+    changes.iter().map(line).collect()
+}

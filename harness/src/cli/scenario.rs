@@ -1,0 +1,73 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::{
+    files,
+    redact::redact,
+    scenario::adopted,
+    terminal::{self, inert, quoted},
+};
+
+/// Start a scenario from a recording, for you to add expectations to
+///
+/// It writes the scenario, and a copy of the recording beside it.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml")]
+pub struct Args {
+    /// The recording, or - for standard input
+    file: PathBuf,
+    /// The scenario to write. Its stem is its name
+    #[arg(short, long, value_name = "FILE.yaml")]
+    output: PathBuf,
+    /// Replace the files if they exist
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let copy = args.output.with_extension("jsonl");
+    ensure!(files::has_extension(&args.output, files::YAML), "-o takes a name that ends in .yaml");
+    files::refuse_to_overwrite(&args.output, args.force)?;
+    let (recording, _) = files::load(&args.file)?;
+    if files::refuse_same_file(&copy, &args.file).is_ok() {
+        files::refuse_to_overwrite(&copy, args.force)?;
+        files::write(&copy, &recording.to_bytes())?;
+    }
+
+    let file = copy.file_name().context("-o names no file")?.to_string_lossy();
+    let names = adopted::names(&recording).0;
+    let names = names.iter().map(|(name, id)| format!("#   {name} is {}\n", inert(&json!(id).to_string())));
+    let (name, file, names) = (json!(file.trim_end_matches(".jsonl")), json!(file), names.take(40).collect::<String>());
+    // Nothing is filled in from the reducer, or the scenario would only agree with it.
+    let text = format!(
+        "title: {name}
+recording: {file}
+
+# Its threads and turns go by these names:
+{names}
+# For `codex-conform check`: what any client must make of the first turn.
+#check:
+#  rule: TURN-2
+#  why: What a client that fails has got wrong.
+#  status: completed
+#  reply: What the reply must hold, exactly once.
+
+# For `codex-conform run`: what the projection must be after a frame, or at the end with no `wait`.
+#steps:
+#  - wait: turn/completed
+#  - expect:
+#      rule: TURN-2
+#      thread: main
+#      turns: [{{ phase: completed }}]
+"
+    );
+    files::write(&args.output, text.as_bytes())?;
+    if !redact(&mut recording.clone(), &[])?.is_empty() {
+        terminal::note(format!("warning: {} has something to redact; run `codex-conform redact` before you commit it", copy.display()));
+    }
+    let path = quoted(&args.output.to_string_lossy());
+    terminal::say(format!("wrote {path}. Fill in `check` or `steps`, then run `codex-conform run {path}`."))?;
+    Ok(ExitCode::SUCCESS)
+}

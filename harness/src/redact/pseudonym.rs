@@ -1,0 +1,64 @@
+//! What stands in the place of a secret or a personal detail.
+
+use std::{collections::HashMap, fmt, sync::LazyLock};
+
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Secret,
+    Email,
+    User,
+    Host,
+    Installation,
+    Account,
+    /// It is an enum, so it takes the value that codex has for this.
+    Plan,
+    Own,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Secret => "key or token",
+            Self::Email => "e-mail address",
+            Self::User => "home folder or user name",
+            Self::Host => "host name",
+            Self::Installation => "installation id",
+            Self::Account => "account detail",
+            Self::Plan => "account plan",
+            Self::Own => "your own pattern",
+        })
+    }
+}
+
+/// Numbers values in the order they are met. A hash would let a guess be confirmed.
+#[derive(Default)]
+pub(super) struct Pseudonyms(HashMap<Kind, HashMap<String, usize>>);
+
+impl Pseudonyms {
+    pub fn of(&mut self, kind: Kind, value: &str) -> String {
+        let known = self.0.entry(kind).or_default();
+        let next = known.len() + 1;
+        let number = *known.entry(value.into()).or_insert(next);
+        match kind {
+            Kind::Secret => format!("[secret-{number}]"),
+            Kind::Email => format!("person{number}@example.invalid"),
+            Kind::User => format!("user{number}"),
+            Kind::Host => format!("host-{number}"),
+            Kind::Installation => format!("00000000-0000-4000-8000-{number:012}"),
+            Kind::Account => format!("account-{number}"),
+            Kind::Plan => "unknown".into(),
+            Kind::Own => format!("[redacted-{number}]"),
+        }
+    }
+}
+
+/// Whether `text` is a pseudonym, or a name that tells nothing. So redacting twice changes nothing.
+pub(super) fn is_harmless(text: &str) -> bool {
+    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = r"\[(masked|(secret|redacted)-\d+)\]|person\d+@example\.invalid|user\d*|(host|account)(-\d+)?|00000000-0000-4000-8000-\d{12}|unknown|localhost|Shared|Public|git@[\w.]+|0|";
+        Regex::new(&format!("^(?:{forms})$")).expect("the pattern is valid")
+    });
+    HARMLESS.is_match(text)
+}
