@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [unknown_method, evolved_payload, session, cursor, frames, recording, scenario, import]
+        target: [unknown_method, evolved_payload, session, cursor, frames, recording, scenario, import, replay, redact]
     env:
       TARGET: ${{ matrix.target }}
     steps:

@@ -164,19 +164,26 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Fails if `path` is a file with something in it, unless `force`.
 pub fn refuse_to_overwrite(path: &Path, force: bool) -> Result<()> {
     let occupied = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    ensure!(force || !occupied, "{} already exists; choose another name, or pass --force", path.display());
+    ensure!(
+        force || !occupied,
+        "{} already exists; choose another name, or pass --force",
+        path.display()
+    );
     Ok(())
 }
 
 /// Fails if writing `output` would replace `input`.
 pub fn refuse_same_file(output: &Path, input: &Path) -> Result<()> {
-    let is_same = output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
+    let is_same = output
+        .canonicalize()
+        .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
     ensure!(!is_same, "{} is the input; choose another name", output.display());
     Ok(())
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 /// The files with one of `extensions` in a folder and below it, by name. Anything else is itself.
@@ -184,7 +191,10 @@ pub fn under(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     if !root.is_dir() {
         return Ok(vec![root.into()]);
     }
-    let paths = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().map(|entry| Ok(entry?.into_path()));
+    let paths = walkdir::WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .map(|entry| Ok(entry?.into_path()));
     let mut paths = paths.collect::<Result<Vec<_>>>()?;
     paths.retain(|path| !path.is_dir() && has_extension(path, extensions));
     Ok(paths)

@@ -14,6 +14,7 @@ pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
 pub use evolved_payload::EvolvedPayload;
 pub use session::Plan;
+pub use sessions::{real_session, seeds as session_seeds};
 pub use unknown_method::UnknownMethod;
 
 use crate::{Body, Record, Recording};

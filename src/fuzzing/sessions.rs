@@ -52,8 +52,13 @@ pub(super) static SESSIONS: LazyLock<Vec<RealSession>> = LazyLock::new(|| {
     corpus::recordings().map(load).collect()
 });
 
+/// The first client's part of the real session that a number picks.
+pub fn real_session(number: u16) -> &'static Recording {
+    &super::pick(&SESSIONS, number).recording
+}
+
 /// One seed a session, for an input whose first field picks the session.
-pub(super) fn seeds() -> Vec<Vec<u8>> {
+pub fn seeds() -> Vec<Vec<u8>> {
     // An odd byte tells `arbitrary` that a list goes on.
     let seed = |number: u16| [&number.to_le_bytes()[..], &[9; 24]].concat();
     (0..).take(SESSIONS.len()).map(seed).collect()

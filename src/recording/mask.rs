@@ -53,7 +53,8 @@ static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether a token is the value of a member that holds a credential.
 pub fn holds_credential(token: &Token<'_>) -> bool {
     // `token` is too common a word to mask anywhere but in the reply to `attestation/generate`.
-    token.kind == Kind::String && (SECRET_KEYS.contains(&token.key()) || token.path == ["result", "token"])
+    token.kind == Kind::String
+        && (SECRET_KEYS.contains(&token.key()) || token.path == ["result", "token"])
 }
 
 /// Masks credentials in the records of one session, in either direction.

@@ -39,11 +39,20 @@ impl Mutation {
 
 impl<'a> Seed<'a> {
     /// None unless `scenario` is a live case for the basic driver, with one right outcome.
-    pub fn new(scenario: &'a Scenario, codex: &Version, schemas: [&Schema; 2]) -> Result<Option<Self>> {
+    pub fn new(
+        scenario: &'a Scenario,
+        codex: &Version,
+        schemas: [&Schema; 2],
+    ) -> Result<Option<Self>> {
         let is_plain = |case: &crate::scenario::Case| {
-            case.needs.is_none() && (case.status.0 == [Status::Completed] || !case.status.0.contains(&Status::Completed))
+            case.needs.is_none()
+                && (case.status.0 == [Status::Completed]
+                    || !case.status.0.contains(&Status::Completed))
         };
-        if scenario.label() != Label::Live || !scenario.applies_to(codex) || !scenario.case().is_some_and(is_plain) {
+        if scenario.label() != Label::Live
+            || !scenario.applies_to(codex)
+            || !scenario.case().is_some_and(is_plain)
+        {
             return Ok(None);
         }
         let recording = Corpus::holding(scenario, codex).recording(codex, scenario)?;
@@ -53,7 +62,10 @@ impl<'a> Seed<'a> {
             evolutions(frame, schemas, &mut values, &mut fields);
         }
         let kinds = [values.clone(), values, fields, strangers(&frames), timings(&frames)];
-        Ok(Some(Self { scenario, kinds: kinds.into_iter().filter(|kind| !kind.is_empty()).collect() }))
+        Ok(Some(Self {
+            scenario,
+            kinds: kinds.into_iter().filter(|kind| !kind.is_empty()).collect(),
+        }))
     }
 
     /// One to three mutations. New values come up twice as often, since they break the most clients.
@@ -63,10 +75,17 @@ impl<'a> Seed<'a> {
             let kind = &self.kinds[random.usize(..self.kinds.len())];
             let mut mutation = kind[random.usize(..kind.len())].clone();
             for pointer in ["/interleave", "/deliver/chunks"] {
-                mutation.transform.pointer_mut(pointer).into_iter().for_each(|seed| *seed = random.u32(..).into());
+                mutation
+                    .transform
+                    .pointer_mut(pointer)
+                    .into_iter()
+                    .for_each(|seed| *seed = random.u32(..).into());
             }
             // Two of the later stages could undo each other, or share an id.
-            if picked.iter().all(|other: &Mutation| mutation.stage == 0 || other.stage != mutation.stage) {
+            if picked
+                .iter()
+                .all(|other: &Mutation| mutation.stage == 0 || other.stage != mutation.stage)
+            {
                 picked.push(mutation);
             }
         }
@@ -79,12 +98,18 @@ impl<'a> Seed<'a> {
         let mut case = self.scenario.case().cloned().expect("a seed is a case");
         let summaries: Vec<_> = mutations.iter().map(|mutation| &*mutation.summary).collect();
         if !mutations.is_empty() {
-            case.rule = OneOrMany(mutations.iter().filter_map(|mutation| Rule::named(mutation.rule)).collect());
+            case.rule = OneOrMany(
+                mutations.iter().filter_map(|mutation| Rule::named(mutation.rule)).collect(),
+            );
             case.rule.0.dedup();
-            (case.why, case.seen) = ("A newer codex may send this, and the outcome must not change.".into(), Some(false));
+            (case.why, case.seen) = (
+                "A newer codex may send this, and the outcome must not change.".into(),
+                Some(false),
+            );
         }
         if mutations.iter().any(|mutation| mutation.frees_status) {
-            case.status.0 = vec![Status::Completed, Status::Failed, Status::Interrupted, Status::Error];
+            case.status.0 =
+                vec![Status::Completed, Status::Failed, Status::Interrupted, Status::Error];
         }
         if mutations.iter().any(|mutation| mutation.rule == "UNK-2") {
             case.answer = Answering::Refuse;
@@ -118,14 +143,17 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
     for record in &recording.records {
         let (Some((from, _)), Some(mut json)) = (record.frame(), record.json()) else { continue };
         names.label(&mut json);
-        let (call, own) = ((record.conn, json["id"].to_string()), json["method"].as_str().map(str::to_owned));
+        let (call, own) =
+            ((record.conn, json["id"].to_string()), json["method"].as_str().map(str::to_owned));
         let thread = json["params"]["threadId"].as_str().unwrap_or("main");
         let (method, mut pattern) = match (from, own, calls.get(&call).cloned()) {
             (Side::Client, Some(method), _) => {
                 calls.insert(call, method);
                 continue;
             }
-            (Side::Server, Some(method), _) => (method.clone(), json!({ "method": method, "thread": thread })),
+            (Side::Server, Some(method), _) => {
+                (method.clone(), json!({ "method": method, "thread": thread }))
+            }
             (Side::Server, None, Some(method)) => (method.clone(), json!({ "reply_to": method })),
             _ => continue,
         };
@@ -133,7 +161,9 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
         *count += 1;
         pattern["nth"] = json!(*count);
         let is_result = pattern.get("reply_to").is_some();
-        let known = methods.iter().find(|known| known.name == method && (known.direction == Direction::ClientRequest) == is_result);
+        let known = methods.iter().find(|known| {
+            known.name == method && (known.direction == Direction::ClientRequest) == is_result
+        });
         let payload = known.and_then(|known| match is_result {
             true => Some(("/result", known.result.clone()?)),
             false => Some(("/params", known.params.clone()?)),
@@ -146,28 +176,44 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
 }
 
 /// New values and new fields in one frame. Where the newer schema has a real new value, it is used.
-fn evolutions(frame: &Sent, [schema, newer]: [&Schema; 2], values: &mut Vec<Mutation>, fields: &mut Vec<Mutation>) {
+fn evolutions(
+    frame: &Sent,
+    [schema, newer]: [&Schema; 2],
+    values: &mut Vec<Mutation>,
+    fields: &mut Vec<Mutation>,
+) {
     let Some((at, definition)) = &frame.payload else { return };
     let mut openings = Vec::new();
     schema.openings(definition, frame.json.pointer(at).unwrap_or(&Value::Null), at, &mut openings);
     let set = |pointer: &str, value: Value| {
         let summary = format!("{} has {value} at {pointer}", frame.method);
-        Mutation::new(0, "UNK-3", summary, json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } }))
+        Mutation::new(
+            0,
+            "UNK-3",
+            summary,
+            json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } }),
+        )
     };
     for opening in openings {
         match opening {
-            Opening::Object(pointer) => fields.push(set(&format!("{pointer}/futureField"), json!({ "level": [1] }))),
+            Opening::Object(pointer) => {
+                fields.push(set(&format!("{pointer}/futureField"), json!({ "level": [1] })))
+            }
             // Without the decisions that it knows, a client could not accept.
             Opening::Enum(pointer, _) if pointer.contains("availableDecisions") => {}
             Opening::Enum(pointer, name) => {
-                let real = newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
+                let real =
+                    newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
                 // A client that knows a real phase may rightly not count that message as the reply.
                 let real = real.filter(|_| name != "MessagePhase");
                 let mutation = set(&pointer, json!(real.unwrap_or("futureValue")));
                 // A turn that starts has no other status to have.
                 match (name == "TurnStatus", &*frame.method) {
                     (false, _) => values.push(mutation),
-                    (true, "turn/completed") => values.push(Mutation { frees_status: frame.pattern["thread"] == "main", ..mutation }),
+                    (true, "turn/completed") => values.push(Mutation {
+                        frees_status: frame.pattern["thread"] == "main",
+                        ..mutation
+                    }),
                     (true, _) => {}
                 }
             }
@@ -178,9 +224,14 @@ fn evolutions(frame: &Sent, [schema, newer]: [&Schema; 2], values: &mut Vec<Muta
 /// New notifications, items and requests, while the root's turn runs.
 fn strangers(frames: &[Sent]) -> Vec<Mutation> {
     let is = |frame: &Sent, method| frame.method == method && frame.pattern["thread"] == "main";
-    let running = frames.iter().skip_while(|frame| !is(frame, "turn/started")).take_while(|frame| !is(frame, "turn/completed"));
-    let asks = frames.iter().any(|frame| frame.json.get("method").and(frame.json.get("id")).is_some());
-    let params = |key: &str, value: Value| json!({ "threadId": "$main", "turnId": "$main/1", key: value });
+    let running = frames
+        .iter()
+        .skip_while(|frame| !is(frame, "turn/started"))
+        .take_while(|frame| !is(frame, "turn/completed"));
+    let asks =
+        frames.iter().any(|frame| frame.json.get("method").and(frame.json.get("id")).is_some());
+    let params =
+        |key: &str, value: Value| json!({ "threadId": "$main", "turnId": "$main/1", key: value });
     let item = |method, stamp| {
         let mut params = params("item", json!({ "type": "futureItem", "id": "future_1" }));
         params[stamp] = json!(1);
@@ -192,7 +243,10 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
         "server": [{ "id": 900, "method": "item/future/requestApproval", "params": params("itemId", json!("future_2")) }],
         "client": [{ "id": 900, "error": { "code": -32601, "message": "method not found" } }],
     });
-    let mut kinds = vec![(1, "UNK-1", "a new notification", notification), (2, "UNK-3", "an item of a new type", items)];
+    let mut kinds = vec![
+        (1, "UNK-1", "a new notification", notification),
+        (2, "UNK-3", "an item of a new type", items),
+    ];
     kinds.extend((!asks).then_some((3, "UNK-2", "a new request", request)));
 
     let mut mutations = Vec::new();
@@ -200,7 +254,12 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
         for (stage, rule, what, insert) in &kinds {
             let mut insert = insert.clone();
             insert["after"] = frame.pattern.clone();
-            mutations.push(Mutation::new(*stage, rule, format!("{what} follows {}", frame.method), json!({ "insert": insert })));
+            mutations.push(Mutation::new(
+                *stage,
+                rule,
+                format!("{what} follows {}", frame.method),
+                json!({ "insert": insert }),
+            ));
         }
     }
     mutations
@@ -209,16 +268,44 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
 /// Other ids, orders and cuts.
 fn timings(frames: &[Sent]) -> Vec<Mutation> {
     let mut mutations = vec![
-        Mutation::new(7, "WIRE-1", "writes end anywhere".into(), json!({ "deliver": { "chunks": 0 } })),
-        Mutation::new(7, "TURN-6", "all that is ready comes in one write".into(), json!({ "deliver": "at_once" })),
-        Mutation::new(5, "TURN-6", "turn/started overtakes its response".into(), json!({ "move": { "frame": { "reply_to": "turn/start" }, "after": "turn/started" } })),
+        Mutation::new(
+            7,
+            "WIRE-1",
+            "writes end anywhere".into(),
+            json!({ "deliver": { "chunks": 0 } }),
+        ),
+        Mutation::new(
+            7,
+            "TURN-6",
+            "all that is ready comes in one write".into(),
+            json!({ "deliver": "at_once" }),
+        ),
+        Mutation::new(
+            5,
+            "TURN-6",
+            "turn/started overtakes its response".into(),
+            json!({ "move": { "frame": { "reply_to": "turn/start" }, "after": "turn/started" } }),
+        ),
     ];
-    for frame in frames.iter().filter(|frame| frame.json.get("method").and(frame.json.get("id")).is_some()) {
+    for frame in
+        frames.iter().filter(|frame| frame.json.get("method").and(frame.json.get("id")).is_some())
+    {
         let transform = json!({ "renumber": { "request": frame.pattern, "id": "future-id" } });
-        mutations.push(Mutation::new(4, "APR-7", format!("{} has a string for its id", frame.method), transform));
+        mutations.push(Mutation::new(
+            4,
+            "APR-7",
+            format!("{} has a string for its id", frame.method),
+            transform,
+        ));
     }
-    if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != "main")) {
-        mutations.push(Mutation::new(6, "KID-2", "the threads take other turns to speak".into(), json!({ "interleave": 0 })));
+    if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != "main"))
+    {
+        mutations.push(Mutation::new(
+            6,
+            "KID-2",
+            "the threads take other turns to speak".into(),
+            json!({ "interleave": 0 }),
+        ));
     }
     mutations
 }

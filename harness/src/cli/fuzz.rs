@@ -49,31 +49,41 @@ async fn campaign(args: &Args) -> Result<bool> {
     let (scenarios, program) = (scenario::select(&args.cases)?, args.trial.program()?);
     let (codex, probe) = args.trial.probe().await?;
     if probe.verdict.is_failure() {
-        terminal::say(format!("the driver cannot do plain-turn: {}\n{}", probe.verdict, explanation(&probe)))?;
+        terminal::say(format!(
+            "the driver cannot do plain-turn: {}\n{}",
+            probe.verdict,
+            explanation(&probe)
+        ))?;
         return Ok(true);
     }
     let newest = Corpus::Embedded.versions().pop().unwrap_or(codex.clone());
     let [schema, newer] = [&codex, &newest].map(|version| Schema::vendored(&version.to_string()));
     let (schema, newer) = (schema?, newer?);
     let seeds = scenarios.iter().filter(|scenario| scenario.is_embedded);
-    let seeds = seeds.filter_map(|scenario| Seed::new(scenario, &codex, [&schema, &newer]).transpose());
+    let seeds =
+        seeds.filter_map(|scenario| Seed::new(scenario, &codex, [&schema, &newer]).transpose());
     let seeds = seeds.collect::<Result<Vec<_>>>()?;
     ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
 
     let number = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     terminal::note(format!("seed {number}, on codex {codex}"));
     let mut random = fastrand::Rng::with_seed(number);
-    let mut plans = (1..=args.runs).map(|run| {
-        let seed = &seeds[random.usize(..seeds.len())];
-        (run, seed, seed.pick(&mut random))
-    }).collect::<std::collections::VecDeque<_>>();
+    let mut plans = (1..=args.runs)
+        .map(|run| {
+            let seed = &seeds[random.usize(..seeds.len())];
+            (run, seed, seed.pick(&mut random))
+        })
+        .collect::<std::collections::VecDeque<_>>();
 
     let bench = Bench { examiner: Examiner::new(&program, &schema), codex: &codex };
     let (progress, mut broken, mut tried) = (Progress::new(args.runs), HashSet::new(), 0);
     while !plans.is_empty() {
-        let runs = stream::iter(plans.clone()).map(async |(_, seed, mutations)| bench.fails(seed, &mutations).await);
+        let runs = stream::iter(plans.clone())
+            .map(async |(_, seed, mutations)| bench.fails(seed, &mutations).await);
         let (mut runs, mut failed) = (runs.buffered(args.trial.jobs()), None);
-        while failed.is_none() && let Some((outcome, plan)) = runs.next().await.zip(plans.pop_front()) {
+        while failed.is_none()
+            && let Some((outcome, plan)) = runs.next().await.zip(plans.pop_front())
+        {
             progress.step(&plan.1.scenario.name);
             (failed, tried) = (outcome?.map(|_| plan), tried + 1);
         }
@@ -81,7 +91,9 @@ async fn campaign(args: &Args) -> Result<bool> {
         let Some((run, seed, mutations)) = failed else { break };
         let name = &seed.scenario.name;
         if bench.fails(seed, &[]).await?.is_some() {
-            terminal::note(format!("note: the client fails {name} as it is, so that case is left out; `check` shows why"));
+            terminal::note(format!(
+                "note: the client fails {name} as it is, so that case is left out; `check` shows why"
+            ));
             plans.retain(|(_, other, _)| other.scenario.name != *name);
             broken.insert(name);
         } else if let Some((mutations, mut outcome)) = bench.shrink(seed, mutations).await? {
@@ -95,14 +107,20 @@ async fn campaign(args: &Args) -> Result<bool> {
             outcome.repeat = args.trial.command("", &codex, &path.to_string_lossy());
             let (count, text) = (mutations.len(), explanation(&outcome));
             terminal::say(format!("{}: {}\n{text}\n", outcome.verdict, outcome.title))?;
-            terminal::say(format!("run {run} of seed {number} found a fault; mutations left: {count}; scenario: {}", path.display()))?;
+            terminal::say(format!(
+                "run {run} of seed {number} found a fault; mutations left: {count}; scenario: {}",
+                path.display()
+            ))?;
             return Ok(true);
         } else {
             terminal::note(format!("warning: run {run} failed once, and never again"));
         }
     }
     drop(progress);
-    terminal::say(format!("no new fault in {tried} runs of seed {number}; cases left out: {}", broken.len()))?;
+    terminal::say(format!(
+        "no new fault in {tried} runs of seed {number}; cases left out: {}",
+        broken.len()
+    ))?;
     Ok(broken.len() == seeds.len())
 }
 
@@ -122,7 +140,11 @@ impl Bench<'_> {
     }
 
     /// The fewest of `mutations` that fail again. There are at most three, so it tries every subset.
-    async fn shrink(&self, seed: &Seed<'_>, mutations: Vec<Mutation>) -> Result<Option<(Vec<Mutation>, Outcome)>> {
+    async fn shrink(
+        &self,
+        seed: &Seed<'_>,
+        mutations: Vec<Mutation>,
+    ) -> Result<Option<(Vec<Mutation>, Outcome)>> {
         let mut subsets: Vec<u32> = (1..1 << mutations.len()).collect();
         subsets.sort_by_key(|subset| subset.count_ones());
         for subset in subsets {

@@ -69,7 +69,9 @@ enum Command {
         into: PathBuf,
     },
     /// Print the completions for a shell
-    #[command(after_help = "Example:\n  codex-conform completions bash > ~/.local/share/bash-completion/completions/codex-conform")]
+    #[command(
+        after_help = "Example:\n  codex-conform completions bash > ~/.local/share/bash-completion/completions/codex-conform"
+    )]
     Completions {
         /// The shell
         shell: clap_complete::Shell,

@@ -41,12 +41,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let Some(output) = &args.output else { return audit(args) };
-    let [input] = &args.inputs[..] else { bail!("-o takes one recording; only --check takes several") };
+    let [input] = &args.inputs[..] else {
+        bail!("-o takes one recording; only --check takes several")
+    };
     files::refuse_to_overwrite(output, args.force)?;
     let (mut recording, lines) = files::load(input)?;
     let changes = redact(&mut recording, &args.pattern)?;
     files::write(output, &recording.to_bytes())?;
-    let report = if changes.is_empty() { "found nothing to replace\n".into() } else { describe(input, &changes, &lines) };
+    let report = if changes.is_empty() {
+        "found nothing to replace\n".into()
+    } else {
+        describe(input, &changes, &lines)
+    };
     terminal::say(format!("{report}{CAVEAT}"))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -54,7 +60,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn audit(args: &Args) -> Result<ExitCode> {
     let (mut checked, mut unfit) = (0, 0);
     for input in &args.inputs {
-        for path in files::under(input, &["jsonl"]).with_context(|| format!("cannot read {}", input.display()))? {
+        for path in files::under(input, &["jsonl"])
+            .with_context(|| format!("cannot read {}", input.display()))?
+        {
             let (mut recording, lines) = files::load(&path)?;
             let changes = redact(&mut recording, &args.pattern)?;
             if !changes.is_empty() {
@@ -74,7 +82,12 @@ fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
         let places: BTreeSet<_> = records.iter().map(|at| lines[*at]).collect();
         let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
         let more = if places.len() > shown.len() { ", …" } else { "" };
-        format!("{}: {kind}: {}, on line {}{more}\n", path.display(), records.len(), shown.join(", "))
+        format!(
+            "{}: {kind}: {}, on line {}{more}\n",
+            path.display(),
+            records.len(),
+            shown.join(", ")
+        )
     };
     changes.iter().map(line).collect()
 }

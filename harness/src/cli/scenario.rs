@@ -14,7 +14,9 @@ use crate::{
 ///
 /// It writes the scenario, and a copy of the recording beside it.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml")]
+#[command(
+    after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml"
+)]
 pub struct Args {
     /// The recording, or - for standard input
     file: PathBuf,
@@ -38,8 +40,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let file = copy.file_name().context("-o names no file")?.to_string_lossy();
     let names = adopted::names(&recording).0;
-    let names = names.iter().map(|(name, id)| format!("#   {name} is {}\n", inert(&json!(id).to_string())));
-    let (name, file, names) = (json!(file.trim_end_matches(".jsonl")), json!(file), names.take(40).collect::<String>());
+    let names =
+        names.iter().map(|(name, id)| format!("#   {name} is {}\n", inert(&json!(id).to_string())));
+    let (name, file, names) =
+        (json!(file.trim_end_matches(".jsonl")), json!(file), names.take(40).collect::<String>());
     // Nothing is filled in from the reducer, or the scenario would only agree with it.
     let text = format!(
         "title: {name}
@@ -65,9 +69,14 @@ recording: {file}
     );
     files::write(&args.output, text.as_bytes())?;
     if !redact(&mut recording.clone(), &[])?.is_empty() {
-        terminal::note(format!("warning: {} has something to redact; run `codex-conform redact` before you commit it", copy.display()));
+        terminal::note(format!(
+            "warning: {} has something to redact; run `codex-conform redact` before you commit it",
+            copy.display()
+        ));
     }
     let path = quoted(&args.output.to_string_lossy());
-    terminal::say(format!("wrote {path}. Fill in `check` or `steps`, then run `codex-conform run {path}`."))?;
+    terminal::say(format!(
+        "wrote {path}. Fill in `check` or `steps`, then run `codex-conform run {path}`."
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

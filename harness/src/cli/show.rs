@@ -42,7 +42,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     match &args.html {
         Some(path) => {
             files::refuse_same_file(path, args.source.as_ref())?;
-            let title = std::path::Path::new(&args.source).file_name().unwrap_or_default().to_string_lossy();
+            let title = std::path::Path::new(&args.source)
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
             files::write(path, html::of_recording(&title, &timeline, &recording).as_bytes())?
         }
         None => text::print(&timeline)?,

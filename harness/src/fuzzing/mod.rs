@@ -4,6 +4,8 @@
 
 mod finding;
 mod parsers;
+mod redact;
+mod replay;
 mod shrink;
 
 use std::collections::BTreeSet;
@@ -17,6 +19,8 @@ use codex_projection::{
 };
 pub use finding::Finding;
 pub use parsers::{Log, ScenarioFile};
+pub use redact::Leak;
+pub use replay::Wander;
 
 /// The targets in `fuzz/fuzz_targets`.
 pub const TARGETS: &[Target] = &[
@@ -28,6 +32,8 @@ pub const TARGETS: &[Target] = &[
     Target::of::<RecordingFile>("recording"),
     Target::of::<ScenarioFile>("scenario"),
     Target::of::<Log>("import"),
+    Target::of::<Wander>("replay"),
+    Target::of::<Leak>("redact"),
 ];
 
 /// A [`Check`], on a fuzzer's bytes.

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use codex_projection::{
-    Recording, Side, corpus,
+    Frame, Recording, Side, corpus,
     fuzzing::{Check, assert_round_trip},
     surface::PINNED_VERSION,
     whole_input,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     import,
@@ -73,10 +73,12 @@ impl Check for Log {
 
     fn seeds() -> Vec<Vec<u8>> {
         let recordings = corpus::recordings().filter_map(|(_, bytes)| Recording::parse(bytes).ok());
-        recordings.map(|(recording, _)| as_log(&recording)).collect()
+        let bare = |recording: &Recording| frames(recording).join(&b'\n');
+        recordings.flat_map(|(recording, _)| [as_log(&recording), bare(&recording)]).collect()
     }
 
-    /// What is imported is a recording, whatever the line ends, and survives being logged again.
+    /// What is imported is a recording, whatever the line ends, and its frames survive being logged
+    /// again.
     fn check(&self) {
         let import = |log: &[u8]| Some(import::read(log, Path::new("log")).ok()?.recording);
         let imported = import(&self.0);
@@ -84,16 +86,22 @@ impl Check for Log {
         assert_eq!(import(&lines.join(&b"\r\n\n"[..])), imported, "line ends changed the result");
         if let Some(recording) = imported {
             assert_round_trip(&recording);
-            assert_eq!(import(&as_log(&recording)), Some(recording));
+            let again = import(&as_log(&recording)).expect("it has a frame");
+            assert_eq!(frames(&again), frames(&recording));
         }
     }
 }
 
+fn frames(recording: &Recording) -> Vec<&[u8]> {
+    let frames = recording.records.iter().filter_map(|record| Some(record.frame()?.1.trim_ascii()));
+    frames.filter(|bytes| Frame::parse(bytes).is_ok()).collect()
+}
+
 fn as_log(recording: &Recording) -> Vec<u8> {
     let frames = recording.records.iter().filter_map(|record| record.frame());
-    let lines = frames.map(|(from, bytes)| {
-        let direction: &[u8] = if from == Side::Server { b"in" } else { b"out" };
-        [br#"{"dir":""#, direction, br#"","msg":"#, bytes, b"}\n"].concat()
+    let lines = frames.filter_map(|(from, bytes)| {
+        let direction = if from == Side::Server { "in" } else { "out" };
+        Some(format!("{}\n", json!({ "dir": direction, "line": str::from_utf8(bytes).ok()? })))
     });
-    lines.flatten().collect()
+    lines.collect::<String>().into()
 }

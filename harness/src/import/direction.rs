@@ -14,17 +14,23 @@ use crate::{
 };
 
 /// The members that only a client's answers have.
-const ANSWERS: [&str; 6] = ["decision", "action", "answers", "permissions", "contentItems", "accessToken"];
+const ANSWERS: [&str; 6] =
+    ["decision", "action", "answers", "permissions", "contentItems", "accessToken"];
 
 /// The methods of every vendored version, for those that the pinned one lacks.
 static VENDORED: LazyLock<HashMap<String, Side>> = LazyLock::new(|| {
     let schemas = corpus::versions().filter_map(|version| Schema::vendored(version).ok());
-    schemas.flat_map(|schema| schema.methods()).map(|method| (method.name, sender(method.direction))).collect()
+    schemas
+        .flat_map(|schema| schema.methods())
+        .map(|method| (method.name, sender(method.direction)))
+        .collect()
 });
 
 /// The sender of each entry. None for stderr, and for what is no frame and has a label that no frame has.
 pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
-    let by_method = |entry: &Entry| side_of(Frame::parse(&entry.bytes).ok().filter(|_| entry.is_frame)?.method()?);
+    let by_method = |entry: &Entry| {
+        side_of(Frame::parse(&entry.bytes).ok().filter(|_| entry.is_frame)?.method()?)
+    };
     let known: Vec<_> = entries.iter().map(by_method).collect();
     let has = |side| known.contains(&Some(side));
     let only = match (has(Side::Client), has(Side::Server)) {
@@ -55,8 +61,14 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
             Err(_) | Ok(Frame::Notification { .. }) => labelled.or(Some(Side::Server)),
             Ok(Frame::Request { id, method, params }) => {
                 let about = About::of(params);
-                let asks_of_turn = method.starts_with("item/") || about.item().is_some() || id == RequestId::from(server_asks);
-                let side = labelled.or(only).unwrap_or(if asks_of_turn { Side::Server } else { Side::Client });
+                let asks_of_turn = method.starts_with("item/")
+                    || about.item().is_some()
+                    || id == RequestId::from(server_asks);
+                let side = labelled.or(only).unwrap_or(if asks_of_turn {
+                    Side::Server
+                } else {
+                    Side::Client
+                });
                 if method == "initialize" {
                     open.retain(|(run, _), _| *run != entry.run);
                     server_asks = 0;
@@ -71,7 +83,11 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
                 let askers = open.entry((&entry.run, id)).or_default();
                 let by_shape = || {
                     let result = tree(outcome.as_ref().ok()?);
-                    Some(if ANSWERS.iter().any(|key| result.get(key).is_some()) { Side::Client } else { Side::Server })
+                    Some(if ANSWERS.iter().any(|key| result.get(key).is_some()) {
+                        Side::Client
+                    } else {
+                        Side::Server
+                    })
                 };
                 // WIRE-2: both sides can have a request open under one id. A log of one side has
                 // that side's responses, among its own requests.
@@ -81,7 +97,8 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
                     (Some(Side::Server), [_]) if outcome.is_err() => Some(Side::Server),
                     _ => by_shape(),
                 });
-                let side = side.or(askers.last().copied().map(other)).or(only).unwrap_or(Side::Server);
+                let side =
+                    side.or(askers.last().copied().map(other)).or(only).unwrap_or(Side::Server);
                 askers.retain(|asker| *asker == side);
                 Some(side)
             }
@@ -93,7 +110,8 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
 fn side_of(method: &str) -> Option<Side> {
     use Direction::*;
     let directions = [ServerNotification, ClientRequest, ServerRequest, ClientNotification];
-    let pinned = directions.into_iter().find(|direction| surface::method(*direction, method).is_some());
+    let pinned =
+        directions.into_iter().find(|direction| surface::method(*direction, method).is_some());
     pinned.map(sender).or_else(|| VENDORED.get(method).copied())
 }
 

@@ -58,23 +58,51 @@ pub(super) fn read(line: u64, text: &[u8]) -> Reading {
 
     let is_envelope = ["id", "method", "params", "result", "jsonrpc"].into_iter().any(has);
     match (payload, string("type").as_deref()) {
-        _ if string("format").is_some_and(|format| format == "codex-conform") => Reading::Foreign(RECORDING),
-        (Some(("payload", _)), Some("session_meta" | "response_item" | "event_msg" | "turn_context" | "compacted")) => Reading::Foreign(ROLLOUT),
-        (None, Some(kind)) if ["thread.", "turn.", "item."].iter().any(|start| kind.starts_with(start)) => Reading::Foreign(EXEC),
+        _ if string("format").is_some_and(|format| format == "codex-conform") => {
+            Reading::Foreign(RECORDING)
+        }
+        (
+            Some(("payload", _)),
+            Some("session_meta" | "response_item" | "event_msg" | "turn_context" | "compacted"),
+        ) => Reading::Foreign(ROLLOUT),
+        (None, Some(kind))
+            if ["thread.", "turn.", "item."].iter().any(|start| kind.starts_with(start)) =>
+        {
+            Reading::Foreign(EXEC)
+        }
         // What `codex exec --json` printed before it had such types.
-        (Some(("msg", event)), None) if has("id") && label.is_empty() && Frame::parse(event.get().as_bytes()).is_err() => Reading::Foreign(EXEC),
-        (None, _) if is_envelope => Reading::Entry(Entry { is_frame: Frame::parse(text).is_ok(), stamp, ..bare() }),
+        (Some(("msg", event)), None)
+            if has("id") && label.is_empty() && Frame::parse(event.get().as_bytes()).is_err() =>
+        {
+            Reading::Foreign(EXEC)
+        }
+        (None, _) if is_envelope => {
+            Reading::Entry(Entry { is_frame: Frame::parse(text).is_ok(), stamp, ..bare() })
+        }
         (None, _) => Reading::Noise("it holds no frame"),
         (Some((key, raw)), _) => {
-            let bytes = string(key).map_or(raw.get().into(), |text| text.trim_end_matches(['\r', '\n']).as_bytes().to_vec());
+            let bytes = string(key).map_or(raw.get().into(), |text| {
+                text.trim_end_matches(['\r', '\n']).as_bytes().to_vec()
+            });
             let is_frame = Frame::parse(&bytes).is_ok();
             let is_stderr = label.split(' ').any(|word| matches!(word, "stderr" | "err"));
             match (is_frame, label.is_empty()) {
-                (false, true) if Frame::parse(text).is_ok() => Reading::Entry(Entry { is_frame: true, stamp, ..bare() }),
+                (false, true) if Frame::parse(text).is_ok() => {
+                    Reading::Entry(Entry { is_frame: true, stamp, ..bare() })
+                }
                 (false, true) => Reading::Noise("it holds no frame"),
                 _ => {
-                    let run = members.get("run").map(|run| run.get().to_owned()).unwrap_or_default();
-                    Reading::Entry(Entry { line, bytes, is_frame: is_frame && !is_stderr, is_stderr, label, run, stamp })
+                    let run =
+                        members.get("run").map(|run| run.get().to_owned()).unwrap_or_default();
+                    Reading::Entry(Entry {
+                        line,
+                        bytes,
+                        is_frame: is_frame && !is_stderr,
+                        is_stderr,
+                        label,
+                        run,
+                        stamp,
+                    })
                 }
             }
         }
@@ -99,5 +127,7 @@ fn stamp(raw: &RawValue) -> Option<Stamp> {
         ..1e17 => number,
         _ => number / 1e3,
     };
-    (0.0..1e18).contains(&micros).then_some(Stamp { micros: micros.round() as i64, is_absolute: number >= 1e9 })
+    (0.0..1e18)
+        .contains(&micros)
+        .then_some(Stamp { micros: micros.round() as i64, is_absolute: number >= 1e9 })
 }

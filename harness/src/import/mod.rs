@@ -36,7 +36,11 @@ pub(crate) fn read(input: impl BufRead, path: &Path) -> Result<Imported> {
     files::each_chunk(input, path, |chunk| {
         splitter.feed(chunk, |line| log.take(line));
         let (line, limit) = (log.lines + 1, MAX_LINE_BYTES >> 20);
-        ensure!(!splitter.overflowing(), "{}: line {line} is longer than the limit of {limit} MiB", path.display());
+        ensure!(
+            !splitter.overflowing(),
+            "{}: line {line} is longer than the limit of {limit} MiB",
+            path.display()
+        );
         Ok(())
     })?;
     splitter.finish(|line| log.take(line));
@@ -44,10 +48,14 @@ pub(crate) fn read(input: impl BufRead, path: &Path) -> Result<Imported> {
 
     let Log { entries, mut skipped, foreign, .. } = log;
     if foreign == Some(line::RECORDING) || !entries.iter().any(|entry| entry.is_frame) {
-        let first = skipped.first().map_or("it is empty".into(), |(line, why)| format!("line {line}: {why}"));
+        let first = skipped
+            .first()
+            .map_or("it is empty".into(), |(line, why)| format!("line {line}: {why}"));
         match foreign {
             Some(what) => bail!("{}: this is {what}", path.display()),
-            None => bail!("{}: no line holds a frame of `codex app-server`; {first}", path.display()),
+            None => {
+                bail!("{}: no line holds a frame of `codex app-server`; {first}", path.display())
+            }
         }
     }
     let sides = direction::sides(&entries);
@@ -139,13 +147,17 @@ fn assemble(entries: Vec<(Entry, Side)>) -> Recording {
     let first = entries.iter().find_map(|(entry, _)| entry.stamp);
     header.started_at_ms = first.filter(|first| first.is_absolute).map(|first| first.micros / 1000);
     let origin = header.started_at_ms.map_or(first.map_or(0, |first| first.micros), |ms| ms * 1000);
-    let last_lines: HashMap<_, _> = entries.iter().map(|(entry, _)| (entry.run.clone(), entry.line)).collect();
+    let last_lines: HashMap<_, _> =
+        entries.iter().map(|(entry, _)| (entry.run.clone(), entry.line)).collect();
 
     let (mut runs, mut records) = (HashMap::<String, Run>::new(), Vec::new());
     let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
     for (entry, from) in entries {
-        let fitting = entry.stamp.filter(|stamp| first.is_some_and(|first| first.is_absolute == stamp.is_absolute));
-        t = fitting.map_or(t, |Stamp { micros, .. }| t.max(micros.saturating_sub(origin).max(0) as u64));
+        let fitting = entry
+            .stamp
+            .filter(|stamp| first.is_some_and(|first| first.is_absolute == stamp.is_absolute));
+        t = fitting
+            .map_or(t, |Stamp { micros, .. }| t.max(micros.saturating_sub(origin).max(0) as u64));
         let mut push = |conn, body| {
             let mut record = Record { t, proc: 1, conn, body };
             masker.mask(&mut record);
@@ -156,19 +168,33 @@ fn assemble(entries: Vec<(Entry, Side)>) -> Recording {
             continue;
         }
         let frame = Frame::parse(&entry.bytes).ok();
-        let version = frame.as_ref().filter(|_| from == Side::Server).and_then(Frame::codex_version);
-        let greets = version.is_some() || (from == Side::Client && frame.as_ref().and_then(Frame::method) == Some("initialize"));
+        let version =
+            frame.as_ref().filter(|_| from == Side::Server).and_then(Frame::codex_version);
+        let greets = version.is_some()
+            || (from == Side::Client
+                && frame.as_ref().and_then(Frame::method) == Some("initialize"));
         header.codex = header.codex.or(version);
-        if let (None, Some(Frame::Notification { method, params })) = (&fallback, &frame) && method == "thread/started" {
+        if let (None, Some(Frame::Notification { method, params })) = (&fallback, &frame)
+            && method == "thread/started"
+        {
             fallback = tree(params)["thread"]["cliVersion"].as_str().map(str::to_owned);
         }
 
         if !runs.contains_key(&entry.run) {
             // Runs that overlap are clients of their own. One that follows another is the same client.
-            runs.extract_if(|_, run| run.last_line < entry.line).map(|(_, run)| run.conn).collect::<std::collections::BTreeSet<_>>().into_iter().for_each(|conn| push(conn, Body::Close));
-            let mut names = std::iter::once(DEFAULT_CLIENT.to_owned()).chain((2..).map(|n| format!("client-{n}")));
-            let client = names.find(|name| runs.values().all(|run| run.client != *name)).unwrap_or_default();
-            runs.insert(entry.run.clone(), Run { client, conn: 0, last_line: last_lines[&entry.run], greeted: [false; 2] });
+            runs.extract_if(|_, run| run.last_line < entry.line)
+                .map(|(_, run)| run.conn)
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .for_each(|conn| push(conn, Body::Close));
+            let mut names = std::iter::once(DEFAULT_CLIENT.to_owned())
+                .chain((2..).map(|n| format!("client-{n}")));
+            let client =
+                names.find(|name| runs.values().all(|run| run.client != *name)).unwrap_or_default();
+            runs.insert(
+                entry.run.clone(),
+                Run { client, conn: 0, last_line: last_lines[&entry.run], greeted: [false; 2] },
+            );
         }
         let Some(run) = runs.get_mut(&entry.run) else { continue };
         // Nothing in a log says whether the server lived, so only the drop is recorded (TURN-4).

@@ -6,7 +6,7 @@ mod conduct;
 use std::collections::HashMap;
 
 use anyhow::Result;
-use codex_projection::{Body, Frame, Record, RequestId, Side, surface};
+use codex_projection::{Body, Frame, Record, RequestId, RpcError, Side, surface};
 use serde::Serialize;
 
 use self::conduct::Conduct;
@@ -162,34 +162,44 @@ impl<'a> Linter<'a> {
         found.retain(|invalid| {
             surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
         });
-        let found = found.into_iter().map(|invalid| {
-            let is_excused = match invalid.flaw {
-                Flaw::Extra => true,
-                Flaw::Type => false,
-                _ => !self.is_exact && !is_answer,
-            };
+        let mut doubts = Vec::new();
+        for invalid in found {
+            // Codex takes `{}` for no params, and the reverse.
+            let is_mistyped =
+                invalid.flaw == Flaw::Type && invalid.pointer.as_deref() != Some("/params");
+            let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
             let subject = if frame.method().is_some() { "" } else { "the result of " };
             let message = format!("{subject}{}: {}", invalid.method, invalid.message);
             let pointer = invalid.pointer.unwrap_or("/method".into());
-            Finding::error(line, from, is_answer.then_some("APR-7"), &pointer, message)
-                .only_a_warning_if(is_excused)
-        });
-        let found: Vec<_> = found.collect();
-        match (from, frame) {
-            (Side::Client, Frame::Request { id, .. }) if !found.is_empty() => {
-                let earlier = self.doubts.insert((record.conn, id.clone()), found);
-                earlier.into_iter().flatten().for_each(|finding| self.findings.push(finding));
-                return Ok(());
+            let finding =
+                Finding::error(line, from, is_answer.then_some("APR-7"), &pointer, message)
+                    .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
+            match (from, frame) {
+                (Side::Client, Frame::Request { .. }) if !is_mistyped => doubts.push(finding),
+                _ => self.findings.push(finding),
+            }
+        }
+        let settled = match (from, frame) {
+            (Side::Client, Frame::Request { id, .. }) if !doubts.is_empty() => {
+                self.doubts.insert((record.conn, id.clone()), doubts).zip(Some(false))
             }
             (Side::Server, Frame::Response { id, outcome }) => {
-                for finding in self.doubts.remove(&(record.conn, id.clone())).into_iter().flatten()
-                {
-                    self.findings.push(finding.only_a_warning_if(outcome.is_ok()));
-                }
+                let was_understood =
+                    outcome.as_ref().err().is_none_or(|error| !is_about_shape(error));
+                self.doubts.remove(&(record.conn, id.clone())).zip(Some(was_understood))
             }
-            _ => {}
+            _ => None,
+        };
+        if let Some((doubts, is_excused)) = settled {
+            doubts
+                .into_iter()
+                .for_each(|doubt| self.findings.push(doubt.only_a_warning_if(is_excused)));
         }
-        found.into_iter().for_each(|finding| self.findings.push(finding));
         Ok(())
     }
+}
+
+/// Whether codex refused a request because it could not read it. It has one code for most refusals.
+fn is_about_shape(error: &RpcError) -> bool {
+    error.code == -32602 || error.message.starts_with("Invalid request")
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{
     ApprovalRow, Commands, Decision, Frame, Record, Recording, Reducer, Request, Side, ThreadId,
-    recording::DEFAULT_CLIENT,
+    recording::DEFAULT_CLIENT, surface,
 };
 use serde_json::{Map, Value, json};
 
@@ -121,9 +121,13 @@ impl Runner<'_> {
             Step::Answer(answer) => self.answer(answer).await?,
             Step::Request(step) => {
                 self.connect().await?;
+                let takes_none = surface::METHODS
+                    .iter()
+                    .any(|known| known.name == step.method && known.params.is_none());
+                let params = if takes_none { Value::Null } else { json!({}) };
                 let request = match step.unchecked {
-                    true => self.commands().unchecked(&step.method, json!({})),
-                    false => self.commands().request(&step.method, json!({}))?,
+                    true => self.commands().unchecked(&step.method, params),
+                    false => self.commands().request(&step.method, params)?,
                 };
                 let result = self.call(request, &step.params, step.reply).await?;
                 step.name.iter().try_for_each(|name| self.name_thread(name, &result))?;

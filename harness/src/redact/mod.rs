@@ -25,7 +25,8 @@ pub type Changes = BTreeMap<Kind, Vec<usize>>;
 /// Redacts in place. `patterns` are the user's own; one with a group replaces only that group.
 pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> {
     let detector = Detector::learn(&mut recording.records, patterns)?;
-    let mut redactor = Redactor { detector, pseudonyms: Pseudonyms::default(), changes: Changes::new() };
+    let mut redactor =
+        Redactor { detector, pseudonyms: Pseudonyms::default(), changes: Changes::new() };
     for stream in streams(&recording.records) {
         redactor.stream(&mut recording.records, &stream);
     }
@@ -48,16 +49,20 @@ type Stream = Vec<(usize, String)>;
 fn streams(records: &[Record<'_>]) -> Vec<Stream> {
     let (mut places, mut streams) = (HashMap::new(), Vec::new());
     for (at, record) in records.iter().enumerate() {
-        let (key, piece) = match (&record.body, record.frame().map(|(_, bytes)| Frame::parse(bytes))) {
-            (Body::Stderr(line), _) => (record.proc.to_string(), String::from_utf8_lossy(line).into_owned() + "\n"),
-            (_, Some(Ok(Frame::Notification { method, params }))) if is_delta(&method) => {
-                let params = tree(params);
-                let Some(piece) = params["delta"].as_str() else { continue };
-                let ids = ["threadId", "turnId", "itemId", "summaryIndex", "contentIndex"].map(|key| params[key].to_string());
-                (format!("{} {method} {}", record.conn, ids.concat()), piece.into())
-            }
-            _ => continue,
-        };
+        let (key, piece) =
+            match (&record.body, record.frame().map(|(_, bytes)| Frame::parse(bytes))) {
+                (Body::Stderr(line), _) => {
+                    (record.proc.to_string(), String::from_utf8_lossy(line).into_owned() + "\n")
+                }
+                (_, Some(Ok(Frame::Notification { method, params }))) if is_delta(&method) => {
+                    let params = tree(params);
+                    let Some(piece) = params["delta"].as_str() else { continue };
+                    let ids = ["threadId", "turnId", "itemId", "summaryIndex", "contentIndex"]
+                        .map(|key| params[key].to_string());
+                    (format!("{} {method} {}", record.conn, ids.concat()), piece.into())
+                }
+                _ => continue,
+            };
         let place = *places.entry(key).or_insert(streams.len());
         streams.resize_with(streams.len().max(place + 1), Vec::new);
         streams[place].push((at, piece));
@@ -65,13 +70,13 @@ fn streams(records: &[Record<'_>]) -> Vec<Stream> {
     streams
 }
 
-struct Redactor {
-    detector: Detector,
+struct Redactor<'a> {
+    detector: Detector<'a>,
     pseudonyms: Pseudonyms,
     changes: Changes,
 }
 
-impl Redactor {
+impl Redactor<'_> {
     /// A pseudonym goes into the piece where its secret began, so that the pieces still add up.
     fn stream(&mut self, records: &mut [Record<'_>], stream: &Stream) {
         let whole: String = stream.iter().map(|(_, piece)| &**piece).collect();
@@ -89,7 +94,8 @@ impl Redactor {
             match &mut records[*at].body {
                 Body::Stderr(line) => *line = new.trim_end_matches('\n').as_bytes().to_vec().into(),
                 _ => records[*at].rewrite(|token| {
-                    (token.kind == TokenKind::String && token.path == ["params", "delta"]).then(|| new.clone())
+                    (token.kind == TokenKind::String && token.path == ["params", "delta"])
+                        .then(|| new.clone())
                 }),
             }
         }
@@ -109,7 +115,13 @@ impl Redactor {
     }
 
     /// The part `range` of `text`, with pseudonyms for the spans that begin in it.
-    fn splice(&mut self, at: usize, text: &str, range: std::ops::Range<usize>, spans: &[Span]) -> String {
+    fn splice(
+        &mut self,
+        at: usize,
+        text: &str,
+        range: std::ops::Range<usize>,
+        spans: &[Span],
+    ) -> String {
         let (mut new, mut copied) = (String::new(), range.start);
         for span in spans {
             if span.range.start >= range.start {

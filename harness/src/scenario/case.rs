@@ -121,3 +121,38 @@ impl fmt::Display for Capability {
         self.serialize(f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::scenario::{self, RULES};
+
+    #[test]
+    fn every_must_rule_has_a_client_case() {
+        let scenarios = scenario::embedded().unwrap();
+        let cases: Vec<_> = scenarios.iter().filter_map(|scenario| scenario.case()).collect();
+        for rule in RULES.iter().filter(|rule| rule.is_must) {
+            assert!(
+                cases.iter().any(|case| case.rule.0.contains(rule)),
+                "no case cites {}",
+                rule.id
+            );
+        }
+    }
+
+    /// Users name these in their expected-failures files.
+    #[test]
+    fn the_cases_keep_their_names_and_need_only_the_basic_driver() {
+        let names = "plain-turn approval no-deltas retry-then-success failed-turn unknown-error-code \
+        unknown-notification unknown-field unknown-item unknown-message-phase unknown-turn-status \
+        unknown-request string-request-id colliding-request-id resolved-elsewhere elicitation \
+        child-completes-first child-fails child-speaks-last child-approval compaction-mid-turn \
+        completed-before-response whole-turn-in-one-write split-utf8 u2028 long-line-70k \
+        long-line-12m stderr-flood server-exit-mid-turn server-exit-mid-approval \
+        exit-after-completion overloaded";
+        let mut basic = scenario::embedded().unwrap();
+        basic.retain(|scenario| scenario.case().is_some_and(|case| case.needs.is_none()));
+        for name in names.split(' ') {
+            assert!(basic.iter().any(|scenario| scenario.name == name), "{name}");
+        }
+    }
+}

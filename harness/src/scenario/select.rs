@@ -77,7 +77,8 @@ fn embedded_where(wanted: impl Fn(&str) -> bool) -> Result<Vec<Scenario>> {
 
 fn from_disk(root: &Path) -> Result<Vec<Scenario>> {
     let read = |path: &PathBuf| {
-        let mut scenario = Scenario::parse(&path.to_string_lossy(), &files::read_text(path, MAX_SCENARIO_BYTES)?)?;
+        let mut scenario =
+            Scenario::parse(&path.to_string_lossy(), &files::read_text(path, MAX_SCENARIO_BYTES)?)?;
         if let Some(named) = &scenario.file.recording {
             let loaded = files::load(&path.with_file_name(&named.value));
             let place = || format!("{}:{}", scenario.path, line_of(named));

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Schema, referenced, shape::{alternatives, literals}};
+use super::{
+    Schema, referenced,
+    shape::{alternatives, literals},
+};
 
 /// A JSON pointer, and what the schema lets grow there.
 pub(crate) enum Opening {
@@ -14,7 +17,13 @@ pub(crate) enum Opening {
 
 impl Schema {
     /// The openings in `value`, which is at `pointer` and is of the definition `name`.
-    pub(crate) fn openings(&self, name: &str, value: &Value, pointer: &str, found: &mut Vec<Opening>) {
+    pub(crate) fn openings(
+        &self,
+        name: &str,
+        value: &Value,
+        pointer: &str,
+        found: &mut Vec<Opening>,
+    ) {
         let Some((_, definition)) = self.definition(name) else { return };
         if !value.is_object() && !self.words(name).is_empty() {
             found.push(Opening::Enum(pointer.into(), name.into()));
@@ -26,7 +35,11 @@ impl Schema {
     /// The strings that a definition allows, if it lists them.
     pub(crate) fn words(&self, name: &str) -> Vec<&str> {
         let definition = self.definition(name).map(|(_, definition)| definition);
-        definition.into_iter().flat_map(|own| alternatives(own).chain([own])).flat_map(literals).collect()
+        definition
+            .into_iter()
+            .flat_map(|own| alternatives(own).chain([own]))
+            .flat_map(literals)
+            .collect()
     }
 
     fn descend(&self, schema: &Value, value: &Value, pointer: &str, found: &mut Vec<Opening>) {
@@ -34,9 +47,11 @@ impl Schema {
             return self.openings(name, value, pointer, found);
         }
         let is_meant = |variant: &&Value| {
-            let mut required = variant["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let mut required =
+                variant["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let tag = literals(&variant["properties"]["type"]).next();
-            required.all(|key| value.get(key).is_some()) && tag.is_none_or(|tag| value["type"] == tag)
+            required.all(|key| value.get(key).is_some())
+                && tag.is_none_or(|tag| value["type"] == tag)
         };
         if let Some(variant) = alternatives(schema).find(is_meant) {
             self.descend(variant, value, pointer, found);
@@ -44,13 +59,16 @@ impl Schema {
         for (index, element) in value.as_array().into_iter().flatten().enumerate() {
             self.descend(&schema["items"], element, &format!("{pointer}/{index}"), found);
         }
-        if let (Some(fields), Some(members)) = (schema["properties"].as_object(), value.as_object()) {
+        if let (Some(fields), Some(members)) = (schema["properties"].as_object(), value.as_object())
+        {
             if schema["additionalProperties"] != false {
                 found.push(Opening::Object(pointer.into()));
             }
             for (key, member) in members {
                 let field = fields.get(key).into_iter();
-                field.for_each(|field| self.descend(field, member, &format!("{pointer}/{key}"), found));
+                field.for_each(|field| {
+                    self.descend(field, member, &format!("{pointer}/{key}"), found)
+                });
             }
         }
     }

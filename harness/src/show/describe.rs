@@ -17,10 +17,14 @@ pub(super) fn params(method: &str, params: &Value) -> String {
     let parts = match method {
         "turn/start" | "turn/steer" => vec![quote(&input_text(&params["input"]))],
         "turn/started" => Vec::new(),
-        "turn/completed" => vec![word(&params["turn"]["status"]), said(&params["turn"]["error"]["message"]).unwrap_or_default()],
+        "turn/completed" => vec![
+            word(&params["turn"]["status"]),
+            said(&params["turn"]["error"]["message"]).unwrap_or_default(),
+        ],
         "item/started" | "item/completed" => {
             let item = &params["item"];
-            let text = ["text", "command", "prompt", "review"].iter().find_map(|key| said(&item[key]));
+            let text =
+                ["text", "command", "prompt", "review"].iter().find_map(|key| said(&item[key]));
             let text = text.or_else(|| said(&input_text(&item["content"]).into()));
             vec![word(&item["type"]), word(&item["tool"]), text.unwrap_or_default()]
         }
@@ -28,12 +32,21 @@ pub(super) fn params(method: &str, params: &Value) -> String {
             let retry = if params["willRetry"] == true { "will retry" } else { "fatal" };
             vec![retry.into(), said(&params["error"]["message"]).unwrap_or_default()]
         }
-        "thread/status/changed" => vec![word(&params["status"]["type"]), word(&params["status"]["activeFlags"][0])],
+        "thread/status/changed" => {
+            vec![word(&params["status"]["type"]), word(&params["status"]["activeFlags"][0])]
+        }
         "serverRequest/resolved" => vec![format!("#{}", params["requestId"])],
         "initialize" => vec![word(&params["clientInfo"]["name"])],
-        _ => ["command", "message", "reason", "summary"].iter().find_map(|key| said(&params[key])).into_iter().collect(),
+        _ => ["command", "message", "reason", "summary"]
+            .iter()
+            .find_map(|key| said(&params[key]))
+            .into_iter()
+            .collect(),
     };
-    shorten(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "), 2 * WIDTH)
+    shorten(
+        &parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
+        2 * WIDTH,
+    )
 }
 
 /// A client's answer is short and matters. Of the server's results, only a history does.

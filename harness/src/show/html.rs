@@ -55,7 +55,11 @@ pub fn of_report(report: &Report) -> String {
 
 fn page(title: &str, body: &Markup) -> String {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
-    let policy = format!("default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'", hash(SCRIPT), hash(STYLE));
+    let policy = format!(
+        "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'",
+        hash(SCRIPT),
+        hash(STYLE)
+    );
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -86,12 +90,15 @@ fn view(timeline: &Timeline, recording: &Recording) -> Markup {
     }
     let sources = timeline.events.iter().map(|step| {
         let frame = match &recording.records[step.record].body {
-            Body::Frame { bytes, .. } | Body::Stderr(bytes) => shorten(&String::from_utf8_lossy(bytes), MAX_FRAME_CHARS),
+            Body::Frame { bytes, .. } | Body::Stderr(bytes) => {
+                shorten(&String::from_utf8_lossy(bytes), MAX_FRAME_CHARS)
+            }
             _ => String::new(),
         };
         (frame, step.deltas.as_ref().map(|(_, text)| shorten(text, MAX_FRAME_CHARS)))
     });
-    let data = serde_json::to_string(&Data { timeline, sources: sources.collect() }).expect("plain data serialises");
+    let data = serde_json::to_string(&Data { timeline, sources: sources.collect() })
+        .expect("plain data serialises");
     // With no `<`, nothing in it can end its element.
     html! { div.timeline { script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) } } }
 }

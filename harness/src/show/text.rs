@@ -17,9 +17,14 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
 
     // What each column shows between events: a turn, a compaction, or an approval that waits.
     let mut columns = vec![vec![' '; events.len()]; lanes.len().min(MAX_COLUMNS)];
-    let bands = timeline.bands.iter().map(|band| (band, if band.label == "compacting" { '┊' } else { '│' }));
+    let bands = timeline
+        .bands
+        .iter()
+        .map(|band| (band, if band.label == "compacting" { '┊' } else { '│' }));
     for (stretch, sign) in bands.chain(timeline.approvals.iter().map(|approval| (approval, '?'))) {
-        let cells = columns.get_mut(stretch.lane).and_then(|column| column.get_mut(stretch.from..stretch.to.unwrap_or(events.len())));
+        let cells = columns
+            .get_mut(stretch.lane)
+            .and_then(|column| column.get_mut(stretch.from..stretch.to.unwrap_or(events.len())));
         cells.into_iter().for_each(|cells| cells.fill(sign));
     }
 
@@ -40,9 +45,18 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
             _ => "  ",
         };
         let name = step.lane.map_or("", |lane| &lanes[lane].name);
-        let changes = if step.changes.is_empty() { String::new() } else { format!("[{}]", step.changes.join("; ")) };
-        let words = [&*step.title, &step.summary, &changes].into_iter().filter(|words| !words.is_empty());
-        lines.push(format!("{:>5}{time} {graph} {name:width$} {arrow} {}", step.line, words.collect::<Vec<_>>().join("  ")));
+        let changes = if step.changes.is_empty() {
+            String::new()
+        } else {
+            format!("[{}]", step.changes.join("; "))
+        };
+        let words =
+            [&*step.title, &step.summary, &changes].into_iter().filter(|words| !words.is_empty());
+        lines.push(format!(
+            "{:>5}{time} {graph} {name:width$} {arrow} {}",
+            step.line,
+            words.collect::<Vec<_>>().join("  ")
+        ));
     }
     terminal::say(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))
 }

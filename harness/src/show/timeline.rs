@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use codex_projection::{
-    ApprovalState, Body, Event, Frame, Phase, Record, Recording, Reducer, RequestId, Session, Side, ThreadId, Version,
+    ApprovalState, Body, Event, Frame, Phase, Record, Recording, Reducer, RequestId, Session, Side,
+    ThreadId, Version,
 };
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
@@ -91,7 +92,12 @@ impl Timeline {
         let is_seen = view_of(&recording.records, client);
         for (at, record) in recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]) {
             let events = reducer.apply(record).to_vec();
-            let step = Step { line: lines.get(at).copied().unwrap_or(at as u64 + 2), t: record.t, record: at, ..Step::default() };
+            let step = Step {
+                line: lines.get(at).copied().unwrap_or(at as u64 + 2),
+                t: record.t,
+                record: at,
+                ..Step::default()
+            };
             if builder.add(record, step) {
                 builder.note(&reducer, &events);
             }
@@ -107,7 +113,8 @@ impl Timeline {
         let names: HashMap<_, _> = names.iter().map(|(name, id)| (&**id, name)).collect();
         let threads = projection.sessions.iter().flat_map(|session| &session.threads);
         let parents: HashMap<_, _> = threads.map(|row| (&*row.id, row.parent.as_deref())).collect();
-        let name = |id: &str| names.get(id).map_or_else(|| shorten(id, 13), |name| name.to_string());
+        let name =
+            |id: &str| names.get(id).map_or_else(|| shorten(id, 13), |name| name.to_string());
         for lane in &mut timeline.lanes {
             lane.name = name(&lane.id);
             lane.role = match parents.get(&*lane.id) {
@@ -123,23 +130,34 @@ impl Timeline {
     /// Drops the events that `filter` does not pass. It fails if that names a thread that is not there.
     pub fn keep(&mut self, filter: &Filter) -> anyhow::Result<()> {
         let is_named = |lane: &Lane, wanted: &String| lane.name == *wanted || lane.id == *wanted;
-        if let Some(wanted) = filter.thread.iter().find(|wanted| !self.lanes.iter().any(|lane| is_named(lane, wanted))) {
+        if let Some(wanted) = filter
+            .thread
+            .iter()
+            .find(|wanted| !self.lanes.iter().any(|lane| is_named(lane, wanted)))
+        {
             let names: Vec<_> = self.lanes.iter().map(|lane| &*lane.name).collect();
             anyhow::bail!("no thread is named `{wanted}`; the recording has: {}", names.join(", "));
         }
-        let has_lane = |lane: usize| filter.thread.is_empty() || filter.thread.iter().any(|wanted| is_named(&self.lanes[lane], wanted));
+        let has_lane = |lane: usize| {
+            filter.thread.is_empty()
+                || filter.thread.iter().any(|wanted| is_named(&self.lanes[lane], wanted))
+        };
         // For each event, how many are kept before it.
         let (mut before, mut kept) = (Vec::new(), 0);
         self.events.retain(|step| {
-            let passes = step.lane.map_or(filter.thread.is_empty() || step.from == "link", has_lane)
-                && (filter.method.is_empty() || filter.method.iter().any(|text| step.method.contains(text)));
+            let passes =
+                step.lane.map_or(filter.thread.is_empty() || step.from == "link", has_lane)
+                    && (filter.method.is_empty()
+                        || filter.method.iter().any(|text| step.method.contains(text)));
             before.push(kept);
             kept += usize::from(passes);
             passes
         });
         for stretches in [&mut self.bands, &mut self.approvals] {
             stretches.retain(|stretch| has_lane(stretch.lane));
-            stretches.iter_mut().for_each(|stretch| (stretch.from, stretch.to) = (before[stretch.from], stretch.to.map(|to| before[to])));
+            stretches.iter_mut().for_each(|stretch| {
+                (stretch.from, stretch.to) = (before[stretch.from], stretch.to.map(|to| before[to]))
+            });
         }
         Ok(())
     }
@@ -174,14 +192,24 @@ impl Builder {
                 step.summary = shorten(&String::from_utf8_lossy(line), 200);
                 ("stderr", "stderr".into())
             }
-            Body::Gap { from, length } => (side(*from), format!("a frame of {length} bytes, not recorded")),
+            Body::Gap { from, length } => {
+                (side(*from), format!("a frame of {length} bytes, not recorded"))
+            }
             Body::Start => link("the server starts"),
-            Body::Exit { signal: Some(signal), .. } => link(&format!("the server exits on signal {signal}")),
-            Body::Exit { code: Some(code), .. } => link(&format!("the server exits with code {code}")),
+            Body::Exit { signal: Some(signal), .. } => {
+                link(&format!("the server exits on signal {signal}"))
+            }
+            Body::Exit { code: Some(code), .. } => {
+                link(&format!("the server exits with code {code}"))
+            }
             Body::Exit { .. } => link("the server exits"),
             Body::Open { .. } => {
                 self.connections += 1;
-                link(if self.connections > 1 { "the client reconnects" } else { "the client connects" })
+                link(if self.connections > 1 {
+                    "the client reconnects"
+                } else {
+                    "the client connects"
+                })
             }
             Body::Eof => link("the client closes the server's stdin"),
             Body::Close => link("the connection closes"),
@@ -198,8 +226,13 @@ impl Builder {
         step.from = side(from);
         match Frame::parse(bytes) {
             Err(_) if bytes.trim_ascii().is_empty() => return false,
-            Err(why) => (step.title, step.summary) = (why.to_string(), describe::quote(&String::from_utf8_lossy(bytes))),
-            Ok(Frame::Notification { method, params }) if is_delta(&method) => return self.delta(&method, params, step),
+            Err(why) => {
+                (step.title, step.summary) =
+                    (why.to_string(), describe::quote(&String::from_utf8_lossy(bytes)))
+            }
+            Ok(Frame::Notification { method, params }) if is_delta(&method) => {
+                return self.delta(&method, params, step);
+            }
             Ok(Frame::Notification { method, params }) => {
                 self.call(&mut step, &method, params);
                 step.title = method.into();
@@ -211,12 +244,21 @@ impl Builder {
             }
             Ok(Frame::Response { id, outcome }) => {
                 let asker = if from == Side::Client { Side::Server } else { Side::Client };
-                let (method, lane) = self.requests.get(&(asker, id.clone())).cloned().unwrap_or_default();
+                let (method, lane) =
+                    self.requests.get(&(asker, id.clone())).cloned().unwrap_or_default();
                 let (word, summary, own) = match outcome {
-                    Ok(result) => ("result", describe::result(from == Side::Client, &tree(result)), self.lane(About::of(result).thread())),
+                    Ok(result) => (
+                        "result",
+                        describe::result(from == Side::Client, &tree(result)),
+                        self.lane(About::of(result).thread()),
+                    ),
                     Err(error) => ("error", describe::quote(&error.to_string()), None),
                 };
-                step.title = if method.is_empty() { format!("{word} #{id}") } else { format!("{word} of {method} #{id}") };
+                step.title = if method.is_empty() {
+                    format!("{word} #{id}")
+                } else {
+                    format!("{word} of {method} #{id}")
+                };
                 (step.method, step.summary, step.lane) = (method, summary, own.or(lane));
             }
         }
@@ -268,11 +310,22 @@ impl Builder {
                 Event::Degraded(row) => {
                     let step = &mut self.timeline.events[at];
                     step.degraded = true;
-                    step.changes.push(format!("degraded: {} {}", word(row.reason), row.value.as_deref().unwrap_or_default()).trim_end().into());
+                    step.changes.push(
+                        format!(
+                            "degraded: {} {}",
+                            word(row.reason),
+                            row.value.as_deref().unwrap_or_default()
+                        )
+                        .trim_end()
+                        .into(),
+                    );
                 }
                 Event::Changed { session, version } => {
                     let after = self.cursors.insert(session.clone(), *version).unwrap_or_default();
-                    reducer.changes(session, after).into_iter().for_each(|changed| self.changed(at, &changed));
+                    reducer
+                        .changes(session, after)
+                        .into_iter()
+                        .for_each(|changed| self.changed(at, &changed));
                 }
                 _ => {}
             }
@@ -281,27 +334,52 @@ impl Builder {
 
     fn changed(&mut self, at: usize, rows: &Session) {
         for row in &rows.threads {
-            self.state(at, &row.id, row.id.to_string(), "thread", if row.parent.is_some() { "declared as a child" } else { "is a root" });
+            self.state(
+                at,
+                &row.id,
+                row.id.to_string(),
+                "thread",
+                if row.parent.is_some() { "declared as a child" } else { "is a root" },
+            );
         }
         for row in &rows.turns {
             let (key, phase) = (format!("{}/{}", row.thread, row.id), word(row.phase));
-            let state = if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
+            let state =
+                if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
             if let Some(lane) = self.state(at, &row.thread, key.clone(), "turn", &state) {
                 let bands = &mut self.timeline.bands;
                 self.open.remove(&key).into_iter().for_each(|band| bands[band].to = Some(at));
                 if !Phase::is_terminal(row.phase) {
                     self.open.insert(key, bands.len());
                 }
-                bands.push(Stretch { lane, from: at, to: row.phase.is_terminal().then_some(at), label: phase });
+                bands.push(Stretch {
+                    lane,
+                    from: at,
+                    to: row.phase.is_terminal().then_some(at),
+                    label: phase,
+                });
             }
         }
         for row in &rows.messages {
-            self.state(at, &row.thread, format!("message {}", row.id), &row.kind, &word(row.status));
+            self.state(
+                at,
+                &row.thread,
+                format!("message {}", row.id),
+                &row.kind,
+                &word(row.status),
+            );
         }
         for row in &rows.approvals {
-            let decision = row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
+            let decision =
+                row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
             let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
-            if let Some(lane) = self.state(at, &row.thread, key.clone(), &format!("approval #{}", row.request_id), &state) {
+            if let Some(lane) = self.state(
+                at,
+                &row.thread,
+                key.clone(),
+                &format!("approval #{}", row.request_id),
+                &state,
+            ) {
                 let stretches = &mut self.timeline.approvals;
                 let index = *self.open.entry(key.clone()).or_insert_with(|| {
                     stretches.push(Stretch { lane, from: at, to: None, label: String::new() });
@@ -317,7 +395,14 @@ impl Builder {
     }
 
     /// Notes a row's state, and returns its lane if that is news.
-    fn state(&mut self, at: usize, thread: &str, key: String, what: &str, state: &str) -> Option<usize> {
+    fn state(
+        &mut self,
+        at: usize,
+        thread: &str,
+        key: String,
+        what: &str,
+        state: &str,
+    ) -> Option<usize> {
         let before = self.states.insert(key, state.into());
         let lane = self.lane(Some(thread)).filter(|_| before.as_deref() != Some(state))?;
         let before = before.map(|before| format!("{before} → ")).unwrap_or_default();

@@ -4,19 +4,31 @@ use serde_json::{Value, json};
 
 use crate::{Desk, recorded};
 
-/// A corpus recording, as another tool would have logged it.
-fn log(scenario: &str) -> String {
-    let line = |(from, bytes): (Side, &[u8])| {
-        let dir = if from == Side::Server { "in" } else { "out" };
-        format!("{{\"dir\":\"{dir}\",\"msg\":{}}}\n", str::from_utf8(bytes).unwrap())
-    };
+/// The frames of a corpus recording as another tool would have logged them. `line` is given each
+/// one's number, whether it is the server's, and its text.
+fn log_as(scenario: &str, line: impl Fn(usize, bool, &str) -> Option<String>) -> String {
     let recording = Recording::parse(recorded(scenario).as_bytes()).unwrap().0;
-    recording.records.iter().filter_map(|record| record.frame()).map(line).collect()
+    let frames = recording.records.iter().filter_map(|record| record.frame()).enumerate();
+    let lines = frames.filter_map(|(number, (from, bytes))| {
+        line(number, from == Side::Server, str::from_utf8(bytes).unwrap())
+    });
+    lines.map(|line| line + "\n").collect()
 }
 
-fn imported(log: &str) -> Value {
+fn log(scenario: &str) -> String {
+    log_as(scenario, |_, server, frame| {
+        Some(format!(r#"{{"dir":"{}","msg":{frame}}}"#, if server { "in" } else { "out" }))
+    })
+}
+
+fn import(log: impl Into<Vec<u8>>) -> Desk {
     let desk = Desk::new();
     desk.run_with(&["import", "-", "-o", "out.jsonl"], log).success();
+    desk
+}
+
+fn imported(log: impl Into<Vec<u8>>) -> Value {
+    let desk = import(log);
     assert_eq!(desk.recording("out.jsonl").header.codex.unwrap(), "0.142.5");
     desk.reduce("out.jsonl")["sessions"][0].take()
 }
@@ -25,14 +37,76 @@ fn column(session: &Value, table: &str, key: &str) -> Value {
     session[table].as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
+fn frames(recording: &Recording) -> Vec<(Side, Value)> {
+    let frames =
+        recording.records.iter().filter_map(|record| Some((record.frame()?.0, record.json()?)));
+    frames.collect()
+}
+
+#[test]
+fn each_shape_gives_every_frame_its_true_sender() {
+    let shapes: [fn(usize, bool, &str) -> String; 6] = [
+        |_, _, frame| frame.into(),
+        |_, _, frame| format!("{:#}", frame.parse::<Value>().unwrap()),
+        |_, server, frame| {
+            format!(r#"{{"dir":"{}","msg":{frame}}}"#, ["in", "out"][server as usize])
+        },
+        |_, server, frame| {
+            let kind = ["expect_outbound", "emit_inbound"][server as usize];
+            format!(r#"{{"type":"{kind}","label":"x","frame":{frame}}}"#)
+        },
+        |n, server, frame| {
+            json!({ "ts": n, "run": "a", "seq": n, "dir": if server { "recv" } else { "send" }, "line": frame }).to_string()
+        },
+        |n, server, frame| {
+            json!({ "ts": n, "dir": if server { "out" } else { "in" }, "raw": frame, "ch": "rpc" })
+                .to_string()
+        },
+    ];
+    for scenario in ["colliding-request-id", "reconnect-interrupted-approval", "several-pending"] {
+        let truth = frames(&Recording::parse(recorded(scenario).as_bytes()).unwrap().0);
+        for (index, shape) in shapes.iter().enumerate() {
+            let desk = import(log_as(scenario, |n, server, frame| Some(shape(n, server, frame))));
+            assert!(frames(&desk.recording("out.jsonl")) == truth, "shape {index} of {scenario}");
+        }
+    }
+}
+
+#[test]
+fn the_servers_side_alone_gives_the_root_and_its_children() {
+    let session =
+        imported(log_as("concurrent-children", |_, server, frame| server.then(|| frame.into())));
+    let root = &session["thread"];
+    assert_eq!(column(&session, "threads", "parent"), json!([null, root, root, root]));
+    assert_eq!(column(&session, "turns", "phase"), json!(vec!["completed"; 4]));
+}
+
+#[test]
+fn timestamps_are_used_in_any_unit() {
+    let stamps: [fn(usize) -> Value; 3] = [
+        |n| json!(format!("2026-01-01T01:00:{n:02}.000+01:00")),
+        |n| json!(1_767_225_600 + n),
+        |n| json!((1_767_225_600 + n) * 1000),
+    ];
+    for stamp in stamps {
+        let log = log_as("plain-turn", |n, server, frame| {
+            Some(json!({ "ts": stamp(n), "dir": server.to_string(), "line": frame }).to_string())
+        });
+        let recording = import(log).recording("out.jsonl");
+        assert_eq!(recording.header.started_at_ms, Some(1_767_225_600_000));
+        let mut frames = recording.records.iter().filter(|record| record.frame().is_some());
+        assert_eq!(frames.nth(3).unwrap().t, 3_000_000);
+    }
+}
+
 #[test]
 fn a_second_initialize_is_a_drop_whether_or_not_the_server_lived() {
-    let lived = imported(&log("reconnect-resent-approval"));
+    let lived = imported(log("reconnect-resent-approval"));
     assert_eq!(column(&lived, "approvals", "state"), json!(["resolved"]));
     assert_eq!(column(&lived, "turns", "phase"), json!(["completed"]));
 
     let whole = log("reconnect-interrupted-approval");
-    let died = imported(&whole);
+    let died = imported(&*whole);
     assert_eq!(column(&died, "approvals", "state"), json!(["interrupted", "resolved"]));
     assert_eq!(column(&died, "turns", "phase"), json!(["canceled", "completed"]));
 
@@ -44,8 +118,23 @@ fn a_second_initialize_is_a_drop_whether_or_not_the_server_lived() {
 #[test]
 fn an_ordinary_file_gives_what_a_clean_one_does() {
     let clean = log("concurrent-children");
-    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n"));
-    assert_eq!(imported(&saved), imported(&clean));
+    let projection = |log: &[u8]| import(log).reduce("out.jsonl");
+    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")).into_bytes(),
+        format!("My session\n{clean}{{\"dir\":\"in\",\"msg\":{{\"meth").into_bytes(),
+        clean.replace('\n', "  \n2026-01-01T00:00:00Z ERROR codex: {oops}\n\t").into_bytes(),
+        utf16,
+    ] {
+        assert_eq!(projection(&saved), projection(clean.as_bytes()));
+    }
+}
+
+#[test]
+fn unknown_and_malformed_frames_are_kept() {
+    let odd = "{\"dir\":\"in\",\"msg\":{\"method\":\"future/thing\"}}\n{\"dir\":\"in\",\"msg\":\"{oops\"}\n";
+    let degraded = import(log("plain-turn") + odd).reduce("out.jsonl");
+    assert_eq!(column(&degraded, "degraded", "reason"), json!(["unknownMethod", "malformed"]));
 }
 
 #[test]
@@ -60,20 +149,21 @@ fn lines_that_are_left_out_are_reported() {
 }
 
 #[test]
-fn a_file_of_another_shape_is_refused_and_nothing_is_written() {
+fn a_file_of_another_kind_is_refused_by_name_and_nothing_is_written() {
     let desk = Desk::new();
-    desk.run_with(&["import", "-", "-o", "out.jsonl"], "{\"type\":\"x\"}\n")
-        .code(2)
-        .stderr(contains("line 1: missing field `dir`"));
+    for (file, name) in [
+        (r#"{"type":"x"}"#, "line 1: it holds no frame"),
+        (r#"{"type":"thread.started","thread_id":"a"}"#, "codex exec --json"),
+        (r#"{"timestamp":"x","type":"session_meta","payload":{"id":"a"}}"#, "rollout file"),
+        (&recorded("plain-turn"), "a recording already"),
+    ] {
+        desk.run_with(&["import", "-", "-o", "out.jsonl"], file).code(2).stderr(contains(name));
+    }
     assert_eq!(desk.path("").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn credentials_are_masked() {
-    let desk = Desk::new();
     let login = r#"{"dir":"out","msg":{"id":1,"method":"account/login/start","params":{"apiKey":"not-a-real-key"}}}"#;
-    desk.run_with(&["import", "-", "-o", "out.jsonl"], login).success();
-    assert!(
-        std::fs::read_to_string(desk.path("out.jsonl")).unwrap().contains(r#""apiKey":"[masked]""#)
-    );
+    assert!(import(login).read("out.jsonl").contains(r#""apiKey":"[masked]""#));
 }

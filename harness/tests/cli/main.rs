@@ -1,21 +1,37 @@
 //! The command line, as a user meets it. No test here needs codex.
 
+mod check;
 mod drift;
+mod fuzz;
+mod help;
 mod import;
+mod input;
+mod lint;
+mod peer;
 mod record;
 mod record_socket;
+mod redact;
 mod reduce;
+mod replay;
 mod run;
+mod shim;
+mod show;
+mod stress;
 
 use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use assert_cmd::{assert::Assert, prelude::*};
 use codex_projection::Recording;
+use peer::Peer;
 use serde_json::Value;
 use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
 
 /// An empty folder to run the command in.
 struct Desk(TempDir);
@@ -35,8 +51,21 @@ impl Desk {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_codex-conform"));
+        let mut command = Command::new(BINARY);
         command.current_dir(&self.0).args(args);
+        command
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A line of shell, with the command on `PATH`.
+    fn shell(&self, line: &str) -> Command {
+        let (folder, path) = (Path::new(BINARY).parent().unwrap(), std::env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        command.current_dir(&self.0).args(["-c", line]);
+        command.env("PATH", format!("{}:{path}", folder.display()));
         command
     }
 
@@ -68,4 +97,15 @@ fn project_file(path: &str) -> String {
 
 fn recorded(scenario: &str) -> String {
     project_file(&format!("corpora/0.142.5/{scenario}.jsonl"))
+}
+
+/// The status line that a WebSocket handshake with this further header gets.
+fn handshake_status(address: &str, header: &str) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let headers = "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
+        Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
+    stream
+        .write_all(format!("GET / HTTP/1.1\r\n{headers}\r\n{header}\r\n\r\n").as_bytes())
+        .unwrap();
+    BufReader::new(stream).lines().next().unwrap().unwrap()
 }

@@ -133,7 +133,7 @@ fn credentials_pass_but_never_reach_the_private_file() {
     let desk = Desk::new();
     let login = "{\"id\":1,\"method\":\"account/login/start\",\"params\":{\"apiKey\":\"not-a-real-key\"}}\n";
     desk.run_with(&record("cat; echo bad key not-a-real-key >&2"), login).success().stdout(login);
-    let file = std::fs::read_to_string(desk.path(OUT)).unwrap();
+    let file = desk.read(OUT);
     assert_eq!((file.matches("not-a-real-key").count(), file.matches("[masked]").count()), (0, 3));
     assert_eq!(desk.path(OUT).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
@@ -147,7 +147,7 @@ fn a_full_disk_is_reported_once_and_stops_nothing() {
         "-c",
         "ulimit -f 4; exec \"$@\"",
         "sh",
-        env!("CARGO_BIN_EXE_codex-conform"),
+        crate::BINARY,
     ]);
     let run =
         limited.args(record("cat")).write_stdin(traffic.clone()).assert().success().stdout(traffic);
@@ -163,7 +163,7 @@ fn an_existing_recording_is_replaced_only_by_force() {
     let desk = Desk::new();
     desk.write(OUT, "precious");
     desk.run(&record("touch ran")).code(2).stderr(contains("out.jsonl already exists"));
-    assert_eq!(std::fs::read_to_string(desk.path(OUT)).unwrap(), "precious");
+    assert_eq!(desk.read(OUT), "precious");
     assert!(!desk.path("ran").exists());
 
     desk.run(&["record", "--force", "-o", OUT, "--", "echo", "new"]).success();

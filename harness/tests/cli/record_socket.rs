@@ -1,14 +1,13 @@
 //! What the WebSocket proxy refuses. Its traffic is tested on real codex, in `tests/live`.
 
 use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpStream,
+    io::{BufRead, BufReader},
     process::Stdio,
 };
 
 use predicates::str::contains;
 
-use crate::Desk;
+use crate::{Desk, handshake_status};
 
 #[test]
 fn it_listens_on_loopback_only() {
@@ -31,10 +30,7 @@ fn a_web_page_is_refused() {
     ]);
     let mut proxy = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let notice = BufReader::new(proxy.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-    let mut page = TcpStream::connect(notice.split_once("ws://").unwrap().1).unwrap();
-    let headers = "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
-        Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nOrigin: http://localhost";
-    page.write_all(format!("GET / HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
-    assert!(BufReader::new(page).lines().next().unwrap().unwrap().contains("403"));
+    let address = notice.split_once("ws://").unwrap().1;
+    assert!(handshake_status(address, "Origin: http://localhost").contains("403"));
     assert!(proxy.wait().unwrap().success());
 }

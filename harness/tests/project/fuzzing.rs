@@ -39,12 +39,13 @@ fn saved_findings_stay_fixed() {
     }
 }
 
-/// The targets that take a file, on seeds in which some runs of bytes are replaced.
+/// The targets that take a file and those of the harness, on seeds in which some runs of bytes are
+/// replaced. The library's own tests generate the inputs of the others.
 #[test]
-fn damaged_files_pass_their_targets() {
+fn damaged_seeds_pass_their_targets() {
     let words: Vec<_> =
         dictionary().lines().map(|word| word.replace('\\', "").into_bytes()).collect();
-    for target in TARGETS.iter().filter(|target| target.max_bytes > 1024) {
+    for target in TARGETS.iter().skip_while(|target| target.name != "frames") {
         let seeds = (target.seeds)();
         let patch = prop_oneof![vec(any::<u8>(), 0..3), proptest::sample::select(words.clone())];
         let damage = (any::<Index>(), vec((any::<Index>(), 0..12usize, patch), 0..4));

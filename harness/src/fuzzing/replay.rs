@@ -1,0 +1,147 @@
+//! A client that skips, repeats and reorders its requests, on a recording that has lost records.
+
+use std::{collections::HashSet, io, sync::Arc, time::Duration};
+
+use arbitrary::Arbitrary;
+use codex_projection::{
+    Frame, Record, Side,
+    fuzzing::{Check, real_session, session_seeds},
+};
+use serde_json::{Value, json};
+
+use crate::replay::{Departure, Memory, Outlet, Pace, Player, Rest, Script};
+
+const METHODS: [&str; 8] = [
+    "thread/start",
+    "thread/resume",
+    "thread/read",
+    "thread/turns/list",
+    "turn/start",
+    "turn/steer",
+    "turn/interrupt",
+    "thread/fork",
+];
+
+/// A real session, and what a client does with its replay.
+#[derive(Arbitrary, Debug)]
+pub struct Wander {
+    session: u16,
+    moves: Vec<Move>,
+    lost: Vec<u8>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Move {
+    /// Send the next few frames that the recorded client sent.
+    Follow(u8),
+    /// Go to another of them.
+    Jump(u8),
+    /// Send a request of its own, on one of the threads that it has heard of.
+    Ask {
+        method: u8,
+        thread: u8,
+    },
+    Reconnect,
+}
+
+impl Check for Wander {
+    const MAX_BYTES: usize = 128;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        session_seeds()
+    }
+
+    /// Only an open request gets a response, and one that stays open is reported as a stall.
+    fn check(&self) {
+        let mut recording = real_session(self.session).clone();
+        let is_clients = |record: &&Record<'_>| matches!(record.frame(), Some((Side::Client, _)));
+        let recorded: Vec<_> =
+            recording.records.iter().filter(is_clients).filter_map(Record::json).collect();
+        for at in self.lost.iter().take(4) {
+            recording.records.remove(usize::from(*at) % recording.records.len());
+        }
+        let (script, memory) =
+            (Arc::new(Script::new(recording, &[], None)), Arc::<Memory>::default());
+        let connect = || Player::new(script.clone(), memory.clone(), Pace::Fast, true);
+
+        let (mut player, mut client, mut next) = (connect(), Client::default(), 0);
+        for step in &self.moves {
+            let frames = match *step {
+                Move::Follow(count) => {
+                    let frames = recorded.iter().skip(next).take(usize::from(count % 8));
+                    next += frames.len();
+                    frames.cloned().collect()
+                }
+                Move::Jump(to) => {
+                    next = usize::from(to) % recorded.len();
+                    continue;
+                }
+                Move::Ask { method, thread } => {
+                    let thread = client.threads.get(usize::from(thread % 4));
+                    let method = METHODS[usize::from(method) % METHODS.len()];
+                    vec![json!({ "id": 0, "method": method, "params": { "threadId": thread } })]
+                }
+                Move::Reconnect => {
+                    player.leave(false);
+                    (player, client.open) = (connect(), HashSet::new());
+                    continue;
+                }
+            };
+            for frame in frames {
+                if !client.send(&mut player, frame) {
+                    player.leave(true);
+                    (player, client.open) = (connect(), HashSet::new());
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Client {
+    sent: usize,
+    open: HashSet<String>,
+    threads: Vec<Value>,
+    now: Duration,
+}
+
+impl Client {
+    /// Says whether the connection is still there once the replay has had its say.
+    fn send(&mut self, player: &mut Player, mut frame: Value) -> bool {
+        self.sent += 1;
+        if frame["method"].is_string() && frame.get("id").is_some() {
+            frame["id"] = json!(format!("live-{}", self.sent));
+            self.open.insert(frame["id"].to_string());
+        }
+        player.hear(frame.to_string().as_bytes(), self).expect("nothing is written");
+        loop {
+            match player.play(self.now, self).expect("nothing is written") {
+                Rest::Until(due) => self.now = due,
+                Rest::Idle => break,
+                Rest::Fault(_) | Rest::Diverged => return false,
+            }
+        }
+        assert!(self.open.is_empty() || player.stall().is_some(), "silence on {:?}", self.open);
+        true
+    }
+}
+
+impl Outlet for Client {
+    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Frame::Response { id, outcome } =
+            Frame::parse(bytes).expect("codex sent frames only")
+        {
+            assert!(self.open.remove(&id.to_string()), "no request {id} is open");
+            let about = outcome.map(crate::payload::About::of).unwrap_or_default();
+            let thread = about.thread().map(Value::from);
+            self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
+        }
+        Ok(())
+    }
+
+    fn stderr(&mut self, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn depart(&mut self, _: Departure) {}
+}

@@ -1,0 +1,142 @@
+use std::{collections::BTreeMap, io::Read, process::Command};
+
+use assert_cmd::{assert::Assert, prelude::*};
+use predicates::{prelude::*, str::contains};
+use serde_json::Value;
+
+use crate::{BINARY, Desk};
+
+/// Runs a turn, and leaves what the server said in the file `$heard`.
+pub const TURN: &str = r#"
+heard=$CODEX_HOME/heard thread=00000000-0000-7000-8000-000000000001
+printf '%s\n' '{"id":1,"method":"initialize","params":{}}' '{"id":2,"method":"thread/start","params":{}}' \
+  '{"id":3,"method":"turn/start","params":{"threadId":"'$thread'","input":[]}}' |
+  codex app-server > "$heard"
+"#;
+
+/// Takes every delta for the reply, and every turn for a success.
+pub const NAIVE: &str = r#"
+text=$(sed -n 's/.*"delta":"\([^"]*\)".*/\1/p' "$heard" | tr -d '\n')
+printf '{"status":"completed","text":"%s"}' "$text" > "$CONFORM_RESULT"
+"#;
+
+fn check(desk: &Desk, args: &[&str], driver: &[&str]) -> Assert {
+    desk.run(&[&["check", "--json", "report.json"], args, &["--"], driver].concat())
+}
+
+fn naive(desk: &Desk, args: &[&str], before_result: &str) -> Assert {
+    desk.write("driver.sh", format!("{TURN}{before_result}{NAIVE}"));
+    check(desk, args, &["sh", "driver.sh"])
+}
+
+fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
+    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    let word = |case: &Value, key| case[key].as_str().unwrap().to_owned();
+    let cases = report["cases"].as_array().unwrap().iter();
+    cases.map(|case| (word(case, "name"), word(case, "verdict"))).collect()
+}
+
+#[test]
+fn the_reference_client_passes_every_case_on_both_versions() {
+    for codex in ["0.142.5", "0.177.3"] {
+        let desk = Desk::new();
+        let args = ["--can", "all", "--repeat", "1", "--codex-version", codex];
+        check(&desk, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
+        let passed = verdicts(&desk).into_values().filter(|verdict| verdict == "pass").count();
+        assert!(passed >= 55, "{passed}");
+    }
+}
+
+#[test]
+fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
+    let claim = r#"echo '{"status":"completed","text":"Hello from the model."}' > $CONFORM_RESULT"#;
+    let empty = format!(r#"{TURN} echo '{{"status":"completed","text":""}}' > $CONFORM_RESULT"#);
+    for (script, why) in [
+        (claim, "never spoke to the codex"),
+        (&empty, "it is 0 times"),
+        ("echo no such module >&2; exit 3", "| no such module"),
+    ] {
+        let desk = Desk::new();
+        check(&desk, &[], &["sh", "-c", script])
+            .code(1)
+            .stdout(contains("cannot do plain-turn").and(contains(why)));
+        assert!(verdicts(&desk).values().all(|verdict| verdict != "pass"));
+    }
+    check(&Desk::new(), &[], &["./missing"]).code(2).stderr(contains("cannot run ./missing"));
+}
+
+#[test]
+fn a_failure_has_its_rule_its_recording_and_a_command_that_repeats_it() {
+    let desk = Desk::new();
+    let run = naive(&desk, &["failed-turn", "no-deltas", "u2028", "interrupt"], "").code(1);
+    let printed = String::from_utf8(run.get_output().stdout.clone()).unwrap();
+    run.stdout(contains("breaks MSG-3").and(contains("it needs --can interrupt")));
+    assert!(verdicts(&desk).values().eq(["fail", "skipped", "fail", "pass"]));
+    let kept = desk.reduce("conform-failures/failed-turn.jsonl");
+    assert_eq!(kept["sessions"][0]["turns"][0]["phase"], "failed");
+
+    let repeat = printed.lines().find_map(|line| line.strip_prefix("repeat: ")).unwrap();
+    desk.shell(repeat).assert().code(1).stdout(contains("--- failed-turn: fail"));
+}
+
+#[test]
+fn a_hang_and_a_crash_are_told_apart_and_no_process_is_left() {
+    let desk = Desk::new();
+    // Each process of the hang holds the FIFO open, so its EOF shows that all have ended.
+    Command::new("mkfifo").arg(desk.path("alive")).assert().success();
+    let path = desk.path("alive");
+    let watcher = std::thread::spawn(|| std::fs::File::open(path)?.read(&mut [0]));
+    let faults = r#"
+        if grep -q '"failed"' "$heard"; then exec 3> alive; setsid sleep 600 & sleep 600; fi
+        grep -q '"delta"' "$heard" || kill -9 $$"#;
+    naive(&desk, &["failed-turn", "no-deltas", "--timeout", "3"], faults).code(1);
+    assert!(verdicts(&desk).values().eq(["hang", "crash"]));
+    assert_eq!(watcher.join().unwrap().unwrap(), 0);
+}
+
+#[test]
+fn an_expected_failure_passes_the_run_and_a_stale_one_fails_it() {
+    let desk = Desk::new();
+    let with = |known: &str| {
+        desk.write("known.txt", known);
+        let args = ["--expected-failures", "known.txt", "--junit", "junit.xml"];
+        naive(&desk, &[&["no-deltas", "plain-turn"], &args[..]].concat(), "")
+    };
+    with("\u{feff}# Ours.\r\n\r\nno-deltas: reads <deltas> & no more\r\n").success();
+    assert!(desk.read("junit.xml").contains("reads &lt;deltas&gt; &amp; no more"));
+    assert!(desk.read("junit.xml").contains(r#"failures="0""#));
+
+    with("no-deltas: known\nplain-turn: fixed since").code(1).stdout(contains("STALE"));
+    assert!(desk.read("junit.xml").contains(r#"failures="1""#));
+    with("\nno-deltas").code(2).stderr(contains("known.txt:2: give a reason"));
+    with("no-delta: typo").code(2).stderr(contains("known.txt:1: there is no case `no-delta`"));
+}
+
+#[test]
+fn shards_part_the_cases_and_filters_choose_among_them() {
+    let desk = Desk::new();
+    let list = |args: &[&str]| -> Vec<String> {
+        let run = desk.run(&[&["check", "--list"], args].concat()).success();
+        let lines = str::from_utf8(&run.get_output().stdout).unwrap().lines();
+        lines.map(|line| line.split(' ').next().unwrap().into()).collect()
+    };
+    let mut parts = ["1/3", "2/3", "3/3"].map(|shard| list(&["--shard", shard])).concat();
+    parts.sort();
+    assert_eq!(parts, list(&[]));
+    assert_eq!(list(&["--filter", "long-line", "--skip", "12m"]), ["long-line-70k"]);
+    assert!(list(&["--filter", "WIRE-4"]).contains(&"stderr-flood".into()));
+    desk.run(&["check", "--shard", "4/3"]).code(2).stderr(contains("from 1 to N"));
+}
+
+#[test]
+fn a_reducer_is_judged_by_what_it_prints() {
+    let desk = Desk::new();
+    check(&desk, &["--reducer", "approvals", "cursor"], &[BINARY, "reduce", "-"]).success();
+
+    let cases = ["--reducer", "plain-turn", "reconnect-interrupted-approval"];
+    let wrong = format!(r#"'{BINARY}' reduce - | sed 's/"interrupted"/"resolved"/'"#);
+    check(&desk, &cases, &["sh", "-c", &wrong]).code(1).stdout(contains("APR-"));
+    assert!(verdicts(&desk).values().eq(["pass", "fail"]));
+    check(&desk, &cases, &["false"]).code(1);
+    assert!(verdicts(&desk).values().eq(["crash", "crash"]));
+}

@@ -1,0 +1,114 @@
+use predicates::{prelude::*, str::contains};
+use serde_json::{Value, json};
+
+use crate::{Desk, Peer, recorded};
+
+/// Made up, and put together here so that no scanner takes this file for a leak.
+fn secrets() -> Vec<String> {
+    let tail = "Zq8xWv3Ty6Ur1Ie4Op7As0Df2Gh5Jk9Lm3Nb";
+    vec![
+        format!("sk-proj-{tail}"),
+        format!("ghp_{tail}"),
+        format!("github_pat_{tail}_{tail}"),
+        format!("AKIA{}", &tail.to_uppercase()[..16]),
+        format!("eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.{tail}"),
+        format!("-----BEGIN {0}-----\n{tail}\n{tail}\n-----END {0}-----", "RSA PRIVATE KEY"),
+        "quill.fenwick@mail.example.org".into(),
+    ]
+}
+
+fn redacted(desk: &Desk, recording: &str, flags: &[&str]) -> String {
+    let args = [&["redact", "-", "-o", "out.jsonl", "--force"], flags].concat();
+    desk.run_with(&args, recording).success().stdout(contains("Not promised"));
+    desk.run(&[&["redact", "--check", "out.jsonl"], flags].concat()).success();
+    desk.read("out.jsonl")
+}
+
+fn in_json(text: &str) -> String {
+    json!(text).to_string().trim_matches('"').into()
+}
+
+/// `plain-turn`, with a reply of these four deltas.
+fn replying(pieces: [&str; 4]) -> String {
+    let whole = recorded("plain-turn").replace("Hello from the model.", &in_json(&pieces.concat()));
+    ["Hello ", "from ", "the ", "model."].iter().zip(pieces).fold(whole, |text, (old, new)| {
+        text.replace(&format!(r#""delta":"{old}""#), &format!(r#""delta":{}"#, json!(new)))
+    })
+}
+
+#[test]
+fn a_secret_is_found_however_deltas_split_it_and_they_still_add_up() {
+    let desk = Desk::new();
+    for secret in secrets() {
+        let pieces = [&format!("Use {}", &secret[..2]), &secret[2..9], &secret[9..], " now."];
+        let out = redacted(&desk, &replying(pieces), &[]);
+        assert!(!out.contains(&in_json(&secret[9..])), "{secret}");
+
+        let reply = desk.reduce("out.jsonl")["sessions"][0]["messages"][1]["text"].take();
+        let records = desk.recording("out.jsonl").records;
+        let frames = records.iter().filter_map(|record| record.json());
+        let deltas: String = frames
+            .filter_map(|frame| frame["params"]["delta"].as_str().map(String::from))
+            .collect();
+        assert_eq!(reply, deltas);
+        assert!(["Use [secret-1] now.", "Use person1@example.invalid now."].contains(&&*deltas));
+    }
+}
+
+#[test]
+fn stderr_and_what_is_not_json_are_redacted_too() {
+    let desk = Desk::new();
+    for secret in secrets().into_iter().chain(["Authorization: Bearer Zq8xWv3Ty6Ur1Ie4".into()]) {
+        let stderr =
+            secret.lines().map(|line| format!("{}\n", json!({ "event": "stderr", "text": line })));
+        let broken = format!("{{\"cut\":\"a\\n{}", in_json(&secret));
+        for line in [stderr.collect(), json!({ "from": "server", "text": broken }).to_string()] {
+            let out = redacted(&desk, &(recorded("plain-turn") + &line), &[]).to_lowercase();
+            assert!(!out.contains("zq8x") && !out.contains("fenwick"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn the_machine_and_the_account_get_stable_pseudonyms_and_the_session_is_the_same() {
+    let desk = Desk::new();
+    let account = json!({ "from": "server", "conn": 1, "frame": { "id": 90, "result": { "account":
+        { "type": "chatgpt", "email": "qf@mail.example.org", "planType": "enterprise" } } } });
+    let prompt =
+        r"See /Users/qfenwick/a, C:\\Users\\bmarlow\\b and ACME-42 on tern-laptop, as qfenwick.";
+    let private = recorded("command-accepted")
+        .replace("/scratch", "/home/qfenwick")
+        .replace(r#""serverName":"host""#, r#""serverName":"tern-laptop.local""#)
+        .replace("00000000-0000-4000-8000-000000000000", "5b1f0c1e-7a57-4c0d-9e11-3c9d2f6a8b44")
+        .replace("Make the file.", prompt)
+        + &format!("{account}\n");
+    desk.write("private.jsonl", &private);
+    desk.run(&["redact", "--check", "."])
+        .code(1)
+        .stdout(contains("private.jsonl: host name").and(contains("tern").not()));
+
+    let out = redacted(&desk, &private, &["--pattern", r"ACME-(\d+)"]);
+    for detail in ["qfenwick", "bmarlow", "tern-", "5b1f0c1e", "qf@", "enterprise", "ACME-42"] {
+        assert!(!out.contains(detail), "{detail}");
+    }
+    assert!(out.contains("/home/user1/") && out.contains("/Users/user1/a"));
+    let usage =
+        |text: &str| text.lines().find(|line| line.contains("tokenUsage")).map(String::from);
+    assert_eq!(usage(&out), usage(&private));
+    assert_eq!(structure(desk.reduce("out.jsonl")), structure(desk.reduce("private.jsonl")));
+
+    let mut client = Peer::spawn(desk.command(&["replay", "out.jsonl"])).greet();
+    let thread = client.start_thread();
+    client.say(&thread, "Go.");
+    client.decide("accept");
+    assert_eq!(client.reply(), "It is made.");
+}
+
+fn structure(mut projection: Value) -> Value {
+    for table in ["messages", "approvals"] {
+        for row in projection["sessions"][0][table].as_array_mut().unwrap() {
+            (row["text"], row["detail"]) = (Value::Null, Value::Null);
+        }
+    }
+    projection
+}

@@ -1,0 +1,178 @@
+use std::{
+    io::{BufRead, BufReader},
+    os::unix::process::ExitStatusExt,
+    process::Stdio,
+};
+
+use assert_cmd::prelude::*;
+use codex_conform::{client::blocking::Client, connection::Endpoint};
+use codex_projection::Decision;
+use predicates::str::contains;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::{Desk, Peer, handshake_status, recorded};
+
+const HELLO: &str = "Hello from the model.";
+
+fn replay(desk: &Desk, args: &[&str]) -> Peer {
+    Peer::spawn(desk.command(&[&["replay"], args].concat()))
+}
+
+fn report(desk: &Desk) -> Vec<Value> {
+    desk.read("report").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn it_takes_the_command_line_of_codex() {
+    let desk = Desk::new();
+    desk.run(&["replay", "plain-turn", "--", "--version"]).success().stdout("codex-cli 0.142.5\n");
+    desk.run(&["replay", "plain-turn", "--codex-version", "0.177.3", "--", "-V"])
+        .stdout("codex-cli 0.177.3\n");
+    desk.run(&["replay", "plain-turn", "login"]).code(2).stderr(contains("not for `login`"));
+
+    let args = ["plain-turn", "-c", "a=b", "app-server", "-c", "c=d", "--listen", "stdio://"];
+    let mut client = replay(&desk, &args).greet();
+    let thread = client.start_thread();
+    client.say(&thread, "Hi.");
+    assert_eq!(client.reply(), HELLO);
+    client.leave().assert().success().stderr("");
+}
+
+#[test]
+fn it_echoes_the_clients_own_words_and_honours_an_opt_out() {
+    let mut client = replay(&Desk::new(), &["plain-turn"]);
+    let unwanted = "item/agentMessage/delta";
+    client
+        .call("initialize", json!({ "capabilities": { "optOutNotificationMethods": [unwanted] } }));
+    let started = client.call("thread/start", json!({ "cwd": "/my/project" }));
+    let thread = &started["result"]["thread"];
+    assert_eq!(thread["cwd"], "/my/project");
+    let input = json!([{ "type": "text", "text": "My words." }]);
+    let turn = json!({ "threadId": thread["id"], "input": input, "clientUserMessageId": "mine" });
+    client.call("turn/start", turn);
+    assert_eq!(client.reply(), HELLO);
+
+    let echo = client.last_item("userMessage");
+    assert_eq!([&echo["content"][0]["text"], &echo["clientId"]], ["My words.", "mine"]);
+    assert!(client.heard.iter().all(|frame| frame["method"] != unwanted));
+}
+
+#[test]
+fn housekeeping_and_a_side_thread_are_answered_though_they_were_not_recorded() {
+    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    for method in ["account/read", "config/read", "model/list", "skills/list"] {
+        assert!(client.call(method, json!({}))["result"].is_object(), "{method}");
+    }
+    let (main, side) = (client.start_thread(), client.start_thread());
+    assert_ne!(main, side);
+    client.say(&side, "Make a title.");
+    assert!(client.reply().as_str().unwrap().contains("title"));
+    client.say(&main, "Hi.");
+    assert_eq!(client.reply(), HELLO);
+    client.leave().assert().success();
+}
+
+#[test]
+fn a_prompt_gets_its_own_turn_whichever_thread_was_started_first() {
+    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let (_, second) = (client.start_thread(), client.start_thread());
+    client.say(&second, "Say hello.");
+    assert_eq!(client.reply(), HELLO);
+    assert_eq!(client.heard.last().unwrap()["params"]["threadId"], second);
+}
+
+#[test]
+fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
+    let desk = Desk::new();
+    desk.write("session.jsonl", recorded("command-accepted"));
+    let decline = |flags: &[&str]| {
+        let mut client = replay(&desk, &[&["session.jsonl"], flags].concat()).greet();
+        let thread = client.start_thread();
+        client.say(&thread, "Go.");
+        client.decide("decline");
+        client
+    };
+    let line = recorded("command-accepted").lines().position(|line| line.contains("\"decision\""));
+    let line = line.unwrap() + 1;
+    decline(&["--report", "report"])
+        .outlast()
+        .assert()
+        .code(1)
+        .stderr(contains(format!("line {line}: ")))
+        .stderr(contains("with decline, and the recording with accept"));
+    assert_eq!(
+        [&report(&desk)[0]["kind"], &report(&desk)[0]["line"]],
+        [&json!("decision"), &json!(line)]
+    );
+
+    assert_eq!(decline(&["--keep-going"]).reply(), "It is made.");
+}
+
+#[test]
+fn an_unmatched_request_gets_an_error_and_a_wait_is_never_silent() {
+    let desk = Desk::new();
+    let mut client = replay(&desk, &["approval", "--timeout", "1", "--report", "report"]).greet();
+    let refusal = client.call("future/request", json!({}));
+    assert!(refusal["error"]["message"].as_str().unwrap().contains("no answer to future/request"));
+    let thread = client.start_thread();
+    client.say(&thread, "Go.");
+    client.outlast().assert().code(1).stderr(contains("when the client answers item/command"));
+    let kinds: Vec<_> = report(&desk).iter().map(|departure| departure["kind"].clone()).collect();
+    assert_eq!(kinds, ["unmatched", "stall"]);
+}
+
+#[test]
+fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
+    let desk = Desk::new();
+    let args = ["reconnect-interrupted-approval", "--state", "state"];
+    let mut first = replay(&desk, &args).greet();
+    let thread = first.start_thread();
+    first.say(&thread, "Go.");
+    assert_eq!(first.outlast().status.signal(), Some(9));
+
+    let mut second = replay(&desk, &args).greet();
+    let resumed = second.call("thread/resume", json!({ "threadId": thread }));
+    assert_eq!(resumed["result"]["thread"]["turns"][0]["status"], "interrupted");
+    second.say(&thread, "Again.");
+    second.decide("accept");
+    assert_eq!(second.reply(), "The file is made.");
+    second.leave().assert().success();
+}
+
+#[test]
+fn a_log_of_the_servers_side_alone_replays() {
+    let desk = Desk::new();
+    let whole = recorded("plain-turn");
+    let lines = whole.lines().filter(|line| !line.contains(r#""from":"client""#));
+    desk.write("half.jsonl", lines.collect::<Vec<_>>().join("\n"));
+    let mut client = replay(&desk, &["half.jsonl", "--pace", "recorded"]).greet();
+    let thread = client.start_thread();
+    client.say(&thread, "Hi.");
+    assert_eq!(client.reply(), HELLO);
+}
+
+#[test]
+fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
+    let desk = Desk::new();
+    for url in ["ws://127.0.0.1:0".into(), format!("unix://{}", desk.path("socket").display())] {
+        let mut command = desk.command(&["replay", "approval", "--listen", &url]);
+        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+        let notice = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        let url = notice.split_once("listening on: ").unwrap().1;
+        for _ in 0..2 {
+            let client = Client::connect(url.parse::<Endpoint>().unwrap()).unwrap();
+            let thread = client.start_thread(json!({})).unwrap();
+            let (outcome, _) = client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap();
+            assert_eq!(outcome.reply.as_deref(), Some("It is made."));
+        }
+        if let Some(address) = url.strip_prefix("ws://") {
+            assert!(handshake_status(address, "Origin: http://localhost").contains("403"));
+        }
+        kill_process(Pid::from_child(&server), Signal::TERM).unwrap();
+        assert!(server.wait().unwrap().success());
+    }
+    desk.run(&["replay", "approval", "--listen", "ws://0.0.0.0:0"])
+        .code(2)
+        .stderr(contains("only a loopback address"));
+}

@@ -1,0 +1,53 @@
+use std::process::Command;
+
+use assert_cmd::prelude::*;
+use predicates::str::contains;
+
+use crate::{Desk, Peer};
+
+/// A shell would make much of this name.
+const AWKWARD: &str = r#"it's a "$(touch pwned)" `touch pwned` \ folder"#;
+
+fn turn(codex: &std::path::Path) -> Peer {
+    let mut command = Command::new(codex);
+    command.args(["-c", "a=b c", "app-server"]);
+    let mut client = Peer::spawn(command).greet();
+    let thread = client.start_thread();
+    client.say(&thread, "Hi.");
+    client
+}
+
+#[test]
+fn several_processes_record_through_one_and_replay_through_another_whatever_the_paths() {
+    let desk = Desk::new();
+    let [server, recorder, sessions, player] =
+        ["server", "recorder", "sessions", "player"].map(|name| format!("{AWKWARD}/{name}"));
+    let codex = |folder: &str| desk.path(folder).join("codex");
+    desk.run(&["shim", &server, "--replay", "plain-turn"]).success();
+    // A shim refuses to record another, and a script that runs it is none.
+    desk.write("real", "#!/bin/sh\nexec \"$(dirname \"$0\")\"/it*/server/codex \"$@\"\n");
+    Command::new("chmod").arg("+x").arg(desk.path("real")).assert().success();
+    desk.run(&["shim", &recorder, "--record", &sessions, "--codex", "real"]).success();
+    Command::new(codex(&recorder)).arg("--version").assert().stdout("codex-cli 0.142.5\n");
+
+    let all_at_once = |codex: std::path::PathBuf| {
+        for mut client in [turn(&codex), turn(&codex), turn(&codex)] {
+            assert_eq!(client.reply(), "Hello from the model.");
+            client.leave().assert().success();
+        }
+    };
+    all_at_once(codex(&recorder));
+    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 3);
+    desk.run(&["shim", &player, "--replay", &format!("{sessions}/session-3.jsonl")]).success();
+    all_at_once(codex(&player));
+    assert!(!desk.path("pwned").exists() && !std::path::Path::new("pwned").exists());
+}
+
+#[test]
+fn a_mistake_shows_at_once_and_a_real_codex_is_never_replaced() {
+    let desk = Desk::new();
+    desk.run(&["shim", "bin", "--replay", "missing.jsonl"]).code(2).stderr(contains("cannot open"));
+    desk.write("bin/codex", "precious");
+    desk.run(&["shim", "bin", "--replay", "plain-turn"]).code(2).stderr(contains("is no shim"));
+    assert_eq!(desk.read("bin/codex"), "precious");
+}
