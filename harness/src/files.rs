@@ -1,27 +1,22 @@
-//! Reading recordings from files, and writing files whole.
+//! Reading files as text, and writing them whole.
 
 use std::{
-    cell::RefCell,
     fs::File,
     io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-use codex_projection::{
-    Header, Recording,
-    recording::{Decoder, Entry, Problem, ReadError},
-};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{terminal, unix};
+use crate::unix;
 
 /// The extensions of a scenario's file.
 pub const YAML: &[&str] = &["yaml", "yml"];
 
 /// Opens a file, or standard input for `-`. A BOM is dropped, and UTF-16 that has one becomes UTF-8.
-pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
-    let file: Box<dyn Read> = match path == Path::new("-") {
+pub fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
+    let file: Box<dyn Read + Send> = match path == Path::new("-") {
         true => Box::new(io::stdin()),
         false => {
             Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)
@@ -64,58 +59,6 @@ pub fn each_chunk(
         let length = chunk.len();
         input.consume(length);
     }
-}
-
-/// Streams a recording. A cut last line is a warning.
-pub fn read_recording(path: &Path, mut each: impl FnMut(Entry<'_>)) -> Result<()> {
-    try_read_recording(path, |entry| {
-        each(entry);
-        Ok(())
-    })
-}
-
-/// As [`read_recording`], but it stops at the first error of `each`.
-pub fn try_read_recording(
-    path: &Path,
-    mut each: impl FnMut(Entry<'_>) -> Result<()>,
-) -> Result<()> {
-    let failure = RefCell::new(Ok(()));
-    let mut each = |entry: Entry<'_>| {
-        if failure.borrow().is_ok() {
-            *failure.borrow_mut() = each(entry);
-        }
-    };
-    let place = |error: ReadError| {
-        let hint = match error.problem {
-            Problem::NoHeader => {
-                "; if it is another tool's log, `codex-conform import` converts it"
-            }
-            _ => "",
-        };
-        anyhow::anyhow!("{}: {error}{hint}", path.display())
-    };
-    let mut decoder = Decoder::new();
-    each_chunk(open(path)?, path, |chunk| {
-        decoder.feed(chunk, &mut each).map_err(place)?;
-        failure.replace(Ok(()))
-    })?;
-    if let Some(cut) = decoder.finish(&mut each).map_err(place)? {
-        terminal::note(format!("warning: {}: {cut}", path.display()));
-    }
-    failure.into_inner()
-}
-
-/// A whole recording, and the line number of each record.
-pub fn load(path: &Path) -> Result<(Recording, Vec<u64>)> {
-    let (mut header, mut records, mut lines) = (Header::new(""), Vec::new(), Vec::new());
-    read_recording(path, |entry| match entry {
-        Entry::Header(read) => header = read,
-        Entry::Record { line, record } => {
-            records.push(record.into_owned());
-            lines.push(line);
-        }
-    })?;
-    Ok((Recording { header, records }, lines))
 }
 
 /// A file that appears whole at its path, or not at all.

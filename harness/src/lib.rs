@@ -25,6 +25,7 @@ pub mod live;
 pub mod model;
 mod payload;
 mod proxy;
+mod reader;
 mod redact;
 mod replay;
 pub mod scenario;

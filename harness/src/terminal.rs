@@ -1,6 +1,7 @@
 //! Printing. Recorded text is untrusted, so nothing reaches a terminal that it would act on.
 
 use std::{
+    borrow::Cow,
     fmt::Display,
     io::{self, IsTerminal, Write},
 };
@@ -8,18 +9,24 @@ use std::{
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// `text` with every control character escaped, but for the line feed.
-pub fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (c.is_control() && c != '\n') || reorders {
+        if acts(c) {
             // The JSON form, so that JSON stays valid and means the same.
             out.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
             out.push(c);
         }
     }
-    out
+    out.into()
 }
 
 /// `text` with its line breaks escaped, so that it cannot pass for further lines of ours.
@@ -36,8 +43,8 @@ pub fn shorten(text: &str, limit: usize) -> String {
 }
 
 /// Prints a result on stdout. A reader that has left, as `head` does, is no error.
-pub fn say(text: impl Display) -> io::Result<()> {
-    match writeln!(io::stdout().lock(), "{}", inert(&text.to_string())) {
+pub fn say(text: impl AsRef<str>) -> io::Result<()> {
+    match writeln!(io::stdout().lock(), "{}", inert(text.as_ref())) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
@@ -65,7 +72,7 @@ impl Progress {
 
     pub fn step(&self, name: &str) {
         self.0.inc(1);
-        self.0.set_message(inert(name));
+        self.0.set_message(inert(name).into_owned());
         if !io::stderr().is_terminal() {
             note(format!("[{}/{}] {name}", self.0.position(), self.0.length().unwrap_or(0)));
         }

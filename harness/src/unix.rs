@@ -80,6 +80,15 @@ pub fn take_stdio() -> (File, File) {
     unsafe { (File::from_raw_fd(0), File::from_raw_fd(1)) }
 }
 
+/// On Linux, lets a pipe hold `bytes`, so that a burst costs fewer switches between processes.
+/// Whatever is no pipe, or is over the user's quota, stays as it is.
+pub fn widen_pipe(_file: &File, _bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if rustix::pipe::fcntl_getpipe_size(_file).is_ok_and(|size| size < _bytes) {
+        let _ = rustix::pipe::fcntl_setpipe_size(_file, _bytes);
+    }
+}
+
 /// A handle on stderr that takes no lock.
 pub fn stderr() -> io::Result<File> {
     Ok(io::stderr().as_fd().try_clone_to_owned()?.into())

@@ -5,8 +5,9 @@ use codex_projection::recording::Entry;
 use serde_json::json;
 
 use crate::{
-    corpus, files,
+    corpus,
     lint::{Finding, Linter, Severity},
+    reader,
     schema::{Schema, Validator},
     terminal,
 };
@@ -28,7 +29,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let schema = OnceLock::new();
     let (mut linter, mut codex, mut used) = (None, None, String::new());
-    files::try_read_recording(&args.file, |entry| match entry {
+    reader::stream(&args.file, |entry| match entry {
         Entry::Header(header) => {
             codex = header.codex;
             used = args

@@ -117,7 +117,7 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
 }
 
 fn install(version: &str, folder: &std::path::Path) -> Result<ExitCode> {
-    terminal::say(live::Codex::install(version, folder)?.path.display())?;
+    terminal::say(live::Codex::install(version, folder)?.path.to_string_lossy())?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 
 use crate::{
-    files,
+    files, reader,
     redact::{Changes, redact},
     terminal,
 };
@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         bail!("-o takes one recording; only --check takes several")
     };
     files::refuse_to_overwrite(output, args.force)?;
-    let (mut recording, lines) = files::load(input)?;
+    let (mut recording, lines) = reader::load(input)?;
     let changes = redact(&mut recording, &args.pattern)?;
     files::write(output, &recording.to_bytes())?;
     let report = if changes.is_empty() {
@@ -63,7 +63,7 @@ fn audit(args: &Args) -> Result<ExitCode> {
         for path in files::under(input, &["jsonl"])
             .with_context(|| format!("cannot read {}", input.display()))?
         {
-            let (mut recording, lines) = files::load(&path)?;
+            let (mut recording, lines) = reader::load(&path)?;
             let changes = redact(&mut recording, &args.pattern)?;
             if !changes.is_empty() {
                 terminal::say(describe(&path, &changes, &lines).trim_end())?;

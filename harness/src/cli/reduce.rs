@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use codex_projection::{Body, Reducer, recording::Entry};
 
-use crate::{files, judge, terminal};
+use crate::{judge, reader, terminal};
 
 /// Print the projection of a recording as JSON
 #[derive(clap::Args)]
@@ -21,17 +21,21 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut reducer = Reducer::new();
     let mut clients = BTreeSet::new();
-    files::read_recording(&args.file, |entry| match entry {
-        Entry::Header(header) => {
-            let fresh = Reducer::for_recording(&header);
-            reducer = args.client.iter().fold(fresh, |reducer, client| reducer.following(client));
-        }
-        Entry::Record { record, .. } => {
-            if let Body::Open { client } = &record.body {
-                clients.insert(client.clone());
+    reader::stream(&args.file, |entry| {
+        match entry {
+            Entry::Header(header) => {
+                let fresh = Reducer::for_recording(&header);
+                reducer =
+                    args.client.iter().fold(fresh, |reducer, client| reducer.following(client));
             }
-            reducer.apply(&record);
+            Entry::Record { record, .. } => {
+                if let Body::Open { client } = &record.body {
+                    clients.insert(client.clone());
+                }
+                reducer.apply(&record);
+            }
         }
+        Ok(())
     })?;
     reducer.finish();
 

@@ -16,6 +16,7 @@ use crate::{
     corpus::{self, Corpus},
     files, judge,
     proxy::{FileSink, Recorder},
+    reader,
     replay::{self, Ending, Fault, Memory, Pace, Script, Stage},
     scenario, terminal, unix,
 };
@@ -119,7 +120,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     std::process::exit(stage.has_departed.load(Ordering::Relaxed).into())
 }
 
-fn said(text: impl std::fmt::Display) -> Result<ExitCode> {
+fn said(text: impl AsRef<str>) -> Result<ExitCode> {
     terminal::say(text)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -159,7 +160,7 @@ pub fn load(source: &str, codex: Option<&str>) -> Result<(Recording, Vec<u64>, O
     let is_yaml = files::has_extension(path, files::YAML);
     let is_name = !source.contains(['/', '.']) && source != "-" && !path.is_file();
     if !is_yaml && !is_name {
-        let (recording, lines) = files::load(path)?;
+        let (recording, lines) = reader::load(path)?;
         return Ok((recording, lines, None));
     }
     let [scenario] = &scenario::select(&[source.into()])?[..] else {

@@ -42,7 +42,7 @@ pub fn report(
     for verdict in &failed {
         let scenario = verdict.scenario;
         terminal::say(format!("\n--- {} on codex {}", scenario.name, verdict.codex))?;
-        verdict.failures.iter().try_for_each(terminal::say)?;
+        verdict.failures.iter().try_for_each(|failure| terminal::say(failure.to_string()))?;
         terminal::say(format!(
             "repeat: codex-conform run {} {}",
             flags(verdict),

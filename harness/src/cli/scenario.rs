@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::{
-    files,
+    files, reader,
     redact::redact,
     scenario::adopted,
     terminal::{self, inert, quoted},
@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let copy = args.output.with_extension("jsonl");
     ensure!(files::has_extension(&args.output, files::YAML), "-o takes a name that ends in .yaml");
     files::refuse_to_overwrite(&args.output, args.force)?;
-    let (recording, _) = files::load(&args.file)?;
+    let (recording, _) = reader::load(&args.file)?;
     if files::refuse_same_file(&copy, &args.file).is_ok() {
         files::refuse_to_overwrite(&copy, args.force)?;
         files::write(&copy, &recording.to_bytes())?;

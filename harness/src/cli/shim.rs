@@ -62,6 +62,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             )?
         }
     };
-    terminal::say(path.display())?;
+    terminal::say(path.to_string_lossy())?;
     Ok(ExitCode::SUCCESS)
 }

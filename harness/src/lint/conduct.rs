@@ -26,11 +26,16 @@ struct Client {
     asked: HashMap<RequestId, Ask>,
     /// The ids of those that are still open.
     open: HashSet<RequestId>,
+    /// For each thread, the ids that the end of its turn closes.
+    of_thread: HashMap<String, Vec<RequestId>>,
+    /// The servers that have exited, and the turns that a snapshot has shown to be over.
+    exited: HashSet<u32>,
+    ended: HashSet<String>,
     /// Its own open requests: each one's line and method.
     calls: HashMap<RequestId, (u64, String)>,
     /// The threads that it has named itself.
     threads: HashSet<String>,
-    /// The turns that run, each with its thread and the line of its start.
+    /// For each thread, the turn that runs and the line of its start.
     turns: HashMap<String, (String, u64)>,
     /// The line of an `initialize` that no `initialized` has followed.
     handshake: Option<u64>,
@@ -51,7 +56,6 @@ struct Ask {
     /// How many more answers it can take: one for each time that it was sent.
     unanswered: u32,
     answered_at: Option<u64>,
-    is_dead: bool,
 }
 
 impl Conduct {
@@ -67,9 +71,7 @@ impl Conduct {
             Body::Exit { .. } => {
                 for client in self.clients.values_mut() {
                     client.end_connection(out, "the server exited");
-                    let of_process =
-                        client.asked.values_mut().filter(|ask| ask.proc == record.proc);
-                    of_process.for_each(|ask| ask.is_dead = true);
+                    client.exited.insert(record.proc);
                     client.turns.clear();
                 }
                 return;
@@ -112,7 +114,7 @@ impl Conduct {
     pub fn finish(&mut self, out: &mut Findings) {
         for client in self.clients.values_mut() {
             client.end_connection(out, "the recording ended");
-            for (turn, (_, line)) in client.turns.drain() {
+            for (_, (turn, line)) in client.turns.drain() {
                 out.push(warning(
                     line,
                     Side::Server,
@@ -162,15 +164,14 @@ impl Client {
             ));
         }
         // A snapshot can show that a request of an earlier connection has died with its turn.
-        if let Some(result) =
-            result.filter(|_| self.asked.values().any(|ask| ask.conn != self.conn && !ask.is_dead))
-        {
-            for turn in tree(result)["thread"]["turns"].as_array().into_iter().flatten() {
-                if let Some(id) = turn["id"].as_str().filter(|_| turn["status"] != "inProgress") {
-                    self.turns.remove(id);
-                    let earlier = self.asked.values_mut().filter(|ask| ask.conn != self.conn);
-                    earlier.for_each(|ask| ask.is_dead |= ask.about[1].as_deref() == Some(id));
-                }
+        if let Some(result) = result.filter(|_| !self.asked.is_empty()) {
+            let thread = &tree(result)["thread"];
+            let turns = thread["turns"].as_array().into_iter().flatten();
+            let over = turns.filter(|turn| turn["status"] != "inProgress");
+            self.ended.extend(over.filter_map(|turn| turn["id"].as_str()).map(str::to_owned));
+            let thread = thread["id"].as_str().unwrap_or_default();
+            if self.turns.get(thread).is_some_and(|(turn, _)| self.ended.contains(turn)) {
+                self.turns.remove(thread);
             }
         }
     }
@@ -178,6 +179,9 @@ impl Client {
     fn asked(&mut self, line: u64, proc: u32, id: &RequestId, method: &str, params: &RawValue) {
         let about = About::of(params);
         let about = [about.thread(), about.turn(), about.item()].map(|id| id.map(str::to_owned));
+        if let Some(thread) = &about[0] {
+            self.of_thread.entry(thread.clone()).or_default().push(id.clone());
+        }
         let fresh = Ask {
             line,
             conn: self.conn,
@@ -186,7 +190,6 @@ impl Client {
             about,
             unanswered: 1,
             answered_at: None,
-            is_dead: false,
         };
         self.open.insert(id.clone());
         match self.asked.get_mut(id) {
@@ -209,15 +212,16 @@ impl Client {
             ("turn/started", about) => {
                 let (thread, turn) =
                     (about.thread().unwrap_or_default(), about.turn().unwrap_or_default());
-                self.turns.retain(|_, (other, _)| other != thread);
-                self.turns.insert(turn.into(), (thread.into(), line));
+                self.turns.insert(thread.into(), (turn.into(), line));
             }
             ("turn/completed", about) => {
-                self.turns.retain(|_, (thread, _)| Some(&**thread) != about.thread());
-                self.open.retain(|id| {
-                    self.asked[id].about[0].is_none()
-                        || self.asked[id].about[0].as_deref() != about.thread()
-                });
+                let thread = about.thread().unwrap_or_default();
+                self.turns.remove(thread);
+                for id in self.of_thread.remove(thread).into_iter().flatten() {
+                    if self.asked[&id].about[0].as_deref() == Some(thread) {
+                        self.open.remove(&id);
+                    }
+                }
             }
             _ => {}
         }
@@ -225,7 +229,7 @@ impl Client {
 
     fn answered(&mut self, line: u64, proc: u32, id: &RequestId, out: &mut Findings) {
         let error = |rule, message| Finding::error(line, Side::Client, Some(rule), "/id", message);
-        let twin = self.open.iter().find(|open| is_mistyped(open, id) && !self.open.contains(id));
+        let twin = retyped(id).filter(|twin| self.open.contains(twin) && !self.open.contains(id));
         match (twin, self.asked.get_mut(id)) {
             (Some(twin), _) => out.push(error(
                 "APR-7",
@@ -234,7 +238,9 @@ impl Client {
                 ),
             )),
             (_, Some(ask)) if ask.conn != self.conn => {
-                let is_dead = ask.is_dead || ask.proc != proc;
+                let is_dead = ask.proc != proc
+                    || self.exited.contains(&proc)
+                    || ask.about[1].as_ref().is_some_and(|turn| self.ended.contains(turn));
                 let why = if is_dead {
                     "died with its server"
                 } else {
@@ -269,10 +275,9 @@ impl Client {
             let [thread, turn, _] = &ask.about;
             // A person may take any time, but only while there is a turn to decide about.
             let is_for_a_person = surface::is_wired(Direction::ServerRequest, &ask.method);
+            let running = thread.as_ref().and_then(|thread| self.turns.get(thread));
             let may_wait = is_for_a_person
-                && turn
-                    .as_ref()
-                    .is_none_or(|turn| self.turns.contains_key(turn) || self.turns.is_empty());
+                && turn.as_ref().zip(running).is_none_or(|(turn, (running, _))| turn == running);
             let is_foreign = thread.as_ref().is_some_and(|thread| !self.threads.contains(thread));
             let is_excused = may_wait || is_foreign || !self.is_logged || self.latest == ask.line;
             let (rule, message) = (
@@ -316,11 +321,11 @@ fn warning(
     Finding::error(line, side, rule, pointer, message).only_a_warning_if(true)
 }
 
-/// Whether two ids differ in their JSON type alone, as `0` and `"0"` do.
-fn is_mistyped(a: &RequestId, b: &RequestId) -> bool {
-    let [a, b] = [a, b].map(|id| serde_json::json!(id));
-    let is_spelled = |text: &Value, other: &Value| {
-        !other.is_string() && text.as_str() == Some(&other.to_string())
+/// The id that differs from this one in its JSON type alone, as `"0"` does from `0`.
+fn retyped(id: &RequestId) -> Option<RequestId> {
+    let other = match serde_json::json!(id) {
+        Value::String(text) => text.parse().ok().filter(|other: &Value| !other.is_string())?,
+        other => other.to_string().into(),
     };
-    is_spelled(&a, &b) || is_spelled(&b, &a)
+    Some(RequestId::from(&other))
 }

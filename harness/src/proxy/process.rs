@@ -123,6 +123,9 @@ impl Pump {
     fn run(self, source: File, sink: Option<File>, bell: Option<&File>) {
         let mut splitter = LineSplitter::new(MAX_FRAME_BYTES);
         let mut buffer = vec![0; 1 << 16];
+        if self.from == Some(Side::Server) {
+            sink.iter().chain([&source]).for_each(|pipe| unix::widen_pipe(pipe, 4 * buffer.len()));
+        }
         let mut left: Option<u64> = None;
         let mut sink_is_open = true;
         while sink_is_open {

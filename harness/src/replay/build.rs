@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use codex_projection::{Body, Frame, Record, Recording, Reducer, RequestId, Side};
+use memchr::memmem;
 use serde_json::{Value, json};
 
 use super::{
@@ -58,6 +59,8 @@ struct Builder {
     calls: HashMap<RequestId, Open>,
     /// The server's open requests: each one's track and cue.
     asks: HashMap<RequestId, (usize, usize)>,
+    /// What the latest delta began with, up to its text, and its track. The next is likely the same.
+    streaming: Option<(Vec<u8>, usize)>,
     has_client_side: bool,
     is_timed: bool,
     /// The client has closed the server's stdin, so the end that follows is no fault.
@@ -85,7 +88,7 @@ enum Open {
 impl Builder {
     fn new(script: Script, records: &[(u64, Record<'_>)]) -> Self {
         let (mut reducer, mut has_client_side) = (Reducer::new(), false);
-        let delta = memchr::memmem::Finder::new("elta\",");
+        let delta = memmem::Finder::new("elta\",");
         for (_, record) in records {
             let (from, bytes) = record.frame().unwrap_or((Side::Server, b""));
             let method = || Some(Frame::parse(bytes).ok()?.method()?.to_owned());
@@ -110,6 +113,7 @@ impl Builder {
             latest: None,
             calls: HashMap::new(),
             asks: HashMap::new(),
+            streaming: None,
             has_client_side,
             is_timed: false,
             hung_up: false,
@@ -185,6 +189,12 @@ impl Builder {
     }
 
     fn said(&mut self, bytes: Vec<u8>) {
+        if let Some(&(_, track)) =
+            self.streaming.as_ref().filter(|(head, _)| bytes.starts_with(head))
+        {
+            self.push(Some(track), Act::Notify { bytes, kind: Notice::Delta });
+            return;
+        }
         let (track, act) = match Frame::parse(&bytes) {
             Ok(Frame::Response { id, outcome }) => {
                 let result = outcome.ok().map(tree).unwrap_or_default();
@@ -212,6 +222,12 @@ impl Builder {
                     ("serverRequest/resolved", _) => Notice::Resolved,
                     _ => Notice::Other,
                 };
+                if kind == Notice::Delta {
+                    let head = &bytes[..memmem::find(&bytes, b"\"delta\":").unwrap_or(0)];
+                    let holds = |text: &str| memmem::find(head, text.as_bytes()).is_some();
+                    let is_telling = holds(&method) && about.thread().is_some_and(holds);
+                    self.streaming = is_telling.then(|| head.to_vec()).zip(track);
+                }
                 if let Some(root) = root {
                     if !self.has_client_side {
                         self.supply_calls(root, kind, params);

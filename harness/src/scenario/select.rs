@@ -7,7 +7,7 @@ use codex_projection::corpus;
 use rayon::prelude::*;
 
 use super::{MAX_SCENARIO_BYTES, Scenario, line_of};
-use crate::files;
+use crate::{files, reader};
 
 /// The scenarios that came with this binary, by topic and then by name.
 pub fn embedded() -> Result<Vec<Scenario>> {
@@ -80,7 +80,7 @@ fn from_disk(root: &Path) -> Result<Vec<Scenario>> {
         let mut scenario =
             Scenario::parse(&path.to_string_lossy(), &files::read_text(path, MAX_SCENARIO_BYTES)?)?;
         if let Some(named) = &scenario.file.recording {
-            let loaded = files::load(&path.with_file_name(&named.value));
+            let loaded = reader::load(&path.with_file_name(&named.value));
             let place = || format!("{}:{}", scenario.path, line_of(named));
             scenario.adopted = Some(loaded.with_context(place)?.0);
         }

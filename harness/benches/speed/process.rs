@@ -1,0 +1,80 @@
+//! Runs lines of shell, and times them. `$CONFORM` is the command, and `$BENCH` this program.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::{Child, ChildStdout, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+fn shell(line: &str) -> Result<Command> {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).env("BENCH", std::env::current_exe()?).stdin(Stdio::null());
+    command.env("CONFORM", env!("CARGO_BIN_EXE_codex-conform"));
+    Ok(command)
+}
+
+/// The least of five runs, in seconds.
+pub fn best(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    (0..5).try_fold(f64::MAX, |least, _| Ok(run()?.as_secs_f64().min(least)))
+}
+
+pub fn time(line: &str) -> Result<Duration> {
+    let began = Instant::now();
+    let output = shell(line)?.stdout(Stdio::null()).output()?;
+    ensure!(
+        output.status.success(),
+        "{line}: {}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(began.elapsed())
+}
+
+/// The most memory that a command had resident, by GNU time.
+pub fn peak_mib(line: &str) -> Result<f64> {
+    time(&format!("env time -o peak -f %M {line}"))?;
+    Ok(std::fs::read_to_string("peak")?.trim().parse::<f64>()? / 1024.0)
+}
+
+/// A client that writes lines to a server, and reads lines.
+pub struct Talk {
+    name: String,
+    child: Child,
+    output: Option<BufReader<ChildStdout>>,
+    line: Vec<u8>,
+}
+
+impl Talk {
+    pub fn start(line: &str) -> Result<Self> {
+        let mut child = shell(line)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let output = child.stdout.take().map(|output| BufReader::with_capacity(1 << 16, output));
+        Ok(Self { name: line.into(), child, output, line: Vec::new() })
+    }
+
+    /// Sends a frame, and says how long it took for a line to come back.
+    pub fn exchange(&mut self, frame: &Value) -> Result<Duration> {
+        let (line, began) = (format!("{frame}\n"), Instant::now());
+        self.child.stdin.as_ref().context("no stdin")?.write_all(line.as_bytes())?;
+        self.skip(1)?;
+        Ok(began.elapsed())
+    }
+
+    pub fn skip(&mut self, lines: usize) -> Result<()> {
+        let output = self.output.as_mut().context("no stdout")?;
+        for _ in 0..lines {
+            self.line.clear();
+            ensure!(output.read_until(b'\n', &mut self.line)? > 0, "`{}` ended early", self.name);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Talk {
+    fn drop(&mut self) {
+        self.output = None;
+        let _ = self.child.wait();
+    }
+}

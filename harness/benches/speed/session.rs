@@ -1,0 +1,202 @@
+//! Sessions of any size, in the shapes that codex sends.
+
+use codex_projection::{Body, Header, Record, Recording, Side, corpus, surface::PINNED_VERSION};
+use serde_json::{Value, json};
+
+/// The thread of the recording `plain-turn`, whose handshake each session starts with.
+pub const ROOT: &str = "00000000-0000-7000-8000-000000000001";
+
+fn id(kind: u8, number: usize) -> String {
+    format!("00000000-0000-7000-8{kind:03}-{number:012}")
+}
+
+/// About 190 bytes.
+pub fn delta(thread: &str, turn: usize, item: usize) -> Value {
+    let params = json!({ "threadId": thread, "turnId": id(1, turn), "itemId": format!("msg_{item:08}"), "delta": "word " });
+    json!({ "method": "item/agentMessage/delta", "params": params })
+}
+
+/// The requests up to the first turn.
+pub fn calls() -> [Value; 3] {
+    let (client, input) =
+        (json!({ "name": "bench", "version": "0" }), json!([{ "type": "text", "text": "Go." }]));
+    [
+        json!({ "id": 1, "method": "initialize", "params": { "clientInfo": client } }),
+        json!({ "id": 2, "method": "thread/start", "params": {} }),
+        json!({ "id": 3, "method": "turn/start", "params": { "threadId": ROOT, "input": input } }),
+    ]
+}
+
+pub struct Session {
+    records: Vec<Record<'static>>,
+    /// The real results of `initialize` and `thread/start`.
+    results: Vec<Value>,
+    conn: u32,
+    turn: usize,
+    items: usize,
+}
+
+impl Session {
+    /// One turn, of messages of 200 deltas.
+    pub fn streaming(deltas: usize) -> Self {
+        Self::new().in_turn(|session| (0..deltas / 200).for_each(|_| session.message(ROOT, 200)))
+    }
+
+    pub fn with_one_message(deltas: usize) -> Self {
+        Self::new().in_turn(|session| session.message(ROOT, deltas))
+    }
+
+    pub fn with_turns(turns: usize) -> Self {
+        (0..turns)
+            .fold(Self::new(), |session, _| session.in_turn(|session| session.message(ROOT, 2)))
+    }
+
+    /// They all run at once.
+    pub fn with_children(count: usize) -> Self {
+        Self::new().in_turn(|session| {
+            let children: Vec<_> = (0..count).map(|number| id(2, number)).collect();
+            for child in &children {
+                let spawn = json!({ "type": "collabAgentToolCall", "id": format!("spawn_{child}"), "tool": "spawnAgent",
+                    "status": "completed", "senderThreadId": ROOT, "receiverThreadIds": [child], "agentsStates": {} });
+                session.item(ROOT, "completed", spawn);
+                session.turn_event(child, "started", "inProgress");
+            }
+            for child in &children {
+                session.message(child, 2);
+                session.turn_event(child, "completed", "completed");
+            }
+        })
+    }
+
+    /// They are all pending at once.
+    pub fn with_approvals(count: usize) -> Self {
+        Self::new().in_turn(|session| {
+            (0..count).for_each(|number| session.ask(number));
+            (0..count).for_each(|number| session.accept(number));
+        })
+    }
+
+    /// Each follows a lost connection, and has the latest turn in its snapshot.
+    pub fn with_resumes(count: usize) -> Self {
+        (0..count).fold(Self::new(), |session, number| {
+            session.in_turn(|session| {
+                session.message(ROOT, 2);
+                session.ask(number);
+                session.push(Body::Close);
+                session.connect();
+                let mut result = session.results[1].clone();
+                let said = json!({ "type": "agentMessage", "id": format!("item-{number}"), "text": "word word " });
+                result["thread"]["turns"] = json!([{ "id": id(1, session.turn), "status": "inProgress", "items": [said] }]);
+                session.call(json!({ "id": 2, "method": "thread/resume", "params": { "threadId": ROOT } }), result);
+                session.ask(number);
+                session.accept(number);
+            })
+        })
+    }
+
+    pub fn recording(&self) -> Vec<u8> {
+        let mut header = Header::new("record");
+        header.codex = Some(PINNED_VERSION.into());
+        Recording { header, records: self.records.clone() }.to_bytes()
+    }
+
+    /// Bare frames, as another tool would log them.
+    pub fn log(&self) -> Vec<u8> {
+        self.lines(|_| true)
+    }
+
+    pub fn server_side(&self) -> Vec<u8> {
+        self.lines(|from| from == Side::Server)
+    }
+
+    fn lines(&self, is_wanted: fn(Side) -> bool) -> Vec<u8> {
+        let frames =
+            self.records.iter().filter_map(Record::frame).filter(|(from, _)| is_wanted(*from));
+        frames.flat_map(|(_, bytes)| [bytes, b"\n"]).collect::<Vec<_>>().concat()
+    }
+
+    fn new() -> Self {
+        let real = corpus::file(PINNED_VERSION, "plain-turn.jsonl").expect("it is built in");
+        let (real, _) = Recording::parse(real).expect("it is a recording");
+        let results =
+            real.records.iter().filter_map(|record| record.json()?.get("result").cloned());
+        let mut session =
+            Self { records: Vec::new(), results: results.collect(), conn: 0, turn: 0, items: 0 };
+        session.connect();
+        session.call(calls()[1].clone(), session.results[1].clone());
+        session
+    }
+
+    fn connect(&mut self) {
+        self.conn += 1;
+        self.push(Body::Open { client: "main".into() });
+        self.call(calls()[0].clone(), self.results[0].clone());
+        self.say(Side::Client, json!({ "method": "initialized" }));
+    }
+
+    fn in_turn(mut self, during: impl FnOnce(&mut Self)) -> Self {
+        self.turn += 1;
+        let turn = json!({ "id": id(1, self.turn), "items": [], "status": "inProgress" });
+        self.call(calls()[2].clone(), json!({ "turn": turn }));
+        self.turn_event(ROOT, "started", "inProgress");
+        let content = &calls()[2]["params"]["input"];
+        self.item(
+            ROOT,
+            "completed",
+            json!({ "type": "userMessage", "id": id(3, self.turn), "content": content }),
+        );
+        during(&mut self);
+        self.turn_event(ROOT, "completed", "completed");
+        self
+    }
+
+    fn turn_event(&mut self, thread: &str, event: &str, status: &str) {
+        let turn = json!({ "id": id(1, self.turn), "items": [], "status": status });
+        self.notify(&format!("turn/{event}"), json!({ "threadId": thread, "turn": turn }));
+    }
+
+    fn message(&mut self, thread: &str, deltas: usize) {
+        self.items += 1;
+        let name = format!("msg_{:08}", self.items);
+        let item = |text| json!({ "type": "agentMessage", "id": name, "text": text });
+        self.item(thread, "started", item(String::new()));
+        let frame = delta(thread, self.turn, self.items).to_string();
+        (0..deltas).for_each(|_| self.push(Body::frame(Side::Server, frame.clone())));
+        self.item(thread, "completed", item("word ".repeat(deltas)));
+    }
+
+    fn item(&mut self, thread: &str, event: &str, item: Value) {
+        let params = json!({ "item": item, "threadId": thread, "turnId": id(1, self.turn), format!("{event}AtMs"): 1 });
+        self.notify(&format!("item/{event}"), params);
+    }
+
+    fn ask(&mut self, number: usize) {
+        let params = json!({ "threadId": ROOT, "turnId": id(1, self.turn), "itemId": format!("call_{number}"), "startedAtMs": 1 });
+        let method = "item/commandExecution/requestApproval";
+        self.say(Side::Server, json!({ "method": method, "id": number, "params": params }));
+    }
+
+    fn accept(&mut self, number: usize) {
+        self.say(Side::Client, json!({ "id": number, "result": { "decision": "accept" } }));
+        self.notify("serverRequest/resolved", json!({ "threadId": ROOT, "requestId": number }));
+    }
+
+    fn call(&mut self, request: Value, result: Value) {
+        let response = json!({ "id": request["id"], "result": result });
+        self.say(Side::Client, request);
+        self.say(Side::Server, response);
+    }
+
+    fn notify(&mut self, method: &str, params: Value) {
+        self.say(Side::Server, json!({ "method": method, "params": params }));
+    }
+
+    fn say(&mut self, from: Side, frame: Value) {
+        self.push(Body::frame(from, frame.to_string()));
+    }
+
+    fn push(&mut self, body: Body<'static>) {
+        let t = self.records.len() as u64 * 1000;
+        self.records.push(Record { t, proc: 1, conn: self.conn, body });
+    }
+}
