@@ -42,7 +42,7 @@ use self::{
 };
 use crate::{
     Body, Event, Frame, Header, Reason, Record, RequestId, Side, ThreadId, question::Question,
-    surface::Direction,
+    surface::Direction, wire::view::ItemNotification,
 };
 
 /// Folds what one client sent and received into a [`Projection`](crate::Projection).
@@ -120,11 +120,25 @@ impl Reducer {
     }
 
     fn frame(&mut self, from: Side, bytes: &[u8]) {
-        let frame = match Frame::parse(bytes) {
-            Ok(frame) => frame,
-            Err(_) if bytes.trim_ascii().is_empty() => return,
-            Err(_) => return self.degrade(Reason::Malformed, None, None),
-        };
+        // Only a short cut, for most of a session's frames. A port can leave it out.
+        if let (Side::Server, Some(read)) = (from, ItemNotification::of(bytes))
+            && let Some(wired) = Wired::of_method(read.method)
+        {
+            self.noticed(read.method, wired, read.params, bytes);
+        } else {
+            match Frame::parse(bytes) {
+                Ok(frame) => self.route(from, frame, bytes),
+                Err(_) if bytes.trim_ascii().is_empty() => return,
+                Err(_) => return self.degrade(Reason::Malformed, None, None),
+            }
+        }
+        // A frame that trails the loss counts (WIRE-3), but must leave nothing waiting.
+        if let Some(loss) = self.link.lost {
+            self.lose(loss);
+        }
+    }
+
+    fn route(&mut self, from: Side, frame: Frame<'_>, bytes: &[u8]) {
         // A reply proves less: a tool that logs one direction may still hold a stray one.
         self.heard_client |= from == Side::Client && frame.method().is_some();
         match (from, frame) {
@@ -140,10 +154,6 @@ impl Reducer {
             }
             (Side::Client, Frame::Response { id, outcome }) => self.replied(id, outcome, bytes),
             (Side::Client, Frame::Notification { .. }) => {}
-        }
-        // A frame that trails the loss counts (WIRE-3), but must leave nothing waiting.
-        if let Some(loss) = self.link.lost {
-            self.lose(loss);
         }
     }
 

@@ -20,10 +20,7 @@ pub(super) const THREAD_STARTED: &str = "thread/started";
 impl Reducer {
     pub(super) fn notified(&mut self, method: &str, params: &RawValue, bytes: &[u8]) {
         if let Some(wired) = Wired::of_method(method) {
-            match Signal::notification(wired, params) {
-                Some((thread, signal)) => self.deliver(&thread, Some(method), signal, bytes),
-                None => self.degrade(Reason::Malformed, Some(method), None),
-            }
+            self.noticed(method, wired, view::Notice::of(params), bytes);
         } else if method == THREAD_STARTED {
             let thread = view::WithThread::of(params).thread.unwrap_or_default();
             // KID-4. Codex announces every client's threads, so this proves nothing of ours.
@@ -36,6 +33,19 @@ impl Reducer {
             }
         } else if surface::method(Direction::ServerNotification, method).is_none() {
             self.degrade(Reason::UnknownMethod, Some(method), None);
+        }
+    }
+
+    pub(super) fn noticed(
+        &mut self,
+        method: &str,
+        wired: Wired,
+        notice: view::Notice<'_>,
+        bytes: &[u8],
+    ) {
+        match Signal::notification(wired, notice) {
+            Some((thread, signal)) => self.deliver(&thread, Some(method), signal, bytes),
+            None => self.degrade(Reason::Malformed, Some(method), None),
         }
     }
 

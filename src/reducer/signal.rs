@@ -97,8 +97,7 @@ pub(super) enum Signal<'a> {
 
 impl<'a> Signal<'a> {
     /// A notification's thread and meaning. None if it lacks what gives it one (UNK-4).
-    pub fn notification(wired: Wired, params: &'a RawValue) -> Option<(Text<'a>, Self)> {
-        let notice = view::Notice::of(params);
+    pub fn notification(wired: Wired, notice: view::Notice<'a>) -> Option<(Text<'a>, Self)> {
         let (turn, item, text) = (notice.turn_id, notice.item_id, notice.delta);
         let signal = match wired {
             Wired::TurnStarted => {
@@ -150,7 +149,7 @@ impl<'a> Signal<'a> {
     pub fn reread(bytes: &'a [u8]) -> Option<Self> {
         Some(match Frame::parse(bytes).ok()? {
             Frame::Notification { method, params } => {
-                Self::notification(Wired::of_method(&method)?, params)?.1
+                Self::notification(Wired::of_method(&method)?, view::Notice::of(params))?.1
             }
             Frame::Request { id, method, params } => {
                 Self::request(Question::of_method(&method)?, id, params)?.1

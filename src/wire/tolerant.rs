@@ -82,7 +82,8 @@ pub(crate) fn members<'a>(
     parser.end()
 }
 
-struct Members<F>(F);
+/// Calls a function for every member of an object.
+pub(crate) struct Members<F>(pub F);
 
 impl<'a, F: FnMut(&str, &'a RawValue)> Visitor<'a> for Members<F> {
     type Value = ();

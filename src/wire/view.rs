@@ -2,9 +2,10 @@
 //! closed (UNK-3). Each view names the schema definitions that it stands for, so that a test can
 //! check its fields and `drift` can say which changes touch the reducer.
 
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::tolerant::{Read, Text, members};
+use super::tolerant::{Members, Read, Text, present};
 use crate::{RequestId, surface::FieldRead};
 
 macro_rules! views {
@@ -23,12 +24,18 @@ macro_rules! views {
                 const JSON_TYPE: Option<&'static str> = Some("object");
 
                 fn read(raw: &'a RawValue) -> Option<Self> {
+                    serde_json::from_str(raw.get()).ok()
+                }
+            }
+
+            impl<'de: 'a, 'a> Deserialize<'de> for $name<'a> {
+                fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
                     let mut view = Self::default();
-                    let read = members(raw.get(), |key, value| match key {
+                    json.deserialize_map(Members(|key: &str, value: &'de RawValue| match key {
                         $($wire => view.$field = Read::read(value),)+
                         _ => {}
-                    });
-                    read.ok().map(|()| view)
+                    }))?;
+                    Ok(view)
                 }
             }
 
@@ -205,5 +212,25 @@ views! {
 
     Input of ["UserInput"] {
         text: Text<'a> = "text",
+    }
+}
+
+/// A notification about an item, with its params read in the same pass as its envelope.
+#[derive(Deserialize)]
+pub(crate) struct ItemNotification<'a> {
+    pub method: &'a str,
+    #[serde(borrow)]
+    pub params: Notice<'a>,
+    #[serde(default, borrow, deserialize_with = "present")]
+    id: Option<&'a RawValue>,
+}
+
+impl<'a> ItemNotification<'a> {
+    /// None for any other frame, and for one that is laid out otherwise than codex does it.
+    pub fn of(bytes: &'a [u8]) -> Option<Self> {
+        bytes.starts_with(br#"{"method":"item/"#).then_some(())?;
+        serde_json::from_str(str::from_utf8(bytes).ok()?)
+            .ok()
+            .filter(|read: &Self| read.id.is_none())
     }
 }

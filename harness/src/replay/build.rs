@@ -24,10 +24,7 @@ impl Script {
         let stock = corpus::nearest(recording.header.codex.as_deref());
         let delivery = recording.records.iter().find_map(|record| Mark::of(record)?.deliver);
         let is_seen = view_of(&recording.records, client);
-        let numbered = recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at]);
-        let records: Vec<_> = numbered
-            .map(|(at, record)| (lines.get(at).copied().unwrap_or(at as u64 + 2), record))
-            .collect();
+        let seen = || recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]);
         let script = Self {
             version: recording.header.codex.unwrap_or_else(|| stock.to_string()),
             stock,
@@ -37,10 +34,12 @@ impl Script {
             errands: HashMap::new(),
             cwd: None,
         };
-        let mut builder = Builder::new(script, &records);
+        let mut builder = Builder::new(script, seen().map(|(_, record)| record));
         builder.is_timed = recording.header.started_at_ms.is_some();
-        let last_frame = records.iter().rposition(|(_, record)| record.frame().is_some());
-        for (at, (line, record)) in records.into_iter().enumerate() {
+        let last_frame = seen().rfind(|(_, record)| record.frame().is_some()).map(|(at, _)| at);
+        for (at, record) in recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at])
+        {
+            let line = lines.get(at).copied().unwrap_or(at as u64 + 2);
             builder.take(line, record, Some(at) > last_frame);
         }
         builder.script.tracks =
@@ -86,10 +85,10 @@ enum Open {
 }
 
 impl Builder {
-    fn new(script: Script, records: &[(u64, Record<'_>)]) -> Self {
+    fn new<'a>(script: Script, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
         let (mut reducer, mut has_client_side) = (Reducer::new(), false);
         let delta = memmem::Finder::new("elta\",");
-        for (_, record) in records {
+        for record in records {
             let (from, bytes) = record.frame().unwrap_or((Side::Server, b""));
             let method = || Some(Frame::parse(bytes).ok()?.method()?.to_owned());
             has_client_side |= from == Side::Client && method().is_some();

@@ -7,7 +7,7 @@ use codex_conform::{
     scenario::{interleave, retime},
 };
 use codex_projection::{
-    Frame, Record, Recording, Reducer, Side,
+    Body, Frame, Record, Recording, Reducer, Side,
     recording::{Decoder, Entry},
     wire::{Line, LineSplitter, MAX_FRAME_BYTES},
 };
@@ -22,11 +22,12 @@ const SEED: u64 = 0xC0DE;
 type Check = fn(&Recording, &mut fastrand::Rng) -> Result<bool, Failed>;
 
 pub fn trials(cases: &[Arc<Case>]) -> Vec<Trial> {
-    let checks: [(&str, Check); 5] = [
+    let checks: [(&str, Check); 6] = [
         ("equal-timestamps", equal_timestamps),
         ("renamed-ids", renamed_ids),
         ("re-interleaved-lanes", re_interleaved_lanes),
         ("re-chunked-bytes", re_chunked_bytes),
+        ("re-spaced-frames", re_spaced_frames),
         ("inserted-unknown-frames", inserted_unknown_frames),
     ];
     let trial = |(name, check): (&str, Check)| {
@@ -83,6 +84,17 @@ fn re_interleaved_lanes(recording: &Recording, random: &mut fastrand::Rng) -> Re
     let mut changed = recording.clone();
     let swapped = interleave(&mut changed.records, random.u64(..));
     same(&by_thread(recording), &by_thread(&changed)).map(|()| swapped)
+}
+
+/// The reducer has a short cut for frames that are laid out as codex does it. This takes it away.
+fn re_spaced_frames(recording: &Recording, _: &mut fastrand::Rng) -> Result<bool, Failed> {
+    let mut changed = recording.clone();
+    for record in &mut changed.records {
+        if let (Some((from, _)), Some(frame)) = (record.frame(), record.json()) {
+            record.body = Body::frame(from, format!("{frame:#}"));
+        }
+    }
+    same(&projections(recording), &projections(&changed)).map(|()| changed != *recording)
 }
 
 /// Both the recording's file and the server's own stream, cut anywhere (WIRE-1).
