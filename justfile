@@ -1,6 +1,7 @@
 set positional-arguments
 
 pinned := "0.142.5"
+sdk := "0.167.0"
 conform := "cargo run --quiet --locked --"
 fuzzer := "cargo run --quiet --locked --example fuzzer --"
 
@@ -17,6 +18,26 @@ test-live version=pinned:
     {{ conform }} run --live --codex-version "$1"
     CODEX_VERSION="$1" cargo test --locked --features codex-conform/live-tests --test live
 
+# Test the HTML pages. It needs Node 22.18 and Chromium
+test-pages: (_npm "harness")
+    cargo build --quiet --locked
+    npm test --silent --prefix harness
+
+# Check the Python SDK `openai-codex` against its expected failures
+check-python version=sdk: (_python version)
+    {{ conform }} check --expected-failures "harness/drivers/python/expected-$1.txt" \
+        -- "target/python/$1/bin/python" harness/drivers/python/driver.py
+
+# Check every example driver. It needs Node 22.18
+clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
+    {{ conform }} check --expected-failures harness/drivers/acp/expected.txt -- node harness/drivers/acp/driver.ts
+
+# Measure speed beside the baselines: just bench [PART…]. It needs jq and GNU time
+bench *parts:
+    python3 -m venv target/python/bench
+    target/python/bench/bin/pip install --quiet mcp-rec==0.1.1
+    PATH="$PWD/target/python/bench/bin:$PATH" cargo bench --quiet --locked -p codex-conform --bench speed -- "$@"
+
 # Record the corpus from real codex: just record [VERSION] [NAME…]
 record *args:
     version={{ pinned }}; case "${1-}" in [0-9]*.*) version=$1; shift;; esac; \
@@ -30,12 +51,16 @@ surface *args:
 drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"
 
-# Check formatting and lints, of the fuzz targets too
-lint:
+# Check formatting, lints and types, in every language
+lint: (_python sdk) (_npm "harness") (_npm "harness/drivers/acp")
     cargo fmt --all --check
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings
     cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
+    target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers/python
+    target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers/python
+    target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
+    npm run --silent --prefix harness lint
 
 # Fuzz one target, or `all`, on stable Rust
 fuzz target="unknown_method" seconds="60":
@@ -52,3 +77,12 @@ finding target crash name:
 # Mutation-test the reducer. It takes hours, so CI does not run it
 mutants *args:
     FAIL_FAST=1 cargo mutants --package codex-projection "$@"
+
+# The SDK depends on a codex binary, which a replay does not need.
+_python version:
+    python3 -m venv "target/python/$1"
+    "target/python/$1/bin/pip" install --quiet pydantic packaging mypy ruff --no-warn-conflicts
+    "target/python/$1/bin/pip" install --quiet --no-deps "openai-codex==$1"
+
+_npm folder:
+    npm ci --silent --omit=optional --prefix "$1"

@@ -21,3 +21,5 @@ jobs:
             .
             fuzz
       - run: .ci/run
+        env:
+          CHROMIUM: /usr/bin/google-chrome

@@ -63,7 +63,7 @@ impl Recording {
 pub struct Header {
     /// The version of codex, if the session got far enough to say.
     pub codex: Option<String>,
-    /// What made the recording: `record`, `import`, `scenario` or `fuzz`.
+    /// What made the recording, such as `record`, `import` or `scenario`.
     #[serde(default)]
     pub origin: String,
     /// The Unix time at which `t` is 0. Absent if the records carry no times.

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
-import { PROTOCOL_VERSION, client, ndJsonStream } from "@agentclientprotocol/sdk";
+import { PROTOCOL_VERSION, type PromptResponse, client, ndJsonStream } from "@agentclientprotocol/sdk";
 
 const { CODEX_BIN, CONFORM_PROMPT = "", CONFORM_RESULT = "" } = process.env;
 const agent = spawn(process.execPath, [`${import.meta.dirname}/node_modules/.bin/codex-acp`], {
@@ -26,7 +26,7 @@ const status: string = await client({ name: "driver" })
     await acp.request("initialize", { protocolVersion: PROTOCOL_VERSION });
     const { sessionId } = await acp.request("session/new", { cwd: process.cwd(), mcpServers: [] });
     const prompt = [{ type: "text" as const, text: CONFORM_PROMPT }];
-    const { stopReason } = await acp.request("session/prompt", { sessionId, prompt });
+    const { stopReason } = await acp.request<PromptResponse>("session/prompt", { sessionId, prompt });
     return stopReason === "end_turn" ? "completed" : stopReason === "cancelled" ? "interrupted" : "failed";
   })
   .catch((error: unknown) => {

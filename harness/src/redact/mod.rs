@@ -19,27 +19,26 @@ use self::{
 };
 use crate::payload::{is_delta, tree};
 
+const MOST_PASSES: usize = 8;
+
 /// For each kind, the index of the record of each replacement. It never holds what was replaced.
 pub type Changes = BTreeMap<Kind, Vec<usize>>;
 
 /// Redacts in place. `patterns` are the user's own; one with a group replaces only that group.
 pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> {
-    let detector = Detector::learn(&mut recording.records, patterns)?;
-    let mut redactor =
-        Redactor { detector, pseudonyms: Pseudonyms::default(), changes: Changes::new() };
-    for stream in streams(&recording.records) {
-        redactor.stream(&mut recording.records, &stream);
-    }
-    for (at, record) in recording.records.iter_mut().enumerate() {
-        let names_machine = detect::names_machine(record);
-        record.rewrite(|token| redactor.token(at, token, names_machine));
-        if let Body::Open { client: text } | Body::Unknown(text) = &mut record.body {
-            let new = redactor.text(at, text);
-            *text = new.unwrap_or(std::mem::take(text));
+    let (mut pseudonyms, mut changes) = (Pseudonyms::default(), Changes::new());
+    // A pseudonym can complete a pattern, and `--check` has to pass on the result.
+    for _ in 0..MOST_PASSES {
+        let detector = Detector::learn(&mut recording.records, patterns)?;
+        let mut pass = Redactor { detector, pseudonyms: &mut pseudonyms, changes: Vec::new() };
+        pass.run(&mut recording.records);
+        if pass.changes.is_empty() {
+            break;
         }
+        pass.changes.into_iter().for_each(|(kind, at)| changes.entry(kind).or_default().push(at));
     }
-    redactor.changes.values_mut().for_each(|records| records.sort_unstable());
-    Ok(redactor.changes)
+    changes.values_mut().for_each(|records| records.sort_unstable());
+    Ok(changes)
 }
 
 /// Text that came in pieces: each piece, and the index of its record.
@@ -72,11 +71,31 @@ fn streams(records: &[Record<'_>]) -> Vec<Stream> {
 
 struct Redactor<'a> {
     detector: Detector<'a>,
-    pseudonyms: Pseudonyms,
-    changes: Changes,
+    pseudonyms: &'a mut Pseudonyms,
+    changes: Vec<(Kind, usize)>,
 }
 
 impl Redactor<'_> {
+    fn run(&mut self, records: &mut [Record<'_>]) {
+        let mut is_piece = vec![false; records.len()];
+        for stream in streams(records) {
+            self.stream(records, &stream);
+            stream.iter().for_each(|(at, _)| is_piece[*at] = true);
+        }
+        for (at, record) in records.iter_mut().enumerate() {
+            let names_machine = detect::names_machine(record);
+            // Out of its context, a piece can look like a secret that the whole text does not hold.
+            record.rewrite(|token| match is_piece[at] && token.path == ["params", "delta"] {
+                true => None,
+                false => self.token(at, token, names_machine),
+            });
+            if let Body::Open { client: text } | Body::Unknown(text) = &mut record.body {
+                let new = self.text(at, text);
+                *text = new.unwrap_or(std::mem::take(text));
+            }
+        }
+    }
+
     /// A pseudonym goes into the piece where its secret began, so that the pieces still add up.
     fn stream(&mut self, records: &mut [Record<'_>], stream: &Stream) {
         let whole: String = stream.iter().map(|(_, piece)| &**piece).collect();
@@ -134,7 +153,7 @@ impl Redactor<'_> {
     }
 
     fn replace(&mut self, at: usize, kind: Kind, text: &str) -> String {
-        self.changes.entry(kind).or_default().push(at);
+        self.changes.push((kind, at));
         self.pseudonyms.of(kind, text)
     }
 }

@@ -47,7 +47,7 @@ impl Player {
             lane.echo.apply(&mut response);
             return Some(response.frame()?.1.to_vec());
         }
-        let stock = self.stock.get_or_insert_with(|| stock::script(&self.script.stock));
+        let stock = stock::script(&self.script.stock);
         let errand = candidates(stock, request).min_by_key(|errand| misfit(errand, request))?;
         let mut response = adapt(errand, stock, request, Echo::default());
         if request.method == "initialize" {

@@ -1,21 +1,41 @@
 //! Real answers of codex, for what a recording lacks. They come from the scenario `housekeeping`.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock, OnceLock},
+};
 
-use codex_projection::Recording;
+use codex_projection::{Recording, Side};
 use semver::Version;
 use serde_json::Value;
 
 use super::script::{Act, Script, Track};
 use crate::{corpus::Corpus, scenario::Names};
 
-fn recording(codex: &Version) -> Recording {
-    let found = Corpus::Embedded.live(codex, "housekeeping");
-    found.ok().flatten().expect("each built-in corpus has every scenario's recording")
+struct Stock {
+    script: Script,
+    /// The part of the recording that is about its thread.
+    thread: Recording,
 }
 
-pub(super) fn script(codex: &Version) -> Script {
-    Script::new(recording(codex), &[], None)
+fn stock(codex: &Version) -> &'static Stock {
+    static STOCKS: LazyLock<HashMap<Version, OnceLock<Stock>>> = LazyLock::new(|| {
+        Corpus::Embedded.versions().into_iter().map(|codex| (codex, OnceLock::new())).collect()
+    });
+    STOCKS[codex].get_or_init(|| {
+        let found = Corpus::Embedded.live(codex, "housekeeping").ok().flatten();
+        let mut thread = found.expect("each built-in corpus has every scenario's recording");
+        let script = Script::new(thread.clone(), &[], None);
+        let mut is_cue = (2..).map(|line| script.tracks[0].cues.iter().any(|cue| cue.line == line));
+        thread.records.retain(|record| {
+            is_cue.next() == Some(true) || !matches!(record.frame(), Some((Side::Server, _)))
+        });
+        Stock { script, thread }
+    })
+}
+
+pub(super) fn script(codex: &Version) -> &'static Script {
+    &stock(codex).script
 }
 
 /// A thread that answers one turn with a title. Each `number` gives other ids.
@@ -41,7 +61,7 @@ pub(super) fn opening(track: &Track) -> Option<Value> {
 
 /// `rename` is given the thread's id, and a string.
 fn renamed(codex: &Version, rename: impl Fn(&str, &str) -> Option<String>) -> Arc<Track> {
-    let mut recording = recording(codex);
+    let mut recording = stock(codex).thread.clone();
     let own = Names::in_recording(&recording.records).0.remove("main").unwrap_or_default();
     for record in &mut recording.records {
         record.rewrite(|token| rename(&own, token.text));

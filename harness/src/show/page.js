@@ -11,7 +11,7 @@
 
 const ROW = 22;
 const GUTTER = 110;
-const NARROWEST_LANE = 230;
+const NARROWEST_LANE = 200;
 // Only this many rows either side of the view are in the document, so that a long session opens at once.
 const MARGIN = 300;
 

@@ -15,7 +15,7 @@ fn log_as(scenario: &str, line: impl Fn(usize, bool, &str) -> Option<String>) ->
     lines.map(|line| line + "\n").collect()
 }
 
-fn log(scenario: &str) -> String {
+pub fn log(scenario: &str) -> String {
     log_as(scenario, |_, server, frame| {
         Some(format!(r#"{{"dir":"{}","msg":{frame}}}"#, if server { "in" } else { "out" }))
     })

@@ -1,8 +1,10 @@
 //! The command line, as a user meets it. No test here needs codex.
 
 mod check;
+mod compatibility;
 mod drift;
 mod fuzz;
+mod guide;
 mod help;
 mod import;
 mod input;

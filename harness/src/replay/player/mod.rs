@@ -73,7 +73,6 @@ pub enum Rest {
 
 pub struct Player {
     pub(super) script: Arc<Script>,
-    pub(super) stock: Option<Script>,
     pub(super) lanes: Vec<Lane>,
     /// The lines of the recorded errands that have been answered with.
     pub(super) given: HashSet<u64>,
@@ -95,7 +94,6 @@ impl Player {
         Self {
             lanes: script.tracks.iter().map(|track| Lane::new(track.clone(), false)).collect(),
             script,
-            stock: None,
             given: HashSet::new(),
             memory,
             pace,
