@@ -6,8 +6,11 @@ use anyhow::{Result, ensure};
 
 use crate::files;
 
-/// The reason for each name. `known` has the names that there are.
-pub fn read(path: &Path, known: &[&str]) -> Result<BTreeMap<String, String>> {
+/// The reason for each name.
+pub type Reasons = BTreeMap<String, String>;
+
+/// `known` has the names that there are.
+pub fn read(path: &Path, known: &[&str]) -> Result<Reasons> {
     let mut reasons = BTreeMap::new();
     for (number, line) in (1..).zip(files::read_text(path, 1 << 20)?.lines()) {
         let line = line.trim();

@@ -1,7 +1,6 @@
 use std::{
     cell::RefCell,
-    ffi::OsString,
-    num::{NonZeroU32, NonZeroUsize},
+    num::NonZeroU32,
     path::PathBuf,
     process::ExitCode,
     sync::Arc,
@@ -11,16 +10,15 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use semver::Version;
 
-use super::jobs;
+use super::trial::Trial;
 use crate::{
-    check::{Examiner, Outcome, Program, Verdict, expected, judge_reducer, report::Report},
+    check::{Examiner, Outcome, expected, judge_reducer, report::Report},
     corpus::{self, Corpus},
     files,
     scenario::{self, Capability, Scenario},
     schema::Schema,
-    terminal::{self, Progress, quoted},
+    terminal::{self, Progress},
     unix,
 };
 
@@ -73,89 +71,6 @@ pub struct Args {
     html: Option<PathBuf>,
     #[command(flatten)]
     trial: Trial,
-}
-
-/// The flags that `check` and `fuzz` share.
-#[derive(clap::Args)]
-pub struct Trial {
-    /// The version of codex to stand in for [default: the pinned one, or the newest if the client
-    /// refuses that]
-    #[arg(long, value_name = "VERSION")]
-    pub codex_version: Option<String>,
-    /// How long the client may be silent before that is a hang
-    #[arg(long, value_name = "SECONDS", default_value = "10")]
-    timeout: NonZeroU32,
-    /// How many drivers run at once [default: three times the number of cores, up to 16]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Where failures are kept
-    #[arg(long, value_name = "DIR", default_value = "conform-failures")]
-    pub out: PathBuf,
-    /// The driver's command line
-    #[arg(last = true, value_name = "DRIVER")]
-    driver: Vec<OsString>,
-}
-
-impl Trial {
-    pub fn program(&self) -> Result<Program> {
-        ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
-        Ok(Program {
-            words: self.driver.clone(),
-            timeout: Duration::from_secs(self.timeout.get().into()),
-        })
-    }
-
-    pub fn jobs(&self) -> usize {
-        jobs(self.jobs, 3)
-    }
-
-    /// The command that runs one case again.
-    pub fn command(&self, flags: &str, codex: &Version, selector: &str) -> String {
-        let driver: Vec<_> =
-            self.driver.iter().map(|word| quoted(&word.to_string_lossy())).collect();
-        let timeout = if self.timeout.get() == 10 {
-            String::new()
-        } else {
-            format!(" --timeout {}", self.timeout)
-        };
-        format!(
-            "codex-conform check {} --codex-version {codex}{flags}{timeout} -- {}",
-            quoted(selector),
-            driver.join(" ")
-        )
-    }
-
-    /// Runs `plain-turn`, without which no other case says anything. It also settles the version.
-    pub async fn probe(&self) -> Result<(Version, Outcome)> {
-        let (program, scenario) = (self.program()?, scenario::built_in("plain-turn")?);
-        let on = async |codex: Version| {
-            let (schema, recording) = (
-                Schema::vendored(&codex.to_string())?,
-                Corpus::Embedded.recording(&codex, &scenario)?,
-            );
-            let mut outcome =
-                Examiner::new(&program, &schema).examine(&scenario, &recording, 1).await?;
-            outcome.repeat = self.command("", &codex, &scenario.name);
-            anyhow::Ok((codex, outcome))
-        };
-        let first = on(corpus::version(self.codex_version.as_deref())?).await?;
-        let has_spoken =
-            first.1.session.as_ref().is_some_and(|session| !session.records.is_empty());
-        let newest = Corpus::Embedded.versions().pop().filter(|newest| *newest != first.0);
-        let may_be_refusal =
-            first.1.verdict.is_failure() && (has_spoken || first.1.verdict != Verdict::Hang);
-        if let Some(newest) = newest.filter(|_| may_be_refusal && self.codex_version.is_none()) {
-            let second = on(newest).await?;
-            if second.1.verdict == Verdict::Pass {
-                terminal::note(format!(
-                    "note: the client fails on codex {}, so this run uses {}",
-                    first.0, second.0
-                ));
-                return Ok(second);
-            }
-        }
-        Ok(first)
-    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -216,7 +131,7 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
 
 impl Args {
     /// The cases to run, and the reason for each expected failure.
-    fn choose(&self) -> Result<(Vec<Arc<Scenario>>, std::collections::BTreeMap<String, String>)> {
+    fn choose(&self) -> Result<(Vec<Arc<Scenario>>, expected::Reasons)> {
         let is_case = |scenario: &Scenario| self.reducer || scenario.case().is_some();
         let mut cases = scenario::select(&self.cases)?;
         cases.retain(is_case);
@@ -224,12 +139,12 @@ impl Args {
             !cases.is_empty(),
             "none of these scenarios has a `check` section; `check --list` shows the cases"
         );
-        let reasons = self.expected_failures.iter().map(|path| {
+        let reasons = self.expected_failures.as_ref().map(|path| {
             let built_in = scenario::embedded()?;
             let known = cases.iter().chain(built_in.iter().filter(|scenario| is_case(scenario)));
             expected::read(path, &known.map(|scenario| &*scenario.name).collect::<Vec<_>>())
         });
-        let reasons = reasons.last().transpose()?.unwrap_or_default();
+        let reasons = reasons.transpose()?.unwrap_or_default();
 
         let pinned = corpus::nearest(None);
         let matches = |scenario: &Scenario, text: &String| {

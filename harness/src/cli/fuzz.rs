@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
 use semver::Version;
 
-use super::check::Trial;
+use super::trial::Trial;
 use crate::{
     check::{Examiner, Mutation, Outcome, Seed, report::explanation},
     corpus::Corpus,

@@ -15,6 +15,7 @@ mod scenario;
 mod shim;
 mod show;
 mod surface;
+mod trial;
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 

@@ -160,13 +160,6 @@ impl<'a> Detector<'a> {
             }
         }
         spans.retain(|span| !is_harmless(&text[span.range.clone()]));
-        if !spans.is_empty() {
-            let taken: Vec<_> = PSEUDONYM.find_iter(text).map(|found| found.range()).collect();
-            spans.retain(|span| {
-                let next = taken.get(taken.partition_point(|range| range.end < span.range.end));
-                next.is_none_or(|range| range.start > span.range.start)
-            });
-        }
         spans.sort_by_key(|span| (span.range.start, usize::MAX - span.range.end, span.kind));
         spans.dedup_by(|later, earlier| {
             let overlaps = later.range.start < earlier.range.end;
@@ -174,8 +167,24 @@ impl<'a> Detector<'a> {
                 if overlaps { earlier.range.end.max(later.range.end) } else { earlier.range.end };
             overlaps
         });
-        spans
+        if spans.is_empty() { spans } else { around_pseudonyms(text, spans) }
     }
+}
+
+/// The parts of `spans` that are outside every pseudonym.
+fn around_pseudonyms(text: &str, spans: Vec<Span>) -> Vec<Span> {
+    let taken: Vec<_> = PSEUDONYM.find_iter(text).map(|found| found.range()).collect();
+    let mut parts = Vec::new();
+    for Span { mut range, kind } in spans {
+        let from = taken.partition_point(|other| other.end <= range.start);
+        for other in taken[from..].iter().take_while(|other| other.start < range.end) {
+            parts.push(Span { range: range.start..other.start, kind });
+            range.start = other.end;
+        }
+        parts.push(Span { range, kind });
+    }
+    parts.retain(|part| !part.range.is_empty());
+    parts
 }
 
 /// What is inside a pseudonym is not replaced again, whatever pattern it fits.
