@@ -2,10 +2,6 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
-
-use crate::connection::Endpoint;
-
 /// What a command line asks codex for.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Wish {
@@ -34,15 +30,11 @@ pub fn wish(arguments: &[OsString]) -> Wish {
     other.map_or(Wish::Serve, |(_, word)| Wish::Other(word.to_string()))
 }
 
-/// The argument that holds a socket's URL for `--listen`, and that socket.
-pub fn listen(arguments: &[OsString]) -> Result<Option<(usize, Endpoint)>> {
-    let mut urls = arguments.iter().enumerate().filter_map(|(index, argument)| {
+/// The index of the argument that holds the URL for `--listen`, and that URL.
+pub fn listen_url(arguments: &[OsString]) -> Option<(usize, &str)> {
+    arguments.iter().enumerate().rev().find_map(|(index, argument)| {
         let argument = argument.to_str()?;
         let follows_flag = index > 0 && arguments[index - 1] == "--listen";
-        let url = argument.strip_prefix("--listen=").or(follows_flag.then_some(argument))?;
-        (url.starts_with("ws://") || url.starts_with("unix://")).then_some((index, url))
-    });
-    urls.next_back()
-        .map(|(index, url)| Ok((index, url.parse().map_err(anyhow::Error::msg)?)))
-        .transpose()
+        Some((index, argument.strip_prefix("--listen=").or(follows_flag.then_some(argument))?))
+    })
 }

@@ -68,11 +68,14 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Starts a file beside `path`. A private one is for its owner alone.
+    /// Starts a file beside `path`, and makes its folder if need be. A private one is for its owner alone.
     pub fn new(path: &'a Path, private: bool) -> Result<Self> {
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let file = unix::temporary_in(folder, private).with_context(|| cannot_write(path))?;
+        ensure!(path != Path::new("-"), "the output is a file, and cannot be standard output");
+        let file =
+            std::fs::create_dir_all(folder).and_then(|()| unix::temporary_in(folder, private));
+        let file = file.with_context(|| cannot_write(path))?;
         Ok(Self { path, file: io::BufWriter::new(file) })
     }
 
@@ -94,11 +97,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Writes a file whole, and makes its folder if need be.
+/// Writes a file whole.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder).with_context(|| cannot_write(path))?;
-    }
     let mut draft = Draft::new(path, false)?;
     draft.write(bytes)?;
     draft.finish()

@@ -12,10 +12,22 @@ use crate::{files, unix};
 
 const HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
 
-/// Writes a shim that runs `codex-conform replay` with these arguments, and returns its path.
-pub fn replaying(folder: &Path, arguments: &[OsString]) -> Result<PathBuf> {
+/// Writes a shim that runs `codex-conform replay` with these arguments, and returns its path. It sets
+/// `variable` itself, since a client may clear the environment.
+pub fn replaying(
+    folder: &Path,
+    arguments: &[OsString],
+    variable: Option<(&str, &Path)>,
+) -> Result<PathBuf> {
     let arguments: Vec<_> = arguments.iter().map(|word| quote(word)).collect::<Result<_>>()?;
-    write(folder, &format!("exec {} replay {} -- \"$@\"\n", harness()?, arguments.join(" ")))
+    let export = match variable {
+        Some((name, value)) => format!("export {name}={}\n", quote(value.as_os_str())?),
+        None => String::new(),
+    };
+    write(
+        folder,
+        &format!("{export}exec {} replay {} -- \"$@\"\n", harness()?, arguments.join(" ")),
+    )
 }
 
 /// Writes a shim that records each `app-server` of `codex` into `recordings`, and returns its path.
@@ -50,8 +62,6 @@ fn write(folder: &Path, body: &str) -> Result<PathBuf> {
         "{} exists and is no shim; choose another folder",
         path.display()
     );
-    std::fs::create_dir_all(folder)
-        .with_context(|| format!("cannot create {}", folder.display()))?;
     let mut draft = files::Draft::new(&path, false)?;
     draft.write(format!("{HEAD}{body}").as_bytes())?;
     unix::make_executable(draft.temporary_path())?;

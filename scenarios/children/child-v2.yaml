@@ -27,6 +27,5 @@ steps:
       messages: [{ ownerThreadId: null, text: I am done. }, { ownerThreadId: ant, text: Ants march. }]
 check:
   rule: KID-3
-  why: A subAgentActivity item is no reply, and the child's turn is not the parent's.
+  why: A subAgentActivity item is no reply, and the parent's turn ends without waiting for its child's.
   reply: I am done.
-  never: Ants

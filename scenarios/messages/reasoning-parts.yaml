@@ -14,5 +14,6 @@ steps:
       messages: [{}, { status: completed, text: "First thought.\n\nSecond thought." }, {}]
 check:
   rule: MSG-3
-  why: Reasoning is an item of its own, and does not replace the reply.
+  why: Reasoning is an item of its own, and is no part of the reply.
   reply: Done.
+  never: thought

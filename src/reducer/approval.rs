@@ -23,6 +23,8 @@ pub(super) struct Requests {
     by_rpc_id: HashMap<RequestId, Key<ApprovalRow>>,
     /// Rows that codex may still be waiting on, as far as this client can tell.
     live: BTreeSet<Key<ApprovalRow>>,
+    /// Those with no turn that were open on this connection. Its loss cuts off even the closed ones.
+    turnless: Vec<Key<ApprovalRow>>,
     redrivable: BTreeSet<Key<ApprovalRow>>,
     pub by_id: HashMap<ApprovalId, Key<ApprovalRow>>,
 }
@@ -114,17 +116,18 @@ impl Tree {
     }
 
     pub fn lose_approvals(&mut self, thread: Key<ThreadRow>, loss: Loss) {
-        let requests = self.requests(thread);
-        for key in requests.by_rpc_id.values().copied().collect::<Vec<_>>() {
-            let was_live = self.requests(thread).live.contains(&key);
-            let has_turn = self.approvals[key].turn.is_some();
-            if was_live || !has_turn {
-                self.approvals.state_mut(key).cut_off = true;
+        for key in std::mem::take(&mut self.requests(thread).turnless) {
+            self.approvals.state_mut(key).cut_off = true;
+        }
+        for key in self.requests(thread).live.clone() {
+            self.approvals.state_mut(key).cut_off = true;
+            if self.approvals[key].turn.is_none() {
+                self.requests(thread).turnless.push(key);
             }
             if self.approvals[key].state == ApprovalState::Pending {
                 self.approvals.touch(key).state = ApprovalState::Interrupted;
             }
-            if was_live && loss == Loss::Server {
+            if loss == Loss::Server {
                 self.offer_redrive(thread, key, true);
             }
         }
@@ -166,6 +169,7 @@ impl Tree {
         requests.by_id.insert(id.as_str().into(), key);
         requests.by_rpc_id.insert(ask.id.clone(), key);
         requests.live.insert(key);
+        requests.turnless.extend(ask.turn.is_none().then_some(key));
 
         if let Some(turn) = ask.turn {
             let turn = self.confirm_turn(thread, turn);

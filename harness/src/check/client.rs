@@ -87,7 +87,7 @@ impl<'a> Examiner<'a> {
         {
             words.extend([flag.into(), run.path(name).into()]);
         }
-        let codex = shim::replaying(&run.path("bin"), &words)?;
+        let codex = shim::replaying(&run.path("bin"), &words, Some(run.marker()))?;
 
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::iter::once(run.path("bin")).chain(std::env::split_paths(&inherited));

@@ -43,6 +43,10 @@ impl Run {
         self.folder.path().join(name)
     }
 
+    pub fn marker(&self) -> (&'static str, &Path) {
+        (MARKER, self.folder.path())
+    }
+
     /// The program, with no input, and with its output going to files.
     pub fn command(&self, program: &Program) -> Result<Command> {
         let mut command = Command::new(&program.words[0]);

@@ -42,7 +42,7 @@ impl Report {
             .map(|(count, what)| format!("; {count} {what}"));
         format!(
             "{}{}; on codex {}; {:.1} s",
-            counts.join(", "),
+            if counts.is_empty() { "no cases".into() } else { counts.join(", ") },
             notes.collect::<String>(),
             self.codex,
             self.took.as_secs_f64()
@@ -113,6 +113,11 @@ impl Report {
             let mut test = TestCase::new(xml_text(&case.name), status);
             test.set_classname(case.rule).set_time(Duration::from_secs_f64(case.seconds));
             suite.add_test_case(test);
+        }
+        if let Some(why) = &self.stopped {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            status.set_message(xml_text(why));
+            suite.add_test_case(TestCase::new("the run", status));
         }
         let mut report = quick_junit::Report::new("codex-conform");
         Ok(report.set_time(self.took).add_test_suite(suite).to_string()?)

@@ -113,8 +113,10 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
         case.expected = reasons.get(&case.name).cloned();
         if let Some(session) = &case.session {
             let path = args.trial.out.join(format!("{}.jsonl", case.name));
-            files::write(&path, &session.to_bytes())?;
-            case.recording = Some(path);
+            match files::write(&path, &session.to_bytes()) {
+                Ok(()) => case.recording = Some(path),
+                Err(error) => terminal::note(format!("warning: {error:#}")),
+            }
         }
     }
     args.json.iter().try_for_each(|path| files::write(path, report.json().as_bytes()))?;

@@ -26,6 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     files::refuse_to_overwrite(&args.output, args.force)?;
+    files::refuse_same_file(&args.output, &args.log)?;
     let imported = import(&args.log)?;
     let mut draft = Draft::new(&args.output, true)?;
     draft.write(&imported.recording.to_bytes())?;

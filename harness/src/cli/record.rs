@@ -37,9 +37,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let status = match argv::listen(&args.command)? {
-        Some((index, endpoint)) => on_socket(args, index, &endpoint)?,
-        None => {
+    let status = match argv::listen_url(&args.command) {
+        Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
+            let endpoint = url.parse().map_err(anyhow::Error::msg)?;
+            on_socket(args, index, &endpoint)?
+        }
+        _ => {
             let (input, output) = unix::take_stdio();
             start(&args, Some(Ends { client: DEFAULT_CLIENT.into(), input, output }))?.0.wait()?
         }

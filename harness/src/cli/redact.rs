@@ -1,10 +1,12 @@
 use std::{
     collections::BTreeSet,
+    io::BufRead,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use codex_projection::{Body, Record, Recording};
 use regex::Regex;
 
 use crate::{
@@ -63,7 +65,10 @@ fn audit(args: &Args) -> Result<ExitCode> {
         for path in files::under(input, &["jsonl"])
             .with_context(|| format!("cannot read {}", input.display()))?
         {
-            let (mut recording, lines) = reader::load(&path)?;
+            let (mut recording, mut lines) = reader::load(&path)?;
+            if path.is_file() {
+                add_unread(&path, &mut recording, &mut lines)?;
+            }
             let changes = redact(&mut recording, &args.pattern)?;
             if !changes.is_empty() {
                 terminal::say(describe(&path, &changes, &lines).trim_end())?;
@@ -74,6 +79,25 @@ fn audit(args: &Args) -> Result<ExitCode> {
     ensure!(checked > 0, "there is no .jsonl file to check");
     terminal::say(format!("recordings checked: {checked}; with something to redact: {unfit}"))?;
     Ok(u8::from(unfit > 0).into())
+}
+
+/// An audit is of the file, so it takes in each line that holds more than its record does, such as
+/// a cut last line.
+fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> Result<()> {
+    let mut unread = Vec::new();
+    for (number, line) in (1..).zip(files::open(path)?.split(b'\n')) {
+        let (line, mut read) = (line?, Vec::new());
+        lines.binary_search(&number).iter().for_each(|at| recording.records[*at].encode(&mut read));
+        if line.trim_ascii() != read.trim_ascii() {
+            let body = Body::Unknown(String::from_utf8_lossy(&line).into());
+            unread.push((number, Record { t: 0, proc: 0, conn: 0, body }));
+        }
+    }
+    for (number, record) in unread {
+        lines.push(number);
+        recording.records.push(record);
+    }
+    Ok(())
 }
 
 /// A line a kind. It says where, and never what.

@@ -87,7 +87,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             bail!("a replay stands in for `codex app-server`, and not for `{word}`")
         }
     }
-    let endpoint: Option<Endpoint> = argv::listen(&args.arguments)?.map(|(_, endpoint)| endpoint);
+    let url = argv::listen_url(&args.arguments).filter(|(_, url)| *url != "stdio://");
+    let endpoint =
+        url.map(|(_, url)| url.parse::<Endpoint>()).transpose().map_err(anyhow::Error::msg)?;
     let report = args.options.report.map(|path| {
         let file = File::options().create(true).append(true).open(&path);
         file.with_context(|| format!("cannot write {}", path.display()))

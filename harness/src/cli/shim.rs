@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             let state = absolute(args.folder.join("codex.state"))?;
             let mut words = vec![source.into(), "--state".into(), state.clone().into()];
             words.extend(args.options.to_words()?);
-            let path = shim::replaying(&args.folder, &words)?;
+            let path = shim::replaying(&args.folder, &words, None)?;
             let _ = std::fs::remove_file(state);
             path
         }

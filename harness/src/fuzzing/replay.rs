@@ -82,14 +82,14 @@ impl Check for Wander {
                     vec![json!({ "id": 0, "method": method, "params": { "threadId": thread } })]
                 }
                 Move::Reconnect => {
-                    player.leave(false);
+                    player.keep_place(false);
                     (player, client.open) = (connect(), HashSet::new());
                     continue;
                 }
             };
             for frame in frames {
                 if !client.send(&mut player, frame) {
-                    player.leave(true);
+                    player.keep_place(true);
                     (player, client.open) = (connect(), HashSet::new());
                 }
             }

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use codex_projection::{
-    Frame, RequestId, Side, corpus,
+    Body, Frame, Record, RequestId, Side, corpus,
+    recording::rewrite::Kind,
     surface::{self, Direction},
 };
 
@@ -51,6 +52,8 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
     };
 
     let mut open: HashMap<(&str, RequestId), Vec<Side>> = HashMap::new();
+    // For a faulty answer: who last asked under each id, of whichever JSON type.
+    let mut latest_asker = HashMap::new();
     let mut server_asks = 0;
     let mut sides = Vec::new();
     for (entry, known) in entries.iter().zip(known) {
@@ -58,7 +61,11 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
         sides.push(match Frame::parse(&entry.bytes) {
             _ if entry.is_stderr => None,
             Err(_) if !entry.label.is_empty() && !votes.contains_key(&*entry.label) => None,
-            Err(_) | Ok(Frame::Notification { .. }) => labelled.or(Some(Side::Server)),
+            Err(_) => labelled
+                .or(only)
+                .or_else(|| glean(&entry.bytes, &latest_asker))
+                .or(Some(Side::Server)),
+            Ok(Frame::Notification { .. }) => labelled.or(Some(Side::Server)),
             Ok(Frame::Request { id, method, params }) => {
                 let about = About::of(params);
                 let asks_of_turn = method.starts_with("item/")
@@ -73,6 +80,7 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
                     open.retain(|(run, _), _| *run != entry.run);
                     server_asks = 0;
                 }
+                latest_asker.insert(untyped(&id), side);
                 server_asks += u64::from(side == Side::Server);
                 let askers = open.entry((&entry.run, id)).or_default();
                 askers.retain(|other| *other != side);
@@ -80,6 +88,7 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
                 Some(side)
             }
             Ok(Frame::Response { id, outcome }) => {
+                let is_stray_answer = latest_asker.get(&untyped(&id)) == Some(&Side::Server);
                 let askers = open.entry((&entry.run, id)).or_default();
                 let by_shape = || {
                     let result = tree(outcome.as_ref().ok()?);
@@ -93,6 +102,7 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
                 // that side's responses, among its own requests.
                 let side = labelled.or_else(|| match (only, &askers[..]) {
                     (Some(Side::Server), []) => Some(Side::Server),
+                    (None, []) if is_stray_answer => Some(Side::Client),
                     (None, [asker]) => Some(other(*asker)),
                     (Some(Side::Server), [_]) if outcome.is_err() => Some(Side::Server),
                     _ => by_shape(),
@@ -105,6 +115,30 @@ pub(super) fn sides(entries: &[Entry]) -> Vec<Option<Side>> {
         });
     }
     sides
+}
+
+fn untyped(id: &RequestId) -> String {
+    id.to_string().trim_matches('"').into()
+}
+
+/// The sender of what is no frame, by whatever can be read of it.
+fn glean(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
+    let mut record = Record { t: 0, proc: 0, conn: 0, body: Body::frame(Side::Server, bytes) };
+    let (mut by_method, mut by_answer) = (None, None);
+    record.rewrite(|token| {
+        match (token.kind, token.path) {
+            (Kind::String, [key]) if key == "method" => by_method = side_of(token.text),
+            (Kind::String | Kind::Number, [key]) if key == "id" => {
+                by_answer = by_answer.or(latest_asker.get(token.text).copied().map(other))
+            }
+            (Kind::Key, [key]) if key == "result" && ANSWERS.contains(&token.text) => {
+                by_answer = Some(Side::Client)
+            }
+            _ => {}
+        }
+        None
+    });
+    by_method.or(by_answer)
 }
 
 fn side_of(method: &str) -> Option<Side> {

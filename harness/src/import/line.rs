@@ -2,10 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use chrono::DateTime;
 use codex_projection::Frame;
 use serde_json::{Value, value::RawValue};
 
 pub(super) const RECORDING: &str = "a recording already, and needs no import";
+pub(super) const NOT_JSON: &str = "it is not JSON";
 const EXEC: &str = "the output of `codex exec --json`, and not traffic of `codex app-server`";
 const ROLLOUT: &str = "a rollout file of codex, and not traffic of `codex app-server`";
 
@@ -28,16 +30,19 @@ pub(super) struct Entry {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Stamp {
-    pub micros: i64,
-    /// Since 1970, and not since the tool began.
-    pub is_absolute: bool,
+pub(super) enum Stamp {
+    /// Microseconds since 1970.
+    Absolute(i64),
+    /// Since the tool began, in a unit that only the whole log can tell.
+    Relative(f64),
 }
 
 pub(super) enum Reading {
     Entry(Entry),
     /// It starts as a frame does, and is no JSON.
     Broken(Entry),
+    /// A frame after some words, as in `<- {…}`.
+    Prefixed(Entry),
     Noise(&'static str),
     /// It belongs in a file of this other kind.
     Foreign(&'static str),
@@ -47,16 +52,31 @@ pub(super) fn read(line: u64, text: &[u8]) -> Reading {
     let bare = || Entry { line, bytes: text.into(), ..Entry::default() };
     let members = match serde_json::from_slice::<BTreeMap<Cow<'_, str>, &RawValue>>(text) {
         Ok(members) => members,
-        Err(_) if text.starts_with(b"{") => return Reading::Broken(bare()),
-        Err(_) => return Reading::Noise("it is not JSON"),
+        Err(_)
+            if text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii().starts_with(b"\"")) =>
+        {
+            return Reading::Broken(bare());
+        }
+        Err(_) => return prefixed(line, text).map_or(Reading::Noise(NOT_JSON), Reading::Prefixed),
     };
     let has = |key: &str| members.contains_key(key);
     let string = |key: &str| serde_json::from_str::<String>(members.get(key)?.get()).ok();
     let stamp = TIMES.iter().find_map(|key| stamp(members.get(*key)?));
     let label = LABELS.into_iter().filter_map(string).collect::<Vec<_>>().join(" ").to_lowercase();
-    let payload = PAYLOADS.iter().find_map(|key| Some((*key, *members.get(*key)?)));
+    let content = |key: &str, raw: &RawValue| {
+        string(key).map_or(raw.get().into(), |text| {
+            text.trim_end_matches(['\r', '\n']).as_bytes().to_vec()
+        })
+    };
+    let payloads: Vec<_> =
+        PAYLOADS.iter().filter_map(|key| Some((*key, *members.get(*key)?))).collect();
+    let holds_frame =
+        |(key, raw): &&(&str, _)| payloads.len() > 1 && Frame::parse(&content(key, *raw)).is_ok();
+    let payload = payloads.iter().find(holds_frame).or(payloads.first()).copied();
 
-    let is_envelope = ["id", "method", "params", "result", "jsonrpc"].into_iter().any(has);
+    // A structured log's own lines can have a `method` or an `id` too.
+    let is_envelope = ["params", "result", "jsonrpc"].into_iter().any(has)
+        || (!has("level") && ["id", "method"].into_iter().any(has));
     match (payload, string("type").as_deref()) {
         _ if string("format").is_some_and(|format| format == "codex-conform") => {
             Reading::Foreign(RECORDING)
@@ -81,13 +101,11 @@ pub(super) fn read(line: u64, text: &[u8]) -> Reading {
         }
         (None, _) => Reading::Noise("it holds no frame"),
         (Some((key, raw)), _) => {
-            let bytes = string(key).map_or(raw.get().into(), |text| {
-                text.trim_end_matches(['\r', '\n']).as_bytes().to_vec()
-            });
+            let bytes = content(key, raw);
             let is_frame = Frame::parse(&bytes).is_ok();
             let is_stderr = label.split(' ').any(|word| matches!(word, "stderr" | "err"));
             match (is_frame, label.is_empty()) {
-                (false, true) if Frame::parse(text).is_ok() => {
+                (false, true) if is_envelope && Frame::parse(text).is_ok() => {
                     Reading::Entry(Entry { is_frame: true, stamp, ..bare() })
                 }
                 (false, true) => Reading::Noise("it holds no frame"),
@@ -109,25 +127,38 @@ pub(super) fn read(line: u64, text: &[u8]) -> Reading {
     }
 }
 
-/// RFC 3339, or a number whose size gives its unit.
+fn prefixed(line: u64, text: &[u8]) -> Option<Entry> {
+    let (prefix, bytes) = text.split_at(memchr::memchr(b'{', text)?);
+    let mut label = String::from_utf8_lossy(prefix).into_owned();
+    label.retain(|c| !c.is_ascii_digit());
+    Frame::parse(bytes).ok().map(|_| Entry {
+        line,
+        bytes: bytes.into(),
+        is_frame: true,
+        label,
+        ..Entry::default()
+    })
+}
+
+/// RFC 3339, in UTC if it has no zone, or a number whose size gives its unit.
 fn stamp(raw: &RawValue) -> Option<Stamp> {
     let number = match serde_json::from_str(raw.get()).ok()? {
-        Value::String(text) => match chrono::DateTime::parse_from_rfc3339(&text) {
-            Ok(time) => return Some(Stamp { micros: time.timestamp_micros(), is_absolute: true }),
-            Err(_) => text.parse().ok()?,
-        },
+        Value::String(text) => {
+            match DateTime::parse_from_rfc3339(&text)
+                .or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}Z")))
+            {
+                Ok(time) => return Some(Stamp::Absolute(time.timestamp_micros())),
+                Err(_) => text.parse().ok()?,
+            }
+        }
         value => value.as_f64()?,
     };
     let micros = match number {
-        // Since the tool began: seconds if it has a fraction, and else milliseconds.
-        ..1e9 if raw.get().contains('.') => number * 1e6,
-        ..1e9 => number * 1e3,
+        0.0..1e9 => return Some(Stamp::Relative(number)),
         ..1e11 => number * 1e6,
         ..1e14 => number * 1e3,
         ..1e17 => number,
         _ => number / 1e3,
     };
-    (0.0..1e18)
-        .contains(&micros)
-        .then_some(Stamp { micros: micros.round() as i64, is_absolute: number >= 1e9 })
+    (0.0..1e18).contains(&micros).then_some(Stamp::Absolute(micros.round() as i64))
 }

@@ -48,13 +48,12 @@ pub(crate) fn read(input: impl BufRead, path: &Path) -> Result<Imported> {
 
     let Log { entries, mut skipped, foreign, .. } = log;
     if foreign == Some(line::RECORDING) || !entries.iter().any(|entry| entry.is_frame) {
-        let first = skipped
-            .first()
-            .map_or("it is empty".into(), |(line, why)| format!("line {line}: {why}"));
+        let first =
+            skipped.first().map_or(String::new(), |(line, why)| format!("; line {line}: {why}"));
         match foreign {
             Some(what) => bail!("{}: this is {what}", path.display()),
             None => {
-                bail!("{}: no line holds a frame of `codex app-server`; {first}", path.display())
+                bail!("{}: no line holds a frame of `codex app-server`{first}", path.display())
             }
         }
     }
@@ -74,6 +73,8 @@ pub(crate) fn read(input: impl BufRead, path: &Path) -> Result<Imported> {
 struct Log {
     lines: u64,
     entries: Vec<Entry>,
+    /// These count only in a log that has no others, since stderr can quote a frame.
+    prefixed: Vec<Entry>,
     skipped: Vec<(u64, String)>,
     /// What else the file looks like.
     foreign: Option<&'static str>,
@@ -116,6 +117,7 @@ impl Log {
                 self.entries.push(entry);
                 self.may_be_cut = true;
             }
+            Reading::Prefixed(entry) => self.prefixed.push(entry),
             Reading::Noise(why) => self.skipped.push((number, why.into())),
             Reading::Foreign(what) => {
                 self.foreign.get_or_insert(what);
@@ -130,6 +132,13 @@ impl Log {
         }
         let cut = self.entries.pop_if(|_| self.may_be_cut);
         self.skipped.extend(cut.map(|entry| (entry.line, "the last line is cut short".into())));
+        if self.entries.iter().any(|entry| entry.is_frame) {
+            self.skipped
+                .extend(self.prefixed.iter().map(|entry| (entry.line, line::NOT_JSON.into())));
+        } else {
+            self.entries.append(&mut self.prefixed);
+            self.entries.sort_by_key(|entry| entry.line);
+        }
     }
 }
 
@@ -145,19 +154,27 @@ struct Run {
 fn assemble(entries: Vec<(Entry, Side)>) -> Recording {
     let mut header = Header::new("import");
     let first = entries.iter().find_map(|(entry, _)| entry.stamp);
-    header.started_at_ms = first.filter(|first| first.is_absolute).map(|first| first.micros / 1000);
-    let origin = header.started_at_ms.map_or(first.map_or(0, |first| first.micros), |ms| ms * 1000);
+    let has_fraction = |(entry, _): &(Entry, Side)| matches!(entry.stamp, Some(Stamp::Relative(time)) if time.fract() != 0.0);
+    let micros_in_unit = if entries.iter().any(has_fraction) { 1e6 } else { 1e3 };
+    if let Some(Stamp::Absolute(micros)) = first {
+        header.started_at_ms = Some(micros / 1000);
+    }
+    let since_first = |stamp| match (first?, stamp?) {
+        (Stamp::Absolute(first), Stamp::Absolute(own)) => {
+            u64::try_from(own - first / 1000 * 1000).ok()
+        }
+        (Stamp::Relative(first), Stamp::Relative(own)) => {
+            Some(((own - first) * micros_in_unit).round() as u64)
+        }
+        _ => None,
+    };
     let last_lines: HashMap<_, _> =
         entries.iter().map(|(entry, _)| (entry.run.clone(), entry.line)).collect();
 
     let (mut runs, mut records) = (HashMap::<String, Run>::new(), Vec::new());
     let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
     for (entry, from) in entries {
-        let fitting = entry
-            .stamp
-            .filter(|stamp| first.is_some_and(|first| first.is_absolute == stamp.is_absolute));
-        t = fitting
-            .map_or(t, |Stamp { micros, .. }| t.max(micros.saturating_sub(origin).max(0) as u64));
+        t = since_first(entry.stamp).unwrap_or(0).max(t);
         let mut push = |conn, body| {
             let mut record = Record { t, proc: 1, conn, body };
             masker.mask(&mut record);

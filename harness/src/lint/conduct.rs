@@ -88,7 +88,10 @@ impl Conduct {
             client.end_connection(out, "the connection was lost");
             client.conn = record.conn;
         }
-        client.latest = line;
+        // Deltas come too fast for a client to have acted between them.
+        if !frame.and_then(|(_, frame)| frame.method()).is_some_and(is_delta) {
+            client.latest = line;
+        }
         client.has_server_side |= matches!(frame, Some((Side::Server, _)));
         match frame {
             Some((Side::Client, Frame::Request { id, method, params })) => {

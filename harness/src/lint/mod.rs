@@ -117,8 +117,10 @@ impl<'a> Linter<'a> {
                     // A killed process stops in the middle of a line, and a tool can log a stray one.
                     let finding =
                         Finding::error(line, *from, None, "", format!("the line is {why}"));
-                    self.findings
-                        .push(finding.only_a_warning_if(!bytes.trim_ascii().ends_with(b"}")));
+                    self.findings.push(finding.only_a_warning_if(!matches!(
+                        bytes.trim_ascii(),
+                        [.., b'}'] | [.., b'}', b']']
+                    )));
                     None
                 }
             },
@@ -157,6 +159,19 @@ impl<'a> Linter<'a> {
         let is_question = from == Side::Server && matches!(frame, Frame::Request { .. });
         if self.is_for_answers && !is_answer && !is_question {
             return Ok(());
+        }
+        if let Frame::Response { outcome: Err(_), .. } = frame
+            && let Some(error) = record.json().map(|mut frame| frame["error"].take())
+            && !(error["code"].is_i64() && error["message"].is_string())
+        {
+            let message = "an error needs an integer `code` and a string `message`".into();
+            self.findings.push(Finding::error(
+                line,
+                from,
+                is_answer.then_some("APR-7"),
+                "/error",
+                message,
+            ));
         }
         let mut found = self.validator.check_next(0, record)?;
         found.retain(|invalid| {

@@ -1,7 +1,9 @@
 //! Makes a recording fit to share: secrets and personal details become stable pseudonyms.
 
 mod detect;
+mod member;
 mod pseudonym;
+mod shape;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -15,6 +17,7 @@ use regex::Regex;
 pub use self::pseudonym::Kind;
 use self::{
     detect::{Detector, Span},
+    member::Context,
     pseudonym::Pseudonyms,
 };
 use crate::payload::{is_delta, tree};
@@ -26,7 +29,7 @@ pub type Changes = BTreeMap<Kind, Vec<usize>>;
 
 /// Redacts in place. `patterns` are the user's own; one with a group replaces only that group.
 pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> {
-    let (mut pseudonyms, mut changes) = (Pseudonyms::default(), Changes::new());
+    let (mut pseudonyms, mut changes) = (Pseudonyms::besides(&recording.records), Changes::new());
     // A pseudonym can complete a pattern, and `--check` has to pass on the result.
     for _ in 0..MOST_PASSES {
         let detector = Detector::learn(&mut recording.records, patterns)?;
@@ -44,10 +47,14 @@ pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> 
 /// Text that came in pieces: each piece, and the index of its record.
 type Stream = Vec<(usize, String)>;
 
-/// The deltas of each item, and the lines of each process's stderr.
+/// The deltas of each item to each client, and the lines of each process's stderr.
 fn streams(records: &[Record<'_>]) -> Vec<Stream> {
     let (mut places, mut streams) = (HashMap::new(), Vec::new());
+    let mut clients = HashMap::new();
     for (at, record) in records.iter().enumerate() {
+        if let Body::Open { client } = &record.body {
+            clients.insert(record.conn, &**client);
+        }
         let (key, piece) =
             match (&record.body, record.frame().map(|(_, bytes)| Frame::parse(bytes))) {
                 (Body::Stderr(line), _) => {
@@ -58,7 +65,10 @@ fn streams(records: &[Record<'_>]) -> Vec<Stream> {
                     let Some(piece) = params["delta"].as_str() else { continue };
                     let ids = ["threadId", "turnId", "itemId", "summaryIndex", "contentIndex"]
                         .map(|key| params[key].to_string());
-                    (format!("{} {method} {}", record.conn, ids.concat()), piece.into())
+                    (
+                        format!("{:?} {method} {}", clients.get(&record.conn), ids.concat()),
+                        piece.into(),
+                    )
                 }
                 _ => continue,
             };
@@ -82,12 +92,13 @@ impl Redactor<'_> {
             self.stream(records, &stream);
             stream.iter().for_each(|(at, _)| is_piece[*at] = true);
         }
+        let mut context = Context::default();
         for (at, record) in records.iter_mut().enumerate() {
-            let names_machine = detect::names_machine(record);
+            context.enter(record);
             // Out of its context, a piece can look like a secret that the whole text does not hold.
             record.rewrite(|token| match is_piece[at] && token.path == ["params", "delta"] {
                 true => None,
-                false => self.token(at, token, names_machine),
+                false => self.token(at, token, &context),
             });
             if let Body::Open { client: text } | Body::Unknown(text) = &mut record.body {
                 let new = self.text(at, text);
@@ -120,10 +131,10 @@ impl Redactor<'_> {
         }
     }
 
-    fn token(&mut self, at: usize, token: Token<'_>, names_machine: bool) -> Option<String> {
-        match detect::kind_by_key(&token, names_machine) {
+    fn token(&mut self, at: usize, token: Token<'_>, context: &Context) -> Option<String> {
+        match context.kind_of(&token) {
             Some(kind) => Some(self.replace(at, kind, token.text)),
-            None if token.kind == TokenKind::Number || detect::is_structure(&token) => None,
+            None if token.kind == TokenKind::Number || member::is_structure(&token) => None,
             None => self.text(at, token.text),
         }
     }

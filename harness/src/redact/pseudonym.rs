@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, fmt, sync::LazyLock};
 
-use regex::Regex;
+use codex_projection::{Body, Record};
+use regex::{Regex, bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -33,13 +34,33 @@ impl fmt::Display for Kind {
 }
 
 /// Numbers values in the order they are met. A hash would let a guess be confirmed.
-#[derive(Default)]
-pub(super) struct Pseudonyms(HashMap<Kind, HashMap<String, usize>>);
+pub(super) struct Pseudonyms {
+    numbers: HashMap<Kind, HashMap<String, usize>>,
+    /// Numbers start above this.
+    highest_taken: usize,
+}
 
 impl Pseudonyms {
+    /// Pseudonyms that differ from any that `records` already hold.
+    pub fn besides(records: &[Record<'_>]) -> Self {
+        static NUMBERED: LazyLock<bytes::Regex> = LazyLock::new(|| {
+            let forms = r"(?:user|person|(?:host|account|secret|redacted)-)([0-9]{1,4})(?-u:\b)";
+            bytes::Regex::new(forms).expect("the pattern is valid")
+        });
+        let texts = records.iter().filter_map(|record| match &record.body {
+            Body::Frame { bytes, .. } | Body::Stderr(bytes) if NUMBERED.is_match(bytes) => {
+                Some(bytes)
+            }
+            _ => None,
+        });
+        let found = texts.flat_map(|text| NUMBERED.captures_iter(text));
+        let numbers = found.filter_map(|found| str::from_utf8(&found[1]).ok()?.parse().ok());
+        Self { numbers: HashMap::new(), highest_taken: numbers.max().unwrap_or(0) }
+    }
+
     pub fn of(&mut self, kind: Kind, value: &str) -> String {
-        let known = self.0.entry(kind).or_default();
-        let next = known.len() + 1;
+        let known = self.numbers.entry(kind).or_default();
+        let next = self.highest_taken + known.len() + 1;
         let number = *known.entry(value.into()).or_insert(next);
         match kind {
             Kind::Secret => format!("[secret-{number}]"),

@@ -17,7 +17,9 @@ const READS: [&str; 4] = ["thread/read", "thread/resume", "thread/turns/list", "
 impl Player {
     /// The response, under any id. None if there is nothing to answer with.
     pub(super) fn errand(&mut self, request: &Request) -> Option<Vec<u8>> {
-        let lane = self.lanes.iter().find(|lane| lane.has(&request.params["threadId"]));
+        let home = self.lanes.iter().position(|lane| lane.has(&request.params["threadId"]));
+        let recalled = home.filter(|at| !self.lanes[*at].is_open).and_then(|at| self.recall(at));
+        let lane = recalled.as_ref().map(|(lane, _)| lane).or(home.map(|at| &self.lanes[at]));
         let is_read = READS.contains(&&*request.method);
         let recorded = candidates(&self.script, request).filter(|errand| {
             !is_read

@@ -17,6 +17,8 @@ pub(super) struct Lane {
     pub cursor: usize,
     /// Whether the client has asked for this track at all.
     pub is_open: bool,
+    /// The client asked for a thread that is not saved.
+    pub is_ephemeral: bool,
     pub has_input: bool,
     pub turn_is_open: bool,
     /// The time before which the next cue is not played, once its pause has begun.
@@ -51,6 +53,7 @@ impl Lane {
             is_side,
             cursor: 0,
             is_open: false,
+            is_ephemeral: false,
             has_input: false,
             turn_is_open: false,
             due: None,
@@ -97,6 +100,7 @@ impl Lane {
             self.echo.input(&call.params, &request.params);
             self.has_input = true;
         }
+        self.is_ephemeral |= request.params["ephemeral"] == true;
         self.requests.insert(at, request);
         self.is_open = true;
         self.furthest = self.furthest.max(at);

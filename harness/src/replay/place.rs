@@ -30,6 +30,10 @@ impl Memory {
         Self { file, held: Mutex::default() }
     }
 
+    pub(super) fn outlasts_process(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub(super) fn recall(&self) -> Place {
         match &self.file {
             // Before the first fault there is no file.

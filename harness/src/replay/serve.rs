@@ -77,7 +77,8 @@ pub fn on_stdio(stage: &Arc<Stage>) -> Ending {
     ending
 }
 
-/// Serves any number of clients until a signal comes. A fault ends its connection alone.
+/// Serves any number of clients until a signal comes. A recorded exit ends its connection alone,
+/// unless there is a state file for a next process to go on from.
 #[tokio::main]
 pub async fn on_socket(stage: &Arc<Stage>, endpoint: &Endpoint) -> Result<()> {
     let interrupted = unix::interrupted()?;
@@ -104,7 +105,8 @@ async fn converse(stage: Arc<Stage>, socket: Socket) {
     let ((mut sink, mut source), conn) = (socket.split(), stage.open());
     let ((heard, inbox), (said, mut outbox)) = (mpsc::channel(), tokio::sync::mpsc::channel(256));
     let speaker = stage.clone();
-    std::thread::spawn(move || speaker.serve(conn, &inbox, said));
+    let (ended, ending) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || ended.send(speaker.serve(conn, &inbox, said)));
     let listen = async {
         while let Some(Ok(message)) = source.next().await {
             if message.is_text() || message.is_binary() {
@@ -129,6 +131,13 @@ async fn converse(stage: Arc<Stage>, socket: Socket) {
         () = speak => {}
     }
     stage.record(conn, Body::Close);
+    drop((heard, outbox));
+    if let Ok(Ending::Fault(Fault::Exit { code, signal })) = ending.await
+        && stage.memory.outlasts_process()
+    {
+        stage.record(0, Body::Exit { code, signal });
+        unix::exit_with(code, signal);
+    }
 }
 
 impl Stage {

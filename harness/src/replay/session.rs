@@ -67,7 +67,7 @@ impl Stage {
         let mut out = Writer { stage: self, conn, line, buffer: Vec::new(), random };
         let ending = self.run(&mut player, inbox, &mut out).unwrap_or(Ending::ClientLeft);
         // Before the last write, since a client may start the next process as soon as it reads that.
-        player.leave(matches!(ending, Ending::Fault(_)));
+        player.keep_place(matches!(ending, Ending::Fault(_)));
         let _ = out.flush();
         ending
     }
@@ -82,7 +82,12 @@ impl Stage {
         // The time that the player is told. It stays at a pause's end, so lateness does not add up.
         let mut now = Duration::ZERO;
         loop {
-            let heard = match player.play(now, out)? {
+            let rest = player.play(now, out)?;
+            // Before the client hears how far it has got, since it may then kill this process.
+            if rest == Rest::Idle || (matches!(rest, Rest::Until(_)) && !player.is_mid_turn()) {
+                player.keep_place(false);
+            }
+            let heard = match rest {
                 Rest::Fault(fault) => return Ok(Ending::Fault(fault)),
                 Rest::Diverged => return Ok(Ending::GaveUp),
                 Rest::Until(due) => {

@@ -62,7 +62,7 @@ pub enum Transform {
         request: Pattern,
         error: Value,
     },
-    /// Ends the recording with the server's exit.
+    /// Has the server exit. What a later process did stays.
     Exit {
         #[serde(deserialize_with = "short")]
         after: Pattern,
@@ -148,9 +148,11 @@ impl Transform {
             }
             Self::Exit { after, code } => {
                 let at = select(after, records, &names)?[0];
-                records.truncate(at + 1);
+                let next = records[at..].iter().position(|record| record.body == Body::Start);
+                let end = next.map_or(records.len(), |next| at + next);
                 let exit = records[at].beside(Body::Exit { code: Some(*code), signal: None });
-                records.extend([records[at].beside(Body::Close), Record { conn: 0, ..exit }]);
+                let ending = [records[at].beside(Body::Close), Record { conn: 0, ..exit }];
+                records.splice(at + 1..end, ending);
             }
             Self::Interleave(seed) => {
                 if !interleave(records, *seed) {

@@ -107,10 +107,15 @@ impl<'a> Validator<'a> {
                 };
                 let mut namesakes = self.methods.get(&**name).into_iter().flatten();
                 let Some(method) = namesakes.find(|method| method.direction == direction) else {
+                    let kind = if matches!(frame, Frame::Request { .. }) {
+                        "request"
+                    } else {
+                        "notification"
+                    };
                     return Ok(vec![invalid(
                         name,
                         None,
-                        "the schema has no such method".into(),
+                        format!("the schema has no such {kind} of the {from}"),
                         Flaw::Extra,
                     )]);
                 };

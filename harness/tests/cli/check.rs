@@ -62,7 +62,11 @@ fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
             .stdout(contains("cannot do plain-turn").and(contains(why)));
         assert!(verdicts(&desk).values().all(|verdict| verdict != "pass"));
     }
-    check(&Desk::new(), &[], &["./missing"]).code(2).stderr(contains("cannot run ./missing"));
+    let desk = Desk::new();
+    check(&desk, &["--junit", "junit.xml"], &["./missing"])
+        .code(2)
+        .stderr(contains("cannot run ./missing"));
+    assert!(desk.read("junit.xml").contains(r#"errors="1""#));
 }
 
 #[test]
@@ -87,7 +91,12 @@ fn a_hang_and_a_crash_are_told_apart_and_no_process_is_left() {
     let path = desk.path("alive");
     let watcher = std::thread::spawn(|| std::fs::File::open(path)?.read(&mut [0]));
     let faults = r#"
-        if grep -q '"failed"' "$heard"; then exec 3> alive; setsid sleep 600 & sleep 600; fi
+        if grep -q '"failed"' "$heard"; then 
+            exec 3> alive
+            setsid sleep 600 &
+            env -i setsid "$CODEX_BIN" app-server --listen ws://127.0.0.1:0 &
+            sleep 600
+        fi
         grep -q '"delta"' "$heard" || kill -9 $$"#;
     naive(&desk, &["failed-turn", "no-deltas", "--timeout", "3"], faults).code(1);
     assert!(verdicts(&desk).values().eq(["hang", "crash"]));

@@ -45,7 +45,9 @@ fn frames(recording: &Recording) -> Vec<(Side, Value)> {
 
 #[test]
 fn each_shape_gives_every_frame_its_true_sender() {
-    let shapes: [fn(usize, bool, &str) -> String; 6] = [
+    let shapes: [fn(usize, bool, &str) -> String; 8] = [
+        |n, server, frame| format!("[{n} ms] {} {frame}", if server { "<-" } else { "->" }),
+        |n, _, frame| format!(r#"{{"level":"debug","msg":"rpc","line":{n},"data":{frame}}}"#),
         |_, _, frame| frame.into(),
         |_, _, frame| format!("{:#}", frame.parse::<Value>().unwrap()),
         |_, server, frame| {
@@ -83,7 +85,8 @@ fn the_servers_side_alone_gives_the_root_and_its_children() {
 
 #[test]
 fn timestamps_are_used_in_any_unit() {
-    let stamps: [fn(usize) -> Value; 3] = [
+    let stamps: [fn(usize) -> Value; 4] = [
+        |n| json!(format!("2026-01-01 00:00:{n:02}")),
         |n| json!(format!("2026-01-01T01:00:{n:02}.000+01:00")),
         |n| json!(1_767_225_600 + n),
         |n| json!((1_767_225_600 + n) * 1000),
@@ -124,6 +127,7 @@ fn an_ordinary_file_gives_what_a_clean_one_does() {
         format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")).into_bytes(),
         format!("My session\n{clean}{{\"dir\":\"in\",\"msg\":{{\"meth").into_bytes(),
         clean.replace('\n', "  \n2026-01-01T00:00:00Z ERROR codex: {oops}\n\t").into_bytes(),
+        format!("{{ pid: 1 }}\n{{\"level\":\"info\",\"method\":\"GET\"}}\nsent {{\"method\":\"x\"}}\n{clean}").into_bytes(),
         utf16,
     ] {
         assert_eq!(projection(&saved), projection(clean.as_bytes()));
@@ -146,6 +150,7 @@ fn lines_that_are_left_out_are_reported() {
         .stderr(contains("line 1 was skipped"))
         .stderr(contains("lines skipped: 1"));
     desk.run(&["import", "log", "-o", "out.jsonl"]).code(2).stderr(contains("already exists"));
+    desk.run(&["import", "log", "-o", "log", "--force"]).code(2).stderr(contains("is the input"));
 }
 
 #[test]
@@ -166,4 +171,31 @@ fn a_file_of_another_kind_is_refused_by_name_and_nothing_is_written() {
 fn credentials_are_masked() {
     let login = r#"{"dir":"out","msg":{"id":1,"method":"account/login/start","params":{"apiKey":"not-a-real-key"}}}"#;
     assert!(import(login).read("out.jsonl").contains(r#""apiKey":"[masked]""#));
+}
+
+#[test]
+fn a_faulty_answer_in_a_bare_log_is_still_the_clients() {
+    let log = log_as("command-accepted", |_, _, frame| Some(frame.into()));
+    let refusal = r#"{"id":0,"error":{"code":1,"message":"no"}}"#;
+    for wrong in [
+        r#"{"result":{"decision":"accept"}}"#,
+        r#"{"id":0}"#,
+        r#"{"id":"0","result":{"approved":true}}"#,
+        r#"{"id":0,"error":"no"}"#,
+        r#"{"id":9,"method":"thread/list","params":{"a":undefined}}"#,
+        &format!("{refusal}\n{refusal}"),
+    ] {
+        let desk = import(log.replace(r#"{"id":0,"result":{"decision":"accept"}}"#, wrong));
+        desk.run(&["lint", "out.jsonl"]).code(1).stdout(contains("error (client"));
+    }
+}
+
+#[test]
+fn one_fraction_makes_all_relative_times_seconds() {
+    let log = log_as("plain-turn", |n, _, frame| {
+        Some(format!(r#"{{"ts":{},"msg":{frame}}}"#, n as f64 / 2.0))
+    });
+    let records = import(log).recording("out.jsonl").records;
+    let times = records.iter().filter(|record| record.frame().is_some()).map(|record| record.t);
+    assert!(times.take(3).eq([0, 500_000, 1_000_000]));
 }

@@ -79,6 +79,11 @@ impl Peer {
         items.rfind(|item| item["type"] == kind).unwrap()
     }
 
+    pub fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
     /// Closes the server's stdin, and waits for its exit.
     pub fn leave(mut self) -> Output {
         drop(self.child.stdin.take());

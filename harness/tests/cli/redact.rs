@@ -112,3 +112,41 @@ fn structure(mut projection: Value) -> Value {
     }
     projection
 }
+
+#[test]
+fn what_a_name_or_a_place_gives_away_goes_and_ordinary_text_stays() {
+    let lines = [
+        "\x1b[31mAKIAHIDE0000HIDE0000 \x1b[01;34m/home/hide1/x",
+        "\x1b[3mapi_key\x1b[0m\x1b[2m=\x1b[0mhide9f8e7d",
+        "DB_PASSWORD=hideandseek DB_PASS=Hide29 PASSWORD=\"my hide out\"",
+        "ROOT_PASSWORD: S3cr$hide password=Winter2024$hide",
+        "password=hide22, then log in with hide22",
+        "https://hide9f8e7d6c5b4a39281706@10.1.2.3/x.git",
+        "/c/Users/hide2 file:///c%3A/Users/hide3 /usr/home/hide4 \\\\wsl$\\Ubuntu\\home\\hide5",
+        "ssh hidebox.internal",
+        concat!("1: -----BEGIN ", "PRIVATE KEY-----\n2: MIIEhideMIIE\n3: MIIEhide"),
+    ];
+    let members = json!({ "env": { "TOKEN": "hide-a" }, "pluginId": "/home/hide6/p",
+        "edits": [{ "value": "hide-b", "keyPath": "mcp_servers.x.env.API_KEY" }] });
+    let ordinary = "MAX_TOKENS=4096 TOKEN=$OTHER f(password=password) postgresql.conf /home/user1";
+    let text = [ordinary, "postgres://postgres:postgres@localhost /home/vscode/p"];
+    let frame = json!({ "method": "x", "params": [members, lines, text] });
+    let session = recorded("user-input-answered")
+        .replace(r#""isSecret":false"#, r#""isSecret":true"#)
+        .replace(r#"["Red"]"#, r#"["hide-c"]"#)
+        + &json!({ "from": "server", "conn": 1, "frame": frame }).to_string();
+
+    let out = redacted(&Desk::new(), &session, &[]);
+    assert!(!out.to_lowercase().contains("hide"), "{out}");
+    assert!(out.contains(ordinary) && out.contains(r#""source":"vscode""#), "{out}");
+    assert_eq!(out.matches("/user1").count(), 1);
+}
+
+#[test]
+fn an_audit_sees_what_a_reader_passes_over() {
+    let (desk, key) = (Desk::new(), &secrets()[0]);
+    for line in [format!(r#"{{"event":"eof","note":"{key}"}}"#), format!(r#"{{"text":"{key}"#)] {
+        desk.write("in.jsonl", recorded("plain-turn") + &line);
+        desk.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("key or token: 1"));
+    }
+}

@@ -1,7 +1,7 @@
 use std::{
     io::{BufRead, BufReader},
     os::unix::process::ExitStatusExt,
-    process::Stdio,
+    process::{Child, Stdio},
 };
 
 use assert_cmd::prelude::*;
@@ -17,6 +17,20 @@ const HELLO: &str = "Hello from the model.";
 
 fn replay(desk: &Desk, args: &[&str]) -> Peer {
     Peer::spawn(desk.command(&[&["replay"], args].concat()))
+}
+
+/// The server, and the URL that it listens on.
+fn listening(desk: &Desk, args: &[&str], url: &str) -> (Child, String) {
+    let mut command = desk.command(&[&["replay"], args, &["--listen", url]].concat());
+    let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+    let notice = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    (server, notice.split_once("listening on: ").unwrap().1.into())
+}
+
+fn reply_at(url: &str) -> Option<String> {
+    let client = Client::connect(url.parse::<Endpoint>().unwrap()).unwrap();
+    let thread = client.start_thread(json!({})).unwrap();
+    client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap().0.reply
 }
 
 fn report(desk: &Desk) -> Vec<Value> {
@@ -83,6 +97,53 @@ fn a_prompt_gets_its_own_turn_whichever_thread_was_started_first() {
 }
 
 #[test]
+fn a_title_thread_that_comes_first_does_not_take_the_recorded_turn() {
+    for title_is_made_first in [true, false] {
+        let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+        let side =
+            client.call("thread/start", json!({ "ephemeral": true }))["result"]["thread"]["id"]
+                .take();
+        if title_is_made_first {
+            client.say(&side, "Write a title for: Say hello.");
+            assert!(client.reply().as_str().unwrap().contains("title"));
+        }
+        let main = client.start_thread();
+        assert_ne!(main, side);
+        client.say(&main, "In my own words: Say hello.");
+        assert_eq!(client.reply(), HELLO);
+    }
+}
+
+#[test]
+fn the_place_outlasts_a_kill_for_a_read_and_for_a_resume() {
+    let desk = Desk::new();
+    let args = ["rollback", "--state", "state", "--pace", "steady"];
+    let mut first = replay(&desk, &args).greet();
+    let thread = first.start_thread();
+    first.say(&thread, "One.");
+    assert_eq!(first.reply(), "Kept.");
+    first.kill();
+
+    let mut second = replay(&desk, &args).greet();
+    for method in ["thread/read", "thread/resume"] {
+        let history = second.call(method, json!({ "threadId": thread, "includeTurns": true }));
+        assert_eq!(history["result"]["thread"]["turns"][0]["items"][1]["text"], "Kept.");
+    }
+    second.say(&thread, "Two.");
+    assert_eq!(second.reply(), "Undone.");
+}
+
+#[test]
+fn on_a_socket_a_recorded_exit_ends_a_process_that_has_a_successor() {
+    let desk = Desk::new();
+    let (mut server, url) =
+        listening(&desk, &["exit-after-completion", "--state", "state"], "ws://127.0.0.1:0");
+    assert_eq!(reply_at(&url).as_deref(), Some(HELLO));
+    assert!(server.wait().unwrap().success());
+    desk.run(&["replay", "approval", "--listen", "127.0.0.1:0"]).code(2).stderr(contains("ws://"));
+}
+
+#[test]
 fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
     let desk = Desk::new();
     desk.write("session.jsonl", recorded("command-accepted"));
@@ -141,6 +202,19 @@ fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
 }
 
 #[test]
+fn a_client_that_starts_afresh_after_a_fault_gets_its_turn() {
+    let desk = Desk::new();
+    let start = || {
+        let mut client = replay(&desk, &["exit-before-response", "--state", "state"]).greet();
+        let turn = json!({ "threadId": client.start_thread(), "input": [] });
+        client.send(json!({ "id": 9, "method": "turn/start", "params": turn }));
+        client
+    };
+    start().outlast().assert().code(101);
+    assert_eq!(start().reply(), "A whole thought.");
+}
+
+#[test]
 fn a_log_of_the_servers_side_alone_replays() {
     let desk = Desk::new();
     let whole = recorded("plain-turn");
@@ -156,15 +230,9 @@ fn a_log_of_the_servers_side_alone_replays() {
 fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
     let desk = Desk::new();
     for url in ["ws://127.0.0.1:0".into(), format!("unix://{}", desk.path("socket").display())] {
-        let mut command = desk.command(&["replay", "approval", "--listen", &url]);
-        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
-        let notice = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-        let url = notice.split_once("listening on: ").unwrap().1;
+        let (mut server, url) = listening(&desk, &["approval"], &url);
         for _ in 0..2 {
-            let client = Client::connect(url.parse::<Endpoint>().unwrap()).unwrap();
-            let thread = client.start_thread(json!({})).unwrap();
-            let (outcome, _) = client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap();
-            assert_eq!(outcome.reply.as_deref(), Some("It is made."));
+            assert_eq!(reply_at(&url).as_deref(), Some("It is made."));
         }
         if let Some(address) = url.strip_prefix("ws://") {
             assert!(handshake_status(address, "Origin: http://localhost").contains("403"));

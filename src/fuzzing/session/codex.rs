@@ -324,7 +324,7 @@ impl Codex {
                 let shown = &mut self.truth.threads[thread].shown;
                 let position = |item: &usize| shown.iter().position(|one| one == item);
                 // Steered input is shown from its submit, which can be before what history has ahead of it.
-                let before = history[..place].last().and_then(position);
+                let before = history[..place].iter().filter_map(position).max();
                 if let Some(next) = history[place..]
                     .iter()
                     .find_map(position)

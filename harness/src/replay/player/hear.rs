@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Departure, Kind, Outlet, Player};
 use crate::{
-    payload::{input_text, tree},
+    payload::tree,
     replay::{
         echo,
         lane::{Lane, Request},
@@ -24,7 +24,7 @@ impl Player {
     /// Takes a line from the client. Call [`Player::play`] next.
     pub fn hear(&mut self, bytes: &[u8], out: &mut impl Outlet) -> io::Result<()> {
         let mut record = echo::frame(bytes);
-        self.swap_ids(&mut record);
+        self.swap_in(&mut record);
         let bytes = record.frame().map_or(bytes, |(_, bytes)| bytes);
         match Frame::parse(bytes) {
             Ok(Frame::Request { id, method, params }) => {
@@ -119,15 +119,10 @@ impl Player {
 
     /// The client names a thread that it did not open here, so it has been here before.
     fn return_to(&mut self, index: usize, request: &Request) {
-        let mut place = self.memory.recall();
+        let recalled = self.recall(index);
         let lane = &mut self.lanes[index];
-        let remembered = place
-            .tracks
-            .get_mut(index)
-            .filter(|(cursor, _)| (1..=lane.track.cues.len()).contains(cursor));
-        if let Some((cursor, echo)) = remembered {
-            (lane.cursor, lane.echo) = (*cursor, std::mem::take(echo));
-            self.has_recovered = place.is_after_fault;
+        if let Some((recalled, is_after_fault)) = recalled {
+            (*lane, self.has_recovered) = (recalled, is_after_fault);
             // The client has left by itself, so the recording's own break has happened.
             if let Some(Act::Fault(_)) = lane.cue().map(|cue| &cue.act) {
                 lane.cursor += 1;
@@ -167,31 +162,15 @@ impl Player {
         if let Some((_, index, at)) = fresh.min() {
             return Some((index, at));
         }
+        Some((self.add_side_lane()?, 0))
+    }
+
+    pub(super) fn add_side_lane(&mut self) -> Option<usize> {
         let number = self.lanes.len() - self.script.tracks.len();
         (number < MAX_SIDE_THREADS).then(|| {
             self.lanes.push(Lane::new(stock::side_thread(&self.script.stock, number), true));
-            (self.lanes.len() - 1, 0)
+            self.lanes.len() - 1
         })
-    }
-
-    /// Until their first prompts, fresh threads are all alike. If this prompt was recorded on
-    /// another of them, the two change places.
-    fn hand_over(&mut self, request: &mut Request) {
-        let prompt = input_text(&request.params["input"]);
-        let is_fresh = |lane: &Lane| lane.is_open && !lane.has_input;
-        let expects = |lane: &Lane| {
-            let first = lane.calls_from(lane.cursor).find(|(_, call)| call.role == Role::Input);
-            first.is_some_and(|(_, call)| {
-                !lane.is_side && input_text(&call.params["input"]) == prompt
-            })
-        };
-        let own =
-            self.lanes.iter().find(|lane| request.params["threadId"] == *lane.track.threads[0]);
-        let Some(own) = own.filter(|lane| is_fresh(lane) && !expects(lane)) else { return };
-        if let Some(other) = self.lanes.iter().find(|lane| is_fresh(lane) && expects(lane)) {
-            request.params["threadId"] = json!(other.track.threads[0]);
-            self.swaps.push((own.track.threads[0].clone(), other.track.threads[0].clone()));
-        }
     }
 
     fn answered(&mut self, id: &RequestId, answer: Value, out: &mut impl Outlet) {

@@ -2,6 +2,7 @@
 
 mod hear;
 mod speak;
+mod swap;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -124,8 +125,21 @@ impl Player {
         Some(Departure { kind: Kind::Stall, line, message })
     }
 
-    /// The connection is over. A client that comes back and resumes goes on from here.
-    pub fn leave(&self, by_fault: bool) {
+    /// Whether it is in the middle of saying something.
+    pub fn is_mid_turn(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.turn_is_open)
+    }
+
+    /// A lane as an earlier connection left it, and whether a fault ended that.
+    pub(super) fn recall(&self, index: usize) -> Option<(Lane, bool)> {
+        let (place, mut lane) =
+            (self.memory.recall(), Lane::new(self.lanes[index].track.clone(), false));
+        (lane.cursor, lane.echo) = place.tracks.get(index).cloned()?;
+        (1..=lane.track.cues.len()).contains(&lane.cursor).then_some((lane, place.is_after_fault))
+    }
+
+    /// A client that comes back and resumes goes on from here.
+    pub fn keep_place(&self, by_fault: bool) {
         let recorded = || self.lanes.iter().filter(|lane| !lane.is_side);
         // A process that only asked for the account, say, has no place to keep.
         if recorded().any(|lane| lane.is_open) {

@@ -166,20 +166,9 @@ impl Player {
     }
 
     pub(super) fn send(&self, mut frame: Record<'_>, out: &mut impl Outlet) -> io::Result<()> {
-        self.swaps.iter().rev().for_each(|pair| swap(&mut frame, pair));
+        self.swap_out(&mut frame);
         frame.frame().map_or(Ok(()), |(_, bytes)| out.frame(bytes))
     }
-
-    /// Turns the thread ids that the client knows into those of the recording.
-    pub(super) fn swap_ids(&self, frame: &mut Record<'_>) {
-        self.swaps.iter().for_each(|pair| swap(frame, pair));
-    }
-}
-
-fn swap(frame: &mut Record<'_>, (a, b): &(String, String)) {
-    frame.rewrite(|token| {
-        [(a, b), (b, a)].into_iter().find(|(from, _)| token.text == *from).map(|(_, to)| to.clone())
-    });
 }
 
 /// Makes a recorded response the response to `request`.
