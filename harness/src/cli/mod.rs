@@ -104,10 +104,13 @@ pub fn main() -> ExitCode {
         Command::InstallCodex { wanted, into } => install(&wanted, &into),
         Command::McpAsker => live::mcp::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };
-    result.unwrap_or_else(|error| {
-        terminal::note(format!("error: {error:#}"));
-        ExitCode::from(2)
-    })
+    result.unwrap_or_else(|error| report_error(&error).into())
+}
+
+/// Prints an error that ends the command, and returns the exit code for it.
+fn report_error(error: &anyhow::Error) -> u8 {
+    terminal::note(format!("error: {error:#}"));
+    2
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {

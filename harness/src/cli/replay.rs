@@ -17,7 +17,7 @@ use crate::{
     files, judge,
     proxy::{FileSink, Recorder},
     reader,
-    replay::{self, Ending, Fault, Memory, Pace, Script, Stage},
+    replay::{self, Ending, Fault, Loading, Memory, Pace, Script, Stage},
     scenario, terminal, unix,
 };
 
@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 /// The flags that `shim` passes on.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone)]
 pub struct Options {
     /// For a scenario, the version of codex [default: the pinned one]
     #[arg(long, value_name = "VERSION")]
@@ -73,11 +73,11 @@ pub struct Options {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    let script = args.options.script(&args.source)?;
+    let script = args.options.loading(&args.source)?;
     args.arguments.splice(..0, args.listen.into_iter().flat_map(|url| ["--listen".into(), url]));
     match argv::wish(&args.arguments) {
         Wish::Serve => {}
-        Wish::Version => return said(format!("codex-cli {}", script.version)),
+        Wish::Version => return said(format!("codex-cli {}", script.start.version)),
         Wish::Help => {
             return said(
                 "Usage: codex app-server [--listen URL]\n\nThis is a replay by codex-conform.",
@@ -101,7 +101,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     });
     let timeout = Duration::from_secs(args.options.timeout.unwrap_or(20).into());
     let stage = Arc::new(Stage {
-        script: Arc::new(script),
+        script,
         memory: Arc::new(Memory::new(args.state)),
         pace: args.options.pace.unwrap_or_default(),
         keeps_going: args.options.keep_going,
@@ -118,6 +118,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             Ending::ClientLeft | Ending::GaveUp => {}
         },
     }
+    // A fault late in the file is an error even if the client left before it was read.
+    stage.script.whole();
     // Not by returning, which would free each frame of a long script first.
     std::process::exit(stage.has_departed.load(Ordering::Relaxed).into())
 }
@@ -134,6 +136,18 @@ impl Options {
         let client = self.client.clone().or(client);
         judge::ensure_client(&judge::clients(&recording.records), client.as_deref())?;
         Ok(Script::new(recording, &lines, client.as_deref()))
+    }
+
+    fn loading(&self, source: &str) -> Result<Loading> {
+        let (options, owned) = (self.clone(), source.to_owned());
+        let load = move || {
+            let fail = |error| std::process::exit(super::report_error(&error).into());
+            options.script(&owned).unwrap_or_else(fail)
+        };
+        match Loading::ahead_of(source.as_ref(), self.client.as_deref(), load) {
+            Some(loading) => Ok(loading),
+            None => self.script(source).map(Loading::done),
+        }
     }
 
     /// These flags again, for a process in any folder.

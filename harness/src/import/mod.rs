@@ -10,12 +10,12 @@ use std::{collections::HashMap, io::BufRead, path::Path};
 use anyhow::{Result, bail, ensure};
 use codex_projection::{
     Body, Frame, Header, Record, Recording, Side,
-    recording::{DEFAULT_CLIENT, MAX_LINE_BYTES, mask::Masker},
+    recording::{MAX_LINE_BYTES, mask::Masker},
     wire::{Line, LineSplitter},
 };
 
 use self::line::{Entry, Reading, Stamp};
-use crate::{files, payload::tree};
+use crate::{files, judge::free_client_name, payload::tree};
 
 /// A log, as a recording.
 #[non_exhaustive]
@@ -204,10 +204,7 @@ fn assemble(entries: Vec<(Entry, Side)>) -> Recording {
                 .collect::<std::collections::BTreeSet<_>>()
                 .into_iter()
                 .for_each(|conn| push(conn, Body::Close));
-            let mut names = std::iter::once(DEFAULT_CLIENT.to_owned())
-                .chain((2..).map(|n| format!("client-{n}")));
-            let client =
-                names.find(|name| runs.values().all(|run| run.client != *name)).unwrap_or_default();
+            let client = free_client_name(|name| runs.values().any(|run| run.client == name));
             runs.insert(
                 entry.run.clone(),
                 Run { client, conn: 0, last_line: last_lines[&entry.run], greeted: [false; 2] },

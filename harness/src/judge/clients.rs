@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
-use codex_projection::{Body, Record};
+use codex_projection::{Body, Record, recording::DEFAULT_CLIENT};
 
 /// The clients of a recording, in the order they first connect.
 pub fn clients<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
@@ -16,6 +16,13 @@ pub fn clients<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
         }
     }
     clients
+}
+
+/// The name for a client that gives none.
+pub(crate) fn free_client_name(is_taken: impl Fn(&str) -> bool) -> String {
+    let further = (2..).map(|number| format!("client-{number}"));
+    let mut names = std::iter::once(DEFAULT_CLIENT.to_owned()).chain(further);
+    names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 /// Fails if a client is wanted that is not among `clients`.

@@ -19,6 +19,7 @@ use semver::Version;
 use serde_json::{Value, json};
 
 pub use clients::clients;
+pub(crate) use clients::free_client_name;
 pub(crate) use clients::{ensure_client, view_of};
 pub(crate) use excerpt::excerpt;
 pub use subject::{Reference, Subject};

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use codex_projection::{Body, Side, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
+use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
@@ -21,6 +21,7 @@ use tokio_tungstenite::tungstenite::{
 use super::Recorder;
 use crate::{
     connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake},
+    judge::free_client_name,
     terminal,
 };
 
@@ -105,10 +106,7 @@ impl Relay {
 
     fn take_name(&self, named: Option<String>) -> String {
         let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut names =
-            std::iter::once(DEFAULT_CLIENT.to_owned()).chain((2..).map(|n| format!("client-{n}")));
-        let name =
-            named.or_else(|| names.find(|name| !connected.contains(name))).unwrap_or_default();
+        let name = named.unwrap_or_else(|| free_client_name(|name| connected.contains(name)));
         connected.insert(name.clone());
         name
     }

@@ -8,6 +8,7 @@ mod echo;
 mod errand;
 mod history;
 mod lane;
+mod loading;
 mod place;
 mod player;
 mod script;
@@ -15,6 +16,7 @@ mod serve;
 mod session;
 mod stock;
 
+pub use loading::Loading;
 pub use place::Memory;
 pub use player::{Departure, Kind, Outlet, Pace, Player, Rest};
 pub use script::{Fault, Script};

@@ -12,9 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_projection::{Body, Side};
+use codex_projection::{Body, Frame, Side};
 
-use super::{Departure, Fault, Memory, Outlet, Pace, Player, Rest, Script};
+use super::{Departure, Fault, Loading, Memory, Outlet, Pace, Player, Rest};
 use crate::{proxy::Recorder, scenario::Delivery, terminal};
 
 /// How long both sides may wait for each other before the replay says so.
@@ -25,7 +25,7 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(3);
 
 /// What all the connections of a replay share.
 pub struct Stage {
-    pub script: Arc<Script>,
+    pub script: Loading,
     pub memory: Arc<Memory>,
     pub pace: Pace,
     pub keeps_going: bool,
@@ -58,9 +58,13 @@ pub(super) trait Line {
 impl Stage {
     /// Serves the connection numbered `conn` until it ends.
     pub(super) fn serve(&self, conn: u32, inbox: &Receiver<Vec<u8>>, line: impl Line) -> Ending {
-        let mut player =
-            Player::new(self.script.clone(), self.memory.clone(), self.pace, self.keeps_going);
-        let random = fastrand::Rng::with_seed(match self.script.delivery {
+        let mut player = Player::new(
+            self.script.start.clone(),
+            self.memory.clone(),
+            self.pace,
+            self.keeps_going,
+        );
+        let random = fastrand::Rng::with_seed(match self.script.start.delivery {
             Some(Delivery::Chunks(seed)) => seed,
             _ => 0,
         });
@@ -110,6 +114,9 @@ impl Stage {
                 }
             };
             if let Some(frame) = heard {
+                if !Frame::parse(&frame).is_ok_and(|frame| frame.method() == Some("initialize")) {
+                    player.go_on_with(self.script.whole());
+                }
                 now = began.elapsed();
                 player.hear(&frame, out)?;
             }
@@ -161,7 +168,7 @@ impl<L: Line> Writer<'_, L> {
     fn flush(&mut self) -> io::Result<()> {
         let mut rest = &self.buffer[..];
         while !rest.is_empty() {
-            let length = match self.stage.script.delivery {
+            let length = match self.stage.script.start.delivery {
                 // The first byte of a character of several.
                 Some(Delivery::SplitCharacters) => {
                     rest.iter().position(|byte| *byte >= 0xC0).map(|at| at + 1)
@@ -194,8 +201,8 @@ impl<L: Line> Outlet for Writer<'_, L> {
         self.buffer.extend_from_slice(bytes);
         memchr::memchr_iter(b'\n', bytes).for_each(|at| self.buffer[start + at] = b' ');
         self.buffer.push(b'\n');
-        let is_full =
-            self.buffer.len() >= 1 << 16 && self.stage.script.delivery != Some(Delivery::AtOnce);
+        let is_full = self.buffer.len() >= 1 << 16
+            && self.stage.script.start.delivery != Some(Delivery::AtOnce);
         if is_full { self.flush() } else { Ok(()) }
     }
 

@@ -227,6 +227,29 @@ fn a_log_of_the_servers_side_alone_replays() {
 }
 
 #[test]
+fn a_long_recording_is_played_whole_and_a_late_fault_in_it_is_still_an_error() {
+    let (desk, whole) = (Desk::new(), recorded("plain-turn"));
+    let delta = whole.lines().find(|line| line.contains("item/agentMessage/delta")).unwrap();
+    let long = whole.replacen(delta, &[delta; 5000].join("\n"), 1);
+    desk.write("long.jsonl", &long);
+    let mut client = replay(&desk, &["long.jsonl"]);
+    let capabilities = json!({ "optOutNotificationMethods": ["turn/started"] });
+    client.call("initialize", json!({ "capabilities": capabilities }));
+    let thread = client.start_thread();
+    client.say(&thread, "Hi.");
+    assert_eq!(client.reply(), HELLO);
+    let count =
+        |method: &str| client.heard.iter().filter(|frame| frame["method"] == method).count();
+    assert!(count("item/agentMessage/delta") > 5000);
+    assert_eq!(count("turn/started"), 0);
+    client.leave().assert().success().stderr("");
+
+    desk.write("broken.jsonl", format!("{long}no record\n{delta}\n"));
+    let line = long.lines().count() + 1;
+    desk.run_with(&["replay", "broken.jsonl"], "").code(2).stderr(contains(format!("line {line}")));
+}
+
+#[test]
 fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
     let desk = Desk::new();
     for url in ["ws://127.0.0.1:0".into(), format!("unix://{}", desk.path("socket").display())] {

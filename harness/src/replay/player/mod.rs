@@ -106,6 +106,14 @@ impl Player {
         }
     }
 
+    /// Takes the whole script in place of its start, of which only the handshake was played.
+    pub(super) fn go_on_with(&mut self, whole: &Arc<Script>) {
+        if !Arc::ptr_eq(&self.script, whole) {
+            let fresh = Self::new(whole.clone(), self.memory.clone(), self.pace, self.keeps_going);
+            *self = Self { opted_out: std::mem::take(&mut self.opted_out), ..fresh };
+        }
+    }
+
     /// What the replay is waiting for, if the client is likely to be waiting too.
     pub fn stall(&self) -> Option<Departure> {
         let lane = self.lanes.iter().find(|lane| lane.is_awaited() && !lane.is_ready())?;
