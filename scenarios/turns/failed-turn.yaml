@@ -11,6 +11,8 @@ steps:
       rule: TURN-2
       turns: [{ phase: failed, error: { contains: context window } }]
       messages: [{ kind: userMessage, status: completed }]
+      reason: unknownValue
+      degraded: []
 check:
   rule: TURN-2
   why: A turn/completed can carry a failure, and no idle status follows it.

@@ -43,10 +43,10 @@ fn held_bytes_are_bounded_too() {
     let mut wire = Wire::new();
     let third = MAX_HELD_BYTES / 3;
     for child in ["first", "second"] {
-        for letter in ["a", "b", "c"] {
+        for letter in ["a", "b", "c", "d"] {
             wire.server(delta(child, &letter.repeat(third)));
         }
-        assert!(declare(&mut wire, child) == "b".repeat(third) + &"c".repeat(third));
+        assert!(declare(&mut wire, child) == "c".repeat(third) + &"d".repeat(third));
     }
 }
 
