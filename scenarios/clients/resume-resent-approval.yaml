@@ -12,6 +12,8 @@ steps:
   - wait: item/commandExecution/requestApproval
   - answer: accept
   - wait: turn/completed
+  - client: main
+  - wait: turn/completed
 check:
   rule: APR-5
   why: A resume sends the open request again, and the turn waits until it is answered.

@@ -57,26 +57,19 @@ fn row(figure: &str, value: f64, unit: &str, note: impl std::fmt::Display) {
 fn record() -> Result<()> {
     let frames = 200_000;
     fs::write("stream", Session::streaming(frames).server_side())?;
-    let mut ours = None;
-    for (name, line) in RECORDERS {
-        // The clock starts once the recorder has started and is passing frames on.
-        let took = best(|| {
-            let mut talk =
-                Talk::start(&line.replace("SERVER", "sh -c 'head -n 1; head -n 1; cat stream'"))?;
-            talk.exchange(&json!({ "method": "ready" }))?;
-            let began = Instant::now();
-            talk.exchange(&json!({ "method": "go" }))?;
-            talk.skip(frames)?;
-            Ok(began.elapsed())
-        })?;
-        let rate = frames as f64 / took;
-        let ratio = *ours.get_or_insert(rate) / rate;
-        row(
-            &format!("record, {name}"),
-            rate / 1e3,
-            "k frames/s",
-            format!("ours is {ratio:.2} times that"),
-        );
+    // The clock starts once the recorder has started and is passing frames on.
+    let times = best(RECORDERS, |(_, line)| {
+        let mut talk =
+            Talk::start(&line.replace("SERVER", "sh -c 'head -n 1; head -n 1; cat stream'"))?;
+        talk.exchange(&json!({ "method": "ready" }))?;
+        let began = Instant::now();
+        talk.exchange(&json!({ "method": "go" }))?;
+        talk.skip(frames)?;
+        Ok(began.elapsed())
+    })?;
+    for ((name, _), took) in RECORDERS.iter().zip(times) {
+        let note = format!("ours is {:.2} times that", took / times[0]);
+        row(&format!("record, {name}"), frames as f64 / took / 1e3, "k frames/s", note);
     }
     for copies in [1, 10] {
         let line =
@@ -97,7 +90,7 @@ fn round_trip() -> Result<()> {
     };
     let mut talks = RECORDERS.map(start).into_iter().collect::<Result<Vec<_>>>()?;
     let (frame, mut times) = (session::delta(ROOT, 1, 1), vec![Vec::new(); talks.len()]);
-    // In turns, so that whatever else the machine does hits all alike.
+    // In turns, as `best` runs them.
     for _ in 0..20 {
         for (talk, times) in talks.iter_mut().zip(&mut times) {
             for _ in 0..500 {
@@ -121,19 +114,12 @@ fn median(mut times: Vec<Duration>) -> f64 {
 fn reduce() -> Result<()> {
     fs::write("long", Session::streaming(1_000_000).recording())?;
     let reduce = "\"$CONFORM\" reduce long";
-    let ours = best(|| time(reduce))?;
+    let lines = [reduce, "\"$BENCH\" parse-to-value < long", "jq -c .frame.method long"];
+    let [ours, value, jq] = best(lines, |line| time(line))?;
     row("reduce 1,000,000 frames", ours, "s", format!("{:.0} MiB", peak_mib(reduce)?));
-    for (name, line) in [
-        ("serde_json::Value", "\"$BENCH\" parse-to-value < long"),
-        ("jq", "jq -c .frame.method long"),
-    ] {
-        let took = best(|| time(line))?;
-        row(
-            &format!("parse them, {name}"),
-            took,
-            "s",
-            format!("ours is {:.2} times as fast", took / ours),
-        );
+    for (name, took) in [("serde_json::Value", value), ("jq", jq)] {
+        let note = format!("ours is {:.2} times as fast", took / ours);
+        row(&format!("parse them, {name}"), took, "s", note);
     }
     Ok(())
 }
@@ -151,9 +137,9 @@ fn replay() -> Result<()> {
         let times = (0..21).map(first_response).collect::<Result<_>>()?;
         row(&format!("replay {source}, first response"), median(times) * 1e3, "ms", "");
     }
-    let took = best(|| {
+    let [took] = best(["exec \"$CONFORM\" replay streaming.jsonl"], |line| {
         let began = Instant::now();
-        let mut talk = Talk::start("exec \"$CONFORM\" replay streaming.jsonl")?;
+        let mut talk = Talk::start(line)?;
         session::calls().iter().try_for_each(|call| talk.exchange(call).map(drop))?;
         talk.skip(frames)?;
         Ok(began.elapsed())

@@ -16,9 +16,19 @@ fn shell(line: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// The least of five runs, in seconds.
-pub fn best(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
-    (0..5).try_fold(f64::MAX, |least, _| Ok(run()?.as_secs_f64().min(least)))
+/// For each of `things`, the least of seven runs, in seconds. They take turns, so that whatever
+/// else the machine does hits all alike.
+pub fn best<T, const N: usize>(
+    things: [T; N],
+    mut run: impl FnMut(&T) -> Result<Duration>,
+) -> Result<[f64; N]> {
+    let mut least = [f64::MAX; N];
+    for _ in 0..7 {
+        for (thing, least) in things.iter().zip(&mut least) {
+            *least = run(thing)?.as_secs_f64().min(*least);
+        }
+    }
+    Ok(least)
 }
 
 pub fn time(line: &str) -> Result<Duration> {

@@ -18,27 +18,26 @@ const SHAPES: [(&str, usize, Make); 6] = [
     ("message length", 20_000, Session::with_one_message),
 ];
 
-const COMMANDS: [&str; 5] = [
-    "reduce recording",
-    "lint recording",
-    "redact recording -o out --force",
-    "show recording",
-    "import log -o out --force",
+/// Each command, and what follows the stem of its file.
+const COMMANDS: [(&str, &str); 5] = [
+    ("reduce", "recording"),
+    ("lint", "recording"),
+    ("redact", "recording -o out --force"),
+    ("show", "recording"),
+    ("import", "log -o out --force"),
 ];
 
 pub fn run() -> Result<()> {
     for (name, size, make) in SHAPES {
-        let seconds = |size| {
+        let sizes = [size, size * 10];
+        for size in sizes {
             let session = make(size);
-            std::fs::write("recording", session.recording())?;
-            std::fs::write("log", session.log())?;
-            let seconds = |command| best(|| time(&format!("\"$CONFORM\" {command}")));
-            COMMANDS.into_iter().map(seconds).collect::<Result<Vec<_>>>()
-        };
-        for ((small, large), command) in
-            seconds(size)?.into_iter().zip(seconds(size * 10)?).zip(COMMANDS)
-        {
-            let command = command.split(' ').next().unwrap_or_default();
+            std::fs::write(format!("{size}.recording"), session.recording())?;
+            std::fs::write(format!("{size}.log"), session.log())?;
+        }
+        for (command, rest) in COMMANDS {
+            let [small, large] =
+                best(sizes, |size| time(&format!("\"$CONFORM\" {command} {size}.{rest}")))?;
             let note = format!("{small:.3} s at {size}, then {large:.3} s");
             crate::row(&format!("ten times the {name}, {command}"), large / small, "times", note);
         }

@@ -65,6 +65,7 @@ pub fn on_stdio(stage: &Arc<Stage>) -> Ending {
         splitter.finish(&mut pass);
         listener.record(conn, Body::Eof);
     });
+    unix::widen_pipe(&output, 1 << 20);
     // It stays open until the process exits, so that the client sees one event and not two.
     let output = std::mem::ManuallyDrop::new(output);
     let ending = stage.serve(conn, &inbox, &*output);
