@@ -70,8 +70,9 @@ pub(super) fn read(line: u64, text: &[u8]) -> Reading {
     };
     let payloads: Vec<_> =
         PAYLOADS.iter().filter_map(|key| Some((*key, *members.get(*key)?))).collect();
-    let holds_frame =
-        |(key, raw): &&(&str, _)| payloads.len() > 1 && Frame::parse(&content(key, *raw)).is_ok();
+    let holds_frame = |(key, raw): &&(&str, &RawValue)| {
+        payloads.len() > 1 && Frame::parse(&content(key, raw)).is_ok()
+    };
     let payload = payloads.iter().find(holds_frame).or(payloads.first()).copied();
 
     // A structured log's own lines can have a `method` or an `id` too.
