@@ -1,39 +1,41 @@
 //! The conformance harness for clients of `codex app-server`, and the reference client.
 //!
-//! Data flows one way: a [`scenario`] drives real codex ([`live`]) through the [`proxy`], which
-//! makes a recording, on which a reducer is judged ([`judge`]).
+//! Data flows one way: a [`scenario`] drives real codex ([`live`]) through a proxy, which makes a
+//! recording, on which a reducer is judged ([`judge`]).
 
 // The reference driver names this package as any other program would.
 extern crate self as codex_conform;
 
-mod argv;
-mod check;
+// The layers. `docs/architecture.md` has their order, and a test holds imports to it.
 pub mod cli;
 pub mod client;
-pub mod connection;
-pub mod corpus;
 #[path = "../drivers/reference.rs"]
 mod driver;
-mod files;
+mod engine;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-pub mod import;
-pub mod judge;
-mod lint;
-pub mod live;
-pub mod model;
-mod payload;
+mod platform;
+mod protocol;
 mod proxy;
-mod reader;
-mod redact;
-mod replay;
+mod report;
 pub mod scenario;
-pub mod schema;
-mod shim;
-mod show;
-mod terminal;
-mod unix;
+mod server;
+mod subject;
+mod tools;
+
+pub use protocol::{connection, schema};
+pub use server::{live, model};
+pub use subject::judge;
+pub use tools::import;
+
+/// Where scenarios' recordings are kept: in this binary, or in a folder with the same layout.
+pub mod corpus {
+    pub use crate::{
+        protocol::version::{nearest, version},
+        scenario::corpus::{Corpus, save},
+    };
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

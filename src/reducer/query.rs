@@ -45,6 +45,15 @@ impl Reducer {
         Some(self.trees[self.home(thread)?.tree].changes(after))
     }
 
+    /// A known thread, then its parent, and so on up to its root.
+    pub fn lineage(&self, thread: &str) -> impl Iterator<Item = &ThreadId> {
+        let row = |thread: &str| {
+            self.home(thread).map(|home| &self.trees[home.tree].threads[home.thread])
+        };
+        std::iter::successors(row(thread), move |child| row(child.parent.as_ref()?))
+            .map(|row| &row.id)
+    }
+
     /// The thread's turn that has not ended, if there is one.
     pub fn live_turn(&self, thread: &str) -> Option<&TurnRow> {
         let home = self.home(thread)?;

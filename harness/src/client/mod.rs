@@ -4,23 +4,35 @@
 //! [`blocking`] wraps this for callers that would rather wait.
 
 pub mod blocking;
+mod options;
 mod state;
+mod turn;
 
 use std::{
     io,
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use codex_projection::{
-    ApprovalRow, CallError, CommandError, Commands, Decision, Event, Outcome, Projection, Reducer,
-    Request, Session, Submission, ThreadId, Version,
+    ApprovalRow, CallError, CommandError, Commands, Decision, Projection, Reducer, Request,
+    Session, Submission, ThreadId, Version,
 };
 use serde_json::{Value, json};
-use tokio::{sync::mpsc::UnboundedReceiver, task::JoinSet};
+use tokio::task::JoinSet;
 
 use self::state::State;
-use crate::connection::{Connection, Endpoint};
+pub use self::{
+    options::Options,
+    turn::{Call, Events, Turn},
+};
+use crate::{
+    platform::process::Child,
+    protocol::{
+        Verb,
+        connection::{Connection, Endpoint},
+    },
+};
 
 /// Why the client could not do something.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +50,9 @@ pub enum Error {
     /// The result is not what its method promises.
     #[error("codex sent a result that cannot be read")]
     BadResult,
+    /// The time-out of its [`Options`] ran out.
+    #[error("codex did not answer in time")]
+    TimedOut,
 }
 
 /// Where codex is.
@@ -80,8 +95,15 @@ impl Shared {
 impl Client {
     /// Connects, and shakes hands.
     pub async fn connect(server: impl Into<Server>) -> Result<Self, Error> {
-        let mut client =
-            Self { state: Shared(Arc::new(Mutex::new(State::new()))), tasks: JoinSet::new() };
+        Self::connect_with(server, Options::default()).await
+    }
+
+    /// The same, with options.
+    pub async fn connect_with(server: impl Into<Server>, options: Options) -> Result<Self, Error> {
+        let mut client = Self {
+            state: Shared(Arc::new(Mutex::new(State::new(options)))),
+            tasks: JoinSet::new(),
+        };
         client.reconnect(server).await?;
         Ok(client)
     }
@@ -91,33 +113,31 @@ impl Client {
     pub async fn reconnect(&mut self, server: impl Into<Server>) -> Result<(), Error> {
         self.tasks.shutdown().await;
         self.state.lock().close();
+        let Options { client_info, timeout, .. } = self.state.lock().options.clone();
         let (connection, child) = match server.into() {
-            Server::Listening(endpoint) => (Connection::connect(&endpoint).await?, None),
-            Server::Spawn(command) => {
-                let mut command = tokio::process::Command::from(*command);
+            Server::Listening(endpoint) => {
+                (turn::within(timeout, Connection::connect(&endpoint)).await??, None)
+            }
+            Server::Spawn(mut command) => {
                 // WIRE-4: stderr is inherited, or is whatever the caller chose.
-                let mut child = command
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped())
-                    .kill_on_drop(true)
-                    .spawn()?;
+                command.stdin(Stdio::piped()).stdout(Stdio::piped());
+                let mut child = Child::spawn(*command, false)?;
                 let (reader, writer) =
-                    child.stdout.take().zip(child.stdin.take()).ok_or(CallError::Lost)?;
+                    child.0.stdout().take().zip(child.0.stdin().take()).ok_or(CallError::Lost)?;
                 (Connection::lines(reader, writer), Some(child))
             }
         };
         self.tasks.spawn(state::attach(self.state.clone(), connection, child));
-        let hello = |commands: &mut Commands, _: &Reducer| {
-            Ok(commands.initialize("codex-conform", env!("CARGO_PKG_VERSION")))
-        };
-        self.call(hello)?.result().await?;
+        let (name, version) =
+            client_info.unwrap_or(("codex-conform".into(), env!("CARGO_PKG_VERSION").into()));
+        self.call(|commands, _| Ok(commands.initialize(&name, &version)))?.result().await?;
         self.state.lock().send(Commands::INITIALIZED.into());
         Ok(())
     }
 
     /// Starts a thread with these params of `thread/start`.
     pub async fn start_thread(&self, params: Value) -> Result<ThreadId, Error> {
-        let result = self.request("thread/start", params)?.result().await?;
+        let result = self.request(Verb::ThreadStart.name(), params)?.result().await?;
         result["thread"]["id"].as_str().map(Into::into).ok_or(Error::BadResult)
     }
 
@@ -175,6 +195,16 @@ impl Client {
         self.call(|commands, _| commands.request(method, params))
     }
 
+    /// Sends any request at all, such as one that only a newer codex has.
+    pub fn request_unchecked(&self, method: &str, params: Value) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.unchecked(method, params)))
+    }
+
+    /// How the server that this client started has exited. It is known by the time that a wait fails.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.state.lock().exit
+    }
+
     /// Every event from now on, across reconnects.
     pub fn events(&self) -> Events {
         Events(self.state.lock().subscribe())
@@ -196,7 +226,11 @@ impl Client {
     ) -> Result<Call, Error> {
         let state = &mut *self.state.lock();
         let request = build(&mut state.commands, &state.reducer)?;
-        let call = Call { id: request.id, events: Events(state.subscribe()) };
+        let call = Call {
+            id: request.id,
+            events: Events(state.subscribe()),
+            timeout: state.options.timeout,
+        };
         state.send(request.frame);
         Ok(call)
     }
@@ -204,7 +238,7 @@ impl Client {
     fn follow(&self, state: &mut State, (request, submission): (Request, Submission)) -> Turn {
         let events = state.follow(submission.clone());
         state.send(request.frame);
-        Turn { state: self.state.clone(), submission, events: Events(events) }
+        Turn { state: self.state.clone(), submission, events: Events(events), has_timed_out: false }
     }
 }
 
@@ -212,59 +246,5 @@ impl Drop for Client {
     /// Whoever still holds a [`Turn`] or a [`Call`] is told, and does not wait for ever.
     fn drop(&mut self) {
         self.state.lock().shut_down();
-    }
-}
-
-/// A stream of events. They queue until they are read or this is dropped.
-pub struct Events(UnboundedReceiver<Event>);
-
-impl Events {
-    /// The next event; none once the client is gone.
-    pub async fn next(&mut self) -> Option<Event> {
-        self.0.recv().await
-    }
-}
-
-/// A request that has been sent. It need not be waited for.
-pub struct Call {
-    id: codex_projection::RequestId,
-    events: Events,
-}
-
-impl Call {
-    /// Waits for the response.
-    pub async fn result(mut self) -> Result<Value, Error> {
-        while let Some(event) = self.events.next().await {
-            if let Event::Settled { id, outcome } = event
-                && id == self.id
-            {
-                return serde_json::from_str(&outcome?).map_err(|_| Error::BadResult);
-            }
-        }
-        Err(CallError::Lost.into())
-    }
-}
-
-/// Input that has been sent, and the turn that it settles with.
-pub struct Turn {
-    state: Shared,
-    submission: Submission,
-    events: Events,
-}
-
-impl Turn {
-    /// The client's next event, of any thread; none once the input has an outcome or the
-    /// connection is lost.
-    pub async fn next(&mut self) -> Option<Event> {
-        self.events.next().await
-    }
-
-    /// Waits for the outcome. If only the connection is lost the turn may still be running, so
-    /// that is an error; ask again after a reconnect and a resume.
-    pub async fn outcome(&mut self) -> Result<Outcome, Error> {
-        while self.next().await.is_some() {}
-        self.events = Events(self.state.lock().follow(self.submission.clone()));
-        while self.next().await.is_some() {}
-        Ok(self.state.lock().reducer.outcome(&self.submission).ok_or(CallError::Lost)?)
     }
 }

@@ -1,18 +1,29 @@
 //! The client's one piece of state, and the task that feeds it from a connection.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    process::ExitStatus,
+    time::{Duration, Instant},
+};
 
 use codex_projection::{
-    Body, Commands, Event, Record, Reducer, Side, Submission, recording::DEFAULT_CLIENT,
+    Body, Commands, Event, Frame, Record, Reducer, RequestId, Side, Submission, ThreadId,
+    recording::DEFAULT_CLIENT,
 };
-use futures_util::{SinkExt, StreamExt, stream::FuturesUnordered};
-use tokio::{
-    process::Child,
-    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
-};
+use futures_util::{FutureExt, SinkExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use serde_json::json;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Shared;
-use crate::{connection::Connection, proxy::Recorder};
+use super::{Options, Shared};
+use crate::{
+    platform::process::Child,
+    protocol::{
+        Verb,
+        connection::Connection,
+        header_now,
+        payload::{About, tree},
+    },
+};
 
 /// How long a dead server's stdout may stay open, in the hands of a process that it started.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -20,32 +31,40 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub(super) struct State {
     pub reducer: Reducer,
     pub commands: Commands,
+    pub options: Options,
+    pub exit: Option<ExitStatus>,
+    /// The thread that each open request names.
+    aims: HashMap<RequestId, ThreadId>,
     began: Instant,
     conn: u32,
     link: Option<Link>,
-    listeners: Vec<Listener>,
+    listeners: Vec<Subscriber>,
 }
 
 struct Link {
     frames: UnboundedSender<String>,
-    delayed: UnboundedSender<(String, Duration)>,
+    /// Frames that are not ready yet.
+    delayed: UnboundedSender<BoxFuture<'static, String>>,
     /// The server is our child, and does not outlive the connection.
     owns_server: bool,
 }
 
-struct Listener {
+struct Subscriber {
     events: UnboundedSender<Event>,
     /// It stops listening when this has an outcome, or can get none.
     until: Option<Submission>,
 }
 
 impl State {
-    pub fn new() -> Self {
-        let header = Recorder::header("client");
+    pub fn new(options: Options) -> Self {
+        let header = header_now("client");
         let unique = format!("{:x}-{:x}", header.started_at_ms.unwrap_or(0), fastrand::u64(..));
         Self {
             reducer: Reducer::for_recording(&header),
             commands: Commands::new(&unique),
+            options,
+            exit: None,
+            aims: HashMap::new(),
             began: Instant::now(),
             conn: 0,
             link: None,
@@ -66,6 +85,9 @@ impl State {
 
     /// Applies a frame as it queues it, so that the next command already sees it (APR-7).
     pub fn send(&mut self, frame: String) {
+        if let Ok(Frame::Request { id, params, .. }) = Frame::parse(frame.as_bytes()) {
+            self.aims.extend(About::of(params).thread().map(|thread| (id, thread.into())));
+        }
         self.apply(Body::Frame { from: Side::Client, bytes: frame.as_bytes().into() });
         if let Some(link) = &self.link {
             // A writer that has stopped is about to be reported as a closed connection.
@@ -88,9 +110,28 @@ impl State {
         self.listeners.clear();
     }
 
+    pub fn awaits_user(&self, thread: &str) -> bool {
+        let session = self.reducer.changes(thread, Default::default());
+        session.is_some_and(|session| session.approvals.iter().any(|row| row.is_answerable()))
+    }
+
+    fn hear(&mut self, bytes: Vec<u8>) {
+        if let (Some(hook), Some(link)) = (&self.options.refresh, &self.link)
+            && let Ok(Frame::Request { id, method, params }) = Frame::parse(&bytes)
+            && Verb::of(&method) == Verb::TokenRefresh
+        {
+            let reply = hook(tree(params)).map(move |result| match result {
+                Some(result) => json!({ "id": id, "result": result }),
+                None => json!({ "id": id, "error": { "code": -32603, "message": "there is no new token" } }),
+            });
+            return drop(link.delayed.send(reply.map(|reply| reply.to_string()).boxed()));
+        }
+        self.apply(Body::frame(Side::Server, bytes));
+    }
+
     fn listen(&mut self, until: Option<Submission>) -> UnboundedReceiver<Event> {
         let (events, receiver) = unbounded_channel();
-        self.listeners.push(Listener { events, until });
+        self.listeners.push(Subscriber { events, until });
         receiver
     }
 
@@ -100,18 +141,38 @@ impl State {
             self.reducer.apply(&Record { t, proc: self.conn, conn: self.conn, body }).to_vec();
         for event in &events {
             if let (Event::Send { frame, after }, Some(link)) = (event, &self.link) {
-                let _ = link.delayed.send((frame.clone(), *after));
+                let frame = frame.clone();
+                let _ = link.delayed.send(tokio::time::sleep(*after).map(|()| frame).boxed());
             }
         }
         self.tell(&events);
     }
 
     fn tell(&mut self, events: &[Event]) {
-        self.listeners.retain(|listener| {
-            let heard = events.iter().all(|event| listener.events.send(event.clone()).is_ok());
+        let is_under =
+            |thread: &ThreadId, own: &ThreadId| self.reducer.lineage(thread).any(|one| one == own);
+        let concerns = |event: &Event, own: &ThreadId| match event {
+            Event::Changed { session, .. } => is_under(own, session),
+            Event::Asked(approval) => is_under(&approval.thread, own),
+            Event::TurnEnded(turn) => is_under(&turn.thread, own),
+            Event::Settled { id, .. } => {
+                self.aims.get(id).is_some_and(|aim| aim == own || is_under(aim, own))
+            }
+            _ => true,
+        };
+        self.listeners.retain(|Subscriber { events: queue, until }| {
+            let mut wanted = events
+                .iter()
+                .filter(|event| until.as_ref().is_none_or(|input| concerns(event, &input.thread)));
             let waits = |input| self.link.is_some() && self.reducer.outcome(input).is_none();
-            heard && listener.until.as_ref().is_none_or(waits)
+            wanted.all(|event| queue.send(event.clone()).is_ok())
+                && until.as_ref().is_none_or(waits)
         });
+        for event in events {
+            if let Event::Settled { id, .. } = event {
+                self.aims.remove(id);
+            }
+        }
     }
 }
 
@@ -124,7 +185,7 @@ pub(super) fn attach(
     let ((frames, mut queued), (delayed, mut to_delay)) =
         (unbounded_channel(), unbounded_channel());
     let mut state = shared.lock();
-    state.conn += 1;
+    (state.conn, state.exit) = (state.conn + 1, None);
     state.link = Some(Link { frames, delayed, owns_server: child.is_some() });
     state.apply(Body::Open { client: DEFAULT_CLIENT.into() });
     drop(state);
@@ -143,13 +204,10 @@ pub(super) fn attach(
             loop {
                 tokio::select! {
                     frame = incoming.next() => match frame {
-                        Some(frame) => shared.lock().apply(Body::frame(Side::Server, frame)),
+                        Some(frame) => shared.lock().hear(frame),
                         None => return,
                     },
-                    Some((frame, after)) = to_delay.recv() => timers.push(async move {
-                        tokio::time::sleep(after).await;
-                        frame
-                    }),
+                    Some(frame) = to_delay.recv() => timers.push(frame),
                     Some(frame) = timers.next() => shared.lock().send(frame),
                 }
             }
@@ -163,6 +221,11 @@ pub(super) fn attach(
             () = write => {}
             () = read => {}
             () = exit => {}
+        }
+        // A server closes its stdout just before it exits.
+        if let Some(child) = &mut child {
+            let exit = tokio::time::timeout(DRAIN, child.wait()).await;
+            shared.lock().exit = exit.ok().and_then(Result::ok);
         }
         shared.lock().close();
     }

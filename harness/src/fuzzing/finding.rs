@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use codex_projection::Recording;
 
-use super::{Target, shrink::shrink};
+use super::Target;
+use crate::engine::shrink;
 
 /// A fault that a target found.
 #[derive(Debug)]

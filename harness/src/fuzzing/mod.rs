@@ -6,7 +6,6 @@ mod finding;
 mod parsers;
 mod redact;
 mod replay;
-mod shrink;
 
 use std::collections::BTreeSet;
 

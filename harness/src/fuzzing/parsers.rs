@@ -11,9 +11,9 @@ use codex_projection::{
 use serde_json::{Value, json};
 
 use crate::{
-    import,
-    judge::{judge, reference},
-    scenario::{Label, Scenario, from_yaml},
+    scenario::{Cause, Label, Scenario, from_yaml},
+    subject::judge::{judge, reference},
+    tools::import,
 };
 
 /// Any bytes in a scenario's file.
@@ -62,7 +62,7 @@ impl Check for ScenarioFile {
         {
             assert_round_trip(&recording);
             let failures = judge(&scenario, &codex, &recording, &reference);
-            let breach = failures.iter().find(|one| one.cause == crate::judge::Cause::Invariant);
+            let breach = failures.iter().find(|one| one.cause == Cause::Invariant);
             assert!(breach.is_none(), "{breach:?}");
         }
     }

@@ -9,17 +9,23 @@ use codex_projection::{
 };
 use serde_json::{Value, json};
 
-use crate::replay::{Departure, Memory, Outlet, Pace, Player, Rest, Script};
+use crate::{
+    protocol::{
+        Verb::{self, *},
+        payload::About,
+    },
+    server::replay::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest},
+};
 
-const METHODS: [&str; 8] = [
-    "thread/start",
-    "thread/resume",
-    "thread/read",
-    "thread/turns/list",
-    "turn/start",
-    "turn/steer",
-    "turn/interrupt",
-    "thread/fork",
+const METHODS: [Verb; 8] = [
+    ThreadStart,
+    ThreadResume,
+    ThreadRead,
+    TurnsList,
+    TurnStart,
+    TurnSteer,
+    TurnInterrupt,
+    ThreadFork,
 ];
 
 /// A real session, and what a client does with its replay.
@@ -60,11 +66,10 @@ impl Check for Wander {
         for at in self.lost.iter().take(4) {
             recording.records.remove(usize::from(*at) % recording.records.len());
         }
-        let (script, memory) =
-            (Arc::new(Script::new(recording, &[], None)), Arc::<Memory>::default());
-        let connect = || Player::new(script.clone(), memory.clone(), Pace::Fast, true);
+        let playbook = Arc::new(Playbook::new(recording, &[], None));
+        let connect = || Player::new(playbook.clone(), Pace::Fast, true);
 
-        let (mut player, mut client, mut next) = (connect(), Client::default(), 0);
+        let (mut player, mut client, mut next) = (connect(), Wanderer::default(), 0);
         for step in &self.moves {
             let frames = match *step {
                 Move::Follow(count) => {
@@ -78,18 +83,18 @@ impl Check for Wander {
                 }
                 Move::Ask { method, thread } => {
                     let thread = client.threads.get(usize::from(thread % 4));
-                    let method = METHODS[usize::from(method) % METHODS.len()];
+                    let method = METHODS[usize::from(method) % METHODS.len()].name();
                     vec![json!({ "id": 0, "method": method, "params": { "threadId": thread } })]
                 }
                 Move::Reconnect => {
-                    player.keep_place(false);
+                    client.memory.keep(player.place(false));
                     (player, client.open) = (connect(), HashSet::new());
                     continue;
                 }
             };
             for frame in frames {
                 if !client.send(&mut player, frame) {
-                    player.keep_place(true);
+                    client.memory.keep(player.place(true));
                     (player, client.open) = (connect(), HashSet::new());
                 }
             }
@@ -98,14 +103,15 @@ impl Check for Wander {
 }
 
 #[derive(Default)]
-struct Client {
+struct Wanderer {
     sent: usize,
     open: HashSet<String>,
     threads: Vec<Value>,
     now: Duration,
+    memory: Memory,
 }
 
-impl Client {
+impl Wanderer {
     /// Says whether the connection is still there once the replay has had its say.
     fn send(&mut self, player: &mut Player, mut frame: Value) -> bool {
         self.sent += 1;
@@ -113,7 +119,9 @@ impl Client {
             frame["id"] = json!(format!("live-{}", self.sent));
             self.open.insert(frame["id"].to_string());
         }
-        player.hear(frame.to_string().as_bytes(), self).expect("nothing is written");
+        player
+            .hear(frame.to_string().as_bytes(), self.memory.recall(), self)
+            .expect("nothing is written");
         loop {
             match player.play(self.now, self).expect("nothing is written") {
                 Rest::Until(due) => self.now = due,
@@ -126,13 +134,13 @@ impl Client {
     }
 }
 
-impl Outlet for Client {
+impl Outlet for Wanderer {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         if let Frame::Response { id, outcome } =
             Frame::parse(bytes).expect("codex sent frames only")
         {
             assert!(self.open.remove(&id.to_string()), "no request {id} is open");
-            let about = outcome.map(crate::payload::About::of).unwrap_or_default();
+            let about = outcome.map(About::of).unwrap_or_default();
             let thread = about.thread().map(Value::from);
             self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
         }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{ErrorKind, Write},
+    io::{ErrorKind, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,10 @@ use anyhow::{Context, Result, bail};
 use codex_projection::{Frame, Header, Record, Side};
 
 use super::Sink;
-use crate::{files, terminal, unix};
+use crate::platform::{
+    files::{self, PRIVATE},
+    os, terminal,
+};
 
 /// The header's line is padded to this length, to leave room for the codex version.
 const HEADER_BYTES: usize = 160;
@@ -32,13 +35,13 @@ impl FileSink {
     /// Creates the file and writes its header. Only `force` replaces a file that holds anything.
     pub fn create(path: &Path, header: Header, force: bool) -> Result<Self> {
         let cannot = || format!("cannot create {}", path.display());
-        let file = unix::open_private(path).with_context(cannot)?;
+        let file = os::writing(PRIVATE).create(true).open(path).with_context(cannot)?;
         if file.metadata().with_context(cannot)?.is_file() {
             if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
                 bail!("another recorder is writing to {}", path.display());
             }
             files::refuse_to_overwrite(path, force)?;
-            unix::make_private(path).and_then(|()| file.set_len(0)).with_context(cannot)?;
+            os::set_mode(path, PRIVATE).and_then(|()| file.set_len(0)).with_context(cannot)?;
         }
         let buffer = padded(&header);
         let mut sink = Self { path: path.into(), file: Some(file), buffer, header, frames_seen: 0 };
@@ -53,7 +56,7 @@ impl FileSink {
         let mut number = 1;
         loop {
             let path = folder.join(format!("session-{number}.jsonl"));
-            match unix::create_private(&path) {
+            match os::writing(PRIVATE).create_new(true).open(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
                 created => {
                     return created
@@ -72,9 +75,12 @@ impl FileSink {
         self.frames_seen += 1;
         self.header.codex = Frame::parse(bytes).ok().and_then(|frame| frame.codex_version());
         let line = padded(&self.header);
-        if let (Some(file), Some(_), HEADER_BYTES) = (&self.file, &self.header.codex, line.len()) {
+        if let (Some(mut file), Some(_), HEADER_BYTES) =
+            (self.file.as_ref(), &self.header.codex, line.len())
+        {
             // A pipe cannot be rewritten. The version is still in the frame.
-            let _ = unix::overwrite_start(file, &line);
+            let _ =
+                file.rewind().and_then(|()| file.write_all(&line)).and(file.seek(SeekFrom::End(0)));
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The recording proxy. It passes everything on unchanged, and records it first.
 
+mod command;
 mod file;
 mod process;
 mod recorder;
 mod socket;
 
+pub use command::record;
 pub use file::FileSink;
 pub use process::{Ends, Process};
 pub use recorder::{Recorder, Sink};

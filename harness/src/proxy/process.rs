@@ -5,7 +5,7 @@
 use std::{
     fs::File,
     io,
-    process::{Child, Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     sync::mpsc,
     thread::{self, JoinHandle},
 };
@@ -16,7 +16,10 @@ use codex_projection::{
 };
 
 use super::Recorder;
-use crate::unix;
+use crate::platform::{
+    os,
+    process::{ChildWrapper, Exit},
+};
 
 /// The client's side of a server's stdio.
 pub struct Ends {
@@ -34,7 +37,7 @@ pub struct Process {
     pub pid: u32,
     /// Its number in the recording.
     pub proc: u32,
-    supervisor: JoinHandle<io::Result<ExitStatus>>,
+    supervisor: JoinHandle<io::Result<Exit>>,
 }
 
 impl Process {
@@ -48,10 +51,10 @@ impl Process {
         if ends.is_some() {
             command.stdin(Stdio::piped()).stdout(Stdio::piped());
         }
-        unix::tie_to_this_thread(command.stderr(Stdio::piped()));
+        command.stderr(Stdio::piped());
         let (report, started) = mpsc::channel();
         let supervisor = thread::spawn(move || {
-            let child = command.spawn()?;
+            let child = os::tied(command)?.spawn()?;
             let proc = recorder.start();
             let _ = report.send((child.id(), proc));
             supervise(child, proc, &recorder, ends, stderr)
@@ -65,7 +68,7 @@ impl Process {
     }
 
     /// Waits until the server has ended, and all that it wrote has been passed on.
-    pub fn wait(self) -> io::Result<ExitStatus> {
+    pub fn wait(self) -> io::Result<Exit> {
         join(self.supervisor)
     }
 }
@@ -75,34 +78,34 @@ fn join<T>(thread: JoinHandle<T>) -> T {
 }
 
 fn supervise(
-    mut child: Child,
+    mut child: Box<dyn ChildWrapper>,
     proc: u32,
     recorder: &Recorder,
     ends: Option<Ends>,
     stderr: Option<File>,
-) -> io::Result<ExitStatus> {
+) -> io::Result<Exit> {
     let (bell, ringer) = io::pipe()?;
-    let bell = unix::into_file(bell);
+    let bell = os::into_file(bell);
     let pump = |conn, from| Pump { recorder: recorder.clone(), proc, conn, from };
     let status = thread::scope(|scope| {
         if let (Some(ends), Some(stdin), Some(stdout)) =
-            (ends, child.stdin.take(), child.stdout.take())
+            (ends, child.stdin().take(), child.stdout().take())
         {
             let conn = recorder.open(proc, &ends.client);
             let (up, down, bell) =
                 (pump(conn, Some(Side::Client)), pump(conn, Some(Side::Server)), &bell);
             // Not joined: a client need not close its end when the server dies.
-            thread::spawn(move || up.run(ends.input, Some(unix::into_file(stdin)), None));
-            scope.spawn(move || down.run(unix::into_file(stdout), Some(ends.output), Some(bell)));
+            thread::spawn(move || up.run(ends.input, Some(os::into_file(stdin)), None));
+            scope.spawn(move || down.run(os::into_file(stdout), Some(ends.output), Some(bell)));
         }
-        if let Some(source) = child.stderr.take() {
-            scope.spawn(|| pump(0, None).run(unix::into_file(source), stderr, Some(&bell)));
+        if let Some(source) = child.stderr().take() {
+            scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&bell)));
         }
-        let status = child.wait();
+        let status = child.wait().map(Exit::from);
         drop(ringer);
         status
     })?;
-    recorder.record(proc, 0, Body::Exit { code: status.code(), signal: unix::signal_of(status) });
+    recorder.record(proc, 0, Body::Exit { code: status.code, signal: status.signal });
     Ok(status)
 }
 
@@ -124,15 +127,15 @@ impl Pump {
         let mut splitter = LineSplitter::new(MAX_FRAME_BYTES);
         let mut buffer = vec![0; 1 << 16];
         if self.from == Some(Side::Server) {
-            sink.iter().chain([&source]).for_each(|pipe| unix::widen_pipe(pipe, 4 * buffer.len()));
+            sink.iter().chain([&source]).for_each(|pipe| os::widen_pipe(pipe, 4 * buffer.len()));
         }
         let mut left: Option<u64> = None;
         let mut sink_is_open = true;
         while sink_is_open {
-            left = left.or_else(|| unix::await_either(&source, bell?));
+            left = left.or_else(|| os::await_either(&source, bell?));
             let chunk = match left {
                 Some(0) => break,
-                _ => match unix::read(&source, &mut buffer) {
+                _ => match os::read(&source, &mut buffer) {
                     Ok(0) | Err(_) => break,
                     Ok(length) => &buffer[..length],
                 },
@@ -141,7 +144,7 @@ impl Pump {
             let mut batch = self.recorder.batch();
             splitter.feed(chunk, |line| batch.push(self.proc, self.conn, self.body(line)));
             drop(batch);
-            sink_is_open = sink.as_ref().is_none_or(|sink| unix::write_all(sink, chunk).is_ok());
+            sink_is_open = sink.as_ref().is_none_or(|sink| os::write_all(sink, chunk).is_ok());
         }
         let mut batch = self.recorder.batch();
         splitter.finish(|line| batch.push(self.proc, self.conn, self.body(line)));

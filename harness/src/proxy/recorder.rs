@@ -2,10 +2,10 @@
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Instant, SystemTime},
+    time::Instant,
 };
 
-use codex_projection::{Body, Header, Record, recording::mask::Masker};
+use codex_projection::{Body, Record, recording::mask::Masker};
 
 /// Where records go.
 pub trait Sink: Send {
@@ -25,9 +25,9 @@ impl Sink for tokio::sync::mpsc::UnboundedSender<Record<'static>> {
 
 /// A shared handle on one recording.
 #[derive(Clone)]
-pub struct Recorder(Arc<Mutex<State>>);
+pub struct Recorder(Arc<Mutex<Ledger>>);
 
-struct State {
+struct Ledger {
     sink: Box<dyn Sink>,
     masker: Masker,
     began: Instant,
@@ -37,23 +37,15 @@ struct State {
 
 /// Records that are flushed together when this is dropped.
 pub(super) struct Batch<'a> {
-    state: MutexGuard<'a, State>,
+    state: MutexGuard<'a, Ledger>,
     t: u64,
 }
 
 impl Recorder {
-    /// The header for a recording that begins now.
-    pub fn header(origin: &str) -> Header {
-        let mut header = Header::new(origin);
-        header.started_at_ms =
-            SystemTime::UNIX_EPOCH.elapsed().ok().map(|now| now.as_millis() as i64);
-        header
-    }
-
     /// Begins a recording.
     pub fn new(sink: impl Sink + 'static) -> Self {
         let (sink, masker) = (Box::new(sink), Masker::default());
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Mutex::new(Ledger {
             sink,
             masker,
             began: Instant::now(),

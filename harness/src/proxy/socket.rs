@@ -20,9 +20,11 @@ use tokio_tungstenite::tungstenite::{
 
 use super::Recorder;
 use crate::{
-    connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake},
-    judge::free_client_name,
-    terminal,
+    platform::terminal,
+    protocol::{
+        clients::free_client_name,
+        connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake},
+    },
 };
 
 /// How long a server that has just been started may take to listen.

@@ -1,21 +1,10 @@
 //! Scenarios on a user's own recording, which has no names and no marks until it gets them here.
 
-use std::collections::BTreeMap;
-
-use codex_projection::{Projection, Recording, Reducer};
+use codex_projection::{Recording, Reducer};
 use serde_saphyr::Spanned;
 
-use super::{Mark, Names, Step, line_of, step::MAIN};
-
-/// The first root is `main`. Every other thread is `thread-2`, `thread-3` and so on.
-pub fn thread_names(projection: &Projection) -> BTreeMap<String, String> {
-    let threads = projection.sessions.iter().flat_map(|session| &session.threads);
-    let named = threads.enumerate().map(|(index, thread)| {
-        let name = if index == 0 { MAIN.into() } else { format!("thread-{}", index + 1) };
-        (name, thread.id.to_string())
-    });
-    named.collect()
-}
+use super::{Step, line_of};
+use crate::protocol::{Mark, Names};
 
 /// The names that a recording has, or else new ones for its threads and their turns.
 pub fn names(recording: &Recording) -> Names {
@@ -28,7 +17,7 @@ pub fn names(recording: &Recording) -> Names {
         reducer.apply(record);
     }
     reducer.finish();
-    Names::of_session(&thread_names(&reducer.projection()), &recording.records)
+    Names::of_session(&Names::of_threads(&reducer.projection()), &recording.records)
 }
 
 /// An `expect` looks at the recording up to the frame of the `wait` before it, or else at all of it.

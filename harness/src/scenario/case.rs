@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{OneOrMany, Rule, shorthand::Text};
-use crate::terminal::shorten;
+use crate::platform::terminal::shorten;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +19,7 @@ pub struct Case {
     pub seen: Option<bool>,
     /// The outcomes that are right.
     #[serde(default = "completed")]
-    pub status: OneOrMany<Status>,
+    pub status: OneOrMany<Reported>,
     /// What the text of a completed turn holds exactly once.
     #[serde(default, skip_serializing_if = "OneOrMany::is_empty")]
     pub reply: OneOrMany<Text>,
@@ -38,20 +38,20 @@ pub struct Case {
     pub client: Option<String>,
 }
 
-fn completed() -> OneOrMany<Status> {
-    OneOrMany(vec![Status::Completed])
+fn completed() -> OneOrMany<Reported> {
+    OneOrMany(vec![Reported::Completed])
 }
 
 /// What a driver writes to its result file.
 #[derive(Clone, Debug, Deserialize)]
 pub struct DriverResult {
-    pub status: Status,
+    pub status: Reported,
     pub text: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum Reported {
     Completed,
     Failed,
     Interrupted,
@@ -91,18 +91,18 @@ impl Case {
         let text = result.text.as_deref().unwrap_or_default();
         let shown = format!("{:?}", shorten(text, 200));
         if !self.status.0.contains(&result.status) {
-            let wanted = self.status.0.iter().map(Status::to_string).collect::<Vec<_>>();
+            let wanted = self.status.0.iter().map(Reported::to_string).collect::<Vec<_>>();
             let (wanted, status) = (wanted.join(" or "), result.status);
             return Some(format!("expected status {wanted}; got {status}, with the text {shown}"));
         }
         // The text of an error is its message, which may quote anything.
-        if result.status == Status::Error {
+        if result.status == Reported::Error {
             return None;
         }
         if let Some(banned) = self.never.0.iter().find(|banned| text.contains(*banned)) {
             return Some(format!("the text must not hold {banned:?}; got {shown}"));
         }
-        self.reply.0.iter().filter(|_| result.status == Status::Completed).find_map(|reply| {
+        self.reply.0.iter().filter(|_| result.status == Reported::Completed).find_map(|reply| {
             let reply = reply.expand();
             let (count, reply) = (text.matches(&reply).count(), shorten(&reply, 80));
             (count != 1).then(|| format!("expected {reply:?} once; it is {count} times in {shown}"))
@@ -110,7 +110,7 @@ impl Case {
     }
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for Reported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -119,40 +119,5 @@ impl fmt::Display for Status {
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::scenario::{self, RULES};
-
-    #[test]
-    fn every_must_rule_has_a_client_case() {
-        let scenarios = scenario::embedded().unwrap();
-        let cases: Vec<_> = scenarios.iter().filter_map(|scenario| scenario.case()).collect();
-        for rule in RULES.iter().filter(|rule| rule.is_must) {
-            assert!(
-                cases.iter().any(|case| case.rule.0.contains(rule)),
-                "no case cites {}",
-                rule.id
-            );
-        }
-    }
-
-    /// Users name these in their expected-failures files.
-    #[test]
-    fn the_cases_keep_their_names_and_need_only_the_basic_driver() {
-        let names = "plain-turn approval no-deltas retry-then-success failed-turn unknown-error-code \
-        unknown-notification unknown-field unknown-item unknown-message-phase unknown-turn-status \
-        unknown-request string-request-id colliding-request-id resolved-elsewhere elicitation \
-        child-completes-first child-fails child-speaks-last child-approval compaction-mid-turn \
-        completed-before-response whole-turn-in-one-write split-utf8 u2028 long-line-70k \
-        long-line-12m stderr-flood server-exit-mid-turn server-exit-mid-approval \
-        exit-after-completion overloaded";
-        let mut basic = scenario::embedded().unwrap();
-        basic.retain(|scenario| scenario.case().is_some_and(|case| case.needs.is_none()));
-        for name in names.split(' ') {
-            assert!(basic.iter().any(|scenario| scenario.name == name), "{name}");
-        }
     }
 }

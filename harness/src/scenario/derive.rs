@@ -1,13 +1,14 @@
 //! Transforms that turn a live recording into a session that codex cannot be made to produce.
 
 use codex_projection::{Body, Record, Recording, Side, recording::rewrite::Kind};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Mark, Names, Pattern,
+    Pattern,
     shorthand::{Text, short},
 };
+use crate::protocol::{Delivery, Mark, Names, Verb};
 
 /// The most bytes that the transforms of one scenario may grow a recording to.
 const MAX_DERIVED_BYTES: usize = 256 << 20;
@@ -71,18 +72,6 @@ pub enum Transform {
     /// Shuffles the notifications of different threads, from this seed.
     Interleave(u64),
     Deliver(Delivery),
-}
-
-/// How a replay cuts its frames into writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Delivery {
-    /// All that can be sent goes in one write, with no pause.
-    AtOnce,
-    /// A write ends inside each character of several bytes.
-    SplitCharacters,
-    /// Writes end at random places, from this seed.
-    Chunks(u64),
 }
 
 impl Transform {
@@ -240,7 +229,7 @@ fn renumber(records: &mut [Record<'_>], new: &Value) {
         let from_server = matches!(record.frame(), Some((Side::Server, _)));
         record.edit(|frame| {
             let pointer = match frame["method"].as_str() {
-                Some("serverRequest/resolved") => "/params/requestId",
+                _ if Verb::of_frame(frame) == Verb::Resolved => "/params/requestId",
                 method if method.is_some() == from_server => "/id",
                 _ => return,
             };

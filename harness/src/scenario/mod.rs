@@ -1,14 +1,17 @@
 //! Scenario files: a script for the model, steps for the client, and expectations.
 
-pub(crate) mod adopted;
+mod adopted;
 mod case;
+pub(crate) mod corpus;
 mod derive;
 mod expect;
-mod mark;
+pub(crate) mod failure;
 mod pattern;
 mod rule;
+pub(crate) mod script;
 mod select;
 mod shorthand;
+pub(crate) mod starter;
 mod step;
 mod synthetic;
 mod validate;
@@ -23,19 +26,20 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
-pub(crate) use case::{Answering, Capability, Case, DriverResult, Status};
-pub(crate) use derive::{Delivery, Transform, frame_text};
+pub(crate) use case::{Answering, Capability, Case, DriverResult, Reported};
+pub(crate) use derive::{Transform, frame_text};
 pub use derive::{interleave, retime};
 pub(crate) use expect::Expect;
-pub(crate) use mark::{Mark, Names};
-pub(crate) use pattern::{Pattern, each_string, fits, relevant};
+pub(crate) use failure::{Cause, Failure, excerpt};
+pub(crate) use pattern::{Pattern, fits, relevant};
 pub use rule::{RULES, Rule};
-pub(crate) use select::base as built_in;
+pub(crate) use script::{Action, Script};
+pub(crate) use select::{base as built_in, load};
 pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
-pub(crate) use step::{Answer, Input, Reply, Step, Stop, Target, Word};
+pub(crate) use step::{Aim, Answer, Input, Reply, Step, Stop, Word};
 
-use crate::{model::Script, terminal::shorten};
+use crate::platform::terminal::shorten;
 
 /// The largest scenario file, in bytes.
 pub const MAX_SCENARIO_BYTES: usize = 4 << 20;
@@ -66,7 +70,7 @@ pub(crate) struct File {
     #[serde(default)]
     pub synthetic: bool,
     #[serde(default)]
-    pub transport: Transport,
+    pub transport: Channel,
     /// Overrides of codex's configuration, by dotted key.
     #[serde(default)]
     pub config: BTreeMap<String, Value>,
@@ -88,7 +92,7 @@ pub(crate) struct File {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Transport {
+pub(crate) enum Channel {
     #[default]
     Stdio,
     Ws,

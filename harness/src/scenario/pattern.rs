@@ -1,12 +1,13 @@
 //! Picking out frames, and comparing JSON with a description of it.
 
-use std::{collections::HashMap, fmt};
+use std::fmt;
 
 use codex_projection::{Record, Side};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Names, shorthand::Abbreviated, step::main};
+use super::{shorthand::Abbreviated, step::main};
+use crate::protocol::{Names, exchanges};
 
 /// Describes frames, for `wait` and for transforms.
 #[derive(Clone, Debug, Deserialize)]
@@ -41,36 +42,25 @@ impl Pattern {
 
     /// The indexes of the records that match.
     pub fn find(&self, records: &[Record<'_>], names: &Names) -> Vec<usize> {
-        let mut asked = HashMap::new();
-        let mut found = Vec::new();
-        for (index, record) in records.iter().enumerate() {
-            let (Some((from, _)), Some(mut frame)) = (record.frame(), record.json()) else {
-                continue;
+        let named = exchanges(records).filter(|said| {
+            let wanted = match (said.from, said.frame.method()) {
+                (Side::Client, Some(_)) => &self.sent,
+                (Side::Server, Some(_)) => &self.method,
+                (Side::Server, None) => &self.reply_to,
+                (Side::Client, None) => &None,
             };
-            let (call, method) = ((record.conn, frame["id"].to_string()), frame["method"].as_str());
-            let kind_matches = match (from, method) {
-                (Side::Client, Some(method)) => {
-                    asked.insert(call, method.to_owned());
-                    self.sent.as_deref() == Some(method)
-                }
-                (Side::Server, Some(method)) => self.method.as_deref() == Some(method),
-                (Side::Server, None) => {
-                    self.reply_to.is_some() && asked.get(&call) == self.reply_to.as_ref()
-                }
-                (Side::Client, None) => false,
-            };
-            if kind_matches {
-                names.label(&mut frame);
-                let params = &frame["params"];
-                if params["threadId"].as_str().is_none_or(|thread| thread == self.thread)
-                    && self.item.as_ref().is_none_or(|kind| params["item"]["type"] == **kind)
-                    && self.frame.as_ref().is_none_or(|wanted| fits(wanted, &frame))
-                {
-                    found.push(index);
-                }
-            }
-        }
-        found
+            wanted.as_deref() == Some(said.method())
+        });
+        let found = named.filter_map(|said| {
+            let mut frame = said.record.json()?;
+            names.label(&mut frame);
+            let params = &frame["params"];
+            let is_it = params["threadId"].as_str().is_none_or(|thread| thread == self.thread)
+                && self.item.as_ref().is_none_or(|kind| params["item"]["type"] == **kind)
+                && self.frame.as_ref().is_none_or(|wanted| fits(wanted, &frame));
+            is_it.then_some(said.at)
+        });
+        found.collect()
     }
 }
 
@@ -123,19 +113,5 @@ pub fn relevant(wanted: &Value, actual: &Value) -> Value {
             Value::Object(wanted.iter().map(member).collect())
         }
         _ => actual.clone(),
-    }
-}
-
-/// Visits every string value.
-pub fn each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
-    match value {
-        Value::String(text) => visit(text),
-        Value::Array(elements) => {
-            elements.iter_mut().for_each(|element| each_string(element, visit))
-        }
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| each_string(member, visit))
-        }
-        _ => {}
     }
 }

@@ -6,8 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 use codex_projection::corpus;
 use rayon::prelude::*;
 
-use super::{MAX_SCENARIO_BYTES, Scenario, line_of};
-use crate::{files, reader};
+use super::{MAX_SCENARIO_BYTES, Scenario, corpus::Corpus, line_of};
+use crate::{
+    platform::files,
+    protocol::{
+        reader::{self, Numbered},
+        version::version,
+    },
+};
 
 /// The scenarios that came with this binary, by topic and then by name.
 pub fn embedded() -> Result<Vec<Scenario>> {
@@ -48,6 +54,22 @@ pub fn select(wanted: &[String]) -> Result<Vec<Scenario>> {
         }
     }
     Ok(chosen)
+}
+
+/// What FILE|NAME stands for: a recording, with the lines of its records if it is a file. Then the
+/// client that a scenario's `check` is about.
+pub(crate) fn load(source: &str, codex: Option<&str>) -> Result<(Numbered, Option<String>)> {
+    let path = Path::new(source);
+    let is_name = !source.contains(['/', '.']) && source != "-" && !path.is_file();
+    if !is_name && !files::has_extension(path, files::YAML) {
+        return Ok((reader::load(path)?, None));
+    }
+    let [scenario] = &select(&[source.into()])?[..] else {
+        bail!("`{source}` is a topic; name one scenario, as `run --list` shows them");
+    };
+    let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
+    let recording = Corpus::holding(scenario, &codex).recording(&codex, scenario)?;
+    Ok(((recording, Vec::new()), scenario.case().and_then(|case| case.client.clone())))
 }
 
 /// The built-in scenario with this name.

@@ -9,9 +9,7 @@ use super::{
     Expect, Pattern,
     shorthand::{Abbreviated, short},
 };
-
-/// The name of the first thread, and of its lane.
-pub const MAIN: &str = "main";
+use crate::protocol::MAIN;
 
 pub(super) fn main() -> String {
     MAIN.into()
@@ -20,16 +18,16 @@ pub(super) fn main() -> String {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Step {
-    Start(#[serde(deserialize_with = "short")] Target),
+    Start(#[serde(deserialize_with = "short")] Aim),
     Turn(#[serde(deserialize_with = "short")] Input),
     Steer(#[serde(deserialize_with = "short")] Input),
-    Interrupt(#[serde(deserialize_with = "short")] Target),
-    Compact(#[serde(deserialize_with = "short")] Target),
-    Resume(#[serde(deserialize_with = "short")] Target),
-    Read(#[serde(deserialize_with = "short")] Target),
-    Redrive(#[serde(deserialize_with = "short")] Target),
+    Interrupt(#[serde(deserialize_with = "short")] Aim),
+    Compact(#[serde(deserialize_with = "short")] Aim),
+    Resume(#[serde(deserialize_with = "short")] Aim),
+    Read(#[serde(deserialize_with = "short")] Aim),
+    Redrive(#[serde(deserialize_with = "short")] Aim),
     Answer(#[serde(deserialize_with = "short")] Answer),
-    Request(#[serde(deserialize_with = "short")] Request),
+    Request(#[serde(deserialize_with = "short")] AnyRequest),
     /// A frame of the client, exactly as written.
     Send(Value),
     /// A frame of the server, in a synthetic scenario.
@@ -69,7 +67,7 @@ pub enum Stop {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Target {
+pub struct Aim {
     #[serde(default = "main")]
     pub thread: String,
     #[serde(default)]
@@ -114,7 +112,7 @@ pub enum Word {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Request {
+pub struct AnyRequest {
     pub method: String,
     #[serde(default)]
     pub params: Map<String, Value>,
@@ -127,7 +125,7 @@ pub struct Request {
     pub reply: Reply,
 }
 
-impl Abbreviated for Target {
+impl Abbreviated for Aim {
     const MAIN_FIELD: &'static str = "thread";
 }
 
@@ -139,6 +137,6 @@ impl Abbreviated for Answer {
     const MAIN_FIELD: &'static str = "with";
 }
 
-impl Abbreviated for Request {
+impl Abbreviated for AnyRequest {
     const MAIN_FIELD: &'static str = "method";
 }

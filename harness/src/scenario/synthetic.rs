@@ -3,7 +3,8 @@
 use codex_projection::{Body, Header, Record, Recording, Side, recording::DEFAULT_CLIENT};
 use serde_saphyr::Spanned;
 
-use super::{Mark, Step, frame_text};
+use super::{Step, frame_text};
+use crate::protocol::Mark;
 
 pub(super) fn build(steps: &[&Spanned<Step>]) -> Recording {
     let mut records = Vec::new();

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_saphyr::Spanned;
 
-use super::{File, RULES, Step, Transport, line_of, step::MAIN, synthetic};
-use crate::model::Action;
+use super::{Channel, File, RULES, Step, line_of, synthetic};
+use crate::{protocol::MAIN, scenario::Action};
 
 /// The line of the first mistake, and what it is.
 pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
@@ -70,7 +70,7 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
             Step::Server(_) => {
                 Err("`server` needs `synthetic: true`; to add a frame, use `derive`".into())
             }
-            Step::Disconnect if file.transport == Transport::Stdio => {
+            Step::Disconnect if file.transport == Channel::Stdio => {
                 Err("`disconnect` needs `transport: ws` or `transport: unix`".into())
             }
             Step::Wait(pattern) if pattern.method.is_some() == pattern.reply_to.is_some() => {

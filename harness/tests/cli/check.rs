@@ -20,6 +20,18 @@ text=$(sed -n 's/.*"delta":"\([^"]*\)".*/\1/p' "$heard" | tr -d '\n')
 printf '{"status":"completed","text":"%s"}' "$text" > "$CONFORM_RESULT"
 "#;
 
+/// A driver that gives this answer to each request of the server.
+fn answering(answer: &str) -> String {
+    let reader = format!(
+        r#"< "$CODEX_HOME/in" codex app-server | while read -r line; do
+            printf '%s\n' "$line" >> "$heard"
+            case $line in '{{"id":'*',"method":'*) echo '{answer}' >&3;; *'"turn/completed"'*) break;; esac
+        done 3> "$CODEX_HOME/in" &"#
+    );
+    let turn = TURN.replace("|\n  codex app-server > \"$heard\"", "> \"$CODEX_HOME/in\"");
+    format!("heard=$CODEX_HOME/heard; mkfifo \"$CODEX_HOME/in\"\n{reader}{turn}wait{NAIVE}")
+}
+
 fn check(desk: &Desk, args: &[&str], driver: &[&str]) -> Assert {
     desk.run(&[&["check", "--json", "report.json"], args, &["--"], driver].concat())
 }
@@ -148,4 +160,54 @@ fn a_reducer_is_judged_by_what_it_prints() {
     assert!(verdicts(&desk).values().eq(["pass", "fail"]));
     check(&desk, &cases, &["false"]).code(1);
     assert!(verdicts(&desk).values().eq(["crash", "crash"]));
+}
+
+/// Each fault is in a member that no expectation of the scenario describes.
+#[test]
+fn a_reducer_is_held_to_the_invariants() {
+    for (fault, rule) in [
+        (r#"s/"ownerThreadId": null/"ownerThreadId": "another"/"#, "breaks KID-2"),
+        (r#"s/"version": [0-9]*/"version": 1/"#, "breaks CUR-"),
+    ] {
+        let wrong = format!("'{BINARY}' reduce - | sed '{fault}'");
+        check(&Desk::new(), &["--reducer", "no-deltas"], &["sh", "-c", &wrong])
+            .code(1)
+            .stdout(contains(rule));
+    }
+}
+
+#[test]
+fn a_signal_ends_a_run_and_its_report_says_so() {
+    for mode in [&["check", "--reducer"][..], &["check"], &["fuzz"]] {
+        let desk = Desk::new();
+        let hangs = ["--json", "report.json", "--", "sh", "-c", "kill -INT $PPID; sleep 600"];
+        desk.run(&[mode, &hangs].concat()).code(130).stderr(contains("panicked").not());
+        assert!(desk.read("report.json").contains("it was interrupted"));
+    }
+}
+
+#[test]
+fn no_kind_of_approval_answers_an_unknown_request() {
+    for (result, verdict) in [
+        (r#"{"permissions":{"network":{"enabled":true}},"scope":"turn"}"#, "fail"),
+        (r#"{"permissions":{"fileSystem":{"write":["/"]}}}"#, "fail"),
+        (r#"{"decision":"allow"}"#, "fail"),
+        (r#"{"permissions":{"network":null},"scope":"turn"}"#, "pass"),
+        (r#"{"decision":"decline"}"#, "pass"),
+    ] {
+        let desk = Desk::new();
+        desk.write("driver.sh", answering(&format!(r#"{{"id":7,"result":{result}}}"#)));
+        check(&desk, &["unknown-request"], &["sh", "driver.sh"]);
+        assert_eq!(verdicts(&desk)["unknown-request"], verdict, "{result}");
+    }
+}
+
+#[test]
+fn a_driver_that_never_stops_talking_is_not_called_silent() {
+    let chatter =
+        r#"while :; do echo '{"method":"initialized"}'; sleep 0.2; done | codex app-server"#;
+    let args = ["plain-turn", "--timeout", "1", "--codex-version", "0.142.5"];
+    check(&Desk::new(), &args, &["sh", "-c", chatter])
+        .code(1)
+        .stdout(contains("still busy after 9s").and(contains("silence").not()));
 }

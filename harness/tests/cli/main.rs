@@ -1,6 +1,7 @@
 //! The command line, as a user meets it. No test here needs codex.
 
 mod check;
+mod client;
 mod compatibility;
 mod drift;
 mod fuzz;

@@ -96,22 +96,41 @@ fn a_prompt_gets_its_own_turn_whichever_thread_was_started_first() {
     assert_eq!(client.heard.last().unwrap()["params"]["threadId"], second);
 }
 
+fn passing_thread(client: &mut Peer) -> Value {
+    client.call("thread/start", json!({ "ephemeral": true }))["result"]["thread"]["id"].take()
+}
+
 #[test]
-fn a_title_thread_that_comes_first_does_not_take_the_recorded_turn() {
-    for title_is_made_first in [true, false] {
+fn a_passing_thread_that_comes_first_does_not_use_up_the_recorded_turn() {
+    for side_job in [None, Some("Write a title for: Say hello."), Some("Résume ce fil.")] {
         let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
-        let side =
-            client.call("thread/start", json!({ "ephemeral": true }))["result"]["thread"]["id"]
-                .take();
-        if title_is_made_first {
-            client.say(&side, "Write a title for: Say hello.");
-            assert!(client.reply().as_str().unwrap().contains("title"));
-        }
+        let side = passing_thread(&mut client);
+        let side_turn = side_job.map(|prompt| {
+            client.say(&side, prompt);
+            client.wait("turn/completed")["params"]["turn"]["id"].take()
+        });
         let main = client.start_thread();
         assert_ne!(main, side);
         client.say(&main, "In my own words: Say hello.");
         assert_eq!(client.reply(), HELLO);
+        let end = &client.heard.last().unwrap()["params"];
+        assert_eq!(end["threadId"], main);
+        assert_ne!(Some(&end["turn"]["id"]), side_turn.as_ref());
     }
+}
+
+#[test]
+fn a_side_job_is_told_by_its_output_schema_and_never_by_its_words() {
+    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let side = passing_thread(&mut client);
+    let input = json!([{ "type": "text", "text": "Say hello." }, { "type": "text", "text": "Name it." }]);
+    client.call("turn/start", json!({ "threadId": side, "input": input, "outputSchema": { "type": "object" } }));
+    assert!(client.reply().as_str().unwrap().starts_with('{'));
+
+    let main = passing_thread(&mut client);
+    client.say(&main, "Fix the title of the page.");
+    assert_eq!(client.reply(), HELLO);
+    assert_eq!(client.heard.last().unwrap()["params"]["threadId"], main);
 }
 
 #[test]
@@ -266,4 +285,25 @@ fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
     desk.run(&["replay", "approval", "--listen", "ws://0.0.0.0:0"])
         .code(2)
         .stderr(contains("only a loopback address"));
+}
+
+#[test]
+fn a_read_gives_each_thread_its_own_parent_and_its_own_turns() {
+    let mut client = replay(&Desk::new(), &["grandchild"]).greet();
+    let root = client.start_thread();
+    client.say(&root, "Go.");
+    let mut ended = [(); 3].map(|()| client.wait("turn/completed")["params"]["threadId"].take());
+    ended.sort_by_key(Value::to_string);
+    // The corpus numbers ids by name: ant, egg, main.
+    let [child, grandchild, _] = &ended;
+    for (thread, parent, reply) in [
+        (&root, &Value::Null, "Root speaks."),
+        (child, &root, "Child speaks."),
+        (grandchild, child, "Grandchild speaks."),
+    ] {
+        let read = client.call("thread/read", json!({ "threadId": thread, "includeTurns": true }));
+        let read = &read["result"]["thread"];
+        assert_eq!([&read["id"], &read["parentThreadId"]], [thread, parent]);
+        assert_eq!(read["turns"][0]["items"].as_array().unwrap().last().unwrap()["text"], reply);
+    }
 }

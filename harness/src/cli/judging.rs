@@ -1,0 +1,75 @@
+//! The commands that give verdicts.
+
+use anyhow::Result;
+
+use super::said;
+use crate::{
+    engine::{check::CheckPlan, fuzz::FuzzPlan, run::RunPlan},
+    report::Formats,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Judging {
+    /// Check the reference reducer against scenarios
+    ///
+    /// Offline, it uses the recordings that are built in. With --live it makes new ones, from real
+    /// codex and a scripted model. A live scenario runs commands on this machine, so it is code.
+    #[command(after_help = "Examples:
+  codex-conform run
+  codex-conform run approvals concurrent-children
+  codex-conform run --live --codex-version 0.177.3 my-scenario.yaml")]
+    Run {
+        #[command(flatten)]
+        plan: RunPlan,
+        /// List the scenarios, and run none
+        #[arg(long, conflicts_with = "live")]
+        list: bool,
+        #[command(flatten)]
+        formats: Formats,
+    },
+    /// Judge any client, or any reducer, against recorded sessions
+    ///
+    /// DRIVER is run once a case. It starts $CODEX_BIN through the client, sends $CONFORM_PROMPT as one
+    /// turn, accepts approvals, and writes {"status": "completed|failed|interrupted|error", "text": "the
+    /// reply"} to the file $CONFORM_RESULT.
+    #[command(after_help = "Examples:
+  codex-conform check -- python driver.py
+  codex-conform check --expected-failures known.txt --junit report.xml -- node driver.js
+  codex-conform check --reducer -- codex-conform reduce -")]
+    Check {
+        #[command(flatten)]
+        plan: CheckPlan,
+        /// List the cases, and run none
+        #[arg(long)]
+        list: bool,
+        #[command(flatten)]
+        formats: Formats,
+    },
+    /// Mutate real sessions against any client, and shrink what breaks it
+    ///
+    /// Each mutation is one that a newer codex could legally make. The first fault becomes a scenario
+    /// file that `check` runs. DRIVER is as for `check`.
+    #[command(after_help = "Example:\n  codex-conform fuzz --seed 7 -- python driver.py")]
+    Fuzz {
+        #[command(flatten)]
+        plan: FuzzPlan,
+        #[command(flatten)]
+        formats: Formats,
+    },
+    /// Be the driver of the reference client, for `check` and `fuzz`
+    #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
+    Driver,
+}
+
+impl Judging {
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Self::Run { plan, list: true, .. } => said(plan.list()?),
+            Self::Run { plan, formats, .. } => formats.publish(&plan.run()?),
+            Self::Check { plan, list: true, .. } => said(plan.list()?),
+            Self::Check { plan, formats, .. } => formats.publish(&plan.run()?),
+            Self::Fuzz { plan, formats } => formats.publish(&plan.run()),
+            Self::Driver => crate::driver::main().map(|()| 0),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The commands that take one recording, or a log.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::{
+    scenario,
+    tools::{import, lint, redact, reduce, show},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Inspecting {
+    /// Turn another tool's log into a recording
+    ///
+    /// The log has a JSON-RPC frame a line, bare or in a wrapper such as {"dir", "msg"}, of one side or both.
+    #[command(after_help = "Example:\n  codex-conform import client.log -o session.jsonl")]
+    Import {
+        /// The log, or - for standard input
+        log: PathBuf,
+        /// The recording to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Replace FILE if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Read a recording as a timeline, in the terminal or as a page
+    ///
+    /// A line has: the recording's line, the time, a column for each thread, -> from the client or <-
+    /// from the server, and in brackets what it changed. In a column, │ is a running turn, ┊ a
+    /// compaction and ? an approval that waits.
+    #[command(after_help = "Examples:
+  codex-conform show session.jsonl --thread main --method Approval
+  codex-conform show concurrent-children --html children.html")]
+    Show {
+        /// A recording, - for standard input, or a scenario
+        #[arg(value_name = "FILE|NAME")]
+        source: String,
+        /// Write one self-contained page, and print nothing
+        #[arg(long, value_name = "OUT")]
+        html: Option<PathBuf>,
+        #[command(flatten)]
+        filter: show::Filter,
+        /// Whose view to show [default: the first client to connect]
+        #[arg(long, value_name = "NAME")]
+        client: Option<String>,
+        /// For a scenario, the version of codex [default: the pinned one]
+        #[arg(long, value_name = "VERSION")]
+        codex_version: Option<String>,
+    },
+    /// Print the projection of a recording as JSON
+    #[command(
+        after_help = "Example:\n  codex-conform reduce session.jsonl | jq '.sessions[].messages[].text'"
+    )]
+    Reduce {
+        /// The recording, or - for standard input
+        file: PathBuf,
+        /// Whose view to fold [default: the first client to connect]
+        #[arg(long, value_name = "NAME")]
+        client: Option<String>,
+    },
+    /// Check a recording against codex's schema and the rules, and say which side was at fault
+    #[command(after_help = "Example:\n  codex-conform lint session.jsonl")]
+    Lint {
+        /// The recording, or - for standard input
+        file: PathBuf,
+        /// A vendored version, a schema folder or a codex binary [default: the nearest vendored version]
+        #[arg(long, value_name = "SCHEMA")]
+        schema: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make a recording fit to share: secrets and personal details become pseudonyms
+    #[command(after_help = "Examples:
+  codex-conform redact session.jsonl -o shared.jsonl --pattern 'ACME-\\d+'
+  codex-conform redact --check tests/recordings")]
+    Redact {
+        /// The recording, or - for standard input. With --check, any number of files and folders
+        #[arg(required = true, value_name = "FILE")]
+        inputs: Vec<PathBuf>,
+        /// The recording to write
+        #[arg(short, long, value_name = "FILE", required_unless_present = "check")]
+        output: Option<PathBuf>,
+        /// Replace FILE if it exists
+        #[arg(long)]
+        force: bool,
+        /// Write nothing, and exit 1 if there is anything to redact
+        #[arg(long, conflicts_with_all = ["output", "force"])]
+        check: bool,
+        /// Also replace what this regular expression matches, or its group if it has one
+        #[arg(long, value_name = "REGEX")]
+        pattern: Vec<regex::Regex>,
+    },
+    /// Start a scenario from a recording, for you to add expectations to
+    ///
+    /// It writes the scenario, and a copy of the recording beside it.
+    #[command(
+        after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml"
+    )]
+    Scenario {
+        /// The recording, or - for standard input
+        file: PathBuf,
+        /// The scenario to write. Its stem is its name
+        #[arg(short, long, value_name = "FILE.yaml")]
+        output: PathBuf,
+        /// Replace the files if they exist
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+impl Inspecting {
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Self::Import { log, output, force } => import::save(&log, &output, force).map(|()| 0),
+            Self::Show { source, html, filter, client, codex_version } => {
+                let (loaded, _) = scenario::load(&source, codex_version.as_deref())?;
+                show::show(source.as_ref(), loaded, client.as_deref(), &filter, html.as_deref())
+                    .map(|()| 0)
+            }
+            Self::Reduce { file, client } => reduce::print(&file, client.as_deref()).map(|()| 0),
+            Self::Lint { file, schema, json } => {
+                lint::command::print(&file, schema.as_deref(), json).map(u8::from)
+            }
+            Self::Redact { inputs, output: Some(output), force, pattern, .. } => {
+                redact::command::copy(&inputs, &output, force, &pattern).map(|()| 0)
+            }
+            Self::Redact { inputs, pattern, .. } => {
+                redact::command::audit(&inputs, &pattern).map(u8::from)
+            }
+            Self::Scenario { file, output, force } => {
+                scenario::starter::write(&file, &output, force).map(|()| 0)
+            }
+        }
+    }
+}

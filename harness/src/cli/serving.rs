@@ -1,0 +1,113 @@
+//! The commands that a client takes for codex.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::Result;
+
+use super::said;
+use crate::{
+    proxy,
+    server::{live, relay, replay::command::Playback, shim},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Serving {
+    /// Run a server behind a transparent proxy, and record the session
+    ///
+    /// If CMD has `--listen ws://IP:PORT` or `--listen unix://PATH`, the proxy listens there and moves
+    /// the server to a private address. Otherwise it sits on CMD's stdio. It exits as CMD does.
+    #[command(after_help = "Examples:
+  codex-conform record -o session.jsonl -- codex app-server
+  codex-conform record -o session.jsonl -- codex app-server --listen ws://127.0.0.1:4500")]
+    Record {
+        /// The recording to write. In a folder, or a path that ends in /, it is a new session-N.jsonl
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Replace FILE if it exists
+        #[arg(long)]
+        force: bool,
+        /// The server's command line
+        #[arg(last = true, required = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Stand in for codex, and play a recording to any client
+    ///
+    /// It exits 1 if the client left the recording, and as codex did where the recording has codex die.
+    #[command(after_help = "Examples:
+  codex-conform replay session.jsonl
+  codex-conform replay concurrent-children --listen ws://127.0.0.1:4500 --pace recorded")]
+    Replay {
+        /// A recording, a scenario's name, or a scenario's file
+        #[arg(value_name = "FILE|NAME")]
+        source: String,
+        #[command(flatten)]
+        playback: Playback,
+        /// Keep the place here, so that a fault fires once and the next process goes on after it
+        #[arg(long, value_name = "FILE")]
+        state: Option<PathBuf>,
+        /// Record the session that the client has with the replay, to a new file in this folder
+        #[arg(long, value_name = "DIR")]
+        record: Option<PathBuf>,
+        /// stdio://, ws://127.0.0.1:PORT or unix://PATH
+        #[arg(long, value_name = "URL")]
+        listen: Option<OsString>,
+        /// What the client passes to codex. Only --listen and --version have an effect
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CODEX ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Write a `codex` executable that records or replays, for clients that take only a path
+    ///
+    /// It prints the executable's path. Any number of processes can run it at once.
+    #[command(
+        group = clap::ArgGroup::new("mode").args(["record", "replay"]).required(true),
+        after_help = "Examples:
+  codex-conform shim bin --record sessions
+  codex-conform shim bin --replay sessions/session-1.jsonl"
+    )]
+    Shim {
+        /// The folder to write it in
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Run real codex, and record each session to a new file in this folder
+        #[arg(long, value_name = "DIR", conflicts_with = "Playback")]
+        record: Option<PathBuf>,
+        /// The real codex [default: the first on PATH that is no shim]
+        #[arg(long, value_name = "PATH", conflicts_with = "replay")]
+        codex: Option<PathBuf>,
+        /// Replay this recording or scenario
+        #[arg(long, value_name = "FILE|NAME")]
+        replay: Option<String>,
+        #[command(flatten)]
+        playback: Playback,
+    },
+    /// What the `codex` of `check` runs
+    #[command(hide = true)]
+    Relay { ticket: PathBuf, arguments: Vec<OsString> },
+    /// The MCP server that scenarios use to provoke an elicitation
+    #[command(hide = true)]
+    McpAsker,
+}
+
+impl Serving {
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Self::Record { output, force, command } => {
+                proxy::record(&output, force, command)?.imitate()
+            }
+            Self::Replay { source, playback, state, record, listen, arguments } => {
+                let listen = listen.into_iter().flat_map(|url| ["--listen".into(), url]);
+                playback
+                    .serve(&source, state, record.as_deref(), listen.chain(arguments).collect())?
+                    .imitate()
+            }
+            Self::Shim { folder, replay: Some(source), playback, .. } => {
+                said(playback.shim(&folder, &source)?.to_string_lossy())
+            }
+            Self::Shim { folder, record, codex, .. } => said(
+                shim::recording(&folder, codex, &record.unwrap_or_default())?.to_string_lossy(),
+            ),
+            Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.imitate(),
+            Self::McpAsker => Ok(live::mcp::serve().map(|()| 0)?),
+        }
+    }
+}

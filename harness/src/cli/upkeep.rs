@@ -1,0 +1,85 @@
+//! The commands about versions of codex, and about this program.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use codex_projection::surface::PINNED_VERSION;
+
+use super::{Cli, said};
+use crate::{
+    protocol::{Codex, INSTALL_FOLDER, schema},
+    tools::drift,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Upkeep {
+    /// Show what changed between two versions of codex, and what of it breaks clients
+    #[command(after_help = "Example:\n  codex-conform drift 0.142.5 \"$(command -v codex)\"")]
+    Drift {
+        /// A vendored version, a schema folder or a codex binary
+        old: String,
+        /// The same, for the newer codex
+        new: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Vendor a codex version's schema, and regenerate the method tables if it is the pinned one
+    ///
+    /// This maintains the project itself. Run it at the root of a checkout.
+    #[command(after_help = "Example:\n  codex-conform surface 0.177.3")]
+    Surface {
+        /// The version of codex
+        #[arg(id = "VERSION", default_value = PINNED_VERSION)]
+        codex: semver::Version,
+        /// Read upstream's committed schema from this folder, rather than export it from codex
+        #[arg(long, value_name = "DIR", requires = "commit")]
+        from: Option<PathBuf>,
+        /// The upstream commit that DIR is from
+        #[arg(long, value_name = "ID", requires = "from")]
+        commit: Option<String>,
+        /// Make this version the pinned one
+        #[arg(long)]
+        pin: bool,
+    },
+    /// Install a version of codex from npm if it is missing, and print the path of its binary
+    #[command(
+        after_help = "Example:\n  codex-conform drift 0.142.5 \"$(codex-conform install-codex latest)\""
+    )]
+    InstallCodex {
+        /// A version, or an npm tag such as `latest`
+        #[arg(id = "VERSION")]
+        wanted: String,
+        /// The folder that holds the installations
+        #[arg(long, value_name = "DIR", default_value = INSTALL_FOLDER)]
+        into: PathBuf,
+    },
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Example:\n  codex-conform completions bash > ~/.local/share/bash-completion/completions/codex-conform"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Upkeep {
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Self::Drift { old, new, json } => drift::print(&old, &new, json).map(u8::from),
+            Self::Surface { codex, from, commit, pin } => {
+                said(schema::surface(&codex.to_string(), from.as_deref(), commit, pin)?)
+            }
+            Self::InstallCodex { wanted, into } => {
+                said(Codex::install(&wanted, &into)?.path.to_string_lossy())
+            }
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "codex-conform", &mut script);
+                said(String::from_utf8(script)?)
+            }
+        }
+    }
+}

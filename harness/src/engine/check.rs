@@ -1,0 +1,175 @@
+//! The jobs of `check`: the chosen cases, for a driver or for another reducer.
+
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use super::{CaseResult, Report, expected, trial::Trial};
+use crate::{
+    protocol::version,
+    scenario::{self, Capability, Scenario},
+    subject::{Candidate, Ruling, Verdict},
+};
+
+#[derive(clap::Args)]
+pub struct CheckPlan {
+    /// A case's name, a topic, a YAML file or a folder of them [default: all built in]
+    #[arg(value_name = "NAME|PATH")]
+    cases: Vec<String>,
+    /// Only the cases whose name holds this text, or that cite this rule
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Leave out the cases that --filter would choose for this text
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+    /// Only the Ith of N equal parts, from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    /// What the driver can do beyond one turn, or `all`
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
+    can: Vec<Vec<Capability>>,
+    /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection
+    #[arg(long, conflicts_with = "can")]
+    reducer: bool,
+    /// Run the reducer after every record, and not only at each expectation. It takes much longer
+    #[arg(long, requires = "reducer")]
+    every_record: bool,
+    /// How often a racy case is run
+    #[arg(long, value_name = "N", default_value = "5")]
+    repeat: NonZeroU32,
+    /// Lines of `NAME: REASON`. Those cases may fail, and one that passes fails the run
+    #[arg(long, value_name = "FILE")]
+    expected_failures: Option<PathBuf>,
+    #[command(flatten)]
+    trial: Trial,
+}
+
+impl CheckPlan {
+    pub fn list(&self) -> Result<String> {
+        let line = |scenario: &Arc<Scenario>| {
+            let needs = scenario
+                .case()
+                .and_then(|case| case.needs)
+                .map(|needs| format!(" (needs {needs})"));
+            let CaseResult { name, ruling, title, .. } =
+                CaseResult::waiting(scenario, &version::nearest(None));
+            format!("{name:32} {:6}  {title}{}", ruling.rule, needs.unwrap_or_default())
+        };
+        Ok(self.choose()?.0.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+
+    pub fn run(&self) -> Result<Report> {
+        let ((cases, reasons), codex) =
+            (self.choose()?, version::version(self.trial.codex_version.as_deref())?);
+        let mut report = Report::of("check", |report| {
+            report.codex = codex.to_string();
+            report.cases =
+                cases.iter().map(|scenario| CaseResult::waiting(scenario, &codex)).collect();
+            self.judge(&cases, codex, report)
+        });
+        report.cases.iter_mut().for_each(|case| case.expected = reasons.get(&case.name).cloned());
+        Ok(report.keep_sessions(&self.trial.out))
+    }
+
+    /// The cases to run, and the reason for each expected failure.
+    fn choose(&self) -> Result<(Vec<Arc<Scenario>>, expected::Reasons)> {
+        let is_case = |scenario: &Scenario| self.reducer || scenario.case().is_some();
+        let mut cases = scenario::select(&self.cases)?;
+        cases.retain(is_case);
+        ensure!(
+            !cases.is_empty(),
+            "none of these scenarios has a `check` section; `check --list` shows the cases"
+        );
+        let reasons = self.expected_failures.as_ref().map(|path| {
+            let built_in = scenario::embedded()?;
+            let known = cases.iter().chain(built_in.iter().filter(|scenario| is_case(scenario)));
+            expected::read(path, &known.map(|scenario| &*scenario.name).collect::<Vec<_>>())
+        });
+        let reasons = reasons.transpose()?.unwrap_or_default();
+
+        let pinned = version::nearest(None);
+        let matches = |scenario: &Scenario, text: &String| {
+            let rules = scenario
+                .case()
+                .filter(|_| !self.reducer)
+                .map_or_else(|| scenario.rules(&pinned), |case| case.rule.0.clone());
+            scenario.name.contains(text) || rules.iter().any(|rule| rule.id == text)
+        };
+        cases.retain(|scenario| {
+            (self.filter.is_empty() || self.filter.iter().any(|text| matches(scenario, text)))
+                && !self.skip.iter().any(|text| matches(scenario, text))
+        });
+        ensure!(!cases.is_empty(), "no case is left by these filters; `check --list` shows them");
+        cases.sort_by(|a, b| a.name.cmp(&b.name));
+        let (index, parts) = self.shard.unwrap_or((1, 1));
+        Ok((cases.into_iter().skip(index - 1).step_by(parts).map(Arc::new).collect(), reasons))
+    }
+
+    fn judge(
+        &self,
+        cases: &[Arc<Scenario>],
+        mut codex: semver::Version,
+        report: &mut Report,
+    ) -> Result<()> {
+        let engine = self.trial.engine(|program| match self.reducer {
+            true => Candidate::Reducer { program, is_watched: self.every_record },
+            false => Candidate::Driver(program),
+        })?;
+        let (mut probe, mut jobs) = (None, Vec::new());
+        if !self.reducer {
+            let Some((settled, result)) = self.trial.probe(&engine, report)? else { return Ok(()) };
+            (codex, probe) = (settled, Some(result));
+        }
+        for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {
+            let needs = scenario.case().and_then(|case| case.needs);
+            let (times, flags) = match (self.reducer, self.every_record) {
+                (true, true) => (1, " --reducer --every-record".into()),
+                (true, false) => (1, " --reducer".into()),
+                _ => (
+                    self.repeat.get(),
+                    needs.map(|needs| format!(" --can {needs}")).unwrap_or_default(),
+                ),
+            };
+            let job = self.trial.job(scenario.clone(), &codex, times, &flags);
+            let skipped = |why| CaseResult {
+                repeat: job.repeat.clone(),
+                ..CaseResult::new(scenario, &job.codex, Ruling::new(Verdict::Skipped, why))
+            };
+            match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
+                _ if !scenario.applies_to(&job.codex) => {
+                    *result = skipped(format!("it does not apply to codex {}", job.codex))
+                }
+                Some(needs) => *result = skipped(format!("it needs --can {needs}")),
+                None => match probe
+                    .take_if(|probe| scenario.is_embedded && scenario.name == probe.name)
+                {
+                    Some(probe) => *result = probe,
+                    None => jobs.push((index, job)),
+                },
+            }
+        }
+        // The longest first, so that none of them is left to run alone at the end.
+        jobs.sort_by_key(|(_, job)| job.times == 1);
+        engine.fill(&mut report.cases, jobs, true)
+    }
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(index, parts)| index.parse().ok().zip(parts.parse().ok()));
+    numbers
+        .filter(|(index, parts)| (1..=*parts).contains(index))
+        .ok_or("write I/N, with I from 1 to N")
+}
+
+fn capabilities(text: &str) -> Result<Vec<Capability>, String> {
+    let all = Capability::value_variants();
+    let names = || all.iter().map(Capability::to_string).collect::<Vec<_>>().join(", ");
+    match text {
+        "all" => Ok(all.into()),
+        _ => Capability::from_str(text, false)
+            .map(|one| vec![one])
+            .map_err(|_| format!("choose from: all, {}", names())),
+    }
+}

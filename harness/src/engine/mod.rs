@@ -1,0 +1,124 @@
+//! Runs jobs side by side. A job is a case, what is judged, and what it is judged on.
+//!
+//! `run`, `check` and `fuzz` each choose the jobs in their own way, and each gives a [`Report`].
+
+pub mod check;
+mod expected;
+pub mod fuzz;
+mod mutation;
+mod result;
+pub mod run;
+mod shrink;
+mod trial;
+
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
+
+use anyhow::Result;
+use rayon::prelude::*;
+pub use result::{CaseResult, Report};
+use semver::Version;
+pub use shrink::shrink;
+use tokio::{runtime::Runtime, sync::watch};
+
+use crate::{
+    platform::{os, terminal::Progress},
+    scenario::Scenario,
+    server::Venue,
+    subject::{Candidate, Ruling, Verdict},
+};
+
+struct Job<'a> {
+    scenario: Arc<Scenario>,
+    codex: Version,
+    venue: Venue<'a>,
+    /// How often it is tried. The first failure counts.
+    times: u32,
+    /// The command that runs it again.
+    repeat: String,
+}
+
+/// A signal has ended the run. It holds the exit code.
+#[derive(Debug, thiserror::Error)]
+#[error("it was interrupted")]
+struct Interrupted(u8);
+
+struct Engine {
+    candidate: Candidate,
+    /// A thread for each job that can be under way. The runtime serves whatever they wait for.
+    pool: rayon::ThreadPool,
+    runtime: Runtime,
+    signal: watch::Receiver<u8>,
+}
+
+impl Engine {
+    /// It runs as many jobs at once as were asked for, or else so many a core.
+    fn new(candidate: Candidate, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
+        let (sender, signal) = watch::channel(0);
+        os::on_stop(move |code| _ = sender.send(code))?;
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(width).stack_size(8 << 20).build()?;
+        Ok(Self { candidate, pool, runtime: Runtime::new()?, signal })
+    }
+
+    /// Does `work` on each of `items`, which are taken in order and only as they are needed.
+    fn each<T: Send>(
+        &self,
+        items: impl Iterator<Item = T> + Send,
+        work: impl Fn(T) -> Result<()> + Send + Sync,
+    ) -> Result<()> {
+        self.pool.install(|| items.par_bridge().try_for_each(work))
+    }
+
+    /// Puts the result of each job in its place among `cases`.
+    fn fill(
+        &self,
+        cases: &mut [CaseResult],
+        jobs: Vec<(usize, Job<'_>)>,
+        is_slow: bool,
+    ) -> Result<()> {
+        let (progress, cases) = (is_slow.then(|| Progress::new(jobs.len())), Mutex::new(cases));
+        self.each(jobs.into_iter(), |(index, job)| {
+            let result = self.one(&job)?;
+            progress.iter().for_each(|progress| progress.step(&result.name));
+            cases.lock().unwrap_or_else(PoisonError::into_inner)[index] = result;
+            Ok(())
+        })
+    }
+
+    fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
+        let (began, mut signal) = (Instant::now(), self.signal.clone());
+        // Dropping the work ends its processes, and removes its folders.
+        let ruling = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                code = signal.wait_for(|code| *code > 0) => Err(Interrupted(*code?).into()),
+                ruling = self.rule_on(job) => ruling,
+            }
+        })?;
+        let (repeat, seconds) = (job.repeat.clone(), began.elapsed().as_millis() as f64 / 1000.0);
+        Ok(CaseResult { repeat, seconds, ..CaseResult::new(&job.scenario, &job.codex, ruling) })
+    }
+
+    async fn rule_on(&self, Job { scenario, codex, venue, times, .. }: &Job<'_>) -> Result<Ruling> {
+        for _ in 0..*times {
+            let ruling = match (venue.recording(scenario, codex).await, &self.candidate) {
+                (Ok(recording), candidate) => candidate.examine(scenario, codex, recording).await?,
+                // `run` tests the scenario too. Nobody else is to blame for a faulty one.
+                (Err(error), Candidate::Reference) => {
+                    Ruling::new(Verdict::Fail, format!("{error:#}"))
+                }
+                (Err(error), _) => return Err(error),
+            };
+            if ruling.verdict.is_failure() {
+                return Ok(ruling);
+            }
+        }
+        Ok(Ruling::default())
+    }
+}

@@ -1,0 +1,118 @@
+//! What a run comes to, whichever command made it.
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use semver::Version;
+use serde::Serialize;
+
+use super::Interrupted;
+use crate::{
+    platform::{files, terminal},
+    scenario::{Label, Scenario},
+    subject::{Ruling, Verdict},
+};
+
+#[derive(Default)]
+pub struct Report {
+    /// `run`, `check` or `fuzz`.
+    pub command: &'static str,
+    pub codex: String,
+    pub cases: Vec<CaseResult>,
+    pub took: Duration,
+    /// Why not every case was run.
+    pub stopped: Option<String>,
+    /// The exit code, if an error or a signal ended the run.
+    pub halt: Option<u8>,
+    /// A last line, on what the cases do not show.
+    pub note: Option<String>,
+}
+
+/// How one case came out. Its JSON is an element of the report's `cases`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CaseResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub ruling: Ruling,
+    pub title: String,
+    pub label: String,
+    pub codex: String,
+    /// Whether real codex has been seen to do this.
+    pub seen: bool,
+    /// What a client that fails has got wrong.
+    pub why: String,
+    /// The reason that the expected-failures file gives.
+    pub expected: Option<String>,
+    /// Where the session of a failure is kept.
+    pub recording: Option<PathBuf>,
+    /// The command that runs this case again.
+    pub repeat: String,
+    pub seconds: f64,
+}
+
+impl Report {
+    /// The report that `work` fills in. It keeps what it has if that ends early.
+    pub(super) fn of(command: &'static str, work: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+        let (mut report, began) = (Self { command, ..Self::default() }, Instant::now());
+        if let Err(error) = work(&mut report) {
+            report.halt = Some(error.downcast_ref().map_or(2, |Interrupted(code)| *code));
+            report.stopped = Some(format!("{error:#}"));
+        }
+        Self { took: began.elapsed(), ..report }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.stopped.is_none() && !self.cases.iter().any(CaseResult::is_surprise)
+    }
+
+    /// Writes the session of each failure into `folder`.
+    pub(super) fn keep_sessions(mut self, folder: &Path) -> Self {
+        for case in &mut self.cases {
+            let path = folder.join(format!("{}.jsonl", case.name));
+            match case
+                .ruling
+                .session
+                .as_ref()
+                .map(|session| files::write(&path, &session.to_bytes()))
+            {
+                Some(Err(error)) => terminal::note(format!("warning: {error:#}")),
+                written => case.recording = written.map(|_| path),
+            }
+        }
+        self
+    }
+}
+
+impl CaseResult {
+    pub(super) fn new(scenario: &Scenario, codex: &Version, mut ruling: Ruling) -> Self {
+        let case = scenario.case();
+        let rules = case.map_or_else(|| scenario.rules(codex), |case| case.rule.0.clone());
+        if let (Some(own), "") = (rules.first(), ruling.rule) {
+            ruling.rule = own.id;
+        }
+        Self {
+            name: scenario.name.clone(),
+            ruling,
+            title: scenario.title().into(),
+            label: scenario.label().to_string(),
+            codex: codex.to_string(),
+            seen: case.and_then(|case| case.seen).unwrap_or(scenario.label() == Label::Live),
+            why: case.map_or(scenario.title(), |case| &case.why).into(),
+            ..Self::default()
+        }
+    }
+
+    /// A case that is yet to run.
+    pub(super) fn waiting(scenario: &Scenario, codex: &Version) -> Self {
+        Self::new(scenario, codex, Ruling::new(Verdict::Skipped, "the run stopped first"))
+    }
+
+    /// It failed and nobody said that it would, or it passed and somebody said that it would not.
+    pub fn is_surprise(&self) -> bool {
+        let verdict = self.ruling.verdict;
+        verdict != Verdict::Skipped && verdict.is_failure() != self.expected.is_some()
+    }
+}

@@ -1,0 +1,156 @@
+//! The jobs of `run`: each scenario on each version, for the reference reducer.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use semver::Version;
+
+use super::{CaseResult, Engine, Job, Report};
+use crate::{
+    platform::terminal::quoted,
+    protocol::{Codex, INSTALL_FOLDER, version},
+    scenario::{
+        self, Scenario,
+        corpus::{Corpus, DEFAULT_FOLDER},
+    },
+    server::{Studio, Venue},
+    subject::Candidate,
+};
+
+#[derive(clap::Args)]
+pub struct RunPlan {
+    /// A scenario's name, a topic, a YAML file or a folder of them [default: all built in]
+    #[arg(value_name = "NAME|PATH")]
+    scenarios: Vec<String>,
+    /// Offline, use only this version's corpus. Live, install this version from npm in target/codex
+    #[arg(long, value_name = "VERSION")]
+    codex_version: Option<String>,
+    /// The corpus to read or to save to [default: the built-in one; ./corpora for --save and for
+    /// scenario files that it has a recording of]
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// Run against real codex
+    #[arg(long)]
+    live: bool,
+    /// The codex binary [default: `codex` on PATH]
+    #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
+    codex: Option<PathBuf>,
+    /// Write the recordings to the corpus, if every one could be made
+    #[arg(long, requires = "live")]
+    save: bool,
+    /// How many scenarios run at once [default: twice the number of cores, up to 16]
+    #[arg(short, long, value_name = "N", requires = "live")]
+    jobs: Option<NonZeroUsize>,
+    /// How long each wait may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "live")]
+    timeout: u32,
+}
+
+impl RunPlan {
+    pub fn list(&self) -> Result<String> {
+        let line = |one: &Scenario| format!("{:36} {:9}  {}", one.name, one.label(), one.title());
+        Ok(scenario::select(&self.scenarios)?.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+
+    pub fn run(&self) -> Result<Report> {
+        let scenarios: Vec<_> =
+            scenario::select(&self.scenarios)?.into_iter().map(Arc::new).collect();
+        let path = self.corpus.clone().unwrap_or(DEFAULT_FOLDER.into());
+        let (folder, studio) =
+            (Corpus::Folder(path.clone()), self.live.then(|| self.studio()).transpose()?);
+        ensure!(
+            self.live || self.corpus.is_none() || !folder.versions().is_empty(),
+            "{} holds no corpus",
+            path.display()
+        );
+        let mut jobs = Vec::new();
+        for scenario in &scenarios {
+            let (venue, versions) = self.venue(scenario, &folder, studio.as_ref());
+            let versions = versions.into_iter().filter(|codex| scenario.applies_to(codex));
+            jobs.extend(versions.map(|codex| self.job(scenario, codex, venue)));
+        }
+        let known = Corpus::Embedded
+            .versions()
+            .iter()
+            .map(Version::to_string)
+            .collect::<Vec<_>>()
+            .join(", ");
+        match &studio {
+            Some(studio) => ensure!(
+                !jobs.is_empty(),
+                "none of these scenarios applies to codex {}",
+                studio.codex.version
+            ),
+            None => ensure!(
+                !jobs.is_empty(),
+                "no corpus has a version of codex that fits; the built-in ones are {known}"
+            ),
+        }
+
+        Ok(Report::of("run", |report| {
+            report.cases =
+                jobs.iter().map(|job| CaseResult::waiting(&job.scenario, &job.codex)).collect();
+            let mut versions = version::sorted(report.cases.iter().map(|case| &case.codex));
+            versions.dedup();
+            report.codex =
+                versions.iter().map(Version::to_string).collect::<Vec<_>>().join(" and ");
+            // A scenario that starts from another would only wait for that one.
+            let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
+            jobs.sort_by_key(|(_, job)| job.scenario.file.from.is_some());
+            let engine =
+                Engine::new(Candidate::Reference, self.jobs, if self.live { 2 } else { 1 })?;
+            engine.fill(&mut report.cases, jobs, self.live)?;
+            studio.iter().filter(|_| self.save).try_for_each(|studio| studio.save(&path))
+        }))
+    }
+
+    fn studio(&self) -> Result<Studio> {
+        let codex = match &self.codex_version {
+            Some(version) => Codex::install(version, Path::new(INSTALL_FOLDER))?,
+            None => Codex::at(self.codex.as_deref().unwrap_or(Path::new("codex")))?,
+        };
+        Ok(Studio::new(codex, Duration::from_secs(self.timeout.into())))
+    }
+
+    /// Where a scenario runs, and on which versions.
+    fn venue<'a>(
+        &self,
+        scenario: &Scenario,
+        folder: &'a Corpus,
+        studio: Option<&'a Studio>,
+    ) -> (Venue<'a>, Vec<Version>) {
+        let mut saved = folder.versions();
+        saved.retain(|codex| {
+            !scenario.is_embedded && !matches!(folder.live(codex, &scenario.name), Ok(None))
+        });
+        let (corpus, mut versions) = match (scenario.own_version(), studio, &self.corpus) {
+            (Some(own), ..) => return (Venue::Recorded(None), vec![own]),
+            (_, Some(studio), _) => {
+                return (Venue::Live(studio), vec![studio.codex.version.clone()]);
+            }
+            _ if !saved.is_empty() => (folder, saved),
+            (.., Some(_)) => (folder, folder.versions()),
+            _ => (&Corpus::Embedded, Corpus::Embedded.versions()),
+        };
+        versions.retain(|codex| {
+            self.codex_version.as_ref().is_none_or(|wanted| codex.to_string() == *wanted)
+        });
+        (Venue::Recorded(Some(corpus)), versions)
+    }
+
+    fn job<'a>(&self, scenario: &Arc<Scenario>, codex: Version, venue: Venue<'a>) -> Job<'a> {
+        let quote = |path: &Path| quoted(&path.to_string_lossy());
+        let flags = match (venue, &self.corpus) {
+            (Venue::Live(studio), _) => format!("--live --codex {}", quote(&studio.codex.path)),
+            (_, Some(corpus)) => format!("--codex-version {codex} --corpus {}", quote(corpus)),
+            (_, None) => format!("--codex-version {codex}"),
+        };
+        let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
+        Job { scenario: scenario.clone(), codex, venue, times: 1, repeat }
+    }
+}

@@ -1,0 +1,108 @@
+//! What `check` and `fuzz` share: the driver's flags, and the first case.
+
+use std::{
+    ffi::OsString,
+    num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use semver::Version;
+
+use super::{CaseResult, Engine, Job, Report};
+use crate::{
+    platform::terminal::{self, quoted},
+    protocol::version,
+    scenario::{self, Scenario},
+    server::Venue,
+    subject::{Candidate, Program, Verdict},
+};
+
+#[derive(clap::Args)]
+pub struct Trial {
+    /// The version of codex to stand in for [default: the pinned one, or the newest if the client
+    /// refuses that]
+    #[arg(long, value_name = "VERSION")]
+    pub codex_version: Option<String>,
+    /// How long the client may be silent before that is a hang
+    #[arg(long, value_name = "SECONDS", default_value = "10")]
+    timeout: NonZeroU32,
+    /// How many drivers run at once [default: three times the number of cores, up to 16]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Where failures are kept
+    #[arg(long, value_name = "DIR", default_value = "conform-failures")]
+    pub out: PathBuf,
+    /// The driver's command line
+    #[arg(last = true, value_name = "DRIVER")]
+    driver: Vec<OsString>,
+}
+
+impl Trial {
+    pub(super) fn engine(&self, candidate: impl FnOnce(Program) -> Candidate) -> Result<Engine> {
+        ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
+        let timeout = Duration::from_secs(self.timeout.get().into());
+        Engine::new(candidate(Program { words: self.driver.clone(), timeout }), self.jobs, 3)
+    }
+
+    /// A job on a replay. `flags` go into the command that repeats it.
+    pub(super) fn job(
+        &self,
+        scenario: Arc<Scenario>,
+        codex: &Version,
+        times: u32,
+        flags: &str,
+    ) -> Job<'static> {
+        let driver: Vec<_> =
+            self.driver.iter().map(|word| quoted(&word.to_string_lossy())).collect();
+        let timeout = (self.timeout.get() != 10).then(|| format!(" --timeout {}", self.timeout));
+        let (name, timeout, driver) =
+            (quoted(scenario.selector()), timeout.unwrap_or_default(), driver.join(" "));
+        let repeat = format!(
+            "codex-conform check {name} --codex-version {codex}{flags}{timeout} -- {driver}"
+        );
+        let times = if scenario.case().is_some_and(|case| case.racy) { times } else { 1 };
+        let codex = scenario.own_version().unwrap_or(codex.clone());
+        Job { scenario, codex, venue: Venue::Recorded(None), times, repeat }
+    }
+
+    /// Runs `plain-turn`, and so settles the version. If that fails it stops the report, since no
+    /// other case would say anything.
+    pub(super) fn probe(
+        &self,
+        engine: &Engine,
+        report: &mut Report,
+    ) -> Result<Option<(Version, CaseResult)>> {
+        let scenario = Arc::new(scenario::built_in("plain-turn")?);
+        let on = |codex: Version| {
+            engine.one(&self.job(scenario.clone(), &codex, 1, "")).map(|result| (codex, result))
+        };
+        let (mut codex, mut result) = on(version::version(self.codex_version.as_deref())?)?;
+        let (verdict, session) = (result.ruling.verdict, &result.ruling.session);
+        let has_spoken = session.as_ref().is_some_and(|session| !session.records.is_empty());
+        let may_be_refusal = verdict.is_failure() && (has_spoken || verdict != Verdict::Hang);
+        let newest = version::having("plain-turn.jsonl").pop().filter(|newest| *newest != codex);
+        let second = newest
+            .filter(|_| may_be_refusal && self.codex_version.is_none())
+            .map(on)
+            .transpose()?;
+        if let Some(second) = second.filter(|(_, second)| second.ruling.verdict == Verdict::Pass) {
+            terminal::note(format!(
+                "note: the client fails on codex {codex}, so this run uses {}",
+                second.0
+            ));
+            (codex, result) = second;
+        }
+        report.codex = codex.to_string();
+        if result.ruling.verdict == Verdict::Pass {
+            return Ok(Some((codex, result)));
+        }
+        report.cases.retain(|case| case.name != result.name);
+        report.cases.insert(0, result);
+        report.stopped =
+            Some("the driver cannot do plain-turn, so no other case would say anything".into());
+        Ok(None)
+    }
+}

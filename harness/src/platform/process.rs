@@ -1,0 +1,89 @@
+//! Starting processes, and ending them with all that they started.
+
+use std::{
+    ffi::OsString,
+    io,
+    path::Path,
+    process::{Command, ExitStatus},
+    sync::RwLock,
+};
+
+pub use process_wrap::std::ChildWrapper;
+use process_wrap::tokio::CommandWrap;
+use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use super::os;
+
+/// A child inherits open files until it runs its program, and an executable that is open for
+/// writing cannot be run. So writing one takes this alone, and starting a process shares it.
+pub static SPAWNING: RwLock<()> = RwLock::new(());
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+impl Exit {
+    pub fn with(code: i32) -> Self {
+        Self { code: Some(code), signal: None }
+    }
+
+    /// Ends this process in the same way.
+    pub fn imitate(self) -> ! {
+        self.signal.into_iter().for_each(os::die_of);
+        std::process::exit(self.code.or(self.signal.map(|n| n.wrapping_add(128))).unwrap_or(1))
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self { code: status.code(), signal: os::signal_of(status) }
+    }
+}
+
+/// A process that is killed when this is dropped.
+pub struct Child(pub Box<dyn process_wrap::tokio::ChildWrapper>);
+
+impl Child {
+    /// With `is_leader`, its descendants are killed with it, and the terminal's signals miss them.
+    pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
+        let mut command = CommandWrap::from(tokio::process::Command::from(command));
+        if is_leader {
+            command.wrap(os::group());
+        }
+        let _shared = SPAWNING.read();
+        command.spawn().map(Self)
+    }
+
+    /// Waits for the process itself, and not for its descendants.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // It may have ended already.
+        let _ = self.0.start_kill();
+    }
+}
+
+/// Kills every process whose `variable` names this scratch path: one that we started with it, and
+/// whatever that started. A group would miss those that get sessions of their own.
+pub fn kill_all_with(variable: &str, scratch: &Path) {
+    let mut marker = OsString::from(format!("{variable}="));
+    marker.push(scratch);
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    // A process can fork between the look and the kill.
+    for _ in 0..100 {
+        let mut system = System::new();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let ours = system.processes().values().filter(|one| one.environ().contains(&marker));
+        if ours.map(sysinfo::Process::kill).filter(|is_sent| *is_sent).count() == 0 {
+            return;
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What Unix does in its own way. `windows.rs` has the same names.
+
+use std::{
+    fs::{File, OpenOptions, Permissions},
+    io::{self, ErrorKind, Read, Write},
+    os::{
+        fd::{AsFd, FromRawFd, OwnedFd},
+        unix::{
+            fs::{FileTypeExt, OpenOptionsExt, PermissionsExt},
+            process::ExitStatusExt,
+        },
+    },
+    path::Path,
+    process::{Command, ExitStatus},
+};
+
+use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    process::{Pid, Signal, kill_process},
+};
+use signal_hook::{
+    consts::signal::*,
+    iterator::{SignalsInfo, exfiltrator::WithOrigin},
+    low_level::{self, siginfo::Cause},
+};
+use tokio::net::{UnixListener, UnixStream};
+
+pub type LocalListener = UnixListener;
+
+/// Options for writing, which give a new file this mode.
+pub fn writing(mode: u32) -> OpenOptions {
+    OpenOptions::new().write(true).mode(mode).clone()
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    std::fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Listens at `path` for the owner alone, in place of a socket that a killed listener left there.
+pub fn listen_at(path: &Path) -> io::Result<LocalListener> {
+    let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
+    let refused = |error: io::Error| error.kind() == ErrorKind::ConnectionRefused;
+    if is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(refused) {
+        let _ = std::fs::remove_file(path);
+    }
+    let listener = UnixListener::bind(path)?;
+    set_mode(path, 0o600).map(|()| listener)
+}
+
+pub async fn connect_to(path: &Path) -> io::Result<UnixStream> {
+    UnixStream::connect(path).await
+}
+
+/// One end of a pipe, as a file.
+pub fn into_file(end: impl Into<OwnedFd>) -> File {
+    File::from(end.into())
+}
+
+/// Takes over stdin and stdout, so that dropping one gives the peer its EOF. Nothing else in the
+/// process may use them afterwards.
+#[allow(unsafe_code, reason = "it has no safe form")]
+pub fn take_stdio() -> (File, File) {
+    // SAFETY: the runtime guarantees that 0 and 1 are open, and no caller touches them again.
+    unsafe { (File::from_raw_fd(0), File::from_raw_fd(1)) }
+}
+
+/// A handle on stderr that takes no lock.
+pub fn stderr() -> io::Result<File> {
+    Ok(io::stderr().as_fd().try_clone_to_owned()?.into())
+}
+
+/// On Linux, lets a pipe hold `bytes`, so that a burst costs fewer switches between processes.
+/// Whatever is no pipe, or is over the user's quota, stays as it is.
+pub fn widen_pipe(_file: &File, _bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if rustix::pipe::fcntl_getpipe_size(_file).is_ok_and(|size| size < _bytes) {
+        let _ = rustix::pipe::fcntl_setpipe_size(_file, _bytes);
+    }
+}
+
+/// Reads, blocking even if the descriptor was inherited as non-blocking.
+pub fn read(mut file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    blocking(file, PollFlags::IN, move || file.read(buffer))
+}
+
+/// Writes everything, in the same way.
+pub fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        bytes = &bytes[blocking(file, PollFlags::OUT, move || file.write(bytes))?..];
+    }
+    Ok(())
+}
+
+fn blocking<T>(
+    file: &File,
+    ready: PollFlags,
+    mut call: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) =>
+            {
+                let _ = poll(&mut [PollFd::new(file, ready)], None);
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Waits until `source` can be read or `bell` is closed. In the second case, returns how many
+/// bytes `source` holds at that moment.
+pub fn await_either(source: &File, bell: &File) -> Option<u64> {
+    let mut fds = [PollFd::new(source, PollFlags::IN), PollFd::new(bell, PollFlags::IN)];
+    while poll(&mut fds, None) == Err(rustix::io::Errno::INTR) {}
+    (!fds[1].revents().is_empty()).then(|| rustix::io::ioctl_fionread(source).unwrap_or(0))
+}
+
+pub(super) fn group() -> ProcessGroup {
+    ProcessGroup::leader()
+}
+
+/// On Linux, a command whose process is killed when the thread that spawns it ends. SIGKILL cannot
+/// be passed on in any other way, and it is how clients stop their server.
+pub fn tied(command: Command) -> io::Result<CommandWrap> {
+    let mut command = CommandWrap::from(command);
+    #[cfg(target_os = "linux")]
+    command.wrap(process_wrap::std::PropagateThreadDeath::new(SIGKILL)?);
+    Ok(command)
+}
+
+/// Starts to catch signals, and returns what passes them to a process for as long as this one
+/// lives. SIGXFSZ is among them so that a file size limit is an error, not a death.
+pub fn catch_signals() -> io::Result<impl FnOnce(u32) + Send> {
+    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ];
+    let mut signals = SignalsInfo::<WithOrigin>::new(caught)?;
+    Ok(move |pid: u32| {
+        for caught in signals.forever().filter(|caught| caught.signal != SIGXFSZ) {
+            // The terminal sends these to the whole process group, so the child has them.
+            let is_typed =
+                caught.cause == Cause::Kernel && matches!(caught.signal, SIGINT | SIGQUIT);
+            let target = Pid::from_raw(pid as i32).zip(Signal::from_named_raw(caught.signal));
+            // It may have just exited.
+            let _ = target.filter(|_| !is_typed).map(|(pid, signal)| kill_process(pid, signal));
+        }
+    })
+}
+
+const STOPS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+
+/// From now on, a polite request to stop calls `each` with the exit code that stands for it.
+pub fn on_stop(each: impl Fn(u8) + Send + 'static) -> io::Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new(STOPS)?;
+    std::thread::spawn(move || signals.forever().for_each(|signal| each(128 + signal as u8)));
+    Ok(())
+}
+
+pub fn asks_to_stop(signal: i32) -> bool {
+    STOPS.contains(&signal)
+}
+
+pub(super) fn signal_of(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+pub(super) fn die_of(signal: i32) {
+    match signal {
+        SIGKILL => drop(low_level::raise(signal)),
+        // A recording can name any signal, and these would not end the process.
+        SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU => {}
+        _ => drop(low_level::emulate_default_handler(signal)),
+    }
+}

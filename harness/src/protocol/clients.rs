@@ -1,0 +1,50 @@
+//! The clients of a recording, and what each of them saw.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use codex_projection::{Body, Record, recording::DEFAULT_CLIENT};
+
+/// The clients of a recording, in the order they first connect.
+pub fn clients<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
+    let mut clients = Vec::new();
+    for record in records {
+        if let Body::Open { client } = &record.body
+            && !clients.contains(&client.as_str())
+        {
+            clients.push(client.as_str());
+        }
+    }
+    clients
+}
+
+/// The name for a client that gives none.
+pub fn free_client_name(is_taken: impl Fn(&str) -> bool) -> String {
+    let further = (2..).map(|number| format!("client-{number}"));
+    let mut names = std::iter::once(DEFAULT_CLIENT.to_owned()).chain(further);
+    names.find(|name| !is_taken(name)).unwrap_or_default()
+}
+
+/// Fails if a client is wanted that is not among `clients`.
+pub fn ensure_client(clients: &[&str], wanted: Option<&str>) -> Result<()> {
+    ensure!(
+        wanted.is_none_or(|wanted| clients.contains(&wanted)),
+        "no client is named `{}`; the recording has: {}",
+        wanted.unwrap_or_default(),
+        clients.join(", ")
+    );
+    Ok(())
+}
+
+/// For each record, whether `client` saw it, or else the first client. No client sees a mark.
+pub fn view_of(records: &[Record<'_>], client: Option<&str>) -> Vec<bool> {
+    let client = client.or_else(|| clients(records).first().copied());
+    let mut others = HashSet::new();
+    let sees = |record: &Record<'_>| {
+        if matches!(&record.body, Body::Open { client: name } if Some(name.as_str()) != client) {
+            others.insert(record.conn);
+        }
+        !matches!(record.body, Body::Mark(_)) && !others.contains(&record.conn)
+    };
+    records.iter().map(sees).collect()
+}

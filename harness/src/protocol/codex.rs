@@ -1,0 +1,121 @@
+//! A codex binary: finding it, installing it, and running it where it can reach nothing of the user's.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use semver::Version;
+use tempfile::TempDir;
+
+use crate::platform::terminal;
+
+/// Where codex is installed from npm, unless a flag says otherwise.
+pub const INSTALL_FOLDER: &str = "target/codex";
+
+/// A real codex.
+#[derive(Clone, Debug)]
+pub struct Codex {
+    /// The executable.
+    pub path: PathBuf,
+    /// What it says its version is.
+    pub version: Version,
+}
+
+impl Codex {
+    /// Asks the executable at `path`, or on `PATH` if it is a bare name, for its version.
+    pub fn at(path: &Path) -> Result<Self> {
+        // It will run in another folder.
+        let path =
+            if path.components().count() > 1 { std::path::absolute(path)? } else { path.into() };
+        let home = scratch()?;
+        let output = isolated(&path, home.path()).arg("--version").output();
+        let hint = "pass --codex PATH, or --codex-version VERSION to install one from npm";
+        let output = output.with_context(|| format!("cannot run {}; {hint}", path.display()))?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let version =
+            text.trim().strip_prefix("codex-cli ").and_then(|version| version.parse().ok());
+        let version = version
+            .with_context(|| format!("{} is not codex: --version gave {text:?}", path.display()))?;
+        Ok(Self { path, version })
+    }
+
+    /// The codex of `version`, or of an npm tag such as `latest`, under `folder`. It is installed
+    /// from npm if it is missing; a tag is installed afresh.
+    pub fn install(version: &str, folder: &Path) -> Result<Self> {
+        let is_plain = version.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+        ensure!(
+            is_plain && !version.starts_with(['.', '-']),
+            "`{version}` is neither a version nor an npm tag"
+        );
+        let prefix = folder.join(version);
+        if version.parse::<Version>().is_err() || native_binary(&prefix).is_none() {
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+            terminal::note(format!("installing codex {version} from npm in {}", prefix.display()));
+            // Aside first, so that a broken download is never taken for an installation.
+            let draft = TempDir::new_in(folder)?;
+            let mut npm = Command::new("npm");
+            npm.args(["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"])
+                .arg(draft.path());
+            let output =
+                npm.arg(format!("@openai/codex@{version}")).output().context("cannot run npm")?;
+            ensure!(
+                output.status.success(),
+                "npm failed:\n{}",
+                String::from_utf8_lossy(&output.stderr)
+            );
+            if prefix.exists() {
+                std::fs::remove_dir_all(&prefix)?;
+            }
+            std::fs::rename(draft.path(), &prefix)?;
+        }
+        Self::at(
+            &native_binary(&prefix).context("npm installed no codex binary for this platform")?,
+        )
+    }
+
+    /// A command for this codex, with `home` as its home.
+    pub fn command(&self, home: &Path) -> Command {
+        isolated(&self.path, home)
+    }
+}
+
+/// A new folder that is removed when dropped. It is not under `/tmp`, where codex refuses to set
+/// up `apply_patch`.
+pub fn scratch() -> Result<TempDir> {
+    let cache = || {
+        env::var_os("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cache")))
+    };
+    let chosen = env::var_os("CODEX_CONFORM_SCRATCH").map(PathBuf::from);
+    let root =
+        chosen.or_else(cache).context("there is no home folder; set CODEX_CONFORM_SCRATCH")?;
+    let made = std::fs::create_dir_all(&root).and_then(|()| {
+        tempfile::Builder::new().prefix("codex-conform-").tempdir_in(root.canonicalize()?)
+    });
+    made.with_context(|| {
+        format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
+    })
+}
+
+fn isolated(path: &Path, home: &Path) -> Command {
+    let mut command = Command::new(path);
+    command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env("HOME", home).env("CODEX_HOME", home).stdin(Stdio::null());
+    command
+}
+
+/// The executable itself, and not the Node script that launches it.
+fn native_binary(prefix: &Path) -> Option<PathBuf> {
+    let files = walkdir::WalkDir::new(prefix)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .map(walkdir::DirEntry::into_path)
+        .find(|path| path.file_name().is_some_and(|name| name == "codex"))
+}

@@ -1,0 +1,253 @@
+//! The connection layer: frames over pipes, or over a WebSocket on TCP or a Unix socket.
+
+use std::{
+    fmt, io,
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    pin::Pin,
+    str::FromStr,
+    time::Duration,
+};
+
+use codex_projection::wire::MAX_FRAME_BYTES;
+use futures_util::{
+    Sink, SinkExt, StreamExt, sink,
+    stream::{self, BoxStream, SplitStream},
+};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        self, Message,
+        client::IntoClientRequest,
+        handshake::server::{ErrorResponse, Request, Response},
+        http::{HeaderMap, StatusCode, header},
+        protocol::WebSocketConfig,
+    },
+};
+
+use crate::{platform::os, protocol::lines::Lines};
+
+/// How long to wait before trying a socket again.
+pub(crate) const RETRY: Duration = Duration::from_millis(10);
+
+/// Where a server listens, as codex's `--listen` writes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    /// `ws://127.0.0.1:PORT`.
+    Tcp(SocketAddr),
+    /// `unix://PATH`, which also speaks WebSocket.
+    Unix(PathBuf),
+}
+
+impl FromStr for Endpoint {
+    type Err = String;
+
+    fn from_str(url: &str) -> Result<Self, String> {
+        if let Some(path) = url.strip_prefix("unix://").filter(|path| !path.is_empty()) {
+            return Ok(Self::Unix(path.into()));
+        }
+        let address = url.strip_prefix("ws://").map(|rest| rest.trim_end_matches('/'));
+        match address.and_then(|address| address.replace("localhost", "127.0.0.1").parse().ok()) {
+            Some(address) => Ok(Self::Tcp(address)),
+            None => Err(format!("`{url}` is neither ws://IP:PORT nor unix://PATH")),
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(f, "ws://{address}"),
+            Self::Unix(path) => write!(f, "unix://{}", path.display()),
+        }
+    }
+}
+
+/// A stream of bytes of either kind.
+pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
+
+/// A WebSocket on either kind of stream.
+pub type Socket = WebSocketStream<Box<dyn Transport>>;
+
+/// The peer decides how long a message is, as it does on stdio.
+fn socket_config() -> Option<WebSocketConfig> {
+    Some(WebSocketConfig::default().max_message_size(None).max_frame_size(None))
+}
+
+impl Endpoint {
+    /// Loopback, on a port that the system picks.
+    pub const ANY_PORT: Self =
+        Self::Tcp(SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0));
+
+    pub(crate) async fn dial(&self) -> io::Result<Box<dyn Transport>> {
+        Ok(match self {
+            Self::Tcp(address) => Box::new(without_delay(TcpStream::connect(address).await?)?),
+            Self::Unix(path) => Box::new(os::connect_to(path).await?),
+        })
+    }
+
+    pub(crate) async fn upgrade(
+        &self,
+        stream: Box<dyn Transport>,
+        target: &str,
+        headers: HeaderMap,
+    ) -> tungstenite::Result<Socket> {
+        let host = match self {
+            Self::Tcp(address) => address.to_string(),
+            Self::Unix(_) => "localhost".into(),
+        };
+        let mut request = format!("ws://{host}{target}").into_client_request()?;
+        request.headers_mut().extend(headers);
+        Ok(tokio_tungstenite::client_async_with_config(request, stream, socket_config()).await?.0)
+    }
+}
+
+fn without_delay(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true).map(|()| stream)
+}
+
+/// Listens on loopback or on a private Unix socket, and nowhere else.
+pub struct Listener {
+    socket: Bound,
+    endpoint: Endpoint,
+}
+
+enum Bound {
+    Tcp(TcpListener),
+    Unix(os::LocalListener),
+}
+
+impl Listener {
+    /// Starts to listen.
+    pub async fn bind(endpoint: &Endpoint) -> io::Result<Self> {
+        match endpoint {
+            Endpoint::Tcp(address) if !address.ip().is_loopback() => {
+                Err(io::Error::other("only a loopback address is allowed"))
+            }
+            Endpoint::Tcp(address) => {
+                let socket = TcpListener::bind(address).await?;
+                Ok(Self {
+                    endpoint: Endpoint::Tcp(socket.local_addr()?),
+                    socket: Bound::Tcp(socket),
+                })
+            }
+            Endpoint::Unix(path) => {
+                Ok(Self { socket: Bound::Unix(os::listen_at(path)?), endpoint: endpoint.clone() })
+            }
+        }
+    }
+
+    /// Where it listens, with the real port.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub(crate) async fn accept(&self) -> Box<dyn Transport> {
+        loop {
+            let accepted = async {
+                io::Result::<Box<dyn Transport>>::Ok(match &self.socket {
+                    Bound::Tcp(socket) => Box::new(without_delay(socket.accept().await?.0)?),
+                    Bound::Unix(socket) => Box::new(socket.accept().await?.0),
+                })
+            };
+            match accepted.await {
+                Ok(stream) => return stream,
+                // Out of descriptors, or a peer that gave up. Neither lasts.
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+}
+
+/// The server's half of a WebSocket's handshake, as codex does it: the socket, and what was asked
+/// for. A health probe or a refused page is no connection.
+pub(crate) async fn handshake(stream: Box<dyn Transport>) -> Option<(Socket, Request)> {
+    let mut stream = tokio::io::BufReader::new(stream);
+    let head = stream.fill_buf().await.ok()?;
+    if head.starts_with(b"GET /readyz ") || head.starts_with(b"GET /healthz ") {
+        let _ = stream
+            .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+            .await;
+        return None;
+    }
+    let mut asked = None;
+    #[allow(clippy::result_large_err, reason = "tungstenite fixes the signature")]
+    let inspect = |request: &Request, response: Response| {
+        // A web page must not be able to drive the agent.
+        if request.headers().contains_key(header::ORIGIN) {
+            let mut refusal = ErrorResponse::new(None);
+            *refusal.status_mut() = StatusCode::FORBIDDEN;
+            return Err(refusal);
+        }
+        asked = Some(request.clone());
+        Ok(response)
+    };
+    let stream: Box<dyn Transport> = Box::new(stream);
+    let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, inspect, socket_config());
+    socket.await.ok().zip(asked)
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Endpoint::Unix(path) = &self.endpoint {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// Frames in both directions. Dropping both halves closes it.
+pub struct Connection {
+    /// Takes frames, without line ends.
+    pub outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
+    /// Gives frames until the peer is gone, or sends one that is past the limit.
+    pub incoming: BoxStream<'static, Vec<u8>>,
+}
+
+impl Connection {
+    /// One frame a line, as on a server's stdio.
+    pub fn lines(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        let outgoing = sink::unfold(writer, |mut writer, frame: String| async move {
+            writer.write_all((frame + "\n").as_bytes()).await?;
+            writer.flush().await.map(|()| writer)
+        });
+        let start = (reader, Lines::new(MAX_FRAME_BYTES), vec![0; 1 << 16]);
+        let incoming = stream::unfold(start, |(mut reader, mut lines, mut buffer)| async move {
+            while lines.wants_more() {
+                lines.feed(reader.read(&mut buffer).await.map(|length| &buffer[..length]));
+            }
+            Some((lines.pop()?.ok()?, (reader, lines, buffer)))
+        });
+        Self { outgoing: Box::pin(outgoing), incoming: incoming.boxed() }
+    }
+
+    /// One frame a WebSocket message.
+    pub async fn connect(endpoint: &Endpoint) -> io::Result<Self> {
+        Self::connect_at(endpoint, "/").await
+    }
+
+    pub(crate) async fn connect_at(endpoint: &Endpoint, target: &str) -> io::Result<Self> {
+        let socket = endpoint.upgrade(endpoint.dial().await?, target, HeaderMap::new()).await;
+        let (sink, stream) = socket.map_err(io::Error::other)?.split();
+        let outgoing = sink
+            .sink_map_err(io::Error::other)
+            .with(|frame: String| async { Ok(Message::text(frame)) });
+        Ok(Self { outgoing: Box::pin(outgoing), incoming: frames_of(stream) })
+    }
+}
+
+pub(crate) fn frames_of(socket: SplitStream<Socket>) -> BoxStream<'static, Vec<u8>> {
+    let messages = socket.scan((), |(), message| std::future::ready(message.ok()));
+    let frames = messages.filter_map(|message| async {
+        (message.is_text() || message.is_binary()).then(|| message.into_data().to_vec())
+    });
+    frames.boxed()
+}

@@ -1,0 +1,19 @@
+//! What codex says, and how it is carried, stored and checked. Nothing here knows of a scenario.
+
+pub mod argv;
+pub mod clients;
+mod codex;
+pub mod connection;
+mod exchange;
+pub mod lines;
+mod mark;
+pub mod payload;
+pub mod reader;
+pub mod schema;
+mod verb;
+pub mod version;
+
+pub use codex::{Codex, INSTALL_FOLDER, scratch};
+pub use exchange::{Exchanges, Said, exchanges};
+pub use mark::{Delivery, MAIN, Mark, Names, header_now};
+pub use verb::{Role, Verb};

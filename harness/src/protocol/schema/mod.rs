@@ -1,0 +1,200 @@
+//! Codex's exported JSON schema: loading it, vendoring it, and what is made from it.
+
+mod drift;
+mod generate;
+mod methods;
+mod openings;
+mod shape;
+mod validate;
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use codex_projection::corpus;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub use drift::{Change, drift};
+pub use generate::generate;
+pub(crate) use generate::surface;
+pub use methods::MethodSchema;
+pub(crate) use openings::Room;
+pub use shape::Shape;
+pub use validate::{Flaw, Invalid, Validator};
+
+use crate::{
+    platform::files,
+    protocol::{Codex, payload::walk, scratch, version},
+};
+
+/// The file of an export that holds every definition.
+const BUNDLE: &str = "codex_app_server_protocol.schemas.json";
+
+/// One version's schema, without its prose.
+pub struct Schema {
+    /// Where it came from.
+    pub stamp: Stamp,
+    bundle: Value,
+    /// The validators that have been needed so far, by pointer.
+    compiled: Mutex<HashMap<String, Arc<jsonschema::Validator>>>,
+}
+
+/// What is known of a schema beyond its definitions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// The codex version, if known.
+    pub codex: Option<String>,
+    /// The upstream commit, for a schema that was not exported from a binary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// The hash of `schema.json`.
+    pub sha256: String,
+    /// The methods that only the `--experimental` export has.
+    pub experimental: Vec<String>,
+}
+
+impl Schema {
+    /// Loads a vendored version, a schema folder or a codex binary, whichever `source` names.
+    pub fn load(source: &str) -> Result<Self> {
+        let path = Path::new(source);
+        if corpus::file(source, "schema.json").is_some() {
+            Self::vendored(source)
+        } else if path.is_dir() {
+            Self::from_folder(path)
+        } else if path.is_file() || source == "codex" {
+            Self::export(&Codex::at(path)?)
+        } else {
+            let versions = corpus::versions().collect::<Vec<_>>().join(", ");
+            bail!("`{source}` is no vendored version ({versions}), schema folder or codex binary")
+        }
+    }
+
+    /// The schema that came with this release for a version of codex.
+    pub fn vendored(version: &str) -> Result<Self> {
+        let file = |name| {
+            corpus::file(version, name)
+                .with_context(|| format!("no schema is vendored for {version}"))
+        };
+        Ok(Self {
+            bundle: serde_json::from_slice(file("schema.json")?)?,
+            stamp: serde_json::from_slice(file("stamp.json")?)?,
+            compiled: Mutex::default(),
+        })
+    }
+
+    /// The vendored schema that is nearest to `codex`. It is loaded once.
+    pub(crate) fn nearest(codex: Option<&str>) -> Result<&'static Self> {
+        static LOADED: Mutex<Vec<&Schema>> = Mutex::new(Vec::new());
+        let codex = version::nearest(codex).to_string();
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(schema) =
+            loaded.iter().find(|schema| schema.stamp.codex.as_ref() == Some(&codex))
+        {
+            return Ok(schema);
+        }
+        loaded.push(Box::leak(Box::new(Self::vendored(&codex)?)));
+        Ok(loaded[loaded.len() - 1])
+    }
+
+    /// Has codex export its schema.
+    pub fn export(codex: &Codex) -> Result<Self> {
+        let home = scratch()?;
+        let export = |flags: &[&str]| {
+            let out = home.path().join(format!("export{}", flags.len()));
+            let mut command = codex.command(home.path());
+            let output = command
+                .args(["app-server", "generate-json-schema", "--out"])
+                .arg(&out)
+                .args(flags)
+                .output()?;
+            ensure!(
+                output.status.success(),
+                "codex exported no schema: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
+            Self::from_folder(&out)
+        };
+        let (stable, mut schema) = (export(&[])?.methods(), export(&["--experimental"])?);
+        let names = schema.methods().into_iter().map(|method| method.name);
+        schema.stamp.experimental =
+            names.filter(|name| stable.iter().all(|method| method.name != *name)).collect();
+        schema.stamp.codex = Some(codex.version.to_string());
+        Ok(schema)
+    }
+
+    /// Reads an export, a folder of upstream's committed schema, or a folder of `corpora/`.
+    pub fn from_folder(folder: &Path) -> Result<Self> {
+        fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+            let parsed = serde_json::from_reader(files::open(path)?);
+            parsed.with_context(|| format!("cannot read {}", path.display()))
+        }
+        let candidates =
+            [BUNDLE, &format!("json/{BUNDLE}"), "schema.json"].map(|name| folder.join(name));
+        let path = candidates.iter().find(|path| path.is_file());
+        let path = path.with_context(|| format!("{} has no {BUNDLE}", folder.display()))?;
+        let stamp = folder.join("stamp.json");
+        let stamp = if stamp.is_file() { read(&stamp)? } else { Stamp::default() };
+        let mut schema = Self { stamp, bundle: read(path)?, compiled: Mutex::default() };
+        ensure!(!schema.methods().is_empty(), "{} defines no methods", path.display());
+        // A `description` that is a string is prose. One that is an object is a field of that name.
+        walk(&mut schema.bundle, &mut |value| {
+            if let Value::Object(members) = value {
+                members.retain(|key, member| !(key == "description" && member.is_string()));
+            }
+        });
+        schema.bundle.sort_all_objects();
+        schema.stamp.sha256 = schema.hash();
+        Ok(schema)
+    }
+
+    /// The hash of the text that [`Schema::vendor`] writes.
+    pub fn hash(&self) -> String {
+        hex::encode(Sha256::digest(self.text()))
+    }
+
+    /// Writes `schema.json` and `stamp.json` into `folder`.
+    pub fn vendor(&self, folder: &Path) -> Result<()> {
+        files::write(&folder.join("schema.json"), self.text().as_bytes())?;
+        files::write(
+            &folder.join("stamp.json"),
+            format!("{:#}\n", serde_json::json!(self.stamp)).as_bytes(),
+        )
+    }
+
+    /// A definition, and the pointer to it. Most are nested under `v2`.
+    pub fn definition(&self, name: &str) -> Option<(String, &Value)> {
+        let pointers = [format!("/definitions/v2/{name}"), format!("/definitions/{name}")];
+        pointers
+            .into_iter()
+            .find_map(|pointer| self.bundle.pointer(&pointer).map(|found| (pointer, found)))
+    }
+
+    /// One definition a line, which is small and still gives a readable diff.
+    fn text(&self) -> String {
+        fn write(value: &Value, is_table: bool) -> String {
+            let Some(members) = value.as_object().filter(|_| is_table) else {
+                return value.to_string();
+            };
+            let line = |(key, member): (&String, _)| {
+                format!(
+                    "{}:{}",
+                    Value::from(key.as_str()),
+                    write(member, key == "definitions" || key == "v2")
+                )
+            };
+            format!("{{\n{}\n}}", members.iter().map(line).collect::<Vec<_>>().join(",\n"))
+        }
+        write(&self.bundle, true) + "\n"
+    }
+}
+
+/// The name of the definition that a `$ref` points to.
+fn referenced(schema: &Value) -> Option<&str> {
+    schema["$ref"].as_str()?.rsplit('/').next()
+}

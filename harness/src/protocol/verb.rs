@@ -1,0 +1,86 @@
+//! The one table of the methods that the harness knows by name, and of what each is for.
+
+use std::fmt;
+
+/// What a method is for. Requests with the role `Start`, `Resume` or `Input` can stand in for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Start,
+    Resume,
+    Input,
+    /// Any other request that makes a thread go on.
+    Drive,
+    /// It asks for a thread's history, and changes nothing.
+    Read,
+    /// A request of the server, whose answer changes what the client sees next.
+    Decide,
+    /// A notification that only streams a piece of an item.
+    Stream,
+    /// A notification that says nothing of why a step failed.
+    Chatter,
+    Other,
+}
+
+macro_rules! table {
+    ($($role:ident: $($verb:ident $name:literal),*;)*) => {
+        /// A method. `Delta` is any other that streams, and `Unlisted` any other at all.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Verb { $($($verb,)*)* Delta, Unlisted }
+
+        impl Verb {
+            pub fn of(method: &str) -> Self {
+                match method {
+                    $($($name => Self::$verb,)*)*
+                    _ if method.ends_with("/delta") || method.ends_with("Delta") => Self::Delta,
+                    _ => Self::Unlisted,
+                }
+            }
+
+            pub fn name(self) -> &'static str {
+                match self { $($(Self::$verb => $name,)*)* _ => "" }
+            }
+
+            pub fn role(self) -> Role {
+                match self { $($(Self::$verb)|* => Role::$role,)* Self::Delta => Role::Stream, _ => Role::Other }
+            }
+        }
+    };
+}
+
+table! {
+    Start: ThreadStart "thread/start";
+    Resume: ThreadResume "thread/resume";
+    Input: TurnStart "turn/start", TurnSteer "turn/steer";
+    Drive: ThreadFork "thread/fork", TurnInterrupt "turn/interrupt", Compact "thread/compact/start",
+        Review "review/start", Shell "thread/shellCommand", Rollback "thread/rollback", Revert "thread/revert";
+    Read: ThreadRead "thread/read", TurnsList "thread/turns/list", ItemsList "thread/items/list";
+    Decide: CommandApproval "item/commandExecution/requestApproval", FileApproval "item/fileChange/requestApproval";
+    Stream: MessageDelta "item/agentMessage/delta";
+    Chatter: RateLimits "account/rateLimits/updated", TokenUsage "thread/tokenUsage/updated",
+        StatusChanged "thread/status/changed";
+    Other: Initialize "initialize", ThreadStarted "thread/started", TurnStarted "turn/started",
+        TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
+        Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
+}
+
+impl Verb {
+    /// The method of a frame that is a JSON tree.
+    pub fn of_frame(frame: &serde_json::Value) -> Self {
+        Self::of(frame["method"].as_str().unwrap_or_default())
+    }
+
+    /// Whether it is a request that makes the server go on, so that a replay waits for it.
+    pub fn drives(self) -> bool {
+        matches!(self.role(), Role::Start | Role::Resume | Role::Input | Role::Drive)
+    }
+
+    pub fn streams(self) -> bool {
+        self.role() == Role::Stream
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

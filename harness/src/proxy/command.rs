@@ -1,0 +1,85 @@
+//! Runs a server's command line behind the proxy, on its stdio or on the socket that it names.
+
+use std::{ffi::OsString, path::Path, process::Command, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use codex_projection::recording::DEFAULT_CLIENT;
+
+use super::{Ends, FileSink, Process, Recorder, relay};
+use crate::{
+    platform::{os, process::Exit, terminal},
+    protocol::{
+        argv,
+        connection::{Endpoint, Listener},
+        header_now,
+    },
+};
+
+pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> {
+    match argv::listen_url(&words) {
+        Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
+            let public = url.parse().map_err(anyhow::Error::msg)?;
+            on_socket(output, force, words, index, &public)
+        }
+        _ => {
+            let (input, to_client) = os::take_stdio();
+            let ends = Ends { client: DEFAULT_CLIENT.into(), input, output: to_client };
+            Ok(start(output, force, &words, Some(ends))?.0.wait()?)
+        }
+    }
+}
+
+fn start(
+    output: &Path,
+    force: bool,
+    words: &[OsString],
+    ends: Option<Ends>,
+) -> Result<(Process, Recorder)> {
+    let (forward_signals, header) = (os::catch_signals()?, header_now("record"));
+    let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let is_new = is_folder || !output.exists();
+    let sink = match is_folder {
+        true => FileSink::create_in(output, header)?,
+        false => FileSink::create(output, header, force)?,
+    };
+    let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    let spawned = Process::spawn(command, recorder.clone(), ends, Some(os::stderr()?));
+    if spawned.is_err() && is_new {
+        // It holds only a header, and would be in the way of the next try.
+        let _ = std::fs::remove_file(path);
+    }
+    let process = spawned.map_err(|error| anyhow!("cannot run {}: {error}", words[0].display()))?;
+    std::thread::spawn(move || forward_signals(process.pid));
+    Ok((process, recorder))
+}
+
+#[tokio::main]
+async fn on_socket(
+    output: &Path,
+    force: bool,
+    mut words: Vec<OsString>,
+    index: usize,
+    public: &Endpoint,
+) -> Result<Exit> {
+    let listener =
+        Listener::bind(public).await.with_context(|| format!("cannot listen on {public}"))?;
+    let folder = tempfile::tempdir()?;
+    let private = match public {
+        Endpoint::Tcp(_) => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
+        Endpoint::Unix(_) => Endpoint::Unix(folder.path().join("server")),
+    };
+    let flag = if words[index].as_encoded_bytes().starts_with(b"--") { "--listen=" } else { "" };
+    words[index] = format!("{flag}{private}").into();
+
+    let (process, recorder) = start(output, force, &words, None)?;
+    terminal::note(format!("codex-conform: recording the clients of {}", listener.endpoint()));
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let relay = tokio::spawn(relay(listener, private, recorder, process.proc, stopped));
+    let exit = tokio::task::spawn_blocking(|| process.wait()).await??;
+    drop(stop);
+    // What the server sent before it died still counts (WIRE-3), unless the client will not read.
+    let _ = tokio::time::timeout(Duration::from_secs(5), relay).await;
+    Ok(exit)
+}

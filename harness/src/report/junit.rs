@@ -1,0 +1,50 @@
+//! A report as JUnit XML. An expected failure counts as skipped, and a stale entry as a failure.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::text::{STALE, explanation};
+use crate::{engine::Report, platform::terminal, subject::Verdict};
+
+pub fn of(report: &Report) -> Result<String> {
+    let mut suite = TestSuite::new(format!("codex {}", report.codex));
+    for case in &report.cases {
+        let (ruling, failure) =
+            (&case.ruling, TestCaseStatus::non_success(NonSuccessKind::Failure));
+        let (mut status, message) = match (ruling.verdict, &case.expected) {
+            (Verdict::Pass, None) => (TestCaseStatus::success(), String::new()),
+            (Verdict::Pass, Some(_)) => (failure, STALE.into()),
+            (Verdict::Skipped, _) => (TestCaseStatus::skipped(), ruling.detail.clone()),
+            (verdict, Some(reason)) => {
+                (TestCaseStatus::skipped(), format!("expected {verdict}: {reason}"))
+            }
+            (_, None) => (failure, format!("{}: {}", ruling.rule, case.why)),
+        };
+        status.set_type(ruling.verdict.to_string()).set_message(xml_text(&message));
+        if ruling.verdict.is_failure() {
+            status.set_description(xml_text(&explanation(case)));
+        }
+        // `run` has a case for each version.
+        let version =
+            if report.command == "run" { format!(" on {}", case.codex) } else { String::new() };
+        let mut test = TestCase::new(xml_text(&(case.name.clone() + &version)), status);
+        test.set_classname(ruling.rule).set_time(Duration::from_secs_f64(case.seconds));
+        suite.add_test_case(test);
+    }
+    if let Some(why) = &report.stopped {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(xml_text(why));
+        suite.add_test_case(TestCase::new("the run", status));
+    }
+    Ok(quick_junit::Report::new("codex-conform")
+        .set_time(report.took)
+        .add_test_suite(suite)
+        .to_string()?)
+}
+
+/// XML cannot hold these, even escaped.
+fn xml_text(text: &str) -> String {
+    terminal::inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

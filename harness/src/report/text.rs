@@ -1,0 +1,106 @@
+//! A report for a terminal: a line a case, then each surprise in full, then the totals.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    engine::{CaseResult, Report},
+    platform::terminal::shorten,
+    scenario::Rule,
+    subject::{Ruling, Verdict},
+};
+
+pub const STALE: &str = "it passes, so take it out of the expected failures";
+
+pub fn of(report: &Report) -> String {
+    let is_stopped = report.stopped.is_some();
+    let shown: Vec<_> = report
+        .cases
+        .iter()
+        .filter(|case| !is_stopped || case.ruling.verdict != Verdict::Skipped)
+        .collect();
+    let width = shown.iter().map(|case| case.name.len()).max().unwrap_or(0);
+    let failed = shown
+        .iter()
+        .filter(|case| case.ruling.verdict.is_failure() && (case.is_surprise() || is_stopped));
+    let stopped = report.stopped.iter().map(|why| format!("\nstopped: {why}"));
+    if report.command != "run" {
+        let failures = failed.map(|case| {
+            format!("\n--- {}: {}\n{}", case.name, case.ruling.verdict, explanation(case))
+        });
+        let lines = shown.iter().map(|case| row(case, width)).chain(failures).chain(stopped);
+        return Vec::from_iter(
+            lines.chain([format!("\n{}", summary(report))]).chain(report.note.clone()),
+        )
+        .join("\n");
+    }
+
+    // `run` has a case for each version, and a line for each scenario.
+    let (scenarios, mut lines) = (shown.chunk_by(|a, b| a.name == b.name), Vec::new());
+    for runs in scenarios.clone() {
+        let word = if runs.iter().any(|run| run.is_surprise()) { "FAIL" } else { "pass" };
+        lines.push(format!(
+            "{word}  {:width$}  {:9}  {}",
+            runs[0].name, runs[0].label, runs[0].title
+        ));
+    }
+    let (count, kinds) = (failed.clone().count(), tally(scenarios.map(|runs| &runs[0].label)));
+    lines.extend(failed.map(|CaseResult { name, codex, ruling, repeat, .. }| {
+        format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", ruling.detail)
+    }));
+    lines.extend(stopped);
+    lines.push(format!(
+        "\nscenarios: {kinds}; on codex {}; {:.2} s",
+        report.codex,
+        report.took.as_secs_f64()
+    ));
+    format!("{}\n{} passed, {count} failed", lines.join("\n"), shown.len() - count)
+}
+
+fn row(case: &CaseResult, width: usize) -> String {
+    let (word, note) = match (case.ruling.verdict, &case.expected) {
+        (Verdict::Pass, Some(_)) => ("STALE".into(), STALE.into()),
+        (Verdict::Skipped, _) => ("skipped".into(), case.ruling.detail.clone()),
+        (verdict, Some(reason)) => (verdict.to_string(), format!("expected: {reason}")),
+        (Verdict::Pass, None) => ("pass".into(), case.title.clone()),
+        (verdict, None) => (verdict.to_string().to_uppercase(), case.title.clone()),
+    };
+    let origin = if case.seen { "seen" } else { "hypothetical" };
+    format!("{word:7}  {:width$}  {:6}  {origin:12}  {note}", case.name, case.ruling.rule)
+}
+
+fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {
+    let mut counts = BTreeMap::new();
+    words.for_each(|word| *counts.entry(word).or_insert(0) += 1);
+    let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
+    if counts.is_empty() { "no cases".into() } else { counts.join(", ") }
+}
+
+pub fn summary(report: &Report) -> String {
+    let listed = || report.cases.iter().filter(|case| case.expected.is_some());
+    let notes = [
+        (listed().filter(|case| case.ruling.verdict.is_failure()).count(), "expected to fail"),
+        (listed().filter(|case| case.is_surprise()).count(), "stale"),
+    ];
+    let notes: String = notes
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("; {count} {what}"))
+        .collect();
+    let verdicts = tally(report.cases.iter().map(|case| case.ruling.verdict));
+    format!("{verdicts}{notes}; on codex {}; {:.1} s", report.codex, report.took.as_secs_f64())
+}
+
+pub fn explanation(case: &CaseResult) -> String {
+    let Ruling { rule, detail, stderr, .. } = &case.ruling;
+    let mut lines: Vec<_> = Rule::named(rule).iter().map(|rule| format!("breaks {rule}")).collect();
+    lines.push(case.why.clone());
+    lines.extend(detail.lines().map(|line| format!("  {line}")));
+    if !stderr.is_empty() {
+        lines.push("its stderr ends:".into());
+        let tail = stderr.lines().skip(stderr.lines().count().saturating_sub(12));
+        lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
+    }
+    lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));
+    lines.push(format!("repeat: {}", case.repeat));
+    lines.join("\n")
+}

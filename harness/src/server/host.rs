@@ -1,0 +1,108 @@
+//! Keeps a stand-in in this process, and lends it to each process that a client starts as codex.
+
+use std::{
+    io::{self, Write},
+    net::{Ipv4Addr, Shutdown, TcpStream},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, mpsc},
+};
+
+use anyhow::Result;
+use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+
+use super::{
+    Launch, Outflow, StandIn,
+    relay::{self, Hello, Ticket},
+    say, shim,
+};
+use crate::platform::{files, os, process::Exit};
+
+/// More than any command line, and than one read of stdin.
+const MAX_PACKET_BYTES: u32 = 16 << 20;
+
+/// Dropping it ends every relay, even one that has left its process group and its environment.
+pub struct Host {
+    /// The executable that a client runs.
+    pub codex: PathBuf,
+    _door: JoinSet<io::Result<()>>,
+}
+
+impl Host {
+    /// Writes a `codex` into `folder`, and serves it.
+    pub async fn open(folder: &Path, stand_in: Arc<dyn StandIn>) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
+        let (ticket, path) =
+            (Ticket { address: listener.local_addr()?, secret }, folder.join("ticket"));
+        files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
+        let mut door = JoinSet::new();
+        door.spawn(async move {
+            let mut guests = Vec::new();
+            loop {
+                let link = listener.accept().await?.0.into_std()?;
+                link.set_nonblocking(false).and(link.set_nodelay(true))?;
+                guests.push(Guest(link.try_clone()?));
+                let (guest, secret, stand_in) =
+                    (Guest(link), ticket.secret.clone(), stand_in.clone());
+                std::thread::spawn(move || guest.attend(&secret, stand_in));
+            }
+        });
+        Ok(Self { codex: shim::running(folder, &["relay".into(), path.into()])?, _door: door })
+    }
+}
+
+struct Guest(TcpStream);
+
+impl Guest {
+    /// None if it is a stranger, or has left.
+    fn attend(self, secret: &str, stand_in: Arc<dyn StandIn>) -> Option<()> {
+        let hello: Hello =
+            serde_json::from_slice(&relay::receive(&self.0, MAX_PACKET_BYTES)?.1).ok()?;
+        (hello.secret == secret).then_some(())?;
+        let (down, (stdin, feed)) =
+            (Arc::new(Mutex::new(self.0.try_clone().ok()?)), io::pipe().ok()?);
+        let ((receipt, receipts), (alive, ended)) = (mpsc::channel(), watch::channel(()));
+        std::thread::spawn(move || {
+            let (mut feed, _alive) = (Some(feed), alive);
+            while let Some((tag, bytes)) = relay::receive(&self.0, MAX_PACKET_BYTES) {
+                match tag {
+                    relay::WRITTEN => drop(receipt.send(bytes == [1])),
+                    _ => {
+                        feed = feed
+                            .take()
+                            .filter(|mut feed| !bytes.is_empty() && feed.write_all(&bytes).is_ok())
+                    }
+                }
+            }
+        });
+
+        // Waiting for each receipt keeps writes apart, and blocks as a full pipe would.
+        let receipts = Arc::new(Mutex::new(receipts));
+        let [stdout, stderr] = [relay::STDOUT, relay::STDERR].map(|tag| -> Outflow {
+            let (down, receipts) = (down.clone(), receipts.clone());
+            Arc::new(move |bytes| {
+                let receipts = receipts.lock().unwrap_or_else(PoisonError::into_inner);
+                relay::send(&down, tag, bytes)?;
+                (receipts.recv() == Ok(true)).then_some(()).ok_or(io::ErrorKind::BrokenPipe.into())
+            })
+        });
+        let (Hello { arguments, folder, .. }, stdin) = (hello, os::into_file(stdin));
+        let served = stand_in.serve(Launch {
+            arguments,
+            folder,
+            stdin,
+            stdout,
+            stderr: stderr.clone(),
+            ended,
+        });
+        let exit = served.inspect_err(|error| say(&stderr, &format!("error: {error:#}")));
+        relay::send(&down, relay::EXIT, &serde_json::to_vec(&exit.unwrap_or(Exit::with(2))).ok()?)
+            .ok()
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        let _ = self.0.shutdown(Shutdown::Both);
+    }
+}

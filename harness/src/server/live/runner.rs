@@ -1,0 +1,361 @@
+//! Carries out a scenario's steps.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use codex_projection::{
+    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId,
+    recording::DEFAULT_CLIENT, surface,
+};
+use serde_json::{Map, Value, json};
+
+use super::{Codex, Stage, scrub::scrub, wire::Wire};
+use crate::{
+    protocol::{Mark, Names, Verb, exchanges, header_now},
+    scenario::{
+        Aim, Answer, Failure, Input, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text,
+        line_of,
+    },
+};
+
+/// Runs a scenario on real codex, and returns its recording as the corpus would hold it.
+/// `timeout` is for each wait. Dropping the future cleans up.
+pub async fn record(
+    scenario: &Scenario,
+    codex: &Codex,
+    timeout: Duration,
+) -> Result<Recording, Failure> {
+    let file = &scenario.file;
+    let stage = Stage::new(codex, &file.model, &file.config).await;
+    let stage = stage.map_err(|error| {
+        Failure::of_recording(scenario.path.clone(), format!("{error:#}"), Vec::new())
+    })?;
+    let mut header = header_now("scenario");
+    header.codex = Some(codex.version.to_string());
+    header.scenario_hash = Some(scenario.hash().into());
+    let mut runner = Runner {
+        scenario,
+        stage: &stage,
+        wire: Wire::new(&stage, file.transport, timeout),
+        client: DEFAULT_CLIENT.into(),
+        commands: HashMap::new(),
+        awaited: HashSet::new(),
+        marks: Vec::new(),
+    };
+    for step in scenario.steps(&codex.version) {
+        if let Err(error) = runner.step(&step.value).await {
+            return Err(runner
+                .failure(format!("{}:{}", scenario.path, line_of(step)), format!("{error:#}")));
+        }
+    }
+    if let Some(problem) = runner.script_problem() {
+        return Err(runner.failure(scenario.path.clone(), problem));
+    }
+
+    let mut recording = Recording { header, records: runner.into_records() };
+    let harness = std::env::current_exe().unwrap_or_else(|_| "codex-conform".into());
+    let mut paths = vec![(stage.folder(), "/scratch"), (&harness, "codex-conform")];
+    paths.extend(
+        Some(&*codex.path).filter(|path| Path::is_absolute(path)).map(|path| (path, "codex")),
+    );
+    scrub(&mut recording, &paths);
+    Ok(recording)
+}
+
+struct Runner<'a> {
+    scenario: &'a Scenario,
+    stage: &'a Stage,
+    wire: Wire<'a>,
+    /// The client that the steps are driving.
+    client: String,
+    commands: HashMap<String, Commands>,
+    /// Records that a `wait` has matched. No other `wait` takes them.
+    awaited: HashSet<usize>,
+    /// Each mark, and the number of records before it.
+    marks: Vec<(usize, Mark)>,
+}
+
+impl Runner<'_> {
+    async fn step(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Start(target) => self.start(&target.thread, &target.params).await?,
+            Step::Turn(input) => self.turn(input).await?,
+            Step::Steer(input) => {
+                let steer = |commands: &mut Commands, state: &Reducer, thread: &ThreadId| {
+                    Ok(commands.steer(state, thread, &input.say)?.0)
+                };
+                self.command(&input.thread, &input.params, input.reply, steer).await?;
+            }
+            Step::Interrupt(target) => {
+                self.aim(target, |commands, state, thread| Ok(commands.interrupt(state, thread)?))
+                    .await?;
+            }
+            Step::Compact(target) => {
+                self.aim(target, |commands, _, thread| Ok(commands.compact(thread))).await?
+            }
+            Step::Resume(target) => {
+                self.aim(target, |commands, _, thread| Ok(commands.resume(thread))).await?
+            }
+            Step::Read(target) => {
+                let params =
+                    |thread: &ThreadId| json!({ "threadId": thread, "includeTurns": true });
+                self.aim(target, |commands, _, thread| {
+                    Ok(commands.request(Verb::ThreadRead.name(), params(thread))?)
+                })
+                .await?;
+            }
+            Step::Redrive(target) => {
+                self.aim(target, |commands, state, thread| {
+                    let dead = approval(state, thread, |row| row.redrivable);
+                    Ok(commands
+                        .redrive(state, &dead.context("no approval is offered for a re-drive")?)?
+                        .0)
+                })
+                .await?;
+            }
+            Step::Answer(answer) => self.answer(answer).await?,
+            Step::Request(step) => {
+                self.connect().await?;
+                let takes_none = surface::METHODS
+                    .iter()
+                    .any(|known| known.name == step.method && known.params.is_none());
+                let params = if takes_none { Value::Null } else { json!({}) };
+                let request = match step.unchecked {
+                    true => self.commands().unchecked(&step.method, params),
+                    false => self.commands().request(&step.method, params)?,
+                };
+                let result = self.call(request, &step.params, step.reply).await?;
+                step.name.iter().try_for_each(|name| self.name_thread(name, &result))?;
+            }
+            Step::Send(frame) => {
+                self.connect().await?;
+                let frame = frame_text(&self.names().expand(frame.clone()));
+                self.wire.send(&self.client, frame).await?;
+            }
+            Step::Wait(pattern) => self.wait(pattern).await?,
+            Step::Reach(gate) => {
+                let is_held = |wire: &Wire<'_>| wire.board.borrow().is_held_at(gate).then_some(());
+                self.wire.until(&format!("the model to reach gate {gate}"), is_held).await?;
+            }
+            Step::Release(gate) => self.stage.model.release(gate),
+            Step::Interleave(lanes) => {
+                for lane in lanes {
+                    self.stage.model.release(lane);
+                    self.wait(&Pattern::method(Verb::MessageDelta.name(), lane)).await?;
+                }
+            }
+            Step::Stop(how) => self.wire.stop(*how).await?,
+            Step::Restart(how) => {
+                self.wire.stop(*how).await?;
+                self.connect().await?;
+            }
+            Step::Disconnect => self.wire.disconnect(&self.client).await?,
+            Step::Client(client) => {
+                self.client.clone_from(client);
+                self.connect().await?;
+            }
+            Step::Expect(expect) => {
+                let read = |name: &String| {
+                    (name.clone(), std::fs::read_to_string(self.stage.workspace().join(name)).ok())
+                };
+                let files = expect.files.keys().map(read).collect();
+                self.marks.push((
+                    self.wire.seen,
+                    Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() },
+                ));
+            }
+            Step::Server(_) | Step::When { .. } => bail!("this step cannot run live"),
+        }
+        Ok(())
+    }
+
+    /// Connects the driven client and shakes hands, unless it is connected.
+    async fn connect(&mut self) -> Result<()> {
+        if self.wire.conn(&self.client).is_none() {
+            self.wire.connect(&self.client).await?;
+            let request = self.commands().initialize("codex-conform", "0");
+            self.call(request, &Map::new(), Reply::Result).await?;
+            self.wire.send(&self.client, Commands::INITIALIZED.into()).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, name: &str, params: &Map<String, Value>) -> Result<()> {
+        self.connect().await?;
+        let defaults = self.scenario.file.thread.clone().into();
+        let request = self.commands().request(Verb::ThreadStart.name(), defaults)?;
+        let result = self.call(request, params, Reply::Result).await?;
+        self.name_thread(name, &result)
+    }
+
+    async fn turn(&mut self, input: &Input) -> Result<()> {
+        if !self.names().0.contains_key(&input.thread) {
+            self.start(&input.thread, &Map::new()).await?;
+        }
+        let mut params = input.params.clone();
+        params.extend(
+            input.approvals.iter().map(|policy| ("approvalPolicy".to_owned(), json!(policy))),
+        );
+        let submit = |commands: &mut Commands, _: &Reducer, thread: &ThreadId| {
+            Ok(commands.submit(thread, &input.say).0)
+        };
+        self.command(&input.thread, &params, input.reply, submit).await
+    }
+
+    async fn answer(&mut self, answer: &Answer) -> Result<()> {
+        let decision = match (&answer.result, answer.with) {
+            (Some(result), _) => Decision::Result(result.clone()),
+            (None, Word::Accept) => Decision::Accept,
+            (None, Word::Decline) => Decision::Decline,
+            (None, Word::Cancel) => Decision::Cancel,
+        };
+        let state = self.wire.reducers.get(&self.client).context("the client has not connected")?;
+        let row = approval(state, &self.thread(&answer.thread)?, ApprovalRow::is_answerable);
+        let frame = Commands::answer(
+            state,
+            &row.context("no approval is waiting; `wait` for it first")?,
+            &decision,
+        )?;
+        self.wire.send(&self.client, frame).await.map(drop)
+    }
+
+    async fn aim(
+        &mut self,
+        target: &Aim,
+        build: impl FnOnce(&mut Commands, &Reducer, &ThreadId) -> Result<Request>,
+    ) -> Result<()> {
+        self.command(&target.thread, &target.params, target.reply, build).await
+    }
+
+    /// Sends one of the library's commands, so that the corpus holds the frames that it builds.
+    async fn command(
+        &mut self,
+        thread: &str,
+        params: &Map<String, Value>,
+        reply: Reply,
+        build: impl FnOnce(&mut Commands, &Reducer, &ThreadId) -> Result<Request>,
+    ) -> Result<()> {
+        self.connect().await?;
+        let (thread, mut commands) = (self.thread(thread)?, self.commands().clone());
+        let request = build(&mut commands, &self.wire.reducers[&self.client], &thread)?;
+        *self.commands() = commands;
+        self.call(request, params, reply).await.map(drop)
+    }
+
+    /// Sends a request with `params` laid over its own, and returns its result.
+    async fn call(
+        &mut self,
+        request: Request,
+        params: &Map<String, Value>,
+        reply: Reply,
+    ) -> Result<Value> {
+        let mut frame: Value = serde_json::from_str(&request.frame)?;
+        for (key, value) in params {
+            frame["params"][key] = self.names().expand(value.clone());
+        }
+        let sent = self.wire.send(&self.client, frame.to_string()).await?;
+        if reply == Reply::Later {
+            return Ok(Value::Null);
+        }
+        let response = |wire: &Wire<'_>| {
+            let mut later =
+                exchanges(&wire.records[sent..]).filter(|said| said.frame.method().is_none());
+            Some(
+                sent + later
+                    .find(|said| said.request.as_ref().is_some_and(|open| open.at == 0))?
+                    .at,
+            )
+        };
+        let method = frame["method"].as_str().unwrap_or_default();
+        let index = self.wire.until(&format!("the response to {method}"), response).await?;
+        self.wire.seen = self.wire.seen.max(index + 1);
+        let mut response = self.wire.records[index].json().unwrap_or_default();
+        match response.get("error") {
+            Some(error) => ensure!(reply == Reply::Error, "codex refused {method}: {error}"),
+            None => ensure!(
+                reply == Reply::Result,
+                "codex accepted {method}, and the step expects an error"
+            ),
+        }
+        Ok(response["result"].take())
+    }
+
+    /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
+    async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
+        let conn = self.wire.conn(&self.client).context("the client is not connected")?;
+        let awaited = &self.awaited;
+        let look = |wire: &Wire<'_>| {
+            let found = pattern.find(&wire.records, &names(wire));
+            found
+                .into_iter()
+                .find(|index| wire.records[*index].conn == conn && !awaited.contains(index))
+        };
+        let index = self.wire.until(&pattern.to_string(), look).await?;
+        self.awaited.insert(index);
+        self.wire.seen = self.wire.seen.max(index + 1);
+        Ok(())
+    }
+
+    fn name_thread(&self, name: &str, result: &Value) -> Result<()> {
+        self.stage
+            .model
+            .cast(name, result["thread"]["id"].as_str().context("the result has no thread")?);
+        Ok(())
+    }
+
+    fn thread(&self, name: &str) -> Result<ThreadId> {
+        let id = self.wire.board.borrow().threads.get(name).map(|id| id.as_str().into());
+        id.with_context(|| format!("thread `{name}` has not started yet"))
+    }
+
+    fn names(&self) -> Names {
+        names(&self.wire)
+    }
+
+    fn commands(&mut self) -> &mut Commands {
+        self.commands.entry(self.client.clone()).or_insert_with(|| Commands::new(&self.client))
+    }
+
+    fn script_problem(&self) -> Option<String> {
+        let board = self.wire.board.borrow();
+        let unused: Vec<_> =
+            board.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
+        let unused = (!unused.is_empty())
+            .then(|| format!("codex never asked for these responses: {}", unused.join(", ")));
+        board.trouble.clone().or(unused)
+    }
+
+    fn failure(&self, place: String, detail: String) -> Failure {
+        Failure::of_recording(place, detail, excerpt(&self.wire.records, &self.names()))
+    }
+
+    /// The records that the steps got through, with the marks. What came later is chance.
+    fn into_records(mut self) -> Vec<Record<'static>> {
+        self.wire.records.truncate(self.wire.seen);
+        self.marks.insert(0, (0, Mark { names: Some(self.names()), ..Mark::default() }));
+        let mut records = std::mem::take(&mut self.wire.records);
+        for (at, mark) in self.marks.iter().rev() {
+            let t = at.checked_sub(1).map_or(0, |before| records[before].t);
+            records.insert(*at, mark.at(t));
+        }
+        records
+    }
+}
+
+fn names(wire: &Wire<'_>) -> Names {
+    Names::of_session(&wire.board.borrow().threads, &wire.records)
+}
+
+/// The thread's oldest approval that is `wanted`.
+fn approval(
+    state: &Reducer,
+    thread: &ThreadId,
+    wanted: impl Fn(&ApprovalRow) -> bool,
+) -> Option<ApprovalRow> {
+    let approvals = state.changes(thread, Default::default())?.approvals;
+    approvals.into_iter().find(|row| row.thread == *thread && wanted(row))
+}

@@ -1,0 +1,176 @@
+//! The scripted model: a Responses API server on loopback.
+
+mod response;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    convert::Infallible,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+};
+
+use axum::{
+    Router,
+    body::{Body, Bytes},
+    extract::{DefaultBodyLimit, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+    serve::ListenerExt,
+};
+use serde_json::Value;
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+pub use crate::scenario::script::{Action, Script};
+
+/// A child's first request holds its spawn message, which is this and then its lane.
+const LANE_MARKER: &str = "Play the lane ";
+
+/// A running model. It stops when this is dropped.
+pub struct Model {
+    address: SocketAddr,
+    board: watch::Sender<Board>,
+    _server: JoinSet<io::Result<()>>,
+}
+
+/// What the model and the steps both see.
+#[derive(Default)]
+pub struct Board {
+    /// The thread id of each lane that has one.
+    pub threads: BTreeMap<String, String>,
+    /// What codex asked that the script has no answer to.
+    pub trouble: Option<String>,
+    unplayed: BTreeMap<String, VecDeque<Vec<Action>>>,
+    played: BTreeMap<String, usize>,
+    gates: BTreeMap<String, Gate>,
+}
+
+#[derive(Default)]
+struct Gate {
+    reached: usize,
+    released: usize,
+}
+
+impl Board {
+    /// Whether a response is waiting at `gate`.
+    pub fn is_held_at(&self, gate: &str) -> bool {
+        self.gates.get(gate).is_some_and(|gate| gate.reached > gate.released)
+    }
+
+    /// The lanes with responses that codex never asked for, and how many.
+    pub fn unplayed(&self) -> impl Iterator<Item = (&str, usize)> {
+        let lanes = self.unplayed.iter().map(|(lane, responses)| (lane.as_str(), responses.len()));
+        lanes.filter(|(_, left)| *left > 0)
+    }
+
+    fn next(
+        &mut self,
+        thread: &str,
+        body: &str,
+        compaction: bool,
+    ) -> Result<(String, usize, Vec<Action>), String> {
+        let lane = self.lane_of(thread, body).ok_or("a thread that is no lane called the model")?;
+        let number = self.played.entry(lane.clone()).or_default();
+        *number += 1;
+        let actions = self.unplayed.get_mut(&lane).and_then(VecDeque::pop_front);
+        let actions = actions
+            .ok_or(format!("codex asked for response {number} of lane `{lane}`, which has none"))?;
+        let misfit = |action: &Action| match action {
+            Action::Summary(_) => !compaction,
+            Action::Say(_) | Action::Trickle(_) | Action::Exec(_) => compaction,
+            _ => false,
+        };
+        if actions.iter().any(misfit) {
+            let asked = if compaction { "a `summary`" } else { "a reply, not a `summary`" };
+            return Err(format!("for response {number} of lane `{lane}`, codex asked for {asked}"));
+        }
+        Ok((lane, *number, actions))
+    }
+
+    fn lane_of(&mut self, thread: &str, body: &str) -> Option<String> {
+        if let Some((lane, _)) = self.threads.iter().find(|(_, id)| *id == thread) {
+            return Some(lane.clone());
+        }
+        // The last marker, since a child can inherit its parent's history.
+        let lane = body.rsplit_once(LANE_MARKER)?.1.split('.').next()?;
+        self.threads.insert(lane.to_owned(), thread.to_owned());
+        Some(lane.to_owned())
+    }
+}
+
+impl Model {
+    /// Starts to serve `script`.
+    pub async fn start(script: &Script) -> io::Result<Self> {
+        let lanes = script.iter().map(|(lane, responses)| {
+            (lane.clone(), responses.iter().map(|actions| actions.0.clone()).collect())
+        });
+        let board = watch::Sender::new(Board { unplayed: lanes.collect(), ..Board::default() });
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let routes = Router::new().route("/v1/responses", post(respond));
+        let app = routes.layer(DefaultBodyLimit::disable()).with_state(board.clone());
+        let mut server = JoinSet::new();
+        server.spawn(axum::serve(listener, app).into_future());
+        Ok(Self { address, board, _server: server })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Says which thread plays a lane. Children are recognised without this.
+    pub fn cast(&self, lane: &str, thread: &str) {
+        self.board.send_modify(|board| drop(board.threads.insert(lane.into(), thread.into())));
+    }
+
+    /// Lets one response past `gate`, now or when it gets there.
+    pub fn release(&self, gate: &str) {
+        self.board.send_modify(|board| board.gates.entry(gate.into()).or_default().released += 1);
+    }
+
+    /// The board, and news of its changes.
+    pub fn watch(&self) -> watch::Receiver<Board> {
+        self.board.subscribe()
+    }
+}
+
+async fn respond(
+    State(board): State<watch::Sender<Board>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let text =
+        |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let metadata: Value = serde_json::from_str(text("x-codex-turn-metadata")).unwrap_or_default();
+    let body = String::from_utf8_lossy(&body);
+    let mut next = None;
+    board.send_modify(|board| {
+        match board.next(text("thread-id"), &body, metadata["request_kind"] == "compaction") {
+            Ok(response) => next = Some(response),
+            Err(trouble) => drop(board.trouble.get_or_insert(trouble)),
+        }
+    });
+    let Some((lane, number, actions)) = next else {
+        return StatusCode::BAD_REQUEST.into_response();
+    };
+
+    let (events, mut stream) = mpsc::unbounded_channel();
+    let request = serde_json::from_str(&body).unwrap_or_default();
+    tokio::spawn(async move {
+        let responder = response::Responder::new(lane, number, request, board, events.clone());
+        tokio::select! {
+            () = responder.play(actions) => {}
+            () = events.closed() => {}
+        }
+    });
+    let stream = futures_util::stream::poll_fn(move |context| {
+        stream.poll_recv(context).map(|event| event.map(Ok::<String, Infallible>))
+    });
+    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(stream)).into_response()
+}

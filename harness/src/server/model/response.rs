@@ -1,0 +1,205 @@
+//! Plays one response of the script as server-sent events.
+
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, watch};
+
+use super::{Action, Board, LANE_MARKER};
+use crate::protocol::payload::each_string;
+
+pub(super) struct Responder {
+    lane: String,
+    /// Makes ids that are unique in the scenario, and the same in every run.
+    stem: String,
+    items: usize,
+    request: Value,
+    board: watch::Sender<Board>,
+    events: mpsc::UnboundedSender<String>,
+    next_id: Option<String>,
+    next_phase: Option<String>,
+    /// The open message, and its text so far.
+    open: Option<(Value, String)>,
+}
+
+impl Responder {
+    pub fn new(
+        lane: String,
+        number: usize,
+        request: Value,
+        board: watch::Sender<Board>,
+        events: mpsc::UnboundedSender<String>,
+    ) -> Self {
+        let stem = format!("{lane}_{number}");
+        Self {
+            lane,
+            stem,
+            items: 0,
+            request,
+            board,
+            events,
+            next_id: None,
+            next_phase: None,
+            open: None,
+        }
+    }
+
+    pub async fn play(mut self, actions: Vec<Action>) {
+        let id = format!("resp_{}", self.stem);
+        self.emit("response.created", json!({ "response": { "id": id } }));
+        let mut tokens = 10;
+        for action in actions {
+            match action {
+                Action::Say(text) | Action::Summary(text) => self.say(&text, false).await,
+                Action::Trickle(text) => self.say(&text, true).await,
+                Action::Delta(text) => self.delta(&text),
+                Action::Done(text) => self.finish_message(Some(text)),
+                Action::Think(parts) => self.think(&parts.0),
+                Action::Id(id) => self.next_id = Some(id),
+                Action::Phase(phase) => self.next_phase = Some(phase),
+                Action::Exec(command) => self.exec(&command).await,
+                Action::Patch(file) => {
+                    let patch =
+                        format!("*** Begin Patch\n*** Add File: {file}\n+patched\n*** End Patch");
+                    self.exec(&format!("apply_patch <<'EOF'\n{patch}\nEOF")).await;
+                }
+                Action::Spawn(lane) => {
+                    let mut args = json!({ "message": format!("{LANE_MARKER}{lane}.") });
+                    if self.takes("spawn_agent", "task_name") {
+                        args["task_name"] = lane.into();
+                    }
+                    self.call("spawn_agent", args).await;
+                }
+                Action::Join(lane) => {
+                    let by_id = self.takes("wait_agent", "targets");
+                    let args =
+                        if by_id { json!({ "targets": [format!("${lane}")] }) } else { json!({}) };
+                    self.call("wait_agent", args).await;
+                }
+                Action::Call { tool, args } => self.call(&tool, args).await,
+                Action::Gate(gate) => self.pass(&gate).await,
+                Action::Usage(used) => tokens = used,
+                Action::Fail(code) => {
+                    let error =
+                        json!({ "code": code, "message": "The script fails this response." });
+                    return self.emit(
+                        "response.failed",
+                        json!({ "response": { "id": id, "error": error } }),
+                    );
+                }
+                Action::Cut => return,
+            }
+        }
+        let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
+        self.emit("response.completed", json!({ "response": { "id": id, "usage": usage } }));
+    }
+
+    async fn say(&mut self, text: &str, gated: bool) {
+        for word in text.split_inclusive(' ') {
+            if gated {
+                self.pass(&self.lane).await;
+            }
+            self.delta(word);
+        }
+        self.finish_message(None);
+    }
+
+    fn delta(&mut self, delta: &str) {
+        let (item, text) = self.take_message();
+        self.emit("response.output_text.delta", json!({ "delta": delta }));
+        self.open = Some((item, text + delta));
+    }
+
+    fn finish_message(&mut self, text: Option<String>) {
+        let (mut item, streamed) = self.take_message();
+        item["content"] = json!([{ "type": "output_text", "text": text.unwrap_or(streamed) }]);
+        self.emit("response.output_item.done", json!({ "item": item }));
+    }
+
+    /// The open message, or a new one.
+    fn take_message(&mut self) -> (Value, String) {
+        self.open.take().unwrap_or_else(|| {
+            let id = self.next_id.take().unwrap_or_else(|| self.new_id("msg"));
+            let phase = self.next_phase.take();
+            let item = json!({ "type": "message", "role": "assistant", "id": id, "phase": phase, "content": [] });
+            self.emit("response.output_item.added", json!({ "item": item }));
+            (item, String::new())
+        })
+    }
+
+    fn think(&mut self, parts: &[String]) {
+        let mut item = json!({ "type": "reasoning", "id": self.new_id("rs"), "summary": [] });
+        self.emit("response.output_item.added", json!({ "item": item }));
+        for (index, part) in parts.iter().enumerate() {
+            self.emit("response.reasoning_summary_part.added", json!({ "summary_index": index }));
+            self.emit(
+                "response.reasoning_summary_text.delta",
+                json!({ "summary_index": index, "delta": part }),
+            );
+        }
+        item["summary"] =
+            parts.iter().map(|text| json!({ "type": "summary_text", "text": text })).collect();
+        self.emit("response.output_item.done", json!({ "item": item }));
+    }
+
+    async fn exec(&mut self, command: &str) {
+        self.call("exec_command", json!({ "cmd": command, "login": false })).await;
+    }
+
+    async fn call(&mut self, tool: &str, mut args: Value) {
+        // A child's id is known once that child has called the model.
+        let mut board = self.board.subscribe();
+        let _ = board
+            .wait_for(|board| {
+                let mut all_known = true;
+                each_string(&mut args, &mut |text| match text.strip_prefix('$') {
+                    Some(lane) if board.threads.contains_key(lane) => {
+                        *text = board.threads[lane].clone()
+                    }
+                    Some(lane) => all_known &= !board.unplayed.contains_key(lane),
+                    None => {}
+                });
+                all_known
+            })
+            .await;
+        let args = if args.is_null() { "{}".to_owned() } else { args.to_string() };
+        let id = self.new_id("call");
+        let namespace = self.find_tool(tool).and_then(|(namespace, _)| namespace);
+        let item = json!({ "type": "function_call", "call_id": id, "name": tool, "namespace": namespace, "arguments": args });
+        self.emit("response.output_item.done", json!({ "item": item }));
+    }
+
+    /// A tool that codex offers, and its namespace. Those differ between versions.
+    fn find_tool(&self, name: &str) -> Option<(Option<&Value>, &Value)> {
+        self.request["tools"].as_array()?.iter().find_map(|tool| match tool["tools"].as_array() {
+            Some(members) => {
+                Some((Some(&tool["name"]), members.iter().find(|member| member["name"] == name)?))
+            }
+            None => (tool["name"] == name).then_some((None, tool)),
+        })
+    }
+
+    fn takes(&self, tool: &str, parameter: &str) -> bool {
+        self.find_tool(tool)
+            .is_some_and(|(_, tool)| tool["parameters"]["properties"].get(parameter).is_some())
+    }
+
+    async fn pass(&self, name: &str) {
+        let mut ticket = 0;
+        self.board.send_modify(|board| {
+            let gate = board.gates.entry(name.into()).or_default();
+            gate.reached += 1;
+            ticket = gate.reached;
+        });
+        let _ = self.board.subscribe().wait_for(|board| board.gates[name].released >= ticket).await;
+    }
+
+    fn new_id(&mut self, prefix: &str) -> String {
+        self.items += 1;
+        format!("{prefix}_{}_{}", self.stem, self.items)
+    }
+
+    fn emit(&self, kind: &str, mut event: Value) {
+        event["type"] = kind.into();
+        // Codex hangs up when a turn is interrupted.
+        let _ = self.events.send(format!("event: {kind}\ndata: {event}\n\n"));
+    }
+}

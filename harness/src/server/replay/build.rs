@@ -1,0 +1,344 @@
+//! Sorts one client's view of a recording into a playbook.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use codex_projection::{Body, Frame, Record, Recording, Reducer, Side, surface::PINNED_VERSION};
+use memchr::memmem;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{
+    playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track},
+    stock,
+};
+use crate::{
+    platform::{os, process::Exit},
+    protocol::{
+        Exchanges, Mark, Verb,
+        clients::view_of,
+        payload::{About, tree},
+    },
+};
+
+impl Playbook {
+    /// `lines` has the line number of each record. Without it they are counted.
+    pub fn new(recording: Recording, lines: &[u64], client: Option<&str>) -> Self {
+        let delivery = recording.records.iter().find_map(|record| Mark::of(record)?.deliver);
+        let is_seen = view_of(&recording.records, client);
+        let seen = || recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]);
+        let playbook = Self {
+            version: recording.header.codex.unwrap_or(PINNED_VERSION.into()),
+            delivery,
+            greeting: Vec::new(),
+            tracks: Vec::new(),
+            errands: HashMap::new(),
+            cwd: None,
+        };
+        let mut sorter = Sorter::new(playbook, seen().map(|(_, record)| record));
+        sorter.is_timed = recording.header.started_at_ms.is_some();
+        let last_frame = seen().rfind(|(_, record)| record.frame().is_some()).map(|(at, _)| at);
+        for (at, record) in recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at])
+        {
+            let line = lines.get(at).copied().unwrap_or(at as u64 + 2);
+            sorter.take(line, record, Some(at) > last_frame);
+        }
+        sorter.playbook.tracks =
+            sorter.drafts.into_iter().map(|draft| Arc::new(draft.track)).collect();
+        sorter.playbook
+    }
+}
+
+struct Sorter {
+    playbook: Playbook,
+    drafts: Vec<Draft>,
+    homes: HashMap<String, usize>,
+    /// The track of the latest frame, which takes the frames that name no thread.
+    latest: Option<usize>,
+    exchanges: Exchanges,
+    /// What became of each open request of either side, by its line.
+    requests: HashMap<usize, Open>,
+    /// What the latest delta began with, up to its text, and its track. The next is likely the same.
+    streaming: Option<(Vec<u8>, usize)>,
+    has_client_side: bool,
+    is_timed: bool,
+    /// The client has closed the server's stdin, so the end that follows is no fault.
+    hung_up: bool,
+    /// The line and time of a close that an exit may yet explain.
+    closed: Option<(u64, u64)>,
+    now: (u64, u64),
+}
+
+#[derive(Default)]
+struct Draft {
+    track: Track,
+    /// The response that started the running turn.
+    response: Option<usize>,
+    is_running: bool,
+}
+
+enum Open {
+    Placed(usize, usize),
+    /// Its track is known only from its response.
+    Opener(Cue),
+    Errand(u64, String, Value),
+}
+
+impl Sorter {
+    fn new<'a>(playbook: Playbook, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
+        let (mut reducer, mut has_client_side) = (Reducer::new(), false);
+        let delta = memmem::Finder::new("elta\",");
+        for record in records {
+            let (from, bytes) = record.frame().unwrap_or((Side::Server, b""));
+            let method = || Some(Frame::parse(bytes).ok()?.method()?.to_owned());
+            has_client_side |= from == Side::Client && method().is_some();
+            // No delta declares a thread, and most of a long recording is deltas.
+            let is_likely_delta = delta.find(&bytes[..bytes.len().min(60)]).is_some();
+            if !is_likely_delta {
+                reducer.apply(record);
+            }
+        }
+        reducer.finish();
+        let (mut drafts, mut homes) = (Vec::new(), HashMap::new());
+        for session in reducer.projection().sessions {
+            let threads: Vec<_> = session.threads.iter().map(|row| row.id.to_string()).collect();
+            let turns = session.turns.iter().map(|row| row.id.to_string()).collect();
+            homes.extend(threads.iter().map(|thread| (thread.clone(), drafts.len())));
+            drafts.push(Draft {
+                track: Track { threads, turns, cues: Vec::new() },
+                ..Draft::default()
+            });
+        }
+        Self {
+            playbook,
+            drafts,
+            homes,
+            latest: None,
+            exchanges: Exchanges::default(),
+            requests: HashMap::new(),
+            streaming: None,
+            has_client_side,
+            is_timed: false,
+            hung_up: false,
+            closed: None,
+            now: (0, 0),
+        }
+    }
+
+    fn take(&mut self, line: u64, record: Record<'static>, is_trailing: bool) {
+        if let (Body::Open { .. }, Some(closed)) = (&record.body, self.closed) {
+            (self.now, self.closed) = (closed, None);
+            self.fault(Fault::Drop);
+        }
+        self.now = (line, record.t);
+        match record.body {
+            Body::Frame { .. } => self.frame(record),
+            Body::Stderr(bytes) => drop(self.push(self.latest, Act::Stderr(bytes.into_owned()))),
+            Body::Open { .. } => self.hung_up = false,
+            Body::Eof => self.hung_up = true,
+            Body::Close => self.closed = Some(self.now),
+            Body::Exit { code, signal } => {
+                self.closed = None;
+                // That is how a client stops its server when it is done.
+                if !(is_trailing && signal.is_some_and(os::asks_to_stop)) {
+                    self.fault(Fault::Exit(Exit { code, signal }));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn fault(&mut self, fault: Fault) {
+        let running = self.drafts.iter().position(|draft| draft.is_running);
+        if !self.hung_up {
+            self.push(running.or(self.latest), Act::Fault(fault));
+        }
+        self.drafts.iter_mut().for_each(|draft| draft.is_running &= fault == Fault::Drop);
+    }
+
+    fn frame(&mut self, record: Record<'static>) {
+        let Some((from, bytes)) = record.frame() else { return };
+        let streaming = self
+            .streaming
+            .as_ref()
+            .filter(|(head, _)| from == Side::Server && bytes.starts_with(head));
+        if let (Some(&(_, track)), Body::Frame { bytes, .. }) = (streaming, &record.body) {
+            self.push(Some(track), Act::Notify { bytes: bytes.to_vec(), kind: Notice::Delta });
+            return;
+        }
+        let Some(said) = self.exchanges.take(self.now.0 as usize, &record) else {
+            return if from == Side::Server {
+                self.notify(self.latest, bytes, Notice::Other)
+            };
+        };
+        let open = said.request.as_ref().and_then(|request| self.requests.remove(&request.at));
+        match (from, &said.frame, open) {
+            (Side::Client, Frame::Request { method, params, .. }, _) => {
+                let open = match (said.verb(), tree(params)) {
+                    (verb, params) if verb.drives() => self.called(Awaited { verb, params }),
+                    (_, params) => Open::Errand(self.now.0, method.to_string(), params),
+                };
+                self.requests.insert(said.at, open);
+            }
+            (Side::Client, Frame::Response { .. }, Some(Open::Placed(track, ask))) => {
+                self.push(
+                    Some(track),
+                    Act::Answer { ask, recorded: record.json().unwrap_or_default().into() },
+                );
+            }
+            (Side::Server, Frame::Response { outcome, .. }, Some(open)) => self.responded(
+                open,
+                &outcome.as_deref().map(tree).unwrap_or_default(),
+                bytes.into(),
+            ),
+            (Side::Server, Frame::Request { id, method, params }, _) => {
+                let track = self.home(About::of(params).thread());
+                let namesake = self.exchanges.0.get(&(record.conn, Side::Client, id.clone()));
+                let collides = match namesake.and_then(|open| self.requests.get(&open.at)) {
+                    Some(Open::Placed(other, call)) if Some(*other) == track => Some(*call),
+                    _ => None,
+                };
+                let (id, method, bytes) = (id.clone(), method.to_string(), bytes.into());
+                let at = self.push(track, Act::Ask { id, method, bytes, collides });
+                self.requests.extend(track.map(|track| (said.at, Open::Placed(track, at))));
+            }
+            (Side::Server, Frame::Notification { method, params }, _) => {
+                self.notified(method, params, bytes)
+            }
+            _ => {}
+        }
+    }
+
+    fn called(&mut self, call: Awaited) -> Open {
+        let home = call.params["threadId"].as_str().and_then(|thread| self.homes.get(thread));
+        let home = home.copied().filter(|_| call.verb != Verb::ThreadFork);
+        let act = Act::Await(Box::new(call));
+        match home {
+            Some(track) => Open::Placed(track, self.push(home, act)),
+            None => Open::Opener(self.cue(act)),
+        }
+    }
+
+    fn notified(&mut self, method: &str, params: &RawValue, bytes: &[u8]) {
+        let about = About::of(params);
+        let track = self.home(about.thread());
+        let root = track.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == about.thread());
+        let kind = match (Verb::of(method), root) {
+            (verb, _) if verb.streams() => Notice::Delta,
+            (Verb::TurnStarted, Some(_)) => Notice::Started,
+            (Verb::TurnCompleted, Some(_)) => Notice::Completed,
+            (Verb::Resolved, _) => Notice::Resolved,
+            _ => Notice::Other,
+        };
+        if kind == Notice::Delta {
+            let head = &bytes[..memmem::find(bytes, b"\"delta\":").unwrap_or(0)];
+            let holds = |text: &str| memmem::find(head, text.as_bytes()).is_some();
+            let is_telling = holds(method) && about.thread().is_some_and(holds);
+            self.streaming = is_telling.then(|| head.to_vec()).zip(track);
+        }
+        if let Some(root) = root {
+            if !self.has_client_side {
+                self.supply_calls(root, kind, params);
+            }
+            self.note_turn(root, kind);
+        }
+        self.notify(track, bytes, kind);
+    }
+
+    fn notify(&mut self, track: Option<usize>, bytes: &[u8], kind: Notice) {
+        match track {
+            None => self.playbook.greeting.push(bytes.into()),
+            _ => drop(self.push(track, Act::Notify { bytes: bytes.into(), kind })),
+        }
+    }
+
+    fn responded(&mut self, open: Open, result: &Value, bytes: Vec<u8>) {
+        let thread = &result["thread"];
+        self.playbook.cwd = self.playbook.cwd.take().or(thread["cwd"].as_str().map(Into::into));
+        let (track, call) = match (open, thread["id"].as_str().and_then(|id| self.homes.get(id))) {
+            (Open::Placed(track, call), _) => (track, call),
+            (Open::Opener(cue), Some(&track)) => (track, self.push(Some(track), cue.act)),
+            // It was refused, and so leads nowhere.
+            (Open::Opener(Cue { line, act: Act::Await(call), .. }), _) => {
+                return self.responded(
+                    Open::Errand(line, call.verb.to_string(), call.params),
+                    result,
+                    bytes,
+                );
+            }
+            (Open::Opener(_), _) => return,
+            (Open::Errand(line, method, params), _) => {
+                return self.playbook.errands.entry(method).or_default().push(Errand {
+                    line,
+                    params,
+                    response: bytes,
+                });
+            }
+        };
+        let starts_turn = result.get("turn").is_some();
+        let turn = if starts_turn { Duration::MAX } else { Duration::ZERO };
+        let at = self.push(Some(track), Act::Respond { call, bytes, turn });
+        if starts_turn {
+            self.drafts[track].response = Some(at);
+        }
+    }
+
+    fn note_turn(&mut self, track: usize, kind: Notice) {
+        let draft = &mut self.drafts[track];
+        draft.is_running =
+            kind == Notice::Started || (draft.is_running && kind != Notice::Completed);
+        if let Some(cue) = draft.response.take_if(|_| kind == Notice::Completed)
+            && let Cue { t, act: Act::Respond { turn, .. }, .. } = &mut draft.track.cues[cue]
+        {
+            let took = Duration::from_micros(self.now.1.saturating_sub(*t));
+            *turn = if self.is_timed { took } else { Duration::MAX };
+        }
+    }
+
+    /// A log of the server's side alone gets the requests that must have been there.
+    fn supply_calls(&mut self, track: usize, kind: Notice, params: &RawValue) {
+        let supply = |sorter: &mut Self, verb, params, result: Value| {
+            let open = Open::Placed(
+                track,
+                sorter.push(Some(track), Act::Await(Box::new(Awaited { verb, params }))),
+            );
+            sorter.responded(
+                open,
+                &result,
+                json!({ "id": 0, "result": result }).to_string().into(),
+            );
+        };
+        let root = json!(self.drafts[track].track.threads[0]);
+        if self.drafts[track].track.cues.is_empty() {
+            let mut result =
+                stock::playbook(&self.playbook.version).tracks[0].opening().unwrap_or_default();
+            result["thread"]["id"] = root.clone();
+            tree(params).get("thread").into_iter().for_each(|own| result["thread"] = own.clone());
+            supply(self, Verb::ThreadStart, json!({}), result);
+        }
+        if kind == Notice::Started {
+            supply(
+                self,
+                Verb::TurnStart,
+                json!({ "threadId": root }),
+                json!({ "turn": tree(params)["turn"] }),
+            );
+        }
+    }
+
+    fn home(&self, thread: Option<&str>) -> Option<usize> {
+        let latest = self.latest.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == thread);
+        latest.or_else(|| self.homes.get(thread?).copied()).or(self.latest)
+    }
+
+    fn cue(&self, act: Act) -> Cue {
+        Cue { line: self.now.0, t: self.now.1, act }
+    }
+
+    /// Returns the cue's index. With no track, it is left out.
+    fn push(&mut self, track: Option<usize>, act: Act) -> usize {
+        let (Some(track), cue) = (track, self.cue(act)) else { return 0 };
+        self.latest = Some(track);
+        let cues = &mut self.drafts[track].track.cues;
+        cues.push(cue);
+        cues.len() - 1
+    }
+}

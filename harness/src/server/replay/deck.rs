@@ -1,0 +1,139 @@
+//! One track being played: how far it has got, and which of its waits the client has met.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use codex_projection::RequestId;
+use serde_json::Value;
+
+use super::{
+    echo::Echo,
+    playbook::{Act, Awaited, Cue, Track},
+};
+use crate::protocol::{Role, Verb};
+
+#[derive(Default)]
+pub(super) struct Deck {
+    pub track: Arc<Track>,
+    /// It plays a thread beyond those of the recording.
+    pub is_side: bool,
+    /// The next cue.
+    pub cursor: usize,
+    /// Whether the client has asked for this track at all.
+    pub is_open: bool,
+    /// The client asked for a thread that is not saved.
+    pub is_ephemeral: bool,
+    pub has_input: bool,
+    pub turn_is_open: bool,
+    /// The time before which the next cue is not played, once its pause has begun.
+    pub due: Option<Duration>,
+    pub echo: Echo,
+    /// The client's request for each `Await`, until it is responded to.
+    pub requests: HashMap<usize, Pending>,
+    /// The server's requests that were sent on this connection, by their live ids.
+    pub asks: HashMap<RequestId, Asked>,
+    /// The live id of each request that went out under another than its recorded one.
+    pub renumbered: HashMap<RequestId, Value>,
+    /// The furthest cue that the client has met.
+    pub furthest: usize,
+}
+
+/// A request of the live client.
+pub(super) struct Pending {
+    pub id: Value,
+    pub method: String,
+    pub verb: Verb,
+    pub params: Value,
+}
+
+pub(super) struct Asked {
+    pub cue: usize,
+    pub answer: Option<Value>,
+}
+
+impl Deck {
+    pub fn new(track: Arc<Track>) -> Self {
+        Self { track, ..Self::default() }
+    }
+
+    /// The id by which the client knows the root.
+    pub fn root(&self) -> &str {
+        self.echo.live_id(&self.track.threads[0])
+    }
+
+    pub fn cue(&self) -> Option<&Cue> {
+        self.track.cues.get(self.cursor)
+    }
+
+    pub fn has(&self, thread: &Value) -> bool {
+        self.track.threads.iter().any(|own| thread == self.echo.live_id(own))
+    }
+
+    /// The calls from `start` on that no request has met, each with its index.
+    pub fn calls_from(&self, start: usize) -> impl Iterator<Item = (usize, &Awaited)> {
+        let cues = self.track.cues.iter().enumerate().skip(start);
+        cues.filter_map(|(at, cue)| {
+            Some((at, cue.call().filter(|_| !self.requests.contains_key(&at))?))
+        })
+    }
+
+    /// The call ahead that `request` stands for. None lies beyond a fault.
+    pub fn find(&self, request: &Pending) -> Option<usize> {
+        let ahead = self.track.cues.iter().enumerate().skip(self.cursor);
+        let mut ahead = ahead.take_while(|(_, cue)| !matches!(cue.act, Act::Fault(_)));
+        let fits = |call: &Awaited| {
+            call.verb.role() == request.verb.role()
+                && (call.verb.role() != Role::Drive || call.verb == request.verb)
+                && call.params["threadId"].as_str().map(|id| self.echo.live_id(id))
+                    == request.params["threadId"].as_str()
+        };
+        ahead
+            .find(|(at, cue)| cue.call().is_some_and(fits) && !self.requests.contains_key(at))
+            .map(|(at, _)| at)
+    }
+
+    pub fn meet(&mut self, at: usize, request: Pending) {
+        if let Some(call) =
+            self.track.cues[at].call().filter(|call| call.verb.role() == Role::Input)
+        {
+            self.echo.input(&call.params, &request.params);
+            self.has_input = true;
+        }
+        self.is_ephemeral |= request.params["ephemeral"] == true;
+        self.requests.insert(at, request);
+        self.is_open = true;
+        self.furthest = self.furthest.max(at);
+    }
+
+    /// Takes the answer to the request that was sent at the cue `ask`.
+    pub fn answered(&mut self, ask: usize) {
+        let mut ahead = self.track.cues.iter().enumerate().skip(self.cursor);
+        let id_at = |at: usize| self.track.cues[at].question();
+        let awaited = ahead.find(|(_, cue)| matches!(cue.act, Act::Answer { ask: other, .. } if id_at(other) == id_at(ask)));
+        self.furthest = self.furthest.max(awaited.map_or(0, |(at, _)| at));
+    }
+
+    /// The client's answer to the request of the cue `ask`.
+    pub fn answer(&self, ask: usize) -> Option<&Value> {
+        self.asks.values().find(|asked| asked.cue == ask)?.answer.as_ref()
+    }
+
+    /// Whether the next cue can be played now.
+    pub fn is_ready(&self) -> bool {
+        self.is_open
+            && self.cue().is_some_and(|cue| match &cue.act {
+                // One client resumes where another does not, so going on without one is no fault.
+                Act::Await(call) => {
+                    self.requests.contains_key(&self.cursor)
+                        || (matches!(call.verb.role(), Role::Resume | Role::Start)
+                            && self.furthest > self.cursor)
+                }
+                Act::Answer { ask, .. } => self.answer(*ask).is_some(),
+                _ => true,
+            })
+    }
+
+    /// Whether a client has reason to be waiting for this track.
+    pub fn is_awaited(&self) -> bool {
+        self.turn_is_open || !self.requests.is_empty()
+    }
+}

@@ -1,0 +1,104 @@
+//! A thread's history as far as it has been played, for a read or a resume that was not recorded.
+
+use codex_projection::{Body, MessageRow, Phase, Record, Reducer, Session, Side, Status};
+use serde_json::{Value, json};
+
+use super::playbook::{Act, Cue, Fault, Notice};
+use crate::protocol::Verb;
+
+/// What the reference reducer makes of `played`: the session that `thread` is part of.
+fn session(played: &[Cue], thread: &str) -> Option<Session> {
+    let (mut reducer, mut conn) = (Reducer::new(), 1);
+    let mut apply = |conn, body| _ = reducer.apply(&Record { t: 0, proc: conn, conn, body });
+    for cue in played {
+        match &cue.act {
+            Act::Respond { call, bytes, .. } => {
+                let (id, call) = (
+                    serde_json::from_slice::<Value>(bytes).ok()?["id"].take(),
+                    played[*call].call()?,
+                );
+                let request =
+                    json!({ "id": id, "method": call.verb.name(), "params": call.params });
+                apply(conn, Body::frame(Side::Client, request.to_string()));
+                apply(conn, Body::frame(Side::Server, &**bytes));
+            }
+            Act::Notify { bytes, kind } if *kind != Notice::Delta => {
+                apply(conn, Body::frame(Side::Server, &**bytes))
+            }
+            Act::Fault(Fault::Exit(_)) => {
+                apply(conn, Body::Exit { code: None, signal: None });
+                conn += 1;
+            }
+            _ => {}
+        }
+    }
+    reducer.changes(thread, Default::default())
+}
+
+/// The turns of `thread` as codex sends them, oldest first.
+fn turns(session: &Session, thread: &str) -> Vec<Value> {
+    let turns = session.turns.iter().filter(|turn| *turn.thread == *thread && !turn.rolled_back);
+    let turns = turns.map(|turn| {
+        let rows = session.messages.iter().filter(|row| row.thread == turn.thread && row.turn.as_ref() == Some(&turn.id));
+        let saved = rows.filter(|row| matches!(row.status, Status::Completed | Status::Failed | Status::Declined));
+        let status = match turn.phase {
+            Phase::Completed => "completed",
+            Phase::Failed => "failed",
+            Phase::Canceled => "interrupted",
+            _ => "inProgress",
+        };
+        let (items, error) = (Value::from_iter(saved.map(item)), turn.error.as_ref().map(|text| json!({ "message": text })));
+        json!({ "id": turn.id, "items": items, "itemsView": "full", "status": status, "error": error })
+    });
+    turns.collect()
+}
+
+fn item(row: &MessageRow) -> Value {
+    let id = row.item.as_ref().map_or_else(|| format!("item-{}", row.order), ToString::to_string);
+    let mut item = json!(row.detail);
+    (item["type"], item["id"]) = (json!(row.kind), json!(id));
+    match &*row.kind {
+        "agentMessage" | "plan" => item["text"] = json!(row.text),
+        "commandExecution" => item["aggregatedOutput"] = json!(row.text),
+        _ => {}
+    }
+    item
+}
+
+/// The result of a read or a resume, given the result that opened the thread's track.
+pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[Cue]) -> Value {
+    let id = params["threadId"].as_str().unwrap_or_default();
+    let session = session(played, id);
+    let mut turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
+    let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
+        if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {
+            data.reverse();
+        }
+        json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
+    };
+    if verb == Verb::TurnsList {
+        return page(turns, params, "desc");
+    } else if verb == Verb::ItemsList {
+        turns.retain(|turn| params["turnId"].is_null() || turn["id"] == params["turnId"]);
+        let entries = turns.iter().flat_map(|turn| {
+            let items = turn["items"].as_array().into_iter().flatten();
+            items.map(|item| json!({ "turnId": turn["id"], "item": item }))
+        });
+        return page(entries.collect(), params, "asc");
+    } else if params["initialTurnsPage"].is_object() {
+        opening["initialTurnsPage"] = page(turns.clone(), &params["initialTurnsPage"], "desc");
+    }
+    let thread = &mut opening["thread"];
+    let row = session.iter().flat_map(|session| &session.threads).find(|row| *row.id == *id);
+    (thread["id"], thread["parentThreadId"]) =
+        (json!(id), json!(row.and_then(|row| row.parent.as_ref())));
+    thread["status"] = match turns.last().is_some_and(|turn| turn["status"] == "inProgress") {
+        true => json!({ "type": "active", "activeFlags": [] }),
+        false => json!({ "type": "idle" }),
+    };
+    let is_read = verb == Verb::ThreadRead;
+    let is_wanted =
+        if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
+    thread["turns"] = json!(if is_wanted { turns } else { Vec::new() });
+    if is_read { json!({ "thread": thread }) } else { opening }
+}

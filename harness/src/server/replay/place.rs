@@ -1,0 +1,48 @@
+//! How far a replay has got, kept for the next connection or process.
+
+use std::{
+    path::PathBuf,
+    sync::{Mutex, PoisonError},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::echo::Echo;
+use crate::platform::{files, terminal};
+
+/// For each track of the playbook, how many cues were played and what the client had said.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Place {
+    pub(super) tracks: Vec<(usize, Echo)>,
+    /// A fault ended the connection, so even a client that starts afresh goes on from here.
+    pub(super) is_after_fault: bool,
+}
+
+/// Holds a [`Place`]: in a file if it is to outlast this process.
+#[derive(Default)]
+pub struct Memory(Option<PathBuf>, Mutex<Place>);
+
+impl Memory {
+    pub fn new(file: Option<PathBuf>) -> Self {
+        Self(file, Mutex::default())
+    }
+
+    pub fn recall(&self) -> Place {
+        match &self.0 {
+            // At first there is no file.
+            Some(file) => {
+                serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default()
+            }
+            None => self.1.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+        }
+    }
+
+    pub fn keep(&self, place: Option<Place>) {
+        let Some(place) = place else { return };
+        let saved = self.0.as_ref().map(|file| files::write(file, &serde_json::to_vec(&place)?));
+        if let Some(Err(error)) = saved {
+            terminal::note(format!("codex-conform: {error:#}"));
+        }
+        *self.1.lock().unwrap_or_else(PoisonError::into_inner) = place;
+    }
+}

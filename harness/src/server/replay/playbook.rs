@@ -1,0 +1,125 @@
+//! A recording, sorted into what the server says and what each part of that waits for.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use codex_projection::RequestId;
+use serde_json::Value;
+
+use crate::{
+    platform::process::Exit,
+    protocol::{Delivery, Verb},
+};
+
+/// One client's view of a recording, ready to be played any number of times.
+pub struct Playbook {
+    /// The version of codex, as `--version` gives it.
+    pub version: String,
+    pub(super) delivery: Option<Delivery>,
+    /// The notifications that follow the response to `initialize`.
+    pub(super) greeting: Vec<Vec<u8>>,
+    pub(super) tracks: Vec<Arc<Track>>,
+    /// By method, in the recording's order.
+    pub(super) errands: HashMap<String, Vec<Errand>>,
+    /// The working folder of the first thread.
+    pub(super) cwd: Option<String>,
+}
+
+/// A root thread and its descendants. Tracks play apart, so a client can leave one out or take
+/// them in another order.
+#[derive(Default)]
+pub(super) struct Track {
+    /// The root first.
+    pub threads: Vec<String>,
+    pub turns: Vec<String>,
+    pub cues: Vec<Cue>,
+}
+
+pub(super) struct Cue {
+    /// Its line in the recording.
+    pub line: u64,
+    /// Microseconds into the recording.
+    pub t: u64,
+    pub act: Act,
+}
+
+pub(super) enum Act {
+    /// Wait for the client to send this.
+    Await(Box<Awaited>),
+    /// Respond to the [`Act::Await`] at this index. `turn` is how long the turn that it starts
+    /// went on afterwards.
+    Respond {
+        call: usize,
+        bytes: Vec<u8>,
+        turn: Duration,
+    },
+    Notify {
+        bytes: Vec<u8>,
+        kind: Notice,
+    },
+    /// Send a request. `collides` is the open call whose id it has (WIRE-2).
+    Ask {
+        id: RequestId,
+        method: String,
+        bytes: Vec<u8>,
+        collides: Option<usize>,
+    },
+    /// Wait for the answer to the [`Act::Ask`] at this index.
+    Answer {
+        ask: usize,
+        recorded: Box<Value>,
+    },
+    Stderr(Vec<u8>),
+    Fault(Fault),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Notice {
+    Delta,
+    /// The root's turn starts or ends.
+    Started,
+    Completed,
+    Resolved,
+    Other,
+}
+
+/// An end of the connection that was not the client's doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Exit(Exit),
+    Drop,
+}
+
+/// A request that makes the server go on.
+pub(super) struct Awaited {
+    pub verb: Verb,
+    pub params: Value,
+}
+
+/// A request that nothing waits for, and its response.
+pub(super) struct Errand {
+    pub line: u64,
+    pub params: Value,
+    pub response: Vec<u8>,
+}
+
+impl Track {
+    /// The first result that describes its root.
+    pub fn opening(&self) -> Option<Value> {
+        self.cues.iter().find_map(|cue| {
+            let Act::Respond { bytes, .. } = &cue.act else { return None };
+            let result = serde_json::from_slice::<Value>(bytes).ok()?.get_mut("result")?.take();
+            (result["thread"]["id"] == *self.threads[0]).then_some(result)
+        })
+    }
+}
+
+impl Cue {
+    /// The method and the id of a request of the server.
+    pub fn question(&self) -> Option<(&str, &RequestId)> {
+        if let Act::Ask { method, id, .. } = &self.act { Some((method, id)) } else { None }
+    }
+
+    pub fn call(&self) -> Option<&Awaited> {
+        if let Act::Await(call) = &self.act { Some(call) } else { None }
+    }
+}

@@ -1,0 +1,189 @@
+//! Matches what the client sends against the playbook: by method and thread, never by position.
+
+use std::io;
+
+use codex_projection::{Frame, RequestId};
+use serde_json::{Value, json};
+
+use super::{Departure, Deviation, Outlet, Player};
+use crate::{
+    platform::terminal::shorten,
+    protocol::{Role, Verb, payload::tree},
+    server::replay::{
+        deck::{Deck, Pending},
+        echo,
+        place::Place,
+        playbook::Act,
+    },
+};
+
+impl Player {
+    /// Takes a line from the client. Call [`Player::play`] next.
+    pub fn hear(&mut self, bytes: &[u8], before: Place, out: &mut impl Outlet) -> io::Result<()> {
+        self.before = before;
+        match Frame::parse(bytes) {
+            Ok(Frame::Request { id, method, params }) => {
+                let (verb, params) = (Verb::of(&method), tree(params));
+                self.requested(
+                    Pending { id: json!(id), method: method.into(), verb, params },
+                    out,
+                )?;
+            }
+            Ok(Frame::Response { id, .. }) => {
+                self.answered(&id, serde_json::from_slice(bytes).unwrap_or_default(), out)
+            }
+            Ok(Frame::Notification { .. }) => {}
+            Err(_) if bytes.trim_ascii().is_empty() => {}
+            Err(why) => {
+                let line = shorten(&String::from_utf8_lossy(bytes), 80);
+                out.depart(self.departure(
+                    Deviation::Stray,
+                    None,
+                    format!("the client sent {line:?}, which is {why}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn requested(&mut self, request: Pending, out: &mut impl Outlet) -> io::Result<()> {
+        let home = self.decks.iter().position(|deck| deck.has(&request.params["threadId"]));
+        let is_first = |own: &usize| {
+            request.verb.role() == Role::Input
+                && request.params["threadId"] == self.decks[*own].root()
+        };
+        let home = home.filter(is_first).map(|own| self.cast(own, &request.params)).or(home);
+        if let Some((index, at)) = self.cue_for(&request, home) {
+            self.decks[index].echo.cwd(self.playbook.cwd.as_deref(), &request.params);
+            self.decks[index].meet(at, request);
+            self.awake.insert(index);
+            return Ok(());
+        }
+
+        let response = self.errand(&request).unwrap_or_else(|| {
+            let thread = request.params["threadId"].as_str();
+            let on = thread.map(|thread| format!(" on thread {thread}")).unwrap_or_default();
+            let message = format!("the recording has no answer to {}{on} here", request.method);
+            // Codex's own code for a method that it does not know.
+            let error = json!({ "code": -32600, "message": format!("codex-conform: {message}") });
+            out.depart(self.departure(Deviation::Unmatched, home, message));
+            json!({ "id": 0, "error": error }).to_string().into_bytes()
+        });
+        let mut response = echo::frame(&response);
+        response.edit(|frame| frame["id"] = request.id.clone());
+        out.frame(echo::bytes_of(&response))?;
+
+        if request.verb == Verb::Initialize {
+            let names = &request.params["capabilities"]["optOutNotificationMethods"];
+            let names = names.as_array().into_iter().flatten().filter_map(Value::as_str);
+            self.opted_out = names.map(str::to_owned).collect();
+            for notification in &self.playbook.greeting {
+                self.notify(notification, out)?;
+            }
+        } else if let (Role::Resume, Some(index)) = (request.verb.role(), home) {
+            // APR-5: a resume sends the open request again.
+            self.decks[index].is_open = true;
+            self.awake.insert(index);
+            if let Some(&Act::Answer { ask, .. }) = self.decks[index].cue().map(|cue| &cue.act) {
+                self.ask(index, ask, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The deck and the cue that a request meets.
+    fn cue_for(&mut self, request: &Pending, home: Option<usize>) -> Option<(usize, usize)> {
+        match (request.verb.role(), home) {
+            _ if !request.verb.drives() => None,
+            (Role::Start, _) => self.open(request),
+            (_, None) => None,
+            // A fork opens the track of the thread that it makes.
+            _ if request.verb == Verb::ThreadFork => {
+                let mut decks = self.decks.iter().enumerate();
+                decks.find_map(|(index, deck)| Some((index, deck.find(request)?)))
+            }
+            (_, Some(index)) => {
+                if !self.decks[index].is_open {
+                    self.return_to(index, request);
+                }
+                Some((index, self.decks[index].find(request)?))
+            }
+        }
+    }
+
+    /// The client names a thread that it did not open here, so it has been here before.
+    fn return_to(&mut self, index: usize, request: &Pending) {
+        let recalled = self.recall(index);
+        let deck = &mut self.decks[index];
+        if let Some((recalled, is_after_fault)) = recalled {
+            (*deck, self.has_recovered) = (recalled, is_after_fault);
+            // The client has left by itself, so the recording's own break has happened.
+            if let Some(Act::Fault(_)) = deck.cue().map(|cue| &cue.act) {
+                deck.cursor += 1;
+            }
+        } else if request.verb == Verb::ThreadResume {
+            let resume = deck.calls_from(0).find(|(_, call)| call.verb.role() == Role::Resume);
+            deck.cursor =
+                resume.map(|(at, _)| at).or(deck.next_input().map(|(at, _)| at)).unwrap_or(0);
+        }
+    }
+
+    /// The deck for a `thread/start`: the one that a fault broke off, a fresh one, or a side thread.
+    fn open(&mut self, request: &Pending) -> Option<(usize, usize)> {
+        let place = &self.before;
+        let broken_off = place.tracks.iter().zip(&self.decks).enumerate().find_map(
+            |(index, ((cursor, _), deck))| {
+                let (at, call) = deck.calls_from(*cursor).next()?;
+                (place.is_after_fault
+                    && *cursor > 0
+                    && !deck.is_open
+                    && call.verb.role() == Role::Resume)
+                    .then_some((index, at))
+            },
+        );
+        if let Some((index, at)) = broken_off {
+            (self.decks[index].cursor, self.has_recovered) = (at, true);
+            return broken_off;
+        }
+
+        let fresh = self.decks.iter().enumerate().filter(|(_, deck)| !deck.is_open);
+        let fresh = fresh.filter_map(|(index, deck)| {
+            let (at, call) = deck.calls_from(0).next()?;
+            let rank = match call.verb.role() {
+                Role::Start => u8::from(call.params != request.params),
+                Role::Resume => 2,
+                _ => return None,
+            };
+            Some((rank, index, at))
+        });
+        if let Some((_, index, at)) = fresh.min() {
+            return Some((index, at));
+        }
+        Some((self.add_side_deck(self.side_track())?, 0))
+    }
+
+    fn answered(&mut self, id: &RequestId, answer: Value, out: &mut impl Outlet) {
+        let open = |deck: &Deck| deck.asks.get(id).is_some_and(|asked| asked.answer.is_none());
+        let Some(index) = self.decks.iter().position(open) else {
+            let message =
+                format!("the client answered the id {id}, under which no request is open");
+            return out.depart(self.departure(Deviation::Stray, None, message));
+        };
+        let deck = &mut self.decks[index];
+        if let Some(asked) = deck.asks.get_mut(id) {
+            asked.answer = Some(answer);
+            let ask = asked.cue;
+            deck.answered(ask);
+        }
+        self.awake.insert(index);
+    }
+
+    fn departure(&self, kind: Deviation, deck: Option<usize>, message: String) -> Departure {
+        let deck =
+            deck.map(|index| &self.decks[index]).or(self.decks.iter().find(|deck| deck.is_open));
+        let cue = deck
+            .filter(|deck| !deck.is_side)
+            .and_then(|deck| deck.cue().or(deck.track.cues.last()));
+        Departure { kind, line: cue.map(|cue| cue.line), message }
+    }
+}

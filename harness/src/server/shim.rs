@@ -1,0 +1,58 @@
+//! A `codex` executable that runs this program, for clients that take only a path.
+
+use std::{
+    ffi::{OsStr, OsString},
+    io::Read,
+    path::{Path, PathBuf, absolute},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::platform::{files, process::SPAWNING};
+
+const HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
+
+/// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
+pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
+    let words: Vec<_> = words.iter().map(|word| quote(word)).collect::<Result<_>>()?;
+    write(folder, &format!("exec {} {} -- \"$@\"\n", harness()?, words.join(" ")))
+}
+
+/// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first
+/// on `PATH` that is no shim.
+pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Result<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut on_path = std::env::split_paths(&folders).map(|folder| folder.join("codex"));
+    let codex = codex.or_else(|| on_path.find(|path| path.is_file() && !is_shim(path)));
+    let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
+    ensure!(codex.is_file(), "there is no {}", codex.display());
+    ensure!(!is_shim(&codex), "{} is a shim itself", codex.display());
+
+    let (codex, recordings) = (quote(codex.as_ref())?, quote(absolute(recordings)?.as_ref())?);
+    let record = format!("exec {} record -o {recordings}/ -- {codex} \"$@\"", harness()?);
+    let choice = format!("for word; do\n  if [ \"$word\" = app-server ]; then {record}; fi\ndone");
+    write(folder, &format!("{choice}\nexec {codex} \"$@\"\n"))
+}
+
+fn is_shim(path: &Path) -> bool {
+    let mut head = [0; HEAD.len()];
+    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head));
+    read.is_ok() && head == HEAD.as_bytes()
+}
+
+fn write(folder: &Path, body: &str) -> Result<PathBuf> {
+    let path = absolute(folder.join("codex"))?;
+    let is_free = path.symlink_metadata().is_err() || is_shim(&path);
+    ensure!(is_free, "{} exists and is no shim; choose another folder", path.display());
+    let _alone = SPAWNING.write();
+    files::write_as(0o755, &path, format!("{HEAD}{body}").as_bytes()).map(|()| path)
+}
+
+fn harness() -> Result<String> {
+    quote(std::env::current_exe().context("cannot find this program")?.as_os_str())
+}
+
+fn quote(word: &OsStr) -> Result<String> {
+    let text = word.to_str().with_context(|| format!("{} is not UTF-8", word.display()))?;
+    Ok(shlex::try_quote(text)?.into())
+}

@@ -1,0 +1,139 @@
+//! What must hold after every record, whatever the scenario.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::rows::{TABLES, identity, list, place, thread_of, version};
+
+/// The id of a rule, and how it is broken.
+pub type Breach = (&'static str, String);
+
+/// Checks the step from one projection to the next. `polled` is a polling reader's copy. Unless
+/// `is_one_record`, a row may have changed twice in between.
+pub fn check(
+    before: &Value,
+    after: &Value,
+    polled: &[Value],
+    is_one_record: bool,
+) -> Result<(), Breach> {
+    let session_of = |sessions: &'_ [Value], session: &Value| {
+        sessions.iter().position(|other| other["thread"] == session["thread"])
+    };
+    let (earlier, sessions) = (list(before, "sessions"), list(after, "sessions"));
+    if let Some(lost) = earlier.iter().find(|session| session_of(sessions, session).is_none()) {
+        return Err(("MSG-4", format!("the session of {} is gone", lost["thread"])));
+    }
+    let mut threads = HashSet::new();
+    for session in sessions {
+        history(
+            session_of(earlier, session).map_or(&Value::Null, |index| &earlier[index]),
+            session,
+            is_one_record,
+        )?;
+        family(session, &mut threads)?;
+        settled(session)?;
+        let copy = session_of(polled, session).map_or(&Value::Null, |index| &polled[index]);
+        for table in TABLES {
+            let rows = list(session, table);
+            ensure(rows.is_sorted_by_key(place), "MSG-2", || {
+                format!("`{table}` is not in display order")
+            })?;
+            ensure(rows == list(copy, table), "CUR-2", || {
+                format!("a polling reader's `{table}` differ")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Rows stay, ends stay, and the new versions are exactly the next numbers.
+fn history(before: &Value, after: &Value, is_one_record: bool) -> Result<(), Breach> {
+    let mut new_versions = Vec::new();
+    for table in TABLES {
+        let rows: HashMap<_, _> =
+            list(after, table).iter().map(|row| (identity(row), row)).collect();
+        ensure(rows.len() == list(after, table).len(), "MSG-1", || {
+            format!("two `{table}` share an id")
+        })?;
+        for old in list(before, table) {
+            let new = rows
+                .get(&identity(old))
+                .ok_or_else(|| ("MSG-4", format!("this row is gone: {old}")))?;
+            let revived = table == "turns" && has_ended(old) && !has_ended(new);
+            ensure(!revived, "TURN-5", || format!("turn {} had ended, and runs again", old["id"]))?;
+            ensure(old["parent"] == new["parent"], "KID-1", || {
+                format!("{} changed parents", old["id"])
+            })?;
+        }
+        new_versions
+            .extend(rows.values().map(|row| version(row)).filter(|new| *new > version(before)));
+    }
+    new_versions.sort_unstable();
+    let (from, to) = (version(before), version(after));
+    let is_next =
+        new_versions.is_sorted_by(|a, b| a < b) && *new_versions.last().unwrap_or(&from) == to;
+    ensure(is_next && (!is_one_record || new_versions.len() as u64 == to - from), "CUR-1", || {
+        format!(
+            "the session went from version {from} to {to}, and its changed rows have {new_versions:?}"
+        )
+    })
+}
+
+/// Threads form one tree, and each row is its own thread's.
+fn family<'a>(session: &'a Value, elsewhere: &mut HashSet<&'a str>) -> Result<(), Breach> {
+    let mut threads = HashSet::new();
+    for thread in list(session, "threads") {
+        let id = thread_of(thread);
+        let rooted = thread["parent"]
+            .as_str()
+            .map_or(session["thread"] == id, |parent| threads.contains(parent));
+        ensure(rooted && elsewhere.insert(id), "KID-1", || {
+            format!("thread {id} has no single place in the tree")
+        })?;
+        threads.insert(id);
+
+        let mut turns = list(session, "turns")
+            .iter()
+            .filter(|turn| thread_of(turn) == id && turn["rolledBack"] != true);
+        let phase = turns.next_back().and_then(|turn| turn["phase"].as_str()).unwrap_or("idle");
+        ensure(thread["phase"] == phase, "TURN-1", || {
+            format!("thread {id} is {}, its turn {phase}", thread["phase"])
+        })?;
+    }
+    for row in list(session, "messages") {
+        let owner = if row["thread"] == session["thread"] { &Value::Null } else { &row["thread"] };
+        let owned = threads.contains(thread_of(row)) && row["ownerThreadId"] == *owner;
+        ensure(owned, "KID-2", || format!("message {} has the wrong owner", row["id"]))?;
+    }
+    Ok(())
+}
+
+/// Each row's turn exists, and no spinner outlasts it.
+fn settled(session: &Value) -> Result<(), Breach> {
+    let turns: HashMap<_, _> =
+        list(session, "turns").iter().map(|turn| (identity(turn), turn)).collect();
+    for row in list(session, "messages").iter().chain(list(session, "approvals")) {
+        let Some(turn) = row["turn"].as_str() else { continue };
+        let turn = turns.get(&(thread_of(row), turn));
+        let turn =
+            turn.ok_or_else(|| ("TURN-6", format!("{} is in a turn that has no row", row["id"])))?;
+        let spins = has_ended(turn) && row["status"] == "inProgress";
+        ensure(!spins, "TURN-7", || {
+            format!("{} is in progress, and its turn has ended", row["id"])
+        })?;
+        let offered = row["redrivable"] == true && row["state"] != "interrupted";
+        ensure(!offered, "APR-6", || {
+            format!("{} is offered for a re-drive, and is not interrupted", row["id"])
+        })?;
+    }
+    Ok(())
+}
+
+fn has_ended(turn: &Value) -> bool {
+    matches!(turn["phase"].as_str(), Some("completed" | "failed" | "canceled"))
+}
+
+fn ensure(holds: bool, rule: &'static str, how: impl FnOnce() -> String) -> Result<(), Breach> {
+    if holds { Ok(()) } else { Err((rule, how())) }
+}

@@ -1,0 +1,23 @@
+//! Holds a reducer to a scenario's `check` section, as if a driver had read its projection.
+
+use serde_json::Value;
+
+use super::rows::list;
+use crate::scenario::{DriverResult, Reported};
+
+/// How the first root's last turn ended, and that root's finished replies. None while it runs.
+pub fn outcome(projection: &Value) -> Option<DriverResult> {
+    let session = &projection["sessions"][0];
+    let own = |table| list(session, table).iter().filter(|row| row["thread"] == session["thread"]);
+    let status = match own("turns").next_back().map(|turn| turn["phase"].as_str()) {
+        None => Reported::Error,
+        Some(Some("completed")) => Reported::Completed,
+        Some(Some("failed")) => Reported::Failed,
+        Some(Some("canceled")) => Reported::Interrupted,
+        Some(_) => return None,
+    };
+    let replies =
+        own("messages").filter(|row| row["kind"] == "agentMessage" && row["status"] == "completed");
+    let replies: Vec<_> = replies.filter_map(|row| row["text"].as_str()).collect();
+    Some(DriverResult { status, text: Some(replies.join("\n")) })
+}

@@ -1,0 +1,209 @@
+//! Finds which side of a recording was at fault: against the schema, and against the rules that the
+//! wire can show.
+
+pub mod command;
+mod conduct;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use codex_projection::{Body, Frame, Record, RpcError, Side, surface};
+use serde::Serialize;
+
+use self::conduct::Conduct;
+use crate::protocol::{
+    Exchanges, Said,
+    schema::{Flaw, Validator},
+};
+
+/// Something that is wrong, or unusual.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Remark {
+    pub line: u64,
+    pub severity: Severity,
+    pub side: Side,
+    /// None for a difference from the schema that breaks no rule.
+    pub rule: Option<&'static str>,
+    /// Into the frame. Empty for the whole of it.
+    pub pointer: String,
+    pub message: String,
+    /// A warning stands for its repeats too.
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Remark {
+    fn error(
+        line: u64,
+        side: Side,
+        rule: Option<&'static str>,
+        pointer: &str,
+        message: String,
+    ) -> Self {
+        Self {
+            line,
+            severity: Severity::Error,
+            side,
+            rule,
+            pointer: pointer.into(),
+            message,
+            count: 1,
+        }
+    }
+
+    fn only_a_warning_if(self, is_excused: bool) -> Self {
+        Self { severity: if is_excused { Severity::Warning } else { self.severity }, ..self }
+    }
+}
+
+/// Takes the records of one recording in order.
+pub struct Linter<'a> {
+    validator: Validator<'a>,
+    /// Nothing but the client's answers is validated.
+    is_for_answers: bool,
+    /// The schema is that of the recording's own version of codex.
+    is_exact: bool,
+    conduct: Conduct,
+    findings: Remarks,
+    /// What is wrong with each open request of the client, by line. Codex's response says if it matters.
+    doubts: HashMap<usize, Vec<Remark>>,
+    open: Exchanges,
+}
+
+#[derive(Default)]
+struct Remarks {
+    list: Vec<Remark>,
+    warnings: HashMap<(String, String), usize>,
+}
+
+impl Remarks {
+    fn warn(&mut self, line: u64, side: Side, pointer: &str, message: String) {
+        self.push(Remark::error(line, side, None, pointer, message).only_a_warning_if(true));
+    }
+
+    fn push(&mut self, finding: Remark) {
+        let key = (finding.pointer.clone(), finding.message.clone());
+        match finding.severity {
+            Severity::Warning if self.warnings.contains_key(&key) => {
+                return self.list[self.warnings[&key]].count += 1;
+            }
+            Severity::Warning => drop(self.warnings.insert(key, self.list.len())),
+            Severity::Error => {}
+        }
+        self.list.push(finding);
+    }
+}
+
+impl<'a> Linter<'a> {
+    /// A linter for the client's answers alone.
+    pub fn for_answers(validator: Validator<'a>) -> Self {
+        Self { is_for_answers: true, ..Self::new(validator, true) }
+    }
+
+    pub fn new(validator: Validator<'a>, is_exact: bool) -> Self {
+        Self {
+            validator,
+            is_for_answers: false,
+            is_exact,
+            conduct: Conduct::default(),
+            findings: Remarks::default(),
+            doubts: HashMap::new(),
+            open: Exchanges::default(),
+        }
+    }
+
+    pub fn take(&mut self, line: u64, record: &Record<'_>) -> Result<()> {
+        let said = self.open.take(line as usize, record);
+        match (&record.body, &said) {
+            (Body::Frame { bytes, .. }, _) if bytes.trim_ascii().is_empty() => return Ok(()),
+            (Body::Frame { from, bytes }, None) => {
+                let why = Frame::parse(bytes).err().map(|why| format!("the line is {why}"));
+                // A killed process stops in the middle of a line, and a tool can log a stray one.
+                let is_whole = matches!(bytes.trim_ascii(), [.., b'}'] | [.., b'}', b']']);
+                let finding = Remark::error(line, *from, None, "", why.unwrap_or_default());
+                self.findings.push(finding.only_a_warning_if(!is_whole));
+            }
+            (Body::Gap { from, length }, _) => {
+                self.findings.warn(
+                    line,
+                    *from,
+                    "",
+                    format!("a frame of {length} bytes was too long to record"),
+                );
+            }
+            _ => {}
+        }
+        self.conduct.take(line, record, said.as_ref(), &mut self.open, &mut self.findings);
+        said.map_or(Ok(()), |said| self.validate(line, &said))
+    }
+
+    /// The findings, by line. The linter is then ready for another recording.
+    pub fn finish(&mut self) -> Vec<Remark> {
+        std::mem::take(&mut self.conduct)
+            .finish(&mut std::mem::take(&mut self.open), &mut self.findings);
+        let mut doubts: Vec<_> = self.doubts.drain().flat_map(|(_, doubts)| doubts).collect();
+        doubts.sort_by_key(|finding| finding.line);
+        doubts.into_iter().for_each(|finding| self.findings.push(finding));
+        let mut findings = std::mem::take(&mut self.findings).list;
+        findings.sort_by_key(|finding| finding.line);
+        findings
+    }
+
+    fn validate(&mut self, line: u64, said: &Said<'_>) -> Result<()> {
+        let (Said { record, from, frame, .. }, is_answer) =
+            (said, said.is_response_of(Side::Client));
+        let (from, rule) = (*from, is_answer.then_some("APR-7"));
+        if self.is_for_answers && !is_answer {
+            return Ok(());
+        }
+        if let Frame::Response { outcome: Err(_), .. } = frame
+            && let Some(error) = record.json().map(|mut frame| frame["error"].take())
+            && !(error["code"].is_i64() && error["message"].is_string())
+        {
+            let message = "an error needs an integer `code` and a string `message`".into();
+            self.findings.push(Remark::error(line, from, rule, "/error", message));
+        }
+        let mut found = self.validator.check_one(said)?;
+        found.retain(|invalid| {
+            surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
+        });
+        let mut doubts = Vec::new();
+        for invalid in found {
+            // Codex takes `{}` for no params, and the reverse.
+            let is_mistyped =
+                invalid.flaw == Flaw::Type && invalid.pointer.as_deref() != Some("/params");
+            let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
+            let subject = if frame.method().is_some() { "" } else { "the result of " };
+            let message = format!("{subject}{}: {}", invalid.method, invalid.message);
+            let pointer = invalid.pointer.unwrap_or("/method".into());
+            let finding = Remark::error(line, from, rule, &pointer, message)
+                .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
+            match (from, frame) {
+                (Side::Client, Frame::Request { .. }) if !is_mistyped => doubts.push(finding),
+                _ => self.findings.push(finding),
+            }
+        }
+        self.doubts.extend((!doubts.is_empty()).then_some((said.at, doubts)));
+        let was_understood = match frame {
+            Frame::Response { outcome, .. } => !outcome.as_ref().is_err_and(is_about_shape),
+            _ => false,
+        };
+        for doubt in
+            said.request.iter().filter_map(|request| self.doubts.remove(&request.at)).flatten()
+        {
+            self.findings.push(doubt.only_a_warning_if(was_understood));
+        }
+        Ok(())
+    }
+}
+
+/// Whether codex refused a request because it could not read it. It has one code for most refusals.
+fn is_about_shape(error: &RpcError) -> bool {
+    error.code == -32602 || error.message.starts_with("Invalid request")
+}

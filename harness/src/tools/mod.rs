@@ -1,0 +1,8 @@
+//! The commands that read a recording or a schema. Those that can find fault say whether they did.
+
+pub mod drift;
+pub mod import;
+pub mod lint;
+pub mod redact;
+pub mod reduce;
+pub mod show;

@@ -1,0 +1,91 @@
+//! Redacts a file, or audits many.
+
+use std::{
+    collections::BTreeSet,
+    io::BufRead,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use codex_projection::{Body, Record, Recording};
+use regex::Regex;
+
+use crate::{
+    platform::{files, terminal},
+    protocol::reader,
+    tools::redact::{Changes, redact},
+};
+
+const CAVEAT: &str = "Not promised: prompts, replies, code, command output and project names stay, and so does a \
+secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more.";
+
+pub fn copy(inputs: &[PathBuf], output: &Path, force: bool, patterns: &[Regex]) -> Result<()> {
+    let [input] = inputs else { bail!("-o takes one recording; only --check takes several") };
+    files::refuse_to_overwrite(output, force)?;
+    let (mut recording, lines) = reader::load(input)?;
+    let changes = redact(&mut recording, patterns)?;
+    files::write(output, &recording.to_bytes())?;
+    let report = if changes.is_empty() {
+        "found nothing to replace\n".into()
+    } else {
+        describe(input, &changes, &lines)
+    };
+    Ok(terminal::say(format!("{report}{CAVEAT}"))?)
+}
+
+pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
+    let (mut checked, mut unfit) = (0, 0);
+    for input in inputs {
+        for path in files::under(input, &["jsonl"])
+            .with_context(|| format!("cannot read {}", input.display()))?
+        {
+            let (mut recording, mut lines) = reader::load(&path)?;
+            if path.is_file() {
+                add_unread(&path, &mut recording, &mut lines)?;
+            }
+            let changes = redact(&mut recording, patterns)?;
+            if !changes.is_empty() {
+                terminal::say(describe(&path, &changes, &lines).trim_end())?;
+            }
+            (checked, unfit) = (checked + 1, unfit + u32::from(!changes.is_empty()));
+        }
+    }
+    ensure!(checked > 0, "there is no .jsonl file to check");
+    terminal::say(format!("recordings checked: {checked}; with something to redact: {unfit}"))?;
+    Ok(unfit > 0)
+}
+
+/// An audit is of the file, so it takes in each line that holds more than its record does, such as
+/// a cut last line.
+fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> Result<()> {
+    let mut unread = Vec::new();
+    for (number, line) in (1..).zip(files::open(path)?.split(b'\n')) {
+        let (line, mut read) = (line?, Vec::new());
+        lines.binary_search(&number).iter().for_each(|at| recording.records[*at].encode(&mut read));
+        if line.trim_ascii() != read.trim_ascii() {
+            let body = Body::Unknown(String::from_utf8_lossy(&line).into());
+            unread.push((number, Record { t: 0, proc: 0, conn: 0, body }));
+        }
+    }
+    for (number, record) in unread {
+        lines.push(number);
+        recording.records.push(record);
+    }
+    Ok(())
+}
+
+/// A line a kind. It says where, and never what.
+fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
+    let line = |(kind, records): (_, &Vec<usize>)| {
+        let places: BTreeSet<_> = records.iter().map(|at| lines[*at]).collect();
+        let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
+        let more = if places.len() > shown.len() { ", …" } else { "" };
+        format!(
+            "{}: {kind}: {}, on line {}{more}\n",
+            path.display(),
+            records.len(),
+            shown.join(", ")
+        )
+    };
+    changes.iter().map(line).collect()
+}
