@@ -2,6 +2,8 @@ set positional-arguments
 
 pinned := "0.142.5"
 sdk := "0.167.0"
+# The commit whose interface every later one keeps.
+released := "cb72c7b"
 conform := "cargo run --quiet --locked --"
 fuzzer := "cargo run --quiet --locked --example fuzzer --"
 
@@ -61,6 +63,10 @@ lint: (_python sdk) (_npm "harness") (_npm "harness/drivers/acp")
     target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers/python
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
     npm run --silent --prefix harness lint
+
+# Check that a program written against the released Rust interface still compiles
+semver:
+    cargo semver-checks --workspace --default-features --baseline-rev {{ released }} --release-type patch
 
 # Fuzz one target, or `all`, on stable Rust
 fuzz target="unknown_method" seconds="60":

@@ -14,6 +14,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # `just semver` needs the released commit
       - uses: mamba-org/setup-micromamba@v2
       - uses: Swatinem/rust-cache@v2
         with:

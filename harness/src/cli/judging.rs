@@ -3,10 +3,8 @@
 use anyhow::Result;
 
 use super::said;
-use crate::{
-    engine::{check::CheckPlan, fuzz::FuzzPlan, run::RunPlan},
-    report::Formats,
-};
+use crate::engine::{check::CheckPlan, fuzz::FuzzPlan, run::RunPlan};
+use crate::report::Formats;
 
 #[derive(clap::Subcommand)]
 pub enum Judging {

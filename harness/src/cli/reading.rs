@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::{
-    scenario,
-    tools::{import, lint, redact, reduce, show},
-};
+use crate::scenario;
+use crate::tools::{import, lint, redact, reduce, show};
 
 #[derive(clap::Subcommand)]
 pub enum Inspecting {

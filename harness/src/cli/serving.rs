@@ -5,10 +5,8 @@ use std::{ffi::OsString, path::PathBuf};
 use anyhow::Result;
 
 use super::said;
-use crate::{
-    proxy,
-    server::{live, relay, replay::command::Playback, shim},
-};
+use crate::proxy;
+use crate::server::{live, relay, replay::command::Playback, shim};
 
 #[derive(clap::Subcommand)]
 pub enum Serving {

@@ -7,10 +7,8 @@ use clap::CommandFactory;
 use codex_projection::surface::PINNED_VERSION;
 
 use super::{Cli, said};
-use crate::{
-    protocol::{Codex, INSTALL_FOLDER, schema},
-    tools::drift,
-};
+use crate::protocol::{Codex, INSTALL_FOLDER, schema};
+use crate::tools::drift;
 
 #[derive(clap::Subcommand)]
 pub enum Upkeep {

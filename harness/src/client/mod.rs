@@ -8,11 +8,9 @@ mod options;
 mod state;
 mod turn;
 
-use std::{
-    io,
-    process::{Command, ExitStatus, Stdio},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use codex_projection::{
     ApprovalRow, CallError, CommandError, Commands, Decision, Projection, Reducer, Request,
@@ -21,18 +19,12 @@ use codex_projection::{
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
+pub use self::options::Options;
 use self::state::State;
-pub use self::{
-    options::Options,
-    turn::{Call, Events, Turn},
-};
-use crate::{
-    platform::process::Child,
-    protocol::{
-        Verb,
-        connection::{Connection, Endpoint},
-    },
-};
+pub use self::turn::{Call, Events, Turn};
+use crate::platform::process::Child;
+use crate::protocol::Verb;
+use crate::protocol::connection::{Connection, Endpoint};
 
 /// Why the client could not do something.
 #[derive(Debug, thiserror::Error)]

@@ -1,29 +1,22 @@
 //! The client's one piece of state, and the task that feeds it from a connection.
 
-use std::{
-    collections::HashMap,
-    process::ExitStatus,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
+use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
     Body, Commands, Event, Frame, Record, Reducer, RequestId, Side, Submission, ThreadId,
-    recording::DEFAULT_CLIENT,
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{Options, Shared};
-use crate::{
-    platform::process::Child,
-    protocol::{
-        Verb,
-        connection::Connection,
-        header_now,
-        payload::{About, tree},
-    },
-};
+use crate::platform::process::Child;
+use crate::protocol::connection::Connection;
+use crate::protocol::payload::{About, tree};
+use crate::protocol::{Verb, header_now};
 
 /// How long a dead server's stdout may stay open, in the hands of a process that it started.
 const DRAIN: Duration = Duration::from_secs(1);

@@ -6,11 +6,10 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use super::{CaseResult, Report, expected, trial::Trial};
-use crate::{
-    protocol::version,
-    scenario::{self, Capability, Scenario},
-    subject::{Candidate, Ruling, Verdict},
-};
+use crate::protocol::version;
+use crate::scenario;
+use crate::scenario::{Capability, Scenario};
+use crate::subject::Candidate;
 
 #[derive(clap::Args)]
 pub struct CheckPlan {
@@ -113,7 +112,7 @@ impl CheckPlan {
         report: &mut Report,
     ) -> Result<()> {
         let engine = self.trial.engine(|program| match self.reducer {
-            true => Candidate::Reducer { program, is_watched: self.every_record },
+            true => Candidate::Reducer(program, self.every_record),
             false => Candidate::Driver(program),
         })?;
         let (mut probe, mut jobs) = (None, Vec::new());
@@ -132,26 +131,24 @@ impl CheckPlan {
                 ),
             };
             let job = self.trial.job(scenario.clone(), &codex, times, &flags);
-            let skipped = |why| CaseResult {
-                repeat: job.repeat.clone(),
-                ..CaseResult::new(scenario, &job.codex, Ruling::new(Verdict::Skipped, why))
-            };
-            match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
-                _ if !scenario.applies_to(&job.codex) => {
-                    *result = skipped(format!("it does not apply to codex {}", job.codex))
-                }
-                Some(needs) => *result = skipped(format!("it needs --can {needs}")),
-                None => match probe
-                    .take_if(|probe| scenario.is_embedded && scenario.name == probe.name)
-                {
-                    Some(probe) => *result = probe,
-                    None => jobs.push((index, job)),
-                },
+            let why_not =
+                match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
+                    _ if !scenario.applies_to(&job.codex) => {
+                        Some(format!("it does not apply to codex {}", job.codex))
+                    }
+                    needs => needs.map(|needs| format!("it needs --can {needs}")),
+                };
+            let is_probe =
+                |probe: &mut CaseResult| scenario.is_embedded && scenario.name == probe.name;
+            let skipped = why_not.map(|why| CaseResult::skipped(scenario, &job.codex, &why));
+            match skipped.or(probe.take_if(is_probe)) {
+                Some(known) => *result = CaseResult { repeat: job.repeat, ..known },
+                None => jobs.push((index, job)),
             }
         }
         // The longest first, so that none of them is left to run alone at the end.
         jobs.sort_by_key(|(_, job)| job.times == 1);
-        engine.fill(&mut report.cases, jobs, true)
+        engine.fill(report, jobs)
     }
 }
 

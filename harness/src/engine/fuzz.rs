@@ -1,25 +1,19 @@
 //! The jobs of `fuzz`: mutated sessions for a driver, until one fails and has been shrunk.
 
-use std::sync::{Mutex, PoisonError};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
-use semver::Version;
 
-use super::{
-    CaseResult, Engine, Report,
-    mutation::{Mutation, Seed},
-    shrink,
-    trial::Trial,
-};
-use crate::{
-    platform::{
-        files,
-        terminal::{self, Progress},
-    },
-    protocol::{schema::Schema, version},
-    scenario::{self, Scenario},
-    subject::{Candidate, Ruling, Verdict},
-};
+use super::mutation::{Mutation, Seed};
+use super::trial::Trial;
+use super::{CaseResult, Report, shrink};
+use crate::platform::terminal::Progress;
+use crate::platform::{files, terminal};
+use crate::protocol::{schema::Schema, version};
+use crate::scenario;
+use crate::scenario::Scenario;
+use crate::subject::Candidate;
 
 #[derive(clap::Args)]
 pub struct FuzzPlan {
@@ -52,11 +46,8 @@ impl FuzzPlan {
         let seeds = seeds.filter_map(|scenario| Seed::new(scenario, &codex, schemas).transpose());
         let seeds = seeds.collect::<Result<Vec<_>>>()?;
         ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
-        let unpicked = Ruling::new(Verdict::Skipped, "no run of it has passed");
-        report.cases = seeds
-            .iter()
-            .map(|seed| CaseResult::new(seed.scenario, &codex, unpicked.clone()))
-            .collect();
+        let skipped = |seed: &Seed<'_>, why| CaseResult::skipped(seed.scenario, &codex, why);
+        report.cases = seeds.iter().map(|seed| skipped(seed, "no run of it has passed")).collect();
 
         let number = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         terminal::note(format!("seed {number}, on codex {codex}"));
@@ -65,80 +56,63 @@ impl FuzzPlan {
             let at = random.usize(..seeds.len());
             (run, at, seeds[at].pick(&mut random))
         });
-        let (progress, mut broken, mut tried) = (Progress::new(self.runs), Vec::new(), 0);
-        let attempt = |run, at: usize, mutations: &[Mutation]| {
-            self.attempt(&engine, &codex, (number, run), &seeds[at], mutations)
+        let (progress, mut broken, mut tried) = (Progress::new(self.runs), HashSet::new(), 0);
+        let path = |run| self.trial.out.join(format!("fuzz-{number}-{run}.yaml"));
+        // It runs the very file that a fault would be saved as.
+        let job = |run, at: usize, mutations: &[Mutation]| {
+            let scenario =
+                Scenario::parse(&path(run).to_string_lossy(), &seeds[at].yaml(&codex, mutations)?);
+            anyhow::Ok(self.trial.job(scenario?.into(), &codex, 3, ""))
         };
         loop {
-            let shared = Mutex::new((Vec::new(), &mut report.cases, &mut tried));
-            let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
-            let until_failure = std::iter::from_fn(|| {
-                lock().0.is_empty().then(|| plans.find(|plan| !broken.contains(&plan.1)))?
-            });
-            engine.each(until_failure, |(run, at, mutations)| {
-                let (verdict, (failed, cases, tried)) =
-                    (attempt(run, at, &mutations)?.ruling.verdict, &mut *lock());
-                progress.step(&cases[at].name);
-                **tried += 1;
-                match verdict {
-                    Verdict::Pass => {
-                        cases[at] = CaseResult::new(seeds[at].scenario, &codex, Ruling::default())
-                    }
-                    _ => failed.push((run, at, mutations)),
+            let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));
+            let next = || {
+                (!is_found.load(Relaxed)).then(|| plans.find(|plan| !broken.contains(&plan.1)))?
+            };
+            let jobs = std::iter::from_fn(next)
+                .map(|plan| job(plan.0, plan.1, &plan.2).map(|job| (plan, job)));
+            engine.each(jobs, |(run, at, mutations), result| {
+                progress.step(&report.cases[at].name);
+                tried += 1;
+                if result.is_surprise() {
+                    is_found.store(true, Relaxed);
+                    failed.insert(run, (at, mutations));
+                } else {
+                    report.cases[at] = CaseResult::new(seeds[at].scenario, &codex, result.ruling);
                 }
-                Ok(())
             })?;
-            // Every earlier run has ended by now, so a seed always finds the same fault.
-            let mut failed = std::mem::take(&mut lock().0);
-            failed.sort_by_key(|(run, ..)| *run);
             if failed.is_empty() {
                 break;
             }
-            for (run, at, mutations) in failed {
-                let fails = |kept: &[Mutation]| {
-                    attempt(run, at, kept).is_ok_and(|result| result.is_surprise())
-                };
-                let mutations = shrink(mutations, fails);
-                let result = attempt(run, at, &mutations)?;
+            // Every earlier run has ended by now, so a seed always finds the same fault.
+            for (run, (at, mutations)) in failed {
+                let attempt = |kept: &[Mutation]| engine.one(&job(run, at, kept)?);
+                let kept =
+                    shrink(mutations, |kept| attempt(kept).is_ok_and(|one| one.is_surprise()));
+                let result = attempt(&kept)?;
                 if !result.is_surprise() {
                     terminal::note(format!("warning: run {run} failed once, and never again"));
-                } else if mutations.is_empty() {
-                    report.cases[at].ruling.verdict = Verdict::Skipped;
-                    report.cases[at].ruling.detail =
-                        "the client fails it as it is; `check` shows why".into();
-                    broken.extend((!broken.contains(&at)).then_some(at));
+                } else if kept.is_empty() {
+                    report.cases[at] =
+                        skipped(&seeds[at], "the client fails it as it is; `check` shows why");
+                    broken.insert(at);
                 } else {
-                    let path = self.trial.out.join(format!("{}.yaml", result.name));
-                    files::write(&path, seeds[at].yaml(&codex, &mutations)?.as_bytes())?;
-                    let (count, path) = (mutations.len(), path.display());
-                    report.note = Some(format!(
-                        "run {run} of seed {number} found a fault; mutations left: {count}; scenario: {path}"
-                    ));
+                    files::write(&path(run), seeds[at].yaml(&codex, &kept)?.as_bytes())?;
+                    let left = format!(
+                        "mutations left: {}; scenario: {}",
+                        kept.len(),
+                        path(run).display()
+                    );
+                    report.note = Some(format!("run {run} of seed {number} found a fault; {left}"));
                     report.cases.push(result);
                     return Ok(());
                 }
             }
         }
-        report.stopped =
-            (broken.len() == seeds.len()).then(|| "the client fails every case as it is".into());
-        report.note = Some(format!(
-            "no new fault in {tried} runs of seed {number}; cases left out: {}",
-            broken.len()
-        ));
+        let out = broken.len();
+        report.stopped = (out == seeds.len()).then(|| "the client fails every case".into());
+        report.note =
+            Some(format!("no new fault in {tried} runs of seed {number}; cases left out: {out}"));
         Ok(())
-    }
-
-    /// It runs the very file that a fault would be saved as.
-    fn attempt(
-        &self,
-        engine: &Engine,
-        codex: &Version,
-        (number, run): (u64, usize),
-        seed: &Seed<'_>,
-        mutations: &[Mutation],
-    ) -> Result<CaseResult> {
-        let path = self.trial.out.join(format!("fuzz-{number}-{run}.yaml"));
-        let scenario = Scenario::parse(&path.to_string_lossy(), &seed.yaml(codex, mutations)?)?;
-        engine.one(&self.trial.job(scenario.into(), codex, 3, ""))
     }
 }

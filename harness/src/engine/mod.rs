@@ -11,11 +11,9 @@ pub mod run;
 mod shrink;
 mod trial;
 
-use std::{
-    num::NonZeroUsize,
-    sync::{Arc, Mutex, PoisonError},
-    time::Instant,
-};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -24,12 +22,10 @@ use semver::Version;
 pub use shrink::shrink;
 use tokio::{runtime::Runtime, sync::watch};
 
-use crate::{
-    platform::{os, terminal::Progress},
-    scenario::Scenario,
-    server::Venue,
-    subject::{Candidate, Ruling, Verdict},
-};
+use crate::platform::{os, terminal::Progress};
+use crate::scenario::Scenario;
+use crate::server::Venue;
+use crate::subject::{Candidate, Ruling, Sitting, Verdict};
 
 struct Job<'a> {
     scenario: Arc<Scenario>,
@@ -66,28 +62,30 @@ impl Engine {
         Ok(Self { candidate, pool, runtime: Runtime::new()?, signal })
     }
 
-    /// Does `work` on each of `items`, which are taken in order and only as they are needed.
-    fn each<T: Send>(
+    /// Runs jobs, which are taken in order and only as they are needed, and hands each result to `take`.
+    fn each<'a, T: Send>(
         &self,
-        items: impl Iterator<Item = T> + Send,
-        work: impl Fn(T) -> Result<()> + Send + Sync,
+        jobs: impl Iterator<Item = Result<(T, Job<'a>)>> + Send,
+        take: impl FnMut(T, CaseResult) + Send,
     ) -> Result<()> {
-        self.pool.install(|| items.par_bridge().try_for_each(work))
+        let take = Mutex::new(take);
+        let work = |job: Result<_>| {
+            let (result, tag) = job.and_then(|(tag, job)| Ok((self.one(&job)?, tag)))?;
+            take.lock().unwrap_or_else(PoisonError::into_inner)(tag, result);
+            Ok(())
+        };
+        self.pool.install(|| jobs.par_bridge().try_for_each(work))
     }
 
-    /// Puts the result of each job in its place among `cases`.
-    fn fill(
-        &self,
-        cases: &mut [CaseResult],
-        jobs: Vec<(usize, Job<'_>)>,
-        is_slow: bool,
-    ) -> Result<()> {
-        let (progress, cases) = (is_slow.then(|| Progress::new(jobs.len())), Mutex::new(cases));
-        self.each(jobs.into_iter(), |(index, job)| {
-            let result = self.one(&job)?;
+    /// Puts the result of each job in its place in the report.
+    fn fill(&self, report: &mut Report, jobs: Vec<(usize, Job<'_>)>) -> Result<()> {
+        let is_slow = |job: &Job<'_>| {
+            !matches!((&self.candidate, job.venue), (Candidate::Reference, Venue::Recorded(_)))
+        };
+        let progress = jobs.iter().any(|(_, job)| is_slow(job)).then(|| Progress::new(jobs.len()));
+        self.each(jobs.into_iter().map(Ok), |index, result| {
             progress.iter().for_each(|progress| progress.step(&result.name));
-            cases.lock().unwrap_or_else(PoisonError::into_inner)[index] = result;
-            Ok(())
+            report.cases[index] = result;
         })
     }
 
@@ -108,7 +106,9 @@ impl Engine {
     async fn rule_on(&self, Job { scenario, codex, venue, times, .. }: &Job<'_>) -> Result<Ruling> {
         for _ in 0..*times {
             let ruling = match (venue.recording(scenario, codex).await, &self.candidate) {
-                (Ok(recording), candidate) => candidate.examine(scenario, codex, recording).await?,
+                (Ok(recording), candidate) => {
+                    candidate.examine(Sitting { scenario, codex, recording }).await?
+                }
                 // `run` tests the scenario too. Nobody else is to blame for a faulty one.
                 (Err(error), Candidate::Reference) => {
                     Ruling::new(Verdict::Fail, format!("{error:#}"))

@@ -8,13 +8,9 @@ use fastrand::Rng;
 use semver::Version;
 use serde_json::{Value, json};
 
-use crate::{
-    protocol::{
-        MAIN, Names, Verb, exchanges,
-        schema::{Room, Schema, Validator},
-    },
-    scenario::{Answering, Label, OneOrMany, Reported, Rule, Scenario, corpus::Corpus},
-};
+use crate::protocol::schema::{Room, Schema, Validator};
+use crate::protocol::{MAIN, Names, Verb, exchanges};
+use crate::scenario::{Answering, Label, OneOrMany, Reported, Rule, Scenario, corpus::Corpus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mutation {
@@ -181,12 +177,8 @@ fn evolutions(
     schema.openings(definition, frame.json.pointer(at).unwrap_or(&Value::Null), at, &mut openings);
     let set = |pointer: &str, value: Value| {
         let summary = format!("{} has {value} at {pointer}", frame.method);
-        Mutation::new(
-            0,
-            "UNK-3",
-            summary,
-            json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } }),
-        )
+        let edit = json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } });
+        Mutation::new(0, "UNK-3", summary, edit)
     };
     for opening in openings {
         match opening {
@@ -247,12 +239,8 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
         for (stage, rule, what, insert) in &kinds {
             let mut insert = insert.clone();
             insert["after"] = frame.pattern.clone();
-            mutations.push(Mutation::new(
-                *stage,
-                rule,
-                format!("{what} follows {}", frame.method),
-                json!({ "insert": insert }),
-            ));
+            let summary = format!("{what} follows {}", frame.method);
+            mutations.push(Mutation::new(*stage, rule, summary, json!({ "insert": insert })));
         }
     }
     mutations
@@ -260,43 +248,20 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
 
 /// Other ids, orders and cuts.
 fn timings(frames: &[Sent]) -> Vec<Mutation> {
-    let mut mutations = vec![
-        Mutation::new(
-            7,
-            "WIRE-1",
-            "writes end anywhere".into(),
-            json!({ "deliver": { "chunks": 0 } }),
-        ),
-        Mutation::new(
-            7,
-            "TURN-6",
-            "all that is ready comes in one write".into(),
-            json!({ "deliver": "at_once" }),
-        ),
-        Mutation::new(
-            5,
-            "TURN-6",
-            "turn/started overtakes its response".into(),
-            json!({ "move": { "frame": { "reply_to": Verb::TurnStart.name() }, "after": Verb::TurnStarted.name() } }),
-        ),
-    ];
+    let mut mutations = Vec::new();
+    let mut add = |stage, rule, summary: &str, transform| {
+        mutations.push(Mutation::new(stage, rule, summary.into(), transform))
+    };
+    add(7, "WIRE-1", "writes end anywhere", json!({ "deliver": { "chunks": 0 } }));
+    add(7, "TURN-6", "all that is ready comes in one write", json!({ "deliver": "at_once" }));
+    let late = json!({ "frame": { "reply_to": Verb::TurnStart.name() }, "after": Verb::TurnStarted.name() });
+    add(5, "TURN-6", "turn/started overtakes its response", json!({ "move": late }));
     for frame in frames.iter().filter(|frame| frame.is_request) {
         let transform = json!({ "renumber": { "request": frame.pattern, "id": "future-id" } });
-        mutations.push(Mutation::new(
-            4,
-            "APR-7",
-            format!("{} has a string for its id", frame.method),
-            transform,
-        ));
+        add(4, "APR-7", &format!("{} has a string for its id", frame.method), transform);
     }
-    if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != "main"))
-    {
-        mutations.push(Mutation::new(
-            6,
-            "KID-2",
-            "the threads take other turns to speak".into(),
-            json!({ "interleave": 0 }),
-        ));
+    if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != MAIN)) {
+        add(6, "KID-2", "the threads take other turns to speak", json!({ "interleave": 0 }));
     }
     mutations
 }

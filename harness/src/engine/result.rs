@@ -1,20 +1,16 @@
 //! What a run comes to, whichever command made it.
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use semver::Version;
 use serde::Serialize;
 
 use super::Interrupted;
-use crate::{
-    platform::{files, terminal},
-    scenario::{Label, Scenario},
-    subject::{Ruling, Verdict},
-};
+use crate::platform::{files, terminal};
+use crate::scenario::{Label, Scenario};
+use crate::subject::{Ruling, Verdict};
 
 #[derive(Default)]
 pub struct Report {
@@ -107,7 +103,11 @@ impl CaseResult {
 
     /// A case that is yet to run.
     pub(super) fn waiting(scenario: &Scenario, codex: &Version) -> Self {
-        Self::new(scenario, codex, Ruling::new(Verdict::Skipped, "the run stopped first"))
+        Self::skipped(scenario, codex, "the run stopped first")
+    }
+
+    pub(super) fn skipped(scenario: &Scenario, codex: &Version, why: &str) -> Self {
+        Self::new(scenario, codex, Ruling::new(Verdict::Skipped, why))
     }
 
     /// It failed and nobody said that it would, or it passed and somebody said that it would not.

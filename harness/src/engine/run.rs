@@ -1,26 +1,21 @@
 //! The jobs of `run`: each scenario on each version, for the reference reducer.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::{CaseResult, Engine, Job, Report};
-use crate::{
-    platform::terminal::quoted,
-    protocol::{Codex, INSTALL_FOLDER, version},
-    scenario::{
-        self, Scenario,
-        corpus::{Corpus, DEFAULT_FOLDER},
-    },
-    server::{Studio, Venue},
-    subject::Candidate,
-};
+use crate::platform::terminal::quoted;
+use crate::protocol::{Codex, INSTALL_FOLDER, version};
+use crate::scenario;
+use crate::scenario::Scenario;
+use crate::scenario::corpus::{Corpus, DEFAULT_FOLDER};
+use crate::server::{Studio, Venue};
+use crate::subject::Candidate;
 
 #[derive(clap::Args)]
 pub struct RunPlan {
@@ -63,11 +58,8 @@ impl RunPlan {
         let path = self.corpus.clone().unwrap_or(DEFAULT_FOLDER.into());
         let (folder, studio) =
             (Corpus::Folder(path.clone()), self.live.then(|| self.studio()).transpose()?);
-        ensure!(
-            self.live || self.corpus.is_none() || !folder.versions().is_empty(),
-            "{} holds no corpus",
-            path.display()
-        );
+        let is_usable = self.live || self.corpus.is_none() || !folder.versions().is_empty();
+        ensure!(is_usable, "{} holds no corpus", path.display());
         let mut jobs = Vec::new();
         for scenario in &scenarios {
             let (venue, versions) = self.venue(scenario, &folder, studio.as_ref());
@@ -80,17 +72,11 @@ impl RunPlan {
             .map(Version::to_string)
             .collect::<Vec<_>>()
             .join(", ");
-        match &studio {
-            Some(studio) => ensure!(
-                !jobs.is_empty(),
-                "none of these scenarios applies to codex {}",
-                studio.codex.version
-            ),
-            None => ensure!(
-                !jobs.is_empty(),
-                "no corpus has a version of codex that fits; the built-in ones are {known}"
-            ),
-        }
+        let live = studio
+            .as_ref()
+            .map(|studio| format!("none of these applies to codex {}", studio.codex.version));
+        let offline = format!("no corpus has a version that fits; the built-in ones are {known}");
+        ensure!(!jobs.is_empty(), live.unwrap_or(offline));
 
         Ok(Report::of("run", |report| {
             report.cases =
@@ -104,7 +90,7 @@ impl RunPlan {
             jobs.sort_by_key(|(_, job)| job.scenario.file.from.is_some());
             let engine =
                 Engine::new(Candidate::Reference, self.jobs, if self.live { 2 } else { 1 })?;
-            engine.fill(&mut report.cases, jobs, self.live)?;
+            engine.fill(report, jobs)?;
             studio.iter().filter(|_| self.save).try_for_each(|studio| studio.save(&path))
         }))
     }

@@ -1,24 +1,21 @@
 //! What `check` and `fuzz` share: the driver's flags, and the first case.
 
-use std::{
-    ffi::OsString,
-    num::{NonZeroU32, NonZeroUsize},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::{CaseResult, Engine, Job, Report};
-use crate::{
-    platform::terminal::{self, quoted},
-    protocol::version,
-    scenario::{self, Scenario},
-    server::Venue,
-    subject::{Candidate, Program, Verdict},
-};
+use crate::platform::terminal::{self, quoted};
+use crate::protocol::version;
+use crate::scenario;
+use crate::scenario::Scenario;
+use crate::server::Venue;
+use crate::subject::{Candidate, Program, Verdict};
 
 #[derive(clap::Args)]
 pub struct Trial {

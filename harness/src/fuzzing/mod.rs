@@ -11,11 +11,10 @@ use std::collections::BTreeSet;
 
 use arbitrary::{Arbitrary, Unstructured};
 pub use codex_projection::fuzzing::Check;
-use codex_projection::{
-    Record, Recording,
-    fuzzing::{Cursor, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod},
-    surface,
+use codex_projection::fuzzing::{
+    Cursor, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod,
 };
+use codex_projection::{Record, Recording, surface};
 pub use finding::Finding;
 pub use parsers::{Log, ScenarioFile};
 pub use redact::Leak;

@@ -2,19 +2,14 @@
 
 use std::path::Path;
 
-use codex_projection::{
-    Frame, Recording, Side, corpus,
-    fuzzing::{Check, assert_round_trip},
-    surface::PINNED_VERSION,
-    whole_input,
-};
+use codex_projection::fuzzing::{Check, assert_round_trip};
+use codex_projection::surface::PINNED_VERSION;
+use codex_projection::{Frame, Recording, Side, corpus, whole_input};
 use serde_json::{Value, json};
 
-use crate::{
-    scenario::{Cause, Label, Scenario, from_yaml},
-    subject::judge::{judge, reference},
-    tools::import,
-};
+use crate::scenario::{Cause, Label, Scenario, from_yaml};
+use crate::subject::judge::{judge, reference};
+use crate::tools::import;
 
 /// Any bytes in a scenario's file.
 #[derive(Debug)]

@@ -3,19 +3,14 @@
 use std::{collections::HashSet, io, sync::Arc, time::Duration};
 
 use arbitrary::Arbitrary;
-use codex_projection::{
-    Frame, Record, Side,
-    fuzzing::{Check, real_session, session_seeds},
-};
+use codex_projection::fuzzing::{Check, real_session, session_seeds};
+use codex_projection::{Frame, Record, Side};
 use serde_json::{Value, json};
 
-use crate::{
-    protocol::{
-        Verb::{self, *},
-        payload::About,
-    },
-    server::replay::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest},
-};
+use crate::protocol::Verb;
+use crate::protocol::Verb::*;
+use crate::protocol::payload::About;
+use crate::server::replay::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest};
 
 const METHODS: [Verb; 8] = [
     ThreadStart,

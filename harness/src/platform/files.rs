@@ -1,10 +1,9 @@
 //! Reading files as text, and writing them whole.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read, Write},
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::io;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -31,19 +30,14 @@ pub fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
 
 /// A whole file of at most `limit` bytes, which is a number of MiB.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    let mut bytes = Vec::new();
+    let (mut bytes, name) = (Vec::new(), path.display());
     let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        bytes.len() <= limit,
-        "{}: larger than the limit of {} MiB",
-        path.display(),
-        limit >> 20
-    );
+    read.with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() <= limit, "{name}: larger than the limit of {} MiB", limit >> 20);
     String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = before.split(|byte| *byte == b'\n').count();
-        anyhow::anyhow!("{}:{line}: not UTF-8; save the file as UTF-8", path.display())
+        anyhow::anyhow!("{name}:{line}: not UTF-8; save the file as UTF-8")
     })
 }
 
@@ -68,11 +62,8 @@ pub fn write_as(mode: u32, path: &Path, bytes: &[u8]) -> Result<()> {
 /// Fails if `path` is a file with something in it, unless `force`.
 pub fn refuse_to_overwrite(path: &Path, force: bool) -> Result<()> {
     let occupied = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    ensure!(
-        force || !occupied,
-        "{} already exists; choose another name, or pass --force",
-        path.display()
-    );
+    let name = path.display();
+    ensure!(force || !occupied, "{name} already exists; choose another name, or pass --force");
     Ok(())
 }
 
@@ -95,10 +86,8 @@ pub fn under(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     if !root.is_dir() {
         return Ok(vec![root.into()]);
     }
-    let paths = walkdir::WalkDir::new(root)
-        .sort_by_file_name()
-        .into_iter()
-        .map(|entry| Ok(entry?.into_path()));
+    let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
+    let paths = entries.map(|entry| Ok(entry?.into_path()));
     let mut paths = paths.collect::<Result<Vec<_>>>()?;
     paths.retain(|path| !path.is_dir() && has_extension(path, extensions));
     Ok(paths)

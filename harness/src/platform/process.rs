@@ -1,12 +1,10 @@
 //! Starting processes, and ending them with all that they started.
 
-use std::{
-    ffi::OsString,
-    io,
-    path::Path,
-    process::{Command, ExitStatus},
-    sync::RwLock,
-};
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::RwLock;
 
 pub use process_wrap::std::ChildWrapper;
 use process_wrap::tokio::CommandWrap;

@@ -1,10 +1,9 @@
 //! Printing. Recorded text is untrusted, so nothing reaches a terminal that it would act on.
 
-use std::{
-    borrow::Cow,
-    fmt::Display,
-    io::{self, IsTerminal, Write},
-};
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io;
+use std::io::{IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 

@@ -1,29 +1,21 @@
-//! What Unix does in its own way. `windows.rs` has the same names.
+//! What Unix does in its own way. Another system needs a file with the same names.
 
-use std::{
-    fs::{File, OpenOptions, Permissions},
-    io::{self, ErrorKind, Read, Write},
-    os::{
-        fd::{AsFd, FromRawFd, OwnedFd},
-        unix::{
-            fs::{FileTypeExt, OpenOptionsExt, PermissionsExt},
-            process::ExitStatusExt,
-        },
-    },
-    path::Path,
-    process::{Command, ExitStatus},
-};
+use std::fs::{File, OpenOptions, Permissions};
+use std::io;
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
 
 use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
-use rustix::{
-    event::{PollFd, PollFlags, poll},
-    process::{Pid, Signal, kill_process},
-};
-use signal_hook::{
-    consts::signal::*,
-    iterator::{SignalsInfo, exfiltrator::WithOrigin},
-    low_level::{self, siginfo::Cause},
-};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::signal::*;
+use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
+use signal_hook::low_level;
+use signal_hook::low_level::siginfo::Cause;
 use tokio::net::{UnixListener, UnixStream};
 
 pub type LocalListener = UnixListener;

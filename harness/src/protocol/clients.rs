@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use codex_projection::{Body, Record, recording::DEFAULT_CLIENT};
 
 /// The clients of a recording, in the order they first connect.
@@ -27,13 +27,8 @@ pub fn free_client_name(is_taken: impl Fn(&str) -> bool) -> String {
 
 /// Fails if a client is wanted that is not among `clients`.
 pub fn ensure_client(clients: &[&str], wanted: Option<&str>) -> Result<()> {
-    ensure!(
-        wanted.is_none_or(|wanted| clients.contains(&wanted)),
-        "no client is named `{}`; the recording has: {}",
-        wanted.unwrap_or_default(),
-        clients.join(", ")
-    );
-    Ok(())
+    let Some(name) = wanted.filter(|name| !clients.contains(name)) else { return Ok(()) };
+    bail!("no client is named `{name}`; the recording has: {}", clients.join(", "))
 }
 
 /// For each record, whether `client` saw it, or else the first client. No client sees a mark.

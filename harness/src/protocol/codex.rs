@@ -1,10 +1,8 @@
 //! A codex binary: finding it, installing it, and running it where it can reach nothing of the user's.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use semver::Version;
@@ -62,11 +60,8 @@ impl Codex {
                 .arg(draft.path());
             let output =
                 npm.arg(format!("@openai/codex@{version}")).output().context("cannot run npm")?;
-            ensure!(
-                output.status.success(),
-                "npm failed:\n{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            ensure!(output.status.success(), "npm failed:\n{stderr}");
             if prefix.exists() {
                 std::fs::remove_dir_all(&prefix)?;
             }
@@ -111,11 +106,7 @@ fn isolated(path: &Path, home: &Path) -> Command {
 
 /// The executable itself, and not the Node script that launches it.
 fn native_binary(prefix: &Path) -> Option<PathBuf> {
-    let files = walkdir::WalkDir::new(prefix)
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
-    files
-        .map(walkdir::DirEntry::into_path)
-        .find(|path| path.file_name().is_some_and(|name| name == "codex"))
+    let entries = walkdir::WalkDir::new(prefix).into_iter().flatten();
+    let mut files = entries.filter(|entry| entry.file_type().is_file());
+    files.find(|file| file.file_name() == "codex").map(walkdir::DirEntry::into_path)
 }

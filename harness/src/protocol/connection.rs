@@ -1,33 +1,23 @@
 //! The connection layer: frames over pipes, or over a WebSocket on TCP or a Unix socket.
 
-use std::{
-    fmt, io,
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    pin::Pin,
-    str::FromStr,
-    time::Duration,
-};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::str::FromStr;
+use std::time::Duration;
+use std::{fmt, io};
 
 use codex_projection::wire::MAX_FRAME_BYTES;
-use futures_util::{
-    Sink, SinkExt, StreamExt, sink,
-    stream::{self, BoxStream, SplitStream},
-};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
-};
-use tokio_tungstenite::{
-    WebSocketStream,
-    tungstenite::{
-        self, Message,
-        client::IntoClientRequest,
-        handshake::server::{ErrorResponse, Request, Response},
-        http::{HeaderMap, StatusCode, header},
-        protocol::WebSocketConfig,
-    },
-};
+use futures_util::stream::{BoxStream, SplitStream};
+use futures_util::{Sink, SinkExt, StreamExt, sink, stream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::handshake::server::{ErrorResponse, Request, Response};
+use tokio_tungstenite::tungstenite::http::{HeaderMap, StatusCode, header};
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::{WebSocketStream, tungstenite};
 
 use crate::{platform::os, protocol::lines::Lines};
 

@@ -3,10 +3,8 @@
 use std::{io::BufRead, ops::Range, path::Path, sync::mpsc, thread};
 
 use anyhow::{Context, Result, anyhow};
-use codex_projection::{
-    Body, Header, Record, Recording,
-    recording::{CutLine, Decoder, Entry, Problem, ReadError},
-};
+use codex_projection::recording::{CutLine, Decoder, Entry, Problem, ReadError};
+use codex_projection::{Body, Header, Record, Recording};
 
 use crate::platform::{files, terminal};
 

@@ -6,14 +6,9 @@ use anyhow::{Context, Result, anyhow};
 use codex_projection::recording::DEFAULT_CLIENT;
 
 use super::{Ends, FileSink, Process, Recorder, relay};
-use crate::{
-    platform::{os, process::Exit, terminal},
-    protocol::{
-        argv,
-        connection::{Endpoint, Listener},
-        header_now,
-    },
-};
+use crate::platform::{os, process::Exit, terminal};
+use crate::protocol::connection::{Endpoint, Listener};
+use crate::protocol::{argv, header_now};
 
 pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> {
     match argv::listen_url(&words) {

@@ -1,19 +1,15 @@
 //! A recording on disk. Trouble with the disk ends the recording, never the session.
 
-use std::{
-    fs::File,
-    io::{ErrorKind, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::io::{ErrorKind, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use codex_projection::{Frame, Header, Record, Side};
 
 use super::Sink;
-use crate::platform::{
-    files::{self, PRIVATE},
-    os, terminal,
-};
+use crate::platform::files::PRIVATE;
+use crate::platform::{files, os, terminal};
 
 /// The header's line is padded to this length, to leave room for the codex version.
 const HEADER_BYTES: usize = 160;

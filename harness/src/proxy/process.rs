@@ -2,24 +2,18 @@
 //!
 //! The pumps are plain threads, because tokio cannot cancel a read of stdin.
 
-use std::{
-    fs::File,
-    io,
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread::{self, JoinHandle},
-};
+use std::fs::File;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::{io, thread};
 
-use codex_projection::{
-    Body, Side,
-    wire::{Line, LineSplitter, MAX_FRAME_BYTES},
-};
+use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
+use codex_projection::{Body, Side};
 
 use super::Recorder;
-use crate::platform::{
-    os,
-    process::{ChildWrapper, Exit},
-};
+use crate::platform::os;
+use crate::platform::process::{ChildWrapper, Exit};
 
 /// The client's side of a server's stdio.
 pub struct Ends {

@@ -1,9 +1,7 @@
 //! Puts the records of every stream in one order, with their times, and masks them.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use codex_projection::{Body, Record, recording::mask::Masker};
 
@@ -44,14 +42,8 @@ pub(super) struct Batch<'a> {
 impl Recorder {
     /// Begins a recording.
     pub fn new(sink: impl Sink + 'static) -> Self {
-        let (sink, masker) = (Box::new(sink), Masker::default());
-        Self(Arc::new(Mutex::new(Ledger {
-            sink,
-            masker,
-            began: Instant::now(),
-            procs: 0,
-            conns: 0,
-        })))
+        let (sink, masker, began) = (Box::new(sink), Masker::default(), Instant::now());
+        Self(Arc::new(Mutex::new(Ledger { sink, masker, began, procs: 0, conns: 0 })))
     }
 
     /// Records that a server started, and returns its number.

@@ -1,31 +1,22 @@
 //! Relays WebSocket connections to a server, and records their messages.
 
-use std::{
-    collections::HashSet,
-    io,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::collections::HashSet;
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
-use futures_util::{
-    SinkExt, StreamExt,
-    stream::{SplitSink, SplitStream},
-};
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
 use tokio::task::JoinSet;
-use tokio_tungstenite::tungstenite::{
-    self, Message,
-    http::{HeaderMap, header},
-};
+use tokio_tungstenite::tungstenite;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::http::{HeaderMap, header};
 
 use super::Recorder;
-use crate::{
-    platform::terminal,
-    protocol::{
-        clients::free_client_name,
-        connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake},
-    },
-};
+use crate::platform::terminal;
+use crate::protocol::clients::free_client_name;
+use crate::protocol::connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake};
 
 /// How long a server that has just been started may take to listen.
 const START_UP: Duration = Duration::from_secs(30);

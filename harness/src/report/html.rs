@@ -3,14 +3,10 @@
 use maud::html;
 
 use super::text::{explanation, summary};
-use crate::{
-    engine::Report,
-    platform::terminal::inert,
-    tools::show::{
-        Timeline,
-        html::{page, view},
-    },
-};
+use crate::engine::Report;
+use crate::platform::terminal::inert;
+use crate::tools::show::Timeline;
+use crate::tools::show::html::{page, view};
 
 /// The cases as a table. Each failure opens to its explanation and its timeline.
 pub fn of(report: &Report) -> String {

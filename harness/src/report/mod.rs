@@ -9,10 +9,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::{
-    engine::Report,
-    platform::{files, terminal},
-};
+use crate::engine::Report;
+use crate::platform::{files, terminal};
 
 #[derive(clap::Args)]
 pub struct Formats {

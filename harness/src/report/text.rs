@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    engine::{CaseResult, Report},
-    platform::terminal::shorten,
-    scenario::Rule,
-    subject::{Ruling, Verdict},
-};
+use crate::engine::{CaseResult, Report};
+use crate::platform::terminal::shorten;
+use crate::scenario::Rule;
+use crate::subject::{Ruling, Verdict};
 
 pub const STALE: &str = "it passes, so take it out of the expected failures";
 
@@ -48,11 +46,8 @@ pub fn of(report: &Report) -> String {
         format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", ruling.detail)
     }));
     lines.extend(stopped);
-    lines.push(format!(
-        "\nscenarios: {kinds}; on codex {}; {:.2} s",
-        report.codex,
-        report.took.as_secs_f64()
-    ));
+    let took = report.took.as_secs_f64();
+    lines.push(format!("\nscenarios: {kinds}; on codex {}; {took:.2} s", report.codex));
     format!("{}\n{} passed, {count} failed", lines.join("\n"), shown.len() - count)
 }
 

@@ -6,11 +6,9 @@ use anyhow::{Context, Result, bail};
 use codex_projection::{Recording, corpus};
 use semver::Version;
 
-use crate::{
-    platform::files,
-    protocol::version,
-    scenario::{Scenario, retime},
-};
+use crate::platform::files;
+use crate::protocol::version;
+use crate::scenario::{Scenario, retime};
 
 /// Where `run --live --save` writes, unless a flag says otherwise.
 pub(crate) const DEFAULT_FOLDER: &str = "corpora";

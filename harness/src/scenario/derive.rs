@@ -4,10 +4,8 @@ use codex_projection::{Body, Record, Recording, Side, recording::rewrite::Kind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{
-    Pattern,
-    shorthand::{Text, short},
-};
+use super::Pattern;
+use super::shorthand::{Text, short};
 use crate::protocol::{Delivery, Mark, Names, Verb};
 
 /// The most bytes that the transforms of one scenario may grow a recording to.

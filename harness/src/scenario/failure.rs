@@ -5,11 +5,9 @@ use std::fmt;
 use codex_projection::{Body, Record, Side};
 use serde_json::Value;
 
-use crate::{
-    platform::terminal::{one_line, shorten},
-    protocol::{Names, Role, Verb},
-    scenario::Rule,
-};
+use crate::platform::terminal::{one_line, shorten};
+use crate::protocol::{Names, Role, Verb};
+use crate::scenario::Rule;
 
 const LINES: usize = 14;
 

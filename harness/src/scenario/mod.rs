@@ -18,7 +18,7 @@ mod validate;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use codex_projection::{Recording, surface::PINNED_VERSION};
 use semver::{Version, VersionReq};
 use serde::Deserialize;
@@ -37,7 +37,7 @@ pub(crate) use script::{Action, Script};
 pub(crate) use select::{base as built_in, load};
 pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
-pub(crate) use step::{Aim, Answer, Input, Reply, Step, Stop, Word};
+pub(crate) use step::{Answer, Reply, Step, Stop, Word};
 
 use crate::platform::terminal::shorten;
 
@@ -123,11 +123,8 @@ impl fmt::Display for Label {
 impl Scenario {
     /// Parses the text of the file at `path`. An error names the file and the line.
     pub fn parse(path: &str, text: &str) -> Result<Self> {
-        ensure!(
-            text.len() <= MAX_SCENARIO_BYTES,
-            "{path}: larger than the limit of {} MiB",
-            MAX_SCENARIO_BYTES >> 20
-        );
+        let limit = MAX_SCENARIO_BYTES >> 20;
+        ensure!(text.len() <= MAX_SCENARIO_BYTES, "{path}: larger than the limit of {limit} MiB");
         let file: File = from_yaml(path, text)?;
         validate::validate(&file).map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
         let name =
@@ -221,10 +218,14 @@ impl Scenario {
                     Some(_) => "its recording is stale: the script or the steps have changed",
                     None => "it has no recording",
                 };
-                anyhow::bail!(
-                    "{}: for codex {codex}, {problem}. {}",
-                    self.path,
-                    self.how_to_record(codex)
+                let or = if self.is_embedded {
+                    ""
+                } else {
+                    " or `codex-conform run --live --save FILE`"
+                };
+                let Self { path, name, .. } = self;
+                bail!(
+                    "{path}: for codex {codex}, {problem}. Run `just record {codex} {name}`{or}."
                 );
             }
         };
@@ -247,15 +248,6 @@ impl Scenario {
             resolved.collect()
         }
         resolve(&self.file.steps, codex)
-    }
-
-    fn how_to_record(&self, codex: &Version) -> String {
-        let by_path = if self.is_embedded {
-            String::new()
-        } else {
-            " or `codex-conform run --live --save FILE`".into()
-        };
-        format!("Run `just record {codex} {}`{by_path}.", self.name)
     }
 }
 

@@ -7,13 +7,10 @@ use codex_projection::corpus;
 use rayon::prelude::*;
 
 use super::{MAX_SCENARIO_BYTES, Scenario, corpus::Corpus, line_of};
-use crate::{
-    platform::files,
-    protocol::{
-        reader::{self, Numbered},
-        version::version,
-    },
-};
+use crate::platform::files;
+use crate::protocol::reader;
+use crate::protocol::reader::Numbered;
+use crate::protocol::version::version;
 
 /// The scenarios that came with this binary, by topic and then by name.
 pub fn embedded() -> Result<Vec<Scenario>> {

@@ -4,9 +4,9 @@
 use std::{fmt, marker::PhantomData};
 
 use codex_projection::wire::MAX_FRAME_BYTES;
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer};
 use serde::de::{
     Deserialize, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
-    value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer},
 };
 
 /// A list, which may be written as its one element.

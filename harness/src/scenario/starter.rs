@@ -5,15 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::{
-    platform::{
-        files,
-        terminal::{self, inert, quoted},
-    },
-    protocol::reader,
-    scenario::adopted,
-    tools::redact::redact,
-};
+use crate::platform::terminal::{inert, quoted};
+use crate::platform::{files, terminal};
+use crate::protocol::reader;
+use crate::scenario::adopted;
+use crate::tools::redact::redact;
 
 pub fn write(file: &Path, output: &Path, force: bool) -> Result<()> {
     let copy = output.with_extension("jsonl");

@@ -5,10 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::{
-    Expect, Pattern,
-    shorthand::{Abbreviated, short},
-};
+use super::shorthand::{Abbreviated, short};
+use super::{Expect, Pattern};
 use crate::protocol::MAIN;
 
 pub(super) fn main() -> String {

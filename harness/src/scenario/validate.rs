@@ -12,10 +12,7 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
     let mut steps = Vec::new();
     flatten(&file.steps, &mut steps);
     if file.check.is_none() && !steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
-        return Err((
-            1,
-            "the scenario has no `expect` step and no `check`, so it cannot fail".into(),
-        ));
+        return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
     }
     source(file)?;
     if let Some(case) = &file.check {
@@ -23,10 +20,8 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
         if rules.is_empty() || rules.iter().any(|rule| !rule.is_must) {
             let musts = RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id);
             let musts = musts.collect::<Vec<_>>().join(", ");
-            return Err((
-                line_of(case),
-                format!("a `check` cites rules that bind every client: {musts}"),
-            ));
+            let mistake = format!("a `check` cites rules that bind every client: {musts}");
+            return Err((line_of(case), mistake));
         }
     }
 

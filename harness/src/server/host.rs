@@ -1,20 +1,16 @@
 //! Keeps a stand-in in this process, and lends it to each process that a client starts as codex.
 
-use std::{
-    io::{self, Write},
-    net::{Ipv4Addr, Shutdown, TcpStream},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError, mpsc},
-};
+use std::io;
+use std::io::Write;
+use std::net::{Ipv4Addr, Shutdown, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use anyhow::Result;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-use super::{
-    Launch, Outflow, StandIn,
-    relay::{self, Hello, Ticket},
-    say, shim,
-};
+use super::relay::{Hello, Ticket};
+use super::{Launch, Outflow, StandIn, relay, say, shim};
 use crate::platform::{files, os, process::Exit};
 
 /// More than any command line, and than one read of stdin.

@@ -18,10 +18,8 @@ pub use host::Host;
 use tokio::sync::watch;
 pub use venue::{Studio, Venue};
 
-use crate::{
-    platform::{os, process::Exit, terminal::inert},
-    protocol::argv,
-};
+use crate::platform::{os, process::Exit, terminal::inert};
+use crate::protocol::argv;
 
 /// Takes bytes, each call as one write.
 pub type Outflow = Arc<dyn Fn(&[u8]) -> io::Result<()> + Send + Sync>;

@@ -2,13 +2,12 @@
 //!
 //! They talk over loopback TCP, in packets: a tag, a length and that many bytes.
 
-use std::{
-    ffi::OsString,
-    io::{self, Read, Write},
-    net::{SocketAddr, TcpStream},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::ffi::OsString;
+use std::io;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,8 @@
 //! A `codex` executable that runs this program, for clients that take only a path.
 
-use std::{
-    ffi::{OsStr, OsString},
-    io::Read,
-    path::{Path, PathBuf, absolute},
-};
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 

@@ -1,11 +1,9 @@
 //! Where a job's session comes from: a corpus, or real codex.
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use codex_projection::Recording;
@@ -13,14 +11,10 @@ use semver::Version;
 use tokio::sync::OnceCell;
 
 use super::live;
-use crate::{
-    platform::terminal,
-    protocol::Codex,
-    scenario::{
-        Failure, Scenario,
-        corpus::{self, Corpus},
-    },
-};
+use crate::platform::terminal;
+use crate::protocol::Codex;
+use crate::scenario::corpus::Corpus;
+use crate::scenario::{Failure, Scenario, corpus};
 
 #[derive(Clone, Copy)]
 pub enum Venue<'a> {

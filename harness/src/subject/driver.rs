@@ -1,30 +1,22 @@
 //! Puts one case to a client: it hosts a replay, runs the driver, and gathers the evidence.
 
-use std::{
-    path::Path,
-    sync::{Arc, mpsc},
-    time::{Duration, Instant},
-};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use codex_projection::{Record, Recording};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::{
-    Program, Ruling,
-    evidence::{End, Evidence, Task},
-    program::Run,
-};
-use crate::{
-    platform::process::Child,
-    protocol::header_now,
-    proxy::Recorder,
-    scenario::{DriverResult, Scenario},
-    server::{
-        Host,
-        replay::{Memory, Pace, Playbook, Replay},
-    },
-};
+use super::evidence::{End, Evidence, Task};
+use super::program::Run;
+use super::{Program, Ruling, Sitting};
+use crate::platform::process::Child;
+use crate::protocol::header_now;
+use crate::proxy::Recorder;
+use crate::scenario::DriverResult;
+use crate::server::Host;
+use crate::server::replay::{Memory, Pace, Playbook, Replay};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
 const START_UP_TIMEOUTS: u32 = 3;
@@ -35,11 +27,8 @@ const MOST_TIMEOUTS: u32 = 9;
 /// How long a driver may take to exit once its result is written.
 const LINGER: Duration = Duration::from_millis(500);
 
-pub(super) async fn examine(
-    program: &Program,
-    scenario: &Scenario,
-    recording: &Recording,
-) -> Result<Ruling> {
+pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Ruling> {
+    let Sitting { scenario, recording, .. } = on;
     let case = scenario.case().with_context(|| format!("{} has no `check`", scenario.path))?;
     let (run, task) = (Run::new()?, Task::of(case, recording));
     let ((sink, mut records), (witness, departures)) = (unbounded_channel(), mpsc::channel());

@@ -6,19 +6,14 @@ use anyhow::Result;
 use codex_projection::{Recording, Side};
 
 use super::{Ruling, Verdict};
-use crate::{
-    platform::terminal::shorten,
-    protocol::{
-        Role, Verb,
-        clients::view_of,
-        exchanges,
-        payload::{approves, input_text},
-        schema::{Schema, Validator},
-    },
-    scenario::{Answering, Capability, Case, DriverResult},
-    server::replay::{Departure, Deviation},
-    tools::lint::{Linter, Remark, Severity},
-};
+use crate::platform::terminal::shorten;
+use crate::protocol::clients::view_of;
+use crate::protocol::payload::{approves, input_text};
+use crate::protocol::schema::{Schema, Validator};
+use crate::protocol::{Role, Verb, exchanges};
+use crate::scenario::{Answering, Capability, Case, DriverResult};
+use crate::server::replay::{Departure, Deviation};
+use crate::tools::lint::{Linter, Remark, Severity};
 
 /// What a driver is told to do, read from the recording of its case.
 #[derive(Default)]
@@ -49,11 +44,9 @@ impl Task {
 
     pub fn variables(&self) -> [(&str, String); 4] {
         let name = self.needs.filter(|needs| *needs != Capability::Replace);
-        let prompt = |index: usize| {
-            self.prompts
-                .get(index)
-                .filter(|text| !text.is_empty())
-                .map_or("Go on.".into(), String::clone)
+        let prompt = |index: usize| match self.prompts.get(index) {
+            Some(text) if !text.is_empty() => text.clone(),
+            _ => "Go on.".into(),
         };
         [
             ("CONFORM_TASK", name.map_or("turn".into(), |name| name.to_string())),
@@ -65,10 +58,8 @@ impl Task {
 
     /// What the task calls for, and the client did not do.
     fn omission(&self, session: &Recording) -> Option<String> {
-        let sent: Vec<_> = exchanges(&session.records)
-            .filter(|said| said.from == Side::Client)
-            .map(|said| said.verb())
-            .collect();
+        let sent = exchanges(&session.records).filter(|said| said.from == Side::Client);
+        let sent: Vec<_> = sent.map(|said| said.verb()).collect();
         let has_read = sent.contains(&Verb::ThreadResume) || sent.contains(&Verb::ThreadRead);
         let missing = match self.needs {
             _ if sent.is_empty() => {
@@ -135,14 +126,10 @@ impl Evidence {
                 hang(format!("still busy after {cap:?}, the most that a case may take"))
             }
         };
-        let mut lines: Vec<_> = [Some(what), omission, misconduct.map(|remark| remark.message)]
-            .into_iter()
-            .flatten()
-            .collect();
-        let told = self
-            .departures
-            .iter()
-            .filter(|one| verdict != Verdict::Fail || one.kind != Deviation::Stall);
+        let mut lines = vec![what];
+        lines.extend(omission.into_iter().chain(misconduct.map(|remark| remark.message)));
+        let matters = |one: &&Departure| verdict != Verdict::Fail || one.kind != Deviation::Stall;
+        let told = self.departures.iter().filter(matters);
         let told: Vec<_> = told.map(|departure| format!("replay: {}", departure.message)).collect();
         lines.extend_from_slice(&told[told.len().saturating_sub(3)..]);
         Ok(Ruling { rule, session: Some(self.session), ..Ruling::new(verdict, lines.join("\n")) })
@@ -156,10 +143,8 @@ impl Evidence {
             wanted != Answering::Any && approves(answer) != (wanted == Answering::Accept)
         })?;
         let must = if wanted == Answering::Accept { "must" } else { "must not" };
-        Some(format!(
-            "the request {must} be approved; the answer was {}",
-            shorten(&answer.to_string(), 200)
-        ))
+        let answer = shorten(&answer.to_string(), 200);
+        Some(format!("the request {must} be approved; the answer was {answer}"))
     }
 
     /// The first thing in the client's answers that breaks a rule.

@@ -14,15 +14,13 @@ pub use program::Program;
 use semver::Version;
 use serde::Serialize;
 
+use self::judge::{judge, reference};
 use crate::scenario::{Failure, Scenario};
 
 pub enum Candidate {
     Reference,
-    /// With `is_watched` it is looked at after every record, and not only where a scenario has to.
-    Reducer {
-        program: Program,
-        is_watched: bool,
-    },
+    /// With true it is looked at after every record, and not only where a scenario has to.
+    Reducer(Program, bool),
     Driver(Program),
 }
 
@@ -54,23 +52,23 @@ pub struct Ruling {
     pub session: Option<Recording>,
 }
 
+/// A scenario, and the session on which it is judged.
+pub struct Sitting<'a> {
+    pub scenario: &'a Scenario,
+    pub codex: &'a Version,
+    pub recording: Recording,
+}
+
 impl Candidate {
-    pub async fn examine(
-        &self,
-        scenario: &Scenario,
-        codex: &Version,
-        recording: Recording,
-    ) -> Result<Ruling> {
+    pub async fn examine(&self, on: Sitting<'_>) -> Result<Ruling> {
         let ruling = match self {
-            Self::Reference => {
-                Ruling::of(&judge::judge(scenario, codex, &recording, &judge::reference))
+            Self::Reference => Ruling::of(&judge(on.scenario, on.codex, &on.recording, &reference)),
+            Self::Reducer(program, is_watched) => {
+                reducer::examine(program, *is_watched, &on).await?
             }
-            Self::Reducer { program, is_watched } => {
-                reducer::examine(program, *is_watched, scenario, codex, &recording).await?
-            }
-            Self::Driver(program) => driver::examine(program, scenario, &recording).await?,
+            Self::Driver(program) => driver::examine(program, &on).await?,
         };
-        let session = ruling.session.or(Some(recording)).filter(|_| ruling.verdict.is_failure());
+        let session = ruling.session.or(Some(on.recording)).filter(|_| ruling.verdict.is_failure());
         Ok(Ruling { session, ..ruling })
     }
 }

@@ -1,13 +1,11 @@
 //! Runs the user's program in a scratch folder.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    path::PathBuf,
-    process::{Command, Stdio},
-    time::Duration,
-};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;

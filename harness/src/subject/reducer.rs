@@ -3,16 +3,13 @@
 use std::{cell::RefCell, collections::BTreeMap, fs::File, rc::Rc};
 
 use anyhow::Result;
-use codex_projection::{Header, Record, Recording};
-use semver::Version;
+use codex_projection::{Header, Record};
 use serde_json::Value;
 
-use super::{
-    Program, Ruling, Verdict,
-    judge::{Subject, judge_closely},
-    program::Run,
-};
-use crate::{protocol::clients::view_of, scenario::Scenario};
+use super::judge::{Subject, judge};
+use super::program::Run;
+use super::{Program, Ruling, Sitting, Verdict};
+use crate::protocol::clients::view_of;
 
 /// The projection for each input that the judge asks about.
 type Projections = Rc<RefCell<BTreeMap<Vec<u8>, Value>>>;
@@ -21,18 +18,17 @@ type Projections = Rc<RefCell<BTreeMap<Vec<u8>, Value>>>;
 pub(super) async fn examine(
     program: &Program,
     is_watched: bool,
-    scenario: &Scenario,
-    codex: &Version,
-    recording: &Recording,
+    on: &Sitting<'_>,
 ) -> Result<Ruling> {
+    let Sitting { scenario, codex, recording } = on;
     let projections = Projections::default();
     let new = |header: &Header, client: &str| -> Box<dyn Subject> {
         let mut input = Vec::new();
         header.encode(&mut input);
         let is_seen = view_of(&recording.records, Some(client)).into_iter();
-        Box::new(Remote { input, is_seen, projections: projections.clone() })
+        Box::new(Remote { input, is_seen, is_watched, projections: projections.clone() })
     };
-    judge_closely(scenario, codex, recording, &new, is_watched);
+    judge(scenario, codex, recording, &new);
     for input in projections.take().into_keys() {
         let run = Run::new()?;
         std::fs::write(run.path("input"), &input)?;
@@ -55,13 +51,14 @@ pub(super) async fn examine(
             };
         return Ok(Ruling { stderr: run.stderr(), ..Ruling::new(verdict, what) });
     }
-    Ok(Ruling::of(&judge_closely(scenario, codex, recording, &new, is_watched)))
+    Ok(Ruling::of(&judge(scenario, codex, recording, &new)))
 }
 
 struct Remote {
     /// The recording so far, as its client saw it.
     input: Vec<u8>,
     is_seen: std::vec::IntoIter<bool>,
+    is_watched: bool,
     projections: Projections,
 }
 
@@ -88,5 +85,9 @@ impl Subject for Remote {
 
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn is_watched(&self) -> bool {
+        self.is_watched
     }
 }

@@ -3,10 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{
-    platform::terminal,
-    protocol::schema::{Change, Schema, drift},
-};
+use crate::platform::terminal;
+use crate::protocol::schema::{Change, Schema, drift};
 
 pub fn print(old_name: &str, new_name: &str, as_json: bool) -> Result<bool> {
     let (old, new) = (Schema::load(old_name)?, Schema::load(new_name)?);

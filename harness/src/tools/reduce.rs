@@ -5,10 +5,8 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::Result;
 use codex_projection::{Body, Reducer, recording::Entry};
 
-use crate::{
-    platform::terminal,
-    protocol::{clients::ensure_client, reader},
-};
+use crate::platform::terminal;
+use crate::protocol::{clients::ensure_client, reader};
 
 pub fn print(file: &Path, client: Option<&str>) -> Result<()> {
     let mut reducer = Reducer::new();

@@ -211,3 +211,83 @@ fn a_driver_that_never_stops_talking_is_not_called_silent() {
         .code(1)
         .stdout(contains("still busy after 9s").and(contains("silence").not()));
 }
+
+#[test]
+fn a_fault_between_two_expectations_shows_when_every_record_is_looked_at() {
+    // No expectation of the scenario looks at a message of two words.
+    let wrong = format!(
+        r#"out=$('{BINARY}' reduce -); case $out in *'"Hello from "'*) echo '{{"sessions":[]}}';; *) echo "$out";; esac"#
+    );
+    check(&Desk::new(), &["--reducer", "plain-turn"], &["sh", "-c", &wrong]).success();
+    check(&Desk::new(), &["--reducer", "--every-record", "plain-turn"], &["sh", "-c", &wrong])
+        .code(1)
+        .stdout(contains("is gone"));
+}
+
+#[test]
+fn the_reference_reducer_passes_as_another_program_too() {
+    check(&Desk::new(), &["--reducer"], &[BINARY, "reduce", "-"]).success();
+}
+
+#[test]
+fn the_codex_of_a_case_needs_no_environment_and_refuses_a_stranger() {
+    let desk = Desk::new();
+    let probes = r#"
+        env -i "$CODEX_BIN" --version > version
+        "$CODEX_BIN" login 2> refusal; echo $? >> refusal
+        sed 's/"secret":"/&x/' "$(dirname "$CODEX_BIN")/ticket" > forged
+        codex-conform relay forged -- --version > stolen"#;
+    desk.write("driver.sh", format!("{TURN}{probes}{NAIVE}"));
+    desk.shell("codex-conform check plain-turn -- sh driver.sh").assert().success();
+    assert_eq!(desk.read("version"), "codex-cli 0.142.5\n");
+    assert!(desk.read("refusal").ends_with("not for `login`\n2\n"), "{}", desk.read("refusal"));
+    assert_eq!(desk.read("stolen"), "");
+}
+
+#[test]
+fn every_command_that_judges_writes_every_report() {
+    let failing =
+        "title: Wrong\nfrom: plain-turn\ncheck: { rule: MSG-3, why: It differs., reply: Bye }";
+    let closed = format!(r#"{TURN} grep -q future "$heard" && exit 1{NAIVE}"#);
+    for (words, program) in [
+        (&["run", "wrong.yaml"][..], &[][..]),
+        (&["check", "wrong.yaml"], &["--", BINARY, "driver"]),
+        (&["check", "--reducer", "wrong.yaml"], &["--", BINARY, "reduce", "-"]),
+        (&["fuzz", "plain-turn", "--seed", "1"], &["--", "sh", "-c", &closed]),
+    ] {
+        let desk = Desk::new();
+        desk.write("wrong.yaml", failing);
+        let formats = ["--json", "report.json", "--junit", "junit.xml", "--html", "page.html"];
+        desk.run(&[words, &formats, program].concat()).code(1);
+        assert!(verdicts(&desk).values().any(|verdict| verdict == "fail" || verdict == "crash"));
+        assert!(desk.read("junit.xml").contains("<failure"), "{words:?}");
+        assert!(desk.read("page.html").contains(r#"class="timeline""#), "{words:?}");
+    }
+}
+
+fn listed(args: &[&str]) -> String {
+    let run = Desk::new().run(&[&["check", "--list"], args].concat()).success();
+    String::from_utf8(run.get_output().stdout.clone()).unwrap()
+}
+
+#[test]
+fn every_must_rule_has_a_client_case() {
+    for rule in codex_conform::scenario::RULES.iter().filter(|rule| rule.is_must) {
+        assert!(!listed(&["--filter", rule.id]).is_empty(), "no case cites {}", rule.id);
+    }
+}
+
+/// Users name these in their expected-failures files.
+#[test]
+fn the_cases_keep_their_names_and_need_only_the_basic_driver() {
+    let names = "plain-turn approval no-deltas retry-then-success failed-turn unknown-error-code \
+        unknown-notification unknown-field unknown-item unknown-message-phase unknown-turn-status \
+        unknown-request string-request-id colliding-request-id resolved-elsewhere elicitation \
+        child-completes-first child-fails child-speaks-last child-approval compaction-mid-turn \
+        completed-before-response whole-turn-in-one-write split-utf8 u2028 long-line-70k \
+        long-line-12m stderr-flood server-exit-mid-turn server-exit-mid-approval \
+        exit-after-completion overloaded";
+    let names: Vec<_> = names.split(' ').collect();
+    let list = listed(&names);
+    assert!(list.lines().count() == names.len() && !list.contains("(needs"), "{list}");
+}

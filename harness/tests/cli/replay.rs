@@ -123,8 +123,12 @@ fn a_passing_thread_that_comes_first_does_not_use_up_the_recorded_turn() {
 fn a_side_job_is_told_by_its_output_schema_and_never_by_its_words() {
     let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
     let side = passing_thread(&mut client);
-    let input = json!([{ "type": "text", "text": "Say hello." }, { "type": "text", "text": "Name it." }]);
-    client.call("turn/start", json!({ "threadId": side, "input": input, "outputSchema": { "type": "object" } }));
+    let input =
+        json!([{ "type": "text", "text": "Say hello." }, { "type": "text", "text": "Name it." }]);
+    client.call(
+        "turn/start",
+        json!({ "threadId": side, "input": input, "outputSchema": { "type": "object" } }),
+    );
     assert!(client.reply().as_str().unwrap().starts_with('{'));
 
     let main = passing_thread(&mut client);

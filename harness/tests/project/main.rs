@@ -3,6 +3,7 @@
 mod corpus;
 mod fuzzing;
 mod invariants;
+mod layers;
 mod rules;
 mod surface;
 

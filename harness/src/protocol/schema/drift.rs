@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use codex_projection::surface::{self, Direction, FieldRead};
 use serde::Serialize;
 
-use super::{
-    Schema,
-    shape::{Field, Shape, join, last},
-};
+use super::Schema;
+use super::shape::{Field, Shape, join, last};
 
 /// One difference between two schemas.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +35,12 @@ pub struct Change {
 struct Flow {
     from_client: bool,
     from_server: bool,
+}
+
+impl Flow {
+    fn may_lack(self) -> Option<&'static str> {
+        self.from_server.then_some("codex may leave it out")
+    }
 }
 
 /// Every change: the breaking ones first, and among those the ones that the reducer reads.
@@ -80,25 +84,12 @@ pub fn drift(old: &Schema, new: &Schema) -> Vec<Change> {
             has(old_shape, parent) && has(new_shape, parent)
         };
         for (path, value) in old_shape.values.symmetric_difference(&new_shape.values) {
-            if !is_shared(&join(path, "_")) {
-                continue;
-            } else if new_shape.values.contains(&(path.clone(), value.clone())) {
-                push(
-                    "value",
-                    "added",
-                    path,
-                    value.clone(),
-                    flow.from_server.then_some("a closed enum rejects it"),
-                );
-            } else {
-                push(
-                    "value",
-                    "removed",
-                    path,
-                    value.clone(),
-                    flow.from_client.then_some("codex refuses it"),
-                );
-            }
+            let (change, why) = match new_shape.values.contains(&(path.clone(), value.clone())) {
+                _ if !is_shared(&join(path, "_")) => continue,
+                true => ("added", flow.from_server.then_some("a closed enum rejects it")),
+                false => ("removed", flow.from_client.then_some("codex refuses it")),
+            };
+            push("value", change, path, value.clone(), why);
         }
         let paths: BTreeSet<_> = old_shape.fields.keys().chain(new_shape.fields.keys()).collect();
         for path in paths.into_iter().filter(|path| is_shared(path)) {
@@ -109,13 +100,7 @@ pub fn drift(old: &Schema, new: &Schema) -> Vec<Change> {
                 && new_shape.has_field(path, None)
             {
                 if !new_shape.tags.contains(path) {
-                    push(
-                        "field",
-                        "optional",
-                        path,
-                        "in some variants".into(),
-                        flow.from_server.then_some("codex may leave it out"),
-                    );
+                    push("field", "optional", path, "in some variants".into(), flow.may_lack());
                 }
                 continue;
             }
@@ -193,11 +178,7 @@ fn field_changes(
         (Some(old), Some(new)) => {
             match (old.required, new.required) {
                 (false, true) => changes.push(("required", types(new), must_send)),
-                (true, false) => changes.push((
-                    "optional",
-                    types(new),
-                    flow.from_server.then_some("codex may leave it out"),
-                )),
+                (true, false) => changes.push(("optional", types(new), flow.may_lack())),
                 _ => {}
             }
             if old.types != new.types {

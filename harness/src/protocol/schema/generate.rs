@@ -6,10 +6,8 @@ use anyhow::{Result, ensure};
 use codex_projection::surface::PINNED_VERSION;
 
 use super::Schema;
-use crate::{
-    platform::files,
-    protocol::{Codex, INSTALL_FOLDER},
-};
+use crate::platform::files;
+use crate::protocol::{Codex, INSTALL_FOLDER};
 
 /// Vendors the schema of `version`, from codex or from upstream's folder at a commit, and writes the
 /// tables if it is to be the pinned one. It returns a line that says what it did.
@@ -33,11 +31,8 @@ pub fn surface(
     if pin || version == PINNED_VERSION {
         files::write(TABLES.as_ref(), generate(&schema).as_bytes())?;
     }
-    Ok(format!(
-        "codex {version}: {} methods, sha256 {}",
-        schema.methods().len(),
-        schema.stamp.sha256
-    ))
+    let count = schema.methods().len();
+    Ok(format!("codex {version}: {count} methods, sha256 {}", schema.stamp.sha256))
 }
 
 /// The text of `src/surface/generated.rs`.

@@ -7,11 +7,9 @@ mod openings;
 mod shape;
 mod validate;
 
-use std::{
-    collections::HashMap,
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::corpus;
@@ -27,10 +25,8 @@ pub(crate) use openings::Room;
 pub use shape::Shape;
 pub use validate::{Flaw, Invalid, Validator};
 
-use crate::{
-    platform::files,
-    protocol::{Codex, payload::walk, scratch, version},
-};
+use crate::platform::files;
+use crate::protocol::{Codex, payload::walk, scratch, version};
 
 /// The file of an export that holds every definition.
 const BUNDLE: &str = "codex_app_server_protocol.schemas.json";
@@ -108,16 +104,10 @@ impl Schema {
         let export = |flags: &[&str]| {
             let out = home.path().join(format!("export{}", flags.len()));
             let mut command = codex.command(home.path());
-            let output = command
-                .args(["app-server", "generate-json-schema", "--out"])
-                .arg(&out)
-                .args(flags)
-                .output()?;
-            ensure!(
-                output.status.success(),
-                "codex exported no schema: {}",
-                String::from_utf8_lossy(&output.stderr)
-            );
+            command.args(["app-server", "generate-json-schema", "--out"]).arg(&out).args(flags);
+            let output = command.output()?;
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            ensure!(output.status.success(), "codex exported no schema: {stderr}");
             Self::from_folder(&out)
         };
         let (stable, mut schema) = (export(&[])?.methods(), export(&["--experimental"])?);
@@ -182,11 +172,8 @@ impl Schema {
                 return value.to_string();
             };
             let line = |(key, member): (&String, _)| {
-                format!(
-                    "{}:{}",
-                    Value::from(key.as_str()),
-                    write(member, key == "definitions" || key == "v2")
-                )
+                let member = write(member, key == "definitions" || key == "v2");
+                format!("{}:{member}", Value::from(key.as_str()))
             };
             format!("{{\n{}\n}}", members.iter().map(line).collect::<Vec<_>>().join(",\n"))
         }

@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::{
-    Schema, referenced,
-    shape::{alternatives, literals},
-};
+use super::shape::{alternatives, literals};
+use super::{Schema, referenced};
 
 /// A JSON pointer, and what the schema lets grow there.
 pub(crate) enum Room {

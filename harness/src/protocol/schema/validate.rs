@@ -1,9 +1,7 @@
 //! Checks the frames of a recording against a schema.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, PoisonError},
-};
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
 
 use anyhow::{Result, anyhow};
 use codex_projection::{Frame, Record, surface::Direction};
@@ -11,10 +9,8 @@ use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use serde_json::json;
 
 use super::{MethodSchema, Schema};
-use crate::{
-    platform::terminal::shorten,
-    protocol::{Exchanges, Said},
-};
+use crate::platform::terminal::shorten;
+use crate::protocol::{Exchanges, Said};
 
 /// A frame that its schema does not allow.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -173,11 +169,8 @@ fn causes(error: &ValidationError<'_>, report: &mut impl FnMut(String, String, F
         }
         None => {
             let (place, value) = value.get("type").map_or((place, value), |value| (tag, value));
-            report(
-                place,
-                format!("{} is not a known value", shorten(&value.to_string(), 60)),
-                Flaw::Other,
-            )
+            let shown = shorten(&value.to_string(), 60);
+            report(place, format!("{shown} is not a known value"), Flaw::Other)
         }
     }
 }

@@ -1,24 +1,20 @@
 //! Carries out a scenario's steps.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-    time::Duration,
-};
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
-    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId,
-    recording::DEFAULT_CLIENT, surface,
+    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Codex, Stage, scrub::scrub, wire::Wire};
 use crate::{
-    protocol::{Mark, Names, Verb, exchanges, header_now},
+    protocol::{Mark, Names, Said, Verb, exchanges, header_now},
     scenario::{
-        Aim, Answer, Failure, Input, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text,
-        line_of,
+        Answer, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
     },
 };
 
@@ -59,9 +55,7 @@ pub async fn record(
     let mut recording = Recording { header, records: runner.into_records() };
     let harness = std::env::current_exe().unwrap_or_else(|_| "codex-conform".into());
     let mut paths = vec![(stage.folder(), "/scratch"), (&harness, "codex-conform")];
-    paths.extend(
-        Some(&*codex.path).filter(|path| Path::is_absolute(path)).map(|path| (path, "codex")),
-    );
+    paths.extend(codex.path.is_absolute().then_some((&*codex.path, "codex")));
     scrub(&mut recording, &paths);
     Ok(recording)
 }
@@ -83,39 +77,25 @@ impl Runner<'_> {
     async fn step(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Start(target) => self.start(&target.thread, &target.params).await?,
-            Step::Turn(input) => self.turn(input).await?,
-            Step::Steer(input) => {
-                let steer = |commands: &mut Commands, state: &Reducer, thread: &ThreadId| {
-                    Ok(commands.steer(state, thread, &input.say)?.0)
-                };
-                self.command(&input.thread, &input.params, input.reply, steer).await?;
+            Step::Turn(input) | Step::Steer(input) => {
+                let mut params = input.params.clone();
+                if let Step::Turn(_) = step {
+                    if !self.names().0.contains_key(&input.thread) {
+                        self.start(&input.thread, &Map::new()).await?;
+                    }
+                    let policy = input.approvals.as_deref().map(Value::from);
+                    params.extend(Some("approvalPolicy".into()).zip(policy));
+                }
+                let request = self.command(step, &input.thread).await?;
+                self.call(request, &params, input.reply).await?;
             }
-            Step::Interrupt(target) => {
-                self.aim(target, |commands, state, thread| Ok(commands.interrupt(state, thread)?))
-                    .await?;
-            }
-            Step::Compact(target) => {
-                self.aim(target, |commands, _, thread| Ok(commands.compact(thread))).await?
-            }
-            Step::Resume(target) => {
-                self.aim(target, |commands, _, thread| Ok(commands.resume(thread))).await?
-            }
-            Step::Read(target) => {
-                let params =
-                    |thread: &ThreadId| json!({ "threadId": thread, "includeTurns": true });
-                self.aim(target, |commands, _, thread| {
-                    Ok(commands.request(Verb::ThreadRead.name(), params(thread))?)
-                })
-                .await?;
-            }
-            Step::Redrive(target) => {
-                self.aim(target, |commands, state, thread| {
-                    let dead = approval(state, thread, |row| row.redrivable);
-                    Ok(commands
-                        .redrive(state, &dead.context("no approval is offered for a re-drive")?)?
-                        .0)
-                })
-                .await?;
+            Step::Interrupt(aim)
+            | Step::Compact(aim)
+            | Step::Resume(aim)
+            | Step::Read(aim)
+            | Step::Redrive(aim) => {
+                let request = self.command(step, &aim.thread).await?;
+                self.call(request, &aim.params, aim.reply).await?;
             }
             Step::Answer(answer) => self.answer(answer).await?,
             Step::Request(step) => {
@@ -163,10 +143,8 @@ impl Runner<'_> {
                     (name.clone(), std::fs::read_to_string(self.stage.workspace().join(name)).ok())
                 };
                 let files = expect.files.keys().map(read).collect();
-                self.marks.push((
-                    self.wire.seen,
-                    Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() },
-                ));
+                let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
+                self.marks.push((self.wire.seen, mark));
             }
             Step::Server(_) | Step::When { .. } => bail!("this step cannot run live"),
         }
@@ -192,20 +170,6 @@ impl Runner<'_> {
         self.name_thread(name, &result)
     }
 
-    async fn turn(&mut self, input: &Input) -> Result<()> {
-        if !self.names().0.contains_key(&input.thread) {
-            self.start(&input.thread, &Map::new()).await?;
-        }
-        let mut params = input.params.clone();
-        params.extend(
-            input.approvals.iter().map(|policy| ("approvalPolicy".to_owned(), json!(policy))),
-        );
-        let submit = |commands: &mut Commands, _: &Reducer, thread: &ThreadId| {
-            Ok(commands.submit(thread, &input.say).0)
-        };
-        self.command(&input.thread, &params, input.reply, submit).await
-    }
-
     async fn answer(&mut self, answer: &Answer) -> Result<()> {
         let decision = match (&answer.result, answer.with) {
             (Some(result), _) => Decision::Result(result.clone()),
@@ -215,35 +179,31 @@ impl Runner<'_> {
         };
         let state = self.wire.reducers.get(&self.client).context("the client has not connected")?;
         let row = approval(state, &self.thread(&answer.thread)?, ApprovalRow::is_answerable);
-        let frame = Commands::answer(
-            state,
-            &row.context("no approval is waiting; `wait` for it first")?,
-            &decision,
-        )?;
-        self.wire.send(&self.client, frame).await.map(drop)
+        let row = row.context("no approval is waiting; `wait` for it first")?;
+        self.wire.send(&self.client, Commands::answer(state, &row, &decision)?).await.map(drop)
     }
 
-    async fn aim(
-        &mut self,
-        target: &Aim,
-        build: impl FnOnce(&mut Commands, &Reducer, &ThreadId) -> Result<Request>,
-    ) -> Result<()> {
-        self.command(&target.thread, &target.params, target.reply, build).await
-    }
-
-    /// Sends one of the library's commands, so that the corpus holds the frames that it builds.
-    async fn command(
-        &mut self,
-        thread: &str,
-        params: &Map<String, Value>,
-        reply: Reply,
-        build: impl FnOnce(&mut Commands, &Reducer, &ThreadId) -> Result<Request>,
-    ) -> Result<()> {
+    /// The library's command for a step, so that the corpus holds the frames that it builds.
+    async fn command(&mut self, step: &Step, thread: &str) -> Result<Request> {
         self.connect().await?;
-        let (thread, mut commands) = (self.thread(thread)?, self.commands().clone());
-        let request = build(&mut commands, &self.wire.reducers[&self.client], &thread)?;
-        *self.commands() = commands;
-        self.call(request, params, reply).await.map(drop)
+        let (thread, state) = (&self.thread(thread)?, &self.wire.reducers[&self.client]);
+        let commands =
+            self.commands.get_mut(&self.client).context("the client has not connected")?;
+        Ok(match step {
+            Step::Turn(input) => commands.submit(thread, &input.say).0,
+            Step::Steer(input) => commands.steer(state, thread, &input.say)?.0,
+            Step::Interrupt(_) => commands.interrupt(state, thread)?,
+            Step::Compact(_) => commands.compact(thread),
+            Step::Resume(_) => commands.resume(thread),
+            Step::Redrive(_) => {
+                let dead = approval(state, thread, |row| row.redrivable);
+                commands.redrive(state, &dead.context("no approval is offered for a re-drive")?)?.0
+            }
+            _ => commands.unchecked(
+                Verb::ThreadRead.name(),
+                json!({ "threadId": thread, "includeTurns": true }),
+            ),
+        })
     }
 
     /// Sends a request with `params` laid over its own, and returns its result.
@@ -262,13 +222,8 @@ impl Runner<'_> {
             return Ok(Value::Null);
         }
         let response = |wire: &Wire<'_>| {
-            let mut later =
-                exchanges(&wire.records[sent..]).filter(|said| said.frame.method().is_none());
-            Some(
-                sent + later
-                    .find(|said| said.request.as_ref().is_some_and(|open| open.at == 0))?
-                    .at,
-            )
+            let is_it = |said: &Said<'_>| said.request.as_ref().is_some_and(|open| open.at == 0);
+            Some(sent + exchanges(&wire.records[sent..]).find(is_it)?.at)
         };
         let method = frame["method"].as_str().unwrap_or_default();
         let index = self.wire.until(&format!("the response to {method}"), response).await?;
@@ -353,9 +308,9 @@ fn names(wire: &Wire<'_>) -> Names {
 /// The thread's oldest approval that is `wanted`.
 fn approval(
     state: &Reducer,
-    thread: &ThreadId,
-    wanted: impl Fn(&ApprovalRow) -> bool,
+    thread: &str,
+    wanted: fn(&ApprovalRow) -> bool,
 ) -> Option<ApprovalRow> {
     let approvals = state.changes(thread, Default::default())?.approvals;
-    approvals.into_iter().find(|row| row.thread == *thread && wanted(row))
+    approvals.into_iter().find(|row| *row.thread == *thread && wanted(row))
 }

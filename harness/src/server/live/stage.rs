@@ -1,21 +1,17 @@
 //! All that one run of codex needs around it: a scratch home, a workspace and the scripted model.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{
-    platform::process,
-    protocol::{Codex, payload::each_string, scratch},
-    scenario::Script,
-    server::model::Model,
-};
+use crate::platform::process;
+use crate::protocol::{Codex, payload::each_string, scratch};
+use crate::scenario::Script;
+use crate::server::model::Model;
 
 /// Dropping it ends every process that was started on it, and removes its folder.
 pub struct Stage {
@@ -42,12 +38,8 @@ impl Stage {
             format!("{key}={value}")
         });
         let model = Model::start(script).await?;
-        let stage = Self {
-            model,
-            codex: codex.clone(),
-            overrides: overrides.collect(),
-            folder: scratch()?,
-        };
+        let (codex, overrides) = (codex.clone(), overrides.collect());
+        let stage = Self { model, codex, overrides, folder: scratch()? };
         std::fs::create_dir(stage.home())?;
         std::fs::create_dir(stage.workspace())?;
         std::fs::write(stage.home().join("config.toml"), stage.config())?;

@@ -9,19 +9,16 @@ use anyhow::{Context, Result, bail};
 use codex_projection::{Body, Event, Record, Reducer, Side};
 use futures_util::{Sink, SinkExt, StreamExt};
 use tempfile::TempDir;
-use tokio::{
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 
 use super::Stage;
-use crate::{
-    platform::os,
-    protocol::connection::{Connection, Endpoint, Listener},
-    proxy::{self, Ends, Process, Recorder},
-    scenario::{Channel, Stop},
-    server::model::Board,
-};
+use crate::platform::os;
+use crate::protocol::connection::{Connection, Endpoint, Listener};
+use crate::proxy;
+use crate::proxy::{Ends, Process, Recorder};
+use crate::scenario::{Channel, Stop};
+use crate::server::model::Board;
 
 pub(super) struct Wire<'a> {
     stage: &'a Stage,
@@ -256,13 +253,8 @@ impl<'a> Wire<'a> {
                 .until("codex to listen", |wire| wire.records.iter().find_map(announced))
                 .await?;
         }
-        let relay = proxy::relay(
-            listener,
-            upstream,
-            self.recorder.clone(),
-            proc,
-            std::future::pending::<()>(),
-        );
+        let (recorder, never) = (self.recorder.clone(), std::future::pending::<()>());
+        let relay = proxy::relay(listener, upstream, recorder, proc, never);
         let server = self.server.as_mut().context("no server runs")?;
         server.relay.spawn(relay);
         Ok(())

@@ -2,29 +2,24 @@
 
 mod response;
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    convert::Infallible,
-    io,
-    net::{Ipv4Addr, SocketAddr},
-};
+use std::collections::{BTreeMap, VecDeque};
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 
-use axum::{
-    Router,
-    body::{Body, Bytes},
-    extract::{DefaultBodyLimit, State},
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-    routing::post,
-    serve::ListenerExt,
-};
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::serve::ListenerExt;
 use serde_json::Value;
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 
+use self::response::Responder;
 pub use crate::scenario::script::{Action, Script};
 
 /// A child's first request holds its spawn message, which is this and then its lane.
@@ -163,7 +158,8 @@ async fn respond(
     let (events, mut stream) = mpsc::unbounded_channel();
     let request = serde_json::from_str(&body).unwrap_or_default();
     tokio::spawn(async move {
-        let responder = response::Responder::new(lane, number, request, board, events.clone());
+        let (stem, draft) = (format!("{lane}_{number}"), response::Draft::default());
+        let responder = Responder { lane, stem, request, board, events: events.clone(), draft };
         tokio::select! {
             () = responder.play(actions) => {}
             () = events.closed() => {}

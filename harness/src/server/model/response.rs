@@ -7,13 +7,19 @@ use super::{Action, Board, LANE_MARKER};
 use crate::protocol::payload::each_string;
 
 pub(super) struct Responder {
-    lane: String,
+    pub lane: String,
     /// Makes ids that are unique in the scenario, and the same in every run.
-    stem: String,
+    pub stem: String,
+    pub request: Value,
+    pub board: watch::Sender<Board>,
+    pub events: mpsc::UnboundedSender<String>,
+    pub draft: Draft,
+}
+
+/// How far the response has got.
+#[derive(Default)]
+pub(super) struct Draft {
     items: usize,
-    request: Value,
-    board: watch::Sender<Board>,
-    events: mpsc::UnboundedSender<String>,
     next_id: Option<String>,
     next_phase: Option<String>,
     /// The open message, and its text so far.
@@ -21,27 +27,6 @@ pub(super) struct Responder {
 }
 
 impl Responder {
-    pub fn new(
-        lane: String,
-        number: usize,
-        request: Value,
-        board: watch::Sender<Board>,
-        events: mpsc::UnboundedSender<String>,
-    ) -> Self {
-        let stem = format!("{lane}_{number}");
-        Self {
-            lane,
-            stem,
-            items: 0,
-            request,
-            board,
-            events,
-            next_id: None,
-            next_phase: None,
-            open: None,
-        }
-    }
-
     pub async fn play(mut self, actions: Vec<Action>) {
         let id = format!("resp_{}", self.stem);
         self.emit("response.created", json!({ "response": { "id": id } }));
@@ -53,8 +38,8 @@ impl Responder {
                 Action::Delta(text) => self.delta(&text),
                 Action::Done(text) => self.finish_message(Some(text)),
                 Action::Think(parts) => self.think(&parts.0),
-                Action::Id(id) => self.next_id = Some(id),
-                Action::Phase(phase) => self.next_phase = Some(phase),
+                Action::Id(id) => self.draft.next_id = Some(id),
+                Action::Phase(phase) => self.draft.next_phase = Some(phase),
                 Action::Exec(command) => self.exec(&command).await,
                 Action::Patch(file) => {
                     let patch =
@@ -105,7 +90,7 @@ impl Responder {
     fn delta(&mut self, delta: &str) {
         let (item, text) = self.take_message();
         self.emit("response.output_text.delta", json!({ "delta": delta }));
-        self.open = Some((item, text + delta));
+        self.draft.open = Some((item, text + delta));
     }
 
     fn finish_message(&mut self, text: Option<String>) {
@@ -116,9 +101,9 @@ impl Responder {
 
     /// The open message, or a new one.
     fn take_message(&mut self) -> (Value, String) {
-        self.open.take().unwrap_or_else(|| {
-            let id = self.next_id.take().unwrap_or_else(|| self.new_id("msg"));
-            let phase = self.next_phase.take();
+        self.draft.open.take().unwrap_or_else(|| {
+            let id = self.draft.next_id.take().unwrap_or_else(|| self.new_id("msg"));
+            let phase = self.draft.next_phase.take();
             let item = json!({ "type": "message", "role": "assistant", "id": id, "phase": phase, "content": [] });
             self.emit("response.output_item.added", json!({ "item": item }));
             (item, String::new())
@@ -193,8 +178,8 @@ impl Responder {
     }
 
     fn new_id(&mut self, prefix: &str) -> String {
-        self.items += 1;
-        format!("{prefix}_{}_{}", self.stem, self.items)
+        self.draft.items += 1;
+        format!("{prefix}_{}_{}", self.stem, self.draft.items)
     }
 
     fn emit(&self, kind: &str, mut event: Value) {

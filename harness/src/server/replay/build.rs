@@ -6,18 +6,12 @@ use codex_projection::{Body, Frame, Record, Recording, Reducer, Side, surface::P
 use memchr::memmem;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{
-    playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track},
-    stock,
-};
-use crate::{
-    platform::{os, process::Exit},
-    protocol::{
-        Exchanges, Mark, Verb,
-        clients::view_of,
-        payload::{About, tree},
-    },
-};
+use super::playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track};
+use super::stock;
+use crate::platform::{os, process::Exit};
+use crate::protocol::clients::view_of;
+use crate::protocol::payload::{About, tree};
+use crate::protocol::{Exchanges, Mark, Verb};
 
 impl Playbook {
     /// `lines` has the line number of each record. Without it they are counted.
@@ -42,22 +36,20 @@ impl Playbook {
             sorter.take(line, record, Some(at) > last_frame);
         }
         sorter.playbook.tracks =
-            sorter.drafts.into_iter().map(|draft| Arc::new(draft.track)).collect();
+            sorter.piles.into_iter().map(|pile| Arc::new(pile.track)).collect();
         sorter.playbook
     }
 }
 
 struct Sorter {
     playbook: Playbook,
-    drafts: Vec<Draft>,
+    piles: Vec<Pile>,
     homes: HashMap<String, usize>,
     /// The track of the latest frame, which takes the frames that name no thread.
     latest: Option<usize>,
     exchanges: Exchanges,
     /// What became of each open request of either side, by its line.
     requests: HashMap<usize, Open>,
-    /// What the latest delta began with, up to its text, and its track. The next is likely the same.
-    streaming: Option<(Vec<u8>, usize)>,
     has_client_side: bool,
     is_timed: bool,
     /// The client has closed the server's stdin, so the end that follows is no fault.
@@ -68,7 +60,7 @@ struct Sorter {
 }
 
 #[derive(Default)]
-struct Draft {
+struct Pile {
     track: Track,
     /// The response that started the running turn.
     response: Option<usize>,
@@ -97,24 +89,23 @@ impl Sorter {
             }
         }
         reducer.finish();
-        let (mut drafts, mut homes) = (Vec::new(), HashMap::new());
+        let (mut piles, mut homes) = (Vec::new(), HashMap::new());
         for session in reducer.projection().sessions {
             let threads: Vec<_> = session.threads.iter().map(|row| row.id.to_string()).collect();
             let turns = session.turns.iter().map(|row| row.id.to_string()).collect();
-            homes.extend(threads.iter().map(|thread| (thread.clone(), drafts.len())));
-            drafts.push(Draft {
+            homes.extend(threads.iter().map(|thread| (thread.clone(), piles.len())));
+            piles.push(Pile {
                 track: Track { threads, turns, cues: Vec::new() },
-                ..Draft::default()
+                ..Pile::default()
             });
         }
         Self {
             playbook,
-            drafts,
+            piles,
             homes,
             latest: None,
             exchanges: Exchanges::default(),
             requests: HashMap::new(),
-            streaming: None,
             has_client_side,
             is_timed: false,
             hung_up: false,
@@ -147,23 +138,15 @@ impl Sorter {
     }
 
     fn fault(&mut self, fault: Fault) {
-        let running = self.drafts.iter().position(|draft| draft.is_running);
+        let running = self.piles.iter().position(|pile| pile.is_running);
         if !self.hung_up {
             self.push(running.or(self.latest), Act::Fault(fault));
         }
-        self.drafts.iter_mut().for_each(|draft| draft.is_running &= fault == Fault::Drop);
+        self.piles.iter_mut().for_each(|pile| pile.is_running &= fault == Fault::Drop);
     }
 
     fn frame(&mut self, record: Record<'static>) {
         let Some((from, bytes)) = record.frame() else { return };
-        let streaming = self
-            .streaming
-            .as_ref()
-            .filter(|(head, _)| from == Side::Server && bytes.starts_with(head));
-        if let (Some(&(_, track)), Body::Frame { bytes, .. }) = (streaming, &record.body) {
-            self.push(Some(track), Act::Notify { bytes: bytes.to_vec(), kind: Notice::Delta });
-            return;
-        }
         let Some(said) = self.exchanges.take(self.now.0 as usize, &record) else {
             return if from == Side::Server {
                 self.notify(self.latest, bytes, Notice::Other)
@@ -184,11 +167,9 @@ impl Sorter {
                     Act::Answer { ask, recorded: record.json().unwrap_or_default().into() },
                 );
             }
-            (Side::Server, Frame::Response { outcome, .. }, Some(open)) => self.responded(
-                open,
-                &outcome.as_deref().map(tree).unwrap_or_default(),
-                bytes.into(),
-            ),
+            (Side::Server, Frame::Response { .. }, Some(open)) => {
+                self.responded(open, bytes.into())
+            }
             (Side::Server, Frame::Request { id, method, params }, _) => {
                 let track = self.home(About::of(params).thread());
                 let namesake = self.exchanges.0.get(&(record.conn, Side::Client, id.clone()));
@@ -220,7 +201,7 @@ impl Sorter {
     fn notified(&mut self, method: &str, params: &RawValue, bytes: &[u8]) {
         let about = About::of(params);
         let track = self.home(about.thread());
-        let root = track.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == about.thread());
+        let root = track.filter(|at| Some(&*self.piles[*at].track.threads[0]) == about.thread());
         let kind = match (Verb::of(method), root) {
             (verb, _) if verb.streams() => Notice::Delta,
             (Verb::TurnStarted, Some(_)) => Notice::Started,
@@ -228,12 +209,6 @@ impl Sorter {
             (Verb::Resolved, _) => Notice::Resolved,
             _ => Notice::Other,
         };
-        if kind == Notice::Delta {
-            let head = &bytes[..memmem::find(bytes, b"\"delta\":").unwrap_or(0)];
-            let holds = |text: &str| memmem::find(head, text.as_bytes()).is_some();
-            let is_telling = holds(method) && about.thread().is_some_and(holds);
-            self.streaming = is_telling.then(|| head.to_vec()).zip(track);
-        }
         if let Some(root) = root {
             if !self.has_client_side {
                 self.supply_calls(root, kind, params);
@@ -250,7 +225,8 @@ impl Sorter {
         }
     }
 
-    fn responded(&mut self, open: Open, result: &Value, bytes: Vec<u8>) {
+    fn responded(&mut self, open: Open, bytes: Vec<u8>) {
+        let result = &serde_json::from_slice::<Value>(&bytes).unwrap_or_default()["result"];
         let thread = &result["thread"];
         self.playbook.cwd = self.playbook.cwd.take().or(thread["cwd"].as_str().map(Into::into));
         let (track, call) = match (open, thread["id"].as_str().and_then(|id| self.homes.get(id))) {
@@ -258,11 +234,8 @@ impl Sorter {
             (Open::Opener(cue), Some(&track)) => (track, self.push(Some(track), cue.act)),
             // It was refused, and so leads nowhere.
             (Open::Opener(Cue { line, act: Act::Await(call), .. }), _) => {
-                return self.responded(
-                    Open::Errand(line, call.verb.to_string(), call.params),
-                    result,
-                    bytes,
-                );
+                return self
+                    .responded(Open::Errand(line, call.verb.to_string(), call.params), bytes);
             }
             (Open::Opener(_), _) => return,
             (Open::Errand(line, method, params), _) => {
@@ -277,16 +250,15 @@ impl Sorter {
         let turn = if starts_turn { Duration::MAX } else { Duration::ZERO };
         let at = self.push(Some(track), Act::Respond { call, bytes, turn });
         if starts_turn {
-            self.drafts[track].response = Some(at);
+            self.piles[track].response = Some(at);
         }
     }
 
     fn note_turn(&mut self, track: usize, kind: Notice) {
-        let draft = &mut self.drafts[track];
-        draft.is_running =
-            kind == Notice::Started || (draft.is_running && kind != Notice::Completed);
-        if let Some(cue) = draft.response.take_if(|_| kind == Notice::Completed)
-            && let Cue { t, act: Act::Respond { turn, .. }, .. } = &mut draft.track.cues[cue]
+        let pile = &mut self.piles[track];
+        pile.is_running = kind == Notice::Started || (pile.is_running && kind != Notice::Completed);
+        if let Some(cue) = pile.response.take_if(|_| kind == Notice::Completed)
+            && let Cue { t, act: Act::Respond { turn, .. }, .. } = &mut pile.track.cues[cue]
         {
             let took = Duration::from_micros(self.now.1.saturating_sub(*t));
             *turn = if self.is_timed { took } else { Duration::MAX };
@@ -300,14 +272,10 @@ impl Sorter {
                 track,
                 sorter.push(Some(track), Act::Await(Box::new(Awaited { verb, params }))),
             );
-            sorter.responded(
-                open,
-                &result,
-                json!({ "id": 0, "result": result }).to_string().into(),
-            );
+            sorter.responded(open, json!({ "id": 0, "result": result }).to_string().into());
         };
-        let root = json!(self.drafts[track].track.threads[0]);
-        if self.drafts[track].track.cues.is_empty() {
+        let root = json!(self.piles[track].track.threads[0]);
+        if self.piles[track].track.cues.is_empty() {
             let mut result =
                 stock::playbook(&self.playbook.version).tracks[0].opening().unwrap_or_default();
             result["thread"]["id"] = root.clone();
@@ -315,17 +283,13 @@ impl Sorter {
             supply(self, Verb::ThreadStart, json!({}), result);
         }
         if kind == Notice::Started {
-            supply(
-                self,
-                Verb::TurnStart,
-                json!({ "threadId": root }),
-                json!({ "turn": tree(params)["turn"] }),
-            );
+            let result = json!({ "turn": tree(params)["turn"] });
+            supply(self, Verb::TurnStart, json!({ "threadId": root }), result);
         }
     }
 
     fn home(&self, thread: Option<&str>) -> Option<usize> {
-        let latest = self.latest.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == thread);
+        let latest = self.latest.filter(|at| Some(&*self.piles[*at].track.threads[0]) == thread);
         latest.or_else(|| self.homes.get(thread?).copied()).or(self.latest)
     }
 
@@ -337,7 +301,7 @@ impl Sorter {
     fn push(&mut self, track: Option<usize>, act: Act) -> usize {
         let (Some(track), cue) = (track, self.cue(act)) else { return 0 };
         self.latest = Some(track);
-        let cues = &mut self.drafts[track].track.cues;
+        let cues = &mut self.piles[track].track.cues;
         cues.push(cue);
         cues.len() - 1
     }

@@ -1,28 +1,23 @@
 //! A replay that is a process of its own: `replay`, and `shim --replay`.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::Write,
-    path::{Path, PathBuf, absolute},
-    sync::Arc,
-    time::Duration,
-};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf, absolute};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Departure, Memory, Pace, Playbook, Replay};
-use crate::{
-    platform::{process::Exit, terminal},
-    protocol::{
-        argv,
-        clients::{clients, ensure_client},
-        header_now,
-    },
-    proxy::{FileSink, Recorder},
-    scenario,
-    server::{Launch, StandIn, shim},
-};
+use super::{Departure, Deviation, Memory, Pace, Playbook, Replay};
+use crate::platform::{process::Exit, terminal};
+use crate::protocol::clients::{clients, ensure_client};
+use crate::protocol::{argv, header_now};
+use crate::proxy::{FileSink, Recorder};
+use crate::scenario;
+use crate::server::{Launch, StandIn, shim};
 
 // The flags that `shim` passes on.
 #[derive(clap::Args)]
@@ -63,7 +58,10 @@ impl Playback {
             file.with_context(|| format!("cannot write {}", path.display()))
         });
         let report = report.transpose()?;
+        static HAS_DEPARTED: AtomicBool = AtomicBool::new(false);
         let witness = move |departure: Departure| {
+            // A stall is none yet: the client may have a person to ask.
+            HAS_DEPARTED.fetch_or(departure.kind != Deviation::Stall, Relaxed);
             let line = format!("{}\n", serde_json::json!(departure));
             if let Some(Err(error)) =
                 report.as_ref().map(|mut file| file.write_all(line.as_bytes()))
@@ -86,7 +84,8 @@ impl Playback {
         });
         // The process is about to exit, and freeing each frame of a long recording would delay that.
         std::mem::forget(replay.clone());
-        replay.serve(Launch::own(arguments)?)
+        let exit = replay.serve(Launch::own(arguments)?)?;
+        Ok(if exit == Exit::with(0) { Exit::with(HAS_DEPARTED.load(Relaxed).into()) } else { exit })
     }
 
     /// Writes a shim that replays `source` with these flags, and returns its path.

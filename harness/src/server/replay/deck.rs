@@ -5,10 +5,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use codex_projection::RequestId;
 use serde_json::Value;
 
-use super::{
-    echo::Echo,
-    playbook::{Act, Awaited, Cue, Track},
-};
+use super::echo::Echo;
+use super::playbook::{Act, Awaited, Cue, Track};
 use crate::protocol::{Role, Verb};
 
 #[derive(Default)]

@@ -3,14 +3,11 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    deck::{Deck, Pending},
-    echo::{self, Echo, cwd_of},
-    history,
-    playbook::{Errand, Playbook},
-    player::Player,
-    stock,
-};
+use super::deck::{Deck, Pending};
+use super::echo::{Echo, cwd_of};
+use super::playbook::{Errand, Playbook};
+use super::player::Player;
+use super::{echo, history, stock};
 use crate::protocol::{Role, Verb};
 
 impl Player {

@@ -5,10 +5,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use codex_projection::RequestId;
 use serde_json::Value;
 
-use crate::{
-    platform::process::Exit,
-    protocol::{Delivery, Verb},
-};
+use crate::platform::process::Exit;
+use crate::protocol::{Delivery, Verb};
 
 /// One client's view of a recording, ready to be played any number of times.
 pub struct Playbook {

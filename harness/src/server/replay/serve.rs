@@ -1,9 +1,7 @@
 //! Plays the part of one codex process: its command line, and its stdio or its socket.
 
-use std::{
-    io,
-    sync::{Arc, mpsc},
-};
+use std::io;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
@@ -11,53 +9,40 @@ use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{
-    Fault, Replay,
-    session::{Ending, Talk},
-};
-use crate::{
-    platform::{os, process::Exit},
-    protocol::{
-        argv::{self, Wish},
-        connection::{Endpoint, Listener, Socket, frames_of, handshake},
-        lines,
-    },
-    proxy::Recorder,
-    server::{Launch, Outflow, StandIn, say},
-};
+use super::session::{Ending, Talk};
+use super::{Fault, Replay};
+use crate::platform::{os, process::Exit};
+use crate::protocol::argv::Wish;
+use crate::protocol::connection::{Endpoint, Listener, Socket, frames_of, handshake};
+use crate::protocol::{argv, lines};
+use crate::proxy::Recorder;
+use crate::server::{Launch, Outflow, StandIn, say};
 
 impl StandIn for Replay {
     fn serve(self: Arc<Self>, launch: Launch) -> Result<Exit> {
-        let text = match argv::wish(&launch.arguments) {
-            Wish::Version => format!("codex-cli {}", self.playbook.version),
-            Wish::Help => {
-                "Usage: codex app-server [--listen URL]\n\nThis is a replay by codex-conform."
-                    .into()
-            }
-            Wish::Other(word) => {
-                bail!("a replay stands in for `codex app-server`, and not for `{word}`")
-            }
+        const USAGE: &str =
+            "Usage: codex app-server [--listen URL]\n\nThis is a replay by codex-conform.";
+        match argv::wish(&launch.arguments) {
+            Wish::Version => say(&launch.stdout, &format!("codex-cli {}", self.playbook.version)),
+            Wish::Help => say(&launch.stdout, USAGE),
+            Wish::Other(word) => bail!("a replay is `codex app-server`, and not for `{word}`"),
             Wish::Serve => {
                 let proc = self.recorder.as_ref().map_or(0, Recorder::start);
                 let exit = match argv::endpoint(&launch.arguments, &launch.folder)? {
-                    Some(endpoint) => self.on_socket(proc, launch, &endpoint)?,
+                    Some(at) => self.on_socket(proc, launch, &at)?,
                     None => self.on_stdio(proc, launch)?,
                 };
                 self.record(proc, 0, Body::Exit { code: exit.code, signal: exit.signal });
                 return Ok(exit);
             }
-        };
-        say(&launch.stdout, &text);
+        }
         Ok(Exit::with(0))
     }
 }
 
 impl Replay {
-    fn on_stdio(
-        self: &Arc<Self>,
-        proc: u32,
-        Launch { stdin, stdout, stderr, .. }: Launch,
-    ) -> Result<Exit> {
+    fn on_stdio(self: &Arc<Self>, proc: u32, launch: Launch) -> Result<Exit> {
+        let Launch { stdin, stdout, stderr, .. } = launch;
         let (mut talk, (heard, inbox)) =
             (Talk::open(self.clone(), proc, stdout, stderr, false), mpsc::channel());
         let (replay, conn) = (self.clone(), talk.conn);
@@ -79,34 +64,28 @@ impl Replay {
         self.record(proc, conn, Body::Close);
         Ok(match ending {
             Ending::Fault(Fault::Exit(exit)) => exit,
-            _ => Exit::with((talk.has_departed || ending != Ending::ClientLeft).into()),
+            _ => Exit::with((ending != Ending::ClientLeft).into()),
         })
     }
 
     /// Serves any number of clients. A recorded exit ends its connection alone, unless a next
     /// process can go on from there.
     #[tokio::main(flavor = "current_thread")]
-    async fn on_socket(
-        self: &Arc<Self>,
-        proc: u32,
-        mut launch: Launch,
-        endpoint: &Endpoint,
-    ) -> Result<Exit> {
-        let listener = Listener::bind(endpoint)
-            .await
-            .with_context(|| format!("cannot listen on {endpoint}"))?;
+    async fn on_socket(self: &Arc<Self>, proc: u32, launch: Launch, at: &Endpoint) -> Result<Exit> {
+        let (listener, mut ended) =
+            (Listener::bind(at).await.context(format!("cannot listen on {at}"))?, launch.ended);
         say(&launch.stderr, &format!("codex-conform: listening on: {}", listener.endpoint()));
-        let (mut talks, mut has_departed) = (JoinSet::new(), false);
+        let mut talks = JoinSet::new();
         loop {
             tokio::select! {
-                _ = launch.ended.changed() => return Ok(Exit::with(has_departed.into())),
+                _ = ended.changed() => return Ok(Exit::with(0)),
                 stream = listener.accept() => {
                     let (replay, stderr) = (self.clone(), launch.stderr.clone());
                     talks.spawn(async move { replay.converse(proc, handshake(stream).await?.0, stderr).await });
                 }
                 Some(ended) = talks.join_next() => match ended? {
-                    Some((Ending::Fault(Fault::Exit(exit)), _)) if self.has_successor => return Ok(exit),
-                    ended => has_departed |= ended.is_some_and(|(_, has_departed)| has_departed),
+                    Some(Ending::Fault(Fault::Exit(exit))) if self.has_successor => return Ok(exit),
+                    _ => {}
                 },
             }
         }
@@ -117,7 +96,7 @@ impl Replay {
         proc: u32,
         socket: Socket,
         stderr: Outflow,
-    ) -> Option<(Ending, bool)> {
+    ) -> Option<Ending> {
         let ((sink, source), (heard, inbox)) = (socket.split(), mpsc::channel());
         let ((said, mut outbox), (ended, ending)) =
             (tokio::sync::mpsc::channel(256), tokio::sync::oneshot::channel());
@@ -128,7 +107,7 @@ impl Replay {
         });
         let mut talk = Talk::open(self.clone(), proc, out, stderr, true);
         let (conn, replay) = (talk.conn, self.clone());
-        std::thread::spawn(move || ended.send((talk.hold(&inbox), talk.has_departed)));
+        std::thread::spawn(move || ended.send(talk.hold(&inbox)));
         let listen = frames_of(source).for_each(move |bytes| {
             replay.record(proc, conn, Body::frame(Side::Client, &*bytes));
             let _ = heard.send(bytes);

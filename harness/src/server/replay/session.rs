@@ -1,23 +1,17 @@
 //! Runs a player on one connection. The clock and all I/O are here.
 
-use std::{
-    io,
-    sync::{
-        Arc,
-        mpsc::{Receiver, RecvTimeoutError},
-    },
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use codex_projection::{Body, Side, recording::DEFAULT_CLIENT};
 
-use super::{Departure, Deviation, Fault, Memory, Outlet, Pace, Playbook, Player, Rest};
-use crate::{
-    protocol::Delivery,
-    proxy::Recorder,
-    server::{Outflow, say},
-};
+use super::{Departure, Fault, Memory, Outlet, Pace, Playbook, Player, Rest};
+use crate::protocol::Delivery;
+use crate::proxy::Recorder;
+use crate::server::{Outflow, say};
 
 /// How long both sides may wait for each other before the replay says so.
 const STALL: Duration = Duration::from_secs(2);
@@ -66,7 +60,6 @@ pub(super) struct Talk {
     stderr: Outflow,
     /// A frame is a message of its own, and not bytes in a stream.
     has_messages: bool,
-    pub has_departed: bool,
     buffer: Vec<u8>,
     random: fastrand::Rng,
 }
@@ -84,7 +77,7 @@ impl Talk {
         let seed =
             if let Some(Delivery::Chunks(seed)) = replay.playbook.delivery { seed } else { 0 };
         let (buffer, random) = (Vec::new(), fastrand::Rng::with_seed(seed));
-        Self { replay, proc, conn, out, stderr, has_messages, has_departed: false, buffer, random }
+        Self { replay, proc, conn, out, stderr, has_messages, buffer, random }
     }
 
     /// Serves the connection until it ends.
@@ -148,7 +141,6 @@ impl Talk {
                     &self.stderr,
                     &format!("codex-conform: giving up after {limit:?}; --timeout sets that"),
                 );
-                self.has_departed = true;
                 Err(Ending::GaveUp)
             })
         })
@@ -181,11 +173,8 @@ impl Talk {
 
 impl Outlet for Talk {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.replay.record(
-            self.proc,
-            self.conn,
-            Body::Frame { from: Side::Server, bytes: bytes.into() },
-        );
+        let body = Body::Frame { from: Side::Server, bytes: bytes.into() };
+        self.replay.record(self.proc, self.conn, body);
         if self.has_messages {
             return (self.out)(bytes);
         }
@@ -207,8 +196,6 @@ impl Outlet for Talk {
     }
 
     fn depart(&mut self, departure: Departure) {
-        // A stall is none yet: the client may have a person to ask.
-        self.has_departed |= departure.kind != Deviation::Stall;
         let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let notice = format!("codex-conform: {place}{}", departure.message);
         (self.replay.witness)(departure);

@@ -1,9 +1,7 @@
 //! Real answers of codex, for what a recording lacks. They come from the scenario `housekeeping`.
 
-use std::{
-    collections::BTreeMap,
-    sync::{LazyLock, OnceLock},
-};
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, OnceLock};
 
 use semver::Version;
 

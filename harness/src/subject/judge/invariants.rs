@@ -26,11 +26,8 @@ pub fn check(
     }
     let mut threads = HashSet::new();
     for session in sessions {
-        history(
-            session_of(earlier, session).map_or(&Value::Null, |index| &earlier[index]),
-            session,
-            is_one_record,
-        )?;
+        let old = session_of(earlier, session).map_or(&Value::Null, |index| &earlier[index]);
+        history(old, session, is_one_record)?;
         family(session, &mut threads)?;
         settled(session)?;
         let copy = session_of(polled, session).map_or(&Value::Null, |index| &polled[index]);

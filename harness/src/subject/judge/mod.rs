@@ -16,19 +16,13 @@ use serde_json::{Value, json};
 pub use subject::{Reference, Subject};
 pub use transcript::transcript;
 
-use self::{
-    poller::Poller,
-    rows::{TABLES, list, rows, thread_of},
-};
-use crate::{
-    platform::terminal::shorten,
-    protocol::{Mark, Names},
-    scenario::{Expect, Rule, Scenario, Step, excerpt, fits, line_of, relevant},
-};
-pub use crate::{
-    protocol::clients::clients,
-    scenario::failure::{Cause, Failure},
-};
+use self::poller::Poller;
+use self::rows::{TABLES, list, rows, thread_of};
+use crate::platform::terminal::shorten;
+pub use crate::protocol::clients::clients;
+use crate::protocol::{Mark, Names};
+pub use crate::scenario::failure::{Cause, Failure};
+use crate::scenario::{Expect, Rule, Scenario, Step, excerpt, fits, line_of, relevant};
 
 /// Makes a reducer that follows the named client.
 pub type NewSubject<'a> = &'a dyn Fn(&Header, &str) -> Box<dyn Subject>;
@@ -53,23 +47,12 @@ pub fn judge(
     recording: &Recording,
     new: NewSubject<'_>,
 ) -> Vec<Failure> {
-    judge_closely(scenario, codex, recording, new, false)
-}
-
-/// With `is_watched`, even a remote reducer is looked at after every record.
-pub(super) fn judge_closely(
-    scenario: &Scenario,
-    codex: &Version,
-    recording: &Recording,
-    new: NewSubject<'_>,
-    is_watched: bool,
-) -> Vec<Failure> {
     let names = Names::in_recording(&recording.records);
     let mut failures = Vec::new();
     let mut views = HashMap::new();
     let (steps, clients) = (scenario.steps(codex), clients(&recording.records));
-    let polls = is_watched
-        || steps.iter().any(|step| matches!(&step.value, Step::Expect(expect) if expect.polled));
+    let polls =
+        steps.iter().any(|step| matches!(&step.value, Step::Expect(expect) if expect.polled));
     // A scenario that starts from another has that one's marks, and no use for them.
     let marks = recording.records.iter().enumerate().filter(|_| !steps.is_empty());
     let mut marks: HashMap<_, _> = marks
@@ -93,6 +76,10 @@ pub(super) fn judge_closely(
         }));
     }
 
+    let unmet = |place, rules: &[Rule], detail, at: usize| {
+        let frames = excerpt(recording.records.get(..at).unwrap_or_default(), &names);
+        Failure { cause: Cause::Expectation, place, rules: rules.into(), detail, frames }
+    };
     let first = clients.first().copied().unwrap_or(DEFAULT_CLIENT);
     let (mut driven, mut number) =
         (if scenario.source().is_some() { DEFAULT_CLIENT } else { first }, 0);
@@ -103,11 +90,8 @@ pub(super) fn judge_closely(
             Step::Expect(expect) => {
                 number += 1;
                 let Some((at, mark)) = marks.remove(&number) else {
-                    failures.push(Failure::of_recording(
-                        place,
-                        "this step was never reached".into(),
-                        Vec::new(),
-                    ));
+                    let detail = "this step was never reached".into();
+                    failures.push(Failure::of_recording(place, detail, Vec::new()));
                     break;
                 };
                 let client = expect.client.as_deref().unwrap_or(driven);
@@ -118,17 +102,8 @@ pub(super) fn judge_closely(
                 };
                 let detail =
                     compare(expect, client, &mark, &names, view_of).unwrap_or_else(|error| error);
-                if !detail.is_empty() {
-                    let (rules, frames) =
-                        (expect.rule.0.clone(), excerpt(&recording.records[..at], &names));
-                    failures.push(Failure {
-                        cause: Cause::Expectation,
-                        place,
-                        rules,
-                        detail,
-                        frames,
-                    });
-                }
+                failures
+                    .extend((!detail.is_empty()).then(|| unmet(place, &expect.rule.0, detail, at)));
             }
             _ => {}
         }
@@ -139,13 +114,8 @@ pub(super) fn judge_closely(
             Some(result) => case.value.objection(&result),
             None => Some("the turn has not ended".into()),
         };
-        failures.extend(objection.map(|detail| Failure {
-            cause: Cause::Expectation,
-            place: format!("{}:{}", scenario.path, line_of(case)),
-            rules: case.value.rule.0.clone(),
-            detail,
-            frames: excerpt(&recording.records, &names),
-        }));
+        let place = format!("{}:{}", scenario.path, line_of(case));
+        failures.extend(objection.map(|detail| unmet(place, &case.value.rule.0, detail, end + 1)));
     } else if number == 0 {
         let detail = format!("it expects nothing of codex {codex}, so it cannot fail");
         failures.push(Failure::of_recording(scenario.path.clone(), detail, Vec::new()));
@@ -169,7 +139,7 @@ fn observe(
         if Some(at) == last_fact {
             subject.finish();
         }
-        let is_watched = polls || !subject.is_remote();
+        let is_watched = polls || subject.is_watched();
         let looked = (is_watched || looks.contains(&at)).then(|| subject.projection());
         if let Some(projection) = looked.filter(|now| *now != before) {
             poller.poll(&projection);
@@ -213,11 +183,8 @@ fn compare<'a>(
                 .map(|row| row["id"].clone())
                 .collect::<Vec<_>>()
         };
-        differences.extend(difference(
-            &format!("the ids that {other} has"),
-            &ids(view_of(other)?),
-            &ids(view),
-        ));
+        let what = format!("the ids that {other} has");
+        differences.extend(difference(&what, &ids(view_of(other)?), &ids(view)));
     }
     if expect.files != mark.files {
         differences.extend(difference("files", &[json!(expect.files)], &[json!(mark.files)]));

@@ -20,10 +20,14 @@ pub trait Subject {
     /// The frames that it would send if told to accept every approval that it has shown.
     fn if_accepted(&self) -> Vec<Value>;
 
-    /// Whether it is another program, which shows only a projection and is run anew for each. It is
-    /// then looked at only where a scenario has to.
+    /// Whether it is another program, which shows only a projection and is run anew for each.
     fn is_remote(&self) -> bool {
         false
+    }
+
+    /// Whether it is looked at after every record, and not only where a scenario has to.
+    fn is_watched(&self) -> bool {
+        !self.is_remote()
     }
 }
 

@@ -8,10 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 use codex_projection::Recording;
 use serde_json::Value;
 
-use super::{
-    Reference, Subject, clients,
-    rows::{identity, rows, thread_of},
-};
+use super::rows::{identity, rows, thread_of};
+use super::{Reference, Subject, clients};
 use crate::{platform::terminal::shorten, protocol::Names};
 
 /// The transcript of each client's view of `recording`.

@@ -2,18 +2,14 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use codex_projection::{
-    Body, Frame, Record, RequestId, Side, corpus,
-    recording::rewrite::Kind,
-    surface::{self, Direction},
-};
+use codex_projection::recording::rewrite::Kind;
+use codex_projection::surface::Direction;
+use codex_projection::{Body, Frame, Record, RequestId, Side, corpus, surface};
 
 use super::line::Logged;
-use crate::protocol::{
-    Verb,
-    payload::{About, tree},
-    schema::Schema,
-};
+use crate::protocol::Verb;
+use crate::protocol::payload::{About, tree};
+use crate::protocol::schema::Schema;
 
 /// The members that only a client's answers have.
 const ANSWERS: [&str; 6] =

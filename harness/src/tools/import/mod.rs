@@ -8,16 +8,12 @@ mod line;
 use std::{collections::HashMap, io::Read, path::Path};
 
 use anyhow::{Context, Result, bail};
-use codex_projection::{
-    Body, Frame, Header, Record, Recording, Side,
-    recording::{MAX_LINE_BYTES, mask::Masker},
-};
+use codex_projection::recording::{MAX_LINE_BYTES, mask::Masker};
+use codex_projection::{Body, Frame, Header, Record, Recording, Side};
 
 use self::line::{Logged, Reading, Time};
-use crate::{
-    platform::{files, terminal},
-    protocol::{Verb, clients::free_client_name, lines, payload::tree},
-};
+use crate::platform::{files, terminal};
+use crate::protocol::{Verb, clients::free_client_name, lines, payload::tree};
 
 /// A log, as a recording.
 #[non_exhaustive]

@@ -6,15 +6,11 @@ use anyhow::Result;
 use codex_projection::recording::Entry;
 use serde_json::json;
 
-use crate::{
-    platform::terminal,
-    protocol::{
-        reader,
-        schema::{Schema, Validator},
-        version::nearest,
-    },
-    tools::lint::{Linter, Remark, Severity},
-};
+use crate::platform::terminal;
+use crate::protocol::reader;
+use crate::protocol::schema::{Schema, Validator};
+use crate::protocol::version::nearest;
+use crate::tools::lint::{Linter, Remark, Severity};
 
 pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
     let schema = OnceLock::new();

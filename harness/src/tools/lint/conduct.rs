@@ -2,17 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use codex_projection::{
-    Body, Frame, Record, RequestId, Side,
-    surface::{self, Direction},
-};
+use codex_projection::surface::Direction;
+use codex_projection::{Body, Frame, Record, RequestId, Side, surface};
 use serde_json::{Value, value::RawValue};
 
 use super::{Remark, Remarks};
-use crate::protocol::{
-    Exchanges, Said, Verb,
-    payload::{About, tree},
-};
+use crate::protocol::payload::{About, tree};
+use crate::protocol::{Exchanges, Said, Verb};
 
 #[derive(Default)]
 pub(super) struct Conduct {
@@ -102,12 +98,8 @@ impl Conduct {
         for client in self.clients.values_mut() {
             client.end_connection(open, out, "the recording ended");
             for (_, (turn, line)) in client.turns.drain() {
-                out.warn(
-                    line,
-                    Side::Server,
-                    "",
-                    format!("the recording ends while turn {turn} runs"),
-                );
+                let message = format!("the recording ends while turn {turn} runs");
+                out.warn(line, Side::Server, "", message);
             }
         }
     }
@@ -140,12 +132,8 @@ impl Party {
             (_, Frame::Notification { params, .. }) => self.notified(line, said.verb(), params),
             (_, Frame::Response { id, outcome }) => {
                 if said.request.is_none() && self.is_logged {
-                    out.warn(
-                        line,
-                        Side::Server,
-                        "/id",
-                        format!("no request with the id {id} is open"),
-                    );
+                    let message = format!("no request with the id {id} is open");
+                    out.warn(line, Side::Server, "/id", message);
                 }
                 self.responded(outcome.as_ref().ok().copied());
             }
@@ -221,12 +209,10 @@ impl Party {
         let error = |rule, message| Remark::error(line, Side::Client, Some(rule), "/id", message);
         let twin = retyped(id).filter(|twin| self.open.contains(twin) && !self.open.contains(id));
         match (twin, self.asked.get_mut(id)) {
-            (Some(twin), _) => out.push(error(
-                "APR-7",
-                format!(
-                    "the answer has the id {id}, and its request has {twin}, so codex ignores it"
-                ),
-            )),
+            (Some(twin), _) => {
+                let ids = format!("the answer has the id {id}, and its request has {twin}");
+                out.push(error("APR-7", format!("{ids}, so codex ignores it")))
+            }
             (_, Some(ask)) if ask.conn != self.conn => {
                 let is_dead = ask.proc != proc
                     || self.exited.contains(&proc)

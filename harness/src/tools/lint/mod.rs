@@ -11,10 +11,8 @@ use codex_projection::{Body, Frame, Record, RpcError, Side, surface};
 use serde::Serialize;
 
 use self::conduct::Conduct;
-use crate::protocol::{
-    Exchanges, Said,
-    schema::{Flaw, Validator},
-};
+use crate::protocol::schema::{Flaw, Validator};
+use crate::protocol::{Exchanges, Said};
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -46,15 +44,8 @@ impl Remark {
         pointer: &str,
         message: String,
     ) -> Self {
-        Self {
-            line,
-            severity: Severity::Error,
-            side,
-            rule,
-            pointer: pointer.into(),
-            message,
-            count: 1,
-        }
+        let (severity, pointer) = (Severity::Error, pointer.into());
+        Self { line, severity, side, rule, pointer, message, count: 1 }
     }
 
     fn only_a_warning_if(self, is_excused: bool) -> Self {
@@ -130,12 +121,8 @@ impl<'a> Linter<'a> {
                 self.findings.push(finding.only_a_warning_if(!is_whole));
             }
             (Body::Gap { from, length }, _) => {
-                self.findings.warn(
-                    line,
-                    *from,
-                    "",
-                    format!("a frame of {length} bytes was too long to record"),
-                );
+                let message = format!("a frame of {length} bytes was too long to record");
+                self.findings.warn(line, *from, "", message);
             }
             _ => {}
         }

@@ -1,20 +1,16 @@
 //! Redacts a file, or audits many.
 
-use std::{
-    collections::BTreeSet,
-    io::BufRead,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeSet;
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Record, Recording};
 use regex::Regex;
 
-use crate::{
-    platform::{files, terminal},
-    protocol::reader,
-    tools::redact::{Changes, redact},
-};
+use crate::platform::{files, terminal};
+use crate::protocol::reader;
+use crate::tools::redact::{Changes, redact};
 
 const CAVEAT: &str = "Not promised: prompts, replies, code, command output and project names stay, and so does a \
 secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more.";
@@ -80,12 +76,8 @@ fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
         let places: BTreeSet<_> = records.iter().map(|at| lines[*at]).collect();
         let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
         let more = if places.len() > shown.len() { ", …" } else { "" };
-        format!(
-            "{}: {kind}: {}, on line {}{more}\n",
-            path.display(),
-            records.len(),
-            shown.join(", ")
-        )
+        let (count, shown) = (records.len(), shown.join(", "));
+        format!("{}: {kind}: {count}, on line {shown}{more}\n", path.display())
     };
     changes.iter().map(line).collect()
 }

@@ -1,22 +1,18 @@
 //! Finds what is not to be shared: by its shape, by the member that holds it, or because it was
 //! found elsewhere in the recording.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    ops::Range,
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 use codex_projection::{Record, corpus, recording::rewrite::Kind, surface::PINNED_VERSION};
 use regex::Regex;
 
-use super::{
-    member::Context,
-    pseudonym::{Category, is_harmless},
-    shape::shapes_in,
-};
+use super::member::Context;
+use super::pseudonym::{Category, is_harmless};
+use super::shape::shapes_in;
 
 /// Too common as words to be sought outside the place where they were found.
 const ORDINARY: &[&str] = &[

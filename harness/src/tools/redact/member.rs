@@ -2,13 +2,9 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use codex_projection::{
-    Record,
-    recording::{
-        mask::holds_credential,
-        rewrite::{Kind, Token},
-    },
-};
+use codex_projection::Record;
+use codex_projection::recording::mask::holds_credential;
+use codex_projection::recording::rewrite::{Kind, Token};
 use regex::{Regex, bytes::RegexSet};
 
 use super::pseudonym::{Category, is_harmless};

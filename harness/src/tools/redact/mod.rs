@@ -9,18 +9,14 @@ mod shape;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
-use codex_projection::{
-    Body, Frame, Record, Recording,
-    recording::rewrite::{Kind, Token},
-};
+use codex_projection::recording::rewrite::{Kind, Token};
+use codex_projection::{Body, Frame, Record, Recording};
 use regex::Regex;
 
+use self::detect::{Detector, Span};
+use self::member::Context;
 pub use self::pseudonym::Category;
-use self::{
-    detect::{Detector, Span},
-    member::Context,
-    pseudonym::Pseudonyms,
-};
+use self::pseudonym::Pseudonyms;
 use crate::protocol::{Verb, payload::tree};
 
 const MOST_PASSES: usize = 8;

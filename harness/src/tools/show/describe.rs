@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use crate::{
-    platform::terminal::shorten,
-    protocol::{Verb, payload::input_text},
-};
+use crate::platform::terminal::shorten;
+use crate::protocol::{Verb, payload::input_text};
 
 const WIDTH: usize = 100;
 

@@ -18,11 +18,8 @@ const MAX_FRAME_CHARS: usize = 100_000;
 
 pub fn page(title: &str, body: &Markup) -> String {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
-    let policy = format!(
-        "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'",
-        hash(SCRIPT),
-        hash(STYLE)
-    );
+    let [script, style] = [SCRIPT, STYLE].map(|text| format!("'sha256-{}'", hash(text)));
+    let policy = format!("default-src 'none'; script-src {script}; style-src {style}");
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -10,13 +10,9 @@ use std::path::Path;
 use anyhow::Result;
 pub use timeline::{Filter, Timeline};
 
-use crate::{
-    platform::files,
-    protocol::{
-        clients::{clients, ensure_client},
-        reader::Numbered,
-    },
-};
+use crate::platform::files;
+use crate::protocol::clients::{clients, ensure_client};
+use crate::protocol::reader::Numbered;
 
 /// Prints what was loaded from `source`, or writes it to `page`.
 pub fn show(

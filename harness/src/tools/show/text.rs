@@ -53,11 +53,8 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
         let words = [&*moment.title, &moment.summary, &changes]
             .into_iter()
             .filter(|words| !words.is_empty());
-        lines.push(format!(
-            "{:>5}{time} {graph} {name:width$} {arrow} {}",
-            moment.line,
-            words.collect::<Vec<_>>().join("  ")
-        ));
+        let (line, words) = (moment.line, words.collect::<Vec<_>>().join("  "));
+        lines.push(format!("{line:>5}{time} {graph} {name:width$} {arrow} {words}"));
     }
     terminal::say(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))
 }

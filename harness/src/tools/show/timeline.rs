@@ -10,14 +10,10 @@ use serde::Serialize;
 use serde_json::{json, value::RawValue};
 
 use super::describe;
-use crate::{
-    platform::terminal::shorten,
-    protocol::{
-        Exchanges, Names, Verb,
-        clients::view_of,
-        payload::{About, tree},
-    },
-};
+use crate::platform::terminal::shorten;
+use crate::protocol::clients::view_of;
+use crate::protocol::payload::{About, tree};
+use crate::protocol::{Exchanges, Names, Verb};
 
 #[derive(Default, Serialize)]
 pub struct Timeline {
@@ -305,15 +301,9 @@ impl Plotter {
                 Event::Degraded(row) => {
                     let moment = &mut self.timeline.events[at];
                     moment.degraded = true;
-                    moment.changes.push(
-                        format!(
-                            "degraded: {} {}",
-                            word(row.reason),
-                            row.value.as_deref().unwrap_or_default()
-                        )
-                        .trim_end()
-                        .into(),
-                    );
+                    let value =
+                        row.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
+                    moment.changes.push(format!("degraded: {}{value}", word(row.reason)));
                 }
                 Event::Changed { session, version } => {
                     let after = self.cursors.insert(session.clone(), *version).unwrap_or_default();
@@ -329,19 +319,14 @@ impl Plotter {
 
     fn changed(&mut self, at: usize, rows: &Session) {
         for row in &rows.threads {
-            self.state(
-                at,
-                &row.id,
-                row.id.to_string(),
-                "thread",
-                if row.parent.is_some() { "declared as a child" } else { "is a root" },
-            );
+            let place = if row.parent.is_some() { "declared as a child" } else { "is a root" };
+            self.state(&row.id, &row.id, "thread", place);
         }
         for row in &rows.turns {
             let (key, phase) = (format!("{}/{}", row.thread, row.id), word(row.phase));
             let state =
                 if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
-            if let Some(lane) = self.state(at, &row.thread, key.clone(), "turn", &state) {
+            if let Some(lane) = self.state(&row.thread, &key, "turn", &state) {
                 let bands = &mut self.timeline.bands;
                 self.open.remove(&key).into_iter().for_each(|band| bands[band].to = Some(at));
                 if !Phase::is_terminal(row.phase) {
@@ -356,25 +341,14 @@ impl Plotter {
             }
         }
         for row in &rows.messages {
-            self.state(
-                at,
-                &row.thread,
-                format!("message {}", row.id),
-                &row.kind,
-                &word(row.status),
-            );
+            self.state(&row.thread, &format!("message {}", row.id), &row.kind, &word(row.status));
         }
         for row in &rows.approvals {
             let decision =
                 row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
             let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
-            if let Some(lane) = self.state(
-                at,
-                &row.thread,
-                key.clone(),
-                &format!("approval #{}", row.request_id),
-                &state,
-            ) {
+            let what = format!("approval #{}", row.request_id);
+            if let Some(lane) = self.state(&row.thread, &key, &what, &state) {
                 let stretches = &mut self.timeline.approvals;
                 let index = *self.open.entry(key.clone()).or_insert_with(|| {
                     stretches.push(Stretch { lane, from: at, to: None, label: String::new() });
@@ -390,18 +364,11 @@ impl Plotter {
     }
 
     /// Notes a row's state, and returns its lane if that is news.
-    fn state(
-        &mut self,
-        at: usize,
-        thread: &str,
-        key: String,
-        what: &str,
-        state: &str,
-    ) -> Option<usize> {
-        let before = self.states.insert(key, state.into());
+    fn state(&mut self, thread: &str, key: &str, what: &str, state: &str) -> Option<usize> {
+        let before = self.states.insert(key.into(), state.into());
         let lane = self.lane(Some(thread)).filter(|_| before.as_deref() != Some(state))?;
         let before = before.map(|before| format!("{before} → ")).unwrap_or_default();
-        self.timeline.events[at].changes.push(format!("{what} {before}{state}"));
+        self.timeline.events.last_mut()?.changes.push(format!("{what} {before}{state}"));
         Some(lane)
     }
 }

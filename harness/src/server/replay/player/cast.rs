@@ -5,10 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Player;
-use crate::{
-    protocol::{Role, payload::input_text},
-    server::replay::{deck::Deck, playbook::Track, stock},
-};
+use crate::protocol::{Role, payload::input_text};
+use crate::server::replay::{deck::Deck, playbook::Track, stock};
 
 /// The most threads that are opened beyond those of the recording.
 const MAX_SIDE_THREADS: usize = 1000;

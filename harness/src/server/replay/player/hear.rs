@@ -6,16 +6,12 @@ use codex_projection::{Frame, RequestId};
 use serde_json::{Value, json};
 
 use super::{Departure, Deviation, Outlet, Player};
-use crate::{
-    platform::terminal::shorten,
-    protocol::{Role, Verb, payload::tree},
-    server::replay::{
-        deck::{Deck, Pending},
-        echo,
-        place::Place,
-        playbook::Act,
-    },
-};
+use crate::platform::terminal::shorten;
+use crate::protocol::{Role, Verb, payload::tree};
+use crate::server::replay::deck::{Deck, Pending};
+use crate::server::replay::echo;
+use crate::server::replay::place::Place;
+use crate::server::replay::playbook::Act;
 
 impl Player {
     /// Takes a line from the client. Call [`Player::play`] next.
@@ -36,11 +32,8 @@ impl Player {
             Err(_) if bytes.trim_ascii().is_empty() => {}
             Err(why) => {
                 let line = shorten(&String::from_utf8_lossy(bytes), 80);
-                out.depart(self.departure(
-                    Deviation::Stray,
-                    None,
-                    format!("the client sent {line:?}, which is {why}"),
-                ));
+                let message = format!("the client sent {line:?}, which is {why}");
+                out.depart(self.departure(Deviation::Stray, None, message));
             }
         }
         Ok(())
@@ -131,16 +124,12 @@ impl Player {
     /// The deck for a `thread/start`: the one that a fault broke off, a fresh one, or a side thread.
     fn open(&mut self, request: &Pending) -> Option<(usize, usize)> {
         let place = &self.before;
-        let broken_off = place.tracks.iter().zip(&self.decks).enumerate().find_map(
-            |(index, ((cursor, _), deck))| {
-                let (at, call) = deck.calls_from(*cursor).next()?;
-                (place.is_after_fault
-                    && *cursor > 0
-                    && !deck.is_open
-                    && call.verb.role() == Role::Resume)
-                    .then_some((index, at))
-            },
-        );
+        let mut decks = place.tracks.iter().zip(&self.decks).enumerate();
+        let broken_off = decks.find_map(|(index, ((cursor, _), deck))| {
+            let (at, call) = deck.calls_from(*cursor).next()?;
+            let is_left = place.is_after_fault && *cursor > 0 && !deck.is_open;
+            (is_left && call.verb == Verb::ThreadResume).then_some((index, at))
+        });
         if let Some((index, at)) = broken_off {
             (self.decks[index].cursor, self.has_recovered) = (at, true);
             return broken_off;

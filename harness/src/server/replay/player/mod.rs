@@ -4,20 +4,16 @@ mod cast;
 mod hear;
 mod speak;
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    io,
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    deck::Deck,
-    place::Place,
-    playbook::{Act, Fault, Playbook},
-};
+use super::deck::Deck;
+use super::place::Place;
+use super::playbook::{Act, Fault, Playbook};
 
 /// How fast the server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

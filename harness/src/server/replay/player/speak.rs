@@ -6,14 +6,10 @@ use codex_projection::{Frame, RequestId};
 use serde_json::{Value, json};
 
 use super::{Departure, Deviation, Outlet, Pace, Player, Rest};
-use crate::{
-    protocol::{Delivery, Role, Verb, payload::approves},
-    server::replay::{
-        deck::{Asked, Deck, Pending},
-        echo,
-        playbook::{Act, Notice},
-    },
-};
+use crate::protocol::{Delivery, Role, Verb, payload::approves};
+use crate::server::replay::deck::{Asked, Deck, Pending};
+use crate::server::replay::echo;
+use crate::server::replay::playbook::{Act, Notice};
 
 impl Player {
     /// Sends all that can be sent at `now`.
