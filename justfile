@@ -66,7 +66,22 @@ lint: (_python sdk) (_npm "harness") (_npm "harness/drivers/acp")
 
 # Check that a program written against the released Rust interface still compiles
 semver:
-    cargo semver-checks --workspace --default-features --baseline-rev {{ released }} --release-type patch
+    #!/usr/bin/env bash
+    set -euo pipefail
+    # The tool would resolve dependencies afresh. With each lock file, only our own changes count.
+    out=target/semver
+    rm -rf $out/released && mkdir -p $out/released
+    git archive {{ released }} | tar -x -C $out/released
+    export RUSTC_BOOTSTRAP=1
+    export RUSTDOCFLAGS="-Zunstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow"
+    for crate in codex_projection codex_conform; do
+        for side in old new; do
+            root=$([ $side = old ] && echo $out/released || echo .)
+            cargo doc --quiet --locked --lib --no-deps --package "${crate/_/-}" --features codex-projection/corpus --manifest-path "$root/Cargo.toml" --target-dir $out
+            mv $out/doc/$crate.json $out/$side.json
+        done
+        cargo semver-checks --baseline-rustdoc $out/old.json --current-rustdoc $out/new.json --release-type patch
+    done
 
 # Fuzz one target, or `all`, on stable Rust
 fuzz target="unknown_method" seconds="60":
