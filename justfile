@@ -49,6 +49,10 @@ record *args:
 surface *args:
     {{ conform }} surface "$@"
 
+# Ask a vendored version what it accepts, refuses and answers. It takes some minutes
+survey version=pinned:
+    {{ conform }} survey "$1"
+
 # Compare two versions of the schema
 drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"

@@ -91,7 +91,7 @@ pub struct TurnRow {
     pub phase: Phase,
     /// The message of the error that failed it.
     pub error: Option<String>,
-    /// Whether a rollback removed it from codex's history (MSG-4).
+    /// Whether a rollback removed it from codex's history (MSG-6).
     pub rolled_back: bool,
     /// The first key of display order.
     pub occurred_at_ms: i64,

@@ -37,6 +37,14 @@ pub mod corpus {
     };
 }
 
+/// For the project's own tests on real codex. It is no part of the stable interface.
+#[cfg(feature = "live-tests")]
+#[doc(hidden)]
+pub mod probing {
+    pub use crate::protocol::calls_out;
+    pub use crate::server::live::probe::{Probe, made_sensible, requests, with};
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;

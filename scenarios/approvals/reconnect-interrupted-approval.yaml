@@ -13,7 +13,7 @@ steps:
       if_accepted: [{ id: 0, result: { decision: accept } }]
   - restart: kill
   - expect:
-      rule: [APR-4, APR-6, TURN-4]
+      rule: [APR-4, APR-8, APR-6, TURN-4, TURN-8]
       approvals: [{ state: interrupted, decision: null, redrivable: true }]
       turns: [{ phase: canceled }]
       if_accepted: []

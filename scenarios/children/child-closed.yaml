@@ -12,7 +12,7 @@ steps:
   - wait: { method: turn/completed, thread: ant }
   - wait: turn/completed
   - expect:
-      rule: [KID-3, TURN-7]
+      rule: [KID-3, KID-7, TURN-7]
       threads: [{ phase: completed }, { phase: canceled }]
       kind: agentMessage
       messages: [{ ownerThreadId: ant, status: unfinished }, { text: I closed it. }]

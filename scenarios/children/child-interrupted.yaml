@@ -11,7 +11,7 @@ steps:
   - interrupt: ant
   - wait: { method: turn/completed, thread: ant }
   - expect:
-      rule: [KID-3, TURN-7]
+      rule: [KID-3, KID-7, TURN-7]
       threads: [{ phase: running }, { phase: canceled }]
       kind: agentMessage
       messages: [{ ownerThreadId: ant, status: unfinished, text: Ants m }]

@@ -15,4 +15,4 @@ steps:
       messages: [{ text: I am done. }, { ownerThreadId: ant, status: inProgress, text: "Still " }]
   - release: ant
   - wait: { method: turn/completed, thread: ant }
-  - expect: { rule: KID-3, threads: [{ phase: completed }, { phase: completed }] }
+  - expect: { rule: [KID-3, KID-7], threads: [{ phase: completed }, { phase: completed }] }

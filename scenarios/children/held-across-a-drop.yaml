@@ -9,7 +9,7 @@ steps:
   - disconnect
   - server: { method: thread/started, params: { thread: { id: a, parentThreadId: main } } }
   - expect:
-      rule: [KID-4, APR-4]
+      rule: [KID-4, APR-4, APR-8]
       turns: [{ phase: running }]
       approvals: [{ state: resolved }, { state: interrupted, redrivable: false }]
       if_accepted: []

@@ -21,3 +21,4 @@ check:
   why: A child's request must be answered too, or its parent waits for ever.
   reply: The helper made it.
   never: Ants
+  answer: accept

@@ -7,3 +7,4 @@ check:
   rule: [UNK-3, TURN-2]
   why: Codex adds error codes often, so a list of them is never complete.
   status: [failed, error, interrupted]
+  like: failed-turn

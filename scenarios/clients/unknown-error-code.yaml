@@ -7,4 +7,5 @@ check:
   rule: [UNK-3, TURN-2]
   why: An error code that the client does not know must not cost it the end of the turn.
   status: [failed, error, interrupted]
+  like: failed-turn
   seen: true

@@ -6,7 +6,7 @@ steps:
   - turn: Answer.
   - wait: turn/completed
   - expect:
-      rule: [UNK-4, WIRE-4]
+      rule: [UNK-4, WIRE-6]
       turns: [{ phase: completed }]
       messages: [{}, { text: Nothing was lost. }]
       approvals: []

@@ -17,5 +17,5 @@ steps:
   - expect: { rule: TURN-6, messages: [{ turn: null }, { turn: u }, { turn: u }, { turn: null }] }
   - stop: kill
   - expect:
-      rule: [MSG-5, TURN-4]
+      rule: [MSG-5, TURN-8]
       messages: [{ status: undelivered }, { status: undelivered }, { status: undelivered }, { status: undelivered }]

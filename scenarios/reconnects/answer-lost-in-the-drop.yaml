@@ -13,7 +13,7 @@ steps:
   - expect: { rule: APR-7, if_accepted: [{ id: 2 }] }
   - disconnect
   - expect:
-      rule: APR-4
+      rule: [APR-4, APR-8]
       turns: [{ phase: interrupting }]
       approvals: [{ state: interrupted }, { state: resolved }, { state: interrupted }]
   - send: { id: 1, method: thread/resume, params: { threadId: main } }

@@ -7,7 +7,7 @@ steps:
   - disconnect
   - send: { id: 1, method: thread/resume, params: { threadId: main, excludeTurns: true } }
   - server: { id: 1, result: { thread: { id: main, status: { type: idle }, turns: [] } } }
-  - expect: { rule: [TURN-3, TURN-4], turns: [{ phase: running }], approvals: [{ redrivable: false }] }
+  - expect: { rule: [TURN-3, TURN-4, TURN-8], turns: [{ phase: running }], approvals: [{ redrivable: false }] }
   - send: { id: 2, method: thread/read, params: { threadId: main, includeTurns: true } }
   - server: { id: 2, result: { thread: { id: main, turns: [{ id: u, status: interrupted }] } } }
   - expect: { rule: APR-6, turns: [{ phase: canceled }], approvals: [{ state: interrupted, redrivable: true }] }

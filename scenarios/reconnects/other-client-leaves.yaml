@@ -13,8 +13,8 @@ steps:
   - disconnect
   - client: main
   - read: main
-  - expect: { rule: APR-4, approvals: [{ state: pending }] }
-  - expect: { rule: APR-4, client: other, approvals: [{ state: interrupted }] }
+  - expect: { rule: [APR-4, APR-8], approvals: [{ state: pending }] }
+  - expect: { rule: [APR-4, APR-8], client: other, approvals: [{ state: interrupted }] }
   - answer: accept
   - wait: turn/completed
   - expect: { rule: APR-2, approvals: [{ state: resolved, decision: accept }], files: { marker: "" } }

@@ -9,7 +9,7 @@ steps:
   - wait: item/commandExecution/requestApproval
   - disconnect
   - expect:
-      rule: [APR-4, TURN-4]
+      rule: [APR-4, APR-8, TURN-4]
       approvals: [{ state: interrupted, decision: null, redrivable: false }]
       turns: [{ phase: running }]
       if_accepted: []
@@ -23,7 +23,7 @@ steps:
   - answer: accept
   - wait: turn/completed
   - expect:
-      rule: [APR-5, MSG-4]
+      rule: [APR-5, MSG-4, MSG-6]
       approvals: [{ state: resolved, decision: accept }]
       messages: [{ kind: userMessage }, { kind: commandExecution, status: completed }, { kind: agentMessage }]
       files: { marker: "ran\n" }

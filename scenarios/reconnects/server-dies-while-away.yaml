@@ -7,9 +7,9 @@ steps:
   - turn: { say: Make the file., approvals: untrusted }
   - wait: item/commandExecution/requestApproval
   - disconnect
-  - expect: { rule: TURN-4, turns: [{ phase: running }], approvals: [{ redrivable: false }] }
+  - expect: { rule: [TURN-4, TURN-8], turns: [{ phase: running }], approvals: [{ redrivable: false }] }
   - stop: kill
   - expect:
-      rule: [TURN-4, APR-6]
+      rule: [TURN-4, TURN-8, APR-6]
       turns: [{ phase: canceled }]
       approvals: [{ state: interrupted, redrivable: true }]

@@ -8,7 +8,7 @@ steps:
   - restart: eof
   - resume: main
   - expect:
-      rule: [TURN-4, APR-6]
+      rule: [TURN-4, TURN-8, APR-6]
       turns: [{ phase: canceled }]
       approvals: [{ state: interrupted, decision: null, redrivable: true }]
       if_accepted: []

@@ -7,11 +7,11 @@ steps:
   - wait: item/agentMessage/delta
   - stop: kill
   - expect:
-      rule: [TURN-4, TURN-7]
+      rule: [TURN-4, TURN-8, TURN-7]
       turns: [{ phase: canceled }]
       messages: [{}, { status: unfinished, text: Half a thou }]
   - resume: main
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       turns: [{ phase: canceled }]
       messages: [{ kind: userMessage }, { status: unfinished, text: Half a thou }]

@@ -24,7 +24,7 @@ steps:
   - wait: turn/completed
   - read: main
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       turns: [{ rolledBack: false }, { rolledBack: true, phase: completed }, { rolledBack: false }]
       kind: agentMessage
       messages: [{ text: Kept. }, { text: Undone. }, { text: Instead. }]

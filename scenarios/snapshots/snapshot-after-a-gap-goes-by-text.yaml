@@ -22,7 +22,7 @@ steps:
                 - { type: agentMessage, id: item-2, text: Hello. }
                 - { type: commandExecution, id: d, status: inProgress }
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       messages:
         - { kind: contextCompaction }
         - { kind: userMessage }

@@ -6,7 +6,7 @@ steps:
   - turn: Answer.
   - wait: turn/completed
   - stop: eof
-  - expect: { rule: TURN-4, turns: [{ phase: canceled }], messages: [{}, { status: unfinished }] }
+  - expect: { rule: [TURN-4, TURN-8], turns: [{ phase: canceled }], messages: [{}, { status: unfinished }] }
   - resume: main
   - expect:
       rule: [TURN-5, MSG-4]

@@ -19,5 +19,5 @@ steps:
               status: inProgress
               items: [{ type: agentMessage, id: item-1, text: Seen. }, { type: agentMessage, id: item-2, text: Missed. }]
   - expect:
-      rule: [MSG-4, MSG-2]
+      rule: [MSG-4, MSG-6, MSG-2]
       messages: [{ text: Seen. }, { kind: commandExecution }, { text: Missed., item: null }, { item: d, status: inProgress }]

@@ -27,7 +27,7 @@ steps:
                 - { type: agentMessage, id: item-3, text: The end. }
                 - { type: agentMessage, id: item-4, text: Whole. }
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       messages:
         - { item: a, status: completed, text: The middle of it. }
         - { item: b, status: unfinished }

@@ -20,7 +20,7 @@ steps:
               items:
                 - { type: agentMessage, id: item-1, text: Here it is. }
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       messages:
         - { text: Here, status: unfinished }
         - { text: "Here it is. [cited]" }

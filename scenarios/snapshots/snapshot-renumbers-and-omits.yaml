@@ -10,7 +10,7 @@ steps:
   - resume: main
   - read: main
   - expect:
-      rule: MSG-4
+      rule: [MSG-4, MSG-6]
       messages:
         - { kind: userMessage }
         - { text: Same words. }

@@ -5,7 +5,7 @@ steps:
   - server: { method: turn/started, params: { threadId: main, turn: { id: u } } }
   - server: { method: turn/started, params: { threadId: main, turn: { id: u } } }
   - server: { method: turn/started, params: { threadId: main, turn: { id: v } } }
-  - expect: { rule: TURN-4, turns: [{ id: u, phase: canceled }, { id: v, phase: running }] }
+  - expect: { rule: TURN-8, turns: [{ id: u, phase: canceled }, { id: v, phase: running }] }
   - server: { method: turn/completed, params: { threadId: main, turn: { id: u, status: completed } } }
   - server: { method: thread/closed, params: { threadId: main } }
-  - expect: { rule: [TURN-2, TURN-4], turns: [{ phase: completed }, { phase: canceled }] }
+  - expect: { rule: [TURN-2, TURN-8], turns: [{ phase: completed }, { phase: canceled }] }

@@ -7,5 +7,5 @@ steps:
   - stop: kill
   - send: { id: 1, method: turn/interrupt, params: { threadId: main, turnId: u } }
   - expect:
-      rule: [TURN-1, TURN-4]
+      rule: [TURN-1, TURN-4, TURN-8]
       turns: [{ phase: canceled }]

@@ -28,6 +28,6 @@ steps:
       reason: [malformed, unknownValue, foreignThread]
       degraded: []
 check:
-  rule: TURN-2
+  rule: [TURN-2, REQ-1, REQ-2, REQ-3, REQ-4]
   why: A turn ends at turn/completed, and its reply is its agent message.
   reply: Hello from the model.

@@ -11,7 +11,7 @@ steps:
   - wait: turn/completed
   - read: main
   - expect:
-      rule: [TURN-3, TURN-7, MSG-4]
+      rule: [TURN-3, TURN-7, MSG-4, MSG-6]
       turns: [{ phase: completed, error: null }]
       kind: agentMessage
       messages: [{ status: unfinished, text: "Here is " }, { status: completed, text: Here is the answer. }]

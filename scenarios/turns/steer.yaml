@@ -15,7 +15,7 @@ steps:
   - wait: turn/completed
   - read: main
   - expect:
-      rule: [TURN-6, MSG-4]
+      rule: [TURN-6, MSG-4, MSG-6]
       turns: [{ phase: completed }]
       messages:
         - { text: Go left. }

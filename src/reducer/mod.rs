@@ -106,7 +106,7 @@ impl Reducer {
                     self.frame(*from, bytes);
                 }
             }
-            // WIRE-4: stderr is never state. Nor is a mark.
+            // WIRE-6: stderr is never state. Nor is a mark.
             _ => {}
         }
         self.commit()

@@ -101,7 +101,8 @@ impl<'a> Frame<'a> {
         let mut params = RawValue::NULL;
         members(json, |key, value| match key {
             "id" => id = Some(value),
-            "method" => method = Some(value),
+            // Codex takes `"method": null` in an answer, as some encoders write it.
+            "method" => method = <&RawValue>::read(value),
             "params" => params = value,
             "result" => result = Some(value),
             "error" => error = <&RawValue>::read(value),

@@ -16,7 +16,7 @@ use crate::platform::terminal;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 all is well, 1 findings, 2 wrong usage or unreadable input."
+    after_help = "Exit codes: 0 all is well, 1 findings, 2 wrong usage or unreadable input, 128 + N after signal N."
 )]
 struct Cli {
     #[command(subcommand)]

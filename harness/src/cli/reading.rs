@@ -114,7 +114,7 @@ impl Inspecting {
         match self {
             Self::Import { log, output, force } => import::save(&log, &output, force).map(|()| 0),
             Self::Show { source, html, filter, client, codex_version } => {
-                let (loaded, _) = scenario::load(&source, codex_version.as_deref())?;
+                let (loaded, _) = scenario::load(&source, codex_version.as_deref(), None)?;
                 show::show(source.as_ref(), loaded, client.as_deref(), &filter, html.as_deref())
                     .map(|()| 0)
             }

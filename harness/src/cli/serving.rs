@@ -5,6 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use anyhow::Result;
 
 use super::said;
+use crate::protocol::{Codex, argv};
 use crate::proxy;
 use crate::server::{live, relay, replay::command::Playback, shim};
 
@@ -49,18 +50,19 @@ pub enum Serving {
         /// stdio://, ws://127.0.0.1:PORT or unix://PATH
         #[arg(long, value_name = "URL")]
         listen: Option<OsString>,
-        /// What the client passes to codex. Only --listen and --version have an effect
+        /// What the client passes to codex. A flag that codex lacks is refused
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CODEX ARGS")]
         arguments: Vec<OsString>,
     },
-    /// Write a `codex` executable that records or replays, for clients that take only a path
+    /// Write a `codex` executable that records, replays or is real codex on a script, for clients that take only a path
     ///
     /// It prints the executable's path. Any number of processes can run it at once.
     #[command(
-        group = clap::ArgGroup::new("mode").args(["record", "replay"]).required(true),
+        group = clap::ArgGroup::new("mode").args(["record", "replay", "live"]).required(true),
         after_help = "Examples:
   codex-conform shim bin --record sessions
-  codex-conform shim bin --replay sessions/session-1.jsonl"
+  codex-conform shim bin --replay sessions/session-1.jsonl
+  codex-conform shim bin --live model.yaml"
     )]
     Shim {
         /// The folder to write it in
@@ -69,18 +71,34 @@ pub enum Serving {
         /// Run real codex, and record each session to a new file in this folder
         #[arg(long, value_name = "DIR", conflicts_with = "Playback")]
         record: Option<PathBuf>,
-        /// The real codex [default: the first on PATH that is no shim]
+        /// The real codex [default: for --record, the first on PATH that is no shim; for --live,
+        /// --codex-version from npm, in target/codex]
         #[arg(long, value_name = "PATH", conflicts_with = "replay")]
         codex: Option<PathBuf>,
         /// Replay this recording or scenario
         #[arg(long, value_name = "FILE|NAME")]
         replay: Option<String>,
+        /// Run real codex in a scratch home, on the model of this scenario
+        #[arg(long, value_name = "NAME|YAML", conflicts_with_all = ["client", "pace", "timeout", "keep_going", "lenient", "corpus", "report"])]
+        live: Option<String>,
         #[command(flatten)]
         playback: Playback,
     },
     /// What the `codex` of `check` runs
     #[command(hide = true)]
     Relay { ticket: PathBuf, arguments: Vec<OsString> },
+    /// What the `codex` of `shim --live` runs
+    #[command(hide = true)]
+    Perform {
+        source: String,
+        path: PathBuf,
+        #[arg(id = "VERSION")]
+        version: semver::Version,
+        scratch: PathBuf,
+        #[arg(long)]
+        setting: Option<String>,
+        arguments: Vec<OsString>,
+    },
     /// The MCP server that scenarios use to provoke an elicitation
     #[command(hide = true)]
     McpAsker,
@@ -93,13 +111,34 @@ impl Serving {
                 proxy::record(&output, force, command)?.imitate()
             }
             Self::Replay { source, playback, state, record, listen, arguments } => {
+                let listen =
+                    listen.filter(|_| argv::values(&arguments, "--listen").next().is_none());
                 let listen = listen.into_iter().flat_map(|url| ["--listen".into(), url]);
                 playback
-                    .serve(&source, state, record.as_deref(), listen.chain(arguments).collect())?
+                    .serve(
+                        &source,
+                        state,
+                        record.as_deref(),
+                        arguments.into_iter().chain(listen).collect(),
+                    )?
                     .imitate()
             }
             Self::Shim { folder, replay: Some(source), playback, .. } => {
                 said(playback.shim(&folder, &source)?.to_string_lossy())
+            }
+            Self::Shim { folder, live: Some(source), codex, playback, .. } => {
+                let codex = Codex::chosen(codex.as_deref(), playback.codex_version.as_deref())?;
+                said(live::solo::shim(&folder, &source, &codex)?.to_string_lossy())
+            }
+            Self::Perform { source, path, version, scratch, setting, arguments } => {
+                live::solo::perform(
+                    &source,
+                    &Codex { path, version },
+                    &scratch,
+                    setting,
+                    arguments,
+                )?
+                .imitate()
             }
             Self::Shim { folder, record, codex, .. } => said(
                 shim::recording(&folder, codex, &record.unwrap_or_default())?.to_string_lossy(),

@@ -8,6 +8,7 @@ use codex_projection::surface::PINNED_VERSION;
 
 use super::{Cli, said};
 use crate::protocol::{Codex, INSTALL_FOLDER, schema};
+use crate::server::live;
 use crate::tools::drift;
 
 #[derive(clap::Subcommand)]
@@ -41,6 +42,15 @@ pub enum Upkeep {
         #[arg(long)]
         pin: bool,
     },
+    /// Ask real codex what it accepts, refuses and answers, and save that for the replay to follow
+    ///
+    /// This maintains the project itself. Run it at the root of a checkout, after `surface`.
+    #[command(after_help = "Example:\n  codex-conform survey 0.177.3")]
+    Survey {
+        /// The version of codex
+        #[arg(id = "VERSION", default_value = PINNED_VERSION)]
+        codex: semver::Version,
+    },
     /// Install a version of codex from npm if it is missing, and print the path of its binary
     #[command(
         after_help = "Example:\n  codex-conform drift 0.142.5 \"$(codex-conform install-codex latest)\""
@@ -70,6 +80,7 @@ impl Upkeep {
             Self::Surface { codex, from, commit, pin } => {
                 said(schema::surface(&codex.to_string(), from.as_deref(), commit, pin)?)
             }
+            Self::Survey { codex } => live::survey(&codex.to_string()).map(|()| 0),
             Self::InstallCodex { wanted, into } => {
                 said(Codex::install(&wanted, &into)?.path.to_string_lossy())
             }

@@ -30,11 +30,11 @@ pub(super) struct State {
     aims: HashMap<RequestId, ThreadId>,
     began: Instant,
     conn: u32,
-    link: Option<Link>,
+    link: Option<Outbox>,
     listeners: Vec<Subscriber>,
 }
 
-struct Link {
+struct Outbox {
     frames: UnboundedSender<String>,
     /// Frames that are not ready yet.
     delayed: UnboundedSender<BoxFuture<'static, String>>,
@@ -179,7 +179,7 @@ pub(super) fn attach(
         (unbounded_channel(), unbounded_channel());
     let mut state = shared.lock();
     (state.conn, state.exit) = (state.conn + 1, None);
-    state.link = Some(Link { frames, delayed, owns_server: child.is_some() });
+    state.link = Some(Outbox { frames, delayed, owns_server: child.is_some() });
     state.apply(Body::Open { client: DEFAULT_CLIENT.into() });
     drop(state);
 

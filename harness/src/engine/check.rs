@@ -1,15 +1,16 @@
 //! The jobs of `check`: the chosen cases, for a driver or for another reducer.
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use super::{CaseResult, Report, expected, trial::Trial};
-use crate::protocol::version;
+use crate::protocol::{Codex, version};
 use crate::scenario;
 use crate::scenario::{Capability, Scenario};
-use crate::subject::Candidate;
+use crate::server::{Studio, live::Director};
+use crate::subject::{Candidate, Verdict};
 
 #[derive(clap::Args)]
 pub struct CheckPlan {
@@ -22,6 +23,9 @@ pub struct CheckPlan {
     /// Leave out the cases that --filter would choose for this text
     #[arg(long, value_name = "TEXT")]
     skip: Vec<String>,
+    /// Only the cases that real codex has been seen to produce, or only the others
+    #[arg(long, value_enum)]
+    only: Option<Origin>,
     /// Only the Ith of N equal parts, from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
@@ -34,14 +38,29 @@ pub struct CheckPlan {
     /// Run the reducer after every record, and not only at each expectation. It takes much longer
     #[arg(long, requires = "reducer")]
     every_record: bool,
+    /// Run the cases on real codex and a scripted model, and not on a replay. It needs no account
+    #[arg(long, conflicts_with = "reducer")]
+    live: bool,
+    /// The codex binary [default: --codex-version from npm, installed in target/codex]
+    #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
+    codex: Option<PathBuf>,
     /// How often a racy case is run
     #[arg(long, value_name = "N", default_value = "5")]
     repeat: NonZeroU32,
     /// Lines of `NAME: REASON`. Those cases may fail, and one that passes fails the run
     #[arg(long, value_name = "FILE")]
     expected_failures: Option<PathBuf>,
+    /// Write the cases that fail to this file, for --expected-failures, and let them pass this run
+    #[arg(long, value_name = "FILE")]
+    write_expected_failures: Option<PathBuf>,
     #[command(flatten)]
     trial: Trial,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Origin {
+    Seen,
+    Hypothetical,
 }
 
 impl CheckPlan {
@@ -59,13 +78,26 @@ impl CheckPlan {
     }
 
     pub fn run(&self) -> Result<Report> {
-        let ((cases, reasons), codex) =
-            (self.choose()?, version::version(self.trial.codex_version.as_deref())?);
+        let (cases, mut reasons) = self.choose()?;
+        let asked = self.trial.codex_version.as_deref();
+        let codex = if self.live { version::nearest(asked) } else { version::version(asked)? };
         let mut report = Report::of("check", |report| {
             report.codex = codex.to_string();
             report.cases =
                 cases.iter().map(|scenario| CaseResult::waiting(scenario, &codex)).collect();
-            self.judge(&cases, codex, report)
+            self.judge(&cases, codex, report)?;
+            report.group_errors();
+            if !cases.is_empty()
+                && report.cases.iter().all(|case| case.ruling.verdict == Verdict::Skipped)
+            {
+                let why = &report.cases[0].ruling.detail;
+                report.stopped = Some(format!(
+                    "every case was skipped, so nothing was checked; {}: {why}",
+                    report.cases[0].name
+                ));
+            }
+            let path = self.write_expected_failures.as_ref().filter(|_| report.stopped.is_none());
+            path.map_or(Ok(()), |path| expected::write(path, &mut reasons, &report.cases))
         });
         report.cases.iter_mut().for_each(|case| case.expected = reasons.get(&case.name).cloned());
         Ok(report.keep_sessions(&self.trial.out))
@@ -99,6 +131,10 @@ impl CheckPlan {
             (self.filter.is_empty() || self.filter.iter().any(|text| matches(scenario, text)))
                 && !self.skip.iter().any(|text| matches(scenario, text))
         });
+        let is_seen = |scenario: &Scenario| CaseResult::waiting(scenario, &pinned).seen;
+        cases.retain(|scenario| {
+            self.only.is_none_or(|only| is_seen(scenario) == (only == Origin::Seen))
+        });
         ensure!(!cases.is_empty(), "no case is left by these filters; `check --list` shows them");
         cases.sort_by(|a, b| a.name.cmp(&b.name));
         let (index, parts) = self.shard.unwrap_or((1, 1));
@@ -115,10 +151,20 @@ impl CheckPlan {
             true => Candidate::Reducer(program, self.every_record),
             false => Candidate::Driver(program),
         })?;
-        let (mut probe, mut jobs) = (None, Vec::new());
-        if !self.reducer {
-            let Some((settled, result)) = self.trial.probe(&engine, report)? else { return Ok(()) };
-            (codex, probe) = (settled, Some(result));
+        let (mut probe, mut studio, mut jobs) = (None, None, Vec::new());
+        let asked = self.trial.codex_version.as_deref();
+        if !self.reducer && !(self.live && (asked.is_some() || self.codex.is_some())) {
+            (codex, probe) =
+                self.trial.settle(&engine).map(|(codex, first)| (codex, Some(first)))?;
+        }
+        if self.live {
+            let real =
+                Codex::chosen(self.codex.as_deref(), Some(asked.unwrap_or(&codex.to_string())))?;
+            (codex, studio) = (real.version.clone(), Some(Studio::new(real, Duration::ZERO)));
+            probe = Some(self.trial.first_case(&engine, &codex, studio.as_ref())?);
+        }
+        if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
+            return Ok(());
         }
         for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {
             let needs = scenario.case().and_then(|case| case.needs);
@@ -130,13 +176,17 @@ impl CheckPlan {
                     needs.map(|needs| format!(" --can {needs}")).unwrap_or_default(),
                 ),
             };
-            let job = self.trial.job(scenario.clone(), &codex, times, &flags);
+            let job = self.trial.job(scenario.clone(), &codex, times, &flags, studio.as_ref());
             let why_not =
                 match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
                     _ if !scenario.applies_to(&job.codex) => {
                         Some(format!("it does not apply to codex {}", job.codex))
                     }
-                    needs => needs.map(|needs| format!("it needs --can {needs}")),
+                    Some(needs) => Some(format!("it needs --can {needs}")),
+                    None => self
+                        .live
+                        .then(|| Director::of(scenario, &codex).err().map(Into::into))
+                        .flatten(),
                 };
             let is_probe =
                 |probe: &mut CaseResult| scenario.is_embedded && scenario.name == probe.name;

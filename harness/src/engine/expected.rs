@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Result, ensure};
 
+use super::CaseResult;
 use crate::platform::files;
+use crate::platform::terminal::{inert, shorten};
+use crate::subject::Verdict;
 
 /// The reason for each name.
 pub type Reasons = BTreeMap<String, String>;
@@ -31,4 +34,23 @@ pub fn read(path: &Path, known: &[&str]) -> Result<Reasons> {
         );
     }
     Ok(reasons)
+}
+
+/// Brings `reasons` up to date with the cases that have run, and writes them.
+pub fn write(path: &Path, reasons: &mut Reasons, cases: &[CaseResult]) -> Result<()> {
+    for CaseResult { name, ruling, .. } in cases {
+        let first = inert(ruling.detail.lines().next().unwrap_or_default());
+        match ruling.verdict {
+            Verdict::Pass => drop(reasons.remove(name)),
+            Verdict::Skipped => {}
+            verdict => drop(
+                reasons
+                    .entry(name.clone())
+                    .or_insert(format!("{verdict}, {}", shorten(&first, 160))),
+            ),
+        }
+    }
+    let lines: String =
+        reasons.iter().map(|(name, reason)| format!("{name}: {reason}\n")).collect();
+    files::write(path, format!("# The cases that may fail, each with the reason. One that passes fails the run.\n{lines}").as_bytes())
 }

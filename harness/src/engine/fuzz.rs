@@ -39,7 +39,11 @@ impl FuzzPlan {
     fn search(&self, report: &mut Report) -> Result<()> {
         let (scenarios, engine) =
             (scenario::select(&self.cases)?, self.trial.engine(Candidate::Driver)?);
-        let Some((codex, _)) = self.trial.probe(&engine, report)? else { return Ok(()) };
+        report.codex = version::version(self.trial.codex_version.as_deref())?.to_string();
+        let (codex, first) = self.trial.settle(&engine)?;
+        if !report.begin_with(&first) {
+            return Ok(());
+        }
         let newest = version::having("schema.json").pop().unwrap_or(codex.clone()).to_string();
         let schemas = [Schema::nearest(Some(&report.codex))?, Schema::nearest(Some(&newest))?];
         let seeds = scenarios.iter().filter(|scenario| scenario.is_embedded);
@@ -62,7 +66,7 @@ impl FuzzPlan {
         let job = |run, at: usize, mutations: &[Mutation]| {
             let scenario =
                 Scenario::parse(&path(run).to_string_lossy(), &seeds[at].yaml(&codex, mutations)?);
-            anyhow::Ok(self.trial.job(scenario?.into(), &codex, 3, ""))
+            anyhow::Ok(self.trial.job(scenario?.into(), &codex, 3, "", None))
         };
         loop {
             let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));

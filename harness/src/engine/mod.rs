@@ -20,7 +20,8 @@ use rayon::prelude::*;
 pub use result::{CaseResult, Report};
 use semver::Version;
 pub use shrink::shrink;
-use tokio::{runtime::Runtime, sync::watch};
+use tokio::runtime::Runtime;
+use tokio::sync::{Semaphore, watch};
 
 use crate::platform::{os, terminal::Progress};
 use crate::scenario::Scenario;
@@ -47,6 +48,8 @@ struct Engine {
     /// A thread for each job that can be under way. The runtime serves whatever they wait for.
     pool: rayon::ThreadPool,
     runtime: Runtime,
+    /// How many drivers may be busy at once. The other jobs are waiting, for this or for a time-out.
+    cores: Semaphore,
     signal: watch::Receiver<u8>,
 }
 
@@ -55,11 +58,12 @@ impl Engine {
     fn new(candidate: Candidate, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
+        let cores = Semaphore::new(asked.map_or(cores * 2, NonZeroUsize::get));
         let (sender, signal) = watch::channel(0);
         os::on_stop(move |code| _ = sender.send(code))?;
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(width).stack_size(8 << 20).build()?;
-        Ok(Self { candidate, pool, runtime: Runtime::new()?, signal })
+        Ok(Self { candidate, pool, runtime: Runtime::new()?, cores, signal })
     }
 
     /// Runs jobs, which are taken in order and only as they are needed, and hands each result to `take`.
@@ -105,17 +109,11 @@ impl Engine {
 
     async fn rule_on(&self, Job { scenario, codex, venue, times, .. }: &Job<'_>) -> Result<Ruling> {
         for _ in 0..*times {
-            let ruling = match (venue.recording(scenario, codex).await, &self.candidate) {
-                (Ok(recording), candidate) => {
-                    candidate.examine(Sitting { scenario, codex, recording }).await?
-                }
-                // `run` tests the scenario too. Nobody else is to blame for a faulty one.
-                (Err(error), Candidate::Reference) => {
-                    Ruling::new(Verdict::Fail, format!("{error:#}"))
-                }
-                (Err(error), _) => return Err(error),
-            };
-            if ruling.verdict.is_failure() {
+            let ruling = self
+                .candidate
+                .examine(Sitting { scenario, codex, venue: *venue, cores: &self.cores })
+                .await?;
+            if ruling.verdict != Verdict::Pass {
                 return Ok(ruling);
             }
         }

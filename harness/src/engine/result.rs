@@ -1,5 +1,6 @@
 //! What a run comes to, whichever command made it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use serde::Serialize;
 use super::Interrupted;
 use crate::platform::{files, terminal};
 use crate::scenario::{Label, Scenario};
-use crate::subject::{Ruling, Verdict};
+use crate::subject::{Blame, Ruling, Verdict};
 
 #[derive(Default)]
 pub struct Report {
@@ -64,6 +65,31 @@ impl Report {
         self.stopped.is_none() && !self.cases.iter().any(CaseResult::is_surprise)
     }
 
+    /// Cases in which the client raised the same error have one cause, and so one rule.
+    pub(super) fn group_errors(&mut self) {
+        let gist = |case: &CaseResult| {
+            case.ruling.error.chars().filter(|c| c.is_alphabetic()).take(200).collect::<String>()
+        };
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for case in self.cases.iter_mut().filter(|case| !gist(case).is_empty()) {
+            groups.entry(gist(case)).or_default().push(case);
+        }
+        for group in groups.values_mut().filter(|group| group.len() > 1) {
+            let rules: Vec<_> =
+                group.iter().map(|case| case.ruling.rule).filter(|rule| !rule.is_empty()).collect();
+            let rule = rules
+                .iter()
+                .copied()
+                .max_by_key(|rule| rules.iter().filter(|other| other == &rule).count());
+            let names: Vec<_> = group.iter().map(|case| case.name.clone()).collect();
+            for case in group {
+                case.ruling.rule = rule.unwrap_or_default();
+                case.ruling.detail +=
+                    &format!("\nthe same error ends {} cases: {}", names.len(), names.join(", "));
+            }
+        }
+    }
+
     /// Writes the session of each failure into `folder`.
     pub(super) fn keep_sessions(mut self, folder: &Path) -> Self {
         for case in &mut self.cases {
@@ -86,9 +112,22 @@ impl CaseResult {
     pub(super) fn new(scenario: &Scenario, codex: &Version, mut ruling: Ruling) -> Self {
         let case = scenario.case();
         let rules = case.map_or_else(|| scenario.rules(codex), |case| case.rule.0.clone());
-        if let (Some(own), "") = (rules.first(), ruling.rule) {
+        if let (Some(own), "", None) = (rules.first(), ruling.rule, ruling.cause) {
             ruling.rule = own.id;
         }
+        let why = match ruling.cause {
+            _ if rules.iter().any(|rule| rule.id == ruling.rule)
+                && ruling.cause != Some(Blame::Request) =>
+            {
+                case.map_or(scenario.title(), |case| &case.why)
+            }
+            Some(Blame::Start) => "The client never got as far as the turn.",
+            Some(Blame::Request) => "The client sends what codex does not take.",
+            Some(Blame::Answer) => "The client answers the server's request wrongly.",
+            Some(Blame::Driver) => "The driver does not report what its client saw.",
+            Some(_) => "The client fails with an error of its own.",
+            None => scenario.title(),
+        };
         Self {
             name: scenario.name.clone(),
             ruling,
@@ -96,7 +135,7 @@ impl CaseResult {
             label: scenario.label().to_string(),
             codex: codex.to_string(),
             seen: case.and_then(|case| case.seen).unwrap_or(scenario.label() == Label::Live),
-            why: case.map_or(scenario.title(), |case| &case.why).into(),
+            why: why.into(),
             ..Self::default()
         }
     }

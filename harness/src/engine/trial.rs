@@ -14,7 +14,7 @@ use crate::platform::terminal::{self, quoted};
 use crate::protocol::version;
 use crate::scenario;
 use crate::scenario::Scenario;
-use crate::server::Venue;
+use crate::server::{Studio, Venue};
 use crate::subject::{Candidate, Program, Verdict};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Trial {
     /// How long the client may be silent before that is a hang
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     timeout: NonZeroU32,
-    /// How many drivers run at once [default: three times the number of cores, up to 16]
+    /// How many drivers run at once [default: two busy ones a core, and up to 16 with those that wait]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Where failures are kept
@@ -41,42 +41,43 @@ impl Trial {
     pub(super) fn engine(&self, candidate: impl FnOnce(Program) -> Candidate) -> Result<Engine> {
         ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
         let timeout = Duration::from_secs(self.timeout.get().into());
-        Engine::new(candidate(Program { words: self.driver.clone(), timeout }), self.jobs, 3)
+        Engine::new(candidate(Program { words: self.driver.clone(), timeout }), self.jobs, 8)
     }
 
     /// A job on a replay. `flags` go into the command that repeats it.
-    pub(super) fn job(
+    pub(super) fn job<'a>(
         &self,
         scenario: Arc<Scenario>,
         codex: &Version,
         times: u32,
         flags: &str,
-    ) -> Job<'static> {
+        live: Option<&'a Studio>,
+    ) -> Job<'a> {
         let driver: Vec<_> =
             self.driver.iter().map(|word| quoted(&word.to_string_lossy())).collect();
         let timeout = (self.timeout.get() != 10).then(|| format!(" --timeout {}", self.timeout));
         let (name, timeout, driver) =
             (quoted(scenario.selector()), timeout.unwrap_or_default(), driver.join(" "));
-        let repeat = format!(
-            "codex-conform check {name} --codex-version {codex}{flags}{timeout} -- {driver}"
-        );
+        let path = live.map(|studio| quoted(&studio.codex.path.to_string_lossy()));
+        let on = path
+            .map_or(format!("--codex-version {codex}"), |path| format!("--live --codex {path}"));
+        let repeat = format!("codex-conform check {name} {on}{flags}{timeout} -- {driver}");
         let times = if scenario.case().is_some_and(|case| case.racy) { times } else { 1 };
-        let codex = scenario.own_version().unwrap_or(codex.clone());
-        Job { scenario, codex, venue: Venue::Recorded(None), times, repeat }
+        let codex = scenario.own_version().filter(|_| live.is_none()).unwrap_or(codex.clone());
+        Job {
+            scenario,
+            codex,
+            venue: live.map_or(Venue::Recorded(None), Venue::Live),
+            times,
+            repeat,
+        }
     }
 
-    /// Runs `plain-turn`, and so settles the version. If that fails it stops the report, since no
-    /// other case would say anything.
-    pub(super) fn probe(
-        &self,
-        engine: &Engine,
-        report: &mut Report,
-    ) -> Result<Option<(Version, CaseResult)>> {
-        let scenario = Arc::new(scenario::built_in("plain-turn")?);
-        let on = |codex: Version| {
-            engine.one(&self.job(scenario.clone(), &codex, 1, "")).map(|result| (codex, result))
-        };
-        let (mut codex, mut result) = on(version::version(self.codex_version.as_deref())?)?;
+    /// Runs `plain-turn` on a replay, and so settles the version.
+    pub(super) fn settle(&self, engine: &Engine) -> Result<(Version, CaseResult)> {
+        let on =
+            |codex: Version| self.first_case(engine, &codex, None).map(|result| (codex, result));
+        let (codex, result) = on(version::version(self.codex_version.as_deref())?)?;
         let (verdict, session) = (result.ruling.verdict, &result.ruling.session);
         let has_spoken = session.as_ref().is_some_and(|session| !session.records.is_empty());
         let may_be_refusal = verdict.is_failure() && (has_spoken || verdict != Verdict::Hang);
@@ -85,21 +86,35 @@ impl Trial {
             .filter(|_| may_be_refusal && self.codex_version.is_none())
             .map(on)
             .transpose()?;
-        if let Some(second) = second.filter(|(_, second)| second.ruling.verdict == Verdict::Pass) {
+        let second = second.filter(|(_, second)| second.ruling.verdict == Verdict::Pass);
+        let second = second.inspect(|(newest, _)| {
             terminal::note(format!(
-                "note: the client fails on codex {codex}, so this run uses {}",
-                second.0
-            ));
-            (codex, result) = second;
+                "note: the client fails on codex {codex}, so this run uses {newest}"
+            ))
+        });
+        Ok(second.unwrap_or((codex, result)))
+    }
+
+    pub(super) fn first_case(
+        &self,
+        engine: &Engine,
+        codex: &Version,
+        live: Option<&Studio>,
+    ) -> Result<CaseResult> {
+        engine.one(&self.job(scenario::built_in("plain-turn")?.into(), codex, 1, "", live))
+    }
+}
+
+impl Report {
+    /// Takes the result of `plain-turn`, and says whether to go on. If that fails, no other case would say anything.
+    pub(super) fn begin_with(&mut self, first: &CaseResult) -> bool {
+        self.codex.clone_from(&first.codex);
+        if first.ruling.verdict.is_failure() {
+            self.cases.retain(|case| case.name != first.name);
+            self.cases.insert(0, first.clone());
+            self.stopped =
+                Some("the driver cannot do plain-turn, so no other case would say anything".into());
         }
-        report.codex = codex.to_string();
-        if result.ruling.verdict == Verdict::Pass {
-            return Ok(Some((codex, result)));
-        }
-        report.cases.retain(|case| case.name != result.name);
-        report.cases.insert(0, result);
-        report.stopped =
-            Some("the driver cannot do plain-turn, so no other case would say anything".into());
-        Ok(None)
+        self.stopped.is_none()
     }
 }

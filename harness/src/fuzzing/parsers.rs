@@ -7,8 +7,8 @@ use codex_projection::surface::PINNED_VERSION;
 use codex_projection::{Frame, Recording, Side, corpus, whole_input};
 use serde_json::{Value, json};
 
-use crate::scenario::{Cause, Label, Scenario, from_yaml};
-use crate::subject::judge::{judge, reference};
+use crate::scenario::{Label, Scenario, from_yaml};
+use crate::subject::judge::{Cause, judge, reference};
 use crate::tools::import;
 
 /// Any bytes in a scenario's file.

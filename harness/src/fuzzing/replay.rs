@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::protocol::Verb;
 use crate::protocol::Verb::*;
 use crate::protocol::payload::About;
-use crate::server::replay::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest};
+use crate::server::replay::{Departure, Memory, Outlet, Playbook, Player, Rest, Terms};
 
 const METHODS: [Verb; 8] = [
     ThreadStart,
@@ -29,6 +29,7 @@ pub struct Wander {
     session: u16,
     moves: Vec<Move>,
     lost: Vec<u8>,
+    is_lenient: bool,
 }
 
 #[derive(Arbitrary, Debug)]
@@ -62,7 +63,12 @@ impl Check for Wander {
             recording.records.remove(usize::from(*at) % recording.records.len());
         }
         let playbook = Arc::new(Playbook::new(recording, &[], None));
-        let connect = || Player::new(playbook.clone(), Pace::Fast, true);
+        let connect = || {
+            Player::new(
+                playbook.clone(),
+                Terms { keeps_going: true, is_lenient: self.is_lenient, ..Terms::default() },
+            )
+        };
 
         let (mut player, mut client, mut next) = (connect(), Wanderer::default(), 0);
         for step in &self.moves {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use codex_projection::surface::PINNED_VERSION;
 use semver::Version;
 use tempfile::TempDir;
 
@@ -70,6 +71,12 @@ impl Codex {
         Self::at(
             &native_binary(&prefix).context("npm installed no codex binary for this platform")?,
         )
+    }
+
+    /// The one at `path`. With no path, `version` or else the pinned one, installed if need be.
+    pub(crate) fn chosen(path: Option<&Path>, version: Option<&str>) -> Result<Self> {
+        let install = || Self::install(version.unwrap_or(PINNED_VERSION), INSTALL_FOLDER.as_ref());
+        path.map_or_else(install, Self::at)
     }
 
     /// A command for this codex, with `home` as its home.

@@ -10,14 +10,13 @@ use std::{fmt, io};
 use codex_projection::wire::MAX_FRAME_BYTES;
 use futures_util::stream::{BoxStream, SplitStream};
 use futures_util::{Sink, SinkExt, StreamExt, sink, stream};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::tungstenite::handshake::server::{ErrorResponse, Request, Response};
-use tokio_tungstenite::tungstenite::http::{HeaderMap, StatusCode, header};
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::{WebSocketStream, tungstenite};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite;
+use tokio_tungstenite::tungstenite::{
+    Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
+};
 
 use crate::{platform::os, protocol::lines::Lines};
 
@@ -66,7 +65,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 pub type Socket = WebSocketStream<Box<dyn Transport>>;
 
 /// The peer decides how long a message is, as it does on stdio.
-fn socket_config() -> Option<WebSocketConfig> {
+pub(crate) fn socket_config() -> Option<WebSocketConfig> {
     Some(WebSocketConfig::default().max_message_size(None).max_frame_size(None))
 }
 
@@ -74,6 +73,11 @@ impl Endpoint {
     /// Loopback, on a port that the system picks.
     pub const ANY_PORT: Self =
         Self::Tcp(SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0));
+
+    /// One that only we know of: on any port, or in `folder`.
+    pub(crate) fn private(is_on_tcp: bool, folder: &std::path::Path) -> Self {
+        if is_on_tcp { Self::ANY_PORT } else { Self::Unix(folder.join("server")) }
+    }
 
     pub(crate) async fn dial(&self) -> io::Result<Box<dyn Transport>> {
         Ok(match self {
@@ -153,34 +157,6 @@ impl Listener {
             }
         }
     }
-}
-
-/// The server's half of a WebSocket's handshake, as codex does it: the socket, and what was asked
-/// for. A health probe or a refused page is no connection.
-pub(crate) async fn handshake(stream: Box<dyn Transport>) -> Option<(Socket, Request)> {
-    let mut stream = tokio::io::BufReader::new(stream);
-    let head = stream.fill_buf().await.ok()?;
-    if head.starts_with(b"GET /readyz ") || head.starts_with(b"GET /healthz ") {
-        let _ = stream
-            .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
-            .await;
-        return None;
-    }
-    let mut asked = None;
-    #[allow(clippy::result_large_err, reason = "tungstenite fixes the signature")]
-    let inspect = |request: &Request, response: Response| {
-        // A web page must not be able to drive the agent.
-        if request.headers().contains_key(header::ORIGIN) {
-            let mut refusal = ErrorResponse::new(None);
-            *refusal.status_mut() = StatusCode::FORBIDDEN;
-            return Err(refusal);
-        }
-        asked = Some(request.clone());
-        Ok(response)
-    };
-    let stream: Box<dyn Transport> = Box::new(stream);
-    let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, inspect, socket_config());
-    socket.await.ok().zip(asked)
 }
 
 impl Drop for Listener {

@@ -18,6 +18,10 @@ pub enum Role {
     Stream,
     /// A notification that says nothing of why a step failed.
     Chatter,
+    /// A notification about the machine or the model, and not about what was asked.
+    Noise,
+    /// A request of the server that a person must think about. It is no approval.
+    Question,
     Other,
 }
 
@@ -58,7 +62,11 @@ table! {
     Stream: MessageDelta "item/agentMessage/delta";
     Chatter: RateLimits "account/rateLimits/updated", TokenUsage "thread/tokenUsage/updated",
         StatusChanged "thread/status/changed";
-    Other: Initialize "initialize", ThreadStarted "thread/started", TurnStarted "turn/started",
+    Noise: Warning "warning", ConfigWarning "configWarning", Deprecation "deprecationNotice";
+    Question: UserInput "item/tool/requestUserInput", Elicitation "mcpServer/elicitation/request";
+    Other: Initialize "initialize", Login "account/login/start", ThreadList "thread/list",
+        LoadedList "thread/loaded/list", Archive "thread/archive", Unarchive "thread/unarchive", Delete "thread/delete",
+        ThreadStarted "thread/started", TurnStarted "turn/started",
         TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
         Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
 }
@@ -74,6 +82,11 @@ impl Verb {
         matches!(self.role(), Role::Start | Role::Resume | Role::Input | Role::Drive)
     }
 
+    /// Whether a turn follows if it is accepted on an idle thread.
+    pub fn starts_turn(self) -> bool {
+        matches!(self, Self::TurnStart | Self::Compact | Self::Review | Self::Shell)
+    }
+
     pub fn streams(self) -> bool {
         self.role() == Role::Stream
     }
@@ -83,4 +96,27 @@ impl fmt::Display for Verb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
+}
+
+/// Whether codex would reach beyond this machine for `request`, or change the machine itself.
+pub fn calls_out(request: &serde_json::Value) -> bool {
+    const NEVER: [&str; 13] = [
+        "account/bedrock/",
+        "account/gatewayOAuth/login",
+        "account/gcp/",
+        "environment/add",
+        "feedback/",
+        "marketplace/",
+        "mcpServer/oauth/",
+        "plugin/share/",
+        "remoteControl/enable",
+        "remoteControl/pairing/",
+        "thread/realtime/start",
+        "userVerification/",
+        "windowsSandbox/setup",
+    ];
+    let method = request["method"].as_str().unwrap_or_default();
+    let login = request["params"]["type"].as_str().filter(|_| Verb::of(method) == Verb::Login);
+    NEVER.iter().any(|start| method.starts_with(start))
+        || login.is_some_and(|kind| !["apiKey", "chatgptAuthTokens"].contains(&kind))
 }

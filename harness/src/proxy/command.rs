@@ -1,25 +1,26 @@
 //! Runs a server's command line behind the proxy, on its stdio or on the socket that it names.
 
-use std::{ffi::OsString, path::Path, process::Command, time::Duration};
+use std::{ffi::OsString, fs::File, path::Path, process::Command, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use codex_projection::recording::DEFAULT_CLIENT;
+use codex_projection::{recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
+use regex::bytes::NoExpand;
 
 use super::{Ends, FileSink, Process, Recorder, relay};
 use crate::platform::{os, process::Exit, terminal};
 use crate::protocol::connection::{Endpoint, Listener};
-use crate::protocol::{argv, header_now};
+use crate::protocol::{argv, header_now, lines};
 
 pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> {
     match argv::listen_url(&words) {
         Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
-            let public = url.parse().map_err(anyhow::Error::msg)?;
+            let public = argv::endpoint(url)?;
             on_socket(output, force, words, index, &public)
         }
         _ => {
             let (input, to_client) = os::take_stdio();
             let ends = Ends { client: DEFAULT_CLIENT.into(), input, output: to_client };
-            Ok(start(output, force, &words, Some(ends))?.0.wait()?)
+            Ok(start(output, force, &words, Some(ends), os::stderr()?)?.0.wait()?)
         }
     }
 }
@@ -29,6 +30,7 @@ fn start(
     force: bool,
     words: &[OsString],
     ends: Option<Ends>,
+    stderr: File,
 ) -> Result<(Process, Recorder)> {
     let (forward_signals, header) = (os::catch_signals()?, header_now("record"));
     let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -40,7 +42,7 @@ fn start(
     let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
-    let spawned = Process::spawn(command, recorder.clone(), ends, Some(os::stderr()?));
+    let spawned = Process::spawn(command, recorder.clone(), ends, Some(stderr));
     if spawned.is_err() && is_new {
         // It holds only a header, and would be in the way of the next try.
         let _ = std::fs::remove_file(path);
@@ -65,15 +67,31 @@ async fn on_socket(
         Endpoint::Tcp(_) => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
         Endpoint::Unix(_) => Endpoint::Unix(folder.path().join("server")),
     };
-    let flag = if words[index].as_encoded_bytes().starts_with(b"--") { "--listen=" } else { "" };
-    words[index] = format!("{flag}{private}").into();
+    argv::relisten(&mut words, index, &private);
 
-    let (process, recorder) = start(output, force, &words, None)?;
+    // The server says where it listens. A client that reads that must come here, and not go there.
+    let ((source, sink), stderr) = (std::io::pipe()?, os::stderr()?);
+    let [hidden, shown] = [&private, listener.endpoint()]
+        .map(|at| at.to_string().split_once("//").unwrap_or_default().1.to_owned());
+    let (source, hidden) = (
+        os::into_file(source),
+        regex::bytes::Regex::new(&format!(r"{}\b", regex::escape(&hidden)))?,
+    );
+    let rewriter = std::thread::spawn(move || {
+        let mut lines = lines::of(MAX_FRAME_BYTES, |buffer| os::read(&source, buffer)).flatten();
+        lines.try_for_each(|line| {
+            os::write_all(
+                &stderr,
+                &[&hidden.replace_all(&line, NoExpand(shown.as_bytes()))[..], b"\n"].concat(),
+            )
+        })
+    });
+    let (process, recorder) = start(output, force, &words, None, os::into_file(sink))?;
     terminal::note(format!("codex-conform: recording the clients of {}", listener.endpoint()));
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let relay = tokio::spawn(relay(listener, private, recorder, process.proc, stopped));
     let exit = tokio::task::spawn_blocking(|| process.wait()).await??;
-    drop(stop);
+    drop((stop, rewriter.join()));
     // What the server sent before it died still counts (WIRE-3), unless the client will not read.
     let _ = tokio::time::timeout(Duration::from_secs(5), relay).await;
     Ok(exit)

@@ -8,7 +8,7 @@ use std::time::Duration;
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
-use tokio::task::JoinSet;
+use tokio::{io::copy_bidirectional, task::JoinSet};
 use tokio_tungstenite::tungstenite;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::http::{HeaderMap, header};
@@ -16,7 +16,8 @@ use tokio_tungstenite::tungstenite::http::{HeaderMap, header};
 use super::Recorder;
 use crate::platform::terminal;
 use crate::protocol::clients::free_client_name;
-use crate::protocol::connection::{Endpoint, Listener, RETRY, Socket, Transport, handshake};
+use crate::protocol::connection::{Endpoint, Listener, RETRY, Socket, Transport, socket_config};
+use crate::protocol::http::Caller;
 
 /// How long a server that has just been started may take to listen.
 const START_UP: Duration = Duration::from_secs(30);
@@ -67,13 +68,34 @@ struct Relay {
 
 impl Relay {
     async fn serve(&self, stream: Box<dyn Transport>) -> tungstenite::Result<()> {
-        let Some((client, request)) = handshake(stream).await else { return Ok(()) };
-        let mut query = request.uri().query().unwrap_or_default().split('&');
+        let is_on_tcp = matches!(self.upstream, Endpoint::Tcp(_));
+        let Some(mut caller) = Caller::hear(stream, is_on_tcp).await else { return Ok(()) };
+        match caller.plain_status() {
+            Some(403) => {
+                caller.dismiss(403, "").await;
+                return Ok(());
+            }
+            // It carries no frames, so the server can answer it itself.
+            Some(_) => {
+                let _ = copy_bidirectional(&mut caller.stream, &mut self.dial().await?).await;
+                return Ok(());
+            }
+            None => {}
+        }
+        let mut query = caller.target.split(['?', '&']).skip(1);
         let named = query.find_map(|pair| pair.strip_prefix("client=")).map(str::to_owned);
-        let credential = request.headers().get(header::AUTHORIZATION);
-        let headers = credential.map(|value| (header::AUTHORIZATION, value.clone()));
-        let (target, headers) = (request.uri().to_string(), HeaderMap::from_iter(headers));
-        let server = self.upstream.upgrade(self.dial().await?, &target, headers).await?;
+        let credential = caller.header("authorization").and_then(|value| value.parse().ok());
+        let headers = HeaderMap::from_iter(credential.map(|value| (header::AUTHORIZATION, value)));
+        let server = match self.upstream.upgrade(self.dial().await?, &caller.target, headers).await
+        {
+            Err(tungstenite::Error::Http(refusal)) => {
+                let text = String::from_utf8_lossy(refusal.body().as_deref().unwrap_or_default());
+                caller.dismiss(refusal.status().into(), &text).await;
+                return Ok(());
+            }
+            server => server?,
+        };
+        let Some(client) = caller.accept(socket_config()).await else { return Ok(()) };
 
         let name = self.take_name(named);
         let conn = self.recorder.open(self.proc, &name);

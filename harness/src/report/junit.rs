@@ -20,7 +20,9 @@ pub fn of(report: &Report) -> Result<String> {
             (verdict, Some(reason)) => {
                 (TestCaseStatus::skipped(), format!("expected {verdict}: {reason}"))
             }
-            (_, None) => (failure, format!("{}: {}", ruling.rule, case.why)),
+            (_, None) => {
+                (failure, format!("{}: {}", ruling.rule, case.why).trim_start_matches(": ").into())
+            }
         };
         status.set_type(ruling.verdict.to_string()).set_message(xml_text(&message));
         if ruling.verdict.is_failure() {
@@ -30,7 +32,8 @@ pub fn of(report: &Report) -> Result<String> {
         let version =
             if report.command == "run" { format!(" on {}", case.codex) } else { String::new() };
         let mut test = TestCase::new(xml_text(&(case.name.clone() + &version)), status);
-        test.set_classname(ruling.rule).set_time(Duration::from_secs_f64(case.seconds));
+        test.set_classname(if ruling.rule.is_empty() { "client" } else { ruling.rule })
+            .set_time(Duration::from_secs_f64(case.seconds));
         suite.add_test_case(test);
     }
     if let Some(why) = &report.stopped {

@@ -29,7 +29,7 @@ impl Formats {
     /// Writes the files that were asked for, prints the text, and returns the exit code.
     pub fn publish(&self, report: &Report) -> Result<u8> {
         let Report { codex, stopped, cases, .. } = report;
-        let json = || json!({ "codex": codex, "ok": report.is_clean(), "stopped": stopped, "cases": cases });
+        let json = || json!({ "codex": codex, "ok": report.is_clean(), "stopped": stopped, "note": report.note, "cases": cases });
         self.json
             .iter()
             .try_for_each(|path| files::write(path, format!("{:#}\n", json()).as_bytes()))?;

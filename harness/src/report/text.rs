@@ -86,13 +86,18 @@ pub fn summary(report: &Report) -> String {
 }
 
 pub fn explanation(case: &CaseResult) -> String {
-    let Ruling { rule, detail, stderr, .. } = &case.ruling;
-    let mut lines: Vec<_> = Rule::named(rule).iter().map(|rule| format!("breaks {rule}")).collect();
+    let Ruling { rule, detail, stdout, stderr, .. } = &case.ruling;
+    let breaks =
+        Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
+    let mut lines =
+        Vec::from_iter((!rule.is_empty() && !detail.contains(&breaks)).then_some(breaks));
     lines.push(case.why.clone());
     lines.extend(detail.lines().map(|line| format!("  {line}")));
-    if !stderr.is_empty() {
-        lines.push("its stderr ends:".into());
-        let tail = stderr.lines().skip(stderr.lines().count().saturating_sub(12));
+    for (name, text) in
+        [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty())
+    {
+        lines.push(format!("its {name} ends:"));
+        let tail = text.lines().skip(text.lines().count().saturating_sub(12));
         lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
     }
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));

@@ -28,6 +28,9 @@ pub struct Case {
     pub never: OneOrMany<String>,
     #[serde(default)]
     pub answer: Answering,
+    /// A built-in case that differs only in what is new here. If the client raises an error, it must do so there too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub like: Option<String>,
     /// A wrong client can pass by luck, so the case is repeated.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub racy: bool,

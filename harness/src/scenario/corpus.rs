@@ -25,7 +25,10 @@ impl Corpus {
     /// Where a scenario's recording is when nobody says: in `./corpora` if it is the user's own
     /// and is there, and otherwise built in.
     pub fn holding(scenario: &Scenario, codex: &Version) -> Self {
-        let folder = Path::new(DEFAULT_FOLDER);
+        Self::nearest_to(DEFAULT_FOLDER.as_ref(), scenario, codex)
+    }
+
+    pub(crate) fn nearest_to(folder: &Path, scenario: &Scenario, codex: &Version) -> Self {
         let is_saved = !scenario.is_embedded && path_in(folder, codex, &scenario.name).exists();
         if is_saved { Self::Folder(folder.into()) } else { Self::Embedded }
     }

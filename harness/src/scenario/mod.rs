@@ -30,11 +30,11 @@ pub(crate) use case::{Answering, Capability, Case, DriverResult, Reported};
 pub(crate) use derive::{Transform, frame_text};
 pub use derive::{interleave, retime};
 pub(crate) use expect::Expect;
-pub(crate) use failure::{Cause, Failure, excerpt};
+pub(crate) use failure::{Failure, excerpt};
 pub(crate) use pattern::{Pattern, fits, relevant};
 pub use rule::{RULES, Rule};
 pub(crate) use script::{Action, Script};
-pub(crate) use select::{base as built_in, load};
+pub(crate) use select::{base as built_in, load, script};
 pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
 pub(crate) use step::{Answer, Reply, Step, Stop, Word};
@@ -64,6 +64,7 @@ pub struct Scenario {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct File {
+    #[serde(default)]
     pub title: String,
     /// The versions that it applies to.
     pub codex: Option<VersionReq>,
@@ -123,10 +124,16 @@ impl fmt::Display for Label {
 impl Scenario {
     /// Parses the text of the file at `path`. An error names the file and the line.
     pub fn parse(path: &str, text: &str) -> Result<Self> {
+        Self::read(path, text, false)
+    }
+
+    /// With `is_script`, a file that has nothing to judge by will do.
+    fn read(path: &str, text: &str, is_script: bool) -> Result<Self> {
         let limit = MAX_SCENARIO_BYTES >> 20;
         ensure!(text.len() <= MAX_SCENARIO_BYTES, "{path}: larger than the limit of {limit} MiB");
         let file: File = from_yaml(path, text)?;
-        validate::validate(&file).map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
+        validate::validate(&file, is_script)
+            .map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
         let name =
             std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into();
         let base = file.from.as_ref().map(|from| {

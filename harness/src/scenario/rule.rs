@@ -1,6 +1,7 @@
 //! The rules that an expectation can cite. `docs/rules.md` states each in full.
 
-use std::fmt;
+use std::sync::{Mutex, PoisonError};
+use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
@@ -31,10 +32,11 @@ rules! {
     P "TURN-1" "a turn is in exactly one phase, and a refused interrupt restores the one before"
     M "TURN-2" "turn/completed ends the turn, once, whatever its status"
     M "TURN-3" "a retry, an idle status, a final answer or an error is not the end of a turn"
-    M "TURN-4" "a dead server ends its turns; a lost connection does not"
+    M "TURN-4" "a turn does not outlive its server, and a lost connection is not a success"
     P "TURN-5" "a snapshot may end a turn or correct a guess, but never overrules what was seen"
     M "TURN-6" "only a turn's own frames or a snapshot give it a row"
     P "TURN-7" "items still open at a turn's end are unfinished, and late frames still update them"
+    P "TURN-8" "a turn is canceled when its server dies, its thread closes or another turn starts"
     P "CMP-1" "a turn is compacting for as long as its compaction item is open"
     M "CMP-2" "compaction ends no turn, and outlasts none"
     P "CUR-1" "each change takes the session's next version"
@@ -43,21 +45,24 @@ rules! {
     P "MSG-1" "input has one row, from its submit through its echo to a reload"
     P "MSG-2" "rows keep their order whatever the clock does"
     M "MSG-3" "item/completed has the last word on an item's text"
-    M "MSG-4" "a snapshot doubles no row and deletes none"
+    M "MSG-4" "history shows each message once"
     P "MSG-5" "input that is refused or lost stays visible"
+    P "MSG-6" "a snapshot deletes no row, and a rollback only marks its turns"
     P "KID-1" "a child belongs to the thread that declared it"
     M "KID-2" "a child's output stays its own"
     M "KID-3" "a child's turn is not its parent's"
     P "KID-4" "frames of an undeclared thread are held, and are foreign until it is declared"
     P "KID-5" "only the parent's own item drives its summary of a child"
     P "KID-6" "children and their approvals outlive the parent's turn"
+    P "KID-7" "a child's frames change its own thread and turn rows, and make no message"
     P "APR-1" "each request that waits on the user is one row"
     M "APR-2" "serverRequest/resolved closes an approval, and does not say how"
     P "APR-3" "an approval whose turn ends first is interrupted"
-    M "APR-4" "a lost connection interrupts an approval, and decides nothing"
+    M "APR-4" "a lost connection decides nothing"
     M "APR-5" "a request that is sent again is the same row, pending again"
     M "APR-6" "a request dies with its server, and its id is never answered"
     M "APR-7" "an answer is sent once, in its method's shape, under the id as it came"
+    P "APR-8" "a lost connection makes an approval interrupted"
     M "UNK-1" "an unknown notification is counted, and changes nothing"
     M "UNK-2" "an unknown or unhandled request gets one error reply"
     M "UNK-3" "an unknown field, value or item type costs only itself"
@@ -67,8 +72,13 @@ rules! {
     M "WIRE-1" "a frame ends at 0x0A and nowhere else"
     M "WIRE-2" "each side has its own request ids"
     M "WIRE-3" "what arrived before EOF counts"
-    M "WIRE-4" "stderr is drained, and is never state"
+    M "WIRE-4" "stderr is drained"
     M "WIRE-5" "an error response settles its request"
+    P "WIRE-6" "stderr is never state"
+    M "REQ-1" "initialize comes first on each connection, and once"
+    M "REQ-2" "a request has the params, and a command line the flags, that this codex takes"
+    M "REQ-3" "a request names only threads, turns and cursors that codex gave"
+    M "REQ-4" "input that codex has accepted is not sent again"
 }
 
 impl Rule {
@@ -76,12 +86,27 @@ impl Rule {
     pub fn named(id: &str) -> Option<Self> {
         RULES.iter().copied().find(|rule| rule.id == id)
     }
+
+    /// A rule of the user's own, such as `ACME-12`. With one of our prefixes it is a slip.
+    fn own(id: &str) -> Option<Self> {
+        static IDS_SEEN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let prefix =
+            |id: &str| id.split(|c: char| !c.is_alphabetic()).next().map(str::to_uppercase);
+        let is_word = (1..=40).contains(&id.len())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.#/".contains(c));
+        (is_word && IDS.iter().all(|ours| prefix(ours) != prefix(id))).then(|| {
+            let mut seen = IDS_SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+            let id = seen.get(id).copied().unwrap_or_else(|| id.to_owned().leak());
+            seen.insert(id);
+            Self { id, summary: "a rule of your own", is_must: true }
+        })
+    }
 }
 
 impl<'de> Deserialize<'de> for Rule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let id = String::deserialize(deserializer)?;
-        Self::named(&id).ok_or_else(|| Error::unknown_variant(&id, IDS))
+        Self::named(&id).or_else(|| Self::own(&id)).ok_or_else(|| Error::unknown_variant(&id, IDS))
     }
 }
 

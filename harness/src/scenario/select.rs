@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use codex_projection::corpus;
 use rayon::prelude::*;
 
-use super::{MAX_SCENARIO_BYTES, Scenario, corpus::Corpus, line_of};
+use super::corpus::{Corpus, DEFAULT_FOLDER};
+use super::{Label, MAX_SCENARIO_BYTES, Scenario, line_of};
 use crate::platform::files;
-use crate::protocol::reader;
 use crate::protocol::reader::Numbered;
 use crate::protocol::version::version;
+use crate::protocol::{MAIN, reader};
 
 /// The scenarios that came with this binary, by topic and then by name.
 pub fn embedded() -> Result<Vec<Scenario>> {
@@ -55,7 +56,11 @@ pub fn select(wanted: &[String]) -> Result<Vec<Scenario>> {
 
 /// What FILE|NAME stands for: a recording, with the lines of its records if it is a file. Then the
 /// client that a scenario's `check` is about.
-pub(crate) fn load(source: &str, codex: Option<&str>) -> Result<(Numbered, Option<String>)> {
+pub(crate) fn load(
+    source: &str,
+    codex: Option<&str>,
+    corpus: Option<&Path>,
+) -> Result<(Numbered, Option<String>)> {
     let path = Path::new(source);
     let is_name = !source.contains(['/', '.']) && source != "-" && !path.is_file();
     if !is_name && !files::has_extension(path, files::YAML) {
@@ -65,8 +70,26 @@ pub(crate) fn load(source: &str, codex: Option<&str>) -> Result<(Numbered, Optio
         bail!("`{source}` is a topic; name one scenario, as `run --list` shows them");
     };
     let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
-    let recording = Corpus::holding(scenario, &codex).recording(&codex, scenario)?;
+    let recording = Corpus::nearest_to(corpus.unwrap_or(DEFAULT_FOLDER.as_ref()), scenario, &codex)
+        .recording(&codex, scenario)?;
     Ok(((recording, Vec::new()), scenario.case().and_then(|case| case.client.clone())))
+}
+
+/// The scenario with this name or in this file, for its model alone.
+pub(crate) fn script(source: &str) -> Result<Scenario> {
+    let scenario = match files::has_extension(source.as_ref(), files::YAML) {
+        true => {
+            Scenario::read(source, &files::read_text(source.as_ref(), MAX_SCENARIO_BYTES)?, true)?
+        }
+        false => base(source)?,
+    };
+    let has_main = scenario.source().is_some_and(|source| source.file.model.contains_key(MAIN));
+    ensure!(has_main, "{source}: it needs a `model` with the lane `main`");
+    ensure!(
+        scenario.label() == Label::Live,
+        "{source} changes what codex sent, so only --replay can play it"
+    );
+    Ok(scenario)
 }
 
 /// The built-in scenario with this name.

@@ -123,6 +123,15 @@ pub struct AnyRequest {
     pub reply: Reply,
 }
 
+impl Input {
+    /// Its `params`, with its approval policy among them.
+    pub fn all_params(&self) -> Map<String, Value> {
+        let policy =
+            self.approvals.as_deref().map(|policy| ("approvalPolicy".into(), policy.into()));
+        self.params.clone().into_iter().chain(policy).collect()
+    }
+}
+
 impl Abbreviated for Aim {
     const MAIN_FIELD: &'static str = "thread";
 }

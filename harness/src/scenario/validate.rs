@@ -8,10 +8,17 @@ use super::{Channel, File, RULES, Step, line_of, synthetic};
 use crate::{protocol::MAIN, scenario::Action};
 
 /// The line of the first mistake, and what it is.
-pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
+pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)> {
     let mut steps = Vec::new();
     flatten(&file.steps, &mut steps);
-    if file.check.is_none() && !steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
+    if is_script && steps.is_empty() && file.from.is_none() {
+        return Ok(());
+    } else if !is_script && file.title.is_empty() {
+        return Err((1, "missing field `title`".into()));
+    } else if !is_script
+        && file.check.is_none()
+        && !steps.iter().any(|step| matches!(step.value, Step::Expect(_)))
+    {
         return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
     }
     source(file)?;
@@ -20,7 +27,9 @@ pub(super) fn validate(file: &File) -> Result<(), (u64, String)> {
         if rules.is_empty() || rules.iter().any(|rule| !rule.is_must) {
             let musts = RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id);
             let musts = musts.collect::<Vec<_>>().join(", ");
-            let mistake = format!("a `check` cites rules that bind every client: {musts}");
+            let mistake = format!(
+                "a `check` cites a rule of your own, or those that bind every client: {musts}"
+            );
             return Err((line_of(case), mistake));
         }
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
 use super::relay::{Hello, Ticket};
-use super::{Launch, Outflow, StandIn, relay, say, shim};
+use super::{Expose, Front, Launch, Outflow, relay, say, shim};
 use crate::platform::{files, os, process::Exit};
 
 /// More than any command line, and than one read of stdin.
@@ -20,30 +20,40 @@ const MAX_PACKET_BYTES: u32 = 16 << 20;
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
+    front: Arc<Front>,
     _door: JoinSet<io::Result<()>>,
 }
 
 impl Host {
     /// Writes a `codex` into `folder`, and serves it.
-    pub async fn open(folder: &Path, stand_in: Arc<dyn StandIn>) -> Result<Self> {
+    pub async fn open(folder: &Path, shared: Arc<Front>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
         let (ticket, path) =
             (Ticket { address: listener.local_addr()?, secret }, folder.join("ticket"));
         files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
-        let mut door = JoinSet::new();
+        let (mut door, front) = (JoinSet::new(), shared.clone());
         door.spawn(async move {
             let mut guests = Vec::new();
             loop {
                 let link = listener.accept().await?.0.into_std()?;
                 link.set_nonblocking(false).and(link.set_nodelay(true))?;
                 guests.push(Guest(link.try_clone()?));
-                let (guest, secret, stand_in) =
-                    (Guest(link), ticket.secret.clone(), stand_in.clone());
-                std::thread::spawn(move || guest.attend(&secret, stand_in));
+                let (guest, secret, shared) = (Guest(link), ticket.secret.clone(), shared.clone());
+                std::thread::spawn(move || guest.attend(&secret, shared));
             }
         });
-        Ok(Self { codex: shim::running(folder, &["relay".into(), path.into()])?, _door: door })
+        Ok(Self {
+            codex: shim::running(folder, &["relay".into(), path.into()])?,
+            front,
+            _door: door,
+        })
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.front.stand_in.close();
     }
 }
 
@@ -51,7 +61,7 @@ struct Guest(TcpStream);
 
 impl Guest {
     /// None if it is a stranger, or has left.
-    fn attend(self, secret: &str, stand_in: Arc<dyn StandIn>) -> Option<()> {
+    fn attend(self, secret: &str, shared: Arc<Front>) -> Option<()> {
         let hello: Hello =
             serde_json::from_slice(&relay::receive(&self.0, MAX_PACKET_BYTES)?.1).ok()?;
         (hello.secret == secret).then_some(())?;
@@ -62,7 +72,14 @@ impl Guest {
             let (mut feed, _alive) = (Some(feed), alive);
             while let Some((tag, bytes)) = relay::receive(&self.0, MAX_PACKET_BYTES) {
                 match tag {
-                    relay::WRITTEN => drop(receipt.send(bytes == [1])),
+                    relay::DONE | relay::FAILED => {
+                        let text = String::from_utf8_lossy(&bytes).into_owned();
+                        let _ = receipt.send(if tag == relay::DONE {
+                            Ok(text)
+                        } else {
+                            Err(io::Error::other(text))
+                        });
+                    }
                     _ => {
                         feed = feed
                             .take()
@@ -74,21 +91,25 @@ impl Guest {
 
         // Waiting for each receipt keeps writes apart, and blocks as a full pipe would.
         let receipts = Arc::new(Mutex::new(receipts));
-        let [stdout, stderr] = [relay::STDOUT, relay::STDERR].map(|tag| -> Outflow {
+        let order = |tag| -> Expose {
             let (down, receipts) = (down.clone(), receipts.clone());
             Arc::new(move |bytes| {
                 let receipts = receipts.lock().unwrap_or_else(PoisonError::into_inner);
                 relay::send(&down, tag, bytes)?;
-                (receipts.recv() == Ok(true)).then_some(()).ok_or(io::ErrorKind::BrokenPipe.into())
+                receipts.recv().unwrap_or(Err(io::ErrorKind::BrokenPipe.into()))
             })
-        });
+        };
+        let [stdout, stderr] = [relay::STDOUT, relay::STDERR]
+            .map(order)
+            .map(|write| -> Outflow { Arc::new(move |bytes| write(bytes).map(drop)) });
         let (Hello { arguments, folder, .. }, stdin) = (hello, os::into_file(stdin));
-        let served = stand_in.serve(Launch {
+        let served = shared.serve(Launch {
             arguments,
             folder,
             stdin,
             stdout,
             stderr: stderr.clone(),
+            expose: Some(order(relay::LISTEN)),
             ended,
         });
         let exit = served.inspect_err(|error| say(&stderr, &format!("error: {error:#}")));

@@ -1,28 +1,35 @@
 //! What a client is judged on: a replay of a recording, or real codex on a scripted model.
 //!
-//! A client starts "codex" as a process. Each such start is a [`Launch`], which a [`StandIn`] serves:
-//! in that very process for `replay`, and through a [`Host`] for `check`.
+//! A client starts "codex" as a process. Each such start is a [`Launch`], which a [`Front`] serves:
+//! in that very process for `replay`, and through a [`Host`] for `check`. Behind it is a [`StandIn`].
 
+mod front;
 mod host;
 pub mod live;
 pub mod model;
 pub mod relay;
 pub mod replay;
 pub mod shim;
+mod token;
 mod venue;
 
 use std::{ffi::OsString, fs::File, io, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
+pub use front::{Ending, Front, Link, StandIn};
 pub use host::Host;
 use tokio::sync::watch;
 pub use venue::{Studio, Venue};
 
-use crate::platform::{os, process::Exit, terminal::inert};
+use crate::platform::{os, terminal::inert};
 use crate::protocol::argv;
 
 /// Takes bytes, each call as one write.
 pub type Outflow = Arc<dyn Fn(&[u8]) -> io::Result<()> + Send + Sync>;
+
+/// Has the client's process listen as it was told to, and pass each connection to this address. It
+/// returns where that is.
+pub type Expose = Arc<dyn Fn(&[u8]) -> io::Result<String> + Send + Sync>;
 
 /// One process that a client has started in place of codex.
 pub struct Launch {
@@ -31,14 +38,10 @@ pub struct Launch {
     pub stdin: File,
     pub stdout: Outflow,
     pub stderr: Outflow,
+    /// None if that is this very process.
+    pub expose: Option<Expose>,
     /// It changes, or closes, when the process is to end.
     pub ended: watch::Receiver<()>,
-}
-
-/// Whatever answers in place of codex.
-pub trait StandIn: Send + Sync {
-    /// Blocks for as long as the process is to live.
-    fn serve(self: Arc<Self>, launch: Launch) -> Result<Exit>;
 }
 
 impl Launch {
@@ -46,7 +49,7 @@ impl Launch {
     pub fn own(arguments: Vec<OsString>) -> Result<Self> {
         let ((stdin, stdout), stderr, (end, ended)) =
             (os::take_stdio(), os::stderr()?, watch::channel(()));
-        if argv::endpoint(&arguments, "".as_ref()).is_ok_and(|endpoint| endpoint.is_some()) {
+        if argv::listen_url(&arguments).is_some() {
             os::on_stop(move |_| end.send_replace(()))?;
         }
         os::widen_pipe(&stdout, 1 << 20);
@@ -58,6 +61,7 @@ impl Launch {
             stdin,
             stdout: Arc::new(|bytes| os::write_all(stdout, bytes)),
             stderr: Arc::new(move |bytes| os::write_all(&stderr, bytes)),
+            expose: None,
             ended,
         })
     }

@@ -11,14 +11,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tokio::io::copy_bidirectional;
 
 use crate::platform::{os, process::Exit};
+use crate::protocol::{argv, connection::Listener};
 
-/// To the host: a [`Hello`], then stdin, of which no bytes means its end, and a receipt for each write.
+/// To the host: a [`Hello`], then stdin, of which no bytes means its end, and a receipt for each order.
 pub(super) const HELLO: u8 = b'H';
 pub(super) const STDIN: u8 = b'0';
-pub(super) const WRITTEN: u8 = b'W';
-/// To the relay: the bytes of one write, and at last an [`Exit`].
+pub(super) const DONE: u8 = b'D';
+pub(super) const FAILED: u8 = b'F';
+/// To the relay: the bytes of one write, an address to pass connections to, and at last an [`Exit`].
+pub(super) const LISTEN: u8 = b'L';
 pub(super) const STDOUT: u8 = b'1';
 pub(super) const STDERR: u8 = b'2';
 pub(super) const EXIT: u8 = b'X';
@@ -60,7 +64,11 @@ pub fn run(ticket: &Path, arguments: Vec<OsString>) -> Result<Exit> {
     link.set_nodelay(true)?;
     let (up, folder) =
         (Arc::new(Mutex::new(link.try_clone()?)), std::env::current_dir().unwrap_or_default());
-    send(&up, HELLO, &serde_json::to_vec(&Hello { secret, arguments, folder })?)?;
+    send(
+        &up,
+        HELLO,
+        &serde_json::to_vec(&Hello { secret, arguments: arguments.clone(), folder })?,
+    )?;
 
     let ((stdin, stdout), stderr, sender) = (os::take_stdio(), os::stderr()?, up.clone());
     std::thread::spawn(move || {
@@ -73,12 +81,36 @@ pub fn run(ticket: &Path, arguments: Vec<OsString>) -> Result<Exit> {
     // It stays open until the process exits, so that the client sees one event and not two.
     let stdout = std::mem::ManuallyDrop::new(stdout);
     loop {
-        match receive(&link, u32::MAX).context(GONE)? {
+        let done = match receive(&link, u32::MAX).context(GONE)? {
             (EXIT, exit) => return Ok(serde_json::from_slice(&exit)?),
-            (tag, bytes) => {
-                let written = os::write_all(if tag == STDOUT { &stdout } else { &stderr }, &bytes);
-                send(&up, WRITTEN, &[written.is_ok().into()])?;
-            }
-        }
+            (LISTEN, host) => listen(&arguments, &String::from_utf8(host)?),
+            (tag, bytes) => os::write_all(if tag == STDOUT { &stdout } else { &stderr }, &bytes)
+                .map(|()| String::new())
+                .map_err(Into::into),
+        };
+        let (tag, text) =
+            done.map_or_else(|error| (FAILED, format!("{error:#}")), |text| (DONE, text));
+        send(&up, tag, text.as_bytes())?;
     }
+}
+
+/// The socket is this process's own, so that it closes at the moment that the client kills it.
+fn listen(arguments: &[OsString], host: &str) -> Result<String> {
+    let (public, host) =
+        (argv::endpoint(argv::listen_url(arguments).unwrap_or_default().1)?, argv::endpoint(host)?);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let listener = runtime
+        .block_on(Listener::bind(&public))
+        .with_context(|| format!("cannot listen on {public}"))?;
+    let public = listener.endpoint().to_string();
+    let accepting = async move {
+        loop {
+            let (mut stream, host) = (listener.accept().await, host.clone());
+            tokio::spawn(
+                async move { copy_bidirectional(&mut stream, &mut host.dial().await?).await },
+            );
+        }
+    };
+    std::thread::spawn(move || runtime.block_on(accepting));
+    Ok(public)
 }

@@ -1,22 +1,23 @@
-//! Puts one case to a client: it hosts a replay, runs the driver, and gathers the evidence.
+//! Puts one case to a client: it hosts a stand-in for codex, runs the driver, and gathers the evidence.
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use codex_projection::{Record, Recording};
+use codex_projection::{Record, Recording, Side};
+use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::evidence::{End, Evidence, Task};
-use super::program::Run;
-use super::{Program, Ruling, Sitting};
+use super::evidence::{End, Evidence};
+use super::{Program, Ruling, Sitting, program::Run, task::Task};
 use crate::platform::process::Child;
-use crate::protocol::header_now;
+use crate::protocol::{Verb, exchanges, header_now, payload::input_text};
 use crate::proxy::Recorder;
-use crate::scenario::DriverResult;
-use crate::server::Host;
-use crate::server::replay::{Memory, Pace, Playbook, Replay};
+use crate::scenario::{self, DriverResult, Reported, Scenario};
+use crate::server::live::Performance;
+use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
+use crate::server::{Front, Host, StandIn, Venue};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
 const START_UP_TIMEOUTS: u32 = 3;
@@ -27,54 +28,132 @@ const MOST_TIMEOUTS: u32 = 9;
 /// How long a driver may take to exit once its result is written.
 const LINGER: Duration = Duration::from_millis(500);
 
+/// After this much silence a driver is taken to be waiting, and another may have its core. It gets
+/// ten times that to start.
+const IDLE: Duration = Duration::from_millis(400);
+
 pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Ruling> {
-    let Sitting { scenario, recording, .. } = on;
-    let case = scenario.case().with_context(|| format!("{} has no `check`", scenario.path))?;
-    let (run, task) = (Run::new()?, Task::of(case, recording));
+    let case =
+        on.scenario.case().with_context(|| format!("{} has no `check`", on.scenario.path))?;
+    let mut keeps_prompt = true;
+    let (mut evidence, mut task) = sit(program, on, on.scenario, keeps_prompt).await?;
+    if has_only_side_jobs(&evidence.session, &task) {
+        keeps_prompt = false;
+        (evidence, task) = sit(program, on, on.scenario, keeps_prompt).await?;
+    }
+    let has_raised = evidence.result().is_some_and(|result| result.status == Reported::Error);
+    let control = match case.like.as_ref().filter(|_| has_raised) {
+        Some(name) => Some(sit(program, on, &scenario::built_in(name)?, keeps_prompt).await?.0),
+        None => None,
+    };
+    evidence.weigh(case, &task, control.as_ref())
+}
+
+/// Whether the client puts the prompt in words of its own, on a thread that is not kept. That looks
+/// like a side job, until it turns out that no other turn comes.
+fn has_only_side_jobs(session: &Recording, task: &Task) -> bool {
+    let requests = || exchanges(&session.records).filter(|said| said.is_request_of(Side::Client));
+    let params = |verb| {
+        requests()
+            .filter(move |said| said.verb() == verb)
+            .filter_map(|said| Some(said.record.json()?["params"].take()))
+    };
+    params(Verb::TurnStart).count() > 0
+        && params(Verb::TurnStart).all(|turn| input_text(&turn["input"]) != task.prompt(0))
+        && params(Verb::ThreadStart).all(|thread| thread["ephemeral"] == true)
+}
+
+async fn sit(
+    program: &Program,
+    on: &Sitting<'_>,
+    scenario: &Scenario,
+    keeps_prompt: bool,
+) -> Result<(Evidence, Task)> {
+    let (core, run, case) =
+        (on.cores.acquire().await?, Run::new()?, scenario.case().context("it has no `check`")?);
     let ((sink, mut records), (witness, departures)) = (unbounded_channel(), mpsc::channel());
+    let (stand_in, task, version): (Box<dyn StandIn>, _, _) = match on.venue {
+        Venue::Live(studio) => {
+            let performance = Performance::new(scenario, &studio.codex, keeps_prompt).await?;
+            (Box::new(performance), Task::scripted(case, scenario, on.codex), on.codex.to_string())
+        }
+        venue => {
+            let recording = venue.recording(scenario, on.codex).await?;
+            let (task, playbook) = (
+                Task::recorded(case, &recording),
+                Playbook::new(recording, &[], case.client.as_deref()),
+            );
+            let terms =
+                Terms { pace: Pace::Steady, keeps_going: true, keeps_prompt, ..Terms::default() };
+            let (version, witness) = (
+                playbook.version.clone(),
+                Box::new(move |departure| drop(witness.send(departure))),
+            );
+            (
+                Box::new(Replay {
+                    playbook: playbook.into(),
+                    memory: Memory::default(),
+                    terms,
+                    timeout: None,
+                    witness,
+                }),
+                task,
+                version,
+            )
+        }
+    };
     let mut session = Recording { header: header_now("check"), records: Vec::new() };
-    session.header.codex.clone_from(&recording.header.codex);
-    let replay = Replay {
-        playbook: Playbook::new(recording.clone(), &[], case.client.as_deref()).into(),
-        memory: Memory::default(),
+    session.header.codex = Some(version.clone());
+    let front = Front {
+        stand_in,
+        version,
+        is_lenient: false,
         has_successor: true,
-        pace: Pace::Steady,
-        keeps_going: true,
-        timeout: None,
-        witness: Box::new(move |departure| drop(witness.send(departure))),
         recorder: Some(Recorder::new(sink)),
     };
-    let host = Host::open(&run.path("bin"), Arc::new(replay)).await?;
+    let host = Host::open(&run.path("bin"), Arc::new(front)).await?;
 
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths(
         [run.path("bin")].into_iter().chain(std::env::split_paths(&inherited)),
     )?;
     std::fs::create_dir(run.path("home"))?;
-    let child = run.start(program, |command| {
+    let mut child = run.start(program, |command| {
         command.env("CODEX_BIN", &host.codex).env("PATH", path).envs(task.variables());
         // So that a client reads and writes none of the user's own configuration.
         command.env("CODEX_HOME", run.path("home")).env("CONFORM_RESULT", run.path("result"))
     })?;
-    let end = watch(child, program.timeout, &run.path("result"), &records).await?;
-    let (result, stderr) = (read_result(&run.path("result")), run.stderr());
-    drop((run, host));
+    let end = watch(&mut child, program.timeout, &run.path("result"), &records, core).await?;
+    let (witnessed, result, stdout, stderr) =
+        (records.len(), read_result(&run.path("result")), run.tail("stdout"), run.tail("stderr"));
+    drop((child, run, host));
     // It closes when the last connection has ended.
     while let Some(record) = records.recv().await {
         session.records.push(record);
     }
-    let evidence = Evidence { session, departures: departures.try_iter().collect(), result, end };
-    Ok(Ruling { stderr, ..evidence.weigh(case, &task)? })
+    Ok((
+        Evidence {
+            session,
+            witnessed,
+            departures: departures.try_iter().collect(),
+            result,
+            end,
+            stdout,
+            stderr,
+        },
+        task,
+    ))
 }
 
-/// Waits for a driver, and ends it. Its session growing is its sign of life.
+/// Waits for a driver. Its session growing is its sign of life.
 async fn watch(
-    mut child: Child,
+    child: &mut Child,
     timeout: Duration,
     result: &Path,
     records: &UnboundedReceiver<Record<'_>>,
+    core: SemaphorePermit<'_>,
 ) -> Result<End> {
-    let (began, cap) = (Instant::now(), timeout * MOST_TIMEOUTS);
+    let (began, cap, mut core) = (Instant::now(), timeout * MOST_TIMEOUTS, Some(core));
     let (mut size, mut patience, mut since, mut has_result) =
         (0, timeout * START_UP_TIMEOUTS, began, false);
     loop {
@@ -85,6 +164,7 @@ async fn watch(
         } else if !has_result && records.len() != size {
             (patience, since, size) = (timeout, Instant::now(), records.len());
         }
+        core.take_if(|_| since.elapsed() > if size == 0 { IDLE * 10 } else { IDLE });
         if since.elapsed() > patience {
             return Ok(End::Silent(patience));
         } else if began.elapsed() > cap {

@@ -1,79 +1,19 @@
-//! What a driver is told to do, what its run leaves behind, and the verdict that follows.
+//! What a driver's run leaves behind, and the verdict that follows. A failure is put down to its
+//! cause, and to the case's rule only if that is the cause.
 
 use std::{process::ExitStatus, time::Duration};
 
 use anyhow::Result;
-use codex_projection::{Recording, Side};
+use codex_projection::{Body, Recording, Side};
 
-use super::{Ruling, Verdict};
-use crate::platform::terminal::shorten;
-use crate::protocol::clients::view_of;
-use crate::protocol::payload::{approves, input_text};
-use crate::protocol::schema::{Schema, Validator};
-use crate::protocol::{Role, Verb, exchanges};
-use crate::scenario::{Answering, Capability, Case, DriverResult};
+use super::{Blame, Ruling, Verdict, conduct::Mistake, reply::Heard, task::Task};
+use crate::platform::terminal::{one_line, shorten};
+use crate::protocol::{Exchanges, Role, Verb, exchanges, payload::approves};
+use crate::scenario::{Answering, Case, DriverResult, Reported};
 use crate::server::replay::{Departure, Deviation};
-use crate::tools::lint::{Linter, Remark, Severity};
 
-/// What a driver is told to do, read from the recording of its case.
-#[derive(Default)]
-pub(super) struct Task {
-    needs: Option<Capability>,
-    prompts: Vec<String>,
-    thread: String,
-}
-
-impl Task {
-    pub fn of(case: &Case, recording: &Recording) -> Self {
-        let mut task = Self { needs: case.needs, ..Self::default() };
-        let is_seen = view_of(&recording.records, case.client.as_deref());
-        for said in exchanges(&recording.records)
-            .filter(|said| is_seen[said.at] && said.is_request_of(Side::Client))
-        {
-            let params = &said.record.json().unwrap_or_default()["params"];
-            match said.verb().role() {
-                Role::Input => task.prompts.push(input_text(&params["input"])),
-                Role::Resume => {
-                    task.thread = params["threadId"].as_str().unwrap_or_default().into()
-                }
-                _ => {}
-            }
-        }
-        task
-    }
-
-    pub fn variables(&self) -> [(&str, String); 4] {
-        let name = self.needs.filter(|needs| *needs != Capability::Replace);
-        let prompt = |index: usize| match self.prompts.get(index) {
-            Some(text) if !text.is_empty() => text.clone(),
-            _ => "Go on.".into(),
-        };
-        [
-            ("CONFORM_TASK", name.map_or("turn".into(), |name| name.to_string())),
-            ("CONFORM_THREAD", self.thread.clone()),
-            ("CONFORM_PROMPT", prompt(0)),
-            ("CONFORM_FOLLOW_UP", prompt(1)),
-        ]
-    }
-
-    /// What the task calls for, and the client did not do.
-    fn omission(&self, session: &Recording) -> Option<String> {
-        let sent = exchanges(&session.records).filter(|said| said.from == Side::Client);
-        let sent: Vec<_> = sent.map(|said| said.verb()).collect();
-        let has_read = sent.contains(&Verb::ThreadResume) || sent.contains(&Verb::ThreadRead);
-        let missing = match self.needs {
-            _ if sent.is_empty() => {
-                return Some("the client never spoke to the codex at $CODEX_BIN".into());
-            }
-            Some(Capability::Rejoin | Capability::Resume) if !has_read => Verb::ThreadResume,
-            needs if needs != Some(Capability::Rejoin) && !sent.contains(&Verb::TurnStart) => {
-                Verb::TurnStart
-            }
-            _ => return None,
-        };
-        Some(format!("the client never sent {missing}"))
-    }
-}
+/// Node's exit code when a top-level `await` has nothing left that could end it.
+const UNSETTLED: i32 = 13;
 
 /// How a driver's run came to an end.
 pub(super) enum End {
@@ -85,78 +25,246 @@ pub(super) enum End {
 
 pub(super) struct Evidence {
     pub session: Recording,
+    /// How many of its records came before the driver ended.
+    pub witnessed: usize,
     pub departures: Vec<Departure>,
     pub result: Option<serde_json::Result<DriverResult>>,
     pub end: End,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 impl Evidence {
-    pub fn weigh(self, case: &Case, task: &Task) -> Result<Ruling> {
-        let (omission, misconduct, mut rule) =
-            (task.omission(&self.session), self.misconduct()?, "");
-        let hang =
-            |how: String| (Verdict::Hang, format!("the driver wrote no result, and was {how}"));
-        let (verdict, what) = match (&self.result, &self.end) {
-            (Some(Ok(result)), _) if omission.is_some() => {
-                let text = shorten(result.text.as_deref().unwrap_or_default(), 200);
-                (Verdict::Fail, format!("the driver's result was {} {text:?}", result.status))
+    pub fn result(&self) -> Option<&DriverResult> {
+        self.result.as_ref()?.as_ref().ok()
+    }
+
+    /// `control` is the same driver's run on the case that this one must be `like`.
+    pub fn weigh(self, case: &Case, task: &Task, control: Option<&Self>) -> Result<Ruling> {
+        let (mistake, omission) = (Mistake::find(&self.session)?, task.omission(&self.session));
+        let (verdict, blame, what) = match self.result() {
+            None if mistake.is_none() && self.awaits_person() => {
+                let why = "the client waits for its user to answer a question; a driver that answers gets a verdict";
+                return Ok(Ruling::new(Verdict::Skipped, why));
             }
-            (Some(Ok(result)), _) => match (
-                self.wrong_answer(case.answer).or_else(|| case.objection(result)),
-                &misconduct,
-            ) {
-                (Some(what), _) => (Verdict::Fail, what),
-                (None, Some(remark)) => {
-                    let is_cited = case.rule.0.iter().any(|rule| rule.id == "UNK-2");
-                    rule = remark.rule.filter(|_| !is_cited).unwrap_or_default();
-                    (Verdict::Fail, "the result is right, but an answer is not".into())
+            None => self.without_result(),
+            Some(result) => {
+                match self.objection(case, result, control).filter(|_| omission.is_none()) {
+                    Some((blame, what)) => (Verdict::Fail, blame, what),
+                    None if mistake.is_none() && omission.is_none() => return Ok(Ruling::default()),
+                    None => {
+                        let text = shorten(result.text.as_deref().unwrap_or_default(), 200);
+                        (
+                            Verdict::Fail,
+                            Blame::Driver,
+                            format!("the driver's result was {} {text:?}", result.status),
+                        )
+                    }
                 }
-                (None, None) => return Ok(Ruling::default()),
-            },
+            }
+        };
+
+        let own =
+            |fits: fn(&str) -> bool| case.rule.0.iter().map(|rule| rule.id).find(|id| fits(id));
+        let mut lines = vec![what];
+        let (blame, rule) = match (&mistake, omission, self.refused_launch()) {
+            (Some(mistake), ..) => {
+                lines.insert(0, mistake.describe(&self.session));
+                let is_answer = !mistake.rule.starts_with("REQ");
+                let rule = own(|id| id == "UNK-2").filter(|_| is_answer).unwrap_or(mistake.rule);
+                (if is_answer { Blame::Answer } else { Blame::Request }, Some(rule))
+            }
+            (.., Some(refusal)) => {
+                lines.insert(0, format!("codex refuses the client's command line: {refusal}"));
+                (Blame::Request, Some("REQ-2"))
+            }
+            (_, Some(omission), _) => {
+                let has_spoken = self.session.records.iter().any(|record| record.frame().is_some());
+                lines.push(
+                    if has_spoken {
+                        omission
+                    } else {
+                        "the client never spoke to the codex at $CODEX_BIN"
+                    }
+                    .into(),
+                );
+                (Blame::Start, None)
+            }
+            _ if blame == Blame::Driver => (blame, None),
+            // An error says that the client could not cope with something. Only some rules are about coping.
+            _ if blame == Blame::Error => (
+                blame,
+                own(|id| id.starts_with("UNK"))
+                    .or(own(|id| id.starts_with("WIRE") || id == "TURN-4")),
+            ),
+            _ => (blame, own(|_| true)),
+        };
+        if verdict != Verdict::Fail || blame == Blame::Error {
+            lines.extend(self.last_frame());
+        }
+        let matters = |one: &&Departure| {
+            mistake.is_none() && (verdict != Verdict::Fail || one.kind != Deviation::Stall)
+        };
+        let told: Vec<_> = self
+            .departures
+            .iter()
+            .filter(matters)
+            .map(|one| format!("replay: {}", one.message))
+            .collect();
+        lines.extend_from_slice(&told[told.len().saturating_sub(3)..]);
+
+        let raised = self
+            .result()
+            .filter(|result| result.status == Reported::Error)
+            .and_then(|result| result.text.clone());
+        let printed = self
+            .stderr
+            .lines()
+            .rfind(|line| line.contains("rror") && !line.starts_with("codex-conform"));
+        let error = raised
+            .or(printed.map(Into::into))
+            .filter(|_| blame == Blame::Error)
+            .unwrap_or_default();
+        let (Self { session, stdout, stderr, .. }, detail) = (self, lines.join("\n"));
+        Ok(Ruling {
+            verdict,
+            cause: Some(blame),
+            rule: rule.unwrap_or_default(),
+            detail,
+            error,
+            stdout,
+            stderr,
+            session: Some(session),
+        })
+    }
+
+    fn without_result(&self) -> (Verdict, Blame, String) {
+        let hang = |how: String| {
+            (Verdict::Hang, Blame::Silence, format!("the driver wrote no result, and {how}"))
+        };
+        let has_lost_server = self.session.records[..self.witnessed]
+            .iter()
+            .any(|record| matches!(record.body, Body::Exit { code, .. } if code != Some(0)));
+        match (&self.result, &self.end) {
             (Some(Err(error)), End::Exited(_)) => (
                 Verdict::Crash,
+                Blame::Driver,
                 format!("$CONFORM_RESULT is not {{\"status\", \"text\"}}: {error}"),
             ),
-            (None, End::Exited(status)) => (
-                Verdict::Crash,
-                format!("the driver ended ({status}) and wrote nothing to $CONFORM_RESULT"),
-            ),
-            (_, End::Silent(wait)) => hang(format!("ended after {wait:?} of silence")),
-            (_, End::Capped(cap)) => {
-                hang(format!("still busy after {cap:?}, the most that a case may take"))
+            // A runtime such as Node exits once nothing is left that could wake it.
+            (_, End::Exited(status))
+                if status.code() == Some(UNSETTLED) || (status.success() && has_lost_server) =>
+            {
+                hang(format!(
+                    "ended ({status}) while it was still waiting, as for a promise that never settles"
+                ))
             }
-        };
-        let mut lines = vec![what];
-        lines.extend(omission.into_iter().chain(misconduct.map(|remark| remark.message)));
-        let matters = |one: &&Departure| verdict != Verdict::Fail || one.kind != Deviation::Stall;
-        let told = self.departures.iter().filter(matters);
-        let told: Vec<_> = told.map(|departure| format!("replay: {}", departure.message)).collect();
-        lines.extend_from_slice(&told[told.len().saturating_sub(3)..]);
-        Ok(Ruling { rule, session: Some(self.session), ..Ruling::new(verdict, lines.join("\n")) })
+            (_, End::Exited(status)) => {
+                let blame = if status.success() { Blame::Driver } else { Blame::Error };
+                (
+                    Verdict::Crash,
+                    blame,
+                    format!("the driver ended ({status}) and wrote nothing to $CONFORM_RESULT"),
+                )
+            }
+            (_, End::Silent(wait)) if self.witnessed == 0 => hang(format!(
+                "had not started codex after {wait:?}; --timeout sets a third of that"
+            )),
+            (_, End::Silent(wait)) => hang(format!("was ended after {wait:?} of silence")),
+            (_, End::Capped(cap)) => {
+                hang(format!("was still busy after {cap:?}, the most that a case may take"))
+            }
+        }
     }
 
-    /// The first answer that is not as the case wants.
-    fn wrong_answer(&self, wanted: Answering) -> Option<String> {
+    fn objection(
+        &self,
+        case: &Case,
+        result: &DriverResult,
+        control: Option<&Self>,
+    ) -> Option<(Blame, String)> {
+        let heard = Heard::of(&self.session);
+        let blame = if result.status == Reported::Error { Blame::Error } else { Blame::Outcome };
+        let wrong = case
+            .objection(result)
+            .or_else(|| heard.garbling(result))
+            .or_else(|| unlike(&heard, result, case.like.as_ref()?, control?));
+        let answer =
+            self.wrong_decision(case.answer, wrong.is_none()).map(|what| (Blame::Answer, what));
+        answer
+            .or(wrong.map(|what| (blame, what)))
+            .or_else(|| Some((Blame::Driver, heard.guess(case, result)?)))
+    }
+
+    /// The first answer that is not as the case wants. With `is_due`, so is having none.
+    fn wrong_decision(&self, wanted: Answering, is_due: bool) -> Option<String> {
         let answers =
             exchanges(&self.session.records).filter(|said| said.is_response_of(Side::Client));
-        let answer = answers.filter_map(|said| said.record.json()).find(|answer| {
-            wanted != Answering::Any && approves(answer) != (wanted == Answering::Accept)
-        })?;
-        let must = if wanted == Answering::Accept { "must" } else { "must not" };
-        let answer = shorten(&answer.to_string(), 200);
-        Some(format!("the request {must} be approved; the answer was {answer}"))
+        let answers: Vec<_> = answers.filter_map(|said| said.record.json()).collect();
+        let must = match wanted {
+            Answering::Any => return None,
+            _ if answers.is_empty() => {
+                return is_due.then(|| "the client never answered the server's request".into());
+            }
+            Answering::Accept => "must",
+            Answering::Refuse => "must not",
+        };
+        let answer =
+            answers.iter().find(|answer| approves(answer) != (wanted == Answering::Accept))?;
+        Some(format!(
+            "the request {must} be approved; the answer was {}",
+            shorten(&answer.to_string(), 200)
+        ))
     }
 
-    /// The first thing in the client's answers that breaks a rule.
-    fn misconduct(&self) -> Result<Option<Remark>> {
-        let schema = Schema::nearest(self.session.header.codex.as_deref())?;
-        let mut linter = Linter::for_answers(Validator::new(schema));
-        (2..)
-            .zip(&self.session.records)
-            .try_for_each(|(line, record)| linter.take(line, record))?;
-        let counts = |one: &Remark| {
-            one.severity == Severity::Error && one.side == Side::Client && one.rule.is_some()
-        };
-        Ok(linter.finish().into_iter().find(counts))
+    /// Whether it was ended while a question was open. The guide asks a driver only to accept approvals.
+    fn awaits_person(&self) -> bool {
+        let mut open = Exchanges::default();
+        self.session.records.iter().for_each(|record| drop(open.take(0, record)));
+        matches!(self.end, End::Silent(_))
+            && open.0.values().any(|request| Verb::of(&request.method).role() == Role::Question)
     }
+
+    /// What codex said, if it ended at once each time that it was started.
+    fn refused_launch(&self) -> Option<String> {
+        let has_served = self
+            .session
+            .records
+            .iter()
+            .any(|record| matches!(record.frame(), Some((Side::Server, _))));
+        self.session.records.iter().filter(|_| !has_served).find_map(|record| match &record.body {
+            Body::Stderr(line) => Some(String::from_utf8_lossy(line).into_owned())
+                .filter(|line| line.to_lowercase().starts_with("error: ")),
+            _ => None,
+        })
+    }
+
+    fn last_frame(&self) -> Option<String> {
+        let said = exchanges(&self.session.records[..self.witnessed])
+            .filter(|said| said.from == Side::Server)
+            .last()?;
+        let (what, bytes) = (
+            if said.frame.method().is_some() { "" } else { "the response to " },
+            said.record.frame()?.1,
+        );
+        let frame = shorten(&one_line(&String::from_utf8_lossy(bytes)), 300);
+        Some(format!("the last frame that the client was sent is {what}{}: {frame}", said.method()))
+    }
+}
+
+/// How an error shows that the client stumbled, where it reports the same failure in known words otherwise.
+fn unlike(heard: &Heard, result: &DriverResult, name: &str, control: &Evidence) -> Option<String> {
+    let quotes = |result: &DriverResult, heard: &Heard| {
+        heard
+            .failure
+            .as_ref()
+            .zip(result.text.as_ref())
+            .is_some_and(|(why, text)| text.contains(why))
+    };
+    let usual = control.result().filter(|usual| usual.status != Reported::Completed)?;
+    let is_same = usual.status == result.status
+        && quotes(result, heard) >= quotes(usual, &Heard::of(&control.session));
+    let [own, usual_text] =
+        [result, usual].map(|one| shorten(one.text.as_deref().unwrap_or_default(), 200));
+    (!is_same).then(|| format!("the client raised {own:?}; on {name}, which differs only in that, it reports {} {usual_text:?}", usual.status))
 }

@@ -1,10 +1,13 @@
 //! What is judged: our reducer, another reducer, or a client through its driver.
 
+mod conduct;
 mod driver;
 mod evidence;
 pub mod judge;
 mod program;
 mod reducer;
+mod reply;
+mod task;
 
 use std::fmt;
 
@@ -13,9 +16,11 @@ use codex_projection::Recording;
 pub use program::Program;
 use semver::Version;
 use serde::Serialize;
+use tokio::sync::Semaphore;
 
 use self::judge::{judge, reference};
 use crate::scenario::{Failure, Scenario};
+use crate::server::Venue;
 
 pub enum Candidate {
     Reference,
@@ -37,39 +42,72 @@ pub enum Verdict {
     Skipped,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blame {
+    /// The client never got as far as the turn.
+    Start,
+    /// It sent a request that codex refuses, or input twice.
+    Request,
+    /// It answered a request of the server wrongly.
+    Answer,
+    /// It raised an error, or died.
+    Error,
+    Silence,
+    /// It reported the wrong status or text.
+    Outcome,
+    /// The driver's result is missing, unreadable or not the client's.
+    Driver,
+}
+
 /// A verdict, and its grounds.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Ruling {
     pub verdict: Verdict,
-    /// Empty if it is the case's own.
+    /// What kind of thing a driver's failure comes down to.
+    pub cause: Option<Blame>,
+    /// Empty if no rule is broken, or for the engine to put in the case's own.
     pub rule: &'static str,
     /// What happened, or why the case was skipped.
     pub detail: String,
-    /// The end of the program's stderr, after a failure.
+    /// The error that the client raised, if that is the cause.
+    #[serde(skip)]
+    pub error: String,
+    /// The end of what the program printed, after a failure.
+    pub stdout: String,
     pub stderr: String,
     /// The session of a failure.
     #[serde(skip)]
     pub session: Option<Recording>,
 }
 
-/// A scenario, and the session on which it is judged.
+/// A scenario, and what it is judged on.
 pub struct Sitting<'a> {
     pub scenario: &'a Scenario,
     pub codex: &'a Version,
-    pub recording: Recording,
+    pub venue: Venue<'a>,
+    /// A driver holds one of these for as long as it is busy.
+    pub cores: &'a Semaphore,
 }
 
 impl Candidate {
     pub async fn examine(&self, on: Sitting<'_>) -> Result<Ruling> {
-        let ruling = match self {
-            Self::Reference => Ruling::of(&judge(on.scenario, on.codex, &on.recording, &reference)),
+        let recording = || on.venue.recording(on.scenario, on.codex);
+        let (ruling, recording) = match self {
+            Self::Driver(program) => return driver::examine(program, &on).await,
             Self::Reducer(program, is_watched) => {
-                reducer::examine(program, *is_watched, &on).await?
+                let recording = recording().await?;
+                (reducer::examine(program, *is_watched, &on, &recording).await?, recording)
             }
-            Self::Driver(program) => driver::examine(program, &on).await?,
+            Self::Reference => match recording().await {
+                Ok(recording) => {
+                    (Ruling::of(&judge(on.scenario, on.codex, &recording, &reference)), recording)
+                }
+                // `run` tests the scenario too. Nobody else is to blame for a faulty one.
+                Err(error) => return Ok(Ruling::new(Verdict::Fail, format!("{error:#}"))),
+            },
         };
-        let session = ruling.session.or(Some(on.recording)).filter(|_| ruling.verdict.is_failure());
-        Ok(Ruling { session, ..ruling })
+        Ok(Ruling { session: ruling.verdict.is_failure().then_some(recording), ..ruling })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::platform::process::{Child, kill_all_with};
 /// It names the scratch folder in every process that the program starts, so that each can be found.
 const MARKER: &str = "CONFORM_SCRATCH";
 
-const STDERR_KEPT: u64 = 4 << 10;
+const OUTPUT_KEPT: u64 = 4 << 10;
 
 /// A driver's or a reducer's command line.
 pub struct Program {
@@ -53,10 +53,11 @@ impl Run {
             .with_context(|| format!("cannot run {}", program.words[0].display()))
     }
 
-    pub fn stderr(&self) -> String {
+    /// The end of its `stdout` or its `stderr`.
+    pub fn tail(&self, stream: &str) -> String {
         let mut tail = Vec::new();
-        let _ = File::open(self.path("stderr")).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(STDERR_KEPT)))?;
+        let _ = File::open(self.path(stream)).and_then(|mut file| {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_KEPT)))?;
             file.read_to_end(&mut tail)
         });
         String::from_utf8_lossy(&tail).trim_end().into()

@@ -3,10 +3,10 @@
 use std::{cell::RefCell, collections::BTreeMap, fs::File, rc::Rc};
 
 use anyhow::Result;
-use codex_projection::{Header, Record};
+use codex_projection::{Header, Record, Recording};
 use serde_json::Value;
 
-use super::judge::{Subject, judge};
+use super::judge::{Subject, judge, misshapen};
 use super::program::Run;
 use super::{Program, Ruling, Sitting, Verdict};
 use crate::protocol::clients::view_of;
@@ -19,8 +19,9 @@ pub(super) async fn examine(
     program: &Program,
     is_watched: bool,
     on: &Sitting<'_>,
+    recording: &Recording,
 ) -> Result<Ruling> {
-    let Sitting { scenario, codex, recording } = on;
+    let Sitting { scenario, codex, .. } = on;
     let projections = Projections::default();
     let new = |header: &Header, client: &str| -> Box<dyn Subject> {
         let mut input = Vec::new();
@@ -44,12 +45,21 @@ pub(super) async fn examine(
                 (_, Err(error)) => {
                     (Verdict::Crash, format!("the reducer printed no JSON: {error}"))
                 }
-                (_, Ok(projection)) => {
-                    projections.borrow_mut().insert(input, projection);
-                    continue;
-                }
+                (_, Ok(projection)) => match misshapen(&projection) {
+                    Some(how) => {
+                        (Verdict::Crash, format!("the reducer printed no projection: {how}"))
+                    }
+                    None => {
+                        projections.borrow_mut().insert(input, projection);
+                        continue;
+                    }
+                },
             };
-        return Ok(Ruling { stderr: run.stderr(), ..Ruling::new(verdict, what) });
+        return Ok(Ruling {
+            stdout: run.tail("stdout"),
+            stderr: run.tail("stderr"),
+            ..Ruling::new(verdict, what)
+        });
     }
     Ok(Ruling::of(&judge(scenario, codex, recording, &new)))
 }

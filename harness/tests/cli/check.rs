@@ -9,8 +9,9 @@ use crate::{BINARY, Desk};
 /// Runs a turn, and leaves what the server said in the file `$heard`.
 pub const TURN: &str = r#"
 heard=$CODEX_HOME/heard thread=00000000-0000-7000-8000-000000000001
-printf '%s\n' '{"id":1,"method":"initialize","params":{}}' '{"id":2,"method":"thread/start","params":{}}' \
-  '{"id":3,"method":"turn/start","params":{"threadId":"'$thread'","input":[]}}' |
+printf '%s\n' '{"id":1,"method":"initialize","params":{"clientInfo":{"name":"sh","version":"1"}}}' \
+  '{"id":2,"method":"thread/start","params":{}}' \
+  '{"id":3,"method":"turn/start","params":{"threadId":"'$thread'","input":[{"type":"text","text":"'"$CONFORM_PROMPT"'"}]}}' |
   codex app-server > "$heard"
 "#;
 
@@ -21,27 +22,27 @@ printf '{"status":"completed","text":"%s"}' "$text" > "$CONFORM_RESULT"
 "#;
 
 /// A driver that gives this answer to each request of the server.
-fn answering(answer: &str) -> String {
+pub fn answering(answer: &str) -> String {
     let reader = format!(
         r#"< "$CODEX_HOME/in" codex app-server | while read -r line; do
             printf '%s\n' "$line" >> "$heard"
-            case $line in '{{"id":'*',"method":'*) echo '{answer}' >&3;; *'"turn/completed"'*) break;; esac
+            case $line in *'/requestApproval"'*) echo '{answer}' >&3;; *'"turn/completed"'*) break;; esac
         done 3> "$CODEX_HOME/in" &"#
     );
     let turn = TURN.replace("|\n  codex app-server > \"$heard\"", "> \"$CODEX_HOME/in\"");
     format!("heard=$CODEX_HOME/heard; mkfifo \"$CODEX_HOME/in\"\n{reader}{turn}wait{NAIVE}")
 }
 
-fn check(desk: &Desk, args: &[&str], driver: &[&str]) -> Assert {
+pub fn check(desk: &Desk, args: &[&str], driver: &[&str]) -> Assert {
     desk.run(&[&["check", "--json", "report.json"], args, &["--"], driver].concat())
 }
 
-fn naive(desk: &Desk, args: &[&str], before_result: &str) -> Assert {
+pub fn naive(desk: &Desk, args: &[&str], before_result: &str) -> Assert {
     desk.write("driver.sh", format!("{TURN}{before_result}{NAIVE}"));
     check(desk, args, &["sh", "driver.sh"])
 }
 
-fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
+pub fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
     let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
     let word = |case: &Value, key| case[key].as_str().unwrap().to_owned();
     let cases = report["cases"].as_array().unwrap().iter();

@@ -3,6 +3,7 @@
 mod check;
 mod client;
 mod compatibility;
+mod conduct;
 mod drift;
 mod fuzz;
 mod guide;
@@ -12,14 +13,15 @@ mod input;
 mod lint;
 mod peer;
 mod record;
-mod record_socket;
 mod redact;
 mod reduce;
 mod replay;
 mod run;
 mod shim;
 mod show;
+mod socket;
 mod stress;
+mod strict;
 
 use std::{
     io::{BufRead, BufReader, Write},

@@ -27,7 +27,7 @@ impl Peer {
         self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
     }
 
-    fn until(&mut self, is_it: impl Fn(&Value) -> bool) -> Value {
+    pub fn until(&mut self, is_it: impl Fn(&Value) -> bool) -> Value {
         loop {
             let line = self.lines.next().unwrap_or_else(|| panic!("EOF after {:#?}", self.heard));
             let frame: Value = serde_json::from_str(&line.unwrap()).unwrap();
@@ -49,8 +49,13 @@ impl Peer {
         self.until(|frame| frame["id"] == id)
     }
 
-    pub fn greet(mut self) -> Self {
-        self.call("initialize", json!({ "clientInfo": { "name": "test", "version": "1" } }));
+    pub fn greet(self) -> Self {
+        self.greet_with(json!({}))
+    }
+
+    pub fn greet_with(mut self, capabilities: Value) -> Self {
+        let client = json!({ "name": "test", "version": "1" });
+        self.call("initialize", json!({ "clientInfo": client, "capabilities": capabilities }));
         self
     }
 

@@ -15,15 +15,15 @@ use crate::{Desk, Peer, handshake_status, recorded};
 
 const HELLO: &str = "Hello from the model.";
 
-fn replay(desk: &Desk, args: &[&str]) -> Peer {
+pub fn replay(desk: &Desk, args: &[&str]) -> Peer {
     Peer::spawn(desk.command(&[&["replay"], args].concat()))
 }
 
 /// The server, and the URL that it listens on.
-fn listening(desk: &Desk, args: &[&str], url: &str) -> (Child, String) {
+pub fn listening(desk: &Desk, args: &[&str], url: &str) -> (Child, String) {
     let mut command = desk.command(&[&["replay"], args, &["--listen", url]].concat());
     let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
-    let notice = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let notice = BufReader::new(server.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
     (server, notice.split_once("listening on: ").unwrap().1.into())
 }
 
@@ -55,10 +55,9 @@ fn it_takes_the_command_line_of_codex() {
 
 #[test]
 fn it_echoes_the_clients_own_words_and_honours_an_opt_out() {
-    let mut client = replay(&Desk::new(), &["plain-turn"]);
+    let client = replay(&Desk::new(), &["plain-turn"]);
     let unwanted = "item/agentMessage/delta";
-    client
-        .call("initialize", json!({ "capabilities": { "optOutNotificationMethods": [unwanted] } }));
+    let mut client = client.greet_with(json!({ "optOutNotificationMethods": [unwanted] }));
     let started = client.call("thread/start", json!({ "cwd": "/my/project" }));
     let thread = &started["result"]["thread"];
     assert_eq!(thread["cwd"], "/my/project");
@@ -78,7 +77,7 @@ fn housekeeping_and_a_side_thread_are_answered_though_they_were_not_recorded() {
     for method in ["account/read", "config/read", "model/list", "skills/list"] {
         assert!(client.call(method, json!({}))["result"].is_object(), "{method}");
     }
-    let (main, side) = (client.start_thread(), client.start_thread());
+    let (main, side) = (client.start_thread(), passing_thread(&mut client));
     assert_ne!(main, side);
     client.say(&side, "Make a title.");
     assert!(client.reply().as_str().unwrap().contains("title"));
@@ -255,9 +254,8 @@ fn a_long_recording_is_played_whole_and_a_late_fault_in_it_is_still_an_error() {
     let delta = whole.lines().find(|line| line.contains("item/agentMessage/delta")).unwrap();
     let long = whole.replacen(delta, &[delta; 5000].join("\n"), 1);
     desk.write("long.jsonl", &long);
-    let mut client = replay(&desk, &["long.jsonl"]);
     let capabilities = json!({ "optOutNotificationMethods": ["turn/started"] });
-    client.call("initialize", json!({ "capabilities": capabilities }));
+    let mut client = replay(&desk, &["long.jsonl"]).greet_with(capabilities);
     let thread = client.start_thread();
     client.say(&thread, "Hi.");
     assert_eq!(client.reply(), HELLO);

@@ -51,3 +51,12 @@ fn a_mistake_shows_at_once_and_a_real_codex_is_never_replaced() {
     desk.run(&["shim", "bin", "--replay", "plain-turn"]).code(2).stderr(contains("is no shim"));
     assert_eq!(desk.read("bin/codex"), "precious");
 }
+
+#[test]
+fn a_shim_finds_the_users_scenario_and_corpus_from_any_folder() {
+    let desk = Desk::new();
+    desk.write("mine.yaml", crate::project_file("scenarios/turns/plain-turn.yaml"));
+    desk.write("corpora/0.142.5/mine.jsonl", crate::recorded("plain-turn"));
+    desk.run(&["shim", "bin", "--replay", "mine.yaml"]).success();
+    assert_eq!(turn(&desk.path("bin/codex")).reply(), "Hello from the model.");
+}

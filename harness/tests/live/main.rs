@@ -1,13 +1,19 @@
 //! Tests on real codex. `CODEX_VERSION` picks the version, which is installed from npm if need be.
 
+mod check;
 mod client;
+mod differential;
 mod proxy;
 mod runner;
+mod shim;
+mod socket;
 
 use std::{path::Path, sync::LazyLock};
 
 use codex_conform::live::{Codex, Stage};
 use codex_projection::surface::PINNED_VERSION;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
 
 static CODEX: LazyLock<Codex> = LazyLock::new(|| {
     let version = std::env::var("CODEX_VERSION").unwrap_or(PINNED_VERSION.into());

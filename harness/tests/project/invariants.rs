@@ -42,8 +42,8 @@ impl Subject for Bent {
 #[test]
 fn each_invariant_can_fail() {
     let bends: [(&str, Bend); 13] = [
-        ("MSG-4", |session| session["thread"] = json!("another")),
-        ("MSG-4", |session| drop(session["messages"].as_array_mut().unwrap().pop())),
+        ("MSG-6", |session| session["thread"] = json!("another")),
+        ("MSG-6", |session| drop(session["messages"].as_array_mut().unwrap().pop())),
         ("MSG-1", |session| session["messages"][1]["id"] = session["messages"][0]["id"].clone()),
         ("MSG-2", |session| session["messages"].as_array_mut().unwrap().reverse()),
         ("CUR-1", |session| session["version"] = json!(999)),

@@ -4,6 +4,7 @@ mod drift;
 mod generate;
 mod methods;
 mod openings;
+mod sample;
 mod shape;
 mod validate;
 
@@ -22,6 +23,7 @@ pub use generate::generate;
 pub(crate) use generate::surface;
 pub use methods::MethodSchema;
 pub(crate) use openings::Room;
+pub(crate) use sample::{NO_SUCH_ID, Sampler};
 pub use shape::Shape;
 pub use validate::{Flaw, Invalid, Validator};
 
@@ -163,6 +165,31 @@ impl Schema {
         pointers
             .into_iter()
             .find_map(|pointer| self.bundle.pointer(&pointer).map(|found| (pointer, found)))
+    }
+
+    /// The schema at `pointer`, with only the definitions that it needs. The rest would slow its compiling.
+    fn part(&self, pointer: &str) -> Value {
+        let (mut part, mut open) = (
+            serde_json::json!({ "allOf": [self.bundle.pointer(pointer)] }),
+            vec!["/allOf".to_owned()],
+        );
+        while let Some(at) = open.pop() {
+            let mut targets = Vec::new();
+            let added = part.pointer_mut(&at).expect("it was put there");
+            walk(added, &mut |value| {
+                targets.extend(
+                    value["$ref"].as_str().and_then(|to| to.strip_prefix('#')).map(str::to_owned),
+                )
+            });
+            for target in targets {
+                if let (None, Some(found)) = (part.pointer(&target), self.bundle.pointer(&target)) {
+                    *target.split('/').skip(1).fold(&mut part, |value, key| &mut value[key]) =
+                        found.clone();
+                    open.push(target);
+                }
+            }
+        }
+        part
     }
 
     /// One definition a line, which is small and still gives a readable diff.

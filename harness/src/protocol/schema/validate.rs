@@ -6,7 +6,6 @@ use std::sync::{Arc, PoisonError};
 use anyhow::{Result, anyhow};
 use codex_projection::{Frame, Record, surface::Direction};
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
-use serde_json::json;
 
 use super::{MethodSchema, Schema};
 use crate::platform::terminal::shorten;
@@ -121,7 +120,7 @@ impl<'a> Validator<'a> {
     fn compile(&self, pointer: String) -> Result<Arc<jsonschema::Validator>> {
         let mut compiled = self.schema.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if !compiled.contains_key(&pointer) {
-            let root = json!({ "$ref": format!("#{pointer}"), "definitions": self.schema.bundle["definitions"] });
+            let root = self.schema.part(&pointer);
             let validator = jsonschema::draft7::new(&root)
                 .map_err(|error| anyhow!("bad schema at {pointer}: {error}"))?;
             compiled.insert(pointer.clone(), validator.into());

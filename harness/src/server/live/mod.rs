@@ -1,12 +1,20 @@
 //! Runs scenarios against real codex, through the proxy, with the scripted model.
 
+mod director;
 pub mod mcp;
+mod performance;
+pub(crate) mod probe;
 mod runner;
 mod scrub;
+pub(crate) mod solo;
 mod stage;
+mod survey;
 mod wire;
 
+pub(crate) use director::Director;
+pub(crate) use performance::Performance;
 pub use runner::record;
 pub use stage::Stage;
+pub(crate) use survey::save as survey;
 
 pub use crate::{protocol::Codex, scenario::corpus::differs_only_in_time};

@@ -11,11 +11,9 @@ use codex_projection::{
 use serde_json::{Map, Value, json};
 
 use super::{Codex, Stage, scrub::scrub, wire::Wire};
-use crate::{
-    protocol::{Mark, Names, Said, Verb, exchanges, header_now},
-    scenario::{
-        Answer, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
-    },
+use crate::protocol::{Mark, Names, Said, Verb, exchanges, header_now};
+use crate::scenario::{
+    Answer, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
 };
 
 /// Runs a scenario on real codex, and returns its recording as the corpus would hold it.
@@ -78,14 +76,11 @@ impl Runner<'_> {
         match step {
             Step::Start(target) => self.start(&target.thread, &target.params).await?,
             Step::Turn(input) | Step::Steer(input) => {
-                let mut params = input.params.clone();
-                if let Step::Turn(_) = step {
-                    if !self.names().0.contains_key(&input.thread) {
-                        self.start(&input.thread, &Map::new()).await?;
-                    }
-                    let policy = input.approvals.as_deref().map(Value::from);
-                    params.extend(Some("approvalPolicy".into()).zip(policy));
+                let is_turn = matches!(step, Step::Turn(_));
+                if is_turn && !self.names().0.contains_key(&input.thread) {
+                    self.start(&input.thread, &Map::new()).await?;
                 }
+                let params = if is_turn { input.all_params() } else { input.params.clone() };
                 let request = self.command(step, &input.thread).await?;
                 self.call(request, &params, input.reply).await?;
             }

@@ -1,14 +1,14 @@
 //! All that one run of codex needs around it: a scratch home, a workspace and the scripted model.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{collections::BTreeMap, ffi::OsString};
 
 use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::platform::process;
+use crate::platform::{files, process};
 use crate::protocol::{Codex, payload::each_string, scratch};
 use crate::scenario::Script;
 use crate::server::model::Model;
@@ -19,7 +19,9 @@ pub struct Stage {
     pub model: Model,
     codex: Codex,
     overrides: Vec<String>,
-    folder: TempDir,
+    folder: PathBuf,
+    /// None if the folder is shared with other stages, and outlasts this one.
+    owned: Option<TempDir>,
 }
 
 impl Stage {
@@ -30,6 +32,18 @@ impl Stage {
         script: &Script,
         config: &BTreeMap<String, Value>,
     ) -> Result<Self> {
+        let owned = scratch()?;
+        let mut stage = Self::in_folder(codex, script, config, owned.path()).await?;
+        stage.owned = Some(owned);
+        Ok(stage)
+    }
+
+    pub(super) async fn in_folder(
+        codex: &Codex,
+        script: &Script,
+        config: &BTreeMap<String, Value>,
+        folder: &Path,
+    ) -> Result<Self> {
         let harness = std::env::current_exe()?.to_string_lossy().into_owned();
         let overrides = config.iter().map(|(key, value)| {
             let mut value = value.clone();
@@ -39,10 +53,11 @@ impl Stage {
         });
         let model = Model::start(script).await?;
         let (codex, overrides) = (codex.clone(), overrides.collect());
-        let stage = Self { model, codex, overrides, folder: scratch()? };
-        std::fs::create_dir(stage.home())?;
-        std::fs::create_dir(stage.workspace())?;
-        std::fs::write(stage.home().join("config.toml"), stage.config())?;
+        let stage = Self { model, codex, overrides, folder: folder.into(), owned: None };
+        std::fs::create_dir_all(stage.home())?;
+        std::fs::create_dir_all(stage.workspace())?;
+        std::fs::create_dir_all(folder.join("tmp"))?;
+        files::write(&stage.home().join("config.toml"), stage.config().as_bytes())?;
         Ok(stage)
     }
 
@@ -54,13 +69,27 @@ impl Stage {
         command
     }
 
+    /// Codex with a client's arguments and settings. Ours come last, so none of those leads away from the script.
+    pub(super) fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
+        let mut command = self.codex.command(&self.home());
+        // Codex does not work fully if its home is in the folder for temporary files.
+        command.env("TMPDIR", self.folder.join("tmp")).current_dir(self.workspace());
+        let model = format!("model_providers.mock.base_url=\"http://{}/v1\"", self.model.address());
+        let fixed = [&*model, "model_provider=\"mock\"", "model=\"mock-model\""].into_iter();
+        let ours = fixed
+            .chain(self.overrides.iter().map(|setting| &**setting))
+            .flat_map(|setting| ["-c", setting]);
+        command.args(arguments).args(settings).args(ours);
+        command
+    }
+
     /// The folder in which the model's commands run.
     pub fn workspace(&self) -> PathBuf {
         self.folder().join("work")
     }
 
     pub(super) fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     /// Kills codex and whatever it started.
@@ -68,7 +97,7 @@ impl Stage {
         process::kill_all_with("HOME", &self.home());
     }
 
-    fn home(&self) -> PathBuf {
+    pub(super) fn home(&self) -> PathBuf {
         self.folder().join("home")
     }
 
@@ -98,6 +127,6 @@ stream_max_retries = 0
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        self.kill_all();
+        self.owned.iter().for_each(|_| self.kill_all());
     }
 }

@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 
 use self::response::Responder;
 pub use crate::scenario::script::{Action, Script};
+use crate::{protocol::MAIN, scenario::OneOrMany};
 
 /// A child's first request holds its spawn message, which is this and then its lane.
 const LANE_MARKER: &str = "Play the lane ";
@@ -42,6 +43,8 @@ pub struct Board {
     unplayed: BTreeMap<String, VecDeque<Vec<Action>>>,
     played: BTreeMap<String, usize>,
     gates: BTreeMap<String, Gate>,
+    /// What a thread plays if it is no lane.
+    understudy: Option<VecDeque<Vec<Action>>>,
 }
 
 #[derive(Default)]
@@ -91,9 +94,18 @@ impl Board {
             return Some(lane.clone());
         }
         // The last marker, since a child can inherit its parent's history.
-        let lane = body.rsplit_once(LANE_MARKER)?.1.split('.').next()?;
-        self.threads.insert(lane.to_owned(), thread.to_owned());
-        Some(lane.to_owned())
+        let lane = match body.rsplit_once(LANE_MARKER) {
+            Some((_, rest)) => rest.split('.').next()?.to_owned(),
+            None => {
+                let lane = format!("thread{}", self.threads.len() + 1);
+                self.unplayed.insert(lane.clone(), self.understudy.clone()?);
+                let released = self.gates.get(MAIN).map_or(0, |gate| gate.released);
+                self.gates.insert(lane.clone(), Gate { reached: 0, released });
+                lane
+            }
+        };
+        self.threads.insert(lane.clone(), thread.to_owned());
+        Some(lane)
     }
 }
 
@@ -122,6 +134,19 @@ impl Model {
     /// Says which thread plays a lane. Children are recognised without this.
     pub fn cast(&self, lane: &str, thread: &str) {
         self.board.send_modify(|board| drop(board.threads.insert(lane.into(), thread.into())));
+    }
+
+    /// Has each thread that is no lane play these responses, from the first.
+    pub(crate) fn understudy(&self, responses: &[OneOrMany<Action>]) {
+        let responses = responses.iter().map(|actions| actions.0.clone()).collect();
+        self.board.send_modify(|board| board.understudy = Some(responses));
+    }
+
+    /// Lets every response past `gate`.
+    pub(crate) fn prop_open(&self, gate: &str) {
+        self.board.send_modify(|board| {
+            board.gates.entry(gate.into()).or_default().released = usize::MAX / 2
+        });
     }
 
     /// Lets one response past `gate`, now or when it gets there.

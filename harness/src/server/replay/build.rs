@@ -11,7 +11,7 @@ use super::stock;
 use crate::platform::{os, process::Exit};
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::{About, tree};
-use crate::protocol::{Exchanges, Mark, Verb};
+use crate::protocol::{Exchanges, Mark, Verb, exchanges};
 
 impl Playbook {
     /// `lines` has the line number of each record. Without it they are counted.
@@ -26,8 +26,15 @@ impl Playbook {
             tracks: Vec::new(),
             errands: HashMap::new(),
             cwd: None,
+            accepted: Vec::new(),
+            has_handshake: true,
         };
         let mut sorter = Sorter::new(playbook, seen().map(|(_, record)| record));
+        let mut requests = exchanges(&recording.records)
+            .filter(|said| is_seen[said.at] && said.from == Side::Client);
+        sorter.playbook.has_handshake =
+            !sorter.has_client_side || requests.any(|said| said.verb() == Verb::Initialize);
+        drop(requests);
         sorter.is_timed = recording.header.started_at_ms.is_some();
         let last_frame = seen().rfind(|(_, record)| record.frame().is_some()).map(|(at, _)| at);
         for (at, record) in recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at])
@@ -50,6 +57,8 @@ struct Sorter {
     exchanges: Exchanges,
     /// What became of each open request of either side, by its line.
     requests: HashMap<usize, Open>,
+    /// The client's open requests, whole.
+    unanswered: HashMap<usize, Value>,
     has_client_side: bool,
     is_timed: bool,
     /// The client has closed the server's stdin, so the end that follows is no fault.
@@ -106,6 +115,7 @@ impl Sorter {
             latest: None,
             exchanges: Exchanges::default(),
             requests: HashMap::new(),
+            unanswered: HashMap::new(),
             has_client_side,
             is_timed: false,
             hung_up: false,
@@ -152,6 +162,15 @@ impl Sorter {
                 self.notify(self.latest, bytes, Notice::Other)
             };
         };
+        if said.is_request_of(Side::Client) {
+            self.unanswered.insert(said.at, record.json().unwrap_or_default());
+        } else if let (Frame::Response { outcome, .. }, Some(request)) =
+            (&said.frame, &said.request)
+        {
+            self.playbook
+                .accepted
+                .extend(self.unanswered.remove(&request.at).filter(|_| outcome.is_ok()));
+        }
         let open = said.request.as_ref().and_then(|request| self.requests.remove(&request.at));
         match (from, &said.frame, open) {
             (Side::Client, Frame::Request { method, params, .. }, _) => {
@@ -226,7 +245,8 @@ impl Sorter {
     }
 
     fn responded(&mut self, open: Open, bytes: Vec<u8>) {
-        let result = &serde_json::from_slice::<Value>(&bytes).unwrap_or_default()["result"];
+        let response: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let (result, is_refusal) = (&response["result"], !response["error"].is_null());
         let thread = &result["thread"];
         self.playbook.cwd = self.playbook.cwd.take().or(thread["cwd"].as_str().map(Into::into));
         let (track, call) = match (open, thread["id"].as_str().and_then(|id| self.homes.get(id))) {
@@ -243,12 +263,13 @@ impl Sorter {
                     line,
                     params,
                     response: bytes,
+                    is_refused: is_refusal,
                 });
             }
         };
         let starts_turn = result.get("turn").is_some();
         let turn = if starts_turn { Duration::MAX } else { Duration::ZERO };
-        let at = self.push(Some(track), Act::Respond { call, bytes, turn });
+        let at = self.push(Some(track), Act::Respond { call, bytes, turn, is_refusal });
         if starts_turn {
             self.piles[track].response = Some(at);
         }

@@ -11,20 +11,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Departure, Deviation, Memory, Pace, Playbook, Replay};
+use super::{Departure, Deviation, Memory, Pace, Playbook, Replay, Terms};
 use crate::platform::{process::Exit, terminal};
 use crate::protocol::clients::{clients, ensure_client};
 use crate::protocol::{argv, header_now};
 use crate::proxy::{FileSink, Recorder};
 use crate::scenario;
-use crate::server::{Launch, StandIn, shim};
+use crate::scenario::corpus::DEFAULT_FOLDER;
+use crate::server::{Front, Launch, shim};
 
 // The flags that `shim` passes on.
 #[derive(clap::Args)]
 pub struct Playback {
     /// For a scenario, the version of codex [default: the pinned one]
     #[arg(long, value_name = "VERSION")]
-    codex_version: Option<String>,
+    pub codex_version: Option<String>,
     /// Whose part the client plays [default: that of the first to connect]
     #[arg(long, value_name = "NAME")]
     client: Option<String>,
@@ -38,6 +39,12 @@ pub struct Playback {
     /// Go on after another decision than the recorded one
     #[arg(long)]
     keep_going: bool,
+    /// Take any request that there is an answer to, and any flag, whether or not codex would
+    #[arg(long)]
+    lenient: bool,
+    /// Where the recording of a scenario file is [default: ./corpora]
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
     /// Append each departure from the recording to this file, as a line of JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -52,7 +59,7 @@ impl Playback {
         record: Option<&Path>,
         arguments: Vec<OsString>,
     ) -> Result<Exit> {
-        let playbook = self.playbook(source)?.into();
+        let playbook = Arc::new(self.playbook(source)?);
         let report = self.report.map(|path| {
             let file = File::options().create(true).append(true).open(&path);
             file.with_context(|| format!("cannot write {}", path.display()))
@@ -60,8 +67,11 @@ impl Playback {
         let report = report.transpose()?;
         static HAS_DEPARTED: AtomicBool = AtomicBool::new(false);
         let witness = move |departure: Departure| {
-            // A stall is none yet: the client may have a person to ask.
-            HAS_DEPARTED.fetch_or(departure.kind != Deviation::Stall, Relaxed);
+            // A client that stalls may have a person to ask, and one that is refused may cope.
+            HAS_DEPARTED.fetch_or(
+                !matches!(departure.kind, Deviation::Stall | Deviation::Refused),
+                Relaxed,
+            );
             let line = format!("{}\n", serde_json::json!(departure));
             if let Some(Err(error)) =
                 report.as_ref().map(|mut file| file.write_all(line.as_bytes()))
@@ -71,20 +81,26 @@ impl Playback {
         };
         let record = record.filter(|_| argv::wish(&arguments) == argv::Wish::Serve);
         let sink = record.map(|folder| FileSink::create_in(folder, header_now("replay")));
-        let replay = Arc::new(Replay {
+        let (version, has_successor, is_lenient) =
+            (playbook.version.clone(), state.is_some(), self.lenient);
+        let stand_in = Box::new(Replay {
             playbook,
-            has_successor: state.is_some(),
             memory: Memory::new(state),
-            pace: self.pace.unwrap_or_default(),
-            keeps_going: self.keep_going,
+            terms: Terms {
+                pace: self.pace.unwrap_or_default(),
+                keeps_going: self.keep_going,
+                is_lenient,
+                ..Terms::default()
+            },
             timeout: Some(Duration::from_secs(self.timeout.unwrap_or(20).into()))
                 .filter(|limit| !limit.is_zero()),
             witness: Box::new(witness),
-            recorder: sink.transpose()?.map(Recorder::new),
         });
+        let recorder = sink.transpose()?.map(Recorder::new);
+        let front = Arc::new(Front { stand_in, version, is_lenient, has_successor, recorder });
         // The process is about to exit, and freeing each frame of a long recording would delay that.
-        std::mem::forget(replay.clone());
-        let exit = replay.serve(Launch::own(arguments)?)?;
+        std::mem::forget(front.clone());
+        let exit = front.serve(Launch::own(arguments)?)?;
         Ok(if exit == Exit::with(0) { Exit::with(HAS_DEPARTED.load(Relaxed).into()) } else { exit })
     }
 
@@ -99,6 +115,10 @@ impl Playback {
         let flags = [
             ("--state", Some(OsString::from(&state))),
             ("--codex-version", self.codex_version.clone().map(Into::into)),
+            (
+                "--corpus",
+                Some(absolute(self.corpus.as_deref().unwrap_or(DEFAULT_FOLDER.as_ref()))?.into()),
+            ),
             ("--client", self.client.clone().map(Into::into)),
             ("--pace", pace.map(|pace| pace.get_name().into())),
             ("--timeout", self.timeout.map(|seconds| seconds.to_string().into())),
@@ -109,11 +129,13 @@ impl Playback {
             flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
         );
         words.extend(self.keep_going.then(|| "--keep-going".into()));
+        words.extend(self.lenient.then(|| "--lenient".into()));
         shim::running(folder, &words).inspect(|_| drop(std::fs::remove_file(state)))
     }
 
     fn playbook(&self, source: &str) -> Result<Playbook> {
-        let ((recording, lines), client) = scenario::load(source, self.codex_version.as_deref())?;
+        let ((recording, lines), client) =
+            scenario::load(source, self.codex_version.as_deref(), self.corpus.as_deref())?;
         let client = self.client.clone().or(client);
         ensure_client(&clients(&recording.records), client.as_deref())?;
         Ok(Playbook::new(recording, &lines, client.as_deref()))

@@ -21,6 +21,12 @@ pub(super) struct Deck {
     /// The client asked for a thread that is not saved.
     pub is_ephemeral: bool,
     pub has_input: bool,
+    /// The client has started it, and it has had no turn.
+    pub is_fresh: bool,
+    /// Its track is being played again, for a thread with a better claim.
+    pub is_outranked: bool,
+    pub is_archived: bool,
+    pub is_deleted: bool,
     pub turn_is_open: bool,
     /// The time before which the next cue is not played, once its pause has begun.
     pub due: Option<Duration>,
@@ -41,6 +47,7 @@ pub(super) struct Pending {
     pub method: String,
     pub verb: Verb,
     pub params: Value,
+    pub frame: Value,
 }
 
 pub(super) struct Asked {
@@ -89,6 +96,29 @@ impl Deck {
             .map(|(at, _)| at)
     }
 
+    pub fn played(&self) -> &[Cue] {
+        &self.track.cues[..self.cursor]
+    }
+
+    /// Whether the recorded client sent the same at this point, about the same thread and turn.
+    pub fn is_next(&self, request: &Pending) -> bool {
+        let next =
+            self.calls_from(self.cursor).next().filter(|(_, call)| call.verb == request.verb);
+        let live = |id: &Value| id.as_str().map(|id| self.echo.live_id(id).to_owned());
+        next.is_some_and(|(_, call)| {
+            ["threadId", "turnId", "expectedTurnId"]
+                .iter()
+                .all(|key| live(&call.params[key]).as_deref() == request.params[key].as_str())
+        })
+    }
+
+    /// Whether codex refused the call of the cue `at`.
+    pub fn was_refused(&self, at: usize) -> bool {
+        self.track.cues[at..]
+            .iter()
+            .any(|cue| matches!(cue.act, Act::Respond { call, is_refusal: true, .. } if call == at))
+    }
+
     pub fn meet(&mut self, at: usize, request: Pending) {
         if let Some(call) =
             self.track.cues[at].call().filter(|call| call.verb.role() == Role::Input)
@@ -96,6 +126,8 @@ impl Deck {
             self.echo.input(&call.params, &request.params);
             self.has_input = true;
         }
+        self.is_fresh =
+            request.verb == Verb::ThreadStart || (self.is_fresh && !request.verb.starts_turn());
         self.is_ephemeral |= request.params["ephemeral"] == true;
         self.requests.insert(at, request);
         self.is_open = true;

@@ -61,8 +61,23 @@ impl Echo {
 
     pub fn name(&self, frame: &mut Record<'_>) {
         if !self.ids.is_empty() {
-            frame.rewrite(|token| self.ids.get(token.text).cloned());
+            frame.rewrite(|token| match token.key() {
+                // The name of a thread's file has its id.
+                "path" => self
+                    .ids
+                    .iter()
+                    .find(|(id, _)| token.text.contains(*id))
+                    .map(|(id, live)| token.text.replace(id, live)),
+                _ => self.ids.get(token.text).cloned(),
+            });
         }
+    }
+
+    pub fn applied(&self, value: Value) -> Value {
+        let text = value.to_string();
+        let mut record = frame(text.as_bytes());
+        self.apply(&mut record);
+        record.json().unwrap_or(value)
     }
 
     pub fn apply(&self, frame: &mut Record<'_>) {

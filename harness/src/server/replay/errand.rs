@@ -1,61 +1,97 @@
-//! Answers the requests that no track waits for: from the recording, from what has been played, or
-//! with stock answers.
+//! Answers the requests that no track waits for: from the recording, from what has been played, with
+//! stock answers, or as a last resort by improvising.
 
 use serde_json::{Value, json};
 
 use super::deck::{Deck, Pending};
 use super::echo::{Echo, cwd_of};
 use super::playbook::{Errand, Playbook};
-use super::player::Player;
-use super::{echo, history, stock};
+use super::{history, list::cut_page, player::Player, stock};
+use crate::protocol::survey::{Manners, Standing};
 use crate::protocol::{Role, Verb};
 
 impl Player {
-    /// The response, under any id. None if there is nothing to answer with.
-    pub(super) fn errand(&mut self, request: &Pending) -> Option<Vec<u8>> {
-        let home = self.decks.iter().position(|deck| deck.has(&request.params["threadId"]));
+    /// The frames to send. The response is under any id. None if there is nothing to answer with.
+    pub(super) fn errand(&mut self, request: &Pending, home: Option<usize>) -> Option<Vec<Value>> {
+        let mut frames = match self.recorded(request, home) {
+            Some((response, is_as_asked)) if is_as_asked || self.terms.is_lenient => {
+                return Some(vec![response]);
+            }
+            Some((response, _)) => vec![response],
+            None if self.terms.is_lenient => return None,
+            None => self.improvise(request, home)?,
+        };
+        for frame in frames.iter_mut().filter(|frame| frame.get("result").is_some()) {
+            self.add_threads(request, &mut frame["result"]);
+            let is_real = request.params["cursor"]
+                .as_str()
+                .is_some_and(|cursor| self.playbook.mentions(cursor));
+            if !is_real && cut_page(&mut frame["result"], &request.params).is_none() {
+                let habits =
+                    Manners::nearest(&self.playbook.version).survey.methods.get(&request.method);
+                if let Some(error) =
+                    habits.and_then(|habits| habits.error(Standing::BadCursor, &json!({})))
+                {
+                    let message = format!(
+                        "invalid cursor: {}",
+                        request.params["cursor"].as_str().unwrap_or_default()
+                    );
+                    *frame =
+                        json!({ "id": 0, "error": { "code": error["code"], "message": message } });
+                }
+            }
+        }
+        Some(frames)
+    }
+
+    /// A response from the recording or the stock, and whether it was given to this very request.
+    fn recorded(&mut self, request: &Pending, home: Option<usize>) -> Option<(Value, bool)> {
         let recalled = home.filter(|at| !self.decks[*at].is_open).and_then(|at| self.recall(at));
         let deck = recalled.as_ref().map(|(deck, _)| deck).or(home.map(|at| &self.decks[at]));
         let is_read = matches!(request.verb.role(), Role::Read | Role::Resume);
         let mut params = request.params.clone();
         deck.iter().for_each(|deck| deck.echo.unname(&mut params));
-        let recorded = candidates(&self.playbook, request).filter(|errand| {
-            !is_read
-                || (errand.params == params && deck.is_none_or(|deck| is_current(deck, errand)))
+        let recorded = candidates(&self.playbook, request).filter(|errand| match is_read {
+            true => errand.params == params && deck.is_none_or(|deck| is_current(deck, errand)),
+            // A refusal may have been for a mistake that this request does not make.
+            false => {
+                !errand.is_refused
+                    || errand.params == params
+                    || self.terms.is_lenient
+                    || request.verb.drives()
+            }
         });
         // The first that fits best and was not given yet, so that repeated requests move on.
-        let rank = |errand: &&Errand| (misfit(errand, request), self.given.contains(&errand.line));
         let chosen = recorded.min_by_key(|errand| {
-            let (misfit, given) = rank(errand);
-            (misfit, given, if given { u64::MAX - errand.line } else { errand.line })
+            let given = self.given.contains(&errand.line);
+            (
+                misfit(errand, request),
+                given,
+                if given { u64::MAX - errand.line } else { errand.line },
+            )
         });
         if let Some(errand) = chosen {
-            self.given.insert(errand.line);
+            let is_as_asked = self.given.insert(errand.line) && errand.params == params;
             let echo = deck.map(|deck| deck.echo.clone()).unwrap_or_default();
-            return Some(adapt(errand, &self.playbook, request, echo));
+            let is_page = errand.params == params
+                && (is_read || !params["cursor"].is_null() || !params["limit"].is_null());
+            return Some((adapt(errand, &self.playbook, request, echo), is_as_asked || is_page));
         }
         if let Some(deck) = deck.filter(|_| is_read) {
             let opening = deck.track.opening().or_else(|| self.side_track().opening())?;
-            let result =
-                history::result(request.verb, &params, opening, &deck.track.cues[..deck.cursor]);
-            let response = json!({ "id": 0, "result": result }).to_string();
-            let mut response = echo::frame(response.as_bytes());
-            deck.echo.apply(&mut response);
-            return Some(response.frame()?.1.to_vec());
+            let result = history::result(request.verb, &params, opening, deck.played());
+            return Some((deck.echo.applied(json!({ "id": 0, "result": result })), false));
         }
         let stock = stock::playbook(&self.playbook.version);
         let errand = candidates(stock, request).min_by_key(|errand| misfit(errand, request))?;
         let mut response = adapt(errand, stock, request, Echo::default());
-        if request.verb == Verb::Initialize {
-            let mut record = echo::frame(&response);
-            let (own, wanted) =
-                (format!("/{} ", stock.version), format!("/{} ", self.playbook.version));
-            record.rewrite(|token| {
-                (token.key() == "userAgent").then(|| token.text.replace(&own, &wanted))
-            });
-            response = echo::bytes_of(&record).to_vec();
+        if let Some(Value::String(agent)) =
+            response.pointer_mut("/result/userAgent").filter(|_| request.verb == Verb::Initialize)
+        {
+            *agent = agent
+                .replace(&format!("/{} ", stock.version), &format!("/{} ", self.playbook.version));
         }
-        Some(response)
+        Some((response, false))
     }
 }
 
@@ -81,9 +117,7 @@ fn is_current(deck: &Deck, errand: &Errand) -> bool {
         && deck.cue().is_none_or(|cue| errand.line < cue.line)
 }
 
-fn adapt(errand: &Errand, playbook: &Playbook, request: &Pending, mut echo: Echo) -> Vec<u8> {
+fn adapt(errand: &Errand, playbook: &Playbook, request: &Pending, mut echo: Echo) -> Value {
     echo.cwd(cwd_of(&errand.params).or(playbook.cwd.as_deref()), &request.params);
-    let mut response = echo::frame(&errand.response);
-    echo.apply(&mut response);
-    echo::bytes_of(&response).to_vec()
+    echo.applied(serde_json::from_slice(&errand.response).unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 use codex_projection::{Body, MessageRow, Phase, Record, Reducer, Session, Side, Status};
 use serde_json::{Value, json};
 
+use super::list::cut_page;
 use super::playbook::{Act, Cue, Fault, Notice};
 use crate::protocol::Verb;
 
@@ -33,6 +34,13 @@ fn session(played: &[Cue], thread: &str) -> Option<Session> {
         }
     }
     reducer.changes(thread, Default::default())
+}
+
+pub(super) fn running_turn(played: &[Cue], thread: &str) -> Option<String> {
+    let mut turns = session(played, thread)?.turns.into_iter();
+    turns
+        .rfind(|turn| *turn.thread == *thread && !turn.phase.is_terminal())
+        .map(|turn| turn.id.to_string())
 }
 
 /// The turns of `thread` as codex sends them, oldest first.
@@ -87,6 +95,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         return page(entries.collect(), params, "asc");
     } else if params["initialTurnsPage"].is_object() {
         opening["initialTurnsPage"] = page(turns.clone(), &params["initialTurnsPage"], "desc");
+        cut_page(&mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
     }
     let thread = &mut opening["thread"];
     let row = session.iter().flat_map(|session| &session.threads).find(|row| *row.id == *id);

@@ -1,7 +1,7 @@
 //! A stand-in for codex, which plays a recording to any client.
 //!
 //! `build` turns a recording into a `playbook`. The `player` matches a client against it, a `deck`
-//! for each track. `session` runs a player on a connection, and `serve` does that for a process.
+//! for each track. `session` runs a player on a connection. What no track waits for is an `errand`.
 
 mod build;
 pub mod command;
@@ -9,14 +9,15 @@ mod deck;
 mod echo;
 mod errand;
 mod history;
+mod improvise;
+mod list;
 mod place;
 mod playbook;
 mod player;
-mod serve;
 mod session;
 mod stock;
 
 pub use place::Memory;
-pub use playbook::{Fault, Playbook};
-pub use player::{Departure, Deviation, Outlet, Pace, Player, Rest};
+pub use playbook::Playbook;
+pub use player::{Departure, Deviation, Outlet, Pace, Player, Rest, Terms};
 pub use session::Replay;

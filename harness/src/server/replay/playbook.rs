@@ -20,6 +20,31 @@ pub struct Playbook {
     pub(super) errands: HashMap<String, Vec<Errand>>,
     /// The working folder of the first thread.
     pub(super) cwd: Option<String>,
+    /// The requests that codex accepted, whole.
+    pub(super) accepted: Vec<Value>,
+    /// False for an excerpt that begins after it.
+    pub(super) has_handshake: bool,
+}
+
+impl Playbook {
+    /// Whether codex gave this string in an answer to an errand, as it does a thread in a list.
+    pub(super) fn mentions(&self, text: &str) -> bool {
+        let quoted = Value::from(text).to_string();
+        let mut responses = self.errands.values().flatten().map(|errand| &errand.response);
+        let is_asked = self
+            .accepted
+            .iter()
+            .any(|frame| ["threadId", "cursor"].iter().any(|key| frame["params"][key] == text));
+        is_asked
+            || (text.len() > 8
+                && responses.any(|bytes| memchr::memmem::find(bytes, quoted.as_bytes()).is_some()))
+    }
+
+    /// Whether a turn ever starts in it.
+    pub(super) fn has_turn(&self) -> bool {
+        let mut cues = self.tracks.iter().flat_map(|track| &track.cues);
+        cues.any(|cue| matches!(cue.act, Act::Notify { kind: Notice::Started, .. }))
+    }
 }
 
 /// A root thread and its descendants. Tracks play apart, so a client can leave one out or take
@@ -49,6 +74,7 @@ pub(super) enum Act {
         call: usize,
         bytes: Vec<u8>,
         turn: Duration,
+        is_refusal: bool,
     },
     Notify {
         bytes: Vec<u8>,
@@ -98,6 +124,7 @@ pub(super) struct Errand {
     pub line: u64,
     pub params: Value,
     pub response: Vec<u8>,
+    pub is_refused: bool,
 }
 
 impl Track {

@@ -6,12 +6,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use codex_projection::{Body, Side, recording::DEFAULT_CLIENT};
+use codex_projection::{Body, Side};
 
-use super::{Departure, Fault, Memory, Outlet, Pace, Playbook, Player, Rest};
+use super::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest, Terms, playbook::Fault};
 use crate::protocol::Delivery;
-use crate::proxy::Recorder;
-use crate::server::{Outflow, say};
+use crate::server::{Ending, Link, StandIn, say};
 
 /// How long both sides may wait for each other before the replay says so.
 const STALL: Duration = Duration::from_secs(2);
@@ -23,76 +22,47 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(3);
 pub struct Replay {
     pub playbook: Arc<Playbook>,
     pub memory: Memory,
-    /// The memory outlasts the process that the client started.
-    pub has_successor: bool,
-    pub pace: Pace,
-    pub keeps_going: bool,
+    pub terms: Terms,
     /// How long a stall may last; none for ever.
     pub timeout: Option<Duration>,
     pub witness: Box<dyn Fn(Departure) + Send + Sync>,
-    /// Records the session that the client really has.
-    pub recorder: Option<Recorder>,
 }
 
-impl Replay {
-    pub(super) fn record(&self, proc: u32, conn: u32, body: Body<'_>) {
-        if let Some(recorder) = &self.recorder {
-            recorder.record(proc, conn, body);
+impl StandIn for Replay {
+    fn converse(&self, link: Arc<Link>, inbox: Receiver<Vec<u8>>) -> Ending {
+        let seed = if let Some(Delivery::Chunks(seed)) = self.playbook.delivery { seed } else { 0 };
+        let mut talk = Talk {
+            replay: self,
+            link: &link,
+            buffer: Vec::new(),
+            random: fastrand::Rng::with_seed(seed),
+        };
+        let mut player =
+            Player::new(self.playbook.clone(), Terms { is_shared: link.is_socket, ..self.terms });
+        let rest = talk.run(&mut player, &inbox).unwrap_or(Rest::Idle);
+        // Before the last write, since a client may start the next process as soon as it reads that.
+        self.memory.keep(player.place(matches!(rest, Rest::Fault(_))));
+        let _ = talk.flush();
+        match rest {
+            Rest::Fault(Fault::Exit(exit)) => Ending::Exit(exit),
+            Rest::Fault(Fault::Drop) | Rest::Diverged => Ending::Drop,
+            _ => Ending::ClientLeft,
         }
     }
 }
 
-/// Why a connection is over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
-    ClientLeft,
-    Fault(Fault),
-    /// The replay could not go on, and has said why.
-    GaveUp,
-}
-
 /// One connection.
-pub(super) struct Talk {
-    replay: Arc<Replay>,
-    proc: u32,
-    pub conn: u32,
-    out: Outflow,
-    stderr: Outflow,
-    /// A frame is a message of its own, and not bytes in a stream.
-    has_messages: bool,
+struct Talk<'a> {
+    replay: &'a Replay,
+    link: &'a Link,
     buffer: Vec<u8>,
     random: fastrand::Rng,
 }
 
-impl Talk {
-    pub fn open(
-        replay: Arc<Replay>,
-        proc: u32,
-        out: Outflow,
-        stderr: Outflow,
-        has_messages: bool,
-    ) -> Self {
-        let conn =
-            replay.recorder.as_ref().map_or(0, |recorder| recorder.open(proc, DEFAULT_CLIENT));
-        let seed =
-            if let Some(Delivery::Chunks(seed)) = replay.playbook.delivery { seed } else { 0 };
-        let (buffer, random) = (Vec::new(), fastrand::Rng::with_seed(seed));
-        Self { replay, proc, conn, out, stderr, has_messages, buffer, random }
-    }
-
-    /// Serves the connection until it ends.
-    pub fn hold(&mut self, inbox: &Receiver<Vec<u8>>) -> Ending {
-        let Replay { playbook, memory, pace, keeps_going, .. } = &*self.replay.clone();
-        let mut player = Player::new(playbook.clone(), *pace, *keeps_going);
-        let ending = self.run(&mut player, inbox).unwrap_or(Ending::ClientLeft);
-        // Before the last write, since a client may start the next process as soon as it reads that.
-        memory.keep(player.place(matches!(ending, Ending::Fault(_))));
-        let _ = self.flush();
-        ending
-    }
-
-    fn run(&mut self, player: &mut Player, inbox: &Receiver<Vec<u8>>) -> io::Result<Ending> {
-        let (began, is_timed) = (Instant::now(), self.replay.pace == Pace::Recorded);
+impl Talk<'_> {
+    /// Returns how the player last came to rest. It is idle if the client has left.
+    fn run(&mut self, player: &mut Player, inbox: &Receiver<Vec<u8>>) -> io::Result<Rest> {
+        let (began, is_timed) = (Instant::now(), self.replay.terms.pace == Pace::Recorded);
         // The time that the player is told. It stays at a pause's end, so lateness does not add up.
         let mut now = Duration::ZERO;
         loop {
@@ -102,8 +72,7 @@ impl Talk {
                 self.replay.memory.keep(player.place(false));
             }
             let heard = match rest {
-                Rest::Fault(fault) => return Ok(Ending::Fault(fault)),
-                Rest::Diverged => return Ok(Ending::GaveUp),
+                Rest::Fault(_) | Rest::Diverged => return Ok(rest),
                 Rest::Until(due) => {
                     self.flush()?;
                     let left = || due.saturating_sub(began.elapsed());
@@ -115,7 +84,7 @@ impl Talk {
                 }
                 Rest::Idle => match self.flush().map(|()| self.listen(player, inbox))? {
                     Ok(frame) => Some(frame),
-                    Err(ending) => return Ok(ending),
+                    Err(rest) => return Ok(rest),
                 },
             };
             if let Some(frame) = heard {
@@ -125,23 +94,23 @@ impl Talk {
         }
     }
 
-    fn listen(&mut self, player: &Player, inbox: &Receiver<Vec<u8>>) -> Result<Vec<u8>, Ending> {
+    fn listen(&mut self, player: &Player, inbox: &Receiver<Vec<u8>>) -> Result<Vec<u8>, Rest> {
         let within = |limit: Duration| match inbox.recv_timeout(limit) {
             Err(RecvTimeoutError::Timeout) => None,
-            heard => Some(heard.map_err(|_| Ending::ClientLeft)),
+            heard => Some(heard.map_err(|_| Rest::Idle)),
         };
         let Some(stall) = player.stall() else {
-            return inbox.recv().map_err(|_| Ending::ClientLeft);
+            return inbox.recv().map_err(|_| Rest::Idle);
         };
         let limit = self.replay.timeout.unwrap_or(Duration::MAX);
         within(STALL.min(limit)).unwrap_or_else(|| {
             self.depart(stall);
             within(limit.saturating_sub(STALL)).unwrap_or_else(|| {
                 say(
-                    &self.stderr,
+                    &self.link.stderr,
                     &format!("codex-conform: giving up after {limit:?}; --timeout sets that"),
                 );
-                Err(Ending::GaveUp)
+                Err(Rest::Diverged)
             })
         })
     }
@@ -161,7 +130,7 @@ impl Talk {
             };
             let piece;
             (piece, rest) = rest.split_at(length.unwrap_or(usize::MAX).min(rest.len()));
-            (self.out)(piece)?;
+            (self.link.out)(piece)?;
             if !rest.is_empty() {
                 sleep(BETWEEN_PIECES);
             }
@@ -171,12 +140,12 @@ impl Talk {
     }
 }
 
-impl Outlet for Talk {
+impl Outlet for Talk<'_> {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         let body = Body::Frame { from: Side::Server, bytes: bytes.into() };
-        self.replay.record(self.proc, self.conn, body);
-        if self.has_messages {
-            return (self.out)(bytes);
+        self.link.record(body);
+        if self.link.is_socket {
+            return (self.link.out)(bytes);
         }
         // A message of a WebSocket can hold line breaks between its tokens, and a line cannot.
         let start = self.buffer.len();
@@ -190,8 +159,8 @@ impl Outlet for Talk {
 
     fn stderr(&mut self, line: &[u8]) -> io::Result<()> {
         self.flush()?;
-        self.replay.record(self.proc, 0, Body::Stderr(line.into()));
-        say(&self.stderr, &String::from_utf8_lossy(line));
+        self.link.record(Body::Stderr(line.into()));
+        say(&self.link.stderr, &String::from_utf8_lossy(line));
         Ok(())
     }
 
@@ -199,6 +168,6 @@ impl Outlet for Talk {
         let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let notice = format!("codex-conform: {place}{}", departure.message);
         (self.replay.witness)(departure);
-        say(&self.stderr, &notice);
+        say(&self.link.stderr, &notice);
     }
 }

@@ -22,7 +22,7 @@ pub fn check(
     };
     let (earlier, sessions) = (list(before, "sessions"), list(after, "sessions"));
     if let Some(lost) = earlier.iter().find(|session| session_of(sessions, session).is_none()) {
-        return Err(("MSG-4", format!("the session of {} is gone", lost["thread"])));
+        return Err(("MSG-6", format!("the session of {} is gone", lost["thread"])));
     }
     let mut threads = HashSet::new();
     for session in sessions {
@@ -56,7 +56,7 @@ fn history(before: &Value, after: &Value, is_one_record: bool) -> Result<(), Bre
         for old in list(before, table) {
             let new = rows
                 .get(&identity(old))
-                .ok_or_else(|| ("MSG-4", format!("this row is gone: {old}")))?;
+                .ok_or_else(|| ("MSG-6", format!("this row is gone: {old}")))?;
             let revived = table == "turns" && has_ended(old) && !has_ended(new);
             ensure(!revived, "TURN-5", || format!("turn {} had ended, and runs again", old["id"]))?;
             ensure(old["parent"] == new["parent"], "KID-1", || {

@@ -13,6 +13,7 @@ use codex_projection::{Header, Recording, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::{Value, json};
 
+pub(super) use rows::misshapen;
 pub use subject::{Reference, Subject};
 pub use transcript::transcript;
 

@@ -33,3 +33,24 @@ pub fn place(row: &Value) -> (Option<i64>, Option<i64>) {
 pub fn version(value: &Value) -> u64 {
     value["version"].as_u64().unwrap_or(0)
 }
+
+/// What keeps some JSON from being a projection at all.
+pub fn misshapen(projection: &Value) -> Option<String> {
+    let Some(sessions) = projection["sessions"].as_array() else {
+        return Some("/sessions is no list".into());
+    };
+    sessions.iter().enumerate().find_map(|(index, session)| {
+        let rows = TABLES.iter().flat_map(|table| {
+            list(session, table)
+                .iter()
+                .enumerate()
+                .map(move |(at, row)| (format!("/{table}/{at}"), row, "id"))
+        });
+        [(String::new(), session, "thread")].into_iter().chain(rows).find_map(|(at, row, name)| {
+            let is_whole = row[name].is_string() && row["version"].is_u64();
+            (!is_whole).then(|| {
+                format!("/sessions/{index}{at} needs a string `{name}` and an integer `version`")
+            })
+        })
+    })
+}

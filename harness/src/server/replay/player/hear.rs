@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Departure, Deviation, Outlet, Player};
 use crate::platform::terminal::shorten;
-use crate::protocol::{Role, Verb, payload::tree};
+use crate::protocol::{Role, Verb, payload::tree, survey::INVALID_REQUEST};
 use crate::server::replay::deck::{Deck, Pending};
-use crate::server::replay::echo;
 use crate::server::replay::place::Place;
 use crate::server::replay::playbook::Act;
 
@@ -19,9 +18,13 @@ impl Player {
         self.before = before;
         match Frame::parse(bytes) {
             Ok(Frame::Request { id, method, params }) => {
-                let (verb, params) = (Verb::of(&method), tree(params));
+                let (id, verb, frame) = (
+                    json!(id),
+                    Verb::of(&method),
+                    serde_json::from_slice(bytes).unwrap_or_default(),
+                );
                 self.requested(
-                    Pending { id: json!(id), method: method.into(), verb, params },
+                    Pending { id, method: method.into(), verb, params: tree(params), frame },
                     out,
                 )?;
             }
@@ -41,35 +44,49 @@ impl Player {
 
     fn requested(&mut self, request: Pending, out: &mut impl Outlet) -> io::Result<()> {
         let home = self.decks.iter().position(|deck| deck.has(&request.params["threadId"]));
+        if !self.terms.is_lenient
+            && let Some(error) = self.refusal(&request, home)
+        {
+            return self.refuse(request, home, error, out);
+        }
         let is_first = |own: &usize| {
             request.verb.role() == Role::Input
                 && request.params["threadId"] == self.decks[*own].root()
         };
         let home = home.filter(is_first).map(|own| self.cast(own, &request.params)).or(home);
         if let Some((index, at)) = self.cue_for(&request, home) {
-            self.decks[index].echo.cwd(self.playbook.cwd.as_deref(), &request.params);
-            self.decks[index].meet(at, request);
-            self.awake.insert(index);
+            self.meet(index, at, request);
             return Ok(());
         }
 
-        let response = self.errand(&request).unwrap_or_else(|| {
-            let thread = request.params["threadId"].as_str();
-            let on = thread.map(|thread| format!(" on thread {thread}")).unwrap_or_default();
-            let message = format!("the recording has no answer to {}{on} here", request.method);
-            // Codex's own code for a method that it does not know.
-            let error = json!({ "code": -32600, "message": format!("codex-conform: {message}") });
+        let frames = self.errand(&request, home);
+        let thread = request.params["threadId"].as_str();
+        let on = thread.map(|thread| format!(" on thread {thread}")).unwrap_or_default();
+        let message = format!("the recording has no answer to {}{on} here", request.method);
+        let error =
+            json!({ "code": INVALID_REQUEST, "message": format!("codex-conform: {message}") });
+        let ends_turn =
+            frames.iter().flatten().any(|frame| Verb::of_frame(frame) == Verb::TurnCompleted);
+        if frames.is_none() || ends_turn {
             out.depart(self.departure(Deviation::Unmatched, home, message));
-            json!({ "id": 0, "error": error }).to_string().into_bytes()
-        });
-        let mut response = echo::frame(&response);
-        response.edit(|frame| frame["id"] = request.id.clone());
-        out.frame(echo::bytes_of(&response))?;
+        }
+        let mut is_accepted = false;
+        for mut frame in frames.unwrap_or_else(|| vec![json!({ "error": error })]) {
+            if frame.get("method").is_none() {
+                (frame["id"], is_accepted) = (request.id.clone(), frame.get("result").is_some());
+            }
+            self.notify(frame.to_string().as_bytes(), out)?;
+        }
+        if !is_accepted {
+            return Ok(());
+        }
 
+        self.remember(&request, home);
         if request.verb == Verb::Initialize {
             let names = &request.params["capabilities"]["optOutNotificationMethods"];
             let names = names.as_array().into_iter().flatten().filter_map(Value::as_str);
-            self.opted_out = names.map(str::to_owned).collect();
+            (self.opted_out, self.hello) =
+                (names.map(str::to_owned).collect(), Some(request.params.clone()));
             for notification in &self.playbook.greeting {
                 self.notify(notification, out)?;
             }
@@ -84,6 +101,47 @@ impl Player {
         Ok(())
     }
 
+    fn meet(&mut self, index: usize, at: usize, request: Pending) {
+        self.decks[index].echo.cwd(self.playbook.cwd.as_deref(), &request.params);
+        self.decks[index].meet(at, request);
+        self.awake.insert(index);
+    }
+
+    /// If codex refused the recorded client here too, the recording answers, and so goes on.
+    fn refuse(
+        &mut self,
+        request: Pending,
+        home: Option<usize>,
+        error: Value,
+        out: &mut impl Outlet,
+    ) -> io::Result<()> {
+        let deck = home.filter(|at| self.decks[*at].is_open && request.verb.drives());
+        let cue = deck.and_then(|index| Some((index, self.decks[index].find(&request)?)));
+        if let Some((index, at)) = cue.filter(|(index, at)| self.decks[*index].was_refused(*at)) {
+            self.meet(index, at, request);
+            return Ok(());
+        }
+        let (method, why) = (&request.method, error["message"].as_str().unwrap_or_default());
+        let mut recorded = self.playbook.errands.get(method).into_iter().flatten();
+        let mut response = json!({ "error": error, "id": request.id });
+        match recorded.find(|errand| errand.is_refused && errand.params == request.params) {
+            Some(errand) => drop(self.given.insert(errand.line)),
+            None if why.contains("unknown variant") && why.contains(method) => {
+                let message = format!(
+                    "the recording has no answer to {method}, and codex has no such method"
+                );
+                response["error"]["message"] = format!("{why}; codex-conform: {message}").into();
+                out.depart(self.departure(Deviation::Unmatched, home, message));
+            }
+            None => out.depart(self.departure(
+                Deviation::Refused,
+                home,
+                format!("codex refuses this {method}: {why}"),
+            )),
+        }
+        out.frame(response.to_string().as_bytes())
+    }
+
     /// The deck and the cue that a request meets.
     fn cue_for(&mut self, request: &Pending, home: Option<usize>) -> Option<(usize, usize)> {
         match (request.verb.role(), home) {
@@ -95,6 +153,7 @@ impl Player {
                 let mut decks = self.decks.iter().enumerate();
                 decks.find_map(|(index, deck)| Some((index, deck.find(request)?)))
             }
+            (Role::Input, Some(index)) if !self.may_play(index, &request.params) => None,
             (_, Some(index)) => {
                 if !self.decks[index].is_open {
                     self.return_to(index, request);
@@ -147,6 +206,13 @@ impl Player {
         });
         if let Some((_, index, at)) = fresh.min() {
             return Some((index, at));
+        }
+        // What codex refused to the recorded client is refused again, before any thread is made up.
+        let mut refusals = self.playbook.errands.get(&request.method).into_iter().flatten();
+        if !self.terms.is_lenient
+            && refusals.any(|one| !self.given.contains(&one.line) || !self.playbook.has_turn())
+        {
+            return None;
         }
         Some((self.add_side_deck(self.side_track())?, 0))
     }

@@ -1,6 +1,7 @@
 //! Plays a playbook to one connection. It does no I/O and reads no clock.
 
 mod cast;
+mod door;
 mod hear;
 mod speak;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::deck::Deck;
 use super::place::Place;
@@ -25,6 +27,20 @@ pub enum Pace {
     Steady,
     /// With the pauses that were recorded
     Recorded,
+}
+
+/// How a player treats its client.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub pace: Pace,
+    /// Another decision than the recorded one does not stop it.
+    pub keeps_going: bool,
+    /// It refuses nothing that it has an answer to, and improvises nothing.
+    pub is_lenient: bool,
+    /// The client is taken to send the recorded prompt as it is, so any other is for a side job.
+    pub keeps_prompt: bool,
+    /// The server is on a socket, so it may have loaded a thread for another connection.
+    pub is_shared: bool,
 }
 
 /// Where a player's output goes.
@@ -46,8 +62,10 @@ pub struct Departure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Deviation {
-    /// A request that got an error, for want of anything to answer with.
+    /// A request that the recording has nothing for: it got an error, or a turn that failed.
     Unmatched,
+    /// A request that codex would refuse too.
+    Refused,
     /// An answer with another decision than the recorded one.
     Decision,
     /// A line that is no frame, or an answer to no request.
@@ -74,8 +92,13 @@ pub struct Player {
     pub(super) given: HashSet<u64>,
     /// Where other connections had got to, when the client last spoke.
     before: Place,
-    pace: Pace,
-    keeps_going: bool,
+    pub(super) terms: Terms,
+    /// The params of the `initialize` that was accepted.
+    hello: Option<Value>,
+    /// The ids that the client has made up for things of its own, such as processes.
+    pub(super) handles: HashSet<String>,
+    /// How many answers were made from the survey's.
+    pub(super) improvised: u32,
     /// The decks that may be able to go on.
     awake: BTreeSet<usize>,
     opted_out: HashSet<String>,
@@ -84,15 +107,16 @@ pub struct Player {
 }
 
 impl Player {
-    /// With `keeps_going`, another decision than the recorded one does not stop it.
-    pub fn new(playbook: Arc<Playbook>, pace: Pace, keeps_going: bool) -> Self {
+    pub fn new(playbook: Arc<Playbook>, terms: Terms) -> Self {
         Self {
             decks: playbook.tracks.iter().cloned().map(Deck::new).collect(),
             playbook,
             given: HashSet::new(),
             before: Place::default(),
-            pace,
-            keeps_going,
+            terms,
+            hello: None,
+            handles: HashSet::new(),
+            improvised: 0,
             awake: BTreeSet::new(),
             opted_out: HashSet::new(),
             has_recovered: false,

@@ -46,7 +46,7 @@ impl Player {
         else {
             return Duration::ZERO;
         };
-        let (settle, between) = match self.pace {
+        let (settle, between) = match self.terms.pace {
             _ if matches!(cue.act, Act::Await(_) | Act::Answer { .. }) => return Duration::ZERO,
             _ if self.playbook.delivery == Some(Delivery::AtOnce) => return Duration::ZERO,
             Pace::Recorded => return Duration::from_micros(cue.t.saturating_sub(before.t)),
@@ -56,11 +56,7 @@ impl Player {
         match (&before.act, &cue.act) {
             // Real turns take time, and some clients listen only once they have read the response.
             (Act::Respond { turn, .. }, _) if !turn.is_zero() => {
-                if self.pace == Pace::Steady {
-                    settle
-                } else {
-                    settle.min(*turn)
-                }
+                if self.terms.pace == Pace::Steady { settle } else { settle.min(*turn) }
             }
             // So that the client has the request in hand when the server dies.
             (Act::Ask { .. }, Act::Fault(_)) => settle,
@@ -117,7 +113,7 @@ impl Player {
                         line: Some(track.cues[at].line),
                         message,
                     });
-                    return Ok((!self.keeps_going).then_some(Rest::Diverged));
+                    return Ok((!self.terms.keeps_going).then_some(Rest::Diverged));
                 }
             }
             Act::Stderr(line) => out.stderr(line)?,

@@ -1,0 +1,107 @@
+//! Real codex on a scripted model, for a user's own tests: `shim --live`. Nothing stands between it
+//! and the client, and nobody follows the scenario's steps.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf, absolute};
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::Stage;
+use crate::platform::{os, process::Exit, terminal};
+use crate::protocol::{Codex, MAIN, argv, connection::Endpoint};
+use crate::scenario::{self, Scenario, Step};
+use crate::server::shim;
+
+/// Beside the shim. It holds codex's home and workspace, so that a later process can resume a thread.
+const FOLDER: &str = "codex.scratch";
+
+/// Writes the shim, with an empty home, and returns its path.
+#[tokio::main(flavor = "current_thread")]
+pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf> {
+    // A mistake shows now, and not on the stderr of a client that discards it.
+    let (scenario, scratch) = (scenario::script(source)?, absolute(folder.join(FOLDER))?);
+    let source = if scenario.is_embedded { source.into() } else { absolute(source)? };
+    let mut words: Vec<OsString> = vec![
+        "perform".into(),
+        source.into(),
+        codex.path.clone().into(),
+        codex.version.to_string().into(),
+        scratch.clone().into(),
+    ];
+    if let Some(policy) = policy(scenario.source().unwrap_or(&scenario), codex) {
+        let (setting, stage) = (
+            format!("approval_policy={policy}"),
+            Stage::new(codex, &Default::default(), &Default::default()).await?,
+        );
+        match stage.server().args(["-c", &setting]).output()?.status.success() {
+            true => words.push(format!("--setting={setting}").into()),
+            false => terminal::note(format!(
+                "note: this codex asks for approvals only if your client sets approvalPolicy to {policy}"
+            )),
+        }
+    }
+    shim::running(folder, &words).inspect(|_| drop(std::fs::remove_dir_all(scratch)))
+}
+
+/// The approval policy that the scenario's own client asks for.
+fn policy(scenario: &Scenario, codex: &Codex) -> Option<Value> {
+    let of_turn = scenario.steps(&codex.version).into_iter().find_map(|step| match &step.value {
+        Step::Turn(input) => input.all_params().remove("approvalPolicy"),
+        _ => None,
+    });
+    of_turn.or(scenario.file.thread.get("approvalPolicy").cloned()).filter(Value::is_string)
+}
+
+/// What the shim runs.
+#[tokio::main]
+pub async fn perform(
+    source: &str,
+    codex: &Codex,
+    scratch: &Path,
+    setting: Option<String>,
+    mut arguments: Vec<OsString>,
+) -> Result<Exit> {
+    let scenario = scenario::script(source)?;
+    let scenario = scenario.source().unwrap_or(&scenario);
+    let (mut config, file) = (scenario.file.config.clone(), &scenario.file);
+    config.extend(
+        setting
+            .as_deref()
+            .and_then(|setting| setting.split_once('='))
+            .and_then(|(key, value)| Some((key.into(), value.parse().ok()?))),
+    );
+    let stage = Stage::in_folder(codex, &file.model, &config, scratch).await?;
+    stage.model.understudy(file.model.get(MAIN).context("the model needs a lane `main`")?);
+    // A gate that no step opens stays shut, which is how a turn waits to be interrupted.
+    let released =
+        scenario.steps(&codex.version).into_iter().filter_map(|step| match &step.value {
+            Step::Release(gate) => Some(gate),
+            _ => None,
+        });
+    released.chain(file.model.keys()).for_each(|gate| stage.model.prop_open(gate));
+
+    // Codex runs in another folder, and with another home.
+    if let Some((index, url)) =
+        argv::listen_url(&arguments).filter(|(_, url)| url.starts_with("unix://"))
+        && let Endpoint::Unix(path) = argv::endpoint(url)?
+    {
+        argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+    }
+    let (forward_signals, mut command) =
+        (os::catch_signals()?, stage.server_with(&arguments, &argv::settings(&arguments)));
+    command.stdin(Stdio::inherit());
+    let mut child = os::tied(command)?
+        .spawn()
+        .with_context(|| format!("cannot run {}", codex.path.display()))?;
+    let pid = child.id();
+    std::thread::spawn(move || forward_signals(pid));
+    drop(os::take_stdio());
+    let mut board = stage.model.watch();
+    tokio::spawn(async move {
+        let board = board.wait_for(|board| board.trouble.is_some()).await.ok()?;
+        board.trouble.as_ref().map(|trouble| terminal::note(format!("codex-conform: {trouble}")))
+    });
+    Ok(child.wait()?.into())
+}

@@ -1,0 +1,118 @@
+//! Refuses what codex would refuse, in its order: what it cannot read, the handshake, the
+//! capability, and then the ids. What the recording shows to have worked is never refused.
+
+use serde_json::{Value, json};
+
+use super::Player;
+use crate::protocol::survey::{
+    Ground, INVALID_REQUEST, Manners, Objection, Standing, is_experimental,
+};
+use crate::protocol::{Role, Verb, spot};
+use crate::server::replay::deck::{Deck, Pending};
+use crate::server::replay::history;
+
+impl Player {
+    /// Codex's error for `request`, whose thread is on the deck `home`.
+    pub(super) fn refusal(&self, request: &Pending, home: Option<usize>) -> Option<Value> {
+        let (objections, is_hello) = (self.objections(request), request.verb == Verb::Initialize);
+        let unread = objections.iter().find(|one| one.ground != Ground::Experimental);
+        let name = request.params["clientInfo"]["name"].as_str().unwrap_or_default();
+        let message = match (unread, self.hello.is_some(), objections.first()) {
+            (Some(objection), ..) => &objection.message,
+            (_, true, _) if is_hello => "Already initialized",
+            // It goes into a header of each call to the model.
+            _ if is_hello && name.contains(|c: char| c.is_ascii_control() && c != '\t') => {
+                "Invalid clientInfo.name. Must be a valid HTTP header value."
+            }
+            (_, false, _) if !is_hello && self.playbook.has_handshake => "Not initialized",
+            (.., Some(objection)) => &objection.message,
+            _ => return self.wrong_id(request, home.map(|at| &self.decks[at])),
+        };
+        Some(error(message))
+    }
+
+    fn objections(&self, request: &Pending) -> Vec<Objection> {
+        let (codex, accepted) = (&self.playbook.version, &self.playbook.accepted);
+        let mut found = Manners::objections(
+            codex,
+            &request.frame,
+            self.hello.as_ref().is_none_or(is_experimental),
+        );
+        let hello = accepted.iter().find(|frame| Verb::of_frame(frame) == Verb::Initialize);
+        let had_capability = hello.is_some_and(|hello| is_experimental(&hello["params"]));
+        for recorded in accepted.iter().filter(|frame| frame["method"] == *request.method) {
+            if !found.is_empty() {
+                let gist = |frame, one: &Objection| (one.ground, spot::place(frame, &one.pointer));
+                let excused = Manners::objections(codex, recorded, had_capability);
+                found.retain(|one| {
+                    excused.iter().all(|other| gist(recorded, other) != gist(&request.frame, one))
+                });
+            }
+        }
+        found
+    }
+
+    fn wrong_id(&self, request: &Pending, deck: Option<&Deck>) -> Option<Value> {
+        let (thread, params) = (request.params["threadId"].as_str()?, &request.params);
+        let standing = match deck {
+            Some(deck) if deck.is_next(request) => return None,
+            Some(deck) if !deck.is_open && !self.terms.is_shared => Some(Standing::Unloaded),
+            Some(deck) if deck.is_deleted => Some(Standing::Unknown),
+            Some(deck) if deck.is_ephemeral => Some(Standing::Ephemeral),
+            Some(deck) => deck.is_fresh.then_some(Standing::Fresh),
+            // A resume can say what to load by a path or a history, and then its id is passed over.
+            None if self.playbook.mentions(thread)
+                || !params["path"].is_null()
+                || !params["history"].is_null() =>
+            {
+                return None;
+            }
+            None if spot::kind(&params["threadId"]) == "uuid" => Some(Standing::Unknown),
+            None => Some(Standing::Malformed),
+        };
+        let habits =
+            Manners::nearest(&self.playbook.version).survey.methods.get(&request.method)?;
+        let error = standing.and_then(|standing| habits.error(standing, params));
+        error
+            .map(|error| json!({ "code": error["code"], "message": about(thread, error) }))
+            .or_else(|| wrong_turn(request, deck?))
+    }
+}
+
+fn wrong_turn(request: &Pending, deck: &Deck) -> Option<Value> {
+    let mut params = request.params.clone();
+    deck.echo.unname(&mut params);
+    let (named, deed) = match request.verb {
+        Verb::TurnInterrupt => {
+            (params["turnId"].as_str().filter(|id| !id.is_empty())?, "interrupt")
+        }
+        Verb::TurnSteer => (params["expectedTurnId"].as_str()?, "steer"),
+        _ => return None,
+    };
+    let message = match history::running_turn(deck.played(), params["threadId"].as_str()?) {
+        None => format!("no active turn to {deed}"),
+        Some(turn) if turn != named => format!(
+            "expected active turn id `{}` but found `{}`",
+            deck.echo.live_id(named),
+            deck.echo.live_id(&turn)
+        ),
+        _ if request.verb.role() == Role::Input && params["input"] == json!([]) => {
+            "input must not be empty".into()
+        }
+        _ => return None,
+    };
+    Some(error(&message))
+}
+
+fn error(message: &str) -> Value {
+    json!({ "code": INVALID_REQUEST, "message": message })
+}
+
+/// The message of a surveyed error, with `thread` in place of the one that it was about.
+fn about(thread: &str, error: &Value) -> String {
+    let words = error["message"].as_str().unwrap_or_default().split(' ');
+    words
+        .map(|word| if spot::kind(&word.into()) == "uuid" { thread } else { word })
+        .collect::<Vec<_>>()
+        .join(" ")
+}

@@ -1,0 +1,70 @@
+//! `check --live` gives each driver the verdicts that a replay gives it.
+
+use std::{collections::BTreeMap, process::Command};
+
+use serde_json::Value;
+
+use crate::{BINARY, CODEX};
+
+/// Each case's verdict, and what is said of it.
+fn verdicts(flags: &[&str], driver: &[&str]) -> BTreeMap<String, (String, String)> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(BINARY);
+    command.current_dir(&folder).args(["check", "--json", "report.json", "--repeat", "1"]);
+    let output = command.args(flags).arg("--").args(driver).output().unwrap();
+    let report: Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("report.json")).unwrap()).unwrap();
+    assert!(report["stopped"].is_null(), "{}", String::from_utf8_lossy(&output.stdout));
+    let word = |case: &Value, key| case[key].as_str().unwrap().to_owned();
+    let cases = report["cases"].as_array().unwrap().iter();
+    cases.map(|case| (word(case, "name"), (word(case, "verdict"), word(case, "detail")))).collect()
+}
+
+/// `DRIVER` is another one's command line, with absolute paths. `just clients` sets it for each example.
+#[test]
+fn each_verdict_is_the_same_live_and_replayed() {
+    let other = std::env::var("DRIVER").ok().map(|line| shlex::split(&line).unwrap());
+    let driver: Vec<_> = other
+        .as_ref()
+        .map_or(vec![BINARY, "driver"], |words| words.iter().map(|word| &**word).collect());
+    let can = if other.is_some() { &[][..] } else { &["--can", "all"] };
+    let mut live =
+        verdicts(&[can, &["--live", "--codex", CODEX.path.to_str().unwrap()]].concat(), &driver);
+    assert!(live["unknown-item"].1.contains("only a replay"));
+    live.retain(|_, (verdict, _)| verdict != "skipped");
+    assert!(live.len() >= 24, "{live:?}");
+
+    let (version, names) =
+        (CODEX.version.to_string(), Vec::from_iter(live.keys().map(|name| &**name)));
+    let replayed = verdicts(&[can, &["--codex-version", &version], &names].concat(), &driver);
+    for (name, (verdict, detail)) in &live {
+        assert_eq!(
+            *verdict, replayed[name].0,
+            "{name}\nlive: {detail}\nreplayed: {}",
+            replayed[name].1
+        );
+        assert!(other.is_some() || verdict == "pass", "{name}: {detail}");
+    }
+}
+
+#[test]
+fn real_codex_itself_refuses_a_faulty_client() {
+    let frames = [
+        r#"{"id":1,"method":"initialize","params":{"clientInfo":{"name":"a","version":"1"}}}"#,
+        r#"{"id":2,"method":"thread/start","params":{"sandbox":"readOnly"}}"#,
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "mkfifo in; (printf '%s\\n' '{}'; cat in) | codex app-server | {{ grep -m1 '\"id\":2'; : > in; }}; rm in",
+        frames.join("' '")
+    );
+    let mut command = Command::new(BINARY);
+    command.current_dir(&folder).args(["check", "--live", "--codex"]).arg(&CODEX.path);
+    let printed =
+        String::from_utf8(command.args(["--", "sh", "-c", &script]).output().unwrap().stdout)
+            .unwrap();
+    assert!(
+        printed.contains("breaks REQ-2") && printed.contains("unknown variant `readOnly`"),
+        "{printed}"
+    );
+}

@@ -1,0 +1,63 @@
+use std::process::Command;
+
+use assert_cmd::prelude::*;
+use codex_conform::client::blocking::Client;
+use codex_projection::{Decision, Event};
+use serde_json::json;
+
+use crate::{BINARY, CODEX};
+
+/// A folder with a live shim of `source` in it, and with `model.yaml`.
+fn shim(source: &str, model: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("model.yaml"), model).unwrap();
+    let mut command = Command::new(BINARY);
+    command
+        .current_dir(&folder)
+        .args(["shim", "bin", "--live", source, "--codex"])
+        .arg(&CODEX.path)
+        .assert()
+        .success();
+    folder
+}
+
+/// From another folder, and with no environment but the path.
+fn connect(folder: &tempfile::TempDir) -> Client {
+    let mut codex = Command::new(folder.path().join("bin/codex"));
+    codex.current_dir("/").env_clear().env("PATH", std::env::var("PATH").unwrap());
+    codex.args(["-c", "model_provider=\"openai\"", "app-server"]);
+    Client::connect(codex).unwrap()
+}
+
+#[test]
+fn a_file_with_only_a_model_serves_each_thread_and_a_later_process_resumes() {
+    let folder = shim(
+        "model.yaml",
+        "model:\n  main: [patch: notes.txt, trickle: One and two., say: Three.]",
+    );
+    let client = connect(&folder);
+    let threads = [(); 2].map(|()| client.start_thread(json!({})).unwrap());
+    for (thread, reply) in [(0, "One and two."), (1, "One and two."), (0, "Three.")] {
+        let (outcome, _) = client.run_turn(&threads[thread], "Go.", |_| Decision::Accept).unwrap();
+        assert_eq!(outcome.reply.as_deref(), Some(reply));
+    }
+    assert!(folder.path().join("bin/codex.scratch/work/notes.txt").exists());
+    let read = connect(&folder)
+        .call("thread/read", json!({ "threadId": threads[0], "includeTurns": true }))
+        .unwrap();
+    assert_eq!(read["thread"]["turns"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_built_in_scenario_runs_with_its_gates_open() {
+    let folder = shim("child-approval", "");
+    let client = connect(&folder);
+    let thread = client.start_thread(json!({ "approvalPolicy": "untrusted" })).unwrap();
+    let (outcome, events) = client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap();
+    assert_eq!(outcome.reply.as_deref(), Some("The helper made it."));
+    assert!(
+        events
+            .iter()
+            .any(|event| matches!(event, Event::Asked(approval) if approval.thread != thread))
+    );
+}
