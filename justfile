@@ -30,15 +30,21 @@ check-python version=sdk: (_python version)
     {{ conform }} check --expected-failures "harness/drivers/python/expected-$1.txt" \
         -- "target/python/$1/bin/python" harness/drivers/python/driver.py
 
-# Check every example driver. It needs Node 22.18
+# Check every example driver, and that real codex gives it the same verdicts. It needs Node 22.18
 clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
     {{ conform }} check --expected-failures harness/drivers/acp/expected.txt -- node harness/drivers/acp/driver.ts
+    for driver in "'$PWD/target/python/0.144.4/bin/python' '$PWD/harness/drivers/python/driver.py'" \
+        "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'" \
+        "node '$PWD/harness/drivers/acp/driver.ts'"; do \
+        DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
+    done
 
 # Measure speed beside the baselines: just bench [PART…]. It needs jq and GNU time
-bench *parts:
+bench *parts: (_python sdk)
     python3 -m venv target/python/bench
     target/python/bench/bin/pip install --quiet mcp-rec==0.1.1
-    PATH="$PWD/target/python/bench/bin:$PATH" cargo bench --quiet --locked -p codex-conform --bench speed -- "$@"
+    SDK="$PWD/target/python/{{ sdk }}/bin/python" SDK_FAILURES="$PWD/harness/drivers/python/expected-{{ sdk }}.txt" \
+        PATH="$PWD/target/python/bench/bin:$PATH" cargo bench --quiet --locked -p codex-conform --bench speed -- "$@"
 
 # Record the corpus from real codex: just record [VERSION] [NAME…]
 record *args:

@@ -62,3 +62,15 @@ jobs:
       - name: Run the scenarios on it
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: cargo run --locked -- run --live --codex "$CODEX"
+
+  clients:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: cargo install --locked just
+      - run: just clients

@@ -17,11 +17,12 @@ use session::{ROOT, Session};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("record", record),
     ("round-trip", round_trip),
     ("reduce", reduce),
     ("replay", replay),
+    ("check", check),
     ("poll", poll),
     ("scaling", scaling::run),
 ];
@@ -145,6 +146,19 @@ fn replay() -> Result<()> {
         Ok(began.elapsed())
     })?;
     row("replay, from its spawn", frames as f64 / took / 1e3, "k frames/s", "");
+    Ok(())
+}
+
+/// `$SDK` is the Python that has `openai-codex`, and its expected failures are in `$SDK_FAILURES`.
+fn check() -> Result<()> {
+    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/python/driver.py");
+    let check =
+        format!(r#""$CONFORM" check --expected-failures "$SDK_FAILURES" -- "$SDK" '{driver}'"#);
+    row("check, on openai-codex", time(&check)?.as_secs_f64(), "s", "one run");
+    let [import] = best([r#""$SDK" -c 'import openai_codex'"#], |line| time(line))?;
+    row("import openai_codex, which each case does", import, "s", "");
+    let [own] = best([r#""$CONFORM" check --can all -- "$CONFORM" driver"#], |line| time(line))?;
+    row("check, on the reference client", own, "s", "");
     Ok(())
 }
 

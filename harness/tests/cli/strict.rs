@@ -219,9 +219,19 @@ fn a_prompt_that_the_recording_has_no_turn_for_never_succeeds() {
 fn play_back(desk: &Desk, name: &str, bytes: &[u8]) {
     desk.write("session.jsonl", bytes);
     let mut client = replay(desk, &["session.jsonl", "--timeout", "5"]);
-    for record in
-        Recording::parse(bytes).unwrap().0.records.iter().filter(|record| record.conn == 1)
-    {
+    let mut records = Recording::parse(bytes).unwrap().0.records;
+    records.retain(|record| record.conn == 1);
+    // A recorded drop does not wait for a read, so the session is followed up to the client's last other frame.
+    let last = records.iter().rposition(|record| {
+        matches!(record.frame(), Some((Side::Client, _)))
+            && record.json().is_some_and(|frame| frame["method"] != "thread/read")
+    });
+    let read = records
+        .iter()
+        .skip(last.unwrap_or(0))
+        .position(|record| record.json().is_some_and(|frame| frame["method"] == "thread/read"));
+    records.truncate(read.zip(last).map_or(usize::MAX, |(read, last)| read + last));
+    for record in &records {
         let (Some((from, bytes)), Some(frame)) = (record.frame(), record.json()) else { continue };
         let is_same = |live: &Value| live["id"] == frame["id"] && live["method"] == frame["method"];
         match (from, Frame::parse(bytes)) {
@@ -247,7 +257,9 @@ fn play_back(desk: &Desk, name: &str, bytes: &[u8]) {
 #[test]
 fn every_recording_replays_to_the_client_that_made_it() {
     let desk = Desk::new();
-    corpus::recordings().for_each(|(name, bytes)| play_back(&desk, name, bytes));
+    corpus::recordings()
+        .inspect(|(name, _)| println!("{name}"))
+        .for_each(|(name, bytes)| play_back(&desk, name, bytes));
 }
 
 #[test]

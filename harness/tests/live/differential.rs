@@ -16,8 +16,44 @@ use crate::{BINARY, CODEX, stage};
 
 const UNKNOWN: &str = "01a00000-1111-7222-8333-444444444444";
 
-/// Where the two may differ: what is in the method or in codex's error, and why.
-const EXCEPTIONS: &[(&[&str], &str)] = &[];
+/// What codex refuses and the stand-in may take: words in the method or in codex's error, and why.
+const EXCEPTIONS: &[(&[&str], &str)] = &[
+    (
+        &[
+            "Configuration was modified",
+            "Invalid configuration",
+            "no longer configured",
+            "failed to load configuration",
+            "step_model_switching feature",
+            "requires ChatGPT authentication",
+            "File exists",
+            "no goal exists",
+            "queued submission not found",
+            "with history while it is already running",
+            "thread/metadata/list: turn not found",
+            "project/import: thread not found",
+        ],
+        "it depends on settings, files or state that a replay does not keep",
+    ),
+    (
+        &["thread/inject_items", "thread/guardianReview"],
+        "the schema allows any value, and the method reads it later",
+    ),
+    (
+        &[
+            "invalid ID token format",
+            "exactly one of path or name",
+            "gitInfo must include",
+            "requires a client-supplied processId",
+            "goal budgets must be positive",
+            "itemIds must contain",
+            "absolute POSIX or Windows path",
+            "unsupported audio format",
+        ],
+        "the method has a rule of its own for a value",
+    ),
+    (&["integer `3`, expected a string"], "params are a list, which codex reads by position"),
+];
 
 /// Real codex and the stand-in, each with a thread that has had one turn.
 struct Pair {
@@ -111,6 +147,7 @@ fn trials(
         }
     }
     trials.extend((fuller != *least).then_some((fuller, None)));
+    trials.extend(random.choice(&places[1..]).map(|(_, valid)| (valid.clone(), None)));
     trials.push((least.clone(), None));
     trials
 }
@@ -144,8 +181,8 @@ async fn the_stand_in_accepts_and_refuses_what_codex_does() {
             let outcome = match exception {
                 _ if real["code"] == ours["code"] && real.is_null() => "both accept",
                 _ if real["code"] == ours["code"] => "both refuse, with one code",
-                Some((_, reason)) => reason,
-                None => {
+                Some((_, reason)) if !real.is_null() => reason,
+                _ => {
                     let said: String = said.chars().take(150).collect();
                     wrong.push(format!(
                         "{said} {}\n    {} {change:?} {capability:?}\n    ours: {ours}",

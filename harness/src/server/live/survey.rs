@@ -198,10 +198,11 @@ impl Habits {
         };
         let least = moved(&places[0].1)?;
         let aimed = |ids: &[Value; 2]| made_sensible(&least, ids, &stage.workspace());
+        let may_have_thread = places.iter().any(|(pointer, _)| pointer == "/params/threadId");
         let (has_thread, verb) =
             (least["params"].get("threadId").is_some(), Verb::of_frame(&least));
         let mut saved = Default::default();
-        if has_thread {
+        if may_have_thread {
             saved = Probe::start(stage.server(), Some(true)).await?.thread(json!({}), true).await?;
         }
         let mut probe = Probe::start(stage.server(), Some(true)).await?;
@@ -212,6 +213,18 @@ impl Habits {
             request["params"]["cursor"] = json!("x");
             trials.push((format!("{:?}", Standing::BadCursor), request));
         }
+        if may_have_thread {
+            let none = |id: &str| [json!(id), json!(NO_SUCH_ID)];
+            for (standing, ids) in [
+                (Standing::Malformed, none("x")),
+                (Standing::Unknown, none(NO_SUCH_ID)),
+                (Standing::Unloaded, saved),
+            ] {
+                let mut request = aimed(&ids)?;
+                request["params"]["threadId"] = ids[0].clone();
+                trials.push((format!("{standing:?}"), request));
+            }
+        }
         if has_thread {
             let switches = places
                 .iter()
@@ -219,14 +232,6 @@ impl Habits {
             let switches: Vec<_> = switches
                 .filter_map(|(at, _)| at.strip_prefix("/params/").filter(|key| !key.contains('/')))
                 .collect();
-            let none = |id: &str| [json!(id), json!(NO_SUCH_ID)];
-            for (standing, ids) in [
-                (Standing::Malformed, none("x")),
-                (Standing::Unknown, none(NO_SUCH_ID)),
-                (Standing::Unloaded, saved),
-            ] {
-                trials.push((format!("{standing:?}"), aimed(&ids)?));
-            }
             for (standing, is_ephemeral) in [(Standing::Fresh, false), (Standing::Ephemeral, true)]
             {
                 for switch in [None].into_iter().chain(switches.iter().map(Some)) {
@@ -251,12 +256,17 @@ impl Habits {
         for (_, fuller) in fuller.filter(|_| response.get("error").is_some()).collect::<Vec<_>>() {
             let fuller = made_sensible(&moved(fuller)?, &ready, &stage.workspace())?;
             let second = probe.ask(&fuller).await?;
-            if second.get("error").is_none() {
+            // With another code, it has got past the check that stopped the least.
+            let is_unread = message(&second).starts_with("Invalid request");
+            if second["error"]["code"] != response["error"]["code"] && !is_unread {
                 let members = request["params"]
                     .as_object()
                     .into_iter()
                     .flat_map(|params| params.keys().cloned());
-                self.too_little = Some((members.collect(), response["error"].take()));
+                let members: Vec<_> = members.collect();
+                let has_more =
+                    fuller["params"].as_object().is_some_and(|own| own.len() > members.len());
+                self.too_little = has_more.then(|| (members, response["error"].take()));
                 (request, response) = (fuller, second);
                 break;
             }

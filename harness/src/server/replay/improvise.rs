@@ -61,7 +61,10 @@ impl Player {
             let refusal = frames.iter().find_map(|frame| frame["error"]["message"].as_str());
             asked["type"] == params["type"]
                 && refusal.is_none_or(|why| {
-                    !names_own && !is_archived && !why.starts_with("Invalid request")
+                    variants(asked) == variants(&params)
+                        && !names_own
+                        && !is_archived
+                        && !why.starts_with("Invalid request")
                 })
         });
         let mut frames = match example {
@@ -196,4 +199,11 @@ fn plausible(manners: &Manners, request: &Pending) -> Value {
         variant["type"].is_string() && variant["type"] == request.params["type"]
     });
     namesake.map_or_else(|| sampler.least(&result), |(_, variant)| variant)
+}
+
+/// The tag of each variant in `params`.
+fn variants(params: &Value) -> Vec<Value> {
+    let mut tags = Vec::new();
+    walk(&mut params.clone(), &mut |value| tags.extend(value.get("type").cloned()));
+    tags
 }
