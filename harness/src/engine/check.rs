@@ -50,7 +50,7 @@ pub struct CheckPlan {
     /// Lines of `NAME: REASON`. Those cases may fail, and one that passes fails the run
     #[arg(long, value_name = "FILE")]
     expected_failures: Option<PathBuf>,
-    /// Write the cases that fail to this file, for --expected-failures, and let them pass this run
+    /// Write the cases that fail to this file, for --expected-failures, and let them pass this run. Reasons that are there stay
     #[arg(long, value_name = "FILE")]
     write_expected_failures: Option<PathBuf>,
     #[command(flatten)]
@@ -112,7 +112,8 @@ impl CheckPlan {
             !cases.is_empty(),
             "none of these scenarios has a `check` section; `check --list` shows the cases"
         );
-        let reasons = self.expected_failures.as_ref().map(|path| {
+        let rewritten = self.write_expected_failures.as_ref().filter(|path| path.is_file());
+        let reasons = self.expected_failures.as_ref().or(rewritten).map(|path| {
             let built_in = scenario::embedded()?;
             let known = cases.iter().chain(built_in.iter().filter(|scenario| is_case(scenario)));
             expected::read(path, &known.map(|scenario| &*scenario.name).collect::<Vec<_>>())
@@ -155,7 +156,7 @@ impl CheckPlan {
         let asked = self.trial.codex_version.as_deref();
         if !self.reducer && !(self.live && (asked.is_some() || self.codex.is_some())) {
             (codex, probe) =
-                self.trial.settle(&engine).map(|(codex, first)| (codex, Some(first)))?;
+                self.trial.settle(&engine, report).map(|(codex, first)| (codex, Some(first)))?;
         }
         if self.live {
             let real =
@@ -164,6 +165,8 @@ impl CheckPlan {
             probe = Some(self.trial.first_case(&engine, &codex, studio.as_ref())?);
         }
         if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
+            let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
+            report.note = studio.is_none().then(|| hint.into());
             return Ok(());
         }
         for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {

@@ -40,7 +40,7 @@ impl FuzzPlan {
         let (scenarios, engine) =
             (scenario::select(&self.cases)?, self.trial.engine(Candidate::Driver)?);
         report.codex = version::version(self.trial.codex_version.as_deref())?.to_string();
-        let (codex, first) = self.trial.settle(&engine)?;
+        let (codex, first) = self.trial.settle(&engine, report)?;
         if !report.begin_with(&first) {
             return Ok(());
         }

@@ -121,8 +121,8 @@ impl CaseResult {
             {
                 case.map_or(scenario.title(), |case| &case.why)
             }
-            Some(Blame::Start) => "The client never got as far as the turn.",
-            Some(Blame::Request) => "The client sends what codex does not take.",
+            Some(Blame::Start) => "The client did not do what the task asks.",
+            Some(Blame::Request) => "The client sent something that it must not.",
             Some(Blame::Answer) => "The client answers the server's request wrongly.",
             Some(Blame::Driver) => "The driver does not report what its client saw.",
             Some(_) => "The client fails with an error of its own.",

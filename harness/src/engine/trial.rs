@@ -20,7 +20,7 @@ use crate::subject::{Candidate, Program, Verdict};
 #[derive(clap::Args)]
 pub struct Trial {
     /// The version of codex to stand in for [default: the pinned one, or the newest if the client
-    /// refuses that]
+    /// passes plain-turn only on that]
     #[arg(long, value_name = "VERSION")]
     pub codex_version: Option<String>,
     /// How long the client may be silent before that is a hang
@@ -74,7 +74,11 @@ impl Trial {
     }
 
     /// Runs `plain-turn` on a replay, and so settles the version.
-    pub(super) fn settle(&self, engine: &Engine) -> Result<(Version, CaseResult)> {
+    pub(super) fn settle(
+        &self,
+        engine: &Engine,
+        report: &mut Report,
+    ) -> Result<(Version, CaseResult)> {
         let on =
             |codex: Version| self.first_case(engine, &codex, None).map(|result| (codex, result));
         let (codex, result) = on(version::version(self.codex_version.as_deref())?)?;
@@ -88,9 +92,10 @@ impl Trial {
             .transpose()?;
         let second = second.filter(|(_, second)| second.ruling.verdict == Verdict::Pass);
         let second = second.inspect(|(newest, _)| {
-            terminal::note(format!(
-                "note: the client fails on codex {codex}, so this run uses {newest}"
-            ))
+            let note = format!(
+                "note: the client fails on codex {codex}, so this run uses {newest}; --codex-version {codex} shows why"
+            );
+            terminal::note(report.note.insert(note))
         });
         Ok(second.unwrap_or((codex, result)))
     }

@@ -66,6 +66,7 @@ table! {
     Question: UserInput "item/tool/requestUserInput", Elicitation "mcpServer/elicitation/request";
     Other: Initialize "initialize", Login "account/login/start", ThreadList "thread/list",
         LoadedList "thread/loaded/list", Archive "thread/archive", Unarchive "thread/unarchive", Delete "thread/delete",
+        SetName "thread/name/set",
         ThreadStarted "thread/started", TurnStarted "turn/started",
         TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
         Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";

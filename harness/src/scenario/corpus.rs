@@ -22,10 +22,16 @@ pub enum Corpus {
 }
 
 impl Corpus {
-    /// Where a scenario's recording is when nobody says: in `./corpora` if it is the user's own
-    /// and is there, and otherwise built in.
+    /// Where a scenario's recording is when nobody says. If it is the user's own, that is `./corpora`
+    /// or else the `corpora` beside its file. If neither has it, it is built in.
     pub fn holding(scenario: &Scenario, codex: &Version) -> Self {
-        Self::nearest_to(DEFAULT_FOLDER.as_ref(), scenario, codex)
+        match Self::nearest_to(DEFAULT_FOLDER.as_ref(), scenario, codex) {
+            Self::Embedded => {
+                let beside = Path::new(&scenario.path).with_file_name(DEFAULT_FOLDER);
+                Self::nearest_to(&beside, scenario, codex)
+            }
+            found => found,
+        }
     }
 
     pub(crate) fn nearest_to(folder: &Path, scenario: &Scenario, codex: &Version) -> Self {

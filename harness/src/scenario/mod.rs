@@ -225,15 +225,14 @@ impl Scenario {
                     Some(_) => "its recording is stale: the script or the steps have changed",
                     None => "it has no recording",
                 };
-                let or = if self.is_embedded {
-                    ""
-                } else {
-                    " or `codex-conform run --live --save FILE`"
-                };
                 let Self { path, name, .. } = self;
-                bail!(
-                    "{path}: for codex {codex}, {problem}. Run `just record {codex} {name}`{or}."
-                );
+                let remedy = match self.is_embedded {
+                    true => format!("Run `just record {codex} {name}`"),
+                    false => format!(
+                        "Run `codex-conform run --live --codex-version {codex} --save {path}`, which writes ./corpora (in a checkout, `just record`)"
+                    ),
+                };
+                bail!("{path}: for codex {codex}, {problem}. {remedy}.");
             }
         };
         for transform in &self.file.derive {

@@ -161,6 +161,17 @@ fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Optio
             .then(|| (params["threadId"].clone(), input_text(&params["input"])))
     };
     let own = said(request).filter(|(_, text)| !text.is_empty())?;
+    let mistake = |what: &str| Mistake {
+        at: request.at,
+        rule: "REQ-4",
+        what: what.into(),
+        pointer: "/params/input".into(),
+    };
+    if let Some([one, other]) = request.frame["params"]["input"].as_array().map(Vec::as_slice)
+        && one == other
+    {
+        return Some(mistake("the client put the same text twice in one input"));
+    }
     let first =
         earlier.iter().rfind(|one| one.is_accepted() && said(one).as_ref() == Some(&own))?;
     let has_failed = session.records[first.at..request.at].iter().any(|record| {
@@ -171,13 +182,7 @@ fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Optio
             || frame["params"]["willRetry"] == false
             || matches!(record.body, Body::Exit { .. } | Body::Close)
     });
-    let what = "the client sent this input again, though codex had accepted it".into();
-    (!has_failed).then(|| Mistake {
-        at: request.at,
-        rule: "REQ-4",
-        what,
-        pointer: "/params/input".into(),
-    })
+    (!has_failed).then(|| mistake("the client sent this input again, though codex had accepted it"))
 }
 
 fn wrong_answer(session: &Recording) -> Result<Option<Mistake>> {

@@ -10,17 +10,20 @@ use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::evidence::{End, Evidence};
-use super::{Program, Ruling, Sitting, program::Run, task::Task};
+use super::{Program, Ruling, Sitting, Verdict, program::Run, task::Task};
 use crate::platform::process::Child;
 use crate::protocol::{Verb, exchanges, header_now, payload::input_text};
 use crate::proxy::Recorder;
-use crate::scenario::{self, DriverResult, Reported, Scenario};
+use crate::scenario::{self, DriverResult, Reported, Scenario, Transform};
 use crate::server::live::Performance;
 use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
 use crate::server::{Front, Host, StandIn, Venue};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
-const START_UP_TIMEOUTS: u32 = 3;
+const BUSY_TIMEOUTS: u32 = 3;
+
+/// A frame of this size can keep a client busy, and silent, for as long as a start does.
+const HUGE_FRAME: usize = 1 << 20;
 
 /// A driver that is never quiet, as in a loop of restarts, still has to end.
 const MOST_TIMEOUTS: u32 = 9;
@@ -29,7 +32,7 @@ const MOST_TIMEOUTS: u32 = 9;
 const LINGER: Duration = Duration::from_millis(500);
 
 /// After this much silence a driver is taken to be waiting, and another may have its core. It gets
-/// ten times that to start.
+/// ten times that while it has cause to be busy.
 const IDLE: Duration = Duration::from_millis(400);
 
 pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Ruling> {
@@ -42,11 +45,37 @@ pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Rulin
         (evidence, task) = sit(program, on, on.scenario, keeps_prompt).await?;
     }
     let has_raised = evidence.result().is_some_and(|result| result.status == Reported::Error);
-    let control = match case.like.as_ref().filter(|_| has_raised) {
+    let usual = case
+        .like
+        .as_deref()
+        .or(exits_after_turn(on.scenario, &evidence.session).then_some("plain-turn"));
+    let control = match usual.filter(|_| has_raised) {
         Some(name) => Some(sit(program, on, &scenario::built_in(name)?, keeps_prompt).await?.0),
         None => None,
     };
-    evidence.weigh(case, &task, control.as_ref())
+    let later = control.as_ref().and_then(|control| request_after_turn(&control.session));
+    match later.filter(|_| case.like.is_none()) {
+        Some(method) => {
+            let why = format!(
+                "the client sends {method} after a turn, and here the server has exited by then"
+            );
+            Ok(Ruling::new(Verdict::Skipped, &why))
+        }
+        None => evidence.weigh(case, &task, control.as_ref()),
+    }
+}
+
+/// Whether the case has the server exit, and the last that the client heard was the end of a turn.
+fn exits_after_turn(scenario: &Scenario, session: &Recording) -> bool {
+    let last = exchanges(&session.records).filter(|said| said.from == Side::Server).last();
+    scenario.file.derive.iter().any(|change| matches!(change.value, Transform::Exit { .. }))
+        && last.is_some_and(|said| said.verb() == Verb::TurnCompleted)
+}
+
+fn request_after_turn(session: &Recording) -> Option<String> {
+    let mut later =
+        exchanges(&session.records).skip_while(|said| said.verb() != Verb::TurnCompleted);
+    later.find(|said| said.is_request_of(Side::Client)).map(|said| said.method().into())
 }
 
 /// Whether the client puts the prompt in words of its own, on a thread that is not kept. That looks
@@ -123,9 +152,14 @@ async fn sit(
         // So that a client reads and writes none of the user's own configuration.
         command.env("CODEX_HOME", run.path("home")).env("CONFORM_RESULT", run.path("result"))
     })?;
-    let end = watch(&mut child, program.timeout, &run.path("result"), &records, core).await?;
-    let (witnessed, result, stdout, stderr) =
-        (records.len(), read_result(&run.path("result")), run.tail("stdout"), run.tail("stderr"));
+    let (result, so_far) = (run.path("result"), &mut session.records);
+    let end = watch(&mut child, program.timeout, &result, &mut records, so_far, core).await?;
+    let (witnessed, result, stdout, stderr) = (
+        so_far.len() + records.len(),
+        read_result(&run.path("result")),
+        run.tail("stdout"),
+        run.tail("stderr"),
+    );
     drop((child, run, host));
     // It closes when the last connection has ended.
     while let Some(record) = records.recv().await {
@@ -150,21 +184,26 @@ async fn watch(
     child: &mut Child,
     timeout: Duration,
     result: &Path,
-    records: &UnboundedReceiver<Record<'_>>,
+    records: &mut UnboundedReceiver<Record<'static>>,
+    session: &mut Vec<Record<'static>>,
     core: SemaphorePermit<'_>,
 ) -> Result<End> {
     let (began, cap, mut core) = (Instant::now(), timeout * MOST_TIMEOUTS, Some(core));
-    let (mut size, mut patience, mut since, mut has_result) =
-        (0, timeout * START_UP_TIMEOUTS, began, false);
+    let (mut patience, mut since, mut has_result, mut has_huge) =
+        (timeout * BUSY_TIMEOUTS, began, false, false);
     loop {
         if let Ok(status) = tokio::time::timeout(Duration::from_millis(25), child.wait()).await {
             return Ok(End::Exited(status?));
         } else if !has_result && read_result(result).is_some_and(|result| result.is_ok()) {
             (patience, since, has_result) = (LINGER, Instant::now(), true);
-        } else if !has_result && records.len() != size {
-            (patience, since, size) = (timeout, Instant::now(), records.len());
         }
-        core.take_if(|_| since.elapsed() > if size == 0 { IDLE * 10 } else { IDLE });
+        while !has_result && let Ok(record) = records.try_recv() {
+            has_huge |= record.frame().is_some_and(|(_, bytes)| bytes.len() >= HUGE_FRAME);
+            (patience, since) =
+                (timeout * if has_huge { BUSY_TIMEOUTS } else { 1 }, Instant::now());
+            session.push(record);
+        }
+        core.take_if(|_| since.elapsed() > if patience > timeout { IDLE * 10 } else { IDLE });
         if since.elapsed() > patience {
             return Ok(End::Silent(patience));
         } else if began.elapsed() > cap {

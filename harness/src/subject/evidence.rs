@@ -97,6 +97,9 @@ impl Evidence {
                 own(|id| id.starts_with("UNK"))
                     .or(own(|id| id.starts_with("WIRE") || id == "TURN-4")),
             ),
+            _ if blame == Blame::Outcome && self.has_garbled() => {
+                (blame, own(|id| id.starts_with("MSG")).or(Some("MSG-3")))
+            }
             _ => (blame, own(|_| true)),
         };
         if verdict != Verdict::Fail || blame == Blame::Error {
@@ -136,6 +139,10 @@ impl Evidence {
             stderr,
             session: Some(session),
         })
+    }
+
+    fn has_garbled(&self) -> bool {
+        self.result().is_some_and(|result| Heard::of(&self.session).garbling(result).is_some())
     }
 
     fn without_result(&self) -> (Verdict, Blame, String) {

@@ -45,7 +45,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Blame {
-    /// The client never got as far as the turn.
+    /// The client never sent the prompt, or whatever else the task asks.
     Start,
     /// It sent a request that codex refuses, or input twice.
     Request,

@@ -218,6 +218,11 @@ fn a_first_run_writes_its_own_list_of_failures() {
     naive(&desk, &[&cases[..], &["--write-expected-failures", "known.txt"]].concat(), "").success();
     assert_eq!(desk.read("known.txt").lines().filter(|line| !line.starts_with('#')).count(), 2);
     naive(&desk, &[&cases[..], &["--expected-failures", "known.txt"]].concat(), "").success();
+
+    // Written again, it keeps what the user has said of cases that still fail, or did not run.
+    desk.write("known.txt", "failed-turn: our issue 7\nno-deltas: our issue 8\nu2028: mended\n");
+    naive(&desk, &["no-deltas", "u2028", "--write-expected-failures", "known.txt"], "").success();
+    assert!(desk.read("known.txt").ends_with("failed-turn: our issue 7\nno-deltas: our issue 8\n"));
     check(&desk, &["no-deltas", "--expected-failures", "known.txt"], &[BINARY, "driver"])
         .code(1)
         .stdout(contains("STALE"));
@@ -249,4 +254,66 @@ fn a_users_case_may_cite_a_rule_of_its_own() {
     };
     with("ACME-12").code(1).stdout(contains("breaks ACME-12"));
     with("TURN-99").code(2).stderr(contains("TURN-1"));
+}
+
+#[test]
+fn doubled_text_is_put_down_to_the_rule_for_text() {
+    let twice = reports("completed", "Hello from the model.Hello from the model.");
+    assert_eq!(gist(&case("plain-turn", &format!("{TURN}{twice}"))), ["fail", "outcome", "MSG-3"]);
+}
+
+#[test]
+fn a_prompt_twice_in_one_input_is_sent_twice() {
+    let part = r#"{"type":"text","text":"'"$CONFORM_PROMPT"'"}"#;
+    let script = TURN.replace(part, &format!("{part},{part}")) + NAIVE;
+    assert_eq!(gist(&case("plain-turn", &script)), ["fail", "request", "REQ-4"]);
+}
+
+#[test]
+fn a_client_that_needs_the_server_after_its_turn_is_not_blamed_for_an_exit_there() {
+    let raise = reports("error", "the server has gone");
+    let reader = |last: &str| {
+        let script = answering("").replace(r#"*'"turn/completed"'*) break;;"#, last);
+        script.replace(
+            "wait\n",
+            &format!(r#"wait; grep -q '"id":9' "$heard" || {{ {raise}; exit; }};"#),
+        )
+    };
+    let reads_on = r#"*'"turn/completed"'*) echo '{"id":9,"method":"model/list","params":{}}' >&3;; *'"id":9'*) break;;"#;
+    let script = format!("trap '' PIPE\n{}", reader(reads_on));
+    let reading = case("exit-after-completion", &script);
+    assert_eq!(reading["verdict"], "skipped");
+    assert!(reading["detail"].as_str().unwrap().contains("model/list"), "{reading:#}");
+
+    // It gets through the run's first case only.
+    let hasty = format!(r#"{TURN} [ -e "$0.ran" ] && {{ {raise}; exit; }}; : > "$0.ran"; {NAIVE}"#);
+    assert_eq!(gist(&case("exit-after-completion", &hasty)), ["fail", "error", "WIRE-3"]);
+}
+
+#[test]
+fn a_huge_frame_earns_more_time() {
+    let slow = format!(r#"{TURN} [ "$(wc -c < "$heard")" -lt 9000000 ] || sleep 60; {NAIVE}"#);
+    let case = case("long-line-12m", &slow);
+    assert!(case["detail"].as_str().unwrap().contains("after 6s of silence"), "{case:#}");
+}
+
+#[test]
+fn a_run_that_changes_version_says_why_in_its_report() {
+    let desk = Desk::new();
+    let fussy = format!(
+        "codex --version | grep -q 0.177 || {{ echo too old >&2; exit 1; }}\n{TURN}{NAIVE}"
+    );
+    desk.write("driver.sh", fussy);
+    check(&desk, &["plain-turn"], &["sh", "driver.sh"]).success();
+    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    assert!(report["note"].as_str().unwrap().contains("--codex-version 0.142.5"), "{report:#}");
+}
+
+#[test]
+fn a_users_recording_is_found_beside_its_scenario() {
+    let desk = Desk::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/turns/plain-turn.yaml");
+    desk.write("cases/mine.yaml", std::fs::read(source).unwrap());
+    desk.write("cases/corpora/0.142.5/mine.jsonl", crate::recorded("plain-turn"));
+    check(&desk, &["cases/mine.yaml"], &[BINARY, "driver"]).success();
 }

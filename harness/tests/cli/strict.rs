@@ -186,6 +186,12 @@ fn lists_come_in_pages_and_have_the_clients_own_thread() {
     let listed = threads(&mut client, false);
     assert_eq!([&listed[0]["id"], &listed[0]["preview"]], [&thread, &json!("My own words.")]);
     assert_eq!(client.call("thread/loaded/list", json!({}))["result"]["data"], json!([thread]));
+    client.call("thread/name/set", json!({ "threadId": thread, "name": "Mine" }));
+    let read = client.call("thread/read", json!({ "threadId": thread }));
+    assert_eq!(
+        [&read["result"]["thread"]["name"], &threads(&mut client, false)[0]["name"]],
+        ["Mine"; 2]
+    );
     client.call("thread/archive", json!({ "threadId": thread }));
     assert_eq!(
         (threads(&mut client, false), threads(&mut client, true)[0]["id"].take()),

@@ -26,6 +26,8 @@ pub(super) struct Deck {
     /// Its track is being played again, for a thread with a better claim.
     pub is_outranked: bool,
     pub is_archived: bool,
+    /// The name that the client has given it.
+    pub name: Option<String>,
     pub is_deleted: bool,
     pub turn_is_open: bool,
     /// The time before which the next cue is not played, once its pause has begun.

@@ -8,7 +8,7 @@ use super::echo::{Echo, cwd_of};
 use super::playbook::{Errand, Playbook};
 use super::{history, list::cut_page, player::Player, stock};
 use crate::protocol::survey::{Manners, Standing};
-use crate::protocol::{Role, Verb};
+use crate::protocol::{Role, Verb, payload::walk};
 
 impl Player {
     /// The frames to send. The response is under any id. None if there is nothing to answer with.
@@ -23,6 +23,7 @@ impl Player {
         };
         for frame in frames.iter_mut().filter(|frame| frame.get("result").is_some()) {
             self.add_threads(request, &mut frame["result"]);
+            self.add_names(&mut frame["result"]);
             let is_real = request.params["cursor"]
                 .as_str()
                 .is_some_and(|cursor| self.playbook.mentions(cursor));
@@ -42,6 +43,16 @@ impl Player {
             }
         }
         Some(frames)
+    }
+
+    fn add_names(&self, result: &mut Value) {
+        for deck in self.decks.iter().filter(|deck| deck.name.is_some()) {
+            walk(result, &mut |value| {
+                if value["id"] == deck.root() && value.get("preview").is_some() {
+                    value["name"] = json!(deck.name);
+                }
+            });
+        }
     }
 
     /// A response from the recording or the stock, and whether it was given to this very request.

@@ -178,6 +178,9 @@ impl Player {
                 .filter_map(|(_, value)| value.as_str().map(str::to_owned)),
         );
         if let Some(deck) = home.map(|at| &mut self.decks[at]) {
+            if request.verb == Verb::SetName {
+                deck.name = request.params["name"].as_str().map(Into::into);
+            }
             deck.is_deleted |= request.verb == Verb::Delete;
             deck.is_archived = request.verb == Verb::Archive
                 || (deck.is_archived && request.verb != Verb::Unarchive);
