@@ -10,7 +10,7 @@ use crate::protocol::{Codex, version};
 use crate::scenario;
 use crate::scenario::{Capability, Scenario};
 use crate::server::{Studio, live::Director};
-use crate::subject::{Candidate, Verdict};
+use crate::subject::{Blame, Candidate, Verdict};
 
 #[derive(clap::Args)]
 pub struct CheckPlan {
@@ -166,7 +166,9 @@ impl CheckPlan {
         }
         if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
             let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
-            report.note = studio.is_none().then(|| hint.into());
+            let may_help =
+                matches!(report.cases[0].ruling.cause, Some(Blame::Start | Blame::Error));
+            report.note = (may_help && studio.is_none()).then(|| hint.into());
             return Ok(());
         }
         for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {

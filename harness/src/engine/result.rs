@@ -125,6 +125,7 @@ impl CaseResult {
             Some(Blame::Request) => "The client sent something that it must not.",
             Some(Blame::Answer) => "The client answers the server's request wrongly.",
             Some(Blame::Driver) => "The driver does not report what its client saw.",
+            Some(Blame::Outcome) => "The client reports something else than codex said.",
             Some(_) => "The client fails with an error of its own.",
             None => scenario.title(),
         };

@@ -263,9 +263,10 @@ fn play_back(desk: &Desk, name: &str, bytes: &[u8]) {
 #[test]
 fn every_recording_replays_to_the_client_that_made_it() {
     let desk = Desk::new();
-    corpus::recordings()
-        .inspect(|(name, _)| println!("{name}"))
-        .for_each(|(name, bytes)| play_back(&desk, name, bytes));
+    for (name, bytes) in corpus::recordings() {
+        println!("{name}");
+        play_back(&desk, name, bytes);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The survey, from which the stand-in learns, changes one place at a time to a few fixed values.
 //! These requests have other values, at places that a seed picks, and two optional members at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 use std::process::Command;
 
 use codex_conform::live::Stage;
@@ -56,6 +56,9 @@ const EXCEPTIONS: &[(&[&str], &str)] = &[
     (&["integer `3`, expected a string"], "params are a list, which codex reads by position"),
 ];
 
+/// A place in a request, and what to put there, if anything.
+type Change = Option<(String, Option<Value>)>;
+
 /// Real codex and the stand-in, each with a thread that has had one turn.
 struct Pair {
     stage: Stage,
@@ -79,11 +82,7 @@ impl Pair {
     }
 
     /// The two responses. `change` is made to the request once it is aimed at each side's own thread.
-    async fn ask(
-        &mut self,
-        request: &Value,
-        change: &Option<(String, Option<Value>)>,
-    ) -> Option<Vec<Value>> {
+    async fn ask(&mut self, request: &Value, change: &Change) -> Option<Vec<Value>> {
         let mut responses = Vec::new();
         for (probe, ids) in &mut self.sides {
             let aimed = made_sensible(request, ids, &self.stage.workspace()).unwrap();
@@ -117,10 +116,7 @@ fn broken(old: &Value, random: &mut Rng) -> Option<Value> {
 }
 
 /// Each request of one method, and the change to it.
-fn trials(
-    places: &[(String, Value)],
-    random: &mut Rng,
-) -> Vec<(Value, Option<(String, Option<Value>)>)> {
+fn trials(places: &[(String, Value)], random: &mut Rng) -> Vec<(Value, Change)> {
     let (least, mut trials) = (&places[0].1, Vec::new());
     for _ in 0..places.len().min(5) {
         let (pointer, request) = random.choice(places).unwrap();
@@ -167,8 +163,8 @@ async fn the_stand_in_accepts_and_refuses_what_codex_does() {
             let capability = random
                 .choice([None, Some(false), Some(true), Some(true), Some(true), Some(true)])
                 .unwrap();
-            if !pairs.contains_key(&capability) {
-                pairs.insert(capability, Pair::new(capability).await);
+            if let Entry::Vacant(entry) = pairs.entry(capability) {
+                entry.insert(Pair::new(capability).await);
             }
             let Some(responses) = pairs.get_mut(&capability).unwrap().ask(&request, &change).await
             else {
