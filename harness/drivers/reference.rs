@@ -1,9 +1,9 @@
 //! The driver of the reference client, with every capability. `codex-conform driver` runs it.
 
-use std::{env, process::Command};
+use std::{env, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
-use codex_conform::client::{Client, Events};
+use codex_conform::client::{Client, Events, Options};
 use codex_projection::{Decision, Event, Phase, Status, ThreadId};
 use serde_json::json;
 
@@ -18,7 +18,10 @@ pub async fn main() -> Result<()> {
 async fn run() -> Result<(&'static str, String)> {
     let mut codex = Command::new(env::var("CODEX_BIN")?);
     codex.arg("app-server");
-    let client = Client::connect(codex).await?;
+    let deadline = env::var("CONFORM_DEADLINE_MS").ok().and_then(|ms| ms.parse().ok());
+    let options =
+        deadline.into_iter().map(Duration::from_millis).fold(Options::default(), Options::timeout);
+    let client = Client::connect_with(codex, options).await?;
     let (task, events) = (env::var("CONFORM_TASK")?, client.events());
 
     let thread: ThreadId = match &*task {
@@ -49,7 +52,9 @@ async fn run() -> Result<(&'static str, String)> {
             _ => "error",
         };
     let replies = session.messages.into_iter().filter(|row| {
-        row.thread == thread && row.kind == "agentMessage" && row.status == Status::Completed
+        let is_answer = ["agentMessage", "plan"].contains(&&*row.kind)
+            && json!(row.detail)["phase"] != "commentary";
+        row.thread == thread && is_answer && row.status == Status::Completed
     });
     Ok((status, replies.map(|row| row.text).collect::<Vec<_>>().join("\n")))
 }

@@ -7,6 +7,8 @@
 extern crate self as codex_conform;
 
 // The layers. `docs/architecture.md` has their order, and a test holds imports to it.
+#[path = "../drivers/reference_app.rs"]
+mod app_driver;
 pub mod cli;
 pub mod client;
 #[path = "../drivers/reference.rs"]

@@ -28,3 +28,5 @@ derive:
   - move:
       frame: { method: item/completed, item: collabAgentToolCall }
       after: { method: turn/completed, thread: ant }
+app:
+  skip: the end of the parent's turn is cut out of it

@@ -12,3 +12,5 @@ check:
   why: History comes back under other ids, and must not double what was seen live.
   reply: [First words., Last words.]
   needs: resume
+app:
+  skip: its point is a read of history, which no action of a user calls for

@@ -11,3 +11,5 @@ check:
   why: One new value in the history must not make the thread impossible to resume.
   reply: [First words., Last words.]
   needs: resume
+app:
+  skip: its point is a read of history, which no action of a user calls for

@@ -13,3 +13,5 @@ steps:
       sends: []
       reason: malformed
       degraded: [{ count: 1 }]
+app:
+  skip: its point is what the recorded client sends wrongly

@@ -32,3 +32,5 @@ derive:
       stderr:
         - ERROR something failed
         - '{"method":"turn/completed","params":{}}'
+app:
+  skip: its frames lack their ids, which is so for no codex

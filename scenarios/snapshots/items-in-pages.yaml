@@ -16,3 +16,5 @@ steps:
       rule: [MSG-2, MSG-4]
       messages: [{ text: Count. }, { text: First. }, { text: Second. }, { text: Third. }]
       same_ids_as: main
+app:
+  skip: its recording never has a whole turn in one response

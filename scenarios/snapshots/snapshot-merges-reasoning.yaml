@@ -15,3 +15,5 @@ steps:
         - { text: Between. }
         - { kind: reasoning, text: Three. }
         - { text: Done. }
+app:
+  skip: its point is a read of history, which no action of a user calls for

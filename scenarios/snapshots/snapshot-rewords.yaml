@@ -17,3 +17,5 @@ derive:
   - edit:
       at: { method: item/completed, frame: { params: { item: { text: Third. } } } }
       set: { /params/item/text: "Third. [cited]" }
+app:
+  skip: its point is a read of history, which no action of a user calls for

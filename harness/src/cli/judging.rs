@@ -30,9 +30,13 @@ pub enum Judging {
     /// DRIVER is run once a case. It starts $CODEX_BIN through the client, sends $CONFORM_PROMPT as one
     /// turn, accepts approvals, and writes {"status": "completed|failed|interrupted|error", "text": "the
     /// reply"} to the file $CONFORM_RESULT.
+    ///
+    /// With --app, DRIVER is a whole app. It prints {"conform": "hello", "version": 1, "can": []}, and
+    /// then answers commands such as `send` and `look`, a JSON line each.
     #[command(after_help = "Examples:
   codex-conform check -- python driver.py
   codex-conform check --expected-failures known.txt --junit report.xml -- node driver.js
+  codex-conform check --app -- node driver.ts
   codex-conform check --reducer -- codex-conform reduce -")]
     Check {
         #[command(flatten)]
@@ -56,7 +60,11 @@ pub enum Judging {
     },
     /// Be the driver of the reference client, for `check` and `fuzz`
     #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
-    Driver,
+    Driver {
+        /// Be an app driver, for `check --app`
+        #[arg(long)]
+        app: bool,
+    },
 }
 
 impl Judging {
@@ -67,7 +75,8 @@ impl Judging {
             Self::Check { plan, list: true, .. } => said(plan.list()?),
             Self::Check { plan, formats, .. } => formats.publish(&plan.run()?),
             Self::Fuzz { plan, formats } => formats.publish(&plan.run()),
-            Self::Driver => crate::driver::main().map(|()| 0),
+            Self::Driver { app: true } => crate::app_driver::main().map(|()| 0),
+            Self::Driver { .. } => crate::driver::main().map(|()| 0),
         }
     }
 }

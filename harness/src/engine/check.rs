@@ -1,16 +1,16 @@
 //! The jobs of `check`: the chosen cases, for a driver or for another reducer.
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{CaseResult, Report, expected, trial::Trial};
+use super::{CaseResult, Job, Report, expected, roster, trial::Trial};
 use crate::protocol::{Codex, version};
 use crate::scenario;
 use crate::scenario::{Capability, Scenario};
 use crate::server::{Studio, live::Director};
-use crate::subject::{Blame, Candidate, Verdict};
+use crate::subject::{App, Blame, Candidate, Verdict};
 
 #[derive(clap::Args)]
 pub struct CheckPlan {
@@ -29,9 +29,12 @@ pub struct CheckPlan {
     /// Only the Ith of N equal parts, from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
-    /// What the driver can do beyond one turn, or `all`
+    /// What the driver can do beyond one turn, or `all`, which leaves out `deadline`. An app says it in its hello
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
     can: Vec<Vec<Capability>>,
+    /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
+    #[arg(long, conflicts_with = "reducer")]
+    app: bool,
     /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection
     #[arg(long, conflicts_with = "can")]
     reducer: bool,
@@ -65,6 +68,10 @@ enum Origin {
 
 impl CheckPlan {
     pub fn list(&self) -> Result<String> {
+        if self.app {
+            let codex = version::version(self.trial.codex_version.as_deref())?;
+            return roster::list(&self.choose(true)?.0, &codex);
+        }
         let line = |scenario: &Arc<Scenario>| {
             let needs = scenario
                 .case()
@@ -74,11 +81,11 @@ impl CheckPlan {
                 CaseResult::waiting(scenario, &version::nearest(None));
             format!("{name:32} {:6}  {title}{}", ruling.rule, needs.unwrap_or_default())
         };
-        Ok(self.choose()?.0.iter().map(line).collect::<Vec<_>>().join("\n"))
+        Ok(self.choose(true)?.0.iter().map(line).collect::<Vec<_>>().join("\n"))
     }
 
     pub fn run(&self) -> Result<Report> {
-        let (cases, mut reasons) = self.choose()?;
+        let (cases, mut reasons) = self.choose(false)?;
         let asked = self.trial.codex_version.as_deref();
         let codex = if self.live { version::nearest(asked) } else { version::version(asked)? };
         let mut report = Report::of("check", |report| {
@@ -86,6 +93,9 @@ impl CheckPlan {
             report.cases =
                 cases.iter().map(|scenario| CaseResult::waiting(scenario, &codex)).collect();
             self.judge(&cases, codex, report)?;
+            if self.app {
+                roster::name_rules(&cases, report);
+            }
             report.group_errors();
             if !cases.is_empty()
                 && report.cases.iter().all(|case| case.ruling.verdict == Verdict::Skipped)
@@ -103,15 +113,20 @@ impl CheckPlan {
         Ok(report.keep_sessions(&self.trial.out))
     }
 
-    /// The cases to run, and the reason for each expected failure.
-    fn choose(&self) -> Result<(Vec<Arc<Scenario>>, expected::Reasons)> {
-        let is_case = |scenario: &Scenario| self.reducer || scenario.case().is_some();
+    /// The cases to run, and the reason for each expected failure. With `is_for_list`, scenarios that are no app cases stay.
+    fn choose(&self, is_for_list: bool) -> Result<(Vec<Arc<Scenario>>, expected::Reasons)> {
+        let is_case = |scenario: &Scenario| self.reducer || self.app || scenario.case().is_some();
         let mut cases = scenario::select(&self.cases)?;
         cases.retain(is_case);
         ensure!(
             !cases.is_empty(),
             "none of these scenarios has a `check` section; `check --list` shows the cases"
         );
+        if self.app && !is_for_list {
+            let is_named =
+                |scenario: &Scenario| !scenario.is_embedded || self.cases.contains(&scenario.name);
+            cases = roster::app_cases(cases, is_named);
+        }
         let rewritten = self.write_expected_failures.as_ref().filter(|path| path.is_file());
         let reasons = self.expected_failures.as_ref().or(rewritten).map(|path| {
             let built_in = scenario::embedded()?;
@@ -124,7 +139,7 @@ impl CheckPlan {
         let matches = |scenario: &Scenario, text: &String| {
             let rules = scenario
                 .case()
-                .filter(|_| !self.reducer)
+                .filter(|_| !self.reducer && !self.app)
                 .map_or_else(|| scenario.rules(&pinned), |case| case.rule.0.clone());
             scenario.name.contains(text) || rules.iter().any(|rule| rule.id == text)
         };
@@ -150,6 +165,7 @@ impl CheckPlan {
     ) -> Result<()> {
         let engine = self.trial.engine(|program| match self.reducer {
             true => Candidate::Reducer(program, self.every_record),
+            false if self.app => Candidate::App(App::new(program)),
             false => Candidate::Driver(program),
         })?;
         let (mut probe, mut studio, mut jobs) = (None, None, Vec::new());
@@ -161,7 +177,7 @@ impl CheckPlan {
         if self.live {
             let real =
                 Codex::chosen(self.codex.as_deref(), Some(asked.unwrap_or(&codex.to_string())))?;
-            (codex, studio) = (real.version.clone(), Some(Studio::new(real, Duration::ZERO)));
+            (codex, studio) = (real.version.clone(), Some(Studio::new(real, self.trial.timeout())));
             probe = Some(self.trial.first_case(&engine, &codex, studio.as_ref())?);
         }
         if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
@@ -172,7 +188,7 @@ impl CheckPlan {
             return Ok(());
         }
         for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {
-            let needs = scenario.case().and_then(|case| case.needs);
+            let needs = scenario.case().and_then(|case| case.needs).filter(|_| !self.app);
             let (times, flags) = match (self.reducer, self.every_record) {
                 (true, true) => (1, " --reducer --every-record".into()),
                 (true, false) => (1, " --reducer".into()),
@@ -181,17 +197,17 @@ impl CheckPlan {
                     needs.map(|needs| format!(" --can {needs}")).unwrap_or_default(),
                 ),
             };
-            let job = self.trial.job(scenario.clone(), &codex, times, &flags, studio.as_ref());
+            let job =
+                self.trial.job(&engine, scenario.clone(), &codex, times, &flags, studio.as_ref());
             let why_not =
                 match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
                     _ if !scenario.applies_to(&job.codex) => {
                         Some(format!("it does not apply to codex {}", job.codex))
                     }
                     Some(needs) => Some(format!("it needs --can {needs}")),
-                    None => self
-                        .live
-                        .then(|| Director::of(scenario, &codex).err().map(Into::into))
-                        .flatten(),
+                    None if !self.live => None,
+                    None if self.app => Director::source(scenario).err().map(Into::into),
+                    None => Director::of(scenario, &codex).err().map(Into::into),
                 };
             let is_probe =
                 |probe: &mut CaseResult| scenario.is_embedded && scenario.name == probe.name;
@@ -202,7 +218,9 @@ impl CheckPlan {
             }
         }
         // The longest first, so that none of them is left to run alone at the end.
-        jobs.sort_by_key(|(_, job)| job.times == 1);
+        jobs.sort_by_key(|(_, Job { scenario, times, .. })| {
+            *times == 1 && !scenario.is_silent() && scenario.app().is_none_or(|app| app.pause == 0)
+        });
         engine.fill(report, jobs)
     }
 }
@@ -219,7 +237,8 @@ fn capabilities(text: &str) -> Result<Vec<Capability>, String> {
     let all = Capability::value_variants();
     let names = || all.iter().map(Capability::to_string).collect::<Vec<_>>().join(", ");
     match text {
-        "all" => Ok(all.into()),
+        // A driver that has said `all` cannot be taken to read a variable that it was never told of.
+        "all" => Ok(all.iter().copied().filter(|one| *one != Capability::Deadline).collect()),
         _ => Capability::from_str(text, false)
             .map(|one| vec![one])
             .map_err(|_| format!("choose from: all, {}", names())),

@@ -66,7 +66,7 @@ impl FuzzPlan {
         let job = |run, at: usize, mutations: &[Mutation]| {
             let scenario =
                 Scenario::parse(&path(run).to_string_lossy(), &seeds[at].yaml(&codex, mutations)?);
-            anyhow::Ok(self.trial.job(scenario?.into(), &codex, 3, "", None))
+            anyhow::Ok(self.trial.job(&engine, scenario?.into(), &codex, 3, "", None))
         };
         loop {
             let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));

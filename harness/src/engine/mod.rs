@@ -7,6 +7,7 @@ mod expected;
 pub mod fuzz;
 mod mutation;
 mod result;
+mod roster;
 pub mod run;
 mod shrink;
 mod trial;

@@ -115,11 +115,29 @@ impl CaseResult {
         if let (Some(own), "", None) = (rules.first(), ruling.rule, ruling.cause) {
             ruling.rule = own.id;
         }
+        let told = scenario
+            .app()
+            .filter(|_| ruling.scene.is_some())
+            .filter(|app| {
+                app.rule.is_empty() || app.rule.0.iter().any(|rule| rule.id == ruling.rule)
+            })
+            .and_then(|app| app.why.as_deref());
         let why = match ruling.cause {
+            Some(Blame::Outcome)
+                if ruling.scene.is_some()
+                    && case.is_none_or(|case| {
+                        case.rule.0.iter().all(|rule| rule.id != ruling.rule)
+                    }) =>
+            {
+                "The app shows its user something else than what happened."
+            }
             _ if rules.iter().any(|rule| rule.id == ruling.rule)
                 && ruling.cause != Some(Blame::Request) =>
             {
                 case.map_or(scenario.title(), |case| &case.why)
+            }
+            Some(Blame::Start) if ruling.scene.is_some() => {
+                "The app did not carry out what its user did."
             }
             Some(Blame::Start) => "The client did not do what the task asks.",
             Some(Blame::Request) => "The client sent something that it must not.",
@@ -136,7 +154,7 @@ impl CaseResult {
             label: scenario.label().to_string(),
             codex: codex.to_string(),
             seen: case.and_then(|case| case.seen).unwrap_or(scenario.label() == Label::Live),
-            why: why.into(),
+            why: told.unwrap_or(why).into(),
             ..Self::default()
         }
     }

@@ -40,13 +40,18 @@ pub struct Trial {
 impl Trial {
     pub(super) fn engine(&self, candidate: impl FnOnce(Program) -> Candidate) -> Result<Engine> {
         ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
-        let timeout = Duration::from_secs(self.timeout.get().into());
-        Engine::new(candidate(Program { words: self.driver.clone(), timeout }), self.jobs, 8)
+        let program = Program { words: self.driver.clone(), timeout: self.timeout() };
+        Engine::new(candidate(program), self.jobs, 8)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout.get().into())
     }
 
     /// A job on a replay. `flags` go into the command that repeats it.
     pub(super) fn job<'a>(
         &self,
+        engine: &Engine,
         scenario: Arc<Scenario>,
         codex: &Version,
         times: u32,
@@ -61,7 +66,8 @@ impl Trial {
         let path = live.map(|studio| quoted(&studio.codex.path.to_string_lossy()));
         let on = path
             .map_or(format!("--codex-version {codex}"), |path| format!("--live --codex {path}"));
-        let repeat = format!("codex-conform check {name} {on}{flags}{timeout} -- {driver}");
+        let kind = if matches!(engine.candidate, Candidate::App(_)) { " --app" } else { "" };
+        let repeat = format!("codex-conform check{kind} {name} {on}{flags}{timeout} -- {driver}");
         let times = if scenario.case().is_some_and(|case| case.racy) { times } else { 1 };
         let codex = scenario.own_version().filter(|_| live.is_none()).unwrap_or(codex.clone());
         Job {
@@ -106,7 +112,7 @@ impl Trial {
         codex: &Version,
         live: Option<&Studio>,
     ) -> Result<CaseResult> {
-        engine.one(&self.job(scenario::built_in("plain-turn")?.into(), codex, 1, "", live))
+        engine.one(&self.job(engine, scenario::built_in("plain-turn")?.into(), codex, 1, "", live))
     }
 }
 
@@ -114,7 +120,11 @@ impl Report {
     /// Takes the result of `plain-turn`, and says whether to go on. If that fails, no other case would say anything.
     pub(super) fn begin_with(&mut self, first: &CaseResult) -> bool {
         self.codex.clone_from(&first.codex);
-        if first.ruling.verdict.is_failure() {
+        // An app that only shows something late, or besides, gets through a turn all the same.
+        let is_blemish = first.ruling.scene.is_some()
+            && first.ruling.verdict == Verdict::Fail
+            && ["TURN-6", "MSG-7", "TOK-1", "UNK-2"].contains(&first.ruling.rule);
+        if first.ruling.verdict.is_failure() && !is_blemish {
             self.cases.retain(|case| case.name != first.name);
             self.cases.insert(0, first.clone());
             self.stopped =

@@ -68,6 +68,19 @@ pub fn input_text(input: &Value) -> String {
     input.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str()).collect()
 }
 
+/// The thread that a frame names.
+pub fn thread_of(frame: &Value) -> Option<&str> {
+    let places =
+        ["/params/threadId", "/params/conversationId", "/params/thread/id", "/result/thread/id"];
+    places.iter().find_map(|place| frame.pointer(place)?.as_str())
+}
+
+/// The threads that an item declares as children of its own. One may be an ancestor, and so no child.
+pub fn children_of(item: &Value) -> impl Iterator<Item = &str> {
+    let spawned = item["receiverThreadIds"].as_array().filter(|_| item["tool"] == "spawnAgent");
+    spawned.into_iter().flatten().chain([&item["agentThreadId"]]).filter_map(Value::as_str)
+}
+
 /// Whether a reply to a request of the server lets something go ahead, in the shape of any method.
 pub fn approves(reply: &Value) -> bool {
     const YES: [&str; 5] = ["accept", "approve", "allow", "grant", "success"];

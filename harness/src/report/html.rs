@@ -2,7 +2,8 @@
 
 use maud::html;
 
-use super::text::{explanation, summary};
+use super::scene;
+use super::text::{complaint, evidence, explanation, summary};
 use crate::engine::Report;
 use crate::platform::terminal::inert;
 use crate::tools::show::Timeline;
@@ -31,7 +32,11 @@ pub fn of(report: &Report) -> String {
         @for (index, case) in report.cases.iter().enumerate().filter(|(_, case)| case.ruling.verdict.is_failure()) {
             section.failure id=(format!("case-{index}")) {
                 h2 { (inert(&case.name)) ": " (case.ruling.verdict) " " a href="#" { "back to the cases" } }
-                pre { (inert(&explanation(case))) }
+                @if let Some(scene) = &case.ruling.scene {
+                    div.report { pre { (inert(&complaint(case))) } (scene::html(scene)) pre { (inert(&evidence(case))) } }
+                } @else {
+                    pre { (inert(&explanation(case))) }
+                }
                 @if let Some(session) = &case.ruling.session { (view(&Timeline::new(session, &[], None), session)) }
             }
         }

@@ -2,6 +2,7 @@
 
 mod html;
 mod junit;
+mod scene;
 mod text;
 
 use std::path::PathBuf;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::scene;
 use crate::engine::{CaseResult, Report};
 use crate::platform::terminal::shorten;
 use crate::scenario::Rule;
@@ -86,13 +87,26 @@ pub fn summary(report: &Report) -> String {
 }
 
 pub fn explanation(case: &CaseResult) -> String {
-    let Ruling { rule, detail, stdout, stderr, .. } = &case.ruling;
+    let scene = case.ruling.scene.as_ref().map(scene::text);
+    Vec::from_iter([Some(complaint(case)), scene, Some(evidence(case))].into_iter().flatten())
+        .join("\n")
+}
+
+/// What is wrong.
+pub fn complaint(case: &CaseResult) -> String {
+    let Ruling { rule, detail, .. } = &case.ruling;
     let breaks =
         Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
     let mut lines =
         Vec::from_iter((!rule.is_empty() && !detail.contains(&breaks)).then_some(breaks));
     lines.push(case.why.clone());
     lines.extend(detail.lines().map(|line| format!("  {line}")));
+    lines.join("\n")
+}
+
+/// What the driver printed, and how to see it again.
+pub fn evidence(case: &CaseResult) -> String {
+    let (Ruling { stdout, stderr, .. }, mut lines) = (&case.ruling, Vec::new());
     for (name, text) in
         [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty())
     {

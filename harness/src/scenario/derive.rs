@@ -67,6 +67,11 @@ pub enum Transform {
         after: Pattern,
         code: i32,
     },
+    /// Ends the recording here, with the server alive.
+    Silence {
+        #[serde(deserialize_with = "short")]
+        after: Pattern,
+    },
     /// Shuffles the notifications of different threads, from this seed.
     Interleave(u64),
     Deliver(Delivery),
@@ -141,6 +146,7 @@ impl Transform {
                 let ending = [records[at].beside(Body::Close), Record { conn: 0, ..exit }];
                 records.splice(at + 1..end, ending);
             }
+            Self::Silence { after } => records.truncate(select(after, records, &names)?[0] + 1),
             Self::Interleave(seed) => {
                 if !interleave(records, *seed) {
                     return Err("no two threads speak at once".into());

@@ -1,6 +1,7 @@
 //! Scenario files: a script for the model, steps for the client, and expectations.
 
 mod adopted;
+mod app;
 mod case;
 pub(crate) mod corpus;
 mod derive;
@@ -14,6 +15,7 @@ mod shorthand;
 pub(crate) mod starter;
 mod step;
 mod synthetic;
+pub(crate) mod tour;
 mod validate;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
@@ -26,6 +28,7 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
+pub(crate) use app::{Ability, AppCase, Choice, Deed};
 pub(crate) use case::{Answering, Capability, Case, DriverResult, Reported};
 pub(crate) use derive::{Transform, frame_text};
 pub use derive::{interleave, retime};
@@ -87,6 +90,7 @@ pub(crate) struct File {
     /// A recording to start from, relative to this file.
     pub recording: Option<Spanned<PathBuf>>,
     pub check: Option<Spanned<Case>>,
+    pub app: Option<Spanned<AppCase>>,
     #[serde(default)]
     pub derive: Vec<Spanned<Transform>>,
 }
@@ -191,6 +195,10 @@ impl Scenario {
         self.file.check.as_ref().map(|case| &case.value)
     }
 
+    pub(crate) fn app(&self) -> Option<&AppCase> {
+        self.file.app.as_ref().map(|app| &app.value)
+    }
+
     /// The hash of all that shapes its recording. Expectations and transforms do not.
     pub fn hash(&self) -> &str {
         &self.hash
@@ -208,7 +216,11 @@ impl Scenario {
             Step::Expect(expect) => Some(expect.rule.0.clone()),
             _ => None,
         });
-        expects.chain(self.case().map(|case| case.rule.0.clone())).flatten().collect()
+        let sections = [self.case().map(|case| &case.rule), self.app().map(|app| &app.rule)];
+        expects
+            .chain(sections.into_iter().flatten().map(|rules| rules.0.clone()))
+            .flatten()
+            .collect()
     }
 
     /// The recording that it is judged on: `live` with its transforms applied. `live` is the

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_saphyr::Spanned;
 
-use super::{Channel, File, RULES, Step, line_of, synthetic};
+use super::{Channel, File, RULES, Step, app::MAX_PAUSE_MS, line_of, synthetic};
 use crate::{protocol::MAIN, scenario::Action};
 
 /// The line of the first mistake, and what it is.
@@ -17,21 +17,28 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
         return Err((1, "missing field `title`".into()));
     } else if !is_script
         && file.check.is_none()
+        && file.app.is_none()
         && !steps.iter().any(|step| matches!(step.value, Step::Expect(_)))
     {
         return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
     }
     source(file)?;
-    if let Some(case) = &file.check {
-        let rules = &case.value.rule.0;
+    let check = file.check.iter().map(|case| (line_of(case), "a `check`", &case.value.rule.0));
+    let app = file.app.iter().filter(|app| !app.value.rule.is_empty());
+    for (line, section, rules) in
+        check.chain(app.map(|app| (line_of(app), "an `app`", &app.value.rule.0)))
+    {
         if rules.is_empty() || rules.iter().any(|rule| !rule.is_must) {
             let musts = RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id);
             let musts = musts.collect::<Vec<_>>().join(", ");
             let mistake = format!(
-                "a `check` cites a rule of your own, or those that bind every client: {musts}"
+                "{section} cites a rule of your own, or those that bind every client: {musts}"
             );
-            return Err((line_of(case), mistake));
+            return Err((line, mistake));
         }
+    }
+    if let Some(app) = file.app.as_ref().filter(|app| app.value.pause > MAX_PAUSE_MS) {
+        return Err((line_of(app), format!("a `pause` is at most {MAX_PAUSE_MS} ms")));
     }
 
     let mut gates = BTreeSet::new();

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Side, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
@@ -55,7 +55,9 @@ pub struct Front {
 pub struct Link {
     recorder: Option<Recorder>,
     proc: u32,
-    conn: u32,
+    pub conn: u32,
+    /// Held while frames are written in pieces. True once any has been.
+    floor: Mutex<bool>,
     pub arguments: Vec<OsString>,
     pub out: Outflow,
     pub stderr: Outflow,
@@ -67,6 +69,24 @@ impl Link {
     pub fn record(&self, body: Body<'_>) {
         let conn = if matches!(body, Body::Stderr(_)) { 0 } else { self.conn };
         self.recorder.iter().for_each(|recorder| recorder.record(self.proc, conn, body.clone()));
+    }
+
+    /// Keeps anybody else from writing, for as long as the guard lives.
+    pub fn take_floor(&self) -> MutexGuard<'_, bool> {
+        let mut floor = self.floor.lock().unwrap_or_else(PoisonError::into_inner);
+        *floor = true;
+        floor
+    }
+
+    pub fn has_spoken(&self) -> bool {
+        !self.floor.try_lock().is_ok_and(|has_spoken| !*has_spoken)
+    }
+
+    /// Writes one frame between the others, and does not record it.
+    pub fn interject(&self, frame: impl Into<Vec<u8>>) -> io::Result<()> {
+        let (mut bytes, _floor) = (frame.into(), self.take_floor());
+        bytes.extend((!self.is_socket).then_some(b'\n'));
+        (self.out)(&bytes)
     }
 }
 
@@ -132,6 +152,7 @@ impl Front {
             recorder: self.recorder.clone(),
             proc,
             conn,
+            floor: Mutex::default(),
             arguments,
             out,
             stderr,
@@ -201,6 +222,30 @@ impl Front {
                     Some(Ending::Exit(exit)) if self.has_successor => return Ok(exit),
                     _ => {}
                 },
+            }
+        }
+    }
+
+    /// Serves a socket that no client has started. If its server dies, another takes its place.
+    pub async fn abide(self: Arc<Self>, listener: Listener) {
+        let (mut talks, mut running) = (JoinSet::new(), None);
+        loop {
+            tokio::select! {
+                stream = listener.accept() => {
+                    let proc = *running.get_or_insert_with(|| self.recorder.as_ref().map_or(0, Recorder::start));
+                    let front = self.clone();
+                    talks.spawn(async move {
+                        let socket = front.admit(Caller::hear(stream, true).await?, &Demand::Nothing).await?;
+                        front.converse(proc, socket, Vec::new(), Arc::new(|_| Ok(()))).await
+                    });
+                }
+                Some(ended) = talks.join_next() => {
+                    if let Ok(Some(Ending::Exit(Exit { code, signal }))) = ended
+                        && let Some((proc, recorder)) = running.take().zip(self.recorder.as_ref())
+                    {
+                        recorder.record(proc, 0, Body::Exit { code, signal });
+                    }
+                }
             }
         }
     }

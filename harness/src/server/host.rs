@@ -20,7 +20,7 @@ const MAX_PACKET_BYTES: u32 = 16 << 20;
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
-    front: Arc<Front>,
+    pub front: Arc<Front>,
     _door: JoinSet<io::Result<()>>,
 }
 

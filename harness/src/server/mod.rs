@@ -4,6 +4,7 @@
 //! in that very process for `replay`, and through a [`Host`] for `check`. Behind it is a [`StandIn`].
 
 mod front;
+mod hold;
 mod host;
 pub mod live;
 pub mod model;
@@ -17,6 +18,7 @@ use std::{ffi::OsString, fs::File, io, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 pub use front::{Ending, Front, Link, StandIn};
+pub use hold::{Held, Hold, PROBE};
 pub use host::Host;
 use tokio::sync::watch;
 pub use venue::{Studio, Venue};

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use super::live;
 use crate::platform::terminal;
-use crate::protocol::Codex;
+use crate::protocol::{Codex, version};
 use crate::scenario::corpus::Corpus;
 use crate::scenario::{Failure, Scenario, corpus};
 
@@ -48,6 +48,16 @@ impl Venue<'_> {
                 scenario.recording(codex, Some(made.await.clone()?))
             }
             _ => Corpus::holding(scenario, codex).recording(codex, scenario),
+        }
+    }
+
+    /// A recording that shows what happens in `scenario`. For a live run, a built-in one of a version that is near will do.
+    pub async fn sample(self, scenario: &Scenario, codex: &Version) -> Result<Recording> {
+        let near = version::nearest(Some(&codex.to_string()));
+        let stored = || Corpus::holding(scenario, &near).recording(&near, scenario).ok();
+        match matches!(self, Self::Live(_)).then(stored).flatten() {
+            Some(recording) => Ok(recording),
+            None => self.recording(scenario, codex).await,
         }
     }
 }

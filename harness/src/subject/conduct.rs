@@ -14,6 +14,7 @@ use crate::protocol::{Role, Verb, exchanges};
 use crate::tools::lint::{Linter, Remark, Severity};
 
 /// Something that the client sent, and should not have.
+#[derive(Clone)]
 pub(super) struct Mistake {
     /// The index of its record.
     at: usize,
@@ -34,11 +35,17 @@ struct Attempt {
 }
 
 impl Mistake {
-    /// The first one.
-    pub fn find(session: &Recording) -> Result<Option<Self>> {
+    pub fn new(at: usize, rule: &'static str, what: &str, pointer: &str) -> Self {
+        Self { at, rule, what: what.into(), pointer: pointer.into() }
+    }
+
+    /// The first one. With `is_one_prompt`, the client's user says nothing twice.
+    pub fn find(session: &Recording, is_one_prompt: bool) -> Result<Option<Self>> {
         let requests = requests(session);
         let mistakes = requests.iter().enumerate().filter_map(|(index, one)| {
-            refused(session, &requests, index).or_else(|| doubled(session, &requests[..index], one))
+            refused(session, &requests, index).or_else(|| {
+                doubled(session, &requests[..if is_one_prompt { index } else { 0 }], one)
+            })
         });
         Ok(mistakes.take(1).chain(wrong_answer(session)?).min_by_key(|mistake| mistake.at))
     }
@@ -161,12 +168,7 @@ fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Optio
             .then(|| (params["threadId"].clone(), input_text(&params["input"])))
     };
     let own = said(request).filter(|(_, text)| !text.is_empty())?;
-    let mistake = |what: &str| Mistake {
-        at: request.at,
-        rule: "REQ-4",
-        what: what.into(),
-        pointer: "/params/input".into(),
-    };
+    let mistake = |what: &str| Mistake::new(request.at, "REQ-4", what, "/params/input");
     if let Some([one, other]) = request.frame["params"]["input"].as_array().map(Vec::as_slice)
         && one == other
     {

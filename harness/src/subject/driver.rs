@@ -1,39 +1,42 @@
 //! Puts one case to a client: it hosts a stand-in for codex, runs the driver, and gathers the evidence.
 
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use codex_projection::{Record, Recording, Side};
 use tokio::sync::SemaphorePermit;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::evidence::{End, Evidence};
-use super::{Program, Ruling, Sitting, Verdict, program::Run, task::Task};
+use super::{Program, Ruling, Sitting, Verdict, booth::Booth, task::Task};
 use crate::platform::process::Child;
-use crate::protocol::{Verb, exchanges, header_now, payload::input_text};
-use crate::proxy::Recorder;
+use crate::protocol::{Verb, exchanges, payload::input_text};
 use crate::scenario::{self, DriverResult, Reported, Scenario, Transform};
 use crate::server::live::Performance;
 use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
-use crate::server::{Front, Host, StandIn, Venue};
+use crate::server::{StandIn, Venue};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
-const BUSY_TIMEOUTS: u32 = 3;
+pub(super) const BUSY_TIMEOUTS: u32 = 3;
 
 /// A frame of this size can keep a client busy, and silent, for as long as a start does.
-const HUGE_FRAME: usize = 1 << 20;
+pub(super) const HUGE_FRAME: usize = 1 << 20;
 
 /// A driver that is never quiet, as in a loop of restarts, still has to end.
-const MOST_TIMEOUTS: u32 = 9;
+pub(super) const MOST_TIMEOUTS: u32 = 9;
 
 /// How long a driver may take to exit once its result is written.
-const LINGER: Duration = Duration::from_millis(500);
+pub(super) const LINGER: Duration = Duration::from_millis(500);
 
 /// After this much silence a driver is taken to be waiting, and another may have its core. It gets
 /// ten times that while it has cause to be busy.
-const IDLE: Duration = Duration::from_millis(400);
+pub(super) const IDLE: Duration = Duration::from_millis(400);
+
+/// How long a client with a deadline waits for a silent server. It is allowed twice that.
+pub(super) const DEADLINE: Duration = Duration::from_secs(5);
+pub(super) const DEADLINE_VARIABLE: &str = "CONFORM_DEADLINE_MS";
 
 pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Ruling> {
     let case =
@@ -98,9 +101,8 @@ async fn sit(
     scenario: &Scenario,
     keeps_prompt: bool,
 ) -> Result<(Evidence, Task)> {
-    let (core, run, case) =
-        (on.cores.acquire().await?, Run::new()?, scenario.case().context("it has no `check`")?);
-    let ((sink, mut records), (witness, departures)) = (unbounded_channel(), mpsc::channel());
+    let (core, case) = (on.cores.acquire().await?, scenario.case().context("it has no `check`")?);
+    let (witness, departures) = mpsc::channel();
     let (stand_in, task, version): (Box<dyn StandIn>, _, _) = match on.venue {
         Venue::Live(studio) => {
             let performance = Performance::new(scenario, &studio.codex, keeps_prompt).await?;
@@ -124,6 +126,7 @@ async fn sit(
                     memory: Memory::default(),
                     terms,
                     timeout: None,
+                    hold: None,
                     witness,
                 }),
                 task,
@@ -131,36 +134,26 @@ async fn sit(
             )
         }
     };
-    let mut session = Recording { header: header_now("check"), records: Vec::new() };
-    session.header.codex = Some(version.clone());
-    let front = Front {
-        stand_in,
-        version,
-        is_lenient: false,
-        has_successor: true,
-        recorder: Some(Recorder::new(sink)),
-    };
-    let host = Host::open(&run.path("bin"), Arc::new(front)).await?;
-
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths(
-        [run.path("bin")].into_iter().chain(std::env::split_paths(&inherited)),
-    )?;
-    std::fs::create_dir(run.path("home"))?;
+    let (run, mut records, mut session) = Booth::open(stand_in, version).await?;
+    let deadline =
+        scenario.is_silent().then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));
+    let timeout = if deadline.is_some() { DEADLINE * 2 } else { program.timeout };
     let mut child = run.start(program, |command| {
-        command.env("CODEX_BIN", &host.codex).env("PATH", path).envs(task.variables());
-        // So that a client reads and writes none of the user's own configuration.
-        command.env("CODEX_HOME", run.path("home")).env("CONFORM_RESULT", run.path("result"))
+        command
+            .env_remove(DEADLINE_VARIABLE)
+            .envs(task.variables())
+            .envs(deadline)
+            .env("CONFORM_RESULT", run.path("result"))
     })?;
     let (result, so_far) = (run.path("result"), &mut session.records);
-    let end = watch(&mut child, program.timeout, &result, &mut records, so_far, core).await?;
+    let end = watch(&mut child, timeout, &result, &mut records, so_far, core).await?;
     let (witnessed, result, stdout, stderr) = (
         so_far.len() + records.len(),
         read_result(&run.path("result")),
         run.tail("stdout"),
         run.tail("stderr"),
     );
-    drop((child, run, host));
+    drop((child, run));
     // It closes when the last connection has ended.
     while let Some(record) = records.recv().await {
         session.records.push(record);

@@ -41,7 +41,8 @@ impl Evidence {
 
     /// `control` is the same driver's run on the case that this one must be `like`.
     pub fn weigh(self, case: &Case, task: &Task, control: Option<&Self>) -> Result<Ruling> {
-        let (mistake, omission) = (Mistake::find(&self.session)?, task.omission(&self.session));
+        let (mistake, omission) =
+            (Mistake::find(&self.session, true)?, task.omission(&self.session));
         let (verdict, blame, what) = match self.result() {
             None if mistake.is_none() && self.awaits_person() => {
                 let why = "the client waits for its user to answer a question; a driver that answers gets a verdict";
@@ -134,6 +135,7 @@ impl Evidence {
             cause: Some(blame),
             rule: rule.unwrap_or_default(),
             detail,
+            scene: None,
             error,
             stdout,
             stderr,

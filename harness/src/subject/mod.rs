@@ -1,5 +1,7 @@
-//! What is judged: our reducer, another reducer, or a client through its driver.
+//! What is judged: our reducer, another reducer, or a client through its driver, for one turn or as a whole app.
 
+mod app;
+mod booth;
 mod conduct;
 mod driver;
 mod evidence;
@@ -12,6 +14,7 @@ mod task;
 use std::fmt;
 
 use anyhow::Result;
+pub use app::{App, Scene};
 use codex_projection::Recording;
 pub use program::Program;
 use semver::Version;
@@ -27,6 +30,7 @@ pub enum Candidate {
     /// With true it is looked at after every record, and not only where a scenario has to.
     Reducer(Program, bool),
     Driver(Program),
+    App(App),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -70,6 +74,9 @@ pub struct Ruling {
     pub rule: &'static str,
     /// What happened, or why the case was skipped.
     pub detail: String,
+    /// For an app's failure, how it came about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scene: Option<Scene>,
     /// The error that the client raised, if that is the cause.
     #[serde(skip)]
     pub error: String,
@@ -95,6 +102,7 @@ impl Candidate {
         let recording = || on.venue.recording(on.scenario, on.codex);
         let (ruling, recording) = match self {
             Self::Driver(program) => return driver::examine(program, &on).await,
+            Self::App(app) => return app.examine(&on).await,
             Self::Reducer(program, is_watched) => {
                 let recording = recording().await?;
                 (reducer::examine(program, *is_watched, &on, &recording).await?, recording)

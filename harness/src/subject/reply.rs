@@ -6,7 +6,7 @@ use codex_projection::{Body, Frame, Recording, Side};
 
 use crate::platform::terminal::shorten;
 use crate::protocol::{Role, Verb, exchanges, payload::each_string};
-use crate::scenario::{self, Case, DriverResult, Reported};
+use crate::scenario::{self, Capability, Case, DriverResult, Reported};
 
 /// What a client was sent.
 #[derive(Default)]
@@ -79,7 +79,7 @@ impl Heard {
             replies @ [_, ..] if is_completed => {
                 !replies.iter().all(|reply| self.has(&reply.expand()))
             }
-            _ => !self.has_end,
+            _ => !self.has_end && case.needs != Some(Capability::Deadline),
         };
         // One of them may be chance, as a client's own "Done." would be.
         let is_own = text.is_empty() || self.has(text);

@@ -46,7 +46,8 @@ impl Task {
     }
 
     pub fn variables(&self) -> [(&str, String); 4] {
-        let name = self.needs.filter(|needs| *needs != Capability::Replace);
+        let name =
+            self.needs.filter(|needs| !matches!(needs, Capability::Replace | Capability::Deadline));
         [
             ("CONFORM_TASK", name.map_or("turn".into(), |name| name.to_string())),
             ("CONFORM_THREAD", self.thread.clone()),
@@ -73,6 +74,8 @@ impl Task {
                 Some("the client never sent thread/resume")
             }
             Some(Capability::Rejoin) => None,
+            // The server may not have got as far as to take a prompt.
+            Some(Capability::Deadline) if self.prompts.is_empty() && !verbs.is_empty() => None,
             _ if inputs == 0 => Some("the client never sent turn/start with the prompt"),
             Some(Capability::Steer) if inputs == 1 => Some("the client never sent the follow-up"),
             Some(Capability::Interrupt) if !verbs.contains(&Verb::TurnInterrupt) => {

@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["platform"],
     &["protocol"],
     &["tools", "proxy", "client"],
-    &["scenario", "driver"],
+    &["scenario", "driver", "app_driver"],
     &["server"],
     &["subject"],
     &["engine"],

@@ -29,11 +29,7 @@ pub struct Director {
 impl Director {
     /// Fails with the reason, if real codex and one client cannot perform the scenario.
     pub fn of(scenario: &Scenario, codex: &Version) -> Result<Self, &'static str> {
-        let source = match (scenario.source(), scenario.label()) {
-            (Some(source), Label::Live) => source,
-            (None, _) => return Err("it has no script for the model"),
-            _ => return Err("it changes what codex sent, so only a replay can play it"),
-        };
+        let source = Self::source(scenario)?;
         let (mut beats, mut inputs) = (VecDeque::new(), 0);
         for step in source.steps(codex) {
             match &step.value {
@@ -57,6 +53,15 @@ impl Director {
             }
         }
         Ok(Self { beats, records: Vec::new(), taken: HashSet::new() })
+    }
+
+    /// The scenario whose steps real codex performs for it. Fails with the reason if there is none.
+    pub fn source(scenario: &Scenario) -> Result<&Scenario, &'static str> {
+        match (scenario.source(), scenario.label()) {
+            (Some(source), Label::Live) => Ok(source),
+            (None, _) => Err("it has no script for the model"),
+            _ => Err("it changes what codex sent, so only a replay can play it"),
+        }
     }
 
     /// Takes a frame before it is passed on, and says whether codex is to die after it.

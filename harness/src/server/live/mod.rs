@@ -2,6 +2,7 @@
 
 mod director;
 pub mod mcp;
+mod overrule;
 mod performance;
 pub(crate) mod probe;
 mod runner;
@@ -9,6 +10,7 @@ mod scrub;
 pub(crate) mod solo;
 mod stage;
 mod survey;
+mod troupe;
 mod wire;
 
 pub(crate) use director::Director;
@@ -16,5 +18,6 @@ pub(crate) use performance::Performance;
 pub use runner::record;
 pub use stage::Stage;
 pub(crate) use survey::save as survey;
+pub(crate) use troupe::{Ensemble, Troupe};
 
 pub use crate::{protocol::Codex, scenario::corpus::differs_only_in_time};

@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
-    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
+    ApprovalRow, Body, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Codex, Stage, scrub::scrub, wire::Wire};
 use crate::protocol::{Mark, Names, Said, Verb, exchanges, header_now};
 use crate::scenario::{
-    Answer, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
+    Answer, Channel, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
 };
 
 /// Runs a scenario on real codex, and returns its recording as the corpus would hold it.
@@ -31,15 +31,7 @@ pub async fn record(
     let mut header = header_now("scenario");
     header.codex = Some(codex.version.to_string());
     header.scenario_hash = Some(scenario.hash().into());
-    let mut runner = Runner {
-        scenario,
-        stage: &stage,
-        wire: Wire::new(&stage, file.transport, timeout),
-        client: DEFAULT_CLIENT.into(),
-        commands: HashMap::new(),
-        awaited: HashSet::new(),
-        marks: Vec::new(),
-    };
+    let mut runner = Runner::new(scenario, &stage, file.transport, timeout);
     for step in scenario.steps(&codex.version) {
         if let Err(error) = runner.step(&step.value).await {
             return Err(runner
@@ -58,12 +50,14 @@ pub async fn record(
     Ok(recording)
 }
 
-struct Runner<'a> {
+pub(super) struct Runner<'a> {
     scenario: &'a Scenario,
     stage: &'a Stage,
-    wire: Wire<'a>,
+    pub wire: Wire<'a>,
     /// The client that the steps are driving.
-    client: String,
+    pub client: String,
+    /// A client that somebody else plays, and the record from which its connections count.
+    pub guest: Option<(String, usize)>,
     commands: HashMap<String, Commands>,
     /// Records that a `wait` has matched. No other `wait` takes them.
     awaited: HashSet<usize>,
@@ -71,8 +65,26 @@ struct Runner<'a> {
     marks: Vec<(usize, Mark)>,
 }
 
-impl Runner<'_> {
-    async fn step(&mut self, step: &Step) -> Result<()> {
+impl<'a> Runner<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        stage: &'a Stage,
+        transport: Channel,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            scenario,
+            stage,
+            wire: Wire::new(stage, transport, timeout),
+            client: DEFAULT_CLIENT.into(),
+            guest: None,
+            commands: HashMap::new(),
+            awaited: HashSet::new(),
+            marks: Vec::new(),
+        }
+    }
+
+    pub async fn step(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Start(target) => self.start(&target.thread, &target.params).await?,
             Step::Turn(input) | Step::Steer(input) => {
@@ -146,6 +158,18 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// The result of a request, which is null if codex refuses it.
+    pub async fn ask(&mut self, verb: Verb, params: Value) -> Result<Value> {
+        self.connect().await?;
+        let request = self.commands().unchecked(verb.name(), params);
+        let sent = self.wire.send(&self.client, request.frame).await?;
+        Ok(self.response(sent, verb.name()).await?["result"].take())
+    }
+
+    pub fn guest_conns(&self) -> Vec<u32> {
+        self.guest.as_ref().map(|guest| conns_of(guest, &self.wire)).unwrap_or_default()
+    }
+
     /// Connects the driven client and shakes hands, unless it is connected.
     async fn connect(&mut self) -> Result<()> {
         if self.wire.conn(&self.client).is_none() {
@@ -216,14 +240,8 @@ impl Runner<'_> {
         if reply == Reply::Later {
             return Ok(Value::Null);
         }
-        let response = |wire: &Wire<'_>| {
-            let is_it = |said: &Said<'_>| said.request.as_ref().is_some_and(|open| open.at == 0);
-            Some(sent + exchanges(&wire.records[sent..]).find(is_it)?.at)
-        };
         let method = frame["method"].as_str().unwrap_or_default();
-        let index = self.wire.until(&format!("the response to {method}"), response).await?;
-        self.wire.seen = self.wire.seen.max(index + 1);
-        let mut response = self.wire.records[index].json().unwrap_or_default();
+        let mut response = self.response(sent, method).await?;
         match response.get("error") {
             Some(error) => ensure!(reply == Reply::Error, "codex refused {method}: {error}"),
             None => ensure!(
@@ -234,15 +252,28 @@ impl Runner<'_> {
         Ok(response["result"].take())
     }
 
+    /// Waits for the response to the request of the record `sent`.
+    async fn response(&mut self, sent: usize, method: &str) -> Result<Value> {
+        let response = |wire: &Wire<'_>| {
+            let is_it = |said: &Said<'_>| said.request.as_ref().is_some_and(|open| open.at == 0);
+            Some(sent + exchanges(&wire.records[sent..]).find(is_it)?.at)
+        };
+        let index = self.wire.until(&format!("the response to {method}"), response).await?;
+        self.wire.seen = self.wire.seen.max(index + 1);
+        Ok(self.wire.records[index].json().unwrap_or_default())
+    }
+
     /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
     async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
-        let conn = self.wire.conn(&self.client).context("the client is not connected")?;
-        let awaited = &self.awaited;
+        let (conn, awaited) = (self.wire.conn(&self.client), &self.awaited);
+        let guest = self.guest.as_ref().filter(|(name, _)| *name == self.client);
+        ensure!(conn.is_some() || guest.is_some(), "the client is not connected");
         let look = |wire: &Wire<'_>| {
-            let found = pattern.find(&wire.records, &names(wire));
-            found
-                .into_iter()
-                .find(|index| wire.records[*index].conn == conn && !awaited.contains(index))
+            let conns = guest.map_or_else(|| Vec::from_iter(conn), |guest| conns_of(guest, wire));
+            let mut found = pattern.find(&wire.records, &names(wire)).into_iter();
+            found.find(|index| {
+                conns.contains(&wire.records[*index].conn) && !awaited.contains(index)
+            })
         };
         let index = self.wire.until(&pattern.to_string(), look).await?;
         self.awaited.insert(index);
@@ -294,6 +325,13 @@ impl Runner<'_> {
         }
         records
     }
+}
+
+fn conns_of((guest, since): &(String, usize), wire: &Wire<'_>) -> Vec<u32> {
+    let opens = wire.records[*since..]
+        .iter()
+        .filter(|record| matches!(&record.body, Body::Open { client } if client == guest));
+    opens.map(|record| record.conn).collect()
 }
 
 fn names(wire: &Wire<'_>) -> Names {

@@ -81,21 +81,18 @@ impl<'a> Wire<'a> {
             (Some(_), Channel::Stdio) => {
                 bail!("stdio serves one client; use `transport: ws`, or `stop` first")
             }
-            (server, _) => {
-                if server.is_none() {
-                    self.start_listening().await?;
-                }
-                let endpoint = self.server.as_ref().and_then(|server| server.endpoint.as_ref());
-                Connection::connect_at(
-                    endpoint.context("no server listens")?,
-                    &format!("/?client={client}"),
-                )
-                .await?
+            _ => {
+                Connection::connect_at(&self.listening().await?, &format!("/?client={client}"))
+                    .await?
             }
         };
         self.reducers.entry(client.into()).or_insert_with(|| Reducer::new().following(client));
         let opened = self
-            .see("the connection", start, |record| matches!(record.body, Body::Open { .. }))
+            .see(
+                "the connection",
+                start,
+                |record| matches!(&record.body, Body::Open { client: name } if name == client),
+            )
             .await?;
         let mut drain = JoinSet::new();
         drain.spawn(connection.incoming.for_each(|_| async {}));
@@ -104,6 +101,25 @@ impl<'a> Wire<'a> {
             Peer { conn: self.records[opened].conn, outgoing: connection.outgoing, drain },
         );
         Ok(())
+    }
+
+    /// Where clients connect. It starts the server if none runs.
+    pub async fn listening(&mut self) -> Result<Endpoint> {
+        if self.server.is_none() {
+            self.start_listening().await?;
+        }
+        self.server.as_ref().and_then(|server| server.endpoint.clone()).context("no server listens")
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// Takes the records that have come.
+    pub async fn catch_up(&mut self) {
+        while let Ok(record) = self.arriving.try_recv() {
+            self.take(record).await;
+        }
     }
 
     pub async fn disconnect(&mut self, client: &str) -> Result<()> {
@@ -184,9 +200,7 @@ impl<'a> Wire<'a> {
                     bail!("timed out after {:?} waiting for {what}\n{came} other records came instead", self.timeout);
                 }
             }
-            while let Ok(record) = self.arriving.try_recv() {
-                self.take(record).await;
-            }
+            self.catch_up().await;
         }
     }
 

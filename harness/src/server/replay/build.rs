@@ -28,6 +28,7 @@ impl Playbook {
             cwd: None,
             accepted: Vec::new(),
             has_handshake: true,
+            is_mute: false,
         };
         let mut sorter = Sorter::new(playbook, seen().map(|(_, record)| record));
         let mut requests = exchanges(&recording.records)
@@ -35,6 +36,12 @@ impl Playbook {
         sorter.playbook.has_handshake =
             !sorter.has_client_side || requests.any(|said| said.verb() == Verb::Initialize);
         drop(requests);
+        // A log of the client's side alone goes on after its greeting.
+        let mut frames = seen().filter_map(|(_, record)| record.frame());
+        sorter.playbook.is_mute = sorter.has_client_side
+            && sorter.playbook.has_handshake
+            && frames.nth(1).is_none()
+            && seen().all(|(_, record)| !matches!(record.body, Body::Exit { .. }));
         sorter.is_timed = recording.header.started_at_ms.is_some();
         let last_frame = seen().rfind(|(_, record)| record.frame().is_some()).map(|(at, _)| at);
         for (at, record) in recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at])

@@ -84,6 +84,7 @@ impl Playback {
         let (version, has_successor, is_lenient) =
             (playbook.version.clone(), state.is_some(), self.lenient);
         let stand_in = Box::new(Replay {
+            hold: None,
             playbook,
             memory: Memory::new(state),
             terms: Terms {

@@ -102,6 +102,28 @@ impl Deck {
         &self.track.cues[..self.cursor]
     }
 
+    /// What the server has been through. A resume that is next knows what happened while the client was away.
+    pub fn past(&self) -> &[Cue] {
+        let mut ahead = self.track.cues[self.cursor..].iter();
+        let is_resume =
+            self.cue().and_then(Cue::call).is_some_and(|call| call.verb == Verb::ThreadResume);
+        let response = ahead.position(|cue| {
+            !is_resume || matches!(cue.act, Act::Respond { call, .. } if call == self.cursor)
+        });
+        &self.track.cues[..self.cursor + response.filter(|_| is_resume).map_or(0, |at| at + 1)]
+    }
+
+    /// Codex's response to the latest resume that has been played, if it refused that.
+    pub fn refused_resume(&self) -> Option<&[u8]> {
+        let latest = self.past().iter().rev().find_map(|cue| match &cue.act {
+            Act::Respond { call, bytes, is_refusal, .. } => (self.track.cues[*call].call()?.verb
+                == Verb::ThreadResume)
+                .then_some((bytes, is_refusal)),
+            _ => None,
+        });
+        latest.filter(|(_, is_refusal)| **is_refusal).map(|(bytes, _)| &bytes[..])
+    }
+
     /// Whether the recorded client sent the same at this point, about the same thread and turn.
     pub fn is_next(&self, request: &Pending) -> bool {
         let next =
@@ -162,6 +184,20 @@ impl Deck {
                 Act::Answer { ask, .. } => self.answer(*ask).is_some(),
                 _ => true,
             })
+    }
+
+    /// What it is waiting for, in a sentence.
+    pub fn wait(&self) -> String {
+        let goes_on = "the recording goes on when the client";
+        match self.cue().map(|cue| &cue.act) {
+            Some(Act::Await(call)) => format!("{goes_on} sends {}", call.verb),
+            Some(Act::Answer { ask, .. }) => {
+                let asked = self.track.cues[*ask].question();
+                let asked = asked.map(|(method, id)| format!("{method}, which has the id {id}"));
+                format!("{goes_on} answers {}", asked.unwrap_or_default())
+            }
+            _ => "the recording ends here, with the client still waiting".into(),
+        }
     }
 
     /// Whether a client has reason to be waiting for this track.

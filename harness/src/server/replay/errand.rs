@@ -89,8 +89,11 @@ impl Player {
             return Some((adapt(errand, &self.playbook, request, echo), is_as_asked || is_page));
         }
         if let Some(deck) = deck.filter(|_| is_read) {
+            if let Some(refusal) = deck.refused_resume().filter(|_| !self.terms.is_lenient) {
+                return Some((deck.echo.applied(serde_json::from_slice(refusal).ok()?), true));
+            }
             let opening = deck.track.opening().or_else(|| self.side_track().opening())?;
-            let result = history::result(request.verb, &params, opening, deck.played());
+            let result = history::result(request.verb, &params, opening, deck.past());
             return Some((deck.echo.applied(json!({ "id": 0, "result": result })), false));
         }
         let stock = stock::playbook(&self.playbook.version);

@@ -1,10 +1,10 @@
 //! A thread's history as far as it has been played, for a read or a resume that was not recorded.
 
-use codex_projection::{Body, MessageRow, Phase, Record, Reducer, Session, Side, Status};
+use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session, Side, Status};
 use serde_json::{Value, json};
 
-use super::list::cut_page;
 use super::playbook::{Act, Cue, Fault, Notice};
+use super::{list::cut_page, stock};
 use crate::protocol::Verb;
 
 /// What the reference reducer makes of `played`: the session that `thread` is part of.
@@ -73,11 +73,73 @@ fn item(row: &MessageRow) -> Value {
     item
 }
 
+/// The turns that real codex gave in a resume, if nothing has happened to them since.
+fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
+    for cue in played.iter().rev() {
+        match &cue.act {
+            Act::Respond { call, bytes, is_refusal: false, .. } => {
+                let call = played[*call].call().filter(|call| call.verb == Verb::ThreadResume)?;
+                if call.params["threadId"] == thread && call.params["excludeTurns"] != true {
+                    let mut response: Value = serde_json::from_slice(bytes).ok()?;
+                    return serde_json::from_value(
+                        response.pointer_mut("/result/thread/turns")?.take(),
+                    )
+                    .ok();
+                }
+            }
+            Act::Notify { bytes, kind: Notice::Other } => {
+                (Verb::of(Frame::parse(bytes).ok()?.method()?) != Verb::ItemCompleted)
+                    .then_some(())?
+            }
+            Act::Notify { kind: Notice::Started | Notice::Completed, .. }
+            | Act::Fault(Fault::Exit(_)) => return None,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// History as a codex that renumbers has it: `item-N` for the ids of messages, and no commands in a turn that is over.
+fn renumbered(mut turns: Vec<Value>) -> Vec<Value> {
+    const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
+    let mut numbers = 1..;
+    for turn in &mut turns {
+        let is_over = turn["status"] != "inProgress";
+        let Some(items) = turn["items"].as_array_mut() else { continue };
+        items.retain(|item| !is_over || item["type"] != "commandExecution");
+        let counted =
+            items.iter_mut().filter(|item| COUNTED.iter().any(|kind| item["type"] == *kind));
+        for (item, number) in counted.zip(&mut numbers) {
+            item["id"] = format!("item-{number}").into();
+        }
+    }
+    turns
+}
+
+/// Unless a page is asked for in full, each turn has only its first input and its last message.
+fn abridged(mut turns: Vec<Value>, asked: &Value) -> Vec<Value> {
+    let view = asked["itemsView"].as_str().unwrap_or("summary");
+    for turn in turns.iter_mut().filter(|_| view != "full") {
+        let items = || turn["items"].as_array().into_iter().flatten().filter(|_| view == "summary");
+        let ends = [
+            items().find(|item| item["type"] == "userMessage"),
+            items().rfind(|item| item["type"] == "agentMessage"),
+        ];
+        (turn["items"], turn["itemsView"]) =
+            (ends.into_iter().flatten().cloned().collect(), view.into());
+    }
+    turns
+}
+
 /// The result of a read or a resume, given the result that opened the thread's track.
 pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[Cue]) -> Value {
     let id = params["threadId"].as_str().unwrap_or_default();
     let session = session(played, id);
-    let mut turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
+    let mut turns = snapshot(played, id).unwrap_or_else(|| {
+        let turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
+        let codex = opening["thread"]["cliVersion"].as_str().unwrap_or_default();
+        if stock::renumbers(codex) { renumbered(turns) } else { turns }
+    });
     let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
         if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {
             data.reverse();
@@ -85,7 +147,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
     };
     if verb == Verb::TurnsList {
-        return page(turns, params, "desc");
+        return page(abridged(turns, params), params, "desc");
     } else if verb == Verb::ItemsList {
         turns.retain(|turn| params["turnId"].is_null() || turn["id"] == params["turnId"]);
         let entries = turns.iter().flat_map(|turn| {
@@ -94,7 +156,11 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         });
         return page(entries.collect(), params, "asc");
     } else if params["initialTurnsPage"].is_object() {
-        opening["initialTurnsPage"] = page(turns.clone(), &params["initialTurnsPage"], "desc");
+        opening["initialTurnsPage"] = page(
+            abridged(turns.clone(), &params["initialTurnsPage"]),
+            &params["initialTurnsPage"],
+            "desc",
+        );
         cut_page(&mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
     }
     let thread = &mut opening["thread"];

@@ -19,5 +19,5 @@ mod stock;
 
 pub use place::Memory;
 pub use playbook::Playbook;
-pub use player::{Departure, Deviation, Outlet, Pace, Player, Rest, Terms};
+pub use player::{Bounds, Departure, Deviation, Headway, Outlet, Pace, Player, Rest, Terms};
 pub use session::Replay;

@@ -16,6 +16,18 @@ pub struct Place {
     pub(super) is_after_fault: bool,
 }
 
+impl Place {
+    /// For each track, whichever has got further.
+    pub(super) fn or_further(mut self, other: Self) -> Self {
+        for (own, other) in
+            self.tracks.iter_mut().zip(other.tracks).filter(|(own, other)| other.0 > own.0)
+        {
+            *own = other;
+        }
+        self
+    }
+}
+
 /// Holds a [`Place`]: in a file if it is to outlast this process.
 #[derive(Default)]
 pub struct Memory(Option<PathBuf>, Mutex<Place>);

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use codex_projection::RequestId;
 use serde_json::Value;
 
+use super::deck::Deck;
 use crate::platform::process::Exit;
 use crate::protocol::{Delivery, Verb};
 
@@ -24,6 +25,8 @@ pub struct Playbook {
     pub(super) accepted: Vec<Value>,
     /// False for an excerpt that begins after it.
     pub(super) has_handshake: bool,
+    /// The server never said a word, though it was greeted.
+    pub(super) is_mute: bool,
 }
 
 impl Playbook {
@@ -38,6 +41,11 @@ impl Playbook {
         is_asked
             || (text.len() > 8
                 && responses.any(|bytes| memchr::memmem::find(bytes, quoted.as_bytes()).is_some()))
+    }
+
+    /// Whether a deck plays one of its tracks, and not a stock one.
+    pub(super) fn has(&self, deck: &Deck) -> bool {
+        self.tracks.iter().any(|track| Arc::ptr_eq(track, &deck.track))
     }
 
     /// Whether a turn ever starts in it.

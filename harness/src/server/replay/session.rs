@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use codex_projection::{Body, Side};
 
-use super::{Departure, Memory, Outlet, Pace, Playbook, Player, Rest, Terms, playbook::Fault};
+use super::{
+    Departure, Memory, Outlet, Pace, Playbook, Player, Rest, Terms, place::Place, playbook::Fault,
+};
 use crate::protocol::Delivery;
-use crate::server::{Ending, Link, StandIn, say};
+use crate::server::{Ending, Hold, Link, StandIn, say};
 
 /// How long both sides may wait for each other before the replay says so.
 const STALL: Duration = Duration::from_secs(2);
@@ -25,6 +27,8 @@ pub struct Replay {
     pub terms: Terms,
     /// How long a stall may last; none for ever.
     pub timeout: Option<Duration>,
+    /// With one, it plays only as far as that allows, and leaves its faults to it.
+    pub hold: Option<Arc<Hold>>,
     pub witness: Box<dyn Fn(Departure) + Send + Sync>,
 }
 
@@ -41,13 +45,22 @@ impl StandIn for Replay {
             Player::new(self.playbook.clone(), Terms { is_shared: link.is_socket, ..self.terms });
         let rest = talk.run(&mut player, &inbox).unwrap_or(Rest::Idle);
         // Before the last write, since a client may start the next process as soon as it reads that.
-        self.memory.keep(player.place(matches!(rest, Rest::Fault(_))));
+        self.keep(&player, matches!(rest, Rest::Fault(_)));
         let _ = talk.flush();
         match rest {
             Rest::Fault(Fault::Exit(exit)) => Ending::Exit(exit),
             Rest::Fault(Fault::Drop) | Rest::Diverged => Ending::Drop,
             _ => Ending::ClientLeft,
         }
+    }
+}
+
+impl Replay {
+    fn keep(&self, player: &Player, by_fault: bool) {
+        let place = player.place(by_fault);
+        // Under a hold there is one session, which no connection takes back.
+        let known = self.hold.as_ref().map(|_| self.memory.recall());
+        self.memory.keep(place.map(|place| known.into_iter().fold(place, Place::or_further)));
     }
 }
 
@@ -66,10 +79,11 @@ impl Talk<'_> {
         // The time that the player is told. It stays at a pause's end, so lateness does not add up.
         let mut now = Duration::ZERO;
         loop {
+            self.replay.hold.iter().for_each(|hold| player.bound(hold.bounds()));
             let rest = player.play(now, self)?;
             // Before the client hears how far it has got, since it may then kill this process.
             if rest == Rest::Idle || (matches!(rest, Rest::Until(_)) && !player.is_mid_turn()) {
-                self.replay.memory.keep(player.place(false));
+                self.replay.keep(player, false);
             }
             let heard = match rest {
                 Rest::Fault(_) | Rest::Diverged => return Ok(rest),
@@ -89,6 +103,7 @@ impl Talk<'_> {
             };
             if let Some(frame) = heard {
                 now = began.elapsed();
+                self.replay.hold.iter().for_each(|hold| player.bound(hold.bounds()));
                 player.hear(&frame, self.replay.memory.recall(), self)?;
             }
         }
@@ -99,7 +114,8 @@ impl Talk<'_> {
             Err(RecvTimeoutError::Timeout) => None,
             heard => Some(heard.map_err(|_| Rest::Idle)),
         };
-        let Some(stall) = player.stall() else {
+        self.replay.hold.iter().for_each(|hold| hold.report(player.headway()));
+        let Some(stall) = player.stall().filter(|_| self.replay.hold.is_none()) else {
             return inbox.recv().map_err(|_| Rest::Idle);
         };
         let limit = self.replay.timeout.unwrap_or(Duration::MAX);
@@ -117,6 +133,7 @@ impl Talk<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         let mut rest = &self.buffer[..];
+        let _floor = (!rest.is_empty()).then(|| self.link.take_floor());
         while !rest.is_empty() {
             let length = match self.replay.playbook.delivery {
                 // The first byte of a character of several.
@@ -145,7 +162,7 @@ impl Outlet for Talk<'_> {
         let body = Body::Frame { from: Side::Server, bytes: bytes.into() };
         self.link.record(body);
         if self.link.is_socket {
-            return (self.link.out)(bytes);
+            return self.link.interject(bytes);
         }
         // A message of a WebSocket can hold line breaks between its tokens, and a line cannot.
         let start = self.buffer.len();

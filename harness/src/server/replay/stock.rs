@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
+use codex_projection::corpus;
 use semver::Version;
 
 use super::Playbook;
@@ -21,6 +22,14 @@ pub(super) fn playbook(codex: &str) -> &'static Playbook {
         let found = Corpus::Embedded.live(&codex, "housekeeping").ok().flatten();
         Playbook::new(found.expect("a built-in recording can be read"), &[], None)
     })
+}
+
+/// Whether the nearest version gives the items of history other ids than they had live.
+pub(super) fn renumbers(codex: &str) -> bool {
+    const WITNESS: &str = "resume-renumbered-ids.jsonl";
+    let codex = version::closest(version::having(WITNESS), Some(codex));
+    let recording = corpus::file(&codex.to_string(), WITNESS).unwrap_or_default();
+    memchr::memmem::find(recording, b"\"item-1\"").is_some()
 }
 
 #[test]

@@ -113,11 +113,13 @@ pub fn judge(
         let view = views.get(&(case.value.client.as_deref().unwrap_or(first), end));
         let objection = match view.and_then(|view| outcome::outcome(&view.projection)) {
             Some(result) => case.value.objection(&result),
+            // A reducer has no clock, so it goes on waiting.
+            None if scenario.is_silent() => None,
             None => Some("the turn has not ended".into()),
         };
         let place = format!("{}:{}", scenario.path, line_of(case));
         failures.extend(objection.map(|detail| unmet(place, &case.value.rule.0, detail, end + 1)));
-    } else if number == 0 {
+    } else if number == 0 && scenario.app().is_none() {
         let detail = format!("it expects nothing of codex {codex}, so it cannot fail");
         failures.push(Failure::of_recording(scenario.path.clone(), detail, Vec::new()));
     }

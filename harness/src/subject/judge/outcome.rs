@@ -16,8 +16,9 @@ pub fn outcome(projection: &Value) -> Option<DriverResult> {
         Some(Some("canceled")) => Reported::Interrupted,
         Some(_) => return None,
     };
-    let replies =
-        own("messages").filter(|row| row["kind"] == "agentMessage" && row["status"] == "completed");
+    let replies = own("messages")
+        .filter(|row| row["status"] == "completed" && row["detail"]["phase"] != "commentary");
+    let replies = replies.filter(|row| row["kind"] == "agentMessage" || row["kind"] == "plan");
     let replies: Vec<_> = replies.filter_map(|row| row["text"].as_str()).collect();
     Some(DriverResult { status, text: Some(replies.join("\n")) })
 }

@@ -56,7 +56,7 @@ impl Player {
         let (thread, params) = (request.params["threadId"].as_str()?, &request.params);
         let standing = match deck {
             Some(deck) if deck.is_next(request) => return None,
-            Some(deck) if !deck.is_open && !self.terms.is_shared => Some(Standing::Unloaded),
+            Some(deck) if !deck.is_open && !self.is_loaded_elsewhere() => Some(Standing::Unloaded),
             Some(deck) if deck.is_deleted => Some(Standing::Unknown),
             Some(deck) if deck.is_ephemeral => Some(Standing::Ephemeral),
             Some(deck) => deck.is_fresh.then_some(Standing::Fresh),

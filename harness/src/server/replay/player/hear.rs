@@ -10,12 +10,15 @@ use crate::platform::terminal::shorten;
 use crate::protocol::{Role, Verb, payload::tree, survey::INVALID_REQUEST};
 use crate::server::replay::deck::{Deck, Pending};
 use crate::server::replay::place::Place;
-use crate::server::replay::playbook::Act;
+use crate::server::replay::playbook::{Act, Cue};
 
 impl Player {
     /// Takes a line from the client. Call [`Player::play`] next.
     pub fn hear(&mut self, bytes: &[u8], before: Place, out: &mut impl Outlet) -> io::Result<()> {
         self.before = before;
+        if self.playbook.is_mute {
+            return Ok(());
+        }
         match Frame::parse(bytes) {
             Ok(Frame::Request { id, method, params }) => {
                 let (id, verb, frame) = (
@@ -116,7 +119,7 @@ impl Player {
         out: &mut impl Outlet,
     ) -> io::Result<()> {
         let deck = home.filter(|at| self.decks[*at].is_open && request.verb.drives());
-        let cue = deck.and_then(|index| Some((index, self.decks[index].find(&request)?)));
+        let cue = deck.and_then(|index| Some((index, self.find(index, &request)?)));
         if let Some((index, at)) = cue.filter(|(index, at)| self.decks[*index].was_refused(*at)) {
             self.meet(index, at, request);
             return Ok(());
@@ -158,7 +161,7 @@ impl Player {
                 if !self.decks[index].is_open {
                     self.return_to(index, request);
                 }
-                Some((index, self.decks[index].find(request)?))
+                Some((index, self.find(index, request)?))
             }
         }
     }
@@ -170,7 +173,7 @@ impl Player {
         if let Some((recalled, is_after_fault)) = recalled {
             (*deck, self.has_recovered) = (recalled, is_after_fault);
             // The client has left by itself, so the recording's own break has happened.
-            if let Some(Act::Fault(_)) = deck.cue().map(|cue| &cue.act) {
+            if let (Some(Act::Fault(_)), None) = (deck.cue().map(|cue| &cue.act), self.bounds) {
                 deck.cursor += 1;
             }
         } else if request.verb == Verb::ThreadResume {
@@ -194,12 +197,16 @@ impl Player {
             return broken_off;
         }
 
-        let fresh = self.decks.iter().enumerate().filter(|(_, deck)| !deck.is_open);
+        let fresh = self
+            .decks
+            .iter()
+            .enumerate()
+            .filter(|(index, deck)| !deck.is_open && !self.is_taken(*index));
         let fresh = fresh.filter_map(|(index, deck)| {
             let (at, call) = deck.calls_from(0).next()?;
             let rank = match call.verb.role() {
                 Role::Start => u8::from(call.params != request.params),
-                Role::Resume => 2,
+                Role::Resume if self.bounds.is_none() => 2,
                 _ => return None,
             };
             Some((rank, index, at))
@@ -226,9 +233,13 @@ impl Player {
         };
         let deck = &mut self.decks[index];
         if let Some(asked) = deck.asks.get_mut(id) {
+            let (ask, is_cancel) = (asked.cue, answer["result"]["decision"] == "cancel");
             asked.answer = Some(answer);
-            let ask = asked.cue;
             deck.answered(ask);
+            // To cancel an approval is another way to stop its turn.
+            let is_stop =
+                deck.cue().and_then(Cue::call).is_some_and(|call| call.verb == Verb::TurnInterrupt);
+            deck.cursor += usize::from(is_cancel && is_stop && deck.requests.is_empty());
         }
         self.awake.insert(index);
     }

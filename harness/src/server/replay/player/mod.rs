@@ -1,5 +1,6 @@
 //! Plays a playbook to one connection. It does no I/O and reads no clock.
 
+mod bounds;
 mod cast;
 mod door;
 mod hear;
@@ -13,9 +14,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::bounds::{Bounds, Headway};
 use super::deck::Deck;
 use super::place::Place;
-use super::playbook::{Act, Fault, Playbook};
+use super::playbook::{Fault, Playbook};
 
 /// How fast the server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -104,6 +106,8 @@ pub struct Player {
     opted_out: HashSet<String>,
     /// It took up a place that a fault had left.
     has_recovered: bool,
+    /// None if it plays the whole recording, faults and all.
+    bounds: Option<Bounds>,
 }
 
 impl Player {
@@ -120,24 +124,14 @@ impl Player {
             awake: BTreeSet::new(),
             opted_out: HashSet::new(),
             has_recovered: false,
+            bounds: None,
         }
     }
 
     /// What the replay is waiting for, if the client is likely to be waiting too.
     pub fn stall(&self) -> Option<Departure> {
         let deck = self.decks.iter().find(|deck| deck.is_awaited() && !deck.is_ready())?;
-        let message = match deck.cue().map(|cue| &cue.act) {
-            Some(Act::Await(call)) => {
-                format!("the recording goes on when the client sends {}", call.verb)
-            }
-            Some(Act::Answer { ask, .. }) => {
-                let (method, id) = deck.track.cues[*ask].question()?;
-                format!(
-                    "the recording goes on when the client answers {method}, which has the id {id}"
-                )
-            }
-            _ => "the recording ends here, with the client still waiting".into(),
-        };
+        let message = deck.wait();
         let line = deck.cue().or(deck.track.cues.last()).map(|cue| cue.line);
         Some(Departure { kind: Deviation::Stall, line, message })
     }
@@ -151,6 +145,10 @@ impl Player {
     pub(super) fn recall(&self, index: usize) -> Option<(Deck, bool)> {
         let (place, mut deck) = (&self.before, Deck::new(self.decks[index].track.clone()));
         (deck.cursor, deck.echo) = place.tracks.get(index).cloned()?;
+        if let Some(bounds) = self.bounds.filter(|_| deck.cursor > 0) {
+            deck.cursor =
+                deck.cursor.max(deck.track.cues.partition_point(|cue| cue.line <= bounds.floor));
+        }
         (1..=deck.track.cues.len()).contains(&deck.cursor).then_some((deck, place.is_after_fault))
     }
 

@@ -8,15 +8,18 @@ use serde_json::{Value, json};
 use super::{Departure, Deviation, Outlet, Pace, Player, Rest};
 use crate::protocol::{Delivery, Role, Verb, payload::approves};
 use crate::server::replay::deck::{Asked, Deck, Pending};
-use crate::server::replay::echo;
 use crate::server::replay::playbook::{Act, Notice};
+use crate::server::replay::{echo, history};
 
 impl Player {
     /// Sends all that can be sent at `now`.
     pub fn play(&mut self, now: Duration, out: &mut impl Outlet) -> io::Result<Rest> {
         loop {
-            let decks = &self.decks;
-            self.awake.retain(|index| decks[*index].is_ready());
+            let (decks, bounds) = (&self.decks, self.bounds);
+            let is_free = |deck: &Deck| {
+                bounds.is_none_or(|bounds| !self.playbook.has(deck) || bounds.admit(deck))
+            };
+            self.awake.retain(|index| decks[*index].is_ready() && is_free(&decks[*index]));
             // The recording's own order, among the decks that can go on.
             let order = |index: &usize| {
                 let deck = &decks[*index];
@@ -74,6 +77,10 @@ impl Player {
             Act::Respond { call, bytes, .. } => {
                 if let Some(request) = deck.requests.remove(call) {
                     let mut response = echo::frame(bytes);
+                    if request.verb == Verb::ThreadResume {
+                        let recorded = track.cues[*call].call().map(|call| &call.params);
+                        response.edit(|frame| repage(frame, &request, recorded, deck));
+                    }
                     deck.echo.apply(&mut response);
                     response.edit(|frame| fit(frame, &request));
                     out.frame(echo::bytes_of(&response))?;
@@ -117,6 +124,7 @@ impl Player {
                 }
             }
             Act::Stderr(line) => out.stderr(line)?,
+            Act::Fault(_) if self.bounds.is_some() => {}
             Act::Fault(fault) => return Ok(Some(Rest::Fault(*fault))),
         }
         Ok(None)
@@ -151,6 +159,18 @@ impl Player {
         } else {
             out.frame(bytes)
         }
+    }
+}
+
+/// Gives a resume its history in the form that it asks for, if the recorded one asked for another.
+fn repage(response: &mut Value, request: &Pending, recorded: Option<&Value>, deck: &Deck) {
+    let form =
+        |params: &Value| (params["excludeTurns"] == true, params["initialTurnsPage"].clone());
+    let is_other = recorded.is_some_and(|recorded| form(recorded) != form(&request.params));
+    if let Some(result) = response.get_mut("result").filter(|_| is_other) {
+        let mut params = request.params.clone();
+        deck.echo.unname(&mut params);
+        *result = history::result(request.verb, &params, result.take(), deck.played());
     }
 }
 

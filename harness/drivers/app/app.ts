@@ -1,0 +1,226 @@
+// A chat app without its screen: what its buttons do.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { Cards } from "./cards.ts";
+import { Connection, Refusal } from "./connection.ts";
+import { Frames } from "./frames.ts";
+import type { Frame, Turn } from "./protocol.ts";
+import { on } from "./switches.ts";
+import { type Row, Thread } from "./thread.ts";
+
+const DEADLINE_MS = Number(process.env.CONFORM_DEADLINE_MS ?? 0);
+
+export class App {
+  #chats = new Map<string, Thread>();
+  #cards = new Cards((frame) => this.#connection?.send(frame));
+  #frames = new Frames(this.#cards);
+  #connection?: Connection;
+  /** For each chat, its start or resume on this connection. */
+  #loads = new Map<Thread, Promise<void>>();
+  #returned = new Map<Thread, string>();
+  #dead: Frame[] = [];
+  #timer?: NodeJS.Timeout;
+  #isClosing = false;
+  #spare = on("starts-thread-early") ? this.#call("thread/start", {}) : undefined;
+
+  constructor() {
+    this.#spare?.catch(() => undefined);
+  }
+
+  chat(name: string): Thread {
+    const thread = this.#chats.get(name) ?? new Thread();
+    this.#chats.set(name, thread);
+    this.#frames.roots.add(thread);
+    return thread;
+  }
+
+  cardsOf(chat: Thread): Frame[] {
+    const threads = [chat, ...(on("drops-child-cards") ? [] : chat.descendants)];
+    return this.#cards.open.filter((card) => threads.some((thread) => thread.id === card.params?.threadId));
+  }
+
+  send(chat: Thread, text: string): void {
+    const isFirst = !chat.id;
+    void this.#submit(chat, this.#type(chat, text)).then(() => (isFirst && on("asks-for-titles") ? this.#askForTitle(text) : undefined));
+  }
+
+  steer(chat: Thread, text: string): void {
+    const row = Object.assign(this.#type(chat, text), { isSteer: true });
+    const input = [{ type: "text", text }];
+    const call = on("steers-by-start") || on("aims-at-returned-turn") ? this.#call("turn/start", { threadId: chat.id, input }) : this.#call("turn/steer", { threadId: chat.id, input, expectedTurnId: this.#aim(chat) });
+    call.then(
+      ({ turn }) => turn && this.#returned.set(chat, turn.id),
+      (error: unknown) => (error instanceof Refusal && !chat.isBusy && !on("never-resends") && !on("refused-input-vanishes") ? this.#submit(chat, row) : this.#refused(chat, row)),
+    );
+  }
+
+  interrupt(chat: Thread): void {
+    const card = this.#cards.open.find((card) => card.params?.threadId === chat.id && card.method?.includes("commandExecution"));
+    chat.isStopping = true;
+    if (card && on("stops-by-cancel")) return this.#cards.reply(card, { decision: "cancel" });
+    this.#call("turn/interrupt", { threadId: chat.id, turnId: this.#aim(chat) }).then(
+      () => on("waits-for-stop-response") && chat.end("interrupted"),
+      () => (chat.isStopping = false),
+    );
+  }
+
+  compact(chat: Thread): void {
+    chat.isWaiting = !on("compaction-is-not-busy");
+    this.#arm();
+    this.#load(chat)
+      .then(() => this.#call("thread/compact/start", { threadId: chat.id }))
+      .catch((error: unknown) => this.#fail(chat, error));
+  }
+
+  answer(chat: Thread, isYes: boolean): void {
+    const [card] = this.cardsOf(chat);
+    if (!card) throw new Error("there is no card");
+    this.#cards.answer(card, isYes);
+    this.#arm();
+  }
+
+  open(chat: Thread, id: string): void {
+    this.#adopt(chat, id);
+    this.#load(chat).catch((error: unknown) => this.#fail(chat, error));
+  }
+
+  reload(chat: Thread): Promise<void> {
+    return this.#resume(chat);
+  }
+
+  reconnect(): void {
+    if (this.#connection?.isOpen) return;
+    void this.#connect().ready.then(() => this.#dead.splice(0).forEach((card) => this.#cards.answer(card, false)), () => undefined);
+    for (const chat of [...this.#chats.values()].filter((chat) => chat.id)) {
+      const isAtRest = [chat, ...chat.descendants].every((thread) => !thread.isBusy);
+      const lost = on("resends-after-death") && chat.outcome === "error" ? chat.rows.findLast((row) => row.role === "user") : undefined;
+      if (lost) void this.#submit(chat, lost);
+      else if (on("new-thread-after-death")) chat.id = "";
+      else if (isAtRest && on("resumes-when-it-must")) this.#read(chat).then((turns) => (turns.at(-1)?.status === "inProgress" ? this.#load(chat) : chat.merge(turns))).catch(() => undefined);
+      else this.#load(chat).catch((error: unknown) => error instanceof Refusal && this.#fail(chat, error));
+    }
+  }
+
+  close(): void {
+    this.#isClosing = true;
+    clearTimeout(this.#timer);
+    this.#connection?.close();
+  }
+
+  #type(chat: Thread, text: string): Row {
+    const row: Row = { role: "user", text, isWhole: true };
+    if (!on("input-at-echo")) chat.rows.push(row);
+    return row;
+  }
+
+  async #submit(chat: Thread, row: Row): Promise<void> {
+    chat.isWaiting = true;
+    this.#arm(true);
+    try {
+      await this.#load(chat);
+      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text: row.text }] });
+      if (turn && on("turn-from-response")) chat.turn = turn.id;
+    } catch (error) {
+      if (error instanceof Refusal && on("refusal-hangs")) return;
+      if (error instanceof Refusal) this.#refused(chat, row);
+      if (chat.isWaiting) this.#fail(chat, error);
+    }
+  }
+
+  #refused(chat: Thread, row: Row): void {
+    chat.rows = chat.rows.filter((other) => other !== row);
+    if (!on("refused-input-vanishes")) chat.rows.push({ ...row, isRefused: true });
+  }
+
+  #fail(chat: Thread, error: unknown): void {
+    chat.isWaiting = false;
+    chat.end("error", String(error));
+  }
+
+  #aim(chat: Thread): string | undefined {
+    return on("aims-at-latest-turn") ? this.#frames.latestTurn : ((on("aims-at-returned-turn") ? this.#returned.get(chat) : undefined) ?? chat.turn);
+  }
+
+  /** Starts the chat's thread, or resumes it if this connection has not. */
+  #load(chat: Thread): Promise<void> {
+    const load = this.#loads.get(chat) ?? (chat.id ? this.#resume(chat) : this.#start(chat));
+    this.#loads.set(chat, load);
+    return load;
+  }
+
+  async #start(chat: Thread): Promise<void> {
+    const starting = this.#spare ?? this.#call("thread/start", {});
+    this.#spare = undefined;
+    this.#adopt(chat, (await starting).thread?.id ?? "");
+  }
+
+  #adopt(chat: Thread, id: string): void {
+    chat.id = id;
+    this.#frames.threads.set(id, chat);
+  }
+
+  async #resume(chat: Thread): Promise<void> {
+    if (on("no-resume")) return;
+    const isPaged = on("history-in-pages") || on("first-page-only") || on("summary-pages");
+    const isApart = isPaged || on("history-by-read");
+    const resumed = await this.#call("thread/resume", { threadId: chat.id, ...(isApart && { excludeTurns: true }) }).catch(async (error: unknown) => {
+      while (on("resume-loops")) await Promise.all([this.#call("thread/resume", { threadId: chat.id }).catch(() => undefined), sleep(10)]);
+      throw error;
+    });
+    chat.merge(isPaged ? await this.#pages(chat) : isApart ? await this.#read(chat) : (resumed.thread?.turns ?? []));
+    // A child's open request comes back only with a resume of that child.
+    const running = on("no-child-resume") ? [] : chat.descendants.filter((child) => child.isBusy);
+    await Promise.allSettled(running.map((child) => this.#resume(child)));
+  }
+
+  async #read(chat: Thread): Promise<Turn[]> {
+    return (await this.#call("thread/read", { threadId: chat.id, includeTurns: true })).thread?.turns ?? [];
+  }
+
+  async #pages(chat: Thread, cursor?: string): Promise<Turn[]> {
+    const { data = [], nextCursor } = await this.#call("thread/turns/list", { threadId: chat.id, cursor, itemsView: on("summary-pages") ? undefined : "full" });
+    return [...(nextCursor && !on("first-page-only") ? await this.#pages(chat, nextCursor) : []), ...data.reverse()];
+  }
+
+  async #askForTitle(text: string): Promise<void> {
+    const input = [{ type: "text", text: `Give a title for: ${text}` }];
+    const ask = ({ thread }: { thread?: { id: string } }): Promise<unknown> => this.#call("turn/start", { threadId: thread?.id, input });
+    if (this.#connection?.isOpen) await this.#call("thread/start", { ephemeral: true }).then(ask).catch(() => undefined);
+  }
+
+  async #call(method: string, params: object): ReturnType<Connection["call"]> {
+    const connection = this.#connect();
+    await connection.ready;
+    return connection.call(method, params);
+  }
+
+  #connect(): Connection {
+    if (this.#connection?.isOpen) return this.#connection;
+    const onFrame = (frame: Frame): void => {
+      this.#frames.apply(frame);
+      this.#arm();
+    };
+    return (this.#connection = new Connection(onFrame, () => this.#lose()));
+  }
+
+  /** A child's exit ends its turns. After a socket has closed they may be running still. */
+  #lose(): void {
+    this.#loads.clear();
+    if (on("answers-dead-id")) this.#dead = this.#cards.open;
+    if (!on("card-survives-death") && !on("resent-card-doubles")) this.#cards.open = [];
+    for (const thread of [...this.#frames.threads.values()].filter((thread) => thread.turn && !on("socket"))) {
+      if (!on("spinner-survives-death")) thread.end(on("death-is-success") ? "completed" : "error", "codex has exited");
+    }
+    if (on("reconnects-unasked") && !this.#isClosing) setTimeout(() => this.reconnect(), 10);
+  }
+
+  /** Starts the deadline again. It does not run while a card is open. */
+  #arm(isSend = false): void {
+    if (!DEADLINE_MS || on("no-deadline") || (on("deadline-from-send") && !isSend)) return;
+    clearTimeout(this.#timer);
+    if (this.#cards.open.length > 0 && !on("deadline-counts-cards")) return;
+    this.#timer = setTimeout(() => {
+      for (const chat of [...this.#chats.values()].filter((chat) => chat.isBusy)) this.#fail(chat, "codex says nothing");
+    }, DEADLINE_MS);
+  }
+}

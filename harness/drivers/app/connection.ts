@@ -1,0 +1,102 @@
+// One connection to codex: frames in and out, on a child's stdio or on a socket.
+
+import { spawn } from "node:child_process";
+import { StringDecoder } from "node:string_decoder";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Frame, Result } from "./protocol.ts";
+import { on } from "./switches.ts";
+
+export const LAG_MS = 120;
+const OVERLOADED = -32001;
+
+/** Codex has said no. Any other error means that nobody knows what it did. */
+export class Refusal extends Error {}
+
+export class Connection {
+  readonly ready: Promise<void>;
+  isOpen = true;
+  #write: (text: string) => void;
+  #end: () => void;
+  #calls = new Map<unknown, (response: Frame | Error) => void>();
+  #nextId = 1;
+
+  constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
+    const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
+    const hear = (line: string): void => {
+      let frame: Frame | null;
+      try {
+        frame = JSON.parse(line) as Frame | null;
+      } catch (error) {
+        if (on("dies-on-other-lines")) throw error;
+        return;
+      }
+      const settle = frame?.method === undefined || on("one-id-space") ? this.#calls.get(frame?.id) : undefined;
+      soon(() => void (frame && (settle ?? onFrame)(frame)));
+    };
+    const closed = (): void =>
+      soon(() => {
+        if (!this.isOpen) return;
+        this.isOpen = false;
+        onClose();
+        for (const settle of this.#calls.values()) settle(new Error("the connection to codex is lost"));
+      });
+
+    let opened: Promise<unknown> = Promise.resolve();
+    if (on("socket")) {
+      const socket = new WebSocket(process.env.CODEX_URL ?? "");
+      socket.onmessage = (event) => hear(String(event.data));
+      socket.onclose = closed;
+      opened = new Promise((resolve, reject) => ([socket.onopen, socket.onerror] = [resolve, reject]));
+      [this.#write, this.#end] = [(text) => socket.send(text), () => socket.close()];
+    } else {
+      const bin = process.env.CODEX_BIN ?? "codex";
+      const codex = on("leaves-server") ? spawn("sh", ["-c", `(cat; sleep 60) | "$0" app-server`, bin]) : spawn(bin, ["app-server"]);
+      if (!on("stderr-undrained")) codex.stderr.resume();
+      const decoder = new StringDecoder();
+      let rest = "";
+      codex.stdout.on("data", (bytes: Buffer) => {
+        const lines = (on("decodes-each-read") ? bytes.toString() : decoder.write(bytes)).split(on("splits-at-u2028") ? /[\n\u2028]/ : "\n");
+        lines[0] = rest + lines[0];
+        rest = lines.pop() ?? "";
+        (on("bounded-queue") ? lines.slice(0, 20) : lines).forEach(hear);
+      });
+      // Unlike the exit, this comes after the last byte.
+      codex.stdout.on("close", closed);
+      codex.on("error", closed);
+      codex.stdin.on("error", () => undefined);
+      [this.#write, this.#end] = [(text) => codex.stdin.write(`${text}\n`), () => codex.stdin.end()];
+    }
+    this.ready = opened.then(async () => {
+      if (on("no-initialize")) return;
+      await this.call("initialize", { clientInfo: { name: "example-app", version: "1" }, capabilities: { experimentalApi: true } });
+      this.send({ method: "initialized" });
+    });
+    this.ready.catch(() => undefined);
+  }
+
+  send(frame: object): void {
+    if (this.isOpen) this.#write(JSON.stringify(frame));
+  }
+
+  async call(method: string, params: object, tries = 5): Promise<Result> {
+    const id = this.#nextId++;
+    const response = await new Promise<Frame | Error>((resolve) => {
+      if (!this.isOpen) resolve(new Error("the connection to codex is lost"));
+      this.#calls.set(id, resolve);
+      this.send({ id, method, params });
+    });
+    this.#calls.delete(id);
+    if (response instanceof Error) throw response;
+    if (response.error?.code === OVERLOADED && tries > 1 && !on("never-resends")) {
+      await sleep(20);
+      if (on("retries-twice")) setTimeout(() => this.send({ id: -id, method, params }), 90);
+      return this.call(method, params, tries - 1);
+    }
+    if (response.error) throw new Refusal(response.error.message);
+    return response.result ?? {};
+  }
+
+  close(): void {
+    this.#end();
+  }
+}

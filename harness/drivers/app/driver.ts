@@ -1,0 +1,52 @@
+// The app driver: `codex-conform check --app -- node driver.ts`. It needs Node 22.18.
+
+import { createInterface } from "node:readline";
+import { App } from "./app.ts";
+import { LAG_MS } from "./connection.ts";
+import { on } from "./switches.ts";
+import { transcript } from "./transcript.ts";
+
+type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
+
+const app = new App();
+const say = (line: object): void => console.log(JSON.stringify(line));
+
+function look(name: string): object {
+  const chat = app.chat(name);
+  const latest = (rows: typeof chat.rows): string | undefined => rows.findLast((row) => row.role === "agent" && row.isWhole && row.turn !== "error")?.text;
+  return {
+    busy: chat.isBusy,
+    outcome: on("always-error") ? "error" : chat.outcome,
+    reply: chat.reply,
+    messages: transcript(chat),
+    cards: app.cardsOf(chat).length,
+    children: chat.descendants.map((child) => ({ busy: child.isBusy, text: latest(child.rows) })),
+    tokens: chat.tokens,
+  };
+}
+
+const actions: Record<string, (command: Command) => void> = {
+  send: ({ chat, text }) => app.send(app.chat(chat), text),
+  steer: ({ chat, text }) => app.steer(app.chat(chat), text),
+  interrupt: ({ chat }) => app.interrupt(app.chat(chat)),
+  compact: ({ chat }) => app.compact(app.chat(chat)),
+  answer: (command) => app.answer(app.chat(command.chat), command.with === "accept"),
+  open: ({ chat, thread }) => app.open(app.chat(chat), thread),
+  reconnect: () => app.reconnect(),
+};
+
+const optional = { messages: !on("reply-only"), streaming: !on("no-streaming"), cards: !on("no-cards"), socket: on("socket") };
+const can = ["children", "tokens", "chats", "deadline", ...Object.keys(actions), ...Object.entries(optional).flatMap(([name, has]) => (has ? name : []))];
+say({ conform: "hello", version: 1, can, lagMs: on("applies-late") ? LAG_MS : undefined });
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const command = JSON.parse(line) as Command;
+  if (on("logs-on-stdout")) console.log(`doing ${line}\n{"level":"info"}`);
+  try {
+    say({ conform: "done", id: command.id, view: command.do === "look" ? look(command.chat) : actions[command.do](command) });
+  } catch (error) {
+    say({ conform: "done", id: command.id, error: String(error) });
+  }
+}
+app.close();
+process.exit();

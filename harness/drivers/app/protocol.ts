@@ -1,0 +1,60 @@
+// The parts of codex's frames that this app reads.
+
+export type Id = number | string;
+
+export interface Item {
+  type: string;
+  id: string;
+  text?: string;
+  phase?: string | null;
+  content?: { text?: string }[];
+  tool?: string;
+  receiverThreadIds?: string[];
+  agentThreadId?: string;
+}
+
+export interface Failure {
+  message: string;
+  codexErrorInfo?: unknown;
+}
+
+export interface Turn {
+  id: string;
+  status: string;
+  items: Item[];
+  error?: Failure | null;
+}
+
+export interface Params {
+  threadId?: string;
+  turnId?: string;
+  itemId?: string;
+  turn?: Turn;
+  item?: Item;
+  delta?: string;
+  error?: Failure;
+  status?: { type: string };
+  requestId?: Id;
+  startedAtMs?: number;
+  completedAtMs?: number;
+  tokenUsage?: Record<"total" | "last", { totalTokens: number }>;
+  rateLimits?: { primary?: unknown };
+  permissions?: object;
+  questions?: { id: string; options?: { label: string }[] | null }[];
+  availableDecisions?: unknown[];
+}
+
+export interface Result {
+  thread?: { id: string; turns: Turn[] };
+  turn?: Turn;
+  data?: Turn[];
+  nextCursor?: string | null;
+}
+
+export interface Frame {
+  id?: Id;
+  method?: string;
+  params?: Params;
+  result?: Result;
+  error?: { code: number; message: string };
+}

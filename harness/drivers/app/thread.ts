@@ -1,0 +1,150 @@
+// What the app knows of one thread: its rows, its turn and its children.
+
+import type { Item, Params, Turn } from "./protocol.ts";
+import { on } from "./switches.ts";
+
+export type Outcome = "completed" | "failed" | "interrupted" | "error";
+
+export interface Row {
+  role: "user" | "agent" | "plan";
+  text: string;
+  /** None for input that codex has not echoed. */
+  turn?: string;
+  item?: string;
+  isWhole: boolean;
+  isCommentary?: boolean;
+  isSteer?: boolean;
+  isRefused?: boolean;
+  at?: number;
+}
+
+export class Thread {
+  id = "";
+  parent?: Thread;
+  children: Thread[] = [];
+  rows: Row[] = [];
+  /** The turn that is running, and the latest of all. */
+  turn?: string;
+  latest?: string;
+  /** The user has asked for a turn that has not begun. */
+  isWaiting = false;
+  isStopping = false;
+  outcome: Outcome | null = null;
+  tokens: number | null = null;
+  #ended = new Set<string>();
+  #syncedAt = 0;
+
+  get isBusy(): boolean {
+    return this.turn !== undefined || (this.isWaiting && !on("busy-late"));
+  }
+
+  get root(): Thread {
+    return this.parent?.root ?? this;
+  }
+
+  get descendants(): Thread[] {
+    if (on("no-grandchildren")) return this.children;
+    return this.children.flatMap((child) => (child === this.root ? [child] : [child, ...child.descendants]));
+  }
+
+  /** The answer of the latest turn. */
+  get reply(): string | undefined {
+    const rows = this.rows.filter((row) => row.turn === this.latest && row.isWhole && row.text);
+    const answer = rows.findLast((row) => row.role === "agent" && (!row.isCommentary || on("commentary-is-reply")));
+    return (answer ?? rows.findLast((row) => row.role === "plan"))?.text;
+  }
+
+  begin(turn: string): void {
+    if (!this.#ended.has(turn)) [this.turn, this.latest, this.isWaiting] = [turn, turn, false];
+  }
+
+  end(outcome: Outcome, why?: string): void {
+    if (this.turn) this.#ended.add(this.turn);
+    [this.turn, this.outcome, this.isStopping] = [undefined, outcome, false];
+    if (on("drops-cut-text")) this.rows = this.rows.filter((row) => row.isWhole);
+    if (why && on("error-rows")) this.rows.push({ role: "agent", text: `Error: ${why}`, turn: "error", isWhole: true, isCommentary: true });
+  }
+
+  complete(turn: Turn): void {
+    const outcome = outcomeOf(turn);
+    const isOpen = this.rows.some((row) => row.turn === turn.id && !row.isWhole);
+    if (this.#ended.has(turn.id) || on("never-idle") || (on("waits-for-open-items") && isOpen)) return;
+    if (on("spinner-stays-on-failure") && outcome === "failed") return;
+    if (on("spinner-stays-on-stop") && outcome === "interrupted") return;
+    if (on("waits-for-stop-response") && this.isStopping) return;
+    const isHidden = outcome === "failed" ? on("failure-is-success") : on("foreign-stop-is-success") && !this.isStopping;
+    this.#ended.add(turn.id);
+    this.end(isHidden ? "completed" : outcome, turn.error?.message);
+  }
+
+  stream({ turnId, itemId, delta }: Params): void {
+    const row = this.#find(turnId, itemId);
+    if (row && !row.isWhole) row.text += delta ?? "";
+  }
+
+  take(params: Params, item: Item, isWhole: boolean): void {
+    const row = rowOf(item, params.turnId, isWhole);
+    if (!row) return;
+    row.at = params.startedAtMs ?? params.completedAtMs;
+    const old = this.#find(row.turn, row.item) ?? (row.role === "user" ? this.#typed(row.text) : undefined);
+    if (!old) {
+      if (on("syncs-by-time") && row.role !== "user" && (row.at ?? 0) <= this.#syncedAt) return;
+      if (row.role !== "user" && !isWhole) this.#syncedAt = row.at ?? 0;
+      this.rows.push(on("only-deltas") && row.role === "agent" ? { ...row, text: "" } : row);
+    } else if (row.role === "user") {
+      Object.assign(old, row);
+    } else if (isWhole) {
+      const isKept = on("only-deltas") || (on("keeps-streamed-text") && old.text);
+      Object.assign(old, row, { text: isKept ? old.text : (on("appends-completed-text") ? old.text : "") + row.text });
+    } else if (!on("joins-attempts")) {
+      Object.assign(old, row);
+    }
+  }
+
+  /** History has other ids than the same items had live, so rows are matched by turn and text. */
+  merge(turns: Turn[]): void {
+    let own = this.rows;
+    const merged = turns.flatMap((turn) => {
+      const rows = turn.items.flatMap((item) => rowOf(item, turn.id, true) ?? []).filter((row) => row.text);
+      for (const row of rows) {
+        const isSame = (old: Row): boolean =>
+          on("history-by-item-id") ? old.item === row.item : (old.turn ?? turn.id) === turn.id && old.role === row.role && !old.isRefused && (old.isWhole ? old.text === row.text : row.text.startsWith(old.text));
+        const twin = own.find(isSame);
+        own = own.filter((old) => old !== twin);
+      }
+      const rest = own.filter((old) => old.turn === turn.id);
+      own = own.filter((old) => old.turn !== turn.id);
+      return [...rows, ...rest];
+    });
+    const isFirst = (row: Row, at: number): boolean => merged.findIndex((other) => other.text === row.text) === at;
+    if (!on("history-ignored")) this.rows = [...(on("history-drops-equal-texts") ? merged.filter(isFirst) : merged), ...own];
+
+    const last = turns.at(-1);
+    if (last?.status === "inProgress") this.begin(last.id);
+    else if (last && !this.#ended.has(last.id) && !on("history-ends-no-turn")) {
+      this.begin(last.id);
+      this.complete(last);
+    }
+  }
+
+  #find(turn?: string, item?: string): Row | undefined {
+    return this.rows.findLast((row) => row.item === item && row.turn === turn);
+  }
+
+  /** The row that the user typed, and that this is the echo of. */
+  #typed(text: string): Row | undefined {
+    const row = this.rows.find((row) => row.turn === undefined && !row.isRefused && row.text === text);
+    return on("echo-doubles") || (on("steer-echo-doubles") && row?.isSteer) ? undefined : row;
+  }
+}
+
+function outcomeOf({ status }: Turn): Outcome {
+  return status === "completed" || status === "interrupted" ? status : "failed";
+}
+
+function rowOf(item: Item, turn: string | undefined, isWhole: boolean): Row | undefined {
+  const row = { turn, item: item.id, text: item.text ?? "", isWhole };
+  if (item.type === "userMessage") return { ...row, role: "user", text: item.content?.map((part) => part.text ?? "").join("") ?? "", isWhole: true };
+  if (item.type === "agentMessage") return { ...row, role: "agent", isCommentary: item.phase === "commentary" };
+  return item.type === "plan" && !on("drops-plans") ? { ...row, role: "plan" } : undefined;
+}

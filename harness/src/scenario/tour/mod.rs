@@ -1,0 +1,108 @@
+//! A scenario as an app's user goes through it: what the user does, and where `check` looks.
+//!
+//! It is read off the recording, so derived scenarios and users' own recordings have one too.
+
+mod cut;
+mod walk;
+
+use std::collections::BTreeSet;
+
+use codex_projection::{Recording, recording::DEFAULT_CLIENT};
+use semver::Version;
+use serde_json::Value;
+
+use super::{Ability, Capability, Deed, Expect, Rule, Scenario, Step};
+use crate::platform::process::Exit;
+use crate::protocol::clients::clients;
+
+pub struct Tour {
+    /// Whose part the app plays.
+    pub client: String,
+    /// That part of the recording. Lines count its records from 2, as a file's do.
+    pub recording: Recording,
+    pub legs: Vec<Leg>,
+    pub needs: BTreeSet<Ability>,
+    /// The recorded thread of each chat.
+    pub chats: Vec<(String, String)>,
+    /// The lines at which the recorded client sent input again by itself. An app need not.
+    pub retries: BTreeSet<u64>,
+}
+
+/// Something happens, and the stand-in plays on up to a line.
+#[derive(Default)]
+pub struct Leg {
+    pub opening: Option<Happening>,
+    pub until: u64,
+    /// The turns that a chat's thread has by now, for an app that has just come to it.
+    pub history: Vec<(String, Vec<Value>)>,
+    /// What the scenario expects at its end.
+    pub expects: Vec<Expect>,
+    /// The next leg follows at once, with no look between.
+    pub is_hurried: bool,
+}
+
+pub enum Happening {
+    Deed(Deed),
+    /// At this line the server dies or, with no exit, the connection drops.
+    Break(u64, Option<Exit>),
+}
+
+impl Tour {
+    /// Fails with the reason why the scenario is no app case.
+    pub fn of(scenario: &Scenario, codex: &Version, recording: &Recording) -> Result<Self, String> {
+        if let Some(why) = scenario.app().and_then(|app| app.skip.clone()) {
+            return Err(why);
+        } else if scenario.label() == super::Label::Synthetic {
+            return Err(
+                "its frames are written by hand, and are not all that codex would send".into()
+            );
+        }
+        let expects = expectations(scenario, codex);
+        let named = scenario.case().and_then(|case| case.client.as_deref());
+        let first = clients(&recording.records).first().copied().unwrap_or(DEFAULT_CLIENT);
+        let latest =
+            expects.last().and_then(|(client, _)| *client).filter(|_| scenario.source().is_some());
+        let part = |client| walk::tour(scenario, client, cut::cut(recording, client), &expects);
+        let mut tour = part(named.or(latest).unwrap_or(first))?;
+
+        let own = scenario.app().into_iter().flat_map(|app| app.needs.0.iter().copied());
+        let point = scenario.app_rules(codex).first().copied().and_then(Ability::showing);
+        tour.needs
+            .extend(own.chain(point).chain(scenario.is_silent().then_some(Ability::Deadline)));
+        tour.needs.extend((tour.chats.len() > 1).then_some(Ability::Chats));
+        Ok(tour)
+    }
+}
+
+/// Each `expect`, and the client that it is about unless that is the first of a user's recording.
+fn expectations<'a>(scenario: &'a Scenario, codex: &Version) -> Vec<(Option<&'a str>, &'a Expect)> {
+    let (mut driven, mut found) = (scenario.source().map(|_| DEFAULT_CLIENT), Vec::new());
+    for step in scenario.steps(codex) {
+        match &step.value {
+            Step::Client(client) => driven = Some(client),
+            Step::Expect(expect) => found.push((expect.client.as_deref().or(driven), &**expect)),
+            _ => {}
+        }
+    }
+    found
+}
+
+impl Scenario {
+    /// The rules that it is about as an app case, the chief one first.
+    pub(crate) fn app_rules(&self, codex: &Version) -> Vec<Rule> {
+        let own = self.app().map(|app| &app.rule.0).filter(|rules| !rules.is_empty());
+        if let Some(rules) = own.or(self.case().map(|case| &case.rule.0)) {
+            return rules.clone();
+        }
+        let expects = expectations(self, codex);
+        let mut rules: Vec<_> =
+            expects.iter().rev().flat_map(|(_, expect)| expect.rule.0.clone()).collect();
+        rules.sort_by_key(|rule| !rule.is_must);
+        rules
+    }
+
+    /// Whether the server says nothing more once the recording is over, and the client has a deadline.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.case().is_some_and(|case| case.needs == Some(Capability::Deadline))
+    }
+}

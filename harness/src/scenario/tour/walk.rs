@@ -1,0 +1,342 @@
+//! Reads the user's deeds off what the recorded client sent, and picks the checkpoints.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use codex_projection::surface::{self, Direction};
+use codex_projection::{Body, Frame, Recording, Side};
+use serde_json::Value;
+
+use super::{Happening, Leg, Tour};
+use crate::platform::process::Exit;
+use crate::protocol::payload::{approves, children_of, input_text, thread_of};
+use crate::protocol::{Exchanges, MAIN, Mark, Names, Role, Said, Verb};
+use crate::scenario::{Ability, Choice, Deed, Expect, Scenario};
+
+#[derive(Default)]
+struct Walk {
+    names: Names,
+    legs: Vec<Leg>,
+    needs: BTreeSet<Ability>,
+    chats: Vec<(String, String)>,
+    retries: BTreeSet<u64>,
+    line: u64,
+    parents: HashMap<String, String>,
+    running: HashSet<String>,
+    /// The open requests that wait for a person, oldest first: the id and the thread.
+    cards: Vec<(Value, String)>,
+    /// The text of each thread's latest input, unless codex has accepted it.
+    unaccepted: HashMap<String, String>,
+    /// The app is fetching history, at its own pace, so there is nothing to look at yet.
+    is_catching_up: bool,
+    deferred: Vec<Expect>,
+    /// The line of a frame that a client could take for the end of a turn, or overlook, and that turn's thread.
+    lure: Option<(u64, String)>,
+    /// The recording is played as it is, with no stop that the scenario does not ask for.
+    is_rushed: bool,
+}
+
+pub(super) fn tour(
+    scenario: &Scenario,
+    client: &str,
+    recording: Recording,
+    expects: &[(Option<&str>, &Expect)],
+) -> Result<Tour, String> {
+    let records = &recording.records;
+    let is_racy = scenario.case().is_some_and(|case| case.racy);
+    let mut walk = Walk {
+        names: Names::in_recording(records),
+        is_rushed: is_racy
+            || records
+                .iter()
+                .any(|record| Mark::of(record).is_some_and(|mark| mark.deliver.is_some())),
+        ..Walk::default()
+    };
+    let (mut open, mut is_broken) = (Exchanges::default(), false);
+    for (at, record) in records.iter().enumerate() {
+        walk.line = at as u64 + 2;
+        match (&record.body, open.take(at, record)) {
+            (_, Some(said)) if said.verb().streams() => walk.catch_up(),
+            (_, Some(said)) => {
+                let asked = said.request.as_ref().and_then(|request| records[request.at].json());
+                walk.frame(&said, &record.json().unwrap_or_default(), &asked.unwrap_or_default())?
+            }
+            (Body::Close | Body::Exit { .. }, _) => {
+                walk.broke(&record.body, is_racy)?;
+                is_broken = true;
+            }
+            (Body::Open { .. }, _) if std::mem::take(&mut is_broken) => walk.does(Deed::Reconnect),
+            _ => {
+                let expect =
+                    Mark::of(record).and_then(|mark| expects.get(mark.expect?.checked_sub(1)?));
+                if let Some((_, expect)) =
+                    expect.filter(|(about, _)| about.is_none_or(|about| about == client))
+                {
+                    walk.expects(expect);
+                }
+            }
+        }
+    }
+    if walk.legs.is_empty() && scenario.is_silent() {
+        walk.does(Deed::Send { chat: MAIN.into(), text: "Go on.".into() });
+    }
+    walk.line = u64::MAX;
+    walk.catch_up();
+    let Walk { mut legs, needs, chats, retries, .. } = walk;
+    let last = legs.last_mut().ok_or("its client sends no prompt and opens no thread")?;
+    last.until = u64::MAX - 1;
+    Ok(Tour { client: client.into(), recording, legs, needs, chats, retries })
+}
+
+impl Walk {
+    /// `asked` is the request, if `frame` is a response.
+    fn frame(&mut self, said: &Said<'_>, frame: &Value, asked: &Value) -> Result<(), String> {
+        let thread = thread_of(frame).or(thread_of(asked)).unwrap_or_default();
+        match (said.from, &said.frame) {
+            (Side::Client, Frame::Request { .. }) => {
+                self.requested(said, &frame["params"], thread)?
+            }
+            (Side::Client, Frame::Response { .. }) => self.answered(said, frame)?,
+            (Side::Server, Frame::Request { .. }) if said.verb() == Verb::ToolCall => {
+                return Err("codex calls a tool that only the recorded client has".into());
+            }
+            (Side::Server, Frame::Request { method, .. }) => {
+                let card = (frame["id"].clone(), thread.to_owned());
+                if surface::is_wired(Direction::ServerRequest, method)
+                    && !self.cards.contains(&card)
+                {
+                    self.cards.push(card);
+                }
+            }
+            (Side::Server, Frame::Response { outcome: Ok(_), .. }) => match said.verb().role() {
+                Role::Input => drop(self.unaccepted.remove(thread)),
+                Role::Resume => self.resumed(thread, &frame["result"]["thread"]),
+                _ => {}
+            },
+            (Side::Server, Frame::Response { outcome: Err(_), .. }) => {
+                let aim = ["turnId", "expectedTurnId"]
+                    .iter()
+                    .find_map(|key| asked["params"][key].as_str());
+                if aim.is_some_and(|turn| !self.names.0.values().any(|known| known == turn)) {
+                    return Err("its client aims at a turn that does not exist".into());
+                }
+            }
+            (Side::Server, _) => self.notified(said.verb(), &frame["params"], thread),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn requested(&mut self, said: &Said<'_>, params: &Value, thread: &str) -> Result<(), String> {
+        let (verb, is_child) = (said.verb(), self.parents.contains_key(thread));
+        let is_known = self.chats.iter().any(|(_, own)| own == thread);
+        match verb {
+            Verb::ThreadResume if is_child || is_known => {}
+            Verb::ThreadStart => {}
+            _ if !verb.drives() => {}
+            _ if is_child => return Err(format!("its client sends {verb} to a child")),
+            Verb::ThreadResume => {
+                let chat = self.chat(thread);
+                self.does(Deed::Open { chat, thread: thread.into() })
+            }
+            Verb::TurnStart | Verb::TurnSteer => {
+                let (chat, text) = (self.chat(thread), input_text(&params["input"]));
+                if text.trim().is_empty() {
+                    return Err("its client sends input that has no text".into());
+                } else if self.unaccepted.insert(thread.into(), text.clone()).as_ref()
+                    == Some(&text)
+                {
+                    self.retries.insert(self.line);
+                } else if self.running.contains(thread) {
+                    self.does(Deed::Steer { chat, text });
+                } else {
+                    self.does(Deed::Send { chat, text });
+                }
+            }
+            Verb::TurnInterrupt | Verb::Compact if is_known => {
+                let chat = self.chat(thread);
+                self.does(if verb == Verb::Compact {
+                    Deed::Compact { chat }
+                } else {
+                    Deed::Interrupt { chat }
+                })
+            }
+            _ => return Err(format!("no action of a user sends {verb}")),
+        }
+        Ok(())
+    }
+
+    fn answered(&mut self, said: &Said<'_>, answer: &Value) -> Result<(), String> {
+        let Some(at) = self.cards.iter().position(|(id, _)| *id == answer["id"]) else {
+            let is_card = surface::is_wired(Direction::ServerRequest, said.method());
+            return match said.request.is_none() || is_card {
+                true => Err("its client answers a request that is not open".into()),
+                false => Ok(()),
+            };
+        };
+        let root = self.root(&self.cards[at].1).to_owned();
+        if self.cards[..at].iter().any(|(_, thread)| self.root(thread) == root) {
+            return Err("its client answers a card that is not the oldest".into());
+        }
+        self.cards.remove(at);
+        let (result, is_approval) = (&answer["result"], said.verb().role() == Role::Decide);
+        let word = result["decision"].as_str().or(result["action"].as_str());
+        let with = match word {
+            _ if approves(answer) || result["answers"].is_object() => Choice::Accept,
+            Some("cancel" | "abort") => {
+                return Err("its client cancels, and a driver only accepts or declines".into());
+            }
+            _ if is_approval && result.is_null() => {
+                return Err("its client answers an approval with an error".into());
+            }
+            _ => Choice::Decline,
+        };
+        let chat = self.chat(&root);
+        self.does(Deed::Answer { chat, with });
+        Ok(())
+    }
+
+    fn resumed(&mut self, thread: &str, snapshot: &Value) {
+        let turns = snapshot["turns"].as_array().cloned().unwrap_or_default();
+        match turns.last().is_some_and(|turn| turn["status"] == "inProgress") {
+            true => self.running.insert(thread.into()),
+            false => self.running.remove(thread),
+        };
+        let chat = self.chats.iter().find(|(_, own)| own == thread).map(|(chat, _)| chat.clone());
+        if let Some((leg, chat)) = self.legs.last_mut().zip(chat) {
+            leg.history.push((chat, turns));
+        }
+    }
+
+    fn notified(&mut self, verb: Verb, params: &Value, thread: &str) {
+        let (root, item) = (self.root(thread).to_owned(), &params["item"]);
+        if matches!(
+            verb,
+            Verb::TurnStarted | Verb::ItemStarted | Verb::ItemCompleted | Verb::TurnCompleted
+        ) {
+            self.catch_up();
+        }
+        if verb == Verb::ItemStarted
+            && let Some((line, _)) = self.lure.take_if(|(_, own)| own == thread)
+        {
+            self.stop(line);
+        }
+        let is_lure = match verb {
+            Verb::StatusChanged => params["status"]["type"] != "active",
+            Verb::ItemCompleted => {
+                item["type"] == "contextCompaction" || item["phase"] == "final_answer"
+            }
+            Verb::TurnCompleted => root != thread,
+            Verb::Resolved => self.cards.iter().any(|(id, _)| *id == params["requestId"]),
+            _ => verb == Verb::Error,
+        };
+        if is_lure && !self.is_rushed && self.running.contains(&root) {
+            self.lure = Some((self.line, root.clone()));
+        }
+        match verb {
+            Verb::TurnStarted => drop(self.running.insert(thread.into())),
+            Verb::TurnCompleted => {
+                self.running.remove(thread);
+                self.lure.take_if(|(_, own)| own == thread);
+                self.cards.retain(|(_, own)| own != thread);
+            }
+            Verb::Resolved => self.cards.retain(|(id, _)| *id != params["requestId"]),
+            _ => {}
+        }
+        for child in children_of(item)
+            .filter(|child| *child != root && self.chats.iter().all(|(_, own)| own != child))
+        {
+            self.parents.entry(child.into()).or_insert(thread.into());
+        }
+    }
+
+    fn broke(&mut self, how: &Body<'_>, is_racy: bool) -> Result<(), String> {
+        if self.legs.is_empty() {
+            return Err("the server goes before the user has done anything".into());
+        }
+        let exit =
+            if let Body::Exit { code, signal } = *how { Some(Exit { code, signal }) } else { None };
+        self.needs.extend(exit.is_none().then_some(Ability::Socket));
+        self.begin(Happening::Break(self.line, exit));
+        if let [.., before, _] = &mut self.legs[..] {
+            before.is_hurried = is_racy;
+        }
+        if exit.is_some() {
+            self.running.clear();
+            self.cards.clear();
+        }
+        Ok(())
+    }
+
+    fn does(&mut self, deed: Deed) {
+        let is_return = matches!(deed, Deed::Reconnect | Deed::Open { .. });
+        self.needs.extend(deed.needs());
+        self.begin(Happening::Deed(deed));
+        self.is_catching_up = is_return;
+    }
+
+    fn begin(&mut self, happening: Happening) {
+        self.catch_up();
+        // An app with no cards would have accepted by now.
+        if !self.cards.is_empty() && !matches!(happening, Happening::Deed(Deed::Answer { .. })) {
+            self.needs.insert(Ability::Cards);
+        }
+        self.lure = None;
+        // A leg that has just been opened, and in which nothing was said, would only repeat a look.
+        self.legs.pop_if(|leg| leg.opening.is_none() && leg.until == self.line - 1);
+        if let Some(leg) = self.legs.last_mut() {
+            leg.until = self.line - 1;
+        }
+        self.legs.push(Leg { opening: Some(happening), ..Leg::default() });
+    }
+
+    fn expects(&mut self, expect: &Expect) {
+        if self.is_catching_up {
+            // Only the last is about all that the recorded client fetched.
+            self.deferred = vec![expect.clone()];
+        } else if !self.legs.is_empty() {
+            self.legs.pop_if(|leg| leg.opening.is_none() && leg.until == self.line - 1);
+            self.legs.last_mut().into_iter().for_each(|leg| leg.expects.push(expect.clone()));
+            self.stop(self.line);
+        }
+    }
+
+    /// History has been fetched, and the session goes on with this line.
+    fn catch_up(&mut self) {
+        if std::mem::take(&mut self.is_catching_up)
+            && let Some(leg) = self.legs.last_mut()
+        {
+            leg.expects.append(&mut self.deferred);
+            self.stop(self.line - 1);
+        }
+    }
+
+    /// Ends the leg at `line`. Until the next one ends, its `until` is where it began.
+    fn stop(&mut self, line: u64) {
+        if let Some(leg) = self.legs.last_mut().filter(|leg| leg.until < line) {
+            leg.until = line;
+            self.legs.push(Leg { until: line, ..Leg::default() });
+        }
+    }
+
+    fn root<'a>(&'a self, thread: &'a str) -> &'a str {
+        let line = std::iter::successors(Some(thread), |thread| {
+            self.parents.get(*thread).map(String::as_str)
+        });
+        line.take(self.parents.len() + 1).last().unwrap_or(thread)
+    }
+
+    /// The chat of a root, which goes by the scenario's name for it.
+    fn chat(&mut self, thread: &str) -> String {
+        if self.chats.iter().all(|(_, own)| own != thread) {
+            let named =
+                self.names.0.iter().find(|(_, id)| *id == thread).map(|(name, _)| name.clone());
+            let name = named.unwrap_or(format!("chat-{}", self.chats.len() + 1));
+            self.chats.push((name, thread.into()));
+        }
+        self.chats
+            .iter()
+            .find(|(_, own)| own == thread)
+            .map(|(chat, _)| chat.clone())
+            .unwrap_or_default()
+    }
+}

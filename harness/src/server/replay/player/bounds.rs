@@ -1,0 +1,87 @@
+//! How a player behaves under a hold: it plays between two lines, and says how far it has got.
+
+use super::Player;
+use crate::protocol::{Role, payload::input_text};
+use crate::server::replay::deck::{Deck, Pending};
+use crate::server::replay::playbook::Act;
+
+/// The part of the recording that may be played.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Bounds {
+    /// The line of the latest break. A client that comes back goes on after it.
+    pub floor: u64,
+    pub limit: u64,
+    /// A server has died, so no thread is loaded for another connection's sake.
+    pub has_died: bool,
+}
+
+/// How far a track has been played.
+#[derive(Clone, Default)]
+pub struct Headway {
+    /// The line of its next cue.
+    pub line: u64,
+    /// That cue waits for a request in this role.
+    pub awaits: Option<Role>,
+    /// It waits for the answer to a request with this method.
+    pub asks: Option<String>,
+}
+
+impl Bounds {
+    /// An app may start its threads long before their first prompts.
+    pub(super) fn admit(self, deck: &Deck) -> bool {
+        deck.is_fresh || deck.cue().is_some_and(|cue| cue.line <= self.limit)
+    }
+}
+
+impl Player {
+    pub fn bound(&mut self, bounds: Bounds) {
+        if self.bounds.replace(bounds) != Some(bounds) {
+            self.awake.extend(0..self.decks.len());
+        }
+    }
+
+    /// For each recorded root that this connection has opened.
+    pub fn headway(&self) -> impl Iterator<Item = (String, Headway)> {
+        let decks = self.decks.iter().filter(|deck| deck.is_open && self.playbook.has(deck));
+        decks.map(|deck| {
+            let (cue, cues) = (deck.cue(), &deck.track.cues);
+            let asks = cue.and_then(|cue| match &cue.act {
+                Act::Answer { ask, .. } => Some(cues[*ask].question()?.0.to_owned()),
+                _ => None,
+            });
+            let awaits = cue.and_then(|cue| Some(cue.call()?.verb.role()));
+            let line = cue.map_or(u64::MAX, |cue| cue.line);
+            (deck.track.threads[0].clone(), Headway { line, awaits, asks })
+        })
+    }
+
+    /// The call that `request` stands for. One beyond the limit is for something that the user has yet
+    /// to do, unless it has the very same words.
+    pub(super) fn find(&self, index: usize, request: &Pending) -> Option<usize> {
+        let deck = &self.decks[index];
+        deck.find(request).filter(|at| {
+            let cue = &deck.track.cues[*at];
+            let words = |params: &serde_json::Value| input_text(&params["input"]);
+            let is_same = request.verb.role() == Role::Input
+                && cue.call().is_some_and(|call| words(&call.params) == words(&request.params));
+            is_same
+                || !self.playbook.has(deck)
+                || self.bounds.is_none_or(|bounds| cue.line <= bounds.limit)
+        })
+    }
+
+    /// Whether a track has had its first prompt on another connection, so that it is no new thread.
+    pub(super) fn is_taken(&self, index: usize) -> bool {
+        let recalled = self.bounds.and_then(|_| self.recall(index));
+        recalled.is_some_and(|(deck, _)| {
+            deck.played()
+                .iter()
+                .any(|cue| cue.call().is_some_and(|call| call.verb.role() != Role::Start))
+        })
+    }
+
+    /// Whether the server may have a thread loaded that this connection has not opened.
+    pub(super) fn is_loaded_elsewhere(&self) -> bool {
+        self.terms.is_shared && !self.bounds.is_some_and(|bounds| bounds.has_died)
+    }
+}

@@ -1,0 +1,274 @@
+//! Sets a view beside what it must be, member by member.
+
+use serde::Serialize;
+
+use super::console::{Bubble, Helper, Profile, Screen};
+use super::demand::{Demand, Law, Offspring};
+use super::transcript::{Presence, Spoken, times};
+use crate::platform::terminal::shorten;
+use crate::scenario::{Ability, Reported};
+
+/// A longer transcript is shown by its end.
+const ROWS_SHOWN: usize = 24;
+
+/// One member of a view.
+#[derive(Clone, Debug, Serialize)]
+pub struct Aspect {
+    pub member: &'static str,
+    pub expected: Vec<String>,
+    pub actual: Vec<String>,
+    /// What is wrong with it.
+    pub fault: Option<String>,
+    /// Empty if it is the driver that is at fault.
+    #[serde(skip)]
+    pub rule: Law,
+}
+
+type Flaw = Option<(Law, String)>;
+
+impl Demand {
+    pub fn compare(&self, screen: &Screen, profile: &Profile) -> Vec<Aspect> {
+        let can = |ability| profile.can.contains(&ability);
+        let mut aspects = vec![self.of_busy(screen), self.of_outcome(screen)];
+        aspects.extend(
+            can(Ability::Messages).then(|| self.of_messages(screen, can(Ability::Streaming))),
+        );
+        aspects.extend(
+            (screen.reply.is_some() || !can(Ability::Messages)).then(|| self.of_reply(screen)),
+        );
+        aspects.extend(can(Ability::Cards).then(|| self.of_cards(screen)));
+        aspects.extend(can(Ability::Children).then(|| self.of_children(screen)));
+        aspects.extend(can(Ability::Tokens).then(|| self.of_tokens(screen)));
+        aspects
+    }
+
+    fn of_busy(&self, screen: &Screen) -> Aspect {
+        let flaw = self.busy.filter(|(busy, _)| *busy != screen.busy).map(|(busy, rule)| {
+            (
+                rule,
+                if busy {
+                    "the chat is idle, though its turn is not over"
+                } else {
+                    "the chat is still busy"
+                }
+                .into(),
+            )
+        });
+        aspect("busy", [or_any(self.busy.map(|(busy, _)| busy))], [screen.busy.to_string()], flaw)
+    }
+
+    fn of_outcome(&self, screen: &Screen) -> Aspect {
+        let (right, rule) = &self.outcomes;
+        let word = |outcome: &Option<Reported>| {
+            outcome.map_or("null".into(), |outcome| outcome.to_string())
+        };
+        let mut words: Vec<_> = right.iter().map(word).collect();
+        words.sort();
+        words.dedup();
+        let (wanted, actual) =
+            (or_any((!words.is_empty()).then(|| words.join(" or "))), word(&screen.outcome));
+        let is_wrong = !screen.busy && !right.is_empty() && !right.contains(&screen.outcome);
+        let flaw =
+            is_wrong.then(|| (*rule, format!("the outcome is {actual}, and must be {wanted}")));
+        aspect("outcome", [wanted], [actual], flaw)
+    }
+
+    fn of_messages(&self, screen: &Screen, streams: bool) -> Aspect {
+        let row = |one: &Spoken| {
+            let role =
+                one.is_users.map_or("any", |is_users| if is_users { "user" } else { "agent" });
+            let is_optional = one.presence == Presence::Optional
+                || (one.presence == Presence::Streamed && !streams);
+            format!("{role}: {}{}", one.quoted(), if is_optional { " (or not)" } else { "" })
+        };
+        let shown = |bubble: &Bubble| {
+            format!(
+                "{}: {}",
+                shorten(bubble.role.as_deref().unwrap_or_default(), 20),
+                quoted(&bubble.text)
+            )
+        };
+        let flaw = match &screen.messages {
+            Some(bubbles) => self.transcript.fault(bubbles, streams),
+            None => lacks("messages"),
+        };
+        aspect(
+            "messages",
+            self.transcript.said.iter().map(row),
+            screen.messages.iter().flatten().map(shown),
+            flaw,
+        )
+    }
+
+    fn of_reply(&self, screen: &Screen) -> Aspect {
+        let (demand, text) = (
+            self.reply.as_ref().filter(|_| !screen.busy),
+            screen.reply.as_deref().unwrap_or_default(),
+        );
+        let flaw = demand.and_then(|(answer, banned)| {
+            let count = text.matches(&answer.text).count();
+            match banned.iter().find(|ban| text.contains(&ban.text)) {
+                Some(ban) => Some((
+                    ban.rule,
+                    format!(
+                        "the reply has {}, which is no part of this turn's answer",
+                        ban.quoted()
+                    ),
+                )),
+                None => (count == 0 || (count > answer.most && answer.is_telling())).then(|| {
+                    (
+                        answer.rule,
+                        format!(
+                            "{} must stand once in the reply, and stands {}",
+                            answer.quoted(),
+                            times(count)
+                        ),
+                    )
+                }),
+            }
+        });
+        aspect(
+            "reply",
+            [or_any(demand.map(|(answer, _)| answer.quoted()))],
+            [quoted(&screen.reply)],
+            flaw,
+        )
+    }
+
+    fn of_cards(&self, screen: &Screen) -> Aspect {
+        let (least, most, rule) = self.cards;
+        let wanted = if least == most { least.to_string() } else { format!("{least} to {most}") };
+        let flaw = screen.cards.map_or(lacks("cards"), |cards| {
+            (!(least..=most).contains(&cards))
+                .then(|| (rule, format!("the number of cards is {cards}, and must be {wanted}")))
+        });
+        aspect("cards", [wanted], [or_null(screen.cards)], flaw)
+    }
+
+    fn of_children(&self, screen: &Screen) -> Aspect {
+        let state = |busy: Option<bool>| {
+            busy.map_or("busy or idle", |busy| if busy { "busy" } else { "idle" })
+        };
+        let wanted = self.children.iter().flat_map(|(children, _)| children);
+        let wanted =
+            wanted.map(|child| format!("{}: {:?}", state(child.busy), shorten(&child.text, 80)));
+        let shown = screen
+            .children
+            .iter()
+            .flatten()
+            .map(|child| format!("{}: {}", state(Some(child.busy)), quoted(&child.text)));
+        let flaw = match (&self.children, &screen.children) {
+            (_, None) => lacks("children"),
+            (Some((children, spare)), Some(helpers)) => misfit(children, *spare, helpers),
+            _ => None,
+        };
+        aspect("children", wanted.chain(self.children.is_none().then(|| "any".into())), shown, flaw)
+    }
+
+    fn of_tokens(&self, screen: &Screen) -> Aspect {
+        let wrong = self.tokens.filter(|tokens| Some(*tokens) != screen.tokens);
+        let flaw = wrong.map(|tokens| {
+            (
+                "TOK-1",
+                format!("the token count is {}, and must be {tokens}", or_null(screen.tokens)),
+            )
+        });
+        aspect("tokens", [or_any(self.tokens)], [or_null(screen.tokens)], flaw)
+    }
+}
+
+/// Each child needs an object of its own. That is a matching, found by augmenting paths.
+fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Flaw {
+    fn seat(
+        child: usize,
+        fits: &dyn Fn(usize, usize) -> bool,
+        seats: &mut [Option<usize>],
+        tried: &mut [bool],
+    ) -> bool {
+        (0..seats.len()).any(|at| {
+            let is_free = fits(child, at)
+                && !std::mem::replace(&mut tried[at], true)
+                && seats[at].is_none_or(|other| seat(other, fits, seats, tried));
+            seats[at] = if is_free { Some(child) } else { seats[at] };
+            is_free
+        })
+    }
+    if !(children.len()..=children.len() + spare).contains(&helpers.len()) {
+        return Some((
+            "KID-8",
+            format!("the number of children is {}, and must be {}", helpers.len(), children.len()),
+        ));
+    }
+    let text = |at: usize| helpers[at].text.as_deref().unwrap_or_default();
+    let has_text = |child: usize, at| text(at).contains(&children[child].text);
+    let is_pure = |child: usize, at| {
+        has_text(child, at) && children[child].foreign.iter().all(|other| !text(at).contains(other))
+    };
+    let is_right = |child: usize, at: usize| {
+        is_pure(child, at) && children[child].busy.is_none_or(|busy| busy == helpers[at].busy)
+    };
+    let unseated = |fits: &dyn Fn(usize, usize) -> bool| {
+        let mut seats = vec![None; helpers.len()];
+        let child = (0..children.len())
+            .find(|child| !seat(*child, fits, &mut seats, &mut vec![false; helpers.len()]))?;
+        Some((
+            format!("{:?}", shorten(&children[child].text, 80)),
+            children[child].busy == Some(true),
+        ))
+    };
+    (unseated(&has_text).map(|(text, _)| ("KID-8", format!("no child shows {text}"))))
+        .or_else(|| {
+            unseated(&is_pure).map(|(text, _)| {
+                ("KID-2", format!("the child that said {text} shows another thread's words too"))
+            })
+        })
+        .or_else(|| {
+            unseated(&is_right).map(|(text, busy)| {
+                (
+                    "KID-8",
+                    format!(
+                        "the child that said {text} must be {}",
+                        if busy { "busy" } else { "idle" }
+                    ),
+                )
+            })
+        })
+}
+
+fn aspect(
+    member: &'static str,
+    expected: impl IntoIterator<Item = String>,
+    actual: impl IntoIterator<Item = String>,
+    flaw: Flaw,
+) -> Aspect {
+    let tail = |mut rows: Vec<String>| {
+        if let Some(excess @ 1..) = rows.len().checked_sub(ROWS_SHOWN) {
+            rows.splice(..excess, [format!("({excess} earlier rows)")]);
+        }
+        if rows.is_empty() { vec!["none".into()] } else { rows }
+    };
+    let (rule, fault) = flaw.unzip();
+    Aspect {
+        member,
+        expected: tail(Vec::from_iter(expected)),
+        actual: tail(Vec::from_iter(actual)),
+        fault,
+        rule: rule.unwrap_or_default(),
+    }
+}
+
+fn lacks(member: &str) -> Flaw {
+    Some(("", format!("the driver's hello has `{member}`, and its view does not")))
+}
+
+fn quoted(text: &Option<String>) -> String {
+    or_null(text.as_ref().map(|text| format!("{:?}", shorten(text, 80))))
+}
+
+fn or_any(value: Option<impl ToString>) -> String {
+    value.map_or("any".into(), |value| value.to_string())
+}
+
+fn or_null(value: Option<impl ToString>) -> String {
+    value.map_or("null".into(), |value| value.to_string())
+}

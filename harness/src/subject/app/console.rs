@@ -1,0 +1,209 @@
+//! The exchange with an app's driver: a command on its stdin, and a reply on its stdout, a line each.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::pin::Pin;
+use std::process::ExitStatus;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::{Sink, SinkExt, StreamExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
+
+use super::Finding;
+use crate::platform::process::Child;
+use crate::platform::terminal::shorten;
+use crate::protocol::connection::Connection;
+use crate::scenario::{Ability, Reported};
+use crate::subject::{Blame, Verdict};
+
+const VERSION: u64 = 1;
+const USUAL_LAG_MS: u64 = 50;
+const MAX_LAG_MS: u64 = 10_000;
+const LINES_KEPT: usize = 40;
+
+/// What a driver says of itself.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub can: BTreeSet<Ability>,
+    pub lag: Duration,
+}
+
+/// What the user sees of one chat.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Screen {
+    pub busy: bool,
+    pub outcome: Option<Reported>,
+    pub reply: Option<String>,
+    pub messages: Option<Vec<Bubble>>,
+    pub cards: Option<usize>,
+    pub children: Option<Vec<Helper>>,
+    pub tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Bubble {
+    pub role: Option<String>,
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Helper {
+    pub busy: bool,
+    pub text: Option<String>,
+}
+
+pub struct Console {
+    child: Child,
+    commands: Option<Pin<Box<dyn Sink<String, Error = std::io::Error> + Send>>>,
+    replies: UnboundedReceiver<Value>,
+    /// The last lines of the app's own logging.
+    log: Arc<Mutex<VecDeque<String>>>,
+    serial: u64,
+    _reader: JoinSet<()>,
+}
+
+impl Console {
+    pub fn of(mut child: Child) -> Result<Self> {
+        let (stdout, stdin) =
+            child.0.stdout().take().zip(child.0.stdin().take()).context("no pipes")?;
+        let Connection { outgoing, incoming } = Connection::lines(stdout, stdin);
+        let ((sender, replies), log) = (unbounded_channel(), Arc::new(Mutex::new(VecDeque::new())));
+        let (kept, mut reader) = (log.clone(), JoinSet::new());
+        reader.spawn(incoming.for_each(move |line| {
+            match reply(&line) {
+                Some(reply) => drop(sender.send(reply)),
+                None => {
+                    let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                    kept.push_back(shorten(String::from_utf8_lossy(&line).trim_end(), 400));
+                    let excess = kept.len().saturating_sub(LINES_KEPT);
+                    kept.drain(..excess);
+                }
+            }
+            std::future::ready(())
+        }));
+        Ok(Self { child, commands: Some(outgoing), replies, log, serial: 0, _reader: reader })
+    }
+
+    pub async fn greet(&mut self, wait: Duration) -> Result<Profile, Finding> {
+        let hello = self.hear(wait, "said hello", |reply| reply["conform"] == "hello").await;
+        let hint =
+            r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
+        Profile::read(&hello.map_err(|finding| finding.and(hint))?).map_err(Finding::of_driver)
+    }
+
+    /// Gives a command, and returns the driver's `done`.
+    pub async fn order(&mut self, mut command: Value, wait: Duration) -> Result<Value, Finding> {
+        self.serial += 1;
+        let (id, verb) = (json!(self.serial), command["do"].clone());
+        command["id"] = id.clone();
+        if let Some(commands) = &mut self.commands {
+            // A driver that has ended, or does not read, shows as one that does not reply.
+            let _ = tokio::time::timeout(wait, commands.send(command.to_string())).await;
+        }
+        let what = format!("replied to {verb} with the id {id}");
+        let done =
+            self.hear(wait, &what, |reply| reply["conform"] == "done" && reply["id"] == id).await;
+        done.map_err(|finding| match finding.verdict {
+            Verdict::Hang => {
+                finding.and("`done` means that the action has begun, so it must not wait for codex")
+            }
+            _ => finding,
+        })
+    }
+
+    pub async fn look(&mut self, chat: &str, wait: Duration) -> Result<Screen, Finding> {
+        let done = self.order(json!({ "do": "look", "chat": chat }), wait).await?;
+        Screen::read(&done).map_err(Finding::of_driver)
+    }
+
+    /// Ends its stdin, and waits so long for it to exit.
+    pub async fn close(&mut self, wait: Duration) -> Option<ExitStatus> {
+        self.commands = None;
+        tokio::time::timeout(wait, self.child.wait()).await.ok()?.ok()
+    }
+
+    pub fn log(&self) -> String {
+        Vec::from_iter(self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()).join("\n")
+    }
+
+    async fn hear(
+        &mut self,
+        wait: Duration,
+        what: &str,
+        is_it: impl Fn(&Value) -> bool,
+    ) -> Result<Value, Finding> {
+        let deadline = tokio::time::Instant::now() + wait;
+        loop {
+            tokio::select! {
+                biased;
+                Some(reply) = self.replies.recv() => if is_it(&reply) {
+                    return Ok(reply);
+                },
+                Ok(status) = self.child.wait() => {
+                    let blame = if status.success() { Blame::Driver } else { Blame::Error };
+                    let what = format!("the driver ended ({status}), and had not {what}");
+                    return Err(Finding::new(Verdict::Crash, blame, "", what));
+                }
+                () = tokio::time::sleep_until(deadline) => {
+                    let what = format!("the driver had not {what} after {wait:?}");
+                    return Err(Finding::new(Verdict::Hang, Blame::Driver, "", what));
+                }
+            }
+        }
+    }
+}
+
+/// A line that is meant for us.
+fn reply(line: &[u8]) -> Option<Value> {
+    let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+    serde_json::from_slice(line).ok().filter(|reply: &Value| reply.get("conform").is_some())
+}
+
+impl Profile {
+    fn read(hello: &Value) -> Result<Self, String> {
+        if hello["version"] != VERSION {
+            return Err(format!(
+                "its hello has the version {}, and this is version {VERSION}",
+                hello["version"]
+            ));
+        } else if !hello["can"].is_array() && !hello["can"].is_null() {
+            return Err(format!(
+                "`can` in its hello is {}, and must be a list of words",
+                hello["can"]
+            ));
+        }
+        let lag = match &hello["lagMs"] {
+            Value::Null => USUAL_LAG_MS as f64,
+            given => (given.as_f64().filter(|ms| (0.0..=MAX_LAG_MS as f64).contains(ms))).ok_or(
+                format!("`lagMs` in its hello is {given}, and must be from 0 to {MAX_LAG_MS}"),
+            )?,
+        };
+        let can = hello["can"].as_array().into_iter().flatten();
+        let can = can.filter_map(|word| Ability::deserialize(word).ok()).collect();
+        Ok(Self { can, lag: Duration::from_secs_f64(lag / 1000.0) })
+    }
+}
+
+impl Screen {
+    fn read(done: &Value) -> Result<Self, String> {
+        if !done["error"].is_null() {
+            return Err(format!(
+                "the driver cannot look: {}",
+                shorten(&done["error"].to_string(), 300)
+            ));
+        }
+        let view = &done["view"];
+        serde_path_to_error::deserialize(view).map_err(|error| {
+            format!(
+                "its view cannot be read, at `{}`: {}\n{}",
+                error.path(),
+                error.inner(),
+                shorten(&view.to_string(), 300)
+            )
+        })
+    }
+}

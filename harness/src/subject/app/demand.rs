@@ -1,0 +1,352 @@
+//! What the view of one chat must be, given the truth. Wherever apps may differ, it allows all.
+
+use super::transcript::{Dialogue, Spoken};
+use super::truth::{Finish, Round, Sent, Speaker, Strand, Tick, Truth, Words};
+use crate::protocol::Verb;
+use crate::scenario::{Deed, Reported};
+
+/// A rule's id.
+pub type Law = &'static str;
+
+pub struct Demand {
+    pub busy: Option<(bool, Law)>,
+    /// The outcomes that are right. None among them is null.
+    pub outcomes: (Vec<Option<Reported>>, Law),
+    pub transcript: Dialogue,
+    /// What `reply` holds once, if the latest turn has given an answer, and what it must not hold.
+    pub reply: Option<(Spoken, Vec<Spoken>)>,
+    /// The fewest and the most.
+    pub cards: (usize, usize, Law),
+    /// The descendants, and how many more there may be.
+    pub children: Option<(Vec<Offspring>, usize)>,
+    pub tokens: Option<u64>,
+}
+
+pub struct Offspring {
+    pub busy: Option<bool>,
+    pub text: String,
+    /// What only other threads have said.
+    pub foreign: Vec<String>,
+}
+
+/// What the conductor knows beyond the frames.
+#[derive(Clone, Copy, Default)]
+pub struct Setting {
+    pub is_on_socket: bool,
+    /// The server has fallen silent, and the app's deadline is to run out.
+    pub is_silent: bool,
+}
+
+const ANY_FAILURE: [Option<Reported>; 3] =
+    [Some(Reported::Failed), Some(Reported::Interrupted), Some(Reported::Error)];
+
+impl Demand {
+    pub fn of(truth: &Truth, chat: &str, setting: Setting) -> Self {
+        let nothing = Strand::default();
+        let thread = truth.thread_of(chat).unwrap_or_default();
+        let own = Chat {
+            truth,
+            name: chat,
+            thread,
+            strand: truth.threads.get(thread).unwrap_or(&nothing),
+            family: truth.family(thread),
+        };
+        let is_unsure = setting.is_on_socket && truth.is_away;
+        let mut demand = Self {
+            busy: own.busy().filter(|_| !is_unsure),
+            outcomes: own.outcomes(),
+            transcript: Dialogue::of(&own),
+            reply: own.reply(),
+            cards: own.cards(is_unsure),
+            children: own.children(is_unsure),
+            tokens: own.strand.tokens,
+        };
+        if setting.is_silent {
+            (demand.busy, demand.outcomes) =
+                (Some((false, "TURN-10")), (ANY_FAILURE.into(), "TURN-10"));
+        } else if is_unsure
+            || own.strand.is_running()
+            || (truth.is_orphaned(chat) && own.waiting().is_none())
+        {
+            demand.outcomes.0.clear();
+        }
+        demand
+    }
+}
+
+pub struct Chat<'a> {
+    pub truth: &'a Truth,
+    pub name: &'a str,
+    pub thread: &'a str,
+    pub strand: &'a Strand,
+    pub family: Vec<String>,
+}
+
+/// What has become of something that should start a turn, and has not.
+#[derive(PartialEq, Eq)]
+enum Wait {
+    Open,
+    Refused,
+    Lost,
+}
+
+impl<'a> Chat<'a> {
+    pub fn deeds(&self) -> impl DoubleEndedIterator<Item = &'a (Tick, Deed)> {
+        self.truth.deeds.iter().filter(|(_, deed)| deed.chat() == Some(self.name))
+    }
+
+    /// The requests that carry what the user typed at `at`.
+    pub fn attempts(&self, at: Tick, text: &'a str) -> impl DoubleEndedIterator<Item = &'a Sent> {
+        let again = self.deeds().find(|(later, deed)| *later > at && matches!(deed, Deed::Send { text: own, .. } | Deed::Steer { text: own, .. } if own == text));
+        let (span, thread) = (at..again.map_or(Tick::MAX, |(at, _)| *at), self.thread);
+        self.truth.inputs().filter(move |sent| {
+            span.contains(&sent.at) && sent.thread == thread && sent.text.contains(text.trim())
+        })
+    }
+
+    fn waiting(&self) -> Option<Wait> {
+        let (at, deed) = self.deeds().rfind(|(_, deed)| {
+            matches!(deed, Deed::Send { .. } | Deed::Steer { .. } | Deed::Compact { .. })
+        })?;
+        let latest = match deed {
+            Deed::Send { text, .. } | Deed::Steer { text, .. } => {
+                self.attempts(*at, text).next_back()
+            }
+            _ => self.truth.sent.values().rfind(|sent| sent.at > *at && sent.verb == Verb::Compact),
+        };
+        let (since, is_steer) =
+            (latest.map_or(*at, |sent| sent.at), matches!(deed, Deed::Steer { .. }));
+        let has_ended = |round: &Round| round.end.as_ref().is_some_and(|(end, _)| *end > since);
+        if self.strand.turns.iter().any(|round| round.began > since) {
+            None
+        } else if latest.map_or(self.truth.is_orphaned(self.name), |sent| sent.fate == Some(false))
+        {
+            Some(Wait::Refused)
+        } else if is_steer
+            && (latest.is_none_or(|sent| sent.verb == Verb::TurnSteer)
+                || self.strand.turns.iter().any(has_ended))
+        {
+            None
+        } else {
+            Some(if self.truth.broken_at > since { Wait::Lost } else { Wait::Open })
+        }
+    }
+
+    fn busy(&self) -> Option<(bool, Law)> {
+        let (latest, waiting) = (self.strand.turns.last(), self.waiting());
+        let last_deed = self.deeds().next_back();
+        let is_compacting = matches!(last_deed, Some((_, Deed::Compact { .. })));
+        if let Some(round) = latest.filter(|_| self.strand.is_running()) {
+            // An app may let its user go on at once, since codex may never answer a stop.
+            if matches!(last_deed, Some((at, Deed::Interrupt { .. })) if *at > round.began) {
+                return None;
+            }
+            let before = self.strand.turns.iter().rev().nth(1).map_or(0, |round| round.began);
+            let is_asked = self.deeds().any(|(at, deed)| {
+                (before..round.began).contains(at)
+                    && !matches!(deed, Deed::Answer { .. } | Deed::Interrupt { .. })
+            });
+            let rule = match (is_asked, round.has_gap) {
+                (false, _) => "TURN-9",
+                (_, true) => "TURN-4",
+                _ if is_compacting => "CMP-2",
+                _ => self.strand.lure.unwrap_or("TURN-6"),
+            };
+            return Some((true, rule));
+        }
+        let has_busy_child = self.family.iter().any(|thread| self.truth.is_running(thread));
+        let is_stranger = |(thread, strand): (&String, &Strand)| {
+            strand.is_running() && !self.family.contains(thread)
+        };
+        Some(match (waiting, latest.and_then(|round| Some(&round.end.as_ref()?.1))) {
+            (Some(Wait::Open), _) => (true, if is_compacting { "CMP-2" } else { "TURN-6" }),
+            _ if has_busy_child => return None,
+            (Some(Wait::Refused), _) => (false, "WIRE-5"),
+            (Some(Wait::Lost), _) | (_, Some(Finish::Died | Finish::Read(_))) => (false, "TURN-4"),
+            _ if self.truth.threads.iter().any(is_stranger) => (false, "TURN-9"),
+            _ if self.strand.has_compacted => (false, "CMP-2"),
+            _ => (false, "TURN-2"),
+        })
+    }
+
+    /// Empty if any is right.
+    fn outcomes(&self) -> (Vec<Option<Reported>>, Law) {
+        let but_completed = || ANY_FAILURE.into_iter().chain([None]).collect::<Vec<_>>();
+        let is_steer = matches!(self.deeds().next_back(), Some((_, Deed::Steer { .. })));
+        let latest =
+            self.strand.turns.last().and_then(|round| Some((round, &round.end.as_ref()?.1)));
+        let (round, finish) = match (self.waiting(), latest) {
+            // The latest turn is still an earlier one, unless the app counts the attempt.
+            (Some(_), Some(_)) => return (Vec::new(), "WIRE-5"),
+            (Some(Wait::Lost), None) => return (but_completed(), "TURN-4"),
+            (_, None) => return (but_completed(), "WIRE-5"),
+            (None, Some(latest)) => latest,
+        };
+        let was_stopped = self
+            .deeds()
+            .any(|(at, deed)| *at > round.began && matches!(deed, Deed::Interrupt { .. }));
+        let of = |status: &str| match status {
+            "completed" => vec![Some(Reported::Completed)],
+            "failed" => vec![Some(Reported::Failed), Some(Reported::Error)],
+            "interrupted" if was_stopped => {
+                vec![Some(Reported::Interrupted), Some(Reported::Error)]
+            }
+            "interrupted" => ANY_FAILURE.into(),
+            _ => ANY_FAILURE.into_iter().chain([Some(Reported::Completed)]).collect(),
+        };
+        let (mut right, rule) = match finish {
+            Finish::Died if round.has_fatal_error => return (but_completed(), "TURN-4"),
+            Finish::Died => (but_completed(), "TURN-4"),
+            Finish::Heard(status) => {
+                (of(status), if self.family.len() > 1 { "KID-3" } else { "TURN-2" })
+            }
+            Finish::Read(status) => (of(status), "TURN-4"),
+        };
+        right.extend(
+            round
+                .second_opinion
+                .iter()
+                .filter(|status| *status != "inProgress")
+                .flat_map(|status| of(status)),
+        );
+        // The app may have raised an error for a lost connection, or for a steer that was refused.
+        let is_troubled = is_steer
+            && self.truth.inputs().next_back().is_some_and(|sent| sent.fate == Some(false));
+        right.extend(
+            (round.has_gap || is_troubled || self.truth.broken_at > round.began)
+                .then_some(Some(Reported::Error)),
+        );
+        // It did not see the end of a turn that was over when it opened the thread.
+        right.extend(matches!(finish, Finish::Read(_) if round.end.as_ref().is_some_and(|(end, _)| *end == round.began)).then_some(None));
+        (right, rule)
+    }
+
+    fn reply(&self) -> Option<(Spoken, Vec<Spoken>)> {
+        let (round, earlier) = self.strand.turns.split_last()?;
+        let has_completed = matches!(&round.end, Some((_, Finish::Heard(status) | Finish::Read(status))) if status == "completed");
+        let last = |speaker| {
+            round.words.iter().rfind(|words| {
+                words.is_whole
+                    && !words.is_optional
+                    && words.speaker == speaker
+                    && !words.text.trim().is_empty()
+            })
+        };
+        let answer = last(Speaker::Agent)
+            .or(last(Speaker::Plan))
+            .filter(|_| has_completed && self.waiting().is_none())?;
+        let spoken = |words: &Words, rule| Spoken::new(&words.text, rule);
+        let commentary = round
+            .words
+            .iter()
+            .filter(|words| words.speaker == Speaker::Commentary)
+            .map(|words| spoken(words, "MSG-9"));
+        let stale = earlier
+            .iter()
+            .flat_map(|round| &round.words)
+            .filter(|words| words.speaker != Speaker::User && words.is_whole);
+        let mut banned: Vec<_> = commentary
+            .chain(stale.map(|words| spoken(words, "MSG-8")))
+            .chain(self.foreign())
+            .chain(Spoken::void(self.strand))
+            .collect();
+        let may_stand = || {
+            round
+                .words
+                .iter()
+                .filter(|words| matches!(words.speaker, Speaker::Agent | Speaker::Plan))
+        };
+        banned.retain(|ban| {
+            ban.is_telling() && may_stand().all(|words| !words.text.contains(&ban.text))
+        });
+        let rule = if answer.speaker == Speaker::Plan
+            || round.words.iter().any(|words| words.speaker == Speaker::Commentary)
+        {
+            "MSG-9"
+        } else {
+            "MSG-3"
+        };
+        let copies = may_stand().map(|words| words.text.matches(answer.text.trim()).count()).sum();
+        Some((Spoken { most: copies, ..spoken(answer, rule) }, banned))
+    }
+
+    /// What other threads have said.
+    pub fn foreign(&self) -> impl Iterator<Item = Spoken> {
+        let chats: Vec<_> =
+            self.truth.chats().into_iter().filter_map(|chat| self.truth.thread_of(chat)).collect();
+        let others = self.truth.threads.iter().filter(|(thread, _)| *thread != self.thread);
+        others.flat_map(move |(thread, strand)| {
+            let rule = match self.truth.lineage(thread).last() {
+                Some(root) if root == self.thread => "KID-2",
+                Some(root) if chats.contains(&root) => "MSG-8",
+                _ => "TURN-9",
+            };
+            strand.words().map(move |words| Spoken {
+                is_users: Some(words.speaker == Speaker::User),
+                ..Spoken::new(&words.text, rule)
+            })
+        })
+    }
+
+    /// A thread that nobody has declared yet may be a child.
+    fn undeclared(&self) -> impl Iterator<Item = &'a String> {
+        let is_ours = |thread: &str| self.truth.sent.values().any(|sent| sent.thread == thread);
+        let threads = self.truth.threads.iter().filter(move |(thread, strand)| {
+            strand.parent.is_none() && *thread != self.thread && !is_ours(thread)
+        });
+        threads.map(|(thread, _)| thread)
+    }
+
+    fn cards(&self, is_unsure: bool) -> (usize, usize, Law) {
+        let all = &self.truth.requests.all;
+        let own = || all.iter().filter(|card| self.family.contains(&card.thread));
+        let open = own().filter(|card| card.is_open()).count();
+        let early = all.iter().filter(|card| {
+            card.is_open() && self.undeclared().any(|thread| *thread == card.thread)
+        });
+        let most = open + own().filter(|card| card.is_closing()).count() + early.count();
+        let is_stopping = matches!(self.deeds().next_back(), Some((_, Deed::Interrupt { .. })))
+            && self.strand.is_running();
+        let rule = self.truth.requests.rule.unwrap_or("APR-9");
+        match (is_unsure, is_stopping) {
+            // It cannot tell a drop from a death.
+            (true, _) => (0, own().filter(|card| !card.is_answered).count(), rule),
+            (_, true) => (0, most, rule),
+            _ => (open, most, rule),
+        }
+    }
+
+    fn children(&self, is_unsure: bool) -> Option<(Vec<Offspring>, usize)> {
+        // History may not name them.
+        if matches!(self.deeds().next(), Some((_, Deed::Open { .. }))) {
+            return None;
+        }
+        let texts =
+            |strand: &'a Strand| strand.words().filter(|words| words.speaker != Speaker::User);
+        let offspring = |thread: &String| {
+            let strand = self.truth.threads.get(thread)?;
+            let others = self
+                .truth
+                .threads
+                .iter()
+                .filter(|(other, _)| *other != thread)
+                .flat_map(|(_, other)| texts(other));
+            let foreign = others
+                .filter(|words| words.is_whole)
+                .map(|words| Spoken::new(&words.text, "KID-2"));
+            let foreign = foreign.filter(|ban| {
+                ban.is_telling() && strand.words().all(|own| !own.text.contains(&ban.text))
+            });
+            Some(Offspring {
+                busy: (!strand.turns.is_empty() && !strand.is_stale && !is_unsure)
+                    .then(|| strand.is_running()),
+                text: texts(strand)
+                    .rfind(|words| words.is_whole && words.speaker == Speaker::Agent)
+                    .map(|words| words.text.trim().into())
+                    .unwrap_or_default(),
+                foreign: foreign.map(|ban| ban.text).collect(),
+            })
+        };
+        Some((self.family[1..].iter().filter_map(offspring).collect(), self.undeclared().count()))
+    }
+}

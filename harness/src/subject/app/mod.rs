@@ -1,0 +1,280 @@
+//! Puts one scenario to a whole app: `check` is its user, and looks at what that user would see.
+//!
+//! A `visit` talks to the driver through its `console`, on a replay (`replayed`) or on real codex
+//! (`staged`). The session adds up to the `truth`, from which follows a `demand` on each chat's view.
+
+mod compare;
+mod console;
+mod demand;
+mod replayed;
+mod requests;
+mod slips;
+mod staged;
+mod transcript;
+mod truth;
+mod visit;
+mod waits;
+mod written;
+
+use std::collections::HashMap;
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use codex_projection::Recording;
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+pub use self::compare::Aspect;
+use self::console::{Console, Profile};
+use self::demand::Setting;
+use self::staged::Staging;
+use self::visit::Visit;
+use super::conduct::Mistake;
+use super::driver::{BUSY_TIMEOUTS, DEADLINE, DEADLINE_VARIABLE, LINGER};
+use super::{Blame, Program, Ruling, Sitting, Verdict, booth::Booth};
+use crate::protocol::connection::{Endpoint, Listener};
+use crate::protocol::{Exchanges, Names};
+use crate::scenario::tour::Tour;
+use crate::scenario::{Ability, Rule, Scenario, excerpt};
+use crate::server::live::{Ensemble, Troupe};
+use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
+use crate::server::{Held, Hold, StandIn, Venue};
+
+/// An app's driver, and what the run has learnt of it.
+pub struct App {
+    program: Program,
+    profile: OnceLock<Profile>,
+    refuses: OnceLock<bool>,
+}
+
+/// A failure as its user would tell it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Scene {
+    pub steps: Vec<String>,
+    /// The chat that was looked at last, and its view then.
+    pub chat: String,
+    pub view: Vec<Aspect>,
+    pub frames: Vec<String>,
+}
+
+/// Why a case ends early.
+struct Finding {
+    verdict: Verdict,
+    blame: Blame,
+    rule: &'static str,
+    what: String,
+}
+
+impl App {
+    pub fn new(program: Program) -> Self {
+        Self { program, profile: OnceLock::new(), refuses: OnceLock::new() }
+    }
+
+    pub(super) async fn examine(&self, on: &Sitting<'_>) -> Result<Ruling> {
+        let scenario = on.scenario;
+        let recording = on.venue.sample(scenario, on.codex).await?;
+        let tour = match Tour::of(scenario, on.codex, &recording) {
+            Ok(tour) => tour,
+            Err(why) => return Ok(Ruling::new(Verdict::Skipped, why)),
+        };
+        if let Some(why) = self.profile.get().and_then(|profile| lack(profile, &tour)) {
+            return Ok(Ruling::new(Verdict::Skipped, why));
+        }
+        let (core, hold) = (on.cores.acquire().await?, Arc::new(Hold::default()));
+        let (stand_in, ensemble, version) = stand_in(on, &tour, &hold).await?;
+        let (booth, records, session) =
+            Booth::open(Box::new(Held(stand_in, hold.clone())), version).await?;
+        let (listener, mut socket) = (Listener::bind(&Endpoint::ANY_PORT).await?, JoinSet::new());
+        let (url, pause) =
+            (listener.endpoint().to_string(), scenario.app().map_or(0, |app| app.pause));
+        socket.spawn(booth.front().abide(listener));
+        let child = booth.start(&self.program, |command| {
+            let deadline = (scenario.is_silent() || pause > 0)
+                .then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));
+            command
+                .env("CODEX_URL", url)
+                .env_remove(DEADLINE_VARIABLE)
+                .envs(deadline)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+        })?;
+        let mut visit = Visit {
+            console: Console::of(child)?,
+            profile: Profile::default(),
+            hold,
+            truth: Default::default(),
+            session,
+            records,
+            exchanges: Exchanges::default(),
+            timeout: self.program.timeout,
+            setting: Setting::default(),
+            scene: Scene::default(),
+            refuses: &self.refuses,
+            core: Some(core),
+            has_cause_to_be_slow: true,
+        };
+        let found = self
+            .attend(&mut visit, on, &tour, ensemble.as_ref(), Duration::from_millis(pause))
+            .await
+            .err();
+        visit.absorb();
+        let has_stopped = found.as_ref().is_some_and(|found| found.verdict == Verdict::Skipped);
+        let mistake = Mistake::find(&visit.session, false)?
+            .or(visit.truth.slip(true))
+            .filter(|_| !has_stopped);
+        let Some(finding) =
+            mistake.map(|mistake| Finding::of_mistake(&mistake, &visit.session)).or(found)
+        else {
+            visit.console.close(LINGER).await;
+            return Ok(Ruling::default());
+        };
+        Ok(finding.ruling(scenario, on, visit, &booth))
+    }
+
+    async fn attend(
+        &self,
+        visit: &mut Visit<'_>,
+        on: &Sitting<'_>,
+        tour: &Tour,
+        ensemble: Option<&Ensemble>,
+        pause: Duration,
+    ) -> Result<(), Finding> {
+        visit.profile = visit.console.greet(visit.timeout * BUSY_TIMEOUTS).await?;
+        let _ = self.profile.set(visit.profile.clone());
+        lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Finding::skip(why)))?;
+        visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
+        visit.setting.is_on_socket = visit.profile.can.contains(&Ability::Socket);
+        let (scenario, is_silent) = (on.scenario, on.scenario.is_silent());
+        match ensemble.zip(scenario.source()) {
+            Some((ensemble, source)) => {
+                let steps: Vec<_> =
+                    source.steps(on.codex).into_iter().map(|step| &step.value).collect();
+                let troupe = Troupe::new(ensemble, source, visit.timeout);
+                Staging { visit, troupe, part: &tour.client, pause, prompts: HashMap::new() }
+                    .go(&steps, is_silent)
+                    .await?
+            }
+            None => replayed::go(visit, tour, pause, is_silent).await?,
+        }
+        match scenario.app_rules(on.codex).iter().any(|rule| rule.id == "WIRE-8") {
+            true => visit.leave().await,
+            false => Ok(()),
+        }
+    }
+}
+
+/// With the version of codex that it stands in for.
+async fn stand_in(
+    on: &Sitting<'_>,
+    tour: &Tour,
+    hold: &Arc<Hold>,
+) -> Result<(Box<dyn StandIn>, Option<Ensemble>, String)> {
+    if let (Venue::Live(studio), Some(source)) = (on.venue, on.scenario.source()) {
+        let ensemble = Ensemble::new(source, &studio.codex, &tour.client).await?;
+        return Ok((Box::new(ensemble.clone()), Some(ensemble), on.codex.to_string()));
+    }
+    let playbook = Playbook::new(tour.recording.clone(), &[], None);
+    let (version, terms) = (
+        playbook.version.clone(),
+        Terms { pace: Pace::Steady, keeps_going: true, keeps_prompt: true, ..Terms::default() },
+    );
+    let replay = Replay {
+        playbook: playbook.into(),
+        memory: Memory::default(),
+        terms,
+        timeout: None,
+        hold: Some(hold.clone()),
+        witness: Box::new(drop),
+    };
+    Ok((Box::new(replay), None, version))
+}
+
+/// Why the driver cannot take the tour.
+fn lack(profile: &Profile, tour: &Tour) -> Option<String> {
+    let lacking: Vec<_> =
+        tour.needs.difference(&profile.can).map(|ability| format!("`{ability}`")).collect();
+    (!lacking.is_empty())
+        .then(|| format!("it needs {} in the driver's hello", lacking.join(" and ")))
+}
+
+impl Finding {
+    fn new(verdict: Verdict, blame: Blame, rule: &'static str, what: impl Into<String>) -> Self {
+        Self { verdict, blame, rule, what: what.into() }
+    }
+
+    fn of_driver(what: String) -> Self {
+        Self::new(Verdict::Fail, Blame::Driver, "", what)
+    }
+
+    fn of_mistake(mistake: &Mistake, session: &Recording) -> Self {
+        let is_answer = mistake.rule.starts_with("APR") || mistake.rule.starts_with("UNK");
+        Self::new(
+            Verdict::Fail,
+            if is_answer { Blame::Answer } else { Blame::Request },
+            mistake.rule,
+            mistake.describe(session),
+        )
+    }
+
+    fn skip(why: String) -> Self {
+        Self::new(Verdict::Skipped, Blame::Driver, "", why)
+    }
+
+    /// An app may do things that the model's script has no answer to, and be right.
+    fn unstaged(error: anyhow::Error) -> Self {
+        Self::skip(format!(
+            "with this app, real codex left the script: {}",
+            error.to_string().replace('\n', "; ")
+        ))
+    }
+
+    fn and(self, more: &str) -> Self {
+        Self { what: format!("{}\n{more}", self.what), ..self }
+    }
+
+    fn ruling(
+        self,
+        scenario: &Scenario,
+        on: &Sitting<'_>,
+        visit: Visit<'_>,
+        booth: &Booth,
+    ) -> Ruling {
+        if self.verdict == Verdict::Skipped {
+            return Ruling::new(self.verdict, self.what);
+        }
+        // Where the server does something odd on the wire, whatever goes wrong comes of that.
+        let is_cause = |rule: &Rule| {
+            Rule::named(rule.id).is_none()
+                || (rule.is_must
+                    && ["UNK", "WIRE"].iter().any(|kind| rule.id.starts_with(kind))
+                    && !["WIRE-5", "WIRE-8"].contains(&rule.id))
+        };
+        let is_symptom = matches!(self.blame, Blame::Outcome | Blame::Error | Blame::Start)
+            || self.verdict == Verdict::Hang;
+        let own = scenario
+            .app_rules(on.codex)
+            .first()
+            .copied()
+            .filter(|rule| is_symptom && is_cause(rule) && !visit.scene.steps.is_empty());
+        let Visit { console, session, mut scene, truth, .. } = visit;
+        let threads = truth
+            .chats()
+            .into_iter()
+            .filter_map(|chat| Some((chat.into(), truth.thread_of(chat)?.into())))
+            .collect();
+        scene.frames = excerpt(&session.records, &Names::of_session(&threads, &session.records));
+        Ruling {
+            verdict: self.verdict,
+            cause: Some(self.blame),
+            rule: own.map_or(self.rule, |rule| rule.id),
+            detail: self.what,
+            scene: Some(scene),
+            stdout: console.log(),
+            stderr: booth.tail("stderr"),
+            session: Some(session),
+            ..Ruling::default()
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Takes an app through a tour, on a replay.
+
+use std::time::Duration;
+
+use codex_projection::surface::{self, Direction};
+
+use super::Finding;
+use super::visit::{Arrival, Visit};
+use crate::protocol::Role;
+use crate::scenario::tour::{Happening, Tour};
+use crate::server::replay::Headway;
+
+/// `pause` is how long the server is quiet at each expectation of a turn under way.
+pub async fn go(
+    visit: &mut Visit<'_>,
+    tour: &Tour,
+    pause: Duration,
+    is_silent: bool,
+) -> Result<(), Finding> {
+    for (index, leg) in tour.legs.iter().enumerate() {
+        let is_last = index + 1 == tour.legs.len();
+        if let Some(Happening::Break(line, exit)) = leg.opening {
+            visit.sever(line, exit).await;
+        } else {
+            visit.hold.allow(leg.until);
+        }
+        if let Some(Happening::Deed(deed)) = &leg.opening
+            && !visit.act(deed).await?
+        {
+            return Ok(());
+        }
+        leg.history.iter().for_each(|(chat, turns)| visit.truth.owe(chat, turns));
+        let arrival = |visit: &Visit<'_>| arrival(visit, tour, leg.until);
+        if leg.is_hurried && visit.hurry(arrival).await {
+            continue;
+        } else if is_last && is_silent {
+            return visit.fall_silent(arrival).await;
+        } else if !visit.checkpoint(&leg.expects, arrival).await? {
+            return Ok(());
+        } else if !pause.is_zero() && (is_last || !leg.expects.is_empty() && !visit.is_at_rest()) {
+            visit.pause(pause).await?;
+        }
+    }
+    Ok(())
+}
+
+fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
+    // An app may end its server whenever it has nothing to wait for.
+    if visit.truth.is_away
+        || (visit.hold.connections() == 0 && visit.truth.broken_at == 0 && visit.has_finished())
+    {
+        return Arrival::There;
+    }
+    let chats = visit.truth.chats();
+    let threads = tour.chats.iter().filter(|(chat, _)| chats.contains(&&**chat));
+    let behind = threads
+        .map(|(chat, thread)| (chat, visit.hold.headway(thread)))
+        .find(|(_, headway)| headway.line <= until);
+    let Some((chat, Headway { line, awaits, asks })) = behind else { return Arrival::There };
+    match (awaits, asks) {
+        _ if tour.retries.contains(&line) || visit.truth.is_orphaned(chat) => Arrival::AtRetry,
+        // It has not come back at all, or has only read the thread.
+        _ if line <= visit.hold.bounds().floor
+            && (line > 0 || visit.truth.thread_of(chat).is_some())
+            && visit
+                .truth
+                .sent
+                .values()
+                .all(|sent| sent.at < visit.truth.broken_at || sent.verb.role() != Role::Input) =>
+        {
+            Arrival::AtResume
+        }
+        (Some(Role::Resume), _) => Arrival::AtResume,
+        (_, Some(method)) => {
+            let is_card = surface::is_wired(Direction::ServerRequest, &method);
+            Arrival::Short(
+                if is_card { "APR-7" } else { "UNK-2" },
+                format!("the app never answered {method}"),
+            )
+        }
+        _ => visit.undone(),
+    }
+}

@@ -1,0 +1,421 @@
+//! What has happened in a session, as far as a user can tell. It is written from the rules and the
+//! driver's contract, and shares nothing with the reducer, which it judges like any other app.
+
+use std::collections::BTreeMap;
+
+use codex_projection::{Frame, Side};
+use serde_json::Value;
+
+use super::requests::Requests;
+use crate::protocol::payload::{children_of, input_text, thread_of};
+use crate::protocol::{Role, Said, Verb};
+use crate::scenario::Deed;
+
+/// Everything is stamped with the count of events so far.
+pub type Tick = u64;
+
+#[derive(Default)]
+pub struct Truth {
+    pub now: Tick,
+    pub threads: BTreeMap<String, Strand>,
+    pub deeds: Vec<(Tick, Deed)>,
+    /// The client's requests that make a thread go on, by their records.
+    pub sent: BTreeMap<usize, Sent>,
+    pub requests: Requests,
+    pub broken_at: Tick,
+    /// From a break until the user reconnects.
+    pub is_away: bool,
+}
+
+/// A thread.
+#[derive(Default)]
+pub struct Strand {
+    pub parent: Option<String>,
+    pub is_ephemeral: bool,
+    pub turns: Vec<Round>,
+    pub tokens: Option<u64>,
+    /// The rule against taking the latest frame that looks like an end for one.
+    pub lure: Option<&'static str>,
+    /// The connection has dropped since its latest turn began or ended.
+    pub is_stale: bool,
+    pub has_history: bool,
+    pub has_compacted: bool,
+}
+
+/// A turn.
+#[derive(Default)]
+pub struct Round {
+    pub id: String,
+    pub began: Tick,
+    pub end: Option<(Tick, Finish)>,
+    pub words: Vec<Words>,
+    pub is_compaction: bool,
+    pub has_fatal_error: bool,
+    /// The client did not hear all of it.
+    pub has_gap: bool,
+    /// What history says of its end, if that is something else.
+    pub second_opinion: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Finish {
+    /// With this status.
+    Heard(String),
+    Read(String),
+    Died,
+}
+
+/// A message.
+#[derive(Clone, Default)]
+pub struct Words {
+    pub item: String,
+    pub speaker: Speaker,
+    pub at: Tick,
+    pub text: String,
+    pub is_whole: bool,
+    /// It may be shown, and need not be.
+    pub is_optional: bool,
+    /// What was streamed, and then replaced or started again.
+    pub void: Vec<String>,
+    pub was_streamed: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Speaker {
+    User,
+    #[default]
+    Agent,
+    Commentary,
+    Plan,
+}
+
+pub struct Sent {
+    pub at: Tick,
+    pub verb: Verb,
+    pub thread: String,
+    pub text: String,
+    pub wants_data: bool,
+    /// The turn that it names.
+    pub aim: Option<String>,
+    /// Whether codex accepted it, once that is known.
+    pub fate: Option<bool>,
+    pub refusal: String,
+}
+
+impl Truth {
+    pub fn did(&mut self, deed: &Deed) {
+        self.now += 1;
+        self.is_away &= *deed != Deed::Reconnect;
+        if let Deed::Answer { chat, with } = deed {
+            let family = self.thread_of(chat).map(|thread| self.family(thread)).unwrap_or_default();
+            self.requests.choose(&family, *with);
+        }
+        self.deeds.push((self.now, deed.clone()));
+    }
+
+    pub fn broke(&mut self, is_death: bool) {
+        self.now += 1;
+        (self.broken_at, self.is_away) = (self.now, true);
+        self.requests.broke(is_death);
+        for strand in self.threads.values_mut() {
+            strand.is_stale = !is_death;
+            for round in strand.turns.iter_mut().filter(|round| round.end.is_none()) {
+                (round.has_gap, round.end) = (true, is_death.then_some((self.now, Finish::Died)));
+                round.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
+            }
+        }
+    }
+
+    /// Takes the history that codex has of a chat, whether or not the app asks for it.
+    pub fn owe(&mut self, chat: &str, turns: &[Value]) {
+        self.now += 1;
+        let Some(thread) = self.thread_of(chat).map(str::to_owned) else { return };
+        let strand = self.threads.entry(thread.clone()).or_default();
+        (strand.has_history, strand.is_stale) = (true, false);
+        for (index, turn) in turns.iter().enumerate() {
+            let (id, status) = (text(&turn["id"]), text(&turn["status"]));
+            let is_new = strand.turns.iter().all(|round| round.id != id);
+            let round = strand.round(&id, self.now);
+            round.has_gap |= is_new;
+            round.merge(turn["items"].as_array().into_iter().flatten(), self.now);
+            match &round.end {
+                // A killed turn reads as running again while a later one runs.
+                None if status == "inProgress" && index + 1 == turns.len() => {}
+                None => {
+                    round.end = Some((self.now, Finish::Read(status)));
+                    self.requests.end_turn(&thread);
+                }
+                Some(_) => round.second_opinion = Some(status),
+            }
+        }
+    }
+
+    pub fn take(&mut self, said: &Said<'_>) {
+        let (verb, frame) = (said.verb(), said.record.json().unwrap_or_default());
+        let (params, thread) = (&frame["params"], thread_of(&frame).unwrap_or_default());
+        // What an app asks on the side, and the answer, changes nothing that it must show.
+        let is_aside = !verb.drives()
+            && verb.role() != Role::Read
+            && said.direction() == codex_projection::surface::Direction::ClientRequest;
+        self.now += u64::from(!is_aside);
+        match (said.from, &said.frame) {
+            (Side::Client, Frame::Request { .. }) if verb.drives() => {
+                let aim = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
+                let sent = Sent {
+                    at: self.now,
+                    verb,
+                    thread: thread.into(),
+                    text: input_text(&params["input"]),
+                    wants_data: params["outputSchema"].is_object(),
+                    aim: aim.filter(|aim| !aim.is_empty()).map(Into::into),
+                    fate: None,
+                    refusal: String::new(),
+                };
+                self.sent.insert(said.at, sent);
+            }
+            (Side::Client, Frame::Response { .. }) => {
+                let is_stopping = matches!(self.deeds.last(), Some((_, Deed::Interrupt { .. })));
+                self.requests.answered(said.at, &frame, is_stopping)
+            }
+            (Side::Server, Frame::Response { outcome, .. }) => {
+                if let Some(sent) =
+                    said.request.as_ref().and_then(|request| self.sent.get_mut(&request.at))
+                {
+                    (sent.fate, sent.refusal) =
+                        (Some(outcome.is_ok()), text(&frame["error"]["message"]));
+                }
+                if verb == Verb::ThreadStart && outcome.is_ok() {
+                    self.threads.entry(thread.into()).or_default().is_ephemeral =
+                        frame["result"]["thread"]["ephemeral"] == true;
+                }
+            }
+            (Side::Server, Frame::Request { .. }) => self.requests.asked(&frame, thread),
+            (Side::Server, _) if verb == Verb::Resolved => {
+                self.requests.resolved(&params["requestId"])
+            }
+            (Side::Server, _) if !thread.is_empty() => self.notified(verb, params, thread),
+            _ => {}
+        }
+    }
+
+    fn notified(&mut self, verb: Verb, params: &Value, thread: &str) {
+        let (now, item) = (self.now, &params["item"]);
+        for child in children_of(item) {
+            self.adopt(thread, child);
+        }
+        if let Some(parent) = params["thread"]["parentThreadId"].as_str() {
+            self.adopt(parent, thread);
+        }
+        if matches!(verb, Verb::TurnCompleted | Verb::Error)
+            && let Some(root) = self.lineage(thread).skip(1).last().map(str::to_owned)
+        {
+            self.threads.entry(root).or_default().lure = Some("KID-3");
+        }
+        let strand = self.threads.entry(thread.into()).or_default();
+        let turn = params["turnId"].as_str().or(params["turn"]["id"].as_str());
+        match (verb, turn) {
+            (Verb::TokenUsage, _) => {
+                strand.tokens =
+                    params["tokenUsage"]["total"]["totalTokens"].as_u64().or(strand.tokens)
+            }
+            (Verb::StatusChanged, _) if params["status"]["type"] != "active" => {
+                strand.lure = Some("TURN-3")
+            }
+            (Verb::TurnStarted, Some(turn)) => {
+                strand.round(turn, now);
+                (strand.lure, strand.is_stale) = (None, false);
+            }
+            (Verb::TurnCompleted, Some(turn)) => {
+                // That ends a reviewer's turn too, which has no end of its own.
+                let is_first = strand.round(turn, now).end.is_none();
+                for round in strand.turns.iter_mut().filter(|round| is_first && round.end.is_none())
+                {
+                    round.end = Some((now, Finish::Heard(text(&params["turn"]["status"]))));
+                }
+                strand.is_stale = false;
+                self.requests.end_turn(thread);
+            }
+            (Verb::Error, Some(turn)) => {
+                strand.lure = Some("TURN-3");
+                let round = strand.round(turn, now);
+                round.has_fatal_error |= params["willRetry"] == false;
+                round.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
+            }
+            (Verb::MessageDelta, Some(turn)) => strand.round(turn, now).stream(params, now),
+            (Verb::ItemStarted | Verb::ItemCompleted, Some(turn)) => {
+                let is_compaction = item["type"] == "contextCompaction";
+                strand.has_compacted |= is_compaction;
+                strand.lure = Some(if is_compaction { "CMP-2" } else { "TURN-3" });
+                let round = strand.round(turn, now);
+                round.is_compaction |= is_compaction && round.words.is_empty();
+                round.item(item, verb == Verb::ItemCompleted, now);
+            }
+            _ => {}
+        }
+    }
+
+    /// The first to declare a thread is its parent. No root is anybody's child.
+    fn adopt(&mut self, parent: &str, child: &str) {
+        let is_root =
+            self.sent.values().any(|sent| sent.thread == child && sent.verb.role() == Role::Input);
+        if !is_root && self.lineage(parent).all(|ancestor| ancestor != child) {
+            self.threads.entry(child.into()).or_default().parent.get_or_insert(parent.into());
+        }
+    }
+
+    /// A thread, its parent, and so on.
+    pub fn lineage<'a>(&'a self, thread: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(Some(thread), |thread| self.threads.get(*thread)?.parent.as_deref())
+    }
+
+    /// A thread and its descendants.
+    pub fn family(&self, root: &str) -> Vec<String> {
+        let others = self.threads.keys().filter(|thread| *thread != root);
+        let descendants = others.filter(|thread| self.lineage(thread).any(|one| one == root));
+        [root.to_owned()].into_iter().chain(descendants.cloned()).collect()
+    }
+
+    /// In the order of their first use.
+    pub fn chats(&self) -> Vec<&str> {
+        let mut chats = Vec::new();
+        for chat in self.deeds.iter().filter_map(|(_, deed)| deed.chat()) {
+            chats.extend((!chats.contains(&chat)).then_some(chat));
+        }
+        chats
+    }
+
+    /// The thread that was opened, or that got the chat's first words. An app may send those elsewhere too, for a title.
+    pub fn thread_of(&self, chat: &str) -> Option<&str> {
+        match self.deeds.iter().find(|(_, deed)| deed.chat() == Some(chat))? {
+            (_, Deed::Open { thread, .. }) => Some(thread),
+            (at, Deed::Send { text, .. }) => {
+                let inputs =
+                    self.inputs().filter(|sent| sent.at > *at && sent.text.contains(text.trim()));
+                let is_ephemeral = |sent: &Sent| {
+                    self.threads.get(&sent.thread).is_some_and(|strand| strand.is_ephemeral)
+                };
+                let best = inputs
+                    .min_by_key(|sent| (sent.wants_data, is_ephemeral(sent), sent.text != *text));
+                best.map(|sent| &*sent.thread)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn inputs(&self) -> impl DoubleEndedIterator<Item = &Sent> {
+        self.sent.values().filter(|sent| sent.verb.role() == Role::Input)
+    }
+
+    pub fn is_running(&self, thread: &str) -> bool {
+        self.threads.get(thread).is_some_and(Strand::is_running)
+    }
+
+    /// Whether codex has refused to load the chat's thread, so that nothing can be sent to it.
+    pub fn is_orphaned(&self, chat: &str) -> bool {
+        let thread = self.thread_of(chat);
+        let mut resumes = self
+            .sent
+            .values()
+            .filter(|sent| sent.verb == Verb::ThreadResume && Some(&*sent.thread) == thread);
+        resumes.rfind(|sent| sent.fate.is_some()).is_some_and(|sent| sent.fate == Some(false))
+    }
+}
+
+impl Strand {
+    pub fn is_running(&self) -> bool {
+        self.turns.iter().any(|round| round.end.is_none())
+    }
+
+    pub fn words(&self) -> impl DoubleEndedIterator<Item = &Words> {
+        self.turns.iter().flat_map(|round| &round.words)
+    }
+
+    fn round(&mut self, id: &str, now: Tick) -> &mut Round {
+        let at = self.turns.iter().rposition(|round| round.id == id).unwrap_or_else(|| {
+            self.turns.push(Round { id: id.into(), began: now, ..Round::default() });
+            self.turns.len() - 1
+        });
+        &mut self.turns[at]
+    }
+}
+
+impl Round {
+    fn stream(&mut self, params: &Value, now: Tick) {
+        let id = text(&params["itemId"]);
+        if self.words.iter().all(|words| words.item != id) {
+            self.words.push(Words {
+                item: id.clone(),
+                at: now,
+                is_optional: true,
+                ..Words::default()
+            });
+        }
+        if let Some(words) =
+            self.words.iter_mut().rfind(|words| words.item == id && !words.is_whole)
+        {
+            words.text += params["delta"].as_str().unwrap_or_default();
+            words.was_streamed = true;
+        }
+    }
+
+    fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
+        let Some(mut new) = Words::of(item, now) else { return };
+        new.is_whole = is_whole || new.speaker == Speaker::User;
+        // A message that is left open for another may never complete.
+        self.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
+        let is_same = |old: &&mut Words| {
+            old.item == new.item
+                || (old.item.is_empty() && (old.speaker, &old.text) == (new.speaker, &new.text))
+        };
+        match self.words.iter_mut().rfind(is_same) {
+            Some(old) => {
+                let replaced = (!old.is_whole && !self.has_gap).then(|| old.text.clone());
+                new.void = old.void.drain(..).chain(replaced).collect();
+                *old = Words { at: old.at, was_streamed: old.was_streamed && is_whole, ..new };
+            }
+            None => self.words.push(new),
+        }
+    }
+
+    /// History may renumber, reword and omit. So it goes by text, and adds only to a turn that was partly missed.
+    fn merge<'a>(&mut self, items: impl Iterator<Item = &'a Value>, now: Tick) {
+        let mut next = 0;
+        for mut read in
+            items.filter_map(|item| Words::of(item, now)).filter(|read| !read.text.is_empty())
+        {
+            let is_it = |own: &Words| {
+                (own.speaker == Speaker::User) == (read.speaker == Speaker::User)
+                    && if own.is_whole { own.text == read.text } else { own.item == read.item }
+            };
+            let found = self.words[next..].iter().position(is_it).map(|at| next + at);
+            if found.is_none() {
+                (read.item, read.is_optional) = (String::new(), !self.has_gap);
+                self.words.insert(next, Words { is_whole: true, ..read });
+            } else if let Some(own) =
+                found.map(|at| &mut self.words[at]).filter(|own| !own.is_whole)
+            {
+                *own = Words { is_whole: true, at: own.at, ..read };
+            }
+            next = found.unwrap_or(next) + 1;
+        }
+    }
+}
+
+impl Words {
+    fn of(item: &Value, at: Tick) -> Option<Self> {
+        let (speaker, said) = match item["type"].as_str()? {
+            "userMessage" => (Speaker::User, input_text(&item["content"])),
+            "agentMessage" if item["phase"] == "commentary" => {
+                (Speaker::Commentary, text(&item["text"]))
+            }
+            "agentMessage" => (Speaker::Agent, text(&item["text"])),
+            "plan" => (Speaker::Plan, text(&item["text"])),
+            _ => return None,
+        };
+        Some(Self { item: text(&item["id"]), speaker, at, text: said, ..Self::default() })
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}

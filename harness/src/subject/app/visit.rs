@@ -1,0 +1,303 @@
+//! Acts as an app's user: does things, breaks the connection, and looks until the view is right.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use codex_projection::{Body, Record, Recording, Side};
+use serde_json::json;
+use tokio::sync::SemaphorePermit;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::sleep;
+
+use super::compare::Aspect;
+use super::console::{Console, Profile};
+use super::demand::{Demand, Setting};
+use super::truth::Truth;
+use super::{Finding, Scene};
+use crate::platform::process::Exit;
+use crate::platform::terminal::shorten;
+use crate::protocol::{Exchanges, Verb};
+use crate::scenario::{Ability, Deed, Expect};
+use crate::server::{Hold, PROBE};
+use crate::subject::driver::{BUSY_TIMEOUTS, HUGE_FRAME, IDLE, MOST_TIMEOUTS};
+use crate::subject::{Blame, Verdict};
+
+/// The wait that stands in for the refusal of a probe.
+const NO_REFUSAL: Duration = Duration::from_millis(500);
+
+/// How long the first probe of a run has to show whether the app refuses probes at all.
+const FIRST_REFUSAL: Duration = Duration::from_secs(3);
+
+/// How long an app with nothing under way has to resume, before it is taken to do that only when it must.
+/// One that has not connected gets three times as long.
+const RESUME_GRACE: Duration = Duration::from_secs(1);
+
+/// A session that never rests, as with an app that polls, is looked at only so often.
+const MOST_ROUNDS: u32 = 6;
+
+/// Whether the stand-in has come to a checkpoint.
+pub enum Arrival {
+    There,
+    /// It waits for the app to resume a thread.
+    AtResume,
+    /// It waits for the app to send again what codex did not take. If it does not, the case is over.
+    AtRetry,
+    /// It waits for something else: the rule, and what the app has not done.
+    Short(&'static str, String),
+}
+
+pub struct Visit<'a> {
+    pub console: Console,
+    pub profile: Profile,
+    pub hold: Arc<Hold>,
+    pub truth: Truth,
+    pub session: Recording,
+    pub records: UnboundedReceiver<Record<'static>>,
+    pub exchanges: Exchanges,
+    pub timeout: Duration,
+    pub setting: Setting,
+    pub scene: Scene,
+    /// Whether the app refuses probes, once some case has shown that.
+    pub refuses: &'a OnceLock<bool>,
+    pub core: Option<SemaphorePermit<'a>>,
+    /// It has yet to start, or has had a huge frame.
+    pub has_cause_to_be_slow: bool,
+}
+
+/// Whether the case goes on.
+pub type Onward = Result<bool, Finding>;
+
+impl Visit<'_> {
+    pub async fn act(&mut self, deed: &Deed) -> Onward {
+        self.absorb();
+        if let Deed::Answer { chat, .. } = deed {
+            let family = self
+                .truth
+                .thread_of(chat)
+                .map(|thread| self.truth.family(thread))
+                .unwrap_or_default();
+            // The app has answered by itself, as it may without cards, and for a question that it cannot show.
+            if !self.truth.requests.has_cards || self.truth.requests.oldest(&family).is_none() {
+                return Ok(true);
+            }
+        }
+        let place = deed.chat().filter(|chat| self.truth.chats().iter().any(|other| other != chat));
+        self.scene.steps.push(format!(
+            "The user {deed}{}.",
+            place.map(|chat| format!(", in the chat {chat}")).unwrap_or_default()
+        ));
+        let thread =
+            deed.chat().and_then(|chat| self.truth.threads.get(self.truth.thread_of(chat)?));
+        let running =
+            thread.and_then(|strand| strand.turns.last()).filter(|round| round.end.is_none());
+        let may_decline = running
+            .is_some_and(|round| round.is_compaction || matches!(deed, Deed::Compact { .. }));
+        self.truth.did(deed);
+        if *deed == Deed::Reconnect {
+            self.hold.admit();
+        }
+        let done = self.console.order(json!(deed), self.patience()).await?;
+        self.absorb();
+        let why = done["error"].as_str().map_or_else(|| done["error"].to_string(), Into::into);
+        let what = format!("the driver cannot do it: {}", shorten(&why, 300));
+        match deed.chat() {
+            _ if done["error"].is_null() => Ok(true),
+            // The view shows whether it has got back.
+            None => Ok(true),
+            Some(chat) if self.truth.is_orphaned(chat) => Ok(false),
+            _ if may_decline => Err(Finding::skip(format!(
+                "the app does not let its user do this during that turn: {why}"
+            ))),
+            _ => Err(Finding::new(Verdict::Fail, Blame::Error, "", what)),
+        }
+    }
+
+    pub async fn sever(&mut self, line: u64, exit: Option<Exit>) {
+        self.hold.sever(line, exit);
+        let began = Instant::now();
+        while self.hold.connections() > 0 && began.elapsed() < self.timeout {
+            sleep(Duration::from_millis(2)).await;
+        }
+        self.absorb();
+        self.truth.broke(exit.is_some());
+        self.scene
+            .steps
+            .push(if exit.is_some() { "The server dies." } else { "The connection drops." }.into());
+    }
+
+    /// Waits until the stand-in has arrived and every chat is right, and is still right once the app has read all.
+    pub async fn checkpoint(
+        &mut self,
+        expects: &[Expect],
+        arrival: impl Fn(&Self) -> Arrival,
+    ) -> Onward {
+        let (began, mut rounds, mut pause) = (Instant::now(), 0, Duration::from_millis(2));
+        let (mut since, mut seen, mut was_right) = (began, self.truth.now, false);
+        loop {
+            self.absorb();
+            if let Some(mistake) = self.truth.slip(false) {
+                return Err(Finding::of_mistake(&mistake, &self.session));
+            } else if seen != self.truth.now {
+                (since, seen, pause) = (Instant::now(), self.truth.now, Duration::from_millis(2));
+            }
+            let (state, is_late) = (
+                arrival(self),
+                since.elapsed() > self.patience() || began.elapsed() > self.timeout * MOST_TIMEOUTS,
+            );
+            let is_there = match state {
+                Arrival::There | Arrival::AtRetry => true,
+                Arrival::AtResume => {
+                    let grace = RESUME_GRACE * if self.hold.connections() > 0 { 1 } else { 3 };
+                    self.is_at_rest() && (is_late || began.elapsed() > grace)
+                }
+                Arrival::Short(..) => false,
+            };
+            let mut wrong = if is_there || is_late { self.look(expects).await? } else { None };
+            if is_there && wrong.is_none() {
+                let before = self.truth.now;
+                was_right = true;
+                rounds += 1;
+                // An app that has given up on a server may start another.
+                if !self.setting.is_silent {
+                    self.let_it_read().await;
+                    wrong = self.look(expects).await?;
+                }
+                if wrong.is_none() && (self.truth.now == before || rounds >= MOST_ROUNDS) {
+                    self.core = None;
+                    self.has_cause_to_be_slow &= self.has_had_huge_frame();
+                    return Ok(!matches!(arrival(self), Arrival::AtRetry));
+                }
+            }
+            match (wrong, state) {
+                _ if !is_late => {}
+                (_, Arrival::Short(rule, what)) => return Err(self.stall(rule, what)),
+                (Some(finding), _) => return Err(self.with_probe(finding, was_right)),
+                (None, Arrival::AtResume) if !is_there => {
+                    return Err(self.stall(
+                        "REQ-5",
+                        format!(
+                            "the app never sent {}, so it hears no more of a turn that is running",
+                            Verb::ThreadResume
+                        ),
+                    ));
+                }
+                _ => {}
+            }
+            self.core.take_if(|_| began.elapsed() > IDLE * 10);
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(if is_there { 100 } else { 10 }));
+        }
+    }
+
+    /// The server says nothing for a while, and the view must stay right.
+    pub async fn pause(&mut self, time: Duration) -> Result<(), Finding> {
+        self.scene.steps.push(format!("Nothing happens for {time:?}."));
+        sleep(time).await;
+        let wrong = self.look(&[]).await?;
+        wrong.map_or(Ok(()), |finding| Err(Finding { rule: "TURN-10", ..finding }))
+    }
+
+    /// Takes in what has been recorded since.
+    pub fn absorb(&mut self) {
+        while let Ok(record) = self.records.try_recv() {
+            let frame = record.frame();
+            if matches!(frame, Some((Side::Client, bytes)) if Hold::probe_of(bytes).is_some()) {
+                continue;
+            }
+            self.has_cause_to_be_slow |= frame.is_some_and(|(_, bytes)| bytes.len() >= HUGE_FRAME);
+            if let Some(said) = self.exchanges.take(self.session.records.len(), &record) {
+                self.truth.take(&said);
+            }
+            self.session.records.push(record);
+        }
+    }
+
+    /// Whether no turn runs, and none has been asked for since the last look.
+    pub fn is_at_rest(&self) -> bool {
+        let is_idle = |chat: &&str| {
+            Demand::of(&self.truth, chat, Setting::default()).busy.is_some_and(|(busy, _)| !busy)
+        };
+        self.truth.chats().iter().all(is_idle)
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.timeout * if self.has_cause_to_be_slow { BUSY_TIMEOUTS } else { 1 }
+    }
+
+    /// What is wrong with the first chat that is wrong. The scene keeps that chat's view.
+    async fn look(&mut self, expects: &[Expect]) -> Result<Option<Finding>, Finding> {
+        for chat in self.truth.chats().into_iter().map(str::to_owned).collect::<Vec<_>>() {
+            let screen = self.console.look(&chat, self.patience()).await?;
+            self.absorb();
+            let mut demand = Demand::of(&self.truth, &chat, self.setting);
+            for expect in expects.iter().filter(|_| !self.setting.is_silent) {
+                demand.heed(expect, &chat, &self.truth);
+            }
+            (self.scene.view, self.scene.chat) = (demand.compare(&screen, &self.profile), chat);
+            if let Some(Aspect { fault: Some(fault), rule, .. }) =
+                self.scene.view.iter().find(|aspect| aspect.fault.is_some())
+            {
+                let blame = if rule.is_empty() { Blame::Driver } else { Blame::Outcome };
+                let finding = Finding::new(Verdict::Fail, blame, rule, fault.clone());
+                return if blame == Blame::Driver { Err(finding) } else { Ok(Some(finding)) };
+            }
+        }
+        Ok(None)
+    }
+
+    async fn let_it_read(&mut self) {
+        let (began, is_sent) = (Instant::now(), self.hold.probe());
+        let limit = match self.refuses.get() {
+            Some(true) => self.patience(),
+            Some(false) => NO_REFUSAL,
+            None => FIRST_REFUSAL,
+        };
+        while self.hold.is_probing() && began.elapsed() < limit {
+            sleep(Duration::from_millis(1)).await;
+        }
+        let is_refused = is_sent && !self.hold.is_probing() && self.hold.connections() > 0;
+        if is_refused || self.hold.is_probing() {
+            let _ = self.refuses.set(is_refused);
+        }
+        let rest =
+            if is_refused { Duration::ZERO } else { NO_REFUSAL.saturating_sub(began.elapsed()) };
+        sleep(rest.max(self.profile.lag)).await;
+    }
+
+    /// If only the probe has come between a right view and a wrong one, and has had no answer, it is the cause.
+    fn with_probe(&self, finding: Finding, was_right: bool) -> Finding {
+        let is_card =
+            self.scene.view.iter().any(|aspect| aspect.member == "cards" && aspect.fault.is_some());
+        match was_right
+            && is_card
+            && self.hold.is_probing()
+            && self.profile.can.contains(&Ability::Cards)
+        {
+            true => Finding { rule: "UNK-2", ..finding }
+                .and(&format!("it has not refused {PROBE}, a request that no app knows")),
+            false => finding,
+        }
+    }
+
+    fn stall(&self, rule: &'static str, what: String) -> Finding {
+        let has_spoken =
+            self.session.records.iter().any(|record| matches!(record.body, Body::Frame { .. }));
+        match (has_spoken, rule) {
+            (false, _) => Finding::new(
+                Verdict::Fail,
+                Blame::Start,
+                "",
+                "the app never spoke to the codex at $CODEX_BIN or $CODEX_URL",
+            ),
+            (_, "APR-7" | "UNK-2") => Finding::new(Verdict::Hang, Blame::Answer, rule, what),
+            _ => Finding::new(Verdict::Hang, Blame::Start, rule, what),
+        }
+    }
+
+    fn has_had_huge_frame(&self) -> bool {
+        self.session
+            .records
+            .iter()
+            .any(|record| record.frame().is_some_and(|(_, bytes)| bytes.len() >= HUGE_FRAME))
+    }
+}

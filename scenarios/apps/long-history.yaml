@@ -1,0 +1,102 @@
+title: History has more turns than one page holds
+model:
+  main:
+    - say: Reply 01.
+    - say: Reply 02.
+    - say: Reply 03.
+    - say: Reply 04.
+    - say: Reply 05.
+    - say: Reply 06.
+    - say: Reply 07.
+    - say: Reply 08.
+    - say: Reply 09.
+    - say: Reply 10.
+    - say: Reply 11.
+    - say: Reply 12.
+    - say: Reply 13.
+    - say: Reply 14.
+    - say: Reply 15.
+    - say: Reply 16.
+    - say: Reply 17.
+    - say: Reply 18.
+    - say: Reply 19.
+    - say: Reply 20.
+    - say: Reply 21.
+    - say: Reply 22.
+    - say: Reply 23.
+    - say: Reply 24.
+    - say: Reply 25.
+    - say: Reply 26.
+    - say: Reply 27.
+    - say: Reply 28.
+    - say: Reply 29.
+    - say: Reply 30.
+steps:
+  - turn: Prompt 01.
+  - wait: turn/completed
+  - turn: Prompt 02.
+  - wait: turn/completed
+  - turn: Prompt 03.
+  - wait: turn/completed
+  - turn: Prompt 04.
+  - wait: turn/completed
+  - turn: Prompt 05.
+  - wait: turn/completed
+  - turn: Prompt 06.
+  - wait: turn/completed
+  - turn: Prompt 07.
+  - wait: turn/completed
+  - turn: Prompt 08.
+  - wait: turn/completed
+  - turn: Prompt 09.
+  - wait: turn/completed
+  - turn: Prompt 10.
+  - wait: turn/completed
+  - turn: Prompt 11.
+  - wait: turn/completed
+  - turn: Prompt 12.
+  - wait: turn/completed
+  - turn: Prompt 13.
+  - wait: turn/completed
+  - turn: Prompt 14.
+  - wait: turn/completed
+  - turn: Prompt 15.
+  - wait: turn/completed
+  - turn: Prompt 16.
+  - wait: turn/completed
+  - turn: Prompt 17.
+  - wait: turn/completed
+  - turn: Prompt 18.
+  - wait: turn/completed
+  - turn: Prompt 19.
+  - wait: turn/completed
+  - turn: Prompt 20.
+  - wait: turn/completed
+  - turn: Prompt 21.
+  - wait: turn/completed
+  - turn: Prompt 22.
+  - wait: turn/completed
+  - turn: Prompt 23.
+  - wait: turn/completed
+  - turn: Prompt 24.
+  - wait: turn/completed
+  - turn: Prompt 25.
+  - wait: turn/completed
+  - turn: Prompt 26.
+  - wait: turn/completed
+  - turn: Prompt 27.
+  - wait: turn/completed
+  - turn: Prompt 28.
+  - wait: turn/completed
+  - turn: Prompt 29.
+  - wait: turn/completed
+  - turn: Prompt 30.
+  - wait: turn/completed
+  - stop: eof
+  - client: fresh
+  - resume: main
+  - request: { method: thread/turns/list, params: { threadId: $main } }
+  - expect: { rule: MSG-4, threads: [{ phase: completed }] }
+app:
+  rule: MSG-4
+  why: A page has a cursor, and history ends only where there is none.
