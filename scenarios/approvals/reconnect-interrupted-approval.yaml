@@ -45,3 +45,6 @@ steps:
         - { kind: agentMessage, text: The file is made. }
       sends: []
       files: { marker: "ran\n" }
+app:
+  rule: [APR-6, APR-4, TURN-4]
+  why: A card dies with its server, and the next one uses its id for another request.

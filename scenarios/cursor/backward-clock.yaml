@@ -11,3 +11,6 @@ steps:
       polled: true
       messages: [{ text: Go on. }, { text: First. }, { kind: commandExecution }, { text: Third. }]
 derive: [backward_times]
+app:
+  rule: MSG-8
+  why: Time stamps are no order.

@@ -20,3 +20,6 @@ steps:
         - { kind: commandExecution, status: completed }
         - { kind: agentMessage, status: completed, text: Second reply. }
 derive: [equal_times]
+app:
+  rule: MSG-8
+  why: Changes share milliseconds, so a view that is kept up to date by time misses some.

@@ -21,3 +21,5 @@ steps:
       rule: [MSG-1, MSG-4]
       kind: userMessage
       messages: [{ status: completed }, { status: completed }, { status: completed }]
+app:
+  skip: its point is the ids that the recorded client gives its input, and an app has its own

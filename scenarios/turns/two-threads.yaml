@@ -13,3 +13,6 @@ steps:
       threads: [{ parent: null, phase: running }, { parent: null, phase: completed }]
       kind: agentMessage
       messages: [{ text: "First ", ownerThreadId: null }, { text: Second thread., ownerThreadId: null }]
+app:
+  rule: MSG-8
+  why: One connection carries the frames of every chat.

@@ -19,6 +19,7 @@ export class Connection {
   #end: () => void;
   #calls = new Map<unknown, (response: Frame | Error) => void>();
   #nextId = 1;
+  #backlog = 0;
 
   constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
     const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
@@ -58,7 +59,7 @@ export class Connection {
         const lines = (on("decodes-each-read") ? bytes.toString() : decoder.write(bytes)).split(on("splits-at-u2028") ? /[\n\u2028]/ : "\n");
         lines[0] = rest + lines[0];
         rest = lines.pop() ?? "";
-        (on("bounded-queue") ? lines.slice(0, 20) : lines).forEach(hear);
+        lines.filter(() => !on("bounded-queue") || this.#backlog++ < 1000).forEach(hear);
       });
       // Unlike the exit, this comes after the last byte.
       codex.stdout.on("close", closed);

@@ -50,6 +50,7 @@ export class Frames {
 
   #notify(method: string, params: Params, thread: Thread): void {
     const { turn, item, error, tokenUsage } = params;
+    if (params.willRetry === false) thread.doomed = params.turnId;
     if (method === "turn/started" && turn) {
       this.latestTurn = turn.id;
       const isIgnored = !thread.parent && !thread.isWaiting && (on("ignores-unasked-turns") || on("compaction-is-not-busy"));

@@ -33,6 +33,7 @@ export interface Params {
   item?: Item;
   delta?: string;
   error?: Failure;
+  willRetry?: boolean;
   status?: { type: string };
   requestId?: Id;
   startedAtMs?: number;

@@ -29,6 +29,8 @@ export class Thread {
   /** The user has asked for a turn that has not begun. */
   isWaiting = false;
   isStopping = false;
+  /** A turn that has had a fatal error. History may call it completed. */
+  doomed?: string;
   outcome: Outcome | null = null;
   tokens: number | null = null;
   #ended = new Set<string>();
@@ -66,7 +68,7 @@ export class Thread {
   }
 
   complete(turn: Turn): void {
-    const outcome = outcomeOf(turn);
+    const outcome = turn.id === this.doomed ? "failed" : outcomeOf(turn);
     const isOpen = this.rows.some((row) => row.turn === turn.id && !row.isWhole);
     if (this.#ended.has(turn.id) || on("never-idle") || (on("waits-for-open-items") && isOpen)) return;
     if (on("spinner-stays-on-failure") && outcome === "failed") return;

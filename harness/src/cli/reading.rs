@@ -91,15 +91,16 @@ pub enum Inspecting {
         #[arg(long, value_name = "REGEX")]
         pattern: Vec<regex::Regex>,
     },
-    /// Start a scenario from a recording, for you to add expectations to
+    /// Turn a recorded session into a case for `check --app`, to which you can add expectations
     ///
     /// It writes the scenario, and a copy of the recording beside it.
     #[command(
         after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml"
     )]
     Scenario {
-        /// The recording, or - for standard input
-        file: PathBuf,
+        /// The recording, or - for standard input. Several, or a folder of them, are the processes of one session
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
         /// The scenario to write. Its stem is its name
         #[arg(short, long, value_name = "FILE.yaml")]
         output: PathBuf,
@@ -128,8 +129,8 @@ impl Inspecting {
             Self::Redact { inputs, pattern, .. } => {
                 redact::command::audit(&inputs, &pattern).map(u8::from)
             }
-            Self::Scenario { file, output, force } => {
-                scenario::starter::write(&file, &output, force).map(|()| 0)
+            Self::Scenario { files, output, force } => {
+                scenario::starter::write(&files, &output, force).map(|()| 0)
             }
         }
     }

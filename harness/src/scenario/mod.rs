@@ -7,6 +7,7 @@ pub(crate) mod corpus;
 mod derive;
 mod expect;
 pub(crate) mod failure;
+mod join;
 mod pattern;
 mod rule;
 pub(crate) mod script;

@@ -1,6 +1,6 @@
 //! Writes the start of a scenario on a user's recording.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -8,15 +8,27 @@ use serde_json::json;
 use crate::platform::terminal::{inert, quoted};
 use crate::platform::{files, terminal};
 use crate::protocol::reader;
-use crate::scenario::adopted;
+use crate::scenario::{Scenario, adopted, join::join, select, tour::Tour};
 use crate::tools::redact::redact;
 
-pub fn write(file: &Path, output: &Path, force: bool) -> Result<()> {
+pub fn write(inputs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     let copy = output.with_extension("jsonl");
     ensure!(files::has_extension(output, files::YAML), "-o takes a name that ends in .yaml");
     files::refuse_to_overwrite(output, force)?;
-    let (recording, _) = reader::load(file)?;
-    if files::refuse_same_file(&copy, file).is_ok() {
+    let mut parts = Vec::new();
+    for input in inputs {
+        parts.extend(if input.is_dir() {
+            files::under(input, &["jsonl"])?
+        } else {
+            vec![input.clone()]
+        });
+    }
+    let recording =
+        join(parts.iter().map(|part| Ok(reader::load(part)?.0)).collect::<Result<_>>()?);
+    let recording =
+        recording.with_context(|| format!("{} has no recording", inputs[0].display()))?;
+    if !matches!(&parts[..], [only] if files::refuse_same_file(&copy, only).is_err()) {
+        parts.iter().try_for_each(|part| files::refuse_same_file(&copy, part))?;
         files::refuse_to_overwrite(&copy, force)?;
         files::write(&copy, &recording.to_bytes())?;
     }
@@ -34,6 +46,10 @@ recording: {file}
 
 # Its threads and turns go by these names:
 {names}
+# For `codex-conform check --app`: the user does what was recorded, and the view must follow the rules.
+app:
+  why: The app shows its user something else than what happened in this session.
+
 # For `codex-conform check`: what any client must make of the first turn.
 #check:
 #  rule: TURN-2
@@ -58,6 +74,16 @@ recording: {file}
         ));
     }
     let path = quoted(&output.to_string_lossy());
-    let next = format!("Fill in `check` or `steps`, then run `codex-conform run {path}`.");
+    let next = match select(&[output.to_string_lossy().into()])?.first().and_then(obstacle) {
+        None => format!("Run `codex-conform check --app {path} -- DRIVER`."),
+        Some(why) => format!(
+            "It is no app case: {why}. Fill in `check` or `steps`, then run `codex-conform run {path}`."
+        ),
+    };
     Ok(terminal::say(format!("wrote {path}. {next}"))?)
+}
+
+fn obstacle(scenario: &Scenario) -> Option<String> {
+    let codex = scenario.own_version()?;
+    Tour::of(scenario, &codex, &scenario.recording(&codex, None).ok()?).err()
 }

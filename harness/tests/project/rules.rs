@@ -9,7 +9,7 @@ use crate::project_file;
 
 /// Each row of `docs/rules.md`: the rule, and the names in its last column.
 fn documented() -> Vec<(String, Vec<String>)> {
-    let row = regex::Regex::new(r"(?m)^\| ([A-Z]+-\d) \|.*\|(.*)\|$").unwrap();
+    let row = regex::Regex::new(r"(?m)^\| ([A-Z]+-\d+) \|.*\|(.*)\|$").unwrap();
     let names = |cell: &str| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect();
     row.captures_iter(&project_file("docs/rules.md"))
         .map(|row| (row[1].to_owned(), names(&row[2])))

@@ -33,6 +33,8 @@ struct Walk {
     lure: Option<(u64, String)>,
     /// The recording is played as it is, with no stop that the scenario does not ask for.
     is_rushed: bool,
+    /// It is a user's recording, so a mistake of its client is the bug, and not the point of a script.
+    is_adopted: bool,
 }
 
 pub(super) fn tour(
@@ -49,6 +51,7 @@ pub(super) fn tour(
             || records
                 .iter()
                 .any(|record| Mark::of(record).is_some_and(|mark| mark.deliver.is_some())),
+        is_adopted: scenario.own_version().is_some(),
         ..Walk::default()
     };
     let (mut open, mut is_broken) = (Exchanges::default(), false);
@@ -116,7 +119,9 @@ impl Walk {
                 let aim = ["turnId", "expectedTurnId"]
                     .iter()
                     .find_map(|key| asked["params"][key].as_str());
-                if aim.is_some_and(|turn| !self.names.0.values().any(|known| known == turn)) {
+                if !self.is_adopted
+                    && aim.is_some_and(|turn| !self.names.0.values().any(|known| known == turn))
+                {
                     return Err("its client aims at a turn that does not exist".into());
                 }
             }
@@ -168,7 +173,7 @@ impl Walk {
     fn answered(&mut self, said: &Said<'_>, answer: &Value) -> Result<(), String> {
         let Some(at) = self.cards.iter().position(|(id, _)| *id == answer["id"]) else {
             let is_card = surface::is_wired(Direction::ServerRequest, said.method());
-            return match said.request.is_none() || is_card {
+            return match !self.is_adopted && (said.request.is_none() || is_card) {
                 true => Err("its client answers a request that is not open".into()),
                 false => Ok(()),
             };

@@ -27,7 +27,7 @@ impl Player {
             let is_real = request.params["cursor"]
                 .as_str()
                 .is_some_and(|cursor| self.playbook.mentions(cursor));
-            if !is_real && cut_page(&mut frame["result"], &request.params).is_none() {
+            if !is_real && cut_page(request.verb, &mut frame["result"], &request.params).is_none() {
                 let habits =
                     Manners::nearest(&self.playbook.version).survey.methods.get(&request.method);
                 if let Some(error) =

@@ -161,7 +161,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
             &params["initialTurnsPage"],
             "desc",
         );
-        cut_page(&mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
+        cut_page(Verb::TurnsList, &mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
     }
     let thread = &mut opening["thread"];
     let row = session.iter().flat_map(|session| &session.threads).find(|row| *row.id == *id);
@@ -176,4 +176,48 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
     thread["turns"] = json!(if is_wanted { turns } else { Vec::new() });
     if is_read { json!({ "thread": thread }) } else { opening }
+}
+
+/// The first client's live frames must give what real codex gave to each read after them.
+#[test]
+fn history_is_as_real_codex_has_it() {
+    use crate::protocol::{Role, exchanges, version};
+    let gist = |result: &Value| {
+        let turns = result["thread"]["turns"].as_array().or(result["data"].as_array()).unwrap();
+        let item = |item: &Value| json!([item["type"], item["id"], item["text"]]);
+        let items =
+            |turn: &Value| Vec::from_iter(turn["items"].as_array().unwrap().iter().map(item));
+        Vec::from_iter(
+            turns.iter().map(|turn| (turn["id"].clone(), turn["itemsView"].clone(), items(turn))),
+        )
+    };
+    let names = ["snapshot-renumbers-and-omits", "history-in-pages", "long-history", "steer"];
+    for (codex, name) in
+        version::having("plain-turn.jsonl").iter().flat_map(|codex| names.map(|name| (codex, name)))
+    {
+        let recording =
+            crate::scenario::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
+        let track = super::Playbook::new(recording.clone(), &[], None).tracks[0].clone();
+        let is_resume = |cue: &Cue| cue.call().is_some_and(|call| call.verb == Verb::ThreadResume);
+        let live = &track.cues[..track.cues.iter().position(is_resume).unwrap_or(track.cues.len())];
+        let reads = exchanges(&recording.records)
+            .filter(|said| said.is_response_of(Side::Server) && said.verb().role() == Role::Read);
+        let mut compared = 0;
+        for said in reads {
+            let asked =
+                recording.records[said.request.as_ref().unwrap().at].json().unwrap()["params"]
+                    .take();
+            if asked["cursor"].is_null() {
+                let mut ours = result(said.verb(), &asked, track.opening().unwrap(), live);
+                cut_page(said.verb(), &mut ours, &asked);
+                assert_eq!(
+                    gist(&ours),
+                    gist(&said.record.json().unwrap()["result"]),
+                    "{name} on {codex}"
+                );
+                compared += 1;
+            }
+        }
+        assert!(compared > 0, "{name} has no read");
+    }
 }

@@ -6,8 +6,11 @@ use super::deck::{Deck, Pending};
 use super::{history, player::Player};
 use crate::protocol::{Verb, payload::input_text};
 
+/// Unless a client says otherwise.
+const TURNS_A_PAGE: usize = 25;
+
 /// Cuts the `data` of a result to the page that `asked` wants. None for a cursor that leads nowhere.
-pub(super) fn cut_page(result: &mut Value, asked: &Value) -> Option<()> {
+pub(super) fn cut_page(verb: Verb, result: &mut Value, asked: &Value) -> Option<()> {
     let has_pages = result.get("nextCursor").is_some();
     let Some(data) = result.get_mut("data").and_then(Value::as_array_mut).filter(|_| has_pages)
     else {
@@ -17,7 +20,8 @@ pub(super) fn cut_page(result: &mut Value, asked: &Value) -> Option<()> {
         .as_str()
         .map_or(Some(0), |cursor| cursor.parse().ok())
         .filter(|start| *start <= data.len())?;
-    let limit = asked["limit"].as_u64().map_or(usize::MAX, |limit| limit.max(1) as usize);
+    let usual = if verb == Verb::TurnsList { TURNS_A_PAGE } else { usize::MAX };
+    let limit = asked["limit"].as_u64().map_or(usual, |limit| limit.max(1) as usize);
     let next = start.checked_add(limit).filter(|end| *end < data.len());
     *data = data.drain(start..).take(limit).collect();
     result["nextCursor"] = json!(next.map(|next| next.to_string()));

@@ -172,7 +172,6 @@ impl<'a> Chat<'a> {
     /// Empty if any is right.
     fn outcomes(&self) -> (Vec<Option<Reported>>, Law) {
         let but_completed = || ANY_FAILURE.into_iter().chain([None]).collect::<Vec<_>>();
-        let is_steer = matches!(self.deeds().next_back(), Some((_, Deed::Steer { .. })));
         let latest =
             self.strand.turns.last().and_then(|round| Some((round, &round.end.as_ref()?.1)));
         let (round, finish) = match (self.waiting(), latest) {
@@ -195,7 +194,7 @@ impl<'a> Chat<'a> {
             _ => ANY_FAILURE.into_iter().chain([Some(Reported::Completed)]).collect(),
         };
         let (mut right, rule) = match finish {
-            Finish::Died if round.has_fatal_error => return (but_completed(), "TURN-4"),
+            Finish::Died if round.has_fatal_error => return (but_completed(), "TURN-3"),
             Finish::Died => (but_completed(), "TURN-4"),
             Finish::Heard(status) => {
                 (of(status), if self.family.len() > 1 { "KID-3" } else { "TURN-2" })
@@ -209,9 +208,10 @@ impl<'a> Chat<'a> {
                 .filter(|status| *status != "inProgress")
                 .flat_map(|status| of(status)),
         );
-        // The app may have raised an error for a lost connection, or for a steer that was refused.
-        let is_troubled = is_steer
-            && self.truth.inputs().next_back().is_some_and(|sent| sent.fate == Some(false));
+        // The app may have raised an error for a lost connection, or for a steer or a stop that was refused.
+        let is_troubled = self.truth.sent.values().any(|sent| {
+            sent.at > round.began && sent.thread == self.thread && sent.fate == Some(false)
+        });
         right.extend(
             (round.has_gap || is_troubled || self.truth.broken_at > round.began)
                 .then_some(Some(Reported::Error)),

@@ -244,20 +244,12 @@ impl Finding {
         if self.verdict == Verdict::Skipped {
             return Ruling::new(self.verdict, self.what);
         }
-        // Where the server does something odd on the wire, whatever goes wrong comes of that.
-        let is_cause = |rule: &Rule| {
-            Rule::named(rule.id).is_none()
-                || (rule.is_must
-                    && ["UNK", "WIRE"].iter().any(|kind| rule.id.starts_with(kind))
-                    && !["WIRE-5", "WIRE-8"].contains(&rule.id))
-        };
         let is_symptom = matches!(self.blame, Blame::Outcome | Blame::Error | Blame::Start)
             || self.verdict == Verdict::Hang;
-        let own = scenario
-            .app_rules(on.codex)
-            .first()
-            .copied()
-            .filter(|rule| is_symptom && is_cause(rule) && !visit.scene.steps.is_empty());
+        let chief = scenario.app_rules(on.codex).first().copied();
+        let own = chief.filter(|rule| {
+            is_symptom && !visit.scene.steps.is_empty() && explains(*rule, self.rule)
+        });
         let Visit { console, session, mut scene, truth, .. } = visit;
         let threads = truth
             .chats()
@@ -276,5 +268,16 @@ impl Finding {
             session: Some(session),
             ..Ruling::default()
         }
+    }
+}
+
+/// Whether a case's own rule is the cause of a symptom. Where the server does something odd on the
+/// wire, whatever goes wrong comes of that.
+fn explains(own: Rule, symptom: &str) -> bool {
+    match own.id {
+        _ if Rule::named(own.id).is_none() => true,
+        "TURN-6" => symptom == "TURN-2",
+        "WIRE-5" | "WIRE-8" => false,
+        id => own.is_must && (id.starts_with("UNK") || id.starts_with("WIRE")),
     }
 }

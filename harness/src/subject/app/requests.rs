@@ -16,6 +16,8 @@ pub struct Requests {
     /// The rule about whatever last happened to one.
     pub rule: Option<&'static str>,
     pub mistake: Option<Mistake>,
+    /// The ids of the open requests that no codex is known to send.
+    unknown: Vec<Value>,
 }
 
 pub struct Card {
@@ -55,6 +57,8 @@ impl Requests {
                 end: None,
             });
         } else {
+            let is_known = surface::METHODS.iter().any(|known| frame["method"] == known.name);
+            self.unknown.extend((!is_known).then(|| frame["id"].clone()));
             // Its id may be that of a dead one.
             self.all.retain(|card| card.frame["id"] != frame["id"]);
         }
@@ -71,6 +75,14 @@ impl Requests {
 
     /// An app that is stopping a turn may turn its requests down, though that races their end.
     pub fn answered(&mut self, at: usize, answer: &Value, is_stopping: bool) {
+        if self.unknown.extract_if(.., |id| *id == answer["id"]).count() > 0 && approves(answer) {
+            self.mistake.get_or_insert(Mistake::new(
+                at,
+                "UNK-2",
+                "it approves a request that it cannot know",
+                "",
+            ));
+        }
         let Some(card) = self.all.iter_mut().rfind(|card| card.frame["id"] == answer["id"]) else {
             return;
         };

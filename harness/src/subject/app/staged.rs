@@ -93,7 +93,9 @@ impl Staging<'_, '_> {
         if self.visit.truth.is_away && !self.come(Deed::Reconnect).await? {
             return Ok(false);
         }
-        self.visit.absorb();
+        if !matches!(step, Step::Resume(_) | Step::Read(_)) && !self.look().await? {
+            return Ok(false);
+        }
         let (truth, thread) = (&self.visit.truth, self.troupe.thread(chat));
         let is_its_own = |own: &&str| {
             own == chat
@@ -136,7 +138,7 @@ impl Staging<'_, '_> {
             },
             _ => return Ok(true),
         };
-        if !self.look().await? || !self.visit.act(&deed).await? {
+        if !self.visit.act(&deed).await? {
             return Ok(false);
         }
         // The next step counts on codex having taken it.

@@ -83,7 +83,7 @@ impl Visit<'_> {
         }
         let place = deed.chat().filter(|chat| self.truth.chats().iter().any(|other| other != chat));
         self.scene.steps.push(format!(
-            "The user {deed}{}.",
+            "The user {deed}{}",
             place.map(|chat| format!(", in the chat {chat}")).unwrap_or_default()
         ));
         let thread =
@@ -122,7 +122,7 @@ impl Visit<'_> {
         self.truth.broke(exit.is_some());
         self.scene
             .steps
-            .push(if exit.is_some() { "The server dies." } else { "The connection drops." }.into());
+            .push(if exit.is_some() { "The server dies" } else { "The connection drops" }.into());
     }
 
     /// Waits until the stand-in has arrived and every chat is right, and is still right once the app has read all.
@@ -191,7 +191,7 @@ impl Visit<'_> {
 
     /// The server says nothing for a while, and the view must stay right.
     pub async fn pause(&mut self, time: Duration) -> Result<(), Finding> {
-        self.scene.steps.push(format!("Nothing happens for {time:?}."));
+        self.scene.steps.push(format!("Nothing happens for {time:?}"));
         sleep(time).await;
         let wrong = self.look(&[]).await?;
         wrong.map_or(Ok(()), |finding| Err(Finding { rule: "TURN-10", ..finding }))

@@ -40,7 +40,7 @@ impl Visit<'_> {
         {
             sleep(TICK).await;
         }
-        self.scene.steps.push("The server says nothing more.".into());
+        self.scene.steps.push("The server says nothing more".into());
         (self.setting.is_silent, self.has_cause_to_be_slow, self.core) = (true, false, None);
         let timeout = std::mem::replace(&mut self.timeout, DEADLINE * 2);
         let arrival =
@@ -52,7 +52,7 @@ impl Visit<'_> {
 
     /// Closes the app, which must then end, and leave no server that it started.
     pub async fn leave(&mut self) -> Result<(), Finding> {
-        self.scene.steps.push("The user closes the app.".into());
+        self.scene.steps.push("The user closes the app".into());
         let (began, wait) = (Instant::now(), self.timeout);
         let fail =
             |verdict, what: String| Err(Finding::new(verdict, Blame::Silence, "WIRE-8", what));

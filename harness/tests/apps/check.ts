@@ -1,0 +1,46 @@
+// Runs `codex-conform check` on the example app.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+export const root = join(import.meta.dirname, "../../..");
+export const binary = join(root, "target/debug/codex-conform");
+export const app = ["node", join(root, "harness/drivers/app/driver.ts")];
+export const oneTurn = ["node", join(root, "harness/drivers/app/one-turn.ts")];
+
+export interface Case {
+  name: string;
+  verdict: string;
+  rule: string;
+  detail: string;
+}
+
+export const isFailure = ({ verdict }: Case): boolean => verdict !== "pass" && verdict !== "skipped";
+
+export async function check(flags: string[], driver: string[], switches: readonly string[] = [], env: object = {}): Promise<Case[]> {
+  const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
+  const report = join(folder, "report.json");
+  try {
+    const child = spawn(binary, ["check", ...flags, "--json", report, "--out", folder, "--", ...driver], {
+      cwd: root,
+      stdio: "ignore",
+      env: { ...process.env, ...env, APP_SWITCHES: switches.join(), NODE_COMPILE_CACHE: join(root, "target/node-cache") },
+    });
+    await once(child, "exit");
+    return (JSON.parse(readFileSync(report, "utf8")) as { cases: Case[] }).cases;
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** The verdicts of a bug on some app cases. Those that need a socket get one. */
+export async function withBug(bug: string, names: string[]): Promise<Case[]> {
+  const flags = ["--app", "--codex-version", "0.142.5", "--timeout", "3"];
+  const cases = (await check([...flags, ...names], app, [bug])).filter(({ name }) => names.includes(name));
+  const skipped = cases.filter(({ detail }) => detail.includes("`socket`")).map(({ name }) => name);
+  const others = skipped.length > 0 ? await check([...flags, ...skipped], app, [bug, "socket"]) : [];
+  return cases.map((one) => others.find(({ name }) => name === one.name) ?? one);
+}
