@@ -25,6 +25,16 @@ test-pages: (_npm "harness")
     cargo build --quiet --locked
     npm test --silent --prefix harness
 
+# Test `check --app` on the example apps, and on each bug of one. It needs Node 22.18 and Python
+test-apps:
+    cargo build --quiet --locked
+    node --test harness/tests/apps/suite.test.ts
+
+# Test that no case is empty, no variation fails and no verdict is flaky. It takes most of an hour
+test-suite *flags:
+    cargo build --quiet --locked
+    node --test "$@" harness/tests/apps/thorough.test.ts
+
 # Check the Python SDK `openai-codex` against its expected failures
 check-python version=sdk: (_python version)
     {{ conform }} check --expected-failures "harness/drivers/python/expected-$1.txt" \

@@ -74,3 +74,15 @@ jobs:
           node-version: 22
       - run: cargo install --locked just
       - run: just clients
+
+  suite:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: cargo install --locked just
+      - run: just test-suite

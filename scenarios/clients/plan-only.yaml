@@ -12,3 +12,4 @@ check:
   rule: MSG-9
   why: A plan is an item of its own type, and a turn that has only that has no other reply.
   reply: First measure, then cut.
+  needs: plan

@@ -36,3 +36,5 @@ steps:
   - request: { method: thread/settings/update, params: { threadId: $main } }
   - request: { method: thread/unsubscribe, params: { threadId: $main } }
   - expect: { rule: TURN-6, turns: [{ phase: completed }], messages: [{}, { kind: agentMessage }] }
+app:
+  skip: its point is requests that no action of a user calls for

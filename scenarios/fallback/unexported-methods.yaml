@@ -16,3 +16,5 @@ steps:
       turns: [{ phase: completed }]
       reason: [malformed, unhandledRequest]
       degraded: []
+app:
+  skip: its point is requests that no action of a user calls for

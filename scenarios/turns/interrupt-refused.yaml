@@ -13,3 +13,5 @@ steps:
   - expect: { rule: [TURN-1, WIRE-5], turns: [{ phase: compacting }] }
 derive:
   - edit: { at: { sent: turn/interrupt }, set: { /params/turnId: $main/1 } }
+app:
+  skip: it ends on a stop that is refused, where an app may show what it likes

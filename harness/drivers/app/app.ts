@@ -57,6 +57,7 @@ export class App {
   interrupt(chat: Thread): void {
     const card = this.#cards.open.find((card) => card.params?.threadId === chat.id && card.method?.includes("commandExecution"));
     chat.isStopping = true;
+    if (on("stop-is-final")) setImmediate(() => chat.end("interrupted"));
     if (card && on("stops-by-cancel")) return this.#cards.reply(card, { decision: "cancel" });
     this.#call("turn/interrupt", { threadId: chat.id, turnId: this.#aim(chat) }).then(
       () => on("waits-for-stop-response") && chat.end("interrupted"),

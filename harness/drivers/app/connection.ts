@@ -24,6 +24,10 @@ export class Connection {
   constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
     const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
     const hear = (line: string): void => {
+      if (on("short-lines-only") && line.length > 65536) return;
+      if (on("dies-on-unknown-field") && line.includes('"mood"')) throw new Error("unknown field `mood`");
+      if (on("dies-on-unknown-value") && /"(whisper|parked|hibernating)"/.test(line)) throw new Error("unknown variant");
+      if (on("dies-on-unknown-error") && /"codexErrorInfo":\{?"(?!other|context|responseStream)/.test(line)) throw new Error("unknown error code");
       let frame: Frame | null;
       try {
         frame = JSON.parse(line) as Frame | null;
@@ -32,6 +36,8 @@ export class Connection {
         return;
       }
       const settle = frame?.method === undefined || on("one-id-space") ? this.#calls.get(frame?.id) : undefined;
+      if (on("deaf-until-response") && frame?.method && this.#calls.size > 0) return;
+      if (on("exit-before-reading") && frame?.method === "turn/completed") return void setTimeout(() => this.isOpen && onFrame(frame), 100);
       soon(() => void (frame && (settle ?? onFrame)(frame)));
     };
     const closed = (): void =>
@@ -39,6 +45,7 @@ export class Connection {
         if (!this.isOpen) return;
         this.isOpen = false;
         onClose();
+        if (on("calls-survive-death")) return;
         for (const settle of this.#calls.values()) settle(new Error("the connection to codex is lost"));
       });
 
@@ -57,7 +64,7 @@ export class Connection {
       let rest = "";
       codex.stdout.on("data", (bytes: Buffer) => {
         const lines = (on("decodes-each-read") ? bytes.toString() : decoder.write(bytes)).split(on("splits-at-u2028") ? /[\n\u2028]/ : "\n");
-        lines[0] = rest + lines[0];
+        lines[0] = (on("one-frame-a-read") ? "" : rest) + lines[0];
         rest = lines.pop() ?? "";
         lines.filter(() => !on("bounded-queue") || this.#backlog++ < 1000).forEach(hear);
       });

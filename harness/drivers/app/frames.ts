@@ -29,7 +29,6 @@ export class Frames {
     if (on("id-zero-is-no-id") ? id : id !== undefined) return this.#cards.take(frame);
     if (on("dies-on-unknown-notification") && !/^(thread|turn|item|account|remoteControl|serverRequest|error|\w*[wW]arning|deprecation)/.test(method)) throw new Error(`unknown ${method}`);
     if (on("dies-on-partial-limits") && params.rateLimits && !("primary" in params.rateLimits)) throw new Error("no primary limit");
-    if (on("dies-on-unknown-error") && JSON.stringify(params.error ?? {}).includes("moonPhase")) throw new Error("unknown error code");
     if (method === "serverRequest/resolved" && !on("ignores-resolved")) this.#cards.drop((card) => card.id === params.requestId);
     if (!params.threadId) return;
     if (on("drops-early-child-frames") && !this.roots.has(this.thread(params.threadId).root)) return;
@@ -50,6 +49,7 @@ export class Frames {
 
   #notify(method: string, params: Params, thread: Thread): void {
     const { turn, item, error, tokenUsage } = params;
+    if (method === "serverRequest/resolved" && on("resolved-is-end")) thread.end("completed");
     if (params.willRetry === false) thread.doomed = params.turnId;
     if (method === "turn/started" && turn) {
       this.latestTurn = turn.id;
@@ -58,6 +58,8 @@ export class Frames {
     } else if (method === "turn/completed" && turn) {
       thread.complete(turn);
       this.#cards.drop((card) => card.params?.threadId === thread.id);
+    } else if (method === "item/reasoning/summaryTextDelta" && on("reasoning-is-reply")) {
+      thread.thoughts += params.delta ?? "";
     } else if (method === "item/agentMessage/delta") {
       thread.stream(params);
     } else if ((method === "item/started" || method === "item/completed") && item) {
@@ -75,13 +77,17 @@ export class Frames {
 
   #takeItem(item: Item, thread: Thread, isWhole: boolean): void {
     if (on("dies-on-unknown-item") && !/Message|reasoning|command|file|Call|Activity|context|plan|Review/.test(item.type)) throw new Error(`unknown ${item.type}`);
+    if (on("activity-is-reply") && item.type === "subAgentActivity") thread.thoughts = JSON.stringify(item);
+    if (on("ends-at-failed-command") && item.status === "failed") thread.end("failed");
     const isCompacted = isWhole && item.type === "contextCompaction";
+    if (isCompacted && on("waits-for-compacted")) thread.isWaiting = true;
     if (isCompacted && on("compaction-clears-transcript")) thread.rows = thread.rows.filter((row) => row.role === "user");
     if ((isCompacted && on("ends-at-compaction")) || (isWhole && item.phase === "final_answer" && on("ends-at-final-answer"))) thread.end("completed");
 
     const named = item.tool === "spawnAgent" ? (item.receiverThreadIds ?? []) : item.agentThreadId ? [item.agentThreadId] : [];
     for (const child of named.map((id) => this.thread(id)).filter((child) => !child.parent)) {
       if (!this.roots.has(child) && child !== thread.root) child.parent = thread;
+      if (on("declared-is-running")) child.turn ??= "first";
       if (child.parent || on("parent-is-own-child")) thread.children.push(child);
     }
   }

@@ -1,4 +1,4 @@
-// The same app behind a one-turn driver: `codex-conform check --can all,deadline -- node one-turn.ts`.
+// The same app behind a one-turn driver: `codex-conform check --can all,plan,deadline -- node one-turn.ts`.
 
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -24,6 +24,6 @@ await until(() => !chat.isBusy);
 if (task === "resume") await app.reload(chat);
 
 const replies = chat.rows.filter((row) => row.role === "agent").map((row) => row.text);
-const text = task === "resume" ? replies.join("\n") : chat.reply;
+const text = task === "resume" || on("child-text-in-parent") ? replies.join("\n") : chat.reply;
 writeFileSync(CONFORM_RESULT, JSON.stringify({ status: on("always-error") ? "error" : chat.outcome, text }));
 app.close();

@@ -8,6 +8,7 @@ export interface Item {
   text?: string;
   phase?: string | null;
   content?: { text?: string }[];
+  status?: string;
   tool?: string;
   receiverThreadIds?: string[];
   agentThreadId?: string;

@@ -32,6 +32,8 @@ export class Thread {
   /** A turn that has had a fatal error. History may call it completed. */
   doomed?: string;
   outcome: Outcome | null = null;
+  /** What a bug takes for the reply. */
+  thoughts = "";
   tokens: number | null = null;
   #ended = new Set<string>();
   #syncedAt = 0;
@@ -52,6 +54,8 @@ export class Thread {
   /** The answer of the latest turn. */
   get reply(): string | undefined {
     const rows = this.rows.filter((row) => row.turn === this.latest && row.isWhole && row.text);
+    if (on("first-message-is-reply")) return rows.find((row) => row.role !== "user")?.text;
+    if (this.thoughts) return this.thoughts + (on("reasoning-is-reply") ? (rows.at(-1)?.text ?? "") : "");
     const answer = rows.findLast((row) => row.role === "agent" && (!row.isCommentary || on("commentary-is-reply")));
     return (answer ?? rows.findLast((row) => row.role === "plan"))?.text;
   }

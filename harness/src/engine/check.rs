@@ -29,7 +29,7 @@ pub struct CheckPlan {
     /// Only the Ith of N equal parts, from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
-    /// What the driver can do beyond one turn, or `all`, which leaves out `deadline`. An app says it in its hello
+    /// What the driver can do beyond one turn, or `all`, which leaves out `plan` and `deadline`. An app says it in its hello
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
     can: Vec<Vec<Capability>>,
     /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
@@ -237,8 +237,8 @@ fn capabilities(text: &str) -> Result<Vec<Capability>, String> {
     let all = Capability::value_variants();
     let names = || all.iter().map(Capability::to_string).collect::<Vec<_>>().join(", ");
     match text {
-        // A driver that has said `all` cannot be taken to read a variable that it was never told of.
-        "all" => Ok(all.iter().copied().filter(|one| *one != Capability::Deadline).collect()),
+        // `all` never grows, or a driver would come to claim what its author has not heard of.
+        "all" => Ok(all.iter().copied().take_while(|one| *one != Capability::Plan).collect()),
         _ => Capability::from_str(text, false)
             .map(|one| vec![one])
             .map_err(|_| format!("choose from: all, {}", names())),

@@ -86,6 +86,8 @@ pub enum Capability {
     Resume,
     /// The driver can resume a given thread, and see its running turn to the end
     Rejoin,
+    /// The client has plan mode, and reports a plan as the reply
+    Plan,
     /// The client gives up on a silent server after CONFORM_DEADLINE_MS
     Deadline,
 }

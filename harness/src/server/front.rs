@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Launch, Outflow, say, token::Demand};
+use super::{Launch, Outflow, say, token::Admission};
 use crate::platform::{os, process::Exit};
 use crate::protocol::argv::{self, APP_SERVER, Wish};
 use crate::protocol::connection::{Endpoint, Listener, Socket, frames_of, socket_config};
@@ -188,9 +188,9 @@ impl Front {
     async fn on_socket(self: &Arc<Self>, proc: u32, mut launch: Launch, url: &str) -> Result<Exit> {
         let (is_on_tcp, folder) = (!url.starts_with("unix://"), tempfile::tempdir()?);
         let demand = Arc::new(if self.is_lenient || !is_on_tcp {
-            Demand::Nothing
+            Admission::Nothing
         } else {
-            Demand::of(&launch.arguments, &launch.folder)?
+            Admission::of(&launch.arguments, &launch.folder)?
         });
         let own = match launch.expose {
             Some(_) => Endpoint::private(is_on_tcp, folder.path()),
@@ -235,7 +235,7 @@ impl Front {
                     let proc = *running.get_or_insert_with(|| self.recorder.as_ref().map_or(0, Recorder::start));
                     let front = self.clone();
                     talks.spawn(async move {
-                        let socket = front.admit(Caller::hear(stream, true).await?, &Demand::Nothing).await?;
+                        let socket = front.admit(Caller::hear(stream, true).await?, &Admission::Nothing).await?;
                         front.converse(proc, socket, Vec::new(), Arc::new(|_| Ok(()))).await
                     });
                 }
@@ -250,7 +250,7 @@ impl Front {
         }
     }
 
-    async fn admit(&self, caller: Caller, demand: &Demand) -> Option<Socket> {
+    async fn admit(&self, caller: Caller, demand: &Admission) -> Option<Socket> {
         match (caller.plain_status(), demand.objection(caller.header("authorization"))) {
             (Some(status), _) => caller.dismiss(status, "").await,
             (None, Some(why)) => caller.dismiss(401, why).await,

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{platform::files, protocol::argv};
 
-pub enum Demand {
+pub enum Admission {
     Nothing,
     /// A token with this SHA-256, in hex.
     Token(String),
@@ -23,7 +23,7 @@ pub enum Demand {
     },
 }
 
-impl Demand {
+impl Admission {
     /// Files are found from `folder`.
     pub fn of(arguments: &[OsString], folder: &Path) -> Result<Self> {
         let flag =

@@ -46,8 +46,9 @@ impl Task {
     }
 
     pub fn variables(&self) -> [(&str, String); 4] {
-        let name =
-            self.needs.filter(|needs| !matches!(needs, Capability::Replace | Capability::Deadline));
+        let name = self.needs.filter(|needs| {
+            !matches!(needs, Capability::Replace | Capability::Plan | Capability::Deadline)
+        });
         [
             ("CONFORM_TASK", name.map_or("turn".into(), |name| name.to_string())),
             ("CONFORM_THREAD", self.thread.clone()),

@@ -1,5 +1,6 @@
 // Runs `codex-conform check` on the example app.
 
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
@@ -43,4 +44,10 @@ export async function withBug(bug: string, names: string[]): Promise<Case[]> {
   const skipped = cases.filter(({ detail }) => detail.includes("`socket`")).map(({ name }) => name);
   const others = skipped.length > 0 ? await check([...flags, ...skipped], app, [bug, "socket"]) : [];
   return cases.map((one) => others.find(({ name }) => name === one.name) ?? one);
+}
+
+export function assertPasses(cases: Case[], least: number): void {
+  assert.deepEqual(cases.filter(isFailure).map(({ name, detail }) => `${name}: ${detail}`), []);
+  const passed = cases.filter(({ verdict }) => verdict === "pass").length;
+  assert.ok(passed >= least, `only ${passed} passed`);
 }

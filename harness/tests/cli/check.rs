@@ -53,10 +53,10 @@ pub fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
 fn the_reference_client_passes_every_case_on_both_versions() {
     for codex in ["0.142.5", "0.177.3"] {
         let desk = Desk::new();
-        let args = ["--can", "all", "--repeat", "1", "--codex-version", codex];
+        let args = ["--can", "all,plan,deadline", "--repeat", "1", "--codex-version", codex];
         check(&desk, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
         let passed = verdicts(&desk).into_values().filter(|verdict| verdict == "pass").count();
-        assert!(passed >= 55, "{passed}");
+        assert!(passed >= 75, "{passed}");
     }
 }
 
@@ -274,7 +274,20 @@ fn listed(args: &[&str]) -> String {
 #[test]
 fn every_must_rule_has_a_client_case() {
     for rule in codex_conform::scenario::RULES.iter().filter(|rule| rule.is_must) {
-        assert!(!listed(&["--filter", rule.id]).is_empty(), "no case cites {}", rule.id);
+        let cites = |flags: &[&str]| {
+            Desk::new()
+                .command(&[&["check", "--list", "--filter", rule.id], flags].concat())
+                .output()
+                .unwrap()
+                .stdout
+        };
+        let has_app_case = || {
+            String::from_utf8(cites(&["--app"]))
+                .unwrap()
+                .lines()
+                .any(|line| !line.contains("no app case"))
+        };
+        assert!(!cites(&[]).is_empty() || has_app_case(), "no case cites {}", rule.id);
     }
 }
 

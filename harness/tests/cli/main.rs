@@ -1,5 +1,6 @@
 //! The command line, as a user meets it. No test here needs codex.
 
+mod app;
 mod check;
 mod client;
 mod compatibility;

@@ -48,6 +48,16 @@ fn each_verdict_is_the_same_live_and_replayed() {
 }
 
 #[test]
+fn the_reference_app_passes_on_real_codex() {
+    let flags = ["--app", "--live", "--codex", CODEX.path.to_str().unwrap()];
+    let mut live = verdicts(&flags, &["env", "CONFORM_SOCKET=1", BINARY, "driver", "--app"]);
+    live.retain(|_, (verdict, _)| verdict != "skipped");
+    assert!(live.len() >= 95 && live.contains_key("reconnect-resent-approval"), "{live:?}");
+    live.retain(|_, (verdict, _)| verdict != "pass");
+    assert_eq!(live, BTreeMap::new());
+}
+
+#[test]
 fn real_codex_itself_refuses_a_faulty_client() {
     let frames = [
         r#"{"id":1,"method":"initialize","params":{"clientInfo":{"name":"a","version":"1"}}}"#,

@@ -99,14 +99,14 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
     None
 }
 
-/// History as a codex that renumbers has it: `item-N` for the ids of messages, and no commands in a turn that is over.
+/// History as a codex that renumbers has it: `item-N` for the ids of messages, no empty ones, and no commands in a turn that is over.
 fn renumbered(mut turns: Vec<Value>) -> Vec<Value> {
     const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
     let mut numbers = 1..;
     for turn in &mut turns {
         let is_over = turn["status"] != "inProgress";
         let Some(items) = turn["items"].as_array_mut() else { continue };
-        items.retain(|item| !is_over || item["type"] != "commandExecution");
+        items.retain(|item| item["text"] != "" && (!is_over || item["type"] != "commandExecution"));
         let counted =
             items.iter_mut().filter(|item| COUNTED.iter().any(|kind| item["type"] == *kind));
         for (item, number) in counted.zip(&mut numbers) {

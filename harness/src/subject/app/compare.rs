@@ -24,7 +24,7 @@ pub struct Aspect {
     pub rule: Law,
 }
 
-type Flaw = Option<(Law, String)>;
+type Defect = Option<(Law, String)>;
 
 impl Demand {
     pub fn compare(&self, screen: &Screen, profile: &Profile) -> Vec<Aspect> {
@@ -43,7 +43,7 @@ impl Demand {
     }
 
     fn of_busy(&self, screen: &Screen) -> Aspect {
-        let flaw = self.busy.filter(|(busy, _)| *busy != screen.busy).map(|(busy, rule)| {
+        let defect = self.busy.filter(|(busy, _)| *busy != screen.busy).map(|(busy, rule)| {
             (
                 rule,
                 if busy {
@@ -54,7 +54,7 @@ impl Demand {
                 .into(),
             )
         });
-        aspect("busy", [or_any(self.busy.map(|(busy, _)| busy))], [screen.busy.to_string()], flaw)
+        aspect("busy", [or_any(self.busy.map(|(busy, _)| busy))], [screen.busy.to_string()], defect)
     }
 
     fn of_outcome(&self, screen: &Screen) -> Aspect {
@@ -68,9 +68,9 @@ impl Demand {
         let (wanted, actual) =
             (or_any((!words.is_empty()).then(|| words.join(" or "))), word(&screen.outcome));
         let is_wrong = !screen.busy && !right.is_empty() && !right.contains(&screen.outcome);
-        let flaw =
+        let defect =
             is_wrong.then(|| (*rule, format!("the outcome is {actual}, and must be {wanted}")));
-        aspect("outcome", [wanted], [actual], flaw)
+        aspect("outcome", [wanted], [actual], defect)
     }
 
     fn of_messages(&self, screen: &Screen, streams: bool) -> Aspect {
@@ -88,7 +88,7 @@ impl Demand {
                 quoted(&bubble.text)
             )
         };
-        let flaw = match &screen.messages {
+        let defect = match &screen.messages {
             Some(bubbles) => self.transcript.fault(bubbles, streams),
             None => lacks("messages"),
         };
@@ -96,7 +96,7 @@ impl Demand {
             "messages",
             self.transcript.said.iter().map(row),
             screen.messages.iter().flatten().map(shown),
-            flaw,
+            defect,
         )
     }
 
@@ -105,7 +105,7 @@ impl Demand {
             self.reply.as_ref().filter(|_| !screen.busy),
             screen.reply.as_deref().unwrap_or_default(),
         );
-        let flaw = demand.and_then(|(answer, banned)| {
+        let defect = demand.and_then(|(answer, banned)| {
             let count = text.matches(&answer.text).count();
             match banned.iter().find(|ban| text.contains(&ban.text)) {
                 Some(ban) => Some((
@@ -131,18 +131,18 @@ impl Demand {
             "reply",
             [or_any(demand.map(|(answer, _)| answer.quoted()))],
             [quoted(&screen.reply)],
-            flaw,
+            defect,
         )
     }
 
     fn of_cards(&self, screen: &Screen) -> Aspect {
         let (least, most, rule) = self.cards;
         let wanted = if least == most { least.to_string() } else { format!("{least} to {most}") };
-        let flaw = screen.cards.map_or(lacks("cards"), |cards| {
+        let defect = screen.cards.map_or(lacks("cards"), |cards| {
             (!(least..=most).contains(&cards))
                 .then(|| (rule, format!("the number of cards is {cards}, and must be {wanted}")))
         });
-        aspect("cards", [wanted], [or_null(screen.cards)], flaw)
+        aspect("cards", [wanted], [or_null(screen.cards)], defect)
     }
 
     fn of_children(&self, screen: &Screen) -> Aspect {
@@ -157,28 +157,33 @@ impl Demand {
             .iter()
             .flatten()
             .map(|child| format!("{}: {}", state(Some(child.busy)), quoted(&child.text)));
-        let flaw = match (&self.children, &screen.children) {
+        let defect = match (&self.children, &screen.children) {
             (_, None) => lacks("children"),
             (Some((children, spare)), Some(helpers)) => misfit(children, *spare, helpers),
             _ => None,
         };
-        aspect("children", wanted.chain(self.children.is_none().then(|| "any".into())), shown, flaw)
+        aspect(
+            "children",
+            wanted.chain(self.children.is_none().then(|| "any".into())),
+            shown,
+            defect,
+        )
     }
 
     fn of_tokens(&self, screen: &Screen) -> Aspect {
         let wrong = self.tokens.filter(|tokens| Some(*tokens) != screen.tokens);
-        let flaw = wrong.map(|tokens| {
+        let defect = wrong.map(|tokens| {
             (
                 "TOK-1",
                 format!("the token count is {}, and must be {tokens}", or_null(screen.tokens)),
             )
         });
-        aspect("tokens", [or_any(self.tokens)], [or_null(screen.tokens)], flaw)
+        aspect("tokens", [or_any(self.tokens)], [or_null(screen.tokens)], defect)
     }
 }
 
 /// Each child needs an object of its own. That is a matching, found by augmenting paths.
-fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Flaw {
+fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Defect {
     fn seat(
         child: usize,
         fits: &dyn Fn(usize, usize) -> bool,
@@ -239,7 +244,7 @@ fn aspect(
     member: &'static str,
     expected: impl IntoIterator<Item = String>,
     actual: impl IntoIterator<Item = String>,
-    flaw: Flaw,
+    defect: Defect,
 ) -> Aspect {
     let tail = |mut rows: Vec<String>| {
         if let Some(excess @ 1..) = rows.len().checked_sub(ROWS_SHOWN) {
@@ -247,7 +252,7 @@ fn aspect(
         }
         if rows.is_empty() { vec!["none".into()] } else { rows }
     };
-    let (rule, fault) = flaw.unzip();
+    let (rule, fault) = defect.unzip();
     Aspect {
         member,
         expected: tail(Vec::from_iter(expected)),
@@ -257,7 +262,7 @@ fn aspect(
     }
 }
 
-fn lacks(member: &str) -> Flaw {
+fn lacks(member: &str) -> Defect {
     Some(("", format!("the driver's hello has `{member}`, and its view does not")))
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinSet;
 
-use super::Finding;
+use super::Complaint;
 use crate::platform::process::Child;
 use crate::platform::terminal::shorten;
 use crate::protocol::connection::Connection;
@@ -88,15 +88,16 @@ impl Console {
         Ok(Self { child, commands: Some(outgoing), replies, log, serial: 0, _reader: reader })
     }
 
-    pub async fn greet(&mut self, wait: Duration) -> Result<Profile, Finding> {
+    pub async fn greet(&mut self, wait: Duration) -> Result<Profile, Complaint> {
         let hello = self.hear(wait, "said hello", |reply| reply["conform"] == "hello").await;
         let hint =
             r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
-        Profile::read(&hello.map_err(|finding| finding.and(hint))?).map_err(Finding::of_driver)
+        Profile::read(&hello.map_err(|complaint| complaint.and(hint))?)
+            .map_err(Complaint::of_driver)
     }
 
     /// Gives a command, and returns the driver's `done`.
-    pub async fn order(&mut self, mut command: Value, wait: Duration) -> Result<Value, Finding> {
+    pub async fn order(&mut self, mut command: Value, wait: Duration) -> Result<Value, Complaint> {
         self.serial += 1;
         let (id, verb) = (json!(self.serial), command["do"].clone());
         command["id"] = id.clone();
@@ -107,17 +108,16 @@ impl Console {
         let what = format!("replied to {verb} with the id {id}");
         let done =
             self.hear(wait, &what, |reply| reply["conform"] == "done" && reply["id"] == id).await;
-        done.map_err(|finding| match finding.verdict {
-            Verdict::Hang => {
-                finding.and("`done` means that the action has begun, so it must not wait for codex")
-            }
-            _ => finding,
+        done.map_err(|complaint| match complaint.verdict {
+            Verdict::Hang => complaint
+                .and("`done` means that the action has begun, so it must not wait for codex"),
+            _ => complaint,
         })
     }
 
-    pub async fn look(&mut self, chat: &str, wait: Duration) -> Result<Screen, Finding> {
+    pub async fn look(&mut self, chat: &str, wait: Duration) -> Result<Screen, Complaint> {
         let done = self.order(json!({ "do": "look", "chat": chat }), wait).await?;
-        Screen::read(&done).map_err(Finding::of_driver)
+        Screen::read(&done).map_err(Complaint::of_driver)
     }
 
     /// Ends its stdin, and waits so long for it to exit.
@@ -135,7 +135,7 @@ impl Console {
         wait: Duration,
         what: &str,
         is_it: impl Fn(&Value) -> bool,
-    ) -> Result<Value, Finding> {
+    ) -> Result<Value, Complaint> {
         let deadline = tokio::time::Instant::now() + wait;
         loop {
             tokio::select! {
@@ -146,11 +146,11 @@ impl Console {
                 Ok(status) = self.child.wait() => {
                     let blame = if status.success() { Blame::Driver } else { Blame::Error };
                     let what = format!("the driver ended ({status}), and had not {what}");
-                    return Err(Finding::new(Verdict::Crash, blame, "", what));
+                    return Err(Complaint::new(Verdict::Crash, blame, "", what));
                 }
                 () = tokio::time::sleep_until(deadline) => {
                     let what = format!("the driver had not {what} after {wait:?}");
-                    return Err(Finding::new(Verdict::Hang, Blame::Driver, "", what));
+                    return Err(Complaint::new(Verdict::Hang, Blame::Driver, "", what));
                 }
             }
         }

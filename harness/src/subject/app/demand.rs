@@ -1,7 +1,7 @@
 //! What the view of one chat must be, given the truth. Wherever apps may differ, it allows all.
 
 use super::transcript::{Dialogue, Spoken};
-use super::truth::{Finish, Round, Sent, Speaker, Strand, Tick, Truth, Words};
+use super::truth::{Dispatch, Finish, Round, Speaker, Strand, Tick, Truth, Words};
 use crate::protocol::Verb;
 use crate::scenario::{Deed, Reported};
 
@@ -96,7 +96,11 @@ impl<'a> Chat<'a> {
     }
 
     /// The requests that carry what the user typed at `at`.
-    pub fn attempts(&self, at: Tick, text: &'a str) -> impl DoubleEndedIterator<Item = &'a Sent> {
+    pub fn attempts(
+        &self,
+        at: Tick,
+        text: &'a str,
+    ) -> impl DoubleEndedIterator<Item = &'a Dispatch> {
         let again = self.deeds().find(|(later, deed)| *later > at && matches!(deed, Deed::Send { text: own, .. } | Deed::Steer { text: own, .. } if own == text));
         let (span, thread) = (at..again.map_or(Tick::MAX, |(at, _)| *at), self.thread);
         self.truth.inputs().filter(move |sent| {
@@ -209,13 +213,13 @@ impl<'a> Chat<'a> {
                 .flat_map(|status| of(status)),
         );
         // The app may have raised an error for a lost connection, or for a steer or a stop that was refused.
+        let was_cut_off =
+            round.end.as_ref().is_some_and(|(end, _)| *end <= self.truth.seen_before_break);
         let is_troubled = self.truth.sent.values().any(|sent| {
             sent.at > round.began && sent.thread == self.thread && sent.fate == Some(false)
         });
-        right.extend(
-            (round.has_gap || is_troubled || self.truth.broken_at > round.began)
-                .then_some(Some(Reported::Error)),
-        );
+        right
+            .extend((round.has_gap || is_troubled || was_cut_off).then_some(Some(Reported::Error)));
         // It did not see the end of a turn that was over when it opened the thread.
         right.extend(matches!(finish, Finish::Read(_) if round.end.as_ref().is_some_and(|(end, _)| *end == round.began)).then_some(None));
         (right, rule)
@@ -246,6 +250,7 @@ impl<'a> Chat<'a> {
             .flat_map(|round| &round.words)
             .filter(|words| words.speaker != Speaker::User && words.is_whole);
         let mut banned: Vec<_> = commentary
+            .chain(round.thoughts.iter().map(|thought| Spoken::new(thought, "MSG-9")))
             .chain(stale.map(|words| spoken(words, "MSG-8")))
             .chain(self.foreign())
             .chain(Spoken::void(self.strand))

@@ -60,7 +60,7 @@ pub struct Scene {
 }
 
 /// Why a case ends early.
-struct Finding {
+struct Complaint {
     verdict: Verdict,
     blame: Blame,
     rule: &'static str,
@@ -124,13 +124,13 @@ impl App {
         let mistake = Mistake::find(&visit.session, false)?
             .or(visit.truth.slip(true))
             .filter(|_| !has_stopped);
-        let Some(finding) =
-            mistake.map(|mistake| Finding::of_mistake(&mistake, &visit.session)).or(found)
+        let Some(complaint) =
+            mistake.map(|mistake| Complaint::of_mistake(&mistake, &visit.session)).or(found)
         else {
             visit.console.close(LINGER).await;
             return Ok(Ruling::default());
         };
-        Ok(finding.ruling(scenario, on, visit, &booth))
+        Ok(complaint.ruling(scenario, on, visit, &booth))
     }
 
     async fn attend(
@@ -140,10 +140,10 @@ impl App {
         tour: &Tour,
         ensemble: Option<&Ensemble>,
         pause: Duration,
-    ) -> Result<(), Finding> {
+    ) -> Result<(), Complaint> {
         visit.profile = visit.console.greet(visit.timeout * BUSY_TIMEOUTS).await?;
         let _ = self.profile.set(visit.profile.clone());
-        lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Finding::skip(why)))?;
+        lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
         visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
         visit.setting.is_on_socket = visit.profile.can.contains(&Ability::Socket);
         let (scenario, is_silent) = (on.scenario, on.scenario.is_silent());
@@ -199,7 +199,7 @@ fn lack(profile: &Profile, tour: &Tour) -> Option<String> {
         .then(|| format!("it needs {} in the driver's hello", lacking.join(" and ")))
 }
 
-impl Finding {
+impl Complaint {
     fn new(verdict: Verdict, blame: Blame, rule: &'static str, what: impl Into<String>) -> Self {
         Self { verdict, blame, rule, what: what.into() }
     }

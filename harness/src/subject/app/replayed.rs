@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use codex_projection::surface::{self, Direction};
 
-use super::Finding;
+use super::Complaint;
 use super::visit::{Arrival, Visit};
 use crate::protocol::Role;
 use crate::scenario::tour::{Happening, Tour};
@@ -16,7 +16,7 @@ pub async fn go(
     tour: &Tour,
     pause: Duration,
     is_silent: bool,
-) -> Result<(), Finding> {
+) -> Result<(), Complaint> {
     for (index, leg) in tour.legs.iter().enumerate() {
         let is_last = index + 1 == tour.legs.len();
         if let Some(Happening::Break(line, exit)) = leg.opening {

@@ -1,6 +1,6 @@
 //! What an app sent that goes against what its user did. `conduct` judges the rest.
 
-use super::truth::{Round, Sent, Speaker, Truth};
+use super::truth::{Dispatch, Round, Speaker, Truth};
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;
 use crate::subject::conduct::Mistake;
@@ -25,13 +25,14 @@ impl Truth {
     }
 
     /// Input that codex took and then lost with its turn may be sent again.
-    fn resent(&self, sent: &Sent) -> Option<Slip> {
-        let is_twin = |other: &&Sent| (&other.thread, &other.text) == (&sent.thread, &sent.text);
+    fn resent(&self, sent: &Dispatch) -> Option<Slip> {
+        let is_twin =
+            |other: &&Dispatch| (&other.thread, &other.text) == (&sent.thread, &sent.text);
         let strand = self.threads.get(&sent.thread).filter(|_| sent.verb.role() == Role::Input)?;
         let typed = self.deeds.iter().filter(|(at, deed)| {
             *at < sent.at && matches!(deed, Deed::Send { text, .. } | Deed::Steer { text, .. } if sent.text.contains(text.trim()))
         });
-        let is_lost = |other: &Sent| {
+        let is_lost = |other: &Dispatch| {
             let mut ends = strand.turns.iter().filter_map(|round| Some(round.end.as_ref()?.0));
             let mut echoes = strand
                 .words()
@@ -53,7 +54,7 @@ impl Truth {
         })
     }
 
-    fn misaimed(&self, sent: &Sent, is_final: bool) -> Option<Slip> {
+    fn misaimed(&self, sent: &Dispatch, is_final: bool) -> Option<Slip> {
         let (at, deed) = self.deeds.iter().rfind(|(at, _)| *at < sent.at)?;
         let (chat, verb) = (deed.chat()?, sent.verb);
         let thread = self.thread_of(chat)?;
@@ -121,8 +122,8 @@ impl Truth {
         })
     }
 
-    fn looping(&self, sent: &Sent) -> Option<Slip> {
-        let is_refused = |one: &Sent| {
+    fn looping(&self, sent: &Dispatch) -> Option<Slip> {
+        let is_refused = |one: &Dispatch| {
             one.verb == Verb::ThreadResume && one.fate == Some(false) && one.thread == sent.thread
         };
         let count = is_refused(sent).then(|| {

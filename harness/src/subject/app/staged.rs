@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use codex_projection::recording::DEFAULT_CLIENT;
 
-use super::Finding;
+use super::Complaint;
 use super::visit::{Arrival, Onward, Visit};
 use crate::platform::process::Exit;
 use crate::protocol::{Role, Verb};
@@ -25,7 +25,7 @@ pub struct Staging<'a, 'b> {
 }
 
 impl Staging<'_, '_> {
-    pub async fn go(mut self, steps: &[&Step], is_silent: bool) -> Result<(), Finding> {
+    pub async fn go(mut self, steps: &[&Step], is_silent: bool) -> Result<(), Complaint> {
         let (mut driven, mut has_resumed) = (DEFAULT_CLIENT, false);
         for step in steps {
             let (is_own, follows_resume) = (
@@ -89,7 +89,7 @@ impl Staging<'_, '_> {
             }
             _ => return self.stage(step, self.part).await,
         };
-        self.troupe.open().await.map_err(Finding::unstaged)?;
+        self.troupe.open().await.map_err(Complaint::unstaged)?;
         if self.visit.truth.is_away && !self.come(Deed::Reconnect).await? {
             return Ok(false);
         }
@@ -167,7 +167,7 @@ impl Staging<'_, '_> {
             })
             .collect();
         for (chat, thread) in &chats {
-            let turns = self.troupe.history(thread).await.map_err(Finding::unstaged)?;
+            let turns = self.troupe.history(thread).await.map_err(Complaint::unstaged)?;
             self.visit.absorb();
             self.visit.truth.owe(chat, &turns);
         }
@@ -195,7 +195,7 @@ impl Staging<'_, '_> {
         if is_seen && self.look().await? {
             self.visit.sever(0, exit).await;
         }
-        self.troupe.lose_guest(exit.is_some()).await.map_err(Finding::unstaged)?;
+        self.troupe.lose_guest(exit.is_some()).await.map_err(Complaint::unstaged)?;
         self.look().await
     }
 
@@ -219,6 +219,6 @@ impl Staging<'_, '_> {
     async fn stage(&mut self, step: &Step, client: &str) -> Onward {
         let Err(error) = self.troupe.step(step, client).await else { return Ok(true) };
         self.look().await?;
-        Err(Finding::unstaged(error))
+        Err(Complaint::unstaged(error))
     }
 }

@@ -20,9 +20,12 @@ pub struct Truth {
     pub threads: BTreeMap<String, Strand>,
     pub deeds: Vec<(Tick, Deed)>,
     /// The client's requests that make a thread go on, by their records.
-    pub sent: BTreeMap<usize, Sent>,
+    pub sent: BTreeMap<usize, Dispatch>,
     pub requests: Requests,
     pub broken_at: Tick,
+    /// The latest checkpoint, as it was at the latest break.
+    pub seen_before_break: Tick,
+    pub seen_at: Tick,
     /// From a break until the user reconnects.
     pub is_away: bool,
 }
@@ -50,6 +53,8 @@ pub struct Round {
     pub end: Option<(Tick, Finish)>,
     pub words: Vec<Words>,
     pub is_compaction: bool,
+    /// The parts of its reasoning summaries.
+    pub thoughts: Vec<String>,
     pub has_fatal_error: bool,
     /// The client did not hear all of it.
     pub has_gap: bool,
@@ -89,7 +94,7 @@ pub enum Speaker {
     Plan,
 }
 
-pub struct Sent {
+pub struct Dispatch {
     pub at: Tick,
     pub verb: Verb,
     pub thread: String,
@@ -116,6 +121,7 @@ impl Truth {
     pub fn broke(&mut self, is_death: bool) {
         self.now += 1;
         (self.broken_at, self.is_away) = (self.now, true);
+        self.seen_before_break = self.seen_at;
         self.requests.broke(is_death);
         for strand in self.threads.values_mut() {
             strand.is_stale = !is_death;
@@ -161,7 +167,7 @@ impl Truth {
         match (said.from, &said.frame) {
             (Side::Client, Frame::Request { .. }) if verb.drives() => {
                 let aim = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
-                let sent = Sent {
+                let sent = Dispatch {
                     at: self.now,
                     verb,
                     thread: thread.into(),
@@ -291,7 +297,7 @@ impl Truth {
             (at, Deed::Send { text, .. }) => {
                 let inputs =
                     self.inputs().filter(|sent| sent.at > *at && sent.text.contains(text.trim()));
-                let is_ephemeral = |sent: &Sent| {
+                let is_ephemeral = |sent: &Dispatch| {
                     self.threads.get(&sent.thread).is_some_and(|strand| strand.is_ephemeral)
                 };
                 let best = inputs
@@ -302,7 +308,7 @@ impl Truth {
         }
     }
 
-    pub fn inputs(&self) -> impl DoubleEndedIterator<Item = &Sent> {
+    pub fn inputs(&self) -> impl DoubleEndedIterator<Item = &Dispatch> {
         self.sent.values().filter(|sent| sent.verb.role() == Role::Input)
     }
 
@@ -359,6 +365,7 @@ impl Round {
     }
 
     fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
+        self.thoughts.extend(item["summary"].as_array().into_iter().flatten().map(text));
         let Some(mut new) = Words::of(item, now) else { return };
         new.is_whole = is_whole || new.speaker == Speaker::User;
         // A message that is left open for another may never complete.

@@ -13,7 +13,7 @@ use super::compare::Aspect;
 use super::console::{Console, Profile};
 use super::demand::{Demand, Setting};
 use super::truth::Truth;
-use super::{Finding, Scene};
+use super::{Complaint, Scene};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::{Exchanges, Verb};
@@ -65,7 +65,7 @@ pub struct Visit<'a> {
 }
 
 /// Whether the case goes on.
-pub type Onward = Result<bool, Finding>;
+pub type Onward = Result<bool, Complaint>;
 
 impl Visit<'_> {
     pub async fn act(&mut self, deed: &Deed) -> Onward {
@@ -105,10 +105,10 @@ impl Visit<'_> {
             // The view shows whether it has got back.
             None => Ok(true),
             Some(chat) if self.truth.is_orphaned(chat) => Ok(false),
-            _ if may_decline => Err(Finding::skip(format!(
+            _ if may_decline => Err(Complaint::skip(format!(
                 "the app does not let its user do this during that turn: {why}"
             ))),
-            _ => Err(Finding::new(Verdict::Fail, Blame::Error, "", what)),
+            _ => Err(Complaint::new(Verdict::Fail, Blame::Error, "", what)),
         }
     }
 
@@ -136,7 +136,7 @@ impl Visit<'_> {
         loop {
             self.absorb();
             if let Some(mistake) = self.truth.slip(false) {
-                return Err(Finding::of_mistake(&mistake, &self.session));
+                return Err(Complaint::of_mistake(&mistake, &self.session));
             } else if seen != self.truth.now {
                 (since, seen, pause) = (Instant::now(), self.truth.now, Duration::from_millis(2));
             }
@@ -163,7 +163,7 @@ impl Visit<'_> {
                     wrong = self.look(expects).await?;
                 }
                 if wrong.is_none() && (self.truth.now == before || rounds >= MOST_ROUNDS) {
-                    self.core = None;
+                    (self.core, self.truth.seen_at) = (None, self.truth.now);
                     self.has_cause_to_be_slow &= self.has_had_huge_frame();
                     return Ok(!matches!(arrival(self), Arrival::AtRetry));
                 }
@@ -171,7 +171,7 @@ impl Visit<'_> {
             match (wrong, state) {
                 _ if !is_late => {}
                 (_, Arrival::Short(rule, what)) => return Err(self.stall(rule, what)),
-                (Some(finding), _) => return Err(self.with_probe(finding, was_right)),
+                (Some(complaint), _) => return Err(self.with_probe(complaint, was_right)),
                 (None, Arrival::AtResume) if !is_there => {
                     return Err(self.stall(
                         "REQ-5",
@@ -190,11 +190,11 @@ impl Visit<'_> {
     }
 
     /// The server says nothing for a while, and the view must stay right.
-    pub async fn pause(&mut self, time: Duration) -> Result<(), Finding> {
+    pub async fn pause(&mut self, time: Duration) -> Result<(), Complaint> {
         self.scene.steps.push(format!("Nothing happens for {time:?}"));
         sleep(time).await;
         let wrong = self.look(&[]).await?;
-        wrong.map_or(Ok(()), |finding| Err(Finding { rule: "TURN-10", ..finding }))
+        wrong.map_or(Ok(()), |complaint| Err(Complaint { rule: "TURN-10", ..complaint }))
     }
 
     /// Takes in what has been recorded since.
@@ -225,7 +225,7 @@ impl Visit<'_> {
     }
 
     /// What is wrong with the first chat that is wrong. The scene keeps that chat's view.
-    async fn look(&mut self, expects: &[Expect]) -> Result<Option<Finding>, Finding> {
+    async fn look(&mut self, expects: &[Expect]) -> Result<Option<Complaint>, Complaint> {
         for chat in self.truth.chats().into_iter().map(str::to_owned).collect::<Vec<_>>() {
             let screen = self.console.look(&chat, self.patience()).await?;
             self.absorb();
@@ -238,8 +238,8 @@ impl Visit<'_> {
                 self.scene.view.iter().find(|aspect| aspect.fault.is_some())
             {
                 let blame = if rule.is_empty() { Blame::Driver } else { Blame::Outcome };
-                let finding = Finding::new(Verdict::Fail, blame, rule, fault.clone());
-                return if blame == Blame::Driver { Err(finding) } else { Ok(Some(finding)) };
+                let complaint = Complaint::new(Verdict::Fail, blame, rule, fault.clone());
+                return if blame == Blame::Driver { Err(complaint) } else { Ok(Some(complaint)) };
             }
         }
         Ok(None)
@@ -265,7 +265,7 @@ impl Visit<'_> {
     }
 
     /// If only the probe has come between a right view and a wrong one, and has had no answer, it is the cause.
-    fn with_probe(&self, finding: Finding, was_right: bool) -> Finding {
+    fn with_probe(&self, complaint: Complaint, was_right: bool) -> Complaint {
         let is_card =
             self.scene.view.iter().any(|aspect| aspect.member == "cards" && aspect.fault.is_some());
         match was_right
@@ -273,24 +273,24 @@ impl Visit<'_> {
             && self.hold.is_probing()
             && self.profile.can.contains(&Ability::Cards)
         {
-            true => Finding { rule: "UNK-2", ..finding }
+            true => Complaint { rule: "UNK-2", ..complaint }
                 .and(&format!("it has not refused {PROBE}, a request that no app knows")),
-            false => finding,
+            false => complaint,
         }
     }
 
-    fn stall(&self, rule: &'static str, what: String) -> Finding {
+    fn stall(&self, rule: &'static str, what: String) -> Complaint {
         let has_spoken =
             self.session.records.iter().any(|record| matches!(record.body, Body::Frame { .. }));
         match (has_spoken, rule) {
-            (false, _) => Finding::new(
+            (false, _) => Complaint::new(
                 Verdict::Fail,
                 Blame::Start,
                 "",
                 "the app never spoke to the codex at $CODEX_BIN or $CODEX_URL",
             ),
-            (_, "APR-7" | "UNK-2") => Finding::new(Verdict::Hang, Blame::Answer, rule, what),
-            _ => Finding::new(Verdict::Hang, Blame::Start, rule, what),
+            (_, "APR-7" | "UNK-2") => Complaint::new(Verdict::Hang, Blame::Answer, rule, what),
+            _ => Complaint::new(Verdict::Hang, Blame::Start, rule, what),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use codex_projection::Body;
 use tokio::time::sleep;
 
-use super::Finding;
+use super::Complaint;
 use super::visit::{Arrival, Visit};
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;
@@ -32,7 +32,10 @@ impl Visit<'_> {
     }
 
     /// The server says no more. The app has twice its deadline, from the last frame, to give up.
-    pub async fn fall_silent(&mut self, arrival: impl Fn(&Self) -> Arrival) -> Result<(), Finding> {
+    pub async fn fall_silent(
+        &mut self,
+        arrival: impl Fn(&Self) -> Arrival,
+    ) -> Result<(), Complaint> {
         let began = Instant::now();
         let has_spoken =
             |visit: &Self| visit.session.records.iter().any(|record| record.frame().is_some());
@@ -51,11 +54,11 @@ impl Visit<'_> {
     }
 
     /// Closes the app, which must then end, and leave no server that it started.
-    pub async fn leave(&mut self) -> Result<(), Finding> {
+    pub async fn leave(&mut self) -> Result<(), Complaint> {
         self.scene.steps.push("The user closes the app".into());
         let (began, wait) = (Instant::now(), self.timeout);
         let fail =
-            |verdict, what: String| Err(Finding::new(verdict, Blame::Silence, "WIRE-8", what));
+            |verdict, what: String| Err(Complaint::new(verdict, Blame::Silence, "WIRE-8", what));
         if self.console.close(wait).await.is_none() {
             return fail(
                 Verdict::Hang,

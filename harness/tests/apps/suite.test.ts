@@ -1,0 +1,56 @@
+// Tests the suite itself: every bug fails under the right rule, and no correct app fails.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { bugs, variations } from "../../drivers/app/switches.ts";
+import { app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
+
+void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
+  for (const [bug, [rule, name]] of Object.entries(bugs)) {
+    void test(bug, async () => {
+      const [found] = await withBug(bug, [name]);
+      assert.ok(isFailure(found) && found.rule === rule, `${found.verdict} ${found.rule}: ${found.detail}`);
+    });
+  }
+});
+
+void test("the example passes every case", async () => assertPasses(await check(["--app"], app, ["socket"]), 155));
+
+void test("behind a one-turn driver it passes every case too", async () => {
+  assertPasses(await check(["--can", "all,plan,deadline", "--repeat", "1"], oneTurn), 75);
+});
+
+// `just test-suite` runs each alone.
+void test("the variations pass, in two mixtures", async () => {
+  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions socket".split(" ");
+  assertPasses(await check(["--app", "--codex-version", "0.177.3"], app, some), 110);
+  assertPasses(await check(["--app"], app, variations.filter((name) => !some.includes(name))), 145);
+});
+
+void test("the Python example passes, and so does the guide's smallest driver", async () => {
+  const folder = join(root, "harness/drivers/python");
+  const python = execFileSync("python3", ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
+  assertPasses(await check(["--app"], [python, "-B", join(folder, "app_driver.py")]), 115);
+  const [, smallest] = readFileSync(join(root, "docs/apps.md"), "utf8").split(/```(?:python)?\n/);
+  assertPasses(await check(["--app"], [python, "-B", "-c", smallest], [], { PYTHONPATH: folder }), 60);
+});
+
+void test("a recording of several processes becomes a case that only the buggy app fails", async (context) => {
+  const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
+  context.after(() => rmSync(folder, { recursive: true }));
+  const [sessions, scenario, began] = ["sessions", "doubled.yaml", "began"].map((name) => join(folder, name));
+  // A recording shim stands between the app and the codex of each case but the first, which is plain-turn.
+  const shim = `"${binary}" shim "$CODEX_HOME/bin" --record "${sessions}" && export CODEX_BIN="$CODEX_HOME/bin/codex"`;
+  const recorded = ["sh", "-c", `if [ -e "${began}" ]; then ${shim}; fi; touch "${began}"; exec "$@"`, "sh", ...app];
+  assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles"]), 1);
+  execFileSync(binary, ["scenario", sessions, "-o", scenario]);
+
+  const [found] = await check(["--app", "--timeout", "3", scenario], app, ["history-by-item-id"]);
+  assert.deepEqual([found.verdict, found.rule], ["fail", "MSG-4"], found.detail);
+  assertPasses(await check(["--app", scenario], app), 1);
+  assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]), 1);
+});

@@ -1,0 +1,162 @@
+//! `check --app`, with drivers that need nothing installed. `tests/apps/` has the example app and its bugs.
+
+use assert_cmd::prelude::*;
+use predicates::{prelude::*, str::contains};
+use serde_json::Value;
+
+use crate::check::{check, verdicts};
+use crate::{BINARY, Desk};
+
+const REFERENCE: [&str; 3] = [BINARY, "driver", "--app"];
+const HELLO: &str = r#"echo '{"conform":"hello","version":1,"can":[]}'"#;
+const QUICK: [&str; 5] = ["--app", "--timeout", "2", "--codex-version", "0.142.5"];
+
+/// The reference app, with `sed` applied to what it says.
+fn altered(desk: &Desk, script: &str) -> [&'static str; 2] {
+    desk.write("driver.sh", format!("'{BINARY}' driver --app | sed -u '{script}'"));
+    ["sh", "driver.sh"]
+}
+
+/// A driver with no app, which gives this reply to every command.
+fn parrot(members: &str) -> String {
+    format!(
+        r#"{HELLO}; id=0; while read -r _; do id=$((id+1)); echo '{{"conform":"done","id":'$id',{members}}}'; done"#
+    )
+}
+
+fn passed(desk: &Desk) -> usize {
+    verdicts(desk).into_values().filter(|verdict| verdict == "pass").count()
+}
+
+#[test]
+fn the_reference_client_passes_on_stdio_and_on_a_socket() {
+    for (codex, socket) in [("0.142.5", None), ("0.177.3", Some(("CONFORM_SOCKET", "1")))] {
+        let desk = Desk::new();
+        let args = [
+            &["check", "--app", "--json", "report.json", "--codex-version", codex, "--"][..],
+            &REFERENCE,
+        ]
+        .concat();
+        desk.command(&args).envs(socket).assert().success();
+        assert!(passed(&desk) >= 145, "{:?}", verdicts(&desk));
+        for headline in [
+            "reconnect-interrupted-approval",
+            "concurrent-children",
+            "compaction-mid-turn",
+            "same-millisecond",
+        ] {
+            assert_eq!(verdicts(&desk)[headline], "pass");
+        }
+        assert_eq!(
+            verdicts(&desk)["reconnect-resent-approval"],
+            if socket.is_some() { "pass" } else { "skipped" }
+        );
+    }
+}
+
+#[test]
+fn the_list_has_every_scenario_and_a_reason_for_each_that_is_no_case() {
+    let run = Desk::new().run(&["check", "--app", "--list"]).success();
+    let list = str::from_utf8(&run.get_output().stdout).unwrap();
+    assert_eq!(list.lines().count(), codex_conform::scenario::embedded().unwrap().len());
+    let line =
+        |name: &str| list.lines().find(|line| line.starts_with(&format!("{name} "))).unwrap();
+    assert!(line("fork").ends_with("no app case: no action of a user sends thread/fork"));
+    assert!(line("reconnect-resent-approval").ends_with("(needs cards, reconnect, socket)"));
+}
+
+#[test]
+fn a_driver_with_no_app_passes_nothing_and_is_told_why() {
+    let claim = r#""view":{"busy":false,"outcome":"completed","reply":"Hello from the model."}"#;
+    for (script, why) in [
+        (parrot(claim), "never spoke to the codex"),
+        (parrot(r#""error":"no store""#), "cannot do it: no store"),
+        ("echo starting; echo no such module >&2; exit 3".into(), "| no such module"),
+        ("cat".into(), "had not said hello"),
+        (format!("{HELLO}; cat"), "must not wait for codex"),
+        (HELLO.replace(":1,", ":2,") + "; cat", "has the version 2"),
+    ] {
+        let desk = Desk::new();
+        check(&desk, &QUICK, &["sh", "-c", &script])
+            .code(1)
+            .stdout(contains(why).and(contains("cannot do plain-turn")));
+        assert_eq!(passed(&desk), 0, "{script}");
+    }
+}
+
+#[test]
+fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
+    for (script, why) in [
+        (r#"s/"busy":[a-z]*/"busy":"yes"/"#, "its view cannot be read, at `busy`"),
+        (r#"s/,"cards":0//"#, "hello has `cards`, and its view does not"),
+        (
+            r#"s/"outcome":[a-z"]*/"outcome":"error"/"#,
+            "the outcome is error, and must be completed",
+        ),
+    ] {
+        let desk = Desk::new();
+        check(&desk, &QUICK, &altered(&desk, script)).code(1).stdout(contains(why));
+        assert_eq!(passed(&desk), 0, "{script}");
+    }
+}
+
+#[test]
+fn a_failure_reads_as_a_bug_report_in_every_format() {
+    let desk = Desk::new();
+    let driver = altered(&desk, r#"s/"It is made."/"<b>It\\u001b is"/"#);
+    let flags =
+        [&QUICK[..], &["command-accepted", "--html", "page.html", "--junit", "junit.xml"]].concat();
+    let run = check(&desk, &flags, &driver).code(1);
+    let printed = str::from_utf8(&run.get_output().stdout).unwrap();
+    for part in [
+        "breaks MSG-8: each message stands once",
+        "1. The user sends \"Make the file.\"\n  2. The user accepts the oldest card",
+        "  > messages  user: \"Make the file.\"",
+        "agent: \"It is made.\"",
+        "<- turn/completed",
+        "repeat: codex-conform check --app command-accepted --codex-version 0.142.5 --timeout 2 -- sh driver.sh",
+    ] {
+        assert!(printed.contains(part), "{part}\n{printed}");
+    }
+    let page = desk.read("page.html");
+    assert!(page.contains("<th>Expected</th><th>Actual</th>") && page.contains("&lt;b&gt;It"));
+    assert!(![printed, &page, &desk.read("junit.xml")].concat().contains('\x1b'));
+    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    assert_eq!(
+        report["cases"][0]["scene"]["view"][2]["fault"],
+        "\"It is made.\" must stand once, and stands nowhere"
+    );
+}
+
+#[test]
+fn a_case_says_which_capability_would_unlock_it() {
+    let desk = Desk::new();
+    let (driver, names) =
+        (altered(&desk, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals", "fork"]);
+    let why = contains("it needs `steer`")
+        .and(contains("it needs `tokens`"))
+        .and(contains("no action of a user"));
+    check(&desk, &[&QUICK[..], &names].concat(), &driver).success().stdout(why);
+}
+
+#[test]
+fn what_a_scenario_expects_under_a_must_rule_binds_the_app() {
+    let desk = Desk::new();
+    desk.write("mine.jsonl", crate::recorded("plain-turn"));
+    for (expect, why) in [
+        (
+            "rule: ACME-1, messages: [{ kind: agentMessage, status: completed, text: Goodbye. }]",
+            Some("breaks ACME-1"),
+        ),
+        ("rule: TURN-2, turns: [{ phase: failed }]", Some("must be failed")),
+        ("rule: APR-2, approvals: [{ state: pending }]", Some("must be 1")),
+        ("rule: TURN-1, turns: [{ phase: failed }]", None),
+    ] {
+        desk.write(
+            "mine.yaml",
+            format!("title: Mine\nrecording: mine.jsonl\nsteps:\n  - expect: {{ {expect} }}\n"),
+        );
+        let run = check(&desk, &[&QUICK[..], &["mine.yaml"]].concat(), &REFERENCE);
+        run.code(i32::from(why.is_some())).stdout(contains(why.unwrap_or("1 pass")));
+    }
+}
