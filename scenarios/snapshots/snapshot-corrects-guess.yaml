@@ -16,3 +16,5 @@ derive:
   - drop: { method: item/agentMessage/delta, nth: 3 }
   - drop: { method: item/completed, item: agentMessage }
   - drop: turn/completed
+app:
+  skip: only history shows how its turn ended, and after a death an app need not read that

@@ -6,7 +6,7 @@ import { Connection, Refusal } from "./connection.ts";
 import { Frames } from "./frames.ts";
 import type { Frame, Turn } from "./protocol.ts";
 import { on } from "./switches.ts";
-import { type Row, Thread } from "./thread.ts";
+import { type Outcome, type Row, Thread } from "./thread.ts";
 
 const DEADLINE_MS = Number(process.env.CONFORM_DEADLINE_MS ?? 0);
 
@@ -35,6 +35,7 @@ export class App {
   }
 
   cardsOf(chat: Thread): Frame[] {
+    if (on("chats-share-cards")) return this.#cards.open;
     const threads = [chat, ...(on("drops-child-cards") ? [] : chat.descendants)];
     return this.#cards.open.filter((card) => threads.some((thread) => thread.id === card.params?.threadId));
   }
@@ -58,6 +59,9 @@ export class App {
     const card = this.#cards.open.find((card) => card.params?.threadId === chat.id && card.method?.includes("commandExecution"));
     chat.isStopping = true;
     if (on("stop-is-final")) setImmediate(() => chat.end("interrupted"));
+    for (const child of chat.descendants.filter((child) => child.turn && on("stops-children-too"))) {
+      this.#call("turn/interrupt", { threadId: child.id, turnId: child.turn }).catch(() => undefined);
+    }
     if (card && on("stops-by-cancel")) return this.#cards.reply(card, { decision: "cancel" });
     this.#call("turn/interrupt", { threadId: chat.id, turnId: this.#aim(chat) }).then(
       () => on("waits-for-stop-response") && chat.end("interrupted"),
@@ -70,6 +74,7 @@ export class App {
     this.#arm();
     this.#load(chat)
       .then(() => this.#call("thread/compact/start", { threadId: chat.id }))
+      .then(() => on("compaction-ends-at-response") && (chat.isWaiting = false))
       .catch((error: unknown) => this.#fail(chat, error));
   }
 
@@ -119,7 +124,8 @@ export class App {
     this.#arm(true);
     try {
       await this.#load(chat);
-      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text: row.text }] });
+      const text = on("cuts-the-prompt") ? row.text.slice(0, 8) : row.text;
+      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text }] });
       if (turn && on("turn-from-response")) chat.turn = turn.id;
     } catch (error) {
       if (error instanceof Refusal && on("refusal-hangs")) return;
@@ -139,7 +145,9 @@ export class App {
   }
 
   #aim(chat: Thread): string | undefined {
-    return on("aims-at-latest-turn") ? this.#frames.latestTurn : ((on("aims-at-returned-turn") ? this.#returned.get(chat) : undefined) ?? chat.turn);
+    if (on("aims-at-latest-turn")) return this.#frames.latestTurn;
+    if (on("aims-at-first-turn")) return chat.rows[0]?.turn;
+    return (on("aims-at-returned-turn") ? this.#returned.get(chat) : undefined) ?? chat.turn;
   }
 
   /** Starts the chat's thread, or resumes it if this connection has not. */
@@ -200,6 +208,8 @@ export class App {
     const onFrame = (frame: Frame): void => {
       this.#frames.apply(frame);
       this.#arm();
+      const isAtRest = [...this.#chats.values()].every((chat) => chat.id !== "" && !chat.isBusy);
+      if (on("process-per-turn") && frame.method === "turn/completed" && isAtRest) this.#connection?.close();
     };
     return (this.#connection = new Connection(onFrame, () => this.#lose()));
   }
@@ -210,7 +220,7 @@ export class App {
     if (on("answers-dead-id")) this.#dead = this.#cards.open;
     if (!on("card-survives-death") && !on("resent-card-doubles")) this.#cards.open = [];
     for (const thread of [...this.#frames.threads.values()].filter((thread) => thread.turn && !on("socket"))) {
-      if (!on("spinner-survives-death")) thread.end(on("death-is-success") ? "completed" : "error", "codex has exited");
+      if (!on("spinner-survives-death")) thread.end(outcomeAtDeath(thread), "codex has exited");
     }
     if (on("reconnects-unasked") && !this.#isClosing) setTimeout(() => this.reconnect(), 10);
   }
@@ -224,4 +234,8 @@ export class App {
       for (const chat of [...this.#chats.values()].filter((chat) => chat.isBusy)) this.#fail(chat, "codex says nothing");
     }, DEADLINE_MS);
   }
+}
+
+function outcomeAtDeath(thread: Thread): Outcome {
+  return on("death-is-success") ? "completed" : ((on("outcome-survives-death") ? thread.outcome : null) ?? "error");
 }

@@ -7,10 +7,10 @@ import { on } from "./switches.ts";
 const ANSWERS: Record<string, ((isYes: boolean, params: Params) => object) | undefined> = {
   "item/commandExecution/requestApproval": decide,
   "item/fileChange/requestApproval": decide,
-  "item/permissions/requestApproval": (isYes, { permissions }) => ({ permissions: isYes ? permissions : {} }),
+  "item/permissions/requestApproval": (isYes, { permissions }) => ({ permissions: isYes || on("decline-grants") ? permissions : {} }),
   "mcpServer/elicitation/request": (isYes) => (isYes ? { action: "accept", content: {} } : { action: "decline" }),
   "item/tool/requestUserInput": (isYes, { questions = [] }) => ({
-    answers: Object.fromEntries(questions.map(({ id, options }) => [id, { answers: isYes ? [options?.[0]?.label ?? "yes"] : [] }])),
+    answers: Object.fromEntries(questions.map(({ id, options }, at) => [on("answers-by-position") ? at : id, { answers: isYes ? [options?.[0]?.label ?? "yes"] : [] }])),
   }),
 };
 

@@ -66,8 +66,8 @@ export class Frames {
       thread.take(params, item, method === "item/completed");
       this.#takeItem(item, thread, method === "item/completed");
     } else if (method === "thread/tokenUsage/updated" && tokenUsage) {
-      const { totalTokens } = tokenUsage[on("shows-last-tokens") ? "last" : "total"];
-      thread.tokens = totalTokens + (on("sums-tokens") ? (thread.tokens ?? 0) : 0);
+      const usage = tokenUsage[on("shows-last-tokens") ? "last" : "total"];
+      thread.tokens = usage[on("shows-input-tokens") ? "inputTokens" : "totalTokens"] + (on("sums-tokens") ? (thread.tokens ?? 0) : 0);
     } else if (method === "error" && (on("ends-at-error") || (on("ends-at-last-retry") && error?.message.includes("5/5")))) {
       thread.end("failed");
     } else if (method === "thread/status/changed" && on("ends-at-idle") && params.status?.type === "idle" && thread.turn) {

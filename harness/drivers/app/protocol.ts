@@ -39,7 +39,7 @@ export interface Params {
   requestId?: Id;
   startedAtMs?: number;
   completedAtMs?: number;
-  tokenUsage?: Record<"total" | "last", { totalTokens: number }>;
+  tokenUsage?: Record<"total" | "last", { totalTokens: number; inputTokens: number }>;
   rateLimits?: { primary?: unknown };
   permissions?: object;
   questions?: { id: string; options?: { label: string }[] | null }[];

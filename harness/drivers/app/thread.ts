@@ -111,7 +111,7 @@ export class Thread {
   merge(turns: Turn[]): void {
     let own = this.rows;
     const merged = turns.flatMap((turn) => {
-      const rows = turn.items.flatMap((item) => rowOf(item, turn.id, true) ?? []).filter((row) => row.text);
+      const rows = turn.items.flatMap((item) => rowOf(on("history-has-no-phases") ? { ...item, phase: null } : item, turn.id, true) ?? []).filter((row) => row.text);
       for (const row of rows) {
         const isSame = (old: Row): boolean =>
           on("history-by-item-id") ? old.item === row.item : (old.turn ?? turn.id) === turn.id && old.role === row.role && !old.isRefused && (old.isWhole ? old.text === row.text : row.text.startsWith(old.text));

@@ -12,5 +12,6 @@ export function transcript(chat: Thread): { role: string; text: string }[] {
     if (bubble) bubble.text += `\n\n${text}`;
     else bubbles.push({ role, text, turn });
   }
-  return bubbles;
+  const greeting = { role: "agent", text: "Hello! Done. What shall we build?" };
+  return on("own-words") ? [greeting, ...bubbles] : bubbles;
 }

@@ -12,7 +12,10 @@ def look(client: Client, chat: Thread) -> Json:
     return {
         "busy": chat.is_busy(),
         "outcome": chat.outcome,
-        "messages": [*chat.rows.values(), *({"role": "user", "text": text} for text in chat.typed)],
+        "messages": [
+            *chat.rows.values(),
+            *({"role": "user", "text": text} for text in chat.typed),
+        ],
         "cards": len(client.cards_of(chat)),
     }
 

@@ -66,7 +66,11 @@ class Client:
         self._begun.append(asyncio.create_task(self._submit(chat, text)))
 
     def interrupt(self, chat: Thread) -> None:
-        self._begun.append(asyncio.create_task(self._call("turn/interrupt", threadId=chat.id, turnId=chat.turn)))
+        self._begun.append(
+            asyncio.create_task(
+                self._call("turn/interrupt", threadId=chat.id, turnId=chat.turn)
+            )
+        )
 
     def reconnect(self, chat: Thread) -> None:
         self._begun.append(asyncio.create_task(self._load(chat)))
@@ -76,12 +80,18 @@ class Client:
         self._write({"id": card["id"], "result": {"decision": decision}})
 
     def cards_of(self, chat: Thread) -> list[Json]:
-        return [card for card in self.cards if self._thread(card["params"]["threadId"]).root() is chat]
+        return [
+            card
+            for card in self.cards
+            if self._thread(card["params"]["threadId"]).root() is chat
+        ]
 
     async def _submit(self, chat: Thread, text: str) -> None:
         try:
             await self._load(chat)
-            await self._call("turn/start", threadId=chat.id, input=[{"type": "text", "text": text}])
+            await self._call(
+                "turn/start", threadId=chat.id, input=[{"type": "text", "text": text}]
+            )
         except CodexError:
             if chat.is_waiting:
                 chat.is_waiting, chat.outcome = False, "error"
@@ -94,7 +104,9 @@ class Client:
             chat.id = (await self._call("thread/start"))["thread"]["id"]
             self.threads[chat.id] = chat
         elif not chat.is_loaded:
-            turns = (await self._call("thread/resume", threadId=chat.id))["thread"]["turns"]
+            turns = (await self._call("thread/resume", threadId=chat.id))["thread"][
+                "turns"
+            ]
             # History has other ids than the live items had, so it takes their place.
             chat.rows = {}
             for turn in turns:
@@ -105,15 +117,23 @@ class Client:
     async def _connect(self) -> None:
         pipe = asyncio.subprocess.PIPE
         self._codex = await asyncio.create_subprocess_exec(
-            os.environ["CODEX_BIN"], "app-server", stdin=pipe, stdout=pipe, limit=1 << 26
+            os.environ["CODEX_BIN"],
+            "app-server",
+            stdin=pipe,
+            stdout=pipe,
+            limit=1 << 26,
         )
         self._reader = asyncio.create_task(self._read())
-        await self._call("initialize", clientInfo={"name": "example-chat", "version": "1"})
+        await self._call(
+            "initialize", clientInfo={"name": "example-chat", "version": "1"}
+        )
         self._write({"method": "initialized"})
 
     async def _call(self, method: str, **params: object) -> Json:
         self._serial += 1
-        response = self._calls[self._serial] = asyncio.get_running_loop().create_future()
+        response = self._calls[self._serial] = (
+            asyncio.get_running_loop().create_future()
+        )
         self._write({"id": self._serial, "method": method, "params": params})
         frame = await response
         if "result" not in frame:
@@ -140,7 +160,12 @@ class Client:
                 if self.accepts_all:
                     self.answer(frame, "accept")
             else:
-                self._write({"id": frame["id"], "error": {"code": -32601, "message": "not handled"}})
+                self._write(
+                    {
+                        "id": frame["id"],
+                        "error": {"code": -32601, "message": "not handled"},
+                    }
+                )
         # Turns and requests die with their server.
         self._ready, self.cards = None, []
         for thread in self.threads.values():
@@ -155,15 +180,26 @@ class Client:
             thread.turn, thread.is_waiting = params["turn"]["id"], False
         elif method == "turn/completed":
             status = params["turn"]["status"]
-            thread.turn, thread.outcome = None, status if status in ("completed", "interrupted") else "failed"
-            self.cards = [card for card in self.cards if card["params"]["threadId"] != thread.id]
+            thread.turn, thread.outcome = (
+                None,
+                status if status in ("completed", "interrupted") else "failed",
+            )
+            self.cards = [
+                card for card in self.cards if card["params"]["threadId"] != thread.id
+            ]
         elif method == "serverRequest/resolved":
-            self.cards = [card for card in self.cards if card["id"] != params["requestId"]]
+            self.cards = [
+                card for card in self.cards if card["id"] != params["requestId"]
+            ]
         elif method == "item/completed":
             item = params["item"]
             thread.put(params["turnId"], item)
-            spawned = item["receiverThreadIds"] if item.get("tool") == "spawnAgent" else []
-            for child in map(self._thread, filter(None, [*spawned, item.get("agentThreadId")])):
+            spawned = (
+                item["receiverThreadIds"] if item.get("tool") == "spawnAgent" else []
+            )
+            for child in map(
+                self._thread, filter(None, [*spawned, item.get("agentThreadId")])
+            ):
                 if child is not thread.root():
                     child.parent = child.parent or thread
 

@@ -182,8 +182,9 @@ impl CheckPlan {
         }
         if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
             let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
-            let may_help =
-                matches!(report.cases[0].ruling.cause, Some(Blame::Start | Blame::Error));
+            let first = &report.cases[0].ruling;
+            let may_help = matches!(first.cause, Some(Blame::Start | Blame::Error))
+                && first.session.as_ref().is_some_and(|session| !session.records.is_empty());
             report.note = (may_help && studio.is_none()).then(|| hint.into());
             return Ok(());
         }

@@ -129,7 +129,7 @@ impl CaseResult {
                         case.rule.0.iter().all(|rule| rule.id != ruling.rule)
                     }) =>
             {
-                "The app shows its user something else than what happened."
+                "The app shows its user something other than what happened."
             }
             _ if rules.iter().any(|rule| rule.id == ruling.rule)
                 && ruling.cause != Some(Blame::Request) =>
@@ -143,7 +143,7 @@ impl CaseResult {
             Some(Blame::Request) => "The client sent something that it must not.",
             Some(Blame::Answer) => "The client answers the server's request wrongly.",
             Some(Blame::Driver) => "The driver does not report what its client saw.",
-            Some(Blame::Outcome) => "The client reports something else than codex said.",
+            Some(Blame::Outcome) => "The client reports something other than codex said.",
             Some(_) => "The client fails with an error of its own.",
             None => scenario.title(),
         };

@@ -69,7 +69,7 @@ table! {
         SetName "thread/name/set",
         ThreadStarted "thread/started", TurnStarted "turn/started",
         TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
-        ToolCall "item/tool/call", Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
+        ToolCall "item/tool/call", Probe "conform/checkpoint", Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
 }
 
 impl Verb {

@@ -111,7 +111,11 @@ pub fn evidence(case: &CaseResult) -> String {
         [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty())
     {
         lines.push(format!("its {name} ends:"));
-        let tail = text.lines().skip(text.lines().count().saturating_sub(12));
+        // A stack trace can be long, and comes after its message.
+        let (all, is_message) =
+            (Vec::from_iter(text.lines()), |line: &&&str| line.contains("rror:"));
+        let (earlier, last) = all.split_at(all.len().saturating_sub(12));
+        let tail = earlier.iter().rfind(is_message).into_iter().chain(last);
         lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
     }
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));

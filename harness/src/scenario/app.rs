@@ -24,6 +24,9 @@ pub struct AppCase {
     /// How many milliseconds the server is quiet at each `expect` of a turn under way.
     #[serde(default)]
     pub pause: u64,
+    /// What the user typed, if the recorded app sent that among words of its own.
+    #[serde(default)]
+    pub typed: OneOrMany<String>,
     /// Why it is no fair case for an app.
     pub skip: Option<String>,
 }

@@ -48,7 +48,9 @@ recording: {file}
 {names}
 # For `codex-conform check --app`: the user does what was recorded, and the view must follow the rules.
 app:
-  why: The app shows its user something else than what happened in this session.
+  why: The app shows its user something other than what happened in this session.
+  # If your app sends its user's words among others, list what was typed.
+  #typed: [The first prompt., The second.]
 
 # For `codex-conform check`: what any client must make of the first turn.
 #check:

@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 use super::replay::{Bounds, Headway};
 use super::{Ending, Link, StandIn};
 use crate::platform::process::Exit;
-
-/// No codex has this method, so a client refuses it, and does so once it has read all that came before.
-pub const PROBE: &str = "conform/checkpoint";
+use crate::protocol::Verb;
 
 /// Probes count from here: above any id of codex, and within 32 bits.
 const FIRST_PROBE: u64 = 2_000_000_000;
@@ -91,15 +89,18 @@ impl Hold {
         self.state().tethers.len()
     }
 
-    /// Sends a probe on each connection that has been sent anything. False if there is none.
+    /// Sends a probe on each connection that has been sent anything, and says if there is one. No codex has
+    /// that method, so a client refuses it, and does so once it has read all that came before.
     pub fn probe(&self) -> bool {
         let mut state = self.state();
         state.probes += 1;
         let (id, mut is_sent) = (FIRST_PROBE + state.probes, false);
         for tether in state.tethers.values_mut().filter(|tether| tether.link.has_spoken()) {
             (tether.open_probe, is_sent) = (Some(id), true);
-            let (link, frame) =
-                (tether.link.clone(), json!({ "id": id, "method": PROBE, "params": {} }));
+            let (link, frame) = (
+                tether.link.clone(),
+                json!({ "id": id, "method": Verb::Probe.name(), "params": {} }),
+            );
             // A client that has stopped reading must not stop us.
             std::thread::spawn(move || link.interject(frame.to_string()));
         }

@@ -18,7 +18,7 @@ use std::{ffi::OsString, fs::File, io, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 pub use front::{Ending, Front, Link, StandIn};
-pub use hold::{Held, Hold, PROBE};
+pub use hold::{Held, Hold};
 pub use host::Host;
 use tokio::sync::watch;
 pub use venue::{Studio, Venue};

@@ -24,7 +24,11 @@ pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Re
     let codex = codex.or_else(|| on_path.find(|path| path.is_file() && !is_shim(path)));
     let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
     ensure!(codex.is_file(), "there is no {}", codex.display());
-    ensure!(!is_shim(&codex), "{} is a shim itself", codex.display());
+    // A shim that stands in for codex can be recorded. One that records could lead back here.
+    let records =
+        || std::fs::read_to_string(&codex).is_ok_and(|script| script.contains(" record -o "));
+    let is_own = || files::refuse_same_file(&folder.join("codex"), &codex).is_err();
+    ensure!(!(is_shim(&codex) && (records() || is_own())), "{} is a shim itself", codex.display());
 
     let (codex, recordings) = (quote(codex.as_ref())?, quote(absolute(recordings)?.as_ref())?);
     let record = format!("exec {} record -o {recordings}/ -- {codex} \"$@\"", harness()?);

@@ -103,6 +103,9 @@ impl Evidence {
             }
             _ => (blame, own(|_| true)),
         };
+        if self.stdout.contains(r#""conform""#) {
+            lines.push("the driver speaks as an app's does; that takes --app".into());
+        }
         if verdict != Verdict::Fail || blame == Blame::Error {
             lines.extend(self.last_frame());
         }

@@ -26,8 +26,8 @@ void test("behind a one-turn driver it passes every case too", async () => {
 
 // `just test-suite` runs each alone.
 void test("the variations pass, in two mixtures", async () => {
-  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions socket".split(" ");
-  assertPasses(await check(["--app", "--codex-version", "0.177.3"], app, some), 110);
+  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
+  assertPasses(await check(["--app", "--codex-version", "0.177.3"], app, some), 90);
   assertPasses(await check(["--app"], app, variations.filter((name) => !some.includes(name))), 145);
 });
 
@@ -44,7 +44,7 @@ void test("a recording of several processes becomes a case that only the buggy a
   context.after(() => rmSync(folder, { recursive: true }));
   const [sessions, scenario, began] = ["sessions", "doubled.yaml", "began"].map((name) => join(folder, name));
   // A recording shim stands between the app and the codex of each case but the first, which is plain-turn.
-  const shim = `"${binary}" shim "$CODEX_HOME/bin" --record "${sessions}" && export CODEX_BIN="$CODEX_HOME/bin/codex"`;
+  const shim = `"${binary}" shim "$CODEX_HOME/bin" --codex "$CODEX_BIN" --record "${sessions}" && export CODEX_BIN="$CODEX_HOME/bin/codex"`;
   const recorded = ["sh", "-c", `if [ -e "${began}" ]; then ${shim}; fi; touch "${began}"; exec "$@"`, "sh", ...app];
   assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles"]), 1);
   execFileSync(binary, ["scenario", sessions, "-o", scenario]);

@@ -71,7 +71,7 @@ export const app: Witnesses = {
   "stop-is-final": "stop-races-turn-end",
   "ends-at-compaction": "compaction-before-message",
   "compaction-is-not-busy": "input-during-compaction",
-  "spinner-survives-death": "fatal-error-then-exit child-fails-then-exit snapshot-corrects-guess",
+  "spinner-survives-death": "fatal-error-then-exit child-fails-then-exit",
   "deaf-until-response": "turn-before-response",
   "ignores-unasked-turns": "two-clients-one-thread",
   "history-by-item-id": "snapshot-renumbers-and-omits compaction-across-reconnect reconnect-mid-message",

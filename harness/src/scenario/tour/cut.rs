@@ -78,6 +78,8 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
         let thread =
             thread_of(&frame).or(params["threadId"].as_str()).unwrap_or_default().to_owned();
         match (said.from, &said.frame, request) {
+            // It was recorded under `check --app`.
+            _ if said.verb() == Verb::Probe => gone.extend([said.at]),
             (Side::Client, Frame::Request { .. }, _) if role == Role::Resume => {
                 // A child is resumed only to hear its open request again.
                 let is_due = roots.is_empty()

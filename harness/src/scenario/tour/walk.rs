@@ -35,6 +35,7 @@ struct Walk {
     is_rushed: bool,
     /// It is a user's recording, so a mistake of its client is the bug, and not the point of a script.
     is_adopted: bool,
+    typed: Vec<String>,
 }
 
 pub(super) fn tour(
@@ -52,6 +53,7 @@ pub(super) fn tour(
                 .iter()
                 .any(|record| Mark::of(record).is_some_and(|mark| mark.deliver.is_some())),
         is_adopted: scenario.own_version().is_some(),
+        typed: scenario.app().map(|app| app.typed.0.clone()).unwrap_or_default(),
         ..Walk::default()
     };
     let (mut open, mut is_broken) = (Exchanges::default(), false);
@@ -112,6 +114,9 @@ impl Walk {
             }
             (Side::Server, Frame::Response { outcome: Ok(_), .. }) => match said.verb().role() {
                 Role::Input => drop(self.unaccepted.remove(thread)),
+                _ if said.verb() == Verb::Compact && !self.running.contains(thread) => {
+                    self.stop(self.line)
+                }
                 Role::Resume => self.resumed(thread, &frame["result"]["thread"]),
                 _ => {}
             },
@@ -144,7 +149,13 @@ impl Walk {
                 self.does(Deed::Open { chat, thread: thread.into() })
             }
             Verb::TurnStart | Verb::TurnSteer => {
-                let (chat, text) = (self.chat(thread), input_text(&params["input"]));
+                let (chat, sent) = (self.chat(thread), input_text(&params["input"]));
+                let typed = self
+                    .typed
+                    .iter()
+                    .filter(|typed| sent.contains(*typed))
+                    .max_by_key(|typed| typed.len());
+                let text = typed.cloned().unwrap_or(sent);
                 if text.trim().is_empty() {
                     return Err("its client sends input that has no text".into());
                 } else if self.unaccepted.insert(thread.into(), text.clone()).as_ref()

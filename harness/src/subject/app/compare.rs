@@ -65,8 +65,10 @@ impl Demand {
         let mut words: Vec<_> = right.iter().map(word).collect();
         words.sort();
         words.dedup();
-        let (wanted, actual) =
-            (or_any((!words.is_empty()).then(|| words.join(" or "))), word(&screen.outcome));
+        let (wanted, actual) = (
+            or_any((!words.is_empty() && !screen.busy).then(|| words.join(" or "))),
+            word(&screen.outcome),
+        );
         let is_wrong = !screen.busy && !right.is_empty() && !right.contains(&screen.outcome);
         let defect =
             is_wrong.then(|| (*rule, format!("the outcome is {actual}, and must be {wanted}")));
@@ -115,16 +117,17 @@ impl Demand {
                         ban.quoted()
                     ),
                 )),
-                None => (count == 0 || (count > answer.most && answer.is_telling())).then(|| {
-                    (
-                        answer.rule,
-                        format!(
-                            "{} must stand once in the reply, and stands {}",
-                            answer.quoted(),
-                            times(count)
-                        ),
-                    )
-                }),
+                None => (count == 0 || answer.copies(text, [answer].into_iter()) > answer.most)
+                    .then(|| {
+                        (
+                            answer.rule,
+                            format!(
+                                "{} must stand once in the reply, and stands {}",
+                                answer.quoted(),
+                                times(count)
+                            ),
+                        )
+                    }),
             }
         });
         aspect(
@@ -216,8 +219,9 @@ fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Defect {
         let mut seats = vec![None; helpers.len()];
         let child = (0..children.len())
             .find(|child| !seat(*child, fits, &mut seats, &mut vec![false; helpers.len()]))?;
+        let said = Some(&children[child].text).filter(|text| !text.is_empty());
         Some((
-            format!("{:?}", shorten(&children[child].text, 80)),
+            said.map_or("nothing yet".into(), |text| format!("{:?}", shorten(text, 80))),
             children[child].busy == Some(true),
         ))
     };

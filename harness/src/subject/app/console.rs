@@ -34,6 +34,7 @@ pub struct Profile {
 
 /// What the user sees of one chat.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `busy`")]
 pub struct Screen {
     pub busy: bool,
     pub outcome: Option<Reported>,
@@ -45,12 +46,14 @@ pub struct Screen {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `role` and `text`")]
 pub struct Bubble {
     pub role: Option<String>,
     pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `busy` and `text`")]
 pub struct Helper {
     pub busy: bool,
     pub text: Option<String>,
@@ -142,6 +145,9 @@ impl Console {
                 biased;
                 Some(reply) = self.replies.recv() => if is_it(&reply) {
                     return Ok(reply);
+                } else if reply["conform"] == "done" && reply["id"].as_u64().is_none_or(|id| id >= self.serial) {
+                    let what = format!("the driver had not {what}, and said {}", shorten(&reply.to_string(), 200));
+                    return Err(Complaint::of_driver(what));
                 },
                 Ok(status) = self.child.wait() => {
                     let blame = if status.success() { Blame::Driver } else { Blame::Error };

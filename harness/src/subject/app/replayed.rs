@@ -5,6 +5,7 @@ use std::time::Duration;
 use codex_projection::surface::{self, Direction};
 
 use super::Complaint;
+use super::truth::Dispatch;
 use super::visit::{Arrival, Visit};
 use crate::protocol::Role;
 use crate::scenario::tour::{Happening, Tour};
@@ -45,10 +46,7 @@ pub async fn go(
 }
 
 fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
-    // An app may end its server whenever it has nothing to wait for.
-    if visit.truth.is_away
-        || (visit.hold.connections() == 0 && visit.truth.broken_at == 0 && visit.has_finished())
-    {
+    if visit.truth.is_away {
         return Arrival::There;
     }
     let chats = visit.truth.chats();
@@ -56,20 +54,24 @@ fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
     let behind = threads
         .map(|(chat, thread)| (chat, visit.hold.headway(thread)))
         .find(|(_, headway)| headway.line <= until);
-    let Some((chat, Headway { line, awaits, asks })) = behind else { return Arrival::There };
+    let Some((chat, Headway { line, awaits, asks })) = behind else {
+        return if visit.has_stopped_a_child() { Arrival::AtFork } else { Arrival::There };
+    };
+    let (truth, is_input) = (&visit.truth, |sent: &&Dispatch| sent.verb.role() == Role::Input);
+    let has_spoken_since =
+        truth.sent.values().filter(is_input).any(|sent| sent.at > truth.broken_at);
+    // It has not come back at all, or has only read the thread.
+    let is_absent =
+        line <= visit.hold.bounds().floor && truth.thread_of(chat).is_some() && !has_spoken_since;
     match (awaits, asks) {
-        _ if tour.retries.contains(&line) || visit.truth.is_orphaned(chat) => Arrival::AtRetry,
-        // It has not come back at all, or has only read the thread.
-        _ if line <= visit.hold.bounds().floor
-            && (line > 0 || visit.truth.thread_of(chat).is_some())
-            && visit
-                .truth
-                .sent
-                .values()
-                .all(|sent| sent.at < visit.truth.broken_at || sent.verb.role() != Role::Input) =>
+        _ if tour.retries.contains(&line)
+            || truth.is_orphaned(chat)
+            || visit.has_stopped_a_child() =>
         {
-            Arrival::AtResume
+            Arrival::AtFork
         }
+        _ if is_absent => Arrival::AtResume,
+        (None, _) if visit.has_let_go() => Arrival::Gone,
         (Some(Role::Resume), _) => Arrival::AtResume,
         (_, Some(method)) => {
             let is_card = surface::is_wired(Direction::ServerRequest, &method);

@@ -86,10 +86,19 @@ impl Requests {
         let Some(card) = self.all.iter_mut().rfind(|card| card.frame["id"] == answer["id"]) else {
             return;
         };
-        let (is_approval, is_yes) =
-            (Verb::of_frame(&card.frame).role() == Role::Decide, approves(answer));
+        let is_approval = Verb::of_frame(&card.frame).role() == Role::Decide;
+        let questions = card.frame["params"]["questions"].as_array();
+        let is_given = |question: &Value| {
+            question["id"].as_str().is_some_and(|id| answer["result"]["answers"][id].is_object())
+        };
+        let is_yes = questions.map_or(approves(answer), |questions| questions.iter().all(is_given));
         let wrong = match (card.end, card.choice) {
-            _ if !is_approval || card.is_answered || (is_stopping && !is_yes) => None,
+            _ if card.is_answered || (is_stopping && !is_yes) => None,
+            (_, None) if !is_approval => None,
+            (_, Some(Choice::Accept)) if questions.is_some() => {
+                (!is_yes).then_some(("APR-7", "its answers are not under the questions' ids"))
+            }
+            _ if questions.is_some() => None,
             (Some(rule), None) if self.has_cards => {
                 Some((rule, "it answers a request that is over"))
             }

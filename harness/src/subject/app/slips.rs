@@ -1,6 +1,7 @@
 //! What an app sent that goes against what its user did. `conduct` judges the rest.
 
 use super::truth::{Dispatch, Round, Speaker, Truth};
+use crate::platform::terminal::shorten;
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;
 use crate::subject::conduct::Mistake;
@@ -21,7 +22,25 @@ impl Truth {
                 .or_else(|| self.looping(sent))?;
             Some(Mistake::new(*at, rule, &what, pointer))
         });
-        self.requests.mistake.clone().or(own)
+        self.requests.mistake.clone().or(own).or_else(|| self.mangled().filter(|_| is_final))
+    }
+
+    /// The user's latest words are in no input, though the app has sent one since.
+    fn mangled(&self) -> Option<Mistake> {
+        let (at, Deed::Send { text, .. } | Deed::Steer { text, .. }) = self.deeds.last()? else {
+            return None;
+        };
+        let since = || {
+            self.sent.iter().filter(|(_, sent)| sent.at > *at && sent.verb.role() == Role::Input)
+        };
+        let (record, _) =
+            since().next().filter(|_| since().all(|(_, sent)| !sent.text.contains(text.trim())))?;
+        Some(Mistake::new(
+            *record,
+            "MSG-7",
+            &format!("the input lacks what the user typed, {:?}", shorten(text, 80)),
+            "/params/input",
+        ))
     }
 
     /// Input that codex took and then lost with its turn may be sent again.

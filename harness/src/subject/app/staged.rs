@@ -145,7 +145,7 @@ impl Staging<'_, '_> {
         let arrival = |visit: &Visit<'_>| match visit.is_carried_out(reply != Reply::Later) {
             true => Arrival::There,
             false if deed.chat().is_some_and(|chat| visit.truth.is_orphaned(chat)) => {
-                Arrival::AtRetry
+                Arrival::AtFork
             }
             false => visit.undone(),
         };

@@ -7,8 +7,11 @@ use super::truth::{Speaker, Strand, Words};
 use crate::platform::terminal::shorten;
 use crate::scenario::Deed;
 
-/// A shorter text may well be in an app's own words too.
+/// A shorter text may be anywhere by chance, so it is never forbidden.
 const TELLING_CHARS: usize = 4;
+
+/// A shorter text, such as "Done.", may be in an app's own words too. It counts as doubled only in rows that have no such words.
+const UNMISTAKABLE_CHARS: usize = 12;
 
 /// A text, and the rule that is broken if it is not where it should be.
 #[derive(Clone, Default)]
@@ -48,6 +51,24 @@ impl Spoken {
 
     pub fn is_telling(&self) -> bool {
         self.text.chars().nth(TELLING_CHARS - 1).is_some()
+    }
+
+    /// How often it stands in `text`, and cannot be the app's own words. `known` is all that was said.
+    pub fn copies<'a>(&self, text: &str, known: impl Iterator<Item = &'a Self>) -> usize {
+        let has_own_words = || {
+            let mut known: Vec<_> = known.map(|one| &one.text).collect();
+            known.sort_by_key(|known| std::cmp::Reverse(known.len()));
+            known
+                .iter()
+                .fold(text.to_owned(), |rest, known| rest.replace(*known, ""))
+                .contains(char::is_alphanumeric)
+        };
+        let count = text.matches(&self.text).count();
+        if count > 0 && self.text.chars().nth(UNMISTAKABLE_CHARS - 1).is_none() && has_own_words() {
+            0
+        } else {
+            count
+        }
     }
 
     /// What a thread streamed, and then took back.
@@ -162,7 +183,10 @@ impl Dialogue {
                 self.said.iter().map(|other| within(other) * other.most).sum(),
                 one.count(bubbles),
             );
-            let is_doubled = count > most && one.is_telling() && one.is_users.is_some();
+            let own =
+                || bubbles.iter().filter(|bubble| one.fits(bubble)).flat_map(|bubble| &bubble.text);
+            let copies = || own().map(|text| one.copies(text, self.said.iter())).sum::<usize>();
+            let is_doubled = count > most && one.is_users.is_some() && copies() > most;
             if count < least || is_doubled {
                 let rule = match one.is_users {
                     _ if self.has_history
@@ -175,9 +199,28 @@ impl Dialogue {
                     _ => one.rule,
                 };
                 let [wanted, count] = [if is_doubled { most } else { least }, count].map(times);
+                let has_it = |bubble: &&Bubble| {
+                    !one.fits(bubble)
+                        && bubble.text.as_ref().is_some_and(|text| text.contains(&one.text))
+                };
+                let other = bubbles
+                    .iter()
+                    .find(has_it)
+                    .and_then(|bubble| bubble.role.as_deref())
+                    .filter(|role| !["user", "agent"].contains(role));
+                let hint = other.map(|role| {
+                    format!(
+                        "; only the roles `user` and `agent` count, and not {:?}",
+                        shorten(role, 20)
+                    )
+                });
                 return Some((
                     rule,
-                    format!("{} must stand {wanted}, and stands {count}", one.quoted()),
+                    format!(
+                        "{} must stand {wanted}, and stands {count}{}",
+                        one.quoted(),
+                        hint.unwrap_or_default()
+                    ),
                 ));
             }
         }

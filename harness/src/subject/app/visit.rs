@@ -12,13 +12,13 @@ use tokio::time::sleep;
 use super::compare::Aspect;
 use super::console::{Console, Profile};
 use super::demand::{Demand, Setting};
-use super::truth::Truth;
+use super::truth::{Strand, Truth};
 use super::{Complaint, Scene};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::{Exchanges, Verb};
 use crate::scenario::{Ability, Deed, Expect};
-use crate::server::{Hold, PROBE};
+use crate::server::Hold;
 use crate::subject::driver::{BUSY_TIMEOUTS, HUGE_FRAME, IDLE, MOST_TIMEOUTS};
 use crate::subject::{Blame, Verdict};
 
@@ -40,8 +40,10 @@ pub enum Arrival {
     There,
     /// It waits for the app to resume a thread.
     AtResume,
-    /// It waits for the app to send again what codex did not take. If it does not, the case is over.
-    AtRetry,
+    /// It waits for the app to do as the recorded client did, and the app need not. If it does not, the case is over.
+    AtFork,
+    /// It has more to say, and the app has closed its server.
+    Gone,
     /// It waits for something else: the rule, and what the app has not done.
     Short(&'static str, String),
 }
@@ -144,13 +146,21 @@ impl Visit<'_> {
                 arrival(self),
                 since.elapsed() > self.patience() || began.elapsed() > self.timeout * MOST_TIMEOUTS,
             );
+            // What the server began as the app was closing it has come to nothing.
+            let is_cut_off =
+                self.has_let_go() && self.truth.threads.values().any(Strand::is_running);
+            let state = if is_cut_off { Arrival::Gone } else { state };
             let is_there = match state {
-                Arrival::There | Arrival::AtRetry => true,
+                Arrival::There | Arrival::AtFork => true,
                 Arrival::AtResume => {
                     let grace = RESUME_GRACE * if self.hold.connections() > 0 { 1 } else { 3 };
                     self.is_at_rest() && (is_late || began.elapsed() > grace)
                 }
-                Arrival::Short(..) => false,
+                Arrival::Gone if since.elapsed() > RESUME_GRACE => {
+                    let why = "the app ends its server after a turn, and this case is about what comes later";
+                    return Err(Complaint::skip(why.into()));
+                }
+                Arrival::Gone | Arrival::Short(..) => false,
             };
             let mut wrong = if is_there || is_late { self.look(expects).await? } else { None };
             if is_there && wrong.is_none() {
@@ -165,7 +175,7 @@ impl Visit<'_> {
                 if wrong.is_none() && (self.truth.now == before || rounds >= MOST_ROUNDS) {
                     (self.core, self.truth.seen_at) = (None, self.truth.now);
                     self.has_cause_to_be_slow &= self.has_had_huge_frame();
-                    return Ok(!matches!(arrival(self), Arrival::AtRetry));
+                    return Ok(!matches!(arrival(self), Arrival::AtFork));
                 }
             }
             match (wrong, state) {
@@ -230,7 +240,9 @@ impl Visit<'_> {
             let screen = self.console.look(&chat, self.patience()).await?;
             self.absorb();
             let mut demand = Demand::of(&self.truth, &chat, self.setting);
-            for expect in expects.iter().filter(|_| !self.setting.is_silent) {
+            for expect in
+                expects.iter().filter(|_| !self.setting.is_silent && !self.has_stopped_a_child())
+            {
                 demand.heed(expect, &chat, &self.truth);
             }
             (self.scene.view, self.scene.chat) = (demand.compare(&screen, &self.profile), chat);
@@ -274,7 +286,7 @@ impl Visit<'_> {
             && self.profile.can.contains(&Ability::Cards)
         {
             true => Complaint { rule: "UNK-2", ..complaint }
-                .and(&format!("it has not refused {PROBE}, a request that no app knows")),
+                .and(&format!("it has not refused {}, a request that no app knows", Verb::Probe)),
             false => complaint,
         }
     }

@@ -6,6 +6,7 @@ use codex_projection::Body;
 use tokio::time::sleep;
 
 use super::Complaint;
+use super::truth::Finish;
 use super::visit::{Arrival, Visit};
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;
@@ -114,10 +115,26 @@ impl Visit<'_> {
         }
     }
 
-    pub fn has_finished(&self) -> bool {
-        !matches!(self.truth.deeds.last(), Some((_, Deed::Open { .. })))
-            && self.is_carried_out(true)
-            && self.is_at_rest()
+    /// Whether the app has ended its own server between turns, as one with a process a turn does.
+    pub fn has_let_go(&self) -> bool {
+        let (truth, latest) = (&self.truth, self.truth.deeds.last().map_or(0, |(at, _)| *at));
+        let roots =
+            truth.chats().into_iter().filter_map(|chat| truth.threads.get(truth.thread_of(chat)?));
+        let mut ends =
+            roots.flat_map(|strand| &strand.turns).filter_map(|round| round.end.as_ref());
+        self.hold.connections() == 0
+            && !truth.is_away
+            && ends.any(|(at, finish)| *at > latest && matches!(finish, Finish::Heard(_)))
+    }
+
+    /// An app's stop may be for its sub-agents too. The recording knows nothing of what follows that.
+    pub fn has_stopped_a_child(&self) -> bool {
+        let mut stops = self
+            .truth
+            .sent
+            .values()
+            .filter(|sent| sent.verb == Verb::TurnInterrupt && sent.fate == Some(true));
+        stops.any(|sent| self.truth.lineage(&sent.thread).nth(1).is_some())
     }
 
     /// What the stand-in is waiting for, if that is the user's latest deed.
