@@ -89,7 +89,7 @@ impl Evidence {
                     }
                     .into(),
                 );
-                (Blame::Start, None)
+                (Blame::Start, own(|id| id == "WIRE-7").filter(|_| has_spoken))
             }
             _ if blame == Blame::Driver => (blame, None),
             // An error says that the client could not cope with something. Only some rules are about coping.

@@ -30,6 +30,7 @@ impl Heard {
             has_end: session.records.iter().any(|record| is_death(&record.body)),
             ..Self::default()
         };
+        let mut before_last = None;
         for said in exchanges(&session.records) {
             let (verb, mut frame) = (said.verb(), said.record.json().unwrap_or_default());
             let (params, is_refusal) =
@@ -42,6 +43,7 @@ impl Heard {
             match verb {
                 Verb::MessageDelta => heard.pieces.extend(text("/params/delta")),
                 Verb::ItemCompleted if params["item"]["type"] == "agentMessage" => {
+                    before_last = Some(heard.pieces.len());
                     heard.messages.extend(text("/params/item/text"))
                 }
                 Verb::Error | Verb::TurnCompleted => {
@@ -57,6 +59,8 @@ impl Heard {
             }
         }
         heard.texts.push(heard.pieces.concat());
+        // A message that nothing takes the place of may follow the others, as a whole one would.
+        heard.pieces.truncate(before_last.unwrap_or(usize::MAX));
         heard
     }
 

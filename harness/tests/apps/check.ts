@@ -12,9 +12,6 @@ export const binary = join(root, "target/debug/codex-conform");
 export const app = ["node", join(root, "harness/drivers/app/driver.ts")];
 export const oneTurn = ["node", join(root, "harness/drivers/app/one-turn.ts")];
 
-/** Node starts once a case. No driver here needs a certificate, and loading them would be much of that time. */
-const QUICK_START = { NODE_COMPILE_CACHE: join(root, "target/node-cache"), NODE_EXTRA_CA_CERTS: undefined };
-
 export interface Case {
   name: string;
   verdict: string;
@@ -31,7 +28,7 @@ export async function check(flags: string[], driver: string[], switches: readonl
     const child = spawn(binary, ["check", ...flags, "--json", report, "--out", folder, "--", ...driver], {
       cwd: root,
       stdio: "ignore",
-      env: { ...process.env, ...QUICK_START, ...env, APP_SWITCHES: switches.join() },
+      env: { ...process.env, ...env, APP_SWITCHES: switches.join() },
     });
     await once(child, "exit");
     return (JSON.parse(readFileSync(report, "utf8")) as { cases: Case[] }).cases;

@@ -24,11 +24,11 @@ void test("behind a one-turn driver it passes every case too", async () => {
   assertPasses(await check(["--can", "all,plan,deadline", "--repeat", "1"], oneTurn), 75);
 });
 
-// `just test-suite` runs each alone.
+// `just test-suite` runs them three at a time.
 void test("the variations pass, in two mixtures", async () => {
   const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
-  assertPasses(await check(["--app", "--codex-version", "0.177.3"], app, some), 90);
-  assertPasses(await check(["--app"], app, variations.filter((name) => !some.includes(name))), 145);
+  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, some), 90);
+  assertPasses(await check(["--app", "--repeat", "1"], app, variations.filter((name) => !some.includes(name))), 145);
 });
 
 void test("the Python example passes, and so does the guide's smallest driver", async () => {

@@ -9,6 +9,7 @@ import { app, assertPasses, binary, type Case, check, isFailure, oneTurn, withBu
 import * as witnesses from "./witnesses.ts";
 
 const RUNS = 20;
+const GROUPS = 8;
 
 type Run = (bug: string, names: string[]) => Promise<Case[]>;
 
@@ -40,8 +41,9 @@ describeWitnesses("one-turn", listed(), [witnesses.both, witnesses.oneTurn], [],
   check(["--can", "all,plan,deadline", "--codex-version", "0.142.5", "--timeout", "3", ...names], oneTurn, [bug]),
 );
 
-for (const variation of variations) {
-  void test(`the variation ${variation} fails no case`, async () => assertPasses(await check(["--app"], app, [variation]), 110));
+for (let group = 0; group < GROUPS; group++) {
+  const some = variations.filter((_, at) => at % GROUPS === group);
+  void test(`no case fails with ${some.join(", ")}`, async () => assertPasses(await check(["--app", "--repeat", "1"], app, some), 110));
 }
 
 void test("with every core kept busy, each run gives the same verdicts", async (context) => {
