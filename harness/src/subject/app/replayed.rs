@@ -63,8 +63,13 @@ fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
     // It has not come back at all, or has only read the thread.
     let is_absent =
         line <= visit.hold.bounds().floor && truth.thread_of(chat).is_some() && !has_spoken_since;
+    // The headway lags while the stand-in speaks, so it alone does not show that no retry has come.
+    let is_stranded = truth
+        .inputs()
+        .next_back()
+        .is_some_and(|sent| sent.fate == Some(false) || sent.at < truth.broken_at);
     match (awaits, asks) {
-        _ if tour.retries.contains(&line)
+        _ if (tour.retries.contains(&line) && is_stranded)
             || truth.is_orphaned(chat)
             || visit.has_stopped_a_child() =>
         {
