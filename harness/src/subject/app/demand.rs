@@ -1,7 +1,8 @@
 //! What the view of one chat must be, given the truth. Wherever apps may differ, it allows all.
 
+use super::strand::{Finish, Round, Speaker, Strand, Words};
 use super::transcript::{Dialogue, Spoken};
-use super::truth::{Dispatch, Finish, Round, Speaker, Strand, Tick, Truth, Words};
+use super::truth::{Dispatch, Tick, Truth};
 use crate::protocol::Verb;
 use crate::scenario::{Deed, Reported};
 

@@ -10,6 +10,7 @@ mod replayed;
 mod requests;
 mod slips;
 mod staged;
+mod strand;
 mod transcript;
 mod truth;
 mod visit;

@@ -1,6 +1,7 @@
 //! What an app sent that goes against what its user did. `conduct` judges the rest.
 
-use super::truth::{Dispatch, Round, Speaker, Truth};
+use super::strand::{Round, Speaker};
+use super::truth::{Dispatch, Truth};
 use crate::platform::terminal::shorten;
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;

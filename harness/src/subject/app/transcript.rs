@@ -3,7 +3,7 @@
 
 use super::console::Bubble;
 use super::demand::{Chat, Law};
-use super::truth::{Speaker, Strand, Words};
+use super::strand::{Speaker, Strand, Words};
 use crate::platform::terminal::shorten;
 use crate::scenario::Deed;
 

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use codex_projection::{Frame, Side};
+use codex_projection::{Frame, Side, surface::Direction};
 use serde_json::Value;
 
 use super::requests::Requests;
+use super::strand::{Finish, Strand, text};
 use crate::protocol::payload::{children_of, input_text, thread_of};
 use crate::protocol::{Role, Said, Verb};
 use crate::scenario::Deed;
@@ -30,70 +31,7 @@ pub struct Truth {
     pub is_away: bool,
 }
 
-/// A thread.
-#[derive(Default)]
-pub struct Strand {
-    pub parent: Option<String>,
-    pub is_ephemeral: bool,
-    pub turns: Vec<Round>,
-    pub tokens: Option<u64>,
-    /// The rule against taking the latest frame that looks like an end for one.
-    pub lure: Option<&'static str>,
-    /// The connection has dropped since its latest turn began or ended.
-    pub is_stale: bool,
-    pub has_history: bool,
-    pub has_compacted: bool,
-}
-
-/// A turn.
-#[derive(Default)]
-pub struct Round {
-    pub id: String,
-    pub began: Tick,
-    pub end: Option<(Tick, Finish)>,
-    pub words: Vec<Words>,
-    pub is_compaction: bool,
-    /// The parts of its reasoning summaries.
-    pub thoughts: Vec<String>,
-    pub has_fatal_error: bool,
-    /// The client did not hear all of it.
-    pub has_gap: bool,
-    /// What history says of its end, if that is something else.
-    pub second_opinion: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub enum Finish {
-    /// With this status.
-    Heard(String),
-    Read(String),
-    Died,
-}
-
-/// A message.
-#[derive(Clone, Default)]
-pub struct Words {
-    pub item: String,
-    pub speaker: Speaker,
-    pub at: Tick,
-    pub text: String,
-    pub is_whole: bool,
-    /// It may be shown, and need not be.
-    pub is_optional: bool,
-    /// What was streamed, and then replaced or started again.
-    pub void: Vec<String>,
-    pub was_streamed: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Speaker {
-    User,
-    #[default]
-    Agent,
-    Commentary,
-    Plan,
-}
-
+/// A request of the client.
 pub struct Dispatch {
     pub at: Tick,
     pub verb: Verb,
@@ -162,7 +100,7 @@ impl Truth {
         // What an app asks on the side, and the answer, changes nothing that it must show.
         let is_aside = !verb.drives()
             && verb.role() != Role::Read
-            && said.direction() == codex_projection::surface::Direction::ClientRequest;
+            && said.direction() == Direction::ClientRequest;
         self.now += u64::from(!is_aside);
         match (said.from, &said.frame) {
             (Side::Client, Frame::Request { .. }) if verb.drives() => {
@@ -325,104 +263,4 @@ impl Truth {
             .filter(|sent| sent.verb == Verb::ThreadResume && Some(&*sent.thread) == thread);
         resumes.rfind(|sent| sent.fate.is_some()).is_some_and(|sent| sent.fate == Some(false))
     }
-}
-
-impl Strand {
-    pub fn is_running(&self) -> bool {
-        self.turns.iter().any(|round| round.end.is_none())
-    }
-
-    pub fn words(&self) -> impl DoubleEndedIterator<Item = &Words> {
-        self.turns.iter().flat_map(|round| &round.words)
-    }
-
-    fn round(&mut self, id: &str, now: Tick) -> &mut Round {
-        let at = self.turns.iter().rposition(|round| round.id == id).unwrap_or_else(|| {
-            self.turns.push(Round { id: id.into(), began: now, ..Round::default() });
-            self.turns.len() - 1
-        });
-        &mut self.turns[at]
-    }
-}
-
-impl Round {
-    fn stream(&mut self, params: &Value, now: Tick) {
-        let id = text(&params["itemId"]);
-        if self.words.iter().all(|words| words.item != id) {
-            self.words.push(Words {
-                item: id.clone(),
-                at: now,
-                is_optional: true,
-                ..Words::default()
-            });
-        }
-        if let Some(words) =
-            self.words.iter_mut().rfind(|words| words.item == id && !words.is_whole)
-        {
-            words.text += params["delta"].as_str().unwrap_or_default();
-            words.was_streamed = true;
-        }
-    }
-
-    fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
-        self.thoughts.extend(item["summary"].as_array().into_iter().flatten().map(text));
-        let Some(mut new) = Words::of(item, now) else { return };
-        new.is_whole = is_whole || new.speaker == Speaker::User;
-        // A message that is left open for another may never complete.
-        self.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
-        let is_same = |old: &&mut Words| {
-            old.item == new.item
-                || (old.item.is_empty() && (old.speaker, &old.text) == (new.speaker, &new.text))
-        };
-        match self.words.iter_mut().rfind(is_same) {
-            Some(old) => {
-                let replaced = (!old.is_whole && !self.has_gap).then(|| old.text.clone());
-                new.void = old.void.drain(..).chain(replaced).collect();
-                *old = Words { at: old.at, was_streamed: old.was_streamed && is_whole, ..new };
-            }
-            None => self.words.push(new),
-        }
-    }
-
-    /// History may renumber, reword and omit. So it goes by text, and adds only to a turn that was partly missed.
-    fn merge<'a>(&mut self, items: impl Iterator<Item = &'a Value>, now: Tick) {
-        let mut next = 0;
-        for mut read in
-            items.filter_map(|item| Words::of(item, now)).filter(|read| !read.text.is_empty())
-        {
-            let is_it = |own: &Words| {
-                (own.speaker == Speaker::User) == (read.speaker == Speaker::User)
-                    && if own.is_whole { own.text == read.text } else { own.item == read.item }
-            };
-            let found = self.words[next..].iter().position(is_it).map(|at| next + at);
-            if found.is_none() {
-                (read.item, read.is_optional) = (String::new(), !self.has_gap);
-                self.words.insert(next, Words { is_whole: true, ..read });
-            } else if let Some(own) =
-                found.map(|at| &mut self.words[at]).filter(|own| !own.is_whole)
-            {
-                *own = Words { is_whole: true, at: own.at, ..read };
-            }
-            next = found.unwrap_or(next) + 1;
-        }
-    }
-}
-
-impl Words {
-    fn of(item: &Value, at: Tick) -> Option<Self> {
-        let (speaker, said) = match item["type"].as_str()? {
-            "userMessage" => (Speaker::User, input_text(&item["content"])),
-            "agentMessage" if item["phase"] == "commentary" => {
-                (Speaker::Commentary, text(&item["text"]))
-            }
-            "agentMessage" => (Speaker::Agent, text(&item["text"])),
-            "plan" => (Speaker::Plan, text(&item["text"])),
-            _ => return None,
-        };
-        Some(Self { item: text(&item["id"]), speaker, at, text: said, ..Self::default() })
-    }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
 }

@@ -12,7 +12,8 @@ use tokio::time::sleep;
 use super::compare::Aspect;
 use super::console::{Console, Profile};
 use super::demand::{Demand, Setting};
-use super::truth::{Strand, Truth};
+use super::strand::Strand;
+use super::truth::Truth;
 use super::{Complaint, Scene};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
@@ -172,7 +173,12 @@ impl Visit<'_> {
                     self.let_it_read().await;
                     wrong = self.look(expects).await?;
                 }
-                if wrong.is_none() && (self.truth.now == before || rounds >= MOST_ROUNDS) {
+                // The app may have set the stand-in going again in the meantime.
+                let has_stayed = !matches!(arrival(self), Arrival::Short(..));
+                if wrong.is_none()
+                    && has_stayed
+                    && (self.truth.now == before || rounds >= MOST_ROUNDS)
+                {
                     (self.core, self.truth.seen_at) = (None, self.truth.now);
                     self.has_cause_to_be_slow &= self.has_had_huge_frame();
                     return Ok(!matches!(arrival(self), Arrival::AtFork));

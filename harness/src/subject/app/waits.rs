@@ -6,7 +6,7 @@ use codex_projection::Body;
 use tokio::time::sleep;
 
 use super::Complaint;
-use super::truth::Finish;
+use super::strand::Finish;
 use super::visit::{Arrival, Visit};
 use crate::protocol::{Role, Verb};
 use crate::scenario::Deed;
