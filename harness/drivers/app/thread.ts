@@ -115,7 +115,7 @@ export class Thread {
       for (const row of rows) {
         const isSame = (old: Row): boolean =>
           on("history-by-item-id") ? old.item === row.item : (old.turn ?? turn.id) === turn.id && old.role === row.role && !old.isRefused && (old.isWhole ? old.text === row.text : row.text.startsWith(old.text));
-        const twin = own.find(isSame);
+        const twin = own.find((old) => old.isWhole && isSame(old)) ?? own.find(isSame);
         own = own.filter((old) => old !== twin);
       }
       const rest = own.filter((old) => old.turn === turn.id);

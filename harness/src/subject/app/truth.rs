@@ -24,6 +24,8 @@ pub struct Truth {
     pub sent: BTreeMap<usize, Dispatch>,
     pub requests: Requests,
     pub broken_at: Tick,
+    /// When a connection that carried a chat's input last closed.
+    pub closed_at: Tick,
     /// The latest checkpoint, as it was at the latest break.
     pub seen_before_break: Tick,
     pub seen_at: Tick,
@@ -34,6 +36,7 @@ pub struct Truth {
 /// A request of the client.
 pub struct Dispatch {
     pub at: Tick,
+    pub conn: u32,
     pub verb: Verb,
     pub thread: String,
     pub text: String,
@@ -67,6 +70,15 @@ impl Truth {
                 (round.has_gap, round.end) = (true, is_death.then_some((self.now, Finish::Died)));
                 round.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
             }
+        }
+    }
+
+    pub fn closed(&mut self, conn: u32) {
+        let is_chats = |sent: &Dispatch| {
+            self.chats().iter().any(|chat| self.thread_of(chat) == Some(&*sent.thread))
+        };
+        if self.inputs().any(|sent| sent.conn == conn && is_chats(sent)) {
+            self.closed_at = self.now;
         }
     }
 
@@ -107,6 +119,7 @@ impl Truth {
                 let aim = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
                 let sent = Dispatch {
                     at: self.now,
+                    conn: said.record.conn,
                     verb,
                     thread: thread.into(),
                     text: input_text(&params["input"]),

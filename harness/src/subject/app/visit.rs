@@ -223,6 +223,8 @@ impl Visit<'_> {
             self.has_cause_to_be_slow |= frame.is_some_and(|(_, bytes)| bytes.len() >= HUGE_FRAME);
             if let Some(said) = self.exchanges.take(self.session.records.len(), &record) {
                 self.truth.take(&said);
+            } else if record.body == Body::Close {
+                self.truth.closed(record.conn);
             }
             self.session.records.push(record);
         }

@@ -122,8 +122,7 @@ impl Visit<'_> {
             truth.chats().into_iter().filter_map(|chat| truth.threads.get(truth.thread_of(chat)?));
         let mut ends =
             roots.flat_map(|strand| &strand.turns).filter_map(|round| round.end.as_ref());
-        self.hold.connections() == 0
-            && !truth.is_away
+        truth.closed_at > latest.max(truth.broken_at)
             && ends.any(|(at, finish)| *at > latest && matches!(finish, Finish::Heard(_)))
     }
 
