@@ -66,7 +66,7 @@ fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
     // The headway lags while the stand-in speaks, so it alone does not show that no retry has come.
     let is_stranded = truth
         .inputs()
-        .next_back()
+        .rfind(|sent| Some(&*sent.thread) == truth.thread_of(chat))
         .is_some_and(|sent| sent.fate == Some(false) || sent.at < truth.broken_at);
     match (awaits, asks) {
         _ if (tour.retries.contains(&line) && is_stranded)
