@@ -74,6 +74,8 @@ jobs:
           node-version: 22
       - run: cargo install --locked just
       - run: just clients
+      - if: ${{ !cancelled() }}
+        run: just test-live 0.177.3
 
   suite:
     runs-on: ubuntu-latest

@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { bugs, variations } from "../../drivers/app/switches.ts";
+import { bugs } from "../../drivers/app/switches.ts";
 import { app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
 
 void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
@@ -22,13 +22,6 @@ void test("the example passes every case", async () => assertPasses(await check(
 
 void test("behind a one-turn driver it passes every case too", async () => {
   assertPasses(await check(["--can", "all,plan,deadline", "--repeat", "1"], oneTurn), 75);
-});
-
-// `just test-suite` runs them three at a time.
-void test("the variations pass, in two mixtures", async () => {
-  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
-  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, some), 90);
-  assertPasses(await check(["--app", "--repeat", "1"], app, variations.filter((name) => !some.includes(name))), 145);
 });
 
 void test("the Python example passes, and so does the guide's smallest driver", async () => {

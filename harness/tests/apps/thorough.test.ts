@@ -46,6 +46,12 @@ for (let group = 0; group < GROUPS; group++) {
   void test(`no case fails with ${some.join(", ")}`, async () => assertPasses(await check(["--app", "--repeat", "1"], app, some), 110));
 }
 
+void test("the variations pass, in two mixtures", async () => {
+  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
+  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, some), 90);
+  assertPasses(await check(["--app", "--repeat", "1"], app, variations.filter((name) => !some.includes(name))), 145);
+});
+
 void test("with every core kept busy, each run gives the same verdicts", async (context) => {
   const spinners = Array.from({ length: availableParallelism() }, () => spawn(process.execPath, ["-e", "for (;;);"]));
   context.after(() => spinners.forEach((spinner) => spinner.kill()));
