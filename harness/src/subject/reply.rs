@@ -1,6 +1,6 @@
 //! Holds a driver's result to what its client was really sent.
 
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use codex_projection::{Body, Frame, Recording, Side};
 
@@ -30,7 +30,8 @@ impl Heard {
             has_end: session.records.iter().any(|record| is_death(&record.body)),
             ..Self::default()
         };
-        let mut before_last = None;
+        // The thread of each piece, and for each thread how many pieces had come by its last message.
+        let (mut speakers, mut before_last) = (Vec::new(), HashMap::new());
         for said in exchanges(&session.records) {
             let (verb, mut frame) = (said.verb(), said.record.json().unwrap_or_default());
             let (params, is_refusal) =
@@ -41,9 +42,12 @@ impl Heard {
             let text =
                 |pointer| frame.pointer(pointer).and_then(|text| text.as_str()).map(str::to_owned);
             match verb {
-                Verb::MessageDelta => heard.pieces.extend(text("/params/delta")),
+                Verb::MessageDelta => {
+                    heard.pieces.push(text("/params/delta").unwrap_or_default());
+                    speakers.push(text("/params/threadId"));
+                }
                 Verb::ItemCompleted if params["item"]["type"] == "agentMessage" => {
-                    before_last = Some(heard.pieces.len());
+                    before_last.insert(text("/params/threadId"), heard.pieces.len());
                     heard.messages.extend(text("/params/item/text"))
                 }
                 Verb::Error | Verb::TurnCompleted => {
@@ -60,7 +64,9 @@ impl Heard {
         }
         heard.texts.push(heard.pieces.concat());
         // A message that nothing takes the place of may follow the others, as a whole one would.
-        heard.pieces.truncate(before_last.unwrap_or(usize::MAX));
+        let is_kept = |(at, thread)| before_last.get(thread).is_none_or(|last| at < *last);
+        let mut kept = speakers.iter().enumerate().map(is_kept);
+        heard.pieces.retain(|_| kept.next() == Some(true));
         heard
     }
 
