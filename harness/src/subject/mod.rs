@@ -1,6 +1,6 @@
 //! What is judged: our reducer, another reducer, or a client through its driver, for one turn or as a whole app.
 
-mod app;
+pub(crate) mod app;
 mod booth;
 mod conduct;
 mod driver;

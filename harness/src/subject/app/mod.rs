@@ -4,7 +4,7 @@
 //! (`staged`). The session adds up to the `truth`, from which follows a `demand` on each chat's view.
 
 mod compare;
-mod console;
+pub(crate) mod console;
 mod demand;
 mod replayed;
 mod requests;
