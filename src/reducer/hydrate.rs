@@ -142,6 +142,7 @@ impl Tree {
         let turns = &thread.turns.keys()[..=self.turn_position(turn)];
         let last_row =
             |turn: &Key<TurnRow>| self.turns.state(*turn).messages.iter().map(position).max();
-        turns.iter().rev().find_map(last_row).map_or(0, |last| last + 1).max(earliest)
+        let lost = self.inputs_lost_before(turn).iter().map(position).max();
+        turns.iter().rev().find_map(last_row).max(lost).map_or(0, |last| last + 1).max(earliest)
     }
 }

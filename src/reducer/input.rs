@@ -97,6 +97,16 @@ impl Tree {
         })
     }
 
+    /// Input outside any turn that was given up before `turn` was heard of, and so came before it.
+    pub fn inputs_lost_before(&self, turn: Key<TurnRow>) -> Vec<Key<MessageRow>> {
+        self.inputs(self.turns.state(turn).thread, |row, input| {
+            let later = |earlier| self.turn_position(earlier) < self.turn_position(turn);
+            row.turn.is_none()
+                && row.status == Status::Undelivered
+                && input.sent_after.is_some_and(later)
+        })
+    }
+
     /// A new turn takes the input that it was promised.
     pub fn take_promised_inputs(&mut self, turn: Key<TurnRow>) {
         let promised = Some(self.turns[turn].id.clone());
