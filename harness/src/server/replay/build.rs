@@ -158,6 +158,12 @@ impl Sorter {
         let running = self.piles.iter().position(|pile| pile.is_running);
         if !self.hung_up {
             self.push(running.or(self.latest), Act::Fault(fault));
+            for track in (0..self.piles.len()).filter(|_| fault != Fault::Drop) {
+                if Some(track) != self.latest && !self.piles[track].track.cues.is_empty() {
+                    let cue = self.cue(Act::Outage);
+                    self.piles[track].track.cues.push(cue);
+                }
+            }
         }
         self.piles.iter_mut().for_each(|pile| pile.is_running &= fault == Fault::Drop);
     }

@@ -26,7 +26,7 @@ fn session(played: &[Cue], thread: &str) -> Option<Session> {
             Act::Notify { bytes, kind } if *kind != Notice::Delta => {
                 apply(conn, Body::frame(Side::Server, &**bytes))
             }
-            Act::Fault(Fault::Exit(_)) => {
+            Act::Fault(Fault::Exit(_)) | Act::Outage => {
                 apply(conn, Body::Exit { code: None, signal: None });
                 conn += 1;
             }
@@ -92,7 +92,8 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
                     .then_some(())?
             }
             Act::Notify { kind: Notice::Started | Notice::Completed, .. }
-            | Act::Fault(Fault::Exit(_)) => return None,
+            | Act::Fault(Fault::Exit(_))
+            | Act::Outage => return None,
             _ => {}
         }
     }
@@ -100,11 +101,13 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
 }
 
 /// History as a codex that renumbers has it: `item-N` for the ids of messages, no empty ones, and no commands in a turn that is over.
-fn renumbered(mut turns: Vec<Value>) -> Vec<Value> {
+/// A resume counts from 1 again in the turn that is running.
+fn renumbered(mut turns: Vec<Value>, verb: Verb) -> Vec<Value> {
     const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
     let mut numbers = 1..;
     for turn in &mut turns {
         let is_over = turn["status"] != "inProgress";
+        numbers = if is_over || verb != Verb::ThreadResume { numbers } else { 1.. };
         let Some(items) = turn["items"].as_array_mut() else { continue };
         items.retain(|item| item["text"] != "" && (!is_over || item["type"] != "commandExecution"));
         let counted =
@@ -138,7 +141,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
     let mut turns = snapshot(played, id).unwrap_or_else(|| {
         let turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
         let codex = opening["thread"]["cliVersion"].as_str().unwrap_or_default();
-        if stock::renumbers(codex) { renumbered(turns) } else { turns }
+        if stock::renumbers(codex) { renumbered(turns, verb) } else { turns }
     });
     let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
         if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {

@@ -102,6 +102,8 @@ pub(super) enum Act {
     },
     Stderr(Vec<u8>),
     Fault(Fault),
+    /// The server has exited, at a fault of another track.
+    Outage,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

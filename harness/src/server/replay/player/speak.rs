@@ -73,7 +73,7 @@ impl Player {
         let (track, at) = (deck.track.clone(), deck.cursor);
         deck.cursor += 1;
         match &track.cues[at].act {
-            Act::Await(_) => {}
+            Act::Await(_) | Act::Outage => {}
             Act::Respond { call, bytes, .. } => {
                 if let Some(request) = deck.requests.remove(call) {
                     let mut response = echo::frame(bytes);
