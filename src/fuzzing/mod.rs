@@ -1,4 +1,4 @@
-//! The bodies of the fuzz targets. `cargo test` runs the same checks under proptest.
+//! The bodies of the fuzz targets, which `cargo test` runs under proptest, and the generator of sessions.
 //!
 //! This module exists for the project's own targets, and is no part of its stable interface.
 
@@ -13,7 +13,7 @@ mod unknown_method;
 pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
 pub use evolved_payload::EvolvedPayload;
-pub use session::Plan;
+pub use session::{Move, Origin, Plan, Played, Scope, Theme, Word};
 pub use sessions::{real_session, seeds as session_seeds};
 pub use unknown_method::UnknownMethod;
 

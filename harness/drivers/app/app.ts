@@ -222,6 +222,8 @@ export class App {
     for (const thread of [...this.#frames.threads.values()].filter((thread) => thread.turn && !on("socket"))) {
       if (!on("spinner-survives-death")) thread.end(outcomeAtDeath(thread), "codex has exited");
     }
+    // Codex may have accepted what the user asked for, and died before the turn began.
+    for (const chat of [...this.#chats.values()].filter((chat) => chat.isWaiting && !on("calls-survive-death"))) this.#fail(chat, "codex has gone");
     if (on("reconnects-unasked") && !this.#isClosing) setTimeout(() => this.reconnect(), 10);
   }
 

@@ -47,11 +47,15 @@ pub enum Judging {
         #[command(flatten)]
         formats: Formats,
     },
-    /// Mutate real sessions against any client, and shrink what breaks it
+    /// Search for sessions that break any client, and shrink them
     ///
-    /// Each mutation is one that a newer codex could legally make. The first fault becomes a scenario
-    /// file that `check` runs. DRIVER is as for `check`.
-    #[command(after_help = "Example:\n  codex-conform fuzz --seed 7 -- python driver.py")]
+    /// It changes one real turn in ways that a newer codex legally could, and stops at the first fault.
+    /// With --app it generates whole sessions, and reports each cause once. A finding becomes a
+    /// scenario file that `check` runs. DRIVER is as for `check`.
+    #[command(after_help = "Examples:
+  codex-conform fuzz --seed 7 -- python driver.py
+  codex-conform fuzz --app --time 120 -- node driver.ts
+  codex-conform fuzz --live --runs 20")]
     Fuzz {
         #[command(flatten)]
         plan: FuzzPlan,

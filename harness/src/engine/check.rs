@@ -5,7 +5,10 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{CaseResult, Job, Report, expected, roster, trial::Trial};
+use super::{
+    CaseResult, Job, Report, expected, roster,
+    trial::{Trial, plain_turn},
+};
 use crate::protocol::{Codex, version};
 use crate::scenario;
 use crate::scenario::{Capability, Scenario};
@@ -171,14 +174,24 @@ impl CheckPlan {
         let (mut probe, mut studio, mut jobs) = (None, None, Vec::new());
         let asked = self.trial.codex_version.as_deref();
         if !self.reducer && !(self.live && (asked.is_some() || self.codex.is_some())) {
-            (codex, probe) =
-                self.trial.settle(&engine, report).map(|(codex, first)| (codex, Some(first)))?;
+            (codex, probe) = self
+                .trial
+                .settle(&engine, report, plain_turn)
+                .map(|(codex, first)| (codex, Some(first)))?;
         }
         if self.live {
             let real =
                 Codex::chosen(self.codex.as_deref(), Some(asked.unwrap_or(&codex.to_string())))?;
             (codex, studio) = (real.version.clone(), Some(Studio::new(real, self.trial.timeout())));
-            probe = Some(self.trial.first_case(&engine, &codex, studio.as_ref())?);
+            let first = plain_turn(&codex)?.into();
+            probe = Some(engine.one(&self.trial.job(
+                &engine,
+                first,
+                &codex,
+                1,
+                "",
+                studio.as_ref(),
+            ))?);
         }
         if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
             let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";

@@ -5,7 +5,6 @@
 pub mod check;
 mod expected;
 pub mod fuzz;
-mod mutation;
 mod result;
 mod roster;
 pub mod run;
@@ -14,15 +13,17 @@ mod trial;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use futures_util::future::OptionFuture;
 use rayon::prelude::*;
 pub use result::{CaseResult, Report};
 use semver::Version;
 pub use shrink::shrink;
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, watch};
+use tokio::time::sleep_until;
 
 use crate::platform::{os, terminal::Progress};
 use crate::scenario::Scenario;
@@ -37,12 +38,28 @@ struct Job<'a> {
     times: u32,
     /// The command that runs it again.
     repeat: String,
+    haste: Option<Duration>,
 }
 
 /// A signal has ended the run. It holds the exit code.
 #[derive(Debug, thiserror::Error)]
 #[error("it was interrupted")]
 struct Interrupted(u8);
+
+/// The engine's time has ended a job.
+#[derive(Debug, thiserror::Error)]
+#[error("the time ran out")]
+struct Expired;
+
+impl Expired {
+    /// None if the time ran out.
+    fn excuse<T>(result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is::<Self>() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}
 
 struct Engine {
     candidate: Candidate,
@@ -52,6 +69,7 @@ struct Engine {
     /// How many drivers may be busy at once. The other jobs are waiting, for this or for a time-out.
     cores: Semaphore,
     signal: watch::Receiver<u8>,
+    deadline: watch::Sender<Option<Instant>>,
 }
 
 impl Engine {
@@ -64,7 +82,30 @@ impl Engine {
         os::on_stop(move |code| _ = sender.send(code))?;
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(width).stack_size(8 << 20).build()?;
-        Ok(Self { candidate, pool, runtime: Runtime::new()?, cores, signal })
+        Ok(Self {
+            candidate,
+            pool,
+            runtime: Runtime::new()?,
+            cores,
+            signal,
+            deadline: Default::default(),
+        })
+    }
+
+    /// Jobs end as [`Expired`] from then on, those under way too.
+    fn end_at(&self, deadline: Option<Instant>) {
+        self.deadline.send_replace(deadline);
+    }
+
+    async fn expiry(&self) {
+        let mut deadline = self.deadline.subscribe();
+        loop {
+            let end = *deadline.borrow_and_update();
+            tokio::select! {
+                Some(()) = OptionFuture::from(end.map(|end| sleep_until(end.into()))) => return,
+                _ = deadline.changed() => {}
+            }
+        }
     }
 
     /// Runs jobs, which are taken in order and only as they are needed, and hands each result to `take`.
@@ -87,7 +128,8 @@ impl Engine {
         let is_slow = |job: &Job<'_>| {
             !matches!((&self.candidate, job.venue), (Candidate::Reference, Venue::Recorded(_)))
         };
-        let progress = jobs.iter().any(|(_, job)| is_slow(job)).then(|| Progress::new(jobs.len()));
+        let progress =
+            jobs.iter().any(|(_, job)| is_slow(job)).then(|| Progress::new(jobs.len() as u64));
         self.each(jobs.into_iter().map(Ok), |index, result| {
             progress.iter().for_each(|progress| progress.step(&result.name));
             report.cases[index] = result;
@@ -101,6 +143,7 @@ impl Engine {
             tokio::select! {
                 biased;
                 code = signal.wait_for(|code| *code > 0) => Err(Interrupted(*code?).into()),
+                () = self.expiry() => Err(Expired.into()),
                 ruling = self.rule_on(job) => ruling,
             }
         })?;
@@ -108,11 +151,20 @@ impl Engine {
         Ok(CaseResult { repeat, seconds, ..CaseResult::new(&job.scenario, &job.codex, ruling) })
     }
 
-    async fn rule_on(&self, Job { scenario, codex, venue, times, .. }: &Job<'_>) -> Result<Ruling> {
+    async fn rule_on(
+        &self,
+        Job { scenario, codex, venue, times, haste, .. }: &Job<'_>,
+    ) -> Result<Ruling> {
         for _ in 0..*times {
             let ruling = self
                 .candidate
-                .examine(Sitting { scenario, codex, venue: *venue, cores: &self.cores })
+                .examine(Sitting {
+                    scenario,
+                    codex,
+                    venue: *venue,
+                    cores: &self.cores,
+                    haste: *haste,
+                })
                 .await?;
             if ruling.verdict != Verdict::Pass {
                 return Ok(ruling);

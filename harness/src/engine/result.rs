@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use codex_projection::fuzzing::Origin;
 use semver::Version;
 use serde::Serialize;
 
@@ -153,7 +154,10 @@ impl CaseResult {
             title: scenario.title().into(),
             label: scenario.label().to_string(),
             codex: codex.to_string(),
-            seen: case.and_then(|case| case.seen).unwrap_or(scenario.label() == Label::Live),
+            seen: case.and_then(|case| case.seen).unwrap_or(
+                scenario.label() == Label::Live
+                    || scenario.generated().is_ok_and(|one| one.plan.origin() == Origin::Staged),
+            ),
             why: told.unwrap_or(why).into(),
             ..Self::default()
         }

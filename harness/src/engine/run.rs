@@ -137,6 +137,6 @@ impl RunPlan {
             (_, None) => format!("--codex-version {codex}"),
         };
         let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
-        Job { scenario: scenario.clone(), codex, venue, times: 1, repeat }
+        Job { scenario: scenario.clone(), codex, venue, times: 1, repeat, haste: None }
     }
 }

@@ -44,6 +44,10 @@ impl Trial {
         Engine::new(candidate(program), self.jobs, 8)
     }
 
+    pub(super) fn engine_without_driver(&self, candidate: Candidate) -> Result<Engine> {
+        Engine::new(candidate, self.jobs, 2)
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout.get().into())
     }
@@ -76,17 +80,21 @@ impl Trial {
             venue: live.map_or(Venue::Recorded(None), Venue::Live),
             times,
             repeat,
+            haste: None,
         }
     }
 
-    /// Runs `plain-turn` on a replay, and so settles the version.
+    /// Runs the first case on a replay, and so settles the version.
     pub(super) fn settle(
         &self,
         engine: &Engine,
         report: &mut Report,
+        first: impl Fn(&Version) -> Result<Scenario>,
     ) -> Result<(Version, CaseResult)> {
-        let on =
-            |codex: Version| self.first_case(engine, &codex, None).map(|result| (codex, result));
+        let on = |codex: Version| {
+            let job = self.job(engine, first(&codex)?.into(), &codex, 1, "", None);
+            engine.one(&job).map(|result| (codex, result))
+        };
         let (codex, result) = on(version::version(self.codex_version.as_deref())?)?;
         let (verdict, session) = (result.ruling.verdict, &result.ruling.session);
         let has_spoken = session.as_ref().is_some_and(|session| !session.records.is_empty());
@@ -105,14 +113,21 @@ impl Trial {
         });
         Ok(second.unwrap_or((codex, result)))
     }
+}
 
-    pub(super) fn first_case(
-        &self,
-        engine: &Engine,
-        codex: &Version,
-        live: Option<&Studio>,
-    ) -> Result<CaseResult> {
-        engine.one(&self.job(engine, scenario::built_in("plain-turn")?.into(), codex, 1, "", live))
+/// The first case of a run.
+pub(super) fn plain_turn(_: &Version) -> Result<Scenario> {
+    scenario::built_in("plain-turn")
+}
+
+impl CaseResult {
+    /// Whether it shows that the client cannot get through a turn.
+    pub(super) fn is_fatal(&self) -> bool {
+        // An app that only shows something late, or besides, gets through a turn all the same.
+        let is_blemish = self.ruling.scene.is_some()
+            && self.ruling.verdict == Verdict::Fail
+            && ["TURN-6", "MSG-7", "TOK-1", "UNK-2"].contains(&self.ruling.rule);
+        self.ruling.verdict.is_failure() && !is_blemish
     }
 }
 
@@ -120,11 +135,7 @@ impl Report {
     /// Takes the result of `plain-turn`, and says whether to go on. If that fails, no other case would say anything.
     pub(super) fn begin_with(&mut self, first: &CaseResult) -> bool {
         self.codex.clone_from(&first.codex);
-        // An app that only shows something late, or besides, gets through a turn all the same.
-        let is_blemish = first.ruling.scene.is_some()
-            && first.ruling.verdict == Verdict::Fail
-            && ["TURN-6", "MSG-7", "TOK-1", "UNK-2"].contains(&first.ruling.rule);
-        if first.ruling.verdict.is_failure() && !is_blemish {
+        if first.is_fatal() {
             self.cases.retain(|case| case.name != first.name);
             self.cases.insert(0, first.clone());
             self.stopped =

@@ -63,17 +63,25 @@ pub fn quoted(word: &str) -> String {
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new(steps: usize) -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}");
-        let bar = ProgressBar::new(steps as u64).with_finish(ProgressFinish::AndClear);
-        Self(bar.with_style(style.expect("the template is valid")))
+    pub fn new(steps: u64) -> Self {
+        Self::of(ProgressBar::new(steps), "{bar:30} {pos}/{len} {msg}")
+    }
+
+    pub fn endless() -> Self {
+        Self::of(ProgressBar::no_length(), "{spinner} {pos} {msg}")
+    }
+
+    fn of(bar: ProgressBar, template: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        Self(bar.with_finish(ProgressFinish::AndClear).with_style(style))
     }
 
     pub fn step(&self, name: &str) {
         self.0.inc(1);
         self.0.set_message(inert(name).into_owned());
         if !io::stderr().is_terminal() {
-            note(format!("[{}/{}] {name}", self.0.position(), self.0.length().unwrap_or(0)));
+            let length = self.0.length().map(|length| format!("/{length}")).unwrap_or_default();
+            note(format!("[{}{length}] {name}", self.0.position()));
         }
     }
 }

@@ -9,6 +9,7 @@ mod expect;
 pub(crate) mod failure;
 mod join;
 mod pattern;
+mod plan;
 mod rule;
 pub(crate) mod script;
 mod select;
@@ -63,6 +64,8 @@ pub struct Scenario {
     base: Option<Box<Scenario>>,
     /// The file that `recording` names.
     adopted: Option<Recording>,
+    /// What `plan` comes to.
+    generated: Option<Box<plan::Generated>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -90,6 +93,8 @@ pub(crate) struct File {
     pub from: Option<Spanned<String>>,
     /// A recording to start from, relative to this file.
     pub recording: Option<Spanned<PathBuf>>,
+    /// A generated session, in place of a model and steps.
+    pub plan: Option<Spanned<plan::PlanSection>>,
     pub check: Option<Spanned<Case>>,
     pub app: Option<Spanned<AppCase>>,
     #[serde(default)]
@@ -112,7 +117,7 @@ pub enum Label {
     Live,
     /// Real codex, and then named transforms.
     Derived,
-    /// The scenario file.
+    /// The scenario file, which spells them out or has a plan for them.
     Synthetic,
 }
 
@@ -136,9 +141,13 @@ impl Scenario {
     fn read(path: &str, text: &str, is_script: bool) -> Result<Self> {
         let limit = MAX_SCENARIO_BYTES >> 20;
         ensure!(text.len() <= MAX_SCENARIO_BYTES, "{path}: larger than the limit of {limit} MiB");
-        let file: File = from_yaml(path, text)?;
-        validate::validate(&file, is_script)
-            .map_err(|(line, mistake)| anyhow!("{path}:{line}: {mistake}"))?;
+        let (mut file, mut generated): (File, _) = (from_yaml(path, text)?, None);
+        let placed = |(line, mistake)| anyhow!("{path}:{line}: {mistake}");
+        validate::validate(&file, is_script).map_err(placed)?;
+        if let Some(section) = &file.plan {
+            let (played, expects) = plan::Generated::of(section).map_err(placed)?;
+            (generated, file.steps) = (Some(played.into()), expects);
+        }
         let name =
             std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into();
         let base = file.from.as_ref().map(|from| {
@@ -148,6 +157,7 @@ impl Scenario {
         Ok(Self {
             base: base.transpose()?,
             adopted: None,
+            generated,
             name,
             path: path.into(),
             is_embedded: false,
@@ -168,11 +178,12 @@ impl Scenario {
 
     /// Where its frames come from.
     pub fn label(&self) -> Label {
-        let own = match (self.file.synthetic, self.file.derive.is_empty()) {
-            (true, _) => Label::Synthetic,
-            (false, true) => Label::Live,
-            (false, false) => Label::Derived,
-        };
+        let own =
+            match (self.file.synthetic || self.generated.is_some(), self.file.derive.is_empty()) {
+                (true, _) => Label::Synthetic,
+                (false, true) => Label::Live,
+                (false, false) => Label::Derived,
+            };
         self.base.as_ref().map_or(own, |base| base.label().max(own))
     }
 
@@ -181,13 +192,17 @@ impl Scenario {
     pub fn source(&self) -> Option<&Self> {
         match &self.base {
             Some(base) => base.source(),
-            None => (!self.file.synthetic && self.file.recording.is_none()).then_some(self),
+            None => {
+                (!self.file.synthetic && self.file.recording.is_none() && self.generated.is_none())
+                    .then_some(self)
+            }
         }
     }
 
-    /// For a scenario on a user's recording, the one version that it is about.
+    /// For a scenario on a user's recording or on a plan, the one version that it is about.
     pub fn own_version(&self) -> Option<Version> {
-        let named = self.adopted.as_ref()?.header.codex.as_deref();
+        let generated = self.generated.as_ref().map(|generated| &generated.played.recording);
+        let named = self.adopted.as_ref().or(generated)?.header.codex.as_deref();
         named.into_iter().chain([PINNED_VERSION]).find_map(|version| version.parse().ok())
     }
 
@@ -231,6 +246,7 @@ impl Scenario {
             (Some(base), _, live) => base.recording(codex, live)?,
             (_, Some(own), _) => adopted::mark(own.clone(), &self.steps(codex))
                 .map_err(|(line, problem)| anyhow!("{}:{line}: {problem}", self.path))?,
+            _ if self.generated.is_some() => self.generated()?.played.recording.clone(),
             _ if self.file.synthetic => synthetic::build(&self.steps(codex)),
             (.., Some(live)) if live.header.scenario_hash.as_deref() == Some(self.hash()) => live,
             (.., live) => {

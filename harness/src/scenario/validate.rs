@@ -18,6 +18,7 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
     } else if !is_script
         && file.check.is_none()
         && file.app.is_none()
+        && file.plan.is_none()
         && !steps.iter().any(|step| matches!(step.value, Step::Expect(_)))
     {
         return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
@@ -108,6 +109,14 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
 /// A scenario's frames come from one place.
 fn source(file: &File) -> Result<(), (u64, String)> {
     let is_scripted = file.synthetic || !file.model.is_empty();
+    if let Some(plan) = &file.plan {
+        let has_more = is_scripted
+            || file.from.is_some()
+            || file.recording.is_some()
+            || !file.steps.is_empty();
+        let mistake = "`plan` takes the place of `model`, `steps`, `from` and `recording`";
+        return if has_more { Err((line_of(plan), mistake.into())) } else { Ok(()) };
+    }
     match (&file.from, &file.recording) {
         (Some(from), recording) if is_scripted || recording.is_some() || !file.steps.is_empty() => {
             Err((
@@ -119,7 +128,7 @@ fn source(file: &File) -> Result<(), (u64, String)> {
             Err((line_of(recording), "`recording` takes the place of `model`".into()))
         }
         (None, None) if file.steps.is_empty() => {
-            Err((1, "the scenario needs `steps`, `from` or `recording`".into()))
+            Err((1, "the scenario needs `steps`, `from`, `recording` or `plan`".into()))
         }
         _ => Ok(()),
     }

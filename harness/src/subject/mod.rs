@@ -1,17 +1,19 @@
-//! What is judged: our reducer, another reducer, or a client through its driver, for one turn or as a whole app.
+//! What is judged: our reducer, another reducer, a client through its driver, for one turn or as a whole app, or
+//! the generator of sessions.
 
 pub(crate) mod app;
 mod booth;
 mod conduct;
 mod driver;
 mod evidence;
+mod generator;
 pub mod judge;
 mod program;
 mod reducer;
 mod reply;
 mod task;
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use anyhow::Result;
 pub use app::{App, Scene};
@@ -31,6 +33,8 @@ pub enum Candidate {
     Reducer(Program, bool),
     Driver(Program),
     App(App),
+    /// The generator of sessions, with the time that each wait for real codex may take.
+    Generator(Duration),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -95,6 +99,8 @@ pub struct Sitting<'a> {
     pub venue: Venue<'a>,
     /// A driver holds one of these for as long as it is busy.
     pub cores: &'a Semaphore,
+    /// A shorter time-out, for a verdict that will be checked.
+    pub haste: Option<Duration>,
 }
 
 impl Candidate {
@@ -103,6 +109,7 @@ impl Candidate {
         let (ruling, recording) = match self {
             Self::Driver(program) => return driver::examine(program, &on).await,
             Self::App(app) => return app.examine(&on).await,
+            Self::Generator(timeout) => return generator::examine(&on, *timeout).await,
             Self::Reducer(program, is_watched) => {
                 let recording = recording().await?;
                 (reducer::examine(program, *is_watched, &on, &recording).await?, recording)

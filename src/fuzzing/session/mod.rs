@@ -1,109 +1,194 @@
-//! Sessions that no scenario wrote: a plan gives both the frames and the expected result.
+//! Sessions that no scenario wrote. A plan is a list of steps, which gives the frames, the expected
+//! result, and a live scenario in which real codex must do the same.
 //!
-//! `codex` plays the plan as a server would, and `truth` keeps what happened and what the client
-//! was told. Neither calls the reducer.
+//! `draw` makes a plan, and `codex` plays it as a server would, on real frames from `stencil`. `truth`
+//! keeps what happened and what the client was told, and `script` what real codex would have to be
+//! told. None of them calls the reducer.
 
 mod codex;
+mod draw;
+mod moves;
+mod script;
+mod stencil;
 mod truth;
+mod word;
 
-use arbitrary::Arbitrary;
+use std::collections::BTreeSet;
+
+use arbitrary::{Arbitrary, Unstructured};
+use serde_json::Value;
 
 use self::codex::Codex;
-use super::{Check, invariants, mark, marks, sessions::reduce};
-use crate::{Header, Record, Recording};
+pub use self::draw::Scope;
+use self::moves::CHATS;
+pub use self::moves::Move;
+use self::stencil::Stencils;
+pub use self::word::{Origin, Theme, Word};
+use super::{Check, invariants, marks, sessions::reduce_records};
+use crate::{Record, Recording, corpus};
 
-/// What happens in a session. An operation that is impossible at its point does nothing.
-#[derive(Arbitrary, Debug)]
-#[cfg_attr(test, derive(proptest_derive::Arbitrary))]
+/// What happens in a session.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// Behave as 0.142.5: renumber and omit items in snapshots, and promise turns that never start.
-    old_codex: bool,
-    ops: Vec<Op>,
+    /// The built-in version whose frames and habits it has.
+    pub codex: String,
+    pub steps: Vec<Move>,
 }
 
-/// The first number of most operations picks a thread.
-#[derive(Arbitrary, Clone, Copy, Debug)]
-#[cfg_attr(test, derive(proptest_derive::Arbitrary))]
-pub enum Op {
-    /// Starts a turn of the root, or steers its running one.
-    Submit {
-        client_id: bool,
-        same_text: bool,
-        response_last: bool,
-    },
-    EchoSteer,
-    /// Streams one more word, in a new message if none is open.
-    Stream(u8),
-    /// Completes the open message, or else says the same thing as ever, at once.
-    Finish(u8),
-    /// A retry, which abandons the open message.
-    Retry(u8),
-    Ask(u8),
-    /// Answers an approval, as this client or as another.
-    Answer {
-        approval: u8,
-        ours: bool,
-    },
-    /// Starts a compaction, which `Finish` completes.
-    Compact(u8),
-    Spawn {
-        parent: u8,
-        v2: bool,
-        declared_late: bool,
-    },
-    Interrupt {
-        thread: u8,
-        refused: bool,
-    },
-    Fatal(u8),
-    End(u8),
-    Read(u8),
-    Disconnect,
-    /// Kills the server. An imported log would not show that.
-    Kill {
-        recorded: bool,
-    },
-    Reconnect,
+/// What a plan comes to.
+#[derive(Debug)]
+pub struct Played {
+    /// Our client's part, with a mark for each of `expects`.
+    pub recording: Recording,
+    /// As a scenario writes them.
+    pub expects: Vec<Value>,
+    /// The `transport`, `config`, `model` and `steps` of the live scenario, if every step can be staged.
+    pub scenario: Value,
+    /// Why no app can be held to it.
+    pub unfair: Option<&'static str>,
 }
 
 impl Plan {
-    fn play(&self) -> Codex {
-        let mut codex = Codex::new(self.old_codex);
-        self.ops.iter().for_each(|op| codex.play(*op));
-        codex
+    pub const MAX_STEPS: usize = 500;
+
+    /// Fails with the index of a step that is impossible at its point, if that is the cause, and why.
+    pub fn play(&self) -> Result<Played, (Option<usize>, String)> {
+        let Some(stencils) = Stencils::of(&self.codex) else {
+            let known = Vec::from_iter(corpus::versions()).join(", ");
+            return Err((None, format!("a plan's `codex` must be one of: {known}")));
+        };
+        if self.steps.len() > Self::MAX_STEPS {
+            return Err((None, format!("a plan has at most {} steps", Self::MAX_STEPS)));
+        }
+        let played = Codex::through(stencils, &self.steps).map(Codex::finish);
+        played.map_err(|(at, why)| (Some(at), format!("`{}` cannot happen: {why}", self.steps[at])))
+    }
+
+    /// The plan of those of `steps` that are possible at their points.
+    pub fn with(&self, steps: impl IntoIterator<Item = Move>) -> Self {
+        let mut plan = Self { codex: self.codex.clone(), steps: steps.into_iter().collect() };
+        let Some(stencils) = Stencils::of(&self.codex) else { return plan };
+        let mut codex = Codex::new(stencils);
+        // A step's cut is known only once the steps before it are.
+        let cuts = plan.steps.iter().any(|step| step.after.is_some());
+        plan.steps.retain(|step| {
+            let is_possible = cuts || codex.obstacle(*step).is_none();
+            if is_possible && !cuts {
+                codex.play(*step, None);
+            }
+            is_possible
+        });
+        while let (true, Err((at, _))) = (cuts, Codex::through(stencils, &plan.steps)) {
+            if plan.steps[at].after.take().is_none() {
+                plan.steps.remove(at);
+            }
+        }
+        plan.name_chats();
+        plan
+    }
+
+    /// Names the chats in the order of their first steps.
+    fn name_chats(&mut self) {
+        let mut order = Vec::new();
+        for step in
+            self.steps.iter_mut().filter(|step| step.word.has_thread() && step.thread < CHATS)
+        {
+            step.thread = order.iter().position(|chat| *chat == step.thread).unwrap_or_else(|| {
+                order.push(step.thread);
+                order.len() - 1
+            });
+        }
+    }
+
+    /// As much of it as real codex can be made to do.
+    pub fn staged(&self) -> Self {
+        self.with(self.steps.iter().filter_map(|step| {
+            std::iter::successors(Some(*step), |step| step.plainer())
+                .find(|step| step.origin() == Origin::Staged)
+        }))
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.steps.iter().map(|step| step.origin()).max().unwrap_or(Origin::Staged)
+    }
+
+    pub fn themes(&self) -> BTreeSet<Theme> {
+        let chats =
+            self.steps.iter().any(|step| (1..CHATS).contains(&step.thread)).then_some(Theme::Chats);
+        let themes = self.steps.iter().map(|step| step.word.theme());
+        themes.filter(|theme| *theme != Theme::Turns).chain(chats).collect()
     }
 
     /// Its frames alone.
     pub(super) fn session(&self) -> Recording {
-        Recording { header: Header::new("fuzz"), records: self.play().records }
+        let mut recording = self.recording().expect("a plan that was drawn can be played");
+        recording.records.retain(|record| !matches!(record.body, crate::Body::Mark(_)));
+        recording
+    }
+}
+
+impl<'a> Arbitrary<'a> for Plan {
+    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        let codex = *bytes.choose(&Vec::from_iter(corpus::versions()))?;
+        Self::draw(codex, &Scope::ALL, bytes).ok_or(arbitrary::Error::IncorrectFormat)
+    }
+}
+
+#[cfg(test)]
+impl proptest::arbitrary::Arbitrary for Plan {
+    type Parameters = ();
+    type Strategy = proptest::strategy::BoxedStrategy<Self>;
+
+    fn arbitrary_with((): ()) -> Self::Strategy {
+        use proptest::{collection::vec, prelude::*};
+        let draw = |bytes: Vec<u8>| Unstructured::new(&bytes).arbitrary().unwrap();
+        vec(any::<u8>(), Self::BYTES).prop_map(draw).boxed()
     }
 }
 
 impl Check for Plan {
-    /// Plans owe nothing to the corpus. These start a turn on each kind of codex.
+    const MAX_BYTES: usize = Self::BYTES;
+
+    /// On each version, with every theme.
     fn seeds() -> Vec<Vec<u8>> {
-        [0, 1].map(|old_codex| vec![old_codex, 1, 0, 0, 0, 0, 1, 0, 0]).into()
+        let steps = (0..64u8).map(|at| at.wrapping_mul(167));
+        let seed = |version| {
+            [version]
+                .into_iter()
+                .chain(Theme::SHARES.iter().map(|_| 0))
+                .chain(steps.clone())
+                .collect()
+        };
+        (0..).take(corpus::versions().count()).map(seed).collect()
     }
 
     fn check(&self) {
         self.recording().iter().for_each(Self::recheck);
     }
 
-    /// The last record is a mark, with what the client should show.
+    /// Its marks have what the client should show.
     fn recording(&self) -> Option<Recording> {
-        let Codex { mut records, truth, .. } = self.play();
-        records.push(mark(truth.expected()));
-        Some(Recording { header: Header::new("fuzz"), records })
+        Some(self.play().ok()?.recording)
     }
 
     fn recheck(recording: &Recording) {
-        let (_, expected) = marks(recording).next().expect("a mark holds the expected result");
-        let projection = reduce(recording);
-        invariants::check(&projection);
-        assert_eq!(projection.degraded, []);
-        assert_eq!(projection.sessions.len(), 1);
-        let shown = truth::shown_by(&projection.sessions[0]);
-        assert!(shown == *expected, "the reducer shows\n{shown}\nand the truth is\n{expected}");
+        for (at, expected) in marks(recording).filter(|(_, mark)| mark["threads"].is_array()) {
+            let projection = reduce_records(&recording.header, &recording.records[..at]);
+            invariants::check(&projection);
+            assert!(
+                expected["isNovel"] == true || projection.degraded.is_empty(),
+                "{:?}",
+                projection.degraded
+            );
+            let shown = truth::shown_by(&projection);
+            for key in ["threads", "approvals"] {
+                let (shown, expected) = (&shown[key], &expected[key]);
+                assert!(
+                    shown == expected,
+                    "the reducer shows\n{shown}\nand the truth is\n{expected}"
+                );
+            }
+        }
     }
 
     /// The expected result is that of the whole plan.

@@ -2,17 +2,26 @@
 
 use serde_json::{Value, json};
 
-use crate::{ApprovalState, Phase, Session, Status};
+use super::moves::THREADS;
+use crate::{ApprovalState, Phase, Projection, Status};
+
+pub(super) const INPUT: &str = "userMessage";
+pub(super) const MESSAGE: &str = "agentMessage";
+pub(super) const COMMAND: &str = "commandExecution";
+pub(super) const COMPACTION: &str = "contextCompaction";
 
 #[derive(Default)]
 pub(super) struct Truth {
-    pub threads: Vec<Thread>,
+    pub threads: [Thread; THREADS.len()],
     pub items: Vec<Item>,
     pub approvals: Vec<Approval>,
 }
 
 #[derive(Default)]
 pub(super) struct Thread {
+    pub exists: bool,
+    /// The client has started or opened it, or has heard it declared.
+    pub is_known: bool,
     pub parent: Option<usize>,
     pub turns: Vec<Turn>,
     /// The items that the client should show, in order.
@@ -21,111 +30,172 @@ pub(super) struct Thread {
 
 #[derive(Default)]
 pub(super) struct Turn {
+    pub id: String,
+    /// The server that ran it.
+    pub proc: u32,
     /// Codex's status for it, once it has ended.
     pub status: Option<&'static str>,
-    /// Its items, in the order that codex's history has them.
-    pub history: Vec<usize>,
-    pub fatal: bool,
+    pub was_killed: bool,
+    /// Its items, in the order of their starts.
+    pub items: Vec<usize>,
+    pub is_heard: bool,
     pub heard_fatal: bool,
     pub heard_end: bool,
+    /// The client has asked for a stop, and has had no refusal.
+    pub is_stopping: bool,
     /// How the client should believe it ended.
     pub believed: Option<Phase>,
 }
 
+#[derive(Default)]
 pub(super) struct Item {
     pub kind: &'static str,
-    pub turn: usize,
-    pub client_id: bool,
+    /// As codex last sent it.
+    pub json: Value,
     pub text: String,
+    /// How it ended, if it has.
+    pub end: Option<Status>,
+    /// The turn that the client should put it in.
+    pub turn: Option<usize>,
+    /// For input, the client has heard that codex has accepted it; and its echo has begun.
+    pub is_accepted: bool,
+    pub is_echoed: bool,
     /// The text that the client has been told.
     pub heard: String,
-    pub known_completed: bool,
+    pub heard_end: Option<Status>,
 }
 
 pub(super) struct Approval {
     pub thread: usize,
-    pub item: usize,
-    pub rpc_id: u64,
-    pub open: bool,
+    pub request: Value,
+    pub item: Option<usize>,
+    pub is_open: bool,
+    /// Its thread has been without a client while it was open.
+    pub was_unwatched: bool,
     /// None until the client hears of it.
     pub state: Option<ApprovalState>,
-    pub answered_by_us: bool,
+    /// What this client answered.
+    pub decision: Option<&'static str>,
     /// Its place in the order in which the client heard of approvals.
     pub heard_at: usize,
 }
 
-pub(super) fn thread_id(thread: usize) -> String {
-    format!("T{thread}")
+/// Ids are UUIDs, because clients parse them. Those of threads come first.
+pub(super) fn uuid(number: usize) -> String {
+    format!("00000000-0000-7000-8000-{:012}", number + 1)
 }
 
-/// The same in every thread, since nothing promises that they differ.
-pub(super) fn turn_id(turn: usize) -> String {
-    format!("u{turn}")
+/// What a projection shows, in the form of [`Truth::expected`].
+pub(super) fn shown_by(projection: &Projection) -> Value {
+    let (mut threads, mut approvals) = (Vec::new(), Vec::new());
+    let mut sessions = Vec::from_iter(&projection.sessions);
+    sessions.sort_by_key(|session| &session.thread);
+    for session in sessions {
+        for thread in &session.threads {
+            let turns = session.turns.iter().filter(|row| row.thread == thread.id);
+            let rows = session.messages.iter().filter(|row| row.thread == thread.id);
+            let rows = rows
+                .map(|row| json!([row.turn, row.kind, row.status, text_of(&row.kind, &row.text)]));
+            threads.push(json!([
+                thread.id,
+                thread.parent,
+                thread.phase,
+                Value::from_iter(turns.map(|row| json!([row.id, row.phase]))),
+                Value::from_iter(rows),
+            ]));
+        }
+        let rows = session.approvals.iter();
+        approvals.extend(rows.map(|row| json!([row.thread, row.state, row.decision])));
+    }
+    threads.sort_by_key(|thread| thread[0].as_str().map(str::to_owned));
+    json!({ "threads": threads, "approvals": approvals })
 }
 
-/// What a session shows, in the form of [`Truth::expected`].
-pub(super) fn shown_by(session: &Session) -> Value {
-    let threads = session.threads.iter().map(|thread| {
-        let turns = session.turns.iter().filter(|row| row.thread == thread.id);
-        let rows = session.messages.iter().filter(|row| row.thread == thread.id);
-        json!([
-            thread.id,
-            thread.parent,
-            thread.phase,
-            Value::from_iter(turns.map(|row| json!([row.id, row.phase]))),
-            Value::from_iter(rows.map(|row| json!([row.turn, row.kind, row.status, row.text]))),
-        ])
-    });
-    let approvals =
-        session.approvals.iter().map(|row| json!([row.thread, row.state, row.decision]));
-    json!({ "threads": Value::from_iter(threads), "approvals": Value::from_iter(approvals) })
+/// What the rows of other kinds have for their text is up to the reducer.
+fn text_of<'a>(kind: &str, text: &'a str) -> &'a str {
+    if [INPUT, MESSAGE].contains(&kind) { text } else { "" }
 }
 
 impl Truth {
+    pub fn root(&self, thread: usize) -> usize {
+        self.threads[thread].parent.map_or(thread, |parent| self.root(parent))
+    }
+
+    pub fn known(&self) -> impl Iterator<Item = (usize, &Thread)> {
+        self.threads.iter().enumerate().filter(|(_, thread)| thread.is_known)
+    }
+
     /// Each thread with its parent, phase, turns and messages; and the approvals.
     pub fn expected(&self) -> Value {
-        let threads = self.threads.iter().enumerate().map(|(index, thread)| {
-            let turns = 0..thread.turns.len();
-            let rows = thread.shown.iter().map(|item| &self.items[*item]);
-            let rows = rows.map(|item| {
-                json!([turn_id(item.turn), item.kind, status(thread, item), item.heard])
+        let threads = self.known().map(|(index, thread)| {
+            let rows = thread.shown.iter().map(|item| &self.items[*item]).map(|item| {
+                let turn = item.turn.map(|turn| &thread.turns[turn].id);
+                json!([turn, item.kind, status(thread, item), text_of(item.kind, &item.heard)])
             });
             json!([
-                thread_id(index),
-                thread.parent.map(thread_id),
-                turns.clone().next_back().map_or(Phase::Idle, |turn| self.phase(thread, turn)),
-                Value::from_iter(
-                    turns.map(|turn| json!([turn_id(turn), self.phase(thread, turn)]))
-                ),
+                uuid(index),
+                thread.parent.map(uuid),
+                self.phases(thread).last().map_or(Phase::Idle, |(_, phase)| phase),
+                Value::from_iter(self.phases(thread).map(|turn| json!(turn))),
                 Value::from_iter(rows),
             ])
         });
-        let mut heard: Vec<_> = self.approvals.iter().filter(|one| one.state.is_some()).collect();
-        heard.sort_by_key(|one| one.heard_at);
-        let approvals = heard.iter().map(|one| {
-            json!([thread_id(one.thread), one.state, one.answered_by_us.then_some("accept")])
-        });
+        let approvals = self.heard_approvals().into_iter();
+        let approvals = approvals.map(|one| json!([uuid(one.thread), one.state, one.decision]));
         json!({ "threads": Value::from_iter(threads), "approvals": Value::from_iter(approvals) })
     }
 
-    fn phase(&self, thread: &Thread, turn: usize) -> Phase {
-        let mut items = thread.shown.iter().map(|item| &self.items[*item]);
-        let compacting = items.any(|item| {
-            item.turn == turn && item.kind == "contextCompaction" && !item.known_completed
+    /// The same of one thread, as a scenario's `expect`.
+    pub fn expectation(&self, index: usize) -> Value {
+        let thread = &self.threads[index];
+        let messages = thread.shown.iter().map(|item| &self.items[*item]).map(|item| {
+            let mut row = json!({ "kind": item.kind, "status": status(thread, item) });
+            if !text_of(item.kind, &item.heard).is_empty() {
+                row["text"] = item.heard.clone().into();
+            }
+            row
         });
-        thread.turns[turn].believed.unwrap_or(if compacting {
-            Phase::Compacting
-        } else {
-            Phase::Running
+        let approvals = self.heard_approvals().into_iter().filter(|one| one.thread == index);
+        let approvals =
+            approvals.map(|one| json!({ "state": one.state, "decision": one.decision }));
+        json!({
+            "rule": ["TURN-2", "MSG-8", "APR-9"],
+            "client": super::script::OURS,
+            "thread": THREADS[index],
+            "turns": Value::from_iter(self.phases(thread).map(|(_, phase)| json!({ "phase": phase }))),
+            "messages": Value::from_iter(messages),
+            "approvals": Value::from_iter(approvals),
+        })
+    }
+
+    fn heard_approvals(&self) -> Vec<&Approval> {
+        let mut heard = Vec::from_iter(self.approvals.iter().filter(|one| one.state.is_some()));
+        heard.sort_by_key(|one| (self.root(one.thread), one.heard_at));
+        heard
+    }
+
+    /// The id and the phase of each turn that the client has heard of.
+    fn phases<'a>(&'a self, thread: &'a Thread) -> impl Iterator<Item = (&'a str, Phase)> {
+        thread.turns.iter().filter(|turn| turn.is_heard).map(|turn| {
+            let is_compacting = turn.items.iter().any(|index| {
+                let item = &self.items[*index];
+                item.kind == COMPACTION && item.heard_end.is_none() && thread.shown.contains(index)
+            });
+            let open = match (turn.is_stopping, is_compacting) {
+                (true, _) => Phase::Interrupting,
+                (_, true) => Phase::Compacting,
+                _ => Phase::Running,
+            };
+            (&*turn.id, turn.believed.unwrap_or(open))
         })
     }
 }
 
 fn status(thread: &Thread, item: &Item) -> Status {
-    match (item.known_completed, thread.turns[item.turn].believed, item.kind) {
-        (true, ..) => Status::Completed,
-        (false, None, _) => Status::InProgress,
-        (false, Some(_), "userMessage") => Status::Undelivered,
-        (false, Some(_), _) => Status::Unfinished,
-    }
+    let is_over = item.turn.is_some_and(|turn| thread.turns[turn].believed.is_some());
+    item.heard_end.unwrap_or(match (is_over, item.kind) {
+        (false, _) => Status::InProgress,
+        (true, INPUT) if !item.is_echoed => Status::Undelivered,
+        (true, _) => Status::Unfinished,
+    })
 }

@@ -114,6 +114,7 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
                     joined.insert((conn, thread));
                 }
             }
+            _ if said.verb() == Verb::Resolved => drop(waiting.remove(&thread)),
             _ if matches!(
                 said.verb(),
                 Verb::TurnStarted | Verb::ItemCompleted | Verb::TurnCompleted

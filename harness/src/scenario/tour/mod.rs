@@ -50,9 +50,11 @@ pub enum Happening {
 impl Tour {
     /// Fails with the reason why the scenario is no app case.
     pub fn of(scenario: &Scenario, codex: &Version, recording: &Recording) -> Result<Self, String> {
-        if let Some(why) = scenario.app().and_then(|app| app.skip.clone()) {
+        let generated = scenario.generated().ok();
+        let unfair = generated.and_then(|generated| generated.played.unfair).map(Into::into);
+        if let Some(why) = scenario.app().and_then(|app| app.skip.clone()).or(unfair) {
             return Err(why);
-        } else if scenario.label() == super::Label::Synthetic {
+        } else if scenario.label() == super::Label::Synthetic && generated.is_none() {
             return Err(
                 "its frames are written by hand, and are not all that codex would send".into()
             );
@@ -67,6 +69,8 @@ impl Tour {
 
         let own = scenario.app().into_iter().flat_map(|app| app.needs.0.iter().copied());
         let point = scenario.app_rules(codex).first().copied().and_then(Ability::showing);
+        // A plan's rule is the one that some app broke, with whatever that app can show.
+        let point = point.filter(|_| generated.is_none());
         tour.needs
             .extend(own.chain(point).chain(scenario.is_silent().then_some(Ability::Deadline)));
         tour.needs.extend((tour.chats.len() > 1).then_some(Ability::Chats));
@@ -99,6 +103,12 @@ impl Scenario {
             expects.iter().rev().flat_map(|(_, expect)| expect.rule.0.clone()).collect();
         rules.sort_by_key(|rule| !rule.is_must);
         rules
+    }
+
+    /// Whether the user closes the app at the end.
+    pub(crate) fn closes_the_app(&self, codex: &Version) -> bool {
+        self.app_rules(codex).iter().any(|rule| rule.id == "WIRE-8")
+            || self.generated().is_ok_and(|generated| generated.closes_the_app())
     }
 
     /// Whether the server says nothing more once the recording is over, and the client has a deadline.

@@ -66,7 +66,9 @@ pub(super) fn tour(
                 walk.frame(&said, &record.json().unwrap_or_default(), &asked.unwrap_or_default())?
             }
             (Body::Close | Body::Exit { .. }, _) => {
-                walk.broke(&record.body, is_racy)?;
+                // A plan's server may exit straight after a turn, unless it has a look there.
+                let is_sudden = scenario.generated().is_ok() && walk.running.is_empty();
+                walk.broke(&record.body, is_racy || is_sudden)?;
                 is_broken = true;
             }
             (Body::Open { .. }, _) if std::mem::take(&mut is_broken) => walk.does(Deed::Reconnect),
@@ -274,7 +276,7 @@ impl Walk {
         self.needs.extend(exit.is_none().then_some(Ability::Socket));
         self.begin(Happening::Break(self.line, exit));
         if let [.., before, _] = &mut self.legs[..] {
-            before.is_hurried = is_racy;
+            before.is_hurried = is_racy && before.expects.is_empty();
         }
         if exit.is_some() {
             self.running.clear();

@@ -53,7 +53,7 @@ async fn survey(codex: &Codex, schema: &Schema) -> Result<String> {
     }));
 
     let (progress, mut plain) =
-        (Progress::new(all.len()), Probe::start(first.server(), Some(false)).await?);
+        (Progress::new(all.len() as u64), Probe::start(first.server(), Some(false)).await?);
     for places in &all {
         let method = places[0].1["method"].as_str().unwrap_or_default();
         let habits = survey.methods.entry(method.into()).or_default();

@@ -208,7 +208,10 @@ fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Defect {
         ));
     }
     let text = |at: usize| helpers[at].text.as_deref().unwrap_or_default();
-    let has_text = |child: usize, at| text(at).contains(&children[child].text);
+    let has_text = |child: usize, at| {
+        let Offspring { text: latest, remark, .. } = &children[child];
+        [latest].into_iter().chain(remark).any(|words| text(at).contains(words))
+    };
     let is_pure = |child: usize, at| {
         has_text(child, at) && children[child].foreign.iter().all(|other| !text(at).contains(other))
     };

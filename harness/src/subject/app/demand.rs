@@ -26,6 +26,8 @@ pub struct Demand {
 pub struct Offspring {
     pub busy: Option<bool>,
     pub text: String,
+    /// Commentary that came after that, and may be shown in its place.
+    pub remark: Option<String>,
     /// What only other threads have said.
     pub foreign: Vec<String>,
 }
@@ -117,7 +119,9 @@ impl<'a> Chat<'a> {
             Deed::Send { text, .. } | Deed::Steer { text, .. } => {
                 self.attempts(*at, text).next_back()
             }
-            _ => self.truth.sent.values().rfind(|sent| sent.at > *at && sent.verb == Verb::Compact),
+            _ => self.truth.sent.values().rfind(|sent| {
+                sent.at > *at && sent.verb == Verb::Compact && sent.thread == self.thread
+            }),
         };
         let (since, is_steer) =
             (latest.map_or(*at, |sent| sent.at), matches!(deed, Deed::Steer { .. }));
@@ -203,6 +207,10 @@ impl<'a> Chat<'a> {
             Finish::Died => (but_completed(), "TURN-4"),
             Finish::Heard(status) => {
                 (of(status), if self.family.len() > 1 { "KID-3" } else { "TURN-2" })
+            }
+            // 0.142.5 reads a failed turn back as completed.
+            Finish::Read(status) if round.has_fatal_error => {
+                ([of(status), of("failed")].concat(), "TURN-4")
             }
             Finish::Read(status) => (of(status), "TURN-4"),
         };
@@ -350,6 +358,10 @@ impl<'a> Chat<'a> {
                     .rfind(|words| words.is_whole && words.speaker == Speaker::Agent)
                     .map(|words| words.text.trim().into())
                     .unwrap_or_default(),
+                remark: texts(strand)
+                    .rfind(|words| words.is_whole)
+                    .filter(|words| words.speaker == Speaker::Commentary)
+                    .map(|words| words.text.trim().into()),
                 foreign: foreign.map(|ban| ban.text).collect(),
             })
         };

@@ -17,7 +17,7 @@ mod visit;
 mod waits;
 mod written;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -61,7 +61,7 @@ pub struct Scene {
 }
 
 /// Why a case ends early.
-struct Complaint {
+pub(crate) struct Complaint {
     verdict: Verdict,
     blame: Blame,
     rule: &'static str,
@@ -71,6 +71,11 @@ struct Complaint {
 impl App {
     pub fn new(program: Program) -> Self {
         Self { program, profile: OnceLock::new(), refuses: OnceLock::new() }
+    }
+
+    /// What its hello has named, once a case has run.
+    pub fn abilities(&self) -> BTreeSet<Ability> {
+        self.profile.get().map(|profile| profile.can.clone()).unwrap_or_default()
     }
 
     pub(super) async fn examine(&self, on: &Sitting<'_>) -> Result<Ruling> {
@@ -109,7 +114,7 @@ impl App {
             session,
             records,
             exchanges: Exchanges::default(),
-            timeout: self.program.timeout,
+            timeout: on.haste.map_or(self.program.timeout, |haste| haste.min(self.program.timeout)),
             setting: Setting::default(),
             scene: Scene::default(),
             refuses: &self.refuses,
@@ -142,7 +147,7 @@ impl App {
         ensemble: Option<&Ensemble>,
         pause: Duration,
     ) -> Result<(), Complaint> {
-        visit.profile = visit.console.greet(visit.timeout * BUSY_TIMEOUTS).await?;
+        visit.profile = visit.console.greet(self.program.timeout * BUSY_TIMEOUTS).await?;
         let _ = self.profile.set(visit.profile.clone());
         lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
         visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
@@ -159,7 +164,7 @@ impl App {
             }
             None => replayed::go(visit, tour, pause, is_silent).await?,
         }
-        match scenario.app_rules(on.codex).iter().any(|rule| rule.id == "WIRE-8") {
+        match scenario.closes_the_app(on.codex) {
             true => visit.leave().await,
             false => Ok(()),
         }

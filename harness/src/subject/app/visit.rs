@@ -163,6 +163,8 @@ impl Visit<'_> {
                 }
                 Arrival::Gone | Arrival::Short(..) => false,
             };
+            // What a scenario expects is about the recorded client's way, which this app may have left.
+            let expects = if matches!(state, Arrival::There) { expects } else { &[] };
             let mut wrong = if is_there || is_late { self.look(expects).await? } else { None };
             if is_there && wrong.is_none() {
                 let before = self.truth.now;

@@ -1,46 +1,29 @@
-//! The jobs of `fuzz`: mutated sessions for a driver, until one fails and has been shrunk.
+//! Mutated turns for a one-turn driver, until one fails and has been shrunk.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use super::FuzzPlan;
 use super::mutation::{Mutation, Seed};
-use super::trial::Trial;
-use super::{CaseResult, Report, shrink};
-use crate::platform::terminal::Progress;
+use crate::engine::trial::plain_turn;
+use crate::engine::{CaseResult, Expired, Report, shrink};
 use crate::platform::{files, terminal};
 use crate::protocol::{schema::Schema, version};
 use crate::scenario;
 use crate::scenario::Scenario;
 use crate::subject::Candidate;
 
-#[derive(clap::Args)]
-pub struct FuzzPlan {
-    /// The live cases to mutate, by name or topic [default: all]
-    #[arg(value_name = "NAME")]
-    cases: Vec<String>,
-    /// The same seed gives the same sessions [default: a random one, which is printed]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// How many sessions to try
-    #[arg(long, value_name = "N", default_value_t = 200)]
-    runs: usize,
-    #[command(flatten)]
-    trial: Trial,
-}
-
 impl FuzzPlan {
-    pub fn run(&self) -> Report {
-        Report::of("fuzz", |report| self.search(report)).keep_sessions(&self.trial.out)
-    }
-
     /// The report gets a case for each session that was mutated, and one for a fault.
-    fn search(&self, report: &mut Report) -> Result<()> {
+    pub(super) fn mutate(&self, number: u64, report: &mut Report) -> Result<()> {
+        let deadline = self.time().map(|time| Instant::now() + time);
         let (scenarios, engine) =
             (scenario::select(&self.cases)?, self.trial.engine(Candidate::Driver)?);
         report.codex = version::version(self.trial.codex_version.as_deref())?.to_string();
-        let (codex, first) = self.trial.settle(&engine, report)?;
+        let (codex, first) = self.trial.settle(&engine, report, plain_turn)?;
         if !report.begin_with(&first) {
             return Ok(());
         }
@@ -53,14 +36,13 @@ impl FuzzPlan {
         let skipped = |seed: &Seed<'_>, why| CaseResult::skipped(seed.scenario, &codex, why);
         report.cases = seeds.iter().map(|seed| skipped(seed, "no run of it has passed")).collect();
 
-        let number = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         terminal::note(format!("seed {number}, on codex {codex}"));
         let mut random = fastrand::Rng::with_seed(number);
-        let mut plans = (1..=self.runs).map(|run| {
+        let mut plans = (1..=self.runs().unwrap_or(u64::MAX)).map(|run| {
             let at = random.usize(..seeds.len());
             (run, at, seeds[at].pick(&mut random))
         });
-        let (progress, mut broken, mut tried) = (Progress::new(self.runs), HashSet::new(), 0);
+        let (progress, mut broken, mut tried) = (self.progress(), HashSet::new(), 0);
         let path = |run| self.trial.out.join(format!("fuzz-{number}-{run}.yaml"));
         // It runs the very file that a fault would be saved as.
         let job = |run, at: usize, mutations: &[Mutation]| {
@@ -71,11 +53,13 @@ impl FuzzPlan {
         loop {
             let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));
             let next = || {
-                (!is_found.load(Relaxed)).then(|| plans.find(|plan| !broken.contains(&plan.1)))?
+                (!is_found.load(Relaxed) && broken.len() < seeds.len())
+                    .then(|| plans.find(|plan| !broken.contains(&plan.1)))?
             };
             let jobs = std::iter::from_fn(next)
                 .map(|plan| job(plan.0, plan.1, &plan.2).map(|job| (plan, job)));
-            engine.each(jobs, |(run, at, mutations), result| {
+            engine.end_at(deadline);
+            let ended = engine.each(jobs, |(run, at, mutations), result| {
                 progress.step(&report.cases[at].name);
                 tried += 1;
                 if result.is_surprise() {
@@ -84,7 +68,10 @@ impl FuzzPlan {
                 } else {
                     report.cases[at] = CaseResult::new(seeds[at].scenario, &codex, result.ruling);
                 }
-            })?;
+            });
+            Expired::excuse(ended)?;
+            // A fault has few mutations, so it is shrunk however late it comes.
+            engine.end_at(None);
             if failed.is_empty() {
                 break;
             }

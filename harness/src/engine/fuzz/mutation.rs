@@ -9,7 +9,7 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use crate::protocol::schema::{Room, Schema, Validator};
-use crate::protocol::{MAIN, Names, Verb, exchanges};
+use crate::protocol::{MAIN, Names, Verb, exchanges, payload::each_string};
 use crate::scenario::{Answering, Label, OneOrMany, Reported, Rule, Scenario, corpus::Corpus};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,8 @@ pub struct Mutation {
     transform: Value,
     /// It makes the status of the root's turn unknown, so any outcome is right.
     frees_status: bool,
+    /// A word of the reply, and how it is spelt first.
+    respelling: Option<[String; 2]>,
 }
 
 /// A real session, and every mutation of it, by kind.
@@ -31,7 +33,7 @@ pub struct Seed<'a> {
 
 impl Mutation {
     fn new(stage: u8, rule: &'static str, summary: String, transform: Value) -> Self {
-        Self { stage, rule, summary, transform, frees_status: false }
+        Self { stage, rule, summary, transform, frees_status: false, respelling: None }
     }
 }
 
@@ -59,7 +61,14 @@ impl<'a> Seed<'a> {
         for frame in &frames {
             evolutions(frame, schemas, &mut values, &mut fields);
         }
-        let kinds = [values.clone(), values, fields, strangers(&frames), timings(&frames)];
+        let kinds = [
+            values.clone(),
+            values,
+            fields,
+            strangers(&frames),
+            timings(&frames),
+            splits(scenario),
+        ];
         Ok(Some(Self {
             scenario,
             kinds: kinds.into_iter().filter(|kind| !kind.is_empty()).collect(),
@@ -113,11 +122,19 @@ impl<'a> Seed<'a> {
             case.answer = Answering::Refuse;
         }
         case.racy = mutations.iter().any(|mutation| mutation.rule == "TURN-6");
+        let (mut case, mut derive) = (json!(case), Vec::new());
+        for mutation in mutations {
+            if let Some([text, with]) = &mutation.respelling {
+                each_string(&mut case["reply"], &mut |reply| *reply = reply.replace(text, with));
+                derive.push(json!({ "replace": { "text": text, "with": with } }));
+            }
+            derive.push(mutation.transform.clone());
+        }
         let file = json!({
             "title": format!("{}, where {}", self.scenario.name, summaries.join(", and ")),
             "from": self.scenario.name,
             "codex": format!("={codex}"),
-            "derive": Value::from_iter(mutations.iter().map(|mutation| mutation.transform.clone())),
+            "derive": derive,
             "check": case,
         });
         Ok(serde_saphyr::to_string(&file)?)
@@ -264,4 +281,18 @@ fn timings(frames: &[Sent]) -> Vec<Mutation> {
         add(6, "KID-2", "the threads take other turns to speak", json!({ "interleave": 0 }));
     }
     mutations
+}
+
+/// Characters of several bytes in the reply, with a write that ends inside each.
+fn splits(scenario: &Scenario) -> Vec<Mutation> {
+    let replies = scenario.case().into_iter().flat_map(|case| &case.reply.0);
+    // The last word comes in one delta, and its full stop keeps it out of ids and names.
+    let split = |reply: String| {
+        let stem = reply.split_whitespace().next_back()?.strip_suffix('.')?;
+        let summary = "writes end inside the characters of the reply".into();
+        let respelling = Some([format!("{stem}."), format!("{stem}é日🦀.")]);
+        let cut = json!({ "deliver": "split_characters" });
+        Some(Mutation { respelling, ..Mutation::new(7, "WIRE-1", summary, cut) })
+    };
+    replies.filter_map(|reply| split(reply.expand())).collect()
 }

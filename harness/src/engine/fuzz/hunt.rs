@@ -1,0 +1,281 @@
+//! Runs generated sessions, shrinks those that fail, and goes on until the runs or the time are up.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use arbitrary::Unstructured;
+use codex_projection::fuzzing::{Move, Plan, Scope, Theme, Word};
+
+use super::FuzzPlan;
+use super::cause::{Cause, Symptom};
+use crate::engine::shrink::shrink_in_batches;
+use crate::engine::{CaseResult, Engine, Expired, Job};
+use crate::platform::files;
+use crate::platform::terminal::{self, Progress};
+use crate::scenario::{Rule, Scenario};
+use crate::subject::Verdict;
+
+/// After a new failure, the sessions under way have this long to fail too. The rest are run again later.
+const STRAGGLING: Duration = Duration::from_secs(1);
+
+/// In one session of so many, the themes of a known cause may all be there.
+const REVISIT: u32 = 8;
+
+pub struct Hunt<'a> {
+    pub flags: &'a FuzzPlan,
+    pub engine: &'a Engine,
+    pub seed: u64,
+    pub codex: String,
+    pub deadline: Option<Instant>,
+    /// How long a wrong view, or a wait for codex, may take while a failure is shrunk.
+    pub haste: Duration,
+    pub has_word: &'a (dyn Fn(Word) -> bool + Sync),
+    pub has_chats: bool,
+    pub job: &'a (dyn Fn(Scenario) -> Job<'a> + Sync),
+}
+
+#[derive(Default)]
+pub struct Bag {
+    pub findings: Vec<Catch>,
+    pub passed: u64,
+    /// The reason of each that was skipped, and how many had it.
+    pub skipped: BTreeMap<String, u64>,
+    /// Failures with a cause that had been found.
+    pub repeats: u64,
+    /// Other forms of the findings' causes.
+    echoes: Vec<Cause>,
+}
+
+pub struct Catch {
+    cause: Cause,
+    pub result: CaseResult,
+    pub plan: Plan,
+    pub path: PathBuf,
+    /// The time ran out before it was as short as it can be.
+    pub is_rough: bool,
+}
+
+impl Hunt<'_> {
+    pub fn search(&self, bag: &mut Bag) -> Result<()> {
+        let (progress, began) = (self.flags.progress(), Instant::now());
+        let (mut fresh, mut unfinished) =
+            (1..=self.flags.runs().unwrap_or(u64::MAX), BTreeSet::new());
+        while self.has_time() {
+            let failed = self.round(bag, &mut fresh, &mut unfinished, &progress, began)?;
+            if failed.is_empty() {
+                break;
+            }
+            for (run, (plan, result)) in failed {
+                self.follow_up(bag, run, plan, result)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs sessions until one fails in a new way.
+    fn round(
+        &self,
+        bag: &mut Bag,
+        fresh: &mut (impl Iterator<Item = u64> + Send),
+        unfinished: &mut BTreeSet<u64>,
+        progress: &Progress,
+        began: Instant,
+    ) -> Result<BTreeMap<u64, (Plan, CaseResult)>> {
+        let known = Vec::from_iter(bag.findings.iter().map(|catch| catch.cause.themes.clone()));
+        let (mut again, is_found, mut failed) =
+            (unfinished.clone(), AtomicBool::new(false), BTreeMap::new());
+        let under_way = Mutex::new(unfinished);
+        let under_way = || under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        let runs = std::iter::from_fn(|| {
+            (!is_found.load(Relaxed)).then(|| again.pop_first().or_else(|| fresh.next()))?
+        });
+        let jobs = runs.map(|run| {
+            under_way().insert(run);
+            let plan = self.draw(run, &known);
+            let job = self.job(run, &plan)?;
+            Ok(((run, plan), job))
+        });
+        self.engine.end_at(self.deadline);
+        let ended = self.engine.each(jobs, |(run, plan), result| {
+            under_way().remove(&run);
+            match Symptom::of(&result) {
+                Some(symptom) if bag.explains(symptom, &plan) => bag.repeats += 1,
+                Some(_) => {
+                    if !is_found.swap(true, Relaxed) {
+                        self.engine.end_at(
+                            [Instant::now() + STRAGGLING].into_iter().chain(self.deadline).min(),
+                        );
+                    }
+                    failed.insert(run, (plan, result));
+                }
+                None if result.ruling.verdict == Verdict::Pass => bag.passed += 1,
+                None => *bag.skipped.entry(result.ruling.detail).or_default() += 1,
+            }
+            progress.step(&format!(
+                "{} s; findings: {}",
+                began.elapsed().as_secs(),
+                bag.findings.len()
+            ));
+        });
+        Expired::excuse(ended)?;
+        Ok(failed)
+    }
+
+    /// Most plans leave out a theme of each known cause, or the first bug would hide the others.
+    fn draw(&self, run: u64, known: &[BTreeSet<Theme>]) -> Plan {
+        let mut random =
+            fastrand::Rng::with_seed(fastrand::Rng::with_seed(self.seed).u64(..) ^ run);
+        let bytes = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(Plan::BYTES));
+        let avoided = known
+            .iter()
+            .filter_map(|themes| (random.u32(..REVISIT) > 0).then(|| random.choice(themes))?);
+        let avoided = Vec::from_iter(avoided.copied());
+        let scope = Scope {
+            has_word: self.has_word,
+            has_theme: &|theme| {
+                !avoided.contains(&theme) && (self.has_chats || theme != Theme::Chats)
+            },
+            is_for_app: self.flags.app,
+        };
+        let plan = Plan::draw(&self.codex, &scope, &mut Unstructured::new(&bytes));
+        let plan = plan.expect("the version is built in");
+        if self.flags.live { plan.staged() } else { plan }
+    }
+
+    /// Shrinks a failure, and keeps it if its cause is new.
+    pub fn follow_up(&self, bag: &mut Bag, run: u64, plan: Plan, result: CaseResult) -> Result<()> {
+        let Some(symptom) = Symptom::of(&result).filter(|symptom| !bag.explains(*symptom, &plan))
+        else {
+            bag.repeats += 1;
+            return Ok(());
+        };
+        let what = result.ruling.detail.lines().next().unwrap_or_default();
+        terminal::note(format!(
+            "session {run} fails, and is being shrunk from {} steps: {what}",
+            plan.steps.len()
+        ));
+        self.engine.end_at(self.deadline);
+        let (short, hasty) = self.shrink(run, &plan, symptom)?;
+
+        // Haste may have failed a session that is only slow, so the full time-out has the last word.
+        let attempt = |plan: &Plan| Expired::excuse(self.engine.one(&self.job(run, plan)?));
+        let is_rough = !self.has_time();
+        let (plan, result) = match attempt(&short)? {
+            None => hasty.map_or((plan, result), |hasty| (short, hasty)),
+            Some(again) if again.is_surprise() => (short, again),
+            Some(_) if attempt(&plan)?.is_none_or(|again| again.is_surprise()) => (plan, result),
+            Some(_) => {
+                terminal::note(format!("warning: session {run} failed once, and never again"));
+                return Ok(());
+            }
+        };
+        let cause = Cause::new(Symptom::of(&result).unwrap_or(symptom), &plan);
+        let is_same = |old: &Catch| old.cause.is_one_with(&cause);
+        if bag.findings.iter().any(is_same) {
+            bag.repeats += 1;
+            bag.echoes.push(cause);
+            return Ok(());
+        }
+        bag.findings.push(self.keep(run, cause, plan, result, is_rough)?);
+        Ok(())
+    }
+
+    /// The shortest and plainest plan with the same symptom, and its result unless that is `plan` itself.
+    fn shrink(
+        &self,
+        run: u64,
+        plan: &Plan,
+        symptom: Symptom,
+    ) -> Result<(Plan, Option<CaseResult>)> {
+        let (mut tried, mut halt) = (HashMap::<Vec<Move>, Option<CaseResult>>::new(), None);
+        let mut failing = |batch: Vec<Vec<Move>>| {
+            let plans = Vec::from_iter(batch.into_iter().map(|steps| plan.with(steps)));
+            let new = plans.iter().filter(|one| {
+                !tried.contains_key(&one.steps) && tried.insert(one.steps.clone(), None).is_none()
+            });
+            let jobs = Vec::from_iter(
+                new.map(|one| Ok((one, Job { haste: Some(self.haste), ..self.job(run, one)? }))),
+            );
+            let ended = self.engine.each(jobs.into_iter(), |one, result| {
+                let is_like = Symptom::of(&result).is_some_and(|own| own.resembles(symptom));
+                tried.insert(one.steps.clone(), is_like.then_some(result));
+            });
+            halt = halt.take().or(Expired::excuse(ended).err());
+            let failed =
+                |one: Plan| matches!(tried.get(&one.steps), Some(Some(_))).then_some(one.steps);
+            Vec::from_iter(plans.into_iter().map(failed))
+        };
+        let mut steps = plan.steps.clone();
+        loop {
+            steps = shrink_in_batches(steps, &mut failing);
+            let plainer = |at: usize| {
+                Some([&steps[..at], &[steps[at].plainer()?], &steps[at + 1..]].concat())
+            };
+            let all = steps.iter().map(|step| step.plainer().unwrap_or(*step)).collect();
+            let batch = [all]
+                .into_iter()
+                .chain((0..steps.len()).filter_map(plainer))
+                .filter(|other| *other != steps);
+            match failing(batch.collect()).into_iter().flatten().next() {
+                Some(plainer) => steps = plainer,
+                None => break,
+            }
+        }
+        halt.map_or(Ok(()), Err)?;
+        let result = tried.remove(&steps).flatten();
+        Ok((plan.with(steps), result))
+    }
+
+    fn keep(
+        &self,
+        run: u64,
+        cause: Cause,
+        plan: Plan,
+        mut result: CaseResult,
+        is_rough: bool,
+    ) -> Result<Catch> {
+        // What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
+        let own = plan
+            .steps
+            .iter()
+            .filter(|_| !is_rough && self.flags.app)
+            .find_map(|step| step.word.rule());
+        result.ruling.rule = own.unwrap_or(result.ruling.rule);
+        let rule =
+            Rule::named(result.ruling.rule).filter(|rule| rule.is_must).map_or("", |rule| rule.id);
+        let path = self.path(run);
+        files::write(&path, Scenario::text_of_plan(&plan, rule).as_bytes())?;
+        if self.flags.live {
+            let staging = self.job(run, &plan)?.scenario.generated()?.staging()?;
+            files::write(&path.with_extension("live.yaml"), staging.as_bytes())?;
+        }
+        terminal::note(format!("found: {}", path.display()));
+        Ok(Catch { cause, result, plan, path, is_rough })
+    }
+
+    /// It runs the very file that a finding would be saved as.
+    fn job(&self, run: u64, plan: &Plan) -> Result<Job<'_>> {
+        let text = Scenario::text_of_plan(plan, "");
+        Ok((self.job)(Scenario::parse(&self.path(run).to_string_lossy(), &text)?))
+    }
+
+    fn path(&self, run: u64) -> PathBuf {
+        let version = if self.flags.live { format!("-{}", self.codex) } else { String::new() };
+        self.flags.trial.out.join(format!("fuzz-{}-{run}{version}.yaml", self.seed))
+    }
+
+    fn has_time(&self) -> bool {
+        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+}
+
+impl Bag {
+    fn explains(&self, symptom: Symptom, plan: &Plan) -> bool {
+        let mut causes = self.findings.iter().map(|catch| &catch.cause).chain(&self.echoes);
+        causes.any(|cause| cause.explains(symptom, plan))
+    }
+}

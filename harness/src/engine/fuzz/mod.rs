@@ -1,0 +1,71 @@
+//! The jobs of `fuzz`: mutated turns for a driver (`mutants`), or generated sessions (`hunt`) for an
+//! app or for real codex.
+
+mod cause;
+mod hunt;
+mod mutants;
+mod mutation;
+mod sessions;
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Report;
+use super::trial::Trial;
+use crate::platform::terminal::Progress;
+
+const USUAL_RUNS: u64 = 200;
+
+#[derive(clap::Args)]
+pub struct FuzzPlan {
+    /// The live cases to mutate, by name or topic [default: all]. With --live, files with a `plan`
+    /// to compare in place of new ones
+    #[arg(value_name = "NAME", conflicts_with = "app")]
+    cases: Vec<String>,
+    /// DRIVER is a whole app, as for `check --app`, and is put through generated sessions
+    #[arg(long)]
+    app: bool,
+    /// With no driver: compare the generated sessions with real codex, on each built-in version
+    #[arg(long, conflicts_with_all = ["app", "driver"])]
+    live: bool,
+    /// The codex binary [default: --codex-version from npm, installed in target/codex]
+    #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
+    codex: Option<PathBuf>,
+    /// The same seed gives the same sessions [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many sessions to try [default: 200, or with --time as many as fit]
+    #[arg(long, value_name = "N")]
+    runs: Option<u64>,
+    /// End after so long, with what has been found
+    #[arg(long, value_name = "SECONDS")]
+    time: Option<NonZeroU32>,
+    #[command(flatten)]
+    trial: Trial,
+}
+
+impl FuzzPlan {
+    pub fn run(&self) -> Report {
+        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let report = Report::of("fuzz", |report| match (self.app, self.live) {
+            (true, _) => self.hunt_in_app(seed, report),
+            (_, true) => self.compare_with_codex(seed, report),
+            _ => self.mutate(seed, report),
+        });
+        report.keep_sessions(&self.trial.out)
+    }
+
+    /// None if only the time ends the run.
+    fn runs(&self) -> Option<u64> {
+        self.runs.or(self.time.is_none().then_some(USUAL_RUNS))
+    }
+
+    fn time(&self) -> Option<Duration> {
+        self.time.map(|seconds| Duration::from_secs(seconds.get().into()))
+    }
+
+    fn progress(&self) -> Progress {
+        self.runs().map_or_else(Progress::endless, Progress::new)
+    }
+}

@@ -1,0 +1,187 @@
+//! A thread as codex describes it, with the history that each version keeps.
+
+use serde_json::{Value, json};
+
+use super::{
+    Alive, Codex, State,
+    turn::{TOKENS, phase},
+};
+use crate::Phase;
+use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::truth::{COMMAND, COMPACTION, INPUT, Item, MESSAGE, Turn, uuid};
+use crate::fuzzing::session::{Word, script::OURS, stencil::overlay};
+
+/// The kinds that 0.142.5 renumbers.
+const COUNTED: [&str; 4] = [INPUT, MESSAGE, "reasoning", COMPACTION];
+
+impl Codex {
+    pub(super) fn start_thread(&mut self, thread: usize) -> Alive {
+        let call = self.call("thread/start", json!({}))?;
+        let own = &mut self.truth.threads[thread];
+        (own.exists, own.is_known, self.lanes[thread].is_followed) = (true, true, true);
+        let described = json!({ "thread": self.describe(thread) });
+        self.respond(call, "thread/start", described.clone())?;
+        self.mention(thread, &self.frame("thread/started", json!({ "params": described })))
+            .map(drop)
+    }
+
+    /// A resume, which also brings the thread's frames from now on, or a read.
+    pub(super) fn read(&mut self, thread: usize, word: Word) -> Alive {
+        let (is_resume, id) = (word == Word::Open, uuid(thread));
+        let (step, params) = match is_resume {
+            true => ("resume", json!({ "threadId": id })),
+            false => ("read", json!({ "threadId": id, "includeTurns": true })),
+        };
+        let call = self.call(&format!("thread/{step}"), params)?;
+        self.stop_watching(thread);
+        self.script.step(OURS, json!({ step: THREADS[thread] }));
+        if is_resume {
+            (self.truth.threads[thread].is_known, self.lanes[thread].is_followed) = (true, true);
+            if !std::mem::replace(&mut self.lanes[thread].is_loaded, true) {
+                self.set_status(thread, json!({ "type": "idle" }))?;
+            }
+        }
+        let mut described = self.describe(thread);
+        described["turns"] = self.history(thread, is_resume).into();
+        let mut response = json!({ "id": call, "result": { "thread": {} } });
+        if is_resume {
+            response = self.frame("=thread/resume", response);
+            for cursor in ["turnsBackwardsCursor", "itemsBackwardsCursor"] {
+                response["result"].get_mut(cursor).map(Value::take);
+            }
+        }
+        response["result"]["thread"] = described;
+        self.emit(response.to_string())?;
+        if is_resume {
+            // The response that asks is counted already, though its update comes only after the answer.
+            let lane = &self.lanes[thread];
+            let total =
+                lane.tokens + if matches!(lane.state, State::Asking(_)) { TOKENS } else { 0 };
+            if total > 0 {
+                self.tell(thread, &self.tokens(thread, total, TOKENS))?;
+            }
+            if let State::Asking(approval) = self.lanes[thread].state {
+                self.truth.approvals[approval].was_unwatched = true;
+            }
+            self.request(thread)?;
+        }
+        Some(())
+    }
+
+    fn describe(&self, thread: usize) -> Value {
+        let real = self.frame("=thread/start", json!({}))["result"]["thread"].take();
+        let text = real.to_string().replace(real["id"].as_str().unwrap_or_default(), &uuid(thread));
+        let mut described: Value = serde_json::from_str(&text).unwrap_or_default();
+        let (own, root) = (&self.truth.threads[thread], uuid(self.truth.root(thread)));
+        let has_failed = own.turns.last().is_some_and(|turn| turn.status == Some("failed"));
+        let status = match self.lanes[thread].state {
+            State::Idle if has_failed && self.lanes[thread].has_run => {
+                json!({ "type": "systemError" })
+            }
+            State::Idle => json!({ "type": "idle" }),
+            State::Asking(_) => json!({ "type": "active", "activeFlags": ["waitingOnApproval"] }),
+            _ => json!({ "type": "active", "activeFlags": [] }),
+        };
+        overlay(
+            &mut described,
+            json!({ "parentThreadId": own.parent.map(uuid), "sessionId": root, "status": status }),
+        );
+        described
+    }
+
+    /// The client learns all that is in it.
+    fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
+        let (mut turns, mut numbers) = (Vec::new(), 1..);
+        let is_running = self.lanes[thread].state != State::Idle;
+        for index in 0..self.truth.threads[thread].turns.len() {
+            let own = &self.truth.threads[thread].turns[index];
+            let is_last = index + 1 == self.truth.threads[thread].turns.len();
+            let (mut kept, is_live) =
+                (own.items.clone(), is_resume && is_last && self.is_in_memory(own));
+            if is_live {
+                let earlier = self.truth.threads[thread].turns[..index].iter().rev();
+                let items =
+                    earlier.take_while(|turn| self.is_in_memory(turn)).flat_map(|turn| &turn.items);
+                let items = items.map(|item| &self.truth.items[*item]);
+                numbers = items
+                    .filter(|item| COUNTED.contains(&item.kind) && item.end.is_some())
+                    .count()
+                    + 1..;
+            }
+            kept.retain(|item| self.keeps(&self.truth.items[*item], is_live));
+            let items = kept.iter().map(|item| {
+                let mut json = self.truth.items[*item].json.clone();
+                if self.is_old && COUNTED.contains(&self.truth.items[*item].kind) {
+                    json["id"] = numbers.next().map(|number| format!("item-{number}")).into();
+                }
+                json
+            });
+            let status = match own.status {
+                Some(_) if own.was_killed && is_running => None,
+                Some("failed") if self.is_old => Some("completed"),
+                status => status,
+            };
+            let error =
+                (status == Some("failed")).then(|| json!({ "message": "The model has refused." }));
+            let key = if status.is_some() { "turn/completed" } else { "turn/started" };
+            let mut turn = self.frame(key, json!({}))["params"]["turn"].take();
+            turn.get_mut("rootTurnId").into_iter().for_each(|id| *id = own.id.clone().into());
+            let (items, named) = (Value::from_iter(items), status.unwrap_or("inProgress"));
+            overlay(
+                &mut turn,
+                json!({ "id": own.id, "items": items, "itemsView": "full", "status": named, "error": error }),
+            );
+            turns.push(turn);
+            self.learn(thread, index, &kept, status);
+        }
+        if !is_running {
+            self.give_up_input(thread);
+        }
+        turns
+    }
+
+    /// Codex has a running turn in memory, where 0.142.5 numbers items anew, and keeps a stopped turn too.
+    fn is_in_memory(&self, turn: &Turn) -> bool {
+        turn.status.is_none()
+            || (self.is_old && turn.status == Some("interrupted") && turn.proc == self.proc)
+    }
+
+    /// Only a resume has the last turn from memory, as it `is_live`. All else is read back from the disk.
+    fn keeps(&self, item: &Item, is_live: bool) -> bool {
+        let is_whole = item.end.is_some();
+        match item.kind {
+            "futureItem" => false,
+            "fileChange" => is_whole || is_live,
+            COMMAND if !self.is_old => is_whole || is_live,
+            COMMAND | "collabAgentToolCall" if self.is_old => is_whole && is_live,
+            _ => is_whole,
+        }
+    }
+
+    fn learn(&mut self, thread: usize, turn: usize, items: &[usize], status: Option<&str>) {
+        let own = &mut self.truth.threads[thread];
+        for (place, item) in items.iter().enumerate() {
+            let position = |item: &usize| own.shown.iter().position(|one| one == item);
+            // Steered input is shown from its submit, which can be before what history has ahead of it.
+            let before = items[..place].iter().filter_map(position).max();
+            let next = items[place..].iter().find_map(position).filter(|next| Some(*next) > before);
+            if position(item).is_none() {
+                // Input that codex may not have got stays last, until it has a turn or is given up.
+                let is_adrift = |one: &&usize| {
+                    self.truth.items[**one].turn.is_none()
+                        && self.truth.items[**one].heard_end.is_none()
+                };
+                let end = own.shown.len() - own.shown.iter().rev().take_while(is_adrift).count();
+                own.shown.insert(next.unwrap_or(end), *item);
+            }
+            let item = &mut self.truth.items[*item];
+            (item.turn, item.heard_end, item.heard) = (Some(turn), item.end, item.text.clone());
+        }
+        let own = &mut own.turns[turn];
+        own.is_stopping = false;
+        if let Some(status) = status.filter(|_| !own.heard_end) {
+            own.believed = Some(if own.heard_fatal { Phase::Failed } else { phase(status) });
+        }
+        self.hear_of_turn(thread, turn);
+    }
+}

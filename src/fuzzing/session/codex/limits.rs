@@ -1,0 +1,247 @@
+//! Which steps can happen at a point, and which of those no app can be held to.
+
+use super::{Codex, Link, State};
+use crate::fuzzing::session::moves::CHATS;
+use crate::fuzzing::session::script::MOST_RETRIES;
+use crate::fuzzing::session::truth::{Approval, COMPACTION, INPUT, MESSAGE};
+use crate::fuzzing::session::{Move, Theme, Word};
+
+/// How many sub-agents codex lets a chat have with `agents-v2`.
+const MOST_AGENTS: usize = 3;
+
+type Objection = Option<&'static str>;
+
+fn unless(is_so: bool, why: &'static str) -> Objection {
+    (!is_so).then_some(why)
+}
+
+impl Codex {
+    /// Why the step cannot happen now.
+    pub fn obstacle(&self, step: Move) -> Objection {
+        use Word::*;
+        let (word, is_up) = (step.word, self.link == Link::Up);
+        let has_chat = self.truth.known().next().is_some();
+        match word {
+            _ if self.link == Link::Closed => Some("the app is closed"),
+            _ if word.is_setting() => unless(self.link == Link::Unopened, "a setting comes first")
+                .or(unless(
+                    self.settings.iter().all(|other| {
+                        *other != word
+                            && !(other.theme() == word.theme()
+                                && (word.cuts() || word.theme() == Theme::Clock))
+                    }),
+                    "that has been set",
+                )),
+            Look => unless(
+                has_chat && self.last.is_some_and(|last| last.word != Look),
+                "there is nothing new to see",
+            ),
+            Reconnect => unless(
+                matches!(self.link, Link::Dropped | Link::Dead),
+                "the connection is not lost",
+            ),
+            Die if step.after.is_none() && self.link == Link::Dropped => None,
+            Die | Drop | Close => unless(is_up && has_chat, "no chat is connected").or(unless(
+                self.lanes.iter().all(|lane| lane.undeclared.is_none()),
+                "a child is yet to be declared",
+            )),
+            _ if self.link == Link::Dead => Some("no server runs"),
+            _ => self.obstacle_on_thread(step),
+        }
+    }
+
+    fn obstacle_on_thread(&self, Move { word, thread, child, .. }: Move) -> Objection {
+        use Word::*;
+        let (own, lane) = (&self.truth.threads[thread], &self.lanes[thread]);
+        let (is_chat, is_idle, is_sampling) =
+            (thread < CHATS, lane.state == State::Idle, lane.state == State::Sampling);
+        if !own.exists {
+            let is_start = matches!(
+                word,
+                Send | SendAnsweredLate
+                    | SendRefused
+                    | SendOverloaded
+                    | Propose
+                    | OtherSend
+                    | OtherChats
+            );
+            return unless(is_chat && is_start, "there is no such thread")
+                .or(unless(matches!(self.link, Link::Unopened | Link::Up), "the client is away"))
+                .or(self.obstacle_to_resending(word));
+        }
+        let heard = unless(lane.is_followed, "the client does not follow that thread");
+        let idle = unless(is_chat && is_idle, "it is no idle chat");
+        let running = unless(!is_idle, "no turn is running");
+        let sampling = unless(is_sampling, "the model is not replying");
+        let between = sampling.or(unless(lane.open.is_none(), "a message is streaming"));
+        let is_compacting = matches!(lane.state, State::Compacting(..));
+        let is_last = lane.waiting.is_empty() && !lane.has_mail;
+        let settled = unless(is_last, "the model has more to read");
+        let not_full = unless(!lane.is_full, "a compaction is due");
+        let chat = unless(is_chat, "that is a child");
+        match word {
+            Open => unless(
+                self.link == Link::Up && is_chat && !own.is_known,
+                "it is no chat of another client",
+            ),
+            Read => heard.or(unless(own.is_known, "it is yet to be declared")),
+            Propose => heard.or(idle).or(not_full),
+            OtherSend => idle,
+            OtherChats => idle
+                .or(not_full)
+                .or(unless(!lane.is_followed && own.turns.len() < 10, "the client would hear it")),
+            OtherStop => running,
+            SteerLate | StopLate => {
+                heard.or(chat).or(between).or(settled).or(self.obstacle_to_resending(word))
+            }
+            AskFile if lane.has_grant => Some("it has permissions"),
+            AskQuestion => between.or(chat),
+            Overflow => between.or(settled),
+            Think => between
+                .or(unless(!self.has_just_thought(thread), "history would merge the two thoughts")),
+            RetrySameId => heard
+                .or(sampling)
+                .or(unless(lane.open.is_some(), "no message is streaming"))
+                .or(self.obstacle_to_retry(thread)),
+            Reword => heard.or(unless(lane.open.is_some(), "no message is streaming")),
+            NewStatus => between.or(settled),
+            Report => heard
+                .or(between)
+                .or(unless(!is_chat && self.has(AgentsV2), "it is no child of agents-v2")),
+            _ => match word.base() {
+                Send => heard.or(idle).or(self.obstacle_to_resending(word)),
+                Steer => heard.or(chat).or(running).or(unless(!is_compacting, "it is compacting")),
+                Stop | StopRefused => {
+                    heard.or(running).or(unless(own.is_known, "it is yet to be declared"))
+                }
+                Compact => heard
+                    .or(chat)
+                    .or(unless(is_idle || is_sampling, "it is busy with something else"))
+                    .or(settled),
+                Accept => heard.or(self.obstacle_to_answer(thread)),
+                OtherAccept => self.obstacle_to_answer(thread),
+                Spawn => heard.or(between).or(self.obstacle_to_spawn(thread, child)),
+                Ask | NewRequest if !own.is_known && !is_chat => Some("it is yet to be declared"),
+                Stream => sampling,
+                Finish => sampling.or(unless(lane.open.is_some(), "no message is streaming")),
+                Say | Run | Ask => between,
+                Retry => sampling.or(self.obstacle_to_retry(thread)),
+                End if is_compacting => self.obstacle_to_ending(thread),
+                End => sampling.or(self.obstacle_to_ending(thread)),
+                Fail => unless(is_sampling || is_compacting, "the model is not replying")
+                    .or(if is_compacting { None } else { settled })
+                    .or(self.obstacle_to_ending(thread)),
+                _ => heard.or(between),
+            },
+        }
+    }
+
+    fn obstacle_to_resending(&self, word: Word) -> Objection {
+        let resends = matches!(word, Word::SendRefused | Word::SendOverloaded | Word::SteerLate);
+        unless(!resends || !self.has(Word::NoClientIds), "input with no id cannot be sent again")
+    }
+
+    fn obstacle_to_retry(&self, thread: usize) -> Objection {
+        unless(self.lanes[thread].retries < MOST_RETRIES, "no retry is left")
+    }
+
+    fn obstacle_to_answer(&self, thread: usize) -> Objection {
+        unless(matches!(self.lanes[thread].state, State::Asking(_)), "no request is open")
+    }
+
+    /// With `agents-v2`, news of a child breaks into its parent's response at a point that cannot be foreseen.
+    fn obstacle_to_ending(&self, thread: usize) -> Objection {
+        let parent = self.truth.threads[thread].parent.filter(|_| self.has(Word::AgentsV2));
+        let is_over = |parent: usize| {
+            self.lanes[parent].state == State::Idle
+                && self.truth.threads[parent].turns.last().is_some_and(|turn| {
+                    turn.items.iter().any(|item| {
+                        self.truth.items[*item].json["agentThreadId"]
+                            == crate::fuzzing::session::truth::uuid(thread)
+                    })
+                })
+        };
+        unless(
+            parent.is_none_or(is_over),
+            "with agents-v2, a child ends between its parent's turns",
+        )
+    }
+
+    fn obstacle_to_spawn(&self, parent: usize, child: usize) -> Objection {
+        let children = self.truth.threads[CHATS..].iter().filter(|one| one.exists).count();
+        unless(!self.truth.threads[child].exists, "that child exists")
+            .or(unless(self.truth.threads[parent].is_known, "the parent is yet to be declared"))
+            .or(unless(
+                !self.has(Word::AgentsV2) || parent < CHATS,
+                "with agents-v2, a child has no children",
+            ))
+            .or(unless(
+                !self.has(Word::AgentsV2) || children < MOST_AGENTS,
+                "there are too many children",
+            ))
+    }
+
+    fn has_just_thought(&self, thread: usize) -> bool {
+        let items =
+            self.truth.threads[thread].turns.last().into_iter().flat_map(|turn| &turn.items);
+        let mut saved =
+            items.map(|item| &self.truth.items[*item]).filter(|item| item.end.is_some());
+        let last =
+            saved.rfind(|item| [INPUT, MESSAGE, COMPACTION, "reasoning"].contains(&item.kind));
+        last.is_some_and(|item| item.kind == "reasoning")
+    }
+
+    /// Why that break cannot come in the middle of `step`.
+    pub(super) fn obstacle_to_cut(&self, step: Move) -> Objection {
+        use Word::*;
+        let has_two_parts = matches!(
+            step.word,
+            SendRefused | SendOverloaded | SteerLate | NewRequest | GoIdle | Reword | Open | Read
+        );
+        let is_whole = !step.word.has_thread() || has_two_parts || step.word.base() == Spawn;
+        let lane = &self.lanes[step.thread];
+        unless(
+            !is_whole && lane.undeclared.is_none() && lane.reused.is_none() && self.late.is_none(),
+            "the step before it cannot be cut",
+        )
+        .or(unless(lane.is_followed, "the client hears nothing of the step before it"))
+    }
+
+    /// Why an app that is right might show something else after this step.
+    pub fn unfairness(&self, Move { word, thread, after, .. }: Move) -> Objection {
+        use Word::*;
+        let (lane, root) = (&self.lanes[thread], self.truth.root(thread));
+        let cards = |root: usize| {
+            let is_it = move |one: &&Approval| one.is_open && self.truth.root(one.thread) == root;
+            self.truth.approvals.iter().filter(is_it)
+        };
+        let has_namesake = self
+            .truth
+            .approvals
+            .iter()
+            .any(|one| one.is_open && self.namesake.is_some_and(|id| one.request["id"] == id));
+        let was_on_child = self.last.is_some_and(|last| last.thread >= CHATS);
+        match word.base() {
+            Read | NoClientIds => Some("no action of a user is about that"),
+            Stop | StopRefused if thread >= CHATS => Some("no action of a user stops a child"),
+            Drop | Ask | NewRequest if has_namesake => {
+                Some("an app's own call has that request's id")
+            }
+            Drop if (0..CHATS).any(|chat| cards(chat).count() > 1) => Some(CARD_ORDER),
+            Drop if after.is_some() && was_on_child => Some(CHILD_UNHEARD),
+            _ if !word.has_thread() => None,
+            _ if thread >= CHATS && !lane.is_followed => Some(CHILD_UNHEARD),
+            Ask if !lane.is_followed && cards(root).next().is_some() => Some(CARD_ORDER),
+            Accept if cards(root).next().is_some_and(|oldest| oldest.thread != thread) => {
+                Some("a user answers the oldest card")
+            }
+            OtherSend if lane.is_followed && !lane.is_in_use => {
+                Some("an app need not resume a chat that is at rest")
+            }
+            _ => None,
+        }
+    }
+}
+
+const CARD_ORDER: &str = "two cards that come back after a drop may come in either order";
+const CHILD_UNHEARD: &str = "an app need not learn what a child did while it was away";

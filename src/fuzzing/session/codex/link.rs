@@ -1,0 +1,134 @@
+//! Connections and processes: ours, and those of the other clients that a live run needs.
+
+use serde_json::json;
+
+use super::{Alive, Codex, Lane, Link, State};
+use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::{
+    Word,
+    script::OURS,
+    truth::{INPUT, Thread},
+};
+use crate::{ApprovalState, Body, Phase};
+
+const SIGKILL: i32 = 9;
+
+impl Codex {
+    pub(super) fn relink(&mut self, word: Word) -> Alive {
+        match word {
+            Word::Reconnect => return self.reconnect(),
+            Word::Close => self.link = Link::Closed,
+            Word::Drop => {
+                self.script.needs_socket = true;
+                self.script.step(OURS, json!("disconnect"));
+                self.disconnect();
+            }
+            _ => self.die(),
+        }
+        Some(())
+    }
+
+    pub(super) fn connect(&mut self) -> Alive {
+        if self.link != Link::Dropped {
+            (self.proc, self.next_request) = (self.proc + 1, 0);
+            self.record(Body::Start);
+        }
+        (self.conn, self.link) = (self.conn + 1, Link::Up);
+        self.record(Body::Open { client: OURS.into() });
+        let (client, can) = (
+            json!({ "name": "codex-conform", "version": "0" }),
+            json!({ "experimentalApi": true }),
+        );
+        let call = self.call("initialize", json!({ "clientInfo": client, "capabilities": can }))?;
+        self.respond(call, "initialize", json!({}))?;
+        self.emit(self.frame("remoteControl/status/changed", json!({})).to_string())?;
+        self.reply(json!({ "method": "initialized" }));
+        Some(())
+    }
+
+    fn disconnect(&mut self) {
+        if std::mem::replace(&mut self.link, Link::Dropped) == Link::Up {
+            self.record(Body::Close);
+        }
+        (self.late, self.namesake) = (None, None);
+        for lane in &mut self.lanes {
+            (lane.is_followed, lane.is_in_use, lane.reused) = (false, false, None);
+        }
+        // For all that the client knows, codex has what it sent.
+        let inputs = self.truth.items.iter_mut().filter(|item| item.kind == INPUT);
+        inputs.for_each(|item| item.is_accepted = true);
+        for approval in &mut self.truth.approvals {
+            if approval.state == Some(ApprovalState::Pending) {
+                approval.state = Some(ApprovalState::Interrupted);
+            }
+        }
+    }
+
+    fn die(&mut self) {
+        self.script.push(json!({ "stop": "kill" }));
+        self.script.watchers.clear();
+        self.disconnect();
+        self.record(Body::Exit { code: None, signal: Some(SIGKILL) });
+        self.link = Link::Dead;
+        self.truth.approvals.iter_mut().for_each(|approval| approval.is_open = false);
+        for thread in 0..THREADS.len() {
+            let Lane { tokens, is_full, has_planned, .. } = self.lanes[thread];
+            self.lanes[thread] = Lane { tokens, is_full, has_planned, ..Lane::default() };
+            self.give_up_input(thread);
+            for turn in &mut self.truth.threads[thread].turns {
+                turn.was_killed |= turn.status.is_none();
+                turn.status.get_or_insert("interrupted");
+                let guess = if turn.heard_fatal { Phase::Failed } else { Phase::Canceled };
+                turn.believed = turn.believed.or(turn.is_heard.then_some(guess));
+            }
+        }
+    }
+
+    /// The client resumes each chat, and each child that it takes to be at work.
+    fn reconnect(&mut self) -> Alive {
+        self.connect()?;
+        let is_due = |(_, thread): &(usize, &Thread)| {
+            thread.parent.is_none() || thread.turns.iter().any(|turn| turn.believed.is_none())
+        };
+        let due = Vec::from_iter(self.truth.known().filter(is_due).map(|(thread, _)| thread));
+        due.into_iter().try_for_each(|thread| self.read(thread, Word::Open))
+    }
+
+    /// A live run can only wait for frames that some client gets.
+    pub(super) fn watch(&mut self, thread: usize) {
+        if !self.lanes[thread].is_followed && !self.script.watchers.contains_key(&thread) {
+            let client = self.bring_in(thread);
+            self.script.watchers.insert(thread, client);
+        }
+    }
+
+    pub(super) fn stop_watching(&mut self, thread: usize) {
+        if let Some(client) = self.script.watchers.remove(&thread) {
+            self.script.step(&client, json!("disconnect"));
+        }
+    }
+
+    /// Has another client of the thread take some steps.
+    pub(super) fn as_watcher(&mut self, thread: usize, steps: impl FnOnce(&mut Self, &str)) {
+        self.watch(thread);
+        let watcher = self.script.watchers.get(&thread).cloned();
+        let client = watcher.clone().unwrap_or_else(|| self.bring_in(thread));
+        steps(self, &client);
+        if watcher.is_none() {
+            self.script.step(&client, json!("disconnect"));
+        }
+    }
+
+    fn bring_in(&mut self, thread: usize) -> String {
+        let (client, name) = (self.script.new_client(), THREADS[thread]);
+        if self.truth.threads[thread].exists {
+            self.script.step(&client, json!({ "resume": name }));
+            self.lanes[thread].is_loaded = true;
+        }
+        if let State::Asking(approval) = self.lanes[thread].state {
+            let method = &self.truth.approvals[approval].request["method"];
+            self.script.step(&client, json!({ "wait": { "method": method, "thread": name } }));
+        }
+        client
+    }
+}

@@ -1,0 +1,233 @@
+//! What the model does in a response, and what codex makes of it.
+
+use serde_json::{Value, json};
+
+use super::{Alive, Codex, State, turn::TOKENS};
+use crate::fuzzing::session::Word;
+use crate::fuzzing::session::script::{MOST_RETRIES, TOKEN_LIMIT};
+use crate::fuzzing::session::truth::{COMMAND, MESSAGE};
+
+/// Longer than the buffer that most readers of lines start with.
+const LONG_TEXT_BYTES: usize = 70_000;
+const BURST_FRAMES: usize = 1200;
+
+impl Codex {
+    pub(super) fn stream(&mut self, thread: usize) -> Alive {
+        let (item, delta, mut actions) = match self.lanes[thread].open {
+            Some(item) => (item, "and goes on, ".into(), vec![]),
+            None => {
+                let item = self.new_message(thread, Value::Null);
+                let id = json!({ "id": self.truth.items[item].json["id"] });
+                (item, format!("Reply {} begins, ", self.number()), vec![id])
+            }
+        };
+        actions.push(json!({ "delta": delta }));
+        self.script.act(thread, actions.into());
+        if self.lanes[thread].open.replace(item).is_none() {
+            self.start(thread, item)?;
+        }
+        self.delta(thread, item, &delta)?;
+        self.script.hold(thread);
+        Some(())
+    }
+
+    /// A whole message or thought, or the end of the message that is streaming.
+    pub(super) fn speak(&mut self, thread: usize, word: Word) -> Alive {
+        match self.lanes[thread].open.take() {
+            Some(item) => self.finish_message(thread, item, word)?,
+            None if word == Word::Think => self.think(thread)?,
+            None => self.say(thread, word)?,
+        }
+        self.script.hold(thread);
+        Some(())
+    }
+
+    fn finish_message(&mut self, thread: usize, item: usize, word: Word) -> Alive {
+        let text = if word == Word::Reword {
+            let text = format!("Reply {}, in other words.", self.number());
+            self.script.act(thread, json!([{ "done": text }]));
+            text
+        } else {
+            self.script.act(thread, json!([{ "say": "ends." }]));
+            self.delta(thread, item, "ends.")?;
+            self.truth.items[item].text.clone()
+        };
+        self.end_message(thread, item, text)
+    }
+
+    fn say(&mut self, thread: usize, word: Word) -> Alive {
+        let number = self.number();
+        let text = match word {
+            Word::SayAgain => "The same reply again.".into(),
+            Word::SayLong => format!("Reply {number} is lo{}ng.", "o".repeat(LONG_TEXT_BYTES)),
+            Word::SayUnicode => format!("Reply {number}: größer,\u{2028}日本語, 🦀."),
+            Word::Comment => format!("Remark {number} on the way."),
+            _ => format!("Reply {number}, in one piece."),
+        };
+        let phase = match word {
+            Word::Comment => json!("commentary"),
+            Word::Conclude => json!("final_answer"),
+            Word::NewPhase => json!("futurePhase"),
+            _ => Value::Null,
+        };
+        let item = self.new_message(thread, phase.clone());
+        let json = &mut self.truth.items[item].json;
+        if word == Word::NewFields {
+            json["futureField"] = json!({ "level": [1] });
+        }
+        let mut actions = vec![json!({ "id": json["id"] }), json!({ "done": text })];
+        actions.splice(..0, phase.is_string().then(|| json!({ "phase": phase })));
+        self.script.act(thread, actions.into());
+        self.start(thread, item)?;
+        self.end_message(thread, item, text)
+    }
+
+    fn new_message(&mut self, thread: usize, phase: Value) -> usize {
+        let item =
+            self.lanes[thread].reused.take().unwrap_or_else(|| self.new_item(MESSAGE, json!({})));
+        let own = &mut self.truth.items[item];
+        (own.text, own.json["phase"]) = (String::new(), phase);
+        item
+    }
+
+    fn delta(&mut self, thread: usize, item: usize, delta: &str) -> Alive {
+        let params = json!({ "itemId": self.truth.items[item].json["id"], "delta": delta });
+        let frame = self.about(thread, "item/agentMessage/delta", params);
+        let is_heard = self.tell(thread, &frame)?;
+        self.truth.items[item].text += delta;
+        if is_heard {
+            self.truth.items[item].heard += delta;
+            self.show(thread, item);
+        }
+        Some(())
+    }
+
+    fn end_message(&mut self, thread: usize, item: usize, text: String) -> Alive {
+        self.truth.items[item].text.clone_from(&text);
+        self.complete(thread, item, json!({ "text": text }))
+    }
+
+    fn think(&mut self, thread: usize) -> Alive {
+        let (text, item) = (
+            format!("Thought {} of the model.", self.number()),
+            self.new_item("reasoning", json!({})),
+        );
+        self.script.act(thread, json!([{ "think": text }]));
+        self.start(thread, item)?;
+        let id = self.truth.items[item].json["id"].clone();
+        let part = self.about(thread, "item/reasoning/summaryPartAdded", json!({ "itemId": id }));
+        self.tell(thread, &part)?;
+        let delta = json!({ "itemId": id, "delta": text });
+        self.tell(thread, &self.about(thread, "item/reasoning/summaryTextDelta", delta))?;
+        self.complete(thread, item, json!({ "summary": [text] }))
+    }
+
+    /// A turn in plan mode gives a plan, and nothing else.
+    pub(super) fn propose(&mut self, thread: usize) -> Alive {
+        let (text, item) =
+            (format!("Plan {} in two parts.\n", self.number()), self.new_item("plan", json!({})));
+        self.script
+            .act(thread, json!([{ "done": format!("<proposed_plan>\n{text}</proposed_plan>") }]));
+        self.start(thread, item)?;
+        self.complete(thread, item, json!({ "text": text }))?;
+        self.count_tokens(thread, TOKENS)?;
+        self.end_turn(thread, "completed", Value::Null)
+    }
+
+    /// A command that needs no approval.
+    pub(super) fn run(&mut self, thread: usize, word: Word) -> Alive {
+        let (fails, overflows) = (word == Word::RunFailing, word == Word::Overflow);
+        let (command, tokens) = (
+            if fails { "false" } else { "true" },
+            if overflows { TOKEN_LIMIT * 2 } else { TOKENS },
+        );
+        self.script.act(thread, json!([{ "exec": command }, { "usage": tokens }]));
+        let item = self.new_command(command);
+        self.start(thread, item)?;
+        let output = json!({ "itemId": self.truth.items[item].json["id"], "delta": "." });
+        for _ in 0..if word == Word::Burst { BURST_FRAMES } else { 0 } {
+            self.mention(
+                thread,
+                &self.about(thread, "item/commandExecution/outputDelta", output.clone()),
+            )?;
+        }
+        let status = if fails { "failed" } else { "completed" };
+        self.complete(
+            thread,
+            item,
+            json!({ "status": status, "exitCode": u8::from(fails), "durationMs": 0 }),
+        )?;
+        self.count_tokens(thread, tokens)?;
+        self.lanes[thread].is_full = overflows;
+        if overflows { self.begin_compaction(thread, false) } else { self.sample(thread) }
+    }
+
+    pub(super) fn new_command(&mut self, command: &str) -> usize {
+        let actions = json!([{ "type": "unknown", "command": command }]);
+        self.new_item(
+            COMMAND,
+            json!({ "command": format!("/bin/bash -c '{command}'"), "commandActions": actions }),
+        )
+    }
+
+    /// The stream from the model breaks off, and codex asks again.
+    pub(super) fn retry(&mut self, thread: usize, word: Word) -> Alive {
+        let lane = &mut self.lanes[thread];
+        lane.reused = lane.open.take().filter(|_| word == Word::RetrySameId);
+        let (first, is_long) = (lane.retries + 1, word == Word::RetryToTheLast);
+        for attempt in first..=if is_long { MOST_RETRIES } else { first } {
+            self.script.act(thread, json!(["cut"]));
+            let error = json!({ "message": format!("Reconnecting... {attempt}/{MOST_RETRIES}") });
+            self.tell(thread, &self.about(thread, "error", json!({ "error": error })))?;
+            self.lanes[thread].retries = attempt;
+            self.script.call(thread);
+        }
+        Some(())
+    }
+
+    pub(super) fn fail(&mut self, thread: usize, word: Word) -> Alive {
+        // A compaction is tried again whatever the error.
+        if self.is_old && matches!(self.lanes[thread].state, State::Compacting(..)) {
+            self.retry(thread, Word::RetryToTheLast)?;
+        }
+        self.script.act(thread, json!([{ "fail": "invalid_prompt" }]));
+        if !self.is_old {
+            self.echo_if_compacting(thread)?;
+        }
+        self.set_status(thread, json!({ "type": "systemError" }))?;
+        let code = if word == Word::NewError { "futureError" } else { "other" };
+        let error = json!({ "message": "The model has refused.", "codexErrorInfo": code, "additionalDetails": null });
+        let frame = self.about(thread, "error", json!({ "error": error, "willRetry": false }));
+        self.turn(thread).heard_fatal = self.tell(thread, &frame)?;
+        self.end_turn(thread, "failed", frame["params"]["error"].clone())
+    }
+
+    /// Input that waits for a compaction is kept, though the compaction comes to nothing.
+    pub(super) fn echo_if_compacting(&mut self, thread: usize) -> Alive {
+        if matches!(self.lanes[thread].state, State::Compacting(..)) {
+            self.echo(thread)
+        } else {
+            Some(())
+        }
+    }
+
+    /// The response is over. So is the turn, unless there is more for the model to read.
+    pub(super) fn end_response(&mut self, thread: usize, word: Word) -> Alive {
+        let state = self.lanes[thread].state;
+        let is_summary = matches!(state, State::Compacting(..));
+        self.script
+            .act(thread, if is_summary { json!([{ "summary": "So far." }]) } else { json!([]) });
+        self.count_tokens(thread, TOKENS)?;
+        let lane = &self.lanes[thread];
+        let mut goes_on = lane.has_mail || !lane.waiting.is_empty();
+        if let State::Compacting(item, is_manual) = state {
+            self.complete(thread, item, json!({}))?;
+            (self.lanes[thread].is_full, goes_on) = (false, !is_manual);
+        }
+        match word {
+            _ if goes_on => self.sample(thread),
+            Word::NewStatus => self.end_turn(thread, "futureStatus", Value::Null),
+            _ => self.end_turn(thread, "completed", Value::Null),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Traffic that a client may never have met. None of it changes what the user should see.
+
+use serde_json::json;
+
+use super::{Alive, Codex};
+use crate::Body;
+use crate::fuzzing::session::{Word, truth::uuid};
+
+/// More than a pipe holds.
+const STDERR_BYTES: usize = 1 << 20;
+const STDERR_LINE: &str = "ERROR codex_core: nothing is wrong. ";
+
+impl Codex {
+    pub(super) fn surprise(&mut self, thread: usize, word: Word) -> Alive {
+        let params =
+            json!({ "threadId": uuid(thread), "turnId": self.turn(thread).id, "level": 1 });
+        match word {
+            Word::NewNotification => {
+                self.mention(
+                    thread,
+                    &json!({ "method": "future/notification", "params": params }),
+                )?;
+            }
+            Word::NewRequest => {
+                let id = self.request_id();
+                let request =
+                    json!({ "method": "item/future/requestApproval", "id": id, "params": params });
+                self.mention(thread, &request)?;
+                self.reply(
+                    json!({ "id": id, "error": { "code": -32601, "message": "method not found" } }),
+                );
+            }
+            Word::NewItem => {
+                let item = self.new_item("futureItem", json!({}));
+                self.start(thread, item)?;
+                self.complete(thread, item, json!({}))?;
+            }
+            Word::SparseLimits => {
+                let frame = json!({ "method": "account/rateLimits/updated", "params": { "rateLimits": {} } });
+                self.mention(thread, &frame)?;
+            }
+            Word::GoIdle => {
+                self.set_status(thread, json!({ "type": "idle" }))?;
+                self.look();
+                self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
+            }
+            Word::StrayTurn => self.stray(thread)?,
+            Word::Junk => drop(self.emit("warning: this line is no frame".into())?),
+            _ => {
+                let line = STDERR_LINE.repeat(256);
+                for _ in 0..STDERR_BYTES / line.len() {
+                    self.record(Body::Stderr(line.clone().into_bytes().into()));
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// A turn begins on a thread that is nothing to this client.
+    fn stray(&mut self, thread: usize) -> Alive {
+        let (stranger, turn) = (uuid(self.number()), uuid(self.number()));
+        let item = json!({ "id": "msg_stray", "text": "A stranger speaks here." });
+        let frames = [
+            ("turn/started", json!({ "threadId": stranger, "turn": { "id": turn } })),
+            (
+                "item/completed agentMessage",
+                json!({ "threadId": stranger, "turnId": turn, "item": item }),
+            ),
+        ];
+        for (key, params) in frames {
+            self.mention(thread, &self.frame(key, json!({ "params": params })))?;
+        }
+        Some(())
+    }
+}

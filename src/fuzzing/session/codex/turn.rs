@@ -1,0 +1,208 @@
+//! What every turn is made of: its start and its end, its items, and its calls of the model.
+
+use serde_json::{Value, json};
+
+use super::{Alive, Codex, State};
+use crate::fuzzing::session::stencil::{overlay, stamp};
+use crate::fuzzing::session::truth::{COMPACTION, INPUT, Item, MESSAGE, Turn, uuid};
+use crate::{Phase, Status};
+
+/// What the scripted model reports for a response.
+pub(super) const TOKENS: u64 = 10;
+
+impl Codex {
+    pub(super) fn begin_turn(&mut self, thread: usize, id: String) -> Alive {
+        self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
+        self.truth.threads[thread].turns.push(Turn { id, proc: self.proc, ..Turn::default() });
+        let lane = &mut self.lanes[thread];
+        (lane.state, lane.has_run, lane.is_loaded, lane.has_grant) =
+            (State::Sampling, true, true, false);
+        let Some(is_heard) = self.tell(thread, &self.about(thread, "turn/started", json!({})))
+        else {
+            self.truth.threads[thread].turns.pop();
+            return None;
+        };
+        if is_heard {
+            self.hear_of_turn(thread, self.truth.threads[thread].turns.len() - 1);
+        }
+        Some(())
+    }
+
+    /// Accepted input belongs to the turn that is running, or else to the next (TURN-6).
+    pub(super) fn hear_of_turn(&mut self, thread: usize, turn: usize) {
+        let own = &mut self.truth.threads[thread];
+        own.turns[turn].is_heard = true;
+        for item in own.shown.iter().filter(|_| own.turns[turn].believed.is_none()) {
+            let item = &mut self.truth.items[*item];
+            if item.is_accepted && item.heard_end.is_none() {
+                item.turn.get_or_insert(turn);
+            }
+        }
+    }
+
+    /// Sends the response that accepts input.
+    pub(super) fn accept(&mut self, thread: usize, item: usize, response: &Value) -> Alive {
+        self.truth.items[item].is_accepted = self.emit(response.to_string())?;
+        let turns = &self.truth.threads[thread].turns;
+        if turns.last().is_some_and(|turn| turn.is_heard) {
+            self.hear_of_turn(thread, turns.len() - 1);
+        }
+        Some(())
+    }
+
+    /// Codex echoes the input that waits, and calls the model.
+    pub(super) fn sample(&mut self, thread: usize) -> Alive {
+        self.echo(thread)?;
+        let lane = &mut self.lanes[thread];
+        (lane.state, lane.has_mail, lane.retries) = (State::Sampling, false, 0);
+        (lane.open, lane.reused) = (None, None);
+        self.script.call(thread);
+        Some(())
+    }
+
+    pub(super) fn echo(&mut self, thread: usize) -> Alive {
+        while let Some(item) = self.lanes[thread].waiting.first().copied() {
+            self.start(thread, item)?;
+            self.lanes[thread].waiting.remove(0);
+            self.complete(thread, item, json!({}))?;
+        }
+        Some(())
+    }
+
+    pub(super) fn begin_compaction(&mut self, thread: usize, is_manual: bool) -> Alive {
+        let item = self.new_item(COMPACTION, json!({}));
+        self.start(thread, item)?;
+        let lane = &mut self.lanes[thread];
+        (lane.state, lane.open, lane.retries) = (State::Compacting(item, is_manual), None, 0);
+        self.script.call(thread);
+        Some(())
+    }
+
+    /// Adds a response to the thread's total, and tells of it.
+    pub(super) fn count_tokens(&mut self, thread: usize, more: u64) -> Alive {
+        self.tell(thread, &self.tokens(thread, self.lanes[thread].tokens + more, more))?;
+        self.lanes[thread].tokens += more;
+        self.mention(thread, &self.frame("account/rateLimits/updated", json!({}))).map(drop)
+    }
+
+    pub(super) fn tokens(&self, thread: usize, total: u64, last: u64) -> Value {
+        let usage = |all: u64| json!({ "totalTokens": all, "inputTokens": all - all / 5, "outputTokens": all / 5 });
+        let usage = json!({ "tokenUsage": { "total": usage(total), "last": usage(last) } });
+        self.about(thread, "thread/tokenUsage/updated", usage)
+    }
+
+    pub(super) fn set_status(&mut self, thread: usize, status: Value) -> Alive {
+        let mut frame = self.about(thread, "thread/status/changed", json!({}));
+        frame["params"]["status"] = status;
+        self.mention(thread, &frame).map(drop)
+    }
+
+    pub(super) fn end_turn(&mut self, thread: usize, status: &'static str, error: Value) -> Alive {
+        if error.is_null() {
+            self.set_status(thread, json!({ "type": "idle" }))?;
+        }
+        let items = self.turn(thread).items.clone().into_iter().map(|item| &self.truth.items[item]);
+        let mut answers = items.filter(|item| item.kind == MESSAGE && item.end.is_some());
+        let summary = answers.rfind(|item| item.json["phase"] != "commentary");
+        let summary =
+            summary.filter(|_| !self.is_old && status == "completed").map(|item| &item.json);
+        let view = if summary.is_some() { "summary" } else { "notLoaded" };
+        let turn = json!({ "status": status, "error": error, "items": Vec::from_iter(summary), "itemsView": view });
+        let frame = self.about(thread, "turn/completed", json!({ "turn": turn }));
+        let is_heard = self.tell(thread, &frame)?;
+        let turn = self.turn(thread);
+        turn.status = Some(status);
+        if is_heard {
+            (turn.heard_end, turn.believed) = (true, Some(phase(status)));
+        }
+        let lane = &mut self.lanes[thread];
+        let state = std::mem::take(&mut lane.state);
+        (lane.open, lane.reused, lane.waiting) = (None, None, Vec::new());
+        if let State::Asking(approval) = state {
+            self.withdraw(approval, is_heard)?;
+        }
+        if self.late.as_ref().is_some_and(|(own, ..)| *own == thread) {
+            self.catch_up()?;
+        }
+        self.tell_parent(thread, status)
+    }
+
+    /// An item of the real shape, with these members.
+    pub(super) fn new_item(&mut self, kind: &'static str, members: Value) -> usize {
+        let number = self.number();
+        let id = match kind {
+            INPUT | COMPACTION => uuid(number),
+            MESSAGE => format!("msg_{number}"),
+            _ => format!("call_{number}"),
+        };
+        let real = ["item/started", "item/completed"].iter();
+        let real = real.filter_map(|method| self.stencils.get(&format!("{method} {kind}"))).next();
+        let mut json =
+            real.map_or(json!({ "type": kind }), |mut real| real["params"]["item"].take());
+        json["id"] = id.into();
+        overlay(&mut json, members);
+        self.truth.items.push(Item { kind, json, ..Item::default() });
+        self.truth.items.len() - 1
+    }
+
+    pub(super) fn start(&mut self, thread: usize, item: usize) -> Alive {
+        let is_heard = self.tell_of_item(thread, item, "item/started")?;
+        let own = &mut self.truth.items[item];
+        if is_heard && own.kind == INPUT {
+            (own.heard, own.is_echoed) = (own.text.clone(), true);
+        } else if is_heard {
+            own.heard.clear();
+        }
+        Some(())
+    }
+
+    /// `members` are those that change at its end.
+    pub(super) fn complete(&mut self, thread: usize, item: usize, members: Value) -> Alive {
+        let json = &mut self.truth.items[item].json;
+        overlay(json, members);
+        json.get_mut("completedAtMs").into_iter().for_each(|time| *time = 0.into());
+        let end = Some(match json["status"].as_str() {
+            Some("failed") => Status::Failed,
+            Some("declined") => Status::Declined,
+            _ => Status::Completed,
+        });
+        let is_heard = self.tell_of_item(thread, item, "item/completed")?;
+        let own = &mut self.truth.items[item];
+        own.end = end;
+        if is_heard {
+            (own.heard, own.heard_end) = (own.text.clone(), end);
+        }
+        Some(())
+    }
+
+    fn tell_of_item(&mut self, thread: usize, item: usize, method: &str) -> Alive<bool> {
+        let mut frame = self.about(thread, &format!("{method} {INPUT}"), json!({}));
+        stamp(&mut self.truth.items[item].json, self.now_ms);
+        frame["params"]["item"] = self.truth.items[item].json.clone();
+        let is_heard = self.tell(thread, &frame)?;
+        if !self.turn(thread).items.contains(&item) {
+            self.turn(thread).items.push(item);
+        }
+        if is_heard {
+            self.show(thread, item);
+        }
+        Some(is_heard)
+    }
+
+    /// The client has heard of an item of the thread's latest turn.
+    pub(super) fn show(&mut self, thread: usize, item: usize) {
+        let own = &mut self.truth.threads[thread];
+        self.truth.items[item].turn = own.turns.len().checked_sub(1);
+        if !own.shown.contains(&item) {
+            own.shown.push(item);
+        }
+    }
+}
+
+pub(super) fn phase(status: &str) -> Phase {
+    match status {
+        "completed" => Phase::Completed,
+        "interrupted" => Phase::Canceled,
+        _ => Phase::Failed,
+    }
+}

@@ -1,0 +1,245 @@
+//! What a user does to a turn: our client's, or another's.
+
+use serde_json::{Value, json};
+
+use super::{Alive, Codex, State, turn::TOKENS};
+use crate::Status;
+use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::truth::{INPUT, uuid};
+use crate::fuzzing::session::{Word, script::OURS};
+
+const REFUSED: i32 = -32600;
+const OVERLOADED: i32 = -32001;
+
+/// More than a page of history.
+const MANY_TURNS: usize = 27;
+
+impl Codex {
+    pub(super) fn send(&mut self, thread: usize, word: Word) -> Alive {
+        if !self.truth.threads[thread].exists {
+            self.start_thread(thread)?;
+        }
+        self.catch_up()?;
+        let item = self.type_in(thread, word);
+        let refusal = match word {
+            Word::SendRefused => Some((REFUSED, "Input exceeds the maximum length")),
+            Word::SendOverloaded => Some((OVERLOADED, "Server overloaded; retry later.")),
+            _ => None,
+        };
+        if let Some((code, message)) = refusal {
+            let call = self.call("turn/start", self.input(thread, item))?;
+            self.refuse(call, code, message)?;
+        }
+        self.submit(thread, item, word)?;
+        if word == Word::Propose { self.propose(thread) } else { Some(()) }
+    }
+
+    fn submit(&mut self, thread: usize, item: usize, word: Word) -> Alive {
+        let (mut call, turn) =
+            (self.call("turn/start", self.input(thread, item))?, uuid(self.number()));
+        self.lanes[thread].is_in_use = true;
+        self.stage_turn(OURS, thread, item, word == Word::Propose);
+        if word == Word::SendAnsweredLate {
+            // WIRE-2: the server's next request has the id of this call.
+            if self.truth.approvals.iter().all(|one| !one.is_open) && !self.has(Word::TextIds) {
+                (call, self.namesake) = (self.next_request.into(), Some(self.next_request));
+                self.records.last_mut()?.edit(|frame| frame["id"] = call.clone());
+            }
+            self.late = Some((thread, item, self.turn_response(call, &turn)));
+        } else {
+            self.accept(thread, item, &self.turn_response(call, &turn))?;
+        }
+        self.take_up(thread, item, turn)
+    }
+
+    /// A turn begins with this input.
+    pub(super) fn take_up(&mut self, thread: usize, item: usize, turn: String) -> Alive {
+        self.lanes[thread].waiting.push(item);
+        self.begin_turn(thread, turn)?;
+        if self.lanes[thread].is_full {
+            self.begin_compaction(thread, false)
+        } else {
+            self.sample(thread)
+        }
+    }
+
+    pub(super) fn steer(&mut self, thread: usize, word: Word) -> Alive {
+        self.catch_up()?;
+        let (item, turn) = (self.type_in(thread, word), self.turn(thread).id.clone());
+        if word == Word::SteerByStart {
+            let call = self.call("turn/start", self.input(thread, item))?;
+            self.stage_turn(OURS, thread, item, false);
+            // That id never starts.
+            let turn = if self.is_old { uuid(self.number()) } else { turn };
+            self.accept(thread, item, &self.turn_response(call, &turn))?;
+        } else {
+            let call = self.call_steer(thread, item)?;
+            self.script.step(OURS, json!({ "steer": self.said(thread, item) }));
+            let response =
+                self.frame("=turn/steer", json!({ "id": call, "result": { "turnId": turn } }));
+            self.accept(thread, item, &response)?;
+        }
+        self.lanes[thread].waiting.push(item);
+        let cuts_in = !self.is_old && self.lanes[thread].state == State::Sampling;
+        if cuts_in { self.sample(thread) } else { Some(()) }
+    }
+
+    pub(super) fn stop(&mut self, thread: usize, word: Word) -> Alive {
+        let call = self.call_stop(thread)?;
+        if word == Word::StopRefused {
+            let is_heard = self.refuse(call, REFUSED, "no active turn to interrupt")?;
+            self.turn(thread).is_stopping = !is_heard;
+            return Some(());
+        }
+        self.script.step(OURS, json!({ "interrupt": THREADS[thread] }));
+        self.abort(thread)?;
+        if word == Word::Stop {
+            self.respond(call, "turn/interrupt", json!({}))?;
+        }
+        self.end_turn(thread, "interrupted", Value::Null)
+    }
+
+    /// What comes of a stop before the turn's end does.
+    fn abort(&mut self, thread: usize) -> Alive {
+        if let State::Asking(approval) = self.lanes[thread].state {
+            self.abandon(approval)?;
+            // Whether this update comes is chance, so a live run does not wait for it.
+            self.lanes[thread].tokens += TOKENS;
+            self.mention(thread, &self.tokens(thread, self.lanes[thread].tokens, TOKENS))?;
+        } else if !self.is_old {
+            self.echo_if_compacting(thread)?;
+        }
+        Some(())
+    }
+
+    /// The turn ends as the user's steer or stop is on its way. The client sends refused input again.
+    pub(super) fn race_the_end(&mut self, thread: usize, word: Word) -> Alive {
+        self.catch_up()?;
+        let item = (word == Word::SteerLate).then(|| self.type_in(thread, word));
+        let (method, call) = match item {
+            Some(item) => ("steer", self.call_steer(thread, item)?),
+            None => ("interrupt", self.call_stop(thread)?),
+        };
+        self.end_response(thread, Word::End)?;
+
+        // The server cannot tell a request that crossed the end from one that followed it.
+        let (name, turns) = (THREADS[thread], self.truth.threads[thread].turns.len());
+        let mut params = item.map_or(json!({}), |item| self.input(thread, item));
+        params["threadId"] = format!("${name}").into();
+        params[if item.is_some() { "expectedTurnId" } else { "turnId" }] =
+            format!("${name}/{turns}").into();
+        let request =
+            json!({ "method": format!("turn/{method}"), "params": params, "reply": "error" });
+        self.script.step(OURS, json!({ "request": request }));
+        self.refuse(call, REFUSED, &format!("no active turn to {method}"))?;
+        item.map_or(Some(()), |item| self.submit(thread, item, word))
+    }
+
+    pub(super) fn compact(&mut self, thread: usize) -> Alive {
+        let call = self.call("thread/compact/start", json!({ "threadId": uuid(thread) }))?;
+        self.script.step(OURS, json!({ "compact": THREADS[thread] }));
+        self.respond(call, "thread/compact/start", json!({}))?;
+        if self.lanes[thread].state != State::Idle {
+            self.end_turn(thread, "interrupted", Value::Null)?;
+        }
+        let turn = uuid(self.number());
+        self.begin_turn(thread, turn)?;
+        self.begin_compaction(thread, true)
+    }
+
+    pub(super) fn as_another(&mut self, thread: usize, word: Word) -> Alive {
+        if word == Word::OtherStop {
+            self.as_watcher(thread, |codex, client| {
+                codex.script.step(client, json!({ "interrupt": THREADS[thread] }))
+            });
+            self.abort(thread)?;
+            return self.end_turn(thread, "interrupted", Value::Null);
+        }
+        for _ in 0..if word == Word::OtherChats { MANY_TURNS } else { 1 } {
+            let text = format!("Question {} of another client.", self.serial);
+            let (item, turn) = (self.new_input(text), uuid(self.number()));
+            self.as_watcher(thread, |codex, client| codex.stage_turn(client, thread, item, false));
+            self.truth.threads[thread].exists = true;
+            self.take_up(thread, item, turn)?;
+            if word == Word::OtherChats {
+                self.speak(thread, Word::Say)?;
+                self.end_response(thread, Word::End)?;
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn new_input(&mut self, text: String) -> usize {
+        let id = (!self.has(Word::NoClientIds)).then(|| format!("input-{}", self.serial));
+        let content = json!([{ "type": "text", "text": text, "text_elements": [] }]);
+        let item = self.new_item(INPUT, json!({ "clientId": id, "content": content }));
+        self.truth.items[item].text = text;
+        item
+    }
+
+    /// Input has its row from the moment that it is sent.
+    fn type_in(&mut self, thread: usize, word: Word) -> usize {
+        let text = match word {
+            Word::SendAgain => "The same question again.".into(),
+            _ => format!("Question {} of the user.", self.serial),
+        };
+        let item = self.new_input(text.clone());
+        self.truth.threads[thread].shown.push(item);
+        self.truth.items[item].heard = text;
+        item
+    }
+
+    /// Input that has no turn when its server dies, or in a history at rest, will never have one.
+    pub(super) fn give_up_input(&mut self, thread: usize) {
+        for item in &self.truth.threads[thread].shown {
+            let own = &mut self.truth.items[*item];
+            own.heard_end = own.heard_end.or(own.turn.is_none().then_some(Status::Undelivered));
+        }
+    }
+
+    fn input(&self, thread: usize, item: usize) -> Value {
+        let item = &self.truth.items[item];
+        let input = json!([{ "type": "text", "text": item.text }]);
+        json!({ "threadId": uuid(thread), "input": input, "clientUserMessageId": item.json["clientId"] })
+    }
+
+    fn call_steer(&mut self, thread: usize, item: usize) -> Alive<Value> {
+        let mut params = self.input(thread, item);
+        params["expectedTurnId"] = self.turn(thread).id.clone().into();
+        self.call("turn/steer", params)
+    }
+
+    fn call_stop(&mut self, thread: usize) -> Alive<Value> {
+        let params = json!({ "threadId": uuid(thread), "turnId": self.turn(thread).id });
+        let call = self.call("turn/interrupt", params)?;
+        self.turn(thread).is_stopping = true;
+        Some(call)
+    }
+
+    fn turn_response(&self, call: Value, turn: &str) -> Value {
+        let mut frame =
+            self.frame("=turn/start", json!({ "id": call, "result": { "turn": { "id": turn } } }));
+        frame.pointer_mut("/result/turn/rootTurnId").into_iter().for_each(|id| *id = turn.into());
+        frame
+    }
+
+    /// The fields of a live step that sends this input.
+    fn said(&self, thread: usize, item: usize) -> Value {
+        let item = &self.truth.items[item];
+        let params = json!({ "clientUserMessageId": item.json["clientId"] });
+        json!({ "say": item.text, "thread": THREADS[thread], "params": params })
+    }
+
+    fn stage_turn(&mut self, client: &str, thread: usize, item: usize, is_for_plan: bool) {
+        let mut step = self.said(thread, item);
+        step["approvals"] = "untrusted".into();
+        // A mode stays until another is asked for.
+        self.lanes[thread].has_planned |= is_for_plan;
+        if self.lanes[thread].has_planned {
+            let mode = if is_for_plan { "plan" } else { "default" };
+            step["params"]["collaborationMode"] =
+                json!({ "mode": mode, "settings": { "model": "mock-model" } });
+        }
+        self.script.step(client, json!({ "turn": step }));
+    }
+}
