@@ -44,6 +44,8 @@ pub enum Name {
     Suffixed(String),
     Cut(u8),
     Uppercase,
+    /// One of its segments is another, as in the next method of a family.
+    Sibling(u8, String),
     /// Longer than the names that are kept whole, in characters of any width.
     Padded(char, u8),
 }
@@ -53,6 +55,8 @@ pub enum Name {
 pub enum Id {
     /// Likely to be that of an open request, of either side.
     Small(u8),
+    /// The same, as a string.
+    Digits(u8),
     Number(i64),
     Text(String),
     Fraction(u8),
@@ -184,6 +188,12 @@ impl Stranger {
             Name::Suffixed(suffix) => format!("{real}{suffix}"),
             Name::Cut(length) => real.chars().take((*length).into()).collect(),
             Name::Uppercase => real.to_uppercase(),
+            Name::Sibling(at, word) => {
+                let mut segments: Vec<_> = real.split('/').collect();
+                let at = usize::from(*at) % segments.len();
+                segments[at] = word;
+                segments.join("/")
+            }
             Name::Padded(pad, times) => real.to_owned() + &pad.to_string().repeat((*times).into()),
         };
         let mut frame = json!({ "method": name });
@@ -195,6 +205,7 @@ impl Stranger {
         if let Some(id) = &self.id {
             frame["id"] = match id {
                 Id::Small(number) => json!(number % 8),
+                Id::Digits(number) => json!((number % 8).to_string()),
                 Id::Number(number) => json!(number),
                 Id::Text(text) => json!(text),
                 Id::Fraction(number) => json!(f64::from(*number) + 0.5),
