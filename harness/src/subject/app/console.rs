@@ -1,13 +1,15 @@
 //! The exchange with an app's driver: a command on its stdin, and a reply on its stdout, a line each.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 use std::pin::Pin;
 use std::process::ExitStatus;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::{Sink, SinkExt, StreamExt};
+use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -59,7 +61,7 @@ pub struct Helper {
     pub text: Option<String>,
 }
 
-pub struct Console {
+pub(super) struct Console {
     child: Child,
     commands: Option<Pin<Box<dyn Sink<String, Error = std::io::Error> + Send>>>,
     replies: UnboundedReceiver<Value>,
@@ -164,51 +166,79 @@ impl Console {
 }
 
 /// A line that is meant for us.
-fn reply(line: &[u8]) -> Option<Value> {
+pub fn reply(line: &[u8]) -> Option<Value> {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
-    serde_json::from_slice(line).ok().filter(|reply: &Value| reply.get("conform").is_some())
+    let reply = serde_json::from_slice(line).or_else(|_| serde_json::from_slice(&mended(line)));
+    reply.ok().filter(|reply: &Value| reply.get("conform").is_some())
+}
+
+/// Puts U+FFFD for half of a surrogate pair. JavaScript writes one for a text that was cut inside
+/// an emoji, and serde refuses it.
+fn mended(line: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let (pair, half) = (r"u(?i:d[89ab]..)\\u(?i:d[c-f]..)", "u(?i:d[89a-f][0-9a-f]{2})");
+        Regex::new(&format!(r"(?-u)(\\{pair})|\\{half}|(\\.)")).expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(line, |found: &Captures<'_>| {
+        found.get(1).or(found.get(2)).map_or(&br"\ufffd"[..], |kept| kept.as_bytes()).to_vec()
+    })
+}
+
+/// For a complaint.
+fn excerpt(said: &impl ToString) -> String {
+    shorten(&said.to_string(), 300)
 }
 
 impl Profile {
-    fn read(hello: &Value) -> Result<Self, String> {
+    pub fn read(hello: &Value) -> Result<Self, String> {
         if hello["version"] != VERSION {
             return Err(format!(
                 "its hello has the version {}, and this is version {VERSION}",
-                hello["version"]
+                excerpt(&hello["version"])
             ));
         } else if !hello["can"].is_array() && !hello["can"].is_null() {
             return Err(format!(
                 "`can` in its hello is {}, and must be a list of words",
-                hello["can"]
+                excerpt(&hello["can"])
             ));
         }
         let lag = match &hello["lagMs"] {
             Value::Null => USUAL_LAG_MS as f64,
             given => (given.as_f64().filter(|ms| (0.0..=MAX_LAG_MS as f64).contains(ms))).ok_or(
-                format!("`lagMs` in its hello is {given}, and must be from 0 to {MAX_LAG_MS}"),
+                format!(
+                    "`lagMs` in its hello is {}, and must be from 0 to {MAX_LAG_MS}",
+                    excerpt(given)
+                ),
             )?,
         };
-        let can = hello["can"].as_array().into_iter().flatten();
+        let can = hello["can"].as_array().into_iter().flatten().filter(|word| word.is_string());
         let can = can.filter_map(|word| Ability::deserialize(word).ok()).collect();
         Ok(Self { can, lag: Duration::from_secs_f64(lag / 1000.0) })
     }
 }
 
 impl Screen {
-    fn read(done: &Value) -> Result<Self, String> {
+    pub fn read(done: &Value) -> Result<Self, String> {
         if !done["error"].is_null() {
-            return Err(format!(
-                "the driver cannot look: {}",
-                shorten(&done["error"].to_string(), 300)
-            ));
+            return Err(format!("the driver cannot look: {}", excerpt(&done["error"])));
         }
         let view = &done["view"];
+        // Serde would take a list for an object, and an object for a word.
+        let entries = ["messages", "children"].into_iter().filter_map(|key| view[key].as_array());
+        if let Some(list) = entries.flatten().chain([view]).find(|entry| entry.is_array()) {
+            return Err(format!("its view has a list in place of an object: {}", excerpt(list)));
+        } else if view["outcome"].is_object() {
+            return Err(format!(
+                "its `outcome` is {}, and must be a word",
+                excerpt(&view["outcome"])
+            ));
+        }
         serde_path_to_error::deserialize(view).map_err(|error| {
             format!(
                 "its view cannot be read, at `{}`: {}\n{}",
                 error.path(),
-                error.inner(),
-                shorten(&view.to_string(), 300)
+                excerpt(error.inner()),
+                excerpt(view)
             )
         })
     }
