@@ -2,23 +2,31 @@
 //!
 //! This module exists for the project's own targets, and is no part of its stable interface.
 
+mod bug;
+mod driver_lines;
 mod finding;
 mod parsers;
 mod redact;
 mod replay;
+mod requests;
+mod wanderer;
 
 use std::collections::BTreeSet;
 
+use anyhow::Context;
 use arbitrary::{Arbitrary, Unstructured};
+pub use bug::Bug;
 pub use codex_projection::fuzzing::Check;
 use codex_projection::fuzzing::{
     Cursor, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod,
 };
 use codex_projection::{Record, Recording, surface};
+pub use driver_lines::DriverLines;
 pub use finding::Finding;
 pub use parsers::{Log, ScenarioFile};
 pub use redact::Leak;
 pub use replay::Wander;
+pub use requests::Knock;
 
 /// The targets in `fuzz/fuzz_targets`.
 pub const TARGETS: &[Target] = &[
@@ -32,6 +40,8 @@ pub const TARGETS: &[Target] = &[
     Target::of::<Log>("import"),
     Target::of::<Wander>("replay"),
     Target::of::<Leak>("redact"),
+    Target::of::<DriverLines>("driver_lines"),
+    Target::of::<Knock>("requests"),
 ];
 
 /// A [`Check`], on a fuzzer's bytes.
@@ -64,6 +74,13 @@ impl Target {
             recheck: T::recheck,
             can_spare: T::can_spare,
         }
+    }
+
+    /// One of [`TARGETS`].
+    pub fn named(name: &str) -> anyhow::Result<&'static Self> {
+        let names = TARGETS.iter().map(|target| target.name).collect::<Vec<_>>().join(", ");
+        let found = TARGETS.iter().find(|target| target.name == name);
+        found.with_context(|| format!("there is no target `{name}`; there are: {names}"))
     }
 }
 

@@ -1,16 +1,16 @@
 //! A client that skips, repeats and reorders its requests, on a recording that has lost records.
 
-use std::{collections::HashSet, io, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
 use arbitrary::Arbitrary;
 use codex_projection::fuzzing::{Check, real_session, session_seeds};
-use codex_projection::{Frame, Record, Side};
-use serde_json::{Value, json};
+use codex_projection::{Record, Side};
+use serde_json::json;
 
+use super::wanderer::Wanderer;
 use crate::protocol::Verb;
 use crate::protocol::Verb::*;
-use crate::protocol::payload::About;
-use crate::server::replay::{Departure, Memory, Outlet, Playbook, Player, Rest, Terms};
+use crate::server::replay::{Playbook, Player, Terms};
 
 const METHODS: [Verb; 8] = [
     ThreadStart,
@@ -101,56 +101,4 @@ impl Check for Wander {
             }
         }
     }
-}
-
-#[derive(Default)]
-struct Wanderer {
-    sent: usize,
-    open: HashSet<String>,
-    threads: Vec<Value>,
-    now: Duration,
-    memory: Memory,
-}
-
-impl Wanderer {
-    /// Says whether the connection is still there once the replay has had its say.
-    fn send(&mut self, player: &mut Player, mut frame: Value) -> bool {
-        self.sent += 1;
-        if frame["method"].is_string() && frame.get("id").is_some() {
-            frame["id"] = json!(format!("live-{}", self.sent));
-            self.open.insert(frame["id"].to_string());
-        }
-        player
-            .hear(frame.to_string().as_bytes(), self.memory.recall(), self)
-            .expect("nothing is written");
-        loop {
-            match player.play(self.now, self).expect("nothing is written") {
-                Rest::Until(due) => self.now = due,
-                Rest::Idle => break,
-                Rest::Fault(_) | Rest::Diverged => return false,
-            }
-        }
-        assert!(self.open.is_empty() || player.stall().is_some(), "silence on {:?}", self.open);
-        true
-    }
-}
-
-impl Outlet for Wanderer {
-    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if let Frame::Response { id, outcome } =
-            Frame::parse(bytes).expect("codex sent frames only")
-        {
-            assert!(self.open.remove(&id.to_string()), "no request {id} is open");
-            let about = outcome.map(About::of).unwrap_or_default();
-            let thread = about.thread().map(Value::from);
-            self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
-        }
-        Ok(())
-    }
-
-    fn stderr(&mut self, _: &[u8]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn depart(&mut self, _: Departure) {}
 }

@@ -1,6 +1,6 @@
-use std::{panic::catch_unwind, path::Path};
+use std::{panic::catch_unwind, path::Path, process::Command};
 
-use codex_conform::fuzzing::{Check, Finding, TARGETS, Target, dictionary};
+use codex_conform::fuzzing::{Bug, Check, Finding, TARGETS, Target, dictionary};
 use codex_projection::{Recording, fuzzing::Frames};
 use proptest::{
     collection::vec,
@@ -10,10 +10,6 @@ use proptest::{
 };
 
 use crate::project_file;
-
-fn target(name: &str) -> &'static Target {
-    TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| panic!("no target {name}"))
-}
 
 #[test]
 fn the_list_of_targets_is_that_of_the_fuzz_package_and_the_nightly() {
@@ -35,7 +31,21 @@ fn saved_findings_stay_fixed() {
         let name = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
         let extension = path.extension().unwrap().to_str().unwrap();
         let finding = Finding::from_file(extension, std::fs::read(&path).unwrap()).unwrap();
-        assert!(catch_unwind(|| finding.replay(target(name))).is_ok(), "{}", path.display());
+        let target = Target::named(name).unwrap();
+        assert!(catch_unwind(|| finding.replay(target)).is_ok(), "{}", path.display());
+    }
+}
+
+#[test]
+fn every_bug_applies_and_names_a_target_and_a_rule() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let (bugs, rules) = (Bug::all(&root).unwrap(), project_file("docs/rules.md"));
+    assert!(bugs.iter().filter(|bug| bug.target.name == "unknown_method").count() >= 5);
+    for Bug { name, path, rule, .. } in bugs {
+        assert!(rules.contains(&format!("\n| {rule} |")), "{name}: there is no rule {rule}");
+        let mut git = Command::new("git");
+        let git = git.args(["apply", "--check"]).arg(path).current_dir(&root).output().unwrap();
+        assert!(git.status.success(), "{name}: {}", String::from_utf8_lossy(&git.stderr));
     }
 }
 

@@ -1,0 +1,130 @@
+//! What an app's driver prints, held to what `docs/apps.md` says of it.
+
+use codex_projection::{fuzzing::Check, whole_input};
+use serde_json::{Value, json, value::RawValue};
+
+use crate::subject::app::console::{Profile, Screen, reply};
+
+const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
+    reconnect chats socket deadline";
+
+/// A complaint goes into a report, so it quotes only so much of a line.
+const MAX_COMPLAINT_CHARS: usize = 1000;
+
+/// Any bytes on a driver's stdout.
+#[derive(Debug)]
+pub struct DriverLines(Vec<u8>);
+
+whole_input!(DriverLines);
+
+impl Check for DriverLines {
+    const MAX_BYTES: usize = 2 << 10;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        let done = |view| json!({ "conform": "done", "id": 2, "view": view }).to_string();
+        let can = Vec::from_iter(WORDS.split(' '));
+        let seeds = [
+            json!({ "conform": "hello", "version": 1, "can": can, "lagMs": 200 }).to_string(),
+            r#"{"conform":"hello","version":1,"can":["cards",{"steer":true}],"lagMs":0.5}"#.into(),
+            "starting\r\n{\"level\":\"info\"}\n{\"conform\":\"done\",\"id\":1,\"error\":\"no\"}"
+                .into(),
+            r#"{"conform":"done","id":2,"view":{"busy":false,"reply":"\ud83d\ude00 \\n"}}"#.into(),
+            done(json!({ "busy": true, "outcome": null, "reply": null })),
+            done(json!({ "busy": false, "outcome": "completed", "reply": "word ".repeat(250) })),
+            done(json!({
+                "busy": true,
+                "outcome": "interrupted",
+                "messages": [{ "role": "user", "text": "Grüße" }, { "role": null, "text": null }],
+                "cards": 1,
+                "children": [{ "busy": false, "text": "Done." }],
+                "tokens": 120,
+            })),
+        ];
+        seeds.map(String::into_bytes).into()
+    }
+
+    /// No reply is taken for logging. What is well formed is read as it was written, and anything
+    /// else gets a short complaint.
+    fn check(&self) {
+        for line in self.0.split(|byte| *byte == b'\n') {
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            let marked = reply(&["\u{feff}".as_bytes(), line, b"\r"].concat());
+            if !line.starts_with("\u{feff}".as_bytes()) {
+                assert_eq!(marked, reply(line), "a BOM or a CR made a difference");
+            }
+            if let Some(is_reply) = is_reply(line) {
+                assert_eq!(marked.is_some(), is_reply, "a reply or logging?");
+            }
+            if let Some(said) = marked {
+                check_hello(&said);
+                check_view(&said);
+            }
+        }
+    }
+}
+
+/// None for JSON that is past a limit which the standard lets a parser set.
+fn is_reply(line: &[u8]) -> Option<bool> {
+    // A raw value is held to the grammar alone.
+    let Ok(json) = serde_json::from_slice::<&RawValue>(line) else { return Some(false) };
+    // The grammar allows half of a surrogate pair. This makes letters of all halves.
+    let plain = json.get().replace(r"\ud", r"\u1").replace(r"\uD", r"\u2");
+    Some(serde_json::from_str::<Value>(&plain).ok()?.get("conform").is_some())
+}
+
+fn check_hello(hello: &Value) {
+    let (can, lag) = (&hello["can"], &hello["lagMs"]);
+    let ms = if lag.is_null() { Some(50.0) } else { lag.as_f64() };
+    let ms = ms.filter(|ms| (0.0..=10_000.0).contains(ms));
+    let is_valid = hello["version"] == 1 && (can.is_null() || can.is_array()) && ms.is_some();
+    let Some(profile) = accepted(Profile::read(hello), is_valid, hello) else { return };
+    let named = can.as_array().into_iter().flatten();
+    let known = WORDS.split(' ').filter(|word| named.clone().any(|one| one == word));
+    assert_eq!(json!(profile.can), Value::from_iter(known), "in {hello}");
+    assert!(ms.is_some_and(|ms| (profile.lag.as_secs_f64() * 1000.0 - ms).abs() < 0.001));
+}
+
+fn check_view(done: &Value) {
+    let view = &done["view"];
+    let is_valid = done["error"].is_null() && is_view(view);
+    let Some(screen) = accepted(Screen::read(done), is_valid, done) else { return };
+    let Screen { busy, outcome, reply, messages, cards, children, tokens } = screen;
+    let plain = ["busy", "outcome", "reply", "cards", "tokens"].map(|key| &view[key]);
+    assert_eq!(json!([busy, outcome, reply, cards, tokens]), json!(plain));
+
+    let written = |list: &str, key: &str| {
+        let entry = |one: &Value| json!([one[key], one["text"]]);
+        view[list].as_array().map(|list| Vec::from_iter(list.iter().map(entry)))
+    };
+    let messages = messages.map(|all| all.iter().map(|one| json!([one.role, one.text])).collect());
+    assert_eq!(messages, written("messages", "role"));
+    let children = children.map(|all| all.iter().map(|one| json!([one.busy, one.text])).collect());
+    assert_eq!(children, written("children", "busy"));
+}
+
+fn is_view(view: &Value) -> bool {
+    let is_text = |value: &Value| value.is_null() || value.is_string();
+    let is_count = |value: &Value| value.is_null() || value.is_u64();
+    let is_list = |list: &Value, fits: &dyn Fn(&Value) -> bool| {
+        let is_entry = |one: &Value| one.is_object() && is_text(&one["text"]) && fits(one);
+        list.is_null() || list.as_array().is_some_and(|list| list.iter().all(is_entry))
+    };
+    let outcomes = ["completed", "failed", "interrupted", "error"];
+    view["busy"].is_boolean()
+        && (view["outcome"].is_null() || outcomes.iter().any(|word| view["outcome"] == *word))
+        && is_text(&view["reply"])
+        && is_count(&view["cards"])
+        && is_count(&view["tokens"])
+        && is_list(&view["messages"], &|one| is_text(&one["role"]))
+        && is_list(&view["children"], &|one| one["busy"].is_boolean())
+}
+
+fn accepted<T>(read: Result<T, String>, is_valid: bool, said: &Value) -> Option<T> {
+    let complaint = read.as_ref().err();
+    assert_eq!(complaint.is_none(), is_valid, "{said} got the complaint {complaint:?}");
+    assert!(
+        complaint.is_none_or(|why| why.chars().count() <= MAX_COMPLAINT_CHARS),
+        "{complaint:?}"
+    );
+    read.ok()
+}

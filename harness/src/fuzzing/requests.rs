@@ -1,0 +1,208 @@
+//! One request, changed in any way, at any point of a replay: what the stand-in refuses.
+
+use std::sync::Arc;
+
+use arbitrary::Arbitrary;
+use codex_projection::fuzzing::{Check, real_session, session_seeds};
+use codex_projection::{Frame, Recording, Side};
+use serde_json::{Value, json};
+
+use super::wanderer::Wanderer;
+use crate::protocol::survey::{Ground, Manners, is_experimental};
+use crate::protocol::{Verb, exchanges, spot};
+use crate::server::replay::{Playbook, Player, Terms};
+
+/// A real session, how far a client follows it, and the request that it then sends.
+#[derive(Arbitrary, Debug)]
+pub struct Knock {
+    session: u16,
+    followed: u8,
+    specimen: Specimen,
+    /// Picks the object that gains a member which nobody knows.
+    widened: u8,
+    /// Each picks a value in the params.
+    alterations: Vec<(u8, Alteration)>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Specimen {
+    Recorded(u8),
+    /// The survey's example of any method.
+    Surveyed(u8),
+}
+
+#[derive(Arbitrary, Debug)]
+enum Alteration {
+    Remove,
+    Replace(Filler),
+    Add(String, Filler),
+}
+
+#[derive(Arbitrary, Debug)]
+enum Filler {
+    Null,
+    Flag(bool),
+    Number(i64),
+    Fraction(i8),
+    Text(String),
+    List,
+    Object,
+    /// Another value of the same params.
+    Sibling(u8),
+}
+
+/// A frame of the recorded client, and whether codex gave it a result.
+struct Utterance {
+    frame: Value,
+    was_accepted: bool,
+}
+
+impl Check for Knock {
+    const MAX_BYTES: usize = 128;
+
+    fn seeds() -> Vec<Vec<u8>> {
+        session_seeds()
+    }
+
+    /// What codex accepted is never refused, what it could not take always is, and an unknown
+    /// member makes no difference.
+    fn check(&self) {
+        let recording = real_session(self.session);
+        let playbook = Arc::new(Playbook::new(recording.clone(), &[], None));
+        let sent = first_connection(recording);
+        let followed = &sent[..usize::from(self.followed) % (sent.len() + 1)];
+        let Some(model) = self.model(&sent, &playbook.version) else { return };
+        let mut request = model.clone();
+        self.alterations.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
+        let widened = widen(&request, self.widened);
+
+        let hello = followed.iter().find(|one| one.was_accepted && is_hello(&one.frame));
+        let has_capability = hello.is_some_and(|hello| is_experimental(&hello.frame["params"]));
+        let grounds = |frame, has_capability| {
+            let found = Manners::objections(&playbook.version, frame, has_capability);
+            Vec::from_iter(found.into_iter().map(|one| (one.ground, one.pointer)))
+        };
+        let mut found = grounds(&request, false);
+        assert_eq!(grounds(&widened, false), found, "for {widened}");
+        let needs_capability =
+            found.extract_if(.., |one| one.0 == Ground::Experimental).count() > 0;
+        assert_eq!(grounds(&request, true), found, "with the capability, for {request}");
+
+        let Some(plain) = knock(&playbook, followed, &request) else { return };
+        let Some(wide) = knock(&playbook, followed, &widened) else { return };
+        // A refusal that the recording has too is not called one, so only the error can be compared.
+        assert!(plain.refusal.is_none() || wide.got_error, "{widened}: {:?}", plain.refusal);
+        assert!(wide.refusal.is_none() || plain.got_error, "{widened}: {:?}", wide.refusal);
+
+        let thread = &request["params"]["threadId"];
+        let breaks_rule = is_hello(&request) == hello.is_some() // REQ-1
+            || !found.is_empty() || (needs_capability && !has_capability) // REQ-2
+            || (model["params"]["threadId"].is_string() && !thread.is_string() && !thread.is_null());
+        assert!(plain.got_error || !breaks_rule, "{request} was let through");
+    }
+}
+
+impl Knock {
+    fn model(&self, sent: &[Utterance], codex: &str) -> Option<Value> {
+        let (method, params) = match self.specimen {
+            Specimen::Recorded(number) => {
+                let is_request = |one: &&Utterance| {
+                    one.frame["method"].is_string() && !one.frame["id"].is_null()
+                };
+                let frame = &pick(sent.iter().filter(is_request), number)?.frame;
+                (frame["method"].as_str()?, &frame["params"])
+            }
+            Specimen::Surveyed(number) => {
+                let (method, habits) = pick(&Manners::nearest(codex).survey.methods, number)?;
+                (&**method, habits.example.as_ref().map_or(&Value::Null, |(params, _)| params))
+            }
+        };
+        Some(json!({ "id": 0, "method": method, "params": params }))
+    }
+}
+
+/// The client as it is after `request`. None if the recording's server had gone before it.
+fn knock(playbook: &Arc<Playbook>, followed: &[Utterance], request: &Value) -> Option<Wanderer> {
+    let mut player = Player::new(playbook.clone(), Terms { keeps_going: true, ..Terms::default() });
+    let mut client = Wanderer::default();
+    for Utterance { frame, was_accepted } in followed {
+        client.send(&mut player, frame.clone()).then_some(())?;
+        assert!(!was_accepted || !client.got_error, "codex took {frame}: {:?}", client.refusal);
+    }
+    client.send(&mut player, request.clone());
+    Some(client)
+}
+
+fn first_connection(recording: &Recording) -> Vec<Utterance> {
+    let mut said = Vec::from_iter(exchanges(&recording.records));
+    let conn = said.first().map(|first| first.record.conn);
+    said.retain(|one| Some(one.record.conn) == conn);
+    let results =
+        said.iter().filter(|one| matches!(one.frame, Frame::Response { outcome: Ok(_), .. }));
+    let results = results.filter(|one| one.from == Side::Server);
+    let accepted = Vec::from_iter(results.filter_map(|one| Some(one.request.as_ref()?.at)));
+    let own = said.iter().filter(|one| one.from == Side::Client);
+    own.filter_map(|one| {
+        Some(Utterance { frame: one.record.json()?, was_accepted: accepted.contains(&one.at) })
+    })
+    .collect()
+}
+
+fn is_hello(frame: &Value) -> bool {
+    Verb::of_frame(frame) == Verb::Initialize
+}
+
+/// Adds a member to the envelope, the params or a tagged object. Any other object may be a map,
+/// or a variant that its only key names.
+fn widen(request: &Value, number: u8) -> Value {
+    let mut pointers = spot::pointers(request, "");
+    pointers.retain(|pointer| {
+        let value = request.pointer(pointer).unwrap_or(&Value::Null);
+        value.is_object() && (["", "/params"].contains(&&**pointer) || value["type"].is_string())
+    });
+    let mut widened = request.clone();
+    let object = pick(pointers, number).and_then(|pointer| widened.pointer_mut(&pointer));
+    object.expect("the envelope is an object")["memberOfALaterCodex"] = json!("new");
+    widened
+}
+
+impl Alteration {
+    /// None if it does not fit the value that `number` picks.
+    fn apply(&self, request: &mut Value, number: u8) -> Option<()> {
+        let pointer = pick(spot::pointers(request, "/params"), number)?;
+        match self {
+            Self::Remove => {
+                let (parent, key) = pointer.rsplit_once('/')?;
+                request.pointer_mut(parent)?.as_object_mut()?.remove(key);
+            }
+            Self::Replace(filler) => *request.pointer_mut(&pointer)? = filler.json(request)?,
+            Self::Add(key, filler) => {
+                let value = filler.json(request)?;
+                request.pointer_mut(&pointer)?.as_object_mut()?.insert(key.clone(), value);
+            }
+        }
+        Some(())
+    }
+}
+
+impl Filler {
+    fn json(&self, request: &Value) -> Option<Value> {
+        Some(match self {
+            Self::Null => Value::Null,
+            Self::Flag(flag) => json!(flag),
+            Self::Number(number) => json!(number),
+            Self::Fraction(number) => json!(f64::from(*number) / 2.0),
+            Self::Text(text) => json!(text),
+            Self::List => json!([]),
+            Self::Object => json!({}),
+            Self::Sibling(number) => {
+                request.pointer(&pick(spot::pointers(request, "/params"), *number)?)?.clone()
+            }
+        })
+    }
+}
+
+fn pick<T>(all: impl IntoIterator<Item = T>, number: u8) -> Option<T> {
+    let mut all = Vec::from_iter(all);
+    Some(all.swap_remove(usize::from(number).checked_rem(all.len())?))
+}
