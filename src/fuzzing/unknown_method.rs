@@ -1,5 +1,7 @@
 //! Unknown notifications and requests, anywhere in a real session (UNK-1, UNK-2).
 
+use std::collections::BTreeMap;
+
 use arbitrary::Arbitrary;
 use serde_json::{Value, json};
 
@@ -8,7 +10,7 @@ use super::{
     sessions::{self, SESSIONS, reduce_records},
 };
 use crate::{
-    Body, Event, Header, Projection, Reason, Record, Recording, Reducer, Side,
+    Body, Event, Frame, Header, Projection, Reason, Record, Recording, Reducer, Side,
     surface::{self, Direction, METHODS},
 };
 
@@ -85,8 +87,27 @@ impl UnknownMethod {
 impl Check for UnknownMethod {
     const MAX_BYTES: usize = 128;
 
+    /// Each session, and each way to misname each method that codex has sent.
     fn seeds() -> Vec<Vec<u8>> {
-        sessions::seeds()
+        let mut models = BTreeMap::new();
+        for (session, real) in (0u16..).zip(&*SESSIONS) {
+            for (index, record) in (0u16..).zip(&real.recording.records) {
+                if let Some((Side::Server, bytes)) = record.frame()
+                    && let Some(method) = Frame::parse(bytes).ok().as_ref().and_then(Frame::method)
+                {
+                    models.insert(method.to_owned(), [session, index].map(u16::to_le_bytes));
+                }
+            }
+        }
+        let mut seeds = sessions::seeds();
+        for [session, model] in models.into_values() {
+            // `arbitrary` takes a variant by the last of four bytes. Its first field comes next.
+            for (name, field) in (0..=255).step_by(24).flat_map(|name| [0, 1, 2].map(|n| (name, n)))
+            {
+                seeds.push([&session[..], &[1], &model, &model, &[0, 0, 0, name, field]].concat());
+            }
+        }
+        seeds
     }
 
     fn recording(&self) -> Option<Recording> {
@@ -214,5 +235,24 @@ impl Stranger {
             };
         }
         is_unknown(&frame).then_some((after, frame))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::HashSet, mem::discriminant};
+
+    use arbitrary::Unstructured;
+
+    use super::*;
+
+    #[test]
+    fn the_seeds_have_every_kind_of_name() {
+        let read = |seed: &Vec<u8>| UnknownMethod::arbitrary_take_rest(Unstructured::new(seed));
+        let seeds = UnknownMethod::seeds();
+        let strangers = seeds.iter().flat_map(|seed| read(seed).unwrap().strangers);
+        let seeded: HashSet<_> = strangers.map(|one| discriminant(&one.name)).collect();
+        let name = |byte| Name::arbitrary(&mut Unstructured::new(&[byte; 4])).unwrap();
+        assert_eq!(seeded, (0..=255).map(|byte| discriminant(&name(byte))).collect());
     }
 }

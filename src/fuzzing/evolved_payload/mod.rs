@@ -13,7 +13,7 @@ use self::{
 };
 use super::{
     Check, mark, marks, pick,
-    sessions::{self, Part, RealSession, SESSIONS, reduce, reduce_records},
+    sessions::{Part, RealSession, SESSIONS, reduce, reduce_records},
 };
 use crate::{
     Body, Frame, Record, Recording, Side,
@@ -105,8 +105,11 @@ impl Evolved {
 impl Check for EvolvedPayload {
     const MAX_BYTES: usize = 64;
 
+    /// A new word in each place, since that is how codex changes most often.
     fn seeds() -> Vec<Vec<u8>> {
-        sessions::seeds()
+        // `arbitrary` takes a variant by the last of four bytes.
+        let seed = |place: u16| [&place.to_le_bytes()[..], &[0, 0, 1], &[0, 0, 0, 0x40]].concat();
+        (0..).take(PLACES.len()).map(seed).collect()
     }
 
     fn check(&self) {
@@ -158,5 +161,21 @@ fn child<'a>(value: &'a mut Value, key: &str) -> Option<&'a mut Value> {
     match value {
         Value::Array(elements) => elements.get_mut(key.parse::<usize>().ok()?),
         _ => value.get_mut(key),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arbitrary::Unstructured;
+
+    use super::*;
+
+    #[test]
+    fn the_seeds_put_a_new_word_in_each_place() {
+        for (place, seed) in EvolvedPayload::seeds().iter().enumerate() {
+            let input = EvolvedPayload::arbitrary_take_rest(Unstructured::new(seed)).unwrap();
+            assert_eq!(usize::from(input.place), place);
+            assert!(matches!(input.change, Change::NewWord(_)), "{input:?}");
+        }
     }
 }
