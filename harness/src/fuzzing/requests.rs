@@ -60,8 +60,14 @@ struct Utterance {
 impl Check for Knock {
     const MAX_BYTES: usize = 128;
 
+    /// Each session, at one of its first few steps, with a request of either source.
     fn seeds() -> Vec<Vec<u8>> {
-        session_seeds()
+        let seed = |session: Vec<u8>| {
+            let number = session[0];
+            // `arbitrary` takes a variant by the last of four bytes.
+            [&session[..2], &[number % 5, 0, 0, 0, number << 7, number / 2], &session[2..]].concat()
+        };
+        session_seeds().into_iter().map(seed).collect()
     }
 
     /// What codex accepted is never refused, what it could not take always is, and an unknown
