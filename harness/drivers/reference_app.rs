@@ -55,7 +55,8 @@ pub async fn main() -> Result<()> {
         let session = app.session(&name).await;
         let turns = session.as_ref().map_or(0, |session| own_phases(session).count());
         if command["do"] == "look" {
-            done["view"] = view(app.chats().entry(name).or_default(), session.as_ref());
+            let (has_died, mut chats) = (app.has_died().await, app.chats());
+            done["view"] = view(chats.entry(name).or_default(), session.as_ref(), has_died);
         } else {
             if command["do"] == "send" || command["do"] == "compact" {
                 app.chats().entry(name.clone()).or_default().asked_at = Some(turns);
@@ -87,6 +88,8 @@ impl App {
         let (name, said, shared) =
             (text(&command["chat"]), text(&command["text"]), self.connect().await?);
         if command["do"] == "reconnect" {
+            // What was asked for has begun by now, or never will.
+            self.chats().values_mut().for_each(|chat| chat.asked_at = None);
             shared.write().await.reconnect(server()?).await?;
             let (client, roots) = (
                 shared.read().await,
@@ -159,12 +162,17 @@ impl App {
         self.client.get()?.read().await.changes(&thread, Default::default())
     }
 
+    async fn has_died(&self) -> bool {
+        let Some(client) = self.client.get() else { return false };
+        client.read().await.exit_status().is_some()
+    }
+
     fn chats(&self) -> MutexGuard<'_, BTreeMap<String, Chat>> {
         self.chats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn view(chat: &mut Chat, session: Option<&Session>) -> Value {
+fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
     let phases = Vec::from_iter(session.into_iter().flat_map(own_phases));
     let rows = |thread: ThreadId| {
         session
@@ -179,7 +187,7 @@ fn view(chat: &mut Chat, session: Option<&Session>) -> Value {
     });
     let has_failed = chat.failed_at == Some(phases.len());
     json!({
-        "busy": chat.asked_at == Some(phases.len()) || (!has_failed && phases.last().is_some_and(|phase| !phase.is_terminal())),
+        "busy": (!has_died && chat.asked_at == Some(phases.len())) || (!has_failed && phases.last().is_some_and(|phase| !phase.is_terminal())),
         "outcome": match phases.last() {
             _ if has_failed => Some("error"),
             Some(Phase::Completed) => Some("completed"),

@@ -169,8 +169,8 @@ class Client:
         # Turns and requests die with their server.
         self._ready, self.cards = None, []
         for thread in self.threads.values():
-            thread.outcome = "error" if thread.turn else thread.outcome
-            thread.turn, thread.is_loaded = None, False
+            thread.outcome = "error" if thread.is_busy() else thread.outcome
+            thread.turn, thread.is_waiting, thread.is_loaded = None, False, False
         while self._calls:
             self._calls.popitem()[1].set_result({})
 

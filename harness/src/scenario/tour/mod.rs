@@ -35,6 +35,8 @@ pub struct Leg {
     pub until: u64,
     /// The turns that a chat's thread has by now, for an app that has just come to it.
     pub history: Vec<(String, Vec<Value>)>,
+    /// The ids of the requests that were settled while the app was away.
+    pub withdrawn: Vec<Value>,
     /// What the scenario expects at its end.
     pub expects: Vec<Expect>,
     /// The next leg follows at once, with no look between.

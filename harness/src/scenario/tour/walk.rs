@@ -67,7 +67,8 @@ pub(super) fn tour(
             }
             (Body::Close | Body::Exit { .. }, _) => {
                 // A plan's server may exit straight after a turn, unless it has a look there.
-                let is_sudden = scenario.generated().is_ok() && walk.running.is_empty();
+                let is_sudden =
+                    scenario.generated().is_ok() && walk.running.is_empty() && !walk.is_catching_up;
                 walk.broke(&record.body, is_racy || is_sudden)?;
                 is_broken = true;
             }
@@ -111,6 +112,10 @@ impl Walk {
                 if surface::is_wired(Direction::ServerRequest, method)
                     && !self.cards.contains(&card)
                 {
+                    // The history that has been looked at had no such card.
+                    if !self.deferred.is_empty() {
+                        self.catch_up();
+                    }
                     self.cards.push(card);
                 }
             }
@@ -219,6 +224,12 @@ impl Walk {
             true => self.running.insert(thread.into()),
             false => self.running.remove(thread),
         };
+        let flags = snapshot["status"]["activeFlags"].as_array();
+        let waits = snapshot["status"].is_null() || flags.is_some_and(|flags| !flags.is_empty());
+        let gone = Vec::from_iter(self.cards.extract_if(.., |(_, own)| own == thread && !waits));
+        if let Some(leg) = self.legs.last_mut() {
+            leg.withdrawn.extend(gone.into_iter().map(|(id, _)| id));
+        }
         let chat = self.chats.iter().find(|(_, own)| own == thread).map(|(chat, _)| chat.clone());
         if let Some((leg, chat)) = self.legs.last_mut().zip(chat) {
             leg.history.push((chat, turns));
@@ -229,7 +240,11 @@ impl Walk {
         let (root, item) = (self.root(thread).to_owned(), &params["item"]);
         if matches!(
             verb,
-            Verb::TurnStarted | Verb::ItemStarted | Verb::ItemCompleted | Verb::TurnCompleted
+            Verb::TurnStarted
+                | Verb::ItemStarted
+                | Verb::ItemCompleted
+                | Verb::TurnCompleted
+                | Verb::Resolved
         ) {
             self.catch_up();
         }

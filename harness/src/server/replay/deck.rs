@@ -104,13 +104,15 @@ impl Deck {
 
     /// What the server has been through. A resume that is next knows what happened while the client was away.
     pub fn past(&self) -> &[Cue] {
-        let mut ahead = self.track.cues[self.cursor..].iter();
-        let is_resume =
-            self.cue().and_then(Cue::call).is_some_and(|call| call.verb == Verb::ThreadResume);
-        let response = ahead.position(|cue| {
-            !is_resume || matches!(cue.act, Act::Respond { call, .. } if call == self.cursor)
+        let cues = &self.track.cues;
+        let next = (self.cursor..cues.len()).find(|at| !cues[*at].is_aside());
+        let resume =
+            next.filter(|at| cues[*at].call().is_some_and(|call| call.verb == Verb::ThreadResume));
+        let response = resume.and_then(|resume| {
+            (resume..cues.len())
+                .find(|at| matches!(cues[*at].act, Act::Respond { call, .. } if call == resume))
         });
-        &self.track.cues[..self.cursor + response.filter(|_| is_resume).map_or(0, |at| at + 1)]
+        &cues[..response.map_or(self.cursor, |at| at + 1)]
     }
 
     /// Codex's response to the latest resume that has been played, if it refused that.

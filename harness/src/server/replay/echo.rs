@@ -47,6 +47,13 @@ impl Echo {
         self.ids.insert(recorded.into(), live.into());
     }
 
+    /// Takes the ids of `other`, if that has any.
+    pub fn adopt_ids(&mut self, other: &Self) {
+        if !other.ids.is_empty() {
+            self.ids.clone_from(&other.ids);
+        }
+    }
+
     pub fn live_id<'a>(&'a self, recorded: &'a str) -> &'a str {
         self.ids.get(recorded).map_or(recorded, |live| live)
     }

@@ -17,11 +17,12 @@ pub struct Place {
 }
 
 impl Place {
-    /// For each track, whichever has got further.
+    /// For each track, whichever has got further, under the ids that it has here.
     pub(super) fn or_further(mut self, other: Self) -> Self {
-        for (own, other) in
+        for (own, mut other) in
             self.tracks.iter_mut().zip(other.tracks).filter(|(own, other)| other.0 > own.0)
         {
+            other.1.adopt_ids(&own.1);
             *own = other;
         }
         self

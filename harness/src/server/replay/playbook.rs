@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::deck::Deck;
 use crate::platform::process::Exit;
-use crate::protocol::{Delivery, Verb};
+use crate::protocol::{Delivery, Verb, payload::thread_of};
 
 /// One client's view of a recording, ready to be played any number of times.
 pub struct Playbook {
@@ -149,6 +149,16 @@ impl Track {
 }
 
 impl Cue {
+    /// It is about no thread, like the greeting of a new connection.
+    pub fn is_aside(&self) -> bool {
+        match &self.act {
+            Act::Notify { bytes, .. } => {
+                thread_of(&serde_json::from_slice(bytes).unwrap_or_default()).is_none()
+            }
+            act => matches!(act, Act::Stderr(_)),
+        }
+    }
+
     /// The method and the id of a request of the server.
     pub fn question(&self) -> Option<(&str, &RequestId)> {
         if let Act::Ask { method, id, .. } = &self.act { Some((method, id)) } else { None }

@@ -41,8 +41,9 @@ impl StandIn for Replay {
             buffer: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
         };
-        let mut player =
-            Player::new(self.playbook.clone(), Terms { is_shared: link.is_socket, ..self.terms });
+        let conn = link.conn.saturating_sub(1) as u16;
+        let terms = Terms { is_shared: link.is_socket, conn, ..self.terms };
+        let mut player = Player::new(self.playbook.clone(), terms);
         let rest = talk.run(&mut player, &inbox).unwrap_or(Rest::Idle);
         // Before the last write, since a client may start the next process as soon as it reads that.
         self.keep(&player, matches!(rest, Rest::Fault(_)));

@@ -61,7 +61,7 @@ pub struct Scene {
 }
 
 /// Why a case ends early.
-pub(crate) struct Complaint {
+struct Complaint {
     verdict: Verdict,
     blame: Blame,
     rule: &'static str,

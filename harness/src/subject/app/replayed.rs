@@ -5,7 +5,6 @@ use std::time::Duration;
 use codex_projection::surface::{self, Direction};
 
 use super::Complaint;
-use super::truth::Dispatch;
 use super::visit::{Arrival, Visit};
 use crate::protocol::Role;
 use crate::scenario::tour::{Happening, Tour};
@@ -31,6 +30,7 @@ pub async fn go(
             return Ok(());
         }
         leg.history.iter().for_each(|(chat, turns)| visit.truth.owe(chat, turns));
+        leg.withdrawn.iter().for_each(|id| visit.truth.requests.resolved(id));
         let arrival = |visit: &Visit<'_>| arrival(visit, tour, leg.until);
         if leg.is_hurried && visit.hurry(arrival).await {
             continue;
@@ -48,36 +48,42 @@ pub async fn go(
 fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {
     if visit.truth.is_away {
         return Arrival::There;
+    } else if visit.has_stopped_a_child() {
+        return Arrival::AtFork;
     }
-    let chats = visit.truth.chats();
-    let threads = tour.chats.iter().filter(|(chat, _)| chats.contains(&&**chat));
-    let behind = threads
-        .map(|(chat, thread)| (chat, visit.hold.headway(thread)))
-        .find(|(_, headway)| headway.line <= until);
-    let Some((chat, Headway { line, awaits, asks })) = behind else {
-        return if visit.has_stopped_a_child() { Arrival::AtFork } else { Arrival::There };
-    };
-    let (truth, is_input) = (&visit.truth, |sent: &&Dispatch| sent.verb.role() == Role::Input);
-    let has_spoken_since =
-        truth.sent.values().filter(is_input).any(|sent| sent.at > truth.broken_at);
+    let (chats, mut absent) = (visit.truth.chats(), Vec::new());
+    for (chat, thread) in tour.chats.iter().filter(|(chat, _)| chats.contains(&&**chat)) {
+        let headway = Some(visit.hold.headway(thread)).filter(|headway| headway.line <= until);
+        match headway.map(|headway| delay(visit, tour, chat, headway)) {
+            Some(Arrival::AtResume(chat)) => absent.extend(chat),
+            Some(other) => return other,
+            None => {}
+        }
+    }
+    Arrival::awaiting(absent)
+}
+
+/// Why the replay of a chat is behind.
+fn delay(visit: &Visit<'_>, tour: &Tour, chat: &str, headway: Headway) -> Arrival {
+    let (truth, Headway { line, awaits, asks }) = (&visit.truth, headway);
+    let thread = truth.thread_of(chat);
+    let latest = truth.inputs().rfind(|sent| Some(&*sent.thread) == thread);
     // It has not come back at all, or has only read the thread.
-    let is_absent =
-        line <= visit.hold.bounds().floor && truth.thread_of(chat).is_some() && !has_spoken_since;
+    let is_absent = line <= visit.hold.bounds().floor
+        && thread.is_some()
+        && latest.is_none_or(|sent| sent.at < truth.broken_at);
     // The headway lags while the stand-in speaks, so it alone does not show that no retry has come.
-    let is_stranded = truth
-        .inputs()
-        .rfind(|sent| Some(&*sent.thread) == truth.thread_of(chat))
-        .is_some_and(|sent| sent.fate == Some(false) || sent.at < truth.broken_at);
+    let is_stranded =
+        latest.is_some_and(|sent| sent.fate == Some(false) || sent.at < truth.broken_at);
     match (awaits, asks) {
-        _ if (tour.retries.contains(&line) && is_stranded)
-            || truth.is_orphaned(chat)
-            || visit.has_stopped_a_child() =>
-        {
+        _ if (tour.retries.contains(&line) && is_stranded) || truth.is_orphaned(chat) => {
             Arrival::AtFork
         }
-        _ if is_absent => Arrival::AtResume,
-        (None, _) if visit.has_let_go() => Arrival::Gone,
-        (Some(Role::Resume), _) => Arrival::AtResume,
+        _ if is_absent => Arrival::AtResume(vec![chat.into()]),
+        (None, _) if visit.has_let_go() || thread.is_some_and(|id| truth.is_unloaded(id)) => {
+            Arrival::Gone
+        }
+        (Some(Role::Resume), _) => Arrival::AtResume(vec![chat.into()]),
         (_, Some(method)) => {
             let is_card = surface::is_wired(Direction::ServerRequest, &method);
             Arrival::Short(

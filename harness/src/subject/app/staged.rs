@@ -181,11 +181,8 @@ impl Staging<'_, '_> {
                         && sent.fate.is_some()
                 })
             };
-            if chats.iter().all(|(_, thread)| is_resumed(thread)) {
-                Arrival::There
-            } else {
-                Arrival::AtResume
-            }
+            let absent = chats.iter().filter(|(_, thread)| !is_resumed(thread));
+            Arrival::awaiting(absent.map(|(chat, _)| chat.clone()).collect())
         };
         self.visit.checkpoint(&[], arrival).await
     }

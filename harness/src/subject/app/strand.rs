@@ -53,6 +53,8 @@ pub struct Words {
     pub at: Tick,
     pub text: String,
     pub is_whole: bool,
+    /// Input whose echo has begun and not completed. History may not have it.
+    pub is_unsaved: bool,
     /// It may be shown, and need not be.
     pub is_optional: bool,
     /// What was streamed, and then replaced or started again.
@@ -109,7 +111,8 @@ impl Round {
     pub fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
         self.thoughts.extend(item["summary"].as_array().into_iter().flatten().map(text));
         let Some(mut new) = Words::of(item, now) else { return };
-        new.is_whole = is_whole || new.speaker == Speaker::User;
+        new.is_unsaved = !is_whole && new.speaker == Speaker::User;
+        new.is_whole = is_whole || new.is_unsaved;
         // A message that is left open for another may never complete.
         self.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
         let is_same = |old: &&mut Words| {

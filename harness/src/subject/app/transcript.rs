@@ -119,6 +119,9 @@ impl Dialogue {
                     .rposition(is_its_echo)
                     .filter(|_| words.speaker == Speaker::User);
                 said.push(match echoed.map(|index| unechoed.remove(index)) {
+                    Some((at, text, _)) if words.is_unsaved && words.is_optional => {
+                        Spoken { presence: Presence::Optional, ..input(at, text) }
+                    }
                     Some((at, text, floats)) => Spoken { floats, ..input(at, text) },
                     None => spoken(chat, words, round.end.is_some(), has_answer),
                 });

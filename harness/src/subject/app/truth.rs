@@ -24,8 +24,9 @@ pub struct Truth {
     pub sent: BTreeMap<usize, Dispatch>,
     pub requests: Requests,
     pub broken_at: Tick,
-    /// When a connection that carried a chat's input last closed.
+    /// When a connection that a chat was loaded on last closed.
     pub closed_at: Tick,
+    closed_conns: Vec<u32>,
     /// The latest checkpoint, as it was at the latest break.
     pub seen_before_break: Tick,
     pub seen_at: Tick,
@@ -68,7 +69,9 @@ impl Truth {
             strand.is_stale = !is_death;
             for round in strand.turns.iter_mut().filter(|round| round.end.is_none()) {
                 (round.has_gap, round.end) = (true, is_death.then_some((self.now, Finish::Died)));
-                round.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
+                for words in &mut round.words {
+                    words.is_optional |= !words.is_whole || (is_death && words.is_unsaved);
+                }
             }
         }
     }
@@ -77,9 +80,19 @@ impl Truth {
         let is_chats = |sent: &Dispatch| {
             self.chats().iter().any(|chat| self.thread_of(chat) == Some(&*sent.thread))
         };
-        if self.inputs().any(|sent| sent.conn == conn && is_chats(sent)) {
+        if self.sent.values().any(|sent| sent.conn == conn && is_chats(sent)) {
             self.closed_at = self.now;
+            self.closed_conns.push(conn);
         }
+    }
+
+    /// Whether the app has closed the connection that a thread at rest was on, and not loaded it since.
+    pub fn is_unloaded(&self, thread: &str) -> bool {
+        let latest = self.sent.values().rfind(|sent| sent.thread == thread);
+        !self.is_running(thread)
+            && latest.is_some_and(|sent| {
+                sent.at > self.broken_at && self.closed_conns.contains(&sent.conn)
+            })
     }
 
     /// Takes the history that codex has of a chat, whether or not the app asks for it.

@@ -39,14 +39,21 @@ const MOST_ROUNDS: u32 = 6;
 /// Whether the stand-in has come to a checkpoint.
 pub enum Arrival {
     There,
-    /// It waits for the app to resume a thread.
-    AtResume,
+    /// It waits for the app to resume the threads of these chats.
+    AtResume(Vec<String>),
     /// It waits for the app to do as the recorded client did, and the app need not. If it does not, the case is over.
     AtFork,
     /// It has more to say, and the app has closed its server.
     Gone,
     /// It waits for something else: the rule, and what the app has not done.
     Short(&'static str, String),
+}
+
+impl Arrival {
+    /// It is there, but for the resumes of these chats.
+    pub fn awaiting(chats: Vec<String>) -> Self {
+        if chats.is_empty() { Self::There } else { Self::AtResume(chats) }
+    }
 }
 
 pub struct Visit<'a> {
@@ -151,11 +158,12 @@ impl Visit<'_> {
             let is_cut_off =
                 self.has_let_go() && self.truth.threads.values().any(Strand::is_running);
             let state = if is_cut_off { Arrival::Gone } else { state };
-            let is_there = match state {
+            let is_there = match &state {
                 Arrival::There | Arrival::AtFork => true,
-                Arrival::AtResume => {
+                Arrival::AtResume(chats) => {
                     let grace = RESUME_GRACE * if self.hold.connections() > 0 { 1 } else { 3 };
-                    self.is_at_rest() && (is_late || began.elapsed() > grace)
+                    chats.iter().all(|chat| self.is_idle(chat))
+                        && (is_late || began.elapsed() > grace)
                 }
                 Arrival::Gone if since.elapsed() > RESUME_GRACE => {
                     let why = "the app ends its server after a turn, and this case is about what comes later";
@@ -190,7 +198,7 @@ impl Visit<'_> {
                 _ if !is_late => {}
                 (_, Arrival::Short(rule, what)) => return Err(self.stall(rule, what)),
                 (Some(complaint), _) => return Err(self.with_probe(complaint, was_right)),
-                (None, Arrival::AtResume) if !is_there => {
+                (None, Arrival::AtResume(_)) if !is_there => {
                     return Err(self.stall(
                         "REQ-5",
                         format!(
@@ -232,12 +240,13 @@ impl Visit<'_> {
         }
     }
 
-    /// Whether no turn runs, and none has been asked for since the last look.
     pub fn is_at_rest(&self) -> bool {
-        let is_idle = |chat: &&str| {
-            Demand::of(&self.truth, chat, Setting::default()).busy.is_some_and(|(busy, _)| !busy)
-        };
-        self.truth.chats().iter().all(is_idle)
+        self.truth.chats().iter().all(|chat| self.is_idle(chat))
+    }
+
+    /// Whether no turn runs in a chat, and none has been asked for since the last look.
+    fn is_idle(&self, chat: &str) -> bool {
+        Demand::of(&self.truth, chat, Setting::default()).busy.is_some_and(|(busy, _)| !busy)
     }
 
     pub fn patience(&self) -> Duration {

@@ -1,9 +1,10 @@
 //! Which steps can happen at a point, and which of those no app can be held to.
 
 use super::{Codex, Link, State};
+use crate::ApprovalState;
 use crate::fuzzing::session::moves::CHATS;
 use crate::fuzzing::session::script::MOST_RETRIES;
-use crate::fuzzing::session::truth::{Approval, COMPACTION, INPUT, MESSAGE};
+use crate::fuzzing::session::truth::{Approval, COMPACTION, INPUT, MESSAGE, uuid};
 use crate::fuzzing::session::{Move, Theme, Word};
 
 /// How many sub-agents codex lets a chat have with `agents-v2`.
@@ -155,10 +156,9 @@ impl Codex {
         let is_over = |parent: usize| {
             self.lanes[parent].state == State::Idle
                 && self.truth.threads[parent].turns.last().is_some_and(|turn| {
-                    turn.items.iter().any(|item| {
-                        self.truth.items[*item].json["agentThreadId"]
-                            == crate::fuzzing::session::truth::uuid(thread)
-                    })
+                    turn.items
+                        .iter()
+                        .any(|item| self.truth.items[*item].json["agentThreadId"] == uuid(thread))
                 })
         };
         unless(
@@ -220,6 +220,15 @@ impl Codex {
             .approvals
             .iter()
             .any(|one| one.is_open && self.namesake.is_some_and(|id| one.request["id"] == id));
+        let has_lost_card = || {
+            let turn = self.truth.threads[thread].turns.last().map_or("", |turn| &turn.id);
+            let mut lost = self
+                .truth
+                .approvals
+                .iter()
+                .filter(|one| one.state == Some(ApprovalState::Interrupted));
+            lost.any(|one| one.request["params"]["turnId"] == turn)
+        };
         let was_on_child = self.last.is_some_and(|last| last.thread >= CHATS);
         match word.base() {
             Read | NoClientIds => Some("no action of a user is about that"),
@@ -231,7 +240,9 @@ impl Codex {
             Drop if after.is_some() && was_on_child => Some(CHILD_UNHEARD),
             _ if !word.has_thread() => None,
             _ if thread >= CHATS && !lane.is_followed => Some(CHILD_UNHEARD),
-            Ask if !lane.is_followed && cards(root).next().is_some() => Some(CARD_ORDER),
+            Ask if !lane.is_followed && (cards(root).next().is_some() || has_lost_card()) => {
+                Some(CARD_ORDER)
+            }
             Accept if cards(root).next().is_some_and(|oldest| oldest.thread != thread) => {
                 Some("a user answers the oldest card")
             }

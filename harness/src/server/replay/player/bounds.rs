@@ -80,6 +80,16 @@ impl Player {
         })
     }
 
+    /// A thread keeps its id from one connection to the next, though it may have been cast under another's.
+    pub(super) fn recall_ids(&mut self) {
+        let known = self.bounds.iter().flat_map(|_| &self.before.tracks);
+        for (deck, (_, echo)) in self.decks.iter_mut().zip(known) {
+            if !deck.is_open {
+                deck.echo.adopt_ids(echo);
+            }
+        }
+    }
+
     /// Whether the server may have a thread loaded that this connection has not opened.
     pub(super) fn is_loaded_elsewhere(&self) -> bool {
         self.terms.is_shared && !self.bounds.is_some_and(|bounds| bounds.has_died)

@@ -107,8 +107,8 @@ impl Player {
             .filter(|n| *n < MAX_SIDE_THREADS)?;
         let mut deck = Deck { is_side: true, ..Deck::new(track.clone()) };
         for (serial, id) in (1..).zip(track.threads.iter().chain(&track.turns)) {
-            deck.echo
-                .rename(id, &format!("{:08x}-0000-7000-8000-{serial:012}", 0x51de_0000 + number));
+            let (number, conn) = (0x51de_0000 + number, self.terms.conn);
+            deck.echo.rename(id, &format!("{number:08x}-{conn:04x}-7000-8000-{serial:012}"));
         }
         self.decks.push(deck);
         Some(self.decks.len() - 1)

@@ -16,6 +16,7 @@ impl Player {
     /// Takes a line from the client. Call [`Player::play`] next.
     pub fn hear(&mut self, bytes: &[u8], before: Place, out: &mut impl Outlet) -> io::Result<()> {
         self.before = before;
+        self.recall_ids();
         if self.playbook.is_mute {
             return Ok(());
         }
@@ -239,7 +240,8 @@ impl Player {
             // To cancel an approval is another way to stop its turn.
             let is_stop =
                 deck.cue().and_then(Cue::call).is_some_and(|call| call.verb == Verb::TurnInterrupt);
-            deck.cursor += usize::from(is_cancel && is_stop && deck.requests.is_empty());
+            deck.cursor +=
+                usize::from(is_cancel && is_stop && !deck.requests.contains_key(&deck.cursor));
         }
         self.awake.insert(index);
     }

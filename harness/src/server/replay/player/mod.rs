@@ -43,6 +43,8 @@ pub struct Terms {
     pub keeps_prompt: bool,
     /// The server is on a socket, so it may have loaded a thread for another connection.
     pub is_shared: bool,
+    /// It goes into the ids of side threads, so that no two connections make up the same.
+    pub conn: u16,
 }
 
 /// Where a player's output goes.
