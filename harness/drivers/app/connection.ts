@@ -8,6 +8,8 @@ import { on } from "./switches.ts";
 
 export const LAG_MS = 120;
 const OVERLOADED = -32001;
+const MESSAGE_FIELDS = /^(type|id|text|phase|memoryCitation|delivery|moderation|questions|startedAtMs|completedAtMs)$/;
+const STATUSES = /^(inProgress|completed|failed|interrupted|notLoaded|idle|active|systemError)$/;
 
 /** Codex has said no. Any other error means that nobody knows what it did. */
 export class Refusal extends Error {}
@@ -25,8 +27,6 @@ export class Connection {
     const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
     const hear = (line: string): void => {
       if (on("short-lines-only") && line.length > 65536) return;
-      if (on("dies-on-unknown-field") && line.includes('"mood"')) throw new Error("unknown field `mood`");
-      if (on("dies-on-unknown-value") && /"(whisper|parked|hibernating)"/.test(line)) throw new Error("unknown variant");
       if (on("dies-on-unknown-error") && /"codexErrorInfo":\{?"(?!other|context|responseStream)/.test(line)) throw new Error("unknown error code");
       let frame: Frame | null;
       try {
@@ -35,6 +35,8 @@ export class Connection {
         if (on("dies-on-other-lines")) throw error;
         return;
       }
+      if (on("dies-on-unknown-field") && hasUnknownField(frame)) throw new Error("unknown field");
+      if (on("dies-on-unknown-value") && hasUnknownValue(frame, line)) throw new Error("unknown variant");
       const settle = frame?.method === undefined || on("one-id-space") ? this.#calls.get(frame?.id) : undefined;
       if (on("deaf-until-response") && frame?.method && this.#calls.size > 0) return;
       if (on("exit-before-reading") && frame?.method === "turn/completed") return void setTimeout(() => this.isOpen && onFrame(frame), 100);
@@ -107,4 +109,14 @@ export class Connection {
   close(): void {
     this.#end();
   }
+}
+
+function hasUnknownField(frame: Frame | null): boolean {
+  const item = frame?.params?.item;
+  return item?.type === "agentMessage" && Object.keys(item).some((key) => !MESSAGE_FIELDS.test(key));
+}
+
+function hasUnknownValue(frame: Frame | null, line: string): boolean {
+  const status = frame?.params?.turn?.status ?? frame?.params?.status?.type;
+  return !STATUSES.test(status ?? "idle") || /"phase":"(?!commentary|final_answer)/.test(line);
 }
