@@ -68,20 +68,22 @@ impl Plan {
     pub fn with(&self, steps: impl IntoIterator<Item = Move>) -> Self {
         let mut plan = Self { codex: self.codex.clone(), steps: steps.into_iter().collect() };
         let Some(stencils) = Stencils::of(&self.codex) else { return plan };
-        let mut codex = Codex::new(stencils);
-        // A step's cut is known only once the steps before it are.
-        let cuts = plan.steps.iter().any(|step| step.after.is_some());
-        plan.steps.retain(|step| {
-            let is_possible = cuts || codex.obstacle(*step).is_none();
-            if is_possible && !cuts {
-                codex.play(*step, None);
+        if plan.steps.iter().any(|step| step.after.is_some()) {
+            // A cut changes the step before it, so each repair takes a fresh start.
+            while let Err((at, _)) = Codex::through(stencils, &plan.steps) {
+                if plan.steps[at].after.take().is_none() {
+                    plan.steps.remove(at);
+                }
             }
-            is_possible
-        });
-        while let (true, Err((at, _))) = (cuts, Codex::through(stencils, &plan.steps)) {
-            if plan.steps[at].after.take().is_none() {
-                plan.steps.remove(at);
-            }
+        } else {
+            let mut codex = Codex::new(stencils);
+            plan.steps.retain(|step| {
+                let is_possible = codex.obstacle(*step).is_none();
+                if is_possible {
+                    codex.play(*step, None);
+                }
+                is_possible
+            });
         }
         plan.name_chats();
         plan

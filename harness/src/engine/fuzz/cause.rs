@@ -18,7 +18,7 @@ pub struct Symptom {
 }
 
 /// A symptom, and the themes without which it does not show.
-pub struct Cause {
+pub struct Culprit {
     symptom: Symptom,
     pub themes: BTreeSet<Theme>,
 }
@@ -40,7 +40,7 @@ impl Symptom {
     }
 }
 
-impl Cause {
+impl Culprit {
     /// `plan` must have been shrunk.
     pub fn new(symptom: Symptom, plan: &Plan) -> Self {
         Self { symptom, themes: plan.themes() }

@@ -11,7 +11,7 @@ use arbitrary::Unstructured;
 use codex_projection::fuzzing::{Move, Plan, Scope, Theme, Word};
 
 use super::FuzzPlan;
-use super::cause::{Cause, Symptom};
+use super::cause::{Culprit, Symptom};
 use crate::engine::shrink::shrink_in_batches;
 use crate::engine::{CaseResult, Engine, Expired, Job};
 use crate::platform::files;
@@ -47,11 +47,11 @@ pub struct Bag {
     /// Failures with a cause that had been found.
     pub repeats: u64,
     /// Other forms of the findings' causes.
-    echoes: Vec<Cause>,
+    echoes: Vec<Culprit>,
 }
 
 pub struct Catch {
-    cause: Cause,
+    cause: Culprit,
     pub result: CaseResult,
     pub plan: Plan,
     pub path: PathBuf,
@@ -173,7 +173,7 @@ impl Hunt<'_> {
                 return Ok(());
             }
         };
-        let cause = Cause::new(Symptom::of(&result).unwrap_or(symptom), &plan);
+        let cause = Culprit::new(Symptom::of(&result).unwrap_or(symptom), &plan);
         let is_same = |old: &Catch| old.cause.is_one_with(&cause);
         if bag.findings.iter().any(is_same) {
             bag.repeats += 1;
@@ -233,7 +233,7 @@ impl Hunt<'_> {
     fn keep(
         &self,
         run: u64,
-        cause: Cause,
+        cause: Culprit,
         plan: Plan,
         mut result: CaseResult,
         is_rough: bool,

@@ -69,7 +69,7 @@ impl FuzzPlan {
         } else {
             hunt.search(&mut bag)
         };
-        report.take_in(bag, seed, &codex);
+        report.take_in(bag, seed, &codex, false);
         ended
     }
 
@@ -107,7 +107,7 @@ impl FuzzPlan {
             };
             let mut bag = Bag::default();
             let ended = hunt.search(&mut bag);
-            report.take_in(bag, seed, &studio.codex.version);
+            report.take_in(bag, seed, &studio.codex.version, true);
             ended?;
         }
         Ok(())
@@ -165,7 +165,7 @@ fn needs(word: Word) -> &'static [Ability] {
 
 impl Report {
     /// It gets a case for each finding, and one for all the sessions that passed.
-    fn take_in(&mut self, bag: Bag, seed: u64, codex: &Version) {
+    fn take_in(&mut self, bag: Bag, seed: u64, codex: &Version, is_live: bool) {
         let Bag { findings, passed, skipped, repeats, .. } = bag;
         let most_skipped = skipped.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why);
         let (skipped, found) = (skipped.values().sum::<u64>(), findings.len());
@@ -180,6 +180,7 @@ impl Report {
                 title: format!("{passed} generated sessions"),
                 codex: codex.to_string(),
                 ruling: Ruling::new(Verdict::Pass, ""),
+                seen: is_live,
                 ..CaseResult::default()
             });
         } else if found == 0 {

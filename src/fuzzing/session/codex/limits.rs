@@ -204,7 +204,7 @@ impl Codex {
             !is_whole && lane.undeclared.is_none() && lane.reused.is_none() && self.late.is_none(),
             "the step before it cannot be cut",
         )
-        .or(unless(lane.is_followed, "the client hears nothing of the step before it"))
+        .or(unless(lane.is_followed, "the client does not follow that thread before the step"))
     }
 
     /// Why an app that is right might show something else after this step.
