@@ -35,6 +35,15 @@ test-suite *flags:
     cargo build --quiet --locked
     node --test "$@" harness/tests/apps/thorough.test.ts
 
+# Measure `fuzz` on the example app: `power`, `soundness` or both, from $SEED. Each takes a quarter of an hour
+test-fuzz part="":
+    cargo build --quiet --locked --release
+    node --test-name-pattern "$1" harness/tests/apps/fuzz.test.ts
+
+# Compare generated sessions with real codex, on each version: just fuzz-live [--seed N]
+fuzz-live *flags:
+    {{ conform }} fuzz --live "$@"
+
 # Check the Python SDK `openai-codex` against its expected failures
 check-python version=sdk: (_python version)
     {{ conform }} check --expected-failures "harness/drivers/python/expected-$1.txt" \
@@ -110,6 +119,10 @@ fuzz target="unknown_method" seconds="60":
 # Fuzz every target, minimise each corpus, and print a summary
 campaign seconds="600" target="all":
     {{ fuzzer }} run --minimise "$2" "$1"
+
+# Break the reducer with each patch of fuzz/bugs, and time its target: just bugs [NAME…]
+bugs *names:
+    {{ fuzzer }} bugs "$@"
 
 # Shrink a crash to a minimal recording, and keep it in fuzz/findings as a test
 finding target crash name:

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
@@ -46,4 +46,31 @@ void test("a recording of several processes becomes a case that only the buggy a
   assert.deepEqual([found.verdict, found.rule], ["fail", "MSG-4"], found.detail);
   assertPasses(await check(["--app", scenario], app), 1);
   assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]), 1);
+});
+
+/** Sessions on which a correct app is easily taken for a wrong one, and the variations of that app. */
+const TRAPS = [
+  ["send, send second, drop, reconnect", "socket asks-for-titles"],
+  ["send, send second, die, reconnect, send third, say third", "asks-for-titles"],
+  ["send, end, send second, end second, send second, other-send", "process-per-turn"],
+  ["other-send, ask-question, open, look, other-accept, end", ""],
+  ["other-send, open, look, ask-question, look, other-accept, end", ""],
+  ["send, stop-unanswered, send, ask, stop", "stops-by-cancel"],
+  ["send, die, reconnect, send second, drop, reconnect", "socket resumes-when-it-must"],
+  ["send, end, send, die after 0, reconnect, send second", "resumes-when-it-must"],
+  ["send, end, send, drop after 0, reconnect, end", "socket resumes-when-it-must"],
+  ["other-send, fail, open, die, reconnect", "history-by-read starts-thread-early"],
+  ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn"],
+];
+
+void describe("a generated session accuses no correct app", { concurrency: 4 }, () => {
+  for (const [steps, switches] of TRAPS) {
+    void test(steps, async (context) => {
+      const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
+      context.after(() => rmSync(folder, { recursive: true }));
+      writeFileSync(join(folder, "trap.yaml"), `title: A trap\nplan: { codex: 0.142.5, steps: [${steps}] }`);
+      const cases = await check(["--app", join(folder, "trap.yaml")], app, switches.split(" ").filter(Boolean));
+      assertPasses(cases, switches === "process-per-turn" ? 0 : 1);
+    });
+  }
 });

@@ -4,12 +4,12 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
-import { bugs, variations } from "../../drivers/app/switches.ts";
+import { bugs } from "../../drivers/app/switches.ts";
 import { app, assertPasses, binary, type Case, check, isFailure, oneTurn, withBug } from "./check.ts";
+import { groups, mixtures } from "./variants.ts";
 import * as witnesses from "./witnesses.ts";
 
 const RUNS = 20;
-const GROUPS = 8;
 
 type Run = (bug: string, names: string[]) => Promise<Case[]>;
 
@@ -41,15 +41,13 @@ describeWitnesses("one-turn", listed(), [witnesses.both, witnesses.oneTurn], [],
   check(["--can", "all,plan,deadline", "--codex-version", "0.142.5", "--timeout", "3", ...names], oneTurn, [bug]),
 );
 
-for (let group = 0; group < GROUPS; group++) {
-  const some = variations.filter((_, at) => at % GROUPS === group);
+for (const some of groups) {
   void test(`no case fails with ${some.join(", ")}`, async () => assertPasses(await check(["--app", "--repeat", "1"], app, some), 110));
 }
 
 void test("the variations pass, in two mixtures", async () => {
-  const some = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
-  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, some), 90);
-  assertPasses(await check(["--app", "--repeat", "1"], app, variations.filter((name) => !some.includes(name))), 145);
+  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, mixtures[0]), 90);
+  assertPasses(await check(["--app", "--repeat", "1"], app, mixtures[1]), 145);
 });
 
 void test("with every core kept busy, each run gives the same verdicts", async (context) => {

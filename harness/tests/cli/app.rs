@@ -7,12 +7,12 @@ use serde_json::Value;
 use crate::check::{check, verdicts};
 use crate::{BINARY, Desk};
 
-const REFERENCE: [&str; 3] = [BINARY, "driver", "--app"];
+pub const REFERENCE: [&str; 3] = [BINARY, "driver", "--app"];
 const HELLO: &str = r#"echo '{"conform":"hello","version":1,"can":[]}'"#;
-const QUICK: [&str; 5] = ["--app", "--timeout", "2", "--codex-version", "0.142.5"];
+pub const QUICK: [&str; 5] = ["--app", "--timeout", "2", "--codex-version", "0.142.5"];
 
 /// The reference app, with `sed` applied to what it says.
-fn altered(desk: &Desk, script: &str) -> [&'static str; 2] {
+pub fn altered(desk: &Desk, script: &str) -> [&'static str; 2] {
     desk.write("driver.sh", format!("'{BINARY}' driver --app | sed -u '{script}'"));
     ["sh", "driver.sh"]
 }

@@ -1,8 +1,10 @@
-use predicates::str::contains;
+use assert_cmd::prelude::*;
+use predicates::{prelude::*, str::contains};
 
 use crate::{
     BINARY, Desk,
-    check::{NAIVE, TURN},
+    app::{QUICK, REFERENCE, altered},
+    check::{NAIVE, TURN, check},
 };
 
 #[test]
@@ -30,4 +32,77 @@ fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
 
     desk.run(&["check", "first", "--", "sh", "driver.sh"]).code(1).stdout(contains("1 crash"));
     desk.run(&["check", "first", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
+}
+
+#[test]
+fn a_huge_number_of_runs_is_only_a_limit() {
+    for (flags, driver) in [(&[][..], &REFERENCE[..2]), (&["--app"], &REFERENCE[..])] {
+        let huge = ["fuzz", "--runs", "18446744073709551615", "--time", "5"];
+        let run = Desk::new().run(&[&huge, flags, &["--"], driver].concat());
+        // On a busy machine, the time may be up before the first verdict.
+        let code = run.get_output().status.code();
+        let run = run.stderr(contains("memory").not());
+        match code {
+            Some(0) => run.stdout(contains("pass")),
+            _ => run
+                .stdout(contains("the time ran out").or(contains("no session came to a verdict"))),
+        };
+    }
+}
+
+#[test]
+fn generated_sessions_find_nothing_in_the_reference_app() {
+    for (codex, socket) in [("0.142.5", Some(("CONFORM_SOCKET", "1"))), ("0.177.3", None)] {
+        let flags =
+            ["fuzz", "--app", "--seed", "1", "--runs", "30", "--codex-version", codex, "--"];
+        let desk = Desk::new();
+        let run = desk.command(&[&flags[..], &REFERENCE].concat()).envs(socket).assert();
+        run.success().stdout(contains("findings: 0;")).stderr(contains("[30/30]"));
+    }
+}
+
+#[test]
+fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
+    let desk = Desk::new();
+    let driver =
+        altered(&desk, r#"s/"cards":1/"cards":0/; s/"busy":false,"text"/"busy":true,"text"/"#);
+    let flags = ["--seed", "1", "--runs", "60", "--out", "found", "--"];
+    desk.run(&[&["fuzz"], &QUICK[..], &flags, &driver].concat())
+        .code(1)
+        .stdout(contains("findings: 2;").and(contains("again: 0;").not()));
+
+    let plans = desk.path("found").read_dir().unwrap().map(|file| file.unwrap().path());
+    let plans = plans.filter(|path| path.extension().unwrap() == "yaml");
+    let plans = Vec::from_iter(plans.map(|path| std::fs::read_to_string(path).unwrap()));
+    assert_eq!(plans.len(), 2);
+    for word in ["    - ask", "    - spawn"] {
+        let plan = plans.iter().find(|plan| plan.contains(word)).unwrap();
+        assert!(plan.matches("\n    - ").count() <= 4, "{plan}");
+    }
+    let flags = [&QUICK[..], &["found"]].concat();
+    check(&desk, &flags, &driver).code(1).stdout(contains("2 fail"));
+    check(&desk, &flags, &REFERENCE).success().stdout(contains("2 pass"));
+}
+
+#[test]
+fn a_mistake_in_a_plan_is_named_with_its_line() {
+    for (step, why) in [
+        ("dance", "unknown word `dance`"),
+        ("accept", "`accept` cannot happen: no request is open"),
+        ("spawn main", "write `spawn PARENT CHILD`"),
+        ("die after many", "`many` must be a number"),
+    ] {
+        let desk = Desk::new();
+        let plan =
+            format!("title: x\nplan:\n  codex: 0.142.5\n  steps:\n    - send\n    - {step}\n");
+        desk.write("plan.yaml", plan);
+        desk.run(&["run", "plan.yaml"]).code(2).stderr(contains(why).and(contains("plan.yaml:6")));
+    }
+}
+
+#[test]
+fn the_reducer_follows_the_plans_that_are_kept() {
+    let plans = concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/plans");
+    let count = std::fs::read_dir(plans).unwrap().count();
+    Desk::new().run(&["run", plans]).success().stdout(contains(format!("{count} pass")));
 }

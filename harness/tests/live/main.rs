@@ -3,6 +3,7 @@
 mod check;
 mod client;
 mod differential;
+mod generator;
 mod proxy;
 mod runner;
 mod shim;

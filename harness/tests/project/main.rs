@@ -2,6 +2,7 @@
 
 mod corpus;
 mod fuzzing;
+mod generator;
 mod invariants;
 mod layers;
 mod rules;

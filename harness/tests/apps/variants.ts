@@ -1,0 +1,9 @@
+// The correct apps that are tried: every variation is in one small group, and in one large mixture.
+
+import { variations } from "../../drivers/app/switches.ts";
+
+const GROUPS = 8;
+const SPARING = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
+
+export const groups = Array.from({ length: GROUPS }, (_, group) => variations.filter((_, at) => at % GROUPS === group));
+export const mixtures = [SPARING, variations.filter((name) => !SPARING.includes(name))];
