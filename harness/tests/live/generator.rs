@@ -27,7 +27,7 @@ fn the_plans_that_are_kept_agree_with_codex() {
     let is_for_it = |path: &_| {
         let text = std::fs::read_to_string(path).unwrap();
         // No live run can be cut at a chosen frame.
-        text.contains(&format!("codex: {}", CODEX.version)) && !text.contains(" after 1")
+        text.contains(&format!("codex: {}", CODEX.version)) && !text.contains("die after")
     };
     let files = Vec::from_iter(files.filter(is_for_it));
     let names = Vec::from_iter(files.iter().map(|path| path.to_str().unwrap()));

@@ -103,6 +103,11 @@ impl Theme {
 }
 
 impl Word {
+    /// Whether codex refuses input, and the client sends it again.
+    pub fn resends(self) -> bool {
+        matches!(self, Self::SendRefused | Self::SendOverloaded | Self::SteerLate)
+    }
+
     /// It holds for the whole session, and so comes before anything has happened.
     pub(super) fn is_setting(self) -> bool {
         use Word::*;

@@ -24,15 +24,18 @@ impl Codex {
         let has_chat = self.truth.known().next().is_some();
         match word {
             _ if self.link == Link::Closed => Some("the app is closed"),
-            _ if word.is_setting() => unless(self.link == Link::Unopened, "a setting comes first")
-                .or(unless(
-                    self.settings.iter().all(|other| {
-                        *other != word
-                            && !(other.theme() == word.theme()
-                                && (word.cuts() || word.theme() == Theme::Clock))
-                    }),
-                    "that has been set",
-                )),
+            _ if word.is_setting() => unless(
+                self.link == Link::Unopened,
+                "a word for the whole session must come before the other steps",
+            )
+            .or(unless(
+                self.settings.iter().all(|other| {
+                    *other != word
+                        && !(other.theme() == word.theme()
+                            && (word.cuts() || word.theme() == Theme::Clock))
+                }),
+                "that has been set",
+            )),
             Look => unless(
                 has_chat && self.last.is_some_and(|last| last.word != Look),
                 "there is nothing new to see",
@@ -71,7 +74,7 @@ impl Codex {
                 .or(self.obstacle_to_resending(word));
         }
         let heard = unless(lane.is_followed, "the client does not follow that thread");
-        let idle = unless(is_chat && is_idle, "it is no idle chat");
+        let idle = unless(is_chat && is_idle, "it takes a chat in which no turn is running");
         let running = unless(!is_idle, "no turn is running");
         let sampling = unless(is_sampling, "the model is not replying");
         let between = sampling.or(unless(lane.open.is_none(), "a message is streaming"));
@@ -83,7 +86,7 @@ impl Codex {
         match word {
             Open => unless(
                 self.link == Link::Up && is_chat && !own.is_known,
-                "it is no chat of another client",
+                "it takes a chat that only another client has had",
             ),
             Read => heard.or(unless(own.is_known, "it is yet to be declared")),
             Propose => heard.or(idle).or(not_full),
@@ -138,8 +141,10 @@ impl Codex {
     }
 
     fn obstacle_to_resending(&self, word: Word) -> Objection {
-        let resends = matches!(word, Word::SendRefused | Word::SendOverloaded | Word::SteerLate);
-        unless(!resends || !self.has(Word::NoClientIds), "input with no id cannot be sent again")
+        unless(
+            !word.resends() || !self.has(Word::NoClientIds),
+            "input with no id cannot be sent again",
+        )
     }
 
     fn obstacle_to_retry(&self, thread: usize) -> Objection {
@@ -231,7 +236,7 @@ impl Codex {
         };
         let was_on_child = self.last.is_some_and(|last| last.thread >= CHATS);
         match word.base() {
-            Read | NoClientIds => Some("no action of a user is about that"),
+            Read | NoClientIds => Some("`read` and `no-client-ids` are for reducers, not apps"),
             Stop | StopRefused if thread >= CHATS => Some("no action of a user stops a child"),
             Drop | Ask | NewRequest if has_namesake => {
                 Some("an app's own call has that request's id")

@@ -199,6 +199,8 @@ impl Codex {
         let error = json!({ "message": "The model has refused.", "codexErrorInfo": code, "additionalDetails": null });
         let frame = self.about(thread, "error", json!({ "error": error, "willRetry": false }));
         self.turn(thread).heard_fatal = self.tell(thread, &frame)?;
+        // Codex saves the end before it sends it, so history may have it though a death comes between.
+        self.turn(thread).status = Some("failed");
         self.end_turn(thread, "failed", frame["params"]["error"].clone())
     }
 
