@@ -52,10 +52,10 @@ struct Interrupted(u8);
 struct Expired;
 
 impl Expired {
-    /// None if the time ran out.
+    /// None if the time ran out, or a signal came. What has been found can then still be kept.
     fn excuse<T>(result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(error) if error.is::<Self>() => Ok(None),
+            Err(error) if error.is::<Self>() || error.is::<Interrupted>() => Ok(None),
             result => result.map(Some),
         }
     }
@@ -95,6 +95,14 @@ impl Engine {
     /// Jobs end as [`Expired`] from then on, those under way too.
     fn end_at(&self, deadline: Option<Instant>) {
         self.deadline.send_replace(deadline);
+    }
+
+    /// Fails once a signal has come.
+    fn heed_signal(&self) -> Result<()> {
+        match *self.signal.borrow() {
+            0 => Ok(()),
+            code => Err(Interrupted(code).into()),
+        }
     }
 
     async fn expiry(&self) {

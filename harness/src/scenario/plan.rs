@@ -40,8 +40,18 @@ impl Generated {
         Ok((Self { plan, played }, expects.map_err(|error| (line(None), error.to_string()))?))
     }
 
+    pub fn outline(&self) -> String {
+        outline(&self.plan)
+    }
+
     pub fn closes_the_app(&self) -> bool {
         self.plan.steps.iter().any(|step| step.word == Word::Close)
+    }
+
+    /// Whether its last step is one at which right apps differ: in sending input again, or in stopping children.
+    pub fn may_fork_at_its_end(&self) -> bool {
+        let last = self.plan.steps.last().map(|step| step.word);
+        last.is_some_and(|word| word.resends() || word.base() == Word::Stop)
     }
 
     /// The text of the live scenario in which real codex must do the same.

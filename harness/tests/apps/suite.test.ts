@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
+import { type Case, app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
 
 void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
   for (const [bug, [rule, name]] of Object.entries(bugs)) {
@@ -48,6 +48,13 @@ void test("a recording of several processes becomes a case that only the buggy a
   assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]), 1);
 });
 
+async function onPlan(steps: string, switches: string): Promise<Case[]> {
+  const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
+  writeFileSync(join(folder, "plan.yaml"), `title: A plan\nplan: { codex: 0.142.5, steps: [${steps}] }`);
+  const cases = check(["--app", join(folder, "plan.yaml")], app, switches.split(" ").filter(Boolean));
+  return cases.finally(() => rmSync(folder, { recursive: true }));
+}
+
 /** Sessions on which a correct app is easily taken for a wrong one, and the variations of that app. */
 const TRAPS = [
   ["send, send second, drop, reconnect", "socket asks-for-titles"],
@@ -65,12 +72,17 @@ const TRAPS = [
 
 void describe("a generated session accuses no correct app", { concurrency: 4 }, () => {
   for (const [steps, switches] of TRAPS) {
-    void test(steps, async (context) => {
-      const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
-      context.after(() => rmSync(folder, { recursive: true }));
-      writeFileSync(join(folder, "trap.yaml"), `title: A trap\nplan: { codex: 0.142.5, steps: [${steps}] }`);
-      const cases = await check(["--app", join(folder, "trap.yaml")], app, switches.split(" ").filter(Boolean));
-      assertPasses(cases, switches === "process-per-turn" ? 0 : 1);
-    });
+    void test(steps, async () => assertPasses(await onPlan(steps, switches), switches === "process-per-turn" ? 0 : 1));
+  }
+});
+
+void test("a plan passes only if the app has been through all of it", async () => {
+  for (const [steps, switches, verdict] of [
+    ["send, steer-late", "never-resends", "pass"],
+    ["send, steer-late, fail", "never-resends", "skipped"],
+    ["send, steer-late, end, send, steer-late", "never-resends", "skipped"],
+    ["send, steer-late, end, send, steer-late", "", "pass"],
+  ]) {
+    assert.equal((await onPlan(steps, switches)).at(-1)?.verdict, verdict, steps);
   }
 });

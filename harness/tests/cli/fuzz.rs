@@ -69,7 +69,7 @@ fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
     let flags = ["--seed", "1", "--runs", "60", "--out", "found", "--"];
     desk.run(&[&["fuzz"], &QUICK[..], &flags, &driver].concat())
         .code(1)
-        .stdout(contains("findings: 2;").and(contains("again: 0;").not()));
+        .stdout(contains("findings: 2;").and(contains("cause: 0;").not()));
 
     let plans = desk.path("found").read_dir().unwrap().map(|file| file.unwrap().path());
     let plans = plans.filter(|path| path.extension().unwrap() == "yaml");
@@ -82,6 +82,42 @@ fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
     let flags = [&QUICK[..], &["found"]].concat();
     check(&desk, &flags, &driver).code(1).stdout(contains("2 fail"));
     check(&desk, &flags, &REFERENCE).success().stdout(contains("2 pass"));
+}
+
+fn plan(steps: &str) -> String {
+    format!("title: x\nplan: {{ codex: 0.142.5, steps: [{steps}] }}")
+}
+
+#[test]
+fn a_saved_plan_is_shrunk_further() {
+    let desk = Desk::new();
+    let driver = altered(&desk, r#"s/"cards":1/"cards":0/"#);
+    desk.write("long.yaml", plan("send, say, end, send, run, ask, accept, end"));
+    desk.run(&[&["fuzz"], &QUICK[..], &["long.yaml", "--"], &driver].concat())
+        .code(1)
+        .stdout(contains("the plan: send, ask\n").and(contains("findings: 1;")));
+}
+
+#[test]
+fn a_signal_keeps_the_failure_that_is_being_shrunk() {
+    let desk = Desk::new();
+    altered(&desk, r#"s/"cards":1/"cards":0/"#);
+    desk.write("long.yaml", plan("send, say, ask"));
+    // The first session is a plain turn, and the second is the plan.
+    let third_signals =
+        "echo >> runs; [ $(wc -l < runs) -lt 3 ] || { kill -INT $PPID; sleep 600; }; sh driver.sh";
+    let flags = ["long.yaml", "--seed", "1", "-j", "1", "--", "sh", "-c", third_signals];
+    desk.run(&[&["fuzz"], &QUICK[..], &flags].concat())
+        .code(130)
+        .stdout(contains("to shrink it further"));
+    assert!(desk.read("conform-failures/fuzz-1-1.yaml").contains("- ask"));
+}
+
+#[test]
+fn the_time_that_the_stand_in_takes_is_not_held_against_the_app() {
+    let desk = Desk::new();
+    desk.write("slow.yaml", plan("cut-writes, send, burst, burst, burst, burst"));
+    check(&desk, &["--app", "--timeout", "1", "slow.yaml"], &REFERENCE).success();
 }
 
 #[test]

@@ -50,10 +50,13 @@ impl Culprit {
         self.symptom.resembles(symptom) && self.themes.is_subset(&plan.themes())
     }
 
+    pub fn looks_like(&self, other: &Self) -> bool {
+        self.symptom.resembles(other.symptom)
+    }
+
     pub fn is_one_with(&self, other: &Self) -> bool {
         let (own, others) = (&self.themes, &other.themes);
         let is_hidden = own.intersection(others).any(|theme| theme.hides_its_cause());
-        (is_hidden || self.symptom.resembles(other.symptom))
-            && (own.is_subset(others) || others.is_subset(own))
+        (is_hidden || self.looks_like(other)) && (own.is_subset(others) || others.is_subset(own))
     }
 }

@@ -55,7 +55,7 @@ pub struct Catch {
     pub result: CaseResult,
     pub plan: Plan,
     pub path: PathBuf,
-    /// The time ran out before it was as short as it can be.
+    /// The run ended before it was as short as it can be.
     pub is_rough: bool,
 }
 
@@ -73,7 +73,19 @@ impl Hunt<'_> {
                 self.follow_up(bag, run, plan, result)?;
             }
         }
-        Ok(())
+        self.engine.heed_signal()
+    }
+
+    /// Runs plans that somebody has saved, and shrinks those that fail.
+    pub fn revisit(&self, bag: &mut Bag, plans: Vec<Plan>) -> Result<()> {
+        for (run, plan) in (1..).zip(plans) {
+            match Expired::excuse(self.engine.one(&self.job(run, &plan)?))? {
+                Some(result) if result.is_surprise() => self.follow_up(bag, run, plan, result)?,
+                Some(result) => bag.count(result),
+                None => break,
+            }
+        }
+        self.engine.heed_signal()
     }
 
     /// Runs sessions until one fails in a new way.
@@ -112,11 +124,10 @@ impl Hunt<'_> {
                     }
                     failed.insert(run, (plan, result));
                 }
-                None if result.ruling.verdict == Verdict::Pass => bag.passed += 1,
-                None => *bag.skipped.entry(result.ruling.detail).or_default() += 1,
+                None => bag.count(result),
             }
             progress.step(&format!(
-                "{} s; findings: {}",
+                "sessions in {} s; findings: {}",
                 began.elapsed().as_secs(),
                 bag.findings.len()
             ));
@@ -174,7 +185,10 @@ impl Hunt<'_> {
             }
         };
         let cause = Culprit::new(Symptom::of(&result).unwrap_or(symptom), &plan);
-        let is_same = |old: &Catch| old.cause.is_one_with(&cause);
+        // Two long plans say too little to tell their causes apart.
+        let is_same = |old: &Catch| {
+            old.cause.is_one_with(&cause) || (old.is_rough && old.cause.looks_like(&cause))
+        };
         if bag.findings.iter().any(is_same) {
             bag.repeats += 1;
             bag.echoes.push(cause);
@@ -270,10 +284,19 @@ impl Hunt<'_> {
 
     fn has_time(&self) -> bool {
         self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+            && self.engine.heed_signal().is_ok()
     }
 }
 
 impl Bag {
+    /// For a session that did not fail.
+    fn count(&mut self, result: CaseResult) {
+        match result.ruling.verdict {
+            Verdict::Pass => self.passed += 1,
+            _ => *self.skipped.entry(result.ruling.detail).or_default() += 1,
+        }
+    }
+
     fn explains(&self, symptom: Symptom, plan: &Plan) -> bool {
         let mut causes = self.findings.iter().map(|catch| &catch.cause).chain(&self.echoes);
         causes.any(|cause| cause.explains(symptom, plan))

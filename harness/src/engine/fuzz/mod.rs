@@ -19,9 +19,9 @@ const USUAL_RUNS: u64 = 200;
 
 #[derive(clap::Args)]
 pub struct FuzzPlan {
-    /// The live cases to mutate, by name or topic [default: all]. With --live, files with a `plan`
-    /// to compare in place of new ones
-    #[arg(value_name = "NAME", conflicts_with = "app")]
+    /// The live cases to mutate, by name or topic [default: all]. With --app or --live, files
+    /// with a `plan`, to try in place of new sessions
+    #[arg(value_name = "NAME")]
     cases: Vec<String>,
     /// DRIVER is a whole app, as for `check --app`, and is put through generated sessions
     #[arg(long)]
@@ -30,7 +30,8 @@ pub struct FuzzPlan {
     #[arg(long, conflicts_with_all = ["app", "driver"])]
     live: bool,
     /// The codex binary [default: --codex-version from npm, installed in target/codex]
-    #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
+    #[arg(long, value_name = "PATH", requires = "live")]
+    #[arg(conflicts_with_all = ["codex_version", "app", "driver"])]
     codex: Option<PathBuf>,
     /// The same seed gives the same sessions [default: a random one, which is printed]
     #[arg(long, value_name = "N")]

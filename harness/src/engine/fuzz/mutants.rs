@@ -70,6 +70,7 @@ impl FuzzPlan {
                 }
             });
             Expired::excuse(ended)?;
+            engine.heed_signal()?;
             // A fault has few mutations, so it is shrunk however late it comes.
             engine.end_at(None);
             if failed.is_empty() {

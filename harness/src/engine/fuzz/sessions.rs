@@ -24,6 +24,9 @@ impl FuzzPlan {
     pub(super) fn hunt_in_app(&self, seed: u64, report: &mut Report) -> Result<()> {
         let engine = self.trial.engine(|program| Candidate::App(App::new(program)))?;
         let deadline = self.time().map(|time| Instant::now() + time);
+        let files = if self.cases.is_empty() { Vec::new() } else { scenario::select(&self.cases)? };
+        let saved = files.iter().map(|file| Ok(file.generated()?.plan.clone()));
+        let saved = saved.collect::<Result<Vec<_>>>()?;
         report.codex = version::version(self.trial.codex_version.as_deref())?.to_string();
         let plain = |codex: &Version| Plan {
             codex: codex.to_string(),
@@ -34,8 +37,10 @@ impl FuzzPlan {
             Scenario::parse(&path.to_string_lossy(), &Scenario::text_of_plan(&plain(codex), ""))
         };
         engine.end_at(deadline);
-        let (codex, first) = Expired::excuse(self.trial.settle(&engine, report, first))?
-            .context("the time ran out before the first session had ended")?;
+        let settled = Expired::excuse(self.trial.settle(&engine, report, first))?;
+        engine.heed_signal()?;
+        let (codex, first) =
+            settled.context("the time ran out before the first session had ended")?;
         report.codex = codex.to_string();
         terminal::note(format!("seed {seed}, on codex {codex}"));
 
@@ -65,9 +70,11 @@ impl FuzzPlan {
             report.stopped = Some(
                 "the app cannot do one plain turn, so no other session would say anything".into(),
             );
-            Ok(())
-        } else {
+            engine.heed_signal()
+        } else if saved.is_empty() {
             hunt.search(&mut bag)
+        } else {
+            hunt.revisit(&mut bag, saved)
         };
         report.take_in(bag, seed, &codex, false);
         ended
@@ -171,13 +178,13 @@ impl Report {
         let (skipped, found) = (skipped.values().sum::<u64>(), findings.len());
         let mut lines = Vec::from_iter(self.note.take());
         lines.push(format!(
-            "seed {seed} on codex {codex}: findings: {found}; sessions that passed: {passed}; that met a finding again: {repeats}; skipped: {skipped}"
+            "seed {seed} on codex {codex}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; skipped: {skipped}"
         ));
         lines.extend(most_skipped.map(|why| format!("  most were skipped because {why}")));
         if passed > 0 {
             self.cases.push(CaseResult {
                 name: format!("sessions-{codex}"),
-                title: format!("{passed} generated sessions"),
+                title: format!("Generated sessions that passed: {passed}"),
                 codex: codex.to_string(),
                 ruling: Ruling::new(Verdict::Pass, ""),
                 seen: is_live,
@@ -188,13 +195,13 @@ impl Report {
                 .get_or_insert("no session came to a verdict, so nothing was checked".into());
         }
         for catch in findings {
-            let rough =
-                if catch.is_rough { "; the time ran out while it was being shrunk" } else { "" };
-            lines.push(format!(
-                "  {}, steps: {}{rough}",
-                catch.path.display(),
-                catch.plan.steps.len()
-            ));
+            let path = quoted(&catch.path.to_string_lossy());
+            let rough = match catch.is_rough {
+                true if is_live => "; the run ended while it was being shrunk".into(),
+                true => format!("; to shrink it further, run `fuzz --app {path} -- DRIVER…`"),
+                false => String::new(),
+            };
+            lines.push(format!("  {path}, steps: {}{rough}", catch.plan.steps.len()));
             self.cases.push(catch.result);
         }
         self.note = Some(lines.join("\n"));

@@ -31,7 +31,7 @@ pub use self::compare::Aspect;
 use self::console::{Console, Profile};
 use self::demand::Setting;
 use self::staged::Staging;
-use self::visit::Visit;
+use self::visit::{FRAME_TIME, Visit};
 use super::conduct::Mistake;
 use super::driver::{BUSY_TIMEOUTS, DEADLINE, DEADLINE_VARIABLE, LINGER};
 use super::{Blame, Program, Ruling, Sitting, Verdict, booth::Booth};
@@ -42,6 +42,9 @@ use crate::scenario::{Ability, Rule, Scenario, excerpt};
 use crate::server::live::{Ensemble, Troupe};
 use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
 use crate::server::{Held, Hold, StandIn, Venue};
+
+const UNFINISHED: &str = "the app was right as far as it went, but the plan's later steps need an app \
+    that sends lost or refused input again, and that stops no child";
 
 /// An app's driver, and what the run has learnt of it.
 pub struct App {
@@ -115,16 +118,16 @@ impl App {
             records,
             exchanges: Exchanges::default(),
             timeout: on.haste.map_or(self.program.timeout, |haste| haste.min(self.program.timeout)),
+            playing_time: FRAME_TIME.saturating_mul(tour.recording.records.len().try_into()?),
             setting: Setting::default(),
             scene: Scene::default(),
             refuses: &self.refuses,
             core: Some(core),
             has_cause_to_be_slow: true,
         };
-        let found = self
-            .attend(&mut visit, on, &tour, ensemble.as_ref(), Duration::from_millis(pause))
-            .await
-            .err();
+        let pause = Duration::from_millis(pause);
+        let attended = self.attend(&mut visit, on, &tour, ensemble.as_ref(), pause).await;
+        let (is_unfinished, found) = (matches!(attended, Ok(false)), attended.err());
         visit.absorb();
         let has_stopped = found.as_ref().is_some_and(|found| found.verdict == Verdict::Skipped);
         let mistake = Mistake::find(&visit.session, false)?
@@ -134,11 +137,15 @@ impl App {
             mistake.map(|mistake| Complaint::of_mistake(&mistake, &visit.session)).or(found)
         else {
             visit.console.close(LINGER).await;
-            return Ok(Ruling::default());
+            return Ok(match is_unfinished {
+                true => Ruling::new(Verdict::Skipped, UNFINISHED),
+                false => Ruling::default(),
+            });
         };
         Ok(complaint.ruling(scenario, on, visit, &booth))
     }
 
+    /// False if the app has rightly left a plan before its last step. A written case has made its point by then.
     async fn attend(
         &self,
         visit: &mut Visit<'_>,
@@ -146,28 +153,30 @@ impl App {
         tour: &Tour,
         ensemble: Option<&Ensemble>,
         pause: Duration,
-    ) -> Result<(), Complaint> {
+    ) -> Result<bool, Complaint> {
         visit.profile = visit.console.greet(self.program.timeout * BUSY_TIMEOUTS).await?;
         let _ = self.profile.set(visit.profile.clone());
         lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
         visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
         visit.setting.is_on_socket = visit.profile.can.contains(&Ability::Socket);
         let (scenario, is_silent) = (on.scenario, on.scenario.is_silent());
-        match ensemble.zip(scenario.source()) {
+        let left = match ensemble.zip(scenario.source()) {
             Some((ensemble, source)) => {
                 let steps: Vec<_> =
                     source.steps(on.codex).into_iter().map(|step| &step.value).collect();
                 let troupe = Troupe::new(ensemble, source, visit.timeout);
                 Staging { visit, troupe, part: &tour.client, pause, prompts: HashMap::new() }
                     .go(&steps, is_silent)
-                    .await?
+                    .await?;
+                None
             }
             None => replayed::go(visit, tour, pause, is_silent).await?,
+        };
+        if scenario.closes_the_app(on.codex) {
+            visit.leave().await?;
         }
-        match scenario.closes_the_app(on.codex) {
-            true => visit.leave().await,
-            false => Ok(()),
-        }
+        let plan = left.zip(scenario.generated().ok());
+        Ok(plan.is_none_or(|(left, plan)| left == 0 && plan.may_fork_at_its_end()))
     }
 }
 
@@ -263,11 +272,12 @@ impl Complaint {
             .filter_map(|chat| Some((chat.into(), truth.thread_of(chat)?.into())))
             .collect();
         scene.frames = excerpt(&session.records, &Names::of_session(&threads, &session.records));
+        let plan = scenario.generated().map(|one| format!("\nthe plan: {}", one.outline()));
         Ruling {
             verdict: self.verdict,
             cause: Some(self.blame),
             rule: own.map_or(self.rule, |rule| rule.id),
-            detail: self.what,
+            detail: self.what + &plan.unwrap_or_default(),
             scene: Some(scene),
             stdout: console.log(),
             stderr: booth.tail("stderr"),

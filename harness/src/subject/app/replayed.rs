@@ -10,15 +10,18 @@ use crate::protocol::Role;
 use crate::scenario::tour::{Happening, Tour};
 use crate::server::replay::Headway;
 
-/// `pause` is how long the server is quiet at each expectation of a turn under way.
+/// `pause` is how long the server is quiet at each expectation of a turn under way. If the app takes
+/// another way than the recorded client did, it gives the number of deeds and breaks that are left.
 pub async fn go(
     visit: &mut Visit<'_>,
     tour: &Tour,
     pause: Duration,
     is_silent: bool,
-) -> Result<(), Complaint> {
+) -> Result<Option<usize>, Complaint> {
     for (index, leg) in tour.legs.iter().enumerate() {
-        let is_last = index + 1 == tour.legs.len();
+        let later = &tour.legs[index + 1..];
+        let (is_last, left) =
+            (later.is_empty(), || later.iter().flat_map(|leg| &leg.opening).count());
         if let Some(Happening::Break(line, exit)) = leg.opening {
             visit.sever(line, exit).await;
         } else {
@@ -27,7 +30,7 @@ pub async fn go(
         if let Some(Happening::Deed(deed)) = &leg.opening
             && !visit.act(deed).await?
         {
-            return Ok(());
+            return Ok(Some(left() + 1));
         }
         leg.history.iter().for_each(|(chat, turns)| visit.truth.owe(chat, turns));
         leg.withdrawn.iter().for_each(|id| visit.truth.requests.resolved(id));
@@ -35,14 +38,14 @@ pub async fn go(
         if leg.is_hurried && visit.hurry(arrival).await {
             continue;
         } else if is_last && is_silent {
-            return visit.fall_silent(arrival).await;
+            return visit.fall_silent(arrival).await.map(|()| None);
         } else if !visit.checkpoint(&leg.expects, arrival).await? {
-            return Ok(());
+            return Ok(Some(left()));
         } else if !pause.is_zero() && (is_last || !leg.expects.is_empty() && !visit.is_at_rest()) {
             visit.pause(pause).await?;
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 fn arrival(visit: &Visit<'_>, tour: &Tour, until: u64) -> Arrival {

@@ -33,6 +33,9 @@ const FIRST_REFUSAL: Duration = Duration::from_secs(3);
 /// One that has not connected gets three times as long.
 const RESUME_GRACE: Duration = Duration::from_secs(1);
 
+/// The most that the stand-in takes to play a frame, with its writes cut and on a busy machine.
+pub const FRAME_TIME: Duration = Duration::from_millis(20);
+
 /// A session that never rests, as with an app that polls, is looked at only so often.
 const MOST_ROUNDS: u32 = 6;
 
@@ -65,6 +68,8 @@ pub struct Visit<'a> {
     pub records: UnboundedReceiver<Record<'static>>,
     pub exchanges: Exchanges,
     pub timeout: Duration,
+    /// How long the stand-in may take to play the whole session, which is not held against the app.
+    pub playing_time: Duration,
     pub setting: Setting,
     pub scene: Scene,
     /// Whether the app refuses probes, once some case has shown that.
@@ -150,10 +155,8 @@ impl Visit<'_> {
             } else if seen != self.truth.now {
                 (since, seen, pause) = (Instant::now(), self.truth.now, Duration::from_millis(2));
             }
-            let (state, is_late) = (
-                arrival(self),
-                since.elapsed() > self.patience() || began.elapsed() > self.timeout * MOST_TIMEOUTS,
-            );
+            let is_endless = began.elapsed() > self.timeout * MOST_TIMEOUTS + self.playing_time;
+            let (state, is_late) = (arrival(self), since.elapsed() > self.patience() || is_endless);
             // What the server began as the app was closing it has come to nothing.
             let is_cut_off =
                 self.has_let_go() && self.truth.threads.values().any(Strand::is_running);
