@@ -67,6 +67,8 @@ const TRAPS = [
   ["send, end, send, die after 0, reconnect, send second", "resumes-when-it-must"],
   ["send, end, send, drop after 0, reconnect, end", "socket resumes-when-it-must"],
   ["other-send, fail, open, die, reconnect", "history-by-read starts-thread-early"],
+  ["send, other-send second, end second, open second, drop, other-send second, reconnect", "socket history-by-read"],
+  ["agents-v2, other-send, open, spawn-undeclared main bee, report bee, end, ask bee, drop, reconnect", "socket"],
   ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn"],
 ];
 

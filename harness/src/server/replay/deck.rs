@@ -102,10 +102,12 @@ impl Deck {
         &self.track.cues[..self.cursor]
     }
 
-    /// What the server has been through. A resume that is next knows what happened while the client was away.
-    pub fn past(&self) -> &[Cue] {
+    /// What the server has been through. A resume that is next knows what happened while the client was away,
+    /// unless it is beyond the line `limit`: then the client is yet to go away.
+    pub fn past(&self, limit: u64) -> &[Cue] {
         let cues = &self.track.cues;
         let next = (self.cursor..cues.len()).find(|at| !cues[*at].is_aside());
+        let next = next.filter(|at| cues[*at].line <= limit);
         let resume =
             next.filter(|at| cues[*at].call().is_some_and(|call| call.verb == Verb::ThreadResume));
         let response = resume.and_then(|resume| {
@@ -116,8 +118,8 @@ impl Deck {
     }
 
     /// Codex's response to the latest resume that has been played, if it refused that.
-    pub fn refused_resume(&self) -> Option<&[u8]> {
-        let latest = self.past().iter().rev().find_map(|cue| match &cue.act {
+    pub fn refused_resume(&self, limit: u64) -> Option<&[u8]> {
+        let latest = self.past(limit).iter().rev().find_map(|cue| match &cue.act {
             Act::Respond { call, bytes, is_refusal, .. } => (self.track.cues[*call].call()?.verb
                 == Verb::ThreadResume)
                 .then_some((bytes, is_refusal)),

@@ -89,11 +89,12 @@ impl Player {
             return Some((adapt(errand, &self.playbook, request, echo), is_as_asked || is_page));
         }
         if let Some(deck) = deck.filter(|_| is_read) {
-            if let Some(refusal) = deck.refused_resume().filter(|_| !self.terms.is_lenient) {
+            let limit = self.limit();
+            if let Some(refusal) = deck.refused_resume(limit).filter(|_| !self.terms.is_lenient) {
                 return Some((deck.echo.applied(serde_json::from_slice(refusal).ok()?), true));
             }
             let opening = deck.track.opening().or_else(|| self.side_track().opening())?;
-            let result = history::result(request.verb, &params, opening, deck.past());
+            let result = history::result(request.verb, &params, opening, deck.past(limit));
             return Some((deck.echo.applied(json!({ "id": 0, "result": result })), false));
         }
         let stock = stock::playbook(&self.playbook.version);

@@ -226,8 +226,12 @@ impl Truth {
 
     /// The first to declare a thread is its parent. No root is anybody's child.
     fn adopt(&mut self, parent: &str, child: &str) {
-        let is_root =
-            self.sent.values().any(|sent| sent.thread == child && sent.verb.role() == Role::Input);
+        let is_opened = |deed: &Deed| matches!(deed, Deed::Open { thread, .. } if thread == child);
+        let is_root = self.deeds.iter().any(|(_, deed)| is_opened(deed))
+            || self
+                .sent
+                .values()
+                .any(|sent| sent.thread == child && sent.verb.role() == Role::Input);
         if !is_root && self.lineage(parent).all(|ancestor| ancestor != child) {
             self.threads.entry(child.into()).or_default().parent.get_or_insert(parent.into());
         }

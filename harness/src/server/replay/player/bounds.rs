@@ -40,6 +40,11 @@ impl Player {
         }
     }
 
+    /// The last line that may be played.
+    pub fn limit(&self) -> u64 {
+        self.bounds.map_or(u64::MAX, |bounds| bounds.limit)
+    }
+
     /// For each recorded root that this connection has opened.
     pub fn headway(&self) -> impl Iterator<Item = (String, Headway)> {
         let decks = self.decks.iter().filter(|deck| deck.is_open && self.playbook.has(deck));
@@ -64,9 +69,7 @@ impl Player {
             let words = |params: &serde_json::Value| input_text(&params["input"]);
             let is_same = request.verb.role() == Role::Input
                 && cue.call().is_some_and(|call| words(&call.params) == words(&request.params));
-            is_same
-                || !self.playbook.has(deck)
-                || self.bounds.is_none_or(|bounds| cue.line <= bounds.limit)
+            is_same || !self.playbook.has(deck) || cue.line <= self.limit()
         })
     }
 
