@@ -22,11 +22,14 @@ pub struct Generated {
     pub played: Played,
 }
 
+/// The line of a mistake, and what it is.
+type Misstep = (u64, String);
+
 impl Generated {
-    /// With the `expect` steps of its looks. An error has the line.
+    /// With the `expect` steps of its looks.
     pub(super) fn of(
         section: &Spanned<PlanSection>,
-    ) -> Result<(Self, Vec<Spanned<Step>>), (u64, String)> {
+    ) -> Result<(Self, Vec<Spanned<Step>>), Misstep> {
         let PlanSection { codex, steps } = &section.value;
         let plan =
             Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
