@@ -125,6 +125,7 @@ fn a_mistake_in_a_plan_is_named_with_its_line() {
     for (step, why) in [
         ("dance", "unknown word `dance`"),
         ("accept", "`accept` cannot happen: no request is open"),
+        ("send", "`send` cannot happen: it takes a chat in which no turn is running"),
         ("spawn main", "write `spawn PARENT CHILD`"),
         ("die after many", "`many` must be a number"),
     ] {

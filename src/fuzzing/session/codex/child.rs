@@ -72,7 +72,9 @@ impl Codex {
     pub(super) fn tell_parent(&mut self, child: usize, status: &str) -> Alive {
         let parent = self.truth.threads[child].parent.filter(|_| status != "interrupted");
         let Some(parent) = parent else { return Some(()) };
-        self.lanes[parent].has_mail |= self.lanes[parent].state != State::Idle;
+        let is_idle = self.lanes[parent].state == State::Idle;
+        self.lanes[parent].has_mail |= !is_idle;
+        self.lanes[parent].has_old_mail |= is_idle && self.has(Word::AgentsV2);
         if self.has(Word::AgentsV2) && !self.is_old && status == "completed" {
             let item = self.activity(child, "completed");
             self.watch(parent);

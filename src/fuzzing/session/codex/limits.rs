@@ -83,7 +83,13 @@ impl Codex {
         let settled = unless(is_last, "the model has more to read");
         let not_full = unless(!lane.is_full, "a compaction is due");
         let chat = unless(is_chat, "that is a child");
+        let is_reply = matches!(word, Propose | OtherChats)
+            || (is_sampling && !matches!(word, Run | Stop | OtherStop | Open | Read));
         match word {
+            // Else it breaks into the response, at a point that depends on the version.
+            _ if lane.has_old_mail && is_reply => {
+                Some("with agents-v2, the turn after a child's end begins with `run`")
+            }
             Open => unless(
                 self.link == Link::Up && is_chat && !own.is_known,
                 "it takes a chat that only another client has had",

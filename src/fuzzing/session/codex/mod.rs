@@ -83,6 +83,8 @@ struct Lane {
     waiting: Vec<usize>,
     /// A child has ended, and the model is yet to be told.
     has_mail: bool,
+    /// With `agents-v2`, a child ended while it was idle. The model reads that after its next tool call.
+    has_old_mail: bool,
     /// Its child that it has not declared, and the item that will.
     undeclared: Option<(usize, usize)>,
     retries: u8,

@@ -158,7 +158,7 @@ impl Codex {
             json!({ "status": status, "exitCode": u8::from(fails), "durationMs": 0 }),
         )?;
         self.count_tokens(thread, tokens)?;
-        self.lanes[thread].is_full = overflows;
+        (self.lanes[thread].is_full, self.lanes[thread].has_old_mail) = (overflows, false);
         if overflows { self.begin_compaction(thread, false) } else { self.sample(thread) }
     }
 
