@@ -12,6 +12,8 @@ use crate::protocol::survey::{Ground, Manners, is_experimental};
 use crate::protocol::{Verb, exchanges, spot};
 use crate::server::replay::{Playbook, Player, Terms};
 
+const NEW_MEMBER: &str = "memberOfALaterCodex";
+
 /// A real session, how far a client follows it, and the request that it then sends.
 #[derive(Arbitrary, Debug)]
 pub struct Knock {
@@ -80,7 +82,13 @@ impl Check for Knock {
         let Some(model) = self.model(&sent, &playbook.version) else { return };
         let mut request = model.clone();
         self.alterations.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
-        let widened = widen(&request, self.widened);
+        // Codex does refuse an unknown member of the few objects that its schema closes.
+        let is_open = |wide: &Value| {
+            let objections = Manners::objections(&playbook.version, wide, true);
+            objections.iter().all(|one| !one.message.contains(&format!("'{NEW_MEMBER}'")))
+        };
+        let widened =
+            Some(widen(&request, self.widened)).filter(is_open).unwrap_or(request.clone());
 
         let hello = followed.iter().find(|one| one.was_accepted && is_hello(&one.frame));
         let has_capability = hello.is_some_and(|hello| is_experimental(&hello.frame["params"]));
@@ -168,7 +176,7 @@ fn widen(request: &Value, number: u8) -> Value {
     });
     let mut widened = request.clone();
     let object = pick(pointers, number).and_then(|pointer| widened.pointer_mut(&pointer));
-    object.expect("the envelope is an object")["memberOfALaterCodex"] = json!("new");
+    object.expect("the envelope is an object")[NEW_MEMBER] = json!("new");
     widened
 }
 
