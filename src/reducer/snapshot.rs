@@ -39,7 +39,9 @@ impl Tree {
             });
             anchors.pop_if(|anchor| *anchor == key);
             self.merge_items(key, turn.items.as_deref().unwrap_or_default());
-            self.merge_status(key, turn);
+            if !self.is_mere_opening(key, turn) {
+                self.merge_status(key, turn);
+            }
             previous = Some(key);
         }
 

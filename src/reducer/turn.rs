@@ -131,7 +131,9 @@ impl Tree {
         // TURN-2: the frame ends the turn, whatever status it gives.
         let outcome = Some(self.reported_phase(turn)).filter(|phase| phase.is_terminal());
         self.note_error(key, turn.error.as_ref());
-        self.advance(key, Trigger::Completed(outcome.unwrap_or(Phase::Failed)));
+        for turn in self.stray_reviewer(key).into_iter().chain([key]) {
+            self.advance(turn, Trigger::Completed(outcome.unwrap_or(Phase::Failed)));
+        }
     }
 
     /// An `error` that codex will not retry. It does not end the turn (TURN-3), and it confirms
