@@ -5,6 +5,9 @@ use include_dir::{Dir, DirEntry, include_dir};
 static SCENARIOS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static CORPORA: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/corpora");
 
+/// The file of a corpus that says which behaviours its codex has, and which needs of scenarios it meets.
+pub const FACTS: &str = "facts.json";
+
 /// Each scenario's path under `scenarios/`, and its text.
 pub fn scenarios() -> impl Iterator<Item = (&'static str, &'static str)> {
     let files = SCENARIOS.dirs().flat_map(Dir::files);

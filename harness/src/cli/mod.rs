@@ -1,5 +1,6 @@
 //! The command line: arguments in, one call, and an exit code out.
 
+mod corpora;
 mod judging;
 mod reading;
 mod serving;

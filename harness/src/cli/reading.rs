@@ -63,8 +63,8 @@ pub enum Inspecting {
     Lint {
         /// The recording, or - for standard input
         file: PathBuf,
-        /// A vendored version, a schema folder or a codex binary [default: the nearest vendored version]
-        #[arg(long, value_name = "SCHEMA")]
+        /// A version that has a corpus, a schema folder or a codex binary [default: the recording's version, or the nearest built-in one]
+        #[arg(long, visible_alias = "codex-version", value_name = "SCHEMA")]
         schema: Option<String>,
         /// Print JSON
         #[arg(long)]

@@ -6,24 +6,23 @@ use anyhow::Result;
 use clap::CommandFactory;
 use codex_projection::surface::PINNED_VERSION;
 
-use super::{Cli, said};
+use super::{Cli, corpora::Corpora, said};
 use crate::protocol::{Codex, INSTALL_FOLDER, schema};
 use crate::server::live;
-use crate::tools::drift;
+use crate::tools::drift::DriftPlan;
 
 #[derive(clap::Subcommand)]
 pub enum Upkeep {
-    /// Show what changed between two versions of codex, and what of it breaks clients
-    #[command(after_help = "Example:\n  codex-conform drift 0.142.5 \"$(command -v codex)\"")]
-    Drift {
-        /// A vendored version, a schema folder or a codex binary
-        old: String,
-        /// The same, for the newer codex
-        new: String,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Add, list and measure the recordings of each version of codex
+    #[command(subcommand, after_help = "Example:\n  codex-conform corpus add latest")]
+    Corpus(Corpora),
+    /// Show what changed between two versions of codex: in the schema, and in what each scenario gave
+    ///
+    /// It exits 1 if a change to the schema breaks clients.
+    #[command(after_help = "Examples:
+  codex-conform drift 0.142.5 \"$(command -v codex)\"
+  codex-conform drift 0.142.5 0.177.3 --open-enums --used-by sessions/*.jsonl")]
+    Drift(DriftPlan),
     /// Vendor a codex version's schema, and regenerate the method tables if it is the pinned one
     ///
     /// This maintains the project itself. Run it at the root of a checkout.
@@ -76,11 +75,12 @@ pub enum Upkeep {
 impl Upkeep {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::Drift { old, new, json } => drift::print(&old, &new, json).map(u8::from),
+            Self::Corpus(command) => command.run(),
+            Self::Drift(plan) => plan.print().map(u8::from),
             Self::Surface { codex, from, commit, pin } => {
                 said(schema::surface(&codex.to_string(), from.as_deref(), commit, pin)?)
             }
-            Self::Survey { codex } => live::survey(&codex.to_string()).map(|()| 0),
+            Self::Survey { codex } => live::save_survey(&codex.to_string()).map(|()| 0),
             Self::InstallCodex { wanted, into } => {
                 said(Codex::install(&wanted, &into)?.path.to_string_lossy())
             }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::protocol::{Codex, version};
 use crate::scenario;
-use crate::scenario::{Capability, Scenario};
+use crate::scenario::{Capability, Scenario, corpus};
 use crate::server::{Studio, live::Director};
 use crate::subject::{App, Blame, Candidate, Verdict};
 
@@ -182,7 +182,9 @@ impl CheckPlan {
         if self.live {
             let real =
                 Codex::chosen(self.codex.as_deref(), Some(asked.unwrap_or(&codex.to_string())))?;
-            (codex, studio) = (real.version.clone(), Some(Studio::new(real, self.trial.timeout())));
+            let mut real = Studio::new(real, self.trial.timeout());
+            engine.wait(real.inquire(cases.iter().flat_map(|case| case.questions()).collect()))?;
+            (codex, studio) = (real.codex.version.clone(), Some(real));
             let first = plain_turn(&codex)?.into();
             probe = Some(engine.one(&self.trial.job(
                 &engine,
@@ -213,11 +215,13 @@ impl CheckPlan {
             };
             let job =
                 self.trial.job(&engine, scenario.clone(), &codex, times, &flags, studio.as_ref());
+            let misfit = match self.live {
+                true => scenario.misfit(&job.codex),
+                false => corpus::objection(scenario, &job.codex)?,
+            };
             let why_not =
                 match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
-                    _ if !scenario.applies_to(&job.codex) => {
-                        Some(format!("it does not apply to codex {}", job.codex))
-                    }
+                    _ if misfit.is_some() => misfit,
                     Some(needs) => Some(format!("it needs --can {needs}")),
                     None if !self.live => None,
                     None if self.app => Director::source(scenario).err().map(Into::into),

@@ -1,7 +1,8 @@
 //! Runs jobs side by side. A job is a case, what is judged, and what it is judged on.
 //!
-//! `run`, `check` and `fuzz` each choose the jobs in their own way, and each gives a [`Report`].
+//! `run`, `check`, `fuzz` and `corpus add` each choose the jobs in their own way, and each gives a [`Report`].
 
+pub mod add;
 pub mod check;
 mod expected;
 pub mod fuzz;
@@ -144,17 +145,23 @@ impl Engine {
         })
     }
 
-    fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
-        let (began, mut signal) = (Instant::now(), self.signal.clone());
+    /// Waits for `work`, unless a signal or the deadline comes first.
+    fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut signal = self.signal.clone();
         // Dropping the work ends its processes, and removes its folders.
-        let ruling = self.runtime.block_on(async {
+        self.runtime.block_on(async {
             tokio::select! {
                 biased;
                 code = signal.wait_for(|code| *code > 0) => Err(Interrupted(*code?).into()),
                 () = self.expiry() => Err(Expired.into()),
-                ruling = self.rule_on(job) => ruling,
+                result = work => result,
             }
-        })?;
+        })
+    }
+
+    fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
+        let began = Instant::now();
+        let ruling = self.wait(self.rule_on(job))?;
         let (repeat, seconds) = (job.repeat.clone(), began.elapsed().as_millis() as f64 / 1000.0);
         Ok(CaseResult { repeat, seconds, ..CaseResult::new(&job.scenario, &job.codex, ruling) })
     }

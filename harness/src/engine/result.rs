@@ -16,7 +16,7 @@ use crate::subject::{Blame, Ruling, Verdict};
 
 #[derive(Default)]
 pub struct Report {
-    /// `run`, `check` or `fuzz`.
+    /// `run`, `check`, `fuzz` or `add`.
     pub command: &'static str,
     pub codex: String,
     pub cases: Vec<CaseResult>,

@@ -8,7 +8,8 @@ use semver::Version;
 
 use super::Report;
 use crate::protocol::version;
-use crate::scenario::{Scenario, corpus::Corpus, tour::Tour};
+use crate::scenario::corpus::{self, Corpus};
+use crate::scenario::{Scenario, tour::Tour};
 
 /// A line for each app case, and then one for each other scenario.
 pub fn list(scenarios: &[Arc<Scenario>], codex: &Version) -> Result<String> {
@@ -57,8 +58,8 @@ fn chief_rule(scenario: &Scenario, codex: &Version) -> &'static str {
 
 fn tour(scenario: &Scenario, codex: &Version) -> Result<Result<Tour, String>> {
     let codex = &scenario.own_version().unwrap_or(codex.clone());
-    if !scenario.applies_to(codex) {
-        return Ok(Err(format!("it does not apply to codex {codex}")));
+    if let Some(why) = corpus::objection(scenario, codex)? {
+        return Ok(Err(why));
     }
     Ok(Tour::of(scenario, codex, &Corpus::holding(scenario, codex).recording(codex, scenario)?))
 }

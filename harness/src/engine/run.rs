@@ -1,5 +1,6 @@
 //! The jobs of `run`: each scenario on each version, for the reference reducer.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,11 +10,11 @@ use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::{CaseResult, Engine, Job, Report};
-use crate::platform::terminal::quoted;
-use crate::protocol::{Codex, INSTALL_FOLDER, version};
+use crate::platform::terminal::{self, quoted};
+use crate::protocol::{Codex, version};
 use crate::scenario;
-use crate::scenario::Scenario;
 use crate::scenario::corpus::{Corpus, DEFAULT_FOLDER};
+use crate::scenario::{Behaviour, Need, Scenario, need};
 use crate::server::{Studio, Venue};
 use crate::subject::Candidate;
 
@@ -56,48 +57,48 @@ impl RunPlan {
         let scenarios: Vec<_> =
             scenario::select(&self.scenarios)?.into_iter().map(Arc::new).collect();
         let path = self.corpus.clone().unwrap_or(DEFAULT_FOLDER.into());
-        let (folder, studio) =
-            (Corpus::Folder(path.clone()), self.live.then(|| self.studio()).transpose()?);
+        let folder = Corpus::Folder(path.clone());
         let is_usable = self.live || self.corpus.is_none() || !folder.versions().is_empty();
         ensure!(is_usable, "{} holds no corpus", path.display());
-        let mut jobs = Vec::new();
-        for scenario in &scenarios {
-            let (venue, versions) = self.venue(scenario, &folder, studio.as_ref());
-            let versions = versions.into_iter().filter(|codex| scenario.applies_to(codex));
-            jobs.extend(versions.map(|codex| self.job(scenario, codex, venue)));
-        }
-        let known = Corpus::Embedded
-            .versions()
+        self.corpus
             .iter()
-            .map(Version::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let live = studio
-            .as_ref()
-            .map(|studio| format!("none of these applies to codex {}", studio.codex.version));
-        let offline = format!("no corpus has a version that fits; the built-in ones are {known}");
-        ensure!(!jobs.is_empty(), live.unwrap_or(offline));
+            .filter(|_| !self.live)
+            .try_for_each(|folder| need::learn_from(folder))?;
+        let mut studio = self.live.then(|| self.studio()).transpose()?;
 
         Ok(Report::of("run", |report| {
-            report.cases =
-                jobs.iter().map(|job| CaseResult::waiting(&job.scenario, &job.codex)).collect();
-            let mut versions = version::sorted(report.cases.iter().map(|case| &case.codex));
-            versions.dedup();
-            report.codex =
-                versions.iter().map(Version::to_string).collect::<Vec<_>>().join(" and ");
-            // A scenario that starts from another would only wait for that one.
-            let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
-            jobs.sort_by_key(|(_, job)| job.scenario.file.from.is_some());
             let engine =
                 Engine::new(Candidate::Reference, self.jobs, if self.live { 2 } else { 1 })?;
-            engine.fill(report, jobs)?;
-            studio.iter().filter(|_| self.save).try_for_each(|studio| studio.save(&path))
+            if let Some(studio) = &mut studio {
+                engine.wait(studio.inquire(questions(&scenarios, self.save)))?;
+                report.note = left_out(&scenarios, &studio.codex.version);
+            }
+            let mut jobs = Vec::new();
+            for scenario in &scenarios {
+                let (venue, versions) = self.venue(scenario, &folder, studio.as_ref());
+                let versions = versions.into_iter().filter(|codex| scenario.applies_to(codex));
+                jobs.extend(
+                    versions.map(|codex| job(scenario, codex, venue, self.corpus.as_deref())),
+                );
+            }
+            ensure!(!jobs.is_empty(), self.why_none(studio.as_ref()));
+            engine.run(report, jobs)?;
+            studio.iter().filter(|_| self.save).try_for_each(|studio| save(studio, &path))
         }))
+    }
+
+    fn why_none(&self, studio: Option<&Studio>) -> String {
+        let asked = self.codex_version.as_deref();
+        match (studio, version::version(asked)) {
+            (Some(studio), _) => format!("none of these applies to codex {}", studio.codex.version),
+            (None, Err(error)) => error.to_string(),
+            (None, Ok(_)) => "no corpus has a version that fits".into(),
+        }
     }
 
     fn studio(&self) -> Result<Studio> {
         let codex = match &self.codex_version {
-            Some(version) => Codex::install(version, Path::new(INSTALL_FOLDER))?,
+            Some(version) => Codex::chosen(None, Some(version))?,
             None => Codex::at(self.codex.as_deref().unwrap_or(Path::new("codex")))?,
         };
         Ok(Studio::new(codex, Duration::from_secs(self.timeout.into())))
@@ -121,6 +122,7 @@ impl RunPlan {
             }
             _ if !saved.is_empty() => (folder, saved),
             (.., Some(_)) => (folder, folder.versions()),
+            _ if self.codex_version.is_some() => (&Corpus::Embedded, version::all()),
             _ => (&Corpus::Embedded, Corpus::Embedded.versions()),
         };
         versions.retain(|codex| {
@@ -128,15 +130,63 @@ impl RunPlan {
         });
         (Venue::Recorded(Some(corpus)), versions)
     }
+}
 
-    fn job<'a>(&self, scenario: &Arc<Scenario>, codex: Version, venue: Venue<'a>) -> Job<'a> {
-        let quote = |path: &Path| quoted(&path.to_string_lossy());
-        let flags = match (venue, &self.corpus) {
-            (Venue::Live(studio), _) => format!("--live --codex {}", quote(&studio.codex.path)),
-            (_, Some(corpus)) => format!("--codex-version {codex} --corpus {}", quote(corpus)),
-            (_, None) => format!("--codex-version {codex}"),
-        };
-        let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
-        Job { scenario: scenario.clone(), codex, venue, times: 1, repeat, haste: None }
+impl Engine {
+    /// Runs the jobs of `run`, and puts their results in `report`.
+    pub(super) fn run(&self, report: &mut Report, jobs: Vec<Job<'_>>) -> Result<()> {
+        report.cases =
+            jobs.iter().map(|job| CaseResult::waiting(&job.scenario, &job.codex)).collect();
+        let mut versions = version::sorted(report.cases.iter().map(|case| &case.codex));
+        versions.dedup();
+        report.codex = versions.iter().map(Version::to_string).collect::<Vec<_>>().join(" and ");
+        // A scenario that starts from another would only wait for that one.
+        let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
+        jobs.sort_by_key(|(_, job)| job.scenario.file.from.is_some());
+        self.fill(report, jobs)
     }
+}
+
+/// What must be known of a codex to run `scenarios`. A corpus of built-in ones has every behaviour besides.
+pub(super) fn questions(scenarios: &[Arc<Scenario>], is_for_corpus: bool) -> BTreeSet<Need> {
+    let is_whole = is_for_corpus && scenarios.iter().any(|scenario| scenario.is_embedded);
+    let behaviours = Behaviour::all().keys().filter(|_| is_whole).cloned().map(Need::Behaviour);
+    scenarios.iter().flat_map(|scenario| scenario.questions()).chain(behaviours).collect()
+}
+
+/// A line for each scenario that does not apply.
+pub(super) fn left_out(scenarios: &[Arc<Scenario>], codex: &Version) -> Option<String> {
+    let line = |scenario: &Arc<Scenario>| {
+        Some(format!("left out {}, since {}", scenario.name, scenario.misfit(codex)?))
+    };
+    Some(Vec::from_iter(scenarios.iter().filter_map(line)).join("\n")).filter(|all| !all.is_empty())
+}
+
+pub(super) fn job<'a>(
+    scenario: &Arc<Scenario>,
+    codex: Version,
+    venue: Venue<'a>,
+    corpus: Option<&Path>,
+) -> Job<'a> {
+    let quote = |path: &Path| quoted(&path.to_string_lossy());
+    let flags = match (venue, corpus) {
+        (Venue::Live(studio), _) => format!("--live --codex {}", quote(&studio.codex.path)),
+        (_, Some(corpus)) => format!("--codex-version {codex} --corpus {}", quote(corpus)),
+        (_, None) => format!("--codex-version {codex}"),
+    };
+    let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
+    Job { scenario: scenario.clone(), codex, venue, times: 1, repeat, haste: None }
+}
+
+fn save(studio: &Studio, folder: &Path) -> Result<()> {
+    if !studio.has_recorded_all() {
+        terminal::note("nothing was saved, because not every scenario could be recorded");
+        return Ok(());
+    }
+    let changed = studio.save(folder)?;
+    terminal::note(format!(
+        "saved to {}; recordings that differ in more than their times: {changed}",
+        folder.join(studio.codex.version.to_string()).display()
+    ));
+    Ok(())
 }

@@ -9,6 +9,7 @@ use codex_projection::surface::PINNED_VERSION;
 use semver::Version;
 use tempfile::TempDir;
 
+use super::store;
 use crate::platform::terminal;
 
 /// Where codex is installed from npm, unless a flag says otherwise.
@@ -44,25 +45,16 @@ impl Codex {
     /// The codex of `version`, or of an npm tag such as `latest`, under `folder`. It is installed
     /// from npm if it is missing; a tag is installed afresh.
     pub fn install(version: &str, folder: &Path) -> Result<Self> {
-        let is_plain = version.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-        ensure!(
-            is_plain && !version.starts_with(['.', '-']),
-            "`{version}` is neither a version nor an npm tag"
-        );
+        let package = package(version)?;
         let prefix = folder.join(version);
         if version.parse::<Version>().is_err() || native_binary(&prefix).is_none() {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
-            terminal::note(format!("installing codex {version} from npm in {}", prefix.display()));
+            terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
             // Aside first, so that a broken download is never taken for an installation.
             let draft = TempDir::new_in(folder)?;
-            let mut npm = Command::new("npm");
-            npm.args(["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"])
-                .arg(draft.path());
-            let output =
-                npm.arg(format!("@openai/codex@{version}")).output().context("cannot run npm")?;
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            ensure!(output.status.success(), "npm failed:\n{stderr}");
+            let flags = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"];
+            npm(Command::new("npm").args(flags).arg(draft.path()).arg(package))?;
             if prefix.exists() {
                 std::fs::remove_dir_all(&prefix)?;
             }
@@ -73,10 +65,28 @@ impl Codex {
         )
     }
 
-    /// The one at `path`. With no path, `version` or else the pinned one, installed if need be.
+    /// The one at `path`. With no path, `version` or else the pinned one: that which `corpus add`
+    /// installed, or one in `target/codex`, which is installed if need be.
     pub(crate) fn chosen(path: Option<&Path>, version: Option<&str>) -> Result<Self> {
-        let install = || Self::install(version.unwrap_or(PINNED_VERSION), INSTALL_FOLDER.as_ref());
-        path.map_or_else(install, Self::at)
+        let version = version.unwrap_or(PINNED_VERSION);
+        let stored = || native_binary(&store::root().ok()?.join(store::INSTALLED).join(version));
+        match path.map(PathBuf::from).or_else(|| store::is_added(version).then(stored)?) {
+            Some(path) => Self::at(&path),
+            None => Self::install(version, INSTALL_FOLDER.as_ref()),
+        }
+    }
+
+    /// The version that an npm tag stands for. A version stands for itself.
+    pub(crate) fn resolve(tag: &str) -> Result<Version> {
+        if let Ok(version) = tag.parse() {
+            return Ok(version);
+        }
+        let printed = npm(Command::new("npm").args(["view", &package(tag)?, "version"]))?;
+        printed
+            .trim()
+            .parse()
+            .ok()
+            .with_context(|| format!("`{tag}` is no single version of codex on npm"))
     }
 
     /// A command for this codex, with `home` as its home.
@@ -102,6 +112,22 @@ pub fn scratch() -> Result<TempDir> {
     made.with_context(|| {
         format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
     })
+}
+
+fn package(version: &str) -> Result<String> {
+    let is_plain = version.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    ensure!(
+        is_plain && !version.is_empty() && !version.starts_with(['.', '-']),
+        "`{version}` is neither a version nor an npm tag"
+    );
+    Ok(format!("@openai/codex@{version}"))
+}
+
+/// What the command prints.
+fn npm(command: &mut Command) -> Result<String> {
+    let output = command.output().context("cannot run npm")?;
+    ensure!(output.status.success(), "npm failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 fn isolated(path: &Path, home: &Path) -> Command {

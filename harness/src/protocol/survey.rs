@@ -3,16 +3,15 @@
 //! `server/live/survey.rs` makes `corpora/<version>/survey.json` by asking real codex.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{LazyLock, OnceLock};
 
-use codex_projection::{Body, Record, Side, corpus};
-use semver::Version;
+use codex_projection::{Body, Record, Side};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Exchanges;
 use super::schema::{Flaw, Schema, Validator};
 use super::spot::{self, spots_at};
-use super::{Exchanges, version};
+use super::version::{self, PerVersion};
 
 pub const FILE: &str = "survey.json";
 
@@ -86,43 +85,34 @@ pub enum Ground {
 
 /// A version's schema and survey, which together say what it refuses.
 pub struct Manners {
+    codex: String,
     pub schema: &'static Schema,
     validator: Validator<'static>,
     pub survey: Survey,
 }
 
-static SURVEYED: LazyLock<BTreeMap<Version, OnceLock<Manners>>> = LazyLock::new(|| {
-    version::having(FILE).into_iter().map(|codex| (codex, OnceLock::new())).collect()
-});
-
 impl Manners {
-    /// Those of the surveyed version that is nearest to `codex`.
+    /// Those of `codex`, or of the built-in version that is nearest to it.
     pub fn nearest(codex: &str) -> &'static Self {
-        let codex = version::closest(SURVEYED.keys().cloned().collect(), Some(codex));
-        SURVEYED[&codex].get_or_init(|| {
-            let codex = codex.to_string();
-            let survey = serde_json::from_slice(corpus::file(&codex, FILE).unwrap_or_default());
-            let schema = Schema::nearest(Some(&codex)).expect("a built-in schema can be read");
-            Self {
-                schema,
-                validator: Validator::new(schema),
-                survey: survey.expect("and so can a survey"),
-            }
-        })
+        static SURVEYED: PerVersion<Manners> = PerVersion::new(FILE, |codex, survey| {
+            let (schema, survey) = (Schema::nearest(Some(codex)), serde_json::from_slice(survey)?);
+            Ok(Manners { codex: codex.into(), schema, validator: Validator::new(schema), survey })
+        });
+        SURVEYED.nearest(codex)
     }
 
     /// Whether `codex` itself was surveyed.
     pub fn are_known(codex: &str) -> bool {
-        codex.parse().is_ok_and(|codex| SURVEYED.contains_key(&codex))
+        Self::nearest(codex).codex == codex
     }
 
     /// What `codex` has against a request. If that version was not surveyed, it is only what every
-    /// surveyed one has against it, but for methods and words, which come and go.
+    /// built-in one has against it, but for methods and words, which come and go.
     pub fn objections(codex: &str, request: &Value, has_capability: bool) -> Vec<Objection> {
         let mut found = Self::nearest(codex).own_objections(request, has_capability);
         if !Self::are_known(codex) {
             found.retain(|one| !matches!(one.ground, Ground::NoSuchMethod | Ground::Word));
-            for other in SURVEYED.keys() {
+            for other in version::having(FILE) {
                 let others =
                     Self::nearest(&other.to_string()).own_objections(request, has_capability);
                 found.retain(|one| others.iter().any(|other| other.pointer == one.pointer));

@@ -88,6 +88,12 @@ impl Verb {
         matches!(self, Self::TurnStart | Self::Compact | Self::Review | Self::Shell)
     }
 
+    /// Whether it is a notification that a client builds its view of a turn from, and no mere piece of an item.
+    pub fn tells_of_a_turn(self) -> bool {
+        use Verb::*;
+        matches!(self, TurnStarted | TurnCompleted | ItemStarted | ItemCompleted | Error | Resolved)
+    }
+
     pub fn streams(self) -> bool {
         self.role() == Role::Stream
     }

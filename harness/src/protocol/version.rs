@@ -1,8 +1,16 @@
-//! The versions of codex that this release has a schema of.
+//! The versions of codex that there is a corpus of, and which of them stands for any other.
+//!
+//! An added version counts only where it is named, so adding one changes no other verdict.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use codex_projection::{corpus, surface::PINNED_VERSION};
 use semver::Version;
+
+use super::store;
+use crate::platform::terminal;
 
 /// Those of `names` that are versions, oldest first.
 pub fn sorted(names: impl Iterator<Item = impl AsRef<str>>) -> Vec<Version> {
@@ -16,12 +24,21 @@ pub fn having(file: &str) -> Vec<Version> {
     sorted(corpus::versions().filter(|version| corpus::file(version, file).is_some()))
 }
 
-/// The built-in version that is closest to `codex`. If that is unknown, it is the pinned one.
-pub fn nearest(codex: Option<&str>) -> Version {
-    closest(sorted(corpus::versions()), codex)
+/// The built-in versions and the added ones, oldest first.
+pub fn all() -> Vec<Version> {
+    let mut versions = [sorted(corpus::versions()), store::added()].concat();
+    versions.sort();
+    versions
 }
 
-pub fn closest(versions: Vec<Version>, codex: Option<&str>) -> Version {
+/// `codex` if it has been added, and else the built-in version that is closest to it. If `codex`
+/// is unknown, it is the pinned one.
+pub fn nearest(codex: Option<&str>) -> Version {
+    let added = codex.filter(|codex| store::is_added(codex)).and_then(|codex| codex.parse().ok());
+    added.unwrap_or_else(|| closest(sorted(corpus::versions()), codex))
+}
+
+fn closest(versions: Vec<Version>, codex: Option<&str>) -> Version {
     let mut named = codex.into_iter().chain([PINNED_VERSION]);
     let wanted =
         named.find_map(|codex| codex.parse::<Version>().ok()).expect("the pinned version is one");
@@ -34,9 +51,53 @@ pub fn closest(versions: Vec<Version>, codex: Option<&str>) -> Version {
     newest.or(versions.into_iter().min_by_key(distance)).expect("a corpus is built in")
 }
 
-/// The built-in version with this name, or the pinned one.
+/// The built-in or added version with this name, or the pinned one.
 pub fn version(wanted: Option<&str>) -> Result<Version> {
-    let (wanted, names) = (wanted.unwrap_or(PINNED_VERSION), Vec::from_iter(corpus::versions()));
-    let found = names.contains(&wanted).then(|| wanted.parse().ok()).flatten();
-    found.with_context(|| format!("no corpus is of codex {wanted}; there are {}", names.join(", ")))
+    let wanted = wanted.unwrap_or(PINNED_VERSION);
+    let is_known = store::is_built_in(wanted) || store::is_added(wanted);
+    wanted.parse().ok().filter(|_| is_known).with_context(|| unknown(wanted))
+}
+
+/// What to tell somebody who has named a version that has no corpus.
+pub fn unknown(wanted: &str) -> String {
+    let known = Vec::from_iter(all().iter().map(Version::to_string)).join(", ");
+    let wanted = terminal::quoted(wanted);
+    format!(
+        "no corpus is of codex {wanted}; there are {known}. `codex-conform corpus add {wanted}` records one"
+    )
+}
+
+/// What is made, once for each version, from one file of a corpus.
+pub struct PerVersion<T: 'static> {
+    file: &'static str,
+    /// It gets the version whose file it is.
+    read: fn(&str, &[u8]) -> Result<T>,
+    made: Mutex<BTreeMap<String, &'static OnceLock<T>>>,
+}
+
+impl<T> PerVersion<T> {
+    pub const fn new(file: &'static str, read: fn(&str, &[u8]) -> Result<T>) -> Self {
+        Self { file, read, made: Mutex::new(BTreeMap::new()) }
+    }
+
+    /// That of `codex` if it has the file, and else that of the closest built-in version that does.
+    pub fn nearest(&self, codex: &str) -> &'static T {
+        let is_own = store::is_added(codex);
+        let built_in = || closest(having(self.file), Some(codex)).to_string();
+        let owner = if is_own { codex.to_owned() } else { built_in() };
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let cell = *made.entry(owner.clone()).or_insert_with(|| Box::leak(Box::default()));
+        drop(made);
+        let read = |codex: &str| Some((self.read)(codex, &store::file(codex, self.file)?));
+        let warn = |error| {
+            let file = self.file;
+            terminal::note(format!(
+                "warning: cannot read {file} of codex {codex}: {error:#}; run `codex-conform corpus add {codex}` again"
+            ))
+        };
+        cell.get_or_init(|| {
+            let own = read(&owner).and_then(|own| own.map_err(warn).ok());
+            own.or_else(|| read(&built_in())?.ok()).expect("a built-in file can be read")
+        })
+    }
 }

@@ -22,7 +22,7 @@ pub fn of(report: &Report) -> String {
         .iter()
         .filter(|case| case.ruling.verdict.is_failure() && (case.is_surprise() || is_stopped));
     let stopped = report.stopped.iter().map(|why| format!("\nstopped: {why}"));
-    if report.command != "run" {
+    if !["run", "add"].contains(&report.command) {
         let failures = failed.map(|case| {
             format!("\n--- {}: {}\n{}", case.name, case.ruling.verdict, explanation(case))
         });
@@ -35,7 +35,7 @@ pub fn of(report: &Report) -> String {
 
     // `run` has a case for each version, and a line for each scenario.
     let (scenarios, mut lines) = (shown.chunk_by(|a, b| a.name == b.name), Vec::new());
-    for runs in scenarios.clone() {
+    for runs in scenarios.clone().filter(|_| report.command == "run") {
         let word = if runs.iter().any(|run| run.is_surprise()) { "FAIL" } else { "pass" };
         lines.push(format!(
             "{word}  {:width$}  {:9}  {}",
@@ -46,7 +46,10 @@ pub fn of(report: &Report) -> String {
     lines.extend(failed.map(|CaseResult { name, codex, ruling, repeat, .. }| {
         format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", ruling.detail)
     }));
-    lines.extend(stopped);
+    lines.extend(report.note.iter().map(|note| format!("\n{note}")).chain(stopped));
+    if report.command == "add" && (is_stopped || shown.is_empty()) {
+        return lines.join("\n").trim_start().into();
+    }
     let took = report.took.as_secs_f64();
     lines.push(format!("\nscenarios: {kinds}; on codex {}; {took:.2} s", report.codex));
     format!("{}\n{} passed, {count} failed", lines.join("\n"), shown.len() - count)

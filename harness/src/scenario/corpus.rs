@@ -7,6 +7,7 @@ use codex_projection::{Recording, corpus};
 use semver::Version;
 
 use crate::platform::files;
+use crate::protocol::store::{self, Manifest};
 use crate::protocol::version;
 use crate::scenario::{Scenario, retime};
 
@@ -15,7 +16,7 @@ pub(crate) const DEFAULT_FOLDER: &str = "corpora";
 
 /// The recordings of any number of codex versions.
 pub enum Corpus {
-    /// Those of this release.
+    /// Those of this release. A version that the user has added is read from the store.
     Embedded,
     /// Those at `FOLDER/<codex version>/<scenario>.jsonl`.
     Folder(PathBuf),
@@ -39,20 +40,20 @@ impl Corpus {
         if is_saved { Self::Folder(folder.into()) } else { Self::Embedded }
     }
 
-    /// The versions that it has, oldest first.
+    /// The versions that it has, oldest first. Added ones are not among them.
     pub fn versions(&self) -> Vec<Version> {
         let Self::Folder(folder) = self else { return version::sorted(corpus::versions()) };
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        version::sorted(entries.filter_map(|entry| entry.file_name().into_string().ok()))
+        version::sorted(store::names_in(folder).iter())
     }
 
     /// A scenario's recording as codex made it, if there is one.
     pub fn live(&self, codex: &Version, scenario: &str) -> Result<Option<Recording>> {
         let name = format!("{scenario}.jsonl");
         let (bytes, path) = match self {
-            Self::Embedded => {
-                (corpus::file(&codex.to_string(), &name).map(<[u8]>::to_vec), name.into())
-            }
+            Self::Embedded => (
+                store::file(&codex.to_string(), &name).map(Vec::from),
+                Path::new(&codex.to_string()).join(name),
+            ),
             Self::Folder(folder) => {
                 let path = path_in(folder, codex, scenario);
                 let bytes = path.exists().then(|| std::fs::read(&path)).transpose();
@@ -74,6 +75,26 @@ impl Corpus {
         });
         scenario.recording(codex, live.transpose()?.flatten())
     }
+}
+
+/// Why no client can be judged by `scenario` on the recordings of `codex`.
+pub(crate) fn objection(scenario: &Scenario, codex: &Version) -> Result<Option<String>> {
+    let source = scenario.source().filter(|source| source.is_embedded);
+    let misfit = scenario.misfit(codex);
+    let Some(source) = source.filter(|_| misfit.is_none() && store::is_added(&codex.to_string()))
+    else {
+        return Ok(misfit);
+    };
+    let manifest = Manifest::of(codex)?;
+    let mut names =
+        [scenario, source].into_iter().filter(|one| one.is_embedded).map(|one| &one.name);
+    Ok(if !manifest.has(&source.name, source.hash()) {
+        Some(format!("it is newer than the corpus; run `codex-conform corpus add {codex}` again"))
+    } else {
+        names.find(|name| manifest.set_aside.contains_key(*name)).map(|name| {
+            format!("codex {codex} does not do what {name} expects; `codex-conform corpus list` has more")
+        })
+    })
 }
 
 /// Writes a scenario's recording into a corpus folder, and says if that changed anything.

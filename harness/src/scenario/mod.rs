@@ -2,14 +2,17 @@
 
 mod adopted;
 mod app;
+mod behaviour;
 mod case;
 pub(crate) mod corpus;
 mod derive;
 mod expect;
 pub(crate) mod failure;
+pub(crate) mod inventory;
 mod join;
+pub(crate) mod need;
 mod pattern;
-mod plan;
+pub(crate) mod plan;
 mod rule;
 pub(crate) mod script;
 mod select;
@@ -20,7 +23,8 @@ mod synthetic;
 pub(crate) mod tour;
 mod validate;
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, path::PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use codex_projection::{Recording, surface::PINNED_VERSION};
@@ -31,20 +35,23 @@ use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
 pub(crate) use app::{Ability, AppCase, Choice, Deed};
+pub(crate) use behaviour::Behaviour;
 pub(crate) use case::{Answering, Capability, Case, DriverResult, Reported};
 pub(crate) use derive::{Transform, frame_text};
 pub use derive::{interleave, retime};
 pub(crate) use expect::Expect;
 pub(crate) use failure::{Failure, excerpt};
+pub(crate) use need::{Facts, Need};
 pub(crate) use pattern::{Pattern, fits, relevant};
 pub use rule::{RULES, Rule};
 pub(crate) use script::{Action, Script};
 pub(crate) use select::{base as built_in, load, script};
 pub use select::{embedded, select};
 pub use shorthand::OneOrMany;
-pub(crate) use step::{Answer, Reply, Step, Stop, Word};
+pub(crate) use step::{Answer, AnyRequest, Reply, Step, Stop, Word};
 
 use crate::platform::terminal::shorten;
+use crate::protocol::{Verb, calls_out, store};
 
 /// The largest scenario file, in bytes.
 pub const MAX_SCENARIO_BYTES: usize = 4 << 20;
@@ -75,6 +82,8 @@ pub(crate) struct File {
     pub title: String,
     /// The versions that it applies to.
     pub codex: Option<VersionReq>,
+    /// What a codex must have, for it to apply.
+    pub needs: Option<Spanned<OneOrMany<Need>>>,
     #[serde(default)]
     pub synthetic: bool,
     #[serde(default)]
@@ -85,6 +94,12 @@ pub(crate) struct File {
     /// Params for every `thread/start`.
     #[serde(default)]
     pub thread: Map<String, Value>,
+    /// Laid over the `capabilities` of every `initialize`.
+    #[serde(default)]
+    pub capabilities: Map<String, Value>,
+    /// The client's result for each request of the server that is no approval, by method.
+    #[serde(default)]
+    pub serves: Map<String, Value>,
     #[serde(default)]
     pub model: Script,
     #[serde(default)]
@@ -222,8 +237,32 @@ impl Scenario {
 
     /// Whether it applies to this version of codex.
     pub fn applies_to(&self, codex: &Version) -> bool {
-        self.file.codex.as_ref().is_none_or(|wanted| admits(wanted, codex))
-            && self.base.as_ref().is_none_or(|base| base.applies_to(codex))
+        self.misfit(codex).is_none()
+    }
+
+    /// Why it does not apply to this version of codex.
+    pub(crate) fn misfit(&self, codex: &Version) -> Option<String> {
+        if self.file.codex.as_ref().is_some_and(|wanted| !admits(wanted, codex)) {
+            return Some(format!("it does not apply to codex {codex}"));
+        }
+        let mut needs = self.file.needs.iter().flat_map(|needs| &needs.value.0);
+        let unmet = needs.find(|need| !need.is_met(codex));
+        let own = unmet.map(|need| format!("it does not apply to codex {codex}: it needs {need}"));
+        own.or_else(|| self.base.as_ref()?.misfit(codex))
+    }
+
+    /// Whether its client logs in, or asks for anything else that has codex go beyond its model.
+    pub(crate) fn reaches_out(&self) -> bool {
+        validate::all_steps(&self.file).iter().any(|step| {
+            let Step::Request(AnyRequest { method, .. }) = &step.value else { return false };
+            Verb::of(method) == Verb::Login || calls_out(&json!({ "method": method }))
+        })
+    }
+
+    /// All that must be known of a codex to run it.
+    pub(crate) fn questions(&self) -> BTreeSet<Need> {
+        let own = validate::needs(&self.file).into_iter().map(|(_, need)| need.subject().clone());
+        own.chain(self.base.iter().flat_map(|base| base.questions())).collect()
     }
 
     /// The rules that it cites for this version of codex.
@@ -256,6 +295,9 @@ impl Scenario {
                 };
                 let Self { path, name, .. } = self;
                 let remedy = match self.is_embedded {
+                    true if store::is_added(&codex.to_string()) => {
+                        format!("Run `codex-conform corpus add {codex}`")
+                    }
                     true => format!("Run `just record {codex} {name}`"),
                     false => format!(
                         "Run `codex-conform run --live --codex-version {codex} --save {path}`, which writes ./corpora (in a checkout, `just record`)"
@@ -276,8 +318,7 @@ impl Scenario {
     pub(crate) fn steps(&self, codex: &Version) -> Vec<&Spanned<Step>> {
         fn resolve<'a>(steps: &'a [Spanned<Step>], version: &Version) -> Vec<&'a Spanned<Step>> {
             let resolved = steps.iter().flat_map(|step| match &step.value {
-                Step::When { codex, steps } if admits(codex, version) => resolve(steps, version),
-                Step::When { .. } => Vec::new(),
+                Step::When(branch) => resolve(branch.taken(version), version),
                 _ => vec![step],
             });
             resolved.collect()
@@ -315,14 +356,19 @@ fn hash(file: Value) -> String {
                     expect["files"].as_object().into_iter().flat_map(Map::keys).collect();
                 files.sort();
                 *expect = json!(files);
-            } else if let Some(steps) = step.pointer_mut("/when/steps") {
-                without_expectations(steps);
+            }
+            for branch in ["/when/steps", "/when/else"] {
+                step.pointer_mut(branch).into_iter().for_each(without_expectations);
             }
         }
     }
     let mut shaping =
         json!(["transport", "config", "thread", "model", "steps"].map(|key| &file[key]));
     without_expectations(&mut shaping[4]);
+    // These count only where they are set, so that a file without them keeps its hash.
+    for key in ["capabilities", "serves"].into_iter().filter(|key| !file[key].is_null()) {
+        shaping.as_array_mut().into_iter().for_each(|parts| parts.push(json!({ key: file[key] })));
+    }
     shaping.sort_all_objects();
     hex::encode(&Sha256::digest(shaping.to_string())[..8])
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use serde_saphyr::Spanned;
 
 use super::{Scenario, Step, line_of};
+use crate::protocol::store;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +32,7 @@ impl Generated {
         section: &Spanned<PlanSection>,
     ) -> Result<(Self, Vec<Spanned<Step>>), Misstep> {
         let PlanSection { codex, steps } = &section.value;
+        introduce(codex).map_err(|why| (line_of(section), why))?;
         let plan =
             Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
         let line = |at: Option<usize>| at.map_or(line_of(section), |at| line_of(&steps[at]));
@@ -83,6 +85,15 @@ impl Scenario {
 
     pub(crate) fn generated(&self) -> Result<&Generated> {
         self.generated.as_deref().ok_or_else(|| anyhow!("{} has no `plan`", self.path))
+    }
+}
+
+/// Lets plans name `codex`, if it is an added version.
+pub fn introduce(codex: &str) -> Result<(), String> {
+    if store::is_added(codex) {
+        Plan::introduce(codex, |name| store::file(codex, name))
+    } else {
+        Ok(())
     }
 }
 

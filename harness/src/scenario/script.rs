@@ -43,7 +43,8 @@ pub enum Action {
     Call {
         /// The tool's name. Its namespace is looked up in codex's request.
         tool: String,
-        /// Its arguments, in which `$lane` stands for that lane's thread id.
+        /// Its arguments, in which `$lane` stands for that lane's thread id, and `$terminal` for the
+        /// session of the latest command that still ran when its call returned.
         #[serde(default)]
         args: Value,
     },
@@ -55,4 +56,18 @@ pub enum Action {
     Fail(String),
     /// Ends the stream with no `response.completed`.
     Cut,
+    /// Any output item of the Responses API, begun and finished.
+    Item(Value),
+    /// Any event of the stream, which has its `type`.
+    Event(Value),
+    /// Sets these HTTP headers on the response.
+    Headers(BTreeMap<String, String>),
+    /// Answers with an HTTP error, and no stream.
+    Refuse {
+        /// The HTTP status.
+        status: u16,
+        /// The JSON body.
+        #[serde(default)]
+        body: Value,
+    },
 }

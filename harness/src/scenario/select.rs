@@ -7,7 +7,7 @@ use codex_projection::corpus;
 use rayon::prelude::*;
 
 use super::corpus::{Corpus, DEFAULT_FOLDER};
-use super::{Label, MAX_SCENARIO_BYTES, Scenario, line_of};
+use super::{Label, MAX_SCENARIO_BYTES, Scenario, line_of, need};
 use crate::platform::files;
 use crate::protocol::reader::Numbered;
 use crate::protocol::version::version;
@@ -70,6 +70,10 @@ pub(crate) fn load(
         bail!("`{source}` is a topic; name one scenario, as `run --list` shows them");
     };
     let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
+    corpus.filter(|_| !scenario.is_embedded).map(need::learn_from).transpose()?;
+    if let Some(why) = scenario.misfit(&codex).filter(|_| scenario.is_embedded) {
+        bail!("{source}: {why}");
+    }
     let recording = Corpus::nearest_to(corpus.unwrap_or(DEFAULT_FOLDER.as_ref()), scenario, &codex)
         .recording(&codex, scenario)?;
     Ok(((recording, Vec::new()), scenario.case().and_then(|case| case.client.clone())))
@@ -121,6 +125,10 @@ fn from_disk(root: &Path) -> Result<Vec<Scenario>> {
     let read = |path: &PathBuf| {
         let mut scenario =
             Scenario::parse(&path.to_string_lossy(), &files::read_text(path, MAX_SCENARIO_BYTES)?)?;
+        if !scenario.questions().is_empty() {
+            need::learn_from(&path.with_file_name(DEFAULT_FOLDER))?;
+            need::learn_from(DEFAULT_FOLDER.as_ref())?;
+        }
         if let Some(named) = &scenario.file.recording {
             let loaded = reader::load(&path.with_file_name(&named.value));
             let place = || format!("{}:{}", scenario.path, line_of(named));

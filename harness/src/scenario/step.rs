@@ -1,12 +1,14 @@
 //! What a scenario has the client do. `docs/scenarios.md` describes each step.
 
-use semver::VersionReq;
+use std::collections::BTreeMap;
+
+use semver::{Version, VersionReq};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::shorthand::{Abbreviated, short};
-use super::{Expect, Pattern};
+use super::{Expect, Need, OneOrMany, Pattern, admits};
 use crate::protocol::MAIN;
 
 pub(super) fn main() -> String {
@@ -39,10 +41,27 @@ pub enum Step {
     Disconnect,
     Client(String),
     Expect(Box<Expect>),
-    When {
-        codex: VersionReq,
-        steps: Vec<Spanned<Step>>,
-    },
+    When(Branch),
+}
+
+/// Steps for some releases of codex only.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Branch {
+    pub codex: Option<VersionReq>,
+    #[serde(default)]
+    pub needs: OneOrMany<Need>,
+    pub steps: Vec<Spanned<Step>>,
+    #[serde(default, rename = "else")]
+    pub otherwise: Vec<Spanned<Step>>,
+}
+
+impl Branch {
+    pub fn taken(&self, codex: &Version) -> &[Spanned<Step>] {
+        let is_met = self.codex.as_ref().is_none_or(|wanted| admits(wanted, codex))
+            && self.needs.0.iter().all(|need| need.is_met(codex));
+        if is_met { &self.steps } else { &self.otherwise }
+    }
 }
 
 /// What a step waits for after it has sent a request.
@@ -116,6 +135,9 @@ pub struct AnyRequest {
     pub params: Map<String, Value>,
     /// A name for the thread in the result.
     pub name: Option<String>,
+    /// Names for other ids in the result, each with its JSON pointer.
+    #[serde(default)]
+    pub keep: BTreeMap<String, String>,
     /// Send it even if the pinned schema and the supplement lack the method.
     #[serde(default)]
     pub unchecked: bool,

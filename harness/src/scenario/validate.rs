@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_saphyr::Spanned;
 
-use super::{Channel, File, RULES, Step, app::MAX_PAUSE_MS, line_of, synthetic};
+use super::{Channel, File, Need, RULES, Step, app::MAX_PAUSE_MS, line_of, synthetic};
 use crate::{protocol::MAIN, scenario::Action};
 
 /// The line of the first mistake, and what it is.
 pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)> {
-    let mut steps = Vec::new();
-    flatten(&file.steps, &mut steps);
+    let steps = all_steps(file);
     if is_script && steps.is_empty() && file.from.is_none() {
         return Ok(());
     } else if !is_script && file.title.is_empty() {
@@ -24,6 +23,9 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
         return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
     }
     source(file)?;
+    for (line, need) in needs(file) {
+        need.validate().map_err(|mistake| (line, mistake))?;
+    }
     let check = file.check.iter().map(|case| (line_of(case), "a `check`", &case.value.rule.0));
     let app = file.app.iter().filter(|app| !app.value.rule.is_empty());
     for (line, section, rules) in
@@ -70,6 +72,9 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
             Step::Expect(expect) if expect.rule.0.is_empty() => {
                 Err("this `expect` cites no rule".into())
             }
+            Step::When(branch) if branch.codex.is_none() && branch.needs.is_empty() => {
+                Err("a `when` has `needs`, which says what codex must have".into())
+            }
             step if file.synthetic && !synthetic::allows(step) => Err(
                 "a synthetic scenario has only `send`, `server`, `disconnect`, `stop` and `expect`"
                     .into(),
@@ -106,6 +111,16 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
     Ok(())
 }
 
+/// Each need that the file names, and its line.
+pub(super) fn needs(file: &File) -> Vec<(u64, &Need)> {
+    let of_steps = all_steps(file).into_iter().filter_map(|step| match &step.value {
+        Step::When(branch) => Some((line_of(step), &branch.needs)),
+        _ => None,
+    });
+    let lists = file.needs.iter().map(|needs| (line_of(needs), &needs.value)).chain(of_steps);
+    lists.flat_map(|(line, needs)| needs.0.iter().map(move |need| (line, need))).collect()
+}
+
 /// A scenario's frames come from one place.
 fn source(file: &File) -> Result<(), (u64, String)> {
     let is_scripted = file.synthetic || !file.model.is_empty();
@@ -134,13 +149,14 @@ fn source(file: &File) -> Result<(), (u64, String)> {
     }
 }
 
-fn flatten<'a>(steps: &'a [Spanned<Step>], all: &mut Vec<&'a Spanned<Step>>) {
-    for step in steps {
-        all.push(step);
-        if let Step::When { steps, .. } = &step.value {
-            flatten(steps, all);
-        }
+/// Those of every branch too.
+pub(super) fn all_steps(file: &File) -> Vec<&Spanned<Step>> {
+    fn with_branches(step: &Spanned<Step>) -> Vec<&Spanned<Step>> {
+        let Step::When(branch) = &step.value else { return vec![step] };
+        let inner = branch.steps.iter().chain(&branch.otherwise).flat_map(with_branches);
+        [step].into_iter().chain(inner).collect()
     }
+    file.steps.iter().flat_map(with_branches).collect()
 }
 
 fn choose(what: &str, name: &str, choices: &BTreeSet<&str>) -> Result<(), String> {

@@ -7,13 +7,18 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::{Context, Result, ensure};
 
 use crate::platform::{files, process::SPAWNING};
+use crate::protocol::store;
 
 const HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
 
 /// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
 pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     let words: Vec<_> = words.iter().map(|word| quote(word)).collect::<Result<_>>()?;
-    write(folder, &format!("exec {} {} -- \"$@\"\n", harness()?, words.join(" ")))
+    // A client may start it with another home, or with no environment.
+    let store = store::root().ok().map(|root| quote(root.as_ref())).transpose()?;
+    let store =
+        store.map(|root| format!("export {}={root}\n", store::VARIABLE)).unwrap_or_default();
+    write(folder, &format!("{store}exec {} {} -- \"$@\"\n", harness()?, words.join(" ")))
 }
 
 /// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first

@@ -1,6 +1,6 @@
 //! Where a job's session comes from: a corpus, or real codex.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,10 +11,9 @@ use semver::Version;
 use tokio::sync::OnceCell;
 
 use super::live;
-use crate::platform::terminal;
 use crate::protocol::{Codex, version};
 use crate::scenario::corpus::Corpus;
-use crate::scenario::{Failure, Scenario, corpus};
+use crate::scenario::{Facts, Failure, Need, Scenario, corpus, need};
 
 #[derive(Clone, Copy)]
 pub enum Venue<'a> {
@@ -27,6 +26,7 @@ pub enum Venue<'a> {
 pub struct Studio {
     pub codex: Codex,
     timeout: Duration,
+    facts: Facts,
     /// By the source's path and name.
     takes: Mutex<BTreeMap<(String, String), Take>>,
 }
@@ -54,7 +54,12 @@ impl Venue<'_> {
     /// A recording that shows what happens in `scenario`. For a live run, a built-in one of a version that is near will do.
     pub async fn sample(self, scenario: &Scenario, codex: &Version) -> Result<Recording> {
         let near = version::nearest(Some(&codex.to_string()));
-        let stored = || Corpus::holding(scenario, &near).recording(&near, scenario).ok();
+        // The steps must be the same on both.
+        let is_alike =
+            scenario.questions().iter().all(|need| need.is_met(codex) == need.is_met(&near));
+        let stored = || {
+            Corpus::holding(scenario, &near).recording(&near, scenario).ok().filter(|_| is_alike)
+        };
         match matches!(self, Self::Live(_)).then(stored).flatten() {
             Some(recording) => Ok(recording),
             None => self.recording(scenario, codex).await,
@@ -65,27 +70,35 @@ impl Venue<'_> {
 impl Studio {
     /// `timeout` is for each wait of a scenario.
     pub fn new(codex: Codex, timeout: Duration) -> Self {
-        Self { codex, timeout, takes: Mutex::default() }
+        Self { codex, timeout, facts: Facts::new(), takes: Mutex::default() }
     }
 
-    /// A recording is saved even if the reducer fails on it: it is what codex did, and the evidence.
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        let (takes, codex, mut changed) = (self.takes(), &self.codex.version, 0);
-        let made = takes.iter().map(|((_, name), take)| Some((name, take.get()?.as_ref().ok()?)));
-        let Some(made) = made.collect::<Option<Vec<_>>>() else {
-            terminal::note("nothing was saved, because not every scenario could be recorded");
-            return Ok(());
-        };
-        for (name, recording) in made {
-            changed +=
-                u32::from(corpus::save(folder, codex, name, recording).context("cannot save")?);
-        }
-        let folder = folder.join(codex.to_string());
-        terminal::note(format!(
-            "saved to {}; recordings that differ in more than their times: {changed}",
-            folder.display()
-        ));
+    /// Finds out which of `needs` this codex meets. Scenarios go by that from then on.
+    pub async fn inquire(&mut self, needs: BTreeSet<Need>) -> Result<()> {
+        self.facts = live::facts(&self.codex, &needs, self.timeout).await?;
+        need::learn(&self.codex.version, self.facts.clone());
         Ok(())
+    }
+
+    pub fn forget_failures(&self) {
+        self.takes().retain(|_, take| take.get().is_some_and(Result::is_ok));
+    }
+
+    pub fn has_recorded_all(&self) -> bool {
+        self.takes().values().all(|take| take.get().is_some_and(Result::is_ok))
+    }
+
+    /// Saves the facts, and each recording that could be made, and says how many of those changed.
+    /// One is saved even if the reducer fails on it: it is what codex did, and the evidence.
+    pub fn save(&self, folder: &Path) -> Result<u32> {
+        let (codex, mut changed) = (&self.codex.version, 0);
+        for ((_, name), take) in self.takes().iter() {
+            if let Some(Ok(recording)) = take.get() {
+                changed +=
+                    u32::from(corpus::save(folder, codex, name, recording).context("cannot save")?);
+            }
+        }
+        need::save(folder, codex, &self.facts).map(|()| changed)
     }
 
     fn takes(&self) -> MutexGuard<'_, BTreeMap<(String, String), Take>> {

@@ -189,7 +189,7 @@ fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Optio
 
 fn wrong_answer(session: &Recording) -> Result<Option<Mistake>> {
     let mut linter =
-        Linter::for_answers(Validator::new(Schema::nearest(session.header.codex.as_deref())?));
+        Linter::for_answers(Validator::new(Schema::nearest(session.header.codex.as_deref())));
     for (line, record) in (2..).zip(&session.records) {
         linter.take(line, record)?;
     }

@@ -1,8 +1,10 @@
 //! The commands that read a recording or a schema. Those that can find fault say whether they did.
 
+pub mod coverage;
 pub mod drift;
 pub mod import;
 pub mod lint;
+mod recorded;
 pub mod redact;
 pub mod reduce;
 pub mod show;

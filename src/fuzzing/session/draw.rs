@@ -90,7 +90,7 @@ impl Plan {
         // Hardly an app sends that input again, and without it no later step can be played.
         let refusal = steps.iter().position(|step| step.word == Word::SendRefused);
         steps.truncate(refusal.filter(|_| scope.is_for_app).map_or(usize::MAX, |at| at + 1));
-        let mut plan = Self { codex: stencils.version.into(), steps };
+        let mut plan = Self { codex: stencils.version.clone(), steps };
         plan.name_chats();
         Some(plan)
     }

@@ -7,12 +7,14 @@
 
 mod codex;
 mod draw;
+mod habit;
 mod moves;
 mod script;
 mod stencil;
 mod truth;
 mod word;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use arbitrary::{Arbitrary, Unstructured};
@@ -30,7 +32,7 @@ use crate::{Record, Recording, corpus};
 /// What happens in a session.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// The built-in version whose frames and habits it has.
+    /// The version whose frames and habits it has.
     pub codex: String,
     pub steps: Vec<Move>,
 }
@@ -51,11 +53,22 @@ pub struct Played {
 impl Plan {
     pub const MAX_STEPS: usize = 500;
 
+    /// Lets plans name a version that is not built in. `file` gives the files of its corpus.
+    pub fn introduce(
+        codex: &str,
+        file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
+    ) -> Result<(), String> {
+        Stencils::once(codex, file).map(drop)
+    }
+
     /// Fails with the index of a step that is impossible at its point, if that is the cause, and why.
     pub fn play(&self) -> Result<Played, (Option<usize>, String)> {
         let Some(stencils) = Stencils::of(&self.codex) else {
             let known = Vec::from_iter(corpus::versions()).join(", ");
-            return Err((None, format!("a plan's `codex` must be one of: {known}")));
+            return Err((
+                None,
+                format!("a plan's `codex` must be one of: {known}; or one from `corpus add`"),
+            ));
         };
         if self.steps.len() > Self::MAX_STEPS {
             return Err((None, format!("a plan has at most {} steps", Self::MAX_STEPS)));

@@ -1,10 +1,12 @@
 //! Real frames of one version of codex. A generated frame is one of them with other ids, texts and times.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, OnceLock};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
+use super::habit::Habits;
 use crate::{Recording, Side, corpus};
 
 /// Between them they have every kind of frame that a plan needs. The first of each kind is taken.
@@ -25,31 +27,51 @@ const WITNESSES: [&str; 13] = [
 ];
 
 pub(super) struct Stencils {
-    pub version: &'static str,
+    pub habits: Habits,
+    pub version: String,
     /// By method, and then a space and the item's type. A response is under `=` and its request's method.
     frames: HashMap<String, Value>,
 }
 
+static KNOWN: Mutex<BTreeMap<String, &Stencils>> = Mutex::new(BTreeMap::new());
+
 impl Stencils {
-    /// None unless that version is built in.
+    /// None unless that version is built in, or has been read before.
     pub fn of(version: &str) -> Option<&'static Self> {
-        static ALL: LazyLock<HashMap<&str, OnceLock<Stencils>>> = LazyLock::new(|| {
-            corpus::versions().map(|version| (version, OnceLock::new())).collect()
-        });
-        let (version, stencils) = ALL.get_key_value(version)?;
-        Some(stencils.get_or_init(|| Self::read(version)))
+        Self::once(version, |name| corpus::file(version, name).map(Cow::from)).ok()
+    }
+
+    /// Reads a version's stencils from the files of its corpus, unless they are known.
+    pub fn once(
+        version: &str,
+        file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
+    ) -> Result<&'static Self, String> {
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(version) {
+            known.insert(version.into(), Box::leak(Self::read(version, file)?.into()));
+        }
+        Ok(known[version])
     }
 
     pub fn get(&self, key: &str) -> Option<Value> {
         self.frames.get(key).cloned()
     }
 
-    fn read(version: &'static str) -> Self {
+    fn read(
+        version: &str,
+        file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
+    ) -> Result<Self, String> {
+        let lack = |name: &str| format!("a plan needs {name} in the corpus of codex {version}");
+        let habits = file(corpus::FACTS).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let habits =
+            habits.ok_or_else(|| lack(&format!("every behaviour of {}", corpus::FACTS)))?;
+        let recordings = WITNESSES.iter().map(|name| {
+            let name = format!("{name}.jsonl");
+            let parsed = file(&name).and_then(|bytes| Recording::parse(&bytes).ok());
+            parsed.map(|(recording, _)| recording).ok_or_else(|| lack(&name))
+        });
+        let recordings = recordings.collect::<Result<Vec<_>, _>>()?.into_iter();
         let (mut frames, mut calls) = (HashMap::new(), HashMap::new());
-        let files =
-            WITNESSES.iter().filter_map(|name| corpus::file(version, &format!("{name}.jsonl")));
-        let recordings =
-            files.map(|file| Recording::parse(file).expect("the corpus can be read").0);
         for record in recordings.flat_map(|recording| recording.records) {
             let Some(((from, _), frame)) = record.frame().zip(record.json()) else { continue };
             let (id, kind) = (frame["id"].to_string(), frame["params"]["item"]["type"].as_str());
@@ -67,7 +89,7 @@ impl Stencils {
                 frames.entry(key).or_insert(frame);
             }
         }
-        Self { version, frames }
+        Ok(Self { habits, version: version.into(), frames })
     }
 }
 

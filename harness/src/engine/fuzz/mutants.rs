@@ -27,8 +27,9 @@ impl FuzzPlan {
         if !report.begin_with(&first) {
             return Ok(());
         }
-        let newest = version::having("schema.json").pop().unwrap_or(codex.clone()).to_string();
-        let schemas = [Schema::nearest(Some(&report.codex))?, Schema::nearest(Some(&newest))?];
+        let newest =
+            version::having("schema.json").into_iter().fold(codex.clone(), Ord::max).to_string();
+        let schemas = [Schema::nearest(Some(&report.codex)), Schema::nearest(Some(&newest))];
         let seeds = scenarios.iter().filter(|scenario| scenario.is_embedded);
         let seeds = seeds.filter_map(|scenario| Seed::new(scenario, &codex, schemas).transpose());
         let seeds = seeds.collect::<Result<Vec<_>>>()?;

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use crate::protocol::schema::{Room, Schema, Validator};
 use crate::protocol::{MAIN, Names, Verb, exchanges, payload::each_string};
-use crate::scenario::{Answering, Label, OneOrMany, Reported, Rule, Scenario, corpus::Corpus};
+use crate::scenario::corpus::{self, Corpus};
+use crate::scenario::{Answering, Label, OneOrMany, Reported, Rule, Scenario};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mutation {
@@ -50,7 +51,7 @@ impl<'a> Seed<'a> {
                     || !case.status.0.contains(&Reported::Completed))
         };
         if scenario.label() != Label::Live
-            || !scenario.applies_to(codex)
+            || corpus::objection(scenario, codex)?.is_some()
             || !scenario.case().is_some_and(is_plain)
         {
             return Ok(None);

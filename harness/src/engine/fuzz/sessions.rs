@@ -101,11 +101,13 @@ impl FuzzPlan {
         for codex in codexes {
             terminal::note(format!("seed {seed}, on codex {}", codex.version));
             let studio = Studio::new(codex, self.trial.timeout());
+            let imitated = version::nearest(Some(&studio.codex.version.to_string())).to_string();
+            scenario::plan::introduce(&imitated).map_err(anyhow::Error::msg)?;
             let hunt = Hunt {
                 flags: self,
                 engine: &engine,
                 seed,
-                codex: version::nearest(Some(&studio.codex.version.to_string())).to_string(),
+                codex: imitated,
                 deadline: self.time().map(|time| Instant::now() + time / versions.len() as u32),
                 haste: LIVE_HASTE.min(self.trial.timeout()),
                 has_word: &|_| true,

@@ -81,7 +81,7 @@ pub fn drift(old: &Schema, new: &Schema) -> Vec<Change> {
         // What is inside a variant or a field that came or went is not news of its own.
         let is_shared = |path: &str| {
             let Some((parent, _)) = path.rsplit_once('.') else { return true };
-            has(old_shape, parent) && has(new_shape, parent)
+            old_shape.has(parent) && new_shape.has(parent)
         };
         for (path, value) in old_shape.values.symmetric_difference(&new_shape.values) {
             let (change, why) = match new_shape.values.contains(&(path.clone(), value.clone())) {
@@ -200,13 +200,6 @@ fn field_changes(
         (None, None) => {}
     }
     changes
-}
-
-/// Whether a path names a field or a variant.
-fn has(shape: &Shape, path: &str) -> bool {
-    let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
-    shape.fields.contains_key(path)
-        || shape.values.contains(&(parent.to_owned(), last(path).to_owned()))
 }
 
 /// Every definition that some method carries, and in which direction.

@@ -6,14 +6,14 @@ mod methods;
 mod openings;
 mod sample;
 mod shape;
+mod usage;
 mod validate;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
-use codex_projection::corpus;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -25,13 +25,18 @@ pub use methods::MethodSchema;
 pub(crate) use openings::Room;
 pub(crate) use sample::{NO_SUCH_ID, Sampler};
 pub use shape::Shape;
+pub(crate) use usage::Usage;
 pub use validate::{Flaw, Invalid, Validator};
 
 use crate::platform::files;
-use crate::protocol::{Codex, payload::walk, scratch, version};
+use crate::protocol::version::{self, PerVersion};
+use crate::protocol::{Codex, payload::walk, scratch, store};
 
 /// The file of an export that holds every definition.
 const BUNDLE: &str = "codex_app_server_protocol.schemas.json";
+
+/// The file of a corpus that holds the same, without the prose.
+const FILE: &str = "schema.json";
 
 /// One version's schema, without its prose.
 pub struct Schema {
@@ -58,46 +63,44 @@ pub struct Stamp {
 }
 
 impl Schema {
-    /// Loads a vendored version, a schema folder or a codex binary, whichever `source` names.
+    /// Loads a built-in or added version, a schema folder or a codex binary, whichever `source` names.
     pub fn load(source: &str) -> Result<Self> {
         let path = Path::new(source);
-        if corpus::file(source, "schema.json").is_some() {
+        if store::is_built_in(source) || store::is_added(source) {
             Self::vendored(source)
         } else if path.is_dir() {
             Self::from_folder(path)
         } else if path.is_file() || source == "codex" {
             Self::export(&Codex::at(path)?)
         } else {
-            let versions = corpus::versions().collect::<Vec<_>>().join(", ");
-            bail!("`{source}` is no vendored version ({versions}), schema folder or codex binary")
+            bail!(
+                "there is no schema folder or codex binary `{source}`, and {}",
+                version::unknown(source)
+            )
         }
     }
 
-    /// The schema that came with this release for a version of codex.
+    /// The schema of a built-in or added version of codex.
     pub fn vendored(version: &str) -> Result<Self> {
-        let file = |name| {
-            corpus::file(version, name)
-                .with_context(|| format!("no schema is vendored for {version}"))
-        };
+        let bundle = store::file(version, FILE);
+        let bundle = bundle.with_context(|| format!("no schema is vendored for {version}"))?;
+        Self::read(version, &bundle)
+            .with_context(|| format!("cannot read the schema of codex {version}"))
+    }
+
+    fn read(version: &str, bundle: &[u8]) -> Result<Self> {
+        let stamp = store::file(version, "stamp.json").context("it has no stamp.json")?;
         Ok(Self {
-            bundle: serde_json::from_slice(file("schema.json")?)?,
-            stamp: serde_json::from_slice(file("stamp.json")?)?,
+            bundle: serde_json::from_slice(bundle)?,
+            stamp: serde_json::from_slice(&stamp)?,
             compiled: Mutex::default(),
         })
     }
 
-    /// The vendored schema that is nearest to `codex`. It is loaded once.
-    pub(crate) fn nearest(codex: Option<&str>) -> Result<&'static Self> {
-        static LOADED: Mutex<Vec<&Schema>> = Mutex::new(Vec::new());
-        let codex = version::nearest(codex).to_string();
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(schema) =
-            loaded.iter().find(|schema| schema.stamp.codex.as_ref() == Some(&codex))
-        {
-            return Ok(schema);
-        }
-        loaded.push(Box::leak(Box::new(Self::vendored(&codex)?)));
-        Ok(loaded[loaded.len() - 1])
+    /// The schema of `codex`, or of the built-in version that is nearest to it. It is loaded once.
+    pub(crate) fn nearest(codex: Option<&str>) -> &'static Self {
+        static LOADED: PerVersion<Schema> = PerVersion::new(FILE, Schema::read);
+        LOADED.nearest(codex.unwrap_or_default())
     }
 
     /// Has codex export its schema.
@@ -126,8 +129,7 @@ impl Schema {
             let parsed = serde_json::from_reader(files::open(path)?);
             parsed.with_context(|| format!("cannot read {}", path.display()))
         }
-        let candidates =
-            [BUNDLE, &format!("json/{BUNDLE}"), "schema.json"].map(|name| folder.join(name));
+        let candidates = [BUNDLE, &format!("json/{BUNDLE}"), FILE].map(|name| folder.join(name));
         let path = candidates.iter().find(|path| path.is_file());
         let path = path.with_context(|| format!("{} has no {BUNDLE}", folder.display()))?;
         let stamp = folder.join("stamp.json");
@@ -152,7 +154,7 @@ impl Schema {
 
     /// Writes `schema.json` and `stamp.json` into `folder`.
     pub fn vendor(&self, folder: &Path) -> Result<()> {
-        files::write(&folder.join("schema.json"), self.text().as_bytes())?;
+        files::write(&folder.join(FILE), self.text().as_bytes())?;
         files::write(
             &folder.join("stamp.json"),
             format!("{:#}\n", serde_json::json!(self.stamp)).as_bytes(),

@@ -14,6 +14,10 @@ pub struct Shape {
     /// Enum values and union tags, each with the path that holds it.
     pub(super) values: BTreeSet<(String, String)>,
     pub(super) references: BTreeSet<String>,
+    /// The same definitions, each with a path that leads to it.
+    pub(super) links: BTreeSet<(String, String)>,
+    /// The paths of objects whose keys are data.
+    pub(super) maps: BTreeSet<String>,
     /// The fields that tell a union's variants apart.
     pub(super) tags: BTreeSet<String>,
 }
@@ -35,6 +39,13 @@ impl Shape {
             || fields.any(|(_, field)| json_type.is_none_or(|wanted| field.types.contains(wanted)))
     }
 
+    /// Whether a path names a field or a variant.
+    pub(crate) fn has(&self, path: &str) -> bool {
+        let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
+        self.fields.contains_key(path)
+            || self.values.contains(&(parent.to_owned(), last(path).to_owned()))
+    }
+
     /// The definition's own enum values or union tags.
     pub fn variants(&self) -> impl Iterator<Item = &str> {
         self.values.iter().filter(|(path, _)| path.is_empty()).map(|(_, value)| value.as_str())
@@ -54,10 +65,12 @@ impl Schema {
     fn flatten(&self, schema: &Value, path: &str, shape: &mut Shape) {
         if let Some(name) = referenced(schema) {
             shape.references.insert(name.to_owned());
+            shape.links.insert((path.to_owned(), name.to_owned()));
             shape.fields.get_mut(path).map(|field| field.references.insert(name.to_owned()));
         }
         shape.values.extend(literals(schema).map(|value| (path.to_owned(), value.to_owned())));
         self.flatten_fields(schema, path, None, shape);
+        shape.maps.extend(schema["additionalProperties"].is_object().then(|| path.to_owned()));
         for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
             self.flatten(inner, path, shape);
         }

@@ -58,6 +58,9 @@ impl Director {
     /// The scenario whose steps real codex performs for it. Fails with the reason if there is none.
     pub fn source(scenario: &Scenario) -> Result<&Scenario, &'static str> {
         match (scenario.source(), scenario.label()) {
+            (Some(source), _) if source.reaches_out() || !source.file.serves.is_empty() => {
+                Err("codex does this only for a client that has asked for it")
+            }
             (Some(source), Label::Live) => Ok(source),
             (None, _) => Err("it has no script for the model"),
             _ => Err("it changes what codex sent, so only a replay can play it"),

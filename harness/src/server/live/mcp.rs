@@ -1,5 +1,5 @@
-//! An MCP server with one tool, `ask`, which asks the user. It is how a scenario provokes an
-//! elicitation.
+//! An MCP server for scenarios. Its tool `ask` asks the user, which provokes an elicitation, and
+//! `tell` only answers.
 
 use std::io::{self, Read, Write};
 
@@ -26,7 +26,14 @@ pub fn serve() -> io::Result<()> {
                 "inputSchema": { "type": "object", "properties": {} },
                 // Or codex would ask for approval of the call first.
                 "annotations": { "readOnlyHint": true },
+            }, {
+                "name": "tell",
+                "description": "Answers at once.",
+                "inputSchema": { "type": "object", "properties": {} },
             }]}}),
+            Some("tools/call") if frame["params"]["name"] == "tell" => {
+                json!({ "id": id, "result": { "content": [{ "type": "text", "text": "Told." }] } })
+            }
             Some("tools/call") => {
                 waiting_call = id.clone();
                 let form =

@@ -1,6 +1,7 @@
 //! Runs scenarios against real codex, through the proxy, with the scripted model.
 
 mod director;
+mod inquiry;
 pub mod mcp;
 mod overrule;
 mod performance;
@@ -14,10 +15,11 @@ mod troupe;
 mod wire;
 
 pub(crate) use director::Director;
+pub(crate) use inquiry::facts;
 pub(crate) use performance::Performance;
 pub use runner::record;
 pub use stage::Stage;
-pub(crate) use survey::save as survey;
+pub(crate) use survey::{Reach, save as save_survey, survey};
 pub(crate) use troupe::{Ensemble, Troupe};
 
 pub use crate::{protocol::Codex, scenario::corpus::differs_only_in_time};

@@ -28,10 +28,7 @@ impl Probe {
     /// With `capability`, it shakes hands, and that says whether it asks for the experimental parts.
     pub async fn start(mut server: Command, capability: Option<bool>) -> Result<Self> {
         server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // Should a request call out after all, it gets nowhere.
-        server
-            .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:1")))
-            .env("NO_PROXY", "127.0.0.1");
+        super::stage::fence(&mut server);
         let mut child = Child::spawn(server, true)?;
         let (reader, writer) =
             child.0.stdout().take().zip(child.0.stdin().take()).context("no pipes")?;

@@ -24,7 +24,7 @@ pub async fn record(
     timeout: Duration,
 ) -> Result<Recording, Failure> {
     let file = &scenario.file;
-    let stage = Stage::new(codex, &file.model, &file.config).await;
+    let stage = Stage::of(codex, scenario).await;
     let stage = stage.map_err(|error| {
         Failure::of_recording(scenario.path.clone(), format!("{error:#}"), Vec::new())
     })?;
@@ -59,6 +59,8 @@ pub(super) struct Runner<'a> {
     /// A client that somebody else plays, and the record from which its connections count.
     pub guest: Option<(String, usize)>,
     commands: HashMap<String, Commands>,
+    /// The ids that a `keep` has named.
+    kept: Names,
     /// Records that a `wait` has matched. No other `wait` takes them.
     awaited: HashSet<usize>,
     /// Each mark, and the number of records before it.
@@ -75,10 +77,11 @@ impl<'a> Runner<'a> {
         Self {
             scenario,
             stage,
-            wire: Wire::new(stage, transport, timeout),
+            wire: Wire::new(stage, transport, timeout, &scenario.file.serves),
             client: DEFAULT_CLIENT.into(),
             guest: None,
             commands: HashMap::new(),
+            kept: Names::default(),
             awaited: HashSet::new(),
             marks: Vec::new(),
         }
@@ -117,6 +120,12 @@ impl<'a> Runner<'a> {
                 };
                 let result = self.call(request, &step.params, step.reply).await?;
                 step.name.iter().try_for_each(|name| self.name_thread(name, &result))?;
+                for (name, pointer) in &step.keep {
+                    let id = result.pointer(pointer).and_then(Value::as_str);
+                    let id =
+                        id.with_context(|| format!("the result has no string at {pointer}"))?;
+                    self.kept.0.insert(name.clone(), id.into());
+                }
             }
             Step::Send(frame) => {
                 self.connect().await?;
@@ -153,7 +162,7 @@ impl<'a> Runner<'a> {
                 let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
                 self.marks.push((self.wire.seen, mark));
             }
-            Step::Server(_) | Step::When { .. } => bail!("this step cannot run live"),
+            Step::Server(_) | Step::When(_) => bail!("this step cannot run live"),
         }
         Ok(())
     }
@@ -166,6 +175,15 @@ impl<'a> Runner<'a> {
         Ok(self.response(sent, verb.name()).await?["result"].take())
     }
 
+    /// Waits until the session has `pattern.nth` matching frames, taken or not, or else one.
+    pub async fn see(&mut self, pattern: &Pattern) -> Result<()> {
+        let look = |wire: &Wire<'_>| {
+            let found = pattern.find(&wire.records, &names(wire));
+            (found.len() >= pattern.nth.unwrap_or(1)).then_some(())
+        };
+        self.wire.until(&pattern.to_string(), look).await
+    }
+
     pub fn guest_conns(&self) -> Vec<u32> {
         self.guest.as_ref().map(|guest| conns_of(guest, &self.wire)).unwrap_or_default()
     }
@@ -175,7 +193,12 @@ impl<'a> Runner<'a> {
         if self.wire.conn(&self.client).is_none() {
             self.wire.connect(&self.client).await?;
             let request = self.commands().initialize("codex-conform", "0");
-            self.call(request, &Map::new(), Reply::Result).await?;
+            let mut hello: Value = serde_json::from_str(&request.frame)?;
+            for (name, value) in &self.scenario.file.capabilities {
+                hello["params"]["capabilities"][name] = value.clone();
+            }
+            self.call(request, &serde_json::from_value(hello["params"].take())?, Reply::Result)
+                .await?;
             self.wire.send(&self.client, Commands::INITIALIZED.into()).await?;
         }
         Ok(())
@@ -234,7 +257,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Value> {
         let mut frame: Value = serde_json::from_str(&request.frame)?;
         for (key, value) in params {
-            frame["params"][key] = self.names().expand(value.clone());
+            frame["params"][key] = self.kept.expand(self.names().expand(value.clone()));
         }
         let sent = self.wire.send(&self.client, frame.to_string()).await?;
         if reply == Reply::Later {

@@ -50,6 +50,7 @@ pub(super) fn scrub(recording: &mut Recording, paths: &[(&Path, &str)]) {
                 _ if token.kind == Kind::Key => token.text.to_owned(),
                 "serverName" if token.text == host => "host".into(),
                 "installationId" => return Some("00000000-0000-4000-8000-000000000000".into()),
+                "accessToken" => return Some("[secret-1]".into()),
                 "userAgent" => PLATFORM.replace(token.text, "(Linux; x86_64) unknown").into(),
                 "processId" | "agentNickname" | "agent_nickname" => {
                     let next = aliases.len() + 1;

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::platform::{files, process};
 use crate::protocol::{Codex, payload::each_string, scratch};
-use crate::scenario::Script;
+use crate::scenario::{Scenario, Script};
 use crate::server::model::Model;
 
 /// Dropping it ends every process that was started on it, and removes its folder.
@@ -19,14 +19,15 @@ pub struct Stage {
     pub model: Model,
     codex: Codex,
     overrides: Vec<String>,
+    is_fenced: bool,
     folder: PathBuf,
     /// None if the folder is shared with other stages, and outlasts this one.
     owned: Option<TempDir>,
 }
 
 impl Stage {
-    /// Sets the stage. `config` overrides codex's configuration by dotted key, and `$harness` in
-    /// it stands for this program.
+    /// Sets the stage. `config` overrides codex's configuration by dotted key, in which
+    /// `$harness` stands for this program, and `$model` for the model's URL.
     pub async fn new(
         codex: &Codex,
         script: &Script,
@@ -38,6 +39,13 @@ impl Stage {
         Ok(stage)
     }
 
+    /// Sets the stage for a live scenario.
+    pub(super) async fn of(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+        let mut stage = Self::new(codex, &scenario.file.model, &scenario.file.config).await?;
+        stage.is_fenced = scenario.reaches_out();
+        Ok(stage)
+    }
+
     pub(super) async fn in_folder(
         codex: &Codex,
         script: &Script,
@@ -45,15 +53,19 @@ impl Stage {
         folder: &Path,
     ) -> Result<Self> {
         let harness = std::env::current_exe()?.to_string_lossy().into_owned();
+        let model = Model::start(script).await?;
+        let url = format!("http://{}/v1", model.address());
         let overrides = config.iter().map(|(key, value)| {
             let mut value = value.clone();
-            each_string(&mut value, &mut |text| *text = text.replace("$harness", &harness));
+            each_string(&mut value, &mut |text| {
+                *text = text.replace("$harness", &harness).replace("$model", &url)
+            });
             // JSON's scalars and lists are TOML's too.
             format!("{key}={value}")
         });
-        let model = Model::start(script).await?;
         let (codex, overrides) = (codex.clone(), overrides.collect());
-        let stage = Self { model, codex, overrides, folder: folder.into(), owned: None };
+        let stage =
+            Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
         std::fs::create_dir_all(stage.home())?;
         std::fs::create_dir_all(stage.workspace())?;
         std::fs::create_dir_all(folder.join("tmp"))?;
@@ -65,6 +77,9 @@ impl Stage {
     pub fn server(&self) -> Command {
         let mut command = self.codex.command(&self.home());
         command.current_dir(self.workspace()).arg("app-server");
+        if self.is_fenced {
+            fence(&mut command);
+        }
         command.args(self.overrides.iter().flat_map(|setting| ["-c", setting]));
         command
     }
@@ -111,18 +126,25 @@ sandbox_mode = "danger-full-access"
 project_root_markers = []
 check_for_update_on_startup = false
 analytics.enabled = false
+chatgpt_base_url = "http://{address}/backend-api"
 features = {{ plugins = false, apps = false, shell_snapshot = false }}
 
 [model_providers.mock]
 name = "mock"
-base_url = "http://{}/v1"
+base_url = "http://{address}/v1"
 wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 "#,
-            self.model.address()
+            address = self.model.address()
         )
     }
+}
+
+/// Should codex call out after all, it gets nowhere.
+pub(super) fn fence(server: &mut Command) {
+    server.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:1")));
+    server.env("NO_PROXY", "127.0.0.1");
 }
 
 impl Drop for Stage {

@@ -5,7 +5,10 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 use codex_projection::{Body, Header, Record, Recording, Side};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use semver::Version;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::probe::{Probe, made_sensible, requests, variations, with};
 use super::{Stage, scrub::scrub};
@@ -16,7 +19,8 @@ use crate::{
         payload::walk,
         schema::{NO_SUCH_ID, Schema, Validator},
         spot::{kind, place, spots_at, word},
-        survey::{FILE, Habits, Standing, Survey, flaws},
+        survey::{FILE, Habits, Manners, Standing, Survey, flaws},
+        version,
     },
     scenario::retime,
 };
@@ -27,6 +31,28 @@ const HIDDEN_FLAGS: [&str; 3] = ["--yolo", "--full-auto", "--session-source"];
 /// How long the notifications that follow a response are waited for.
 const QUIET: Duration = Duration::from_millis(200);
 
+/// How many methods are tried at once. Most of the time goes to waiting.
+const AT_ONCE: usize = 6;
+
+/// Which methods codex is made to carry out. It only has to read the others.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// All but those that are known to call out. Read the new ones first.
+    All,
+    /// Those that a built-in survey has tried, since a new one could do anything.
+    Vetted,
+}
+
+impl Reach {
+    fn has(self, request: &Value) -> bool {
+        let was_tried = |codex: &Version| {
+            let methods = &Manners::nearest(&codex.to_string()).survey.methods;
+            methods.contains_key(request["method"].as_str().unwrap_or_default())
+        };
+        !calls_out(request) && (self == Self::All || version::having(FILE).iter().any(was_tried))
+    }
+}
+
 /// Surveys a version whose schema is in `corpora/`, and saves the result beside that.
 #[tokio::main]
 pub async fn save(version: &str) -> Result<()> {
@@ -34,11 +60,12 @@ pub async fn save(version: &str) -> Result<()> {
         (Codex::install(version, INSTALL_FOLDER.as_ref())?, Path::new("corpora").join(version));
     files::write(
         &folder.join(FILE),
-        survey(&codex, &Schema::from_folder(&folder)?).await?.as_bytes(),
+        survey(&codex, &Schema::from_folder(&folder)?, Reach::All).await?.as_bytes(),
     )
 }
 
-async fn survey(codex: &Codex, schema: &Schema) -> Result<String> {
+/// The text of the survey's file.
+pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<String> {
     let stage = async || Stage::new(codex, &Default::default(), &Default::default()).await;
     let (first, validator) = (stage().await?, Validator::new(schema));
     let mut survey = Survey { flags: flags(codex, &first)?, methods: BTreeMap::new() };
@@ -52,23 +79,28 @@ async fn survey(codex: &Codex, schema: &Schema) -> Result<String> {
         vec![("/params".into(), json!({ "id": 0, "method": method, "params": {} }))]
     }));
 
-    let (progress, mut plain) =
+    let (progress, plain) =
         (Progress::new(all.len() as u64), Probe::start(first.server(), Some(false)).await?);
-    for places in &all {
+    let probes = Mutex::new((reader, plain));
+    let learn = async |places: &Vec<(String, Value)>| {
         let method = places[0].1["method"].as_str().unwrap_or_default();
-        let habits = survey.methods.entry(method.into()).or_default();
+        let (mut habits, is_hello) = (Habits::default(), Verb::of(method) == Verb::Initialize);
+        let mut probes = probes.lock().await;
+        let (reader, plain) = &mut *probes;
         // A valid `initialize` would be carried out, so it has a process that has had one.
-        let reader = if Verb::of(method) == Verb::Initialize { &mut plain } else { &mut reader };
-        habits.learn_shapes(reader, &validator, places).await?;
-        habits.learn_experimental(&mut plain, &first, places, schema).await?;
-        // A method that changes the account or the settings must not change the next one's answer.
-        let own = stage().await?;
-        if Verb::of(method) != Verb::Initialize && !calls_out(&places[0].1) {
+        habits.learn_shapes(if is_hello { plain } else { reader }, &validator, places).await?;
+        habits.learn_experimental(plain, &first, places, schema, reach).await?;
+        drop(probes);
+        if !is_hello && reach.has(&places[0].1) {
+            // A method that changes the account or the settings must not change another one's answer.
+            let own = stage().await?;
             habits.learn_answers(&own, places, &first).await.context(method.to_owned())?;
-            *habits = scrubbed(habits, &own, codex)?;
+            habits = scrubbed(&habits, &own, codex)?;
         }
         progress.step(method);
-    }
+        anyhow::Ok((method.to_owned(), habits))
+    };
+    survey.methods = stream::iter(&all).map(learn).buffer_unordered(AT_ONCE).try_collect().await?;
     let lines: Vec<_> = survey
         .methods
         .iter()
@@ -143,6 +175,7 @@ impl Habits {
         stage: &Stage,
         places: &[(String, Value)],
         schema: &Schema,
+        reach: Reach,
     ) -> Result<()> {
         let method = places[0].1["method"].as_str().unwrap_or_default();
         if schema.stamp.experimental.iter().any(|name| name == method) {
@@ -153,7 +186,7 @@ impl Habits {
             return Ok(());
         }
         let config = std::fs::read(stage.home().join("config.toml"))?;
-        for (pointer, request) in places.iter().filter(|(_, request)| !calls_out(request)) {
+        for (pointer, request) in places.iter().filter(|(_, request)| reach.has(request)) {
             let response = probe.ask(request).await?;
             std::fs::write(stage.home().join("config.toml"), &config)?;
             // It names the member, or the variant: `thread/start.dynamicTools`, `askForApproval.granular`.
@@ -284,12 +317,15 @@ impl Habits {
             let is_implied =
                 key.split_once(' ').is_some_and(|(plain, _)| self.errors.contains_key(plain));
             // A refusal that any thread gets says nothing of this one.
-            let error = probe
-                .ask(&request)
-                .await?
-                .get("error")
-                .filter(|error| !is_implied && **error != response["error"])
-                .cloned();
+            let is_open = key.starts_with("Fresh") || key.starts_with("Ephemeral");
+            let thread = request["params"]["threadId"].as_str().filter(|_| is_open);
+            let mut usual = response["error"].clone();
+            if let (Some(own), Some(ready), true) = (thread, ready[0].as_str(), usual.is_object()) {
+                usual["message"] = message(&response).replace(ready, own).into();
+            }
+            let answer = probe.ask(&request).await?;
+            let error =
+                answer.get("error").filter(|error| !is_implied && **error != usual).cloned();
             self.errors.extend(error.map(|error| (key, error)));
         }
         Ok(())

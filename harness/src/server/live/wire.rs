@@ -6,8 +6,9 @@
 use std::{collections::HashMap, io, pin::Pin, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use codex_projection::{Body, Event, Record, Reducer, Side};
+use codex_projection::{Body, Event, Frame, Record, Reducer, Side};
 use futures_util::{Sink, SinkExt, StreamExt};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -24,6 +25,8 @@ pub(super) struct Wire<'a> {
     stage: &'a Stage,
     transport: Channel,
     timeout: Duration,
+    /// The results that stand in place of the reducer's refusals, by method.
+    serves: &'a Map<String, Value>,
     recorder: Recorder,
     arriving: mpsc::UnboundedReceiver<Record<'static>>,
     pub board: watch::Receiver<Board>,
@@ -51,12 +54,18 @@ struct Peer {
 }
 
 impl<'a> Wire<'a> {
-    pub fn new(stage: &'a Stage, transport: Channel, timeout: Duration) -> Self {
+    pub fn new(
+        stage: &'a Stage,
+        transport: Channel,
+        timeout: Duration,
+        serves: &'a Map<String, Value>,
+    ) -> Self {
         let (sink, arriving) = mpsc::unbounded_channel();
         Self {
             stage,
             transport,
             timeout,
+            serves,
             recorder: Recorder::new(sink),
             arriving,
             board: stage.model.watch(),
@@ -205,12 +214,18 @@ impl<'a> Wire<'a> {
     }
 
     async fn take(&mut self, record: Record<'static>) {
+        let served = record.frame().and_then(|(_, bytes)| match Frame::parse(bytes) {
+            Ok(Frame::Request { id, method, .. }) => {
+                Some(json!({ "id": id, "result": self.serves.get(&*method)? }).to_string())
+            }
+            _ => None,
+        });
         for (client, reducer) in &mut self.reducers {
             for event in reducer.apply(&record) {
                 if let (Event::Send { frame, .. }, Some(peer)) = (event, self.peers.get_mut(client))
                 {
                     // A connection that is gone shows in the records.
-                    let _ = peer.outgoing.send(frame.clone()).await;
+                    let _ = peer.outgoing.send(served.as_ref().unwrap_or(frame).clone()).await;
                 }
             }
         }

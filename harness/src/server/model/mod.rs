@@ -10,11 +10,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -119,7 +119,10 @@ impl Model {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let routes = Router::new().route("/v1/responses", post(respond));
+        let routes = Router::new()
+            .route("/v1/responses", post(respond))
+            .route("/v1/images/generations", post(paint))
+            .route("/backend-api/wham/accounts/check", get(move || account(address)));
         let app = routes.layer(DefaultBodyLimit::disable()).with_state(board.clone());
         let mut server = JoinSet::new();
         server.spawn(axum::serve(listener, app).into_future());
@@ -180,6 +183,22 @@ async fn respond(
         return StatusCode::BAD_REQUEST.into_response();
     };
 
+    let mut head = HeaderMap::new();
+    for action in &actions {
+        match action {
+            Action::Headers(given) => {
+                let given =
+                    given.iter().map(|(name, value)| name.parse().ok().zip(value.parse().ok()));
+                head.extend(given.flatten().collect::<Vec<(HeaderName, HeaderValue)>>());
+            }
+            Action::Refuse { status, body } => {
+                let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_REQUEST);
+                return (status, head, body.to_string()).into_response();
+            }
+            _ => {}
+        }
+    }
+
     let (events, mut stream) = mpsc::unbounded_channel();
     let request = serde_json::from_str(&body).unwrap_or_default();
     tokio::spawn(async move {
@@ -193,5 +212,18 @@ async fn respond(
     let stream = futures_util::stream::poll_fn(move |context| {
         stream.poll_recv(context).map(|event| event.map(Ok::<String, Infallible>))
     });
-    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(stream)).into_response()
+    (head, [(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(stream)).into_response()
+}
+
+/// Every image is one red dot.
+async fn paint() -> String {
+    const DOT: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR4nGP4z8DwHwAFAAH/iZk9HQAAAABJRU5ErkJggg==";
+    json!({ "created": 1, "data": [{ "b64_json": DOT }] }).to_string()
+}
+
+/// The one account that a scenario can log in to. Newer releases ask where it is served.
+async fn account(address: SocketAddr) -> String {
+    let origin = format!("https://{address}");
+    let account = json!({ "id": "account-1", "workspace_backend_origin": origin, "account_routing_override": "NO_CONSTRAINT" });
+    json!({ "accounts": [account] }).to_string()
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use super::{Action, Board, LANE_MARKER};
-use crate::protocol::payload::each_string;
+use crate::protocol::payload::{each_string, walk};
 
 pub(super) struct Responder {
     pub lane: String,
@@ -71,6 +71,16 @@ impl Responder {
                     );
                 }
                 Action::Cut => return,
+                Action::Item(item) => {
+                    self.emit("response.output_item.added", json!({ "item": item }));
+                    self.emit("response.output_item.done", json!({ "item": item }));
+                }
+                Action::Event(event) => {
+                    let kind = event["type"].as_str().unwrap_or_default().to_owned();
+                    self.emit(&kind, event)
+                }
+                // They have shaped the head of the response.
+                Action::Headers(_) | Action::Refuse { .. } => {}
             }
         }
         let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
@@ -145,11 +155,23 @@ impl Responder {
                 all_known
             })
             .await;
+        walk(&mut args, &mut |value| {
+            if value == "$terminal" {
+                *value = self.terminal().into();
+            }
+        });
         let args = if args.is_null() { "{}".to_owned() } else { args.to_string() };
         let id = self.new_id("call");
         let namespace = self.find_tool(tool).and_then(|(namespace, _)| namespace);
         let item = json!({ "type": "function_call", "call_id": id, "name": tool, "namespace": namespace, "arguments": args });
         self.emit("response.output_item.done", json!({ "item": item }));
+    }
+
+    /// Codex gives the model this number only in the text of a tool's output.
+    fn terminal(&self) -> Option<u64> {
+        let input = self.request["input"].to_string();
+        let (_, rest) = input.rsplit_once("session ID ")?;
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
     /// A tool that codex offers, and its namespace. Those differ between versions.
@@ -183,7 +205,7 @@ impl Responder {
     }
 
     fn emit(&self, kind: &str, mut event: Value) {
-        event["type"] = kind.into();
+        event.as_object_mut().map(|event| event.insert("type".into(), kind.into()));
         // Codex hangs up when a turn is interrupted.
         let _ = self.events.send(format!("event: {kind}\ndata: {event}\n\n"));
     }

@@ -3,9 +3,10 @@
 use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session, Side, Status};
 use serde_json::{Value, json};
 
+use super::list::cut_page;
 use super::playbook::{Act, Cue, Fault, Notice};
-use super::{list::cut_page, stock};
-use crate::protocol::Verb;
+use crate::protocol::{Verb, version};
+use crate::scenario::Need;
 
 /// What the reference reducer makes of `played`: the session that `thread` is part of.
 fn session(played: &[Cue], thread: &str) -> Option<Session> {
@@ -141,7 +142,9 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
     let mut turns = snapshot(played, id).unwrap_or_else(|| {
         let turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
         let codex = opening["thread"]["cliVersion"].as_str().unwrap_or_default();
-        if stock::renumbers(codex) { renumbered(turns, verb) } else { turns }
+        let codex = codex.parse().unwrap_or_else(|_| version::nearest(None));
+        let renumbers = Need::Behaviour("renumbers-history".into()).is_met(&codex);
+        if renumbers { renumbered(turns, verb) } else { turns }
     });
     let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
         if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {
@@ -184,7 +187,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
 /// The first client's live frames must give what real codex gave to each read after them.
 #[test]
 fn history_is_as_real_codex_has_it() {
-    use crate::protocol::{Role, exchanges, version};
+    use crate::protocol::{Role, exchanges};
     let gist = |result: &Value| {
         let turns = result["thread"]["turns"].as_array().or(result["data"].as_array()).unwrap();
         let item = |item: &Value| json!([item["type"], item["id"], item["text"]]);

@@ -35,7 +35,7 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
 
     if asked.is_none() && codex.as_ref() != Some(&used) {
         let own = codex.as_ref().map_or("the recording names no version".into(), |codex| {
-            format!("no schema is vendored for codex {codex}")
+            format!("no schema is vendored for codex {codex} (`corpus add` gets it)")
         });
         terminal::note(format!(
             "note: {own}, so the nearest, {used}, is used; what may differ by version is only a warning"

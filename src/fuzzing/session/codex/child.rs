@@ -54,7 +54,7 @@ impl Codex {
                 json!({ "status": "completed", "receiverThreadIds": [uuid(child)], "agentsStates": states })
             }
         };
-        if self.has(Word::AgentsV2) && !self.is_old {
+        if self.has(Word::AgentsV2) && self.habits.starts_child_activity {
             self.start(parent, item)?;
         }
         self.complete(parent, item, members)?;
@@ -75,7 +75,7 @@ impl Codex {
         let is_idle = self.lanes[parent].state == State::Idle;
         self.lanes[parent].has_mail |= !is_idle;
         self.lanes[parent].has_old_mail |= is_idle && self.has(Word::AgentsV2);
-        if self.has(Word::AgentsV2) && !self.is_old && status == "completed" {
+        if self.has(Word::AgentsV2) && self.habits.reports_child_end && status == "completed" {
             let item = self.activity(child, "completed");
             self.watch(parent);
             self.start(parent, item)?;

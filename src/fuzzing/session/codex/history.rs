@@ -11,7 +11,7 @@ use crate::fuzzing::session::moves::THREADS;
 use crate::fuzzing::session::truth::{COMMAND, COMPACTION, INPUT, Item, MESSAGE, Turn, uuid};
 use crate::fuzzing::session::{Word, script::OURS, stencil::overlay};
 
-/// The kinds that 0.142.5 renumbers.
+/// The kinds that are renumbered.
 const COUNTED: [&str; 4] = [INPUT, MESSAGE, "reasoning", COMPACTION];
 
 impl Codex {
@@ -111,14 +111,15 @@ impl Codex {
             kept.retain(|item| self.keeps(&self.truth.items[*item], is_live));
             let items = kept.iter().map(|item| {
                 let mut json = self.truth.items[*item].json.clone();
-                if self.is_old && COUNTED.contains(&self.truth.items[*item].kind) {
+                if self.habits.renumbers_history && COUNTED.contains(&self.truth.items[*item].kind)
+                {
                     json["id"] = numbers.next().map(|number| format!("item-{number}")).into();
                 }
                 json
             });
             let status = match own.status {
                 Some(_) if own.was_killed && is_running => None,
-                Some("failed") if self.is_old => Some("completed"),
+                Some("failed") if self.habits.misreports_failure => Some("completed"),
                 status => status,
             };
             let error =
@@ -140,10 +141,12 @@ impl Codex {
         turns
     }
 
-    /// Codex has a running turn in memory, where 0.142.5 numbers items anew, and keeps a stopped turn too.
+    /// Codex has a running turn in memory. One that renumbers counts anew there, and keeps a stopped turn too.
     fn is_in_memory(&self, turn: &Turn) -> bool {
         turn.status.is_none()
-            || (self.is_old && turn.status == Some("interrupted") && turn.proc == self.proc)
+            || (self.habits.renumbers_history
+                && turn.status == Some("interrupted")
+                && turn.proc == self.proc)
     }
 
     /// Only a resume has the last turn from memory, as it `is_live`. All else is read back from the disk.
@@ -152,8 +155,8 @@ impl Codex {
         match item.kind {
             "futureItem" => false,
             "fileChange" => is_whole || is_live,
-            COMMAND if !self.is_old => is_whole || is_live,
-            COMMAND | "collabAgentToolCall" if self.is_old => is_whole && is_live,
+            COMMAND if !self.habits.renumbers_history => is_whole || is_live,
+            COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
             _ => is_whole,
         }
     }

@@ -16,13 +16,14 @@ mod wire;
 
 use serde_json::{Value, json};
 
+use super::habit::Habits;
 use super::moves::THREADS;
 use super::script::Script;
 use super::stencil::Stencils;
 use super::truth::{Truth, Turn, uuid};
 use super::{Move, Origin, Played, Word};
 use crate::fuzzing::mark;
-use crate::{Header, Record, Recording, surface::PINNED_VERSION};
+use crate::{Header, Record, Recording};
 
 const START_MS: i64 = 1_800_000_000_000;
 
@@ -31,8 +32,7 @@ type Alive<T = ()> = Option<T>;
 
 pub(super) struct Codex {
     stencils: &'static Stencils,
-    /// It has the habits of 0.142.5, and not those of 0.177.3.
-    is_old: bool,
+    habits: Habits,
     settings: Vec<Word>,
     records: Vec<Record<'static>>,
     truth: Truth,
@@ -116,7 +116,7 @@ impl Codex {
     pub fn new(stencils: &'static Stencils) -> Self {
         Self {
             stencils,
-            is_old: stencils.version == PINNED_VERSION,
+            habits: stencils.habits,
             settings: Vec::new(),
             records: Vec::new(),
             truth: Truth::default(),
@@ -247,7 +247,8 @@ impl Codex {
         });
         self.records.insert(0, mark(json!({ "names": names, "deliver": deliver })));
         let mut header = Header::new("plan");
-        (header.codex, header.started_at_ms) = (Some(self.stencils.version.into()), Some(START_MS));
+        (header.codex, header.started_at_ms) =
+            (Some(self.stencils.version.clone()), Some(START_MS));
         Played {
             scenario: self.script.scenario(self.has(Word::AgentsV2)),
             recording: Recording { header, records: self.records },

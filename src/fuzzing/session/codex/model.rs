@@ -186,12 +186,13 @@ impl Codex {
     }
 
     pub(super) fn fail(&mut self, thread: usize, word: Word) -> Alive {
-        // A compaction is tried again whatever the error.
-        if self.is_old && matches!(self.lanes[thread].state, State::Compacting(..)) {
+        if self.habits.retries_any_compaction
+            && matches!(self.lanes[thread].state, State::Compacting(..))
+        {
             self.retry(thread, Word::RetryToTheLast)?;
         }
         self.script.act(thread, json!([{ "fail": "invalid_prompt" }]));
-        if !self.is_old {
+        if self.habits.echoes_despite_compaction {
             self.echo_if_compacting(thread)?;
         }
         self.set_status(thread, json!({ "type": "systemError" }))?;

@@ -124,8 +124,9 @@ impl Codex {
         self.resolve(index)?;
         self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
         let status = if is_yes { "completed" } else { "declined" };
-        // 0.142.5 has then forgotten that the command began.
-        let is_forgotten = self.is_old && !is_yes && self.truth.approvals[index].was_unwatched;
+        let is_forgotten = !self.habits.declines_after_a_drop
+            && !is_yes
+            && self.truth.approvals[index].was_unwatched;
         if let Some(item) =
             item.filter(|item| !is_forgotten || self.truth.items[*item].kind != COMMAND)
         {
@@ -139,7 +140,7 @@ impl Codex {
     pub(super) fn abandon(&mut self, index: usize) -> Alive {
         let Approval { thread, item, .. } = self.truth.approvals[index];
         match item {
-            _ if self.is_old => Some(()),
+            _ if !self.habits.declines_on_stop => Some(()),
             Some(item) if self.truth.items[item].kind == COMMAND => {
                 self.complete(thread, item, json!({ "status": "declined" }))
             }

@@ -104,8 +104,9 @@ impl Codex {
         let items = self.turn(thread).items.clone().into_iter().map(|item| &self.truth.items[item]);
         let mut answers = items.filter(|item| item.kind == MESSAGE && item.end.is_some());
         let summary = answers.rfind(|item| item.json["phase"] != "commentary");
-        let summary =
-            summary.filter(|_| !self.is_old && status == "completed").map(|item| &item.json);
+        let summary = summary
+            .filter(|_| self.habits.summarises_turn && status == "completed")
+            .map(|item| &item.json);
         let view = if summary.is_some() { "summary" } else { "notLoaded" };
         let turn = json!({ "status": status, "error": error, "items": Vec::from_iter(summary), "itemsView": view });
         let frame = self.about(thread, "turn/completed", json!({ "turn": turn }));

@@ -69,8 +69,8 @@ impl Codex {
         if word == Word::SteerByStart {
             let call = self.call("turn/start", self.input(thread, item))?;
             self.stage_turn(OURS, thread, item, false);
-            // That id never starts.
-            let turn = if self.is_old { uuid(self.number()) } else { turn };
+            // A new id never starts.
+            let turn = if self.habits.names_running_turn { turn } else { uuid(self.number()) };
             self.accept(thread, item, &self.turn_response(call, &turn))?;
         } else {
             let call = self.call_steer(thread, item)?;
@@ -80,7 +80,7 @@ impl Codex {
             self.accept(thread, item, &response)?;
         }
         self.lanes[thread].waiting.push(item);
-        let cuts_in = !self.is_old && self.lanes[thread].state == State::Sampling;
+        let cuts_in = self.habits.steering_cuts_in && self.lanes[thread].state == State::Sampling;
         if cuts_in { self.sample(thread) } else { Some(()) }
     }
 
@@ -106,7 +106,7 @@ impl Codex {
             // Whether this update comes is chance, so a live run does not wait for it.
             self.lanes[thread].tokens += TOKENS;
             self.mention(thread, &self.tokens(thread, self.lanes[thread].tokens, TOKENS))?;
-        } else if !self.is_old {
+        } else if self.habits.echoes_despite_compaction {
             self.echo_if_compacting(thread)?;
         }
         Some(())
