@@ -17,8 +17,8 @@ steps:
   - wait: turn/completed
   - wait: serverRequest/resolved
   - expect: { rule: APR-2, approvals: [{ decision: null }], turns: [{ phase: canceled }], if_accepted: [] }
-  # 0.177.3 sends resolved before it ends the turn, so there the row is resolved.
+  # A codex that closes requests on a stop may send resolved before it ends the turn, and the row is then resolved.
   - when:
-      codex: "<0.177"
+      needs: { not: { behaviour: declines-on-stop } }
       steps:
         - expect: { rule: APR-3, approvals: [{ state: interrupted }] }

@@ -11,7 +11,7 @@ steps:
   - release: last
   - wait: { method: turn/completed, thread: ant }
   - when:
-      codex: ">=0.177"
+      needs: { behaviour: reports-child-end }
       steps:
         - wait: { method: item/completed, frame: { params: { item: { kind: completed } } } }
         - expect:

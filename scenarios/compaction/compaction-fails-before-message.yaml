@@ -1,4 +1,4 @@
-title: When compaction fails at the start of a turn, 0.142.5 loses the user's message
+title: When compaction fails at the start of a turn, the user's message is echoed or lost, and stays visible either way
 config: { model_auto_compact_token_limit: 50000 }
 model:
   main:
@@ -11,10 +11,8 @@ steps:
   - wait: turn/completed
   - expect: { rule: CMP-2, turns: [{ phase: completed }, { phase: failed }] }
   - when:
-      codex: "<0.177"
-      steps:
-        - expect: { rule: MSG-5, kind: userMessage, messages: [{}, { text: Second., status: undelivered }] }
-  - when:
-      codex: ">=0.177"
+      needs: { behaviour: echoes-despite-compaction }
       steps:
         - expect: { rule: MSG-1, kind: userMessage, messages: [{}, { text: Second., status: completed }] }
+      else:
+        - expect: { rule: MSG-5, kind: userMessage, messages: [{}, { text: Second., status: undelivered }] }

@@ -9,8 +9,13 @@ steps:
   - compact: main
   - reach: summarising
   - when:
-      codex: "<0.177"
+      needs: { behaviour: refuses-input-in-compaction }
       steps:
+        - turn: { say: Second., reply: error }
+        - release: summarising
+        - wait: turn/completed
+        - expect: { rule: MSG-5, kind: userMessage, messages: [{}, { status: failed }] }
+      else:
         - turn: Second.
         # Codex warns about the model whenever it prepares a turn. The second is for this input.
         - wait: warning
@@ -18,11 +23,4 @@ steps:
         - release: summarising
         - wait: turn/completed
         - expect: { rule: MSG-5, kind: userMessage, messages: [{}, { status: undelivered }] }
-  - when:
-      codex: ">=0.177"
-      steps:
-        - turn: { say: Second., reply: error }
-        - release: summarising
-        - wait: turn/completed
-        - expect: { rule: MSG-5, kind: userMessage, messages: [{}, { status: failed }] }
   - expect: { rule: TURN-6, turns: [{ phase: completed }, { phase: completed }] }

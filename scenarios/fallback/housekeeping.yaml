@@ -24,9 +24,12 @@ steps:
   - request: thread/loaded/list
   - request: { method: account/rateLimits/read, reply: error }
   - when:
-      codex: ">=0.177"
+      needs: { method: modelProvider/list }
       steps:
         - request: { method: modelProvider/list, unchecked: true }
+  - when:
+      needs: { method: account/bedrock/checkGovCloudRequirements }
+      steps:
         - request: { method: account/bedrock/checkGovCloudRequirements, unchecked: true }
   - turn: Make a title.
   - wait: turn/completed

@@ -1,5 +1,5 @@
-title: On 0.177.3 a turn's items can be fetched apart from it, in either direction
-codex: ">=0.177"
+title: A turn's items can be fetched apart from it, in either direction
+needs: [method: thread/items/list, not: { behaviour: renumbers-history }]
 model:
   main:
     - [say: First., say: Second., say: Third.]

@@ -1,5 +1,5 @@
-title: On 0.142.5 a thread with no turn cannot be resumed after a restart, and input to it fails
-codex: "<0.177"
+title: Where a thread with no turn cannot be resumed after a restart, input to it fails
+needs: { behaviour: refuses-empty-thread }
 steps:
   - start: main
   - restart: eof

@@ -10,12 +10,10 @@ steps:
   - turn: Two.
   - wait: turn/completed
   - when:
-      codex: "<0.177"
+      needs: { method: thread/rollback }
       steps:
         - request: { method: thread/rollback, params: { threadId: $main, numTurns: 1 } }
-  - when:
-      codex: ">=0.177"
-      steps:
+      else:
         - request:
             method: thread/revert
             params: { threadId: $main, beforeTurnId: $main/2 }

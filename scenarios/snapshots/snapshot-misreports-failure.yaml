@@ -1,4 +1,4 @@
-title: A turn that was seen to fail stays failed, though 0.142.5 reads it back as completed
+title: A turn that was seen to fail stays failed, even if codex reads it back as completed
 model:
   main:
     - fail: invalid_prompt
@@ -8,11 +8,9 @@ steps:
   - restart: eof
   - resume: { reply: later }
   - when:
-      codex: "<0.177"
+      needs: { behaviour: misreports-failure }
       steps:
         - wait: { reply_to: thread/resume, frame: { result: { thread: { turns: [{ status: completed }] } } } }
-  - when:
-      codex: ">=0.177"
-      steps:
+      else:
         - wait: { reply_to: thread/resume, frame: { result: { thread: { turns: [{ status: failed }] } } } }
   - expect: { rule: TURN-5, turns: [{ phase: failed }] }

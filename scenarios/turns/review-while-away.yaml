@@ -16,6 +16,7 @@ steps:
   - resume: main
   - release: away
   - wait: turn/completed
+  - expect: { rule: TURN-2, threads: [{ phase: completed }] }
   - client: main
   - resume: main
   - expect:

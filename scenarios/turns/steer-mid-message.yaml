@@ -1,4 +1,4 @@
-title: Steering lets 0.142.5 finish its message, and makes 0.177.3 abandon it
+title: Steering lets codex finish its message, or makes it abandon that
 model:
   main:
     - [delta: "Going ", gate: steered, say: left.]
@@ -8,16 +8,14 @@ steps:
   - wait: item/agentMessage/delta
   - steer: No, go right.
   - when:
-      codex: "<0.177"
-      steps:
-        - release: steered
-        - wait: turn/completed
-        - expect: { rule: MSG-3, messages: [{}, { status: completed, text: Going left. }, {}, {}] }
-  - when:
-      codex: ">=0.177"
+      needs: { behaviour: steering-cuts-in }
       steps:
         - wait: turn/completed
         - expect: { rule: TURN-7, messages: [{}, { status: unfinished, text: "Going " }, {}, {}] }
+      else:
+        - release: steered
+        - wait: turn/completed
+        - expect: { rule: MSG-3, messages: [{}, { status: completed, text: Going left. }, {}, {}] }
   - expect:
       rule: TURN-6
       turns: [{ phase: completed }]

@@ -27,7 +27,7 @@ export class Frames {
     const { id, method, params = {} } = frame;
     if (method === undefined) return;
     if (on("id-zero-is-no-id") ? id : id !== undefined) return this.#cards.take(frame);
-    if (on("dies-on-unknown-notification") && !/^(thread|turn|item|account|remoteControl|serverRequest|error|\w*[wW]arning|deprecation)/.test(method)) throw new Error(`unknown ${method}`);
+    if (on("dies-on-unknown-notification") && !/^(thread|turn|item(?!.*(patchUpdated|terminalInteraction))|account|remoteControl|serverRequest|error|\w*[wW]arning|deprecation)/.test(method)) throw new Error(`unknown ${method}`);
     if (on("dies-on-partial-limits") && params.rateLimits && !("primary" in params.rateLimits)) throw new Error("no primary limit");
     if (method === "serverRequest/resolved" && !on("ignores-resolved")) this.#cards.drop((card) => card.id === params.requestId);
     if (!params.threadId) return;
@@ -58,8 +58,10 @@ export class Frames {
     } else if (method === "turn/completed" && turn) {
       thread.complete(turn);
       this.#cards.drop((card) => card.params?.threadId === thread.id);
-    } else if (method === "item/reasoning/summaryTextDelta" && on("reasoning-is-reply")) {
+    } else if (/^item\/reasoning\/.*Delta/.test(method) && on("reasoning-is-reply")) {
       thread.thoughts += params.delta ?? "";
+    } else if (method === "turn/plan/updated" && on("activity-is-reply")) {
+      thread.thoughts = JSON.stringify(params);
     } else if (method === "item/agentMessage/delta") {
       thread.stream(params);
     } else if ((method === "item/started" || method === "item/completed") && item) {
@@ -78,7 +80,7 @@ export class Frames {
   #takeItem(item: Item, thread: Thread, isWhole: boolean): void {
     if (on("dies-on-unknown-item") && !/Message|reasoning|command|file|Call|Activity|context|plan|Review/.test(item.type)) throw new Error(`unknown ${item.type}`);
     if (on("activity-is-reply") && item.type === "subAgentActivity") thread.thoughts = JSON.stringify(item);
-    if (on("ends-at-failed-command") && item.status === "failed") thread.end("failed");
+    if (on("ends-at-failed-command") && (item.status === "failed" || item.status === "declined")) thread.end("failed");
     const isCompacted = isWhole && item.type === "contextCompaction";
     if (isCompacted && on("waits-for-compacted")) thread.isWaiting = true;
     if (isCompacted && on("compaction-clears-transcript")) thread.rows = thread.rows.filter((row) => row.role === "user");
