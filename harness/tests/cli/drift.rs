@@ -92,3 +92,130 @@ fn surface_stamps_a_folder_with_its_commit() {
     assert!(read("corpora/0.177.3/stamp.json").contains(r#""commit": "abc123""#));
     assert!(read("src/surface/generated.rs").contains(r#"name: "thread/revert""#));
 }
+
+fn differences(report: &Value, scenario: &str) -> Vec<(String, u64, u64)> {
+    let found = report["behaviour"]["scenarios"][scenario].as_array().into_iter().flatten();
+    let count = |value: &Value| value.as_u64().unwrap();
+    found
+        .map(|one| (one["what"].as_str().unwrap().into(), count(&one["old"]), count(&one["new"])))
+        .collect()
+}
+
+#[test]
+fn what_the_versions_did_differently_is_told_for_each_scenario() {
+    let report = json(&Desk::new().run(&["drift", "0.142.5", "0.177.3", "--json"]));
+    for (scenario, what, old, new) in [
+        ("snapshot-misreports-failure", "thread/resume shows a turn as failed", 0, 1),
+        ("second-start-steers", "turn/start returns a turn that is not seen to start", 1, 0),
+        ("steer-mid-message", "item/completed agentMessage", 2, 1),
+        ("input-during-compaction", "turn/start is refused with code -32603", 0, 1),
+        ("command-interrupted", "item/completed commandExecution declined", 0, 1),
+    ] {
+        let found = differences(&report, scenario);
+        assert!(found.contains(&(what.into(), old, new)), "{scenario}: {found:?}");
+    }
+    // In these, only ids, times, the order of threads and what a second client heard last differ.
+    for scenario in ["plain-turn", "concurrent-children", "stopped-by-another", "reload"] {
+        assert_eq!(differences(&report, scenario), [], "{scenario}");
+    }
+    let widespread = report["behaviour"]["widespread"].as_array().unwrap();
+    assert!(widespread.iter().any(
+        |one| one["what"] == "thread/resume renumbers items as item-N" && one["only"] == "old"
+    ));
+    assert_eq!(report["behaviour"]["onlyOld"], json!(["current-time"]));
+}
+
+#[test]
+fn a_folder_brings_its_own_recordings() {
+    let desk = Desk::new();
+    desk.write("next/schema.json", project_file("corpora/0.142.5/schema.json"));
+    desk.run(&["drift", "0.142.5", "next"]).success().stderr(contains("next has no recordings"));
+    let failed =
+        crate::recorded("plain-turn").replace(r#""status":"completed""#, r#""status":"failed""#);
+    desk.write("next/plain-turn.jsonl", failed);
+    let told = "  plain-turn\n    only 0.142.5: turn/completed completed\n    only next: turn/completed failed\n";
+    desk.run(&["drift", "0.142.5", "next"]).success().stdout(contains(told));
+}
+
+/// The breaking changes for the client of a recording, each as its name and its detail.
+fn breaking(recording: &str, flags: &[&str]) -> (Vec<String>, Value) {
+    let desk = Desk::new();
+    desk.write("sessions/one.jsonl", recording);
+    let report = json(&desk.run(
+        &[&["drift", "0.142.5", "0.177.3", "--json", "--used-by", "sessions"], flags].concat(),
+    ));
+    let word = |value: &Value| value.as_str().unwrap().to_owned();
+    let found = changes(&report, json!({ "breaking": true }));
+    (
+        found
+            .iter()
+            .map(|one| format!("{} {}", word(&one["name"]), word(&one["detail"])))
+            .collect(),
+        report,
+    )
+}
+
+#[test]
+fn only_what_a_client_uses_is_kept() {
+    let plain = crate::recorded("plain-turn");
+    let (found, report) = breaking(&plain, &[]);
+    // No turn of it failed, and still it can get a new error code.
+    assert!(found.contains(&"CodexErrorInfo rateLimitExceeded".into()), "{found:?}");
+    assert!(found.contains(&"ThreadItem functionCallOutput".into()), "{found:?}");
+    assert!(
+        !found.iter().any(|one| one.contains("Plugin") || one.contains("SubAgentActivity")),
+        "{found:?}"
+    );
+    assert_eq!(differences(&report, "steer-mid-message"), []);
+    // To tolerate new words is not to tolerate an object where a word was.
+    const OF_ALL: &str = "ThreadStartResponse.multiAgentMode string -> object|string";
+    assert_eq!(breaking(&plain, &["--open-enums"]).0, [OF_ALL]);
+
+    let (found, report) = breaking(&crate::recorded("rollback"), &["--open-enums"]);
+    assert_eq!(found, ["thread/rollback client request", OF_ALL]);
+    assert_ne!(differences(&report, "rollback"), []);
+    let policy = plain
+        .replace(r#"start","params":{}"#, r#"start","params":{"approvalPolicy":"on-failure"}"#);
+    assert_eq!(breaking(&policy, &["--open-enums"]).0, ["AskForApproval on-failure", OF_ALL]);
+}
+
+#[test]
+fn a_field_counts_where_the_client_has_met_it() {
+    let desk = Desk::new();
+    let mut schema: Value =
+        serde_json::from_str(&project_file("corpora/0.142.5/schema.json")).unwrap();
+    let definitions = &mut schema["definitions"]["v2"];
+    for (definition, field) in [
+        ("Turn", "startedAt"),
+        ("TurnStartParams", "effort"),
+        ("TurnStartParams", "clientUserMessageId"),
+    ] {
+        definitions[definition]["properties"].as_object_mut().unwrap().remove(field).unwrap();
+    }
+    definitions["ThreadStartParams"]["required"] = json!(["cwd"]);
+    definitions["ThreadForkParams"]["required"] = json!(["threadId", "cwd"]);
+    schema["definitions"]["ClientInfo"]["required"] = json!(["name", "version", "title"]);
+    desk.write("next/schema.json", schema.to_string());
+    let named = crate::recorded("plain-turn")
+        .replace(r#""clientInfo":{"#, r#""clientInfo":{"title":"Mine","#);
+    desk.write("mine.jsonl", named);
+    let report =
+        json(&desk.run(&["drift", "0.142.5", "next", "--json", "--used-by", "mine.jsonl"]).code(1));
+    let mut names =
+        Vec::from_iter(changes(&report, json!({})).iter().map(|one| one["name"].as_str().unwrap()));
+    names.sort();
+    assert_eq!(
+        names,
+        ["ThreadStartParams.cwd", "Turn.startedAt", "TurnStartParams.clientUserMessageId"]
+    );
+    assert_eq!(report["leftOut"], 3);
+}
+
+#[test]
+fn recordings_that_show_no_client_are_refused() {
+    let desk = Desk::new();
+    desk.write("empty.jsonl", crate::recorded("plain-turn").lines().next().unwrap());
+    desk.run(&["drift", "0.142.5", "0.177.3", "--used-by", "empty.jsonl"])
+        .code(2)
+        .stderr(contains("cannot show what it uses"));
+}

@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod compatibility;
 mod conduct;
+mod corpus;
 mod drift;
 mod fuzz;
 mod guide;
@@ -58,7 +59,7 @@ impl Desk {
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.current_dir(&self.0).args(args);
+        command.current_dir(&self.0).args(args).env("CODEX_CONFORM_STORE", self.path("store"));
         command
     }
 

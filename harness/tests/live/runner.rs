@@ -1,7 +1,7 @@
-//! `run --live`, and `drift` on a binary.
+//! `run --live`, `corpus add`, and `drift` on a binary.
 
 use std::{
-    io::Read,
+    io::{BufRead, BufReader, Read},
     process::{Command, Stdio},
 };
 
@@ -91,4 +91,68 @@ fn the_vendored_schema_is_what_the_binary_exports() {
     let run =
         harness(&folder()).args(["drift", &CODEX.version.to_string()]).arg(&CODEX.path).assert();
     run.success().stdout(contains("0 breaking, 0 compatible"));
+}
+
+/// Real codex, under a version that nothing is known of.
+fn disguised(folder: &TempDir) -> std::path::PathBuf {
+    let (path, real) = (folder.path().join("codex"), CODEX.path.display());
+    let script = format!(
+        "#!/bin/sh\n[ \"$1\" = --version ] && echo codex-cli 0.160.99 || exec '{real}' \"$@\"\n"
+    );
+    let mut write = Command::new("sh");
+    write.args(["-c", "printf %s \"$1\" > \"$0\"; chmod +x \"$0\""]).arg(&path).arg(script);
+    write.assert().success();
+    path
+}
+
+#[test]
+fn needs_go_by_what_the_binary_does_and_not_by_its_version() {
+    let folder = folder();
+    let mut run = harness(&folder);
+    run.args([
+        "run",
+        "--live",
+        "--save",
+        "rollback",
+        "steer-mid-message",
+        "input-during-compaction",
+        "--codex",
+    ]);
+    run.arg(disguised(&folder)).assert().success().stderr(contains("warning").not());
+    let facts = |bytes: &[u8]| serde_json::from_slice::<serde_json::Map<_, _>>(bytes).unwrap();
+    let found = facts(&std::fs::read(folder.path().join("corpora/0.160.99/facts.json")).unwrap());
+    let built_in =
+        facts(codex_projection::corpus::file(&CODEX.version.to_string(), "facts.json").unwrap());
+    assert!(
+        found.len() > 10 && found.iter().all(|(name, fact)| built_in[name] == *fact),
+        "{found:?}"
+    );
+    harness(&folder)
+        .args(["run", "steer-mid-message", "rollback", "--corpus", "corpora"])
+        .assert()
+        .success();
+}
+
+#[test]
+fn an_interrupted_add_leaves_nothing() {
+    let folder = folder();
+    let (store, codex) = (folder.path().join("store"), disguised(&folder));
+    let command = |words: &[&str]| {
+        let mut command = harness(&folder);
+        command.env("CODEX_CONFORM_STORE", &store).args(words);
+        command
+    };
+    // The draft that a killed process leaves goes at the next `add`.
+    for (signal, sign, code, left) in
+        [(Signal::KILL, "exporting", None, 1), (Signal::INT, "[1/", Some(130), 0)]
+    {
+        let mut add = command(&["corpus", "add"]);
+        let mut add = add.arg(&codex).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(add.stderr.take().unwrap()).lines();
+        lines.find(|line| line.as_ref().unwrap().starts_with(sign)).unwrap().unwrap();
+        kill_process(Pid::from_child(&add), signal).unwrap();
+        assert_eq!(add.wait().unwrap().code(), code);
+        assert_eq!(store.read_dir().unwrap().count(), left);
+        command(&["corpus", "list"]).assert().success().stdout(contains("0.160.99").not());
+    }
 }
