@@ -20,6 +20,16 @@ test-live version=pinned:
     {{ conform }} run --live --codex-version "$1"
     CODEX_VERSION="$1" cargo test --locked --features codex-conform/live-tests --test live
 
+# Run the scenarios on other releases: just releases [VERSION…]. Each takes some minutes
+releases *versions:
+    status=0; for version in ${*:-0.143.0 0.146.1 0.150.1 0.153.4 0.156.1 0.160.1 0.165.0 0.172.0}; do \
+        {{ conform }} run --live --codex-version "$version" || status=1; \
+    done; exit $status
+
+# Add a release to a scratch store, try everything on it, and say what to read. It needs jq
+newest wanted="latest":
+    .ci/newest "$1"
+
 # Test the HTML pages. It needs Node 22.18 and Chromium
 test-pages: (_npm "harness")
     cargo build --quiet --locked
@@ -78,7 +88,7 @@ surface *args:
 survey version=pinned:
     {{ conform }} survey "$1"
 
-# Compare two versions of the schema
+# Compare two versions of codex
 drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"
 

@@ -50,18 +50,26 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
-      - name: Install the newest codex
-        id: install
-        run: |
-          codex=$(cargo run --locked -- install-codex latest)
-          echo "CODEX=$codex" >> "$GITHUB_ENV"
-      - name: Compare its schema with the newest vendored one
-        run: |
-          vendored=$(find corpora -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -V | tail -n 1)
-          cargo run --locked -- drift "$vendored" "$CODEX"
-      - name: Run the scenarios on it
-        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: cargo run --locked -- run --live --codex "$CODEX"
+      - run: cargo install --locked just
+      - run: just newest
+      - if: ${{ !cancelled() }}
+        run: cat target/newest/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: newest-codex
+          path: |
+            target/newest
+            !target/newest/store/codex
+
+  releases:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo install --locked just
+      - run: just releases
 
   clients:
     runs-on: ubuntu-latest
