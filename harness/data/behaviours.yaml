@@ -21,6 +21,17 @@ refuses-empty-thread:
     steps: [start: main, restart: eof, resume: { reply: later }, wait: { reply_to: thread/resume }]
   shows: { reply_to: thread/resume, frame: { error: {} } }
 
+rolls-back:
+  does: A thread takes thread/rollback. Some releases have the method, and refuse it for every new thread.
+  probe:
+    model: { main: [say: A reply.] }
+    steps:
+      - turn: Answer.
+      - wait: turn/completed
+      - request: { method: thread/rollback, params: { threadId: $main, numTurns: 1 }, unchecked: true, reply: later }
+      - wait: { reply_to: thread/rollback }
+  shows: { reply_to: thread/rollback, frame: { result: {} } }
+
 summarises-turn:
   does: The frame turn/completed holds the turn's last answer.
   probe: { from: plain-turn }

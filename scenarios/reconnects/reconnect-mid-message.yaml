@@ -5,6 +5,7 @@ model:
     - trickle: One two three four.
 steps:
   - turn: Count.
+  - reach: main # Any earlier, codex may not have saved the thread, and refuses the resume.
   - client: watcher
   - resume: main
   - client: main

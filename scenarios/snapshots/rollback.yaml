@@ -10,7 +10,7 @@ steps:
   - turn: Two.
   - wait: turn/completed
   - when:
-      needs: { method: thread/rollback }
+      needs: { behaviour: rolls-back }
       steps:
         - request: { method: thread/rollback, params: { threadId: $main, numTurns: 1 } }
       else:
