@@ -8,6 +8,32 @@ renumbers-history:
     steps: [turn: Answer., wait: turn/completed, restart: eof, resume: main]
   shows: { reply_to: thread/resume, frame: { result: { thread: { turns: [items: [id: item-1, {}]] } } } }
 
+renumbers-running-turn:
+  does: A resume gives ids such as item-1 to the items of the turn that is running.
+  probe:
+    model: { main: [gate: never] }
+    steps: [turn: Answer., reach: never, resume: main]
+  shows: { reply_to: thread/resume, frame: { result: { thread: { turns: [items: [id: item-1]] } } } }
+
+shows-waiting-command:
+  does: A resume shows the command that waits for approval.
+  probe:
+    model: { main: [exec: touch marker] }
+    steps: [turn: { say: Make it., approvals: untrusted }, wait: item/commandExecution/requestApproval, resume: main]
+  shows: { reply_to: thread/resume, frame: { result: { thread: { turns: [items: [{}, type: commandExecution]] } } } }
+
+keeps-declined-command:
+  does: History has a command that was declined.
+  probe:
+    model: { main: [exec: touch marker, say: It is not made.] }
+    steps:
+      - turn: { say: Make it., approvals: untrusted }
+      - wait: item/commandExecution/requestApproval
+      - answer: decline
+      - wait: turn/completed
+      - read: main
+  shows: { reply_to: thread/read, frame: { result: { thread: { turns: [items: [{}, status: declined, {}]] } } } }
+
 misreports-failure:
   does: A failed turn reads back as completed.
   probe:

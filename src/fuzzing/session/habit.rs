@@ -7,6 +7,9 @@ use serde::Deserialize;
 #[serde(rename_all = "kebab-case")]
 pub(super) struct Habits {
     pub renumbers_history: bool,
+    pub renumbers_running_turn: bool,
+    pub shows_waiting_command: bool,
+    pub keeps_declined_command: bool,
     pub misreports_failure: bool,
     pub summarises_turn: bool,
     pub names_running_turn: bool,

@@ -63,8 +63,9 @@ impl Stencils {
     ) -> Result<Self, String> {
         let lack = |name: &str| format!("a plan needs {name} in the corpus of codex {version}");
         let habits = file(corpus::FACTS).and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let habits =
-            habits.ok_or_else(|| lack(&format!("every behaviour of {}", corpus::FACTS)))?;
+        let habits = habits.ok_or_else(|| {
+            format!("{}; add that version again", lack("behaviours that are not"))
+        })?;
         let recordings = WITNESSES.iter().map(|name| {
             let name = format!("{name}.jsonl");
             let parsed = file(&name).and_then(|bytes| Recording::parse(&bytes).ok());

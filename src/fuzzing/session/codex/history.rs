@@ -109,10 +109,11 @@ impl Codex {
                     + 1..;
             }
             kept.retain(|item| self.keeps(&self.truth.items[*item], is_live));
+            let renumbers =
+                self.habits.renumbers_history || (is_live && self.habits.renumbers_running_turn);
             let items = kept.iter().map(|item| {
                 let mut json = self.truth.items[*item].json.clone();
-                if self.habits.renumbers_history && COUNTED.contains(&self.truth.items[*item].kind)
-                {
+                if renumbers && COUNTED.contains(&self.truth.items[*item].kind) {
                     json["id"] = numbers.next().map(|number| format!("item-{number}")).into();
                 }
                 json
@@ -144,7 +145,7 @@ impl Codex {
     /// Codex has a running turn in memory. One that renumbers counts anew there, and keeps a stopped turn too.
     fn is_in_memory(&self, turn: &Turn) -> bool {
         turn.status.is_none()
-            || (self.habits.renumbers_history
+            || (self.habits.renumbers_running_turn
                 && turn.status == Some("interrupted")
                 && turn.proc == self.proc)
     }
@@ -155,8 +156,9 @@ impl Codex {
         match item.kind {
             "futureItem" => false,
             "fileChange" => is_whole || is_live,
-            COMMAND if !self.habits.renumbers_history => is_whole || is_live,
+            COMMAND if is_live && !is_whole => self.habits.shows_waiting_command,
             COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
+            COMMAND if item.json["status"] == "declined" => self.habits.keeps_declined_command,
             _ => is_whole,
         }
     }
