@@ -12,7 +12,7 @@ use crate::tools::coverage;
 pub enum Corpora {
     /// Record every scenario on another codex, so that --codex-version takes it from then on
     ///
-    /// It runs real codex on a scripted model, needs no account, and takes a few minutes. The result is
+    /// It runs real codex on a scripted model, needs no account, and takes a minute or more. The result is
     /// kept in your data folder, or in $CODEX_CONFORM_STORE. It exits 1 if a scenario does not hold on
     /// that codex; the rest is kept all the same.
     #[command(after_help = "Examples:

@@ -45,6 +45,7 @@ impl AddPlan {
         let is_path = path.components().count() > 1 || path.is_file() || self.wanted == "codex";
         // A bare name would be looked up on the PATH.
         let path = if path.is_file() { &Path::new(".").join(path) } else { path };
+        ensure!(path.components().count() < 2 || path.is_file(), "{} is no file", path.display());
         let given = is_path.then(|| Codex::at(path)).transpose()?;
         let version = match &given {
             Some(codex) => codex.version.clone(),
@@ -112,7 +113,8 @@ impl AddPlan {
         let mut scenarios = Vec::from_iter(scenario::embedded()?.into_iter().map(Arc::new));
         scenarios.retain(|scenario| scenario.source().is_some());
         engine.wait(studio.inquire(questions(&scenarios, true)))?;
-        report.note = left_out(&scenarios, &version);
+        let unfit = scenarios.iter().filter_map(|scenario| left_out(scenario, &version));
+        report.note = unfit.reduce(|lines, line| format!("{lines}\n{line}"));
         scenarios.retain(|scenario| scenario.applies_to(&version));
         let job = |scenario: &Arc<Scenario>| {
             let job = job(scenario, version.clone(), Venue::Live(studio), None);

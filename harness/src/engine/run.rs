@@ -71,26 +71,32 @@ impl RunPlan {
                 Engine::new(Candidate::Reference, self.jobs, if self.live { 2 } else { 1 })?;
             if let Some(studio) = &mut studio {
                 engine.wait(studio.inquire(questions(&scenarios, self.save)))?;
-                report.note = left_out(&scenarios, &studio.codex.version);
             }
-            let mut jobs = Vec::new();
+            let live = studio.as_ref().map(|studio| &studio.codex.version);
+            let (mut jobs, mut notes) = (Vec::new(), Vec::new());
             for scenario in &scenarios {
                 let (venue, versions) = self.venue(scenario, &folder, studio.as_ref());
-                let versions = versions.into_iter().filter(|codex| scenario.applies_to(codex));
-                jobs.extend(
-                    versions.map(|codex| job(scenario, codex, venue, self.corpus.as_deref())),
-                );
+                notes.extend(unheard_of(scenario, &versions));
+                let (fit, unfit): (Vec<_>, _) =
+                    versions.into_iter().partition(|codex| scenario.applies_to(codex));
+                if fit.is_empty() && (live.is_some() || !scenario.is_embedded) {
+                    notes.extend(unfit.last().and_then(|codex| left_out(scenario, codex)));
+                }
+                let job = |codex| job(scenario, codex, venue, self.corpus.as_deref());
+                jobs.extend(fit.into_iter().map(job));
             }
-            ensure!(!jobs.is_empty(), self.why_none(studio.as_ref()));
+            report.note = (!notes.is_empty()).then(|| notes.join("\n"));
+            notes.insert(0, self.why_none(live));
+            ensure!(!jobs.is_empty(), notes.join("\n"));
             engine.run(report, jobs)?;
             studio.iter().filter(|_| self.save).try_for_each(|studio| save(studio, &path))
         }))
     }
 
-    fn why_none(&self, studio: Option<&Studio>) -> String {
+    fn why_none(&self, live: Option<&Version>) -> String {
         let asked = self.codex_version.as_deref();
-        match (studio, version::version(asked)) {
-            (Some(studio), _) => format!("none of these applies to codex {}", studio.codex.version),
+        match (live, version::version(asked)) {
+            (Some(codex), _) => format!("none of these applies to codex {codex}"),
             (None, Err(error)) => error.to_string(),
             (None, Ok(_)) => "no corpus has a version that fits".into(),
         }
@@ -154,12 +160,24 @@ pub(super) fn questions(scenarios: &[Arc<Scenario>], is_for_corpus: bool) -> BTr
     scenarios.iter().flat_map(|scenario| scenario.questions()).chain(behaviours).collect()
 }
 
-/// A line for each scenario that does not apply.
-pub(super) fn left_out(scenarios: &[Arc<Scenario>], codex: &Version) -> Option<String> {
-    let line = |scenario: &Arc<Scenario>| {
-        Some(format!("left out {}, since {}", scenario.name, scenario.misfit(codex)?))
+/// A line for a scenario that does not apply.
+pub(super) fn left_out(scenario: &Scenario, codex: &Version) -> Option<String> {
+    Some(format!("left out {}, since {}", scenario.name, scenario.misfit(codex)?))
+}
+
+/// A warning for each method or field that it asks about, and that neither `versions` nor any corpus has.
+/// It is no error, since a later codex may have it.
+fn unheard_of(scenario: &Scenario, versions: &[Version]) -> Vec<String> {
+    let mut needs = scenario.questions();
+    needs.retain(|need| !scenario.is_embedded && !matches!(need, Need::Behaviour(_)));
+    needs.retain(|need| !version::all().iter().chain(versions).any(|codex| need.is_met(codex)));
+    let warning = |need| {
+        format!(
+            "warning: {} names {need}, which no known codex has; is it misspelt?",
+            scenario.name
+        )
     };
-    Some(Vec::from_iter(scenarios.iter().filter_map(line)).join("\n")).filter(|all| !all.is_empty())
+    needs.iter().map(warning).collect()
 }
 
 pub(super) fn job<'a>(

@@ -61,10 +61,11 @@ pub fn version(wanted: Option<&str>) -> Result<Version> {
 /// What to tell somebody who has named a version that has no corpus.
 pub fn unknown(wanted: &str) -> String {
     let known = Vec::from_iter(all().iter().map(Version::to_string)).join(", ");
-    let wanted = terminal::quoted(wanted);
-    format!(
-        "no corpus is of codex {wanted}; there are {known}. `codex-conform corpus add {wanted}` records one"
-    )
+    let advice = match wanted.parse::<Version>() {
+        Ok(version) => format!("`codex-conform corpus add {version}` records one"),
+        Err(_) => "Write the version as it stands there".into(),
+    };
+    format!("no corpus is of codex {}; there are {known}. {advice}", terminal::quoted(wanted))
 }
 
 /// What is made, once for each version, from one file of a corpus.

@@ -6,7 +6,7 @@ use semver::Version;
 use serde_json::json;
 
 use super::{Scenario, embedded};
-use crate::platform::terminal::shorten;
+use crate::platform::terminal::{quoted, shorten};
 use crate::protocol::store::{self, Manifest};
 use crate::protocol::{StoreDraft, version};
 
@@ -52,8 +52,9 @@ fn stale(scenarios: &[Scenario], codex: &Version, manifest: &Manifest) -> usize 
 }
 
 pub fn remove(wanted: &str) -> Result<String> {
-    let codex = version::version(Some(wanted))?;
-    ensure!(store::is_added(wanted), "codex {codex} is built in, and stays");
+    ensure!(!store::is_built_in(wanted), "codex {wanted} is built in, and stays");
+    ensure!(store::is_added(wanted), "codex {} is not in `corpus list`", quoted(wanted));
+    let codex = wanted.parse()?;
     StoreDraft::new()?.commit(&codex)?;
     Ok(format!("removed codex {codex}"))
 }

@@ -38,7 +38,7 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         ]
         .concat();
         desk.command(&args).envs(socket).assert().success();
-        assert!(passed(&desk) >= 145, "{:?}", verdicts(&desk));
+        assert!(passed(&desk) >= 165, "{:?}", verdicts(&desk));
         for headline in [
             "reconnect-interrupted-approval",
             "concurrent-children",

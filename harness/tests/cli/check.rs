@@ -56,7 +56,7 @@ fn the_reference_client_passes_every_case_on_both_versions() {
         let args = ["--can", "all,plan,deadline", "--repeat", "1", "--codex-version", codex];
         check(&desk, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
         let passed = verdicts(&desk).into_values().filter(|verdict| verdict == "pass").count();
-        assert!(passed >= 75, "{passed}");
+        assert!(passed >= 85, "{passed}");
     }
 }
 

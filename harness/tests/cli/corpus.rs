@@ -126,6 +126,8 @@ fn a_version_is_listed_until_it_is_removed() {
     desk.run(&["corpus", "remove", "0.177.3"]).code(2).stderr(contains("built in"));
     desk.run(&["corpus", "remove", ADDED]).success();
     assert_eq!(listed().as_array().unwrap().len(), 2);
+    desk.run(&["corpus", "remove", ADDED]).code(2).stderr(contains("is not in `corpus list`"));
+    desk.run(&["run", "--codex-version", "latest"]).code(2).stderr(contains("Write the version"));
     check(&desk, &[]).code(2).stderr(contains("`codex-conform corpus add 0.178.0` records one"));
 }
 
@@ -133,7 +135,7 @@ fn a_version_is_listed_until_it_is_removed() {
 fn what_cannot_be_added_leaves_nothing() {
     let desk = Desk::new();
     desk.run(&["corpus", "add", "0.177.3"]).success().stdout(contains("is built in"));
-    desk.run(&["corpus", "add", "./missing"]).code(2).stderr(contains("cannot run"));
+    desk.run(&["corpus", "add", "./missing"]).code(2).stderr(contains("./missing is no file"));
     desk.run(&["corpus", "add", "1; ls"]).code(2).stderr(contains("neither a version nor"));
     let script = "printf '#!/bin/sh\\n[ $1 = --version ] && echo codex-cli 0.200.0' > hollow; chmod +x hollow";
     desk.shell(script).assert().success();
@@ -175,6 +177,25 @@ fn a_scenario_applies_where_its_needs_are_met() {
         );
         desk.run(&["run", "mine.yaml"]).success().stdout(contains(format!("on codex {versions}")));
     }
+}
+
+#[test]
+fn a_misspelt_need_is_not_passed_over_in_silence() {
+    let desk = Desk::new();
+    for (name, needs) in [
+        ("never", "{ method: thread/queu/add }"),
+        ("always", "{ not: { field: Turn.rootTurnID } }"),
+        ("right", "{ method: thread/revert }"),
+    ] {
+        let rest = "from: plain-turn\ncheck: { rule: TURN-2, why: So. }";
+        desk.write(&format!("mine/{name}.yaml"), format!("title: Mine\nneeds: {needs}\n{rest}"));
+    }
+    let told = contains("warning: never names the method thread/queu/add")
+        .and(contains("left out never, since"))
+        .and(contains("warning: always names the field Turn.rootTurnID"))
+        .and(contains("warning: right").not());
+    desk.run(&["run", "mine"]).success().stdout(told);
+    desk.run(&["run", "mine/never.yaml"]).code(2).stderr(contains("thread/queu/add"));
 }
 
 #[test]

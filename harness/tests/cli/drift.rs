@@ -167,6 +167,10 @@ fn only_what_a_client_uses_is_kept() {
         "{found:?}"
     );
     assert_eq!(differences(&report, "steer-mid-message"), []);
+    // It will get a new notification and a new field, and has no use for a new param.
+    assert!(report["behaviour"].to_string().contains("thread/readState/changed"));
+    assert_ne!(changes(&report, json!({ "name": "Turn.rootTurnId" })).len(), 0);
+    assert_eq!(changes(&report, json!({ "name": "TurnStartParams.toolOutput" })).len(), 0);
     // To tolerate new words is not to tolerate an object where a word was.
     const OF_ALL: &str = "ThreadStartResponse.multiAgentMode string -> object|string";
     assert_eq!(breaking(&plain, &["--open-enums"]).0, [OF_ALL]);

@@ -35,7 +35,10 @@ impl FuzzPlan {
         let seeds = seeds.collect::<Result<Vec<_>>>()?;
         ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
         let skipped = |seed: &Seed<'_>, why| CaseResult::skipped(seed.scenario, &codex, why);
-        report.cases = seeds.iter().map(|seed| skipped(seed, "no run of it has passed")).collect();
+        report.cases = seeds
+            .iter()
+            .map(|seed| skipped(seed, "no mutant of it was judged in the time"))
+            .collect();
 
         terminal::note(format!("seed {number}, on codex {codex}"));
         let mut random = fastrand::Rng::with_seed(number);

@@ -96,6 +96,8 @@ impl<'a> Usage<'a> {
         let (sent, received) = (&self.sent, &self.received);
         // What breaks a client in one direction is nothing to one that has it only in the other.
         let (in_sent, in_received) = match (change.kind, change.change) {
+            // A new optional param is nothing to a client that does not send it.
+            ("field", "added") if !change.breaking => (false, true),
             _ if !change.breaking => (true, true),
             ("value", "removed") | ("field", "added") => (true, false),
             ("value", _) | (_, "optional") => (false, true),

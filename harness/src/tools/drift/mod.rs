@@ -49,6 +49,13 @@ impl DriftPlan {
 
         let mut changes = drift(&old, &new);
         let all = changes.len();
+        // No old recording can hold what only the new codex says, and still the client gets it.
+        let is_unasked = |change: &&Change| {
+            (change.kind, change.change) == ("method", "added") && change.detail != "client request"
+        };
+        let news = changes.iter().filter(is_unasked).map(|change| change.name.clone());
+        let used =
+            usage.as_ref().map(|usage| usage.methods().iter().cloned().chain(news).collect());
         changes.retain(|change| {
             !(self.open_enums && (change.kind, change.change) == ("value", "added"))
         });
@@ -62,8 +69,8 @@ impl DriftPlan {
             })
         };
         let both = takes(old_source, old_name).zip(takes(new_source, new_name));
-        let used = usage.as_ref().map(Usage::methods);
-        let compared = both.map(|(old, new)| Comparison::of(&old, &new, used)).transpose()?;
+        let compare = |(old, new)| Comparison::of(&old, &new, used.as_ref());
+        let compared = both.map(compare).transpose()?;
 
         let (breaking, compatible) =
             changes.split_at(changes.partition_point(|change| change.breaking));
