@@ -98,6 +98,14 @@ echoes-despite-compaction:
     steps: [turn: First., wait: turn/completed, turn: Second., wait: turn/completed]
   shows: { method: item/completed, item: userMessage, nth: 2 }
 
+echoes-despite-stop:
+  does: Input is echoed even if the compaction before it is stopped.
+  probe:
+    config: { model_auto_compact_token_limit: 50000 }
+    model: { main: [[say: A long reply., usage: 90000], gate: never] }
+    steps: [turn: First., wait: turn/completed, turn: Second., reach: never, interrupt: main, wait: turn/completed]
+  shows: { method: item/completed, item: userMessage, nth: 2 }
+
 retries-any-compaction:
   does: A compaction is tried again whatever its error.
   probe:

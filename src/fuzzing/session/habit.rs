@@ -15,6 +15,7 @@ pub(super) struct Habits {
     pub names_running_turn: bool,
     pub steering_cuts_in: bool,
     pub echoes_despite_compaction: bool,
+    pub echoes_despite_stop: bool,
     pub retries_any_compaction: bool,
     pub declines_on_stop: bool,
     pub declines_after_a_drop: bool,

@@ -157,8 +157,8 @@ impl Codex {
             "futureItem" => false,
             "fileChange" => is_whole || is_live,
             COMMAND if is_live && !is_whole => self.habits.shows_waiting_command,
-            COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
             COMMAND if item.json["status"] == "declined" => self.habits.keeps_declined_command,
+            COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
             _ => is_whole,
         }
     }

@@ -106,7 +106,7 @@ impl Codex {
             // Whether this update comes is chance, so a live run does not wait for it.
             self.lanes[thread].tokens += TOKENS;
             self.mention(thread, &self.tokens(thread, self.lanes[thread].tokens, TOKENS))?;
-        } else if self.habits.echoes_despite_compaction {
+        } else if self.habits.echoes_despite_stop {
             self.echo_if_compacting(thread)?;
         }
         Some(())
