@@ -1,5 +1,6 @@
 title: A resume of a running turn shows a declined command only where history keeps one
 plan:
+  codex: 0.142.5
   steps:
     - send
     - ask

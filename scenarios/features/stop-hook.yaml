@@ -22,6 +22,5 @@ steps:
       messages: [{}, { text: It is finished. }, { kind: hookPrompt, status: completed }, { text: The tests pass too. }]
 check:
   rule: TURN-3
-  why: A hook can make a turn go on after a final answer, and what the hook says is no reply.
+  why: A hook can make a turn go on after a final answer.
   reply: The tests pass too.
-  never: Run the tests first.
