@@ -28,7 +28,7 @@ pub struct Round {
     pub end: Option<(Tick, Finish)>,
     pub words: Vec<Words>,
     pub is_compaction: bool,
-    /// The parts of its reasoning summaries.
+    /// The parts of its reasoning, summarised or raw.
     pub thoughts: Vec<String>,
     pub has_fatal_error: bool,
     /// The client did not hear all of it.
@@ -109,7 +109,8 @@ impl Round {
     }
 
     pub fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
-        self.thoughts.extend(item["summary"].as_array().into_iter().flatten().map(text));
+        let parts = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
+        self.thoughts.extend(parts.flatten().filter_map(Value::as_str).map(Into::into));
         let Some(mut new) = Words::of(item, now) else { return };
         new.is_unsaved = !is_whole && new.speaker == Speaker::User;
         new.is_whole = is_whole || new.is_unsaved;
