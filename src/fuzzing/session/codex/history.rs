@@ -157,7 +157,9 @@ impl Codex {
             "futureItem" => false,
             "fileChange" => is_whole || is_live,
             COMMAND if is_live && !is_whole => self.habits.shows_waiting_command,
-            COMMAND if item.json["status"] == "declined" => self.habits.keeps_declined_command,
+            COMMAND if item.json["status"] == "declined" => {
+                is_whole && self.habits.keeps_declined_command
+            }
             COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
             _ => is_whole,
         }
@@ -182,8 +184,11 @@ impl Codex {
             let item = &mut self.truth.items[*item];
             (item.turn, item.heard_end, item.heard) = (Some(turn), item.end, item.text.clone());
         }
+        let is_last = turn + 1 == own.turns.len();
         let own = &mut own.turns[turn];
         own.is_stopping = false;
+        // A killed turn can read as running, but a thread runs only its last.
+        own.believed = own.believed.or((!is_last).then_some(Phase::Canceled));
         if let Some(status) = status.filter(|_| !own.heard_end) {
             own.believed = Some(if own.heard_fatal { Phase::Failed } else { phase(status) });
         }
