@@ -60,6 +60,8 @@ pub(super) struct Item {
     /// For input, the client has heard that codex has accepted it; and its echo has begun.
     pub is_accepted: bool,
     pub is_echoed: bool,
+    /// For input, the id of the turn that the client has heard its response name.
+    pub promised_turn: Value,
     /// The text that the client has been told.
     pub heard: String,
     pub heard_end: Option<Status>,

@@ -32,9 +32,11 @@ impl Codex {
     pub(super) fn hear_of_turn(&mut self, thread: usize, turn: usize) {
         let own = &mut self.truth.threads[thread];
         own.turns[turn].is_heard = true;
-        for item in own.shown.iter().filter(|_| own.turns[turn].believed.is_none()) {
+        let Turn { id, believed, .. } = &own.turns[turn];
+        for item in &own.shown {
             let item = &mut self.truth.items[*item];
-            if item.is_accepted && item.heard_end.is_none() {
+            let is_waiting = item.is_accepted && item.heard_end.is_none() && believed.is_none();
+            if is_waiting || item.promised_turn == **id {
                 item.turn.get_or_insert(turn);
             }
         }
@@ -43,6 +45,9 @@ impl Codex {
     /// Sends the response that accepts input.
     pub(super) fn accept(&mut self, thread: usize, item: usize, response: &Value) -> Alive {
         self.truth.items[item].is_accepted = self.emit(response.to_string())?;
+        if self.truth.items[item].is_accepted {
+            self.truth.items[item].promised_turn = response["result"]["turn"]["id"].clone();
+        }
         let turns = &self.truth.threads[thread].turns;
         if turns.last().is_some_and(|turn| turn.is_heard) {
             self.hear_of_turn(thread, turns.len() - 1);
