@@ -104,8 +104,10 @@ impl Relay {
             () = self.pass(conn, Side::Client, from_client, to_server) => {}
             () = self.pass(conn, Side::Server, from_server, to_client) => {}
         }
-        self.connected.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
+        // Under one lock, so that whoever takes the name next is recorded after this close.
+        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
         self.recorder.record(self.proc, conn, Body::Close);
+        connected.remove(&name);
         Ok(())
     }
 

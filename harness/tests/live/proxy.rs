@@ -82,6 +82,11 @@ async fn a_reconnect_on_either_kind_of_socket_is_recorded() {
         let thread = start(&stage, &client).await;
         let mut turn = client.submit(&thread, "Make the file.");
         let first = asked(&mut turn).await;
+        // A connection that comes before the proxy has seen the last one end is another client.
+        client.reconnect(Endpoint::Unix(folder.path().join("nobody"))).await.unwrap_err();
+        while !std::fs::read_to_string(&file).unwrap().contains(r#""event":"close""#) {
+            tokio::task::yield_now().await;
+        }
         client.reconnect(endpoint.unwrap()).await.unwrap();
         let mut events = client.events();
         client.resume(&thread).unwrap();
