@@ -86,8 +86,7 @@ impl RunPlan {
                 jobs.extend(fit.into_iter().map(job));
             }
             report.note = (!notes.is_empty()).then(|| notes.join("\n"));
-            notes.insert(0, self.why_none(live));
-            ensure!(!jobs.is_empty(), notes.join("\n"));
+            ensure!(!jobs.is_empty(), [vec![self.why_none(live)], notes].concat().join("\n"));
             engine.run(report, jobs)?;
             studio.iter().filter(|_| self.save).try_for_each(|studio| save(studio, &path))
         }))
