@@ -41,3 +41,55 @@ fn a_credential_is_masked_where_it_is_repeated() {
     assert_eq!(masked(&mut masker, error), r#"{"error":{"message":"bad key [masked]."}}"#);
     assert_eq!(masked(&mut masker, "WARN key=long-enough-to-seek"), "WARN key=[masked]");
 }
+
+#[test]
+fn settings_variables_and_addresses_lose_their_credentials_alone() {
+    for frame in [
+        r#"{"result":{"config":{"model":"m","mcp_servers":{"a":{"command":"npx","env":{"ANY":"SECRET"},"cwd":"/a"}}}}}"#,
+        r#"{"result":{"layers":[{"config":{"model_providers":{"p":{"env_key":"P_KEY","http_headers":{"X":"SECRET"},"query_params":{"v":"SECRET"}}}}}]}}"#,
+        r#"{"params":{"config":{"mcp_servers.a.env.ANY":"SECRET","mcp_servers.a.url":"https://u:SECRET@h/p?k=SECRET","model":"m"}}}"#,
+        r#"{"params":{"config":{"mcp_servers.a":{"args":["-y","a","--token","SECRET","--api-key=SECRET","Authorization: SECRET"]}}}}"#,
+        r#"{"params":{"config":{"shell_environment_policy.set":{"ANY":"SECRET"},"otel.exporter.otlp-http.headers.x":"SECRET"}}}"#,
+        r#"{"params":{"value":"SECRET","keyPath":"model_providers.p.experimental_bearer_token"}}"#,
+        r#"{"params":{"edits":[{"keyPath":"model","value":"m"},{"keyPath":"mcp_servers.\"a.b\".env","value":{"ANY":"SECRET"}}]}}"#,
+        r#"{"params":{"keyPath":"mcp_servers.a.env.ANY","value":"SECRET""#,
+        r#"{"method":"command/exec","params":{"command":["x","--password","SECRET"],"env":{"ANY":"SECRET","NONE":null}}}"#,
+        r#"{"id":0,"method":"mcpServer/elicitation/request","params":{"mode":"url","url":"https://h/SECRET"}}"#,
+        r#"{"id":0,"result":{"action":"accept","content":{"user":"sam","password":"SECRET"}}}"#,
+        r#"{"result":{"thread":{"gitInfo":{"originUrl":"https://sam:SECRET@h/r.git"},"url":"https://h/?q=a&token=SECRET"}}}"#,
+        r#"{"params":{"inputSchema":{"properties":{"env":{"type":"object"}}},"url":"ssh://git@h/r"}}"#,
+    ] {
+        assert_eq!(masked(&mut Masker::default(), frame), frame.replace("SECRET", "[masked]"));
+    }
+}
+
+#[test]
+fn only_the_answer_to_a_secret_question_is_masked() {
+    let mut masker = Masker::default();
+    let ask = |id, is_secret| {
+        format!(
+            r#"{{"id":{id},"params":{{"questions":[{{"id":"a","isSecret":{is_secret}}},{{"id":"b"}}]}}}}"#
+        )
+    };
+    let answer = |id| {
+        format!(
+            r#"{{"id":{id},"result":{{"answers":{{"a":{{"answers":["1234"]}},"b":{{"answers":["Red"]}}}}}}}}"#
+        )
+    };
+    masked(&mut masker, &ask(0, true));
+    masked(&mut masker, &ask(1, false));
+    assert_eq!(masked(&mut masker, &answer(1)), answer(1));
+    assert_eq!(masked(&mut masker, &answer(0)), answer(0).replace("1234", "[masked]"));
+}
+
+#[test]
+fn a_variable_is_sought_elsewhere_only_if_it_is_a_secret() {
+    let mut masker = Masker::default();
+    let env = r#"{"env":{"HOME":"/home/sam/work","MODE":"production","DB_PASSWORD":"say \"please\""},"headers":{"X":"Bearer a1b2c3d4e5f6g7h8"}}"#;
+    masked(&mut masker, env);
+    let later = r#"{"text":"production in /home/sam/work: say \"please\", a1b2c3d4e5f6g7h8"}"#;
+    assert_eq!(
+        masked(&mut masker, later),
+        r#"{"text":"production in /home/sam/work: [masked], [masked]"}"#
+    );
+}

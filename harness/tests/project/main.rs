@@ -1,6 +1,7 @@
 //! Checks that keep the parts of the project in step: code, schemas, corpora and docs.
 
 mod corpus;
+mod credentials;
 mod fuzzing;
 mod generator;
 mod invariants;

@@ -1,0 +1,79 @@
+//! Keeps credentials out of recordings.
+
+mod lookout;
+mod names;
+
+use std::collections::VecDeque;
+
+pub use lookout::{Credential, Lookout};
+use serde_json::Value;
+
+use super::{
+    Body, Record,
+    rewrite::{Kind, Token},
+};
+
+/// What stands in a credential's place.
+pub const MASK: &str = "[masked]";
+
+/// Shorter values are masked where they stand but not sought elsewhere: they could be plain words.
+const SHORTEST_SOUGHT: usize = 8;
+const MOST_SOUGHT: usize = 128;
+
+/// Whether a token is the value of a member that holds a credential, whatever its frame is.
+pub fn holds_credential(token: &Token<'_>) -> bool {
+    // These are too common as words to mask anywhere else.
+    let is_proof = token.path == ["result", "token"]
+        || matches!(token.path, [.., proof, key] if proof == "proof" && key == "signature");
+    token.kind == Kind::String && (names::CREDENTIALS.contains(&token.key()) || is_proof)
+}
+
+/// Masks credentials in the records of one session, in either direction.
+///
+/// It remembers the latest ones, because an error message or stderr can repeat a credential.
+#[derive(Default)]
+pub struct Masker {
+    lookout: Lookout,
+    seen: VecDeque<String>,
+}
+
+impl Masker {
+    /// Replaces the credentials in `record` with [`MASK`], and leaves every other byte.
+    pub fn mask(&mut self, record: &mut Record<'_>) {
+        let (Body::Frame { bytes, .. } | Body::Stderr(bytes)) = &record.body else { return };
+        let repeats = |secret: &String| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
+        if self.lookout.enter(record) || self.seen.iter().any(repeats) {
+            record.rewrite(|token| self.replace(token));
+        }
+    }
+
+    fn replace(&mut self, token: Token<'_>) -> Option<String> {
+        let mut masked: Option<String> = None;
+        for Credential { range, is_distinct } in self.lookout.find(&token).into_iter().rev() {
+            if is_distinct {
+                self.remember(&token.text[range.clone()]);
+            }
+            masked.get_or_insert_with(|| token.text.into()).replace_range(range, MASK);
+        }
+        for secret in self.seen.iter().filter(|_| token.kind != Kind::Number) {
+            let text = masked.as_deref().unwrap_or(token.text);
+            if text.contains(secret) {
+                masked = Some(text.replace(secret, MASK));
+            }
+        }
+        masked
+    }
+
+    /// It can come back as JSON writes it, and without the scheme of a header.
+    fn remember(&mut self, secret: &str) {
+        let json = Value::from(secret).to_string();
+        let bare = ["Bearer ", "Basic "].iter().find_map(|scheme| secret.strip_prefix(scheme));
+        for form in [bare.unwrap_or(secret), &json[1..json.len() - 1]] {
+            let is_new = !self.seen.iter().any(|seen| seen == form) && !form.contains(MASK);
+            if form.len() >= SHORTEST_SOUGHT && is_new {
+                self.seen.push_front(form.into());
+                self.seen.truncate(MOST_SOUGHT);
+            }
+        }
+    }
+}
