@@ -53,7 +53,7 @@ pub enum Corpora {
 impl Corpora {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::Add { plan, formats } => formats.publish(&plan.run()),
+            Self::Add { plan, formats } => formats.publish(|| Ok(plan.run())),
             Self::List { json } => said(inventory::list(json)?),
             Self::Remove { wanted } => said(inventory::remove(&wanted)?),
             Self::Coverage { versions, json } => said(coverage::describe(&versions, json)?),

@@ -75,10 +75,10 @@ impl Judging {
     pub fn run(self) -> Result<u8> {
         match self {
             Self::Run { plan, list: true, .. } => said(plan.list()?),
-            Self::Run { plan, formats, .. } => formats.publish(&plan.run()?),
+            Self::Run { plan, formats, .. } => formats.publish(|| plan.run()),
             Self::Check { plan, list: true, .. } => said(plan.list()?),
-            Self::Check { plan, formats, .. } => formats.publish(&plan.run()?),
-            Self::Fuzz { plan, formats } => formats.publish(&plan.run()),
+            Self::Check { plan, formats, .. } => formats.publish(|| plan.run()),
+            Self::Fuzz { plan, formats } => formats.publish(|| Ok(plan.run())),
             Self::Driver { app: true } => crate::app_driver::main().map(|()| 0),
             Self::Driver { .. } => crate::driver::main().map(|()| 0),
         }

@@ -73,6 +73,7 @@ pub enum Inspecting {
     /// Make a recording fit to share: secrets and personal details become pseudonyms
     #[command(after_help = "Examples:
   codex-conform redact session.jsonl -o shared.jsonl --pattern 'ACME-\\d+'
+  codex-conform redact session.jsonl -o shared.jsonl --all-text
   codex-conform redact --check tests/recordings")]
     Redact {
         /// The recording, or - for standard input. With --check, any number of files and folders
@@ -87,6 +88,9 @@ pub enum Inspecting {
         /// Write nothing, and exit 1 if there is anything to redact
         #[arg(long, conflicts_with_all = ["output", "force"])]
         check: bool,
+        /// Replace all free text: prompts, replies, commands, output and paths. The session keeps its shape
+        #[arg(long, conflicts_with = "check")]
+        all_text: bool,
         /// Also replace what this regular expression matches, or its group if it has one
         #[arg(long, value_name = "REGEX")]
         pattern: Vec<regex::Regex>,
@@ -123,8 +127,8 @@ impl Inspecting {
             Self::Lint { file, schema, json } => {
                 lint::command::print(&file, schema.as_deref(), json).map(u8::from)
             }
-            Self::Redact { inputs, output: Some(output), force, pattern, .. } => {
-                redact::command::copy(&inputs, &output, force, &pattern).map(|()| 0)
+            Self::Redact { inputs, output: Some(output), force, all_text, pattern, .. } => {
+                redact::command::copy(&inputs, &output, force, all_text, &pattern).map(|()| 0)
             }
             Self::Redact { inputs, pattern, .. } => {
                 redact::command::audit(&inputs, &pattern).map(u8::from)

@@ -5,6 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use anyhow::Result;
 
 use super::said;
+use crate::platform::warden;
 use crate::protocol::{Codex, argv};
 use crate::proxy;
 use crate::server::{live, relay, replay::command::Playback, shim};
@@ -99,6 +100,9 @@ pub enum Serving {
         setting: Option<String>,
         arguments: Vec<OsString>,
     },
+    /// What ends the server of a `record` that is killed
+    #[command(hide = true)]
+    Warden { server: u32 },
     /// The MCP server that scenarios use to provoke an elicitation
     #[command(hide = true)]
     McpAsker,
@@ -144,6 +148,7 @@ impl Serving {
                 shim::recording(&folder, codex, &record.unwrap_or_default())?.to_string_lossy(),
             ),
             Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.imitate(),
+            Self::Warden { server } => Ok(warden::watch(server).map(|()| 0)?),
             Self::McpAsker => Ok(live::mcp::serve().map(|()| 0)?),
         }
     }

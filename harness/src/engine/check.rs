@@ -9,6 +9,7 @@ use super::{
     CaseResult, Job, Report, expected, roster,
     trial::{Trial, plain_turn},
 };
+use crate::platform::files;
 use crate::protocol::{Codex, version};
 use crate::scenario;
 use crate::scenario::{Capability, Scenario, corpus};
@@ -130,6 +131,8 @@ impl CheckPlan {
                 |scenario: &Scenario| !scenario.is_embedded || self.cases.contains(&scenario.name);
             cases = roster::app_cases(cases, is_named);
         }
+        // Before the file of reasons is read, since that may well be the one to write.
+        self.write_expected_failures.iter().try_for_each(|path| files::refuse_input(path))?;
         let rewritten = self.write_expected_failures.as_ref().filter(|path| path.is_file());
         let reasons = self.expected_failures.as_ref().or(rewritten).map(|path| {
             let built_in = scenario::embedded()?;

@@ -99,7 +99,7 @@ impl Report {
                 .ruling
                 .session
                 .as_ref()
-                .map(|session| files::write(&path, &session.to_bytes()))
+                .map(|session| files::write_output(files::PRIVATE, &path, &session.to_bytes()))
             {
                 Some(Err(error)) => terminal::note(format!("warning: {error:#}")),
                 written => case.recording = written.map(|_| path),

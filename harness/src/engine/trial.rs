@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::{CaseResult, Engine, Job, Report};
+use crate::platform::files;
 use crate::platform::terminal::{self, quoted};
 use crate::protocol::version;
 use crate::scenario;
@@ -40,6 +41,7 @@ pub struct Trial {
 impl Trial {
     pub(super) fn engine(&self, candidate: impl FnOnce(Program) -> Candidate) -> Result<Engine> {
         ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
+        self.driver.iter().for_each(files::note_input);
         let program = Program { words: self.driver.clone(), timeout: self.timeout() };
         Engine::new(candidate(program), self.jobs, 8)
     }

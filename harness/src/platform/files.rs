@@ -1,23 +1,33 @@
 //! Reading files as text, and writing them whole.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use same_file::Handle;
 
 use super::os;
 
 /// The mode of a file that is for its owner alone.
 pub const PRIVATE: u32 = 0o600;
 
+/// The mode of any other, before the umask.
+pub const ORDINARY: u32 = 0o666;
+
+/// What this process has read, or has handed to a program.
+static INPUTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
 /// The extensions of a scenario's file.
 pub const YAML: &[&str] = &["yaml", "yml"];
 
 /// Opens a file, or standard input for `-`. A BOM is dropped, and UTF-16 that has one becomes UTF-8.
 pub fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
+    note_input(path);
     let file: Box<dyn Read + Send> = match path == Path::new("-") {
         true => Box::new(io::stdin()),
         false => {
@@ -42,38 +52,81 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 }
 
 /// Writes a file that appears whole at its path, or not at all. It makes the folder if need be.
+/// A link stays a link, and a device or a FIFO is written to.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_as(0o666, path, bytes)
+    write_as(ORDINARY, path, bytes)
 }
 
-/// The same, with this mode on a system that has modes.
+/// The same, with at most this mode on a system that has modes.
 pub fn write_as(mode: u32, path: &Path, bytes: &[u8]) -> Result<()> {
     ensure!(path != Path::new("-"), "the output is a file, and cannot be standard output");
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let written = std::fs::create_dir_all(folder).and_then(|()| {
-        let create = |draft: &Path| os::writing(mode).create_new(true).open(draft);
-        let mut draft = tempfile::Builder::new().make_in(folder, create)?;
-        draft.write_all(bytes)?;
-        Ok(draft.persist(path).map(drop)?)
-    });
+    let is_open_as = |stream| leads_to(path, stream);
+    let written = match path.metadata() {
+        // Replacing a file that the shell has opened for us would lose what else goes there.
+        Ok(_) if is_open_as(Handle::stdout()) => io::stdout().write_all(bytes),
+        Ok(_) if is_open_as(Handle::stderr()) => io::stderr().write_all(bytes),
+        Ok(old) if old.is_file() => {
+            path.canonicalize().and_then(|file| replace(mode & os::mode_of(&old), &file, bytes))
+        }
+        Err(_) if !path.is_symlink() => replace(mode, path, bytes),
+        _ => os::writing(mode).create(true).open(path).and_then(|mut file| file.write_all(bytes)),
+    };
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(mode: u32, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let create = |draft: &Path| os::writing(mode).create_new(true).open(draft);
+    let mut draft = tempfile::Builder::new().make_in(folder, create)?;
+    draft.write_all(bytes)?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
+/// Writes a result where the user asked for it, unless that is one of the command's inputs.
+pub fn write_output(mode: u32, path: &Path, bytes: &[u8]) -> Result<()> {
+    refuse_input(path)?;
+    write_as(mode, path, bytes)
 }
 
 /// Fails if `path` is a file with something in it, unless `force`.
 pub fn refuse_to_overwrite(path: &Path, force: bool) -> Result<()> {
-    let occupied = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
     let name = path.display();
-    ensure!(force || !occupied, "{name} already exists; choose another name, or pass --force");
+    ensure!(
+        force || !is_occupied(path),
+        "{name} already exists; choose another name, or pass --force"
+    );
     Ok(())
 }
 
-/// Fails if writing `output` would replace `input`.
-pub fn refuse_same_file(output: &Path, input: &Path) -> Result<()> {
-    let is_same = output
-        .canonicalize()
-        .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
-    ensure!(!is_same, "{} is the input; choose another name", output.display());
+pub fn is_occupied(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+}
+
+/// Keeps [`refuse_input`] from letting `path` be replaced. Opening a file does the same.
+pub fn note_input(path: impl AsRef<Path>) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).insert(path.as_ref().into());
+}
+
+/// Fails if `output` is, by any name, a file that this command has read.
+pub fn refuse_input(output: &Path) -> Result<()> {
+    let inputs = INPUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_input = inputs.iter().any(|input| is_same(output, input));
+    ensure!(!is_input, "{} is the input; choose another name", output.display());
     Ok(())
+}
+
+/// Whether both name one plain file. `other` can be `-`, for standard input.
+pub fn is_same(path: &Path, other: &Path) -> bool {
+    match other == Path::new("-") {
+        true => leads_to(path, Handle::stdin()),
+        false => other.is_file() && leads_to(path, Handle::from_path(other)),
+    }
+}
+
+/// Only plain files are compared, since opening a FIFO would wait for its other end.
+fn leads_to(path: &Path, open: io::Result<Handle>) -> bool {
+    path.is_file() && open.is_ok_and(|open| Handle::from_path(path).is_ok_and(|own| own == open))
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {

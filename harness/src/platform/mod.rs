@@ -5,3 +5,4 @@ pub mod files;
 pub mod os;
 pub mod process;
 pub mod terminal;
+pub mod warden;

@@ -1,17 +1,17 @@
 //! What Unix does in its own way. Another system needs a file with the same names.
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getpgid, kill_process};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use signal_hook::low_level;
@@ -27,6 +27,15 @@ pub fn writing(mode: u32) -> OpenOptions {
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     std::fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn mode_of(file: &Metadata) -> u32 {
+    file.permissions().mode()
+}
+
+/// False on a file system that is mounted `noexec`, whatever the file's mode.
+pub fn can_run(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// Listens at `path` for the owner alone, in place of a socket that a killed listener left there.
@@ -122,28 +131,53 @@ pub fn tied(command: Command) -> io::Result<CommandWrap> {
     Ok(command)
 }
 
-/// Starts to catch signals, and returns what passes them to a process for as long as this one
-/// lives. SIGXFSZ is among them so that a file size limit is an error, not a death.
-pub fn catch_signals() -> io::Result<impl FnOnce(u32) + Send> {
+/// Keeps a command's process from the signals that the terminal, or a client, sends to our group.
+pub(super) fn set_apart(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+pub(super) fn group_of(pid: u32) -> Option<Pid> {
+    getpgid(Some(Pid::from_raw(pid as i32)?)).ok()
+}
+
+/// Starts to catch the signals that are to be passed on, and returns each as it comes: its number,
+/// and whether our children have had it too. SIGXFSZ is caught so that a file size limit is an
+/// error, not a death.
+pub fn catch_signals() -> io::Result<impl Iterator<Item = (i32, bool)> + Send> {
     let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ];
-    let mut signals = SignalsInfo::<WithOrigin>::new(caught)?;
-    Ok(move |pid: u32| {
-        for caught in signals.forever().filter(|caught| caught.signal != SIGXFSZ) {
-            // The terminal sends these to the whole process group, so the child has them.
-            let is_typed =
-                caught.cause == Cause::Kernel && matches!(caught.signal, SIGINT | SIGQUIT);
-            let target = Pid::from_raw(pid as i32).zip(Signal::from_named_raw(caught.signal));
-            // It may have just exited.
-            let _ = target.filter(|_| !is_typed).map(|(pid, signal)| kill_process(pid, signal));
-        }
-    })
+    let mut signals = SignalsInfo::<WithOrigin>::new(caught.into_iter().filter(is_heeded))?;
+    Ok(std::iter::from_fn(move || {
+        let caught = signals.forever().find(|caught| caught.signal != SIGXFSZ)?;
+        // The terminal sends these to the whole process group.
+        let is_typed = caught.cause == Cause::Kernel && matches!(caught.signal, SIGINT | SIGQUIT);
+        Some((caught.signal, is_typed))
+    }))
+}
+
+pub fn send_signal(pid: u32, signal: i32) {
+    let target = Pid::from_raw(pid as i32).zip(Signal::from_named_raw(signal));
+    // It may have just exited.
+    let _ = target.map(|(pid, signal)| kill_process(pid, signal));
+}
+
+/// False for a SIGHUP that was ignored from the start, as under `nohup`. Left so, our children
+/// ignore it too.
+#[allow(unsafe_code, reason = "it has no safe form")]
+fn is_heeded(signal: &i32) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    let handler = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(*signal, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    };
+    *signal != SIGHUP || handler != libc::SIG_IGN
 }
 
 const STOPS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
 
 /// From now on, a polite request to stop calls `each` with the exit code that stands for it.
 pub fn on_stop(each: impl Fn(u8) + Send + 'static) -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new(STOPS)?;
+    let mut signals = signal_hook::iterator::Signals::new(STOPS.into_iter().filter(is_heeded))?;
     std::thread::spawn(move || signals.forever().for_each(|signal| each(128 + signal as u8)));
     Ok(())
 }

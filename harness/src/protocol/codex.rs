@@ -30,7 +30,7 @@ impl Codex {
         // It will run in another folder.
         let path =
             if path.components().count() > 1 { std::path::absolute(path)? } else { path.into() };
-        let home = scratch()?;
+        let (path, home) = (behind_launcher(&path).unwrap_or(path), scratch()?);
         let output = isolated(&path, home.path()).arg("--version").output();
         let hint = "pass --codex PATH, or --codex-version VERSION to install one from npm";
         let output = output.with_context(|| format!("cannot run {}; {hint}", path.display()))?;
@@ -48,6 +48,14 @@ impl Codex {
         let package = package(version)?;
         let prefix = folder.join(version);
         if version.parse::<Version>().is_err() || native_binary(&prefix).is_none() {
+            let is_ours = |mut entries: std::fs::ReadDir| {
+                entries.next().is_none() || prefix.join("node_modules/@openai/codex").is_dir()
+            };
+            ensure!(
+                !prefix.exists() || prefix.read_dir().is_ok_and(is_ours),
+                "{} exists, and is no installation of codex; choose another folder",
+                prefix.display()
+            );
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
             terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
@@ -135,6 +143,16 @@ fn isolated(path: &Path, home: &Path) -> Command {
     command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", home).env("CODEX_HOME", home).stdin(Stdio::null());
     command
+}
+
+/// If `command` is npm's launcher, the codex that it would start. Killing the launcher would leave that running.
+fn behind_launcher(command: &Path) -> Option<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut places = env::split_paths(&folders).map(|folder| folder.join(command));
+    let script = places.find(|path| path.is_file())?.canonicalize().ok()?;
+    script.ends_with("@openai/codex/bin/codex.js").then_some(())?;
+    // A global installation has the platform's package inside its own, and a local one beside it.
+    script.ancestors().skip(2).take(2).find_map(native_binary)
 }
 
 /// The executable itself, and not the Node script that launches it.

@@ -167,8 +167,9 @@ impl Habits {
 pub fn flaws(validator: &Validator<'_>, request: &Value) -> Vec<Objection> {
     let record =
         Record { t: 0, proc: 0, conn: 0, body: Body::frame(Side::Client, request.to_string()) };
-    let found =
-        Exchanges::default().take(0, &record).and_then(|said| validator.check_one(&said).ok());
+    let found = Exchanges::default()
+        .take(0, &record)
+        .and_then(|said| validator.check_one(&said, request).ok());
     let objections = found.into_iter().flatten().filter_map(|invalid| {
         let pointer = invalid.pointer.filter(|pointer| pointer.starts_with("/params"))?;
         let is_word =

@@ -3,15 +3,20 @@
 use std::{ffi::OsString, fs::File, path::Path, process::Command, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use codex_projection::{recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
+use codex_projection::{Body, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
 use regex::bytes::NoExpand;
 
-use super::{Ends, FileSink, Process, Recorder, relay};
-use crate::platform::{os, process::Exit, terminal};
+use super::{Ends, FileSink, Leash, Process, Recorder, relay};
+use crate::platform::{files, os, process::Exit, terminal};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{argv, header_now, lines};
 
+/// After a signal to stop, how long the last output of a server that has ended may wait for a reader.
+const GRACE: Duration = Duration::from_secs(1);
+
 pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> {
+    words.iter().chain([&"-".into()]).for_each(files::note_input);
+    files::refuse_input(output)?;
     match argv::listen_url(&words) {
         Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
             let public = argv::endpoint(url)?;
@@ -32,9 +37,9 @@ fn start(
     ends: Option<Ends>,
     stderr: File,
 ) -> Result<(Process, Recorder)> {
-    let (forward_signals, header) = (os::catch_signals()?, header_now("record"));
+    let (signals, header) = (os::catch_signals()?, header_now("record"));
     let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
-    let is_new = is_folder || !output.exists();
+    let is_new = is_folder || output.symlink_metadata().is_err();
     let sink = match is_folder {
         true => FileSink::create_in(output, header)?,
         false => FileSink::create(output, header, force)?,
@@ -42,14 +47,39 @@ fn start(
     let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
-    let spawned = Process::spawn(command, recorder.clone(), ends, Some(stderr));
+    let spawned = Process::spawn(command, Leash::Warden, recorder.clone(), ends, Some(stderr));
     if spawned.is_err() && is_new {
         // It holds only a header, and would be in the way of the next try.
         let _ = std::fs::remove_file(path);
     }
     let process = spawned.map_err(|error| anyhow!("cannot run {}: {error}", words[0].display()))?;
-    std::thread::spawn(move || forward_signals(process.pid));
+    pass_on(signals, &process, recorder.clone());
     Ok((process, recorder))
+}
+
+/// Passes signals to the server. One that asks to stop also ends the wait for a client that does not read.
+fn pass_on(
+    signals: impl Iterator<Item = (i32, bool)> + Send + 'static,
+    process: &Process,
+    recorder: Recorder,
+) {
+    let (pid, proc, exit) = (process.pid, process.proc, process.exit.clone());
+    let ended = exit.clone();
+    let mut give_up = Some(move || {
+        let exit = *ended.wait();
+        std::thread::sleep(GRACE);
+        recorder.end_with(proc, Body::Exit { code: exit.code, signal: exit.signal });
+        exit.imitate()
+    });
+    std::thread::spawn(move || {
+        for (signal, has_it) in signals {
+            // Once it has ended, its id can be another's.
+            if !has_it && exit.get().is_none() {
+                os::send_signal(pid, signal);
+            }
+            give_up.take_if(|_| os::asks_to_stop(signal)).map(std::thread::spawn::<_, ()>);
+        }
+    });
 }
 
 #[tokio::main]

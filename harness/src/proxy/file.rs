@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use codex_projection::{Frame, Header, Record, Side};
+use codex_projection::{Body, Frame, Header, Record, Side};
 
 use super::Sink;
 use crate::platform::files::PRIVATE;
@@ -17,6 +17,9 @@ const HEADER_BYTES: usize = 160;
 /// The `initialize` result is among a session's first frames, if it has one.
 const FRAMES_SEARCHED: u32 = 100;
 
+/// How much waits in memory for the server's first frame.
+const MOST_WITHHELD: usize = 1 << 20;
+
 /// Writes records to a file that only its owner can read.
 pub struct FileSink {
     path: PathBuf,
@@ -25,6 +28,8 @@ pub struct FileSink {
     buffer: Vec<u8>,
     header: Header,
     frames_seen: u32,
+    /// The file holds an earlier recording, which stays until the server shows that it works.
+    holds_old: bool,
 }
 
 impl FileSink {
@@ -37,10 +42,10 @@ impl FileSink {
                 bail!("another recorder is writing to {}", path.display());
             }
             files::refuse_to_overwrite(path, force)?;
-            os::set_mode(path, PRIVATE).and_then(|()| file.set_len(0)).with_context(cannot)?;
+            os::set_mode(path, PRIVATE).with_context(cannot)?;
         }
-        let buffer = padded(&header);
-        let mut sink = Self { path: path.into(), file: Some(file), buffer, header, frames_seen: 0 };
+        let (buffer, holds_old, file) = (padded(&header), files::is_occupied(path), Some(file));
+        let mut sink = Self { path: path.into(), file, buffer, header, frames_seen: 0, holds_old };
         sink.flush();
         Ok(sink)
     }
@@ -67,6 +72,33 @@ impl FileSink {
         &self.path
     }
 
+    fn weigh_old(&mut self, record: &Record<'_>) {
+        match record.body {
+            Body::Frame { from: Side::Server, .. } | Body::Exit { code: Some(0), .. } => {}
+            Body::Exit { .. } => {
+                let path = self.path.display();
+                return terminal::note(format!(
+                    "codex-conform: the server failed before its first frame, so {path} stays as it was"
+                ));
+            }
+            _ if self.buffer.len() < MOST_WITHHELD => return,
+            _ => {}
+        }
+        self.holds_old = false;
+        self.attempt(|file, _| file.set_len(0));
+        self.flush();
+    }
+
+    fn attempt(&mut self, change: impl FnOnce(&File, &[u8]) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.file.as_ref().map(|file| change(file, &self.buffer)) {
+            let path = self.path.display();
+            terminal::note(format!(
+                "codex-conform: cannot write {path}: {error}. The recording ends here; the session goes on."
+            ));
+            self.file = None;
+        }
+    }
+
     fn learn_version(&mut self, bytes: &[u8]) {
         self.frames_seen += 1;
         self.header.codex = Frame::parse(bytes).ok().and_then(|frame| frame.codex_version());
@@ -86,6 +118,9 @@ impl Sink for FileSink {
         if self.file.is_none() {
             return;
         }
+        if self.holds_old {
+            self.weigh_old(&record);
+        }
         if let (Some((Side::Server, bytes)), None) = (record.frame(), &self.header.codex)
             && self.frames_seen < FRAMES_SEARCHED
         {
@@ -95,13 +130,10 @@ impl Sink for FileSink {
     }
 
     fn flush(&mut self) {
-        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(&self.buffer)) {
-            let path = self.path.display();
-            terminal::note(format!(
-                "codex-conform: cannot write {path}: {error}. The recording ends here; the session goes on."
-            ));
-            self.file = None;
+        if self.holds_old {
+            return;
         }
+        self.attempt(|mut file, bytes| file.write_all(bytes));
         self.buffer.clear();
         self.buffer.shrink_to(1 << 20);
     }

@@ -8,6 +8,6 @@ mod socket;
 
 pub use command::record;
 pub use file::FileSink;
-pub use process::{Ends, Process};
+pub use process::{Ends, Leash, Process};
 pub use recorder::{Recorder, Sink};
 pub use socket::relay;

@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::{io, thread};
 
@@ -12,8 +12,8 @@ use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
 use codex_projection::{Body, Side};
 
 use super::Recorder;
-use crate::platform::os;
 use crate::platform::process::{ChildWrapper, Exit};
+use crate::platform::{os, warden::Warden};
 
 /// The client's side of a server's stdio.
 pub struct Ends {
@@ -31,13 +31,25 @@ pub struct Process {
     pub pid: u32,
     /// Its number in the recording.
     pub proc: u32,
+    /// Set when it has ended, though its output may still be on its way.
+    pub(super) exit: Arc<OnceLock<Exit>>,
     supervisor: JoinHandle<io::Result<Exit>>,
+}
+
+/// How a server is ended if this process is killed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leash {
+    /// By the kernel, which is enough for codex itself.
+    Kernel,
+    /// By a [`Warden`], for a command that may only launch codex.
+    Warden,
 }
 
 impl Process {
     /// Starts `command`. With no `ends` its stdin and stdout carry no frames, and are left alone.
     pub fn spawn(
         mut command: Command,
+        leash: Leash,
         recorder: Recorder,
         ends: Option<Ends>,
         stderr: Option<File>,
@@ -46,15 +58,24 @@ impl Process {
             command.stdin(Stdio::piped()).stdout(Stdio::piped());
         }
         command.stderr(Stdio::piped());
-        let (report, started) = mpsc::channel();
+        let ((report, started), exit) = (mpsc::channel(), Arc::new(OnceLock::new()));
+        let ended = exit.clone();
         let supervisor = thread::spawn(move || {
-            let child = os::tied(command)?.spawn()?;
+            let (child, warden): (Box<dyn ChildWrapper>, _) = match leash {
+                Leash::Kernel => (os::tied(command)?.spawn()?, None),
+                Leash::Warden => {
+                    let child = command.spawn()?;
+                    // The session matters more than what follows a SIGKILL.
+                    let warden = Warden::of(child.id()).ok();
+                    (Box::new(child), warden)
+                }
+            };
             let proc = recorder.start();
             let _ = report.send((child.id(), proc));
-            supervise(child, proc, &recorder, ends, stderr)
+            supervise(child, proc, &recorder, ends, stderr, |exit| drop((ended.set(exit), warden)))
         });
         match started.recv() {
-            Ok((pid, proc)) => Ok(Self { pid, proc, supervisor }),
+            Ok((pid, proc)) => Ok(Self { pid, proc, exit, supervisor }),
             Err(_) => {
                 Err(join(supervisor).err().unwrap_or_else(|| io::Error::other("it did not start")))
             }
@@ -77,6 +98,7 @@ fn supervise(
     recorder: &Recorder,
     ends: Option<Ends>,
     stderr: Option<File>,
+    on_exit: impl FnOnce(Exit),
 ) -> io::Result<Exit> {
     let (bell, ringer) = io::pipe()?;
     let bell = os::into_file(bell);
@@ -95,7 +117,7 @@ fn supervise(
         if let Some(source) = child.stderr().take() {
             scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&bell)));
         }
-        let status = child.wait().map(Exit::from);
+        let status = child.wait().map(Exit::from).inspect(|exit| on_exit(*exit));
         drop(ringer);
         status
     })?;

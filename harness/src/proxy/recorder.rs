@@ -68,13 +68,23 @@ impl Recorder {
         self.batch().push(proc, conn, body);
     }
 
+    /// The last record of a process that must exit now. It is left out if the sink is stuck.
+    pub(super) fn end_with(&self, proc: u32, body: Body<'_>) {
+        if let Ok(state) = self.0.try_lock() {
+            Batch::of(state).push(proc, 0, body);
+        }
+    }
+
     pub(super) fn batch(&self) -> Batch<'_> {
-        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Batch { t: state.began.elapsed().as_micros() as u64, state }
+        Batch::of(self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    fn of(state: MutexGuard<'a, Ledger>) -> Self {
+        Self { t: state.began.elapsed().as_micros() as u64, state }
+    }
+
     pub fn push(&mut self, proc: u32, conn: u32, body: Body<'_>) {
         let mut record = Record { t: self.t, proc, conn, body };
         self.state.masker.mask(&mut record);

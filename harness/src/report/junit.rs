@@ -41,10 +41,10 @@ pub fn of(report: &Report) -> Result<String> {
         status.set_message(xml_text(why));
         suite.add_test_case(TestCase::new("the run", status));
     }
-    Ok(quick_junit::Report::new("codex-conform")
-        .set_time(report.took)
-        .add_test_suite(suite)
-        .to_string()?)
+    let mut whole = quick_junit::Report::new("codex-conform");
+    let xml = whole.set_time(report.took).add_test_suite(suite).to_string()?;
+    // Jenkins' schema allows this attribute on a suite, and not on `testsuites`, which comes first.
+    Ok(xml.replacen(&format!(" skipped=\"{}\"", whole.skipped), "", 1))
 }
 
 /// XML cannot hold these, even escaped.

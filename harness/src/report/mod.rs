@@ -7,7 +7,7 @@ mod text;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use crate::engine::Report;
@@ -27,19 +27,33 @@ pub struct Formats {
 }
 
 impl Formats {
-    /// Writes the files that were asked for, prints the text, and returns the exit code.
-    pub fn publish(&self, report: &Report) -> Result<u8> {
+    /// Runs `work`, writes the files that were asked for, prints the text, and returns the exit code.
+    pub fn publish(&self, work: impl FnOnce() -> Result<Report>) -> Result<u8> {
+        let paths = [&self.json, &self.junit, &self.html].into_iter().flatten();
+        let paths = paths.filter(|path| path.is_file() || !path.exists());
+        let paths = paths.map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        for (at, path) in paths.iter().enumerate() {
+            let is_taken = |other: &PathBuf| other == path || files::is_same(path, other);
+            ensure!(!paths[..at].iter().any(is_taken), "two reports go to {}", path.display());
+        }
+        let report = &work()?;
         let Report { codex, stopped, cases, .. } = report;
         let json = || json!({ "codex": codex, "ok": report.is_clean(), "stopped": stopped, "note": report.note, "cases": cases });
-        self.json
-            .iter()
-            .try_for_each(|path| files::write(path, format!("{:#}\n", json()).as_bytes()))?;
-        self.junit.iter().try_for_each(|path| files::write(path, junit::of(report)?.as_bytes()))?;
-        self.html.iter().try_for_each(|path| files::write(path, html::of(report).as_bytes()))?;
+        let save = |path: &Option<PathBuf>, mode, text: &dyn Fn() -> Result<String>| {
+            path.iter().try_for_each(|path| files::write_output(mode, path, text()?.as_bytes()))
+        };
+        // One that cannot be written costs neither the others nor the text.
+        let written = [
+            save(&self.json, files::ORDINARY, &|| Ok(format!("{:#}\n", json()))),
+            save(&self.junit, files::ORDINARY, &|| junit::of(report)),
+            // It holds recordings.
+            save(&self.html, files::PRIVATE, &|| Ok(html::of(report))),
+        ];
         if let (Some(2), Some(why)) = (report.halt, stopped) {
             bail!("{why}");
         }
         terminal::say(text::of(report))?;
+        written.into_iter().collect::<Result<()>>()?;
         Ok(report.halt.unwrap_or((!report.is_clean()).into()))
     }
 }

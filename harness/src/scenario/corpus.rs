@@ -56,6 +56,7 @@ impl Corpus {
             ),
             Self::Folder(folder) => {
                 let path = path_in(folder, codex, scenario);
+                files::note_input(&path);
                 let bytes = path.exists().then(|| std::fs::read(&path)).transpose();
                 (bytes.with_context(|| format!("cannot read {}", path.display()))?, path)
             }

@@ -14,6 +14,7 @@ use crate::tools::redact::redact;
 pub fn write(inputs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     let copy = output.with_extension("jsonl");
     ensure!(files::has_extension(output, files::YAML), "-o takes a name that ends in .yaml");
+    ensure!(!output.is_dir(), "{} is a folder", output.display());
     files::refuse_to_overwrite(output, force)?;
     let mut parts = Vec::new();
     for input in inputs {
@@ -27,10 +28,11 @@ pub fn write(inputs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
         join(parts.iter().map(|part| Ok(reader::load(part)?.0)).collect::<Result<_>>()?);
     let recording =
         recording.with_context(|| format!("{} has no recording", inputs[0].display()))?;
-    if !matches!(&parts[..], [only] if files::refuse_same_file(&copy, only).is_err()) {
-        parts.iter().try_for_each(|part| files::refuse_same_file(&copy, part))?;
+    files::refuse_input(output)?;
+    let is_in_place = matches!(&parts[..], [only] if files::is_same(&copy, only));
+    if !is_in_place {
+        files::refuse_input(&copy)?;
         files::refuse_to_overwrite(&copy, force)?;
-        files::write(&copy, &recording.to_bytes())?;
     }
 
     let file = copy.file_name().context("-o names no file")?.to_string_lossy();
@@ -68,6 +70,9 @@ app:
 #      turns: [{{ phase: completed }}]
 "
     );
+    if !is_in_place {
+        files::write_as(files::PRIVATE, &copy, &recording.to_bytes())?;
+    }
     files::write(output, text.as_bytes())?;
     if !redact(&mut recording.clone(), &[])?.is_empty() {
         terminal::note(format!(

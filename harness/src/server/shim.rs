@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::platform::{files, process::SPAWNING};
+use crate::platform::{files, os, process::SPAWNING};
 use crate::protocol::store;
 
 const HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
@@ -32,7 +32,7 @@ pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Re
     // A shim that stands in for codex can be recorded. One that records could lead back here.
     let records =
         || std::fs::read_to_string(&codex).is_ok_and(|script| script.contains(" record -o "));
-    let is_own = || files::refuse_same_file(&folder.join("codex"), &codex).is_err();
+    let is_own = || files::is_same(&folder.join("codex"), &codex);
     ensure!(!(is_shim(&codex) && (records() || is_own())), "{} is a shim itself", codex.display());
 
     let (codex, recordings) = (quote(codex.as_ref())?, quote(absolute(recordings)?.as_ref())?);
@@ -52,7 +52,15 @@ fn write(folder: &Path, body: &str) -> Result<PathBuf> {
     let is_free = path.symlink_metadata().is_err() || is_shim(&path);
     ensure!(is_free, "{} exists and is no shim; choose another folder", path.display());
     let _alone = SPAWNING.write();
-    files::write_as(0o755, &path, format!("{HEAD}{body}").as_bytes()).map(|()| path)
+    files::write_as(0o755, &path, format!("{HEAD}{body}").as_bytes())?;
+    // A search of PATH would pass over it, and find the user's real codex.
+    ensure!(
+        os::can_run(&path),
+        "{} cannot be run, since its file system forbids executables; choose another folder, \
+         which for `check` and `fuzz` is $TMPDIR",
+        path.display()
+    );
+    Ok(path)
 }
 
 fn harness() -> Result<String> {

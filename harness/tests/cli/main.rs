@@ -1,5 +1,6 @@
 //! The command line, as a user meets it. No test here needs codex.
 
+mod all_text;
 mod app;
 mod check;
 mod client;

@@ -1,7 +1,8 @@
 use predicates::{prelude::*, str::contains};
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use crate::{Desk, Peer, recorded};
+use crate::{Desk, Peer, project_file, recorded};
 
 /// Made up, and put together here so that no scanner takes this file for a leak.
 fn secrets() -> Vec<String> {
@@ -149,4 +150,51 @@ fn an_audit_sees_what_a_reader_passes_over() {
         desk.write("in.jsonl", recorded("plain-turn") + &line);
         desk.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("key or token: 1"));
     }
+}
+
+/// The lines of a file in `texts/`, filled in.
+fn samples(name: &str) -> Vec<String> {
+    let (mut random, hole) = (fastrand::Rng::with_seed(1), Regex::new(r"<([xUw]?)(\d+)>").unwrap());
+    let mut fill = |found: &Captures<'_>| -> String {
+        let draw = |_| match &found[1] {
+            "x" => random.digit(16),
+            "U" => random.alphanumeric().to_ascii_uppercase(),
+            "w" => random.choice(*b"abcfhijkmopu").unwrap().into(),
+            _ => random.alphanumeric(),
+        };
+        (0..found[2].parse().unwrap()).map(draw).collect()
+    };
+    let file = project_file(&format!("harness/tests/cli/texts/{name}"));
+    let lines = file.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
+    lines.map(|line| hole.replace_all(line, &mut fill).replace('⏎', "\n")).collect()
+}
+
+/// What becomes of each text in one recording, with `«»` for a pseudonym.
+fn after_redaction(texts: &[String]) -> Vec<String> {
+    let (desk, texts) = (Desk::new(), texts.iter().map(|text| text.replace(['«', '»'], "")));
+    let frame = json!({ "method": "x", "params": { "texts": texts.collect::<Vec<_>>() } });
+    let record = json!({ "from": "server", "frame": frame });
+    redacted(&desk, &format!("{}{record}", recorded("plain-turn")), &[]);
+    let frame = desk.recording("out.jsonl").records.pop().unwrap().json().unwrap();
+    let pseudonym = Regex::new(r"\[secret-\d+\]").unwrap();
+    let texts = frame["params"]["texts"].as_array().unwrap().iter();
+    texts.map(|text| pseudonym.replace_all(text.as_str().unwrap(), "«»").into()).collect()
+}
+
+#[test]
+fn each_kind_of_secret_goes_whole_and_ordinary_texts_stay() {
+    let secret = Regex::new("«[^»]*»").unwrap();
+    let mut wrong = Vec::new();
+    for texts in ["secrets.txt", "ordinary.txt"].map(samples) {
+        let pairs = texts.iter().zip(after_redaction(&texts));
+        let differ = pairs.filter(|(text, out)| secret.replace_all(text, "«»") != *out);
+        wrong.extend(differ.map(|(text, out)| format!("{text:?}\n    {out:?}")));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_header_is_redacted_too() {
+    let session = recorded("plain-turn").replacen("scenario", &format!("by {}", secrets()[0]), 1);
+    assert!(redacted(&Desk::new(), &session, &[]).contains(r#""origin":"by [secret-1]""#));
 }

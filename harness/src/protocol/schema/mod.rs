@@ -6,6 +6,7 @@ mod methods;
 mod openings;
 mod sample;
 mod shape;
+mod strangers;
 mod usage;
 mod validate;
 

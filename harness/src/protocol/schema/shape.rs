@@ -1,10 +1,11 @@
 //! A definition, flattened into the fields and values that a client can meet in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::{Schema, referenced};
+use crate::protocol::payload::walk;
 
 /// The fields and values of one definition. Other definitions are named, not entered.
 #[derive(Debug, Default)]
@@ -60,6 +61,23 @@ impl Schema {
             self.flatten(definition, "", &mut shape);
         }
         shape
+    }
+
+    /// For each name of a member, the strings that some definition lists for it.
+    pub(crate) fn enum_values(&self) -> HashMap<String, HashSet<String>> {
+        let mut values: HashMap<_, HashSet<_>> = HashMap::new();
+        walk(&mut self.bundle.clone(), &mut |schema| {
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                let elements = self
+                    .possible(vec![field], &Value::Null)
+                    .into_iter()
+                    .filter_map(|one| one.get("items"));
+                let schemas = self.possible(elements.chain([field]).collect(), &Value::Null);
+                let words = schemas.into_iter().flat_map(literals).map(str::to_owned);
+                values.entry(name.clone()).or_default().extend(words);
+            }
+        });
+        values
     }
 
     fn flatten(&self, schema: &Value, path: &str, shape: &mut Shape) {

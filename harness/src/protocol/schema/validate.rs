@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError};
 use anyhow::{Result, anyhow};
 use codex_projection::{Frame, Record, surface::Direction};
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
+use serde_json::Value;
 
 use super::{MethodSchema, Schema};
 use crate::platform::terminal::shorten;
@@ -73,14 +74,26 @@ impl<'a> Validator<'a> {
 
     /// Checks the next record of a stream, which has this index.
     pub fn check_next(&mut self, index: usize, record: &Record<'_>) -> Result<Vec<Invalid>> {
-        self.open.take(index, record).map_or(Ok(Vec::new()), |said| self.check_one(&said))
+        let Some(said) = self.open.take(index, record) else { return Ok(Vec::new()) };
+        self.check_one(&said, &record.json().unwrap_or_default())
     }
 
     pub(crate) fn method(&self, direction: Direction, name: &str) -> Option<&MethodSchema> {
         self.methods.get(name)?.iter().find(|method| method.direction == direction)
     }
 
-    pub(crate) fn check_one(&self, said: &Said<'_>) -> Result<Vec<Invalid>> {
+    /// The pointers to the members of a frame's payload that its schema allows, and does not have.
+    pub(crate) fn strangers(&self, said: &Said<'_>, json: &Value) -> Vec<String> {
+        let payload = self.method(said.direction(), said.method()).map(|method| match said.frame {
+            Frame::Response { .. } => ("result", &method.result),
+            _ => ("params", &method.params),
+        });
+        let Some((key, Some(definition))) = payload else { return Vec::new() };
+        self.schema.strangers(definition, &json[key], &format!("/{key}"))
+    }
+
+    /// `json` is the frame as a tree, or null if it is nested too deeply for one.
+    pub(crate) fn check_one(&self, said: &Said<'_>, json: &Value) -> Result<Vec<Invalid>> {
         let (name, from) = (said.method(), said.from);
         let invalid = |pointer, message, flaw| Invalid {
             record: said.at,
@@ -102,10 +115,8 @@ impl<'a> Validator<'a> {
                 return Ok(vec![invalid(None, message, Flaw::Extra)]);
             }
         };
-        let (Some(pointer), Some(json)) = (pointer, said.record.json()) else {
-            return Ok(Vec::new());
-        };
-        let (validator, value) = (self.compile(pointer)?, json.pointer(prefix).unwrap_or(&json));
+        let Some(pointer) = pointer.filter(|_| !json.is_null()) else { return Ok(Vec::new()) };
+        let (validator, value) = (self.compile(pointer)?, json.pointer(prefix).unwrap_or(json));
         let mut found = Vec::new();
         if !validator.is_valid(value) {
             for error in validator.iter_errors(value) {

@@ -89,14 +89,15 @@ pub async fn perform(
     {
         argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
     }
-    let (forward_signals, mut command) =
+    let (signals, mut command) =
         (os::catch_signals()?, stage.server_with(&arguments, &argv::settings(&arguments)));
     command.stdin(Stdio::inherit());
     let mut child = os::tied(command)?
         .spawn()
         .with_context(|| format!("cannot run {}", codex.path.display()))?;
     let pid = child.id();
-    std::thread::spawn(move || forward_signals(pid));
+    let unheard = signals.filter(|(_, has_it)| !has_it);
+    std::thread::spawn(move || unheard.for_each(|(signal, _)| os::send_signal(pid, signal)));
     drop(os::take_stdio());
     let mut board = stage.model.watch();
     tokio::spawn(async move {

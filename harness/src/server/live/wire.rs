@@ -17,7 +17,7 @@ use super::Stage;
 use crate::platform::os;
 use crate::protocol::connection::{Connection, Endpoint, Listener};
 use crate::proxy;
-use crate::proxy::{Ends, Process, Recorder};
+use crate::proxy::{Ends, Leash, Process, Recorder};
 use crate::scenario::{Channel, Stop};
 use crate::server::model::Board;
 
@@ -247,7 +247,13 @@ impl<'a> Wire<'a> {
             input: os::into_file(input),
             output: os::into_file(output),
         };
-        let process = Process::spawn(self.stage.server(), self.recorder.clone(), Some(ends), None)?;
+        let process = Process::spawn(
+            self.stage.server(),
+            Leash::Kernel,
+            self.recorder.clone(),
+            Some(ends),
+            None,
+        )?;
         self.server =
             Some(Running { process, endpoint: None, relay: JoinSet::new(), _sockets: None });
         let (reader, writer) = (os::into_file(reader), os::into_file(writer));
@@ -264,7 +270,7 @@ impl<'a> Wire<'a> {
         let (mut upstream, listener) = (at("codex"), Listener::bind(&at("proxy")).await?);
         let mut command = self.stage.server();
         command.arg("--listen").arg(upstream.to_string()).stdout(std::process::Stdio::null());
-        let process = Process::spawn(command, self.recorder.clone(), None, None)?;
+        let process = Process::spawn(command, Leash::Kernel, self.recorder.clone(), None, None)?;
         let (proc, endpoint) = (process.proc, Some(listener.endpoint().clone()));
         self.server = Some(Running { process, endpoint, relay: JoinSet::new(), _sockets: sockets });
 

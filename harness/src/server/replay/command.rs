@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{Departure, Deviation, Memory, Pace, Playbook, Replay, Terms};
-use crate::platform::{process::Exit, terminal};
+use crate::platform::{files, process::Exit, terminal};
 use crate::protocol::clients::{clients, ensure_client};
 use crate::protocol::{argv, header_now};
 use crate::proxy::{FileSink, Recorder};
@@ -61,6 +61,7 @@ impl Playback {
     ) -> Result<Exit> {
         let playbook = Arc::new(self.playbook(source)?);
         let report = self.report.map(|path| {
+            files::refuse_input(&path)?;
             let file = File::options().create(true).append(true).open(&path);
             file.with_context(|| format!("cannot write {}", path.display()))
         });
@@ -86,7 +87,7 @@ impl Playback {
         let stand_in = Box::new(Replay {
             hold: None,
             playbook,
-            memory: Memory::new(state),
+            memory: Memory::new(state)?,
             terms: Terms {
                 pace: self.pace.unwrap_or_default(),
                 keeps_going: self.keep_going,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::echo::Echo;
@@ -34,8 +35,14 @@ impl Place {
 pub struct Memory(Option<PathBuf>, Mutex<Place>);
 
 impl Memory {
-    pub fn new(file: Option<PathBuf>) -> Self {
-        Self(file, Mutex::default())
+    /// It fails if the file holds anything else, which keeping a place would destroy.
+    pub fn new(file: Option<PathBuf>) -> Result<Self> {
+        if let Some(file) = file.as_ref().filter(|file| files::is_occupied(file)) {
+            serde_json::from_reader::<_, Place>(files::open(file)?).ok().with_context(|| {
+                format!("{} exists, and is no state of a replay", file.display())
+            })?;
+        }
+        Ok(Self(file, Mutex::default()))
     }
 
     pub fn recall(&self) -> Place {
@@ -50,7 +57,10 @@ impl Memory {
 
     pub fn keep(&self, place: Option<Place>) {
         let Some(place) = place else { return };
-        let saved = self.0.as_ref().map(|file| files::write(file, &serde_json::to_vec(&place)?));
+        let saved = self
+            .0
+            .as_ref()
+            .map(|file| files::write_as(files::PRIVATE, file, &serde_json::to_vec(&place)?));
         if let Some(Err(error)) = saved {
             terminal::note(format!("codex-conform: {error:#}"));
         }

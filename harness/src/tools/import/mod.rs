@@ -32,9 +32,8 @@ pub fn import(path: &Path) -> Result<Imported> {
 /// Imports `log` into a file, and says how that went.
 pub(crate) fn save(log: &Path, output: &Path, force: bool) -> Result<()> {
     files::refuse_to_overwrite(output, force)?;
-    files::refuse_same_file(output, log)?;
     let Imported { recording, skipped } = import(log)?;
-    files::write_as(files::PRIVATE, output, &recording.to_bytes())?;
+    files::write_output(files::PRIVATE, output, &recording.to_bytes())?;
     for (line, why) in skipped.iter().take(5) {
         terminal::note(format!("warning: {}: line {line} was skipped: {why}", log.display()));
     }

@@ -30,8 +30,8 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
         }
     })?;
     let findings = linter.map(|mut linter| linter.finish()).unwrap_or_default();
-    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    let warnings = findings.len() - errors;
+    let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note]
+        .map(|severity| findings.iter().filter(|finding| finding.severity == severity).count());
 
     if asked.is_none() && codex.as_ref() != Some(&used) {
         let own = codex.as_ref().map_or("the recording names no version".into(), |codex| {
@@ -42,12 +42,13 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
         ));
     }
     if as_json {
-        let report = json!({ "codex": codex, "schema": used, "errors": errors, "warnings": warnings, "findings": findings });
+        let report = json!({ "codex": codex, "schema": used, "errors": errors, "warnings": warnings, "notes": notes, "findings": findings });
         terminal::say(format!("{report:#}"))?;
     } else {
         let lines: String = findings.iter().map(|finding| describe(file, finding)).collect();
+        let notes = if notes > 0 { format!(", notes: {notes}") } else { String::new() };
         terminal::say(format!(
-            "{lines}errors: {errors}, warnings: {warnings}; against the schema of codex {used}"
+            "{lines}errors: {errors}, warnings: {warnings}{notes}; against the schema of codex {used}"
         ))?;
     }
     Ok(errors > 0)
@@ -55,7 +56,7 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
 
 fn describe(file: &Path, finding: &Remark) -> String {
     let Remark { line, severity, side, rule, pointer, message, count } = finding;
-    let severity = if *severity == Severity::Error { "error" } else { "warning" };
+    let severity = format!("{severity:?}").to_lowercase();
     let rule = rule.map(|rule| format!(", {rule}")).unwrap_or_default();
     let pointer = if pointer.is_empty() { String::new() } else { format!(", at {pointer}") };
     let repeats = if *count > 1 { format!(" ({count} times)") } else { String::new() };

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::conduct::Conduct;
 use crate::protocol::schema::{Flaw, Validator};
-use crate::protocol::{Exchanges, Said};
+use crate::protocol::{Exchanges, Said, spot};
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,7 +25,7 @@ pub struct Remark {
     /// Into the frame. Empty for the whole of it.
     pub pointer: String,
     pub message: String,
-    /// A warning stands for its repeats too.
+    /// A warning or a note stands for its repeats too.
     pub count: u64,
 }
 
@@ -34,6 +34,8 @@ pub struct Remark {
 pub enum Severity {
     Error,
     Warning,
+    /// Nothing is wrong, unless it is a misspelling.
+    Note,
 }
 
 impl Remark {
@@ -70,7 +72,7 @@ pub struct Linter<'a> {
 #[derive(Default)]
 struct Remarks {
     list: Vec<Remark>,
-    warnings: HashMap<(String, String), usize>,
+    repeated: HashMap<(String, String), usize>,
 }
 
 impl Remarks {
@@ -79,13 +81,13 @@ impl Remarks {
     }
 
     fn push(&mut self, finding: Remark) {
-        let key = (finding.pointer.clone(), finding.message.clone());
-        match finding.severity {
-            Severity::Warning if self.warnings.contains_key(&key) => {
-                return self.list[self.warnings[&key]].count += 1;
-            }
-            Severity::Warning => drop(self.warnings.insert(key, self.list.len())),
-            Severity::Error => {}
+        // A note's message names its place, in whichever element of a list.
+        let place = if finding.severity == Severity::Note { "" } else { &finding.pointer };
+        let key = (place.to_owned(), finding.message.clone());
+        match (finding.severity, self.repeated.get(&key)) {
+            (Severity::Error, _) => {}
+            (_, Some(first)) => return self.list[*first].count += 1,
+            (_, None) => drop(self.repeated.insert(key, self.list.len())),
         }
         self.list.push(finding);
     }
@@ -149,14 +151,27 @@ impl<'a> Linter<'a> {
         if self.is_for_answers && !is_answer {
             return Ok(());
         }
-        if let Frame::Response { outcome: Err(_), .. } = frame
-            && let Some(error) = record.json().map(|mut frame| frame["error"].take())
-            && !(error["code"].is_i64() && error["message"].is_string())
-        {
-            let message = "an error needs an integer `code` and a string `message`".into();
-            self.findings.push(Remark::error(line, from, rule, "/error", message));
+        let json = record.json().unwrap_or_default();
+        let subject = if frame.method().is_some() { "" } else { "the result of " };
+        if let Frame::Response { outcome: Err(_), .. } = frame {
+            let fault = |message: &str| Remark::error(line, from, rule, "/error", message.into());
+            if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
+                self.findings
+                    .push(fault("an error needs an integer `code` and a string `message`"));
+            }
+            if let Some(result) = json.get("result") {
+                let both = fault("a response has both `result` and `error`, and may have only one");
+                // Some encoders write every member, and codex reads the answer all the same.
+                self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
+            }
         }
-        let mut found = self.validator.check_one(said)?;
+        let mut found = self.validator.check_one(said, &json)?;
+        for pointer in self.validator.strangers(said, &json) {
+            let place = spot::place(&json, &pointer);
+            let message = format!("{subject}{}: the schema has no member {place}", said.method());
+            let note = Remark::error(line, from, None, &pointer, message);
+            self.findings.push(Remark { severity: Severity::Note, ..note });
+        }
         found.retain(|invalid| {
             surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
         });
@@ -166,7 +181,6 @@ impl<'a> Linter<'a> {
             let is_mistyped =
                 invalid.flaw == Flaw::Type && invalid.pointer.as_deref() != Some("/params");
             let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
-            let subject = if frame.method().is_some() { "" } else { "the result of " };
             let message = format!("{subject}{}: {}", invalid.method, invalid.message);
             let pointer = invalid.pointer.unwrap_or("/method".into());
             let finding = Remark::error(line, from, rule, &pointer, message)

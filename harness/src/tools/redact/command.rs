@@ -10,17 +10,34 @@ use regex::Regex;
 
 use crate::platform::{files, terminal};
 use crate::protocol::reader;
-use crate::tools::redact::{Changes, redact};
+use crate::tools::redact::{Changes, blank, redact};
 
 const CAVEAT: &str = "Not promised: prompts, replies, code, command output and project names stay, and so does a \
-secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more.";
+secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more, and \
+--all-text removes all of those.";
 
-pub fn copy(inputs: &[PathBuf], output: &Path, force: bool, patterns: &[Regex]) -> Result<()> {
+const CAVEAT_OF_ALL: &str = "All free text is replaced. What stays: methods, ids, numbers, times, the \
+protocol's own words, and each text's length, white space and slashes.";
+
+/// With `is_for_all`, all free text goes too.
+pub fn copy(
+    inputs: &[PathBuf],
+    output: &Path,
+    force: bool,
+    is_for_all: bool,
+    patterns: &[Regex],
+) -> Result<()> {
     let [input] = inputs else { bail!("-o takes one recording; only --check takes several") };
     files::refuse_to_overwrite(output, force)?;
     let (mut recording, lines) = reader::load(input)?;
+    if is_for_all {
+        blank::all_text(&mut recording);
+    }
     let changes = redact(&mut recording, patterns)?;
-    files::write(output, &recording.to_bytes())?;
+    files::write_output(files::PRIVATE, output, &recording.to_bytes())?;
+    if is_for_all {
+        return Ok(terminal::say(CAVEAT_OF_ALL)?);
+    }
     let report = if changes.is_empty() {
         "found nothing to replace\n".into()
     } else {
@@ -73,7 +90,8 @@ fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> R
 /// A line a kind. It says where, and never what.
 fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
     let line = |(kind, records): (_, &Vec<usize>)| {
-        let places: BTreeSet<_> = records.iter().map(|at| lines[*at]).collect();
+        let places: BTreeSet<_> =
+            records.iter().map(|at| lines.get(*at).copied().unwrap_or(1)).collect();
         let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
         let more = if places.len() > shown.len() { ", …" } else { "" };
         let (count, shown) = (records.len(), shown.join(", "));

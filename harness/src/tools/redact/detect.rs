@@ -7,17 +7,17 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
-use codex_projection::{Record, corpus, recording::rewrite::Kind, surface::PINNED_VERSION};
+use codex_projection::{Record, corpus, recording::rewrite::Kind};
 use regex::Regex;
 
-use super::member::Context;
+use super::member::{Context, is_structure};
 use super::pseudonym::{Category, is_harmless};
-use super::shape::shapes_in;
+use super::shape;
 
 /// Too common as words to be sought outside the place where they were found.
 const ORDINARY: &[&str] = &[
     "admin", "app", "code", "codex", "dev", "home", "main", "node", "root", "runner", "server",
-    "test", "ubuntu", "work",
+    "test", "ubuntu", "work", "example", "postgres", "changeme", "default", "testing",
 ];
 
 pub(super) struct Span {
@@ -41,20 +41,18 @@ impl<'a> Detector<'a> {
         for record in records {
             context.enter(record);
             record.rewrite(|token| {
-                let whole =
-                    context.kind_of(&token).map(|kind| Span { range: 0..token.text.len(), kind });
-                let spans = if token.kind == Kind::String || token.kind == Kind::Prose {
-                    detector.find(token.text)
-                } else {
-                    Vec::new()
-                };
-                for Span { range, kind } in whole.into_iter().chain(spans) {
+                let mut spans = context.spans_of(&token);
+                spans.retain(|(_, is_distinct)| *is_distinct);
+                let has_text =
+                    matches!(token.kind, Kind::String | Kind::Prose) && !is_structure(&token);
+                let found = has_text.then(|| detector.find(token.text)).into_iter().flatten();
+                for Span { range, kind } in spans.into_iter().map(|(span, _)| span).chain(found) {
                     let value = &token.text[range];
                     let is_telling = match kind {
                         Category::User | Category::Host => {
                             value.len() >= 3 && !ORDINARY.contains(&value)
                         }
-                        Category::Secret => value.len() >= 6,
+                        Category::Secret => value.len() >= 6 && !ORDINARY.contains(&value),
                         Category::Installation | Category::Account => value.len() >= 8,
                         Category::Email | Category::Plan | Category::Own => false,
                     };
@@ -79,15 +77,10 @@ impl<'a> Detector<'a> {
 
     /// In order, and with no overlap.
     pub fn find(&self, text: &str) -> Vec<Span> {
-        let mut spans = Vec::new();
-        for (kind, regex) in
-            shapes_in(text).chain(self.own.iter().map(|regex| (Category::Own, regex)))
-        {
-            let found = regex
-                .captures_iter(text)
-                .filter_map(|groups| groups.iter().flatten().nth(1).or(groups.get(0)));
-            spans.extend(found.map(|found| Span { range: found.range(), kind }));
-        }
+        let own = self.own.iter().flat_map(|regex| shape::matches(regex, text));
+        let found =
+            shape::found_in(text).into_iter().chain(own.map(|range| (Category::Own, range)));
+        let mut spans: Vec<_> = found.map(|(kind, range)| Span { range, kind }).collect();
         for found in self.learned.find_iter(text) {
             let kind = self.learned_kinds[found.pattern()];
             let neighbours =
@@ -137,10 +130,10 @@ fn is_distinctive(short: &str) -> bool {
 }
 
 /// A user can be named `vscode`, and that is also a thread's `source`.
-fn is_word_of_protocol(value: &str) -> bool {
+pub(super) fn is_word_of_protocol(value: &str) -> bool {
     static WORDS: LazyLock<HashSet<&[u8]>> = LazyLock::new(|| {
-        let schema = corpus::file(PINNED_VERSION, "schema.json").unwrap_or_default();
-        schema.split(|byte| *byte == b'"').collect()
+        let schemas = corpus::versions().filter_map(|version| corpus::file(version, "schema.json"));
+        schemas.flat_map(|schema| schema.split(|byte| *byte == b'"')).collect()
     });
     WORDS.contains(value.as_bytes())
 }

@@ -1,53 +1,50 @@
 //! What the member that holds a value says of it.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::sync::LazyLock;
 
 use codex_projection::Record;
-use codex_projection::recording::mask::holds_credential;
+use codex_projection::recording::mask::Lookout;
 use codex_projection::recording::rewrite::{Kind, Token};
-use regex::{Regex, bytes::RegexSet};
+use regex::bytes::Regex;
 
+use super::detect::Span;
+use super::named;
 use super::pseudonym::{Category, is_harmless};
-
-/// The end of a name that a secret goes by.
-const SECRET_NAME: &str =
-    "(?i-u:passw(or)?d|[_-]pass|secret|(api|secret|access|private)[_-]?key|token|cookie)";
-
-static SECRET_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!("{SECRET_NAME}$")).expect("the pattern is valid"));
 
 /// What the rest of a frame, and the frames before it, say of its members.
 #[derive(Default)]
 pub(super) struct Context {
     /// `serverName` is the machine beside an installation id. Elsewhere it is an MCP server.
     names_machine: bool,
-    /// It has a `value` for a setting with the name of a secret.
-    sets_secret: bool,
-    secret_questions: HashSet<String>,
+    /// It finds what `record` masks, which another tool's or an older recording can still hold.
+    lookout: Lookout,
 }
 
 impl Context {
     /// Moves on to the next record.
     pub fn enter(&mut self, record: &Record<'_>) {
-        static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
-            let setting = format!(r#""(keyPath|name|key)": ?"[^"]*{SECRET_NAME}""#);
-            RegexSet::new([r#""installationId"|remoteControl/"#, &setting, r#""isSecret": ?true"#])
-                .expect("the patterns are valid")
+        static MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#""installationId"|remoteControl/"#).expect("the pattern is valid")
         });
-        let signs = record.frame().filter(|(_, bytes)| SIGNS.is_match(bytes));
-        let signs = signs.map(|(_, bytes)| SIGNS.matches(bytes));
-        let has = |sign| signs.as_ref().is_some_and(|signs| signs.matched(sign));
-        (self.names_machine, self.sets_secret) = (has(0), has(1));
-        if let Some(frame) = has(2).then(|| record.json()).flatten() {
-            let questions = frame["params"]["questions"].as_array().into_iter().flatten();
-            let secret = questions.filter(|question| question["isSecret"] == true);
-            self.secret_questions
-                .extend(secret.filter_map(|question| question["id"].as_str().map(Into::into)));
-        }
+        self.names_machine = record.frame().is_some_and(|(_, bytes)| MACHINE.is_match(bytes));
+        self.lookout.enter(record);
     }
 
-    /// The kind of a value that its member gives away.
-    pub fn kind_of(&self, token: &Token<'_>) -> Option<Category> {
+    /// What the next token's place gives away, in order, and whether each part tells as much elsewhere.
+    pub fn spans_of(&mut self, token: &Token<'_>) -> Vec<(Span, bool)> {
+        let credentials = self.lookout.find(token).into_iter();
+        let mut spans =
+            match self.kind_of(token) {
+                Some(kind) => vec![(Span { range: 0..token.text.len(), kind }, true)],
+                None => Vec::from_iter(credentials.map(|one| {
+                    (Span { range: one.range, kind: Category::Secret }, one.is_distinct)
+                })),
+            };
+        spans.retain(|(span, _)| !is_harmless(&token.text[span.range.clone()]));
+        spans
+    }
+
+    fn kind_of(&self, token: &Token<'_>) -> Option<Category> {
         let kind = match token.key() {
             _ if token.kind != Kind::String => return None,
             "threadId" | "turnId" | "itemId" | "method" | "delta" => return None,
@@ -72,14 +69,11 @@ impl Context {
             {
                 Category::Account
             }
-            "value" if self.sets_secret => Category::Secret,
-            "answers" if token.path.iter().any(|key| self.secret_questions.contains(&**key)) => {
-                Category::Secret
-            }
-            key if holds_credential(token) || SECRET_KEY.is_match(key) => Category::Secret,
+            "cookie" | "Cookie" | "set-cookie" | "Set-Cookie" => Category::Secret,
+            key if named::is_in_member(key, token.text) => Category::Secret,
             _ => return None,
         };
-        (!is_harmless(token.text)).then_some(kind)
+        Some(kind)
     }
 }
 
@@ -94,15 +88,20 @@ pub(super) fn is_structure(token: &Token<'_>) -> bool {
             is_word(token.text)
         }
         (Kind::String, key) => {
-            // A tool's own arguments and results can keep anything under such a name.
-            let is_free = token
-                .path
-                .iter()
-                .any(|key| matches!(&**key, "arguments" | "structuredContent" | "_meta"));
             (key == "id" || key.ends_with("Id") || key.ends_with("Ids"))
-                && !is_free
+                && !is_free(token)
                 && !token.text.contains(['@', '/', '\\'])
         }
         _ => false,
     }
+}
+
+/// Whether it is in a part whose members are a tool's or a user's to name, and so can be anything.
+pub(super) fn is_free(token: &Token<'_>) -> bool {
+    const FREE: [&str; 7] =
+        ["arguments", "structuredContent", "_meta", "config", "metadata", "payload", "value"];
+    let starts = |outer, inner| matches!(token.path, [first, second, ..] if first == outer && second == inner);
+    token.path.iter().any(|key| FREE.contains(&&**key))
+        || starts("error", "data")
+        || starts("result", "content")
 }

@@ -1,27 +1,32 @@
 //! Makes a recording fit to share: secrets and personal details become stable pseudonyms.
 
+mod blank;
 pub mod command;
 mod detect;
 mod member;
+mod named;
 mod pseudonym;
+mod scramble;
 mod shape;
+mod stream;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use codex_projection::recording::rewrite::{Kind, Token};
-use codex_projection::{Body, Frame, Record, Recording};
+use codex_projection::{Body, Header, Record, Recording};
 use regex::Regex;
 
 use self::detect::{Detector, Span};
 use self::member::Context;
 pub use self::pseudonym::Category;
 use self::pseudonym::Pseudonyms;
-use crate::protocol::{Verb, payload::tree};
+use self::stream::{Stream, streams};
 
 const MOST_PASSES: usize = 8;
 
-/// For each kind, the index of the record of each replacement. It never holds what was replaced.
+/// For each kind, the index of the record of each replacement; the header counts as one more record at
+/// the end. It never holds what was replaced.
 pub type Changes = BTreeMap<Category, Vec<usize>>;
 
 /// Redacts in place. `patterns` are the user's own; one with a group replaces only that group.
@@ -32,6 +37,10 @@ pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> 
         let detector = Detector::learn(&mut recording.records, patterns)?;
         let mut pass = Redactor { detector, pseudonyms: &mut pseudonyms, changes: Vec::new() };
         pass.run(&mut recording.records);
+        let Header { origin, codex, scenario_hash, .. } = &mut recording.header;
+        for text in [origin].into_iter().chain(codex).chain(scenario_hash) {
+            *text = pass.text(recording.records.len(), text).unwrap_or(std::mem::take(text));
+        }
         if pass.changes.is_empty() {
             break;
         }
@@ -39,43 +48,6 @@ pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> 
     }
     changes.values_mut().for_each(|records| records.sort_unstable());
     Ok(changes)
-}
-
-/// Text that came in pieces: each piece, and the index of its record.
-type Stream = Vec<(usize, String)>;
-
-/// The deltas of each item to each client, and the lines of each process's stderr.
-fn streams(records: &[Record<'_>]) -> Vec<Stream> {
-    let (mut places, mut streams) = (HashMap::new(), Vec::new());
-    let mut clients = HashMap::new();
-    for (at, record) in records.iter().enumerate() {
-        if let Body::Open { client } = &record.body {
-            clients.insert(record.conn, &**client);
-        }
-        let (key, piece) =
-            match (&record.body, record.frame().map(|(_, bytes)| Frame::parse(bytes))) {
-                (Body::Stderr(line), _) => {
-                    (record.proc.to_string(), String::from_utf8_lossy(line).into_owned() + "\n")
-                }
-                (_, Some(Ok(Frame::Notification { method, params })))
-                    if Verb::of(&method).streams() =>
-                {
-                    let params = tree(params);
-                    let Some(piece) = params["delta"].as_str() else { continue };
-                    let ids = ["threadId", "turnId", "itemId", "summaryIndex", "contentIndex"]
-                        .map(|key| params[key].to_string());
-                    (
-                        format!("{:?} {method} {}", clients.get(&record.conn), ids.concat()),
-                        piece.into(),
-                    )
-                }
-                _ => continue,
-            };
-        let place = *places.entry(key).or_insert(streams.len());
-        streams.resize_with(streams.len().max(place + 1), Vec::new);
-        streams[place].push((at, piece));
-    }
-    streams
 }
 
 struct Redactor<'a> {
@@ -97,7 +69,7 @@ impl Redactor<'_> {
             // Out of its context, a piece can look like a secret that the whole text does not hold.
             record.rewrite(|token| match is_piece[at] && token.path == ["params", "delta"] {
                 true => None,
-                false => self.token(at, token, &context),
+                false => self.token(at, token, &mut context),
             });
             if let Body::Open { client: text } | Body::Unknown(text) = &mut record.body {
                 let new = self.text(at, text);
@@ -119,22 +91,16 @@ impl Redactor<'_> {
             if touching.is_empty() {
                 continue;
             }
-            let new = self.splice(*at, &whole, range, touching);
-            match &mut records[*at].body {
-                Body::Stderr(line) => *line = new.trim_end_matches('\n').as_bytes().to_vec().into(),
-                _ => records[*at].rewrite(|token| {
-                    (token.kind == Kind::String && token.path == ["params", "delta"])
-                        .then(|| new.clone())
-                }),
-            }
+            stream::put(&mut records[*at], self.splice(*at, &whole, range, touching));
         }
     }
 
-    fn token(&mut self, at: usize, token: Token<'_>, context: &Context) -> Option<String> {
-        match context.kind_of(&token) {
-            Some(kind) => Some(self.replace(at, kind, token.text)),
-            None if token.kind == Kind::Number || member::is_structure(&token) => None,
-            None => self.text(at, token.text),
+    fn token(&mut self, at: usize, token: Token<'_>, context: &mut Context) -> Option<String> {
+        let (text, spans) = (token.text, context.spans_of(&token));
+        match Vec::from_iter(spans.into_iter().map(|(span, _)| span)) {
+            spans if !spans.is_empty() => Some(self.splice(at, text, 0..text.len(), &spans)),
+            _ if token.kind == Kind::Number || member::is_structure(&token) => None,
+            _ => self.text(at, text),
         }
     }
 

@@ -1,14 +1,20 @@
 //! What gives itself away in any text.
 
+use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use redact_secret::{BuiltInRegistry, DefaultPolicy, WholeInputLimits};
 use regex::{Regex, RegexSet};
 
+use super::named::{self, is_placeholder, looks_random};
 use super::pseudonym::Category;
 
 /// Shorthands in [`SHAPES`]. Text that is not JSON can still hold JSON's escapes, and a command's
 /// output holds colour codes.
-const PARTS: [(&str, &str); 5] = [
+const PARTS: [(&str, &str); 7] = [
+    ("<word>", r#"(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'\\-][^\s"'\\]*))"#),
+    ("<flags>", r"(?: [^\s|;&]+){0,8}?"),
     ("<start>", r"(?:(?-u:\b)|<break>)"),
     ("<break>", r"\\[nrt]|\[[0-9;]*m"),
     ("<is>", r#"<colour>\\?["']?[ \t]*[:=][ \t]*<colour>\\?["']?"#),
@@ -16,14 +22,19 @@ const PARTS: [(&str, &str); 5] = [
     ("<private>", r"(?:local|lan|internal|corp|localdomain|ts\.net)"),
 ];
 
-/// Where a pattern has groups, only the one that matched is replaced.
+/// Where a pattern has groups, only the one that matched is replaced. The scanner has most vendors'
+/// keys. These are the ones it lacks, and the commonest again: it wants their exact length, and a
+/// log may have cut or glued them.
 const SHAPES: &[(Category, &str)] = &[
     (
         Category::Secret,
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|(?:[A-Za-z0-9+/=\s:,|>-]|\\[nrt])*[A-Za-z0-9+/=])",
     ),
     (Category::Secret, r"(sk-(?:proj|svcacct|admin|ant)-[A-Za-z0-9_-]{8,})"),
-    (Category::Secret, r"<start>(sk-[A-Za-z0-9_-]{20,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,})"),
+    (
+        Category::Secret,
+        r"<start>(sk-(?:[a-z0-9]+-){0,2}[A-Za-z0-9]{20}[A-Za-z0-9_-]*|[sr]k_(?:live|test)_[A-Za-z0-9]{16,})",
+    ),
     (
         Category::Secret,
         r"(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}|glpat-[A-Za-z0-9_-]{20,})",
@@ -32,26 +43,39 @@ const SHAPES: &[(Category, &str)] = &[
         Category::Secret,
         r"<start>((?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{35}|xox[abprs]-[A-Za-z0-9-]{10,}|(?:npm|hf)_[A-Za-z0-9]{30,})",
     ),
+    (Category::Secret, r"(ya29\.[A-Za-z0-9._-]{20,}|AGE-SECRET-KEY-1[A-Z0-9]{40,})"),
     (Category::Secret, r"(eyJ[A-Za-z0-9_-]{5,}\.[A-Za-z0-9_-]{2,}\.[A-Za-z0-9_-]*)"),
+    // Hashes of passwords.
+    (Category::Secret, r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$[A-Za-z0-9./$=,+]{20,}"),
     (
         Category::Secret,
-        r"(?i-u:authorization)<is>(?i-u:bearer|basic|token) +([A-Za-z0-9._~+/=-]{4,})",
+        r"(?:hooks\.slack\.com/(?:services|triggers|workflows)|discord(?:app)?\.com/api/webhooks/[0-9]+)/([A-Za-z0-9/_-]{16,})",
     ),
     (
         Category::Secret,
-        r"(?i-u:bearer) +([A-Za-z0-9._~+/=-]{16,}|[A-Za-z._~+/=-]*[0-9][A-Za-z0-9._~+/=-]{5,})",
+        r"(?i-u:authorization)<is>(?:(?i-u:bearer|basic|token|api-?key|bot) +([A-Za-z0-9._~+/=-]{4,})|([A-Za-z]*[0-9][A-Za-z0-9._~+/=-]{11,}|[A-Za-z0-9+/=]{24,}))",
     ),
-    // In code, such a name is mostly given another name, so the value has to be long or have a digit.
     (
         Category::Secret,
-        r"(?i-u:(?:api|access|private)[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d)<is>([A-Za-z0-9._~+/=!@#%^*-]{20,}|[A-Za-z._~+/!@#%^*-]*[0-9][A-Za-z0-9._~+/=!@#$%^*-]{5,}|[A-Za-z._~+/!@#%^*-]{4,}[0-9][A-Za-z0-9._~+/=!@#$%^*-]*)",
+        r"(?i-u:bearer) +([A-Za-z._~+/=-]*[0-9][A-Za-z0-9._~+/=-]{5,}|[A-Za-z0-9._~+/=-]{20,})",
     ),
-    // An environment variable, with any value but another variable.
+    (Category::Secret, r"://(?:[^\s/:@\x22]*:([^\s/\x22]+)|([A-Za-z0-9_-]{20,}))@"),
+    (Category::Secret, r"[A-Za-z0-9_]:([^\s:]+)@tcp\("),
+    // Programs that take a password under a short flag.
+    (Category::Secret, r"(?:mysql[a-z]*|mariadb)<flags> -p<word>"),
     (
         Category::Secret,
-        r#"(?:PASSW(?:OR)?D|_PASS|SECRET|TOKEN|(?:API|ACCESS|PRIVATE|SECRET)_KEY(?:_BASE)?)(?:=|: )(?:\\?"([^"\\\n$][^"\\\n]{3,})\\?"|'([^'\n$][^'\n]{3,})'|([A-Za-z0-9][^\s"'\\;,\x1b]{3,}))"#,
+        r"(?:(?:sshpass|(?:docker|podman|az|oc|registry) login|mongo[a-z]*)<flags> -p ?|redis-cli<flags> -a |sqlcmd<flags> -P )<word>",
     ),
-    (Category::Secret, r"://(?:[^\s/:@\x22]*:([^\s/@\x22]+)|([A-Za-z0-9_-]{20,}))@"),
+    (
+        Category::Secret,
+        r#"(?:curl<flags> (?:-u ?|--user )["']?[^\s:"']*| -pass(?:in|out)? pass):([^\s"'\\]+)"#,
+    ),
+    (Category::Secret, r"echo <word> *\| *(?:sudo -S|docker login)"),
+    // Languages that have words for it.
+    (Category::Secret, r#"(?i-u:password|identified(?: with \w+)? by) '([^'\n]+)'"#),
+    (Category::Secret, r"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password) <word>"),
+    (Category::Secret, r#"(?i-u:auth)(?: ?= ?)?\(["'][^"'\n]*["'], *["']([^"'\n]+)["']\)"#),
     (Category::Email, r"(?:<break>)?([\w.%+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})"),
     (
         Category::User,
@@ -71,18 +95,123 @@ const SHAPES: &[(Category, &str)] = &[
     (Category::Account, r"(?i-u:account[_-]?id)<is>([0-9a-f]{8}-[0-9a-f-]{27})"),
 ];
 
-/// The shapes that occur in `text`.
-pub(super) fn shapes_in<'a>(text: &str) -> impl Iterator<Item = (Category, &'a Regex)> + use<'a> {
+/// A pattern of this module's own, which may use the shorthands.
+pub(super) fn compile(pattern: &str) -> Regex {
+    let expand = |pattern: String, (name, part): &(&str, &str)| pattern.replace(name, part);
+    Regex::new(&PARTS.iter().fold(pattern.into(), expand)).expect("the pattern is valid")
+}
+
+/// What `regex` matches, or its first group that does.
+pub(super) fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+    let found = regex.captures_iter(text);
+    found.filter_map(|groups| Some(groups.iter().flatten().nth(1).or(groups.get(0))?.range()))
+}
+
+/// In no order, and they may overlap.
+pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
     static COMPILED: LazyLock<(RegexSet, Vec<Regex>)> = LazyLock::new(|| {
-        let expand = |shape: &str| {
-            PARTS.iter().fold(shape.to_owned(), |shape, (name, part)| shape.replace(name, part))
-        };
-        let set = RegexSet::new(SHAPES.iter().map(|(_, shape)| expand(shape)));
-        let set = set.expect("the patterns are valid");
-        let each = set.patterns().iter().map(|shape| Regex::new(shape).expect("as is each"));
-        (set.clone(), each.collect())
+        let each: Vec<_> = SHAPES.iter().map(|(_, shape)| compile(shape)).collect();
+        (RegexSet::new(each.iter().map(Regex::as_str)).expect("each is valid"), each)
     });
     let (set, regexes) = &*COMPILED;
-    let found = set.is_match(text).then(|| set.matches(text));
-    found.into_iter().flatten().map(|index| (SHAPES[index].0, &regexes[index]))
+    let present = set.is_match(text).then(|| set.matches(text)).into_iter().flatten();
+    let own =
+        present.flat_map(|at| matches(&regexes[at], text).map(move |range| (SHAPES[at].0, range)));
+    let secrets =
+        named::secrets_in(text).chain(in_cookies(text)).chain(in_prose(text)).chain(scanned(text));
+    let mut found: Vec<_> = own.chain(secrets.map(|range| (Category::Secret, range))).collect();
+    let ends: HashSet<_> = found
+        .iter()
+        .filter(|(kind, _)| *kind == Category::Secret)
+        .map(|(_, range)| range.end)
+        .collect();
+    found.retain(|(kind, range)| match (kind, &text[range.clone()]) {
+        (Category::Secret, value) => value.starts_with("-----") || !is_placeholder(value),
+        // The password and the host of a URL look like one.
+        (Category::Email, address) => {
+            !is_nobodys(address)
+                && address.find('@').is_none_or(|at| !ends.contains(&(range.start + at)))
+        }
+        (Category::Host, name) => !name.split('.').any(|part| IN_FILE_NAMES.contains(&part)),
+        (Category::User, name) => !name.ends_with(".html"),
+        _ => true,
+    });
+    found
+}
+
+/// With `.local` or `.internal` after them, these make the name of a file or a package, and of no host.
+const IN_FILE_NAMES: [&str; 6] = ["config", "env", "settings", "java", "com", "org"];
+
+/// The name of an image, or an example.
+fn is_nobodys(address: &str) -> bool {
+    static NOBODYS: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r"\.(?:png|jpe?g|gif|svg|webp|js|css|json|service|tgz)$|^(?:user|test|you|name|foo|admin|email)@example\.(?:com|org)$",
+        )
+    });
+    NOBODYS.is_match(address)
+}
+
+/// The keys of about a hundred vendors, by the rules of the `redact-secret` library.
+fn scanned(text: &str) -> Vec<Range<usize>> {
+    static SCANNER: LazyLock<BuiltInRegistry> =
+        LazyLock::new(|| BuiltInRegistry::with_built_in().expect("its own rules are valid"));
+    // Most texts have no room for a key, and a scan costs much more than this look.
+    static ROOM: LazyLock<Regex> = LazyLock::new(|| compile("[A-Za-z0-9+/_]{16}"));
+    let limits = WholeInputLimits::new(usize::MAX, usize::MAX).expect("they are not zero");
+    let found =
+        ROOM.is_match(text).then(|| SCANNER.scan_with_limits(text, &DefaultPolicy, &limits));
+    // Its guesses from a name alone take variables and prose for secrets. `named` makes those.
+    let found = found.into_iter().flatten().flatten();
+    found
+        .filter(|one| !["contextual_secret", "bearer_token"].contains(&one.type_name()))
+        .map(|one| one.range().start()..one.range().end())
+        .collect()
+}
+
+/// A cookie's name says little, so its value has to.
+fn in_cookies(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static JAR: LazyLock<Regex> = LazyLock::new(|| {
+        compile(r#"(?:(?i-u:cookie)<is>|(?:--cookie|curl<flags> -b) ["']?)([^\n"'\\]+)"#)
+    });
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i-u:([a-z0-9_.-]+))=([^\s;]+)"));
+    matches(&JAR, text).flat_map(move |jar| {
+        VALUE.captures_iter(&text[jar.clone()]).filter_map(move |cookie| {
+            let (name, value) = (cookie[1].to_lowercase(), cookie.get(2)?);
+            let is_named = ["sess", "sid", "auth", "token"].iter().any(|part| name.contains(part));
+            (is_named || looks_random(value.as_str()))
+                .then(|| jar.start + value.start()..jar.start + value.end())
+        })
+    })
+}
+
+/// As in "my password is …".
+fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static TOLD: LazyLock<Regex> = LazyLock::new(|| {
+        let name = r"(?i-u:(pass(?:word|phrase))|api key|token|secret)";
+        let verb = r"(?:(?: (?:for|of|to)(?: [^\s.,]+){1,4}?)?( is:?| was| to))?";
+        compile(&format!(r#"{name}{verb} (?:["'`]([^"'`\n]+)["'`]|([^\s"'`\\]+))"#))
+    });
+    static ADJECTIVE: LazyLock<Regex> =
+        LazyLock::new(|| compile("(?:ed|ing|ble|ive|al|ly|[ae]nt|ry|ous|ful|less|en)$"));
+    TOLD.captures_iter(text).filter_map(|told| {
+        let (is_password, verb) = (told.get(1).is_some(), told.get(2).map(|verb| verb.as_str()));
+        let value = told.get(3).or(told.get(4))?;
+        let word = value.as_str().trim_end_matches(['.', ',', ';', ')', '?']);
+        let is_plain = word.chars().all(char::is_alphabetic);
+        let has_digit =
+            word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
+        let ends_clause = word.len() < value.len()
+            || text[value.end()..].lines().next().is_none_or(str::is_empty);
+        let is_secret = match (is_password, verb) {
+            (false, Some(_)) => looks_random(word),
+            (false, None) => false,
+            (true, Some(_)) if told.get(3).is_some() => true,
+            (true, Some(verb)) if is_plain => {
+                verb != " to" && ends_clause && !ADJECTIVE.is_match(word)
+            }
+            (true, _) => has_digit && !word.contains(['=', '(', '<', '/']),
+        };
+        (is_secret && word.len() >= 6).then(|| value.start()..value.start() + word.len())
+    })
 }

@@ -26,7 +26,10 @@ pub fn show(
     let mut timeline = Timeline::new(&recording, &lines, client);
     timeline.keep(filter)?;
     let Some(path) = page else { return Ok(text::print(&timeline)?) };
-    files::refuse_same_file(path, source)?;
     let title = source.file_name().unwrap_or_default().to_string_lossy();
-    files::write(path, html::page(&title, &html::view(&timeline, &recording)).as_bytes())
+    files::write_output(
+        files::PRIVATE,
+        path,
+        html::page(&title, &html::view(&timeline, &recording)).as_bytes(),
+    )
 }
