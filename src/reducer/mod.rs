@@ -55,8 +55,10 @@ pub struct Reducer {
     /// The Unix time at which a record's `t` is 0.
     origin_ms: Option<i64>,
     now_ms: Option<i64>,
-    /// False in a log that holds only the server's side.
+    /// False in a log that holds only the server's side, or that begins in mid-session.
     heard_client: bool,
+    /// Another tool's log can lack the requests that made threads the client's own.
+    may_be_excerpt: bool,
     trees: Vec<Tree>,
     homes: HashMap<ThreadId, Home>,
     held: Held,
@@ -77,7 +79,11 @@ impl Reducer {
 
     /// A reducer for the records that follow `header`.
     pub fn for_recording(header: &Header) -> Self {
-        Self { origin_ms: header.started_at_ms, ..Self::default() }
+        Self {
+            origin_ms: header.started_at_ms,
+            may_be_excerpt: header.origin == "import",
+            ..Self::default()
+        }
     }
 
     /// Follows the client with this name, rather than the first.
@@ -112,7 +118,7 @@ impl Reducer {
         self.commit()
     }
 
-    /// Ends a log. If it had no client side, threads that are still undeclared become roots (KID-4).
+    /// Ends a log. If it had no client side or no start, threads that are still undeclared become roots (KID-4).
     pub fn finish(&mut self) -> &[Event] {
         self.events.clear();
         while !self.heard_client && self.promote_held() {}
@@ -140,7 +146,12 @@ impl Reducer {
 
     fn route(&mut self, from: Side, frame: Frame<'_>, bytes: &[u8]) {
         // A reply proves less: a tool that logs one direction may still hold a stray one.
-        self.heard_client |= from == Side::Client && frame.method().is_some();
+        if let (false, Side::Client, Some(method)) = (self.heard_client, from, frame.method())
+            && (!self.may_be_excerpt || method == "initialize")
+        {
+            while self.may_be_excerpt && self.promote_held() {}
+            self.heard_client = true;
+        }
         match (from, frame) {
             (Side::Server, Frame::Notification { method, params }) => {
                 self.notified(&method, params, bytes)

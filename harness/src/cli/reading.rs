@@ -11,11 +11,14 @@ use crate::tools::{import, lint, redact, reduce, show};
 pub enum Inspecting {
     /// Turn another tool's log into a recording
     ///
-    /// The log has a JSON-RPC frame a line, bare or in a wrapper such as {"dir", "msg"}, of one side or both.
-    #[command(after_help = "Example:\n  codex-conform import client.log -o session.jsonl")]
+    /// It finds JSON-RPC frames by their shape, in any line, field, string or array, and says what it leaves out.
+    #[command(after_help = "Examples:
+  codex-conform import client.log -o session.jsonl
+  codex-conform import sent.log received.log -o session.jsonl")]
     Import {
-        /// The log, or - for standard input
-        log: PathBuf,
+        /// The log, or - for standard input. Several are one for each direction, or the parts of one in order
+        #[arg(required = true, value_name = "LOG")]
+        logs: Vec<PathBuf>,
         /// The recording to write
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
@@ -117,7 +120,9 @@ pub enum Inspecting {
 impl Inspecting {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::Import { log, output, force } => import::save(&log, &output, force).map(|()| 0),
+            Self::Import { logs, output, force } => {
+                import::command::save(&logs, &output, force).map(|()| 0)
+            }
             Self::Show { source, html, filter, client, codex_version } => {
                 let (loaded, _) = scenario::load(&source, codex_version.as_deref(), None)?;
                 show::show(source.as_ref(), loaded, client.as_deref(), &filter, html.as_deref())

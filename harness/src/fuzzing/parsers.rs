@@ -82,7 +82,11 @@ impl Check for Log {
         if let Some(recording) = imported {
             assert_round_trip(&recording);
             let again = import(&as_log(&recording)).expect("it has a frame");
-            assert_eq!(frames(&again), frames(&recording));
+            // Their order can be worked out anew.
+            let [mut again, mut first] = [&again, &recording].map(frames);
+            again.sort();
+            first.sort();
+            assert_eq!(again, first);
         }
     }
 }

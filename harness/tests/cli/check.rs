@@ -127,6 +127,10 @@ fn an_expected_failure_passes_the_run_and_a_stale_one_fails_it() {
     with("\u{feff}# Ours.\r\n\r\nno-deltas: reads <deltas> & no more\r\n").success();
     assert!(desk.read("junit.xml").contains("reads &lt;deltas&gt; &amp; no more"));
     assert!(desk.read("junit.xml").contains(r#"failures="0""#));
+    // Jenkins' schema has the count of skipped cases on a suite alone.
+    let counting = desk.read("junit.xml");
+    let counting = counting.lines().filter(|line| line.contains(" skipped="));
+    assert!(counting.map(|line| line.split_whitespace().next()).eq([Some("<testsuite")]));
 
     with("no-deltas: known\nplain-turn: fixed since").code(1).stdout(contains("STALE"));
     assert!(desk.read("junit.xml").contains(r#"failures="1""#));

@@ -6,7 +6,7 @@ use crate::{Desk, recorded};
 
 /// The frames of a corpus recording as another tool would have logged them. `line` is given each
 /// one's number, whether it is the server's, and its text.
-fn log_as(scenario: &str, line: impl Fn(usize, bool, &str) -> Option<String>) -> String {
+pub fn log_as(scenario: &str, line: impl Fn(usize, bool, &str) -> Option<String>) -> String {
     let recording = Recording::parse(recorded(scenario).as_bytes()).unwrap().0;
     let frames = recording.records.iter().filter_map(|record| record.frame()).enumerate();
     let lines = frames.filter_map(|(number, (from, bytes))| {
@@ -21,7 +21,7 @@ pub fn log(scenario: &str) -> String {
     })
 }
 
-fn import(log: impl Into<Vec<u8>>) -> Desk {
+pub fn import(log: impl Into<Vec<u8>>) -> Desk {
     let desk = Desk::new();
     desk.run_with(&["import", "-", "-o", "out.jsonl"], log).success();
     desk
@@ -37,41 +37,10 @@ fn column(session: &Value, table: &str, key: &str) -> Value {
     session[table].as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
-fn frames(recording: &Recording) -> Vec<(Side, Value)> {
+pub fn frames(recording: &Recording) -> Vec<(Side, Value)> {
     let frames =
         recording.records.iter().filter_map(|record| Some((record.frame()?.0, record.json()?)));
     frames.collect()
-}
-
-#[test]
-fn each_shape_gives_every_frame_its_true_sender() {
-    let shapes: [fn(usize, bool, &str) -> String; 8] = [
-        |n, server, frame| format!("[{n} ms] {} {frame}", if server { "<-" } else { "->" }),
-        |n, _, frame| format!(r#"{{"level":"debug","msg":"rpc","line":{n},"data":{frame}}}"#),
-        |_, _, frame| frame.into(),
-        |_, _, frame| format!("{:#}", frame.parse::<Value>().unwrap()),
-        |_, server, frame| {
-            format!(r#"{{"dir":"{}","msg":{frame}}}"#, ["in", "out"][server as usize])
-        },
-        |_, server, frame| {
-            let kind = ["expect_outbound", "emit_inbound"][server as usize];
-            format!(r#"{{"type":"{kind}","label":"x","frame":{frame}}}"#)
-        },
-        |n, server, frame| {
-            json!({ "ts": n, "run": "a", "seq": n, "dir": if server { "recv" } else { "send" }, "line": frame }).to_string()
-        },
-        |n, server, frame| {
-            json!({ "ts": n, "dir": if server { "out" } else { "in" }, "raw": frame, "ch": "rpc" })
-                .to_string()
-        },
-    ];
-    for scenario in ["colliding-request-id", "reconnect-interrupted-approval", "several-pending"] {
-        let truth = frames(&Recording::parse(recorded(scenario).as_bytes()).unwrap().0);
-        for (index, shape) in shapes.iter().enumerate() {
-            let desk = import(log_as(scenario, |n, server, frame| Some(shape(n, server, frame))));
-            assert!(frames(&desk.recording("out.jsonl")) == truth, "shape {index} of {scenario}");
-        }
-    }
 }
 
 #[test]

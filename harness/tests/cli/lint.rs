@@ -105,3 +105,38 @@ fn only_the_real_sessions_with_a_deliberate_mistake_have_errors() {
         ["0.142.5/answer-with-wrong-id-type.jsonl", "0.142.5/first-answer-wins.jsonl"]
     );
 }
+
+#[test]
+fn a_response_has_a_result_or_an_error() {
+    let session = recorded("command-accepted");
+    let with = |answer: &str| errors(&session.replace(ANSWER, answer));
+    let (at, error) = (line_with(&session, ANSWER).0, r#""error":{"code":1,"message":"no"}"#);
+    assert_eq!(
+        with(&ANSWER.replace(r#""id":0"#, &format!(r#""id":0,{error}"#))),
+        json!([[at, "client", "APR-7", "/error"]])
+    );
+    assert_eq!(with(&ANSWER.replace(r#""id":0"#, r#""id":0,"error":null"#)), json!([]));
+}
+
+#[test]
+fn a_member_that_the_schema_lacks_is_a_note() {
+    let notes = |session: String| {
+        let report = json(&Desk::new().run_with(&["lint", "-", "--json"], session).success());
+        let notes =
+            report["findings"].as_array().unwrap().iter().filter(|one| one["severity"] == "note");
+        Value::from_iter(notes.map(|one| json!([one["side"], one["pointer"], one["count"]])))
+    };
+    let session = recorded("command-accepted");
+    assert_eq!(notes(session.clone()), json!([]));
+    assert_eq!(
+        notes(session.replace(r#""decision":"accept""#, r#""decision":"accept","a/b":1"#)),
+        json!([["client", "/result/a~1b", 1]])
+    );
+    // Another kind of item has this member.
+    assert_eq!(
+        notes(
+            session.replace(r#""type":"agentMessage""#, r#""type":"agentMessage","command":"x""#)
+        ),
+        json!(vec![json!(["server", "/params/item/command", 1]); 2])
+    );
+}

@@ -13,18 +13,18 @@ use crate::{Desk, recorded};
 
 const OUT: &str = "out.jsonl";
 
-fn record(script: &str) -> [&str; 7] {
+pub fn record(script: &str) -> [&str; 7] {
     ["record", "-o", OUT, "--", "sh", "-c", script]
 }
 
-fn spawn(desk: &Desk, script: &str) -> (Child, BufReader<ChildStdout>) {
+pub fn spawn(desk: &Desk, script: &str) -> (Child, BufReader<ChildStdout>) {
     let mut command = desk.command(&record(script));
     let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let stdout = BufReader::new(proxy.stdout.take().unwrap());
     (proxy, stdout)
 }
 
-fn line(stdout: &mut impl BufRead) -> String {
+pub fn line(stdout: &mut impl BufRead) -> String {
     stdout.lines().next().unwrap().unwrap()
 }
 

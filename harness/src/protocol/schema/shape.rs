@@ -47,6 +47,12 @@ impl Shape {
             || self.values.contains(&(parent.to_owned(), last(path).to_owned()))
     }
 
+    /// The fields at its top, and whether each is required.
+    pub(crate) fn own_fields(self) -> Vec<(String, bool)> {
+        let own = self.fields.into_iter().filter(|(path, _)| !path.contains('.'));
+        own.map(|(name, field)| (name, field.required)).collect()
+    }
+
     /// The definition's own enum values or union tags.
     pub fn variants(&self) -> impl Iterator<Item = &str> {
         self.values.iter().filter(|(path, _)| path.is_empty()).map(|(_, value)| value.as_str())

@@ -1,35 +1,23 @@
 //! Who sent each frame. Tools disagree on what "in" means, so the methods say it.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::collections::HashMap;
 
 use codex_projection::recording::rewrite::Kind;
-use codex_projection::surface::Direction;
-use codex_projection::{Body, Frame, Record, RequestId, Side, corpus, surface};
+use codex_projection::{Body, Frame, Record, RequestId, Side};
+use serde_json::value::RawValue;
 
-use super::line::Logged;
+use super::{Logged, Nature, method};
 use crate::protocol::Verb;
 use crate::protocol::payload::{About, tree};
-use crate::protocol::schema::Schema;
 
 /// The members that only a client's answers have.
 const ANSWERS: [&str; 6] =
     ["decision", "action", "answers", "permissions", "contentItems", "accessToken"];
 
-/// The methods of every vendored version, for those that the pinned one lacks.
-static VENDORED: LazyLock<HashMap<String, Side>> = LazyLock::new(|| {
-    let schemas = corpus::versions().filter_map(|version| Schema::vendored(version).ok());
-    schemas
-        .flat_map(|schema| schema.methods())
-        .map(|method| (method.name, sender(method.direction)))
-        .collect()
-});
-
-/// The sender of each entry. None for stderr, and for what is no frame and has a label that no frame has.
-pub(super) fn sides(entries: &[Logged]) -> Vec<Option<Side>> {
-    let by_method = |entry: &Logged| {
-        side_of(Frame::parse(&entry.bytes).ok().filter(|_| entry.is_frame)?.method()?)
-    };
-    let known: Vec<_> = entries.iter().map(by_method).collect();
+/// The sender of each entry. Stderr is the server's.
+pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
+    let known: Vec<_> =
+        entries.iter().map(|entry| method::sender(entry.frame()?.method()?)).collect();
     let has = |side| known.contains(&Some(side));
     let only = match (has(Side::Client), has(Side::Server)) {
         (true, false) => Some(Side::Client),
@@ -37,12 +25,12 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Option<Side>> {
         _ => None,
     };
     // For each label that frames have, who sent those of them that have a known method.
-    let mut votes: HashMap<&str, [bool; 2]> = HashMap::new();
-    for (entry, side) in entries.iter().zip(&known).filter(|(entry, _)| entry.is_frame) {
-        let vote = votes.entry(&entry.label).or_default();
+    let mut votes: HashMap<_, [bool; 2]> = HashMap::new();
+    for (entry, side) in entries.iter().zip(&known) {
+        let vote = votes.entry(entry.carrier()).or_default();
         side.iter().for_each(|side| vote[usize::from(*side == Side::Server)] = true);
     }
-    let voted = |label: &str| match votes.get(label).filter(|_| !label.is_empty())? {
+    let voted = |entry: &Logged| match votes.get(&entry.carrier()).filter(|_| votes.len() > 1)? {
         [true, false] => Some(Side::Client),
         [false, true] => Some(Side::Server),
         _ => None,
@@ -54,15 +42,14 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Option<Side>> {
     let mut server_asks = 0;
     let mut sides = Vec::new();
     for (entry, known) in entries.iter().zip(known) {
-        let labelled = known.or_else(|| voted(&entry.label));
+        let labelled = known.or_else(|| voted(entry));
         sides.push(match Frame::parse(&entry.bytes) {
-            _ if entry.is_stderr => None,
-            Err(_) if !entry.label.is_empty() && !votes.contains_key(&*entry.label) => None,
+            _ if entry.nature == Nature::Stderr => Side::Server,
             Err(_) => labelled
                 .or(only)
                 .or_else(|| glean(&entry.bytes, &latest_asker))
-                .or(Some(Side::Server)),
-            Ok(Frame::Notification { .. }) => labelled.or(Some(Side::Server)),
+                .unwrap_or(Side::Server),
+            Ok(Frame::Notification { .. }) => labelled.unwrap_or(Side::Server),
             Ok(Frame::Request { id, method, params }) => {
                 let about = About::of(params);
                 let asks_of_turn = method.starts_with("item/")
@@ -74,27 +61,25 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Option<Side>> {
                     Side::Client
                 });
                 if Verb::of(&method) == Verb::Initialize {
-                    open.retain(|(run, _), _| *run != entry.run);
+                    open.retain(|(run, _), _| *run != entry.setting.run);
                     server_asks = 0;
                 }
                 latest_asker.insert(untyped(&id), side);
                 server_asks += u64::from(side == Side::Server);
-                let askers = open.entry((&entry.run, id)).or_default();
+                let askers = open.entry((&entry.setting.run, id)).or_default();
                 askers.retain(|other| *other != side);
                 askers.push(side);
-                Some(side)
+                side
             }
             Ok(Frame::Response { id, outcome }) => {
                 let is_stray_answer = latest_asker.get(&untyped(&id)) == Some(&Side::Server);
-                let askers = open.entry((&entry.run, id)).or_default();
-                let by_shape = || {
-                    let result = tree(outcome.as_ref().ok()?);
-                    Some(if ANSWERS.iter().any(|key| result.get(key).is_some()) {
-                        Side::Client
-                    } else {
-                        Side::Server
-                    })
+                let askers = open.entry((&entry.setting.run, id)).or_default();
+                let by_shape = || outcome.as_ref().ok().map(|result| responder(result));
+                // A label can be for a kind of frame, as `rpc` is beside `event`.
+                let is_own = |side: &Side| {
+                    only.is_none() && askers[..] == [*side] && by_shape() != Some(*side)
                 };
+                let labelled = labelled.filter(|side| !is_own(side));
                 // WIRE-2: both sides can have a request open under one id. A log of one side has
                 // that side's responses, among its own requests.
                 let side = labelled.or_else(|| match (only, &askers[..]) {
@@ -107,11 +92,17 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Option<Side>> {
                 let side =
                     side.or(askers.last().copied().map(other)).or(only).unwrap_or(Side::Server);
                 askers.retain(|asker| *asker == side);
-                Some(side)
+                side
             }
         });
     }
     sides
+}
+
+/// Who sent a result, by its shape alone.
+pub(super) fn responder(result: &RawValue) -> Side {
+    let result = tree(result);
+    if ANSWERS.iter().any(|key| result.get(key).is_some()) { Side::Client } else { Side::Server }
 }
 
 fn untyped(id: &RequestId) -> String {
@@ -124,7 +115,7 @@ fn glean(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
     let (mut by_method, mut by_answer) = (None, None);
     record.rewrite(|token| {
         match (token.kind, token.path) {
-            (Kind::String, [key]) if key == "method" => by_method = side_of(token.text),
+            (Kind::String, [key]) if key == "method" => by_method = method::sender(token.text),
             (Kind::String | Kind::Number, [key]) if key == "id" => {
                 by_answer = by_answer.or(latest_asker.get(token.text).copied().map(other))
             }
@@ -136,21 +127,6 @@ fn glean(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
         None
     });
     by_method.or(by_answer)
-}
-
-fn side_of(method: &str) -> Option<Side> {
-    use Direction::*;
-    let directions = [ServerNotification, ClientRequest, ServerRequest, ClientNotification];
-    let pinned =
-        directions.into_iter().find(|direction| surface::method(*direction, method).is_some());
-    pinned.map(sender).or_else(|| VENDORED.get(method).copied())
-}
-
-fn sender(direction: Direction) -> Side {
-    match direction {
-        Direction::ClientRequest | Direction::ClientNotification => Side::Client,
-        Direction::ServerRequest | Direction::ServerNotification => Side::Server,
-    }
 }
 
 fn other(side: Side) -> Side {

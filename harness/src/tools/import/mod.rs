@@ -1,19 +1,30 @@
-//! Turns another tool's log into a recording.
+//! Turns another tool's log into a recording. It knows no logger, only the shape of a frame.
 //!
-//! `line` finds the frame in a line, whatever wraps it, and `direction` finds who sent it.
+//! `scan` finds the frames in a `text`, `sift` drops what only looks like one, `order` and
+//! `direction` find when and by whom each was sent, and `assemble` makes records of them.
 
+mod assemble;
+pub(crate) mod command;
+mod dialect;
 mod direction;
-mod line;
+mod envelope;
+mod method;
+mod order;
+mod pieces;
+mod scan;
+mod setting;
+mod sift;
+mod text;
 
-use std::{collections::HashMap, io::Read, path::Path};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{io::Read, path::Path};
 
-use anyhow::{Context, Result, bail};
-use codex_projection::recording::{MAX_LINE_BYTES, mask::Masker};
-use codex_projection::{Body, Frame, Header, Record, Recording, Side};
+use anyhow::{Result, bail};
+use codex_projection::{Frame, Recording, Side};
 
-use self::line::{Logged, Reading, Time};
-use crate::platform::{files, terminal};
-use crate::protocol::{Verb, clients::free_client_name, lines, payload::tree};
+use self::{setting::Setting, text::LogText};
+use crate::platform::files;
+use crate::protocol::Verb;
 
 /// A log, as a recording.
 #[non_exhaustive]
@@ -24,208 +35,194 @@ pub struct Imported {
     pub skipped: Vec<(u64, String)>,
 }
 
-/// Reads the log at `path`, or standard input for `-`. It fails if no line is a frame.
+/// Reads the log at `path`, or standard input for `-`. It fails if no line is a frame, or if too
+/// many cannot be read.
 pub fn import(path: &Path) -> Result<Imported> {
     read(files::open(path)?, path)
 }
 
-/// Imports `log` into a file, and says how that went.
-pub(crate) fn save(log: &Path, output: &Path, force: bool) -> Result<()> {
-    files::refuse_to_overwrite(output, force)?;
-    let Imported { recording, skipped } = import(log)?;
-    files::write_output(files::PRIVATE, output, &recording.to_bytes())?;
-    for (line, why) in skipped.iter().take(5) {
-        terminal::note(format!("warning: {}: line {line} was skipped: {why}", log.display()));
-    }
-    let frames = recording.records.iter().filter_map(Record::frame).count();
-    let (codex, skipped) =
-        (recording.header.codex.as_deref().unwrap_or("of unknown version"), skipped.len());
-    terminal::note(format!("imported {frames} frames of codex {codex}; lines skipped: {skipped}"));
-    Ok(())
+pub(crate) fn read(input: impl Read, path: &Path) -> Result<Imported> {
+    let Harvest { recording, omitted, .. } = gather(&[(path, LogText::read(input, path)?)])?;
+    let skipped = omitted.into_iter().map(|((_, line), why)| (line, why.reason().into())).collect();
+    Ok(Imported { recording, skipped })
 }
 
-pub(crate) fn read(mut input: impl Read, path: &Path) -> Result<Imported> {
-    let mut log = Scan::default();
-    for line in lines::of(MAX_LINE_BYTES, |buffer| input.read(buffer)) {
-        log.take(&line.with_context(|| format!("{}: line {}", path.display(), log.lines + 1))?);
-    }
-    log.end();
+/// What was found in a log.
+struct Logged {
+    setting: Setting,
+    nature: Nature,
+    bytes: Vec<u8>,
+}
 
-    let Scan { entries, mut skipped, foreign, .. } = log;
-    if foreign == Some(line::RECORDING) || !entries.iter().any(|entry| entry.is_frame) {
-        let first =
-            skipped.first().map_or(String::new(), |(line, why)| format!("; line {line}: {why}"));
-        match foreign {
-            Some(what) => bail!("{}: this is {what}", path.display()),
-            None => {
-                bail!("{}: no line holds a frame of `codex app-server`{first}", path.display())
-            }
+#[derive(Clone, Copy, PartialEq)]
+enum Nature {
+    Frame,
+    /// A frame in a wrapper that says it is traffic.
+    Declared,
+    /// It is where frames are, and is none.
+    Faulty,
+    Stderr,
+}
+
+impl Logged {
+    fn is_frame(&self) -> bool {
+        matches!(self.nature, Nature::Frame | Nature::Declared)
+    }
+
+    fn frame(&self) -> Option<Frame<'_>> {
+        self.is_frame().then(|| Frame::parse(&self.bytes).ok())?
+    }
+
+    fn verb(&self) -> Verb {
+        Verb::of(self.frame().as_ref().and_then(Frame::method).unwrap_or_default())
+    }
+
+    /// The way in which it was logged.
+    fn carrier(&self) -> (usize, &str) {
+        (self.setting.source, &self.setting.label)
+    }
+}
+
+/// Why something was left out, the gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Omission {
+    Unreadable,
+    Mention,
+    Repeat,
+    OtherProtocol,
+    Note,
+}
+
+impl Omission {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Unreadable => "it looks like a frame, and is cut short, abridged or not JSON",
+            Self::Mention => "it looks like a frame, and lacks its params, its id or its request",
+            Self::Repeat => "it repeats a frame that the log has in another form",
+            Self::OtherProtocol => "it is a frame of MCP, ACP or LSP",
+            Self::Note => "it holds no frame",
         }
     }
-    let sides = direction::sides(&entries);
-    let mut kept = Vec::new();
-    for (entry, side) in entries.into_iter().zip(sides) {
-        match side.or(entry.is_stderr.then_some(Side::Server)) {
-            Some(side) => kept.push((entry, side)),
-            None => skipped.push((entry.line, "it is the tool's own note".into())),
-        }
-    }
-    skipped.sort();
-    Ok(Imported { recording: assemble(kept), skipped })
 }
 
 #[derive(Default)]
-struct Scan {
-    lines: u64,
+struct Finds {
     entries: Vec<Logged>,
-    /// These count only in a log that has no others, since stderr can quote a frame.
-    prefixed: Vec<Logged>,
-    skipped: Vec<(u64, String)>,
+    /// By log and line.
+    omitted: BTreeMap<(usize, u64), Omission>,
+    /// How many things those lines had.
+    omissions: usize,
     /// What else the file looks like.
     foreign: Option<&'static str>,
-    /// The first line and the text so far of an object that is spread over lines, as `jq` prints it.
-    spread: Option<(u64, Vec<u8>)>,
-    /// The latest line was broken JSON. If it is the last, the log was cut.
-    may_be_cut: bool,
 }
 
-impl Scan {
-    fn take(&mut self, line: &[u8]) {
-        self.lines += 1;
-        let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line).trim_ascii_end();
-        let is_inside = line.first().is_none_or(u8::is_ascii_whitespace) || line == b"}";
-        if let Some((first, mut text)) = self.spread.take() {
-            text.extend_from_slice(if is_inside { line.trim_ascii() } else { b"" });
-            if is_inside && line != b"}" && text.len() < MAX_LINE_BYTES {
-                return self.spread = Some((first, text));
-            }
-            self.read(first, &text);
-            if is_inside {
-                return;
-            }
-        }
-        match line.trim_ascii() {
-            b"" => {}
-            b"{" => self.spread = Some((self.lines, b"{".into())),
-            text => self.read(self.lines, text),
-        }
+impl Finds {
+    fn keep(&mut self, setting: &Setting, nature: Nature, bytes: Vec<u8>) {
+        self.entries.push(Logged { setting: setting.clone(), nature, bytes });
     }
 
-    fn read(&mut self, number: u64, text: &[u8]) {
-        self.may_be_cut = false;
-        match line::read(number, text) {
-            Reading::Entry(entry) => self.entries.push(entry),
-            Reading::Broken(entry) => {
-                self.entries.push(entry);
-                self.may_be_cut = true;
-            }
-            Reading::Prefixed(entry) => self.prefixed.push(entry),
-            Reading::Noise(why) => self.skipped.push((number, why.into())),
-            Reading::Foreign(what) => {
-                self.foreign.get_or_insert(what);
-                self.skipped.push((number, "it is no frame".into()));
-            }
-        }
+    fn omit(&mut self, setting: &Setting, why: Omission) {
+        let gravest = self.omitted.entry((setting.source, setting.line)).or_insert(why);
+        *gravest = why.min(*gravest);
+        self.omissions += 1;
     }
 
-    fn end(&mut self) {
-        if let Some((first, text)) = self.spread.take() {
-            self.read(first, &text);
+    fn count(&self) -> usize {
+        self.entries.len() + self.omissions
+    }
+
+    fn of(logs: &[(&Path, LogText)], reads_stderr: bool) -> Self {
+        let mut finds = Self::default();
+        for (source, (_, text)) in logs.iter().enumerate() {
+            scan::scan(text, source, reads_stderr, &mut finds);
         }
-        let cut = self.entries.pop_if(|_| self.may_be_cut);
-        self.skipped.extend(cut.map(|entry| (entry.line, "the last line is cut short".into())));
-        if self.entries.iter().any(|entry| entry.is_frame) {
-            self.skipped
-                .extend(self.prefixed.iter().map(|entry| (entry.line, line::NOT_JSON.into())));
-        } else {
-            self.entries.append(&mut self.prefixed);
-            self.entries.sort_by_key(|entry| entry.line);
-        }
+        sift::sift(&mut finds);
+        finds
     }
 }
 
-/// One run of the tool, or the whole log if it names none.
-struct ToolRun {
-    client: String,
-    conn: u32,
-    last_line: u64,
-    /// The sides that have had their half of the handshake on this connection.
-    greeted: [bool; 2],
+/// What came of some logs.
+struct Harvest {
+    recording: Recording,
+    omitted: BTreeMap<(usize, u64), Omission>,
+    /// The lines that are kept though they are no frames.
+    faulty: Vec<(usize, u64)>,
+    /// What had to be guessed.
+    guesses: Vec<&'static str>,
 }
 
-fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
-    let mut header = Header::new("import");
-    let first = entries.iter().find_map(|(entry, _)| entry.stamp);
-    let has_fraction = |(entry, _): &(Logged, Side)| matches!(entry.stamp, Some(Time::Relative(time)) if time.fract() != 0.0);
-    let micros_in_unit = if entries.iter().any(has_fraction) { 1e6 } else { 1e3 };
-    if let Some(Time::Absolute(micros)) = first {
-        header.started_at_ms = Some(micros / 1000);
+fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
+    let mut finds = Finds::of(logs, false);
+    // A client can print its own log of the frames to stderr.
+    if !finds.entries.iter().any(Logged::is_frame) && !finds.entries.is_empty() {
+        finds = Finds::of(logs, true);
     }
-    let since_first = |stamp| match (first?, stamp?) {
-        (Time::Absolute(first), Time::Absolute(own)) => {
-            u64::try_from(own - first / 1000 * 1000).ok()
+    let Finds { mut entries, mut omitted, foreign, .. } = finds;
+    let spans: BTreeSet<_> = entries
+        .iter()
+        .map(|Logged { setting, .. }| {
+            (setting.source, *setting.lines.start(), *setting.lines.end())
+        })
+        .collect();
+    for (source, (_, text)) in logs.iter().enumerate() {
+        let (mut spans, mut covered) =
+            (spans.range((source, 0, 0)..(source + 1, 0, 0)).peekable(), 0);
+        for line in text.wordy_lines() {
+            while let Some((.., end)) = spans.next_if(|(_, start, _)| *start <= line) {
+                covered = covered.max(*end);
+            }
+            if line > covered {
+                omitted.entry((source, line)).or_insert(Omission::Note);
+            }
         }
-        (Time::Relative(first), Time::Relative(own)) => {
-            Some(((own - first) * micros_in_unit).round() as u64)
+    }
+    refuse(logs, entries.iter().filter(|entry| entry.is_frame()).count(), &omitted, foreign)?;
+
+    let faulty = entries.iter().filter(|entry| entry.nature == Nature::Faulty);
+    let faulty = faulty.map(|Logged { setting, .. }| (setting.source, setting.line)).collect();
+    let mut guesses = Vec::new();
+    if order::oldest_first(&mut entries) {
+        guesses.push("the log has its newest frame first, and was turned round");
+    }
+    let sent = match order::second_side(&entries) {
+        Some((start, side)) => {
+            guesses.push("the two directions are logged apart, so their order is worked out from ids and times");
+            let second = entries.split_off(start);
+            if side == Side::Server {
+                order::weave(entries, second)
+            } else {
+                order::weave(second, entries)
+            }
         }
-        _ => None,
+        None => {
+            let sides = direction::sides(&entries);
+            entries.into_iter().zip(sides).collect()
+        }
     };
-    let last_lines: HashMap<_, _> =
-        entries.iter().map(|(entry, _)| (entry.run.clone(), entry.line)).collect();
+    Ok(Harvest { recording: assemble::assemble(sent), omitted, faulty, guesses })
+}
 
-    let (mut runs, mut records) = (HashMap::<String, ToolRun>::new(), Vec::new());
-    let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
-    for (entry, from) in entries {
-        t = since_first(entry.stamp).unwrap_or(0).max(t);
-        let mut push = |conn, body| {
-            let mut record = Record { t, proc: 1, conn, body };
-            masker.mask(&mut record);
-            records.push(record);
-        };
-        if entry.is_stderr {
-            push(0, Body::Stderr(entry.bytes.into()));
-            continue;
-        }
-        let frame = Frame::parse(&entry.bytes).ok();
-        let version =
-            frame.as_ref().filter(|_| from == Side::Server).and_then(Frame::codex_version);
-        let greets = version.is_some()
-            || (from == Side::Client
-                && frame.as_ref().and_then(Frame::method) == Some(Verb::Initialize.name()));
-        header.codex = header.codex.or(version);
-        if let (None, Some(Frame::Notification { method, params })) = (&fallback, &frame)
-            && Verb::of(method) == Verb::ThreadStarted
-        {
-            fallback = tree(params)["thread"]["cliVersion"].as_str().map(str::to_owned);
-        }
-
-        if !runs.contains_key(&entry.run) {
-            // Runs that overlap are clients of their own. One that follows another is the same client.
-            runs.extract_if(|_, run| run.last_line < entry.line)
-                .map(|(_, run)| run.conn)
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
-                .for_each(|conn| push(conn, Body::Close));
-            let client = free_client_name(|name| runs.values().any(|run| run.client == name));
-            runs.insert(
-                entry.run.clone(),
-                ToolRun { client, conn: 0, last_line: last_lines[&entry.run], greeted: [false; 2] },
-            );
-        }
-        let Some(run) = runs.get_mut(&entry.run) else { continue };
-        // Nothing in a log says whether the server lived, so only the drop is recorded (TURN-4).
-        let is_again = greets && (from == Side::Client || run.greeted[1] || !run.greeted[0]);
-        if is_again && run.conn > 0 {
-            push(run.conn, Body::Close);
-        }
-        if is_again || run.conn == 0 {
-            conns += 1;
-            (run.conn, run.greeted) = (conns, [false; 2]);
-            push(conns, Body::Open { client: run.client.clone() });
-        }
-        run.greeted[usize::from(from == Side::Server)] |= greets;
-        push(run.conn, Body::frame(from, entry.bytes));
+/// Fails unless the frames can stand for the session.
+fn refuse(
+    logs: &[(&Path, LogText)],
+    frames: usize,
+    omitted: &BTreeMap<(usize, u64), Omission>,
+    foreign: Option<&str>,
+) -> Result<()> {
+    let gravest = omitted.iter().min_by_key(|(_, why)| **why);
+    let name = logs[gravest.map_or(0, |((source, _), _)| *source)].0.display();
+    let first = gravest
+        .map(|((_, line), why)| format!("; line {line}: {}", why.reason()))
+        .unwrap_or_default();
+    let unreadable = omitted.values().filter(|why| **why == Omission::Unreadable).count();
+    match foreign {
+        Some(what) if frames == 0 || what == envelope::RECORDING => bail!("{name}: this is {what}"),
+        _ if frames == 0 => bail!("{name}: no line holds a frame of `codex app-server`{first}"),
+        // An excerpt can be cut at both ends.
+        _ if unreadable > 2 && unreadable * 3 > frames => bail!(
+            "{name}: {unreadable} lines cannot be read, beside {frames} frames, so this would be another session{first}. \
+             Log each frame whole, as JSON, or use `codex-conform record`"
+        ),
+        _ => Ok(()),
     }
-    header.codex = header.codex.or(fallback);
-    Recording { header, records }
 }

@@ -1,0 +1,99 @@
+//! Makes records of frames that have their order and their senders.
+
+use std::collections::HashMap;
+
+use codex_projection::recording::mask::Masker;
+use codex_projection::{Body, Frame, Header, Record, Recording, Side};
+
+use super::{Logged, Nature, setting::Time};
+use crate::protocol::{Verb, clients::free_client_name, payload::tree};
+
+/// One run of the tool, or the whole log if it names none.
+struct ToolRun {
+    client: String,
+    conn: u32,
+    /// The index of its last entry.
+    last: usize,
+    /// The sides that have had their half of the handshake on this connection.
+    greeted: [bool; 2],
+}
+
+pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
+    let mut header = Header::new("import");
+    let first = entries.iter().find_map(|(entry, _)| entry.setting.stamp);
+    let has_fraction = |(entry, _): &(Logged, Side)| matches!(entry.setting.stamp, Some(Time::Relative(time)) if time.fract() != 0.0);
+    let micros_in_unit = if entries.iter().any(has_fraction) { 1e6 } else { 1e3 };
+    if let Some(Time::Absolute(micros)) = first {
+        header.started_at_ms = Some(micros / 1000);
+    }
+    let since_first = |stamp| match (first?, stamp?) {
+        (Time::Absolute(first), Time::Absolute(own)) => {
+            u64::try_from(own - first / 1000 * 1000).ok()
+        }
+        (Time::Relative(first), Time::Relative(own)) => {
+            Some(((own - first) * micros_in_unit).round() as u64)
+        }
+        _ => None,
+    };
+    let lasts: HashMap<_, _> = entries
+        .iter()
+        .enumerate()
+        .map(|(at, (entry, _))| (entry.setting.run.clone(), at))
+        .collect();
+
+    let (mut runs, mut records) = (HashMap::<String, ToolRun>::new(), Vec::new());
+    let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
+    for (at, (entry, from)) in entries.into_iter().enumerate() {
+        t = since_first(entry.setting.stamp).unwrap_or(0).max(t);
+        let mut push = |conn, body| {
+            let mut record = Record { t, proc: 1, conn, body };
+            masker.mask(&mut record);
+            records.push(record);
+        };
+        if entry.nature == Nature::Stderr {
+            push(0, Body::Stderr(entry.bytes.into()));
+            continue;
+        }
+        let frame = Frame::parse(&entry.bytes).ok();
+        let version =
+            frame.as_ref().filter(|_| from == Side::Server).and_then(Frame::codex_version);
+        let greets = version.is_some()
+            || (from == Side::Client
+                && frame.as_ref().and_then(Frame::method) == Some(Verb::Initialize.name()));
+        header.codex = header.codex.or(version);
+        if let (None, Some(Frame::Notification { method, params })) = (&fallback, &frame)
+            && Verb::of(method) == Verb::ThreadStarted
+        {
+            fallback = tree(params)["thread"]["cliVersion"].as_str().map(str::to_owned);
+        }
+
+        if !runs.contains_key(&entry.setting.run) {
+            // Runs that overlap are clients of their own. One that follows another is the same client.
+            runs.extract_if(|_, run| run.last < at)
+                .map(|(_, run)| run.conn)
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .for_each(|conn| push(conn, Body::Close));
+            let client = free_client_name(|name| runs.values().any(|run| run.client == name));
+            runs.insert(
+                entry.setting.run.clone(),
+                ToolRun { client, conn: 0, last: lasts[&entry.setting.run], greeted: [false; 2] },
+            );
+        }
+        let Some(run) = runs.get_mut(&entry.setting.run) else { continue };
+        // Nothing in a log says whether the server lived, so only the drop is recorded (TURN-4).
+        let is_again = greets && (from == Side::Client || run.greeted[1] || !run.greeted[0]);
+        if is_again && run.conn > 0 {
+            push(run.conn, Body::Close);
+        }
+        if is_again || run.conn == 0 {
+            conns += 1;
+            (run.conn, run.greeted) = (conns, [false; 2]);
+            push(conns, Body::Open { client: run.client.clone() });
+        }
+        run.greeted[usize::from(from == Side::Server)] |= greets;
+        push(run.conn, Body::frame(from, entry.bytes));
+    }
+    header.codex = header.codex.or(fallback);
+    Recording { header, records }
+}

@@ -1,0 +1,327 @@
+//! Finds the objects in a text, and the frames in those: in any member, array or string, at any depth.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use codex_projection::Frame;
+use regex::bytes::Regex;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::envelope::{ENVELOPE, Members, on_one_line};
+use super::pieces::Unfinished;
+use super::setting::{MAX_PREFIX_BYTES, Setting, direction_in};
+use super::text::LogText;
+use super::{Finds, Nature, Omission, dialect, method};
+
+const MAX_DEPTH: u8 = 24;
+
+/// The members in which a wrapper with a direction keeps what was sent, be it a frame or not.
+const PAYLOADS: [&str; 7] = ["msg", "frame", "line", "raw", "message", "payload", "data"];
+
+static FRAME_START: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)^\{\s*["']?(?:id|method|jsonrpc|result|params|error)["']?\s*:"#)
+        .expect("the pattern is valid")
+});
+
+struct Scanner<'a> {
+    log: &'a LogText,
+    finds: &'a mut Finds,
+    /// For each label, the object that a string left unfinished.
+    unfinished: BTreeMap<String, Unfinished>,
+    /// How many strings have been added to those.
+    pieces: usize,
+    /// How many more bytes may be read in vain. Without it, nested scraps would cost their square.
+    patience: usize,
+    /// Whether what a wrapper calls stderr is searched like any text.
+    reads_stderr: bool,
+}
+
+pub(super) fn scan(log: &LogText, source: usize, reads_stderr: bool, finds: &mut Finds) {
+    let (unfinished, patience) = (BTreeMap::new(), 32 * log.bytes.len());
+    let mut scanner = Scanner { log, finds, unfinished, pieces: 0, patience, reads_stderr };
+    scanner.text(&log.bytes, &Setting::of_source(source), false);
+    for Unfinished { setting, .. } in scanner.unfinished.into_values() {
+        scanner.finds.omit(&setting, Omission::Unreadable);
+    }
+}
+
+/// The length of the JSON value that `text` starts with, or how far it is JSON and whether that is to its end.
+fn strict(text: &[u8]) -> Result<usize, (usize, bool)> {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+    match values.next() {
+        Some(Err(error)) => {
+            let mut starts = memchr::memchr_iter(b'\n', text).map(|end| end + 1);
+            let start =
+                error.line().checked_sub(2).and_then(|before| starts.nth(before)).unwrap_or(0);
+            let length = (start + error.column()).min(text.len());
+            // The parser calls a text that stops after `-` or `.` an invalid number.
+            Err((
+                length,
+                error.is_eof()
+                    || (length == text.len() && (text.ends_with(b"-") || text.ends_with(b"."))),
+            ))
+        }
+        _ => Ok(values.byte_offset()),
+    }
+}
+
+/// The content of the string that the object at the start of `text` is in, and its length.
+fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
+    match text[1..].trim_ascii_start() {
+        [b'\\', b'"' | b'\\' | b'n', ..] => Some(dialect::unquote(text, b'"', true)),
+        [b'"', b'"', next, ..] if next.is_ascii_alphabetic() || *next == b'@' => {
+            Some(dialect::uncell(text))
+        }
+        // Python doubles each backslash between such quotes. A shell does not.
+        [b'"', ..] if before.ends_with(b"'") => {
+            let (content, length) = dialect::unquote(text, b'\'', before.ends_with(b"b'"));
+            let is_closed = text[..length].ends_with(b"'");
+            // One backslash before a quote is JSON's own.
+            let mut escapes = text[..length]
+                .split(|byte| *byte == b'"')
+                .map(|part| part.iter().rev().take_while(|byte| **byte == b'\\').count());
+            (is_closed && escapes.all(|count| count % 2 == 0) && strict(&content).is_ok())
+                .then_some((content, length))
+        }
+        _ => None,
+    }
+}
+
+impl Scanner<'_> {
+    /// With `may_go_on`, an object that is unfinished at the end is left alone, and its place is returned.
+    fn text(&mut self, text: &[u8], around: &Setting, may_go_on: bool) -> Option<usize> {
+        // Up to `read`, all is accounted for. Up to `wreck`, it is what is left of a broken frame.
+        let (mut at, mut read, mut wreck, mut last) = (0, 0, 0, around.clone());
+        while let Some(open) = memchr::memchr(b'{', &text[at..]).map(|step| at + step) {
+            let (rest, before) =
+                (&text[open..], &text[read.max(open.saturating_sub(MAX_PREFIX_BYTES))..open]);
+            let prefix = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            let is_next_of_a_list = read > 0
+                && before.trim_ascii().iter().all(|byte| *byte == b',')
+                && (prefix.len() == before.len() || before.contains(&b','));
+            let prefix = String::from_utf8_lossy(prefix);
+            let mut setting = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
+            setting.line = self.log.line_of(rest).unwrap_or(around.line);
+
+            let string = quoted(before, rest).filter(|_| open >= wreck && around.depth < MAX_DEPTH);
+            let is_string = string.is_some();
+            let found = string.map(|(content, length)| Ok((content.into(), length)));
+            let (json, length) = match found.unwrap_or_else(|| self.object_at(rest)) {
+                Ok(found) => found,
+                Err((_, true)) if may_go_on && open >= wreck => return Some(open),
+                Err((length, _)) => {
+                    if open >= wreck {
+                        wreck =
+                            open + self.broken(rest, length, &setting, prefix.trim().is_empty());
+                    }
+                    at = open + if self.patience > 0 { 1 } else { length.max(1) };
+                    continue;
+                }
+            };
+            if around.depth == 0 {
+                setting.lines =
+                    setting.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(setting.line);
+            }
+            self.remains(&text[read.max(wreck).min(open)..open], around);
+            if is_string {
+                self.string(&json, &Setting { depth: around.depth + 1, ..setting.clone() });
+            } else if open >= wreck {
+                self.object(&json, &setting, &prefix);
+            } else if let Ok(frame) = Frame::parse(&json)
+                && frame.method().is_none_or(|name| method::direction(name).is_some())
+            {
+                // The next frame can be glued to a cut one.
+                self.finds.keep(
+                    &Setting { label: around.label.clone(), ..setting.clone() },
+                    Nature::Frame,
+                    on_one_line(&json),
+                );
+            }
+            (at, read, last) = (open + length, open + length, setting);
+        }
+        self.remains(&text[read.max(wreck)..], around);
+        None
+    }
+
+    /// The object that `text` starts with, as JSON, and its length. Fails as [`strict`] does.
+    fn object_at<'t>(&mut self, text: &'t [u8]) -> Result<(Cow<'t, [u8]>, usize), (usize, bool)> {
+        let (length, is_cut) = match strict(text) {
+            Ok(length) if str::from_utf8(&text[..length]).is_ok() => {
+                return Ok((text[..length].into(), length));
+            }
+            Ok(length) => (length, false),
+            Err(failure) => failure,
+        };
+        // What starts as JSON and is none is a faulty frame, which must not be mended.
+        let starts_as_json = text[1..].trim_ascii_start().starts_with(b"\"");
+        let other = dialect::unprefix(text).or_else(|tried| match starts_as_json {
+            true => Err(tried),
+            false => dialect::loose(text).map_err(|further| further.max(tried)),
+        });
+        other.map(|(json, length)| (json.into(), length)).map_err(|tried| {
+            self.patience = self.patience.saturating_sub(length.max(tried));
+            (length.max(tried), is_cut)
+        })
+    }
+
+    /// Takes note of an object that cannot be read beyond `length`. If it is a frame, returns how far it reaches.
+    fn broken(&mut self, text: &[u8], length: usize, setting: &Setting, is_first: bool) -> usize {
+        let is_frame = FRAME_START.is_match(text);
+        if !is_frame && !text[1..].trim_ascii_start().starts_with(b"\"") {
+            return 0;
+        }
+        let end = if is_frame { memchr::memchr(b'\n', text).unwrap_or(text.len()) } else { 0 };
+        // On a line of its own it is what was sent, unless the log ends there.
+        if is_first
+            && setting.depth == 0
+            && text.starts_with(b"{\"")
+            && is_frame
+            && end + 1 < text.len()
+        {
+            let setting = Setting { lines: setting.line..=setting.line, ..setting.clone() };
+            self.finds.keep(&setting, Nature::Faulty, text[..end].into());
+        } else {
+            self.finds.omit(setting, Omission::Unreadable);
+        }
+        if is_frame { end.max(length.saturating_sub(1)) } else { 0 }
+    }
+
+    /// Looks for scraps of frames in text that holds no object.
+    fn remains(&mut self, text: &[u8], around: &Setting) {
+        static SCRAP: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?-u)(?:"|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:"|&quot;|&#34;)\s*:"#).expect("the pattern is valid")
+        });
+        for scrap in SCRAP.find_iter(text) {
+            let line = self.log.line_of(scrap.as_bytes()).unwrap_or(around.line);
+            self.finds.omit(&Setting { line, ..around.clone() }, Omission::Unreadable);
+        }
+    }
+
+    fn object(&mut self, json: &[u8], around: &Setting, prefix: &str) {
+        let Some(members) = Members::of(json).filter(|_| around.depth < MAX_DEPTH) else { return };
+        if members.is_envelope() && Frame::parse(json).is_ok() {
+            let stamp = around.stamp.or_else(|| around.inside(&members).stamp);
+            return self.finds.keep(
+                &Setting { stamp, ..around.clone() },
+                Nature::Frame,
+                on_one_line(json),
+            );
+        }
+        if let Some(kind) = members.foreign() {
+            self.finds.foreign.get_or_insert(kind);
+            return;
+        }
+        let (setting, spread) = (around.inside(&members), members.spread(json));
+        let in_prefix = || {
+            let mut words = prefix.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '/');
+            words
+                .find(|word| word.contains('/') && method::direction(word).is_some())
+                .map(|name| (name.to_owned(), ""))
+        };
+        let named = members.named().or_else(in_prefix);
+        let flattened = named
+            .as_ref()
+            .filter(|_| spread.is_none())
+            .and_then(|(name, key)| members.flattened(name, key));
+        if let Some(frame) = flattened {
+            let label = around.label.clone()
+                + "flattened "
+                + &direction_in(&Members(
+                    members.0.into_iter().filter(|(key, _)| key != "type").collect(),
+                ));
+            return self.finds.keep(
+                &Setting { label, ..setting },
+                Nature::Frame,
+                on_one_line(&frame),
+            );
+        }
+
+        let direction = direction_in(&members);
+        let payloads = PAYLOADS.iter().filter(|_| !direction.is_empty()).filter_map(|key| {
+            let text = members.string(key).map(|text| text.trim_end_matches(['\r', '\n']).into());
+            text.or_else(|| Some(on_one_line(members.get(key)?.get().as_bytes())))
+        });
+        let mut payloads: Vec<Vec<u8>> = payloads.filter(|payload| !payload.is_empty()).collect();
+        let declared = Setting { label: around.label.clone() + &direction, ..setting.clone() };
+        let is_stderr = direction.split(' ').any(|word| matches!(word, "stderr" | "err"));
+        if is_stderr && !self.reads_stderr && !payloads.is_empty() {
+            return self.finds.keep(&declared, Nature::Stderr, payloads.swap_remove(0));
+        }
+        if let Some(at) = payloads.iter().position(|payload| Frame::parse(payload).is_ok()) {
+            return self.finds.keep(&declared, Nature::Declared, payloads.swap_remove(at));
+        }
+
+        let before = self.finds.count() + self.pieces;
+        for (key, value) in
+            members.0.iter().filter(|(key, _)| spread.is_none() || !ENVELOPE.contains(&&**key))
+        {
+            if value.get().starts_with(['{', '[', '"']) {
+                self.value(
+                    value,
+                    &Setting { label: format!("{}.{key} ", setting.label), ..setting.clone() },
+                );
+            }
+        }
+        match spread {
+            _ if self.finds.count() + self.pieces > before => {}
+            Some(frame) => self.finds.keep(&setting, Nature::Frame, on_one_line(&frame)),
+            None if members.is_envelope() => {
+                self.finds.keep(around, Nature::Faulty, on_one_line(json))
+            }
+            None if !payloads.is_empty() => {
+                self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(0))
+            }
+            None if named.is_some() => self.finds.omit(around, Omission::Mention),
+            None => {}
+        }
+    }
+
+    fn value(&mut self, value: &RawValue, around: &Setting) {
+        let json = value.get();
+        let setting = Setting {
+            line: self.log.line_of(json.as_bytes()).unwrap_or(around.line),
+            ..around.clone()
+        };
+        if json.starts_with('{') {
+            self.object(json.as_bytes(), &setting, "");
+        } else if let Ok(text) = serde_json::from_str::<String>(json) {
+            self.string(text.as_bytes(), &setting);
+        } else if let (Ok(elements), ..MAX_DEPTH) =
+            (serde_json::from_str::<Vec<&RawValue>>(json), setting.depth)
+        {
+            let setting = Setting { depth: setting.depth + 1, ..setting };
+            elements.into_iter().for_each(|element| self.value(element, &setting));
+        }
+    }
+
+    /// Searches a string, as the rest of an earlier one if that was left unfinished.
+    fn string(&mut self, text: &[u8], setting: &Setting) {
+        let start = memchr::memchr2(b'{', b'"', text).map(|at| &text[at..]).unwrap_or_default();
+        let starts_anew =
+            || strict(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok());
+        let (text, setting): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&setting.label) {
+            None => (text.into(), setting.clone()),
+            Some(earlier) if starts_anew() => {
+                self.finds.omit(&earlier.setting, Omission::Unreadable);
+                (text.into(), setting.clone())
+            }
+            Some(mut earlier) => {
+                earlier.setting.lines = *earlier.setting.lines.start()..=*setting.lines.end();
+                if !earlier.add(text) {
+                    return self.hold(earlier);
+                }
+                (earlier.bytes.into(), earlier.setting)
+            }
+        };
+        if let Some(start) = self.text(&text, &setting, true) {
+            self.hold(Unfinished::new(&text[start..], setting));
+        }
+    }
+
+    fn hold(&mut self, object: Unfinished) {
+        self.pieces += 1;
+        self.unfinished.insert(object.setting.label.clone(), object);
+    }
+}

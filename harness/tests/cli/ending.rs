@@ -1,0 +1,73 @@
+//! Processes end when they are told to, and not otherwise.
+
+use std::io::{BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use assert_cmd::prelude::*;
+use codex_projection::Body;
+use predicates::str::contains;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::Desk;
+use crate::record::{line, spawn};
+
+/// A FIFO that a server holds open, so that the death of the last to hold it shows as its EOF.
+fn with_fifo() -> Desk {
+    let desk = Desk::new();
+    desk.shell("mkfifo alive").assert().success();
+    desk
+}
+
+#[test]
+fn sigterm_ends_the_proxy_though_its_client_has_stopped_reading() {
+    let desk = Desk::new();
+    // More than the pipe to the client holds, and less than the two pipes together.
+    let script = "head -c 300000 /dev/zero; echo; echo full > said; exec sleep 600";
+    desk.shell("mkfifo said").assert().success();
+    let (mut proxy, _unread) = spawn(&desk, script);
+    assert_eq!(desk.read("said"), "full\n");
+    kill_process(Pid::from_child(&proxy), Signal::TERM).unwrap();
+    assert_eq!(proxy.wait().unwrap().signal(), Some(15));
+    let last = desk.recording("out.jsonl").records.pop().unwrap().body;
+    assert_eq!(last, Body::Exit { code: None, signal: Some(15) });
+}
+
+#[test]
+fn an_ignored_sighup_stays_ignored_by_the_proxy_and_its_server() {
+    let desk = Desk::new();
+    let server = "echo ready; read line; kill -HUP $$; echo alive";
+    let mut command =
+        desk.shell(&format!("trap '' HUP; exec codex-conform record -o out -- sh -c '{server}'"));
+    let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut stdout = BufReader::new(proxy.stdout.take().unwrap());
+    assert_eq!(line(&mut stdout), "ready");
+    kill_process(Pid::from_child(&proxy), Signal::HUP).unwrap();
+    proxy.stdin.take().unwrap().write_all(b"\n").unwrap();
+    assert_eq!(line(&mut stdout), "alive");
+    assert!(proxy.wait().unwrap().success());
+}
+
+#[test]
+fn sigkill_ends_the_server_behind_a_launcher() {
+    let desk = with_fifo();
+    let (mut proxy, mut stdout) = spawn(
+        &desk,
+        "sh -c 'trap \"\" TERM; exec 3>alive; read line; echo ready; exec sleep 600'; :",
+    );
+    let mut alive = std::fs::File::open(desk.path("alive")).unwrap();
+    proxy.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+    assert_eq!(line(&mut stdout), "ready");
+    proxy.kill().unwrap();
+    proxy.wait().unwrap();
+    assert_eq!(alive.read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn a_codex_that_could_not_be_run_is_not_left_for_path_to_pass_over() {
+    // No test may mount a file system, but this takes the permission away just as `noexec` does.
+    let desk = Desk::new();
+    let run =
+        desk.shell("mkdir bin; umask 177; codex-conform shim bin --replay plain-turn").assert();
+    run.code(2).stderr(contains("forbids executables"));
+}

@@ -1,0 +1,141 @@
+//! No command destroys what it was not asked to.
+
+use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+
+use assert_cmd::prelude::*;
+use predicates::str::contains;
+
+use crate::{BINARY, Desk, import, recorded};
+
+/// Each command that writes one file, up to that file's name, and a text that it writes.
+const WRITERS: [(&[&str], &str); 5] = [
+    (&["import", "--force", "in.log", "-o"], "turn/completed"),
+    (&["redact", "--force", "in.jsonl", "-o"], "turn/completed"),
+    (&["show", "in.jsonl", "--html"], "<html"),
+    (&["run", "case.yaml", "--json"], "cases"),
+    (&["run", "case.yaml", "--junit"], "testsuite"),
+];
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.write("in.log", import::log("plain-turn"));
+    desk.write("in.jsonl", recorded("plain-turn"));
+    desk.write("case.yaml", "title: A\nrecording: in.jsonl\nsteps:\n  - expect: { rule: TURN-2, turns: [{ phase: completed }] }");
+    desk
+}
+
+#[test]
+fn a_link_and_a_fifo_are_written_through() {
+    for (words, text) in WRITERS {
+        let desk = desk();
+        desk.write("old", "old");
+        for target in ["old", "missing"] {
+            let link = format!("to-{target}");
+            symlink(target, desk.path(&link)).unwrap();
+            desk.run(&[words, &[&link]].concat()).success();
+            assert!(desk.path(&link).is_symlink() && desk.read(target).contains(text), "{words:?}");
+        }
+        desk.shell("mkfifo fifo").assert().success();
+        let line = format!("cat fifo > got & codex-conform {} fifo && wait", words.join(" "));
+        desk.shell(&line).assert().success();
+        assert!(desk.path("fifo").metadata().unwrap().file_type().is_fifo());
+        assert!(desk.read("got").contains(text), "{words:?}");
+    }
+}
+
+#[test]
+fn a_file_that_is_standard_output_keeps_what_else_goes_there() {
+    let desk = desk();
+    symlink("/dev/fd/1", desk.path("out")).unwrap();
+    desk.shell("echo before > log; codex-conform run case.yaml --json out >> log")
+        .assert()
+        .success();
+    let log = desk.read("log");
+    assert!(log.starts_with("before\n{") && log.contains("0 failed"), "{log}");
+}
+
+#[test]
+fn an_input_is_no_output_by_any_name() {
+    let desk = desk();
+    symlink("in.jsonl", desk.path("link.yaml")).unwrap();
+    std::fs::hard_link(desk.path("in.jsonl"), desk.path("twin")).unwrap();
+    desk.write("driver.sh", "codex-conform driver");
+    let before =
+        ["in.log", "in.jsonl", "case.yaml", "driver.sh"].map(|name| (name, desk.read(name)));
+    for words in [
+        "import - -o in.log --force < in.log",
+        "redact in.jsonl -o ./in.jsonl --force",
+        "redact in.jsonl -o twin --force",
+        "show case.yaml --html in.jsonl",
+        "scenario in.jsonl -o link.yaml --force",
+        "run case.yaml --junit case.yaml",
+        "run case.yaml --html in.jsonl",
+        "check plain-turn --json driver.sh -- sh driver.sh",
+        "check --app case.yaml --write-expected-failures case.yaml -- true",
+        "record --force -o in.jsonl -- codex-conform replay in.jsonl",
+        "replay in.jsonl --report in.jsonl",
+    ] {
+        desk.shell(&format!("codex-conform {words}"))
+            .assert()
+            .code(2)
+            .stderr(contains("is the input"));
+    }
+    desk.run(&["replay", "in.jsonl", "--state", "in.log"]).code(2).stderr(contains("no state"));
+    desk.run(&["run", "plain-turn", "--json", "a", "--junit", "./a"])
+        .code(2)
+        .stderr(contains("two reports"));
+    assert!(before.iter().all(|(name, text)| desk.read(name) == *text));
+}
+
+#[test]
+fn force_keeps_the_old_file_until_there_is_a_new_one() {
+    let desk = desk();
+    desk.write("old.jsonl", "precious");
+    desk.write("empty", "");
+    for words in [
+        &["record", "--force", "-o", "old.jsonl", "--", "./no-such-server"][..],
+        &[
+            "record",
+            "--force",
+            "-o",
+            "old.jsonl",
+            "--",
+            "sh",
+            "-c",
+            "echo no such flag >&2; exit 2",
+        ],
+        &["import", "--force", "-o", "old.jsonl", "empty"],
+        &["redact", "--force", "-o", "old.jsonl", "empty"],
+        &["scenario", "--force", "-o", "old.yaml", "empty"],
+    ] {
+        desk.run(words).code(2);
+        assert_eq!(desk.read("old.jsonl"), "precious", "{words:?}");
+    }
+    desk.write("latest/notes", "precious");
+    desk.run(&["install-codex", "latest", "--into", "."])
+        .code(2)
+        .stderr(contains("no installation"));
+}
+
+#[test]
+fn whatever_holds_a_recording_is_private() {
+    let desk = desk();
+    desk.run(&["redact", "in.jsonl", "-o", "shared.jsonl"]).success();
+    desk.run(&["scenario", "in.jsonl", "-o", "copy.yaml"]).success();
+    desk.run(&["show", "in.jsonl", "--html", "page.html"]).success();
+    let driver = format!("'{BINARY}' driver; rm \"$CONFORM_RESULT\"");
+    desk.run(&["check", "plain-turn", "--html", "report.html", "--", "sh", "-c", &driver]).code(1);
+    for name in [
+        "shared.jsonl",
+        "copy.jsonl",
+        "page.html",
+        "report.html",
+        "conform-failures/plain-turn.jsonl",
+    ] {
+        assert_eq!(
+            desk.path(name).metadata().unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{name}"
+        );
+    }
+}
