@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 use super::{Body, DEFAULT_CLIENT, FORMAT_NAME, FORMAT_VERSION, Header, Record};
 use crate::{
     Side,
-    wire::{Line, LineSplitter, MAX_FRAME_BYTES, tolerant::present},
+    wire::{Line, LineSplitter, MAX_FRAME_BYTES, likeness::Likeness, tolerant::present},
 };
 
 /// The longest line that is read: room for the longest frame in base64.
@@ -113,6 +113,7 @@ struct Lines {
     has_header: bool,
     cut: Option<CutLine>,
     error: Option<ReadError>,
+    last_delta: Likeness,
 }
 
 impl Lines {
@@ -132,7 +133,7 @@ impl Lines {
             return self.fail(number, Problem::Cut);
         }
         let entry = if std::mem::replace(&mut self.has_header, true) {
-            record(line).map(|record| Entry::Record { line: self.number, record })
+            self.record(line).map(|record| Entry::Record { line: self.number, record })
         } else {
             header(line).map(Entry::Header)
         };
@@ -143,9 +144,40 @@ impl Lines {
         }
     }
 
+    fn record<'a>(&mut self, line: &'a [u8]) -> Result<Record<'a>, Problem> {
+        let plain = as_written(line).filter(|record| {
+            record.frame().is_some_and(|(_, frame)| self.last_delta.text_of(frame).is_some())
+        });
+        plain.map(Ok).unwrap_or_else(|| {
+            let read = record(line)?;
+            // Only one that is borrowed was a `frame`, and so is JSON.
+            if let Body::Frame { bytes: Cow::Borrowed(frame), .. } = read.body {
+                self.last_delta.learn(frame);
+            }
+            Ok(read)
+        })
+    }
+
     fn fail(&mut self, line: u64, problem: Problem) {
         self.error = Some(ReadError { line, problem });
     }
+}
+
+/// The record of a line that is laid out as we write a frame of the server's, provided that is JSON.
+fn as_written(line: &[u8]) -> Option<Record<'_>> {
+    fn number<'a>(text: &'a [u8], key: &[u8]) -> Option<(u64, &'a [u8])> {
+        let text = text.strip_prefix(key)?;
+        let (digits, rest) = text.split_at(text.iter().position(|byte| !byte.is_ascii_digit())?);
+        let add = |sum: u64, digit: &u8| sum * 10 + u64::from(digit - b'0');
+        (matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() < 19)
+            .then(|| (digits.iter().fold(0, add), rest))
+    }
+    let (t, rest) = number(line, br#"{"t":"#)?;
+    let (proc, rest) = number(rest, br#","proc":"#)?;
+    let (conn, rest) = number(rest, br#","conn":"#)?;
+    let frame = rest.strip_prefix(br#","from":"server","frame":"#)?.strip_suffix(b"}")?;
+    let body = Body::Frame { from: Side::Server, bytes: frame.into() };
+    Some(Record { t, proc: proc.try_into().ok()?, conn: conn.try_into().ok()?, body })
 }
 
 fn header(line: &[u8]) -> Result<Header, Problem> {

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Serialize, de::IgnoredAny};
 
 use super::{Body, FORMAT_NAME, FORMAT_VERSION, Header, Record};
-use crate::wire::MAX_FRAME_BYTES;
+use crate::wire::{MAX_FRAME_BYTES, likeness::Likeness};
 
 impl Header {
     /// Appends the header's line, with its 0x0A.
@@ -21,9 +21,26 @@ impl Header {
     }
 }
 
+/// Writes the same lines as [`Record::encode`], and a run of deltas faster.
+#[derive(Debug, Default)]
+pub struct Encoder {
+    last_delta: Likeness,
+}
+
+impl Encoder {
+    /// Appends the record's line, with its 0x0A.
+    pub fn encode(&mut self, record: &Record<'_>, out: &mut Vec<u8>) {
+        record.encode_after(&mut self.last_delta, out);
+    }
+}
+
 impl Record<'_> {
     /// Appends the record's line, with its 0x0A.
     pub fn encode(&self, out: &mut Vec<u8>) {
+        self.encode_after(&mut Likeness::default(), out);
+    }
+
+    fn encode_after(&self, last_delta: &mut Likeness, out: &mut Vec<u8>) {
         if let Body::Unknown(line) = &self.body {
             out.extend_from_slice(line.as_bytes());
             return out.push(b'\n');
@@ -38,7 +55,7 @@ impl Record<'_> {
         match &self.body {
             Body::Frame { from, bytes } => {
                 member(out, "from", from);
-                frame(out, bytes);
+                frame(out, bytes, last_delta);
             }
             Body::Gap { from, length } => {
                 member(out, "event", "gap");
@@ -73,7 +90,11 @@ impl Record<'_> {
 
 /// JSON goes in as it is. The white space around it, such as the CR of a CRLF, goes beside it,
 /// because a reader of the line would lose it.
-fn frame(out: &mut Vec<u8>, bytes: &[u8]) {
+fn frame(out: &mut Vec<u8>, bytes: &[u8], last_delta: &mut Likeness) {
+    if last_delta.text_of(bytes).is_some() {
+        out.extend_from_slice(b",\"frame\":");
+        return out.extend_from_slice(bytes);
+    }
     let Ok(text) = str::from_utf8(bytes) else { return opaque(out, bytes) };
     let value = text.trim_ascii();
     let one_line = memchr::memchr2(b'\n', b'\r', value.as_bytes()).is_none();
@@ -83,6 +104,7 @@ fn frame(out: &mut Vec<u8>, bytes: &[u8]) {
     }
     out.extend_from_slice(b",\"frame\":");
     out.extend_from_slice(value.as_bytes());
+    last_delta.learn(value.as_bytes());
     let start = text.len() - text.trim_ascii_start().len();
     for (name, space) in [("before", &text[..start]), ("after", &text[start + value.len()..])] {
         if !space.is_empty() {

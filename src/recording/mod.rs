@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use decode::{CutLine, Decoder, Entry, MAX_LINE_BYTES, Problem, ReadError};
+pub use encode::Encoder;
 
 use crate::Side;
 
@@ -47,10 +48,10 @@ impl Recording {
 
     /// The recording as a file holds it.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
+        let (mut bytes, mut encoder) = (Vec::new(), Encoder::default());
         self.header.encode(&mut bytes);
         for record in &self.records {
-            record.encode(&mut bytes);
+            encoder.encode(record, &mut bytes);
         }
         bytes
     }

@@ -82,47 +82,87 @@ pub(super) fn align(
     for item in (1..items.len()).rev() {
         ends[item - 1] = pairs[item].unwrap_or(ends[item]);
     }
+    let places = |is_it: fn(&Candidate<'_>) -> bool| {
+        Vec::from_iter((0..rows.len()).filter(|row| is_it(&rows[*row])))
+    };
+    let reworded = places(|row| row.stream.is_none() && !row.text.is_empty());
+    let open = places(|row| row.stream.is_some());
     let mut start = 0;
     for (item, text) in items.iter().enumerate() {
-        let reworded = |row: &usize| rows[*row].stream.is_none() && !rows[*row].text.is_empty();
+        let between = |places: &[usize]| {
+            let [from, to] =
+                [start, ends[item].max(start)].map(|end| places.partition_point(|row| *row < end));
+            from..to
+        };
         let finished_unseen = |row: &usize| {
             rows[*row].stream.is_some_and(|stream| stream.could_become(rows[*row].text, text))
         };
         pairs[item] = pairs[item]
-            .or_else(|| (start..ends[item]).find(reworded).filter(|_| by_ordinal))
+            .or_else(|| reworded[between(&reworded)].first().copied().filter(|_| by_ordinal))
             // The last, because earlier ones with the same start were abandoned by a retry.
-            .or_else(|| (start..ends[item]).rfind(finished_unseen));
+            .or_else(|| open[between(&open)].iter().copied().rfind(finished_unseen));
         start = pairs[item].map_or(start, |row| row + 1);
     }
     pairs
 }
 
-/// Cuts merged reasoning apart again wherever a piece is one of `known`, the details of the turn's
-/// completed reasoning rows. Those that were used are removed from the front.
-pub(super) fn split_reasoning(item: &Item, known: &mut VecDeque<&Map<String, Value>>) -> Vec<Item> {
-    let (member, mut rest) = parts(&item.detail);
-    let mut pieces = Vec::new();
-    while let Some((used, start, length)) = known.iter().enumerate().find_map(|(index, detail)| {
-        let row = parts(detail).1;
-        let start =
-            (0..rest.len()).find(|start| !row.is_empty() && rest[*start..].starts_with(row))?;
-        Some((index, start, row.len()))
-    }) {
-        known.drain(..=used);
-        pieces.extend([&rest[..start], &rest[start..start + length]]);
-        rest = &rest[start + length..];
+/// A turn's completed reasoning rows, by which merged reasoning is cut apart again.
+#[derive(Default)]
+pub(super) struct Reasonings<'a> {
+    /// Under its first part, the number and the parts of each row.
+    rows: HashMap<&'a Value, Vec<(usize, &'a [Value])>>,
+    /// Those before this have been used or passed over.
+    next: usize,
+}
+
+impl<'a> Reasonings<'a> {
+    pub fn of(details: impl Iterator<Item = &'a Map<String, Value>>) -> Self {
+        let mut known = Self::default();
+        let rows = details.map(|detail| parts(detail).1).filter(|parts| !parts.is_empty());
+        rows.enumerate().for_each(|row| known.rows.entry(&row.1[0]).or_default().push(row));
+        known
     }
-    pieces.push(rest);
-    pieces.retain(|piece| !piece.is_empty());
-    if pieces.len() < 2 {
-        return vec![item.clone()];
+
+    /// Cuts `item` wherever a piece is one of the rows.
+    pub fn split(&mut self, mut item: Item) -> Vec<Item> {
+        let detail = std::mem::take(&mut item.detail);
+        let ((member, mut rest), mut pieces) = (parts(&detail), Vec::new());
+        while let Some((number, start, length)) = self.earliest_in(rest) {
+            self.next = number + 1;
+            pieces.extend([&rest[..start], &rest[start..start + length]]);
+            rest = &rest[start + length..];
+        }
+        pieces.push(rest);
+        pieces.retain(|piece| !piece.is_empty());
+        if pieces.len() < 2 {
+            return vec![Item { detail, ..item }];
+        }
+        item.text = String::new();
+        let piece = |parts: &[Value]| Item {
+            text: parts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(PART_BREAK),
+            detail: Map::from_iter([(member.to_owned(), parts.into())]),
+            ..item.clone()
+        };
+        pieces.into_iter().map(piece).collect()
     }
-    let piece = |parts: &[Value]| Item {
-        text: parts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(PART_BREAK),
-        detail: Map::from_iter([(member.to_owned(), parts.into())]),
-        ..item.clone()
-    };
-    pieces.into_iter().map(piece).collect()
+
+    /// The number of the earliest row that `parts` holds, where it first does, and its length.
+    fn earliest_in(&self, parts: &[Value]) -> Option<(usize, usize, usize)> {
+        let mut earliest = None;
+        for (start, part) in parts.iter().enumerate() {
+            let rows = self.rows.get(part).map_or(&[][..], Vec::as_slice);
+            let mut unused = rows[rows.partition_point(|(number, _)| *number < self.next)..].iter();
+            let found = unused.find(|(_, row)| parts[start..].starts_with(row));
+            earliest = earliest
+                .into_iter()
+                .chain(found.map(|(number, row)| (*number, start, row.len())))
+                .min();
+            if earliest.is_some_and(|(number, ..)| number == self.next) {
+                break;
+            }
+        }
+        earliest
+    }
 }
 
 /// The member that a reasoning item's text comes from, and its parts.

@@ -1,11 +1,11 @@
 //! Merges a snapshot's items into a turn: it doubles nothing and deletes nothing (MSG-4).
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::value::RawValue;
 
 use super::{
-    align::{Candidate, align, split_reasoning},
+    align::{Candidate, Reasonings, align},
     cursor::Key,
     item::{Item, REASONING, USER_MESSAGE},
     message::is_open,
@@ -54,11 +54,11 @@ impl Tree {
     fn read_items(&self, items: &[&RawValue], rows: &[Key<MessageRow>]) -> Vec<Item> {
         let rows = rows.iter().map(|row| &self.messages[*row]);
         let reasoning = rows.filter(|row| row.kind == REASONING && !is_open(row.status));
-        let mut known: VecDeque<_> = reasoning.map(|row| &row.detail).collect();
+        let mut known = Reasonings::of(reasoning.map(|row| &row.detail));
         let mut read = Vec::new();
         for item in items.iter().filter_map(|raw| Item::read_from_snapshot(raw)) {
             if item.kind == REASONING && item.id.is_none() {
-                read.extend(split_reasoning(&item, &mut known));
+                read.extend(known.split(item));
             } else {
                 read.push(item);
             }
@@ -129,6 +129,9 @@ impl Tree {
         let thread = self.threads.state(state.thread);
         let position = |row: &Key<MessageRow>| thread.messages.position(&self.messages, *row);
         let earliest = previous.as_ref().map_or(0, |row| position(row) + 1);
+        if earliest == thread.messages.keys().len() {
+            return earliest;
+        }
 
         // Rows that the snapshot omits are on one side of the gap or the other.
         let after_gap = state.gap.and_then(|gap| {

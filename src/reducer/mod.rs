@@ -20,6 +20,7 @@ mod query;
 mod review;
 mod server;
 mod session;
+mod shortcut;
 mod signal;
 mod snapshot;
 mod timeline;
@@ -38,11 +39,12 @@ use self::{
     held::Held,
     link::{Link, Loss},
     session::Tree,
+    shortcut::LastDelta,
     signal::Wired,
 };
 use crate::{
     Body, Event, Frame, Header, Reason, Record, RequestId, Side, ThreadId, question::Question,
-    surface::Direction, wire::view::ItemNotification,
+    surface::Direction,
 };
 
 /// Folds what one client sent and received into a [`Projection`](crate::Projection).
@@ -67,6 +69,7 @@ pub struct Reducer {
     /// The thread of each request of the server that can still be answered.
     askers: HashMap<RequestId, ThreadId>,
     degraded: Tally,
+    last_delta: Option<Box<LastDelta>>,
     touched: Vec<usize>,
     events: Vec<Event>,
 }
@@ -126,12 +129,7 @@ impl Reducer {
     }
 
     fn frame(&mut self, from: Side, bytes: &[u8]) {
-        // Only a short cut, for most of a session's frames. A port can leave it out.
-        if let (Side::Server, Some(read)) = (from, ItemNotification::of(bytes))
-            && let Some(wired) = Wired::of_method(read.method)
-        {
-            self.noticed(read.method, wired, read.params, bytes);
-        } else {
+        if from == Side::Client || !self.applied_quickly(bytes) {
             match Frame::parse(bytes) {
                 Ok(frame) => self.route(from, frame, bytes),
                 Err(_) if bytes.trim_ascii().is_empty() => return,

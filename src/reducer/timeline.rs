@@ -41,8 +41,12 @@ impl<R: Timed> Timeline<R> {
 
         for index in position.max(1)..self.0.len() {
             let (before, row) = (self.0[index - 1], self.0[index]);
-            if table.place(before) > table.place(row) {
-                let ms = table[before].occurred_at_ms() + i64::from(before > row);
+            // Rows that have to move get a time each. A snapshot can put a row between any two of them,
+            // and would else move them all again each time.
+            let is_pushed = index > position + 1
+                && table[before].occurred_at_ms() >= table[row].occurred_at_ms();
+            if is_pushed || table.place(before) > table.place(row) {
+                let ms = table[before].occurred_at_ms() + i64::from(is_pushed || before > row);
                 table.touch(row).set_occurred_at_ms(ms);
             } else if index > position {
                 break;

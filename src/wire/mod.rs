@@ -1,6 +1,7 @@
 //! From bytes to frames, and from frames to the few fields that the reducer reads.
 
 mod frame;
+pub(crate) mod likeness;
 mod lines;
 pub(crate) mod tolerant;
 pub(crate) mod view;

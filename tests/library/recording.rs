@@ -85,3 +85,46 @@ fn an_endless_line_is_refused_at_the_limit() {
     let error = (0..=MAX_LINE_BYTES >> 20).find_map(|_| decoder.feed(&chunk, |_| {}).err());
     assert_eq!(error.unwrap().problem, Problem::TooLong);
 }
+
+#[test]
+fn a_frame_that_is_nearly_the_last_delta_is_read_as_it_would_be_alone() {
+    let head = r#"{"method":"item/agentMessage/delta","params":{"threadId":"T","turnId":"u","itemId":"m","delta":"#;
+    let ends = [
+        r#""b\n"}}"#,
+        r#""b"},"emittedAtMs":17}"#,
+        r#""b","itemId":"n"}}"#,
+        r#""b"},"id":1}"#,
+        r#""b"}"#,
+        r#""b\"}}"#,
+        r#""b"},"emittedAtMs":017}"#,
+        "\"b\t\"}}",
+        r#""\ud800"}}"#,
+        r#""b"}}}"#,
+        r#"1}}"#,
+        r#""b"},"x":{"a":1,"delta":"c"}}"#,
+    ];
+    let record =
+        |frame: String| Record { t: 10, proc: 1, conn: 1, body: Body::frame(Side::Server, frame) };
+    let reduced = |records: &[Record<'_>]| {
+        let mut reducer = codex_projection::Reducer::new();
+        records.iter().for_each(|record| _ = reducer.apply(record));
+        reducer.finish();
+        reducer.projection()
+    };
+    for end in ends {
+        let frames = [r#""a"}}"#, end, end].map(|end| format!("{head}{end}"));
+        let recording =
+            Recording { header: Header::new(""), records: frames.clone().map(record).into() };
+        let mut alone = Vec::new();
+        recording.header.encode(&mut alone);
+        recording.records.iter().for_each(|record| record.encode(&mut alone));
+        assert_eq!(recording.to_bytes(), alone, "{end}");
+        assert_eq!(Recording::parse(&alone).unwrap().0, recording, "{end}");
+        // A space in front takes a frame past every short cut.
+        assert_eq!(
+            reduced(&recording.records),
+            reduced(&frames.map(|frame| record(format!(" {frame}")))),
+            "{end}"
+        );
+    }
+}

@@ -66,9 +66,14 @@ impl Talk {
 
     /// Sends a frame, and says how long it took for a line to come back.
     pub fn exchange(&mut self, frame: &Value) -> Result<Duration> {
+        self.provoke(frame, 1)
+    }
+
+    /// The same, for this many lines.
+    pub fn provoke(&mut self, frame: &Value, lines: usize) -> Result<Duration> {
         let (line, began) = (format!("{frame}\n"), Instant::now());
         self.child.stdin.as_ref().context("no stdin")?.write_all(line.as_bytes())?;
-        self.skip(1)?;
+        self.skip(lines)?;
         Ok(began.elapsed())
     }
 

@@ -1,45 +1,70 @@
 //! What ten times as much of each thing costs each command.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
-use crate::{
-    process::{best, time},
-    session::Session,
-};
+use crate::process::{Talk, best, peak_mib, time};
+use crate::session::Session;
 
 type Make = fn(usize) -> Session;
 
-const SHAPES: [(&str, usize, Make); 6] = [
+const SHAPES: [(&str, usize, Make); 8] = [
     ("frames", 20_000, Session::streaming),
     ("turns", 2000, Session::with_turns),
     ("children", 1000, Session::with_children),
     ("approvals", 2000, Session::with_approvals),
     ("resumes", 1000, Session::with_resumes),
     ("message length", 20_000, Session::with_one_message),
+    ("reads", 2000, Session::with_reads),
+    ("snapshot's items", 5000, Session::with_snapshot),
 ];
 
 /// Each command, and what follows the stem of its file.
-const COMMANDS: [(&str, &str); 5] = [
+const COMMANDS: [(&str, &str); 7] = [
     ("reduce", "recording"),
     ("lint", "recording"),
     ("redact", "recording -o out --force"),
+    ("redact --all-text", "recording -o out --force"),
     ("show", "recording"),
     ("import", "log -o out --force"),
+    ("scenario", "recording -o out.yaml --force"),
 ];
 
 pub fn run() -> Result<()> {
     for (name, size, make) in SHAPES {
         let sizes = [size, size * 10];
-        for size in sizes {
-            let session = make(size);
+        let sessions = sizes.map(|size| (size, make(size)));
+        for (size, session) in &sessions {
             std::fs::write(format!("{size}.recording"), session.recording())?;
             std::fs::write(format!("{size}.log"), session.log())?;
         }
+        let row = |what: &str, [small, large]: [f64; 2], unit| {
+            let note = format!("{small:.3} {unit} at {size}, then {large:.3} {unit}");
+            crate::row(&format!("ten times the {name}, {what}"), large / small, "times", note);
+        };
         for (command, rest) in COMMANDS {
-            let [small, large] =
-                best(sizes, |size| time(&format!("\"$CONFORM\" {command} {size}.{rest}")))?;
-            let note = format!("{small:.3} s at {size}, then {large:.3} s");
-            crate::row(&format!("ten times the {name}, {command}"), large / small, "times", note);
+            row(
+                command,
+                best(sizes, |size| time(&format!("\"$CONFORM\" {command} {size}.{rest}")))?,
+                "s",
+            );
+        }
+        let peak = |size| peak_mib(&format!("\"$CONFORM\" reduce {size}.recording"));
+        row("reduce's memory", [peak(sizes[0])?, peak(sizes[1])?], "MiB");
+
+        // A replay pauses in each turn, and a reconnect needs another process.
+        let scripts = sessions.map(|(size, session)| Some((size, session.script()?)));
+        if let ([Some(small), Some(large)], false) = (scripts, name == "turns") {
+            let play = |(size, script): &(usize, Vec<_>)| {
+                let began = Instant::now();
+                let mut talk = Talk::start(&format!("exec \"$CONFORM\" replay {size}.recording"))?;
+                script
+                    .iter()
+                    .try_for_each(|(frame, lines)| talk.provoke(frame, *lines).map(drop))?;
+                Ok(began.elapsed())
+            };
+            row("replay", best([small, large], play)?, "s");
         }
     }
     Ok(())

@@ -82,16 +82,70 @@ impl Session {
             session.in_turn(|session| {
                 session.message(ROOT, 2);
                 session.ask(number);
-                session.push(Body::Close);
-                session.connect();
-                let mut result = session.results[1].clone();
                 let said = json!({ "type": "agentMessage", "id": format!("item-{number}"), "text": "word word " });
-                result["thread"]["turns"] = json!([{ "id": id(1, session.turn), "status": "inProgress", "items": [said] }]);
-                session.call(json!({ "id": 2, "method": "thread/resume", "params": { "threadId": ROOT } }), result);
+                session.resume("inProgress", vec![said]);
                 session.ask(number);
                 session.accept(number);
             })
         })
+    }
+
+    /// The client asks for its account again and again, as one that polls does.
+    pub fn with_reads(count: usize) -> Self {
+        let mut session = Self::with_turns(1);
+        for number in 0..count {
+            let request = json!({ "id": number + 10, "method": "account/read", "params": {} });
+            session.call(request, json!({ "account": null, "requiresOpenaiAuth": false }));
+        }
+        session
+    }
+
+    /// One turn of messages and reasoning, and then a snapshot that has them under other ids, with
+    /// adjacent reasoning merged. The client had missed every other message.
+    pub fn with_snapshot(count: usize) -> Self {
+        let text = |number| format!("This is text {number}.");
+        let mut session = Self::new().in_turn(|session| {
+            for number in (0..count).filter(|number| *number < count / 2 || number % 2 == 0) {
+                let item = match number < count / 2 {
+                    true => json!({ "type": "reasoning", "id": id(4, number), "summary": [text(number)], "content": [] }),
+                    false => json!({ "type": "agentMessage", "id": id(4, number), "text": text(number) }),
+                };
+                session.item(ROOT, "completed", item);
+            }
+        });
+        let summary = Vec::from_iter((0..count / 2).map(text));
+        let merged =
+            json!({ "type": "reasoning", "id": "item-1", "summary": summary, "content": [] });
+        let messages = (count / 2..count).map(|number| {
+            json!({ "type": "agentMessage", "id": format!("item-{}", number + 2), "text": text(number) })
+        });
+        session.resume("completed", [merged].into_iter().chain(messages).collect());
+        session
+    }
+
+    fn resume(&mut self, status: &str, items: Vec<Value>) {
+        self.push(Body::Close);
+        self.connect();
+        let mut result = self.results[1].clone();
+        result["thread"]["turns"] =
+            json!([{ "id": id(1, self.turn), "status": status, "items": items }]);
+        self.call(
+            json!({ "id": 2, "method": "thread/resume", "params": { "threadId": ROOT } }),
+            result,
+        );
+    }
+
+    /// Each frame of the client's, and how many of the server's follow it. None if it reconnects.
+    pub fn script(&self) -> Option<Vec<(Value, usize)>> {
+        let mut script: Vec<(Value, usize)> = Vec::new();
+        for record in &self.records {
+            match record.frame() {
+                Some((Side::Client, _)) => script.push((record.json()?, 0)),
+                Some(_) => script.last_mut()?.1 += 1,
+                None => {}
+            }
+        }
+        (self.conn == 1).then_some(script)
     }
 
     pub fn recording(&self) -> Vec<u8> {

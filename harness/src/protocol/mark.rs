@@ -1,6 +1,7 @@
 //! The marks that a scenario leaves in its recording, and the names that they give to ids.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::SystemTime;
 
 use codex_projection::{Body, Header, Projection, Record};
 use serde::{Deserialize, Serialize};
@@ -20,19 +21,21 @@ impl Names {
     /// Names the turns in `records`, given the names of the threads.
     pub fn of_session(threads: &BTreeMap<String, String>, records: &[Record<'_>]) -> Self {
         let starts = exchanges(records).filter(|said| said.verb() == Verb::TurnStarted);
-        let starts: Vec<Value> = starts.filter_map(|said| said.record.json()).collect();
+        let mut turns: HashMap<_, Vec<_>> = HashMap::new();
+        let mut heard = HashSet::new();
+        for start in starts.filter_map(|said| said.record.json()) {
+            let ids = [&start["params"]["threadId"], &start["params"]["turn"]["id"]];
+            // Each client hears of the same start.
+            if let [Some(thread), Some(turn)] = ids.map(|id| id.as_str().map(str::to_owned))
+                && heard.insert((thread.clone(), turn.clone()))
+            {
+                turns.entry(thread).or_default().push(turn);
+            }
+        }
         let mut names = threads.clone();
         for (lane, thread) in threads {
-            let mut turns = Vec::new();
-            for start in starts.iter().filter(|start| start["params"]["threadId"] == **thread) {
-                // Each client hears of the same start.
-                if let Some(turn) =
-                    start["params"]["turn"]["id"].as_str().filter(|turn| !turns.contains(turn))
-                {
-                    turns.push(turn);
-                    names.insert(format!("{lane}/{}", turns.len()), turn.to_owned());
-                }
-            }
+            let own = (1..).zip(turns.get(thread).into_iter().flatten());
+            names.extend(own.map(|(number, turn)| (format!("{lane}/{number}"), turn.clone())));
         }
         Self(names)
     }

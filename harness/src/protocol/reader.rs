@@ -85,7 +85,8 @@ fn decode(path: &Path, sender: &mpsc::SyncSender<Chunk>) -> Result<Option<CutLin
     let (mut input, cannot) = (files::open(path)?, || format!("cannot read {}", path.display()));
     while let chunk @ [_, ..] = input.fill_buf().with_context(cannot)? {
         let length = chunk.len();
-        let mut batch = Chunk { entries: Vec::new(), frames: Vec::with_capacity(length) };
+        let mut batch =
+            Chunk { entries: Vec::with_capacity(length / 200), frames: Vec::with_capacity(length) };
         decoder.feed(chunk, |entry| batch.push(entry)).map_err(place)?;
         sender.send(batch)?;
         input.consume(length);

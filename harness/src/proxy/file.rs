@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use codex_projection::{Body, Frame, Header, Record, Side};
+use codex_projection::{Body, Frame, Header, Record, Side, recording::Encoder};
 
 use super::Sink;
 use crate::platform::files::PRIVATE;
@@ -25,6 +25,7 @@ pub struct FileSink {
     path: PathBuf,
     /// None after a failed write: a record after a hole would mislead.
     file: Option<File>,
+    encoder: Encoder,
     buffer: Vec<u8>,
     header: Header,
     frames_seen: u32,
@@ -45,7 +46,15 @@ impl FileSink {
             os::set_mode(path, PRIVATE).with_context(cannot)?;
         }
         let (buffer, holds_old, file) = (padded(&header), files::is_occupied(path), Some(file));
-        let mut sink = Self { path: path.into(), file, buffer, header, frames_seen: 0, holds_old };
+        let mut sink = Self {
+            path: path.into(),
+            file,
+            encoder: Encoder::default(),
+            buffer,
+            header,
+            frames_seen: 0,
+            holds_old,
+        };
         sink.flush();
         Ok(sink)
     }
@@ -126,7 +135,7 @@ impl Sink for FileSink {
         {
             self.learn_version(bytes);
         }
-        record.encode(&mut self.buffer);
+        self.encoder.encode(&record, &mut self.buffer);
     }
 
     fn flush(&mut self) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{holds_credential, names};
 use crate::question::Question;
 use crate::recording::rewrite::{Kind, Token};
-use crate::{Body, Record};
+use crate::{Body, Record, wire::likeness::is_delta};
 
 /// A credential in the text of a token.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ impl Lookout {
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => bytes,
             _ => &[],
         };
-        self.is_suspect = SUSPECT.is_match(bytes);
+        self.is_suspect = !is_delta(bytes) && SUSPECT.is_match(bytes);
         if !self.is_suspect {
             return false;
         }

@@ -2,6 +2,7 @@
 //!
 //! It is read off the recording, so derived scenarios and users' own recordings have one too.
 
+mod cards;
 mod cut;
 mod walk;
 

@@ -6,7 +6,7 @@ use codex_projection::surface::{self, Direction};
 use codex_projection::{Body, Frame, Recording, Side};
 use serde_json::Value;
 
-use super::{Happening, Leg, Tour};
+use super::{Happening, Leg, Tour, cards::OpenCards};
 use crate::platform::process::Exit;
 use crate::protocol::payload::{approves, children_of, input_text, thread_of};
 use crate::protocol::{Exchanges, MAIN, Mark, Names, Role, Said, Verb};
@@ -22,8 +22,7 @@ struct Walk {
     line: u64,
     parents: HashMap<String, String>,
     running: HashSet<String>,
-    /// The open requests that wait for a person, oldest first: the id and the thread.
-    cards: Vec<(Value, String)>,
+    cards: OpenCards,
     /// The text of each thread's latest input, unless codex has accepted it.
     unaccepted: HashMap<String, String>,
     /// The app is fetching history, at its own pace, so there is nothing to look at yet.
@@ -108,15 +107,14 @@ impl Walk {
                 return Err("codex calls a tool that only the recorded client has".into());
             }
             (Side::Server, Frame::Request { method, .. }) => {
-                let card = (frame["id"].clone(), thread.to_owned());
                 if surface::is_wired(Direction::ServerRequest, method)
-                    && !self.cards.contains(&card)
+                    && self.cards.with_id(&frame["id"]).all(|(_, own)| own != thread)
                 {
                     // The history that has been looked at had no such card.
                     if !self.deferred.is_empty() {
                         self.catch_up();
                     }
-                    self.cards.push(card);
+                    self.cards.add(self.line, &frame["id"], thread);
                 }
             }
             (Side::Server, Frame::Response { outcome: Ok(_), .. }) => match said.verb().role() {
@@ -189,18 +187,18 @@ impl Walk {
     }
 
     fn answered(&mut self, said: &Said<'_>, answer: &Value) -> Result<(), String> {
-        let Some(at) = self.cards.iter().position(|(id, _)| *id == answer["id"]) else {
+        let Some((line, thread)) = self.cards.with_id(&answer["id"]).next() else {
             let is_card = surface::is_wired(Direction::ServerRequest, said.method());
             return match !self.is_adopted && (said.request.is_none() || is_card) {
                 true => Err("its client answers a request that is not open".into()),
                 false => Ok(()),
             };
         };
-        let root = self.root(&self.cards[at].1).to_owned();
-        if self.cards[..at].iter().any(|(_, thread)| self.root(thread) == root) {
+        let root = self.root(thread).to_owned();
+        if self.cards.before(line).any(|thread| self.root(thread) == root) {
             return Err("its client answers a card that is not the oldest".into());
         }
-        self.cards.remove(at);
+        self.cards.close(line);
         let (result, is_approval) = (&answer["result"], said.verb().role() == Role::Decide);
         let word = result["decision"].as_str().or(result["action"].as_str());
         let with = match word {
@@ -226,9 +224,9 @@ impl Walk {
         };
         let flags = snapshot["status"]["activeFlags"].as_array();
         let waits = snapshot["status"].is_null() || flags.is_some_and(|flags| !flags.is_empty());
-        let gone = Vec::from_iter(self.cards.extract_if(.., |(_, own)| own == thread && !waits));
+        let gone = if waits { Vec::new() } else { self.cards.close_all_of(thread) };
         if let Some(leg) = self.legs.last_mut() {
-            leg.withdrawn.extend(gone.into_iter().map(|(id, _)| id));
+            leg.withdrawn.extend(gone);
         }
         let chat = self.chats.iter().find(|(_, own)| own == thread).map(|(chat, _)| chat.clone());
         if let Some((leg, chat)) = self.legs.last_mut().zip(chat) {
@@ -259,7 +257,7 @@ impl Walk {
                 item["type"] == "contextCompaction" || item["phase"] == "final_answer"
             }
             Verb::TurnCompleted => root != thread,
-            Verb::Resolved => self.cards.iter().any(|(id, _)| *id == params["requestId"]),
+            Verb::Resolved => self.cards.with_id(&params["requestId"]).next().is_some(),
             _ => verb == Verb::Error,
         };
         if is_lure && !self.is_rushed && self.running.contains(&root) {
@@ -270,9 +268,13 @@ impl Walk {
             Verb::TurnCompleted => {
                 self.running.remove(thread);
                 self.lure.take_if(|(_, own)| own == thread);
-                self.cards.retain(|(_, own)| own != thread);
+                self.cards.close_all_of(thread);
             }
-            Verb::Resolved => self.cards.retain(|(id, _)| *id != params["requestId"]),
+            Verb::Resolved => {
+                let lines =
+                    Vec::from_iter(self.cards.with_id(&params["requestId"]).map(|(line, _)| line));
+                lines.into_iter().for_each(|line| drop(self.cards.close(line)));
+            }
             _ => {}
         }
         for child in children_of(item)
@@ -295,7 +297,7 @@ impl Walk {
         }
         if exit.is_some() {
             self.running.clear();
-            self.cards.clear();
+            self.cards = OpenCards::default();
         }
         Ok(())
     }

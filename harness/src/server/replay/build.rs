@@ -272,7 +272,7 @@ impl Sorter {
             }
             (Open::Opener(_), _) => return,
             (Open::Errand(line, method, params), _) => {
-                return self.playbook.errands.entry(method).or_default().push(Errand {
+                return self.playbook.errands.entry(method).or_default().add(Errand {
                     line,
                     params,
                     response: bytes,

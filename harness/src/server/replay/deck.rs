@@ -172,7 +172,14 @@ impl Deck {
 
     /// The client's answer to the request of the cue `ask`.
     pub fn answer(&self, ask: usize) -> Option<&Value> {
-        self.asks.values().find(|asked| asked.cue == ask)?.answer.as_ref()
+        // Nearly every request keeps its recorded id.
+        let same_id = self.track.cues[ask].question().and_then(|(_, id)| self.asks.get(id));
+        same_id
+            .into_iter()
+            .chain(self.asks.values())
+            .find(|asked| asked.cue == ask)?
+            .answer
+            .as_ref()
     }
 
     /// Whether the next cue can be played now.

@@ -1,11 +1,13 @@
 //! Answers the requests that no track waits for: from the recording, from what has been played, with
 //! stock answers, or as a last resort by improvising.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 use super::deck::{Deck, Pending};
 use super::echo::{Echo, cwd_of};
-use super::playbook::{Errand, Playbook};
+use super::playbook::{Errand, Errands, Playbook};
 use super::{history, list::cut_page, player::Player, stock};
 use crate::protocol::survey::{Manners, Standing};
 use crate::protocol::{Role, Verb, payload::walk};
@@ -62,25 +64,9 @@ impl Player {
         let is_read = matches!(request.verb.role(), Role::Read | Role::Resume);
         let mut params = request.params.clone();
         deck.iter().for_each(|deck| deck.echo.unname(&mut params));
-        let recorded = candidates(&self.playbook, request).filter(|errand| match is_read {
-            true => errand.params == params && deck.is_none_or(|deck| is_current(deck, errand)),
-            // A refusal may have been for a mistake that this request does not make.
-            false => {
-                !errand.is_refused
-                    || errand.params == params
-                    || self.terms.is_lenient
-                    || request.verb.drives()
-            }
-        });
-        // The first that fits best and was not given yet, so that repeated requests move on.
-        let chosen = recorded.min_by_key(|errand| {
-            let given = self.given.contains(&errand.line);
-            (
-                misfit(errand, request),
-                given,
-                if given { u64::MAX - errand.line } else { errand.line },
-            )
-        });
+        let lines = deck.filter(|_| is_read).map_or(0..u64::MAX, current_lines);
+        let errands = self.playbook.errands.get(&request.method);
+        let chosen = errands.and_then(|errands| self.choose(errands, request, &params, lines));
         if let Some(errand) = chosen {
             let is_as_asked = self.given.insert(errand.line) && errand.params == params;
             let echo = deck.map(|deck| deck.echo.clone()).unwrap_or_default();
@@ -98,7 +84,11 @@ impl Player {
             return Some((deck.echo.applied(json!({ "id": 0, "result": result })), false));
         }
         let stock = stock::playbook(&self.playbook.version);
-        let errand = candidates(stock, request).min_by_key(|errand| misfit(errand, request))?;
+        let errand = stock
+            .errands
+            .get(&request.method)?
+            .all()
+            .min_by_key(|errand| (misfit(errand, request), errand.line))?;
         let mut response = adapt(errand, stock, request, Echo::default());
         if let Some(Value::String(agent)) =
             response.pointer_mut("/result/userAgent").filter(|_| request.verb == Verb::Initialize)
@@ -108,13 +98,50 @@ impl Player {
         }
         Some((response, false))
     }
-}
 
-fn candidates<'a>(
-    playbook: &'a Playbook,
-    request: &Pending,
-) -> impl Iterator<Item = &'a Errand> + use<'a> {
-    playbook.errands.get(&request.method).into_iter().flatten()
+    /// The first within `lines` that fits best and was not given yet, so that repeated requests move on.
+    fn choose<'a>(
+        &self,
+        errands: &'a Errands,
+        request: &Pending,
+        params: &Value,
+        lines: Range<u64>,
+    ) -> Option<&'a Errand> {
+        let is_given = |errand: &Errand| self.given.contains(&errand.line);
+        let next_of = |kind: &'a [Errand]| {
+            let [from, to] = [lines.start, lines.end]
+                .map(|line| kind.partition_point(|errand| errand.line < line));
+            let kind = kind.get(from..to)?;
+            kind.get(kind.partition_point(is_given)).or(kind.last())
+        };
+        let rank = |errand: &&Errand| {
+            let given = is_given(errand);
+            (
+                misfit(errand, request),
+                given,
+                if given { u64::MAX - errand.line } else { errand.line },
+            )
+        };
+        let same = [false, true]
+            .into_iter()
+            .filter_map(|is_refused| next_of(errands.with(params, is_refused)));
+        let same = same.min_by_key(rank);
+        if matches!(request.verb.role(), Role::Read | Role::Resume)
+            || same.is_some_and(|errand| !is_given(errand))
+        {
+            return same;
+        }
+        // A refusal may have been for a mistake that this request does not make.
+        let may_fit =
+            |errand: &&Errand| !errand.is_refused || self.terms.is_lenient || request.verb.drives();
+        errands
+            .kinds
+            .iter()
+            .filter_map(|kind| next_of(kind))
+            .filter(may_fit)
+            .chain(same)
+            .min_by_key(rank)
+    }
 }
 
 /// How many of the request's params the recorded one lacks, or has besides.
@@ -125,11 +152,10 @@ fn misfit(errand: &Errand, request: &Pending) -> usize {
     differing(&errand.params, &request.params) + differing(&request.params, &errand.params)
 }
 
-/// Whether a recorded read shows neither the future, nor the time before the client's latest step.
-fn is_current(deck: &Deck, errand: &Errand) -> bool {
-    let latest_step = deck.track.cues[..deck.cursor].iter().rfind(|cue| cue.call().is_some());
-    latest_step.is_none_or(|cue| cue.line < errand.line)
-        && deck.cue().is_none_or(|cue| errand.line < cue.line)
+/// Where a recorded read shows neither the future, nor the time before the client's latest step.
+fn current_lines(deck: &Deck) -> Range<u64> {
+    let latest_step = deck.played().iter().rfind(|cue| cue.call().is_some());
+    latest_step.map_or(0, |cue| cue.line + 1)..deck.cue().map_or(u64::MAX, |cue| cue.line)
 }
 
 fn adapt(errand: &Errand, playbook: &Playbook, request: &Pending, mut echo: Echo) -> Value {

@@ -17,8 +17,8 @@ pub struct Playbook {
     /// The notifications that follow the response to `initialize`.
     pub(super) greeting: Vec<Vec<u8>>,
     pub(super) tracks: Vec<Arc<Track>>,
-    /// By method, in the recording's order.
-    pub(super) errands: HashMap<String, Vec<Errand>>,
+    /// By method.
+    pub(super) errands: HashMap<String, Errands>,
     /// The working folder of the first thread.
     pub(super) cwd: Option<String>,
     /// The requests that codex accepted, whole.
@@ -33,7 +33,8 @@ impl Playbook {
     /// Whether codex gave this string in an answer to an errand, as it does a thread in a list.
     pub(super) fn mentions(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
-        let mut responses = self.errands.values().flatten().map(|errand| &errand.response);
+        let mut responses =
+            self.errands.values().flat_map(Errands::all).map(|errand| &errand.response);
         let is_asked = self
             .accepted
             .iter()
@@ -135,6 +136,32 @@ pub(super) struct Errand {
     pub params: Value,
     pub response: Vec<u8>,
     pub is_refused: bool,
+}
+
+/// The errands of one method. A client that polls leaves thousands that differ only in their responses.
+#[derive(Default)]
+pub(super) struct Errands {
+    /// Those with the same params that were all refused, or all not, in the recording's order.
+    pub kinds: Vec<Vec<Errand>>,
+    places: HashMap<(Value, bool), usize>,
+}
+
+impl Errands {
+    pub fn add(&mut self, errand: Errand) {
+        let key = (errand.params.clone(), errand.is_refused);
+        let place = *self.places.entry(key).or_insert(self.kinds.len());
+        self.kinds.resize_with(self.kinds.len().max(place + 1), Vec::new);
+        let kind = &mut self.kinds[place];
+        kind.insert(kind.partition_point(|other| other.line < errand.line), errand);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Errand> {
+        self.kinds.iter().flatten()
+    }
+
+    pub fn with(&self, params: &Value, is_refused: bool) -> &[Errand] {
+        self.places.get(&(params.clone(), is_refused)).map_or(&[], |place| &self.kinds[*place])
+    }
 }
 
 impl Track {

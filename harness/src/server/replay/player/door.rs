@@ -38,6 +38,9 @@ impl Player {
             &request.frame,
             self.hello.as_ref().is_none_or(is_experimental),
         );
+        if found.is_empty() {
+            return found;
+        }
         let hello = accepted.iter().find(|frame| Verb::of_frame(frame) == Verb::Initialize);
         let had_capability = hello.is_some_and(|hello| is_experimental(&hello["params"]));
         for recorded in accepted.iter().filter(|frame| frame["method"] == *request.method) {

@@ -10,7 +10,7 @@ use crate::platform::terminal::shorten;
 use crate::protocol::{Role, Verb, payload::tree, survey::INVALID_REQUEST};
 use crate::server::replay::deck::{Deck, Pending};
 use crate::server::replay::place::Place;
-use crate::server::replay::playbook::{Act, Cue};
+use crate::server::replay::playbook::{Act, Cue, Errands};
 
 impl Player {
     /// Takes a line from the client. Call [`Player::play`] next.
@@ -126,9 +126,9 @@ impl Player {
             return Ok(());
         }
         let (method, why) = (&request.method, error["message"].as_str().unwrap_or_default());
-        let mut recorded = self.playbook.errands.get(method).into_iter().flatten();
+        let recorded = self.playbook.errands.get(method);
         let mut response = json!({ "error": error, "id": request.id });
-        match recorded.find(|errand| errand.is_refused && errand.params == request.params) {
+        match recorded.and_then(|errands| errands.with(&request.params, true).first()) {
             Some(errand) => drop(self.given.insert(errand.line)),
             None if why.contains("unknown variant") && why.contains(method) => {
                 let message = format!(
@@ -216,9 +216,11 @@ impl Player {
             return Some((index, at));
         }
         // What codex refused to the recorded client is refused again, before any thread is made up.
-        let mut refusals = self.playbook.errands.get(&request.method).into_iter().flatten();
+        let refusals = self.playbook.errands.get(&request.method).into_iter();
         if !self.terms.is_lenient
-            && refusals.any(|one| !self.given.contains(&one.line) || !self.playbook.has_turn())
+            && refusals
+                .flat_map(Errands::all)
+                .any(|one| !self.given.contains(&one.line) || !self.playbook.has_turn())
         {
             return None;
         }

@@ -1,0 +1,47 @@
+//! The open requests that wait for a person.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+#[derive(Default)]
+pub(super) struct OpenCards {
+    /// The id and the thread of each, by the line that asked.
+    by_line: BTreeMap<u64, (Value, String)>,
+    by_id: BTreeSet<(String, u64)>,
+}
+
+impl OpenCards {
+    pub fn is_empty(&self) -> bool {
+        self.by_line.is_empty()
+    }
+
+    pub fn add(&mut self, line: u64, id: &Value, thread: &str) {
+        self.by_id.insert((id.to_string(), line));
+        self.by_line.insert(line, (id.clone(), thread.into()));
+    }
+
+    /// The line and the thread of those with this id, oldest first.
+    pub fn with_id(&self, id: &Value) -> impl Iterator<Item = (u64, &str)> {
+        let lines = self.by_id.range((id.to_string(), 0)..=(id.to_string(), u64::MAX));
+        lines.map(|(_, line)| (*line, &*self.by_line[line].1))
+    }
+
+    /// The threads of those that are older than the one of `line`.
+    pub fn before(&self, line: u64) -> impl Iterator<Item = &str> {
+        self.by_line.range(..line).map(|(_, (_, thread))| &**thread)
+    }
+
+    /// Returns its id.
+    pub fn close(&mut self, line: u64) -> Option<Value> {
+        let (id, _) = self.by_line.remove(&line)?;
+        self.by_id.remove(&(id.to_string(), line));
+        Some(id)
+    }
+
+    pub fn close_all_of(&mut self, thread: &str) -> Vec<Value> {
+        let own = self.by_line.iter().filter(|(_, (_, own))| own == thread);
+        let lines: Vec<_> = own.map(|(line, _)| *line).collect();
+        lines.into_iter().filter_map(|line| self.close(line)).collect()
+    }
+}
