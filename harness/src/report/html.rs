@@ -1,45 +1,88 @@
 //! A report as a page.
 
-use maud::html;
+use maud::{Markup, html};
 
-use super::scene;
-use super::text::{complaint, evidence, explanation, summary};
-use crate::engine::Report;
+use super::text::{STALE, complaint, evidence, explanation, summary};
+use super::{culprit, scene};
+use crate::engine::{CaseResult, Report};
 use crate::platform::terminal::inert;
+use crate::subject::Verdict;
 use crate::tools::show::Timeline;
 use crate::tools::show::html::{page, view};
 
 /// The cases as a table. Each failure opens to its explanation and its timeline.
 pub fn of(report: &Report) -> String {
+    // `run` has a case for each version. An address needs no escape, and outlasts a run.
+    let address = |case: &CaseResult| {
+        let version =
+            if report.command == "run" { format!("-on-{}", case.codex) } else { String::new() };
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        let name = format!("case-{}{version}", case.name);
+        String::from_iter(name.bytes().map(|byte| {
+            if is_plain(byte) { char::from(byte).into() } else { format!("~{byte:02x}") }
+        }))
+    };
     let body = html! {
         p { (summary(report)) }
-        @if let Some(why) = &report.stopped { p.stopped { "Stopped: " (why) } }
+        @if let Some(why) = &report.stopped { p.stopped { "Stopped: " (inert(why)) } }
+        @if let Some(note) = &report.note { p { (inert(note)) } }
         table.cases {
             thead { tr { th { "Verdict" } th { "Case" } th { "Rule" } th { "Codex" } th { "Origin" } th { "What the server does" } } }
-            tbody {
-                @for (index, case) in report.cases.iter().enumerate() {
-                    tr {
-                        td class=(format!("verdict {}", case.ruling.verdict)) { (case.ruling.verdict) }
-                        td { @if case.ruling.verdict.is_failure() { a href=(format!("#case-{index}")) { (inert(&case.name)) } } @else { (inert(&case.name)) } }
-                        td { (case.ruling.rule) }
-                        td { (case.codex) }
-                        td { @if case.seen { "seen" } @else { "hypothetical" } }
-                        td { (inert(&case.title)) @if let Some(reason) = &case.expected { br; em { "Expected to fail: " (inert(reason)) } } }
-                    }
-                }
-            }
+            tbody { @for case in &report.cases { (row(case, &address(case))) } }
         }
-        @for (index, case) in report.cases.iter().enumerate().filter(|(_, case)| case.ruling.verdict.is_failure()) {
-            section.failure id=(format!("case-{index}")) {
-                h2 { (inert(&case.name)) ": " (case.ruling.verdict) " " a href="#" { "back to the cases" } }
-                @if let Some(scene) = &case.ruling.scene {
-                    div.report { pre { (inert(&complaint(case))) } (scene::html(scene)) pre { (inert(&evidence(case))) } }
-                } @else {
-                    pre { (inert(&explanation(case))) }
-                }
-                @if let Some(session) = &case.ruling.session { (view(&Timeline::new(session, &[], None), session)) }
-            }
+        @for case in report.cases.iter().filter(|case| case.ruling.verdict.is_failure()) {
+            (failure(case, &address(case)))
         }
     };
-    page(&format!("codex-conform {}", report.command), &body)
+    page(&format!("codex-conform {}", report.command), &body, include_str!("cases.js"))
+}
+
+fn row(case: &CaseResult, address: &str) -> Markup {
+    let verdict = case.ruling.verdict;
+    let (word, class, note) = match (verdict, &case.expected) {
+        (Verdict::Pass, Some(reason)) => {
+            ("stale".into(), "fail".into(), format!("Expected to fail ({reason}), but {STALE}."))
+        }
+        (Verdict::Skipped, _) => {
+            ("skipped".into(), "skipped".into(), format!("Skipped: {}", case.ruling.detail))
+        }
+        (_, Some(reason)) => {
+            (verdict.to_string(), "expected".into(), format!("Expected to fail: {reason}"))
+        }
+        _ => (verdict.to_string(), verdict.to_string(), String::new()),
+    };
+    html! {
+        tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
+            td.verdict.(class) { (word) }
+            td { a href={ "#" (address) } { (inert(&case.name)) } }
+            td { (case.ruling.rule) }
+            td { (case.codex) }
+            td { @if case.seen { "seen" } @else { "hypothetical" } }
+            td { div dir="auto" { (inert(&case.title)) } @if !note.is_empty() { em { (inert(&note)) } } }
+        }
+    }
+}
+
+fn failure(case: &CaseResult, address: &str) -> Markup {
+    let timeline = case.ruling.session.as_ref().map(|session| {
+        let mut timeline = Timeline::new(session, &[], None);
+        timeline.culprit =
+            culprit::of(&case.ruling, session).and_then(|(at, why)| timeline.mark(at, why.into()));
+        view(&timeline, session, &format!("{address}/"))
+    });
+    html! {
+        dialog.failure data-case=(address) aria-label=(inert(&case.name)) {
+            header {
+                h2 { (inert(&case.name)) ": " (case.ruling.verdict) }
+                button.onward { "Next failed case" }
+                button.back { "Back to the cases" }
+            }
+            @if let Some(scene) = &case.ruling.scene {
+                div.report tabindex="0" { pre { (inert(&complaint(case))) } (scene::html(scene)) pre { (inert(&evidence(case))) } }
+            } @else {
+                pre.report tabindex="0" { (inert(&explanation(case))) }
+            }
+            @if let Some(timeline) = timeline { (timeline) }
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! A report, as text, JSON, JUnit XML and HTML.
 
+mod culprit;
 mod html;
 mod junit;
 mod scene;

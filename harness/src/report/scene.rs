@@ -35,7 +35,7 @@ pub fn text(scene: &Scene) -> String {
 pub fn html(scene: &Scene) -> Markup {
     html! {
         h3 { "Steps" }
-        ol { @for step in &scene.steps { li { (inert(step)) } } }
+        ol { @for step in &scene.steps { li dir="auto" { (inert(step)) } } }
         @if !scene.view.is_empty() {
             h3 { "The chat " (inert(&scene.chat)) }
             table.view {
@@ -45,7 +45,7 @@ pub fn html(scene: &Scene) -> Markup {
                         tr.fail[aspect.fault.is_some()] {
                             th { (aspect.member) }
                             @for cells in [&aspect.expected, &aspect.actual] {
-                                td { @for cell in cells { div { (inert(cell)) } } }
+                                td { @for cell in cells { div dir="auto" { (inert(cell)) } } }
                             }
                         }
                     }

@@ -25,6 +25,8 @@ pub struct Failure {
     pub detail: String,
     /// The records that led there.
     pub frames: Vec<String>,
+    /// The index of the last of those.
+    pub(crate) at: Option<usize>,
 }
 
 /// The kinds of failure.
@@ -41,7 +43,7 @@ pub enum Cause {
 
 impl Failure {
     pub(crate) fn of_recording(place: String, detail: String, frames: Vec<String>) -> Self {
-        Self { cause: Cause::Recording, place, rules: Vec::new(), detail, frames }
+        Self { cause: Cause::Recording, place, rules: Vec::new(), detail, frames, at: None }
     }
 }
 

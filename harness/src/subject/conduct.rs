@@ -17,7 +17,7 @@ use crate::tools::lint::{Linter, Remark, Severity};
 #[derive(Clone)]
 pub(super) struct Mistake {
     /// The index of its record.
-    at: usize,
+    pub at: usize,
     pub rule: &'static str,
     what: String,
     pointer: String,

@@ -143,6 +143,7 @@ impl Evidence {
             stdout,
             stderr,
             session: Some(session),
+            at: mistake.map(|mistake| mistake.at),
         })
     }
 

@@ -90,6 +90,9 @@ pub struct Ruling {
     /// The session of a failure.
     #[serde(skip)]
     pub session: Option<Recording>,
+    /// The index of the record of that session at which it failed, if that is certain.
+    #[serde(skip)]
+    pub at: Option<usize>,
 }
 
 /// A scenario, and what it is judged on.
@@ -135,6 +138,7 @@ impl Ruling {
         let Some(first) = failures.first() else { return Self::default() };
         let detail = failures.iter().map(Failure::to_string).collect::<Vec<_>>().join("\n");
         Self {
+            at: first.at,
             rule: first.rules.first().map_or("", |rule| rule.id),
             ..Self::new(Verdict::Fail, detail)
         }

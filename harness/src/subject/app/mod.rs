@@ -133,6 +133,7 @@ impl App {
         let mistake = Mistake::find(&visit.session, false)?
             .or(visit.truth.slip(true))
             .filter(|_| !has_stopped);
+        let at = mistake.as_ref().map(|mistake| mistake.at);
         let Some(complaint) =
             mistake.map(|mistake| Complaint::of_mistake(&mistake, &visit.session)).or(found)
         else {
@@ -142,7 +143,7 @@ impl App {
                 false => Ruling::default(),
             });
         };
-        Ok(complaint.ruling(scenario, on, visit, &booth))
+        Ok(Ruling { at, ..complaint.ruling(scenario, on, visit, &booth) })
     }
 
     /// False if the app has rightly left a plan before its last step. A written case has made its point by then.

@@ -74,12 +74,20 @@ pub fn judge(
             rules: Rule::named(rule).into_iter().collect(),
             detail: shorten(&detail, 400),
             frames: excerpt(&recording.records[..=at], &names),
+            at: Some(at),
         }));
     }
 
     let unmet = |place, rules: &[Rule], detail, at: usize| {
         let frames = excerpt(recording.records.get(..at).unwrap_or_default(), &names);
-        Failure { cause: Cause::Expectation, place, rules: rules.into(), detail, frames }
+        Failure {
+            cause: Cause::Expectation,
+            place,
+            rules: rules.into(),
+            detail,
+            frames,
+            at: at.checked_sub(1),
+        }
     };
     let first = clients.first().copied().unwrap_or(DEFAULT_CLIENT);
     let (mut driven, mut number) =

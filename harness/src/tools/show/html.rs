@@ -7,18 +7,27 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::Timeline;
-use crate::platform::terminal::{inert, shorten};
+use super::{Timeline, describe::cut};
+use crate::platform::terminal::inert;
 
-const SCRIPT: &str = include_str!("page.js");
-const STYLE: &str = include_str!("page.css");
+const MODULES: [&str; 4] = [
+    include_str!("page/dom.js"),
+    include_str!("page/pane.js"),
+    include_str!("page/sheet.js"),
+    include_str!("page/timeline.js"),
+];
+const STYLE: &str = include_str!("page/page.css");
 
-/// A page holds this many characters of a frame, and says which line of the recording has the rest.
+/// A page holds this many characters of a frame or a text, and says how many more there are.
 const MAX_FRAME_CHARS: usize = 100_000;
 
-pub fn page(title: &str, body: &Markup) -> String {
+/// `module` is a further script, which may import from ours.
+pub fn page(title: &str, body: &Markup, module: &str) -> String {
+    // As one script, they have each other's names with no imports.
+    let lines = MODULES.into_iter().chain([module]).flat_map(str::lines);
+    let code = lines.filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n");
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
-    let [script, style] = [SCRIPT, STYLE].map(|text| format!("'sha256-{}'", hash(text)));
+    let [script, style] = [&code, STYLE].map(|text| format!("'sha256-{}'", hash(text)));
     let policy = format!("default-src 'none'; script-src {script}; style-src {style}");
     let page = html! {
         (DOCTYPE)
@@ -33,32 +42,33 @@ pub fn page(title: &str, body: &Markup) -> String {
             body {
                 h1 { (inert(title)) }
                 (body)
-                script type="module" { (PreEscaped(SCRIPT)) }
+                script type="module" { (PreEscaped(&code)) }
             }
         }
     };
     page.into_string()
 }
 
-pub fn view(timeline: &Timeline, recording: &Recording) -> Markup {
+/// The address of each event is `#`, then `address`, then `line-N`.
+pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup {
     #[derive(Serialize)]
     struct Data<'a> {
         #[serde(flatten)]
         timeline: &'a Timeline,
-        /// For each event, its frame, and the text of its deltas.
-        sources: Vec<(String, Option<String>)>,
+        /// For each event, its text and its frame, each with the number of characters that were cut.
+        sources: Vec<[(String, usize); 2]>,
     }
     let sources = timeline.events.iter().map(|moment| {
         let frame = match &recording.records[moment.record].body {
-            Body::Frame { bytes, .. } | Body::Stderr(bytes) => {
-                shorten(&String::from_utf8_lossy(bytes), MAX_FRAME_CHARS)
-            }
-            _ => String::new(),
+            Body::Frame { bytes, .. } => String::from_utf8_lossy(bytes),
+            _ => "".into(),
         };
-        (frame, moment.deltas.as_ref().map(|(_, text)| shorten(text, MAX_FRAME_CHARS)))
+        [&*moment.gist.text, &frame]
+            .map(|text| cut(text, MAX_FRAME_CHARS))
+            .map(|(start, missing)| (start.into(), missing))
     });
     let data = serde_json::to_string(&Data { timeline, sources: sources.collect() })
         .expect("plain data serialises");
     // With no `<`, nothing in it can end its element.
-    html! { div.timeline { script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) } } }
+    html! { div.timeline data-address=(address) { script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) } } }
 }

@@ -17,10 +17,11 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
 
     // What each column shows between events: a turn, a compaction, or an approval that waits.
     let mut columns = vec![vec![' '; events.len()]; lanes.len().min(MAX_COLUMNS)];
-    let bands = timeline
-        .bands
-        .iter()
-        .map(|band| (band, if band.label == "compacting" { '┊' } else { '│' }));
+    let bands = timeline.bands.iter().filter_map(|band| match &*band.label {
+        "running" | "interrupting" => Some((band, '│')),
+        "compacting" => Some((band, '┊')),
+        _ => None,
+    });
     for (stretch, sign) in bands.chain(timeline.approvals.iter().map(|approval| (approval, '?'))) {
         let cells = columns
             .get_mut(stretch.lane)
@@ -50,9 +51,9 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
         } else {
             format!("[{}]", moment.changes.join("; "))
         };
-        let words = [&*moment.title, &moment.summary, &changes]
-            .into_iter()
-            .filter(|words| !words.is_empty());
+        let summary = moment.gist.summary();
+        let words =
+            [&*moment.title, &summary, &changes].into_iter().filter(|words| !words.is_empty());
         let (line, words) = (moment.line, words.collect::<Vec<_>>().join("  "));
         lines.push(format!("{line:>5}{time} {graph} {name:width$} {arrow} {words}"));
     }

@@ -1,28 +1,25 @@
 //! One client's view of a recording as a list of events, each with what it changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use codex_projection::{
-    ApprovalState, Body, Event, Frame, Phase, Record, Recording, Reducer, Session, Side, ThreadId,
-    Version,
-};
+use codex_projection::{Projection, Recording, Reducer};
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
 
-use super::describe;
+use super::{describe::Gist, plot::Plotter};
 use crate::platform::terminal::shorten;
-use crate::protocol::clients::view_of;
-use crate::protocol::payload::{About, tree};
-use crate::protocol::{Exchanges, Names, Verb};
+use crate::protocol::{Names, clients::view_of};
 
 #[derive(Default, Serialize)]
 pub struct Timeline {
     pub codex: Option<String>,
+    /// Each thread is followed by its children, in the order in which they were spawned.
     pub lanes: Vec<Lane>,
     pub events: Vec<Moment>,
     pub bands: Vec<Stretch>,
     pub approvals: Vec<Stretch>,
     pub frames: usize,
+    /// The event at which a case failed.
+    pub culprit: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -46,7 +43,11 @@ pub struct Moment {
     #[serde(skip)]
     pub method: String,
     pub title: String,
-    pub summary: String,
+    #[serde(flatten)]
+    pub gist: Gist,
+    /// How each approval that it asked for stands in the end, by that one's number.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub approvals: BTreeMap<usize, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -54,9 +55,9 @@ pub struct Moment {
     /// The index of its record, or of the first of them.
     #[serde(skip)]
     pub record: usize,
-    /// The number of deltas, and their text.
-    #[serde(skip)]
-    pub deltas: Option<(usize, String)>,
+    /// The number of deltas, and the line of the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deltas: Option<(usize, u64)>,
 }
 
 /// A turn's phase or an approval, from one event to another.
@@ -64,9 +65,9 @@ pub struct Moment {
 pub struct Stretch {
     pub lane: usize,
     pub from: usize,
-    /// None if the recording ends first.
+    /// The event after its last. None if the recording ends first.
     pub to: Option<usize>,
-    /// The phase, or how the approval ended.
+    /// The phase, or `asked`.
     pub label: String,
 }
 
@@ -122,7 +123,39 @@ impl Timeline {
             };
         }
         timeline.codex.clone_from(&recording.header.codex);
+        timeline.sort_lanes(&projection);
         timeline
+    }
+
+    /// Lanes are made as their threads first speak, and children do so in any order.
+    fn sort_lanes(&mut self, projection: &Projection) {
+        let mut children: HashMap<_, Vec<&str>> = HashMap::new();
+        for row in projection.sessions.iter().flat_map(|session| &session.threads).rev() {
+            children.entry(row.parent.as_deref()).or_default().push(&row.id);
+        }
+        let (mut ranks, mut open) = (HashMap::new(), children.remove(&None).unwrap_or_default());
+        while let Some(thread) = open.pop() {
+            ranks.insert(thread, ranks.len());
+            open.extend(children.remove(&Some(thread)).into_iter().flatten());
+        }
+        let mut lanes: Vec<_> = std::mem::take(&mut self.lanes).into_iter().enumerate().collect();
+        lanes.sort_by_key(|(_, lane)| ranks.get(&*lane.id).copied().unwrap_or(usize::MAX));
+        let mut places = vec![0; lanes.len()];
+        for (old, lane) in lanes {
+            places[old] = self.lanes.len();
+            self.lanes.push(lane);
+        }
+        let of_events = self.events.iter_mut().filter_map(|moment| moment.lane.as_mut());
+        let of_stretches =
+            self.bands.iter_mut().chain(&mut self.approvals).map(|stretch| &mut stretch.lane);
+        of_events.chain(of_stretches).for_each(|lane| *lane = places[*lane]);
+    }
+
+    /// Says what is wrong with a record, on its event or the last before it. Returns that event.
+    pub fn mark(&mut self, record: usize, what: String) -> Option<usize> {
+        let at = self.events.partition_point(|moment| moment.record <= record).checked_sub(1)?;
+        self.events[at].gist.trouble.insert(0, what);
+        Some(at)
     }
 
     /// Drops the events that `filter` does not pass. It fails if that names a thread that is not there.
@@ -151,6 +184,7 @@ impl Timeline {
             kept += usize::from(passes);
             passes
         });
+        before.push(kept);
         for stretches in [&mut self.bands, &mut self.approvals] {
             stretches.retain(|stretch| has_lane(stretch.lane));
             stretches.iter_mut().for_each(|stretch| {
@@ -159,225 +193,4 @@ impl Timeline {
         }
         Ok(())
     }
-}
-
-#[derive(Default)]
-struct Plotter {
-    timeline: Timeline,
-    lanes: HashMap<String, usize>,
-    exchanges: Exchanges,
-    /// The lane of each request, by its record.
-    requests: HashMap<usize, Option<usize>>,
-    /// For each lane, the events of its runs of deltas that can still grow, by method and item.
-    runs: HashMap<Option<usize>, HashMap<(String, String), usize>>,
-    cursors: HashMap<ThreadId, Version>,
-    /// What was last said of each row.
-    states: HashMap<String, String>,
-    /// The open band of each turn, and the open stretch of each approval.
-    open: HashMap<String, usize>,
-    connections: usize,
-}
-
-impl Plotter {
-    /// Says whether the record made an event of its own.
-    fn add(&mut self, record: &Record<'_>, mut moment: Moment) -> bool {
-        let link = |title: &str| ("link", title.to_owned());
-        (moment.from, moment.title) = match &record.body {
-            Body::Frame { from, bytes } => {
-                self.timeline.frames += 1;
-                return self.frame(record, *from, bytes, moment);
-            }
-            Body::Stderr(line) => {
-                moment.summary = shorten(&String::from_utf8_lossy(line), 200);
-                ("stderr", "stderr".into())
-            }
-            Body::Gap { from, length } => {
-                (side(*from), format!("a frame of {length} bytes, not recorded"))
-            }
-            Body::Start => link("the server starts"),
-            Body::Exit { signal: Some(signal), .. } => {
-                link(&format!("the server exits on signal {signal}"))
-            }
-            Body::Exit { code: Some(code), .. } => {
-                link(&format!("the server exits with code {code}"))
-            }
-            Body::Exit { .. } => link("the server exits"),
-            Body::Open { .. } => {
-                self.connections += 1;
-                link(if self.connections > 1 {
-                    "the client reconnects"
-                } else {
-                    "the client connects"
-                })
-            }
-            Body::Eof => link("the client closes the server's stdin"),
-            Body::Close => link("the connection closes"),
-            _ => return false,
-        };
-        if moment.from == "link" {
-            self.runs.clear();
-        }
-        self.timeline.events.push(moment);
-        true
-    }
-
-    fn frame(&mut self, record: &Record<'_>, from: Side, bytes: &[u8], mut moment: Moment) -> bool {
-        let said = self.exchanges.take(moment.record, record);
-        let (method, verb) =
-            said.as_ref().map_or(("", Verb::Unlisted), |said| (said.method(), said.verb()));
-        (moment.from, moment.method, moment.title) = (side(from), method.into(), method.into());
-        match said.as_ref().map(|said| (&said.frame, &said.request)) {
-            None if bytes.trim_ascii().is_empty() => return false,
-            None => {
-                moment.title.extend(Frame::parse(bytes).err().map(|why| why.to_string()));
-                moment.summary = describe::quote(&String::from_utf8_lossy(bytes));
-            }
-            Some((Frame::Notification { params, .. }, _)) if verb.streams() => {
-                return self.delta(method, params, moment);
-            }
-            Some((
-                frame @ (Frame::Notification { params, .. } | Frame::Request { params, .. }),
-                _,
-            )) => {
-                moment.lane = self.lane(About::of(params).thread());
-                moment.summary = describe::params(verb, &tree(params));
-                if let Frame::Request { id, .. } = frame {
-                    moment.title += &format!(" #{id}");
-                    self.requests.insert(moment.record, moment.lane);
-                }
-            }
-            Some((Frame::Response { id, outcome }, request)) => {
-                let own =
-                    outcome.as_ref().ok().and_then(|result| self.lane(About::of(result).thread()));
-                moment.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
-                let (word, summary) = match outcome {
-                    Ok(result) => ("result", describe::result(from == Side::Client, &tree(result))),
-                    Err(error) => ("error", describe::quote(&error.to_string())),
-                };
-                let of = if method.is_empty() { "" } else { " of " };
-                (moment.title, moment.summary) = (format!("{word}{of}{method} #{id}"), summary);
-            }
-        }
-        self.runs.remove(&moment.lane);
-        self.timeline.events.push(moment);
-        true
-    }
-
-    fn delta(&mut self, method: &str, params: &RawValue, moment: Moment) -> bool {
-        let about = About::of(params);
-        let (lane, events) = (self.lane(about.thread()), &mut self.timeline.events);
-        let key = (method.to_owned(), about.item().unwrap_or_default().to_owned());
-        let at = *self.runs.entry(lane).or_default().entry(key).or_insert(events.len());
-        let is_new = at == events.len();
-        if is_new {
-            events.push(Moment { lane, ..moment });
-        }
-        let run = &mut events[at];
-        let (count, text) = run.deltas.get_or_insert_default();
-        let is_short = text.len() < 1000;
-        *count += 1;
-        *text += about.delta().unwrap_or_default();
-        run.title = format!("{method} ×{count}");
-        if is_short {
-            run.summary = describe::quote(text);
-        }
-        is_new
-    }
-
-    fn lane(&mut self, thread: Option<&str>) -> Option<usize> {
-        let (thread, lanes) = (thread?, &mut self.timeline.lanes);
-        if !self.lanes.contains_key(thread) {
-            self.lanes.insert(thread.into(), lanes.len());
-            lanes.push(Lane { id: thread.into(), name: String::new(), role: String::new() });
-        }
-        self.lanes.get(thread).copied()
-    }
-
-    /// Puts what the reducer made of a record on the latest event.
-    fn note(&mut self, reducer: &Reducer, events: &[Event]) {
-        let Some(at) = self.timeline.events.len().checked_sub(1) else { return };
-        for event in events {
-            match event {
-                Event::Degraded(row) => {
-                    let moment = &mut self.timeline.events[at];
-                    moment.degraded = true;
-                    let value =
-                        row.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
-                    moment.changes.push(format!("degraded: {}{value}", word(row.reason)));
-                }
-                Event::Changed { session, version } => {
-                    let after = self.cursors.insert(session.clone(), *version).unwrap_or_default();
-                    reducer
-                        .changes(session, after)
-                        .into_iter()
-                        .for_each(|changed| self.changed(at, &changed));
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn changed(&mut self, at: usize, rows: &Session) {
-        for row in &rows.threads {
-            let place = if row.parent.is_some() { "declared as a child" } else { "is a root" };
-            self.state(&row.id, &row.id, "thread", place);
-        }
-        for row in &rows.turns {
-            let (key, phase) = (format!("{}/{}", row.thread, row.id), word(row.phase));
-            let state =
-                if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
-            if let Some(lane) = self.state(&row.thread, &key, "turn", &state) {
-                let bands = &mut self.timeline.bands;
-                self.open.remove(&key).into_iter().for_each(|band| bands[band].to = Some(at));
-                if !Phase::is_terminal(row.phase) {
-                    self.open.insert(key, bands.len());
-                }
-                bands.push(Stretch {
-                    lane,
-                    from: at,
-                    to: row.phase.is_terminal().then_some(at),
-                    label: phase,
-                });
-            }
-        }
-        for row in &rows.messages {
-            self.state(&row.thread, &format!("message {}", row.id), &row.kind, &word(row.status));
-        }
-        for row in &rows.approvals {
-            let decision =
-                row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
-            let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
-            let what = format!("approval #{}", row.request_id);
-            if let Some(lane) = self.state(&row.thread, &key, &what, &state) {
-                let stretches = &mut self.timeline.approvals;
-                let index = *self.open.entry(key.clone()).or_insert_with(|| {
-                    stretches.push(Stretch { lane, from: at, to: None, label: String::new() });
-                    stretches.len() - 1
-                });
-                stretches[index].label = state;
-                if row.state != ApprovalState::Pending {
-                    stretches[index].to = Some(at);
-                    self.open.remove(&key);
-                }
-            }
-        }
-    }
-
-    /// Notes a row's state, and returns its lane if that is news.
-    fn state(&mut self, thread: &str, key: &str, what: &str, state: &str) -> Option<usize> {
-        let before = self.states.insert(key.into(), state.into());
-        let lane = self.lane(Some(thread)).filter(|_| before.as_deref() != Some(state))?;
-        let before = before.map(|before| format!("{before} → ")).unwrap_or_default();
-        self.timeline.events.last_mut()?.changes.push(format!("{what} {before}{state}"));
-        Some(lane)
-    }
-}
-
-fn side(from: Side) -> &'static str {
-    if from == Side::Client { "client" } else { "server" }
-}
-
-/// An enum of the projection, as its JSON has it.
-fn word(value: impl Serialize) -> String {
-    json!(value).as_str().unwrap_or_default().into()
 }

@@ -1,0 +1,57 @@
+//! The frame of a failed session to look at first.
+
+use codex_projection::{Body, Event, Recording, Reducer, Side};
+
+use crate::protocol::{Exchanges, Role, Verb};
+use crate::subject::{Blame, Ruling, Verdict};
+
+/// The index of its record, and why it is that one.
+pub(super) fn of(ruling: &Ruling, session: &Recording) -> Option<(usize, &'static str)> {
+    if let Some(at) = ruling.at {
+        let is_sent = matches!(ruling.cause, Some(Blame::Request | Blame::Answer));
+        return Some((
+            at,
+            if is_sent { "The client must not send this." } else { "The case fails after this." },
+        ));
+    }
+    let (mut open, mut reducer) = (Exchanges::default(), Reducer::new());
+    let (mut unknown, mut reply, mut last) = (None, None, None);
+    for (at, record) in session.records.iter().enumerate() {
+        let (said, events) = (open.take(at, record), reducer.apply(record));
+        // The harness's own request, and its answer, are no part of the case.
+        if said.as_ref().is_some_and(|said| said.verb() == Verb::Probe) {
+            continue;
+        }
+        unknown = unknown
+            .or(events.iter().any(|event| matches!(event, Event::Degraded(_))).then_some(at));
+        match said.filter(|said| said.from == Side::Server).map(|said| said.verb()) {
+            Some(verb) if matches!(verb.role(), Role::Chatter | Role::Noise) => {}
+            Some(Verb::ItemCompleted)
+                if record.json()?["params"]["item"]["type"] == "agentMessage" =>
+            {
+                (reply, last) = (Some(at), Some(at))
+            }
+            Some(_) => last = Some(at),
+            None if matches!(record.body, Body::Exit { code, .. } if code != Some(0)) => {
+                last = Some(at)
+            }
+            None => {}
+        }
+    }
+    let asks = open.0.iter().filter(|((_, from, _), ask)| {
+        *from == Side::Server && Verb::of(&ask.method) != Verb::Probe
+    });
+    let unanswered = asks.map(|(_, ask)| ask.at).max();
+    [
+        (unanswered, ruling.verdict == Verdict::Hang, "The client never answered this."),
+        (unknown, ruling.rule.starts_with("UNK"), "This is what the client did not know."),
+        (
+            reply,
+            ruling.rule.starts_with("MSG"),
+            "This is the last message that the client was sent.",
+        ),
+        (last, true, "This is the last that the client was told before it failed."),
+    ]
+    .into_iter()
+    .find_map(|(at, is_apt, why)| Some((at.filter(|_| is_apt)?, why)))
+}
