@@ -5,6 +5,10 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
+/// The members that a frame itself can have.
+pub const ENVELOPE: [&str; 8] =
+    ["id", "method", "params", "result", "error", "jsonrpc", "trace", "emittedAtMs"];
+
 /// The ids that a frame's params or result name, and the text of a delta. All are absent if one has the wrong type.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

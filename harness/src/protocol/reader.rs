@@ -1,8 +1,9 @@
 //! Reads a recording from a file. One thread decodes its lines while the caller takes the records.
 
-use std::{io::BufRead, ops::Range, path::Path, sync::mpsc, thread};
+use std::io::{BufRead, Read};
+use std::{fs::File, ops::Range, path::Path, sync::mpsc, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use codex_projection::recording::{CutLine, Decoder, Entry, Problem, ReadError};
 use codex_projection::{Body, Header, Record, Recording};
 
@@ -27,6 +28,18 @@ pub fn stream(path: &Path, mut each: impl FnMut(Entry<'_>) -> Result<()>) -> Res
     if let Some(cut) = decoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? {
         terminal::note(format!("warning: {}: {cut}", path.display()));
     }
+    Ok(())
+}
+
+/// Fails if `output` holds a recording. A report replaces any other file, and that one cannot be made again.
+pub fn refuse_recording(output: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if output.is_file() {
+        let _ = File::open(output).and_then(|file| file.take(4096).read_to_end(&mut start));
+    }
+    let mut has_header = false;
+    let _ = Decoder::new().feed(&start, |_| has_header = true);
+    ensure!(!has_header, "{} is a recording; choose another name", output.display());
     Ok(())
 }
 

@@ -3,12 +3,15 @@
 
 use serde_json::Value;
 
+/// A key, as a part of a JSON pointer.
+pub fn escaped(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 /// `root`, and the pointer to everything in the value there.
 pub fn pointers(request: &Value, root: &str) -> Vec<String> {
     let keys: Vec<_> = match request.pointer(root) {
-        Some(Value::Object(members)) => {
-            members.keys().map(|key| key.replace('~', "~0").replace('/', "~1")).collect()
-        }
+        Some(Value::Object(members)) => members.keys().map(|key| escaped(key)).collect(),
         Some(Value::Array(elements)) => {
             (0..elements.len()).map(|index| index.to_string()).collect()
         }

@@ -92,10 +92,10 @@ async fn on_socket(
 ) -> Result<Exit> {
     let listener =
         Listener::bind(public).await.with_context(|| format!("cannot listen on {public}"))?;
-    let folder = tempfile::tempdir()?;
-    let private = match public {
-        Endpoint::Tcp(_) => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
-        Endpoint::Unix(_) => Endpoint::Unix(folder.path().join("server")),
+    let folder = matches!(public, Endpoint::Unix(_)).then(tempfile::tempdir).transpose()?;
+    let private = match &folder {
+        None => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
+        Some(folder) => Endpoint::Unix(folder.path().join("server")),
     };
     argv::relisten(&mut words, index, &private);
 

@@ -79,6 +79,10 @@ addEventListener("keydown", (event) => {
     N: () => goTo(nextWrong(-1)),
     ArrowDown: () => goTo(shown[at + 1] ?? shown[at]),
     ArrowUp: () => goTo(shown[at - 1] ?? shown[0]),
+    PageDown: () => goTo(shown[at + 15] ?? shown.at(-1)),
+    PageUp: () => goTo(shown[at - 15] ?? shown[0]),
+    Home: () => goTo(shown[0]),
+    End: () => goTo(shown.at(-1)),
   };
   if (keys[event.key]) event.preventDefault();
   keys[event.key]?.();

@@ -15,8 +15,15 @@ pub(super) fn of(ruling: &Ruling, session: &Recording) -> Option<(usize, &'stati
         ));
     }
     let (mut open, mut reducer) = (Exchanges::default(), Reducer::new());
-    let (mut unknown, mut reply, mut last) = (None, None, None);
+    let (mut unknown, mut reply, mut childs_end, mut last) = (None, None, None, None);
+    let mut has_left = false;
     for (at, record) in session.records.iter().enumerate() {
+        // The server can go on after the client has closed its stdin.
+        has_left =
+            record.body == Body::Eof || (has_left && !matches!(record.body, Body::Open { .. }));
+        if has_left {
+            continue;
+        }
         let (said, events) = (open.take(at, record), reducer.apply(record));
         // The harness's own request, and its answer, are no part of the case.
         if said.as_ref().is_some_and(|said| said.verb() == Verb::Probe) {
@@ -24,6 +31,11 @@ pub(super) fn of(ruling: &Ruling, session: &Recording) -> Option<(usize, &'stati
         }
         unknown = unknown
             .or(events.iter().any(|event| matches!(event, Event::Degraded(_))).then_some(at));
+        let ended = events.iter().find_map(|event| {
+            if let Event::TurnEnded(turn) = event { Some(turn.thread.clone()) } else { None }
+        });
+        childs_end =
+            childs_end.or(ended.filter(|thread| reducer.lineage(thread).count() > 1).map(|_| at));
         match said.filter(|said| said.from == Side::Server).map(|said| said.verb()) {
             Some(verb) if matches!(verb.role(), Role::Chatter | Role::Noise) => {}
             Some(Verb::ItemCompleted)
@@ -44,13 +56,22 @@ pub(super) fn of(ruling: &Ruling, session: &Recording) -> Option<(usize, &'stati
     let unanswered = asks.map(|(_, ask)| ask.at).max();
     [
         (unanswered, ruling.verdict == Verdict::Hang, "The client never answered this."),
-        (unknown, ruling.rule.starts_with("UNK"), "This is what the client did not know."),
+        (
+            unknown,
+            ruling.rule.starts_with("UNK") || ruling.cause == Some(Blame::Error),
+            "This is unknown or malformed, and a client has to cope with it.",
+        ),
         (
             reply,
             ruling.rule.starts_with("MSG"),
             "This is the last message that the client was sent.",
         ),
-        (last, true, "This is the last that the client was told before it failed."),
+        (
+            childs_end,
+            ruling.rule.starts_with("KID") && ruling.verdict == Verdict::Fail,
+            "A child's turn ends here, and not its parent's.",
+        ),
+        (last, true, "This is the last that the client was sent before it failed."),
     ]
     .into_iter()
     .find_map(|(at, is_apt, why)| Some((at.filter(|_| is_apt)?, why)))

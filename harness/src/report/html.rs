@@ -46,9 +46,11 @@ fn row(case: &CaseResult, address: &str) -> Markup {
         (Verdict::Skipped, _) => {
             ("skipped".into(), "skipped".into(), format!("Skipped: {}", case.ruling.detail))
         }
-        (_, Some(reason)) => {
-            (verdict.to_string(), "expected".into(), format!("Expected to fail: {reason}"))
-        }
+        (_, Some(reason)) => (
+            format!("expected {verdict}"),
+            "expected".into(),
+            format!("Expected to fail: {reason}"),
+        ),
         _ => (verdict.to_string(), verdict.to_string(), String::new()),
     };
     html! {
@@ -65,9 +67,10 @@ fn row(case: &CaseResult, address: &str) -> Markup {
 
 fn failure(case: &CaseResult, address: &str) -> Markup {
     let timeline = case.ruling.session.as_ref().map(|session| {
-        let mut timeline = Timeline::new(session, &[], None);
-        timeline.culprit =
-            culprit::of(&case.ruling, session).and_then(|(at, why)| timeline.mark(at, why.into()));
+        let culprit = culprit::of(&case.ruling, session);
+        let faults = culprit.iter().map(|(at, why)| (*at, vec![(*why).into()])).collect();
+        let mut timeline = Timeline::new(session, &[], None, &faults);
+        timeline.culprit = culprit.and_then(|(at, _)| timeline.event_of(at));
         view(&timeline, session, &format!("{address}/"))
     });
     html! {

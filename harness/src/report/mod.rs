@@ -13,6 +13,7 @@ use serde_json::json;
 
 use crate::engine::Report;
 use crate::platform::{files, terminal};
+use crate::protocol::reader;
 
 #[derive(clap::Args)]
 pub struct Formats {
@@ -34,6 +35,7 @@ impl Formats {
         let paths = paths.filter(|path| path.is_file() || !path.exists());
         let paths = paths.map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         for (at, path) in paths.iter().enumerate() {
+            reader::refuse_recording(path)?;
             let is_taken = |other: &PathBuf| other == path || files::is_same(path, other);
             ensure!(!paths[..at].iter().any(is_taken), "two reports go to {}", path.display());
         }

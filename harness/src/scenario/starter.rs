@@ -81,7 +81,10 @@ app:
         ));
     }
     let path = quoted(&output.to_string_lossy());
-    let next = match select(&[output.to_string_lossy().into()])?.first().and_then(obstacle) {
+    // What went to a FIFO or a device cannot be read back.
+    let written =
+        (output.is_file() && copy.is_file()).then(|| select(&[output.to_string_lossy().into()]));
+    let next = match written.transpose()?.unwrap_or_default().first().and_then(obstacle) {
         None => format!("Run `codex-conform check --app {path} -- DRIVER`."),
         Some(why) => format!(
             "It is no app case: {why}. Fill in `check` or `steps`, then run `codex-conform run {path}`."

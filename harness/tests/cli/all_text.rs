@@ -54,7 +54,7 @@ fn a_session_keeps_its_shape_and_its_findings() {
 #[test]
 fn no_word_of_a_user_or_a_tool_is_left() {
     let private =
-        json!({ "hushKey": "hush", "type": "hush", "id": "hush1", "list": [{ "hush": 1 }] });
+        json!({ "hushKey": "hush", "type": "hush", "id": "hush1", "list": [{ "hush": 5550199 }] });
     let item = json!({ "type": "mcpToolCall", "id": "call_1", "server": "hush", "tool": "hush", "arguments": private,
         "result": { "structuredContent": private }, "pluginId": "hush", "novelty": "hush" });
     let frames = [
@@ -67,6 +67,7 @@ fn no_word_of_a_user_or_a_tool_is_left() {
         json!({ "event": "stderr", "text": r#"{"hush":"hush"} hush"# }),
         json!({ "from": "server", "text": r#"{"hush":"cut hush"# }),
         json!({ "event": "open", "conn": 9, "client": "hush" }),
+        json!({ "event": "mark", "mark": { "expect": 9, "files": { "hush": "hush" } } }),
         json!({ "event": "novelty", "note": "hush" }),
     ];
     let records = frames.iter().map(|frame| json!({ "from": "server", "conn": 1, "frame": frame }));
@@ -76,7 +77,7 @@ fn no_word_of_a_user_or_a_tool_is_left() {
     let (desk, session) =
         (Desk::new(), session.replace("Red", "hush").replace("mock", "hush") + &more);
     let out = blanked(&desk, &session);
-    assert_eq!(out.lines().find(|line| line.contains("hush")), None);
+    assert_eq!(out.lines().find(|line| line.contains("hush") || line.contains("5550199")), None);
     desk.run(&["redact", "--check", "out.jsonl"]).success();
 }
 

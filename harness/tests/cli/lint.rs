@@ -132,6 +132,10 @@ fn a_member_that_the_schema_lacks_is_a_note() {
         notes(session.replace(r#""decision":"accept""#, r#""decision":"accept","a/b":1"#)),
         json!([["client", "/result/a~1b", 1]])
     );
+    assert_eq!(
+        notes(session.replace(ANSWER, &ANSWER.replacen('{', r#"{"parms":1,"#, 1))),
+        json!([["client", "/parms", 1]])
+    );
     // Another kind of item has this member.
     assert_eq!(
         notes(

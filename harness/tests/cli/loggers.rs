@@ -66,10 +66,28 @@ fn notified(is_server: bool, frame: &str, form: impl Fn(&str, Value) -> String) 
     }
 }
 
+fn inner(object: &str) -> &str {
+    &object[1..object.len() - 1]
+}
+
+/// As `id=1 method=a params={…}`, if it has a payload.
+fn fields(frame: &str, payload: fn(&Value) -> String) -> String {
+    let json: Value = frame.parse().unwrap();
+    let field = |key: &str| Some(format!(" {key}={}", json.get(key)?));
+    match ["params", "result", "error"].into_iter().find(|key| json[key].is_object()) {
+        Some(key) => format!(
+            "rpc{} {key}={}",
+            ["id", "method"].into_iter().filter_map(field).collect::<String>(),
+            payload(&json[key])
+        ),
+        None => frame.into(),
+    }
+}
+
 type Form = fn(usize, bool, &str) -> String;
 
 #[rustfmt::skip]
-const FORMS: [(&str, Form); 34] = [
+const FORMS: [(&str, Form); 40] = [
     ("bare", |_, _, frame| frame.into()),
     ("jq", |_, _, frame| pretty(frame)),
     ("arrows", |n, server, frame| format!("[{n} ms] {} {frame} ({n} bytes)", if server { "<-" } else { "->" })),
@@ -94,11 +112,17 @@ const FORMS: [(&str, Form); 34] = [
     ("compose", |_, _, frame| each_line(&format!("got {}", pretty(frame)), |line| format!("web-1  | {line}"))),
     ("only on stderr", |_, _, frame| json!({ "stream": "stderr", "line": frame }).to_string()),
     ("Markdown", |_, server, frame| format!("**{}**\n\n```json\n{}\n```", word(server), pretty(frame))),
-    ("a table", |n, _, frame| format!("| {n} | `{frame}` |")),
+    ("a table", |n, _, frame| format!("| {n} | `{}` |", frame.replace('|', r"\|"))),
     ("CSV", |n, server, frame| format!("{n},{},\"{}\"", word(server), frame.replace('"', "\"\""))),
     ("Python's bytes", |_, _, frame| format!("DEBUG:root:b'{}\\n'", frame.replace('\\', r"\\").replace('\'', r"\'"))),
     ("Python's dict", |_, server, frame| format!("{} {}", word(server), printed(&frame.parse().unwrap(), true))),
     ("Node", |_, server, frame| format!("{} {}", word(server), printed(&frame.parse().unwrap(), false))),
+    ("Node, prefixed", |_, _, frame| format!("app {{\napp   {}\napp }}", inner(&printed(&frame.parse().unwrap(), false)))),
+    ("Rust", |_, _, frame| format!("got {:?}", frame.parse::<Value>().unwrap())),
+    ("a dict in quotes", |_, _, frame| format!("frame={:?}", printed(&frame.parse().unwrap(), true))),
+    ("fields", |_, _, frame| fields(frame, |value| value.to_string())),
+    ("quoted fields", |_, _, frame| fields(frame, |value| json!(value.to_string()).to_string())),
+    ("Kubernetes", |_, _, frame| format!("2026-01-01T00:00:00Z stdout P {}\n2026-01-01T00:00:00Z stdout F {}", &frame[..15], &frame[15..])),
     ("flattened", |_, server, frame| notified(server, frame, |method, mut params| { params["type"] = method.into(); params.to_string() })),
     ("an event", |_, server, frame| notified(server, frame, |method, params| json!({ "event": method, "payload": params }).to_string())),
     ("the method in front", |_, server, frame| notified(server, frame, |method, params| format!("notified {method} {params}"))),

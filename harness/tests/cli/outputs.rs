@@ -44,6 +44,12 @@ fn a_link_and_a_fifo_are_written_through() {
 }
 
 #[test]
+fn a_scenario_can_go_to_a_fifo() {
+    let line = "mkfifo a.yaml; cat a.yaml & codex-conform scenario in.jsonl -o a.yaml && wait";
+    desk().shell(line).assert().success().stdout(contains("recording: \"a.jsonl\""));
+}
+
+#[test]
 fn a_file_that_is_standard_output_keeps_what_else_goes_there() {
     let desk = desk();
     symlink("/dev/fd/1", desk.path("out")).unwrap();
@@ -69,7 +75,6 @@ fn an_input_is_no_output_by_any_name() {
         "show case.yaml --html in.jsonl",
         "scenario in.jsonl -o link.yaml --force",
         "run case.yaml --junit case.yaml",
-        "run case.yaml --html in.jsonl",
         "check plain-turn --json driver.sh -- sh driver.sh",
         "check --app case.yaml --write-expected-failures case.yaml -- true",
         "record --force -o in.jsonl -- codex-conform replay in.jsonl",
@@ -79,6 +84,11 @@ fn an_input_is_no_output_by_any_name() {
             .assert()
             .code(2)
             .stderr(contains("is the input"));
+    }
+    for command in ["run", "show"] {
+        desk.run(&[command, "plain-turn", "--html", "in.jsonl"])
+            .code(2)
+            .stderr(contains("is a recording"));
     }
     desk.run(&["replay", "in.jsonl", "--state", "in.log"]).code(2).stderr(contains("no state"));
     desk.run(&["run", "plain-turn", "--json", "a", "--junit", "./a"])

@@ -148,3 +148,17 @@ test("it works at 400 px, and in dark mode", async () => {
   const [paper, ink] = shades.map((shade) => Number(/\d+/.exec(shade)));
   assert.ok(paper < 50 && ink > 200);
 });
+
+test("a faulty delta has a row of its own", async () => {
+  const page = await open("show", ["-"], recorded("plain-turn").replace(/"turnId":"[^"]*",("itemId":"[^"]*","delta":"the )/, "$1"));
+  await page.keyboard.press("n");
+  assert.equal(JSON.parse(await page.locator(".frame").innerText()).params.delta, "the ");
+});
+
+test("Back undoes a jump to a failure", async () => {
+  const page = await open("show", ["-"], long);
+  await page.keyboard.press("n");
+  await page.keyboard.press("n");
+  await page.goBack();
+  await page.locator(".event.selected", { hasText: "oops 6999" }).waitFor();
+});

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Regex, bytes};
+use regex::bytes;
 use serde_json::Value;
 
+use super::inside::{self, looks_made_up};
 use super::{holds_credential, names};
 use crate::question::Question;
 use crate::recording::rewrite::{Kind, Token};
@@ -35,16 +36,20 @@ pub struct Lookout {
     is_launch: bool,
     /// For each text in a `value`, the names or setting paths beside that. None if the frame is no JSON.
     named: Option<HashMap<String, Vec<String>>>,
-    /// The last argument was a flag that takes a secret.
-    is_after_flag: bool,
+    /// The last argument, if that was a flag.
+    flag: Option<String>,
+    /// The ids of the requests that read or write a file of credentials.
+    opened: HashSet<String>,
+    is_of_such_a_file: bool,
 }
 
 /// Finds the frames that need a closer look. A key could also be spelled with `\u` escapes.
 static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
-    let others: &[&str] = &["token", "signature", "value", "questions", "answers", "action"];
+    let others: &[&str] =
+        &["token", "signature", "value", "questions", "answers", "action", "dataBase64"];
     let lists = [names::CREDENTIALS, names::MAPS, names::SETTINGS, names::OPEN];
     let keys = [&lists.concat(), others].concat().join("|");
-    bytes::Regex::new(&format!(r#""(?:{keys})"|/exec"|/spawn"|:\\?/|\\u00[4-7]"#))
+    bytes::Regex::new(&format!(r#""(?:{keys})"|/exec"|/spawn"|/readFile"|:\\?/|\\u00[4-7]"#))
         .expect("the pattern is valid")
 });
 
@@ -52,8 +57,10 @@ impl Lookout {
     /// Moves on to the next record, and says whether it can hold a credential at all.
     pub fn enter(&mut self, record: &Record<'_>) -> bool {
         static NEEDS_TREE: LazyLock<bytes::Regex> = LazyLock::new(|| {
-            bytes::Regex::new(r#""(?:value|questions|answers|mode)"|/exec"|/spawn""#)
-                .expect("the pattern is valid")
+            bytes::Regex::new(
+                r#""(?:value|questions|answers|mode|dataBase64)"|/exec"|/spawn"|/readFile""#,
+            )
+            .expect("the pattern is valid")
         });
         let bytes: &[u8] = match &record.body {
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => bytes,
@@ -88,6 +95,13 @@ impl Lookout {
             true => self.asked.values().flatten().cloned().collect(),
             false => self.asked.get(&id).cloned().unwrap_or_default(),
         };
+        if let Some(path) = frame["params"]["path"].as_str() {
+            match names::is_private_file(path) {
+                true => self.opened.insert(id.clone()),
+                false => self.opened.remove(&id),
+            };
+        }
+        self.is_of_such_a_file = self.opened.contains(&id);
         let question = frame["method"].as_str().and_then(Question::of_method);
         self.is_elicitation = question == Some(Question::Elicitation) || is_cut;
         self.is_launch = frame["method"] == "command/exec" || frame["method"] == "process/spawn";
@@ -96,11 +110,14 @@ impl Lookout {
 
     /// The credentials in the next token of that record, in order.
     pub fn find(&mut self, token: &Token<'_>) -> Vec<Credential> {
-        let (text, is_after_flag) = (token.text, std::mem::take(&mut self.is_after_flag));
+        let (text, flag) = (token.text, self.flag.take());
         let whole = |is_distinct| vec![Credential { range: 0..text.len(), is_distinct }];
         let has = |keys: &[&str]| token.path.iter().any(|key| keys.contains(&&**key));
         if holds_credential(token) {
             return whole(true);
+        }
+        if self.is_suspect && token.kind == Kind::Prose {
+            return inside::addresses(text, false);
         }
         // A tool's schema can describe an `env`, and holds none.
         if !self.is_suspect || token.kind != Kind::String || text.is_empty() || has(&["properties"])
@@ -110,11 +127,11 @@ impl Lookout {
         if has(&["answers"]) && token.path.iter().any(|key| self.answered.contains(&**key)) {
             return whole(true);
         }
+        if self.is_of_such_a_file && token.key() == "dataBase64" {
+            return whole(false);
+        }
         if self.is_elicitation && token.path == ["params", "url"] {
-            // The host stays, so that it is still an address for a client to open.
-            let range = spans(&AFTER_HOST, text).next().unwrap_or(0..text.len());
-            let rest = (!range.is_empty()).then_some(Credential { range, is_distinct: true });
-            return user_in(text).chain(rest).collect();
+            return inside::beside_host(text);
         }
 
         let (mut paths, mut is_setting) = (vec![token.path.join(".")], has(names::SETTINGS));
@@ -147,23 +164,22 @@ impl Lookout {
             is_argument |= names::ARGUMENTS.contains(name) && (is_setting || self.is_launch);
         }
 
-        if is_argument && is_after_flag && !text.starts_with('-') {
-            return whole(true);
-        }
-        if is_argument {
-            self.is_after_flag =
-                text.starts_with('-') && !text.contains('=') && names::is_secret(text);
-            let setting = text.split_once(['=', ':']).filter(|(name, value)| {
-                !name.contains(' ') && !value.trim().is_empty() && names::is_secret(name)
-            });
-            if let Some((_, value)) = setting {
-                let range = text.len() - value.trim_start().len()..text.len();
-                return vec![Credential { range, is_distinct: true }];
-            }
-        }
         let is_service = is_setting || names::SERVICES.contains(&token.key());
-        match is_service || names::is_address(token.key()) || is_argument {
-            true => in_address(text, is_service),
+        let is_for = |flag: &str| {
+            names::is_secret(flag) || (["-u", "--user"].contains(&flag) && text.contains(':'))
+        };
+        if is_argument && flag.as_deref().is_some_and(is_for) && !text.starts_with('-') {
+            return whole(true);
+        } else if is_argument {
+            self.flag = Some(text)
+                .filter(|text| text.starts_with('-') && !text.contains(['=', ' ']))
+                .map(Into::into);
+            return inside::apart(
+                [inside::argument(text), inside::addresses(text, is_service)].concat(),
+            );
+        }
+        match is_service || names::is_address(token.key()) {
+            true => inside::addresses(text, is_service),
             false => Vec::new(),
         }
     }
@@ -171,51 +187,6 @@ impl Lookout {
 
 /// What a user filled in for an elicitation.
 const FORM: [&str; 2] = ["result", "content"];
-
-static AFTER_HOST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[\w+.-]+://[^/?#]*[/?#]?((?s:.*))").expect("the pattern is valid")
-});
-
-fn spans<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Range<usize>> {
-    regex.captures_iter(text).filter_map(|found| Some(found.iter().flatten().nth(1)?.range()))
-}
-
-/// The password of an address, or the user's name if that is a token.
-fn user_in(address: &str) -> impl Iterator<Item = Credential> {
-    static USER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"://(?:[^/?#:@\s]*:([^/?#\s]+)|([^/?#:@\s]{16,}))@")
-            .expect("the pattern is valid")
-    });
-    let is_distinct = |range: &Range<usize>| looks_made_up(&address[range.clone()]);
-    spans(&USER, address)
-        .take(1)
-        .map(move |range| Credential { is_distinct: is_distinct(&range), range })
-}
-
-fn in_address(text: &str, is_service: bool) -> Vec<Credential> {
-    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[?&#]([^?&#=\s]+)=([^&#\s]+)").expect("the pattern is valid")
-    });
-    let mut found: Vec<_> = user_in(text).collect();
-    let start = found.first().map(|user| user.range.end).or(text.find("://")).unwrap_or(text.len());
-    for parameter in PARAMETER.captures_iter(&text[start..]) {
-        let Some(value) = parameter.get(2) else { continue };
-        let is_named = names::is_secret(&parameter[1]) || ["key", "code"].contains(&&parameter[1]);
-        if is_named || is_service {
-            let range = start + value.start()..start + value.end();
-            found
-                .push(Credential { range, is_distinct: is_named || looks_made_up(value.as_str()) });
-        }
-    }
-    found
-}
-
-/// Whether it is unlike any word, path, version or id that the rest of a session could need.
-fn looks_made_up(text: &str) -> bool {
-    let runs = text.split(|c: char| !c.is_ascii_alphanumeric());
-    !text.starts_with('/')
-        && runs.filter(|run| run.len() > 12).any(|run| run.contains(|c: char| c.is_ascii_digit()))
-}
 
 /// Notes each text in a `value` under the `keyPath`, `name` or `key` beside it.
 fn name_values(json: &Value, name: Option<&str>, named: &mut HashMap<String, Vec<String>>) {

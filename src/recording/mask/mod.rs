@@ -1,5 +1,6 @@
 //! Keeps credentials out of recordings.
 
+mod inside;
 mod lookout;
 mod names;
 

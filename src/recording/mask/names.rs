@@ -59,20 +59,27 @@ pub(super) const ARGUMENTS: &[&str] = &["args", "command", "notify"];
 pub(super) const SERVICES: &[&str] =
     &["baseUrl", "chatgptBaseUrl", "endpoint", "execServerUrl", "httpUrl", "verificationUrl"];
 
+/// Whether a member is an address, or can quote the one that failed.
 pub(super) fn is_address(key: &str) -> bool {
     ["url", "Url", "Urls", "UrlDark", "uri", "Uri"].iter().any(|end| key.ends_with(end))
-        || ["endpoint", "source", "registry"].contains(&key)
+        || ["endpoint", "source", "registry", "error", "message"].contains(&key)
 }
 
 /// Whether a setting, a variable, a flag or a parameter of this name is for a secret.
 pub(super) fn is_secret(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let ends =
-            "passw(?:or)?d|passphrase|secret|token|credentials?|cookie|authorization|signature";
+        let ends = "passw(?:or)?d|passphrase|passcode|secret|token|credentials?|cookie|authorization|signature";
         let keys = "(?:api|access|secret|private|subscription|license|master)[_-]?key";
-        let words = "(?:^|[_-])(?:pass|auth|pat|sig|pin|dsn)|_pwd";
+        let words = "(?:^|[_-])(?:pass|auth|pat|sig|pin|dsn|t?otp|cvv)|_pwd|(?:mfa|2fa|verification|auth|security)_?code";
         Regex::new(&format!("(?:(?i-u:{ends}|{keys}|{words})|_KEY)$"))
             .expect("the pattern is valid")
     });
     SECRET.is_match(name)
+}
+
+/// Whether a file is for credentials: codex's own, or one of variables.
+pub(super) fn is_private_file(path: &str) -> bool {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
+    ["auth.json", ".credentials.json", "config.toml", ".env"].contains(&name)
+        || name.starts_with(".env.")
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::shape::{alternatives, literals};
 use super::{Schema, referenced};
+use crate::protocol::spot::escaped;
 
 impl Schema {
     /// Their pointers, in a `value` that is at `pointer` and is of the definition `name`.
@@ -31,7 +32,7 @@ impl Schema {
             let fields = schemas.iter().filter_map(|schema| {
                 schema["properties"].get(key).or(schema.get("additionalProperties"))
             });
-            let place = || format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+            let place = || format!("{pointer}/{}", escaped(key));
             match fields.collect::<Vec<_>>() {
                 fields if fields.is_empty() => found.extend(lists_all.then(place)),
                 fields if is_nested(member) => self.seek(fields, member, &place(), found),

@@ -107,9 +107,8 @@ impl Walk {
                 return Err("codex calls a tool that only the recorded client has".into());
             }
             (Side::Server, Frame::Request { method, .. }) => {
-                if surface::is_wired(Direction::ServerRequest, method)
-                    && self.cards.with_id(&frame["id"]).all(|(_, own)| own != thread)
-                {
+                let is_new = self.cards.with_id(&frame["id"]).all(|(_, own)| own != thread);
+                if surface::is_wired(Direction::ServerRequest, method) && is_new {
                     // The history that has been looked at had no such card.
                     if !self.deferred.is_empty() {
                         self.catch_up();

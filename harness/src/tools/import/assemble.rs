@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use codex_projection::recording::mask::Masker;
 use codex_projection::{Body, Frame, Header, Record, Recording, Side};
 
-use super::{Logged, Nature, setting::Time};
+use super::{Logged, Nature, site::Time};
 use crate::protocol::{Verb, clients::free_client_name, payload::tree};
 
 /// One run of the tool, or the whole log if it names none.
@@ -20,8 +20,8 @@ struct ToolRun {
 
 pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
     let mut header = Header::new("import");
-    let first = entries.iter().find_map(|(entry, _)| entry.setting.stamp);
-    let has_fraction = |(entry, _): &(Logged, Side)| matches!(entry.setting.stamp, Some(Time::Relative(time)) if time.fract() != 0.0);
+    let first = entries.iter().find_map(|(entry, _)| entry.site.stamp);
+    let has_fraction = |(entry, _): &(Logged, Side)| matches!(entry.site.stamp, Some(Time::Relative(time)) if time.fract() != 0.0);
     let micros_in_unit = if entries.iter().any(has_fraction) { 1e6 } else { 1e3 };
     if let Some(Time::Absolute(micros)) = first {
         header.started_at_ms = Some(micros / 1000);
@@ -35,16 +35,13 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
         }
         _ => None,
     };
-    let lasts: HashMap<_, _> = entries
-        .iter()
-        .enumerate()
-        .map(|(at, (entry, _))| (entry.setting.run.clone(), at))
-        .collect();
+    let lasts: HashMap<_, _> =
+        entries.iter().enumerate().map(|(at, (entry, _))| (entry.site.run.clone(), at)).collect();
 
     let (mut runs, mut records) = (HashMap::<String, ToolRun>::new(), Vec::new());
     let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
     for (at, (entry, from)) in entries.into_iter().enumerate() {
-        t = since_first(entry.setting.stamp).unwrap_or(0).max(t);
+        t = since_first(entry.site.stamp).unwrap_or(0).max(t);
         let mut push = |conn, body| {
             let mut record = Record { t, proc: 1, conn, body };
             masker.mask(&mut record);
@@ -67,7 +64,7 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
             fallback = tree(params)["thread"]["cliVersion"].as_str().map(str::to_owned);
         }
 
-        if !runs.contains_key(&entry.setting.run) {
+        if !runs.contains_key(&entry.site.run) {
             // Runs that overlap are clients of their own. One that follows another is the same client.
             runs.extract_if(|_, run| run.last < at)
                 .map(|(_, run)| run.conn)
@@ -76,11 +73,11 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
                 .for_each(|conn| push(conn, Body::Close));
             let client = free_client_name(|name| runs.values().any(|run| run.client == name));
             runs.insert(
-                entry.setting.run.clone(),
-                ToolRun { client, conn: 0, last: lasts[&entry.setting.run], greeted: [false; 2] },
+                entry.site.run.clone(),
+                ToolRun { client, conn: 0, last: lasts[&entry.site.run], greeted: [false; 2] },
             );
         }
-        let Some(run) = runs.get_mut(&entry.setting.run) else { continue };
+        let Some(run) = runs.get_mut(&entry.site.run) else { continue };
         // Nothing in a log says whether the server lived, so only the drop is recorded (TURN-4).
         let is_again = greets && (from == Side::Client || run.greeted[1] || !run.greeted[0]);
         if is_again && run.conn > 0 {

@@ -59,7 +59,7 @@ pub(super) fn uncell(text: &[u8]) -> (Vec<u8>, usize) {
     (content, at)
 }
 
-/// An object as Python or Node prints it, as JSON and with its length. Fails with the length that
+/// An object as Python, Node or Rust prints it, as JSON and with its length. Fails with the length that
 /// was read: at Node's `[Object]`, for one, which stands for what it left out.
 pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     static WORD: LazyLock<Regex> =
@@ -89,12 +89,16 @@ pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
                         .or(Err(at));
                 }
             }
+            b'(' | b')' => at += 1,
             _ => {
                 let word = WORD.find(&text[at..]).ok_or(at)?.as_bytes();
                 at += word.len();
                 match word {
                     _ if text[at..].starts_with(b":") => json.extend([b"\"", word, b"\""].concat()),
-                    b"None" | b"null" | b"undefined" => json.extend(b"null"),
+                    b"String" | b"Number" | b"Bool" if text[at..].starts_with(b"(") => {}
+                    b"Object" | b"Array"
+                        if text[at..].starts_with(b" {") || text[at..].starts_with(b" [") => {}
+                    b"None" | b"Null" | b"null" | b"undefined" => json.extend(b"null"),
                     b"True" | b"true" | b"False" | b"false" => {
                         json.extend(word.to_ascii_lowercase())
                     }
@@ -112,7 +116,11 @@ pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     let mut lines =
         text.strip_prefix(b"{\n").ok_or(0usize)?.split(|byte| *byte == b'\n').peekable();
     let first = lines.peek().copied().unwrap_or_default();
-    let width = first[..memchr::memchr(b'"', first).ok_or(0usize)?].trim_ascii_end().len();
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)["']|  (?:id|method|jsonrpc|result|params|error): "#)
+            .expect("the pattern is valid")
+    });
+    let width = first[..KEY.find(first).ok_or(0usize)?.start()].trim_ascii_end().len();
     let (mut json, mut at, mut least_indent) = (b"{".to_vec(), 1, usize::MAX);
     for line in lines.take_while(|line| width > 0 && line.len() > width) {
         let own = line[width..].trim_ascii_start();
@@ -120,9 +128,12 @@ pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
         if own.starts_with(b"}") && indent < least_indent {
             json.push(b'}');
             let end = at + 1 + width + indent + 1;
-            return serde_json::from_slice::<serde::de::IgnoredAny>(&json)
-                .map(|_| (json, end))
-                .or(Err(end));
+            return match json.starts_with(b"{\"") {
+                true => serde_json::from_slice::<serde::de::IgnoredAny>(&json)
+                    .map(|_| (json, end))
+                    .or(Err(end)),
+                false => loose(&json).map(|(json, _)| (json, end)).or(Err(end)),
+            };
         }
         json.extend_from_slice(own);
         (at, least_indent) = (at + 1 + line.len(), least_indent.min(indent));

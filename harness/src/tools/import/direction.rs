@@ -61,19 +61,19 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
                     Side::Client
                 });
                 if Verb::of(&method) == Verb::Initialize {
-                    open.retain(|(run, _), _| *run != entry.setting.run);
+                    open.retain(|(run, _), _| *run != entry.site.run);
                     server_asks = 0;
                 }
                 latest_asker.insert(untyped(&id), side);
                 server_asks += u64::from(side == Side::Server);
-                let askers = open.entry((&entry.setting.run, id)).or_default();
+                let askers = open.entry((&entry.site.run, id)).or_default();
                 askers.retain(|other| *other != side);
                 askers.push(side);
                 side
             }
             Ok(Frame::Response { id, outcome }) => {
                 let is_stray_answer = latest_asker.get(&untyped(&id)) == Some(&Side::Server);
-                let askers = open.entry((&entry.setting.run, id)).or_default();
+                let askers = open.entry((&entry.site.run, id)).or_default();
                 let by_shape = || outcome.as_ref().ok().map(|result| responder(result));
                 // A label can be for a kind of frame, as `rpc` is beside `event`.
                 let is_own = |side: &Side| {

@@ -2,18 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use codex_projection::{Frame, surface::Direction};
+use regex::Regex;
 use serde_json::value::RawValue;
 
 use super::method;
+use crate::protocol::payload::ENVELOPE;
 
 pub(super) const RECORDING: &str = "a recording already, and needs no import";
 const EXEC: &str = "the output of `codex exec --json`, and not traffic of `codex app-server`";
 const ROLLOUT: &str = "a rollout file of codex, and not traffic of `codex app-server`";
-
-pub(super) const ENVELOPE: [&str; 8] =
-    ["id", "method", "params", "result", "error", "jsonrpc", "trace", "emittedAtMs"];
 
 /// What loggers add when they spread a frame's members among their own.
 const LOGGERS: [&str; 19] = [
@@ -191,4 +191,32 @@ fn is_request(direction: Direction) -> bool {
 /// JSON that is spread over lines, on one. A line break is never inside a string.
 pub(super) fn on_one_line(json: &[u8]) -> Vec<u8> {
     json.split(|byte| *byte == b'\n').flat_map(<[u8]>::trim_ascii).copied().collect()
+}
+
+/// The frame of a line that has its members as fields, as in `id=1 method=a params={…}`. `prefix` is
+/// the line up to `payload`.
+pub(super) fn of_fields(prefix: &str, payload: &[u8]) -> Option<Vec<u8>> {
+    static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
+        let (id, method) = (
+            r#"(?:id=(?:(-?[0-9]+)|["']?([^\s"']+)["']?) +)?"#,
+            r#"(?:method=["']?([^\s"']+)["']? +)?"#,
+        );
+        let pattern = format!(r#"(?:^|\s){method}{id}{method}(params|result|error)=["']?$"#);
+        Regex::new(&pattern).expect("the pattern is valid")
+    });
+    let fields =
+        prefix.trim_end_matches(['"', '\'']).ends_with('=').then(|| FIELDS.captures(prefix))??;
+    let text = |group| fields.get(group).map(|found| found.as_str());
+    let id = text(2).map(str::to_owned).or(text(3).map(|id| serde_json::json!(id).to_string()));
+    let (key, name) = (text(5)?, text(1).or(text(4)));
+    let method = match key {
+        "params" => {
+            let fits =
+                name.and_then(method::direction).is_none_or(|own| is_request(own) == id.is_some());
+            format!("\"method\":{},", serde_json::json!(name.filter(|_| fits)?))
+        }
+        _ => id.is_some().then(String::new)?,
+    };
+    let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
+    Some([format!("{{{id}{method}\"{key}\":").as_bytes(), payload, b"}"].concat())
 }

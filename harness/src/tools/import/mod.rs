@@ -12,8 +12,8 @@ mod method;
 mod order;
 mod pieces;
 mod scan;
-mod setting;
 mod sift;
+mod site;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +22,7 @@ use std::{io::Read, path::Path};
 use anyhow::{Result, bail};
 use codex_projection::{Frame, Recording, Side};
 
-use self::{setting::Setting, text::LogText};
+use self::{site::Site, text::LogText};
 use crate::platform::files;
 use crate::protocol::Verb;
 
@@ -49,7 +49,7 @@ pub(crate) fn read(input: impl Read, path: &Path) -> Result<Imported> {
 
 /// What was found in a log.
 struct Logged {
-    setting: Setting,
+    site: Site,
     nature: Nature,
     bytes: Vec<u8>,
 }
@@ -79,7 +79,7 @@ impl Logged {
 
     /// The way in which it was logged.
     fn carrier(&self) -> (usize, &str) {
-        (self.setting.source, &self.setting.label)
+        (self.site.source, &self.site.label)
     }
 }
 
@@ -117,12 +117,12 @@ struct Finds {
 }
 
 impl Finds {
-    fn keep(&mut self, setting: &Setting, nature: Nature, bytes: Vec<u8>) {
-        self.entries.push(Logged { setting: setting.clone(), nature, bytes });
+    fn keep(&mut self, site: &Site, nature: Nature, bytes: Vec<u8>) {
+        self.entries.push(Logged { site: site.clone(), nature, bytes });
     }
 
-    fn omit(&mut self, setting: &Setting, why: Omission) {
-        let gravest = self.omitted.entry((setting.source, setting.line)).or_insert(why);
+    fn omit(&mut self, site: &Site, why: Omission) {
+        let gravest = self.omitted.entry((site.source, site.line)).or_insert(why);
         *gravest = why.min(*gravest);
         self.omissions += 1;
     }
@@ -158,11 +158,16 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
         finds = Finds::of(logs, true);
     }
     let Finds { mut entries, mut omitted, foreign, .. } = finds;
+    // A line can have its frame twice, and then nothing of it is lost.
+    for Logged { site, .. } in &entries {
+        let place = (site.source, site.line);
+        if omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat) {
+            omitted.remove(&place);
+        }
+    }
     let spans: BTreeSet<_> = entries
         .iter()
-        .map(|Logged { setting, .. }| {
-            (setting.source, *setting.lines.start(), *setting.lines.end())
-        })
+        .map(|Logged { site, .. }| (site.source, *site.lines.start(), *site.lines.end()))
         .collect();
     for (source, (_, text)) in logs.iter().enumerate() {
         let (mut spans, mut covered) =
@@ -179,7 +184,7 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
     refuse(logs, entries.iter().filter(|entry| entry.is_frame()).count(), &omitted, foreign)?;
 
     let faulty = entries.iter().filter(|entry| entry.nature == Nature::Faulty);
-    let faulty = faulty.map(|Logged { setting, .. }| (setting.source, setting.line)).collect();
+    let faulty = faulty.map(|Logged { site, .. }| (site.source, site.line)).collect();
     let mut guesses = Vec::new();
     if order::oldest_first(&mut entries) {
         guesses.push("the log has its newest frame first, and was turned round");
@@ -219,7 +224,7 @@ fn refuse(
         Some(what) if frames == 0 || what == envelope::RECORDING => bail!("{name}: this is {what}"),
         _ if frames == 0 => bail!("{name}: no line holds a frame of `codex app-server`{first}"),
         // An excerpt can be cut at both ends.
-        _ if unreadable > 2 && unreadable * 3 > frames => bail!(
+        _ if unreadable > 2 && unreadable * 9 > frames => bail!(
             "{name}: {unreadable} lines cannot be read, beside {frames} frames, so this would be another session{first}. \
              Log each frame whole, as JSON, or use `codex-conform record`"
         ),

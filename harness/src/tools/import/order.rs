@@ -10,7 +10,7 @@ use crate::protocol::payload::{About, tree};
 
 /// Turns round a log that has its newest line first, as log viewers export it. Says if it did.
 pub(super) fn oldest_first(entries: &mut [Logged]) -> bool {
-    let ([first, .., last], stamp) = (&*entries, |entry: &Logged| entry.setting.stamp) else {
+    let ([first, .., last], stamp) = (&*entries, |entry: &Logged| entry.site.stamp) else {
         return false;
     };
     let is_by_time = stamp(first) > stamp(last)
@@ -37,7 +37,7 @@ pub(super) fn second_side(entries: &[Logged]) -> Option<(usize, Side)> {
     let (further, (at, second)) =
         known.by_ref().enumerate().find(|(_, (_, side))| *side != first)?;
     // One request, and then its response and all else, is an ordinary excerpt.
-    if (further == 0 && entries[0].setting.source == entries[at].setting.source)
+    if (further == 0 && entries[0].site.source == entries[at].site.source)
         || known.any(|(_, side)| side != second)
     {
         return None;
@@ -57,7 +57,7 @@ pub(super) fn second_side(entries: &[Logged]) -> Option<(usize, Side)> {
         ids.collect()
     };
     let is_apart = second == Side::Server
-        || entries[0].setting.source != entries[start].setting.source
+        || entries[0].site.source != entries[start].site.source
         || !ids(&entries[..start], true).is_disjoint(&ids(&entries[start..], false));
     is_apart.then_some((start, second))
 }
@@ -103,10 +103,10 @@ pub(super) fn weave(client: Vec<Logged>, server: Vec<Logged>) -> Vec<(Logged, Si
             turn_of(&entry).map(|turn| later.remove(&turn));
         }
         let is_due = |(at, own): &(usize, Logged), asked: &mut HashSet<_>| {
-            let is_earlier = own.setting.stamp.is_some() && own.setting.stamp < entry.setting.stamp;
+            let is_earlier = own.site.stamp.is_some() && own.site.stamp < entry.site.stamp;
             let is_ready = match own.frame() {
                 Some(Frame::Response { id, .. }) => {
-                    asked.remove(&id) && own.setting.stamp <= entry.setting.stamp
+                    asked.remove(&id) && own.site.stamp <= entry.site.stamp
                 }
                 Some(Frame::Request { .. }) => false,
                 _ => true,

@@ -1,21 +1,21 @@
 //! An object that comes in several strings: docker cuts long lines, and tools log each chunk that they read.
 
-use super::setting::Setting;
+use super::site::Site;
 
 /// The pieces so far.
 pub(super) struct Unfinished {
     pub bytes: Vec<u8>,
     /// That of the first, and the lines of all.
-    pub setting: Setting,
+    pub site: Site,
     open: usize,
     is_in_string: bool,
     is_escaped: bool,
 }
 
 impl Unfinished {
-    pub fn new(start: &[u8], setting: Setting) -> Self {
+    pub fn new(start: &[u8], site: Site) -> Self {
         let mut new =
-            Self { bytes: Vec::new(), setting, open: 0, is_in_string: false, is_escaped: false };
+            Self { bytes: Vec::new(), site, open: 0, is_in_string: false, is_escaped: false };
         new.add(start);
         new
     }

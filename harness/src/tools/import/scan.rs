@@ -9,11 +9,12 @@ use regex::bytes::Regex;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::envelope::{ENVELOPE, Members, on_one_line};
+use super::envelope::{Members, of_fields, on_one_line};
 use super::pieces::Unfinished;
-use super::setting::{MAX_PREFIX_BYTES, Setting, direction_in};
+use super::site::{MAX_PREFIX_BYTES, Site, direction_in};
 use super::text::LogText;
 use super::{Finds, Nature, Omission, dialect, method};
+use crate::protocol::payload::ENVELOPE;
 
 const MAX_DEPTH: u8 = 24;
 
@@ -41,14 +42,17 @@ struct Scanner<'a> {
 pub(super) fn scan(log: &LogText, source: usize, reads_stderr: bool, finds: &mut Finds) {
     let (unfinished, patience) = (BTreeMap::new(), 32 * log.bytes.len());
     let mut scanner = Scanner { log, finds, unfinished, pieces: 0, patience, reads_stderr };
-    scanner.text(&log.bytes, &Setting::of_source(source), false);
-    for Unfinished { setting, .. } in scanner.unfinished.into_values() {
-        scanner.finds.omit(&setting, Omission::Unreadable);
+    scanner.text(&log.bytes, &Site::of_source(source), false);
+    for Unfinished { site, .. } in scanner.unfinished.into_values() {
+        scanner.finds.omit(&site, Omission::Unreadable);
     }
 }
 
-/// The length of the JSON value that `text` starts with, or how far it is JSON and whether that is to its end.
-fn strict(text: &[u8]) -> Result<usize, (usize, bool)> {
+/// How far a text could be read, and whether it only ends too soon.
+type Stumble = (usize, bool);
+
+/// The length of the JSON value that `text` starts with.
+fn strict(text: &[u8]) -> Result<usize, Stumble> {
     let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Err(error)) => {
@@ -74,6 +78,7 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
         [b'"', b'"', next, ..] if next.is_ascii_alphabetic() || *next == b'@' => {
             Some(dialect::uncell(text))
         }
+        [b'\'', ..] if before.ends_with(b"\"") => Some(dialect::unquote(text, b'"', true)),
         // Python doubles each backslash between such quotes. A shell does not.
         [b'"', ..] if before.ends_with(b"'") => {
             let (content, length) = dialect::unquote(text, b'\'', before.ends_with(b"b'"));
@@ -91,7 +96,7 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
 
 impl Scanner<'_> {
     /// With `may_go_on`, an object that is unfinished at the end is left alone, and its place is returned.
-    fn text(&mut self, text: &[u8], around: &Setting, may_go_on: bool) -> Option<usize> {
+    fn text(&mut self, text: &[u8], around: &Site, may_go_on: bool) -> Option<usize> {
         // Up to `read`, all is accounted for. Up to `wreck`, it is what is left of a broken frame.
         let (mut at, mut read, mut wreck, mut last) = (0, 0, 0, around.clone());
         while let Some(open) = memchr::memchr(b'{', &text[at..]).map(|step| at + step) {
@@ -102,51 +107,60 @@ impl Scanner<'_> {
                 && before.trim_ascii().iter().all(|byte| *byte == b',')
                 && (prefix.len() == before.len() || before.contains(&b','));
             let prefix = String::from_utf8_lossy(prefix);
-            let mut setting = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
-            setting.line = self.log.line_of(rest).unwrap_or(around.line);
+            let mut site = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
+            site.line = self.log.line_of(rest).unwrap_or(around.line);
 
             let string = quoted(before, rest).filter(|_| open >= wreck && around.depth < MAX_DEPTH);
             let is_string = string.is_some();
             let found = string.map(|(content, length)| Ok((content.into(), length)));
-            let (json, length) = match found.unwrap_or_else(|| self.object_at(rest)) {
+            let (json, length) = match found.unwrap_or_else(|| self.object_at(rest, before)) {
                 Ok(found) => found,
                 Err((_, true)) if may_go_on && open >= wreck => return Some(open),
                 Err((length, _)) => {
                     if open >= wreck {
-                        wreck =
-                            open + self.broken(rest, length, &setting, prefix.trim().is_empty());
+                        wreck = open + self.broken(rest, length, &site, prefix.trim().is_empty());
                     }
                     at = open + if self.patience > 0 { 1 } else { length.max(1) };
                     continue;
                 }
             };
             if around.depth == 0 {
-                setting.lines =
-                    setting.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(setting.line);
+                site.lines = site.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(site.line);
             }
-            self.remains(&text[read.max(wreck).min(open)..open], around);
-            if is_string {
-                self.string(&json, &Setting { depth: around.depth + 1, ..setting.clone() });
+            // The words before it on its line are its label, unless they are JSON.
+            let label = open - before.rsplit(|byte| *byte == b'\n').next().map_or(0, <[u8]>::len);
+            let end = if prefix.contains("\":") { open } else { label };
+            self.remains(&text[read.max(wreck).min(end)..end], around);
+            if let Some(frame) = of_fields(&prefix, &json)
+                .filter(|frame| open >= wreck && Frame::parse(frame).is_ok())
+            {
+                self.finds.keep(&site, Nature::Frame, on_one_line(&frame));
+            } else if is_string {
+                self.string(&json, &Site { depth: around.depth + 1, ..site.clone() });
             } else if open >= wreck {
-                self.object(&json, &setting, &prefix);
+                self.object(&json, &site, &prefix);
             } else if let Ok(frame) = Frame::parse(&json)
                 && frame.method().is_none_or(|name| method::direction(name).is_some())
             {
                 // The next frame can be glued to a cut one.
                 self.finds.keep(
-                    &Setting { label: around.label.clone(), ..setting.clone() },
+                    &Site { label: around.label.clone(), ..site.clone() },
                     Nature::Frame,
                     on_one_line(&json),
                 );
             }
-            (at, read, last) = (open + length, open + length, setting);
+            (at, read, last) = (open + length, open + length, site);
         }
         self.remains(&text[read.max(wreck)..], around);
         None
     }
 
-    /// The object that `text` starts with, as JSON, and its length. Fails as [`strict`] does.
-    fn object_at<'t>(&mut self, text: &'t [u8]) -> Result<(Cow<'t, [u8]>, usize), (usize, bool)> {
+    /// The object that `text` starts with, as JSON, and its length.
+    fn object_at<'t>(
+        &mut self,
+        text: &'t [u8],
+        before: &[u8],
+    ) -> Result<(Cow<'t, [u8]>, usize), Stumble> {
         let (length, is_cut) = match strict(text) {
             Ok(length) if str::from_utf8(&text[..length]).is_ok() => {
                 return Ok((text[..length].into(), length));
@@ -155,7 +169,8 @@ impl Scanner<'_> {
             Err(failure) => failure,
         };
         // What starts as JSON and is none is a faulty frame, which must not be mended.
-        let starts_as_json = text[1..].trim_ascii_start().starts_with(b"\"");
+        let starts_as_json =
+            text[1..].trim_ascii_start().starts_with(b"\"") && !before.ends_with(b"Object ");
         let other = dialect::unprefix(text).or_else(|tried| match starts_as_json {
             true => Err(tried),
             false => dialect::loose(text).map_err(|further| further.max(tried)),
@@ -167,7 +182,7 @@ impl Scanner<'_> {
     }
 
     /// Takes note of an object that cannot be read beyond `length`. If it is a frame, returns how far it reaches.
-    fn broken(&mut self, text: &[u8], length: usize, setting: &Setting, is_first: bool) -> usize {
+    fn broken(&mut self, text: &[u8], length: usize, site: &Site, is_first: bool) -> usize {
         let is_frame = FRAME_START.is_match(text);
         if !is_frame && !text[1..].trim_ascii_start().starts_with(b"\"") {
             return 0;
@@ -175,36 +190,40 @@ impl Scanner<'_> {
         let end = if is_frame { memchr::memchr(b'\n', text).unwrap_or(text.len()) } else { 0 };
         // On a line of its own it is what was sent, unless the log ends there.
         if is_first
-            && setting.depth == 0
+            && site.depth == 0
             && text.starts_with(b"{\"")
             && is_frame
             && end + 1 < text.len()
         {
-            let setting = Setting { lines: setting.line..=setting.line, ..setting.clone() };
-            self.finds.keep(&setting, Nature::Faulty, text[..end].into());
+            let site = Site { lines: site.line..=site.line, ..site.clone() };
+            self.finds.keep(&site, Nature::Faulty, text[..end].into());
         } else {
-            self.finds.omit(setting, Omission::Unreadable);
+            self.finds.omit(site, Omission::Unreadable);
         }
         if is_frame { end.max(length.saturating_sub(1)) } else { 0 }
     }
 
     /// Looks for scraps of frames in text that holds no object.
-    fn remains(&mut self, text: &[u8], around: &Setting) {
+    fn remains(&mut self, text: &[u8], around: &Site) {
         static SCRAP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?-u)(?:"|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:"|&quot;|&#34;)\s*:"#).expect("the pattern is valid")
+            let quoted = r#"(?:["']|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:["']|&quot;|&#34;)\s*:"#;
+            // A tool's own note can name a method in this way too.
+            let named = r#"\b(?:method[:=] ?["']?\w+/\w|(?:params|result)[:=] ?map\[)"#;
+            Regex::new(&format!("(?m-u)({quoted})|{named}")).expect("the pattern is valid")
         });
-        for scrap in SCRAP.find_iter(text) {
-            let line = self.log.line_of(scrap.as_bytes()).unwrap_or(around.line);
-            self.finds.omit(&Setting { line, ..around.clone() }, Omission::Unreadable);
+        for scrap in SCRAP.captures_iter(text) {
+            let line = self.log.line_of(&scrap[0]).unwrap_or(around.line);
+            let why = if scrap.get(1).is_some() { Omission::Unreadable } else { Omission::Mention };
+            self.finds.omit(&Site { line, ..around.clone() }, why);
         }
     }
 
-    fn object(&mut self, json: &[u8], around: &Setting, prefix: &str) {
+    fn object(&mut self, json: &[u8], around: &Site, prefix: &str) {
         let Some(members) = Members::of(json).filter(|_| around.depth < MAX_DEPTH) else { return };
         if members.is_envelope() && Frame::parse(json).is_ok() {
             let stamp = around.stamp.or_else(|| around.inside(&members).stamp);
             return self.finds.keep(
-                &Setting { stamp, ..around.clone() },
+                &Site { stamp, ..around.clone() },
                 Nature::Frame,
                 on_one_line(json),
             );
@@ -213,7 +232,7 @@ impl Scanner<'_> {
             self.finds.foreign.get_or_insert(kind);
             return;
         }
-        let (setting, spread) = (around.inside(&members), members.spread(json));
+        let (site, spread) = (around.inside(&members), members.spread(json));
         let in_prefix = || {
             let mut words = prefix.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '/');
             words
@@ -231,11 +250,7 @@ impl Scanner<'_> {
                 + &direction_in(&Members(
                     members.0.into_iter().filter(|(key, _)| key != "type").collect(),
                 ));
-            return self.finds.keep(
-                &Setting { label, ..setting },
-                Nature::Frame,
-                on_one_line(&frame),
-            );
+            return self.finds.keep(&Site { label, ..site }, Nature::Frame, on_one_line(&frame));
         }
 
         let direction = direction_in(&members);
@@ -244,7 +259,7 @@ impl Scanner<'_> {
             text.or_else(|| Some(on_one_line(members.get(key)?.get().as_bytes())))
         });
         let mut payloads: Vec<Vec<u8>> = payloads.filter(|payload| !payload.is_empty()).collect();
-        let declared = Setting { label: around.label.clone() + &direction, ..setting.clone() };
+        let declared = Site { label: around.label.clone() + &direction, ..site.clone() };
         let is_stderr = direction.split(' ').any(|word| matches!(word, "stderr" | "err"));
         if is_stderr && !self.reads_stderr && !payloads.is_empty() {
             return self.finds.keep(&declared, Nature::Stderr, payloads.swap_remove(0));
@@ -260,13 +275,13 @@ impl Scanner<'_> {
             if value.get().starts_with(['{', '[', '"']) {
                 self.value(
                     value,
-                    &Setting { label: format!("{}.{key} ", setting.label), ..setting.clone() },
+                    &Site { label: format!("{}.{key} ", site.label), ..site.clone() },
                 );
             }
         }
         match spread {
             _ if self.finds.count() + self.pieces > before => {}
-            Some(frame) => self.finds.keep(&setting, Nature::Frame, on_one_line(&frame)),
+            Some(frame) => self.finds.keep(&site, Nature::Frame, on_one_line(&frame)),
             None if members.is_envelope() => {
                 self.finds.keep(around, Nature::Faulty, on_one_line(json))
             }
@@ -278,50 +293,50 @@ impl Scanner<'_> {
         }
     }
 
-    fn value(&mut self, value: &RawValue, around: &Setting) {
+    fn value(&mut self, value: &RawValue, around: &Site) {
         let json = value.get();
-        let setting = Setting {
+        let site = Site {
             line: self.log.line_of(json.as_bytes()).unwrap_or(around.line),
             ..around.clone()
         };
         if json.starts_with('{') {
-            self.object(json.as_bytes(), &setting, "");
+            self.object(json.as_bytes(), &site, "");
         } else if let Ok(text) = serde_json::from_str::<String>(json) {
-            self.string(text.as_bytes(), &setting);
+            self.string(text.as_bytes(), &site);
         } else if let (Ok(elements), ..MAX_DEPTH) =
-            (serde_json::from_str::<Vec<&RawValue>>(json), setting.depth)
+            (serde_json::from_str::<Vec<&RawValue>>(json), site.depth)
         {
-            let setting = Setting { depth: setting.depth + 1, ..setting };
-            elements.into_iter().for_each(|element| self.value(element, &setting));
+            let site = Site { depth: site.depth + 1, ..site };
+            elements.into_iter().for_each(|element| self.value(element, &site));
         }
     }
 
     /// Searches a string, as the rest of an earlier one if that was left unfinished.
-    fn string(&mut self, text: &[u8], setting: &Setting) {
+    fn string(&mut self, text: &[u8], site: &Site) {
         let start = memchr::memchr2(b'{', b'"', text).map(|at| &text[at..]).unwrap_or_default();
         let starts_anew =
             || strict(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok());
-        let (text, setting): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&setting.label) {
-            None => (text.into(), setting.clone()),
+        let (text, site): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&site.label) {
+            None => (text.into(), site.clone()),
             Some(earlier) if starts_anew() => {
-                self.finds.omit(&earlier.setting, Omission::Unreadable);
-                (text.into(), setting.clone())
+                self.finds.omit(&earlier.site, Omission::Unreadable);
+                (text.into(), site.clone())
             }
             Some(mut earlier) => {
-                earlier.setting.lines = *earlier.setting.lines.start()..=*setting.lines.end();
+                earlier.site.lines = *earlier.site.lines.start()..=*site.lines.end();
                 if !earlier.add(text) {
                     return self.hold(earlier);
                 }
-                (earlier.bytes.into(), earlier.setting)
+                (earlier.bytes.into(), earlier.site)
             }
         };
-        if let Some(start) = self.text(&text, &setting, true) {
-            self.hold(Unfinished::new(&text[start..], setting));
+        if let Some(start) = self.text(&text, &site, true) {
+            self.hold(Unfinished::new(&text[start..], site));
         }
     }
 
     fn hold(&mut self, object: Unfinished) {
         self.pieces += 1;
-        self.unfinished.insert(object.setting.label.clone(), object);
+        self.unfinished.insert(object.site.label.clone(), object);
     }
 }

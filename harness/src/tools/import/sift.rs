@@ -32,7 +32,7 @@ pub(super) fn sift(finds: &mut Finds) {
         let mut reasons = reasons(&finds.entries).into_iter();
         for entry in std::mem::take(&mut finds.entries) {
             match reasons.next().flatten() {
-                Some(reason) => finds.omit(&entry.setting, reason),
+                Some(reason) => finds.omit(&entry.site, reason),
                 None => finds.entries.push(entry),
             }
         }
@@ -40,11 +40,11 @@ pub(super) fn sift(finds: &mut Finds) {
     // A process id or the like tells connections apart if each has a handshake of its own.
     let mut parties: HashMap<_, bool> = HashMap::new();
     for entry in &finds.entries {
-        *parties.entry(&entry.setting.party).or_default() |=
-            !entry.setting.party.is_empty() && entry.verb() == Verb::Initialize;
+        *parties.entry(&entry.site.party).or_default() |=
+            !entry.site.party.is_empty() && entry.verb() == Verb::Initialize;
     }
     if parties.values().all(|has_greeted| *has_greeted) {
-        finds.entries.iter_mut().for_each(|Logged { setting, .. }| setting.run += &setting.party);
+        finds.entries.iter_mut().for_each(|Logged { site, .. }| site.run += &site.party);
     }
 }
 
@@ -123,12 +123,12 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
             .as_ref()
             .and_then(Frame::method)
             .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()));
-        let is_bare = entry.setting.label.is_empty() && frame.is_some();
+        let is_bare = entry.site.label.is_empty() && frame.is_some();
         match entry.nature {
             Nature::Stderr => None,
             _ if is_http => Some(Omission::Note),
             _ if is_bare || trusted.contains(&entry.carrier()) => None,
-            Nature::Faulty if entry.setting.label.is_empty() => Some(Omission::Unreadable),
+            Nature::Faulty if entry.site.label.is_empty() => Some(Omission::Unreadable),
             Nature::Faulty => Some(Omission::Note),
             _ => Some(Omission::Mention),
         }

@@ -22,17 +22,44 @@ impl LogText {
         static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?-u)^\xEF\xBB\xBF|\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid")
         });
-        let mut text = Self::default();
+        // Kubernetes cuts a long line, and marks each part but the last with `P`.
+        static PART: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)^[0-9]{4}-\S+ std(?:out|err) ([PF]) ").expect("the pattern is valid")
+        });
+        let (mut text, mut goes_on) = (Self::default(), false);
         for (number, line) in (1..).zip(lines::of(MAX_LINE_BYTES, |buffer| input.read(buffer))) {
-            let line = line.with_context(|| format!("{}: line {number}", path.display()))?;
-            let is_plain = memchr::memchr2(0x1b, 0xef, &line).is_none();
-            let line =
-                if is_plain { line.into() } else { COLOUR.replace_all(&line, b"").into_owned() };
-            if let line @ [_, ..] = line.trim_ascii_end() {
-                text.starts.push((text.bytes.len(), number));
-                text.bytes.extend_from_slice(line);
-                text.bytes.push(b'\n');
+            let mut line = line.with_context(|| format!("{}: line {number}", path.display()))?;
+            if memchr::memchr2(0x1b, 0xef, &line).is_some() {
+                line = COLOUR.replace_all(&line, b"").into_owned();
             }
+            // In a table of Markdown, a bar in a cell is escaped.
+            if line.starts_with(b"|") {
+                line = String::from_utf8_lossy(&line).replace(r"\|", "|").into();
+            }
+            let part = line
+                .first()
+                .is_some_and(u8::is_ascii_digit)
+                .then(|| PART.captures(&line))
+                .flatten();
+            let is_cut = part.as_ref().is_some_and(|part| &part[1] == b"P");
+            let end = if is_cut {
+                line.iter().rposition(|byte| *byte != b'\r').map_or(0, |at| at + 1)
+            } else {
+                line.trim_ascii_end().len()
+            };
+            match part.filter(|_| goes_on) {
+                _ if end == 0 => continue,
+                Some(part) => {
+                    text.bytes.pop();
+                    text.bytes.extend_from_slice(&line[part[0].len().min(end)..end]);
+                }
+                None => {
+                    text.starts.push((text.bytes.len(), number));
+                    text.bytes.extend_from_slice(&line[..end]);
+                }
+            }
+            text.bytes.push(b'\n');
+            goes_on = is_cut;
         }
         Ok(text)
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::conduct::Conduct;
 use crate::protocol::schema::{Flaw, Validator};
-use crate::protocol::{Exchanges, Said, spot};
+use crate::protocol::{Exchanges, Said, payload::ENVELOPE, spot};
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -81,7 +81,7 @@ impl Remarks {
     }
 
     fn push(&mut self, finding: Remark) {
-        // A note's message names its place, in whichever element of a list.
+        // One note is for every element of a list.
         let place = if finding.severity == Severity::Note { "" } else { &finding.pointer };
         let key = (place.to_owned(), finding.message.clone());
         match (finding.severity, self.repeated.get(&key)) {
@@ -166,9 +166,14 @@ impl<'a> Linter<'a> {
             }
         }
         let mut found = self.validator.check_one(said, &json)?;
-        for pointer in self.validator.strangers(said, &json) {
-            let place = spot::place(&json, &pointer);
-            let message = format!("{subject}{}: the schema has no member {place}", said.method());
+        let beside = json.as_object().into_iter().flatten().map(|(key, _)| key);
+        let beside = beside
+            .filter(|key| !ENVELOPE.contains(&key.as_str()))
+            .map(|key| format!("/{}", spot::escaped(key)));
+        for pointer in beside.chain(self.validator.strangers(said, &json)) {
+            let name = pointer.rsplit('/').next().unwrap_or_default();
+            let message =
+                format!("{subject}{}: the schema has no member `{name}` here", said.method());
             let note = Remark::error(line, from, None, &pointer, message);
             self.findings.push(Remark { severity: Severity::Note, ..note });
         }

@@ -56,7 +56,8 @@ pub(super) fn all_text(recording: &mut Recording) {
                 *client = blanker.scrambler.of(client)
             }
             Body::Unknown(line) => *line = r#"{"event":"redacted"}"#.into(),
-            // Only scenarios leave marks, and they hold names for ids.
+            // The rest of a mark is a scenario's names for ids, and its numbers.
+            Body::Mark(mark) => drop(mark.as_object_mut().map(|mark| mark.remove("files"))),
             _ => {}
         }
     }
@@ -106,7 +107,7 @@ impl Blanker {
     fn token(&mut self, token: &Token<'_>) -> Option<String> {
         let (text, key) = (token.text, token.key());
         let stays = match token.kind {
-            Kind::Number => true,
+            Kind::Number => return is_free(token).then(|| "0".into()),
             _ if self.ids.contains(text) => true,
             // The keys of `answers` are the ids of questions.
             Kind::Key if key == "answers" => text == "answers",

@@ -16,8 +16,8 @@ const CAVEAT: &str = "Not promised: prompts, replies, code, command output and p
 secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more, and \
 --all-text removes all of those.";
 
-const CAVEAT_OF_ALL: &str = "All free text is replaced. What stays: methods, ids, numbers, times, the \
-protocol's own words, and each text's length, white space and slashes.";
+const CAVEAT_OF_ALL: &str = "All free text is replaced. What stays: methods, ids, times, the protocol's own words \
+and numbers, each text's length, white space, slashes and colons, and which texts start alike.";
 
 /// With `is_for_all`, all free text goes too.
 pub fn copy(

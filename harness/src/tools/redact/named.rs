@@ -109,7 +109,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
             // A type, or a default for a variable of the environment.
             r#": ?[&\w\[\]<>| ]{1,24}?= *|["'\])]* *(?:\|\||\?\?| or ) *"#,
             // The first argument of a setter, the second of a pair, and an entry's value.
-            r#"\(|["'], *|"\s+value=|"?\s+value: *"#,
+            r#"\(|["'], *|"\s+value=|"?\s+value: *|"\s*\{[^{}]{0,200}?default *= *| +--(?:body|value)[ =]"#,
         ];
         let quoted = r#"[bru]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|`([^`\n]+)`|\\"([^"\\\n]+)\\")"#;
         let plain = r#"<colour>(?:\\?["'])?\]?[ \t]*(?::=|=>|[:=])[ \t]*<colour>"#;
@@ -133,10 +133,20 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
         }
         "(" => is_quoted && name.starts_with("set"),
         "\"," | "'," => {
-            let has_default = ["define(", "env(", "environ.get("]
-                .iter()
-                .any(|call| line.trim_end_matches(['"', '\'']).ends_with(call));
-            is_quoted && (is_flag || has_default) && !value.as_str().starts_with('-')
+            let call = line.trim_end_matches(['"', '\'', ' ']).to_lowercase();
+            let is_pair = [
+                "define(",
+                "env(",
+                "environ.get(",
+                "set(",
+                "add(",
+                "put(",
+                "header(",
+                "item(",
+                "property(",
+            ];
+            let is_pair = is_pair.iter().any(|end| call.ends_with(end));
+            is_quoted && (is_flag || is_pair) && !value.as_str().starts_with('-')
         }
         ">" => before.ends_with('<') && rest[value.end()..].starts_with("</"),
         _ if sign.ends_with(['|', '?', 'r'])
@@ -237,7 +247,10 @@ pub(super) fn looks_random(text: &str) -> bool {
         .windows(2)
         .filter(|pair| pair[0] != pair[1] && *pair != [(false, true), (false, false)]);
     let (changes, has_digit) = (changes.count(), classes.contains(&(true, false)));
-    !text.contains(' ')
+    let runs = text.split(|c: char| !c.is_ascii_lowercase());
+    let in_words: usize = runs.map(str::len).filter(|length| *length >= 3).sum();
+    let is_camel_case = text.contains(|c: char| c.is_ascii_uppercase()) && in_words * 5 >= classes.len() * 3;
+    !is_camel_case && !text.contains(' ')
         && classes.len() >= 10
         && changes >= 4
         && changes * if has_digit { 6 } else { 5 } >= classes.len()

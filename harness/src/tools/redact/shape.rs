@@ -61,6 +61,16 @@ const SHAPES: &[(Category, &str)] = &[
     ),
     (Category::Secret, r"://(?:[^\s/:@\x22]*:([^\s/\x22]+)|([A-Za-z0-9_-]{20,}))@"),
     (Category::Secret, r"[A-Za-z0-9_]:([^\s:]+)@tcp\("),
+    // A line of `.pgpass`.
+    (Category::Secret, r"(?m:^)[A-Za-z0-9.*-]+:[0-9]{4}:[^\s:]+:[^\s:]+:([^\s:]+)(?m:$)"),
+    (
+        Category::Secret,
+        r"(?i-u:(?:seed|recovery) phrase|mnemonic)(?: is|<is>) ?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})",
+    ),
+    (
+        Category::Secret,
+        r"(?i-u:log ?in|sign ?in|credentials|creds)(?: as| with| are|:)+ [^\s/]+ ?/ ?([A-Za-z]+[0-9][^\s/]{3,})",
+    ),
     // Programs that take a password under a short flag.
     (Category::Secret, r"(?:mysql[a-z]*|mariadb)<flags> -p<word>"),
     (
@@ -117,8 +127,11 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
     let present = set.is_match(text).then(|| set.matches(text)).into_iter().flatten();
     let own =
         present.flat_map(|at| matches(&regexes[at], text).map(move |range| (SHAPES[at].0, range)));
-    let secrets =
-        named::secrets_in(text).chain(in_cookies(text)).chain(in_prose(text)).chain(scanned(text));
+    let secrets = named::secrets_in(text)
+        .chain(in_cookies(text))
+        .chain(in_prose(text))
+        .chain(near_a_word(text))
+        .chain(scanned(text));
     let mut found: Vec<_> = own.chain(secrets.map(|range| (Category::Secret, range))).collect();
     let ends: HashSet<_> = found
         .iter()
@@ -139,8 +152,8 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
     found
 }
 
-/// With `.local` or `.internal` after them, these make the name of a file or a package, and of no host.
-const IN_FILE_NAMES: [&str; 6] = ["config", "env", "settings", "java", "com", "org"];
+/// With `.local` or `.internal` after them, these make the name of a file or a package, or one that all machines have.
+const IN_FILE_NAMES: [&str; 7] = ["config", "env", "settings", "java", "com", "org", "docker"];
 
 /// The name of an image, or an example.
 fn is_nobodys(address: &str) -> bool {
@@ -213,5 +226,26 @@ fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
             (true, _) => has_digit && !word.contains(['=', '(', '<', '/']),
         };
         (is_secret && word.len() >= 6).then(|| value.start()..value.start() + word.len())
+    })
+}
+
+/// What looks random, and comes soon after a word for a secret on its line.
+fn near_a_word(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static NEAR: LazyLock<Regex> = LazyLock::new(|| {
+        let word = r"(?-u:\b)(?i-u:password|secret|(?:api|unseal|access|master|license) key|root token|jwt\.\w+)(?-u:\b)";
+        compile(&format!(
+            r#"{word}([^\n]{{0,40}}?[ "'`])([A-Za-z0-9][A-Za-z0-9+/=!@#%^*_-]{{11,}})(?:$|[\s"'`,;)]|\.(?:$|\s))"#
+        ))
+    });
+    NEAR.captures_iter(text).filter_map(|found| {
+        let value = found.get(2)?;
+        let has = |is_it: fn(&u8) -> bool| value.as_str().as_bytes().iter().any(is_it);
+        let is_mixed =
+            has(u8::is_ascii_digit) && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+        let is_told = found[1].ends_with(": ") && has(|byte| b"!@#%^*".contains(byte));
+        (is_mixed
+            && (is_told || looks_random(value.as_str()))
+            && !value.as_str().starts_with("call_"))
+        .then(|| value.range())
     })
 }

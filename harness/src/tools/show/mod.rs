@@ -10,11 +10,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use codex_projection::Recording;
-pub use timeline::{Filter, Timeline};
+pub use timeline::{Faults, Filter, Timeline};
 
 use crate::platform::files;
 use crate::protocol::clients::{clients, ensure_client, view_of};
-use crate::protocol::reader::Numbered;
+use crate::protocol::reader::{self, Numbered};
 use crate::protocol::schema::{Schema, Validator};
 use crate::tools::lint::{Linter, Severity};
 
@@ -27,42 +27,40 @@ pub fn show(
     page: Option<&Path>,
 ) -> Result<()> {
     ensure_client(&clients(&recording.records), client)?;
-    let mut timeline = Timeline::new(&recording, &lines, client);
-    if page.is_some() {
-        mark_errors(&mut timeline, &recording, client)?;
-    }
+    let faults = page.map(|_| errors(&recording, client)).transpose()?.unwrap_or_default();
+    let mut timeline = Timeline::new(&recording, &lines, client, &faults);
     timeline.keep(filter)?;
     let Some(path) = page else { return Ok(text::print(&timeline)?) };
+    files::refuse_input(path)?;
+    reader::refuse_recording(path)?;
     let title = source.file_name().unwrap_or_default().to_string_lossy();
-    files::write_output(
+    files::write_as(
         files::PRIVATE,
         path,
         html::page(&title, &html::view(&timeline, &recording, ""), "").as_bytes(),
     )
 }
 
-/// Marks each frame of the client's view that `lint` has an error for.
-fn mark_errors(timeline: &mut Timeline, recording: &Recording, client: Option<&str>) -> Result<()> {
-    let (schema, is_seen) =
-        (Schema::nearest(timeline.codex.as_deref()), view_of(&recording.records, client));
-    let mut linter = Linter::new(Validator::new(schema), schema.stamp.codex == timeline.codex);
+/// What `lint` has against the frames of the client's view.
+fn errors(recording: &Recording, client: Option<&str>) -> Result<Faults> {
+    let (codex, is_seen) = (&recording.header.codex, view_of(&recording.records, client));
+    let schema = Schema::nearest(codex.as_deref());
+    let mut linter = Linter::new(Validator::new(schema), schema.stamp.codex == *codex);
     // Its messages name lines, which are counted as in a file with no blank ones.
     for (line, record) in (2..).zip(&recording.records) {
         linter.take(line, record)?;
     }
+    let mut faults = Faults::new();
     for error in linter.finish().into_iter().filter(|finding| finding.severity == Severity::Error) {
         let (at, rule) = (error.line as usize - 2, error.rule.map(|rule| format!(" ({rule})")));
-        if is_seen[at] {
-            timeline.mark(
-                at,
-                format!(
-                    "The {} is at fault{}: {}",
-                    error.side,
-                    rule.unwrap_or_default(),
-                    error.message
-                ),
-            );
-        }
+        let what = format!(
+            "The {} is at fault{}: {}",
+            error.side,
+            rule.unwrap_or_default(),
+            error.message
+        );
+        faults.entry(at).or_default().push(what);
     }
-    Ok(())
+    faults.retain(|at, _| is_seen[*at]);
+    Ok(faults)
 }

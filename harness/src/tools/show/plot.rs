@@ -34,8 +34,16 @@ pub(super) struct Plotter {
 }
 
 impl Plotter {
-    /// Says whether the record made an event of its own.
-    pub fn add(&mut self, record: &Record<'_>, mut moment: Moment) -> bool {
+    /// Says whether the record made an event of its own. With `is_apart`, even a delta does.
+    pub fn add(&mut self, record: &Record<'_>, moment: Moment, is_apart: bool) -> bool {
+        let end_runs = |plotter: &mut Self| is_apart.then(|| plotter.runs.clear());
+        end_runs(self);
+        let is_new = self.record(record, moment);
+        end_runs(self);
+        is_new
+    }
+
+    fn record(&mut self, record: &Record<'_>, mut moment: Moment) -> bool {
         let link = |title: &str| ("link", title.to_owned());
         (moment.from, moment.title) = match &record.body {
             Body::Frame { from, bytes } => {

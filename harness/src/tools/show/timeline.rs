@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use codex_projection::{Projection, Recording, Reducer};
+use codex_projection::{Event, Projection, Recording, Reducer};
 use serde::Serialize;
 
 use super::{describe::Gist, plot::Plotter};
 use crate::platform::terminal::shorten;
 use crate::protocol::{Names, clients::view_of};
+
+pub type Faults = BTreeMap<usize, Vec<String>>;
 
 #[derive(Default, Serialize)]
 pub struct Timeline {
@@ -20,6 +22,8 @@ pub struct Timeline {
     pub frames: usize,
     /// The event at which a case failed.
     pub culprit: Option<usize>,
+    /// How many events a filter has dropped.
+    pub dropped: usize,
 }
 
 #[derive(Serialize)]
@@ -83,8 +87,14 @@ pub struct Filter {
 }
 
 impl Timeline {
-    /// `lines` has the line number of each record. Without it they are counted.
-    pub fn new(recording: &Recording, lines: &[u64], client: Option<&str>) -> Self {
+    /// `lines` has the line number of each record. Without it they are counted. `faults` says what is
+    /// wrong with some records, by their indexes.
+    pub fn new(
+        recording: &Recording,
+        lines: &[u64],
+        client: Option<&str>,
+        faults: &Faults,
+    ) -> Self {
         let mut plotter = Plotter::default();
         let reducer = Reducer::for_recording(&recording.header);
         let mut reducer = client.into_iter().fold(reducer, Reducer::following);
@@ -97,7 +107,10 @@ impl Timeline {
                 record: at,
                 ..Moment::default()
             };
-            if plotter.add(record, moment) {
+            // A delta that something is wrong with must not be lost in a run of others.
+            let is_apart = faults.contains_key(&at)
+                || events.iter().any(|event| matches!(event, Event::Degraded(_)));
+            if plotter.add(record, moment, is_apart) {
                 plotter.note(&reducer, &events);
             }
         }
@@ -124,6 +137,10 @@ impl Timeline {
         }
         timeline.codex.clone_from(&recording.header.codex);
         timeline.sort_lanes(&projection);
+        for (record, what) in faults {
+            let event = timeline.event_of(*record).map(|at| &mut timeline.events[at]);
+            event.into_iter().for_each(|event| drop(event.gist.trouble.splice(..0, what.clone())));
+        }
         timeline
     }
 
@@ -151,11 +168,9 @@ impl Timeline {
         of_events.chain(of_stretches).for_each(|lane| *lane = places[*lane]);
     }
 
-    /// Says what is wrong with a record, on its event or the last before it. Returns that event.
-    pub fn mark(&mut self, record: usize, what: String) -> Option<usize> {
-        let at = self.events.partition_point(|moment| moment.record <= record).checked_sub(1)?;
-        self.events[at].gist.trouble.insert(0, what);
-        Some(at)
+    /// The event of a record, or the last before it.
+    pub fn event_of(&self, record: usize) -> Option<usize> {
+        self.events.partition_point(|moment| moment.record <= record).checked_sub(1)
     }
 
     /// Drops the events that `filter` does not pass. It fails if that names a thread that is not there.
@@ -184,6 +199,7 @@ impl Timeline {
             kept += usize::from(passes);
             passes
         });
+        self.dropped = before.len() - kept;
         before.push(kept);
         for stretches in [&mut self.bands, &mut self.approvals] {
             stretches.retain(|stretch| has_lane(stretch.lane));

@@ -7,7 +7,7 @@
  * @typedef {{ lane: number, from: number, to: number | null, label: string }} Stretch
  * @typedef {[start: string, missing: number]} Cut
  * @typedef {{ codex: string | null, frames: number, events: Step[], bands: Stretch[], approvals: Stretch[],
- *   lanes: { id: string, name: string, role: string }[], culprit: number | null,
+ *   lanes: { id: string, name: string, role: string }[], culprit: number | null, dropped: number,
  *   sources: [text: Cut, frame: Cut][] }} Data
  */
 

@@ -4,7 +4,7 @@ import { counted, element, visible } from "./dom.js";
 /** @type {Record<string, string>} */
 const ARROWS = { client: "→ ", server: "← " };
 const SPARE_ROWS = 40;
-const [WIDEST_TRACK, NARROWEST_TRACK] = [16, 4];
+const [WIDEST_TRACK, NARROWEST_TRACK] = [16, 2];
 /** Under this width a row has two lines. */
 const NARROW = 640;
 /** More than any row has room for. */
@@ -84,9 +84,9 @@ export class Sheet {
     if (!width) return;
     this.height = width < NARROW ? 42 : 24;
     this.scroller.classList.toggle("narrow", width < NARROW);
-    this.tracks = tracksOf(this.data, Math.max(1, Math.floor(width / 4 / NARROWEST_TRACK)));
+    this.tracks = tracksOf(this.data, Math.max(1, Math.floor(width / 3 / NARROWEST_TRACK)));
     const count = this.tracks.reduce((most, track) => Math.max(most, track + 1), 1);
-    this.trackWidth = Math.min(WIDEST_TRACK, Math.floor(width / 4 / count));
+    this.trackWidth = Math.min(WIDEST_TRACK, Math.floor(width / 3 / count));
     this.rows.style.cssText = `--row:${this.height}px;--tracks:${count * this.trackWidth}px;height:${this.shown.length * this.height}px`;
     this.reveal();
   }
@@ -127,7 +127,7 @@ export class Sheet {
    * @param {number} lane
    */
   onTrack(box, lane) {
-    Object.assign(tinted(box, lane).style, { left: `${this.tracks[lane] * this.trackWidth}px`, width: `${this.trackWidth - 1}px` });
+    Object.assign(tinted(box, lane).style, { left: `${this.tracks[lane] * this.trackWidth}px`, width: `${Math.max(2, this.trackWidth - 1)}px` });
     return box;
   }
 
@@ -143,7 +143,7 @@ export class Sheet {
       ...(lane === null ? [] : [this.onTrack(element("span", "dot"), lane)]),
       element("span", "when", `${line}${this.isTimed ? `  ${(t / 1e6).toFixed(3)} s` : ""}`),
       tinted(element("span", "thread", lane === null ? "" : this.data.lanes[lane].name), lane ?? 0),
-      element("span", "what", element("b", "", (ARROWS[from] ?? "") + title), words && ` ${words}`),
+      element("span", "what", element("b", "", (ARROWS[from] ?? "") + title), " ", element("span", "words", words)),
       ...Object.values(approvals ?? {}).map((state) => element("span", "approval", state)),
       text,
     );

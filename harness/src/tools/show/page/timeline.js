@@ -7,8 +7,9 @@ import { Sheet, tinted } from "./sheet.js";
 function legend(data) {
   const phases = ["running", "compacting", "interrupting", "completed", "failed", "canceled", "asked"];
   const keys = phases.flatMap((phase) => [" ", element("span", "key", element("span", `swatch ${phase}`), phase)]);
-  const facts = `codex ${data.codex ?? "of unknown version"}, ${counted(data.frames)} frames. → client, ← server.`;
-  const help = "Keys: ↑ ↓, PageUp, PageDown, Home and End move; Enter goes to the details, and Escape closes them; / searches; n and N go to the next and the last failure.";
+  const dropped = data.dropped ? ` --method or --thread has left out ${counted(data.dropped)} events.` : "";
+  const facts = `codex ${data.codex ?? "of unknown version"}, ${counted(data.frames)} frames.${dropped} → client, ← server.`;
+  const help = "Keys: ↑ ↓, PageUp, PageDown, Home and End move; Enter goes to the details, and Escape closes them; / searches; n and N go to the next and the previous failure.";
   return element("details", "legend", element("summary", "", facts), element("p", "", ...keys), element("p", "", help));
 }
 
@@ -73,15 +74,16 @@ class Explorer {
     const { lane, tools } = this;
     this.root.querySelectorAll(".lane").forEach((chip, own) => (chip.ariaPressed = `${own === lane}`));
     this.sheet.show((step) => (lane === null || step.lane === lane || step.from === "link") && (!tools.only.checked || step.trouble.length > 0));
+    if (!this.sheet.shown.includes(this.sheet.selected)) this.pane.hidden = true;
     this.search();
   }
 
   search() {
     const { value } = this.tools.search;
-    const wanted = new RegExp(value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    const wanted = new RegExp(value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/": ?/g, '": ?'), "i");
     this.matches = (value ? this.sheet.shown : []).filter((index) => {
-      const [{ title, words, trouble, changes }, [[text], [frame]]] = [this.data.events[index], this.data.sources[index]];
-      return [`${title} ${words}`, text, frame, ...trouble, ...(changes ?? [])].some((part) => wanted.test(part));
+      const [{ title, words, trouble, changes, lane }, [[text], [frame]]] = [this.data.events[index], this.data.sources[index]];
+      return [`${title} ${words}`, lane === null ? "" : this.data.lanes[lane].name, text, frame, ...trouble, ...(changes ?? [])].some((part) => wanted.test(part));
     });
     this.sheet.found = new Set(this.matches);
     this.sheet.draw();
@@ -93,7 +95,7 @@ class Explorer {
     const at = matches.includes(selected) ? `${counted(matches.indexOf(selected) + 1)} of ` : "";
     const failures = shown.filter((index) => this.data.events[index].trouble.length).length;
     this.tools.status.textContent = this.tools.search.value
-      ? `${at}${counted(matches.length)} found`
+      ? `${at}${counted(matches.length)} found${matches.length ? "" : " in what the page holds"}`
       : `events: ${counted(shown.length)}; failures: ${counted(failures)}`;
   }
 
@@ -109,6 +111,11 @@ class Explorer {
 
   /** @param {number} direction */
   toFailure(direction) {
+    // So that the browser's Back undoes the jump.
+    if (this.sheet.selected >= 0) {
+      history.replaceState(null, "", `${this.address}${this.data.events[this.sheet.selected].line}`);
+      history.pushState(null, "", location.hash);
+    }
     this.step(this.sheet.shown.filter((index) => this.data.events[index].trouble.length), direction);
   }
 
@@ -124,7 +131,8 @@ class Explorer {
     this.count();
     // A browser lets a page change its address only so often.
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.root.clientWidth && history.replaceState(null, "", address), 100);
+    const from = location.hash;
+    this.timer = setTimeout(() => this.root.clientWidth && location.hash === from && history.replaceState(null, "", address), 100);
   }
 
   close() {
@@ -134,6 +142,7 @@ class Explorer {
 
   /** Selects the event that the address names, and says if it names one. */
   follow() {
+    clearTimeout(this.timer);
     if (!location.hash.startsWith(this.address) || !this.data.events.length) return false;
     const line = Number(location.hash.slice(this.address.length));
     const index = Math.max(0, this.data.events.findLastIndex((step) => step.line <= line));

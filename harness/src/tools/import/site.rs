@@ -7,7 +7,8 @@ use chrono::DateTime;
 use regex::Regex;
 use serde_json::{Value, value::RawValue};
 
-use super::envelope::{ENVELOPE, Members};
+use super::envelope::Members;
+use crate::protocol::payload::ENVELOPE;
 
 const LABELS: [&str; 7] = ["dir", "direction", "from", "type", "ch", "channel", "stream"];
 const TIMES: [&str; 6] = ["ts", "timestamp", "@timestamp", "time", "t", "emittedAtMs"];
@@ -17,7 +18,7 @@ const PARTIES: [&str; 6] = ["conn", "connId", "connection", "connectionId", "cli
 pub(super) const MAX_PREFIX_BYTES: usize = 400;
 
 #[derive(Clone)]
-pub(super) struct Setting {
+pub(super) struct Site {
     /// Which of the logs it is in.
     pub source: usize,
     pub line: u64,
@@ -42,7 +43,7 @@ pub(super) enum Time {
     Relative(f64),
 }
 
-impl Setting {
+impl Site {
     pub fn of_source(source: usize) -> Self {
         let (label, run, party) = Default::default();
         Self { source, line: 0, lines: 0..=0, label, run, party, stamp: None, depth: 0 }
