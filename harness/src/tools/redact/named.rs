@@ -22,7 +22,7 @@ enum Hint {
 /// What a secret's place is filled with when there is none: types, constants, and what is said of one.
 const NO_SECRETS: &str = "absent any bad bearer blank bool boolean bytes correct default empty false fine \
     good gone here hidden int invalid incorrect known long masked missing nil none not null number object ok \
-    okay optional password redacted required right safe same secret secure set short shown str string strong \
+    okay optional pass passwd password redacted required right safe same secret secure set short shown str string strong \
     text todo token true undefined unique unknown unset valid value varchar weak wrong";
 
 /// Whether `value` only stands for a secret.
@@ -37,7 +37,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 
 /// Whether a JSON member of this name has a secret in `value`.
 pub(super) fn is_in_member(name: &str, value: &str) -> bool {
-    NAME.is_match(name) && hint(name).is_some_and(|hint| fits_quoted(hint, value))
+    NAME.is_match(name) && hint(name).is_some_and(|hint| fits_quoted(hint, name, value))
 }
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -125,15 +125,14 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
     let found = GIVEN.captures(rest).filter(|_| is_in_address || !is_for_addresses)?;
     let (sign, value) = (found[1].trim(), found.iter().skip(2).flatten().next()?);
     let (is_flag, is_quoted) = (name.starts_with("--"), found.get(6).is_none());
-    let line = before.rsplit('\n').next().filter(|line| line.len() < 200).unwrap_or_default();
     let is_setting = match sign {
         "" => {
             is_flag
-                || ["ENV ", "#define ", " set ", "setx "].iter().any(|word| line.ends_with(word))
+                || ["ENV ", "#define ", " set ", "setx "].iter().any(|word| before.ends_with(word))
         }
         "(" => is_quoted && name.starts_with("set"),
         "\"," | "'," => {
-            let call = line.trim_end_matches(['"', '\'', ' ']).to_lowercase();
+            let call = before.trim_end_matches(['"', '\'', ' ']).as_bytes();
             let is_pair = [
                 "define(",
                 "env(",
@@ -145,7 +144,9 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
                 "item(",
                 "property(",
             ];
-            let is_pair = is_pair.iter().any(|end| call.ends_with(end));
+            let is_pair = is_pair.iter().any(|end| {
+                call[call.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())
+            });
             is_quoted && (is_flag || is_pair) && !value.as_str().starts_with('-')
         }
         ">" => before.ends_with('<') && rest[value.end()..].starts_with("</"),
@@ -160,7 +161,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
         return None;
     }
     if is_quoted || sign == ">" {
-        return fits_quoted(hint, value.as_str()).then(|| value.range());
+        return fits_quoted(hint, name, value.as_str()).then(|| value.range());
     }
 
     let separator =
@@ -169,16 +170,20 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
             (_, true) => &[';'],
             _ => &[],
         };
-    let bare =
-        value.as_str().split(separator).next()?.trim_end_matches([',', ';', '.', ')', '}', ']']);
+    let bare = value
+        .as_str()
+        .split(separator)
+        .next()?
+        .trim_end_matches([',', ';', ':', '.', ')', '}', ']']);
     let is_tight = &found[1] == "=" || sign.contains('\x1b');
     let is_literal = (is_variable(name) && is_tight) || !separator.is_empty() || is_flag;
+    let is_declared = ["let ", "const ", "var "].iter().any(|word| before.ends_with(word));
     let is_secret = match hint {
         _ if bare.len() < 4 || is_placeholder(bare) || is_no_value(bare) => false,
         Hint::Weak => looks_random(bare) && (is_literal || !is_code(bare)),
         Hint::Strong if is_flag && sign.is_empty() => !is_said_of_a_flag(bare),
         Hint::Strong if is_literal => true,
-        Hint::Strong if is_code(bare) => false,
+        Hint::Strong if is_code(bare) || is_declared => false,
         Hint::Strong if bare.contains(|c: char| !c.is_ascii_alphabetic() && c != '_') => true,
         // A word. In code it is a variable, and in prose it has more words after it.
         Hint::Strong => {
@@ -197,7 +202,11 @@ fn is_word_for_one(word: &str) -> bool {
     ["password", "pass", "pwd", "secret", "token", "key"].contains(&word)
 }
 
-fn fits_quoted(hint: Hint, value: &str) -> bool {
+fn fits_quoted(hint: Hint, name: &str, value: &str) -> bool {
+    // As in an enum.
+    if words(name).concat() == value.to_lowercase().replace(['_', '-'], "") {
+        return false;
+    }
     // A label or a message, as in a table of translations.
     let is_about_one = value.contains(' ')
         && words(value).iter().any(|word| word == "password" || word == "token");
@@ -216,7 +225,7 @@ fn is_no_value(text: &str) -> bool {
         && (text.len() < 16
             || !text.contains(char::is_uppercase)
             || text.contains(['.', '_', '-'])))
-        || text.starts_with(['=', '-', '|'])
+        || text.starts_with(['=', '-', '|', ':'])
         || text.contains("://")
 }
 
@@ -224,7 +233,7 @@ fn is_no_value(text: &str) -> bool {
 fn is_code(text: &str) -> bool {
     static CODE: LazyLock<Regex> = LazyLock::new(|| {
         compile(
-            r"^[&*!@$]?(?:[(\[{].*|[A-Za-z_][\w:]*(?:\??\.[A-Za-z_]\w*|->\w+)*[(\[].*|[A-Za-z_][A-Za-z_0-9]{0,15}(?:(?:\??\.|->|::)[A-Za-z_][A-Za-z_]*[0-9]{0,3})+!?|[a-z]+(?:_[a-z]+[0-9]*)+)$",
+            r"^[&*!@$]?(?:[(\[{].*|[A-Za-z_][\w:]*(?:\??\.[A-Za-z_]\w*|->\w+)*[(\[].*|[A-Za-z_][A-Za-z_0-9]{0,15}(?:(?:\??\.|->|::)[A-Za-z_][A-Za-z_]*[0-9]{0,3})+!?|[a-z]+(?:_[a-z]+[0-9]*)+)$|^&(?:str|mut|[A-Z][a-z]+)$",
         )
     });
     CODE.is_match(text)
@@ -249,8 +258,10 @@ pub(super) fn looks_random(text: &str) -> bool {
     let (changes, has_digit) = (changes.count(), classes.contains(&(true, false)));
     let runs = text.split(|c: char| !c.is_ascii_lowercase());
     let in_words: usize = runs.map(str::len).filter(|length| *length >= 3).sum();
-    let is_camel_case = text.contains(|c: char| c.is_ascii_uppercase()) && in_words * 5 >= classes.len() * 3;
-    !is_camel_case && !text.contains(' ')
+    let is_camel_case =
+        text.contains(|c: char| c.is_ascii_uppercase()) && in_words * 5 >= classes.len() * 3;
+    !is_camel_case
+        && !text.contains(' ')
         && classes.len() >= 10
         && changes >= 4
         && changes * if has_digit { 6 } else { 5 } >= classes.len()

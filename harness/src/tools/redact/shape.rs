@@ -59,7 +59,7 @@ const SHAPES: &[(Category, &str)] = &[
         Category::Secret,
         r"(?i-u:bearer) +([A-Za-z._~+/=-]*[0-9][A-Za-z0-9._~+/=-]{5,}|[A-Za-z0-9._~+/=-]{20,})",
     ),
-    (Category::Secret, r"://(?:[^\s/:@\x22]*:([^\s/\x22]+)|([A-Za-z0-9_-]{20,}))@"),
+    (Category::Secret, r"://(?:[^\s/:@\x22\[]*:([^\s/\x22]+)|([A-Za-z0-9_-]{20,}))@"),
     (Category::Secret, r"[A-Za-z0-9_]:([^\s:]+)@tcp\("),
     // A line of `.pgpass`.
     (Category::Secret, r"(?m:^)[A-Za-z0-9.*-]+:[0-9]{4}:[^\s:]+:[^\s:]+:([^\s:]+)(?m:$)"),
