@@ -84,10 +84,21 @@ fn fields(frame: &str, payload: fn(&Value) -> String) -> String {
     }
 }
 
+fn numbered(frame: &str) -> String {
+    let json: Value = frame.parse().unwrap();
+    match (json["id"].as_u64(), json["method"].as_str()) {
+        (Some(id), Some(method)) => format!("request #{id} {method} {}", json["params"]),
+        (Some(id), None) if json["result"].is_object() => {
+            format!("response #{id} {}", json["result"])
+        }
+        _ => frame.into(),
+    }
+}
+
 type Form = fn(usize, bool, &str) -> String;
 
 #[rustfmt::skip]
-const FORMS: [(&str, Form); 40] = [
+const FORMS: [(&str, Form); 42] = [
     ("bare", |_, _, frame| frame.into()),
     ("jq", |_, _, frame| pretty(frame)),
     ("arrows", |n, server, frame| format!("[{n} ms] {} {frame} ({n} bytes)", if server { "<-" } else { "->" })),
@@ -122,6 +133,8 @@ const FORMS: [(&str, Form); 40] = [
     ("a dict in quotes", |_, _, frame| format!("frame={:?}", printed(&frame.parse().unwrap(), true))),
     ("fields", |_, _, frame| fields(frame, |value| value.to_string())),
     ("quoted fields", |_, _, frame| fields(frame, |value| json!(value.to_string()).to_string())),
+    ("numbered", |_, _, frame| numbered(frame)),
+    ("C", |_, _, frame| format!("write(5, \"{}\")", json!(frame).to_string().trim_matches('"').replace('e', r"\145"))),
     ("Kubernetes", |_, _, frame| format!("2026-01-01T00:00:00Z stdout P {}\n2026-01-01T00:00:00Z stdout F {}", &frame[..15], &frame[15..])),
     ("flattened", |_, server, frame| notified(server, frame, |method, mut params| { params["type"] = method.into(); params.to_string() })),
     ("an event", |_, server, frame| notified(server, frame, |method, params| json!({ "event": method, "payload": params }).to_string())),

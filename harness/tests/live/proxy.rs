@@ -1,14 +1,19 @@
 //! The `record` command between the reference client and real codex.
 
 use std::{
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read},
     path::Path,
     process::{Command, Stdio},
 };
 
-use codex_conform::{client::Client, connection::Endpoint, live::Stage};
+use codex_conform::{
+    client::Client,
+    connection::Endpoint,
+    live::{Codex, Stage},
+};
 use codex_projection::{Decision, Event, Phase, Projection, Recording, Reducer};
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
 use crate::{
     CODEX,
@@ -17,13 +22,12 @@ use crate::{
 };
 
 fn through_proxy(stage: &Stage, file: &Path) -> Command {
+    running(&CODEX.path, stage, file)
+}
+
+fn running(codex: &Path, stage: &Stage, file: &Path) -> Command {
     let (server, mut proxy) = (stage.server(), Command::new(env!("CARGO_BIN_EXE_codex-conform")));
-    proxy
-        .args(["record", "-o"])
-        .arg(file)
-        .arg("--")
-        .arg(server.get_program())
-        .args(server.get_args());
+    proxy.args(["record", "-o"]).arg(file).arg("--").arg(codex).args(server.get_args());
     proxy.env_clear().envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
     proxy.current_dir(stage.workspace());
     proxy
@@ -100,4 +104,53 @@ async fn a_reconnect_on_either_kind_of_socket_is_recorded() {
         assert_recorded(&file, &client.projection());
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn settings_that_codex_is_given_and_gives_back_are_masked() {
+    let stage = stage(ASKS_THEN_REPLIES).await;
+    let file = stage.workspace().join("session.jsonl");
+    let client = Client::connect(through_proxy(&stage, &file)).await.unwrap();
+    let url = "http://sam:hush1@127.0.0.1:1/?any=hush2";
+    let settings = json!({
+        "mcp_servers.a": { "enabled": false, "command": "true", "args": ["--token", "hush3"], "env": { "A": "hush4" } },
+        "mcp_servers.b": { "enabled": false, "url": url, "http_headers": { "B": "hush5" } },
+        "model_providers.c": { "name": "c", "base_url": url, "query_params": { "c": "hush6" }, "experimental_bearer_token": "hush7" },
+        "shell_environment_policy.set.D": "hush8",
+    });
+    let edits = settings.as_object().unwrap().iter();
+    let edits =
+        Vec::from_iter(edits.map(
+            |(key, value)| json!({ "keyPath": key, "value": value, "mergeStrategy": "upsert" }),
+        ));
+    client.request("config/batchWrite", json!({ "edits": edits })).unwrap().result().await.unwrap();
+    let read = client
+        .request("config/read", json!({ "includeLayers": true }))
+        .unwrap()
+        .result()
+        .await
+        .unwrap();
+    assert!((1..=8).all(|number| read.to_string().contains(&format!("hush{number}"))));
+    client.start_thread(json!({ "config": settings })).await.unwrap();
+    assert!(!std::fs::read_to_string(&file).unwrap().contains("hush"));
+}
+
+#[tokio::test]
+async fn sigkill_of_the_proxy_ends_the_codex_behind_npms_launcher() {
+    let modules = CODEX.path.ancestors().find(|folder| folder.ends_with("node_modules"));
+    let launcher = modules.unwrap().join(".bin/codex");
+    assert_eq!(Codex::at(&launcher).unwrap().path, CODEX.path.canonicalize().unwrap());
+
+    let stage = stage(ASKS_THEN_REPLIES).await;
+    let mut command = running(&launcher, &stage, &stage.workspace().join("session.jsonl"));
+    // On a socket, codex keeps the proxy's stdout, which so closes when the last of them has ended.
+    command.args(["--listen", "ws://127.0.0.1:0"]).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut proxy = command.spawn().unwrap();
+    let mut notices = BufReader::new(proxy.stderr.take().unwrap()).lines();
+    let endpoint = notices
+        .find_map(|line| line.unwrap().split_once("the clients of ")?.1.parse::<Endpoint>().ok());
+    let _client = Client::connect(endpoint.unwrap()).await.unwrap();
+    proxy.kill().unwrap();
+    proxy.wait().unwrap();
+    proxy.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
 }

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
-/// Reads the rest of a quoted string with the escapes of JSON, Go, Rust, Python or JavaScript, up
+/// Reads the rest of a quoted string with the escapes of JSON, C, Go, Rust, Python or JavaScript, up
 /// to its `quote` or the line's end. Gives its content, and how many bytes that took. In a text of
 /// Python's or Node's, `\xa0` is a character. With `is_bytes` it is a byte.
 pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize) {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"(u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4})";
         let point = r"u([[:xdigit:]]{4})|u\{([[:xdigit:]]{1,6})\}|U([[:xdigit:]]{8})";
-        Regex::new(&format!(r"^\\(?:{pair}|x([[:xdigit:]]{{2}})|{point})"))
+        Regex::new(&format!(r"^\\(?:{pair}|x([[:xdigit:]]{{2}})|{point}|([0-3][0-7]{{2}}))"))
             .expect("the pattern is valid")
     });
     let (mut content, mut at) = (Vec::new(), 0);
@@ -23,7 +23,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
             [b'\\', letter, ..] if letter != b'\n' => letter,
             _ => return (content, at + usize::from(text[at] != b'\n')),
         };
-        let Some(escape) = b"xuU".contains(&letter).then(|| ESCAPE.captures(&text[at..])).flatten()
+        let Some(escape) =
+            b"xuU0123".contains(&letter).then(|| ESCAPE.captures(&text[at..])).flatten()
         else {
             let control = b"0abtnvfr".iter().position(|known| *known == letter);
             content.push(control.map_or(letter, |index| b"\0\x07\x08\t\n\x0b\x0c\r"[index]));
@@ -32,13 +33,14 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
         };
         let digits = escape.iter().skip(1).flatten().next().map(|digits| digits.as_bytes());
         let digits = String::from_utf8_lossy(digits.unwrap_or_default());
-        let number = u32::from_str_radix(&digits, 16).unwrap_or_default();
+        let number = u32::from_str_radix(&digits, if letter.is_ascii_digit() { 8 } else { 16 })
+            .unwrap_or_default();
         let sign = match escape.get(1) {
             Some(_) => serde_json::from_str(&format!("\"\\{digits}\"")).ok(),
             None => char::from_u32(number),
         };
         match letter {
-            b'x' if is_bytes => content.push(number as u8),
+            b'x' | b'0'..=b'3' if is_bytes => content.push(number as u8),
             _ => content.extend(sign.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().bytes()),
         }
         at += escape[0].len();

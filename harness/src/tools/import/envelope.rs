@@ -193,7 +193,8 @@ pub(super) fn on_one_line(json: &[u8]) -> Vec<u8> {
     json.split(|byte| *byte == b'\n').flat_map(<[u8]>::trim_ascii).copied().collect()
 }
 
-/// The frame of a line that has its members as fields, as in `id=1 method=a params={…}`. `prefix` is
+/// The frame of a line that has its members as fields, as in `id=1 method=a params={…}` or
+/// `response #1 {…}`. `prefix` is
 /// the line up to `payload`.
 pub(super) fn of_fields(prefix: &str, payload: &[u8]) -> Option<Vec<u8>> {
     static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
@@ -204,6 +205,18 @@ pub(super) fn of_fields(prefix: &str, payload: &[u8]) -> Option<Vec<u8>> {
         let pattern = format!(r#"(?:^|\s){method}{id}{method}(params|result|error)=["']?$"#);
         Regex::new(&pattern).expect("the pattern is valid")
     });
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i-u:request #([0-9]+):? ([\w/]+)|response #([0-9]+)(?::? [\w/]+)?):? $";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let is_payload = || Members::of(payload).is_some_and(|members| !members.is_envelope());
+    let numbered =
+        prefix.contains('#').then(|| NUMBERED.captures(prefix)).flatten().filter(|_| is_payload());
+    let numbered = numbered.map(|found| match found.get(3) {
+        Some(id) => format!("id={} result=", id.as_str()),
+        None => format!("id={} method={} params=", &found[1], &found[2]),
+    });
+    let prefix = numbered.as_deref().unwrap_or(prefix);
     let fields =
         prefix.trim_end_matches(['"', '\'']).ends_with('=').then(|| FIELDS.captures(prefix))??;
     let text = |group| fields.get(group).map(|found| found.as_str());

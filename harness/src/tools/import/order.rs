@@ -109,7 +109,8 @@ pub(super) fn weave(client: Vec<Logged>, server: Vec<Logged>) -> Vec<(Logged, Si
                     asked.remove(&id) && own.site.stamp <= entry.site.stamp
                 }
                 Some(Frame::Request { .. }) => false,
-                _ => true,
+                // It follows the response to the request before it.
+                _ => request.is_none(),
             };
             is_ready || is_earlier || request.is_some_and(|request| *at <= request)
         };

@@ -208,7 +208,8 @@ impl Scanner<'_> {
         static SCRAP: LazyLock<Regex> = LazyLock::new(|| {
             let quoted = r#"(?:["']|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:["']|&quot;|&#34;)\s*:"#;
             // A tool's own note can name a method in this way too.
-            let named = r#"\b(?:method[:=] ?["']?\w+/\w|(?:params|result)[:=] ?map\[)"#;
+            let named =
+                r#"\b(?:method[:=] ?["']?(?:\w+/\w|initiali)|(?:params|result)[:=] ?map\[)"#;
             Regex::new(&format!("(?m-u)({quoted})|{named}")).expect("the pattern is valid")
         });
         for scrap in SCRAP.captures_iter(text) {

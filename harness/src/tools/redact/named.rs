@@ -29,7 +29,7 @@ const NO_SECRETS: &str = "absent any bad bearer blank bool boolean bytes correct
 pub(super) fn is_placeholder(value: &str) -> bool {
     static STANDS_IN: LazyLock<Regex> = LazyLock::new(|| {
         let variable = r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[0-9]|[{(].*|env:.*)|%\w+%|%s|.*\{\{.*|.*\$\{.*|\{[\w.]*\}";
-        let blank = r"<.*|\[[A-Za-z _-]*\]|[*xX.•_-]*|.*(?:\.\.\.|…|\*\*\*|xxxx)|(?i-u:your|insert|replace)[ _-].*|.*[_-](?i-u:here)";
+        let blank = r"<.*|\[[A-Za-z _-]*\]|[*xX.•_-]*|[\^~]?[0-9]+\.[0-9]+\.[0-9]+|.*(?:\.\.\.|…|\*\*\*|xxxx)|(?i-u:your|insert|replace)[ _-].*|.*[_-](?i-u:here)";
         compile(&format!("^(?:{variable}|{blank})$"))
     });
     STANDS_IN.is_match(value) || NO_SECRETS.split(' ').any(|word| word.eq_ignore_ascii_case(value))
@@ -116,7 +116,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
         let signs = format!("{}|{plain}|>|[ \t]+", signs.join("|"));
         compile(&format!(r#"^({signs})(?:{quoted}|((?:[^\s"'`\\<\x1b]|\\[^nrtu"])+))"#))
     });
-    let is_in_address = before.ends_with(['?', '&', '#']);
+    let is_in_address = before.ends_with(['?', '&', '#']) && rest.starts_with('=');
     let hint = hint(name)?;
     let is_for_addresses =
         ["code", "sig", "signature"].iter().any(|end| name.to_lowercase().ends_with(end));
@@ -132,7 +132,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
         }
         "(" => is_quoted && name.starts_with("set"),
         "\"," | "'," => {
-            let call = before.trim_end_matches(['"', '\'', ' ']).as_bytes();
+            let call = before.trim_end_matches(['"', '\'', ' ', '#']).as_bytes();
             let is_pair = [
                 "define(",
                 "env(",
@@ -143,6 +143,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
                 "header(",
                 "item(",
                 "property(",
+                "fill(",
             ];
             let is_pair = is_pair.iter().any(|end| {
                 call[call.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())

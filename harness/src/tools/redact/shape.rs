@@ -69,7 +69,7 @@ const SHAPES: &[(Category, &str)] = &[
     ),
     (
         Category::Secret,
-        r"(?i-u:log ?in|sign ?in|credentials|creds)(?: as| with| are|:)+ [^\s/]+ ?/ ?([A-Za-z]+[0-9][^\s/]{3,})",
+        r"(?i-u:log ?in|sign ?in|credentials|creds|account)(?: as| with| are| is|:)+ [^\s/]+ ?/ ?([A-Za-z]+[0-9][^\s/]{3,})",
     ),
     // Programs that take a password under a short flag.
     (Category::Secret, r"(?:mysql[a-z]*|mariadb)<flags> -p<word>"),
@@ -82,6 +82,9 @@ const SHAPES: &[(Category, &str)] = &[
         r#"(?:curl<flags> (?:-u ?|--user )["']?[^\s:"']*| -pass(?:in|out)? pass):([^\s"'\\]+)"#,
     ),
     (Category::Secret, r"echo <word> *\| *(?:sudo -S|docker login)"),
+    (Category::Secret, r" -(?:store|key|srcstore|deststore)pass <word>"),
+    (Category::Secret, r"(?i-u:passphrase)<is>((?:[a-z]{3,} ){3,}[a-z]{3,})(?m:$)"),
+    (Category::Secret, r#"getConnection\([^,\n]+, *"[^"\n]*", *"([^"\n]+)"\)"#),
     // Languages that have words for it.
     (Category::Secret, r#"(?i-u:password|identified(?: with \w+)? by) '([^'\n]+)'"#),
     (Category::Secret, r"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password) <word>"),
@@ -221,7 +224,11 @@ fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
             (false, None) => false,
             (true, Some(_)) if told.get(3).is_some() => true,
             (true, Some(verb)) if is_plain => {
-                verb != " to" && ends_clause && !ADJECTIVE.is_match(word)
+                let is_set = text[..told.get(0)?.start()]
+                    .rsplit(' ')
+                    .take(5)
+                    .any(|word| ["set", "changed"].contains(&word));
+                (if verb == " to" { is_set } else { ends_clause }) && !ADJECTIVE.is_match(word)
             }
             (true, _) => has_digit && !word.contains(['=', '(', '<', '/']),
         };
