@@ -98,9 +98,11 @@ fn frames(recording: &Recording) -> Vec<&[u8]> {
 
 fn as_log(recording: &Recording) -> Vec<u8> {
     let frames = recording.records.iter().filter_map(|record| record.frame());
-    let lines = frames.filter_map(|(from, bytes)| {
-        let direction = if from == Side::Server { "in" } else { "out" };
-        Some(format!("{}\n", json!({ "dir": direction, "line": str::from_utf8(bytes).ok()? })))
-    });
+    // A malformed one would be searched for others.
+    let lines =
+        frames.filter(|(_, bytes)| Frame::parse(bytes).is_ok()).filter_map(|(from, bytes)| {
+            let direction = if from == Side::Server { "in" } else { "out" };
+            Some(format!("{}\n", json!({ "dir": direction, "line": str::from_utf8(bytes).ok()? })))
+        });
     lines.collect::<String>().into()
 }

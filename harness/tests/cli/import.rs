@@ -143,7 +143,7 @@ fn credentials_are_masked() {
 }
 
 #[test]
-fn a_faulty_answer_in_a_bare_log_is_still_the_clients() {
+fn a_faulty_answer_in_a_log_with_no_directions_is_still_the_clients() {
     let log = log_as("command-accepted", |_, _, frame| Some(frame.into()));
     let refusal = r#"{"id":0,"error":{"code":1,"message":"no"}}"#;
     for wrong in [
@@ -154,8 +154,12 @@ fn a_faulty_answer_in_a_bare_log_is_still_the_clients() {
         r#"{"id":9,"method":"thread/list","params":{"a":undefined}}"#,
         &format!("{refusal}\n{refusal}"),
     ] {
-        let desk = import(log.replace(r#"{"id":0,"result":{"decision":"accept"}}"#, wrong));
-        desk.run(&["lint", "out.jsonl"]).code(1).stdout(contains("error (client"));
+        let log = log.replace(r#"{"id":0,"result":{"decision":"accept"}}"#, wrong);
+        let wrapped =
+            log.lines().map(|line| format!("{}\n", json!({ "dir": "any", "line": line })));
+        for log in [wrapped.collect(), log.clone()] {
+            import(log).run(&["lint", "out.jsonl"]).code(1).stdout(contains("error (client"));
+        }
     }
 }
 

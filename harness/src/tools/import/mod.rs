@@ -110,8 +110,6 @@ struct Finds {
     entries: Vec<Logged>,
     /// By log and line.
     omitted: BTreeMap<(usize, u64), Omission>,
-    /// How many things those lines had.
-    omissions: usize,
     /// What else the file looks like.
     foreign: Option<&'static str>,
 }
@@ -124,11 +122,6 @@ impl Finds {
     fn omit(&mut self, site: &Site, why: Omission) {
         let gravest = self.omitted.entry((site.source, site.line)).or_insert(why);
         *gravest = why.min(*gravest);
-        self.omissions += 1;
-    }
-
-    fn count(&self) -> usize {
-        self.entries.len() + self.omissions
     }
 
     fn of(logs: &[(&Path, LogText)], reads_stderr: bool) -> Self {
@@ -158,10 +151,13 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
         finds = Finds::of(logs, true);
     }
     let Finds { mut entries, mut omitted, foreign, .. } = finds;
-    // A line can have its frame twice, and then nothing of it is lost.
-    for Logged { site, .. } in &entries {
+    // Nothing is lost of a line that has its frame twice, or is kept as a malformed one.
+    for Logged { site, nature, .. } in &entries {
         let place = (site.source, site.line);
-        if omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat) {
+        if omitted
+            .get(&place)
+            .is_some_and(|why| *why >= Omission::Repeat || *nature == Nature::Faulty)
+        {
             omitted.remove(&place);
         }
     }

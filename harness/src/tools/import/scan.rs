@@ -268,8 +268,13 @@ impl Scanner<'_> {
         if let Some(at) = payloads.iter().position(|payload| Frame::parse(payload).is_ok()) {
             return self.finds.keep(&declared, Nature::Declared, payloads.swap_remove(at));
         }
+        let is_faulty =
+            |payload: &Vec<u8>| Members::of(payload).is_some_and(|own| own.is_envelope());
+        if let Some(at) = payloads.iter().position(is_faulty).filter(|_| spread.is_none()) {
+            return self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(at));
+        }
 
-        let before = self.finds.count() + self.pieces;
+        let before = self.finds.entries.len() + self.pieces;
         for (key, value) in
             members.0.iter().filter(|(key, _)| spread.is_none() || !ENVELOPE.contains(&&**key))
         {
@@ -281,7 +286,7 @@ impl Scanner<'_> {
             }
         }
         match spread {
-            _ if self.finds.count() + self.pieces > before => {}
+            _ if self.finds.entries.len() + self.pieces > before => {}
             Some(frame) => self.finds.keep(&site, Nature::Frame, on_one_line(&frame)),
             None if members.is_envelope() => {
                 self.finds.keep(around, Nature::Faulty, on_one_line(json))
