@@ -98,3 +98,11 @@ fn a_variable_is_sought_elsewhere_only_if_it_is_a_secret() {
         r#"{"text":"production in /home/sam/work: [masked], [masked]"}"#
     );
 }
+
+#[test]
+fn a_secret_that_is_a_word_of_the_protocol_leaves_a_frame_its_meaning() {
+    let mut masker = Masker::default();
+    masked(&mut masker, r#"{"env":{"A_TOKEN":"completed"}}"#);
+    let end = r#"{"method":"turn/completed","params":{"status":"completed","completedAt":1,"text":"completed"}}"#;
+    assert_eq!(masked(&mut masker, end), end.replace(r#""completed"}"#, r#""[masked]"}"#));
+}

@@ -111,7 +111,7 @@ const FORMS: [(&str, Form); 42] = [
     ("raw", |n, server, frame| json!({ "ts": n, "dir": word(!server), "raw": frame, "ch": "rpc" }).to_string()),
     ("data", |n, _, frame| format!(r#"{{"level":"debug","msg":"rpc","line":{n},"data":{frame}}}"#)),
     ("pino", |_, server, frame| format!(r#"{{"level":20,"pid":7,"rpc":{frame},"msg":"{}"}}"#, word(server))),
-    ("pino, spread", |_, server, frame| format!(r#"{{"level":20,"pid":7,"msg":"{}",{}"#, word(server), &frame[1..])),
+    ("pino, spread", |_, server, frame| format!(r#"{{"level":20,"pid":7,"name":{{"id":1}},"msg":"{}",{}"#, word(server), &frame[1..])),
     ("winston", |_, server, frame| json!({ "level": "debug", "message": format!("{}: {frame}", word(server)) }).to_string()),
     ("slog", |_, server, frame| format!("level=DEBUG msg={} frame={}", word(server), json!(frame))),
     ("tracing", |_, server, frame| format!("\x1b[34mDEBUG\x1b[0m conn{{id=1}}: {} line={frame:?}", word(server))),

@@ -56,7 +56,13 @@ impl Masker {
             }
             masked.get_or_insert_with(|| token.text.into()).replace_range(range, MASK);
         }
-        for secret in self.seen.iter().filter(|_| token.kind != Kind::Number) {
+        // A password can be a word that the protocol has too.
+        let is_word = token.text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/');
+        let is_structure =
+            token.kind == Kind::Key || ["method", "type", "status"].contains(&token.key());
+        for secret in
+            self.seen.iter().filter(|_| token.kind != Kind::Number && !(is_word && is_structure))
+        {
             let text = masked.as_deref().unwrap_or(token.text);
             if text.contains(secret) {
                 masked = Some(text.replace(secret, MASK));

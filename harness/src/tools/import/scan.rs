@@ -13,7 +13,7 @@ use super::envelope::{Members, of_fields, on_one_line};
 use super::pieces::Unfinished;
 use super::site::{MAX_PREFIX_BYTES, Site, direction_in};
 use super::text::LogText;
-use super::{Finds, Nature, Omission, dialect, method};
+use super::{Finds, Logged, Nature, Omission, dialect, method};
 use crate::protocol::payload::ENVELOPE;
 
 const MAX_DEPTH: u8 = 24;
@@ -274,7 +274,7 @@ impl Scanner<'_> {
             return self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(at));
         }
 
-        let before = self.finds.entries.len() + self.pieces;
+        let (entries, pieces) = (self.finds.entries.len(), self.pieces);
         for (key, value) in
             members.0.iter().filter(|(key, _)| spread.is_none() || !ENVELOPE.contains(&&**key))
         {
@@ -286,7 +286,8 @@ impl Scanner<'_> {
             }
         }
         match spread {
-            _ if self.finds.entries.len() + self.pieces > before => {}
+            _ if self.pieces > pieces
+                || self.finds.entries[entries..].iter().any(Logged::is_frame) => {}
             Some(frame) => self.finds.keep(&site, Nature::Frame, on_one_line(&frame)),
             None if members.is_envelope() => {
                 self.finds.keep(around, Nature::Faulty, on_one_line(json))
