@@ -235,7 +235,7 @@ fn frames_that_cannot_be_read_are_located_and_many_are_refused() {
 }
 
 #[test]
-fn scraps_cost_in_proportion_to_their_length() {
+fn deeply_nested_scraps_are_refused() {
     for scrap in [r#"{"a":"#, "{a:", "{\n", r#"{\""#, "[", r#"'{"a"#] {
         let log = format!("{{\"a\":{}", scrap.repeat(30_000));
         Desk::new().run_with(&["import", "-", "-o", "out.jsonl"], log).code(2);
