@@ -111,7 +111,9 @@ fn a_frame_that_is_nearly_the_last_delta_is_read_as_it_would_be_alone() {
         reducer.finish();
         reducer.projection()
     };
-    for end in ends {
+    // Here the text at the end is not the delta's.
+    let decoy = r#"{"method":"item/agentMessage/delta","params":{"delta":"a","threadId":"T","turnId":"u","itemId":"m"},"x":{"y":1,"delta":"#;
+    for (head, end) in ends.map(|end| (head, end)).into_iter().chain([(decoy, r#""c"}}"#)]) {
         let frames = [r#""a"}}"#, end, end].map(|end| format!("{head}{end}"));
         let recording =
             Recording { header: Header::new(""), records: frames.clone().map(record).into() };

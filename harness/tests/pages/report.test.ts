@@ -30,7 +30,7 @@ test("a failure opens at the frame at fault, and Escape gives the focus back", a
   assert.ok(await fits(page));
   assert.equal(await page.locator(".event").count(), 0);
   for (const key of ["n", "n", "n", "Enter"]) await page.keyboard.press(key);
-  assert.match(await page.locator(".culprit.selected").innerText(), /item\/completed agentMessage/);
+  assert.match(await page.locator(".culprit.selected").innerText(), /item\/completed\s+agentMessage/);
   assert.match(await page.locator(".report").innerText(), /<i>Why/);
   assert.equal(await page.locator("img, i").count(), 0);
   assert.ok(await fits(page));

@@ -41,7 +41,7 @@ test("each of many children has a track in view, in the order they were spawned"
   assert.equal(new Set(lefts).size, 41);
   assert.ok(Math.max(...lefts) < 400);
   await page.locator(".lane", { hasText: "child-7 " }).click();
-  assert.deepEqual(await page.locator(".event .thread").allTextContents(), ["child-7"]);
+  assert.deepEqual(await page.locator(".event:not(.link) .thread").allTextContents(), ["child-7"]);
 });
 
 test("an approval's outcome is on its own row, whatever is filtered out", async () => {

@@ -111,18 +111,23 @@ class Explorer {
 
   /** @param {number} direction */
   toFailure(direction) {
-    // So that the browser's Back undoes the jump.
-    if (this.sheet.selected >= 0) {
-      history.replaceState(null, "", `${this.address}${this.data.events[this.sheet.selected].line}`);
-      history.pushState(null, "", location.hash);
-    }
+    const from = this.sheet.selected;
     this.step(this.sheet.shown.filter((index) => this.data.events[index].trouble.length), direction);
+    if (from < 0 || from === this.sheet.selected) return;
+    // So that the browser's Back undoes the jump.
+    history.replaceState(null, "", this.addressOf(from));
+    history.pushState(null, "", this.addressOf(this.sheet.selected));
+  }
+
+  /** @param {number} index */
+  addressOf(index) {
+    return `${this.address}${this.data.events[index].line}`;
   }
 
   /** @param {number | undefined} index */
   select(index) {
     if (index === undefined) return;
-    const address = `${this.address}${this.data.events[index].line}`;
+    const address = this.addressOf(index);
     const close = Object.assign(element("button", "close", "Close"), { onclick: () => this.close() });
     this.pane.replaceChildren(close, ...details(this.data, index, address));
     Object.assign(this.pane, { hidden: false, scrollTop: 0 });
