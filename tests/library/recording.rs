@@ -107,6 +107,9 @@ fn a_frame_that_is_nearly_the_last_delta_is_read_as_it_would_be_alone() {
         |frame: String| Record { t: 10, proc: 1, conn: 1, body: Body::frame(Side::Server, frame) };
     let reduced = |records: &[Record<'_>]| {
         let mut reducer = codex_projection::Reducer::new();
+        // Frames of an unknown thread are held, and then read again in full.
+        reducer
+            .apply(&record(r#"{"method":"thread/started","params":{"thread":{"id":"T"}}}"#.into()));
         records.iter().for_each(|record| _ = reducer.apply(record));
         reducer.finish();
         reducer.projection()
