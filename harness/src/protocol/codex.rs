@@ -10,7 +10,7 @@ use semver::Version;
 use tempfile::TempDir;
 
 use super::store;
-use crate::platform::terminal;
+use crate::platform::{files, terminal};
 
 /// Where codex is installed from npm, unless a flag says otherwise.
 pub const INSTALL_FOLDER: &str = "target/codex";
@@ -147,9 +147,7 @@ fn isolated(path: &Path, home: &Path) -> Command {
 
 /// If `command` is npm's launcher, the codex that it would start. Killing the launcher would leave that running.
 fn behind_launcher(command: &Path) -> Option<PathBuf> {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut places = env::split_paths(&folders).map(|folder| folder.join(command));
-    let script = places.find(|path| path.is_file())?.canonicalize().ok()?;
+    let script = files::on_path(command).first()?.canonicalize().ok()?;
     script.ends_with("@openai/codex/bin/codex.js").then_some(())?;
     // A global installation has the platform's package inside its own, and a local one beside it.
     script.ancestors().skip(2).take(2).find_map(native_binary)

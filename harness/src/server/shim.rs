@@ -24,9 +24,8 @@ pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
 /// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first
 /// on `PATH` that is no shim.
 pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Result<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut on_path = std::env::split_paths(&folders).map(|folder| folder.join("codex"));
-    let codex = codex.or_else(|| on_path.find(|path| path.is_file() && !is_shim(path)));
+    let codex =
+        codex.or_else(|| files::on_path("codex".as_ref()).into_iter().find(|path| !is_shim(path)));
     let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
     ensure!(codex.is_file(), "there is no {}", codex.display());
     // A shim that stands in for codex can be recorded. One that records could lead back here.

@@ -194,8 +194,7 @@ pub(super) fn on_one_line(json: &[u8]) -> Vec<u8> {
 }
 
 /// The frame of a line that has its members as fields, as in `id=1 method=a params={…}` or
-/// `response #1 {…}`. `prefix` is
-/// the line up to `payload`.
+/// `response #1 {…}`. `prefix` is the line up to `payload`.
 pub(super) fn of_fields(prefix: &str, payload: &[u8]) -> Option<Vec<u8>> {
     static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
         let (id, method) = (

@@ -150,7 +150,7 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
     if !finds.entries.iter().any(Logged::is_frame) && !finds.entries.is_empty() {
         finds = Finds::of(logs, true);
     }
-    let Finds { mut entries, mut omitted, foreign, .. } = finds;
+    let Finds { mut entries, mut omitted, foreign } = finds;
     // Nothing is lost of a line that has its frame twice, or is kept as a malformed one.
     for Logged { site, nature, .. } in &entries {
         let place = (site.source, site.line);

@@ -91,7 +91,7 @@ pub(super) fn weave(client: Vec<Logged>, server: Vec<Logged>) -> Vec<(Logged, Si
             _ => None,
         };
         let is_cause = |own: &Logged| match (own.verb(), entry.verb()) {
-            (_, Verb::TurnCompleted) => stops(own, &entry),
+            (Verb::TurnInterrupt, Verb::TurnCompleted) => stops(own, &entry),
             // The response can be later than the start, and then names the turn.
             (Verb::TurnStart, Verb::TurnStarted) => {
                 turn_of(&entry).is_some_and(|turn| later.contains(&turn))
@@ -127,17 +127,14 @@ pub(super) fn weave(client: Vec<Logged>, server: Vec<Logged>) -> Vec<(Logged, Si
     woven
 }
 
-/// Whether `told` is the end that `request` asks for. It can come before the response.
+/// Whether `told`, the end of a turn, is the one that an interrupt asks for. It can come before the response.
 fn stops(request: &Logged, told: &Logged) -> bool {
-    let (
-        Some(Frame::Request { method, params: asked, .. }),
-        Some(Frame::Notification { params, .. }),
-    ) = (request.frame(), told.frame())
+    let (Some(Frame::Request { params: asked, .. }), Some(Frame::Notification { params, .. })) =
+        (request.frame(), told.frame())
     else {
         return false;
     };
-    (Verb::of(&method), told.verb()) == (Verb::TurnInterrupt, Verb::TurnCompleted)
-        && About::of(asked).turn() == About::of(params).turn()
+    About::of(asked).turn() == About::of(params).turn()
         && tree(params)["turn"]["status"] == "interrupted"
 }
 

@@ -106,7 +106,7 @@ impl Scanner<'_> {
             let is_next_of_a_list = read > 0
                 && before.trim_ascii().iter().all(|byte| *byte == b',')
                 && (prefix.len() == before.len() || before.contains(&b','));
-            let prefix = String::from_utf8_lossy(prefix);
+            let (label, prefix) = (open - prefix.len(), String::from_utf8_lossy(prefix));
             let mut site = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
             site.line = self.log.line_of(rest).unwrap_or(around.line);
 
@@ -128,7 +128,6 @@ impl Scanner<'_> {
                 site.lines = site.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(site.line);
             }
             // The words before it on its line are its label, unless they are JSON.
-            let label = open - before.rsplit(|byte| *byte == b'\n').next().map_or(0, <[u8]>::len);
             let end = if prefix.contains("\":") { open } else { label };
             self.remains(&text[read.max(wreck).min(end)..end], around);
             if let Some(frame) = of_fields(&prefix, &json)
