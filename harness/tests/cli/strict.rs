@@ -120,6 +120,15 @@ fn a_turn_is_interrupted_only_by_its_own_id_and_a_new_process_needs_a_resume() {
 }
 
 #[test]
+fn a_recorded_refusal_does_not_answer_another_mistake() {
+    let mut client = replay(&Desk::new(), &["interrupt-wrong-turn"]).greet();
+    let thread = client.start_thread();
+    client.say(&thread, "Go.");
+    let response = client.call("turn/interrupt", json!({ "threadId": thread, "turnId": 52.5 }));
+    assert!(refusal(&response).contains("/params/turnId"), "{response}");
+}
+
+#[test]
 fn every_request_that_needs_no_model_gets_an_answer_that_fits_the_schema() {
     for codex in ["0.142.5", "0.177.3"] {
         let (mut client, thread) = after_turn(&["plain-turn", "--codex-version", codex]);

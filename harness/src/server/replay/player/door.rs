@@ -31,6 +31,17 @@ impl Player {
         Some(error(message))
     }
 
+    /// Whether codex refused the call of the cue `at`, and `request` has no flaw that this call lacked.
+    pub(super) fn was_refused_alike(&self, request: &Pending, deck: &Deck, at: usize) -> bool {
+        let Some(call) = deck.track.cues[at].call().filter(|_| deck.was_refused(at)) else {
+            return false;
+        };
+        let recorded = json!({ "id": 0, "method": request.method, "params": call.params });
+        let flaws = Manners::objections(&self.playbook.version, &recorded, false);
+        let flaws = Vec::from_iter(flaws.iter().map(|one| gist(&recorded, one)));
+        self.objections(request).iter().all(|one| flaws.contains(&gist(&request.frame, one)))
+    }
+
     fn objections(&self, request: &Pending) -> Vec<Objection> {
         let (codex, accepted) = (&self.playbook.version, &self.playbook.accepted);
         let mut found = Manners::objections(
@@ -45,7 +56,6 @@ impl Player {
         let had_capability = hello.is_some_and(|hello| is_experimental(&hello["params"]));
         for recorded in accepted.iter().filter(|frame| frame["method"] == *request.method) {
             if !found.is_empty() {
-                let gist = |frame, one: &Objection| (one.ground, spot::place(frame, &one.pointer));
                 let excused = Manners::objections(codex, recorded, had_capability);
                 found.retain(|one| {
                     excused.iter().all(|other| gist(recorded, other) != gist(&request.frame, one))
@@ -80,6 +90,11 @@ impl Player {
             .map(|error| json!({ "code": error["code"], "message": about(thread, error) }))
             .or_else(|| wrong_turn(request, deck?))
     }
+}
+
+/// What makes two objections to two frames the same.
+fn gist(frame: &Value, objection: &Objection) -> (Ground, String) {
+    (objection.ground, spot::place(frame, &objection.pointer))
 }
 
 fn wrong_turn(request: &Pending, deck: &Deck) -> Option<Value> {

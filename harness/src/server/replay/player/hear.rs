@@ -111,7 +111,7 @@ impl Player {
         self.awake.insert(index);
     }
 
-    /// If codex refused the recorded client here too, the recording answers, and so goes on.
+    /// If codex refused the recorded client for the same mistake, the recording answers, and so goes on.
     fn refuse(
         &mut self,
         request: Pending,
@@ -121,7 +121,9 @@ impl Player {
     ) -> io::Result<()> {
         let deck = home.filter(|at| self.decks[*at].is_open && request.verb.drives());
         let cue = deck.and_then(|index| Some((index, self.find(index, &request)?)));
-        if let Some((index, at)) = cue.filter(|(index, at)| self.decks[*index].was_refused(*at)) {
+        if let Some((index, at)) =
+            cue.filter(|(index, at)| self.was_refused_alike(&request, &self.decks[*index], *at))
+        {
             self.meet(index, at, request);
             return Ok(());
         }
