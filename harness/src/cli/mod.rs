@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::platform::terminal;
+use crate::platform::{os, terminal};
 
 /// Record, replay and check sessions of `codex app-server`.
 #[derive(Parser)]
@@ -38,7 +38,11 @@ enum AnyCommand {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    os::with_full_stack(run)
+}
+
+fn run() -> ExitCode {
+    let result = match Cli::parse_from(os::arguments()).command {
         AnyCommand::Judging(command) => command.run(),
         AnyCommand::Serving(command) => command.run(),
         AnyCommand::Reading(command) => command.run(),

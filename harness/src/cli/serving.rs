@@ -100,6 +100,9 @@ pub enum Serving {
         setting: Option<String>,
         arguments: Vec<OsString>,
     },
+    /// What the `codex` of `shim --record` runs
+    #[command(hide = true, name = shim::RECORD_OR_RUN)]
+    RecordOrRun { recordings: PathBuf, codex: PathBuf, arguments: Vec<OsString> },
     /// What ends the server of a `record` that is killed
     #[command(hide = true)]
     Warden { server: u32 },
@@ -147,6 +150,9 @@ impl Serving {
             Self::Shim { folder, record, codex, .. } => said(
                 shim::recording(&folder, codex, &record.unwrap_or_default())?.to_string_lossy(),
             ),
+            Self::RecordOrRun { recordings, codex, arguments } => {
+                shim::record_or_run(&recordings, codex, arguments)?.imitate()
+            }
             Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.imitate(),
             Self::Warden { server } => Ok(warden::watch(server).map(|()| 0)?),
             Self::McpAsker => Ok(live::mcp::serve().map(|()| 0)?),

@@ -129,11 +129,9 @@ fn leads_to(path: &Path, open: io::Result<Handle>) -> bool {
     path.is_file() && open.is_ok_and(|open| Handle::from_path(path).is_ok_and(|own| own == open))
 }
 
-/// Each file of this name in the folders of `PATH`, in their order.
+/// Each program of this name in the folders of `PATH`, in their order.
 pub fn on_path(name: &Path) -> Vec<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let places = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    places.filter(|path| path.is_file()).collect()
+    which::which_all(name).into_iter().flatten().collect()
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -1,7 +1,9 @@
 //! Files, processes and the terminal. Nothing outside this folder knows which system it is on.
 
 pub mod files;
-#[path = "unix.rs"]
+pub mod launcher;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 pub mod os;
 pub mod process;
 pub mod terminal;

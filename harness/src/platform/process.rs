@@ -17,6 +17,16 @@ use super::os;
 /// writing cannot be run. So writing one takes this alone, and starting a process shares it.
 pub static SPAWNING: RwLock<()> = RwLock::new(());
 
+/// SIGINT, which is Ctrl-C.
+pub(super) const INTERRUPT: i32 = 2;
+
+/// It, SIGTERM and SIGHUP. They have these numbers on every Unix, and so in every recording.
+pub(super) const STOPS: [i32; 3] = [INTERRUPT, 15, 1];
+
+pub fn asks_to_stop(signal: i32) -> bool {
+    STOPS.contains(&signal)
+}
+
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exit {
@@ -50,7 +60,7 @@ impl Child {
     pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
         let mut command = CommandWrap::from(tokio::process::Command::from(command));
         if is_leader {
-            command.wrap(os::group());
+            os::lead(&mut command);
         }
         let _shared = SPAWNING.read();
         command.spawn().map(Self)

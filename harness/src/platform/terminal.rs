@@ -56,7 +56,7 @@ pub fn note(text: impl Display) {
 
 /// One word for a shell, whatever it holds.
 pub fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into()
+    super::os::quoted(word)
 }
 
 /// A bar on a terminal, and a line a step anywhere else. Dropping it clears the bar.

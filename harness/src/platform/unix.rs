@@ -1,12 +1,13 @@
-//! What Unix does in its own way. Another system needs a file with the same names.
+//! What Unix does in its own way. `windows.rs` has the same names.
 
-use std::fs::{File, Metadata, OpenOptions, Permissions};
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
@@ -18,7 +19,12 @@ use signal_hook::low_level;
 use signal_hook::low_level::siginfo::Cause;
 use tokio::net::{UnixListener, UnixStream};
 
+use super::{launcher::Launcher, process::STOPS};
+
 pub type LocalListener = UnixListener;
+
+/// Whether `unix://` works.
+pub const HAS_LOCAL_SOCKETS: bool = true;
 
 /// Options for writing, which give a new file this mode.
 pub fn writing(mode: u32) -> OpenOptions {
@@ -31,6 +37,19 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 
 pub fn mode_of(file: &Metadata) -> u32 {
     file.permissions().mode()
+}
+
+/// Opens a file for one writer, and any number of readers. None if another has it open in this way.
+pub fn open_alone(options: OpenOptions, path: &Path) -> io::Result<Option<File>> {
+    let file = options.open(path)?;
+    let is_taken =
+        file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    Ok((!is_taken).then_some(file))
+}
+
+/// Removes a scratch folder whose processes have just been killed, as far as it can.
+pub fn remove_folder(path: &Path) {
+    let _ = std::fs::remove_dir_all(path);
 }
 
 /// False on a file system that is mounted `noexec`, whatever the file's mode.
@@ -118,8 +137,19 @@ pub fn await_either(source: &File, bell: &File) -> Option<u64> {
     (!fds[1].revents().is_empty()).then(|| rustix::io::ioctl_fionread(source).unwrap_or(0))
 }
 
-pub(super) fn group() -> ProcessGroup {
-    ProcessGroup::leader()
+/// A command for a program that the user has named, found as a shell would find it.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    Command::new(program)
+}
+
+/// Gives a command with an empty environment a home, and whatever else every program needs.
+pub fn move_home(command: &mut Command, home: &Path) {
+    command.env("HOME", home);
+}
+
+/// Has a command's descendants killed with it, and keeps the terminal's signals from them.
+pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
+    command.wrap(ProcessGroup::leader());
 }
 
 /// On Linux, a command whose process is killed when the thread that spawns it ends. SIGKILL cannot
@@ -129,6 +159,11 @@ pub fn tied(command: Command) -> io::Result<CommandWrap> {
     #[cfg(target_os = "linux")]
     command.wrap(process_wrap::std::PropagateThreadDeath::new(SIGKILL)?);
     Ok(command)
+}
+
+/// Has `command` take the place of this process. If this returns a status, end with it.
+pub fn hand_over(mut command: Command) -> io::Result<ExitStatus> {
+    Err(command.exec())
 }
 
 /// Keeps a command's process from the signals that the terminal, or a client, sends to our group.
@@ -173,17 +208,11 @@ fn is_heeded(signal: &i32) -> bool {
     *signal != SIGHUP || handler != libc::SIG_IGN
 }
 
-const STOPS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
-
 /// From now on, a polite request to stop calls `each` with the exit code that stands for it.
 pub fn on_stop(each: impl Fn(u8) + Send + 'static) -> io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new(STOPS.into_iter().filter(is_heeded))?;
     std::thread::spawn(move || signals.forever().for_each(|signal| each(128 + signal as u8)));
     Ok(())
-}
-
-pub fn asks_to_stop(signal: i32) -> bool {
-    STOPS.contains(&signal)
 }
 
 pub(super) fn signal_of(status: ExitStatus) -> Option<i32> {
@@ -197,4 +226,40 @@ pub(super) fn die_of(signal: i32) {
         SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU => {}
         _ => drop(low_level::emulate_default_handler(signal)),
     }
+}
+
+pub(super) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
+}
+
+/// Runs the program's work on a stack of the usual size.
+pub fn with_full_stack<T>(main: fn() -> T) -> T {
+    main()
+}
+
+const LAUNCHER_HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
+
+pub(super) fn launcher_file(launcher: &Launcher) -> anyhow::Result<Vec<u8>> {
+    let mut script = String::from(LAUNCHER_HEAD);
+    for (name, value) in &launcher.variables {
+        script += &format!("export {name}={}\n", shlex::try_quote(value)?);
+    }
+    let words = [&launcher.program].into_iter().chain(&launcher.words).map(String::as_str);
+    Ok(format!("{script}exec {} \"$@\"\n", shlex::try_join(words)?).into())
+}
+
+pub(super) fn launcher_text(path: &Path) -> Option<String> {
+    let (mut file, mut head) = (File::open(path).ok()?, [0; LAUNCHER_HEAD.len()]);
+    file.read_exact(&mut head).ok().filter(|()| head == LAUNCHER_HEAD.as_bytes())?;
+    io::read_to_string(file).ok()
+}
+
+/// This program itself, though a launcher may have started it.
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// The command line, with the words of the launcher that started it.
+pub fn arguments() -> Vec<OsString> {
+    std::env::args_os().collect()
 }

@@ -14,7 +14,7 @@ pub struct Warden(Child);
 
 impl Warden {
     pub fn of(server: u32) -> io::Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(os::own_program()?);
         command.args(["warden", &server.to_string()]);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         os::set_apart(&mut command).spawn().map(Self)
@@ -39,7 +39,9 @@ pub fn watch(server: u32) -> io::Result<()> {
     while let Some(process) = open.pop() {
         if os::group_of(process.pid().as_u32()) == group {
             process.kill();
+            // On Windows, an orphan goes on naming an id that has since been given to another.
             let all = system.processes().values();
+            let all = all.filter(|other| other.start_time() >= process.start_time());
             open.extend(all.filter(|other| other.parent() == Some(process.pid())));
         }
     }

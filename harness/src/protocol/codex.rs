@@ -10,7 +10,7 @@ use semver::Version;
 use tempfile::TempDir;
 
 use super::store;
-use crate::platform::{files, terminal};
+use crate::platform::{files, os, terminal};
 
 /// Where codex is installed from npm, unless a flag says otherwise.
 pub const INSTALL_FOLDER: &str = "target/codex";
@@ -62,7 +62,7 @@ impl Codex {
             // Aside first, so that a broken download is never taken for an installation.
             let draft = TempDir::new_in(folder)?;
             let flags = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"];
-            npm(Command::new("npm").args(flags).arg(draft.path()).arg(package))?;
+            npm(os::command("npm").args(flags).arg(draft.path()).arg(package))?;
             if prefix.exists() {
                 std::fs::remove_dir_all(&prefix)?;
             }
@@ -89,7 +89,7 @@ impl Codex {
         if let Ok(version) = tag.parse() {
             return Ok(version);
         }
-        let printed = npm(Command::new("npm").args(["view", &package(tag)?, "version"]))?;
+        let printed = npm(os::command("npm").args(["view", &package(tag)?, "version"]))?;
         printed
             .trim()
             .parse()
@@ -101,6 +101,11 @@ impl Codex {
     pub fn command(&self, home: &Path) -> Command {
         isolated(&self.path, home)
     }
+}
+
+/// The name of codex's file on this system.
+pub fn executable() -> String {
+    format!("codex{}", env::consts::EXE_SUFFIX)
 }
 
 /// A new folder that is removed when dropped. It is not under `/tmp`, where codex refuses to set
@@ -115,7 +120,7 @@ pub fn scratch() -> Result<TempDir> {
     let root =
         chosen.or_else(cache).context("there is no home folder; set CODEX_CONFORM_SCRATCH")?;
     let made = std::fs::create_dir_all(&root).and_then(|()| {
-        tempfile::Builder::new().prefix("codex-conform-").tempdir_in(root.canonicalize()?)
+        tempfile::Builder::new().prefix("codex-conform-").tempdir_in(dunce::canonicalize(&root)?)
     });
     made.with_context(|| {
         format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
@@ -139,16 +144,23 @@ fn npm(command: &mut Command) -> Result<String> {
 }
 
 fn isolated(path: &Path, home: &Path) -> Command {
-    let mut command = Command::new(path);
+    let mut command = os::command(path);
     command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
-    command.env("HOME", home).env("CODEX_HOME", home).stdin(Stdio::null());
+    os::move_home(&mut command, home);
+    command.env("CODEX_HOME", home).stdin(Stdio::null());
     command
 }
 
 /// If `command` is npm's launcher, the codex that it would start. Killing the launcher would leave that running.
 fn behind_launcher(command: &Path) -> Option<PathBuf> {
-    let script = files::on_path(command).first()?.canonicalize().ok()?;
-    script.ends_with("@openai/codex/bin/codex.js").then_some(())?;
+    const SCRIPT: &str = "@openai/codex/bin/codex.js";
+    let found = dunce::canonicalize(files::on_path(command).first()?).ok()?;
+    // On Windows the command is no link to the script, but a batch file near it.
+    let near = ["node_modules", ".."].map(|packages| found.with_file_name(packages).join(SCRIPT));
+    let script = match found.ends_with("codex.cmd") {
+        true => near.iter().find_map(|script| dunce::canonicalize(script).ok())?,
+        false => Some(found).filter(|found| found.ends_with(SCRIPT))?,
+    };
     // A global installation has the platform's package inside its own, and a local one beside it.
     script.ancestors().skip(2).take(2).find_map(native_binary)
 }
@@ -157,5 +169,5 @@ fn behind_launcher(command: &Path) -> Option<PathBuf> {
 fn native_binary(prefix: &Path) -> Option<PathBuf> {
     let entries = walkdir::WalkDir::new(prefix).into_iter().flatten();
     let mut files = entries.filter(|entry| entry.file_type().is_file());
-    files.find(|file| file.file_name() == "codex").map(walkdir::DirEntry::into_path)
+    files.find(|file| file.file_name() == &*executable()).map(walkdir::DirEntry::into_path)
 }

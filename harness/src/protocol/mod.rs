@@ -18,7 +18,7 @@ pub mod survey;
 mod verb;
 pub mod version;
 
-pub use codex::{Codex, INSTALL_FOLDER, scratch};
+pub use codex::{Codex, INSTALL_FOLDER, executable, scratch};
 pub use draft::StoreDraft;
 pub use exchange::{Exchanges, Said, exchanges};
 pub use mark::{Delivery, MAIN, Mark, Names, header_now};

@@ -66,7 +66,7 @@ pub fn kind(value: &Value) -> &'static str {
             Some(Ok(_)) => "number",
         },
         Value::String(text) if text.is_empty() => "empty",
-        Value::String(text) if text.starts_with(['/', '~']) => "path",
+        Value::String(text) if is_absolute(text) => "path",
         Value::String(text) if text.contains(":/") => "url",
         Value::String(text) if uuid::Uuid::try_parse(text).is_ok() => "uuid",
         Value::String(_) => "text",
@@ -75,4 +75,12 @@ pub fn kind(value: &Value) -> &'static str {
         Value::Object(members) if members.is_empty() => "{}",
         Value::Object(_) => "object",
     }
+}
+
+/// On any system, since a recording may be from another than this one.
+fn is_absolute(path: &str) -> bool {
+    matches!(
+        path.as_bytes(),
+        [b'/' | b'~', ..] | [b'\\', b'\\', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]
+    )
 }

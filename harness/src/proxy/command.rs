@@ -1,13 +1,15 @@
 //! Runs a server's command line behind the proxy, on its stdio or on the socket that it names.
 
-use std::{ffi::OsString, fs::File, path::Path, process::Command, time::Duration};
+use std::path::{Path, is_separator};
+use std::{ffi::OsString, fs::File, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use codex_projection::{Body, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
 use regex::bytes::NoExpand;
 
 use super::{Ends, FileSink, Leash, Process, Recorder, relay};
-use crate::platform::{files, os, process::Exit, terminal};
+use crate::platform::process::{Exit, asks_to_stop};
+use crate::platform::{files, os, terminal};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{argv, header_now, lines};
 
@@ -38,14 +40,14 @@ fn start(
     stderr: File,
 ) -> Result<(Process, Recorder)> {
     let (signals, header) = (os::catch_signals()?, header_now("record"));
-    let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let is_folder = output.is_dir() || output.to_string_lossy().ends_with(is_separator);
     let is_new = is_folder || output.symlink_metadata().is_err();
     let sink = match is_folder {
         true => FileSink::create_in(output, header)?,
         false => FileSink::create(output, header, force)?,
     };
     let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
-    let mut command = Command::new(&words[0]);
+    let mut command = os::command(&words[0]);
     command.args(&words[1..]);
     let spawned = Process::spawn(command, Leash::Warden, recorder.clone(), ends, Some(stderr));
     if spawned.is_err() && is_new {
@@ -77,7 +79,7 @@ fn pass_on(
             if !has_it && exit.get().is_none() {
                 os::send_signal(pid, signal);
             }
-            give_up.take_if(|_| os::asks_to_stop(signal)).map(std::thread::spawn::<_, ()>);
+            give_up.take_if(|_| asks_to_stop(signal)).map(std::thread::spawn::<_, ()>);
         }
     });
 }

@@ -37,11 +37,11 @@ impl FileSink {
     /// Creates the file and writes its header. Only `force` replaces a file that holds anything.
     pub fn create(path: &Path, header: Header, force: bool) -> Result<Self> {
         let cannot = || format!("cannot create {}", path.display());
-        let file = os::writing(PRIVATE).create(true).open(path).with_context(cannot)?;
+        let options = os::writing(PRIVATE).create(true).clone();
+        let Some(file) = os::open_alone(options, path).with_context(cannot)? else {
+            bail!("another recorder is writing to {}", path.display());
+        };
         if file.metadata().with_context(cannot)?.is_file() {
-            if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
-                bail!("another recorder is writing to {}", path.display());
-            }
             files::refuse_to_overwrite(path, force)?;
             os::set_mode(path, PRIVATE).with_context(cannot)?;
         }
@@ -69,9 +69,8 @@ impl FileSink {
             match os::writing(PRIVATE).create_new(true).open(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
                 created => {
-                    return created
-                        .with_context(cannot)
-                        .and_then(|_| Self::create(&path, header, false));
+                    drop(created.with_context(cannot)?);
+                    return Self::create(&path, header, false);
                 }
             }
         }

@@ -117,7 +117,7 @@ fn supervise(
         if let Some(source) = child.stderr().take() {
             scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&bell)));
         }
-        let status = child.wait().map(Exit::from).inspect(|exit| on_exit(*exit));
+        let status = child.inner_mut().wait().map(Exit::from).inspect(|exit| on_exit(*exit));
         drop(ringer);
         status
     })?;

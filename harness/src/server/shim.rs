@@ -1,57 +1,31 @@
 //! A `codex` executable that runs this program, for clients that take only a path.
 
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::platform::{files, os, process::SPAWNING};
-use crate::protocol::store;
+use crate::platform::launcher::Launcher;
+use crate::platform::process::{Exit, kill_all_with};
+use crate::platform::{files, os};
+use crate::protocol::{executable, store};
+use crate::proxy;
 
-const HEAD: &str = "#!/bin/sh\n# Written by `codex-conform shim`.\n";
+/// It names the shim in each of its processes, so that they can be found.
+const MARKER: &str = "CODEX_CONFORM_SHIM";
+
+/// The command that a recording shim runs.
+pub const RECORD_OR_RUN: &str = "record-or-run";
 
 /// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
 pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
-    let words: Vec<_> = words.iter().map(|word| quote(word)).collect::<Result<_>>()?;
-    // A client may start it with another home, or with no environment.
-    let store = store::root().ok().map(|root| quote(root.as_ref())).transpose()?;
-    let store =
-        store.map(|root| format!("export {}={root}\n", store::VARIABLE)).unwrap_or_default();
-    write(folder, &format!("{store}exec {} {} -- \"$@\"\n", harness()?, words.join(" ")))
-}
-
-/// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first
-/// on `PATH` that is no shim.
-pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Result<PathBuf> {
-    let codex =
-        codex.or_else(|| files::on_path("codex".as_ref()).into_iter().find(|path| !is_shim(path)));
-    let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
-    ensure!(codex.is_file(), "there is no {}", codex.display());
-    // A shim that stands in for codex can be recorded. One that records could lead back here.
-    let records =
-        || std::fs::read_to_string(&codex).is_ok_and(|script| script.contains(" record -o "));
-    let is_own = || files::is_same(&folder.join("codex"), &codex);
-    ensure!(!(is_shim(&codex) && (records() || is_own())), "{} is a shim itself", codex.display());
-
-    let (codex, recordings) = (quote(codex.as_ref())?, quote(absolute(recordings)?.as_ref())?);
-    let record = format!("exec {} record -o {recordings}/ -- {codex} \"$@\"", harness()?);
-    let choice = format!("for word; do\n  if [ \"$word\" = app-server ]; then {record}; fi\ndone");
-    write(folder, &format!("{choice}\nexec {codex} \"$@\"\n"))
-}
-
-fn is_shim(path: &Path) -> bool {
-    let mut head = [0; HEAD.len()];
-    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head));
-    read.is_ok() && head == HEAD.as_bytes()
-}
-
-fn write(folder: &Path, body: &str) -> Result<PathBuf> {
-    let path = absolute(folder.join("codex"))?;
-    let is_free = path.symlink_metadata().is_err() || is_shim(&path);
+    let path = absolute(folder.join(executable()))?;
+    let is_free = path.symlink_metadata().is_err() || Launcher::describe(&path).is_some();
     ensure!(is_free, "{} exists and is no shim; choose another folder", path.display());
-    let _alone = SPAWNING.write();
-    files::write_as(0o755, &path, format!("{HEAD}{body}").as_bytes())?;
+    // A client may start it with another home, or with no environment.
+    let (store, mut variables) = (store::root().ok(), vec![(MARKER, &*path)]);
+    variables.extend(store.as_deref().map(|root| (store::VARIABLE, root)));
+    Launcher::new(&variables, &[words, &["--".into()]].concat())?.write(&path)?;
     // A search of PATH would pass over it, and find the user's real codex.
     ensure!(
         os::can_run(&path),
@@ -62,11 +36,37 @@ fn write(folder: &Path, body: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn harness() -> Result<String> {
-    quote(std::env::current_exe().context("cannot find this program")?.as_os_str())
+/// Kills every process of the shim at `path`.
+pub fn kill_all(path: &Path) {
+    kill_all_with(MARKER, path);
 }
 
-fn quote(word: &OsStr) -> Result<String> {
-    let text = word.to_str().with_context(|| format!("{} is not UTF-8", word.display()))?;
-    Ok(shlex::try_quote(text)?.into())
+/// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first
+/// on `PATH` that is no shim.
+pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Result<PathBuf> {
+    let is_real = |path: &PathBuf| Launcher::describe(path).is_none();
+    let codex = codex.or_else(|| files::on_path("codex".as_ref()).into_iter().find(is_real));
+    let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
+    ensure!(codex.is_file(), "there is no {}", codex.display());
+    // A shim that stands in for codex can be recorded. One that records could lead back here, and
+    // those of earlier releases call `record` themselves.
+    let leads_back = |words: String| {
+        words.contains(RECORD_OR_RUN)
+            || words.contains(" record -o ")
+            || files::is_same(&folder.join(executable()), &codex)
+    };
+    let name = codex.display();
+    ensure!(!Launcher::describe(&codex).is_some_and(leads_back), "{name} is a shim itself");
+    running(folder, &[RECORD_OR_RUN.into(), absolute(recordings)?.into(), codex.into()])
+}
+
+/// Records `codex` if it is to be a server. Any other use of it is left alone.
+pub fn record_or_run(recordings: &Path, codex: PathBuf, arguments: Vec<OsString>) -> Result<Exit> {
+    if arguments.iter().any(|word| word == "app-server") {
+        let words = [codex.into()].into_iter().chain(arguments).collect();
+        return proxy::record(&recordings.join(""), false, words);
+    }
+    let mut command = os::command(&codex);
+    command.args(arguments);
+    Ok(os::hand_over(command).with_context(|| format!("cannot run {}", codex.display()))?.into())
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use crate::platform::os;
 use crate::platform::process::{Child, kill_all_with};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.
@@ -43,7 +44,7 @@ impl Run {
         program: &Program,
         prepare: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Child> {
-        let mut command = Command::new(&program.words[0]);
+        let mut command = os::command(&program.words[0]);
         command.args(&program.words[1..]).env(MARKER, self.0.path()).stdin(Stdio::null());
         command
             .stdout(File::create(self.path("stdout"))?)
@@ -67,5 +68,6 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         kill_all_with(MARKER, self.0.path());
+        os::remove_folder(self.0.path());
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use codex_projection::{Body, Frame, Record, Recording, Side};
 use serde_json::Value;
 
-use crate::platform::os;
+use crate::platform::process;
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::{children_of, thread_of};
 use crate::protocol::{Role, Said, Verb, exchanges};
@@ -183,7 +183,7 @@ fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
             _ => kept.push(record),
         }
     }
-    let is_death = |record: &Record<'_>| matches!(record.body, Body::Exit { signal, .. } if !signal.is_some_and(os::asks_to_stop));
+    let is_death = |record: &Record<'_>| matches!(record.body, Body::Exit { signal, .. } if !signal.is_some_and(process::asks_to_stop));
     if let Some(at) = ending.filter(|at| has_left || !is_death(&kept[*at])) {
         kept.remove(at);
     }

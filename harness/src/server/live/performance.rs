@@ -89,7 +89,7 @@ impl Performance {
                 break;
             }
         }
-        Ok(child.wait()?.into())
+        Ok(child.inner_mut().wait()?.into())
     }
 }
 

@@ -104,5 +104,5 @@ pub async fn perform(
         let board = board.wait_for(|board| board.trouble.is_some()).await.ok()?;
         board.trouble.as_ref().map(|trouble| terminal::note(format!("codex-conform: {trouble}")))
     });
-    Ok(child.wait()?.into())
+    Ok(child.inner_mut().wait()?.into())
 }

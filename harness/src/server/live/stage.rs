@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::platform::{files, process};
+use crate::platform::{files, os, process};
 use crate::protocol::{Codex, payload::each_string, scratch};
 use crate::scenario::{Scenario, Script};
 use crate::server::model::Model;
@@ -52,7 +52,7 @@ impl Stage {
         config: &BTreeMap<String, Value>,
         folder: &Path,
     ) -> Result<Self> {
-        let harness = std::env::current_exe()?.to_string_lossy().into_owned();
+        let harness = os::own_program()?.to_string_lossy().into_owned();
         let model = Model::start(script).await?;
         let url = format!("http://{}/v1", model.address());
         let overrides = config.iter().map(|(key, value)| {
@@ -149,6 +149,9 @@ pub(super) fn fence(server: &mut Command) {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        self.owned.iter().for_each(|_| self.kill_all());
+        if self.owned.is_some() {
+            self.kill_all();
+            os::remove_folder(&self.folder);
+        }
     }
 }

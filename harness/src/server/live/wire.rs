@@ -261,7 +261,8 @@ impl<'a> Wire<'a> {
     }
 
     async fn start_listening(&mut self) -> Result<()> {
-        let sockets = (self.transport == Channel::Unix).then(TempDir::new).transpose()?;
+        let sockets = self.transport == Channel::Unix && os::HAS_LOCAL_SOCKETS;
+        let sockets = sockets.then(TempDir::new).transpose()?;
         let at = |name| {
             sockets
                 .as_ref()

@@ -8,7 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track};
 use super::stock;
-use crate::platform::{os, process::Exit};
+use crate::platform::process::{self, Exit};
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::{About, tree};
 use crate::protocol::{Exchanges, Mark, Verb, exchanges};
@@ -146,7 +146,7 @@ impl Sorter {
             Body::Exit { code, signal } => {
                 self.closed = None;
                 // That is how a client stops its server when it is done.
-                if !(is_trailing && signal.is_some_and(os::asks_to_stop)) {
+                if !(is_trailing && signal.is_some_and(process::asks_to_stop)) {
                     self.fault(Fault::Exit(Exit { code, signal }));
                 }
             }

@@ -10,7 +10,7 @@ use serde_json::{json, value::RawValue};
 
 use super::describe::{self, Gist};
 use super::timeline::{Lane, Moment, Stretch, Timeline};
-use crate::platform::os;
+use crate::platform::process;
 use crate::protocol::payload::{About, tree};
 use crate::protocol::{Exchanges, Verb};
 
@@ -80,7 +80,7 @@ impl Plotter {
         let is_wrong = match record.body {
             Body::Exit { code, signal } => {
                 code.is_some_and(|code| code != 0)
-                    || signal.is_some_and(|signal| !os::asks_to_stop(signal))
+                    || signal.is_some_and(|signal| !process::asks_to_stop(signal))
             }
             _ => false,
         };
