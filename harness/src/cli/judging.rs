@@ -1,13 +1,22 @@
-//! The commands that give verdicts.
+//! The commands that give verdicts, and those that lead up to one.
 
 use anyhow::Result;
 
 use super::said;
 use crate::engine::{check::CheckPlan, fuzz::FuzzPlan, run::RunPlan};
-use crate::report::Formats;
+use crate::report::{Formats, publish_for_runner};
+use crate::scenario::rulebook;
+use crate::tools::init::InitPlan;
 
 #[derive(clap::Subcommand)]
 pub enum Judging {
+    /// Write a starter driver, a tiny client for it, and a GitHub workflow
+    ///
+    /// They go in conform/ and .github/workflows/, under the current folder. A file that exists is kept.
+    #[command(after_help = "Examples:
+  codex-conform init
+  codex-conform init --lang python --app")]
+    Init(InitPlan),
     /// Check the reference reducer against scenarios
     ///
     /// Offline, it uses the recordings that are built in. With --live it makes new ones, from real
@@ -44,6 +53,9 @@ pub enum Judging {
         /// List the cases, and run none
         #[arg(long)]
         list: bool,
+        /// For the helpers in `packages/`: print the names of the cases as JSON, and run none
+        #[arg(long, hide = true, conflicts_with_all = ["write_expected_failures", "Formats"])]
+        tests: bool,
         #[command(flatten)]
         formats: Formats,
     },
@@ -62,6 +74,13 @@ pub enum Judging {
         #[command(flatten)]
         formats: Formats,
     },
+    /// Print each rule of correct behaviour, with the scenarios that show it
+    #[command(after_help = "Example:\n  codex-conform rules TURN-2 APR-6")]
+    Rules {
+        /// A rule's id [default: all]
+        #[arg(value_name = "RULE")]
+        ids: Vec<String>,
+    },
     /// Be the driver of the reference client, for `check` and `fuzz`
     #[command(after_help = "Example:\n  codex-conform check --can all -- codex-conform driver")]
     Driver {
@@ -74,9 +93,13 @@ pub enum Judging {
 impl Judging {
     pub fn run(self) -> Result<u8> {
         match self {
+            Self::Init(plan) => said(plan.run()?),
+            Self::Rules { ids } => said(rulebook::print(&ids)?),
             Self::Run { plan, list: true, .. } => said(plan.list()?),
             Self::Run { plan, formats, .. } => formats.publish(|| plan.run()),
             Self::Check { plan, list: true, .. } => said(plan.list()?),
+            Self::Check { plan, tests: true, .. } => said(serde_json::to_string(&plan.names()?)?),
+            Self::Check { plan, .. } if plan.test.is_some() => publish_for_runner(&plan.run()?),
             Self::Check { plan, formats, .. } => formats.publish(|| plan.run()),
             Self::Fuzz { plan, formats } => formats.publish(|| Ok(plan.run())),
             Self::Driver { app: true } => crate::app_driver::main().map(|()| 0),

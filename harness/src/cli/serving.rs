@@ -1,6 +1,7 @@
 //! The commands that a client takes for codex.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -8,7 +9,7 @@ use super::said;
 use crate::platform::warden;
 use crate::protocol::{Codex, argv};
 use crate::proxy;
-use crate::server::{live, relay, replay::command::Playback, shim};
+use crate::server::{live, loan, relay, replay::command::Playback, shim};
 
 #[derive(clap::Subcommand)]
 pub enum Serving {
@@ -65,26 +66,7 @@ pub enum Serving {
   codex-conform shim bin --replay sessions/session-1.jsonl
   codex-conform shim bin --live model.yaml"
     )]
-    Shim {
-        /// The folder to write it in
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-        /// Run real codex, and record each session to a new file in this folder
-        #[arg(long, value_name = "DIR", conflicts_with = "Playback")]
-        record: Option<PathBuf>,
-        /// The real codex [default: for --record, the first on PATH that is no shim; for --live,
-        /// --codex-version from npm, in target/codex]
-        #[arg(long, value_name = "PATH", conflicts_with = "replay")]
-        codex: Option<PathBuf>,
-        /// Replay this recording or scenario
-        #[arg(long, value_name = "FILE|NAME")]
-        replay: Option<String>,
-        /// Run real codex in a scratch home, on the model of this scenario
-        #[arg(long, value_name = "NAME|YAML", conflicts_with_all = ["client", "pace", "timeout", "keep_going", "lenient", "corpus", "report"])]
-        live: Option<String>,
-        #[command(flatten)]
-        playback: Playback,
-    },
+    Shim(ShimPlan),
     /// What the `codex` of `check` runs
     #[command(hide = true)]
     Relay { ticket: PathBuf, arguments: Vec<OsString> },
@@ -111,6 +93,50 @@ pub enum Serving {
     McpAsker,
 }
 
+#[derive(clap::Args)]
+pub struct ShimPlan {
+    /// The folder to write it in
+    #[arg(value_name = "DIR", required = true)]
+    folder: Option<PathBuf>,
+    /// For the fixtures in `packages/`: write it in a scratch folder, which lasts until stdin
+    /// closes. `--live -` reads a scenario from the first line
+    #[arg(long, hide = true, conflicts_with = "folder")]
+    lend: bool,
+    /// Run real codex, and record each session to a new file in this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "Playback")]
+    record: Option<PathBuf>,
+    /// The real codex [default: for --record, the first on PATH that is no shim; for --live,
+    /// --codex-version from npm, in target/codex]
+    #[arg(long, value_name = "PATH", conflicts_with = "replay")]
+    codex: Option<PathBuf>,
+    /// Replay this recording or scenario
+    #[arg(long, value_name = "FILE|NAME")]
+    replay: Option<String>,
+    /// Run real codex in a scratch home, on the model of this scenario
+    #[arg(long, value_name = "NAME|YAML", conflicts_with_all = ["client", "pace", "timeout", "keep_going", "lenient", "corpus", "report"])]
+    live: Option<String>,
+    #[command(flatten)]
+    playback: Playback,
+}
+
+impl ShimPlan {
+    fn write(&self, folder: &Path) -> Result<PathBuf> {
+        match (&self.replay, &self.live) {
+            (Some(source), _) => self.playback.shim(folder, source),
+            (_, Some(source)) => {
+                let is_inline = self.lend && source == "-";
+                let source = if is_inline { &loan::save_script(folder)? } else { source };
+                let version = self.playback.codex_version.as_deref();
+                live::solo::shim(folder, source, &Codex::chosen(self.codex.as_deref(), version)?)
+            }
+            _ => {
+                let recordings = self.record.clone().unwrap_or_default();
+                shim::recording(folder, self.codex.clone(), &recordings)
+            }
+        }
+    }
+}
+
 impl Serving {
     pub fn run(self) -> Result<u8> {
         match self {
@@ -130,13 +156,10 @@ impl Serving {
                     )?
                     .imitate()
             }
-            Self::Shim { folder, replay: Some(source), playback, .. } => {
-                said(playback.shim(&folder, &source)?.to_string_lossy())
-            }
-            Self::Shim { folder, live: Some(source), codex, playback, .. } => {
-                let codex = Codex::chosen(codex.as_deref(), playback.codex_version.as_deref())?;
-                said(live::solo::shim(&folder, &source, &codex)?.to_string_lossy())
-            }
+            Self::Shim(plan) => match &plan.folder {
+                Some(folder) => said(plan.write(folder)?.to_string_lossy()),
+                None => loan::lend(|folder| plan.write(folder)).map(|()| 0),
+            },
             Self::Perform { source, path, version, scratch, setting, arguments } => {
                 live::solo::perform(
                     &source,
@@ -147,9 +170,6 @@ impl Serving {
                 )?
                 .imitate()
             }
-            Self::Shim { folder, record, codex, .. } => said(
-                shim::recording(&folder, codex, &record.unwrap_or_default())?.to_string_lossy(),
-            ),
             Self::RecordOrRun { recordings, codex, arguments } => {
                 shim::record_or_run(&recordings, codex, arguments)?.imitate()
             }

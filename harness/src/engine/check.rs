@@ -60,6 +60,9 @@ pub struct CheckPlan {
     /// Write the cases that fail to this file, for --expected-failures, and let them pass this run. Reasons that are there stay
     #[arg(long, value_name = "FILE")]
     write_expected_failures: Option<PathBuf>,
+    /// For the helpers in `packages/`: run one of the cases that --tests lists, and print its grade as JSON
+    #[arg(long, hide = true, value_name = "NAME", conflicts_with_all = ["write_expected_failures", "Formats"])]
+    pub test: Option<String>,
     #[command(flatten)]
     trial: Trial,
 }
@@ -88,6 +91,11 @@ impl CheckPlan {
         Ok(self.choose(true)?.0.iter().map(line).collect::<Vec<_>>().join("\n"))
     }
 
+    /// The names of the cases that a run would have.
+    pub fn names(&self) -> Result<Vec<String>> {
+        Ok(self.choose(false)?.0.iter().map(|scenario| scenario.name.clone()).collect())
+    }
+
     pub fn run(&self) -> Result<Report> {
         let (cases, mut reasons) = self.choose(false)?;
         let asked = self.trial.codex_version.as_deref();
@@ -102,6 +110,7 @@ impl CheckPlan {
             }
             report.group_errors();
             if !cases.is_empty()
+                && self.test.is_none()
                 && report.cases.iter().all(|case| case.ruling.verdict == Verdict::Skipped)
             {
                 let why = &report.cases[0].ruling.detail;
@@ -126,7 +135,7 @@ impl CheckPlan {
             !cases.is_empty(),
             "none of these scenarios has a `check` section; `check --list` shows the cases"
         );
-        if self.app && !is_for_list {
+        if self.app && !is_for_list && self.test.is_none() {
             let is_named =
                 |scenario: &Scenario| !scenario.is_embedded || self.cases.contains(&scenario.name);
             cases = roster::app_cases(cases, is_named);
@@ -157,9 +166,10 @@ impl CheckPlan {
         cases.retain(|scenario| {
             self.only.is_none_or(|only| is_seen(scenario) == (only == Origin::Seen))
         });
+        cases.retain(|scenario| self.test.as_ref().is_none_or(|name| *name == scenario.name));
         ensure!(!cases.is_empty(), "no case is left by these filters; `check --list` shows them");
         cases.sort_by(|a, b| a.name.cmp(&b.name));
-        let (index, parts) = self.shard.unwrap_or((1, 1));
+        let (index, parts) = self.shard.filter(|_| self.test.is_none()).unwrap_or((1, 1));
         Ok((cases.into_iter().skip(index - 1).step_by(parts).map(Arc::new).collect(), reasons))
     }
 

@@ -1,8 +1,8 @@
 //! A codex binary: finding it, installing it, and running it where it can reach nothing of the user's.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs::File};
 
 use anyhow::{Context, Result, ensure};
 use codex_projection::surface::PINNED_VERSION;
@@ -47,7 +47,11 @@ impl Codex {
     pub fn install(version: &str, folder: &Path) -> Result<Self> {
         let package = package(version)?;
         let prefix = folder.join(version);
-        if version.parse::<Version>().is_err() || native_binary(&prefix).is_none() {
+        let is_missing = || version.parse::<Version>().is_err() || native_binary(&prefix).is_none();
+        // Tests that run side by side would remove each other's installation.
+        let turn = is_missing().then(|| wait_for_turn(folder)).transpose();
+        let turn = turn.with_context(|| format!("cannot create {}", folder.display()))?;
+        if turn.is_some() && is_missing() {
             let is_ours = |mut entries: std::fs::ReadDir| {
                 entries.next().is_none() || prefix.join("node_modules/@openai/codex").is_dir()
             };
@@ -56,8 +60,6 @@ impl Codex {
                 "{} exists, and is no installation of codex; choose another folder",
                 prefix.display()
             );
-            std::fs::create_dir_all(folder)
-                .with_context(|| format!("cannot create {}", folder.display()))?;
             terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
             // Aside first, so that a broken download is never taken for an installation.
             let draft = TempDir::new_in(folder)?;
@@ -125,6 +127,13 @@ pub fn scratch() -> Result<TempDir> {
     made.with_context(|| {
         format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
     })
+}
+
+/// Makes `folder`, and keeps other processes out of it until the result is dropped.
+fn wait_for_turn(folder: &Path) -> std::io::Result<File> {
+    std::fs::create_dir_all(folder)?;
+    let lock = File::create(folder.join(".lock"))?;
+    lock.lock().map(|()| lock)
 }
 
 fn package(version: &str) -> Result<String> {

@@ -74,9 +74,9 @@ impl Endpoint {
     pub const ANY_PORT: Self =
         Self::Tcp(SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0));
 
-    /// One that only we know of: on any port, or in `folder`.
-    pub(crate) fn private(is_on_tcp: bool, folder: &std::path::Path) -> Self {
-        if is_on_tcp { Self::ANY_PORT } else { Self::Unix(folder.join("server")) }
+    /// One that only we know of: in `folder`, or else on any port.
+    pub(crate) fn private(folder: Option<&std::path::Path>) -> Self {
+        folder.map_or(Self::ANY_PORT, |folder| Self::Unix(folder.join("server")))
     }
 
     pub(crate) async fn dial(&self) -> io::Result<Box<dyn Transport>> {

@@ -1,28 +1,22 @@
-//! A report as JUnit XML. An expected failure counts as skipped, and a stale entry as a failure.
+//! A report as JUnit XML.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::text::{STALE, explanation};
-use crate::{engine::Report, platform::terminal, subject::Verdict};
+use super::runner::{Grade, grade};
+use super::text::explanation;
+use crate::{engine::Report, platform::terminal};
 
 pub fn of(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new(format!("codex {}", report.codex));
     for case in &report.cases {
-        let (ruling, failure) =
-            (&case.ruling, TestCaseStatus::non_success(NonSuccessKind::Failure));
-        let (mut status, message) = match (ruling.verdict, &case.expected) {
-            (Verdict::Pass, None) => (TestCaseStatus::success(), String::new()),
-            (Verdict::Pass, Some(_)) => (failure, STALE.into()),
-            (Verdict::Skipped, _) => (TestCaseStatus::skipped(), ruling.detail.clone()),
-            (verdict, Some(reason)) => {
-                (TestCaseStatus::skipped(), format!("expected {verdict}: {reason}"))
-            }
-            (_, None) => {
-                (failure, format!("{}: {}", ruling.rule, case.why).trim_start_matches(": ").into())
-            }
+        let (ruling, (grade, message)) = (&case.ruling, grade(case));
+        let mut status = match grade {
+            Grade::Pass => TestCaseStatus::success(),
+            Grade::Skip => TestCaseStatus::skipped(),
+            Grade::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
         status.set_type(ruling.verdict.to_string()).set_message(xml_text(&message));
         if ruling.verdict.is_failure() {

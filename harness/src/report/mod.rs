@@ -1,8 +1,10 @@
-//! A report, as text, JSON, JUnit XML and HTML.
+//! A report, as text, JSON, JUnit XML, HTML and Markdown.
 
 mod culprit;
 mod html;
 mod junit;
+mod markdown;
+mod runner;
 mod scene;
 mod text;
 
@@ -26,12 +28,21 @@ pub struct Formats {
     /// Write a page with the cases as a table, and the timeline of each failure
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the table as Markdown. On GitHub, "$GITHUB_STEP_SUMMARY" puts it in the job's summary
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+/// Prints the result of one case for a test runner's helper, and returns the exit code.
+pub fn publish_for_runner(report: &Report) -> Result<u8> {
+    terminal::say(runner::of(report).to_string())?;
+    Ok(report.halt.unwrap_or(0))
 }
 
 impl Formats {
     /// Runs `work`, writes the files that were asked for, prints the text, and returns the exit code.
     pub fn publish(&self, work: impl FnOnce() -> Result<Report>) -> Result<u8> {
-        let paths = [&self.json, &self.junit, &self.html].into_iter().flatten();
+        let paths = [&self.json, &self.junit, &self.html, &self.markdown].into_iter().flatten();
         let paths = paths.filter(|path| path.is_file() || !path.exists());
         let paths = paths.map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         for (at, path) in paths.iter().enumerate() {
@@ -49,6 +60,7 @@ impl Formats {
         let written = [
             save(&self.json, files::ORDINARY, &|| Ok(format!("{:#}\n", json()))),
             save(&self.junit, files::ORDINARY, &|| junit::of(report)),
+            save(&self.markdown, files::ORDINARY, &|| Ok(markdown::of(report))),
             // It holds recordings.
             save(&self.html, files::PRIVATE, &|| Ok(html::of(report))),
         ];

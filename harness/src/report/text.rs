@@ -56,6 +56,12 @@ pub fn of(report: &Report) -> String {
 }
 
 fn row(case: &CaseResult, width: usize) -> String {
+    let [word, name, rule, origin, note] = cells(case);
+    format!("{word:7}  {name:width$}  {rule:6}  {origin:12}  {note}")
+}
+
+/// A case's verdict, name, rule and origin, and what there is to say of it.
+pub fn cells(case: &CaseResult) -> [String; 5] {
     let (word, note) = match (case.ruling.verdict, &case.expected) {
         (Verdict::Pass, Some(_)) => ("STALE".into(), STALE.into()),
         (Verdict::Skipped, _) => ("skipped".into(), case.ruling.detail.clone()),
@@ -64,7 +70,7 @@ fn row(case: &CaseResult, width: usize) -> String {
         (verdict, None) => (verdict.to_string().to_uppercase(), case.title.clone()),
     };
     let origin = if case.seen { "seen" } else { "hypothetical" };
-    format!("{word:7}  {:width$}  {:6}  {origin:12}  {note}", case.name, case.ruling.rule)
+    [word, case.name.clone(), case.ruling.rule.into(), origin.into(), note]
 }
 
 fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {

@@ -14,6 +14,7 @@ pub(crate) mod need;
 mod pattern;
 pub(crate) mod plan;
 mod rule;
+pub(crate) mod rulebook;
 pub(crate) mod script;
 mod select;
 mod shorthand;

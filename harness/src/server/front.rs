@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Side, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
 use futures_util::{StreamExt, stream};
+use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite::Message;
 
@@ -186,14 +187,15 @@ impl Front {
     /// Serves any number of clients. An exit ends its connection alone, unless a next process can go on from there.
     #[tokio::main(flavor = "current_thread")]
     async fn on_socket(self: &Arc<Self>, proc: u32, mut launch: Launch, url: &str) -> Result<Exit> {
-        let (is_on_tcp, folder) = (!url.starts_with("unix://"), tempfile::tempdir()?);
+        let is_on_tcp = !url.starts_with("unix://");
+        let folder = (!is_on_tcp && launch.expose.is_some()).then(tempfile::tempdir).transpose()?;
         let demand = Arc::new(if self.is_lenient || !is_on_tcp {
             Admission::Nothing
         } else {
             Admission::of(&launch.arguments, &launch.folder)?
         });
         let own = match launch.expose {
-            Some(_) => Endpoint::private(is_on_tcp, folder.path()),
+            Some(_) => Endpoint::private(folder.as_ref().map(TempDir::path)),
             None => argv::endpoint(url)?,
         };
         let listener =

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::io::Write;
-use std::net::{Ipv4Addr, Shutdown, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
@@ -120,6 +120,6 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        let _ = self.0.shutdown(Shutdown::Both);
+        os::hang_up(&self.0);
     }
 }

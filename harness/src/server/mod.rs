@@ -7,6 +7,7 @@ mod front;
 mod hold;
 mod host;
 pub mod live;
+pub mod loan;
 pub mod model;
 pub mod relay;
 pub mod replay;

@@ -1,8 +1,9 @@
-//! The commands that read a recording or a schema. Those that can find fault say whether they did.
+//! The commands that read a recording or a schema, and `init`. Those that can find fault say whether they did.
 
 pub mod coverage;
 pub mod drift;
 pub mod import;
+pub mod init;
 pub mod lint;
 mod recorded;
 pub mod redact;

@@ -55,6 +55,17 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
 }
 
 #[test]
+fn a_command_is_ascii_whatever_the_user_typed() {
+    let desk = Desk::new();
+    let typed = "Hé\u{2028}🙂.";
+    desk.write("mine.jsonl", crate::recorded("plain-turn").replace("Say hello.", typed));
+    desk.run(&["scenario", "mine.jsonl", "-o", "case.yaml"]).success();
+    desk.write("driver.sh", format!("tee -a commands | '{BINARY}' driver --app"));
+    check(&desk, &[&QUICK[..], &["case.yaml"]].concat(), &["sh", "driver.sh"]).success();
+    assert!(desk.read("commands").contains(r#""H\u00e9\u2028\ud83d\ude42.""#));
+}
+
+#[test]
 fn the_list_has_every_scenario_and_a_reason_for_each_that_is_no_case() {
     let run = Desk::new().run(&["check", "--app", "--list"]).success();
     let list = str::from_utf8(&run.get_output().stdout).unwrap();

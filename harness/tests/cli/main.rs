@@ -1,33 +1,52 @@
 //! The command line, as a user meets it. No test here needs codex.
 
 mod all_text;
-mod app;
-mod check;
-mod client;
 mod compatibility;
-mod conduct;
-mod corpus;
 mod drift;
-mod ending;
-mod fuzz;
-mod guide;
 mod help;
 mod import;
-mod input;
+mod init;
 mod lint;
 mod loggers;
-mod outputs;
 mod peer;
-mod record;
+mod portable;
 mod redact;
 mod reduce;
 mod replay;
 mod run;
-mod shim;
+mod runner;
 mod show;
-mod socket;
-mod stress;
 mod strict;
+
+// These need a shell, GNU tools or signals.
+#[cfg(target_os = "linux")]
+mod app;
+#[cfg(target_os = "linux")]
+mod check;
+#[cfg(target_os = "linux")]
+mod client;
+#[cfg(target_os = "linux")]
+mod conduct;
+#[cfg(target_os = "linux")]
+mod corpus;
+#[cfg(target_os = "linux")]
+mod ending;
+#[cfg(target_os = "linux")]
+mod fuzz;
+#[cfg(target_os = "linux")]
+mod guide;
+#[cfg(target_os = "linux")]
+mod input;
+#[cfg(target_os = "linux")]
+mod outputs;
+#[cfg(target_os = "linux")]
+mod record;
+#[cfg(target_os = "linux")]
+mod shim;
+#[cfg(target_os = "linux")]
+mod socket;
+#[cfg(target_os = "linux")]
+mod stress;
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -72,6 +91,7 @@ impl Desk {
     }
 
     /// A line of shell, with the command on `PATH`.
+    #[cfg(target_os = "linux")]
     fn shell(&self, line: &str) -> Command {
         let (folder, path) = (Path::new(BINARY).parent().unwrap(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");

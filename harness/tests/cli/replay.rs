@@ -1,6 +1,5 @@
 use std::{
     io::{BufRead, BufReader},
-    os::unix::process::ExitStatusExt,
     process::{Child, Stdio},
 };
 
@@ -8,7 +7,6 @@ use assert_cmd::prelude::*;
 use codex_conform::{client::blocking::Client, connection::Endpoint};
 use codex_projection::Decision;
 use predicates::str::contains;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{Desk, Peer, handshake_status, recorded};
@@ -212,7 +210,11 @@ fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
     let mut first = replay(&desk, &args).greet();
     let thread = first.start_thread();
     first.say(&thread, "Go.");
-    assert_eq!(first.outlast().status.signal(), Some(9));
+    let status = first.outlast().status;
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&status), Some(9));
+    #[cfg(windows)]
+    assert_eq!(status.code(), Some(128 + 9));
 
     let mut second = replay(&desk, &args).greet();
     let resumed = second.call("thread/resume", json!({ "threadId": thread }));
@@ -273,7 +275,8 @@ fn a_long_recording_is_played_whole_and_a_late_fault_in_it_is_still_an_error() {
 #[test]
 fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
     let desk = Desk::new();
-    for url in ["ws://127.0.0.1:0".into(), format!("unix://{}", desk.path("socket").display())] {
+    let local = cfg!(unix).then(|| format!("unix://{}", desk.path("socket").display()));
+    for url in ["ws://127.0.0.1:0".into()].into_iter().chain(local) {
         let (mut server, url) = listening(&desk, &["approval"], &url);
         for _ in 0..2 {
             assert_eq!(reply_at(&url).as_deref(), Some("It is made."));
@@ -281,8 +284,14 @@ fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
         if let Some(address) = url.strip_prefix("ws://") {
             assert!(handshake_status(address, "Origin: http://localhost").contains("403"));
         }
-        kill_process(Pid::from_child(&server), Signal::TERM).unwrap();
-        assert!(server.wait().unwrap().success());
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, Signal, kill_process};
+            kill_process(Pid::from_child(&server), Signal::TERM).unwrap();
+        }
+        #[cfg(windows)]
+        server.kill().unwrap();
+        assert_eq!(server.wait().unwrap().success(), cfg!(unix));
     }
     desk.run(&["replay", "approval", "--listen", "ws://0.0.0.0:0"])
         .code(2)

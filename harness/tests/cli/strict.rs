@@ -120,6 +120,20 @@ fn a_turn_is_interrupted_only_by_its_own_id_and_a_new_process_needs_a_resume() {
 }
 
 #[test]
+fn an_absolute_path_of_any_system_is_taken_and_a_relative_one_is_not() {
+    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let mut is_taken = |path| {
+        client.call("skills/extraRoots/set", json!({ "extraRoots": [path] }))["error"].is_null()
+    };
+    for path in ["/skills", r"C:\skills", "d:/skills", r"\\server\share", r"\\?\C:\skills"] {
+        assert!(is_taken(path), "{path}");
+    }
+    for path in ["skills", r"my\skills", "C:skills"] {
+        assert!(!is_taken(path), "{path}");
+    }
+}
+
+#[test]
 fn a_recorded_refusal_does_not_answer_another_mistake() {
     let mut client = replay(&Desk::new(), &["interrupt-wrong-turn"]).greet();
     let thread = client.start_thread();

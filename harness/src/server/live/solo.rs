@@ -45,6 +45,11 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
     shim::running(folder, &words).inspect(|_| drop(std::fs::remove_dir_all(scratch)))
 }
 
+/// Kills each codex that the shim in `folder` has started, and whatever those started.
+pub fn kill_all(folder: &Path) {
+    Stage::kill_all_in(&folder.join(FOLDER));
+}
+
 /// The approval policy that the scenario's own client asks for.
 fn policy(scenario: &Scenario, codex: &Codex) -> Option<Value> {
     let of_turn = scenario.steps(&codex.version).into_iter().find_map(|step| match &step.value {

@@ -13,6 +13,8 @@ use crate::protocol::{Codex, payload::each_string, scratch};
 use crate::scenario::{Scenario, Script};
 use crate::server::model::Model;
 
+const HOME: &str = "home";
+
 /// Dropping it ends every process that was started on it, and removes its folder.
 pub struct Stage {
     /// The scripted model.
@@ -88,7 +90,8 @@ impl Stage {
     pub(super) fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
         let mut command = self.codex.command(&self.home());
         // Codex does not work fully if its home is in the folder for temporary files.
-        command.env("TMPDIR", self.folder.join("tmp")).current_dir(self.workspace());
+        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.folder.join("tmp"))));
+        command.current_dir(self.workspace());
         let model = format!("model_providers.mock.base_url=\"http://{}/v1\"", self.model.address());
         let fixed = [&*model, "model_provider=\"mock\"", "model=\"mock-model\""].into_iter();
         let ours = fixed
@@ -109,11 +112,15 @@ impl Stage {
 
     /// Kills codex and whatever it started.
     pub fn kill_all(&self) {
-        process::kill_all_with("HOME", &self.home());
+        Self::kill_all_in(self.folder());
+    }
+
+    pub(super) fn kill_all_in(folder: &Path) {
+        process::kill_all_with("HOME", &folder.join(HOME));
     }
 
     pub(super) fn home(&self) -> PathBuf {
-        self.folder().join("home")
+        self.folder().join(HOME)
     }
 
     /// Everything that would call out is off. The sandbox is too, since not every machine has one.

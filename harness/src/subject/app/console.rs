@@ -108,7 +108,7 @@ impl Console {
         command["id"] = id.clone();
         if let Some(commands) = &mut self.commands {
             // A driver that has ended, or does not read, shows as one that does not reply.
-            let _ = tokio::time::timeout(wait, commands.send(command.to_string())).await;
+            let _ = tokio::time::timeout(wait, commands.send(in_ascii(&command))).await;
         }
         let what = format!("replied to {verb} with the id {id}");
         let done =
@@ -170,6 +170,16 @@ pub fn reply(line: &[u8]) -> Option<Value> {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
     let reply = serde_json::from_slice(line).or_else(|_| serde_json::from_slice(&mended(line)));
     reply.ok().filter(|reply: &Value| reply.get("conform").is_some())
+}
+
+/// So that a driver gets the right text however it reads: Python on Windows does not take stdin for
+/// UTF-8, and Node's `readline` ends a line at U+2028.
+fn in_ascii(command: &Value) -> String {
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    command.to_string().encode_utf16().map(escaped).collect()
 }
 
 /// Puts U+FFFD for half of a surrogate pair. JavaScript writes one for a text that was cut inside

@@ -1,0 +1,24 @@
+name: codex-conform check{flags}
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      # codex-conform is not on PyPI yet, so commit its wheel for Linux in vendor/. Install your own project here too.
+      - run: pip install --no-index --find-links vendor codex-conform=={version}
+      - run: codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: conform-failures
+          path: conform-failures

@@ -1,0 +1,24 @@
+name: codex-conform check{flags}
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 24
+      # codex-conform is not on npm yet, so commit the tarballs that you installed, with that for Linux among them.
+      - run: npm ci
+      - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: conform-failures
+          path: conform-failures

@@ -1,6 +1,0 @@
-import js from "@eslint/js";
-import { defineConfig } from "eslint/config";
-import typescript from "typescript-eslint";
-
-// tsc finds undefined names, and knows those of the browser.
-export default defineConfig(js.configs.recommended, typescript.configs.recommended, { rules: { "no-undef": "off" } });

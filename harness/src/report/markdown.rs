@@ -1,0 +1,56 @@
+//! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
+
+use super::text::{cells, explanation, summary};
+use crate::engine::{CaseResult, Report};
+use crate::platform::terminal::{inert, one_line, shorten};
+
+/// GitHub drops a summary of over 1 MiB, which a few hundred failures of this length stay under.
+const MAX_EXPLANATION_CHARS: usize = 3000;
+
+pub fn of(report: &Report) -> String {
+    let word = if report.is_clean() { "passed" } else { "failed" };
+    let mut blocks = vec![format!("### codex-conform {}: {word}", report.command)];
+    let stopped = report.stopped.iter().map(|why| format!("Stopped: {why}"));
+    let remarks = [summary(report)].into_iter().chain(stopped).chain(report.note.clone());
+    blocks.extend(remarks.map(|remark| plain(&remark)));
+
+    let is_fault = |case: &&CaseResult| {
+        case.is_surprise() || (report.stopped.is_some() && case.ruling.verdict.is_failure())
+    };
+    let (faults, others): (Vec<_>, Vec<_>) = report.cases.iter().partition(is_fault);
+    blocks.extend((!faults.is_empty()).then(|| table(&faults)));
+    for case in faults.iter().filter(|case| case.ruling.verdict.is_failure()) {
+        let text = shorten(&explanation(case), MAX_EXPLANATION_CHARS);
+        blocks.push(folded(&case.name, &fenced(&text)));
+    }
+    if !others.is_empty() {
+        let heading = if faults.is_empty() { "Every case" } else { "The other cases" };
+        blocks.push(folded(heading, &table(&others)));
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+fn table(cases: &[&CaseResult]) -> String {
+    let row =
+        |case: &&CaseResult| format!("\n| {} |", cells(case).map(|cell| plain(&cell)).join(" | "));
+    let head = "| Verdict | Case | Rule | On real codex | About |\n|---|---|---|---|---|";
+    head.to_owned() + &String::from_iter(cases.iter().map(row))
+}
+
+fn folded(heading: &str, body: &str) -> String {
+    let heading = maud::html! { summary { (inert(&one_line(heading))) } }.into_string();
+    format!("<details>{heading}\n\n{body}\n\n</details>")
+}
+
+/// One line, in which nothing is markup.
+fn plain(text: &str) -> String {
+    let escaped = |c| r"\`*_[]<>|&~$!#:@".contains(c).then_some('\\').into_iter().chain([c]);
+    inert(&one_line(text)).chars().flat_map(escaped).collect()
+}
+
+/// A block whose fence is longer than any in the text.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", inert(text))
+}

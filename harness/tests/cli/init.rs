@@ -1,0 +1,61 @@
+//! `init` and `rules`. The tests of the packages run what `init` writes.
+
+use assert_cmd::prelude::*;
+use predicates::{prelude::*, str::contains};
+
+use crate::Desk;
+
+const WORKFLOW: &str = ".github/workflows/codex-conform.yml";
+
+fn init(desk: &Desk, flags: &[&str]) -> assert_cmd::assert::Assert {
+    desk.command(&[&["init"], flags].concat()).env_remove("VIRTUAL_ENV").assert()
+}
+
+#[test]
+fn it_writes_in_the_language_of_the_project() {
+    for (files, flags, driver) in [
+        (&[][..], &[][..], "conform/driver.mts"),
+        (&["pyproject.toml"], &[], "conform/driver.py"),
+        (&["pyproject.toml", "package.json"], &[], "conform/driver.mts"),
+        (&["package.json"], &["--lang", "python"], "conform/driver.py"),
+    ] {
+        let desk = Desk::new();
+        files.iter().for_each(|file| desk.write(file, ""));
+        init(&desk, flags).success().stdout(contains(format!("wrote  {driver}")));
+        assert!(desk.read(driver).contains("CONFORM_RESULT"));
+        let workflow = desk.read(WORKFLOW);
+        assert!(
+            workflow.contains(&format!(" {driver}\n")) && !workflow.contains('{'),
+            "{workflow}"
+        );
+    }
+}
+
+#[test]
+fn it_overwrites_nothing_and_adds_what_is_missing() {
+    let desk = Desk::new();
+    desk.write("conform/client.mts", "mine");
+    desk.write(WORKFLOW, "");
+    init(&desk, &[]).success().stdout(contains("kept   conform/client.mts"));
+    init(&desk, &["--app"]).success().stdout(contains("check --app -- "));
+    assert_eq!([desk.read("conform/client.mts"), desk.read(WORKFLOW)], ["mine", ""]);
+    assert!(
+        desk.read(".github/workflows/codex-conform-app.yml").contains("check --app --markdown")
+    );
+    init(&desk, &["--app"]).success().stdout(contains("wrote").not());
+
+    let desk = Desk::new();
+    desk.write("conform", "a file");
+    init(&desk, &[]).code(2).stderr(contains("cannot write conform/client.mts"));
+}
+
+#[test]
+fn rules_names_the_scenarios_that_show_a_rule() {
+    let desk = Desk::new();
+    desk.run(&["rules", "apr-6"])
+        .success()
+        .stdout(contains("APR-6: ").and(contains("\n  reconnect-interrupted-approval ")))
+        .stdout(contains("plain-turn").not());
+    desk.run(&["rules"]).success().stdout(contains("TURN-1: ").and(contains("\nREQ-5: ")));
+    desk.run(&["rules", "APR-66"]).code(2).stderr(contains("there is no rule APR-66"));
+}
