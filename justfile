@@ -5,6 +5,8 @@ sdk := "0.167.0"
 # The commit whose interface every later one keeps.
 released := "cb72c7b"
 conform := "cargo run --quiet --locked --"
+python := if os_family() == "windows" { "python" } else { "python3" }
+packer := "target/python/package/" + if os_family() == "windows" { "Scripts/python" } else { "bin/python" }
 fuzzer := "cargo run --quiet --locked --example fuzzer --"
 
 # List the recipes
@@ -14,6 +16,43 @@ default:
 # Run the tests that need no codex
 test:
     cargo test --locked
+
+# Build the wheel, the npm tarballs and an archive into dist/: just package [--target TRIPLE]. It needs Python 3.11 and Node
+package *flags: (_npm ".")
+    {{ python }} -m venv target/python/package
+    {{ packer }} -m pip install --quiet --requirement packages/requirements.txt
+    {{ packer }} packages/pack.py "$@"
+
+# Install the packages in empty projects, and follow the docs there. It needs Node 22.18
+test-packages: package
+    {{ packer }} -m pytest -p no:cacheprovider packages/tests
+
+# The same on a debug build, and without the slow tests
+test-packages-quickly: (package "--quick" "--out" "target/dist")
+    DIST=target/dist {{ packer }} -m pytest -p no:cacheprovider packages/tests -k "not slowly"
+
+# Test `cargo install`, from the crates as they would be published and from git. It installs what is committed
+test-install:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    out=$(mktemp -d) && trap 'rm -rf "$out"' EXIT
+    export CARGO_TARGET_DIR=$PWD/target/install
+    rm -rf "$CARGO_TARGET_DIR/package"
+    cargo package --locked --workspace --no-verify --allow-dirty
+    for crate in "$CARGO_TARGET_DIR"/package/*.crate; do tar -xzf "$crate" -C "$out"; done
+    # Until the library is published, its package stands in for the registry's.
+    cargo install --debug --root "$out/package" --path "$out"/codex-conform-* \
+        --config "patch.crates-io.codex-projection.path='$(echo "$out"/codex-projection-*)'"
+    cargo install --debug --locked --root "$out/git" --git "file://$PWD" codex-conform
+    for root in package git; do
+        (cd "$out/$root" && bin/codex-conform init && bin/codex-conform check approval -- bin/codex-conform driver)
+    done
+
+# Build for Windows, and under Wine run the portable tests and every case. It installs what it needs
+test-windows:
+    .ci/wine test --test cli
+    .ci/wine run -- check --can all,plan,deadline --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
+    .ci/wine run -- check --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
 
 # Run the scenarios, the reference client and the proxy on real codex
 test-live version=pinned:
@@ -31,9 +70,9 @@ newest wanted="latest":
     .ci/newest "$1"
 
 # Test the HTML pages. It needs Node 22.18 and Chromium
-test-pages: (_npm "harness")
+test-pages: (_npm ".")
     cargo build --quiet --locked
-    npm test --silent --prefix harness
+    npm test --silent
 
 # Test `check --app` on the example apps, and on each bug of one. It needs Node 22.18 and Python
 test-apps:
@@ -93,15 +132,16 @@ drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"
 
 # Check formatting, lints and types, in every language
-lint: (_python sdk) (_npm "harness") (_npm "harness/drivers/acp")
+lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp")
     cargo fmt --all --check
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings
     cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
-    target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers/python
-    target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers/python
+    target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers packages
+    target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers packages
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
-    npm run --silent --prefix harness lint
+    target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/starter packages/pack.py packages/python/codex_conform
+    npm run --silent lint
 
 # Check that a program written against the released Rust interface still compiles
 semver:
@@ -145,7 +185,7 @@ mutants *args:
 # The SDK depends on a codex binary, which a replay does not need.
 _python version:
     python3 -m venv "target/python/$1"
-    "target/python/$1/bin/pip" install --quiet pydantic packaging mypy ruff --no-warn-conflicts
+    "target/python/$1/bin/pip" install --quiet pydantic packaging mypy ruff pytest --no-warn-conflicts
     "target/python/$1/bin/pip" install --quiet --no-deps "openai-codex==$1"
 
 _npm folder:

@@ -25,3 +25,6 @@ jobs:
       - run: .ci/run
         env:
           CHROMIUM: /usr/bin/google-chrome
+
+  packages:
+    uses: ./.github/workflows/packages.yml

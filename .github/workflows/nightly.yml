@@ -85,6 +85,25 @@ jobs:
       - if: ${{ !cancelled() }}
         run: just test-live 0.177.3
 
+  windows:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
+      - run: cargo install --locked just
+      - run: just test-windows
+
+  cargo-install:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0
+      - run: cargo install --locked just
+      - run: just test-install
+
   suite:
     runs-on: ubuntu-latest
     timeout-minutes: 120

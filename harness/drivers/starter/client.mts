@@ -17,14 +17,15 @@ export class Client {
   /** The latest turn's answer. */
   reply: string | null = null;
 
-  #codex = spawn(process.env.CODEX_BIN ?? "codex", ["app-server"], { stdio: ["pipe", "pipe", "inherit"] });
+  #codex;
   #calls = new Map<Frame["id"], (response: Frame) => void>();
   #serial = 0;
   #thread?: string;
   #hasExited = false;
   #onEnd = (): void => {};
 
-  constructor() {
+  constructor(codex = process.env.CODEX_BIN ?? "codex") {
+    this.#codex = spawn(codex, ["app-server"], { stdio: ["pipe", "pipe", "inherit"] });
     // Only a line feed ends a frame. `readline` would also cut at U+2028, which a reply may hold.
     let rest = "";
     this.#codex.stdout.setEncoding("utf8").on("data", (chunk: string) => {

@@ -25,8 +25,8 @@ class Client:
         self._thread: str | None = None
         self._ended = asyncio.Event()
 
-    async def start(self) -> None:
-        codex, pipe = os.environ.get("CODEX_BIN", "codex"), asyncio.subprocess.PIPE
+    async def start(self, codex: str = os.environ.get("CODEX_BIN", "codex")) -> None:
+        pipe = asyncio.subprocess.PIPE
         # A frame can be many megabytes long.
         self._codex = await asyncio.create_subprocess_exec(
             codex, "app-server", stdin=pipe, stdout=pipe, limit=1 << 26

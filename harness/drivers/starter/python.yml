@@ -7,14 +7,17 @@ permissions:
 
 jobs:
   check:
-    runs-on: ubuntu-latest
+    runs-on: {runner}
     timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      # codex-conform is not on PyPI yet, so commit its wheel for Linux in vendor/. Install your own project here too.
+      # codex-conform is not on PyPI yet, so commit its wheel in vendor/. Install your own project here too.
       - run: pip install --no-index --find-links vendor codex-conform=={version}
       - run: codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
       - if: failure()

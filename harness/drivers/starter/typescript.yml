@@ -7,14 +7,17 @@ permissions:
 
 jobs:
   check:
-    runs-on: ubuntu-latest
+    runs-on: {runner}
     timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
         with:
           node-version: 24
-      # codex-conform is not on npm yet, so commit the tarballs that you installed, with that for Linux among them.
+      # codex-conform is not on npm yet, so commit the tarballs that you installed.
       - run: npm ci
       - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
       - if: failure()

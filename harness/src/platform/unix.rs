@@ -160,11 +160,26 @@ pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
 
 /// On Linux, a command whose process is killed when the thread that spawns it ends. SIGKILL cannot
 /// be passed on in any other way, and it is how clients stop their server.
-pub fn tied(command: Command) -> io::Result<CommandWrap> {
-    let mut command = CommandWrap::from(command);
+pub fn tied(command: Command) -> CommandWrap {
     #[cfg(target_os = "linux")]
-    command.wrap(process_wrap::std::PropagateThreadDeath::new(SIGKILL)?);
-    Ok(command)
+    let command = dying_with_parent(command);
+    command.into()
+}
+
+/// process-wrap can do this too, but only with glibc 2.30.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "it has no safe form")]
+fn dying_with_parent(mut command: Command) -> Command {
+    use rustix::process::{getpid, getppid, set_parent_process_death_signal};
+    let parent = getpid();
+    let tie = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // The parent may have died before that.
+        if getppid() == Some(parent) { Ok(()) } else { Err(ErrorKind::Interrupted.into()) }
+    };
+    // SAFETY: it makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(tie) };
+    command
 }
 
 /// Has `command` take the place of this process. If this returns a status, end with it.

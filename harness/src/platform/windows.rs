@@ -164,16 +164,16 @@ pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
 }
 
 /// Its job closes with this process, however that ends.
-pub fn tied(command: Command) -> io::Result<CommandWrap> {
+pub fn tied(command: Command) -> CommandWrap {
     let mut command = CommandWrap::from(command);
     command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
-    Ok(command)
+    command
 }
 
 /// No process can turn into another here, so this one waits.
 pub fn hand_over(command: Command) -> io::Result<ExitStatus> {
     let _left_to_the_child = catch_signals()?;
-    tied(command)?.spawn()?.inner_mut().wait()
+    tied(command).spawn()?.inner_mut().wait()
 }
 
 pub(super) fn set_apart(command: &mut Command) -> &mut Command {

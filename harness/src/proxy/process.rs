@@ -62,7 +62,7 @@ impl Process {
         let ended = exit.clone();
         let supervisor = thread::spawn(move || {
             let (child, warden): (Box<dyn ChildWrapper>, _) = match leash {
-                Leash::Kernel => (os::tied(command)?.spawn()?, None),
+                Leash::Kernel => (os::tied(command).spawn()?, None),
                 Leash::Warden => {
                     let child = command.spawn()?;
                     // The session matters more than what follows a SIGKILL.

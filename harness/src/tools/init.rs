@@ -1,5 +1,6 @@
 //! `init`: a starter driver, the tiny client that it drives, and a workflow that checks them.
 
+use std::env::consts::OS;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
@@ -52,8 +53,11 @@ impl InitPlan {
             self.lang.unwrap_or_else(Language::of_project).kit();
         let (driver, flag, suffix) =
             if self.app { (drivers[1], " --app", "-app") } else { (drivers[0], "", "") };
+        // The package that the user has is for this system.
+        let system = if OS == "linux" { "ubuntu" } else { OS };
         let workflow = workflow
             .1
+            .replace("{runner}", &format!("{system}-latest"))
             .replace("{flags}", flag)
             .replace("{driver}", &format!("{} {FOLDER}/{}", runtime[1], driver.0))
             .replace("{version}", env!("CARGO_PKG_VERSION"));

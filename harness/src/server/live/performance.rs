@@ -54,7 +54,7 @@ impl Performance {
             self.0.stage.server_with(&["app-server".into()], &argv::settings(&link.arguments));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let shared = SPAWNING.read();
-        let mut child = os::tied(command)?.spawn()?;
+        let mut child = os::tied(command).spawn()?;
         drop(shared);
         let stdin = os::into_file(child.stdin().take().context("no stdin")?);
         let (mut stdout, mut stderr) =

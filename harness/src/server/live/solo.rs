@@ -97,7 +97,7 @@ pub async fn perform(
     let (signals, mut command) =
         (os::catch_signals()?, stage.server_with(&arguments, &argv::settings(&arguments)));
     command.stdin(Stdio::inherit());
-    let mut child = os::tied(command)?
+    let mut child = os::tied(command)
         .spawn()
         .with_context(|| format!("cannot run {}", codex.path.display()))?;
     let pid = child.id();

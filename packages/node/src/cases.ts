@@ -1,0 +1,53 @@
+import { execFile, spawnSync } from "node:child_process";
+import { promisify } from "node:util";
+import { binaryPath } from "./binary.ts";
+
+export interface CheckOptions {
+  /** The driver's command line, such as `["node", "conform/driver.mts"]`. */
+  driver: readonly string[];
+  /** Whether it is an app driver. */
+  app?: boolean;
+  /** Any other words for `check`, such as cases, `--can` or `--expected-failures`. */
+  args?: readonly string[];
+  cwd?: string;
+}
+
+/** An expected failure is skipped, and one that passes is a failure. */
+export interface Grade {
+  grade: "pass" | "skip" | "fail";
+  message: string;
+}
+
+/** `test` from vitest, or from `node:test`. */
+type Register = (name: string, options: { timeout: number }, body: (context: { skip(why: string): unknown }) => Promise<void>) => unknown;
+
+/** `check` gives up on a driver long before this. */
+const TIMEOUT_MS = 3_600_000;
+
+function words({ driver, app, args = [] }: CheckOptions, own: string): string[] {
+  return ["check", own, ...(app ? ["--app"] : []), ...args, "--", ...driver];
+}
+
+/** The names of the cases that `check` would run. */
+export function listCases(options: CheckOptions): string[] {
+  const run = spawnSync(binaryPath(), words(options, "--tests"), { cwd: options.cwd, encoding: "utf8" });
+  if (run.status !== 0) throw run.error ?? new Error(run.stderr);
+  return JSON.parse(run.stdout) as string[];
+}
+
+/** Runs one of them. */
+export async function runCase(name: string, options: CheckOptions): Promise<Grade> {
+  const run = await promisify(execFile)(binaryPath(), words(options, `--test=${name}`), { cwd: options.cwd, maxBuffer: Infinity });
+  return JSON.parse(run.stdout) as Grade;
+}
+
+/** Makes each case a test of its own. */
+export function testCases(test: Register, options: CheckOptions): void {
+  for (const name of listCases(options)) {
+    test(name, { timeout: TIMEOUT_MS }, async (context) => {
+      const { grade, message } = await runCase(name, options);
+      if (grade === "fail") throw new Error(message);
+      if (grade === "skip") context.skip(message);
+    });
+  }
+}

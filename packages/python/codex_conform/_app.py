@@ -1,0 +1,116 @@
+import asyncio
+import inspect
+import json
+import sys
+import traceback
+from collections.abc import Awaitable, Sequence
+from typing import Any, Literal, Protocol, TypedDict
+
+Outcome = Literal["completed", "failed", "interrupted", "error"]
+
+
+class Message(TypedDict):
+    """Only the roles `user` and `agent` are judged."""
+
+    role: str
+    text: str
+
+
+class Child(TypedDict):
+    busy: bool
+    text: str | None
+
+
+class _LeastView(TypedDict):
+    busy: bool
+    outcome: Outcome | None
+
+
+class View(_LeastView, total=False):
+    """What the user of one chat sees. It needs `reply` or `messages`."""
+
+    reply: str | None
+    messages: Sequence[Message]
+    cards: int
+    children: Sequence[Child]
+    tokens: int | None
+
+
+class App(Protocol):
+    """An app with no screen. The first use of a chat's name makes a new chat.
+
+    An action must not block, since `check` holds codex's answers back while it looks.
+    It may be `async`, and then runs as a task. Each of these unlocks more cases:
+
+        answer(chat, decision)   "accept" or "decline", for the oldest card
+        interrupt(chat)
+        reconnect()
+        steer(chat, text)
+        compact(chat)
+        open(chat, thread)
+
+    It may also have `close()`; `lag_ms`; and `can`, a list of what no method shows:
+    messages, children, tokens, streaming, chats, socket and deadline.
+    """
+
+    def send(self, chat: str, text: str, /) -> object: ...
+
+    def look(self, chat: str, /) -> View | Awaitable[View]: ...
+
+
+# The members of each command that are its method's arguments.
+_ACTIONS = {
+    "send": ["chat", "text"],
+    "answer": ["chat", "with"],
+    "interrupt": ["chat"],
+    "reconnect": [],
+    "steer": ["chat", "text"],
+    "compact": ["chat"],
+    "open": ["chat", "thread"],
+}
+
+# The event loop keeps no task alive.
+_running: set[asyncio.Task[object]] = set()
+
+
+async def serve_app(app: App) -> None:
+    """Makes this process the driver of `app`, for `check --app` and `fuzz --app`."""
+    methods = [name for name in _ACTIONS if name != "send" and getattr(app, name, None)]
+    can = ["cards" if name == "answer" else name for name in methods]
+    can += getattr(app, "can", [])
+    _say(conform="hello", version=1, can=can, lagMs=getattr(app, "lag_ms", 0))
+
+    while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+        command = json.loads(line)
+        try:
+            if command["do"] == "look":
+                view = await _result(app.look(command["chat"]))
+                _say(conform="done", id=command["id"], view=view)
+            else:
+                await _begin(app, command)
+                _say(conform="done", id=command["id"])
+        except Exception as error:  # noqa: BLE001 - any error of the app is a reply
+            traceback.print_exc()
+            _say(conform="done", id=command["id"], error=repr(error))
+    if close := getattr(app, "close", None):
+        await _result(close())
+
+
+async def _begin(app: App, command: dict[str, Any]) -> None:
+    """Raises only if the action cannot begin. asyncio logs a later error."""
+    arguments = [command[member] for member in _ACTIONS[command["do"]]]
+    task = asyncio.create_task(_result(getattr(app, command["do"])(*arguments)))
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    await asyncio.sleep(0)
+    if task.done():
+        task.result()
+
+
+async def _result(value: object) -> object:
+    return await value if inspect.isawaitable(value) else value
+
+
+def _say(**line: object) -> None:
+    # In one write, so that no other thread's logging lands inside it.
+    print(json.dumps(line) + "\n", end="", flush=True)

@@ -1,0 +1,49 @@
+"""For pytest, which loads the fixtures here by itself."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from os import PathLike
+from typing import Any
+
+import pytest
+
+from ._cases import Words, list_cases, run_case
+from ._codex import Codex, Model, live_codex, replayed_codex
+
+
+def case_tests(
+    driver: Words, *, app: bool = False, args: Words = ()
+) -> Callable[[str], None]:
+    """A test for each case of `check`. Assign it to a name that starts with `test_`."""
+
+    @pytest.mark.parametrize("case", list_cases(driver, app=app, args=args))
+    def test(case: str) -> None:
+        grade, message = run_case(case, driver, app=app, args=args)
+        if grade == "fail":
+            pytest.fail(message, pytrace=False)
+        if grade == "skip":
+            pytest.skip(message)
+
+    return test
+
+
+class CodexLender:
+    """What the fixture `conform_codex` gives. Each codex is closed when the test ends."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+
+    def replayed(self, source: str | PathLike[str], **options: Any) -> Codex:
+        """Takes what `replayed_codex` takes."""
+        return self._stack.enter_context(replayed_codex(source, **options))
+
+    def live(self, model: Model, **options: Any) -> Codex:
+        """Takes what `live_codex` takes."""
+        return self._stack.enter_context(live_codex(model, **options))
+
+
+@pytest.fixture
+def conform_codex() -> Iterator[CodexLender]:
+    """A replayed codex, or real codex on a scripted model, for one test."""
+    with ExitStack() as stack:
+        yield CodexLender(stack)

@@ -1,0 +1,113 @@
+"""The command, as each package installs it."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from conftest import DIST, IS_WINDOWS, ROOT, Project, blocks, empty_folder
+
+on_unix = pytest.mark.skipif(IS_WINDOWS, reason="it needs signals or a shell")
+
+
+def app_driver(project):
+    return "app-driver" if project.runtime == "node" else "app_driver"
+
+
+def test_it_judges_and_passes_on_each_exit_code(project):
+    assert ", 0 failed" in project.run(*project.conform, "run", "plain-turn")
+    assert "2 pass;" in project.check("approval", "u2028")
+    assert "1 pass;" in project.check("--app", "approval", driver=app_driver(project))
+    assert "CRASH" in project.check("approval", driver="missing", code=1)
+    assert "no-such-case" in project.check("no-such-case", code=2)
+
+
+def test_slowly_the_starters_pass_every_case(project):
+    assert "78 pass," in project.check()
+    for driver in (app_driver(project), "app"):
+        assert "98 pass," in project.check("--app", driver=driver)
+
+
+@on_unix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("prelude", ["", "delete process.execve"])
+def test_the_launcher_passes_on_signals(node, number, prelude):
+    """An older Node has no `execve`, and waits for the program."""
+    old_or_new = ["node", "--import", f"data:text/javascript,{prelude}"]
+    launcher = [*old_or_new, "node_modules/.bin/codex-conform"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+    # A recorded server that exits at a signal, and one that dies of it.
+    script = 'trap "exit 7" INT TERM; echo up; while :; do sleep 0.1; done'
+    for server, status in [(script, 7), ("echo up; exec cat", -number)]:
+        record = ["record", "--force", "-o", "s.jsonl", "--", "sh", "-c", server]
+        with node.start(*launcher, *record, **pipes) as proxy:
+            assert proxy.stdout.readline() == "up\n"
+            proxy.send_signal(number)
+            assert proxy.wait() == status
+
+
+def test_the_launcher_says_which_package_is_missing(node, tmp_path):
+    shutil.copytree(node.folder / "node_modules/codex-conform", tmp_path / "alone")
+    printed = node.run("node", tmp_path / "alone/lib/launcher.js", "run", code=2)
+    assert re.match(r"error: the package codex-conform-\w+-\w+, which", printed)
+
+
+def test_no_npm_package_has_a_script_and_the_lock_file_is_whole(node):
+    for file in DIST.glob("*.tgz"):
+        with tarfile.open(file) as tarball:
+            assert "scripts" not in json.load(tarball.extractfile("package/package.json"))
+    # It is the first step of the workflow that `init` writes.
+    node.run("npm", "ci")
+
+
+def test_the_archive_has_the_program_and_every_file_a_checksum(tmp_path):
+    sums = dict(line.split()[::-1] for line in (DIST / "SHA256SUMS").open())
+    files = [file for file in DIST.iterdir() if file.name != "SHA256SUMS"]
+    assert sums == {one.name: hashlib.sha256(one.read_bytes()).hexdigest() for one in files}
+    shutil.unpack_archive(next(DIST.glob("*.zip" if IS_WINDOWS else "*.tar.gz")), tmp_path)
+    [program] = tmp_path.glob("*/codex-conform*")
+    subprocess.run([program, "run", "plain-turn"], check=True)
+    assert (program.parent / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has glibc")
+def test_slowly_built_programs_need_no_new_glibc(python):
+    symbols = python.run("objdump", "-T", ".venv/bin/codex-conform")
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 28
+
+
+@on_unix
+@pytest.mark.parametrize("tool", ["npm install", "pip install"])
+def test_slowly_the_readme_leads_to_a_verdict(tmp_path_factory, tool):
+    [script] = [block for block in blocks("README.md", "sh") if tool in block]
+    project = Project(*empty_folder(tmp_path_factory, "readme"), [], "", "")
+    assert "78 pass," in project.run("bash", "-ec", script)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="it needs actionlint")
+def test_the_workflows_of_init_are_valid(project):
+    workflows = list(project.folder.glob(".github/workflows/*.yml"))
+    assert len(workflows) == 2
+    subprocess.run(["actionlint", *workflows], check=True)
+
+
+@on_unix
+def test_the_action_checks_and_writes_the_summary(project, tmp_path):
+    [script] = re.findall(r"^ +run: (.*)", (ROOT / "action.yml").read_text(), re.MULTILINE)
+    summary = tmp_path / "the summary"
+    summary.touch()
+    github = {"GITHUB_ACTION_PATH": os.fspath(ROOT), "GITHUB_STEP_SUMMARY": os.fspath(summary)}
+    for driver, code, row in [
+        (f"{project.runtime} 'conform/driver.{project.extension}'\n", 0, "| pass | u2028 |"),
+        ("true", 1, "| CRASH | plain-turn |"),
+    ]:
+        inputs = {"DRIVER": driver, "ARGS": "approval\nu2028\n"}
+        project.run("bash", "-ec", script, code=code, **inputs, **github)
+        assert row in summary.read_text()
