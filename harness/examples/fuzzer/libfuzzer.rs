@@ -13,8 +13,10 @@ pub fn cargo_fuzz(verb: &str, target: &Target) -> Command {
     command
 }
 
-pub fn options(target: &Target, dictionary: &Path, seconds: u32) -> [String; 5] {
+pub fn options(target: &Target, dictionary: &Path, seconds: u32) -> [String; 6] {
     [
+        // With 0, libFuzzer draws one and prints it.
+        format!("-seed={}", std::env::var("SEED").unwrap_or("0".into())),
         format!("-dict={}", dictionary.display()),
         format!("-max_total_time={seconds}"),
         format!("-max_len={}", target.max_bytes),
