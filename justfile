@@ -21,10 +21,10 @@ test:
 package *flags: (_npm ".")
     {{ python }} -m venv target/python/package
     {{ packer }} -m pip install --quiet --requirement packages/requirements.txt
-    {{ packer }} packages/pack.py "$@"
+    {{ packer }} packages/pack.py {{ flags }}
 
 # Install the packages in empty projects, and follow the docs there. It needs Node 22.18
-test-packages: package
+test-packages *flags: (package flags)
     {{ packer }} -m pytest -p no:cacheprovider packages/tests
 
 # The same on a debug build, and without the slow tests

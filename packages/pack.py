@@ -10,10 +10,9 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
-
-import tomllib
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ROOT / "packages"
@@ -34,7 +33,9 @@ PLATFORMS = {
 def run(program: str, *words: str | Path, cwd: Path = ROOT) -> str:
     # On Windows, npm is a batch file, which only `which` finds.
     found = shutil.which(program) or sys.exit(f"error: {program} is not on PATH")
-    done = subprocess.run([found, *words], cwd=cwd, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(
+        [found, *words], cwd=cwd, stdout=subprocess.PIPE, text=True, check=False
+    )
     if done.returncode != 0:
         sys.exit(f"{done.stdout}error: {program} failed")
     return done.stdout
@@ -80,7 +81,7 @@ def pack_npm(folder: Path, manifest: dict[str, object], out: Path) -> None:
     run("npm", "pack", "--silent", "--pack-destination", out, cwd=folder)
 
 
-def build_npm(wheel: Path, target: str, out: Path) -> None:
+def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
     manifest = json.loads((PACKAGES / "node/package.json").read_text())
     system, processor = PLATFORMS[target]
     own = {
@@ -96,8 +97,10 @@ def build_npm(wheel: Path, target: str, out: Path) -> None:
 
     folder = stage("npm")
     run("npx", "--no", "--", "tsc", "-p", "packages/node", "--outDir", folder / "lib")
-    names = ["-".join(["codex-conform", *pair]) for pair in PLATFORMS.values()]
-    manifest["optionalDependencies"] = dict.fromkeys(names, VERSION)
+    if is_public:
+        names = ["-".join(["codex-conform", *pair]) for pair in PLATFORMS.values()]
+        manifest["optionalDependencies"] = dict.fromkeys(names, VERSION)
+    # Otherwise pnpm, and `npm ci` from npm 11 on, would fail to find them in the registry.
     pack_npm(folder, manifest, out)
 
 
@@ -121,6 +124,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=PLATFORMS, help="default: this machine's")
     parser.add_argument("--out", type=Path, default=ROOT / "dist")
+    parser.add_argument(
+        "--public",
+        action="store_true",
+        help="for the registries, which have every platform",
+    )
     parser.add_argument("--quick", action="store_true", help="a debug build, for tests")
     options = parser.parse_args()
     target = options.target or run("rustc", "--print", "host-tuple").strip()
@@ -128,11 +136,13 @@ def main() -> None:
         sys.exit(f"error: there are no packages for {target}; use cargo install")
 
     # maturin and Zig are beside this Python.
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PATH"] = (
+        f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    )
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
     wheel = build_wheel(options.target, options.quick, out)
-    build_npm(wheel, target, out)
+    build_npm(wheel, target, options.public, out)
     build_archive(wheel, target, out)
     write_checksums(out)
     print((out / "SHA256SUMS").read_text(), end="")

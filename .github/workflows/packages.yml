@@ -1,7 +1,13 @@
 # Builds the packages on each system, and tests them there. CI and Release call it.
 name: Packages
 
-on: workflow_call
+on:
+  workflow_call:
+    inputs:
+      public:
+        description: Whether the packages are for the registries
+        type: boolean
+        default: false
 
 permissions:
   contents: read
@@ -28,7 +34,7 @@ jobs:
           python-version: "3.13"
       - run: cargo install --locked just
       - run: cargo test --locked --package codex-conform --test cli
-      - run: just test-packages
+      - run: just test-packages ${{ inputs.public && '--public' || '' }}
       - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.runner }}

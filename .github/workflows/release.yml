@@ -20,6 +20,8 @@ jobs:
   packages:
     needs: version
     uses: ./.github/workflows/packages.yml
+    with:
+      public: true
 
   # A job for each registry, so that one which fails can be run again alone.
   publish:

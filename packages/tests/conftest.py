@@ -47,7 +47,9 @@ class Project:
 
     def check(self, *flags, driver="driver", code=0):
         file = f"conform/{driver}.{self.extension}"
-        return self.run(*self.conform, "check", *flags, "--", self.runtime, file, code=code)
+        return self.run(
+            *self.conform, "check", *flags, "--", self.runtime, file, code=code
+        )
 
     def write(self, name, text):
         (self.folder / name).write_text(text, encoding="utf-8")
@@ -88,7 +90,9 @@ def python(tmp_path_factory):
     programs = folder / ".venv" / ("Scripts" if IS_WINDOWS else "bin")
     env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
     project = Project(folder, env, ["codex-conform"], "python", "py")
-    project.run("python", "-m", "pip", "install", next(DIST.glob("*.whl")), "pytest==9.2.0")
+    project.run(
+        "python", "-m", "pip", "install", next(DIST.glob("*.whl")), "pytest==9.2.0"
+    )
     project.run(*project.conform, "init")
     project.run(*project.conform, "init", "--app")
     project.copy_examples("python")

@@ -53,6 +53,26 @@ def test_the_launcher_passes_on_signals(node, number, prelude):
             assert proxy.wait() == status
 
 
+@on_unix
+def test_a_signal_to_npx_alone_ends_the_program(node):
+    record = [
+        "record",
+        "--force",
+        "-o",
+        "s.jsonl",
+        "--",
+        "sh",
+        "-c",
+        "echo up; exec cat",
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with node.start(*node.conform, *record, **pipes) as npx:
+        assert npx.stdout.readline() == "up\n"
+        npx.terminate()
+        # Its stdin is still open, and its stdout closes when the last of them has gone.
+        assert npx.stdout.read() == ""
+
+
 def test_the_launcher_says_which_package_is_missing(node, tmp_path):
     shutil.copytree(node.folder / "node_modules/codex-conform", tmp_path / "alone")
     printed = node.run("node", tmp_path / "alone/lib/launcher.js", "run", code=2)
@@ -62,16 +82,24 @@ def test_the_launcher_says_which_package_is_missing(node, tmp_path):
 def test_no_npm_package_has_a_script_and_the_lock_file_is_whole(node):
     for file in DIST.glob("*.tgz"):
         with tarfile.open(file) as tarball:
-            assert "scripts" not in json.load(tarball.extractfile("package/package.json"))
-    # It is the first step of the workflow that `init` writes.
-    node.run("npm", "ci")
+            assert "scripts" not in json.load(
+                tarball.extractfile("package/package.json")
+            )
+    # It is the first step of the workflow that `init` writes, whose Node has npm 11.
+    manifest = (node.folder / "node_modules/codex-conform/package.json").read_text()
+    is_public = "optionalDependencies" in manifest
+    node.run(*(["npm"] if is_public else ["npx", "--yes", "npm@11"]), "ci", "--dry-run")
 
 
 def test_the_archive_has_the_program_and_every_file_a_checksum(tmp_path):
     sums = dict(line.split()[::-1] for line in (DIST / "SHA256SUMS").open())
     files = [file for file in DIST.iterdir() if file.name != "SHA256SUMS"]
-    assert sums == {one.name: hashlib.sha256(one.read_bytes()).hexdigest() for one in files}
-    shutil.unpack_archive(next(DIST.glob("*.zip" if IS_WINDOWS else "*.tar.gz")), tmp_path)
+    assert sums == {
+        one.name: hashlib.sha256(one.read_bytes()).hexdigest() for one in files
+    }
+    shutil.unpack_archive(
+        next(DIST.glob("*.zip" if IS_WINDOWS else "*.tar.gz")), tmp_path
+    )
     [program] = tmp_path.glob("*/codex-conform*")
     subprocess.run([program, "run", "plain-turn"], check=True)
     assert (program.parent / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
@@ -100,12 +128,21 @@ def test_the_workflows_of_init_are_valid(project):
 
 @on_unix
 def test_the_action_checks_and_writes_the_summary(project, tmp_path):
-    [script] = re.findall(r"^ +run: (.*)", (ROOT / "action.yml").read_text(), re.MULTILINE)
+    [script] = re.findall(
+        r"^ +run: (.*)", (ROOT / "action.yml").read_text(), re.MULTILINE
+    )
     summary = tmp_path / "the summary"
     summary.touch()
-    github = {"GITHUB_ACTION_PATH": os.fspath(ROOT), "GITHUB_STEP_SUMMARY": os.fspath(summary)}
+    github = {
+        "GITHUB_ACTION_PATH": os.fspath(ROOT),
+        "GITHUB_STEP_SUMMARY": os.fspath(summary),
+    }
     for driver, code, row in [
-        (f"{project.runtime} 'conform/driver.{project.extension}'\n", 0, "| pass | u2028 |"),
+        (
+            f"{project.runtime} 'conform/driver.{project.extension}'\n",
+            0,
+            "| pass | u2028 |",
+        ),
         ("true", 1, "| CRASH | plain-turn |"),
     ]:
         inputs = {"DRIVER": driver, "ARGS": "approval\nu2028\n"}

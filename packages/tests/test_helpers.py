@@ -66,7 +66,10 @@ def test_the_examples_have_the_right_types(node):
     files = [f"conform/{name}.mts" for name in names]
     files += [for_node_test(node, name) for name in ("cases", "chat")]
     node.run("npx", "tsc", *flags.split(), *files)
-    node.write("wrong.mts", 'import { liveCodex } from "codex-conform"; liveCodex([{ sya: "" }]);')
+    node.write(
+        "wrong.mts",
+        'import { liveCodex } from "codex-conform"; liveCodex([{ sya: "" }]);',
+    )
     assert "sya" in node.run("npx", "tsc", *flags.split(), "wrong.mts", code=2)
 
 
@@ -80,9 +83,13 @@ def test_each_command_reaches_its_method_and_none_is_waited_for(project):
     project.write(file, ECHO[project.extension])
     members = {"chat": "c", "text": "t", "with": "decline", "thread": "h"}
     verbs = ["send", "answer", "reconnect", "steer", "open", "interrupt", "look"]
-    commands = [json.dumps({"id": id, "do": do, **members}) for id, do in enumerate(verbs)]
+    commands = [
+        json.dumps({"id": id, "do": do, **members}) for id, do in enumerate(verbs)
+    ]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    out, log = project.start(project.runtime, file, **pipes).communicate("\n".join(commands))
+    out, log = project.start(project.runtime, file, **pipes).communicate(
+        "\n".join(commands)
+    )
 
     hello, *replies = map(json.loads, out.splitlines())
     can = ["cards", "interrupt", "reconnect", "steer", "open", "messages"]
@@ -91,7 +98,13 @@ def test_each_command_reaches_its_method_and_none_is_waited_for(project):
     assert "no turn" in replies[5]["error"]
     assert replies[6]["view"] == {"busy": True, "outcome": None, "reply": "c"}
     lines = log.splitlines()
-    assert lines[:4] + lines[-1:] == ["answer c decline", "reconnect", "steer c t", "open c h", "close"]
+    assert lines[:4] + lines[-1:] == [
+        "answer c decline",
+        "reconnect",
+        "steer c t",
+        "open c h",
+        "close",
+    ]
 
 
 @pytest.mark.parametrize("runner", ["vitest", "node:test", "pytest"])
@@ -101,7 +114,9 @@ def test_a_case_passes_fails_or_is_skipped_in_each_runner(request, runner):
     project.write(f"conform/hopeful.{end}", HOPEFUL[end])
     name = "test_{}.py" if runner == "pytest" else "{}.test.mts"
     example = (project.folder / "conform" / name.format("cases")).read_text()
-    project.write("conform/" + name.format("hopeful"), example.replace("/driver.", "/hopeful."))
+    project.write(
+        "conform/" + name.format("hopeful"), example.replace("/driver.", "/hopeful.")
+    )
 
     names = ["u2028", "stop-before-turn-begins", "failed-turn"]
     pattern = f"\\b({'|'.join(names)})$"
@@ -109,7 +124,12 @@ def test_a_case_passes_fails_or_is_skipped_in_each_runner(request, runner):
         words = [*VITEST, "conform/hopeful.test.mts", "-t", pattern]
         wanted = ["1 failed | 1 passed", "needs --can interrupt"]
     elif runner == "node:test":
-        words = [*NODE_TEST, "--test-name-pattern", pattern, for_node_test(project, "hopeful")]
+        words = [
+            *NODE_TEST,
+            "--test-name-pattern",
+            pattern,
+            for_node_test(project, "hopeful"),
+        ]
         wanted = ["# pass 1\n# fail 1\n", "# SKIP it needs --can interrupt"]
     else:
         tests = [f"conform/test_hopeful.py::test_codex[{name}]" for name in names]
@@ -135,8 +155,28 @@ def test_a_fixture_gives_either_codex_and_leaves_nothing(request, runner, tmp_pa
     assert list(tmp_path.glob("codex-conform-*")) == []
 
 
+def test_a_misspelt_capability_is_an_error_and_not_a_wrong_verdict(project):
+    file = f"conform/misspelt.{project.extension}"
+    project.write(file, ECHO[project.extension].replace('"messages"', '"mesages"'))
+    assert "must be a list of: messages" in project.run(project.runtime, file, code=1)
+
+
+def test_slowly_jest_runs_a_case(node):
+    node.run("npm", "install", "--no-save", "jest@30")
+    node.copy_examples("js")
+    assert "1 passed" in node.run("npx", "jest", "conform/cases.test.js", "-t", "u2028")
+
+
 def test_a_mistake_in_a_fixture_is_an_error_that_names_it(node, python):
     script = 'const { liveCodex } = await import("codex-conform"); await liveCodex([{ sya: "" }])'
-    assert "sya" in node.run("node", "--input-type=module", "-e", script, code=1).split("Error:")[1]
+    assert (
+        "sya"
+        in node.run("node", "--input-type=module", "-e", script, code=1).split(
+            "Error:"
+        )[1]
+    )
     script = "import codex_conform; codex_conform.replayed_codex('no-such').__enter__()"
-    assert "no-such" in python.run("python", "-c", script, code=1).split("ConformError:")[1]
+    assert (
+        "no-such"
+        in python.run("python", "-c", script, code=1).split("ConformError:")[1]
+    )

@@ -12,6 +12,7 @@ jobs:
     defaults:
       run:
         shell: bash
+        working-directory: {folder}
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v6
@@ -24,4 +25,4 @@ jobs:
         uses: actions/upload-artifact@v7
         with:
           name: conform-failures
-          path: conform-failures
+          path: {failures}

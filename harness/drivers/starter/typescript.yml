@@ -12,16 +12,17 @@ jobs:
     defaults:
       run:
         shell: bash
+        working-directory: {folder}
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
         with:
           node-version: 24
       # codex-conform is not on npm yet, so commit the tarballs that you installed.
-      - run: npm ci
+      - run: {install}
       - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
           name: conform-failures
-          path: conform-failures
+          path: {failures}

@@ -131,7 +131,11 @@ pub fn scratch() -> Result<TempDir> {
 
 /// Makes `folder`, and keeps other processes out of it until the result is dropped.
 fn wait_for_turn(folder: &Path) -> std::io::Result<File> {
-    std::fs::create_dir_all(folder)?;
+    if !folder.exists() {
+        std::fs::create_dir_all(folder)?;
+        // It is hundreds of megabytes, in a project that may not ignore `target`.
+        std::fs::write(folder.join(".gitignore"), "*\n")?;
+    }
     let lock = File::create(folder.join(".lock"))?;
     lock.lock().map(|()| lock)
 }

@@ -23,5 +23,7 @@ pub fn print(ids: &[String]) -> Result<String> {
         let shown = String::from_iter(scenarios.iter().filter(cites).map(line));
         format!("{rule} (for {binds}){shown}")
     };
-    Ok(Vec::from_iter(rules.into_iter().map(entry)).join("\n\n"))
+    let hint =
+        "docs/rules.md states each rule in full, and `codex-conform show NAME` prints a scenario.";
+    Ok(Vec::from_iter(rules.into_iter().map(entry).chain([hint.into()])).join("\n\n"))
 }

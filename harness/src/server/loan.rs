@@ -33,6 +33,7 @@ pub fn lend(write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
 pub fn save_script(folder: &Path) -> Result<String> {
     let (mut line, path) = (String::new(), folder.join("model.yaml"));
     io::stdin().read_line(&mut line)?;
-    files::write(&path, line.as_bytes())?;
+    // JSON can hold control characters that YAML takes only as escapes.
+    files::write(&path, terminal::inert(&line).as_bytes())?;
     Ok(path.to_string_lossy().into())
 }

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use crate::platform::{files, os};
 
@@ -55,17 +56,28 @@ impl InitPlan {
             if self.app { (drivers[1], " --app", "-app") } else { (drivers[0], "", "") };
         // The package that the user has is for this system.
         let system = if OS == "linux" { "ubuntu" } else { OS };
+        let here = std::env::current_dir()?;
+        let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+        let within = here.strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
+        let within = Vec::from_iter([".".into()].into_iter().chain(within)).join("/");
         let workflow = workflow
             .1
             .replace("{runner}", &format!("{system}-latest"))
             .replace("{flags}", flag)
+            .replace("{install}", node_installer(&here, root))
             .replace("{driver}", &format!("{} {FOLDER}/{}", runtime[1], driver.0))
-            .replace("{version}", env!("CARGO_PKG_VERSION"));
+            .replace("{version}", env!("CARGO_PKG_VERSION"))
+            .replace("{failures}", &json!(format!("{within}/conform-failures")[2..]).to_string())
+            .replace("{folder}", &json!(within).to_string());
         let mut lines = vec![
             create(&format!("{FOLDER}/{}", client.0), client.1)?,
             create(&format!("{FOLDER}/{}", driver.0), driver.1)?,
             create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?,
         ];
+        if root != here {
+            let root = root.display();
+            lines.push(format!("\nGitHub reads workflows only in {root}, so move this one to .github/workflows there."));
+        }
         // npx puts the project's own programs on PATH only for as long as it runs.
         let npx = if std::env::var_os("npm_command").is_some() { "npx " } else { "" };
         lines.push(format!(
@@ -104,6 +116,18 @@ impl Language {
             },
         }
     }
+}
+
+/// What installs the dependencies, by the lock file that is nearest to `here` in the repository.
+fn node_installer(here: &Path, root: &Path) -> &'static str {
+    let installers = [
+        ("package-lock.json", "npm ci"),
+        ("pnpm-lock.yaml", "corepack enable && pnpm install --frozen-lockfile"),
+        ("yarn.lock", "corepack enable && yarn install --frozen-lockfile"),
+    ];
+    let mut folders = here.ancestors().take_while(|folder| folder.starts_with(root));
+    let of = |folder: &Path| installers.into_iter().find(|(lock, _)| folder.join(lock).exists());
+    folders.find_map(of).map_or("npm install", |(_, installer)| installer)
 }
 
 /// Node does so from 22.18 on. If there is no Node yet, the user will get a new one.

@@ -50,6 +50,21 @@ fn it_overwrites_nothing_and_adds_what_is_missing() {
 }
 
 #[test]
+fn in_a_monorepo_the_workflow_is_for_that_package_and_its_installer() {
+    let desk = Desk::new();
+    for file in [".git/HEAD", "pnpm-lock.yaml", "packages/a/package.json"] {
+        desk.write(file, "");
+    }
+    let run = desk.command(&["init"]).current_dir(desk.path("packages/a")).assert();
+    run.success().stdout(contains("GitHub reads workflows only in"));
+    let workflow = desk.read(&format!("packages/a/{WORKFLOW}"));
+    for line in [r#"directory: "./packages/a""#, "pnpm install", r#""packages/a/conform-failures""#]
+    {
+        assert!(workflow.contains(line), "{workflow}");
+    }
+}
+
+#[test]
 fn rules_names_the_scenarios_that_show_a_rule() {
     let desk = Desk::new();
     desk.run(&["rules", "apr-6"])

@@ -61,3 +61,15 @@ fn a_built_in_scenario_runs_with_its_gates_open() {
             .any(|event| matches!(event, Event::Asked(approval) if approval.thread != thread))
     );
 }
+
+#[test]
+fn a_setting_that_codex_refuses_is_named_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let model =
+        "config: { approval_policy: untrustd, model_verbosity: low }\nmodel: { main: [say: Hi.] }";
+    std::fs::write(folder.path().join("model.yaml"), model).unwrap();
+    let mut command = Command::new(BINARY);
+    command.current_dir(&folder).args(["shim", "bin", "--live", "model.yaml", "--codex"]);
+    let refusal = predicates::str::contains(r#"codex refuses approval_policy = "untrustd""#);
+    command.arg(&CODEX.path).assert().code(2).stderr(refusal);
+}

@@ -28,8 +28,10 @@ export interface View {
   tokens?: number | null;
 }
 
+const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "deadline"] as const;
+
 /** What no method shows. */
-export type Capability = "messages" | "children" | "tokens" | "streaming" | "chats" | "socket" | "deadline";
+export type Capability = (typeof CAPABILITIES)[number];
 
 /**
  * An app with no screen. The first use of a chat's name makes a new chat. Each optional method unlocks more cases.
@@ -70,6 +72,8 @@ type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "wit
 
 /** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits when the case is over. */
 export async function serveApp(app: App): Promise<never> {
+  const stray = [...(app.can ?? [])].find((word) => !CAPABILITIES.includes(word));
+  if (stray) throw new TypeError(`\`can\` has "${stray}", and must be a list of: ${CAPABILITIES.join(", ")}`);
   const say = (line: object): unknown => process.stdout.write(JSON.stringify(line) + "\n");
   const methods = (Object.keys(ACTIONS) as Name[]).filter((name) => name !== "send" && app[name]);
   const can = [...methods.map((name) => (name === "answer" ? "cards" : name)), ...(app.can ?? [])];

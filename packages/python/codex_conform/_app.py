@@ -69,6 +69,8 @@ _ACTIONS = {
     "open": ["chat", "thread"],
 }
 
+_CAPABILITIES = "messages children tokens streaming chats socket deadline"
+
 # The event loop keeps no task alive.
 _running: set[asyncio.Task[object]] = set()
 
@@ -77,7 +79,12 @@ async def serve_app(app: App) -> None:
     """Makes this process the driver of `app`, for `check --app` and `fuzz --app`."""
     methods = [name for name in _ACTIONS if name != "send" and getattr(app, name, None)]
     can = ["cards" if name == "answer" else name for name in methods]
-    can += getattr(app, "can", [])
+    for word in getattr(app, "can", []):
+        if word not in _CAPABILITIES.split():
+            raise ValueError(
+                f"`can` has {word!r}, and must be a list of: {_CAPABILITIES}"
+            )
+        can.append(word)
     _say(conform="hello", version=1, can=can, lagMs=getattr(app, "lag_ms", 0))
 
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):

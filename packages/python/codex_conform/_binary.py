@@ -1,9 +1,20 @@
+from collections.abc import Sequence
 from importlib.metadata import files
+from os import PathLike
 from pathlib import Path
+
+Words = Sequence[str | PathLike[str]]
 
 
 class ConformError(Exception):
     """`codex-conform` could not do what it was asked to. The message is its own."""
+
+
+def listed(words: Words) -> Words:
+    """To a type checker, a string is a sequence of strings too."""
+    if isinstance(words, str):
+        raise TypeError(f"give a list of words, and not the one string {words!r}")
+    return words
 
 
 def binary_path() -> Path:

@@ -1,12 +1,8 @@
 import json
 import subprocess
-from collections.abc import Sequence
-from os import PathLike
 from typing import Any, Literal, NamedTuple
 
-from ._binary import ConformError, binary_path
-
-Words = Sequence[str | PathLike[str]]
+from ._binary import ConformError, Words, binary_path, listed
 
 
 class Grade(NamedTuple):
@@ -27,10 +23,15 @@ def run_case(name: str, driver: Words, *, app: bool = False, args: Words = ()) -
 
 
 def _check(own: str, driver: Words, app: bool, args: Words) -> Any:
-    if isinstance(driver, str) or isinstance(args, str):
-        raise TypeError("`driver` and `args` are lists of words, and no single string")
     flags = [own, "--app"] if app else [own]
-    words: Words = [binary_path(), "check", *flags, *args, "--", *driver]
+    words: Words = [
+        binary_path(),
+        "check",
+        *flags,
+        *listed(args),
+        "--",
+        *listed(driver),
+    ]
     run = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
     if run.returncode != 0:
         raise ConformError(run.stderr + run.stdout)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Literal
 
-from ._binary import ConformError, binary_path
-from ._cases import Words
+from ._binary import ConformError, Words, binary_path, listed
 
 # One thing that the scripted model does, as in a scenario's `model`: {"say": "Hello."}
 Action = Mapping[str, object] | Literal["cut"]
@@ -55,7 +54,7 @@ def live_codex(
 @contextmanager
 def _borrow(mode: str, line: str, version: str | None, args: Words) -> Iterator[Codex]:
     flags = ["--codex-version", version] if version else []
-    words: Words = [binary_path(), "shim", "--lend", mode, *flags, *args]
+    words: Words = [binary_path(), "shim", "--lend", mode, *flags, *listed(args)]
     pipe = subprocess.PIPE
     lender = subprocess.Popen(words, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe)
     assert lender.stdin and lender.stdout

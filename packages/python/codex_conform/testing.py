@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from ._cases import Words, list_cases, run_case
+from ._binary import Words
+from ._cases import list_cases, run_case
 from ._codex import Codex, Model, live_codex, replayed_codex
 
 

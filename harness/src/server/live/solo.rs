@@ -1,11 +1,12 @@
 //! Real codex on a scripted model, for a user's own tests: `shim --live`. Nothing stands between it
 //! and the client, and nobody follows the scenario's steps.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Stdio;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::Stage;
@@ -30,19 +31,37 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
         codex.version.to_string().into(),
         scratch.clone().into(),
     ];
-    if let Some(policy) = policy(scenario.source().unwrap_or(&scenario), codex) {
-        let (setting, stage) = (
-            format!("approval_policy={policy}"),
-            Stage::new(codex, &Default::default(), &Default::default()).await?,
-        );
-        match stage.server().args(["-c", &setting]).output()?.status.success() {
-            true => words.push(format!("--setting={setting}").into()),
+    let played = scenario.source().unwrap_or(&scenario);
+    ensure_taken(codex, &played.file.config).await?;
+    if let Some(policy) = policy(played, codex) {
+        let setting = format!("--setting=approval_policy={policy}");
+        match takes(codex, &[("approval_policy".into(), policy.clone())].into()).await? {
+            true => words.push(setting.into()),
             false => terminal::note(format!(
                 "note: this codex asks for approvals only if your client sets approvalPolicy to {policy}"
             )),
         }
     }
     shim::running(folder, &words).inspect(|_| drop(std::fs::remove_dir_all(scratch)))
+}
+
+/// Whether codex starts with these settings.
+async fn takes(codex: &Codex, config: &BTreeMap<String, Value>) -> Result<bool> {
+    let stage = Stage::new(codex, &Default::default(), config).await?;
+    Ok(stage.server().output()?.status.success())
+}
+
+/// Codex's own complaint would be about another setting than the wrong one.
+async fn ensure_taken(codex: &Codex, config: &BTreeMap<String, Value>) -> Result<()> {
+    if config.is_empty() || takes(codex, config).await? {
+        return Ok(());
+    }
+    for (key, value) in config {
+        let mut others = config.clone();
+        others.remove(key);
+        ensure!(!takes(codex, &others).await?, "in `config`, codex refuses {key} = {value}");
+    }
+    bail!("in `config`, codex refuses more than one setting")
 }
 
 /// Kills each codex that the shim in `folder` has started, and whatever those started.

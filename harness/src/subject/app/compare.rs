@@ -107,6 +107,12 @@ impl Demand {
             self.reply.as_ref().filter(|_| !screen.busy),
             screen.reply.as_deref().unwrap_or_default(),
         );
+        let hint = match (&screen.reply, &screen.messages) {
+            (None, Some(_)) => {
+                "; `messages` can take its place only if `can` in the hello has that word"
+            }
+            _ => "",
+        };
         let defect = demand.and_then(|(answer, banned)| {
             let count = text.matches(&answer.text).count();
             match banned.iter().find(|ban| text.contains(&ban.text)) {
@@ -122,7 +128,7 @@ impl Demand {
                         (
                             answer.rule,
                             format!(
-                                "{} must stand once in the reply, and stands {}",
+                                "{} must stand once in the reply, and stands {}{hint}",
                                 answer.quoted(),
                                 times(count)
                             ),
