@@ -19,6 +19,7 @@ test:
 
 # Build the wheel, the npm tarballs and an archive into dist/: just package [--target TRIPLE]. It needs Python 3.11 and Node
 package *flags: (_npm ".")
+    bash .ci/wasm
     {{ python }} -m venv target/python/package
     {{ packer }} -m pip install --quiet --requirement packages/requirements.txt
     {{ packer }} packages/pack.py {{ flags }}
@@ -38,7 +39,7 @@ test-install:
     out=$(mktemp -d) && trap 'rm -rf "$out"' EXIT
     export CARGO_TARGET_DIR=$PWD/target/install
     rm -rf "$CARGO_TARGET_DIR/package"
-    cargo package --locked --workspace --no-verify --allow-dirty
+    cargo package --locked --workspace --exclude codex-projection-wasm --no-verify --allow-dirty
     for crate in "$CARGO_TARGET_DIR"/package/*.crate; do tar -xzf "$crate" -C "$out"; done
     # Until the library is published, its package stands in for the registry's.
     cargo install --debug --root "$out/package" --path "$out"/codex-conform-* \
@@ -107,8 +108,8 @@ clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
         DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
     done
 
-# Measure speed beside the baselines: just bench [PART…]. It needs jq and GNU time
-bench *parts: (_python sdk)
+# Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
+bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
     python3 -m venv target/python/bench
     target/python/bench/bin/pip install --quiet mcp-rec==0.1.1
     SDK="$PWD/target/python/{{ sdk }}/bin/python" SDK_FAILURES="$PWD/harness/drivers/python/expected-{{ sdk }}.txt" \

@@ -4,6 +4,7 @@ The program is compiled once, for the wheel, and the others take it from there.
 """
 
 import argparse
+import base64
 import hashlib
 import json
 import os
@@ -41,14 +42,15 @@ def run(program: str, *words: str | Path, cwd: Path = ROOT) -> str:
     return done.stdout
 
 
-def stage(name: str) -> Path:
+def stage(name: str, readme: Path = PACKAGES / "README.md") -> Path:
     """A new folder with the papers that every package has."""
     # As deep as packages/python, so that its path to the crate holds.
     folder = ROOT / "target" / f"package-{name}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    for paper in (ROOT / "LICENSE", ROOT / "NOTICE", PACKAGES / "README.md"):
+    for paper in (ROOT / "LICENSE", ROOT / "NOTICE", ):
         shutil.copy(paper, folder)
+    shutil.copy(readme, folder / "README.md")
     return folder
 
 
@@ -81,6 +83,19 @@ def pack_npm(folder: Path, manifest: dict[str, object], out: Path) -> None:
     run("npm", "pack", "--silent", "--pack-destination", out, cwd=folder)
 
 
+def compile_typescript(package: str, folder: Path) -> None:
+    run("npx", "--no", "--", "tsc", "-p", PACKAGES / package, "--outDir", folder / "lib")
+
+
+def build_projection(out: Path) -> None:
+    """`.ci/wasm` has compiled the module. The package is the same for every system."""
+    folder = stage("projection", readme=ROOT / "docs/typescript.md")
+    compile_typescript("projection", folder)
+    module = base64.b64encode((ROOT / "target/projection.wasm").read_bytes()).decode()
+    (folder / "lib/compiled.js").write_text(f'export const COMPILED = "{module}";\n')
+    pack_npm(folder, json.loads((PACKAGES / "projection/package.json").read_text()), out)
+
+
 def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
     manifest = json.loads((PACKAGES / "node/package.json").read_text())
     system, processor = PLATFORMS[target]
@@ -96,7 +111,7 @@ def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
     pack_npm(stage_program("platform", wheel), own, out)
 
     folder = stage("npm")
-    run("npx", "--no", "--", "tsc", "-p", "packages/node", "--outDir", folder / "lib")
+    compile_typescript("node", folder)
     if is_public:
         names = ["-".join(["codex-conform", *pair]) for pair in PLATFORMS.values()]
         manifest["optionalDependencies"] = dict.fromkeys(names, VERSION)
@@ -113,7 +128,7 @@ def build_archive(wheel: Path, target: str, out: Path) -> None:
 
 def write_checksums(out: Path) -> None:
     """In the form that `sha256sum --check` reads."""
-    files = sorted(out.glob("codex?conform-*"))
+    files = sorted(out.glob("codex*"))
     sums = [
         f"{hashlib.sha256(one.read_bytes()).hexdigest()}  {one.name}\n" for one in files
     ]
@@ -130,6 +145,7 @@ def main() -> None:
         help="for the registries, which have every platform",
     )
     parser.add_argument("--quick", action="store_true", help="a debug build, for tests")
+    parser.add_argument("--projection", action="store_true", help="only codex-projection")
     options = parser.parse_args()
     target = options.target or run("rustc", "--print", "host-tuple").strip()
     if target not in PLATFORMS:
@@ -141,9 +157,11 @@ def main() -> None:
     )
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    wheel = build_wheel(options.target, options.quick, out)
-    build_npm(wheel, target, options.public, out)
-    build_archive(wheel, target, out)
+    build_projection(out)
+    if not options.projection:
+        wheel = build_wheel(options.target, options.quick, out)
+        build_npm(wheel, target, options.public, out)
+        build_archive(wheel, target, out)
     write_checksums(out)
     print((out / "SHA256SUMS").read_text(), end="")
 

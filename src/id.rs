@@ -9,6 +9,7 @@ macro_rules! text_ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
         pub struct $name(Arc<str>);
 
         impl From<&str> for $name {
@@ -58,12 +59,14 @@ text_ids! {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Version(pub u64);
 
 /// A JSON-RPC id of any JSON type. `0` and `"0"` differ (APR-7).
 ///
 /// It displays as JSON, ready to be put in a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "number | string"))]
 pub struct RequestId(Arc<str>);
 
 impl RequestId {

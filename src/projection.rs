@@ -7,6 +7,7 @@ use crate::{ApprovalId, ClientMessageId, ItemId, MessageId, RequestId, ThreadId,
 
 /// Everything that one client knows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Projection {
     /// One for each root thread, in the order they became known.
@@ -18,6 +19,7 @@ pub struct Projection {
 /// A root thread and all of its descendants. From [`Reducer::changes`](crate::Reducer::changes), it
 /// holds only the rows that changed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Session {
     /// The root thread.
@@ -36,6 +38,7 @@ pub struct Session {
 
 /// Where a turn stands (TURN-1). A thread has the phase of its latest turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Phase {
@@ -64,6 +67,7 @@ impl Phase {
 
 /// A thread.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct ThreadRow {
     /// Codex's id.
@@ -80,6 +84,7 @@ pub struct ThreadRow {
 
 /// A turn. `thread` and `id` identify it together.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TurnRow {
@@ -103,6 +108,7 @@ pub struct TurnRow {
 
 /// Where a message stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Status {
@@ -122,6 +128,7 @@ pub enum Status {
 
 /// An item of any kind, or input that is not an item yet.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MessageRow {
@@ -155,6 +162,7 @@ pub struct MessageRow {
 
 /// Where an approval stands (APR-1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ApprovalState {
@@ -168,6 +176,7 @@ pub enum ApprovalState {
 
 /// A request of the server that waits on the user or on a tool.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ApprovalRow {
@@ -206,6 +215,7 @@ impl ApprovalRow {
 
 /// A count of frames or values that the reducer could not use.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Degraded {
     /// Why not.
@@ -214,6 +224,7 @@ pub struct Degraded {
     pub method: Option<String>,
     /// The unknown item type or turn status.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
     pub value: Option<String>,
     /// How many times.
     pub count: u64,
@@ -221,6 +232,7 @@ pub struct Degraded {
 
 /// Why something is degraded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Reason {

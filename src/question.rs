@@ -1,9 +1,12 @@
 //! The requests that wait on the user or on a tool, and the shape of each one's reply (APR-7).
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 /// What to answer. Each becomes the reply shape of the request's own method.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Decision {
     /// Go ahead. It grants the permissions asked for, picks each question's first option, and

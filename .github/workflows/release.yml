@@ -15,7 +15,7 @@ jobs:
       - uses: actions/checkout@v7
       - name: The tag is the version
         run: grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: cargo package --locked --workspace
+      - run: cargo package --locked --workspace --exclude codex-projection-wasm
 
   packages:
     needs: version
@@ -38,7 +38,7 @@ jobs:
       id-token: write
     steps:
       - uses: actions/checkout@v7
-      # Each system has built a `codex-conform` tarball. That of Linux is copied last, and stays.
+      # Each system has built `codex-conform` and `codex-projection`. Those of Linux are copied last, and stay.
       - run: |
           mkdir dist
           gh run download "$GITHUB_RUN_ID" --pattern 'dist-*' --dir "$RUNNER_TEMP/built"
@@ -50,7 +50,7 @@ jobs:
       - if: matrix.to == 'npm'
         run: |
           npm config set "$(npm config get registry | sed 's/^https://'):_authToken" "$NPM_TOKEN"
-          for tarball in dist/codex-conform-[a-z]*.tgz dist/codex-conform-[0-9]*.tgz; do
+          for tarball in dist/codex-conform-[a-z]*.tgz dist/codex-conform-[0-9]*.tgz dist/codex-projection-*.tgz; do
             npm publish --access public "./$tarball"
           done
         env:

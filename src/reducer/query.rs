@@ -5,8 +5,8 @@ use super::{
     item::{AGENT_MESSAGE, USER_MESSAGE},
 };
 use crate::{
-    ApprovalRow, MessageRow, Projection, Reason, Session, Status, Submission, ThreadId, TurnRow,
-    Version,
+    ApprovalId, ApprovalRow, MessageRow, Projection, Reason, Session, Status, Submission, ThreadId,
+    TurnRow, Version,
 };
 
 /// How submitted input came out.
@@ -63,9 +63,14 @@ impl Reducer {
 
     /// An approval as it stands now, given the row as it stood at any time.
     pub fn approval(&self, row: &ApprovalRow) -> Option<&ApprovalRow> {
-        let home = self.home(&row.thread)?;
+        self.approval_by_id(&row.thread, &row.id)
+    }
+
+    /// The same, given the row's `thread` and `id`.
+    pub fn approval_by_id(&self, thread: &str, id: &ApprovalId) -> Option<&ApprovalRow> {
+        let home = self.home(thread)?;
         let tree = &self.trees[home.tree];
-        Some(&tree.approvals[*tree.threads.state(home.thread).requests.by_id.get(&row.id)?])
+        Some(&tree.approvals[*tree.threads.state(home.thread).requests.by_id.get(id)?])
     }
 
     /// None until the input is refused or lost, or its turn ends.

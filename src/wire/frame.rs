@@ -60,6 +60,7 @@ pub enum Frame<'a> {
 
 /// The `error` of a response.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[error("{message} ({code})")]
 #[non_exhaustive]
 pub struct RpcError {

@@ -17,7 +17,7 @@ use session::{ROOT, Session};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("record", record),
     ("round-trip", round_trip),
     ("reduce", reduce),
@@ -25,6 +25,7 @@ const PARTS: [(&str, Part); 7] = [
     ("check", check),
     ("poll", poll),
     ("scaling", scaling::run),
+    ("typescript", typescript),
 ];
 
 /// Each recorder, as a line of shell that the server's command completes.
@@ -82,6 +83,15 @@ fn record() -> Result<()> {
             "",
         );
     }
+    Ok(())
+}
+
+/// The npm package `codex-projection`, which has to be measured in Node.
+fn typescript() -> Result<()> {
+    fs::write("stream", Session::streaming(500_000).server_side())?;
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../packages/projection/bench.mts");
+    let status = std::process::Command::new("node").args([script, "stream", ROOT]).status()?;
+    ensure!(status.success(), "{script} failed");
     Ok(())
 }
 

@@ -1,0 +1,16 @@
+export type {
+  ApprovalRow,
+  ApprovalState,
+  Decision,
+  Degraded,
+  JsonValue,
+  MessageRow,
+  Phase,
+  Projection,
+  Reason,
+  Session,
+  Status,
+  ThreadRow,
+  TurnRow,
+} from "./generated.ts";
+export { CallError, type Chunk, type Connection, type Frame, Store, type StoreEvents, type StoreOptions } from "./store.ts";
