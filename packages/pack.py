@@ -48,7 +48,10 @@ def stage(name: str, readme: Path = PACKAGES / "README.md") -> Path:
     folder = ROOT / "target" / f"package-{name}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    for paper in (ROOT / "LICENSE", ROOT / "NOTICE", ):
+    for paper in (
+        ROOT / "LICENSE",
+        ROOT / "NOTICE",
+    ):
         shutil.copy(paper, folder)
     shutil.copy(readme, folder / "README.md")
     return folder
@@ -84,7 +87,9 @@ def pack_npm(folder: Path, manifest: dict[str, object], out: Path) -> None:
 
 
 def compile_typescript(package: str, folder: Path) -> None:
-    run("npx", "--no", "--", "tsc", "-p", PACKAGES / package, "--outDir", folder / "lib")
+    run(
+        "npx", "--no", "--", "tsc", "-p", PACKAGES / package, "--outDir", folder / "lib"
+    )
 
 
 def build_projection(out: Path) -> None:
@@ -93,7 +98,9 @@ def build_projection(out: Path) -> None:
     compile_typescript("projection", folder)
     module = base64.b64encode((ROOT / "target/projection.wasm").read_bytes()).decode()
     (folder / "lib/compiled.js").write_text(f'export const COMPILED = "{module}";\n')
-    pack_npm(folder, json.loads((PACKAGES / "projection/package.json").read_text()), out)
+    pack_npm(
+        folder, json.loads((PACKAGES / "projection/package.json").read_text()), out
+    )
 
 
 def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
@@ -145,7 +152,9 @@ def main() -> None:
         help="for the registries, which have every platform",
     )
     parser.add_argument("--quick", action="store_true", help="a debug build, for tests")
-    parser.add_argument("--projection", action="store_true", help="only codex-projection")
+    parser.add_argument(
+        "--projection", action="store_true", help="only codex-projection"
+    )
     options = parser.parse_args()
     target = options.target or run("rustc", "--print", "host-tuple").strip()
     if target not in PLATFORMS:

@@ -12,7 +12,7 @@ const root = join(import.meta.dirname, "../../..");
 export const binary = process.env.CONFORM ?? join(root, "target/debug/codex-conform");
 export const folder = mkdtempSync(join(tmpdir(), "pages-"));
 const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
+export const browser = await chromium.launch({ executablePath });
 after(async () => {
   await browser.close();
   rmSync(folder, { recursive: true });

@@ -14,6 +14,8 @@ interface Chat {
   /** How many turns it had when the user asked for compaction, and when an action failed. */
   compactsAt?: number;
   failedAt?: number;
+  /** Its turn may still run, on a server that has fallen silent. */
+  hasGivenUp?: boolean;
 }
 
 const isOnSocket = process.argv.includes("--socket");
@@ -61,6 +63,7 @@ function connect(): NonNullable<typeof link> {
 /** A sub-agent's open request comes back only if that sub-agent is resumed too. */
 async function rejoin(chat: Chat): Promise<void> {
   if (chat.thread) await store.resume(chat.thread);
+  chat.hasGivenUp = false;
   for (const child of sessionOf(chat)?.threads ?? []) if (child.parent && isRunning(child.phase)) void store.resume(child.id);
 }
 
@@ -69,7 +72,7 @@ function waitForSilence(): void {
   clearTimeout(silence);
   silence = setTimeout(() => {
     const stuck = [...chats.values()].filter((chat) => look(chat).busy && cardsOf(chat).length === 0);
-    for (const chat of stuck) chat.failedAt = turnsOf(chat).length;
+    for (const chat of stuck) Object.assign(chat, { hasGivenUp: true, failedAt: turnsOf(chat).length });
     if (stuck.length > 0) link?.close();
   }, deadlineMs);
 }
@@ -91,7 +94,7 @@ function look(chat: Chat): View {
   const [rows, phase] = [rowsOf(chat.thread), turns.at(-1)?.phase ?? "idle"];
   const awaitsTurn = rows.some((row) => row.turn === null && row.status === "inProgress");
   return {
-    busy: chat.unsent.length > 0 || awaitsTurn || chat.compactsAt === turns.length || isRunning(phase),
+    busy: chat.unsent.length > 0 || chat.compactsAt === turns.length || (!chat.hasGivenUp && (awaitsTurn || isRunning(phase))),
     outcome: chat.failedAt === turns.length ? "error" : (OUTCOMES[phase] ?? null),
     messages: [...rows.map((row) => ({ role: ROLES[row.kind] ?? row.kind, text: row.text })), ...chat.unsent.map((text) => ({ role: "user", text }))],
     cards: cardsOf(chat).length,
