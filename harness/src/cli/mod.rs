@@ -27,7 +27,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum AnyCommand {
     #[command(flatten)]
-    Judging(judging::Judging),
+    Judging(Box<judging::Judging>),
     #[command(flatten)]
     Serving(serving::Serving),
     #[command(flatten)]
