@@ -13,4 +13,4 @@ export type {
   ThreadRow,
   TurnRow,
 } from "./generated.ts";
-export { CallError, type Chunk, type Connection, type Frame, Store, type StoreEvents, type StoreOptions } from "./store.ts";
+export { CallError, type Chunk, type Connection, type Frame, Store, type StoreEvents } from "./store.ts";

@@ -6,7 +6,7 @@ import type { Order, Reply } from "./generated.ts";
 interface Exports {
   memory: WebAssembly.Memory;
   input(length: number): number;
-  call(kind: number, length: number, nowMs: number): number;
+  call(kind: number, length: number): number;
   output(): number;
 }
 
@@ -22,28 +22,26 @@ const wellFormed = (_: string, value: unknown): unknown => (typeof value === "st
 
 export class Module {
   #exports: Exports;
-  #clock: () => number;
 
-  constructor(clock: () => number) {
+  constructor() {
     compiled ??= new WebAssembly.Module(Uint8Array.from(atob(COMPILED), (byte) => byte.charCodeAt(0)));
     this.#exports = new WebAssembly.Instance(compiled).exports as unknown as Exports;
-    this.#clock = clock;
   }
 
   order(order: Order): Reply {
-    return this.call("order", JSON.stringify(order, wellFormed));
+    const reply = this.call("order", JSON.stringify(order, wellFormed));
+    return reply.error && typeof order === "object" ? { ...reply, error: `${Object.keys(order)[0]}: ${reply.error}` } : reply;
   }
 
   call(kind: Kind, input: string | Uint8Array): Reply {
     const { memory, input: reserve, call, output } = this.#exports;
-    const now = this.#clock();
     const room = typeof input === "string" ? 3 * input.length : input.length;
     const at = room < 2 ** 31 ? reserve(room) >>> 0 : 0;
     if (at === 0) throw new RangeError("there is no memory for so much at once");
 
     const space = new Uint8Array(memory.buffer, at, room);
     const written = typeof input === "string" ? encoder.encodeInto(input, space).written : (space.set(input), room);
-    const length = call(KINDS[kind], written, now) >>> 0;
+    const length = call(KINDS[kind], written) >>> 0;
     return PLAIN[length] ?? (JSON.parse(decoder.decode(new Uint8Array(memory.buffer, output() >>> 0, length))) as Reply);
   }
 }

@@ -9,29 +9,33 @@ interface Row {
 
 const compare = (a: Row, b: Row): number => (a.occurredAtMs ?? 0) - (b.occurredAtMs ?? 0) || a.order - b.order;
 
-/** One list of a session. Nothing that it has returned is ever changed. */
+/** One list of a session. It returns copies, so neither it nor the user changes what the other has. */
 class List<T extends Row> {
+  #rows: T[] = [];
   #shown: T[] = [];
   #byOrder: T[] = [];
 
   merge(changed: T[]): T[] {
     if (changed.length === 0) return this.#shown;
-    const rows = this.#shown.slice();
+    const rows = this.#rows;
+    // Each is found while the list is still in order.
+    const places = changed.map(({ order }) => this.#byOrder[order] && this.#find(this.#byOrder[order]));
     let isSorted = true;
-    for (const row of changed) {
+    for (const [index, row] of changed.entries()) {
       const old = this.#byOrder[row.order];
-      const at = old ? this.#find(old) : rows.length;
+      const at = old ? places[index] : rows.length;
       isSorted &&= old ? compare(old, row) === 0 : at === 0 || compare(rows[at - 1], row) < 0;
       rows[at] = this.#byOrder[row.order] = row;
     }
-    return (this.#shown = isSorted ? rows : rows.sort(compare));
+    if (!isSorted) rows.sort(compare);
+    return (this.#shown = rows.slice());
   }
 
   #find(row: T): number {
-    let [low, high] = [0, this.#shown.length];
+    let [low, high] = [0, this.#rows.length];
     while (low < high) {
       const middle = (low + high) >>> 1;
-      if (compare(this.#shown[middle], row) < 0) low = middle + 1;
+      if (compare(this.#rows[middle], row) < 0) low = middle + 1;
       else high = middle;
     }
     return low;

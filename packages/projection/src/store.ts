@@ -7,6 +7,13 @@ export type Chunk = string | Uint8Array | ArrayBuffer;
 /** One whole frame: its text, or what that parses to. */
 export type Frame = Chunk | object;
 type Params = Record<string, unknown>;
+type Write = (frame: string) => unknown;
+
+interface Link {
+  write?: Write;
+  /** What `write` threw, if that ended it. */
+  failure?: { cause: unknown };
+}
 
 /** One connection to codex. Its functions need no `this`, and do nothing once the store has a newer one. */
 export interface Connection {
@@ -30,19 +37,14 @@ export interface StoreEvents {
   degraded: Degraded;
 }
 
-export interface StoreOptions {
-  /** Unix time in milliseconds; `Date.now` by default. */
-  clock?: () => number;
-}
-
 /** Why a request has no result. */
 export class CallError extends Error {
   override name = "CallError";
   /** Codex's code for its refusal. Null if the connection was lost first. */
   readonly code: number | null;
 
-  constructor(error: { code: number; message: string } | null) {
-    super(error?.message ?? "the connection to codex was lost");
+  constructor(error: { code: number; message: string } | null, options?: { cause?: unknown }) {
+    super(error?.message ?? "the connection to codex was lost", options);
     this.code = error?.code ?? null;
   }
 }
@@ -54,8 +56,8 @@ export class CallError extends Error {
  * response, which is not the end of a turn. That promise is safe to ignore.
  */
 export class Store {
-  #module: Module;
-  #link?: { write?: (frame: string) => void };
+  #module = new Module();
+  #link?: Link;
   #source?: "connection" | "recording" | "closed recording";
   #calls = new Map<unknown, { resolve(result: never): void; reject(error: CallError): void }>();
   #listeners = new Map<string, Set<{ listener: (value: never) => void }>>();
@@ -65,20 +67,19 @@ export class Store {
   #fresh = new Set<Mirror>();
   #roots: readonly string[] = [];
 
-  constructor({ clock = Date.now }: StoreOptions = {}) {
-    this.#module = new Module(clock);
+  constructor() {
     this.#order({ prefix: `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}` });
   }
 
   /**
-   * Begins a connection, and drops the one before. `write` sends one frame, which has no line end.
+   * Begins a connection, and drops the one before. `write` sends one frame, which has no line end. If it throws or rejects, the connection has dropped.
    * With no `write`, the store only watches a client of your own, and sends nothing.
    */
-  connect(write?: (frame: string) => void): Connection {
+  connect(write?: Write): Connection {
     if (write !== undefined && typeof write !== "function") throw new TypeError("`connect` takes a function that sends a frame");
     if ((this.#source ??= "connection") !== "connection") throw new Error("this store has read a recording; make a new one");
-    const link = (this.#link = { write });
-    this.#order("open");
+    const link: Link = (this.#link = { write });
+    this.#take({ ...this.#module.order("open"), changed: true });
     const feed = (kind: Kind, read: (input: Frame) => string | Uint8Array) => (input: Frame) => {
       if (this.#link === link) this.#take(this.#module.call(kind, read(input)));
     };
@@ -89,9 +90,7 @@ export class Store {
       sentFrame: feed("clientFrame", readFrame),
       end: (how) => {
         if (how !== "exited" && how !== "dropped") throw new TypeError('a connection ends as "exited" or "dropped"');
-        if (this.#link !== link) return;
-        link.write = undefined;
-        this.#order({ end: { exited: how === "exited" } });
+        this.#end(link, how === "exited");
       },
     };
   }
@@ -126,7 +125,8 @@ export class Store {
   }
 
   /** The session that `thread` is part of. The session, each list and each row stay the same objects until they change. */
-  snapshot(thread: string): Session | undefined {
+  snapshot(thread: string | null | undefined): Session | undefined {
+    if (thread === null || thread === undefined) return undefined;
     const mirror = this.#mirrors.get(thread) ?? this.#newMirror(thread);
     if (mirror && !this.#fresh.has(mirror)) mirror.merge(this.changes(thread, mirror.session?.version)!);
     if (mirror) this.#fresh.add(mirror);
@@ -136,6 +136,11 @@ export class Store {
   /** That session with only the rows that changed after a version. Its own `version` is the one to pass next. */
   changes(thread: string, after = 0): Session | undefined {
     return (this.#order({ changes: { thread, after } }) as Session | null) ?? undefined;
+  }
+
+  /** Whether there is a connection to send on. `subscribe` tells when that changes. */
+  get isConnected(): boolean {
+    return this.#link?.write !== undefined;
   }
 
   /** The root threads, in the order they became known. It stays the same list until there is a new one. It needs no `this`. */
@@ -157,6 +162,7 @@ export class Store {
 
   /** Resolves to the id of a new thread. */
   startThread(params: Params = {}): Promise<string> {
+    if (typeof params !== "object") throw new TypeError("`startThread` takes an object, such as { cwd }");
     const request = { method: "thread/start", params: params as JsonValue, unchecked: false };
     return this.#request({ request }, (result: { thread: { id: string } }) => result.thread.id);
   }
@@ -208,6 +214,27 @@ export class Store {
     return this.#request({ request: { method, params: params as JsonValue, unchecked: true } });
   }
 
+  #end(link: Link, exited: boolean): void {
+    if (this.#link !== link) return;
+    link.write = undefined;
+    this.#take({ ...this.#module.order({ end: { exited } }), changed: true });
+  }
+
+  #write(frame: string): void {
+    const link = this.#link;
+    const fail = (cause: unknown): void => {
+      if (!link?.write) return;
+      link.failure = { cause };
+      this.#end(link, false);
+    };
+    try {
+      const written = link?.write?.(frame);
+      if (written instanceof Promise) written.catch(fail);
+    } catch (error) {
+      fail(error);
+    }
+  }
+
   #newMirror(thread: string): Mirror | undefined {
     const root = this.changes(thread, Number.MAX_SAFE_INTEGER)?.thread;
     if (root === undefined) return undefined;
@@ -217,7 +244,7 @@ export class Store {
   }
 
   #command(order: Order): Reply {
-    if (!this.#link?.write) throw new Error("there is no connection to send on; call `connect` with a function first");
+    if (!this.#link?.write) throw new Error("there is no connection to send on: it has ended, or `connect` was given no function", this.#link?.failure);
     return this.#module.order(order);
   }
 
@@ -246,12 +273,12 @@ export class Store {
     const link = this.#link;
     switch (notice.type) {
       case "write":
-        return guarded(() => link?.write?.(notice.frame));
+        return this.#write(notice.frame);
       case "send": {
         const send = (): void => {
           if (link !== this.#link || !link?.write) return;
           const reply = this.#module.call("clientFrame", notice.frame);
-          this.#heed({ type: "write", frame: notice.frame });
+          this.#write(notice.frame);
           this.#take(reply);
         };
         return notice.afterMs > 0 ? void setTimeout(send, notice.afterMs) : send();
@@ -260,7 +287,7 @@ export class Store {
       case "rejected": {
         const call = this.#calls.get(notice.id);
         this.#calls.delete(notice.id);
-        return notice.type === "resolved" ? call?.resolve(JSON.parse(notice.result) as never) : call?.reject(new CallError(notice.error));
+        return notice.type === "resolved" ? call?.resolve(JSON.parse(notice.result) as never) : call?.reject(new CallError(notice.error, link?.failure));
       }
       case "notified":
         return this.#tell(`notified ${notice.method}`, (JSON.parse(notice.frame) as { params: unknown }).params);

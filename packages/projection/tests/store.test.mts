@@ -22,8 +22,8 @@ function framesOf(name: string): { from: string; frame: Said }[] {
 }
 
 /** A store with a thread, on a server that the test plays. */
-async function connected(options = {}) {
-  const [store, sent] = [new Store(options), [] as Said[]];
+async function connected() {
+  const [store, sent] = [new Store(), [] as Said[]];
   const connection = store.connect((frame) => sent.push(JSON.parse(frame) as Said));
   const respond = (body: object): void => connection.receiveFrame({ id: sent.at(-1)!.id, ...body });
   const notify = (method: string, params: object): void => connection.receiveFrame({ method, params: { threadId: "T", turnId: "u", ...params } });
@@ -43,7 +43,7 @@ const texts = (session?: Session): string[] => session?.messages.map((row) => ro
 void test("frames, their text and their bytes, cut anywhere, give one projection", () => {
   const frames = framesOf("concurrent-children");
   const projections = ["object", "text", "bytes"].map((form) => {
-    const store = new Store({ clock: () => 5 });
+    const store = new Store();
     const { receiveFrame, sentFrame, receiveBytes, sentBytes, end } = store.connect();
     for (const [at, { from, frame }] of frames.entries()) {
       const [whole, piece] = from === "server" ? [receiveFrame, receiveBytes] : [sentFrame, sentBytes];
@@ -80,7 +80,11 @@ void test("what has not changed keeps its identity, and what was returned never 
   assert.ok(after !== before && after.turns === before.turns && after.messages[0] === before.messages[0]);
   assert.deepEqual([before, texts(after), calls], [copy, ["One.", "Three."], 3]);
   assert.deepEqual(texts(store.changes("T", before.version)), ["Three."]);
-  assert.deepEqual([store.snapshot("other"), store.changes("other")], [undefined, undefined]);
+  assert.deepEqual([store.snapshot("other"), store.snapshot(undefined), store.changes("other")], [undefined, undefined, undefined]);
+
+  after.messages.reverse();
+  say("a", "Four.");
+  assert.deepEqual(texts(store.snapshot("T")), ["Four.", "Three."]);
 });
 
 void test("a child's id gives its session, which another session's change leaves alone", () => {
@@ -140,6 +144,30 @@ void test("a refusal and a lost connection reject, and an old connection counts 
   assert.equal(store.snapshot("T"), now);
 });
 
+void test("a write that throws or rejects drops the connection", async () => {
+  const cause = new Error("closed");
+  const throwing = (): never => {
+    throw cause;
+  };
+  for (const write of [throwing, () => Promise.reject(cause)]) {
+    const store = new Store();
+    const seen: boolean[] = [];
+    store.subscribe(() => seen.push(store.isConnected));
+    store.connect(write);
+    await assert.rejects(store.initialize({ name: "test", version: "1" }), { code: null, cause });
+    assert.deepEqual(seen, [true, false]);
+  }
+});
+
+void test("a prompt stands before the rows of its sub-agents, whatever this machine's clock says", () => {
+  const store = new Store();
+  const { receiveFrame, sentFrame } = store.connect();
+  for (const { from, frame } of framesOf("child-approval")) (from === "server" ? receiveFrame : sentFrame)(frame);
+  const { messages } = store.snapshot(THREAD)!;
+  assert.ok(messages.some((row) => row.ownerThreadId));
+  assert.deepEqual([messages[0].kind, messages[0].ownerThreadId], ["userMessage", null]);
+});
+
 void test("it refuses an unknown request, and sends again what codex had no room for", async (context) => {
   const { store, connection, sent, respond } = await connected();
   context.mock.timers.enable({ apis: ["setTimeout"] });
@@ -177,7 +205,7 @@ void test("bad input throws, and the store goes on", async () => {
     [() => connection.receiveFrame(new Blob([]) as never), /Blob/],
     [() => connection.receiveFrame(circular), /circular/],
     [() => connection.end("closed" as never), /"exited" or "dropped"/],
-    [() => store.send(7 as never, "Go."), /expected a string/],
+    [() => store.send(7 as never, "Go."), /send: an argument is wrong/],
     [() => store.send("T", {} as never), /a list `input`/],
     [() => store.interrupt("T"), /no running turn/],
     [() => store.answer({ thread: "T", id: "none" }, "accept"), /not waiting/],

@@ -46,10 +46,9 @@ pub extern "C" fn input(length: usize) -> *mut u8 {
 /// Takes the input as this kind of thing. It returns 0 if nothing came of it, and 1 if only rows
 /// changed, which is the usual case. Any other number is the length of a `Reply` at [`output`].
 #[unsafe(no_mangle)]
-pub extern "C" fn call(kind: u32, length: usize, now_ms: f64) -> usize {
+pub extern "C" fn call(kind: u32, length: usize) -> usize {
     INSTANCE.with_borrow_mut(|Instance { store, input, output }| {
         let bytes = &input[..length];
-        store.set_clock(now_ms);
         match kind {
             0 => store.take_bytes(Side::Server, bytes),
             1 => store.take_bytes(Side::Client, bytes),

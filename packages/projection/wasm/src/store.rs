@@ -6,7 +6,7 @@ use std::mem;
 use codex_projection::recording::{DEFAULT_CLIENT, Decoder, Entry};
 use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
 use codex_projection::{
-    Body, CallError, CommandError, Commands, Event, Frame, Header, Record, Reducer, Request, Side,
+    Body, CallError, CommandError, Commands, Event, Frame, Record, Reducer, Request, Side,
 };
 use memchr::memmem;
 use serde::Serialize;
@@ -25,18 +25,17 @@ struct Fold {
     reducer: Reducer,
     /// It numbers the server's process too, since a new connection may be to any.
     conn: u32,
-    t: u64,
     watched: Vec<String>,
     reply: Reply,
 }
 
 impl Default for Store {
     fn default() -> Self {
-        let mut header = Header::new("client");
-        header.started_at_ms = Some(0);
-        let (reducer, reply) = (Reducer::for_recording(&header), Reply::default());
+        // It has no clock. A page's own can be ahead of codex's, and would then put a prompt after
+        // the rows of the sub-agents that it led to.
+        let (reducer, reply) = (Reducer::new(), Reply::default());
         Self {
-            fold: Fold { reducer, conn: 0, t: 0, watched: Vec::new(), reply },
+            fold: Fold { reducer, conn: 0, watched: Vec::new(), reply },
             commands: Commands::new(""),
             lines: [(); 2].map(|()| LineSplitter::new(MAX_FRAME_BYTES)),
             recording: Decoder::new(),
@@ -45,10 +44,6 @@ impl Default for Store {
 }
 
 impl Store {
-    pub fn set_clock(&mut self, now_ms: f64) {
-        self.fold.t = (now_ms * 1000.0) as u64;
-    }
-
     /// All that has come about since the last reply.
     pub fn reply(&mut self) -> Reply {
         mem::take(&mut self.fold.reply)
@@ -79,7 +74,8 @@ impl Store {
 
     fn obey(&mut self, json: &[u8]) -> Result<(), Box<dyn Error>> {
         // By way of a tree, so that an error names no place in a text that the user never saw.
-        let order = serde_json::from_value(serde_json::from_slice(json)?)?;
+        let order = serde_json::from_slice(json).and_then(serde_json::from_value);
+        let order = order.map_err(|error| format!("an argument is wrong: {error}"))?;
         let Self { fold, commands, .. } = self;
         let approval = |thread: &str, id| fold.reducer.approval_by_id(thread, id);
         match order {
@@ -161,7 +157,7 @@ impl Fold {
     }
 
     fn body(&mut self, body: Body<'_>) {
-        self.record(&Record { t: self.t, proc: self.conn, conn: self.conn, body });
+        self.record(&Record { t: 0, proc: self.conn, conn: self.conn, body });
     }
 
     fn entry(&mut self, entry: Entry<'_>) {
