@@ -114,6 +114,8 @@ impl Candidate {
             Self::App(app) => return app.examine(&on).await,
             Self::Generator(timeout) => return generator::examine(&on, *timeout).await,
             Self::Reducer(program, is_watched) => {
+                // Or a slow start, shared with many others, would pass for a hang.
+                let _core = on.cores.acquire().await?;
                 let recording = recording().await?;
                 (reducer::examine(program, *is_watched, &on, &recording).await?, recording)
             }

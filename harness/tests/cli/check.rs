@@ -167,6 +167,17 @@ fn a_reducer_is_judged_by_what_it_prints() {
     assert!(verdicts(&desk).values().eq(["crash", "crash"]));
 }
 
+#[test]
+fn no_more_reducers_run_at_once_than_the_cores_can_serve() {
+    let desk = Desk::new();
+    let counting =
+        format!("touch runs/$$; '{BINARY}' reduce -; ls runs | wc -l >> counts; rm runs/$$");
+    std::fs::create_dir(desk.path("runs")).unwrap();
+    check(&desk, &["--reducer", "approvals"], &["sh", "-c", &counting]).success();
+    let most = desk.read("counts").lines().map(|count| count.parse::<usize>().unwrap()).max();
+    assert!(most.unwrap() <= 2 * std::thread::available_parallelism().unwrap().get(), "{most:?}");
+}
+
 /// Each fault is in a member that no expectation of the scenario describes.
 #[test]
 fn a_reducer_is_held_to_the_invariants() {
