@@ -129,6 +129,12 @@ fn leads_to(path: &Path, open: io::Result<Handle>) -> bool {
     path.is_file() && open.is_ok_and(|open| Handle::from_path(path).is_ok_and(|own| own == open))
 }
 
+/// A new folder among the temporary files, which is removed when dropped.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();
+    folder.context("cannot make a scratch folder")
+}
+
 /// Each program of this name in the folders of `PATH`, in their order.
 pub fn on_path(name: &Path) -> Vec<PathBuf> {
     which::which_all(name).into_iter().flatten().collect()

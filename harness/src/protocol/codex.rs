@@ -182,5 +182,6 @@ fn behind_launcher(command: &Path) -> Option<PathBuf> {
 fn native_binary(prefix: &Path) -> Option<PathBuf> {
     let entries = walkdir::WalkDir::new(prefix).into_iter().flatten();
     let mut files = entries.filter(|entry| entry.file_type().is_file());
-    files.find(|file| file.file_name() == &*executable()).map(walkdir::DirEntry::into_path)
+    let name = executable();
+    files.find(|file| file.file_name() == &*name).map(walkdir::DirEntry::into_path)
 }

@@ -97,7 +97,7 @@ async fn on_socket(
     let folder = matches!(public, Endpoint::Unix(_)).then(tempfile::tempdir).transpose()?;
     let private = match &folder {
         None => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
-        Some(folder) => Endpoint::Unix(folder.path().join("server")),
+        Some(folder) => Endpoint::private(Some(folder.path())),
     };
     argv::relisten(&mut words, index, &private);
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{live, shim};
 use crate::platform::{files, os, terminal};
@@ -11,8 +11,7 @@ use crate::platform::{files, os, terminal};
 /// Has `write` make a shim in a new folder, and prints its path. When stdin closes, as it does if
 /// the test's process dies, it ends all that the shim started and removes the folder.
 pub fn lend(write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
-    let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();
-    let folder = folder.context("cannot make a scratch folder")?;
+    let folder = files::scratch_folder()?;
     let codex = write(folder.path())?;
     let (end, ended) = std::sync::mpsc::channel();
     let signalled = end.clone();

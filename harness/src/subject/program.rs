@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::platform::os;
 use crate::platform::process::{Child, kill_all_with};
+use crate::platform::{files, os};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.
 const MARKER: &str = "CONFORM_SCRATCH";
@@ -30,8 +30,7 @@ pub(super) struct Run(TempDir);
 
 impl Run {
     pub fn new() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();
-        folder.map(Self).context("cannot make a scratch folder")
+        files::scratch_folder().map(Self)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -11,6 +11,7 @@ use codex_projection::{
 use serde_json::{Map, Value, json};
 
 use super::{Codex, Stage, scrub::scrub, wire::Wire};
+use crate::platform::os;
 use crate::protocol::{Mark, Names, Said, Verb, exchanges, header_now};
 use crate::scenario::{
     Answer, Channel, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
@@ -43,7 +44,7 @@ pub async fn record(
     }
 
     let mut recording = Recording { header, records: runner.into_records() };
-    let harness = std::env::current_exe().unwrap_or_else(|_| "codex-conform".into());
+    let harness = os::own_program().unwrap_or_else(|_| "codex-conform".into());
     let mut paths = vec![(stage.folder(), "/scratch"), (&harness, "codex-conform")];
     paths.extend(codex.path.is_absolute().then_some((&*codex.path, "codex")));
     scrub(&mut recording, &paths);
