@@ -129,6 +129,21 @@ fn leads_to(path: &Path, open: io::Result<Handle>) -> bool {
     path.is_file() && open.is_ok_and(|open| Handle::from_path(path).is_ok_and(|own| own == open))
 }
 
+/// Makes a folder for private files, which git then ignores. One that exists is the user's, and may
+/// hold what they want to commit, so it stays as it is.
+pub fn make_private_folder(path: &Path) -> Result<()> {
+    if path.is_dir() { Ok(()) } else { claim_private_folder(path) }
+}
+
+/// The same for a folder whose name is ours, which git is to ignore even if it exists.
+pub fn claim_private_folder(path: &Path) -> Result<()> {
+    let rules = path.join(".gitignore");
+    if rules.exists() {
+        return Ok(());
+    }
+    write(&rules, b"# Written by codex-conform. This folder can hold private data.\n*\n")
+}
+
 /// A new folder among the temporary files, which is removed when dropped.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();

@@ -6,5 +6,6 @@ pub mod launcher;
 #[cfg_attr(windows, path = "windows.rs")]
 pub mod os;
 pub mod process;
+pub mod secrets;
 pub mod terminal;
 pub mod warden;

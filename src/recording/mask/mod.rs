@@ -7,6 +7,7 @@ mod names;
 use std::collections::VecDeque;
 
 pub use lookout::{Credential, Lookout};
+pub use names::is_secret as is_secret_name;
 use serde_json::Value;
 
 use super::{

@@ -66,7 +66,7 @@ pub(super) fn is_address(key: &str) -> bool {
 }
 
 /// Whether a setting, a variable, a flag or a parameter of this name is for a secret.
-pub(super) fn is_secret(name: &str) -> bool {
+pub fn is_secret(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         let ends = "passw(?:or)?d|passphrase|passcode|secret|token|credentials?|cookie|authorization|signature";
         let keys = "(?:api|access|secret|private|subscription|license|master)[_-]?key";

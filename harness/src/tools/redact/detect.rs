@@ -13,6 +13,7 @@ use regex::Regex;
 use super::member::{Context, is_structure};
 use super::pseudonym::{Category, is_harmless};
 use super::shape;
+use crate::platform::secrets;
 
 /// Too common as words to be sought outside the place where they were found.
 const ORDINARY: &[&str] = &[
@@ -81,6 +82,8 @@ impl<'a> Detector<'a> {
         let found =
             shape::found_in(text).into_iter().chain(own.map(|range| (Category::Own, range)));
         let mut spans: Vec<_> = found.map(|(kind, range)| Span { range, kind }).collect();
+        let inherited = secrets::find_inherited(text).into_iter();
+        spans.extend(inherited.map(|range| Span { range, kind: Category::Secret }));
         for found in self.learned.find_iter(text) {
             let kind = self.learned_kinds[found.pattern()];
             let neighbours =
