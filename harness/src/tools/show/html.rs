@@ -34,6 +34,7 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
         html lang="en" {
             head {
                 meta charset="utf-8";
+                meta name="generator" content="codex-conform";
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (inert(title)) }
@@ -47,6 +48,16 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
         }
     };
     page.into_string()
+}
+
+/// Whether `text`, or its first kilobyte, is that of a page that [`page`] wrote.
+pub fn is_page(text: &str) -> bool {
+    const START: &str = r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">"#;
+    const MARKER: &str = r#"<meta name="generator" content="codex-conform">"#;
+    // Pages of 0.1.0 have no marker, and are known by their policy.
+    const POLICY: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-"#;
+    text.strip_prefix(START)
+        .is_some_and(|rest| rest.starts_with(MARKER) || rest.starts_with(POLICY))
 }
 
 /// The address of each event is `#`, then `address`, then `line-N`.
