@@ -29,7 +29,7 @@ pub enum Judging {
         #[command(flatten)]
         plan: RunPlan,
         /// List the scenarios, and run none
-        #[arg(long, conflicts_with = "live")]
+        #[arg(long, conflicts_with_all = ["live", "corpus", "codex_version", "Formats"])]
         list: bool,
         #[command(flatten)]
         formats: Formats,
@@ -51,7 +51,7 @@ pub enum Judging {
         #[command(flatten)]
         plan: CheckPlan,
         /// List the cases, and run none
-        #[arg(long)]
+        #[arg(long, conflicts_with_all = ["live", "expected_failures", "write_expected_failures", "Formats"])]
         list: bool,
         /// For the helpers in `packages/`: print the names of the cases as JSON, and run none
         #[arg(long, hide = true, conflicts_with_all = ["write_expected_failures", "Formats"])]

@@ -12,6 +12,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::platform::{os, terminal};
+use crate::tools::redact;
 
 /// Record, replay and check sessions of `codex app-server`.
 #[derive(Parser)]
@@ -42,13 +43,24 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> ExitCode {
-    let result = match Cli::parse_from(os::arguments()).command {
+    let cli = match Cli::try_parse_from(os::arguments()) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => return fail(error.render().to_string().trim_end()),
+        Err(help) => help.exit(),
+    };
+    let result = match cli.command {
         AnyCommand::Judging(command) => command.run(),
         AnyCommand::Serving(command) => command.run(),
         AnyCommand::Reading(command) => command.run(),
         AnyCommand::Upkeep(command) => command.run(),
     };
-    result.inspect_err(|error| terminal::note(format!("error: {error:#}"))).unwrap_or(2).into()
+    result.map_or_else(|error| fail(&format!("error: {error:#}")), ExitCode::from)
+}
+
+/// An error can quote an argument or a file, and so a secret.
+fn fail(message: &str) -> ExitCode {
+    terminal::note(redact::text::masked(message));
+    2.into()
 }
 
 /// Prints a command's result, and gives the exit code of success.

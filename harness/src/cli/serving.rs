@@ -85,9 +85,9 @@ pub enum Serving {
     /// What the `codex` of `shim --record` runs
     #[command(hide = true, name = shim::RECORD_OR_RUN)]
     RecordOrRun { recordings: PathBuf, codex: PathBuf, arguments: Vec<OsString> },
-    /// What ends the server of a `record` that is killed
+    /// What cleans up after a command that is killed
     #[command(hide = true)]
-    Warden { server: u32 },
+    Warden,
     /// The MCP server that scenarios use to provoke an elicitation
     #[command(hide = true)]
     McpAsker,
@@ -174,7 +174,7 @@ impl Serving {
                 shim::record_or_run(&recordings, codex, arguments)?.imitate()
             }
             Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.imitate(),
-            Self::Warden { server } => Ok(warden::watch(server).map(|()| 0)?),
+            Self::Warden => Ok(warden::watch().map(|()| 0)?),
             Self::McpAsker => Ok(live::mcp::serve().map(|()| 0)?),
         }
     }

@@ -114,8 +114,12 @@ impl Client {
                 // WIRE-4: stderr is inherited, or is whatever the caller chose.
                 command.stdin(Stdio::piped()).stdout(Stdio::piped());
                 let mut child = Child::spawn(*command, false)?;
-                let (reader, writer) =
-                    child.0.stdout().take().zip(child.0.stdin().take()).ok_or(CallError::Lost)?;
+                let (reader, writer) = child
+                    .process
+                    .stdout()
+                    .take()
+                    .zip(child.process.stdin().take())
+                    .ok_or(CallError::Lost)?;
                 (Connection::lines(reader, writer), Some(child))
             }
         };

@@ -2,42 +2,28 @@
 
 use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{
-    CaseResult, Job, Report, expected, roster,
-    trial::{Trial, plain_turn},
-};
+use super::expected::ExpectedFailures;
+use super::selection::{Chosen, Kind, Purpose, Selection};
+use super::trial::{Trial, plain_turn};
+use super::{CaseResult, Job, Report, roster};
 use crate::platform::files;
 use crate::protocol::{Codex, version};
-use crate::scenario;
 use crate::scenario::{Capability, Scenario, corpus};
 use crate::server::{Studio, live::Director};
-use crate::subject::{App, Blame, Candidate, Verdict};
+use crate::subject::{App, Blame, Candidate, Ruling, Verdict};
 
 #[derive(clap::Args)]
 pub struct CheckPlan {
-    /// A case's name, a topic, a YAML file or a folder of them [default: all built in]
-    #[arg(value_name = "NAME|PATH")]
-    cases: Vec<String>,
-    /// Only the cases whose name holds this text, or that cite this rule
-    #[arg(long, value_name = "TEXT")]
-    filter: Vec<String>,
-    /// Leave out the cases that --filter would choose for this text
-    #[arg(long, value_name = "TEXT")]
-    skip: Vec<String>,
-    /// Only the cases that real codex has been seen to produce, or only the others
-    #[arg(long, value_enum)]
-    only: Option<Origin>,
-    /// Only the Ith of N equal parts, from 1
-    #[arg(long, value_name = "I/N", value_parser = shard)]
-    shard: Option<(usize, usize)>,
+    #[command(flatten)]
+    selection: Selection,
     /// What the driver can do beyond one turn, or `all`, which leaves out `plan` and `deadline`. An app says it in its hello
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
     can: Vec<Vec<Capability>>,
     /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
-    #[arg(long, conflicts_with = "reducer")]
+    #[arg(long, conflicts_with_all = ["reducer", "can"])]
     app: bool,
     /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection
     #[arg(long, conflicts_with = "can")]
@@ -52,12 +38,12 @@ pub struct CheckPlan {
     #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
     codex: Option<PathBuf>,
     /// How often a racy case is run
-    #[arg(long, value_name = "N", default_value = "5")]
+    #[arg(long, value_name = "N", default_value = "5", conflicts_with = "reducer")]
     repeat: NonZeroU32,
-    /// Lines of `NAME: REASON`. Those cases may fail, and one that passes fails the run
+    /// The cases that may fail, each in the way that its line says. One that passes fails the run
     #[arg(long, value_name = "FILE")]
     expected_failures: Option<PathBuf>,
-    /// Write the cases that fail to this file, for --expected-failures, and let them pass this run. Reasons that are there stay
+    /// Write the cases that fail to this file, for --expected-failures, and let them pass this run. Comments and reasons that are there stay
     #[arg(long, value_name = "FILE")]
     write_expected_failures: Option<PathBuf>,
     /// For the helpers in `packages/`: run one of the cases that --tests lists, and print its grade as JSON
@@ -67,17 +53,11 @@ pub struct CheckPlan {
     trial: Trial,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Origin {
-    Seen,
-    Hypothetical,
-}
-
 impl CheckPlan {
     pub fn list(&self) -> Result<String> {
         if self.app {
             let codex = version::version(self.trial.codex_version.as_deref())?;
-            return roster::list(&self.choose(true)?.0, &codex);
+            return roster::list(&self.choose(Purpose::List)?.cases, &codex);
         }
         let line = |scenario: &Arc<Scenario>| {
             let needs = scenario
@@ -88,89 +68,83 @@ impl CheckPlan {
                 CaseResult::waiting(scenario, &version::nearest(None));
             format!("{name:32} {:6}  {title}{}", ruling.rule, needs.unwrap_or_default())
         };
-        Ok(self.choose(true)?.0.iter().map(line).collect::<Vec<_>>().join("\n"))
+        Ok(self.choose(Purpose::List)?.cases.iter().map(line).collect::<Vec<_>>().join("\n"))
     }
 
     /// The names of the cases that a run would have.
     pub fn names(&self) -> Result<Vec<String>> {
-        Ok(self.choose(false)?.0.iter().map(|scenario| scenario.name.clone()).collect())
+        Ok(self.choose(Purpose::Run)?.cases.iter().map(|scenario| scenario.name.clone()).collect())
     }
 
     pub fn run(&self) -> Result<Report> {
-        let (cases, mut reasons) = self.choose(false)?;
+        let purpose = self.test.as_deref().map_or(Purpose::Run, Purpose::Test);
+        let Chosen { cases, known, notes } = self.choose(purpose)?;
+        let mut expected = self.read_expected_failures(&known)?;
         let asked = self.trial.codex_version.as_deref();
         let codex = if self.live { version::nearest(asked) } else { version::version(asked)? };
+        let failures = self.trial.failure_folder(&format!("check {:?}", (self.kind(), self.live)));
         let mut report = Report::of("check", |report| {
             report.codex = codex.to_string();
             report.cases =
                 cases.iter().map(|scenario| CaseResult::waiting(scenario, &codex)).collect();
+            notes.into_iter().for_each(|note| report.add_note(note));
             self.judge(&cases, codex, report)?;
             if self.app {
                 roster::name_rules(&cases, report);
             }
             report.group_errors();
-            if !cases.is_empty()
-                && self.test.is_none()
-                && report.cases.iter().all(|case| case.ruling.verdict == Verdict::Skipped)
-            {
-                let why = &report.cases[0].ruling.detail;
-                report.stopped = Some(format!(
-                    "every case was skipped, so nothing was checked; {}: {why}",
-                    report.cases[0].name
-                ));
+            if self.test.is_none() {
+                report.require_a_verdict();
             }
-            let path = self.write_expected_failures.as_ref().filter(|_| report.stopped.is_none());
-            path.map_or(Ok(()), |path| expected::write(path, &mut reasons, &report.cases))
+            Ok(())
         });
-        report.cases.iter_mut().for_each(|case| case.expected = reasons.get(&case.name).cloned());
-        Ok(report.keep_sessions(&self.trial.out))
+
+        if let (Some(path), None) = (&self.write_expected_failures, &report.stopped) {
+            let expected = expected.get_or_insert_default();
+            report.cases.iter().for_each(|case| expected.update(case));
+            report.end_with(expected.write(path));
+        }
+        for case in &mut report.cases {
+            let scenario = cases.iter().find(|scenario| scenario.name == case.name);
+            let is_users_choice = scenario.is_some_and(|one| self.selection.is_users_choice(one));
+            case.is_required = is_users_choice || expected.is_some();
+            case.expected = expected.as_ref().and_then(|file| file.entry(&case.name)).cloned();
+        }
+        failures.keep_sessions(&mut report);
+        Ok(report)
     }
 
-    /// The cases to run, and the reason for each expected failure. With `is_for_list`, scenarios that are no app cases stay.
-    fn choose(&self, is_for_list: bool) -> Result<(Vec<Arc<Scenario>>, expected::Reasons)> {
-        let is_case = |scenario: &Scenario| self.reducer || self.app || scenario.case().is_some();
-        let mut cases = scenario::select(&self.cases)?;
-        cases.retain(is_case);
-        ensure!(
-            !cases.is_empty(),
-            "none of these scenarios has a `check` section; `check --list` shows the cases"
-        );
-        if self.app && !is_for_list && self.test.is_none() {
-            let is_named =
-                |scenario: &Scenario| !scenario.is_embedded || self.cases.contains(&scenario.name);
-            cases = roster::app_cases(cases, is_named);
+    fn kind(&self) -> Kind {
+        match (self.app, self.reducer) {
+            (true, _) => Kind::App,
+            (_, true) => Kind::Reducer,
+            _ => Kind::OneTurn,
         }
-        // Before the file of reasons is read, since that may well be the one to write.
-        self.write_expected_failures.iter().try_for_each(|path| files::refuse_input(path))?;
-        let rewritten = self.write_expected_failures.as_ref().filter(|path| path.is_file());
-        let reasons = self.expected_failures.as_ref().or(rewritten).map(|path| {
-            let built_in = scenario::embedded()?;
-            let known = cases.iter().chain(built_in.iter().filter(|scenario| is_case(scenario)));
-            expected::read(path, &known.map(|scenario| &*scenario.name).collect::<Vec<_>>())
-        });
-        let reasons = reasons.transpose()?.unwrap_or_default();
+    }
 
-        let pinned = version::nearest(None);
-        let matches = |scenario: &Scenario, text: &String| {
-            let rules = scenario
-                .case()
-                .filter(|_| !self.reducer && !self.app)
-                .map_or_else(|| scenario.rules(&pinned), |case| case.rule.0.clone());
-            scenario.name.contains(text) || rules.iter().any(|rule| rule.id == text)
-        };
-        cases.retain(|scenario| {
-            (self.filter.is_empty() || self.filter.iter().any(|text| matches(scenario, text)))
-                && !self.skip.iter().any(|text| matches(scenario, text))
-        });
-        let is_seen = |scenario: &Scenario| CaseResult::waiting(scenario, &pinned).seen;
-        cases.retain(|scenario| {
-            self.only.is_none_or(|only| is_seen(scenario) == (only == Origin::Seen))
-        });
-        cases.retain(|scenario| self.test.as_ref().is_none_or(|name| *name == scenario.name));
-        ensure!(!cases.is_empty(), "no case is left by these filters; `check --list` shows them");
-        cases.sort_by(|a, b| a.name.cmp(&b.name));
-        let (index, parts) = self.shard.filter(|_| self.test.is_none()).unwrap_or((1, 1));
-        Ok((cases.into_iter().skip(index - 1).step_by(parts).map(Arc::new).collect(), reasons))
+    fn choose(&self, purpose: Purpose<'_>) -> Result<Chosen> {
+        let chosen = self.selection.choose(self.kind(), purpose)?;
+        for scenario in &chosen.cases {
+            scenario.refuse_other_version(self.trial.codex_version.as_deref())?;
+        }
+        Ok(chosen)
+    }
+
+    /// The file that is to be written again, with the entries of the one to read. None if there is neither.
+    fn read_expected_failures(&self, known: &[String]) -> Result<Option<ExpectedFailures>> {
+        // Before either is read, since they may well be one file.
+        self.write_expected_failures.iter().try_for_each(|path| files::refuse_input(path))?;
+        let known = Vec::from_iter(known.iter().map(String::as_str));
+        let rewritten = self.write_expected_failures.iter().filter(|path| files::is_occupied(path));
+        let mut merged: Option<ExpectedFailures> = None;
+        for path in rewritten.chain(&self.expected_failures) {
+            let file = ExpectedFailures::read(path, &known)?;
+            match &mut merged {
+                Some(merged) => merged.add_missing(&file),
+                None => merged = Some(file),
+            }
+        }
+        Ok(merged)
     }
 
     fn judge(
@@ -213,7 +187,9 @@ impl CheckPlan {
             let first = &report.cases[0].ruling;
             let may_help = matches!(first.cause, Some(Blame::Start | Blame::Error))
                 && first.session.as_ref().is_some_and(|session| !session.records.is_empty());
-            report.note = (may_help && studio.is_none()).then(|| hint.into());
+            if may_help && studio.is_none() {
+                report.add_note(hint.into());
+            }
             return Ok(());
         }
         for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {
@@ -228,22 +204,11 @@ impl CheckPlan {
             };
             let job =
                 self.trial.job(&engine, scenario.clone(), &codex, times, &flags, studio.as_ref());
-            let misfit = match self.live {
-                true => scenario.misfit(&job.codex),
-                false => corpus::objection(scenario, &job.codex)?,
-            };
-            let why_not =
-                match needs.filter(|needs| !self.reducer && !self.can.concat().contains(needs)) {
-                    _ if misfit.is_some() => misfit,
-                    Some(needs) => Some(format!("it needs --can {needs}")),
-                    None if !self.live => None,
-                    None if self.app => Director::source(scenario).err().map(Into::into),
-                    None => Director::of(scenario, &codex).err().map(Into::into),
-                };
+            let obstacle = self.obstacle(scenario, &job.codex, needs)?;
             let is_probe =
                 |probe: &mut CaseResult| scenario.is_embedded && scenario.name == probe.name;
-            let skipped = why_not.map(|why| CaseResult::skipped(scenario, &job.codex, &why));
-            match skipped.or(probe.take_if(is_probe)) {
+            let unjudged = obstacle.map(|ruling| CaseResult::new(scenario, &job.codex, ruling));
+            match unjudged.or(probe.take_if(is_probe)) {
                 Some(known) => *result = CaseResult { repeat: job.repeat, ..known },
                 None => jobs.push((index, job)),
             }
@@ -254,14 +219,34 @@ impl CheckPlan {
         });
         engine.fill(report, jobs)
     }
-}
 
-fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers =
-        text.split_once('/').and_then(|(index, parts)| index.parse().ok().zip(parts.parse().ok()));
-    numbers
-        .filter(|(index, parts)| (1..=*parts).contains(index))
-        .ok_or("write I/N, with I from 1 to N")
+    /// Why a case cannot run, if that is known before its driver starts.
+    fn obstacle(
+        &self,
+        scenario: &Scenario,
+        codex: &semver::Version,
+        needs: Option<Capability>,
+    ) -> Result<Option<Ruling>> {
+        let misfit = match self.live {
+            true => scenario.misfit(codex),
+            false => corpus::objection(scenario, codex)?,
+        };
+        if let Some(why) = misfit {
+            return Ok(Some(Ruling::new(Verdict::Skipped, why)));
+        }
+        if let Some(needs) = needs
+            && !self.reducer
+            && !self.can.concat().contains(&needs)
+        {
+            return Ok(Some(Ruling::new(Verdict::Skipped, format!("it needs --can {needs}"))));
+        }
+        let why_not_live = match (self.live, self.app) {
+            (false, _) => None,
+            (true, true) => Director::source(scenario).err(),
+            (true, false) => Director::of(scenario, codex).err(),
+        };
+        Ok(why_not_live.map(|why| Ruling::new(Verdict::Inconclusive, why)))
+    }
 }
 
 fn capabilities(text: &str) -> Result<Vec<Capability>, String> {

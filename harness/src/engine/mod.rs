@@ -5,10 +5,13 @@
 pub mod add;
 pub mod check;
 mod expected;
+mod failures;
 pub mod fuzz;
+mod redaction;
 mod result;
 mod roster;
 pub mod run;
+mod selection;
 mod shrink;
 mod trial;
 
@@ -19,14 +22,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::future::OptionFuture;
 use rayon::prelude::*;
-pub use result::{CaseResult, Report};
+pub use result::{CaseResult, Report, Standing};
 use semver::Version;
 pub use shrink::shrink;
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::sleep_until;
 
-use crate::platform::{os, terminal::Progress};
+use crate::platform::{os, terminal::Progress, warden};
 use crate::scenario::Scenario;
 use crate::server::Venue;
 use crate::subject::{Candidate, Ruling, Sitting, Verdict};
@@ -80,6 +83,7 @@ impl Engine {
         let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
         let cores = Semaphore::new(asked.map_or(cores * 2, NonZeroUsize::get));
         let (sender, signal) = watch::channel(0);
+        warden::start()?;
         os::on_stop(move |code| _ = sender.send(code))?;
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(width).stack_size(8 << 20).build()?;
@@ -170,6 +174,7 @@ impl Engine {
         &self,
         Job { scenario, codex, venue, times, haste, .. }: &Job<'_>,
     ) -> Result<Ruling> {
+        let mut unjudged = None;
         for _ in 0..*times {
             let ruling = self
                 .candidate
@@ -181,10 +186,13 @@ impl Engine {
                     haste: *haste,
                 })
                 .await?;
-            if ruling.verdict != Verdict::Pass {
-                return Ok(ruling);
+            match ruling.verdict {
+                Verdict::Pass => {}
+                // Another try may yet fail.
+                Verdict::Inconclusive => unjudged = Some(ruling),
+                _ => return Ok(ruling),
             }
         }
-        Ok(Ruling::default())
+        Ok(unjudged.unwrap_or_default())
     }
 }

@@ -1,16 +1,16 @@
 //! What a run comes to, whichever command made it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use codex_projection::fuzzing::Origin;
 use semver::Version;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::Interrupted;
-use crate::platform::{files, terminal};
+use super::expected::{Entry, Signature};
 use crate::scenario::{Label, Scenario};
 use crate::subject::{Blame, Ruling, Verdict};
 
@@ -42,8 +42,18 @@ pub struct CaseResult {
     pub seen: bool,
     /// What a client that fails has got wrong.
     pub why: String,
-    /// The reason that the expected-failures file gives.
-    pub expected: Option<String>,
+    /// What the expected-failures file says of it. The JSON has the reason.
+    #[serde(serialize_with = "reason_of")]
+    pub expected: Option<Entry>,
+    /// How it failed. Unlike its rule in a report, this owes nothing to the other cases of the run.
+    #[serde(skip)]
+    pub signature: Signature,
+    /// Whether the run fails if it is inconclusive, and no entry says so.
+    #[serde(skip)]
+    pub is_required: bool,
+    /// False if the run stopped before it came to this case.
+    #[serde(skip)]
+    pub has_run: bool,
     /// Where the session of a failure is kept.
     pub recording: Option<PathBuf>,
     /// The command that runs this case again.
@@ -51,15 +61,56 @@ pub struct CaseResult {
     pub seconds: f64,
 }
 
+/// What a verdict means for the run, given the expected failures.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It passed, or it was not judged and did not have to be.
+    Harmless,
+    /// It is listed, and came out as its entry says.
+    Expected,
+    /// It is not listed, and failed, or was not judged and had to be.
+    Unexpected,
+    /// It is listed, and passed or was skipped.
+    Stale,
+    /// It is listed, and failed in another way.
+    Changed,
+}
+
 impl Report {
-    /// The report that `work` fills in. It keeps what it has if that ends early.
+    /// The report that `work` fills in. It keeps what it has if that ends early, and has no secret.
     pub(super) fn of(command: &'static str, work: impl FnOnce(&mut Self) -> Result<()>) -> Self {
         let (mut report, began) = (Self { command, ..Self::default() }, Instant::now());
-        if let Err(error) = work(&mut report) {
-            report.halt = Some(error.downcast_ref().map_or(2, |Interrupted(code)| *code));
-            report.stopped = Some(format!("{error:#}"));
+        let worked = work(&mut report);
+        report.end_with(worked);
+        if let Err(error) = report.redact() {
+            report = Self { command, ..Self::default() };
+            report.end_with(Err(error));
         }
         Self { took: began.elapsed(), ..report }
+    }
+
+    /// Stops the run if `result` is an error.
+    pub(super) fn end_with(&mut self, result: Result<()>) {
+        if let Err(error) = result {
+            self.halt = Some(error.downcast_ref().map_or(2, |Interrupted(code)| *code));
+            self.stopped = Some(format!("{error:#}"));
+        }
+    }
+
+    pub(super) fn add_note(&mut self, line: String) {
+        self.note = Some(self.note.take().map_or(line.clone(), |note| format!("{note}\n{line}")));
+    }
+
+    /// Stops a run that would be green with no case judged.
+    pub(super) fn require_a_verdict(&mut self) {
+        let is_judged = |case: &CaseResult| case.ruling.verdict.is_judged();
+        if self.stopped.is_none() && !self.cases.iter().any(is_judged) {
+            let example =
+                self.cases.first().map(|case| format!("; {}: {}", case.name, case.ruling.detail));
+            let example = example.unwrap_or_default();
+            self.stopped =
+                Some(format!("no case came to a verdict, so nothing was checked{example}"));
+        }
     }
 
     pub fn is_clean(&self) -> bool {
@@ -89,23 +140,6 @@ impl Report {
                     &format!("\nthe same error ends {} cases: {}", names.len(), names.join(", "));
             }
         }
-    }
-
-    /// Writes the session of each failure into `folder`.
-    pub(super) fn keep_sessions(mut self, folder: &Path) -> Self {
-        for case in &mut self.cases {
-            let path = folder.join(format!("{}.jsonl", case.name));
-            match case
-                .ruling
-                .session
-                .as_ref()
-                .map(|session| files::write_output(files::PRIVATE, &path, &session.to_bytes()))
-            {
-                Some(Err(error)) => terminal::note(format!("warning: {error:#}")),
-                written => case.recording = written.map(|_| path),
-            }
-        }
-        self
     }
 }
 
@@ -150,6 +184,8 @@ impl CaseResult {
         };
         Self {
             name: scenario.name.clone(),
+            signature: Signature::of(&ruling),
+            has_run: true,
             ruling,
             title: scenario.title().into(),
             label: scenario.label().to_string(),
@@ -165,16 +201,31 @@ impl CaseResult {
 
     /// A case that is yet to run.
     pub(super) fn waiting(scenario: &Scenario, codex: &Version) -> Self {
-        Self::skipped(scenario, codex, "the run stopped first")
+        Self { has_run: false, ..Self::inconclusive(scenario, codex, "the run stopped first") }
     }
 
-    pub(super) fn skipped(scenario: &Scenario, codex: &Version, why: &str) -> Self {
-        Self::new(scenario, codex, Ruling::new(Verdict::Skipped, why))
+    pub(super) fn inconclusive(scenario: &Scenario, codex: &Version, why: &str) -> Self {
+        Self::new(scenario, codex, Ruling::new(Verdict::Inconclusive, why))
     }
 
-    /// It failed and nobody said that it would, or it passed and somebody said that it would not.
+    pub fn standing(&self) -> Standing {
+        match (self.ruling.verdict, &self.expected) {
+            _ if !self.has_run => Standing::Harmless,
+            (Verdict::Pass | Verdict::Skipped, None) => Standing::Harmless,
+            (Verdict::Pass | Verdict::Skipped, Some(_)) => Standing::Stale,
+            (Verdict::Inconclusive, None) if !self.is_required => Standing::Harmless,
+            (_, None) => Standing::Unexpected,
+            (_, Some(entry)) if entry.excuses(&self.signature) => Standing::Expected,
+            (_, Some(_)) => Standing::Changed,
+        }
+    }
+
+    /// Whether it fails the run.
     pub fn is_surprise(&self) -> bool {
-        let verdict = self.ruling.verdict;
-        verdict != Verdict::Skipped && verdict.is_failure() != self.expected.is_some()
+        !matches!(self.standing(), Standing::Harmless | Standing::Expected)
     }
+}
+
+fn reason_of<S: Serializer>(entry: &Option<Entry>, serializer: S) -> Result<S::Ok, S::Error> {
+    entry.as_ref().map(|entry| &entry.reason).serialize(serializer)
 }

@@ -56,6 +56,9 @@ impl RunPlan {
     pub fn run(&self) -> Result<Report> {
         let scenarios: Vec<_> =
             scenario::select(&self.scenarios)?.into_iter().map(Arc::new).collect();
+        for scenario in &scenarios {
+            scenario.refuse_other_version(self.codex_version.as_deref())?;
+        }
         let path = self.corpus.clone().unwrap_or(DEFAULT_FOLDER.into());
         let folder = Corpus::Folder(path.clone());
         let is_usable = self.live || self.corpus.is_none() || !folder.versions().is_empty();

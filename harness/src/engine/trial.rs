@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use semver::Version;
 
+use super::failures::{DEFAULT_FOLDER, FailureFolder};
 use super::{CaseResult, Engine, Job, Report};
 use crate::platform::files;
 use crate::platform::terminal::{self, quoted};
@@ -17,6 +18,7 @@ use crate::scenario;
 use crate::scenario::Scenario;
 use crate::server::{Studio, Venue};
 use crate::subject::{Candidate, Program, Verdict};
+use crate::tools::redact::text::masked_words;
 
 #[derive(clap::Args)]
 pub struct Trial {
@@ -31,11 +33,14 @@ pub struct Trial {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Where failures are kept
-    #[arg(long, value_name = "DIR", default_value = "conform-failures")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub out: PathBuf,
     /// The driver's command line
     #[arg(last = true, value_name = "DRIVER")]
     driver: Vec<OsString>,
+    /// That, for a shell and with no secret.
+    #[arg(skip)]
+    driver_line: OnceLock<String>,
 }
 
 impl Trial {
@@ -48,6 +53,19 @@ impl Trial {
 
     pub(super) fn engine_without_driver(&self, candidate: Candidate) -> Result<Engine> {
         Engine::new(candidate, self.jobs, 2)
+    }
+
+    /// `kind` is what tells this run from another of the same driver.
+    pub(super) fn failure_folder(&self, kind: &str) -> FailureFolder {
+        FailureFolder::new(&self.out, &format!("{kind} -- {}", self.driver_line()))
+    }
+
+    fn driver_line(&self) -> &str {
+        self.driver_line.get_or_init(|| {
+            let words =
+                Vec::from_iter(self.driver.iter().map(|word| word.to_string_lossy().into()));
+            Vec::from_iter(masked_words(&words).iter().map(|word| quoted(word))).join(" ")
+        })
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -64,18 +82,19 @@ impl Trial {
         flags: &str,
         live: Option<&'a Studio>,
     ) -> Job<'a> {
-        let driver: Vec<_> =
-            self.driver.iter().map(|word| quoted(&word.to_string_lossy())).collect();
-        let timeout = (self.timeout.get() != 10).then(|| format!(" --timeout {}", self.timeout));
-        let (name, timeout, driver) =
-            (quoted(scenario.selector()), timeout.unwrap_or_default(), driver.join(" "));
+        let codex = scenario.own_version().filter(|_| live.is_none()).unwrap_or(codex.clone());
+        let name = quoted(scenario.selector());
+        let driver = self.driver_line();
+        let timeout = match self.timeout.get() {
+            10 => String::new(),
+            seconds => format!(" --timeout {seconds}"),
+        };
         let path = live.map(|studio| quoted(&studio.codex.path.to_string_lossy()));
         let on = path
             .map_or(format!("--codex-version {codex}"), |path| format!("--live --codex {path}"));
         let kind = if matches!(engine.candidate, Candidate::App(_)) { " --app" } else { "" };
         let repeat = format!("codex-conform check{kind} {name} {on}{flags}{timeout} -- {driver}");
         let times = if scenario.case().is_some_and(|case| case.racy) { times } else { 1 };
-        let codex = scenario.own_version().filter(|_| live.is_none()).unwrap_or(codex.clone());
         Job {
             scenario,
             codex,
@@ -111,7 +130,8 @@ impl Trial {
             let note = format!(
                 "note: the client fails on codex {codex}, so this run uses {newest}; --codex-version {codex} shows why"
             );
-            terminal::note(report.note.insert(note))
+            terminal::note(&note);
+            report.add_note(note);
         });
         Ok(second.unwrap_or((codex, result)))
     }

@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use same_file::Handle;
+use tempfile::NamedTempFile;
 
 use super::os;
 
@@ -74,13 +75,29 @@ pub fn write_as(mode: u32, path: &Path, bytes: &[u8]) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Writes a file that appears whole or not at all, unless something is at its path. It says whether it did.
+pub fn create(mode: u32, path: &Path, bytes: &[u8]) -> Result<bool> {
+    let created = draft(mode, path, bytes).and_then(|draft| Ok(draft.persist_noclobber(path)?));
+    match created {
+        Err(_) if path.symlink_metadata().is_ok() => Ok(false),
+        created => {
+            created.map(|_| true).with_context(|| format!("cannot write {}", path.display()))
+        }
+    }
+}
+
 fn replace(mode: u32, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Ok(draft(mode, path, bytes)?.persist(path).map(drop)?)
+}
+
+/// A file beside `path`, which is removed unless it is given that name.
+fn draft(mode: u32, path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     let create = |draft: &Path| os::writing(mode).create_new(true).open(draft);
     let mut draft = tempfile::Builder::new().make_in(folder, create)?;
     draft.write_all(bytes)?;
-    Ok(draft.persist(path).map(drop)?)
+    Ok(draft)
 }
 
 /// Writes a result where the user asked for it, unless that is one of the command's inputs.
@@ -97,6 +114,18 @@ pub fn refuse_to_overwrite(path: &Path, force: bool) -> Result<()> {
         "{name} already exists; choose another name, or pass --force"
     );
     Ok(())
+}
+
+/// The first bytes of the file that a write to `path` would replace, as text. None if nothing would be lost.
+pub fn start_of_replaced(path: &Path) -> Result<Option<String>> {
+    let is_our_stream = leads_to(path, Handle::stdout()) || leads_to(path, Handle::stderr());
+    if !is_occupied(path) || is_our_stream {
+        return Ok(None);
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Some(String::from_utf8_lossy(&start).into()))
 }
 
 pub fn is_occupied(path: &Path) -> bool {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::os;
+use super::warden::{Cleanup, Guard};
 
 /// A child inherits open files until it runs its program, and an executable that is open for
 /// writing cannot be run. So writing one takes this alone, and starting a process shares it.
@@ -53,7 +54,10 @@ impl From<ExitStatus> for Exit {
 }
 
 /// A process that is killed when this is dropped.
-pub struct Child(pub Box<dyn process_wrap::tokio::ChildWrapper>);
+pub struct Child {
+    pub process: Box<dyn process_wrap::tokio::ChildWrapper>,
+    _guard: Option<Guard>,
+}
 
 impl Child {
     /// With `is_leader`, its descendants are killed with it, and the terminal's signals miss them.
@@ -63,19 +67,24 @@ impl Child {
             os::lead(&mut command);
         }
         let _shared = SPAWNING.read();
-        command.spawn().map(Self)
+        let process = command.spawn()?;
+        let guard = match process.id() {
+            Some(pid) if is_leader => Some(Guard::new(Cleanup::Group(pid))),
+            _ => None,
+        };
+        Ok(Self { process, _guard: guard })
     }
 
     /// Waits for the process itself, and not for its descendants.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.0.inner_mut().wait().await
+        self.process.inner_mut().wait().await
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
         // It may have ended already.
-        let _ = self.0.start_kill();
+        let _ = self.process.start_kill();
     }
 }
 

@@ -1,8 +1,8 @@
-//! The secrets that this process has inherited, and that a driver or a server may repeat.
+//! The secrets that this process has inherited or has come across, and that a driver or a server may repeat.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use codex_projection::recording::mask::is_secret_name;
@@ -17,6 +17,37 @@ const SHORTEST_INSIDE_A_WORD: usize = 8;
 /// What a variable such as `USE_AUTH` holds.
 const SWITCHES: [&str; 6] = ["true", "false", "none", "null", "enabled", "disabled"];
 
+/// Each is sought in every text, so a session that is full of secrets must not add them all.
+const MOST_LEARNED: usize = 1024;
+
+static LEARNED: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
+
+/// From now on, [`find`] finds `secret` too.
+pub fn learn(secret: &str) {
+    let mut learned = LEARNED.write().unwrap_or_else(PoisonError::into_inner);
+    if learned.len() < MOST_LEARNED {
+        learned.extend(forms_of(secret));
+    }
+}
+
+/// Where `text` has an inherited or a learned secret, in order and with no overlap.
+pub fn find(text: &str) -> Vec<Range<usize>> {
+    let mut found = find_inherited(text);
+    for secret in LEARNED.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        let ranges = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
+        found.extend(ranges.filter(|range| stands_out(text, range)));
+    }
+    found.sort_by_key(|range| range.start);
+    found.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    found
+}
+
 /// Where `text` has the value of an inherited variable with a secret's name, in order.
 pub fn find_inherited(text: &str) -> Vec<Range<usize>> {
     static VALUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -24,10 +55,8 @@ pub fn find_inherited(text: &str) -> Vec<Range<usize>> {
         builder.match_kind(MatchKind::LeftmostLongest);
         builder.build(inherited()).expect("an environment is far below the matcher's limits")
     });
-    let is_secret = |range: &Range<usize>| {
-        range.len() >= SHORTEST_INSIDE_A_WORD || is_whole_word(text, range)
-    };
-    VALUES.find_iter(text).map(|found| found.range()).filter(is_secret).collect()
+    let ranges = VALUES.find_iter(text).map(|found| found.range());
+    ranges.filter(|range| stands_out(text, range)).collect()
 }
 
 /// Each value in each form in which a program may print it.
@@ -38,8 +67,6 @@ fn inherited() -> BTreeSet<String> {
             forms.extend(forms_of(value.to_string_lossy().trim()));
         }
     }
-    forms.retain(|form| form.len() >= SHORTEST);
-    forms.retain(|form| !SWITCHES.iter().any(|word| word.eq_ignore_ascii_case(form)));
     forms
 }
 
@@ -49,11 +76,15 @@ fn forms_of(value: &str) -> Vec<String> {
     let mut forms = vec![value, &json[1..json.len() - 1]];
     forms.extend(["Bearer ", "Basic "].iter().filter_map(|scheme| value.strip_prefix(scheme)));
     forms.extend(value.lines().map(str::trim));
+    forms.retain(|form| form.len() >= SHORTEST);
+    forms.retain(|form| !SWITCHES.iter().any(|word| word.eq_ignore_ascii_case(form)));
     forms.into_iter().map(String::from).collect()
 }
 
-fn is_whole_word(text: &str, range: &Range<usize>) -> bool {
+/// Whether a value is unlikely to be at `range` by chance.
+fn stands_out(text: &str, range: &Range<usize>) -> bool {
     let before = text[..range.start].chars().next_back();
     let after = text[range.end..].chars().next();
-    !before.into_iter().chain(after).any(char::is_alphanumeric)
+    let is_whole_word = !before.into_iter().chain(after).any(char::is_alphanumeric);
+    is_whole_word || range.len() >= SHORTEST_INSIDE_A_WORD
 }

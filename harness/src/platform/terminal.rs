@@ -7,6 +7,8 @@ use std::io::{IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::secrets;
+
 /// `text` with every control character escaped, but for the line feed.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let acts = |c: char| {
@@ -33,12 +35,15 @@ pub fn one_line(text: &str) -> String {
     text.replace('\n', "\\n")
 }
 
-/// The first `limit` characters of `text`, and a sign if there were more.
+/// The first `limit` characters of `text`, and a sign if there were more. It cuts before a known
+/// secret, and not inside it: nothing could mask the part that was left.
 pub fn shorten(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    const LONGEST_SECRET: usize = 4096;
+    let Some((end, _)) = text.char_indices().nth(limit) else { return text.to_owned() };
+    let around =
+        text.char_indices().nth(limit + LONGEST_SECRET).map_or(text, |(at, _)| &text[..at]);
+    let secret = secrets::find(around).into_iter().find(|secret| secret.contains(&end));
+    format!("{}…", &text[..secret.map_or(end, |secret| secret.start)])
 }
 
 /// Prints a result on stdout. A reader that has left, as `head` does, is no error.

@@ -13,7 +13,7 @@ use std::process::{Command, ExitStatus};
 
 use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, Signal, getpgid, kill_process};
+use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use signal_hook::low_level;
@@ -192,8 +192,16 @@ pub(super) fn set_apart(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-pub(super) fn group_of(pid: u32) -> Option<Pid> {
-    getpgid(Some(Pid::from_raw(pid as i32)?)).ok()
+pub(super) fn group_of(pid: u32) -> Option<u32> {
+    let group = getpgid(Some(Pid::from_raw(pid as i32)?)).ok()?;
+    Some(group.as_raw_pid() as u32)
+}
+
+pub(super) fn kill_group(group: u32) {
+    if let Some(group) = Pid::from_raw(group as i32) {
+        // It may have ended already.
+        let _ = kill_process_group(group, Signal::KILL);
+    }
 }
 
 /// Starts to catch the signals that are to be passed on, and returns each as it comes: its number,

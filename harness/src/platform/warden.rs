@@ -1,37 +1,111 @@
-//! Ends a server when this process is killed. SIGKILL cannot be passed on, and the kernel can tie
-//! only a child to us: behind npm's launcher, that is Node and not codex.
+//! Cleans up when this process is killed. SIGKILL cannot be passed on, and the kernel can tie only a
+//! child to us: behind npm's launcher, that is Node and not codex.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::io::Read;
-use std::process::{Child, Command, Stdio};
+use std::io::{BufRead, Write};
+use std::path::PathBuf;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::os;
+use super::process::kill_all_with;
 
-/// Another process of this program, which waits for our end. Dropping it calls that off.
-pub struct Warden(Child);
+/// The stdin of the warden, once there is one. It closes when this process ends, however that is.
+static WARDEN: Mutex<Option<ChildStdin>> = Mutex::new(None);
 
-impl Warden {
-    pub fn of(server: u32) -> io::Result<Self> {
+/// What the warden is to end.
+#[derive(Serialize, Deserialize)]
+pub enum Cleanup {
+    /// A process and those under it, but for those in other groups: codex starts commands so, and
+    /// they may be meant to outlive it.
+    Server { pid: u32, group: Option<u32> },
+    /// Every process of a group.
+    Group(u32),
+    /// Every process whose `variable` has the value `path`, and then `folder`.
+    Scratch { variable: String, path: PathBuf, folder: PathBuf },
+}
+
+/// A line on the warden's stdin.
+#[derive(Serialize, Deserialize)]
+enum Message {
+    Add(u64, Cleanup),
+    Remove(u64),
+}
+
+/// A clean-up that is due if this process is killed. Dropping it calls that off.
+pub struct Guard(u64);
+
+/// Starts another process of this program, which waits for our end. Until then, guards do nothing.
+pub fn start() -> io::Result<()> {
+    let mut warden = WARDEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if warden.is_none() {
         let mut command = Command::new(os::own_program()?);
-        command.args(["warden", &server.to_string()]);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        os::set_apart(&mut command).spawn().map(Self)
+        command.arg("warden").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        *warden = os::set_apart(&mut command).spawn()?.stdin;
+    }
+    Ok(())
+}
+
+impl Guard {
+    pub fn new(cleanup: Cleanup) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        send(&Message::Add(id, cleanup));
+        Self(id)
+    }
+
+    /// For a server that has just been started.
+    pub fn of_server(pid: u32) -> io::Result<Self> {
+        start()?;
+        Ok(Self::new(Cleanup::Server { pid, group: os::group_of(pid) }))
     }
 }
 
-impl Drop for Warden {
+impl Drop for Guard {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        send(&Message::Remove(self.0));
     }
 }
 
-/// The warden's own work. When its stdin closes, it kills `server` and the processes under it, but
-/// for those in groups of their own: codex starts commands so, and they may be meant to outlive it.
-pub fn watch(server: u32) -> io::Result<()> {
-    let group = os::group_of(server);
-    io::stdin().read_to_end(&mut Vec::new())?;
+fn send(message: &Message) {
+    let mut warden = WARDEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let (Some(stdin), Ok(line)) = (warden.as_mut(), serde_json::to_string(message)) {
+        // If somebody has ended the warden, the work goes on without one.
+        let _ = stdin.write_all((line + "\n").as_bytes());
+    }
+}
+
+/// The warden's own work. When its stdin closes, it does each clean-up that is still due.
+pub fn watch() -> io::Result<()> {
+    let mut due = BTreeMap::new();
+    for line in io::stdin().lock().lines() {
+        match serde_json::from_str(&line?) {
+            Ok(Message::Add(id, cleanup)) => due.insert(id, cleanup),
+            Ok(Message::Remove(id)) => due.remove(&id),
+            // The kill has cut the last line short.
+            Err(_) => None,
+        };
+    }
+    // The latest first, so that a folder outlasts the processes that write to it.
+    for cleanup in due.into_values().rev() {
+        match cleanup {
+            Cleanup::Server { pid, group } => kill_server(pid, group),
+            Cleanup::Group(group) => os::kill_group(group),
+            Cleanup::Scratch { variable, path, folder } => {
+                kill_all_with(&variable, &path);
+                os::remove_folder(&folder);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn kill_server(server: u32, group: Option<u32>) {
     let mut system = System::new();
     let wanted = ProcessRefreshKind::nothing().without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
@@ -45,5 +119,4 @@ pub fn watch(server: u32) -> io::Result<()> {
             open.extend(all.filter(|other| other.parent() == Some(process.pid())));
         }
     }
-    Ok(())
 }

@@ -184,6 +184,9 @@ pub(super) fn group_of(_pid: u32) -> Option<u32> {
     None
 }
 
+/// The system has done so, since a leader's job closes with the process that started it.
+pub(super) fn kill_group(_group: u32) {}
+
 /// Ctrl-C and Ctrl-Break are all that there is, and each process of the console gets them.
 pub fn catch_signals() -> io::Result<impl Iterator<Item = (i32, bool)> + Send> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

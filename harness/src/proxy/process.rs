@@ -13,7 +13,7 @@ use codex_projection::{Body, Side};
 
 use super::Recorder;
 use crate::platform::process::{ChildWrapper, Exit};
-use crate::platform::{os, warden::Warden};
+use crate::platform::{os, warden::Guard};
 
 /// The client's side of a server's stdio.
 pub struct Ends {
@@ -41,7 +41,7 @@ pub struct Process {
 pub enum Leash {
     /// By the kernel, which is enough for codex itself.
     Kernel,
-    /// By a [`Warden`], for a command that may only launch codex.
+    /// By the warden, for a command that may only launch codex.
     Warden,
 }
 
@@ -66,7 +66,7 @@ impl Process {
                 Leash::Warden => {
                     let child = command.spawn()?;
                     // The session matters more than what follows a SIGKILL.
-                    let warden = Warden::of(child.id()).ok();
+                    let warden = Guard::of_server(child.id()).ok();
                     (Box::new(child), warden)
                 }
             };

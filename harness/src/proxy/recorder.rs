@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use codex_projection::{Body, Record, recording::mask::Masker};
 
+use crate::platform::secrets;
+
 /// Where records go.
 pub trait Sink: Send {
     /// Takes a record, which it may buffer.
@@ -88,6 +90,7 @@ impl<'a> Batch<'a> {
     pub fn push(&mut self, proc: u32, conn: u32, body: Body<'_>) {
         let mut record = Record { t: self.t, proc, conn, body };
         self.state.masker.mask(&mut record);
+        self.state.masker.newly_seen().for_each(secrets::learn);
         self.state.sink.push(record);
     }
 }

@@ -2,11 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::text::{STALE, complaint, evidence, explanation, summary};
+use super::text::{complaint, evidence, explanation, remark, summary};
 use super::{culprit, scene};
-use crate::engine::{CaseResult, Report};
+use crate::engine::{CaseResult, Report, Standing};
 use crate::platform::terminal::inert;
-use crate::subject::Verdict;
 use crate::tools::show::Timeline;
 use crate::tools::show::html::{page, view};
 
@@ -39,20 +38,15 @@ pub fn of(report: &Report) -> String {
 
 fn row(case: &CaseResult, address: &str) -> Markup {
     let verdict = case.ruling.verdict;
-    let (word, class, note) = match (verdict, &case.expected) {
-        (Verdict::Pass, Some(reason)) => {
-            ("stale".into(), "fail".into(), format!("Expected to fail ({reason}), but {STALE}."))
+    let (word, class) = match case.standing() {
+        Standing::Stale => ("stale".into(), "fail".into()),
+        Standing::Expected => (format!("expected {verdict}"), "expected".into()),
+        Standing::Unexpected | Standing::Changed if !verdict.is_failure() => {
+            (verdict.to_string(), "fail".into())
         }
-        (Verdict::Skipped, _) => {
-            ("skipped".into(), "skipped".into(), format!("Skipped: {}", case.ruling.detail))
-        }
-        (_, Some(reason)) => (
-            format!("expected {verdict}"),
-            "expected".into(),
-            format!("Expected to fail: {reason}"),
-        ),
-        _ => (verdict.to_string(), verdict.to_string(), String::new()),
+        _ => (verdict.to_string(), verdict.to_string()),
     };
+    let note = remark(case).unwrap_or_default();
     html! {
         tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
             td.verdict.(class) { (word) }

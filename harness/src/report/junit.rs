@@ -9,6 +9,12 @@ use super::runner::{Grade, grade};
 use super::text::explanation;
 use crate::{engine::Report, platform::terminal};
 
+/// Whether a file that starts so is one of these reports.
+pub fn is_report(start: &str) -> bool {
+    let second = start.lines().nth(1).unwrap_or_default();
+    start.starts_with("<?xml") && second.starts_with(r#"<testsuites name="codex-conform""#)
+}
+
 pub fn of(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new(format!("codex {}", report.codex));
     for case in &report.cases {

@@ -1,25 +1,32 @@
 //! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
 
-use super::text::{cells, explanation, summary};
+use super::text::{cells, explanation, needs_explaining, summary};
 use crate::engine::{CaseResult, Report};
 use crate::platform::terminal::{inert, one_line, shorten};
 
 /// GitHub drops a summary of over 1 MiB, which a few hundred failures of this length stay under.
 const MAX_EXPLANATION_CHARS: usize = 3000;
 
+const HEADING: &str = "### codex-conform";
+
+/// Whether a file that starts so is one of these reports.
+pub fn is_report(start: &str) -> bool {
+    let first = start.lines().next().unwrap_or_default();
+    first.starts_with(HEADING) && (first.ends_with(": passed") || first.ends_with(": failed"))
+}
+
 pub fn of(report: &Report) -> String {
     let word = if report.is_clean() { "passed" } else { "failed" };
-    let mut blocks = vec![format!("### codex-conform {}: {word}", report.command)];
+    let mut blocks = vec![format!("{HEADING} {}: {word}", report.command)];
     let stopped = report.stopped.iter().map(|why| format!("Stopped: {why}"));
     let remarks = [summary(report)].into_iter().chain(stopped).chain(report.note.clone());
     blocks.extend(remarks.map(|remark| plain(&remark)));
 
-    let is_fault = |case: &&CaseResult| {
-        case.is_surprise() || (report.stopped.is_some() && case.ruling.verdict.is_failure())
-    };
+    let is_explained = |case: &&CaseResult| needs_explaining(case, report.stopped.is_some());
+    let is_fault = |case: &&CaseResult| case.is_surprise() || is_explained(case);
     let (faults, others): (Vec<_>, Vec<_>) = report.cases.iter().partition(is_fault);
     blocks.extend((!faults.is_empty()).then(|| table(&faults)));
-    for case in faults.iter().filter(|case| case.ruling.verdict.is_failure()) {
+    for case in faults.iter().copied().filter(is_explained) {
         let text = shorten(&explanation(case), MAX_EXPLANATION_CHARS);
         blocks.push(folded(&case.name, &fenced(&text)));
     }

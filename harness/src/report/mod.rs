@@ -2,20 +2,22 @@
 
 mod culprit;
 mod html;
+mod json;
 mod junit;
 mod markdown;
 mod runner;
 mod scene;
 mod text;
 
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::Report;
 use crate::platform::{files, terminal};
-use crate::protocol::reader;
+use crate::tools::show::html::is_page;
 
 #[derive(clap::Args)]
 pub struct Formats {
@@ -42,33 +44,65 @@ pub fn publish_for_runner(report: &Report) -> Result<u8> {
 impl Formats {
     /// Runs `work`, writes the files that were asked for, prints the text, and returns the exit code.
     pub fn publish(&self, work: impl FnOnce() -> Result<Report>) -> Result<u8> {
-        let paths = [&self.json, &self.junit, &self.html, &self.markdown].into_iter().flatten();
-        let paths = paths.filter(|path| path.is_file() || !path.exists());
-        let paths = paths.map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
-        for (at, path) in paths.iter().enumerate() {
-            reader::refuse_recording(path)?;
-            let is_taken = |other: &PathBuf| other == path || files::is_same(path, other);
-            ensure!(!paths[..at].iter().any(is_taken), "two reports go to {}", path.display());
-        }
+        self.refuse_other_files()?;
         let report = &work()?;
-        let Report { codex, stopped, cases, .. } = report;
-        let json = || json!({ "codex": codex, "ok": report.is_clean(), "stopped": stopped, "note": report.note, "cases": cases });
-        let save = |path: &Option<PathBuf>, mode, text: &dyn Fn() -> Result<String>| {
-            path.iter().try_for_each(|path| files::write_output(mode, path, text()?.as_bytes()))
+        let save = |path: &Option<PathBuf>, mode, text: &dyn Fn() -> Result<String>| match path {
+            Some(path) if is_step_summary(path) => append(path, &text()?),
+            Some(path) => files::write_output(mode, path, text()?.as_bytes()),
+            None => Ok(()),
         };
         // One that cannot be written costs neither the others nor the text.
         let written = [
-            save(&self.json, files::ORDINARY, &|| Ok(format!("{:#}\n", json()))),
+            save(&self.json, files::ORDINARY, &|| Ok(json::of(report))),
             save(&self.junit, files::ORDINARY, &|| junit::of(report)),
             save(&self.markdown, files::ORDINARY, &|| Ok(markdown::of(report))),
             // It holds recordings.
             save(&self.html, files::PRIVATE, &|| Ok(html::of(report))),
         ];
-        if let (Some(2), Some(why)) = (report.halt, stopped) {
+        if let (Some(2), Some(why)) = (report.halt, &report.stopped) {
             bail!("{why}");
         }
         terminal::say(text::of(report))?;
         written.into_iter().collect::<Result<()>>()?;
         Ok(report.halt.unwrap_or((!report.is_clean()).into()))
     }
+
+    /// Fails if a report would replace anything but a report of ours, or another report of this run.
+    fn refuse_other_files(&self) -> Result<()> {
+        let paths = [&self.json, &self.junit, &self.html, &self.markdown].into_iter().flatten();
+        let mut taken = Vec::new();
+        for path in paths.filter(|path| path.is_file() || !path.exists()) {
+            let name = path.display();
+            let absolute = std::path::absolute(path)?;
+            let is_it = |other: &PathBuf| *other == absolute || files::is_same(path, other);
+            ensure!(!taken.iter().any(is_it), "two reports go to {name}");
+            taken.push(absolute);
+            let old = files::start_of_replaced(path)?;
+            ensure!(
+                old.is_none_or(|start| is_report(&start)) || is_step_summary(path),
+                "{name} exists, and is no report of codex-conform; choose another name"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn is_report(start: &str) -> bool {
+    json::is_report(start)
+        || junit::is_report(start)
+        || markdown::is_report(start)
+        || is_page(start)
+}
+
+/// GitHub gives each step one file, to which all of the step's commands add.
+fn is_step_summary(path: &Path) -> bool {
+    std::env::var_os("GITHUB_STEP_SUMMARY")
+        .is_some_and(|named| files::is_same(path, named.as_ref()))
+}
+
+fn append(path: &Path, text: &str) -> Result<()> {
+    let gap = if files::is_occupied(path) { "\n" } else { "" };
+    let file = OpenOptions::new().append(true).open(path);
+    let written = file.and_then(|mut file| write!(file, "{gap}{text}"));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }

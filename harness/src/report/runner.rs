@@ -1,11 +1,11 @@
 //! A case as a test runner takes it: passed, skipped or failed, and why. An expected failure counts
-//! as skipped, and a stale entry as a failure.
+//! as skipped, and whatever fails the run as a failure.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::text::{STALE, explanation};
-use crate::engine::{CaseResult, Report};
+use super::text::{explanation, needs_explaining, remark};
+use crate::engine::{CaseResult, Report, Standing};
 use crate::platform::terminal::inert;
 use crate::subject::Verdict;
 
@@ -19,15 +19,18 @@ pub enum Grade {
 
 /// With a line that says why.
 pub fn grade(case: &CaseResult) -> (Grade, String) {
-    let ruling = &case.ruling;
-    match (ruling.verdict, &case.expected) {
-        (Verdict::Pass, None) => (Grade::Pass, String::new()),
-        (Verdict::Pass, Some(_)) => (Grade::Fail, STALE.into()),
-        (Verdict::Skipped, _) => (Grade::Skip, ruling.detail.clone()),
-        (verdict, Some(reason)) => (Grade::Skip, format!("expected {verdict}: {reason}")),
-        (_, None) => {
-            (Grade::Fail, format!("{}: {}", ruling.rule, case.why).trim_start_matches(": ").into())
+    let verdict = case.ruling.verdict;
+    let message = match (case.standing(), &case.expected) {
+        (Standing::Expected, Some(entry)) => format!("expected {verdict}: {}", entry.reason),
+        (Standing::Unexpected, _) if verdict.is_failure() => {
+            format!("{}: {}", case.ruling.rule, case.why).trim_start_matches(": ").into()
         }
+        _ => remark(case).unwrap_or_default(),
+    };
+    match verdict {
+        _ if case.is_surprise() => (Grade::Fail, message),
+        Verdict::Pass => (Grade::Pass, message),
+        _ => (Grade::Skip, message),
     }
 }
 
@@ -39,7 +42,7 @@ pub fn of(report: &Report) -> Value {
             (Grade::Fail, format!("{why}\n{}", explanation(case)))
         }
         (Some(case), None) => match grade(case) {
-            (Grade::Fail, _) if case.ruling.verdict.is_failure() => {
+            _ if needs_explaining(case, false) => {
                 (Grade::Fail, format!("{}: {}", case.ruling.verdict, explanation(case)))
             }
             graded => graded,

@@ -3,30 +3,27 @@
 use std::collections::BTreeMap;
 
 use super::scene;
-use crate::engine::{CaseResult, Report};
+use crate::engine::{CaseResult, Report, Standing};
 use crate::platform::terminal::shorten;
 use crate::scenario::Rule;
 use crate::subject::{Ruling, Verdict};
 
-pub const STALE: &str = "it passes, so take it out of the expected failures";
+const UNJUDGED: &str = "The case was not judged, and has to be: it is named, or your own, or not among the expected failures.";
 
 pub fn of(report: &Report) -> String {
     let is_stopped = report.stopped.is_some();
-    let shown: Vec<_> = report
-        .cases
-        .iter()
-        .filter(|case| !is_stopped || case.ruling.verdict != Verdict::Skipped)
-        .collect();
+    let shown = Vec::from_iter(report.cases.iter().filter(|case| case.has_run));
     let width = shown.iter().map(|case| case.name.len()).max().unwrap_or(0);
-    let failed = shown
-        .iter()
-        .filter(|case| case.ruling.verdict.is_failure() && (case.is_surprise() || is_stopped));
+    let failed = shown.iter().filter(|case| needs_explaining(case, is_stopped));
+    let verdicts = shown.iter().map(|case| cells(case)[0].len());
+    let verdict_width = verdicts.fold("skipped".len(), usize::max);
     let stopped = report.stopped.iter().map(|why| format!("\nstopped: {why}"));
     if !["run", "add"].contains(&report.command) {
         let failures = failed.map(|case| {
             format!("\n--- {}: {}\n{}", case.name, case.ruling.verdict, explanation(case))
         });
-        let lines = shown.iter().map(|case| row(case, width)).chain(failures).chain(stopped);
+        let lines =
+            shown.iter().map(|case| row(case, verdict_width, width)).chain(failures).chain(stopped);
         return Vec::from_iter(
             lines.chain([format!("\n{}", summary(report))]).chain(report.note.clone()),
         )
@@ -55,20 +52,47 @@ pub fn of(report: &Report) -> String {
     format!("{}\n{} passed, {count} failed", lines.join("\n"), shown.len() - count)
 }
 
-fn row(case: &CaseResult, width: usize) -> String {
+/// Whether a report says in full what became of it.
+pub fn needs_explaining(case: &CaseResult, is_stopped: bool) -> bool {
+    matches!(case.standing(), Standing::Unexpected | Standing::Changed)
+        || (is_stopped && case.ruling.verdict.is_failure())
+}
+
+fn row(case: &CaseResult, verdict_width: usize, width: usize) -> String {
     let [word, name, rule, origin, note] = cells(case);
-    format!("{word:7}  {name:width$}  {rule:6}  {origin:12}  {note}")
+    format!("{word:verdict_width$}  {name:width$}  {rule:6}  {origin:12}  {note}")
+}
+
+/// What there is to say of a case that is listed, or that was not judged.
+pub fn remark(case: &CaseResult) -> Option<String> {
+    let Ruling { verdict, detail, .. } = &case.ruling;
+    let Some(entry) = case.expected.as_ref().filter(|_| case.has_run) else {
+        return (!verdict.is_judged()).then(|| detail.clone());
+    };
+    let reason = &entry.reason;
+    Some(match (case.standing(), verdict) {
+        (Standing::Stale, Verdict::Pass) => {
+            format!("it passes, so take it out of the expected failures, where it has: {reason}")
+        }
+        (Standing::Stale, _) => {
+            format!("it is among the expected failures, and is now skipped: {detail}")
+        }
+        (Standing::Changed, _) => {
+            format!("it is listed as [{}], and is now [{}]", entry.how(), case.signature)
+        }
+        _ => format!("expected: {reason}"),
+    })
 }
 
 /// A case's verdict, name, rule and origin, and what there is to say of it.
 pub fn cells(case: &CaseResult) -> [String; 5] {
-    let (word, note) = match (case.ruling.verdict, &case.expected) {
-        (Verdict::Pass, Some(_)) => ("STALE".into(), STALE.into()),
-        (Verdict::Skipped, _) => ("skipped".into(), case.ruling.detail.clone()),
-        (verdict, Some(reason)) => (verdict.to_string(), format!("expected: {reason}")),
-        (Verdict::Pass, None) => ("pass".into(), case.title.clone()),
-        (verdict, None) => (verdict.to_string().to_uppercase(), case.title.clone()),
+    let verdict = case.ruling.verdict.to_string();
+    let word = match case.standing() {
+        Standing::Harmless | Standing::Expected => verdict,
+        Standing::Unexpected | Standing::Changed => verdict.to_uppercase(),
+        Standing::Stale => "STALE".into(),
     };
+    let note = remark(case).unwrap_or(case.title.clone());
     let origin = if case.seen { "seen" } else { "hypothetical" };
     [word, case.name.clone(), case.ruling.rule.into(), origin.into(), note]
 }
@@ -81,10 +105,11 @@ fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {
 }
 
 pub fn summary(report: &Report) -> String {
-    let listed = || report.cases.iter().filter(|case| case.expected.is_some());
+    let count = |standing| report.cases.iter().filter(|case| case.standing() == standing).count();
     let notes = [
-        (listed().filter(|case| case.ruling.verdict.is_failure()).count(), "expected to fail"),
-        (listed().filter(|case| case.is_surprise()).count(), "stale"),
+        (count(Standing::Expected), "expected to fail"),
+        (count(Standing::Changed), "not as listed"),
+        (count(Standing::Stale), "stale"),
     ];
     let notes: String = notes
         .iter()
@@ -104,11 +129,20 @@ pub fn explanation(case: &CaseResult) -> String {
 /// What is wrong.
 pub fn complaint(case: &CaseResult) -> String {
     let Ruling { rule, detail, .. } = &case.ruling;
-    let breaks =
-        Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
-    let mut lines =
-        Vec::from_iter((!rule.is_empty() && !detail.contains(&breaks)).then_some(breaks));
-    lines.push(case.why.clone());
+    let mut lines = Vec::new();
+    if case.standing() == Standing::Changed {
+        lines.extend(remark(case));
+    }
+    if case.ruling.verdict.is_failure() {
+        let breaks =
+            Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
+        if !rule.is_empty() && !detail.contains(&breaks) {
+            lines.push(breaks);
+        }
+        lines.push(case.why.clone());
+    } else {
+        lines.push(UNJUDGED.into());
+    }
     lines.extend(detail.lines().map(|line| format!("  {line}")));
     lines.join("\n")
 }
@@ -128,6 +162,8 @@ pub fn evidence(case: &CaseResult) -> String {
         lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
     }
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));
-    lines.push(format!("repeat: {}", case.repeat));
+    if !case.repeat.is_empty() {
+        lines.push(format!("repeat: {}", case.repeat));
+    }
     lines.join("\n")
 }

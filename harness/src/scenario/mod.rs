@@ -222,6 +222,18 @@ impl Scenario {
         named.into_iter().chain([PINNED_VERSION]).find_map(|version| version.parse().ok())
     }
 
+    /// Fails if the user asks for a version, and it is about another.
+    pub(crate) fn refuse_other_version(&self, asked: Option<&str>) -> Result<()> {
+        if let (Some(asked), Some(own)) = (asked, self.own_version()) {
+            anyhow::ensure!(
+                own.to_string() == asked,
+                "{} is a session of codex {own}, so --codex-version {asked} does not apply to it",
+                self.path
+            );
+        }
+        Ok(())
+    }
+
     /// What it demands of any client, if it is a case for `check`.
     pub(crate) fn case(&self) -> Option<&Case> {
         self.file.check.as_ref().map(|case| &case.value)

@@ -5,19 +5,47 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
-use codex_projection::{Record, Recording};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use codex_projection::{Record, Recording, Side};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Program, program::Run};
-use crate::platform::process::Child;
+use super::Program;
+use super::program::{Run, Started};
 use crate::protocol::header_now;
-use crate::proxy::Recorder;
+use crate::proxy::{Recorder, Sink};
 use crate::server::{Front, Host, StandIn};
+
+/// The most that a client may send in one case. The session is kept in memory.
+const MAX_SENT_BYTES: usize = 128 << 20;
+const MAX_SENT_FRAMES: usize = 100_000;
 
 /// Dropping it ends every process of the driver, and then the stand-in.
 pub(super) struct Booth {
     run: Run,
     host: Host,
+    overflow: Arc<Notify>,
+}
+
+/// Passes records on, until the client has sent too much.
+struct Capped {
+    records: UnboundedSender<Record<'static>>,
+    sent_bytes: usize,
+    sent_frames: usize,
+    overflow: Arc<Notify>,
+}
+
+impl Sink for Capped {
+    fn push(&mut self, record: Record<'_>) {
+        if let Some((Side::Client, bytes)) = record.frame() {
+            self.sent_bytes += bytes.len();
+            self.sent_frames += 1;
+        }
+        if self.sent_bytes > MAX_SENT_BYTES || self.sent_frames > MAX_SENT_FRAMES {
+            self.overflow.notify_one();
+        } else {
+            self.records.push(record);
+        }
+    }
 }
 
 impl Booth {
@@ -26,7 +54,11 @@ impl Booth {
         stand_in: Box<dyn StandIn>,
         version: String,
     ) -> Result<(Self, UnboundedReceiver<Record<'static>>, Recording)> {
-        let (run, (sink, records)) = (Run::new()?, unbounded_channel());
+        let run = Run::new()?;
+        let (sender, records) = unbounded_channel();
+        let overflow = Arc::new(Notify::new());
+        let sink =
+            Capped { records: sender, sent_bytes: 0, sent_frames: 0, overflow: overflow.clone() };
         let mut session = Recording { header: header_now("check"), records: Vec::new() };
         session.header.codex = Some(version.clone());
         let front = Front {
@@ -38,14 +70,14 @@ impl Booth {
         };
         let host = Host::open(&run.path("bin"), Arc::new(front)).await?;
         std::fs::create_dir(run.path("home"))?;
-        Ok((Self { run, host }, records, session))
+        Ok((Self { run, host, overflow }, records, session))
     }
 
     pub fn start(
         &self,
         program: &Program,
         prepare: impl FnOnce(&mut Command) -> &mut Command,
-    ) -> Result<Child> {
+    ) -> Result<Started> {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths(
             [self.path("bin")].into_iter().chain(std::env::split_paths(&inherited)),
@@ -69,7 +101,10 @@ impl Booth {
         self.run.path(name)
     }
 
-    pub fn tail(&self, stream: &str) -> String {
-        self.run.tail(stream)
+    /// Waits until the client has sent more than a case holds, and says so.
+    pub async fn overflow(&self) -> String {
+        self.overflow.notified().await;
+        let size = MAX_SENT_BYTES >> 20;
+        format!("the client sent more than the limit of {size} MiB or {MAX_SENT_FRAMES} frames")
     }
 }

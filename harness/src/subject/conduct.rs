@@ -19,6 +19,8 @@ pub(super) struct Mistake {
     /// The index of its record.
     pub at: usize,
     pub rule: &'static str,
+    /// A word that tells it from other mistakes under that rule.
+    pub symptom: String,
     what: String,
     pointer: String,
 }
@@ -36,7 +38,14 @@ struct Attempt {
 
 impl Mistake {
     pub fn new(at: usize, rule: &'static str, what: &str, pointer: &str) -> Self {
-        Self { at, rule, what: what.into(), pointer: pointer.into() }
+        let symptom = pointer.rsplit('/').next().unwrap_or_default().into();
+        Self { at, rule, symptom, what: what.into(), pointer: pointer.into() }
+    }
+
+    /// An answer to a request of the server that has the right shape, and the wrong decision.
+    pub fn of_decision(at: usize, rule: &'static str, what: &str, is_approval: bool) -> Self {
+        let symptom = if is_approval { "approves" } else { "refuses" };
+        Self { symptom: symptom.into(), ..Self::new(at, rule, what, "") }
     }
 
     /// The first one. With `is_one_prompt`, the client's user says nothing twice.
@@ -138,12 +147,9 @@ fn refused(session: &Recording, requests: &[Attempt], index: usize) -> Option<Mi
             ("REQ-3", format!("/params/{key}"))
         }
     };
-    let what = format!(
-        "codex refuses the client's {}: {}",
-        request.frame["method"].as_str()?,
-        shorten(why, 200)
-    );
-    Some(Mistake { at: request.at, rule, what, pointer })
+    let method = request.frame["method"].as_str()?;
+    let what = format!("codex refuses the client's {method}: {}", shorten(why, 200));
+    Some(Mistake { at: request.at, rule, symptom: method.into(), what, pointer })
 }
 
 /// Every string that the server had sent before the record `at`.
@@ -195,7 +201,13 @@ fn wrong_answer(session: &Recording) -> Result<Option<Mistake>> {
     }
     let counts = |one: &Remark| one.severity == Severity::Error && one.side == Side::Client;
     let mistake = |Remark { line, rule, message, pointer, .. }| {
-        Some(Mistake { at: line as usize - 2, rule: rule?, what: message, pointer })
+        Some(Mistake {
+            at: line as usize - 2,
+            rule: rule?,
+            symptom: "shape".into(),
+            what: message,
+            pointer,
+        })
     };
     Ok(linter.finish().into_iter().filter(counts).find_map(mistake))
 }

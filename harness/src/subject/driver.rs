@@ -1,15 +1,19 @@
 //! Puts one case to a client: it hosts a stand-in for codex, runs the driver, and gathers the evidence.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use codex_projection::{Record, Recording, Side};
+use codex_projection::{Record, Recording, Side, wire::MAX_FRAME_BYTES};
 use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::evidence::{End, Evidence};
+use super::output::{KEPT_BYTES, Output};
+use super::program::Started;
 use super::{Program, Ruling, Sitting, Verdict, booth::Booth, task::Task};
 use crate::platform::process::Child;
 use crate::protocol::{Verb, exchanges, payload::input_text};
@@ -62,7 +66,7 @@ pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Rulin
             let why = format!(
                 "the client sends {method} after a turn, and here the server has exited by then"
             );
-            Ok(Ruling::new(Verdict::Skipped, &why))
+            Ok(Ruling::new(Verdict::Inconclusive, &why))
         }
         None => evidence.weigh(case, &task, control.as_ref()),
     }
@@ -138,22 +142,25 @@ async fn sit(
     let deadline =
         scenario.is_silent().then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));
     let timeout = if deadline.is_some() { DEADLINE * 2 } else { program.timeout };
-    let mut child = run.start(program, |command| {
+    let Started { mut child, stdout, stderr } = run.start(program, |command| {
         command
             .env_remove(DEADLINE_VARIABLE)
             .envs(task.variables())
             .envs(deadline)
             .env("CONFORM_RESULT", run.path("result"))
     })?;
-    let (result, so_far) = (run.path("result"), &mut session.records);
-    let end = watch(&mut child, timeout, &result, &mut records, so_far, core).await?;
-    let (witnessed, result, stdout, stderr) = (
-        so_far.len() + records.len(),
-        read_result(&run.path("result")),
-        run.tail("stdout"),
-        run.tail("stderr"),
-    );
+    let stdout = Output::read(stdout, KEPT_BYTES);
+    let result_path = run.path("result");
+    let so_far = &mut session.records;
+    let end = tokio::select! {
+        end = watch(&mut child, timeout, &result_path, &mut records, so_far, core) => end?,
+        why = run.overflow() => End::Overflow(why),
+    };
+    let witnessed = so_far.len() + records.len();
+    let result = read_result(&result_path);
     drop((child, run));
+    let stdout = stdout.finish().await.text();
+    let stderr = stderr.finish().await.text();
     // It closes when the last connection has ended.
     while let Some(record) = records.recv().await {
         session.records.push(record);
@@ -206,6 +213,7 @@ async fn watch(
 }
 
 fn read_result(path: &Path) -> Option<serde_json::Result<DriverResult>> {
-    let bytes = std::fs::read(path).ok()?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(MAX_FRAME_BYTES as u64).read_to_end(&mut bytes).ok()?;
     Some(serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes)))
 }

@@ -21,6 +21,8 @@ pub(super) enum End {
     Silent(Duration),
     /// It was never silent for long, and never done.
     Capped(Duration),
+    /// Its client sent more than a case holds, as this says.
+    Overflow(String),
 }
 
 pub(super) struct Evidence {
@@ -41,12 +43,17 @@ impl Evidence {
 
     /// `control` is the same driver's run on the case that this one must be `like`.
     pub fn weigh(self, case: &Case, task: &Task, control: Option<&Self>) -> Result<Ruling> {
+        if let End::Overflow(why) = self.end {
+            let ruling = Ruling::new(Verdict::Fail, why);
+            let Self { stdout, stderr, .. } = self;
+            return Ok(Ruling { cause: Some(Blame::Request), stdout, stderr, ..ruling });
+        }
         let (mistake, omission) =
             (Mistake::find(&self.session, true)?, task.omission(&self.session));
         let (verdict, blame, what) = match self.result() {
             None if mistake.is_none() && self.awaits_person() => {
                 let why = "the client waits for its user to answer a question; a driver that answers gets a verdict";
-                return Ok(Ruling::new(Verdict::Skipped, why));
+                return Ok(Ruling::new(Verdict::Inconclusive, why));
             }
             None => self.without_result(),
             Some(result) => {
@@ -132,12 +139,15 @@ impl Evidence {
             .or(printed.map(Into::into))
             .filter(|_| blame == Blame::Error)
             .unwrap_or_default();
+        let mut symptoms = Vec::from_iter(mistake.iter().map(|mistake| mistake.symptom.clone()));
+        symptoms.extend(self.symptoms(case).into_iter().map(String::from));
         let (Self { session, stdout, stderr, .. }, detail) = (self, lines.join("\n"));
         Ok(Ruling {
             verdict,
             cause: Some(blame),
             rule: rule.unwrap_or_default(),
             detail,
+            symptoms,
             scene: None,
             error,
             stdout,
@@ -145,6 +155,22 @@ impl Evidence {
             session: Some(session),
             at: mistake.map(|mistake| mistake.at),
         })
+    }
+
+    /// Which of the client's decision, its status and its text are wrong.
+    fn symptoms(&self, case: &Case) -> Vec<&'static str> {
+        let mut symptoms = Vec::new();
+        if self.wrong_decision(case.answer, false).is_some() {
+            symptoms.push(if case.answer == Answering::Accept { "refuses" } else { "approves" });
+        }
+        if let Some(result) = self.result() {
+            if !case.status.0.contains(&result.status) {
+                symptoms.push("status");
+            } else if case.objection(result).is_some() || self.has_garbled() {
+                symptoms.push("text");
+            }
+        }
+        symptoms
     }
 
     fn has_garbled(&self) -> bool {
@@ -184,6 +210,7 @@ impl Evidence {
                 "had not started codex after {wait:?}; --timeout sets a third of that"
             )),
             (_, End::Silent(wait)) => hang(format!("was ended after {wait:?} of silence")),
+            (_, End::Overflow(why)) => (Verdict::Fail, Blame::Request, why.clone()),
             (_, End::Capped(cap)) => {
                 hang(format!("was still busy after {cap:?}, the most that a case may take"))
             }

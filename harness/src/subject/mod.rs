@@ -8,6 +8,7 @@ mod driver;
 mod evidence;
 mod generator;
 pub mod judge;
+mod output;
 mod program;
 mod reducer;
 mod reply;
@@ -47,6 +48,9 @@ pub enum Verdict {
     Hang,
     /// It ended, with no result.
     Crash,
+    /// The case could not be judged, or not to its end.
+    Inconclusive,
+    /// The driver lacks a capability that the case needs, or the version of codex does.
     Skipped,
 }
 
@@ -76,8 +80,11 @@ pub struct Ruling {
     pub cause: Option<Blame>,
     /// Empty if no rule is broken, or for the engine to put in the case's own.
     pub rule: &'static str,
-    /// What happened, or why the case was skipped.
+    /// What happened, or why the case was not judged.
     pub detail: String,
+    /// Words for what is wrong, such as the members of a view. They stay the same from run to run.
+    #[serde(skip)]
+    pub symptoms: Vec<String>,
     /// For an app's failure, how it came about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scene: Option<Scene>,
@@ -149,7 +156,17 @@ impl Ruling {
 
 impl Verdict {
     pub fn is_failure(self) -> bool {
-        !matches!(self, Self::Pass | Self::Skipped)
+        matches!(self, Self::Fail | Self::Hang | Self::Crash)
+    }
+
+    pub fn is_judged(self) -> bool {
+        self == Self::Pass || self.is_failure()
+    }
+}
+
+impl fmt::Display for Blame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

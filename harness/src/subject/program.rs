@@ -1,22 +1,21 @@
 //! Runs the user's program in a scratch folder.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
+use tokio::process::ChildStdout;
 
+use super::output::{KEPT_BYTES, Output};
 use crate::platform::process::{Child, kill_all_with};
+use crate::platform::warden::{Cleanup, Guard};
 use crate::platform::{files, os};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.
 const MARKER: &str = "CONFORM_SCRATCH";
-
-const OUTPUT_KEPT: u64 = 4 << 10;
 
 /// A driver's or a reducer's command line.
 pub struct Program {
@@ -26,47 +25,54 @@ pub struct Program {
 }
 
 /// One run of a program. Dropping it ends every process of that run, and removes its folder.
-pub(super) struct Run(TempDir);
+pub(super) struct Run {
+    folder: TempDir,
+    _guard: Guard,
+}
+
+/// A program that has been started. Its stdout is a pipe, which the caller reads.
+pub(super) struct Started {
+    pub child: Child,
+    pub stdout: ChildStdout,
+    pub stderr: Output,
+}
 
 impl Run {
     pub fn new() -> Result<Self> {
-        files::scratch_folder().map(Self)
+        let folder = files::scratch_folder()?;
+        let guard = Guard::new(Cleanup::Scratch {
+            variable: MARKER.into(),
+            path: folder.path().into(),
+            folder: folder.path().into(),
+        });
+        Ok(Self { folder, _guard: guard })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
-    /// Starts the program, once `prepare` has had its say. It has no input, and its output goes to files.
+    /// Starts the program, once `prepare` has had its say. By default it has no input.
     pub fn start(
         &self,
         program: &Program,
         prepare: impl FnOnce(&mut Command) -> &mut Command,
-    ) -> Result<Child> {
+    ) -> Result<Started> {
         let mut command = os::command(&program.words[0]);
-        command.args(&program.words[1..]).env(MARKER, self.0.path()).stdin(Stdio::null());
-        command
-            .stdout(File::create(self.path("stdout"))?)
-            .stderr(File::create(self.path("stderr"))?);
+        command.args(&program.words[1..]).env(MARKER, self.folder.path());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         prepare(&mut command);
-        Child::spawn(command, true)
-            .with_context(|| format!("cannot run {}", program.words[0].display()))
-    }
-
-    /// The end of its `stdout` or its `stderr`.
-    pub fn tail(&self, stream: &str) -> String {
-        let mut tail = Vec::new();
-        let _ = File::open(self.path(stream)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_KEPT)))?;
-            file.read_to_end(&mut tail)
-        });
-        String::from_utf8_lossy(&tail).trim_end().into()
+        let mut child = Child::spawn(command, true)
+            .with_context(|| format!("cannot run {}", program.words[0].display()))?;
+        let stdout = child.process.stdout().take().context("it has no stdout")?;
+        let stderr = child.process.stderr().take().context("it has no stderr")?;
+        Ok(Started { child, stdout, stderr: Output::read(stderr, KEPT_BYTES) })
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        kill_all_with(MARKER, self.0.path());
-        os::remove_folder(self.0.path());
+        kill_all_with(MARKER, self.folder.path());
+        os::remove_folder(self.folder.path());
     }
 }

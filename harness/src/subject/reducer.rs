@@ -7,9 +7,12 @@ use codex_projection::{Header, Record, Recording};
 use serde_json::Value;
 
 use super::judge::{Subject, judge, misshapen};
-use super::program::Run;
+use super::output::Output;
+use super::program::{Run, Started};
 use super::{Program, Ruling, Sitting, Verdict};
 use crate::protocol::clients::view_of;
+
+const MAX_PROJECTION_BYTES: usize = 128 << 20;
 
 /// The projection for each input that the judge asks about.
 type Projections = Rc<RefCell<BTreeMap<Vec<u8>, Value>>>;
@@ -31,37 +34,50 @@ pub(super) async fn examine(
     };
     judge(scenario, codex, recording, &new);
     for input in projections.take().into_keys() {
-        let run = Run::new()?;
-        std::fs::write(run.path("input"), &input)?;
-        let (stdin, limit) = (File::open(run.path("input"))?, program.timeout);
-        let mut child = run.start(program, |command| command.stdin(stdin))?;
-        let status = tokio::time::timeout(limit, child.wait()).await.ok().transpose()?;
-        let (verdict, what) =
-            match (status, serde_json::from_slice(&std::fs::read(run.path("stdout"))?)) {
-                (None, _) => (Verdict::Hang, format!("the reducer was ended after {limit:?}")),
-                (Some(status), _) if !status.success() => {
-                    (Verdict::Crash, format!("the reducer ended ({status})"))
-                }
-                (_, Err(error)) => {
-                    (Verdict::Crash, format!("the reducer printed no JSON: {error}"))
-                }
-                (_, Ok(projection)) => match misshapen(&projection) {
-                    Some(how) => {
-                        (Verdict::Crash, format!("the reducer printed no projection: {how}"))
-                    }
-                    None => {
-                        projections.borrow_mut().insert(input, projection);
-                        continue;
-                    }
-                },
-            };
-        return Ok(Ruling {
-            stdout: run.tail("stdout"),
-            stderr: run.tail("stderr"),
-            ..Ruling::new(verdict, what)
-        });
+        match project(program, &input).await? {
+            Ok(projection) => projections.borrow_mut().insert(input, projection),
+            Err(ruling) => return Ok(ruling),
+        };
     }
     Ok(Ruling::of(&judge(scenario, codex, recording, &new)))
+}
+
+/// What the program prints for one recording, or else how it failed.
+async fn project(program: &Program, input: &[u8]) -> Result<Result<Value, Ruling>> {
+    let run = Run::new()?;
+    std::fs::write(run.path("input"), input)?;
+    let stdin = File::open(run.path("input"))?;
+    let Started { mut child, stdout, stderr } =
+        run.start(program, |command| command.stdin(stdin))?;
+    let stdout = Output::read(stdout, MAX_PROJECTION_BYTES + 1);
+    let limit = program.timeout;
+    let status = tokio::time::timeout(limit, child.wait()).await.ok().transpose()?;
+    drop((child, run));
+    let stdout = stdout.finish().await;
+
+    let failure = match status {
+        None => Ruling::new(Verdict::Hang, format!("the reducer was ended after {limit:?}")),
+        Some(status) if !status.success() => {
+            Ruling::new(Verdict::Crash, format!("the reducer ended ({status})"))
+        }
+        Some(_) => match read_projection(&stdout.bytes()) {
+            Ok(projection) => return Ok(Ok(projection)),
+            Err(why) => Ruling::new(Verdict::Crash, format!("the reducer printed {why}")),
+        },
+    };
+    Ok(Err(Ruling { stdout: stdout.text(), stderr: stderr.finish().await.text(), ..failure }))
+}
+
+fn read_projection(printed: &[u8]) -> Result<Value, String> {
+    if printed.len() > MAX_PROJECTION_BYTES {
+        return Err(format!("more than the limit of {} MiB", MAX_PROJECTION_BYTES >> 20));
+    }
+    let projection =
+        serde_json::from_slice(printed).map_err(|error| format!("no JSON: {error}"))?;
+    match misshapen(&projection) {
+        Some(how) => Err(format!("no projection: {how}")),
+        None => Ok(projection),
+    }
 }
 
 struct Remote {

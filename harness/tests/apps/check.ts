@@ -19,7 +19,7 @@ export interface Case {
   detail: string;
 }
 
-export const isFailure = ({ verdict }: Case): boolean => verdict !== "pass" && verdict !== "skipped";
+export const isFailure = ({ verdict }: Case): boolean => ["fail", "hang", "crash"].includes(verdict);
 
 export async function check(flags: string[], driver: string[], switches: readonly string[] = [], env: object = {}): Promise<Case[]> {
   const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));

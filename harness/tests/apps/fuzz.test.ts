@@ -82,7 +82,7 @@ void describe("soundness", () => {
   apps.forEach(([switches, runs, codex], at) => {
     void test(`soundness: ${runs} sessions on ${codex} find nothing with [${switches.join(", ")}]`, async () => {
       const { code, text } = await fuzz(["--app", "--seed", `${SEED + at}`, "--runs", `${runs}`, "--codex-version", codex], app, switches);
-      console.log(text.split("\n").filter((line) => /findings|warning|skipped/.test(line)).join("\n"));
+      console.log(text.split("\n").filter((line) => /findings|warning|verdict/.test(line)).join("\n"));
       assert.equal(code, 0, text);
     });
   });

@@ -81,8 +81,8 @@ void describe("a generated session accuses no correct app", { concurrency: 4 }, 
 void test("a plan passes only if the app has been through all of it", async () => {
   for (const [steps, switches, verdict] of [
     ["send, steer-late", "never-resends", "pass"],
-    ["send, steer-late, fail", "never-resends", "skipped"],
-    ["send, steer-late, end, send, steer-late", "never-resends", "skipped"],
+    ["send, steer-late, fail", "never-resends", "inconclusive"],
+    ["send, steer-late, end, send, steer-late", "never-resends", "inconclusive"],
     ["send, steer-late, end, send, steer-late", "", "pass"],
   ]) {
     assert.equal((await onPlan(steps, switches)).at(-1)?.verdict, verdict, steps);

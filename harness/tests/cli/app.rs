@@ -144,10 +144,8 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
 fn a_case_says_which_capability_would_unlock_it() {
     let desk = Desk::new();
     let (driver, names) =
-        (altered(&desk, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals", "fork"]);
-    let why = contains("it needs `steer`")
-        .and(contains("it needs `tokens`"))
-        .and(contains("no action of a user"));
+        (altered(&desk, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals"]);
+    let why = contains("it needs `steer`").and(contains("it needs `tokens`"));
     check(&desk, &[&QUICK[..], &names].concat(), &driver).success().stdout(why);
 }
 

@@ -71,3 +71,60 @@ fn a_codex_that_could_not_be_run_is_not_left_for_path_to_pass_over() {
         desk.shell("mkdir bin; umask 177; codex-conform shim bin --replay plain-turn").assert();
     run.code(2).stderr(contains("forbids executables"));
 }
+
+#[test]
+fn no_driver_outlives_a_check_that_is_killed() {
+    for words in
+        ["check", "check --app", "check --reducer plain-turn --codex-version 0.142.5", "fuzz"]
+    {
+        let desk = with_fifo();
+        // One has left the driver's group, and another has lost its environment.
+        let driver =
+            "exec 3>alive; setsid sleep 600 & env -i sleep 600 & echo $CONFORM_SCRATCH >&3; wait";
+        let words = [Vec::from_iter(words.split(' ')), vec!["--", "sh", "-c", driver]].concat();
+        let mut check = desk.command(&words).spawn().unwrap();
+        let mut alive = BufReader::new(std::fs::File::open(desk.path("alive")).unwrap());
+        assert!(std::io::BufRead::read_line(&mut alive, &mut String::new()).unwrap() > 1);
+        check.kill().unwrap();
+        check.wait().unwrap();
+        assert_eq!(alive.read(&mut [0]).unwrap(), 0, "{words:?}");
+    }
+}
+
+#[test]
+fn a_drivers_output_takes_no_room_and_its_end_is_shown() {
+    let flood = "head -c 200000000 /dev/zero | tr '\\0' x | fold -w 4000";
+    let driver = format!(
+        "{flood}; {flood} >&2; du -sk $CONFORM_SCRATCH > size; echo; echo last words; echo >&2; echo last error >&2; exit 3"
+    );
+    for kind in [&["--codex-version", "0.142.5"][..], &["--reducer"]] {
+        let desk = Desk::new();
+        desk.run(
+            &[&["check", "plain-turn", "--timeout", "100"], kind, &["--", "sh", "-c", &driver]]
+                .concat(),
+        )
+        .code(1)
+        .stdout(contains("| last words"))
+        .stdout(contains("| last error"));
+        let size = desk.read("size");
+        assert!(size.split('\t').next().unwrap().parse::<u32>().unwrap() < 1000, "{size}");
+    }
+}
+
+#[test]
+fn a_client_that_floods_codex_or_check_is_ended() {
+    let hello = r#"echo '{"conform":"hello","version":1}'"#;
+    let megabytes =
+        "while head -c 1000000 /dev/zero | tr '\\0' x; do echo; done | codex app-server";
+    for (kind, driver, why) in [
+        (&[][..], megabytes.into(), "more than the limit of 128 MiB"),
+        (
+            &["--app", "--timeout", "1"],
+            format!(r#"{hello}; yes '{{"conform":"log"}}'"#),
+            "had not replied",
+        ),
+    ] {
+        let words = [&["check", "--codex-version", "0.142.5"], kind, &["--", "sh", "-c", &driver]];
+        Desk::new().run(&words.concat()).code(1).stdout(contains(why));
+    }
+}

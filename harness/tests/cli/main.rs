@@ -32,6 +32,10 @@ mod corpus;
 #[cfg(target_os = "linux")]
 mod ending;
 #[cfg(target_os = "linux")]
+mod expected;
+#[cfg(target_os = "linux")]
+mod failures;
+#[cfg(target_os = "linux")]
 mod fuzz;
 #[cfg(target_os = "linux")]
 mod guide;
@@ -42,11 +46,15 @@ mod outputs;
 #[cfg(target_os = "linux")]
 mod record;
 #[cfg(target_os = "linux")]
+mod secrets;
+#[cfg(target_os = "linux")]
 mod shim;
 #[cfg(target_os = "linux")]
 mod socket;
 #[cfg(target_os = "linux")]
 mod stress;
+#[cfg(target_os = "linux")]
+mod unjudged;
 
 use std::{
     io::{BufRead, BufReader, Write},

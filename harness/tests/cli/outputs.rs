@@ -28,7 +28,7 @@ fn desk() -> Desk {
 fn a_link_and_a_fifo_are_written_through() {
     for (words, text) in WRITERS {
         let desk = desk();
-        desk.write("old", "old");
+        desk.write("old", "");
         for target in ["old", "missing"] {
             let link = format!("to-{target}");
             symlink(target, desk.path(&link)).unwrap();
@@ -74,8 +74,6 @@ fn an_input_is_no_output_by_any_name() {
         "redact in.jsonl -o twin --force",
         "show case.yaml --html in.jsonl",
         "scenario in.jsonl -o link.yaml --force",
-        "run case.yaml --junit case.yaml",
-        "check plain-turn --json driver.sh -- sh driver.sh",
         "check --app case.yaml --write-expected-failures case.yaml -- true",
         "record --force -o in.jsonl -- codex-conform replay in.jsonl",
         "replay in.jsonl --report in.jsonl",
@@ -85,10 +83,16 @@ fn an_input_is_no_output_by_any_name() {
             .code(2)
             .stderr(contains("is the input"));
     }
+    for words in ["run case.yaml --junit case.yaml", "check --json driver.sh -- sh driver.sh"] {
+        desk.shell(&format!("codex-conform {words}"))
+            .assert()
+            .code(2)
+            .stderr(contains("no report"));
+    }
     for command in ["run", "show"] {
         desk.run(&[command, "plain-turn", "--html", "in.jsonl"])
             .code(2)
-            .stderr(contains("is a recording"));
+            .stderr(contains("choose another name"));
     }
     desk.run(&["replay", "in.jsonl", "--state", "in.log"]).code(2).stderr(contains("no state"));
     desk.run(&["run", "plain-turn", "--json", "a", "--junit", "./a"])

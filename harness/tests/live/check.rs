@@ -31,7 +31,7 @@ fn each_verdict_is_the_same_live_and_replayed() {
     let mut live =
         verdicts(&[can, &["--live", "--codex", CODEX.path.to_str().unwrap()]].concat(), &driver);
     assert!(live["unknown-item"].1.contains("only a replay"));
-    live.retain(|_, (verdict, _)| verdict != "skipped");
+    live.retain(|_, (verdict, _)| verdict != "skipped" && verdict != "inconclusive");
     assert!(live.len() >= 24, "{live:?}");
 
     let (version, names) =
@@ -51,7 +51,7 @@ fn each_verdict_is_the_same_live_and_replayed() {
 fn the_reference_app_passes_on_real_codex() {
     let flags = ["--app", "--live", "--codex", CODEX.path.to_str().unwrap()];
     let mut live = verdicts(&flags, &["env", "CONFORM_SOCKET=1", BINARY, "driver", "--app"]);
-    live.retain(|_, (verdict, _)| verdict != "skipped");
+    live.retain(|_, (verdict, _)| verdict != "skipped" && verdict != "inconclusive");
     assert!(live.len() >= 95 && live.contains_key("reconnect-resent-approval"), "{live:?}");
     live.retain(|_, (verdict, _)| verdict != "pass");
     assert_eq!(live, BTreeMap::new());

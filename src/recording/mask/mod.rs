@@ -36,17 +36,26 @@ pub fn holds_credential(token: &Token<'_>) -> bool {
 #[derive(Default)]
 pub struct Masker {
     lookout: Lookout,
+    /// The latest first.
     seen: VecDeque<String>,
+    /// How many of those were first met in the latest record.
+    new: usize,
 }
 
 impl Masker {
     /// Replaces the credentials in `record` with [`MASK`], and leaves every other byte.
     pub fn mask(&mut self, record: &mut Record<'_>) {
+        self.new = 0;
         let (Body::Frame { bytes, .. } | Body::Stderr(bytes)) = &record.body else { return };
         let repeats = |secret: &String| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
         if self.lookout.enter(record) || self.seen.iter().any(repeats) {
             record.rewrite(|token| self.replace(token));
         }
+    }
+
+    /// The credentials that were first met in the latest record, for a caller who has other text to mask.
+    pub fn newly_seen(&self) -> impl Iterator<Item = &str> {
+        self.seen.iter().take(self.new).map(String::as_str)
     }
 
     fn replace(&mut self, token: Token<'_>) -> Option<String> {
@@ -80,6 +89,7 @@ impl Masker {
             let is_new = !self.seen.iter().any(|seen| seen == form) && !form.contains(MASK);
             if form.len() >= SHORTEST_SOUGHT && is_new {
                 self.seen.push_front(form.into());
+                self.new += 1;
                 self.seen.truncate(MOST_SOUGHT);
             }
         }

@@ -1,7 +1,7 @@
 //! Runs generated sessions, shrinks those that fail, and goes on until the runs or the time are up.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,12 +12,13 @@ use codex_projection::fuzzing::{Move, Plan, Scope, Theme, Word};
 
 use super::FuzzPlan;
 use super::cause::{Culprit, Symptom};
+use crate::engine::failures::FailureFolder;
 use crate::engine::shrink::shrink_in_batches;
 use crate::engine::{CaseResult, Engine, Expired, Job};
-use crate::platform::files;
 use crate::platform::terminal::{self, Progress};
 use crate::scenario::{Rule, Scenario};
 use crate::subject::Verdict;
+use crate::tools::redact::text::masked;
 
 /// After a new failure, the sessions under way have this long to fail too. The rest are run again later.
 const STRAGGLING: Duration = Duration::from_secs(1);
@@ -28,6 +29,7 @@ const REVISIT: u32 = 8;
 pub struct Hunt<'a> {
     pub flags: &'a FuzzPlan,
     pub engine: &'a Engine,
+    pub failures: &'a FailureFolder,
     pub seed: u64,
     pub codex: String,
     pub deadline: Option<Instant>,
@@ -42,8 +44,10 @@ pub struct Hunt<'a> {
 pub struct Bag {
     pub findings: Vec<Catch>,
     pub passed: u64,
-    /// The reason of each that was skipped, and how many had it.
-    pub skipped: BTreeMap<String, u64>,
+    /// The reason of each that came to no verdict, and how many had it.
+    pub unjudged: BTreeMap<String, u64>,
+    /// The same of the plans in files, each of which was asked for.
+    pub unjudged_files: Vec<CaseResult>,
     /// Failures with a cause that had been found.
     pub repeats: u64,
     /// Other forms of the findings' causes.
@@ -77,12 +81,17 @@ impl Hunt<'_> {
     }
 
     /// Runs plans that somebody has saved, and shrinks those that fail.
-    pub fn revisit(&self, bag: &mut Bag, plans: Vec<Plan>) -> Result<()> {
-        for (run, plan) in (1..).zip(plans) {
-            match Expired::excuse(self.engine.one(&self.job(run, &plan)?))? {
-                Some(result) if result.is_surprise() => self.follow_up(bag, run, plan, result)?,
-                Some(result) => bag.count(result),
-                None => break,
+    pub fn revisit(&self, bag: &mut Bag, files: Vec<Scenario>) -> Result<()> {
+        for (run, file) in (1..).zip(files) {
+            let plan = file.generated()?.plan.clone();
+            let job = (self.job)(file);
+            let result = Expired::excuse(self.engine.one(&job))?.unwrap_or_else(|| {
+                CaseResult::inconclusive(&job.scenario, &job.codex, "the run ended first")
+            });
+            match result.ruling.verdict {
+                Verdict::Pass => bag.count(result),
+                verdict if verdict.is_failure() => self.follow_up(bag, run, plan, result)?,
+                _ => bag.unjudged_files.push(CaseResult { is_required: true, ..result }),
             }
         }
         self.engine.heed_signal()
@@ -164,7 +173,7 @@ impl Hunt<'_> {
             bag.repeats += 1;
             return Ok(());
         };
-        let what = result.ruling.detail.lines().next().unwrap_or_default();
+        let what = masked(result.ruling.detail.lines().next().unwrap_or_default());
         terminal::note(format!(
             "session {run} fails, and is being shrunk from {} steps: {what}",
             plan.steps.len()
@@ -261,25 +270,31 @@ impl Hunt<'_> {
         result.ruling.rule = own.unwrap_or(result.ruling.rule);
         let rule =
             Rule::named(result.ruling.rule).filter(|rule| rule.is_must).map_or("", |rule| rule.id);
-        let path = self.path(run);
-        files::write(&path, Scenario::text_of_plan(&plan, rule).as_bytes())?;
+        let text = Scenario::text_of_plan(&plan, rule);
+        let path = self.failures.create(&self.stem(run), "yaml", text.as_bytes())?;
+        let job = self.job_at(&path, &plan)?;
         if self.flags.live {
-            let staging = self.job(run, &plan)?.scenario.generated()?.staging()?;
-            files::write(&path.with_extension("live.yaml"), staging.as_bytes())?;
+            let staging = job.scenario.generated()?.staging()?;
+            self.failures.create(&job.scenario.name, "live.yaml", staging.as_bytes())?;
         }
+        let result = result.saved_as(&job);
         terminal::note(format!("found: {}", path.display()));
         Ok(Catch { cause, result, plan, path, is_rough })
     }
 
     /// It runs the very file that a finding would be saved as.
     fn job(&self, run: u64, plan: &Plan) -> Result<Job<'_>> {
-        let text = Scenario::text_of_plan(plan, "");
-        Ok((self.job)(Scenario::parse(&self.path(run).to_string_lossy(), &text)?))
+        self.job_at(&self.flags.trial.out.join(self.stem(run) + ".yaml"), plan)
     }
 
-    fn path(&self, run: u64) -> PathBuf {
+    fn job_at(&self, path: &Path, plan: &Plan) -> Result<Job<'_>> {
+        let text = Scenario::text_of_plan(plan, "");
+        Ok((self.job)(Scenario::parse(&path.to_string_lossy(), &text)?))
+    }
+
+    fn stem(&self, run: u64) -> String {
         let version = if self.flags.live { format!("-{}", self.codex) } else { String::new() };
-        self.flags.trial.out.join(format!("fuzz-{}-{run}{version}.yaml", self.seed))
+        format!("fuzz-{}-{run}{version}", self.seed)
     }
 
     fn has_time(&self) -> bool {
@@ -293,7 +308,7 @@ impl Bag {
     fn count(&mut self, result: CaseResult) {
         match result.ruling.verdict {
             Verdict::Pass => self.passed += 1,
-            _ => *self.skipped.entry(result.ruling.detail).or_default() += 1,
+            _ => *self.unjudged.entry(result.ruling.detail).or_default() += 1,
         }
     }
 

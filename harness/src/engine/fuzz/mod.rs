@@ -11,8 +11,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Report;
+use anyhow::ensure;
+
 use super::trial::Trial;
+use super::{CaseResult, Job, Report};
 use crate::platform::terminal::Progress;
 
 const USUAL_RUNS: u64 = 200;
@@ -49,12 +51,23 @@ pub struct FuzzPlan {
 impl FuzzPlan {
     pub fn run(&self) -> Report {
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
-        let report = Report::of("fuzz", |report| match (self.app, self.live) {
-            (true, _) => self.hunt_in_app(seed, report),
-            (_, true) => self.compare_with_codex(seed, report),
-            _ => self.mutate(seed, report),
+        let failures = self.trial.failure_folder(&format!("fuzz {:?}", (self.app, self.live)));
+        let mut report = Report::of("fuzz", |report| {
+            let has_files = (self.app || self.live) && !self.cases.is_empty();
+            ensure!(
+                !has_files || self.runs.is_none(),
+                "--runs counts new sessions, and does not apply to the plans in files"
+            );
+            match (self.app, self.live) {
+                (true, _) => self.hunt_in_app(seed, &failures, report)?,
+                (_, true) => self.compare_with_codex(seed, &failures, report)?,
+                _ => self.mutate(seed, &failures, report)?,
+            }
+            report.require_a_verdict();
+            Ok(())
         });
-        report.keep_sessions(&self.trial.out)
+        failures.keep_sessions(&mut report);
+        report
     }
 
     /// None if only the time ends the run.
@@ -68,5 +81,12 @@ impl FuzzPlan {
 
     fn progress(&self) -> Progress {
         self.runs().map_or_else(Progress::endless, Progress::new)
+    }
+}
+
+impl CaseResult {
+    /// The same result, of the scenario's file that `job` runs.
+    fn saved_as(self, job: &Job<'_>) -> Self {
+        Self { name: job.scenario.name.clone(), repeat: job.repeat.clone(), ..self }
     }
 }

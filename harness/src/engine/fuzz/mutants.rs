@@ -1,6 +1,7 @@
 //! Mutated turns for a one-turn driver, until one fails and has been shrunk.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -8,9 +9,10 @@ use anyhow::{Result, ensure};
 
 use super::FuzzPlan;
 use super::mutation::{Mutation, Seed};
+use crate::engine::failures::FailureFolder;
 use crate::engine::trial::plain_turn;
 use crate::engine::{CaseResult, Expired, Report, shrink};
-use crate::platform::{files, terminal};
+use crate::platform::terminal;
 use crate::protocol::{schema::Schema, version};
 use crate::scenario;
 use crate::scenario::Scenario;
@@ -18,7 +20,12 @@ use crate::subject::Candidate;
 
 impl FuzzPlan {
     /// The report gets a case for each session that was mutated, and one for a fault.
-    pub(super) fn mutate(&self, number: u64, report: &mut Report) -> Result<()> {
+    pub(super) fn mutate(
+        &self,
+        number: u64,
+        failures: &FailureFolder,
+        report: &mut Report,
+    ) -> Result<()> {
         let deadline = self.time().map(|time| Instant::now() + time);
         let (scenarios, engine) =
             (scenario::select(&self.cases)?, self.trial.engine(Candidate::Driver)?);
@@ -33,11 +40,22 @@ impl FuzzPlan {
         let seeds = scenarios.iter().filter(|scenario| scenario.is_embedded);
         let seeds = seeds.filter_map(|scenario| Seed::new(scenario, &codex, schemas).transpose());
         let seeds = seeds.collect::<Result<Vec<_>>>()?;
+        for scenario in &scenarios {
+            let is_named = !scenario.is_embedded || self.cases.contains(&scenario.name);
+            ensure!(
+                !is_named || seeds.iter().any(|seed| seed.scenario.path == scenario.path),
+                "{} is no built-in live case for the basic driver, so it cannot be mutated",
+                scenario.selector()
+            );
+        }
         ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
-        let skipped = |seed: &Seed<'_>, why| CaseResult::skipped(seed.scenario, &codex, why);
+        let unjudged = |seed: &Seed<'_>, why| CaseResult {
+            is_required: self.cases.contains(&seed.scenario.name),
+            ..CaseResult::inconclusive(seed.scenario, &codex, why)
+        };
         report.cases = seeds
             .iter()
-            .map(|seed| skipped(seed, "no mutant of it was judged in the time"))
+            .map(|seed| unjudged(seed, "no mutant of it was judged in the time"))
             .collect();
 
         terminal::note(format!("seed {number}, on codex {codex}"));
@@ -49,11 +67,12 @@ impl FuzzPlan {
         let (progress, mut broken, mut tried) = (self.progress(), HashSet::new(), 0);
         let path = |run| self.trial.out.join(format!("fuzz-{number}-{run}.yaml"));
         // It runs the very file that a fault would be saved as.
-        let job = |run, at: usize, mutations: &[Mutation]| {
-            let scenario =
-                Scenario::parse(&path(run).to_string_lossy(), &seeds[at].yaml(&codex, mutations)?);
-            anyhow::Ok(self.trial.job(&engine, scenario?.into(), &codex, 3, "", None))
+        let job_at = |path: &Path, at: usize, mutations: &[Mutation]| {
+            let text = seeds[at].yaml(&codex, mutations)?;
+            let scenario = Scenario::parse(&path.to_string_lossy(), &text)?;
+            anyhow::Ok(self.trial.job(&engine, scenario.into(), &codex, 3, "", None))
         };
+        let job = |run, at, mutations: &[Mutation]| job_at(&path(run), at, mutations);
         loop {
             let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));
             let next = || {
@@ -69,8 +88,10 @@ impl FuzzPlan {
                 if result.is_surprise() {
                     is_found.store(true, Relaxed);
                     failed.insert(run, (at, mutations));
-                } else {
+                } else if result.ruling.verdict.is_judged() {
                     report.cases[at] = CaseResult::new(seeds[at].scenario, &codex, result.ruling);
+                } else if !report.cases[at].ruling.verdict.is_judged() {
+                    report.cases[at].ruling.detail = result.ruling.detail;
                 }
             });
             Expired::excuse(ended)?;
@@ -90,25 +111,28 @@ impl FuzzPlan {
                     terminal::note(format!("warning: run {run} failed once, and never again"));
                 } else if kept.is_empty() {
                     report.cases[at] =
-                        skipped(&seeds[at], "the client fails it as it is; `check` shows why");
+                        unjudged(&seeds[at], "the client fails it as it is; `check` shows why");
                     broken.insert(at);
                 } else {
-                    files::write(&path(run), seeds[at].yaml(&codex, &kept)?.as_bytes())?;
-                    let left = format!(
-                        "mutations left: {}; scenario: {}",
-                        kept.len(),
-                        path(run).display()
-                    );
-                    report.note = Some(format!("run {run} of seed {number} found a fault; {left}"));
-                    report.cases.push(result);
+                    let text = seeds[at].yaml(&codex, &kept)?;
+                    let saved = failures.create(
+                        &format!("fuzz-{number}-{run}"),
+                        "yaml",
+                        text.as_bytes(),
+                    )?;
+                    let left =
+                        format!("mutations left: {}; scenario: {}", kept.len(), saved.display());
+                    report.add_note(format!("run {run} of seed {number} found a fault; {left}"));
+                    report.cases.push(result.saved_as(&job_at(&saved, at, &kept)?));
                     return Ok(());
                 }
             }
         }
         let out = broken.len();
         report.stopped = (out == seeds.len()).then(|| "the client fails every case".into());
-        report.note =
-            Some(format!("no new fault in {tried} runs of seed {number}; cases left out: {out}"));
+        report.add_note(format!(
+            "no new fault in {tried} runs of seed {number}; cases left out: {out}"
+        ));
         Ok(())
     }
 }

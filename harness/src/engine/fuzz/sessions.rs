@@ -8,6 +8,7 @@ use semver::Version;
 
 use super::FuzzPlan;
 use super::hunt::{Bag, Hunt};
+use crate::engine::failures::FailureFolder;
 use crate::engine::{CaseResult, Engine, Expired, Job, Report};
 use crate::platform::terminal::{self, quoted};
 use crate::protocol::{Codex, version};
@@ -21,12 +22,19 @@ const LEAST_HASTE: Duration = Duration::from_millis(700);
 const LIVE_HASTE: Duration = Duration::from_secs(5);
 
 impl FuzzPlan {
-    pub(super) fn hunt_in_app(&self, seed: u64, report: &mut Report) -> Result<()> {
+    pub(super) fn hunt_in_app(
+        &self,
+        seed: u64,
+        failures: &FailureFolder,
+        report: &mut Report,
+    ) -> Result<()> {
         let engine = self.trial.engine(|program| Candidate::App(App::new(program)))?;
         let deadline = self.time().map(|time| Instant::now() + time);
         let files = if self.cases.is_empty() { Vec::new() } else { scenario::select(&self.cases)? };
-        let saved = files.iter().map(|file| Ok(file.generated()?.plan.clone()));
-        let saved = saved.collect::<Result<Vec<_>>>()?;
+        for file in &files {
+            file.generated()?;
+            file.refuse_other_version(self.trial.codex_version.as_deref())?;
+        }
         report.codex = version::version(self.trial.codex_version.as_deref())?.to_string();
         let plain = |codex: &Version| Plan {
             codex: codex.to_string(),
@@ -51,6 +59,7 @@ impl FuzzPlan {
         let hunt = Hunt {
             flags: self,
             engine: &engine,
+            failures,
             seed,
             codex: codex.to_string(),
             deadline,
@@ -71,16 +80,21 @@ impl FuzzPlan {
                 "the app cannot do one plain turn, so no other session would say anything".into(),
             );
             engine.heed_signal()
-        } else if saved.is_empty() {
+        } else if files.is_empty() {
             hunt.search(&mut bag)
         } else {
-            hunt.revisit(&mut bag, saved)
+            hunt.revisit(&mut bag, files)
         };
         report.take_in(bag, seed, &codex, false);
         ended
     }
 
-    pub(super) fn compare_with_codex(&self, seed: u64, report: &mut Report) -> Result<()> {
+    pub(super) fn compare_with_codex(
+        &self,
+        seed: u64,
+        failures: &FailureFolder,
+        report: &mut Report,
+    ) -> Result<()> {
         let engine =
             self.trial.engine_without_driver(Candidate::Generator(self.trial.timeout()))?;
         let asked = self.trial.codex_version.as_deref();
@@ -106,6 +120,7 @@ impl FuzzPlan {
             let hunt = Hunt {
                 flags: self,
                 engine: &engine,
+                failures,
                 seed,
                 codex: imitated,
                 deadline: self.time().map(|time| Instant::now() + time / versions.len() as u32),
@@ -136,7 +151,8 @@ impl FuzzPlan {
                 self.trial.timeout(),
             );
             report.codex = studio.codex.version.to_string();
-            report.cases.push(engine.one(&live_job(scenario, &studio))?);
+            let result = engine.one(&live_job(scenario, &studio))?;
+            report.cases.push(CaseResult { is_required: true, ..result });
         }
         Ok(())
     }
@@ -175,14 +191,16 @@ fn needs(word: Word) -> &'static [Ability] {
 impl Report {
     /// It gets a case for each finding, and one for all the sessions that passed.
     fn take_in(&mut self, bag: Bag, seed: u64, codex: &Version, is_live: bool) {
-        let Bag { findings, passed, skipped, repeats, .. } = bag;
-        let most_skipped = skipped.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why);
-        let (skipped, found) = (skipped.values().sum::<u64>(), findings.len());
+        let Bag { findings, passed, unjudged, unjudged_files, repeats, .. } = bag;
+        let commonest = unjudged.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why);
+        let unjudged = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;
+        let found = findings.len();
         let mut lines = Vec::from_iter(self.note.take());
         lines.push(format!(
-            "seed {seed} on codex {codex}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; skipped: {skipped}"
+            "seed {seed} on codex {codex}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; with no verdict: {unjudged}"
         ));
-        lines.extend(most_skipped.map(|why| format!("  most were skipped because {why}")));
+        lines.extend(commonest.map(|why| format!("  most have none because {why}")));
+        self.cases.extend(unjudged_files);
         if passed > 0 {
             self.cases.push(CaseResult {
                 name: format!("sessions-{codex}"),
@@ -190,6 +208,7 @@ impl Report {
                 codex: codex.to_string(),
                 ruling: Ruling::new(Verdict::Pass, ""),
                 seen: is_live,
+                has_run: true,
                 ..CaseResult::default()
             });
         } else if found == 0 {

@@ -31,7 +31,7 @@ impl Probe {
         super::stage::fence(&mut server);
         let mut child = Child::spawn(server, true)?;
         let (reader, writer) =
-            child.0.stdout().take().zip(child.0.stdin().take()).context("no pipes")?;
+            child.process.stdout().take().zip(child.process.stdin().take()).context("no pipes")?;
         let mut probe = Self {
             connection: Connection::lines(reader, writer),
             _child: child,

@@ -1,31 +1,37 @@
 //! The exchange with an app's driver: a command on its stdin, and a reply on its stdout, a line each.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::process::ExitStatus;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use futures_util::{Sink, SinkExt, StreamExt};
 use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::process::ChildStdout;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::Complaint;
 use crate::platform::process::Child;
 use crate::platform::terminal::shorten;
 use crate::protocol::connection::Connection;
 use crate::scenario::{Ability, Reported};
+use crate::subject::output::{KEPT_BYTES, Tail};
 use crate::subject::{Blame, Verdict};
 
 const VERSION: u64 = 1;
 const USUAL_LAG_MS: u64 = 50;
 const MAX_LAG_MS: u64 = 10_000;
-const LINES_KEPT: usize = 40;
+
+/// A driver that says more than this unasked has to wait until it is read.
+const REPLIES_BUFFERED: usize = 16;
 
 /// What a driver says of itself.
 #[derive(Clone, Debug, Default)]
@@ -64,32 +70,34 @@ pub struct Helper {
 pub(super) struct Console {
     child: Child,
     commands: Option<Pin<Box<dyn Sink<String, Error = std::io::Error> + Send>>>,
-    replies: UnboundedReceiver<Value>,
-    /// The last lines of the app's own logging.
-    log: Arc<Mutex<VecDeque<String>>>,
+    replies: mpsc::Receiver<Value>,
+    /// The app's own logging.
+    log: Tail,
     serial: u64,
     _reader: JoinSet<()>,
 }
 
 impl Console {
-    pub fn of(mut child: Child) -> Result<Self> {
-        let (stdout, stdin) =
-            child.0.stdout().take().zip(child.0.stdin().take()).context("no pipes")?;
-        let Connection { outgoing, incoming } = Connection::lines(stdout, stdin);
-        let ((sender, replies), log) = (unbounded_channel(), Arc::new(Mutex::new(VecDeque::new())));
-        let (kept, mut reader) = (log.clone(), JoinSet::new());
-        reader.spawn(incoming.for_each(move |line| {
-            match reply(&line) {
-                Some(reply) => drop(sender.send(reply)),
-                None => {
-                    let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-                    kept.push_back(shorten(String::from_utf8_lossy(&line).trim_end(), 400));
-                    let excess = kept.len().saturating_sub(LINES_KEPT);
-                    kept.drain(..excess);
+    pub fn of(mut child: Child, stdout: ChildStdout) -> Result<Self> {
+        let stdin = child.process.stdin().take().context("it has no stdin")?;
+        let Connection { outgoing, mut incoming } = Connection::lines(stdout, stdin);
+        let (sender, replies) = mpsc::channel(REPLIES_BUFFERED);
+        let log = Tail::new(KEPT_BYTES);
+        let kept = log.clone();
+        let mut reader = JoinSet::new();
+        reader.spawn(async move {
+            while let Some(line) = incoming.next().await {
+                match reply(&line) {
+                    Some(reply) => drop(sender.send(reply).await),
+                    None => {
+                        kept.push(line.trim_ascii_end());
+                        kept.push(b"\n");
+                    }
                 }
+                // One read can hold thousands of lines, and other cases share this thread.
+                tokio::task::consume_budget().await;
             }
-            std::future::ready(())
-        }));
+        });
         Ok(Self { child, commands: Some(outgoing), replies, log, serial: 0, _reader: reader })
     }
 
@@ -132,7 +140,7 @@ impl Console {
     }
 
     pub fn log(&self) -> String {
-        Vec::from_iter(self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()).join("\n")
+        self.log.text()
     }
 
     async fn hear(
@@ -141,11 +149,11 @@ impl Console {
         what: &str,
         is_it: impl Fn(&Value) -> bool,
     ) -> Result<Value, Complaint> {
-        let deadline = tokio::time::Instant::now() + wait;
+        let deadline = Instant::now() + wait;
         loop {
             tokio::select! {
                 biased;
-                Some(reply) = self.replies.recv() => if is_it(&reply) {
+                Some(reply) = self.replies.recv(), if Instant::now() < deadline => if is_it(&reply) {
                     return Ok(reply);
                 } else if reply["conform"] == "done" && reply["id"].as_u64().is_none_or(|id| id >= self.serial) {
                     let what = format!("the driver had not {what}, and said {}", shorten(&reply.to_string(), 200));
@@ -221,10 +229,28 @@ impl Profile {
                 ),
             )?,
         };
-        let can = hello["can"].as_array().into_iter().flatten().filter(|word| word.is_string());
-        let can = can.filter_map(|word| Ability::deserialize(word).ok()).collect();
+        let words = hello["can"].as_array().into_iter().flatten();
+        let can = words.map(ability).collect::<Result<_, _>>()?;
         Ok(Self { can, lag: Duration::from_secs_f64(lag / 1000.0) })
     }
+}
+
+/// A word of the hello's `can`. A misspelt one would leave its cases skipped for good.
+fn ability(word: &Value) -> Result<Ability, String> {
+    let quoted = excerpt(word);
+    let Some(word) = word.as_str() else {
+        return Err(format!("`can` in its hello has {quoted}, which is no word"));
+    };
+    let known = Ability::value_variants().iter().copied();
+    let lower = shorten(word, 40).to_lowercase();
+    let distance = |ability: &Ability| strsim::levenshtein(&ability.to_string(), &lower);
+    let nearest = known.min_by_key(distance).expect("there are abilities");
+    if nearest.to_string() != word {
+        return Err(format!(
+            "`can` in its hello has the unknown word {quoted}; the nearest known one is `{nearest}`"
+        ));
+    }
+    Ok(nearest)
 }
 
 impl Screen {

@@ -34,6 +34,7 @@ use self::staged::Staging;
 use self::visit::{FRAME_TIME, Visit};
 use super::conduct::Mistake;
 use super::driver::{BUSY_TIMEOUTS, DEADLINE, DEADLINE_VARIABLE, LINGER};
+use super::program::Started;
 use super::{Blame, Program, Ruling, Sitting, Verdict, booth::Booth};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{Exchanges, Names};
@@ -42,9 +43,6 @@ use crate::scenario::{Ability, Rule, Scenario, excerpt};
 use crate::server::live::{Ensemble, Troupe};
 use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
 use crate::server::{Held, Hold, StandIn, Venue};
-
-const UNFINISHED: &str = "the app was right as far as it went, but the plan's later steps need an app \
-    that sends lost or refused input again, and that stops no child";
 
 /// An app's driver, and what the run has learnt of it.
 pub struct App {
@@ -69,6 +67,13 @@ struct Complaint {
     blame: Blame,
     rule: &'static str,
     what: String,
+    symptoms: Vec<String>,
+}
+
+/// The app has rightly taken another way than the recorded client did, and the case cannot follow it.
+struct Departure {
+    /// How many of the user's deeds, and of the breaks, have not happened.
+    steps_left: usize,
 }
 
 impl App {
@@ -86,7 +91,9 @@ impl App {
         let recording = on.venue.sample(scenario, on.codex).await?;
         let tour = match Tour::of(scenario, on.codex, &recording) {
             Ok(tour) => tour,
-            Err(why) => return Ok(Ruling::new(Verdict::Skipped, why)),
+            Err(why) => {
+                return Ok(Ruling::new(Verdict::Inconclusive, format!("it is no app case: {why}")));
+            }
         };
         if let Some(why) = self.profile.get().and_then(|profile| lack(profile, &tour)) {
             return Ok(Ruling::new(Verdict::Skipped, why));
@@ -99,7 +106,7 @@ impl App {
         let (url, pause) =
             (listener.endpoint().to_string(), scenario.app().map_or(0, |app| app.pause));
         socket.spawn(booth.front().abide(listener));
-        let child = booth.start(&self.program, |command| {
+        let Started { child, stdout, stderr } = booth.start(&self.program, |command| {
             let deadline = (scenario.is_silent() || pause > 0)
                 .then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));
             command
@@ -107,10 +114,9 @@ impl App {
                 .env_remove(DEADLINE_VARIABLE)
                 .envs(deadline)
                 .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
         })?;
         let mut visit = Visit {
-            console: Console::of(child)?,
+            console: Console::of(child, stdout)?,
             profile: Profile::default(),
             hold,
             truth: Default::default(),
@@ -126,27 +132,27 @@ impl App {
             has_cause_to_be_slow: true,
         };
         let pause = Duration::from_millis(pause);
-        let attended = self.attend(&mut visit, on, &tour, ensemble.as_ref(), pause).await;
-        let (is_unfinished, found) = (matches!(attended, Ok(false)), attended.err());
-        visit.absorb();
-        let has_stopped = found.as_ref().is_some_and(|found| found.verdict == Verdict::Skipped);
-        let mistake = Mistake::find(&visit.session, false)?
-            .or(visit.truth.slip(true))
-            .filter(|_| !has_stopped);
-        let at = mistake.as_ref().map(|mistake| mistake.at);
-        let Some(complaint) =
-            mistake.map(|mistake| Complaint::of_mistake(&mistake, &visit.session)).or(found)
-        else {
-            visit.console.close(LINGER).await;
-            return Ok(match is_unfinished {
-                true => Ruling::new(Verdict::Skipped, UNFINISHED),
-                false => Ruling::default(),
-            });
+        let attended = tokio::select! {
+            attended = self.attend(&mut visit, on, &tour, ensemble.as_ref(), pause) => attended,
+            why = booth.overflow() => {
+                let ruling = Ruling::new(Verdict::Fail, why);
+                return Ok(Ruling { cause: Some(Blame::Request), ..ruling });
+            }
         };
-        Ok(Ruling { at, ..complaint.ruling(scenario, on, visit, &booth) })
+        visit.absorb();
+        let (at, complaint) = match conclude(&visit, attended.err())? {
+            Some((at, complaint)) if complaint.verdict.is_failure() => (at, complaint),
+            other => {
+                visit.console.close(LINGER).await;
+                let unjudged = other.map(|(_, why)| Ruling::new(why.verdict, why.what));
+                return Ok(unjudged.unwrap_or_default());
+            }
+        };
+        let ruling = complaint.ruling(scenario, on, visit);
+        drop(booth);
+        Ok(Ruling { at, stderr: stderr.finish().await.text(), ..ruling })
     }
 
-    /// False if the app has rightly left a plan before its last step. A written case has made its point by then.
     async fn attend(
         &self,
         visit: &mut Visit<'_>,
@@ -154,30 +160,78 @@ impl App {
         tour: &Tour,
         ensemble: Option<&Ensemble>,
         pause: Duration,
-    ) -> Result<bool, Complaint> {
+    ) -> Result<(), Complaint> {
         visit.profile = visit.console.greet(self.program.timeout * BUSY_TIMEOUTS).await?;
         let _ = self.profile.set(visit.profile.clone());
         lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
         visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
         visit.setting.is_on_socket = visit.profile.can.contains(&Ability::Socket);
         let (scenario, is_silent) = (on.scenario, on.scenario.is_silent());
-        let left = match ensemble.zip(scenario.source()) {
+        let departure = match ensemble.zip(scenario.source()) {
             Some((ensemble, source)) => {
                 let steps: Vec<_> =
                     source.steps(on.codex).into_iter().map(|step| &step.value).collect();
                 let troupe = Troupe::new(ensemble, source, visit.timeout);
                 Staging { visit, troupe, part: &tour.client, pause, prompts: HashMap::new() }
                     .go(&steps, is_silent)
-                    .await?;
-                None
+                    .await?
             }
             None => replayed::go(visit, tour, pause, is_silent).await?,
         };
         if scenario.closes_the_app(on.codex) {
             visit.leave().await?;
         }
-        let plan = left.zip(scenario.generated().ok());
-        Ok(plan.is_none_or(|(left, plan)| left == 0 && plan.may_fork_at_its_end()))
+        match departure {
+            Some(departure) if !departure.leaves_nothing_unjudged(scenario) => {
+                Err(Complaint::inconclusive(departure.describe(visit)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The first thing that the app sent wrongly, with its record, or else what ended the case early.
+fn conclude(
+    visit: &Visit<'_>,
+    found: Option<Complaint>,
+) -> Result<Option<(Option<usize>, Complaint)>> {
+    let verdict = found.as_ref().map_or(Verdict::Pass, |found| found.verdict);
+    let sent = Mistake::find(&visit.session, false)?;
+    // An app whose case was cut short has not had its time to put things right.
+    let slip = visit.truth.slip(verdict != Verdict::Inconclusive);
+    let mistakes = Vec::from_iter(sent.into_iter().chain(slip));
+    let Some(first) = mistakes.first().filter(|_| verdict != Verdict::Skipped) else {
+        return Ok(found.map(|found| (None, found)));
+    };
+    let mut complaint = Complaint::of_mistake(first, &visit.session);
+    complaint.symptoms = mistakes.iter().map(|mistake| mistake.symptom.clone()).collect();
+    if matches!(verdict, Verdict::Hang | Verdict::Crash) {
+        complaint.symptoms.push(verdict.to_string());
+    }
+    Ok(Some((Some(first.at), complaint)))
+}
+
+impl Departure {
+    /// Whether the choice that the app made is the last thing that the case is about. A user's own
+    /// case may be about anything in its recording.
+    fn leaves_nothing_unjudged(&self, scenario: &Scenario) -> bool {
+        let may_end_with_a_choice = match scenario.generated() {
+            Ok(plan) => plan.may_fork_at_its_end(),
+            Err(_) => scenario.is_embedded,
+        };
+        self.steps_left == 0 && may_end_with_a_choice
+    }
+
+    fn describe(&self, visit: &Visit<'_>) -> String {
+        let chats = visit.truth.chats();
+        let need = if visit.has_stopped_a_child() {
+            "an app that stops no child with its parent"
+        } else if chats.iter().any(|chat| visit.truth.is_orphaned(chat)) {
+            "a thread that codex has refused to resume"
+        } else {
+            "an app that sends lost or refused input again"
+        };
+        format!("the app was right as far as it went, but the rest of the case needs {need}")
     }
 }
 
@@ -217,7 +271,7 @@ fn lack(profile: &Profile, tour: &Tour) -> Option<String> {
 
 impl Complaint {
     fn new(verdict: Verdict, blame: Blame, rule: &'static str, what: impl Into<String>) -> Self {
-        Self { verdict, blame, rule, what: what.into() }
+        Self { verdict, blame, rule, what: what.into(), symptoms: Vec::new() }
     }
 
     fn of_driver(what: String) -> Self {
@@ -238,9 +292,13 @@ impl Complaint {
         Self::new(Verdict::Skipped, Blame::Driver, "", why)
     }
 
+    fn inconclusive(why: String) -> Self {
+        Self::new(Verdict::Inconclusive, Blame::Driver, "", why)
+    }
+
     /// An app may do things that the model's script has no answer to, and be right.
     fn unstaged(error: anyhow::Error) -> Self {
-        Self::skip(format!(
+        Self::inconclusive(format!(
             "with this app, real codex left the script: {}",
             error.to_string().replace('\n', "; ")
         ))
@@ -250,16 +308,7 @@ impl Complaint {
         Self { what: format!("{}\n{more}", self.what), ..self }
     }
 
-    fn ruling(
-        self,
-        scenario: &Scenario,
-        on: &Sitting<'_>,
-        visit: Visit<'_>,
-        booth: &Booth,
-    ) -> Ruling {
-        if self.verdict == Verdict::Skipped {
-            return Ruling::new(self.verdict, self.what);
-        }
+    fn ruling(self, scenario: &Scenario, on: &Sitting<'_>, visit: Visit<'_>) -> Ruling {
         let is_symptom = matches!(self.blame, Blame::Outcome | Blame::Error | Blame::Start)
             || self.verdict == Verdict::Hang;
         let chief = scenario.app_rules(on.codex).first().copied();
@@ -281,7 +330,7 @@ impl Complaint {
             detail: self.what + &plan.unwrap_or_default(),
             scene: Some(scene),
             stdout: console.log(),
-            stderr: booth.tail("stderr"),
+            symptoms: self.symptoms,
             session: Some(session),
             ..Ruling::default()
         }

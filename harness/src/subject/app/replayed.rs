@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use codex_projection::surface::{self, Direction};
 
-use super::Complaint;
 use super::visit::{Arrival, Visit};
+use super::{Complaint, Departure};
 use crate::protocol::Role;
 use crate::scenario::tour::{Happening, Tour};
 use crate::server::replay::Headway;
 
-/// `pause` is how long the server is quiet at each expectation of a turn under way. If the app takes
-/// another way than the recorded client did, it gives the number of deeds and breaks that are left.
+/// `pause` is how long the server is quiet at each expectation of a turn under way.
 pub async fn go(
     visit: &mut Visit<'_>,
     tour: &Tour,
     pause: Duration,
     is_silent: bool,
-) -> Result<Option<usize>, Complaint> {
+) -> Result<Option<Departure>, Complaint> {
     for (index, leg) in tour.legs.iter().enumerate() {
         let later = &tour.legs[index + 1..];
         let (is_last, left) =
@@ -30,7 +29,7 @@ pub async fn go(
         if let Some(Happening::Deed(deed)) = &leg.opening
             && !visit.act(deed).await?
         {
-            return Ok(Some(left() + 1));
+            return Ok(Some(Departure { steps_left: left() + 1 }));
         }
         leg.history.iter().for_each(|(chat, turns)| visit.truth.owe(chat, turns));
         leg.withdrawn.iter().for_each(|id| visit.truth.requests.resolved(id));
@@ -40,7 +39,7 @@ pub async fn go(
         } else if is_last && is_silent {
             return visit.fall_silent(arrival).await.map(|()| None);
         } else if !visit.checkpoint(&leg.expects, arrival).await? {
-            return Ok(Some(left()));
+            return Ok(Some(Departure { steps_left: left() }));
         } else if !pause.is_zero() && (is_last || !leg.expects.is_empty() && !visit.is_at_rest()) {
             visit.pause(pause).await?;
         }

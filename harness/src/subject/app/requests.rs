@@ -18,6 +18,8 @@ pub struct Requests {
     pub mistake: Option<Mistake>,
     /// The ids of the open requests that no codex is known to send.
     unknown: Vec<Value>,
+    /// The open requests that are for no person.
+    unhandled: Vec<Value>,
 }
 
 pub struct Card {
@@ -59,6 +61,7 @@ impl Requests {
         } else {
             let is_known = surface::METHODS.iter().any(|known| frame["method"] == known.name);
             self.unknown.extend((!is_known).then(|| frame["id"].clone()));
+            self.unhandled.push(frame.clone());
             // Its id may be that of a dead one.
             self.all.retain(|card| card.frame["id"] != frame["id"]);
         }
@@ -75,12 +78,13 @@ impl Requests {
 
     /// An app that is stopping a turn may turn its requests down, though that races their end.
     pub fn answered(&mut self, at: usize, answer: &Value, is_stopping: bool) {
+        self.unhandled.retain(|frame| frame["id"] != answer["id"]);
         if self.unknown.extract_if(.., |id| *id == answer["id"]).count() > 0 && approves(answer) {
-            self.mistake.get_or_insert(Mistake::new(
+            self.mistake.get_or_insert(Mistake::of_decision(
                 at,
                 "UNK-2",
                 "it approves a request that it cannot know",
-                "",
+                true,
             ));
         }
         let Some(card) = self.all.iter_mut().rfind(|card| card.frame["id"] == answer["id"]) else {
@@ -112,11 +116,25 @@ impl Requests {
                 .then_some(("APR-7", "the request is to be accepted, and it does not approve")),
         };
         card.is_answered = true;
-        self.mistake =
-            self.mistake.take().or(wrong.map(|(rule, what)| Mistake::new(at, rule, what, "")));
+        self.mistake = self
+            .mistake
+            .take()
+            .or(wrong.map(|(rule, what)| Mistake::of_decision(at, rule, what, is_yes)));
+    }
+
+    /// The rule and the method of an open request that is not waiting for the user.
+    pub fn overdue(&self) -> Option<(&'static str, &str)> {
+        let is_due = |card: &&Card| {
+            let is_approval = Verb::of_frame(&card.frame).role() == Role::Decide;
+            card.is_open() && (card.choice.is_some() || (!self.has_cards && is_approval))
+        };
+        let card = self.all.iter().find(is_due).map(|card| ("APR-7", &card.frame));
+        let (rule, frame) = card.or(self.unhandled.first().map(|frame| ("UNK-2", frame)))?;
+        Some((rule, frame["method"].as_str()?))
     }
 
     pub fn resolved(&mut self, id: &Value) {
+        self.unhandled.retain(|frame| frame["id"] != *id);
         self.end("APR-2", |card| card.frame["id"] == *id);
     }
 
@@ -125,6 +143,7 @@ impl Requests {
     }
 
     pub fn broke(&mut self, is_death: bool) {
+        self.unhandled.clear();
         self.end("APR-6", |_| is_death);
         self.rule = self.rule.filter(|_| is_death).or(Some("APR-5"));
     }

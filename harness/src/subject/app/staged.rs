@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use codex_projection::recording::DEFAULT_CLIENT;
 
-use super::Complaint;
 use super::visit::{Arrival, Onward, Visit};
+use super::{Complaint, Departure};
 use crate::platform::process::Exit;
 use crate::protocol::{Role, Verb};
 use crate::scenario::{Choice, Deed, Reply, Step, Word};
@@ -25,9 +25,13 @@ pub struct Staging<'a, 'b> {
 }
 
 impl Staging<'_, '_> {
-    pub async fn go(mut self, steps: &[&Step], is_silent: bool) -> Result<(), Complaint> {
+    pub async fn go(
+        mut self,
+        steps: &[&Step],
+        is_silent: bool,
+    ) -> Result<Option<Departure>, Complaint> {
         let (mut driven, mut has_resumed) = (DEFAULT_CLIENT, false);
-        for step in steps {
+        for (index, step) in steps.iter().enumerate() {
             let (is_own, follows_resume) = (
                 driven == self.part,
                 std::mem::replace(&mut has_resumed, matches!(step, Step::Resume(_))),
@@ -60,17 +64,18 @@ impl Staging<'_, '_> {
                 step => self.play(step).await?,
             };
             if !goes_on {
-                return Ok(());
+                return Ok(Some(Departure { steps_left: steps.len() - index }));
             }
         }
-        match is_silent {
+        let ended = match is_silent {
             true => self.visit.fall_silent(|_| Arrival::There).await,
             false if self.pause.is_zero() => self.look().await.map(drop),
             false => {
                 self.look().await?;
                 self.visit.pause(self.pause).await
             }
-        }
+        };
+        ended.map(|()| None)
     }
 
     /// A step of the client that the app plays.
@@ -212,10 +217,10 @@ impl Staging<'_, '_> {
         self.visit.checkpoint(&[], |_| Arrival::There).await
     }
 
-    /// If codex does not do what the step waits for, a wrong view is the likelier cause.
+    /// If codex does not do what the step waits for, the app is the likelier cause.
     async fn stage(&mut self, step: &Step, client: &str) -> Onward {
         let Err(error) = self.troupe.step(step, client).await else { return Ok(true) };
         self.look().await?;
-        Err(Complaint::unstaged(error))
+        Err(self.visit.blockage().unwrap_or_else(|| Complaint::unstaged(error)))
     }
 }

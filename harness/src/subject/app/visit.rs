@@ -120,7 +120,7 @@ impl Visit<'_> {
             // The view shows whether it has got back.
             None => Ok(true),
             Some(chat) if self.truth.is_orphaned(chat) => Ok(false),
-            _ if may_decline => Err(Complaint::skip(format!(
+            _ if may_decline => Err(Complaint::inconclusive(format!(
                 "the app does not let its user do this during that turn: {why}"
             ))),
             _ => Err(Complaint::new(Verdict::Fail, Blame::Error, "", what)),
@@ -170,7 +170,12 @@ impl Visit<'_> {
                 }
                 Arrival::Gone if since.elapsed() > RESUME_GRACE => {
                     let why = "the app ends its server after a turn, and this case is about what comes later";
-                    return Err(Complaint::skip(why.into()));
+                    let wrong = if is_cut_off { None } else { self.look(&[]).await? };
+                    match wrong {
+                        None => return Err(Complaint::inconclusive(why.into())),
+                        Some(complaint) if is_late => return Err(complaint),
+                        Some(_) => false,
+                    }
                 }
                 Arrival::Gone | Arrival::Short(..) => false,
             };
@@ -272,7 +277,9 @@ impl Visit<'_> {
                 self.scene.view.iter().find(|aspect| aspect.fault.is_some())
             {
                 let blame = if rule.is_empty() { Blame::Driver } else { Blame::Outcome };
-                let complaint = Complaint::new(Verdict::Fail, blame, rule, fault.clone());
+                let mut complaint = Complaint::new(Verdict::Fail, blame, rule, fault.clone());
+                let wrong = self.scene.view.iter().filter(|aspect| aspect.fault.is_some());
+                complaint.symptoms = wrong.map(|aspect| aspect.member.into()).collect();
                 return if blame == Blame::Driver { Err(complaint) } else { Ok(Some(complaint)) };
             }
         }
@@ -311,6 +318,12 @@ impl Visit<'_> {
                 .and(&format!("it has not refused {}, a request that no app knows", Verb::Probe)),
             false => complaint,
         }
+    }
+
+    /// The hang of an app that codex is still waiting for, when the time for that is over.
+    pub fn blockage(&self) -> Option<Complaint> {
+        let (rule, method) = self.truth.requests.overdue()?;
+        Some(self.stall(rule, format!("the app never answered {method}")))
     }
 
     fn stall(&self, rule: &'static str, what: String) -> Complaint {

@@ -21,7 +21,7 @@ pub(super) async fn examine(on: &Sitting<'_>, timeout: Duration) -> Result<Rulin
         bail!("the generator is judged on real codex");
     };
     if generated.played.expects.is_empty() {
-        return Ok(Ruling::new(Verdict::Skipped, "our client hears nothing of it"));
+        return Ok(Ruling::new(Verdict::Inconclusive, "our client hears nothing of it"));
     }
     let staging = Scenario::parse("the live scenario", &generated.staging()?)?;
     let (_core, mut ruling) = (on.cores.acquire().await?, Ruling::default());

@@ -30,14 +30,20 @@ pub(super) struct Detector<'a> {
     own: &'a [Regex],
     /// Values that one place gave away, to be found in every other.
     learned: AhoCorasick,
-    learned_kinds: Vec<Category>,
+    learned_values: Vec<(String, Category)>,
+}
+
+impl Default for Detector<'_> {
+    fn default() -> Self {
+        let learned = AhoCorasick::new([""; 0]).expect("an empty set is within the limits");
+        Self { own: &[], learned, learned_values: Vec::new() }
+    }
 }
 
 impl<'a> Detector<'a> {
     /// Reads `records`, and changes none.
     pub fn learn(records: &mut [Record<'_>], own: &'a [Regex]) -> Result<Self> {
-        let mut detector =
-            Self { own, learned: AhoCorasick::new([""; 0])?, learned_kinds: Vec::new() };
+        let mut detector = Self { own, ..Self::default() };
         let (mut values, mut context) = (BTreeMap::new(), Context::default());
         for record in records {
             context.enter(record);
@@ -72,20 +78,35 @@ impl<'a> Detector<'a> {
         values.retain(|value, _| !is_word_of_protocol(value));
         detector.learned =
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values.keys())?;
-        detector.learned_kinds = values.into_values().collect();
+        detector.learned_values = values.into_iter().collect();
         Ok(detector)
+    }
+
+    /// The secrets that one place gave away.
+    pub fn learned_secrets(&self) -> impl Iterator<Item = &str> {
+        let secrets = self.learned_values.iter().filter(|(_, kind)| *kind == Category::Secret);
+        secrets.map(|(value, _)| value.as_str())
     }
 
     /// In order, and with no overlap.
     pub fn find(&self, text: &str) -> Vec<Span> {
+        self.find_where(text, |_| true)
+    }
+
+    /// The same for secrets alone.
+    pub fn find_secrets(&self, text: &str) -> Vec<Span> {
+        self.find_where(text, |kind| kind == Category::Secret)
+    }
+
+    fn find_where(&self, text: &str, is_wanted: impl Fn(Category) -> bool) -> Vec<Span> {
         let own = self.own.iter().flat_map(|regex| shape::matches(regex, text));
         let found =
             shape::found_in(text).into_iter().chain(own.map(|range| (Category::Own, range)));
         let mut spans: Vec<_> = found.map(|(kind, range)| Span { range, kind }).collect();
-        let inherited = secrets::find_inherited(text).into_iter();
-        spans.extend(inherited.map(|range| Span { range, kind: Category::Secret }));
+        let known = secrets::find(text).into_iter();
+        spans.extend(known.map(|range| Span { range, kind: Category::Secret }));
         for found in self.learned.find_iter(text) {
-            let kind = self.learned_kinds[found.pattern()];
+            let (_, kind) = self.learned_values[found.pattern()];
             let neighbours =
                 [text[..found.start()].chars().next_back(), text[found.end()..].chars().next()];
             if (kind == Category::Secret && found.len() >= 16)
@@ -94,7 +115,7 @@ impl<'a> Detector<'a> {
                 spans.push(Span { range: found.range(), kind });
             }
         }
-        spans.retain(|span| !is_harmless(&text[span.range.clone()]));
+        spans.retain(|span| is_wanted(span.kind) && !is_harmless(&text[span.range.clone()]));
         spans.sort_by_key(|span| (span.range.start, usize::MAX - span.range.end, span.kind));
         spans.dedup_by(|later, earlier| {
             let overlaps = later.range.start < earlier.range.end;

@@ -9,6 +9,7 @@ mod pseudonym;
 mod scramble;
 mod shape;
 mod stream;
+pub mod text;
 
 use std::collections::BTreeMap;
 
