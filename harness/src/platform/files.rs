@@ -74,13 +74,22 @@ pub fn write_as(mode: u32, path: &Path, bytes: &[u8]) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Writes a file that appears whole or not at all, and fails if anything has its name.
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Ok(draft_beside(ORDINARY, path, bytes)?.persist_noclobber(path).map(drop)?)
+}
+
 fn replace(mode: u32, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Ok(draft_beside(mode, path, bytes)?.persist(path).map(drop)?)
+}
+
+fn draft_beside(mode: u32, path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     let create = |draft: &Path| os::writing(mode).create_new(true).open(draft);
     let mut draft = tempfile::Builder::new().make_in(folder, create)?;
     draft.write_all(bytes)?;
-    Ok(draft.persist(path).map(drop)?)
+    Ok(draft)
 }
 
 /// Writes a result where the user asked for it, unless that is one of the command's inputs.
@@ -142,6 +151,25 @@ pub fn claim_private_folder(path: &Path) -> Result<()> {
         return Ok(());
     }
     write(&rules, b"# Written by codex-conform. This folder can hold private data.\n*\n")
+}
+
+/// Makes the folder of a private file as [`make_private_folder`] does.
+pub fn make_private_parent(file: &Path) -> Result<()> {
+    match file.parent() {
+        Some(folder) if folder != Path::new("") => make_private_folder(folder),
+        _ => Ok(()),
+    }
+}
+
+/// The first bytes of what writing to `path` would spoil. None if that is nothing, or our own output.
+pub fn start_of_existing(path: &Path) -> Result<Option<String>> {
+    if !is_occupied(path) || leads_to(path, Handle::stdout()) || leads_to(path, Handle::stderr()) {
+        return Ok(None);
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Some(String::from_utf8_lossy(&start).into()))
 }
 
 /// A new folder among the temporary files, which is removed when dropped.
