@@ -19,15 +19,19 @@ const SWITCHES: [&str; 6] = ["true", "false", "none", "null", "enabled", "disabl
 
 /// Where `text` has the value of an inherited variable with a secret's name, in order.
 pub fn find_inherited(text: &str) -> Vec<Range<usize>> {
+    let is_secret =
+        |range: &Range<usize>| range.len() >= SHORTEST_INSIDE_A_WORD || is_whole_word(text, range);
+    inherited_values().find_iter(text).map(|found| found.range()).filter(is_secret).collect()
+}
+
+/// Finds those values in any bytes, and also where they are only a part of a word.
+pub fn inherited_values() -> &'static AhoCorasick {
     static VALUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest);
         builder.build(inherited()).expect("an environment is far below the matcher's limits")
     });
-    let is_secret = |range: &Range<usize>| {
-        range.len() >= SHORTEST_INSIDE_A_WORD || is_whole_word(text, range)
-    };
-    VALUES.find_iter(text).map(|found| found.range()).filter(is_secret).collect()
+    &VALUES
 }
 
 /// Each value in each form in which a program may print it.
