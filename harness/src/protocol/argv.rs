@@ -5,7 +5,7 @@ use std::{env, ffi::OsString, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::connection::Endpoint;
+use super::{conceal, connection::Endpoint};
 
 pub const APP_SERVER: &str = "app-server";
 
@@ -15,7 +15,7 @@ pub enum Wish {
     Serve,
     Version,
     Help,
-    /// Another subcommand, such as `login`.
+    /// Another subcommand, such as `login`, as a message may name it.
     Other(String),
 }
 
@@ -32,7 +32,7 @@ pub fn wish(arguments: &[OsString]) -> Wish {
     let may_be_value = |at: usize| at > 0 && words[at - 1].starts_with('-');
     let mut others = words.iter().enumerate().filter(|(at, _)| !may_be_value(*at));
     let other = others.find(|(_, word)| !word.starts_with('-') && *word != APP_SERVER);
-    other.map_or(Wish::Serve, |(_, word)| Wish::Other(word.to_string()))
+    other.map_or(Wish::Serve, |(_, word)| Wish::Other(conceal::message(&**word)))
 }
 
 /// Fails as codex would. `flags` are those before `app-server` and those after it, and say whether
@@ -51,7 +51,7 @@ pub fn check(arguments: &[OsString], [before, after]: &[BTreeMap<String, bool>; 
                 continue;
             }
             _ if !word.starts_with('-') && known == [after] => {
-                bail!("unrecognized subcommand '{word}'")
+                bail!("unrecognized subcommand '{}'", conceal::message(&*word))
             }
             _ if !word.starts_with('-') || word == "--" => continue,
             Some((flag, value)) if word.starts_with("--") => (flag, Some(value)),
@@ -68,7 +68,8 @@ pub fn check(arguments: &[OsString], [before, after]: &[BTreeMap<String, bool>; 
             })?;
             ensure!(
                 !["-c", "--config"].contains(&flag) || value.contains('='),
-                "Invalid override (missing '='): {value}"
+                "Invalid override (missing '='): {}",
+                conceal::message(&value)
             );
         }
     }

@@ -18,6 +18,7 @@ use tokio_tungstenite::tungstenite::{
     Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
 };
 
+use super::conceal;
 use crate::{platform::os, protocol::lines::Lines};
 
 /// How long to wait before trying a socket again.
@@ -42,7 +43,9 @@ impl FromStr for Endpoint {
         let address = url.strip_prefix("ws://").map(|rest| rest.trim_end_matches('/'));
         match address.and_then(|address| address.replace("localhost", "127.0.0.1").parse().ok()) {
             Some(address) => Ok(Self::Tcp(address)),
-            None => Err(format!("`{url}` is neither ws://IP:PORT nor unix://PATH")),
+            None => {
+                Err(format!("`{}` is neither ws://IP:PORT nor unix://PATH", conceal::message(url)))
+            }
         }
     }
 }

@@ -3,8 +3,10 @@
 pub mod argv;
 pub mod clients;
 mod codex;
+pub mod conceal;
 pub mod connection;
 mod draft;
+pub mod encoded;
 mod exchange;
 pub mod http;
 pub mod lines;
