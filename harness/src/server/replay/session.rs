@@ -11,7 +11,7 @@ use codex_projection::{Body, Side};
 use super::{
     Departure, Memory, Outlet, Pace, Playbook, Player, Rest, Terms, place::Place, playbook::Fault,
 };
-use crate::protocol::Delivery;
+use crate::protocol::{Delivery, conceal};
 use crate::server::{Ending, Hold, Link, StandIn, say};
 
 /// How long both sides may wait for each other before the replay says so.
@@ -182,7 +182,8 @@ impl Outlet for Talk<'_> {
         Ok(())
     }
 
-    fn depart(&mut self, departure: Departure) {
+    fn depart(&mut self, mut departure: Departure) {
+        departure.message = conceal::message(&departure.message);
         let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let notice = format!("codex-conform: {place}{}", departure.message);
         (self.replay.witness)(departure);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Departure, Deviation, Outlet, Player};
 use crate::platform::terminal::shorten;
-use crate::protocol::{Role, Verb, payload::tree, survey::INVALID_REQUEST};
+use crate::protocol::{Role, Verb, conceal, payload::tree, survey::INVALID_REQUEST};
 use crate::server::replay::deck::{Deck, Pending};
 use crate::server::replay::place::Place;
 use crate::server::replay::playbook::{Act, Cue, Errands};
@@ -38,7 +38,7 @@ impl Player {
             Ok(Frame::Notification { .. }) => {}
             Err(_) if bytes.trim_ascii().is_empty() => {}
             Err(why) => {
-                let line = shorten(&String::from_utf8_lossy(bytes), 80);
+                let line = shorten(&conceal::message(bytes), 80);
                 let message = format!("the client sent {line:?}, which is {why}");
                 out.depart(self.departure(Deviation::Stray, None, message));
             }
