@@ -9,6 +9,27 @@ use super::connection::{Socket, Transport};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
+/// What the first line of an HTTP message says.
+pub enum StartLine {
+    Request,
+    /// A response that agrees to an upgrade.
+    Switch,
+    /// Any other response.
+    Refusal,
+}
+
+/// None if `line`, which lacks its 0x0A, is no such line.
+pub fn start_line(line: &[u8]) -> Option<StartLine> {
+    // Either parser stops at a frame's first byte. With no headers, neither gets to the end.
+    let mut request = httparse::Request::new(&mut []);
+    if request.parse(line).is_ok() && request.version.is_some() {
+        return Some(StartLine::Request);
+    }
+    let mut response = httparse::Response::new(&mut []);
+    response.parse(line).ok()?;
+    Some(if response.code? == 101 { StartLine::Switch } else { StartLine::Refusal })
+}
+
 /// Somebody who has connected, and what they ask for.
 pub struct Caller {
     /// It gives the request again, from its first byte.

@@ -1,9 +1,10 @@
 //! Runs a server's command line behind the proxy, on its stdio or on the socket that it names.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, is_separator};
-use std::{ffi::OsString, fs::File, time::Duration};
+use std::{fs::File, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use codex_projection::{Body, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
 use regex::bytes::NoExpand;
 
@@ -11,7 +12,7 @@ use super::{Ends, FileSink, Leash, Process, Recorder, relay};
 use crate::platform::process::{Exit, asks_to_stop};
 use crate::platform::{files, os, terminal};
 use crate::protocol::connection::{Endpoint, Listener};
-use crate::protocol::{argv, header_now, lines};
+use crate::protocol::{argv, conceal, header_now, lines};
 
 /// After a signal to stop, how long the last output of a server that has ended may wait for a reader.
 const GRACE: Duration = Duration::from_secs(1);
@@ -19,6 +20,12 @@ const GRACE: Duration = Duration::from_secs(1);
 pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> {
     words.iter().chain([&"-".into()]).for_each(files::note_input);
     files::refuse_input(output)?;
+    ensure!(output != Path::new("-"), "the output is a file, and cannot be standard output");
+    ensure!(
+        !(force && is_folder(output)),
+        "--force does not apply to the folder {}, in which each recording is a new file",
+        output.display()
+    );
     match argv::listen_url(&words) {
         Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
             let public = argv::endpoint(url)?;
@@ -40,9 +47,8 @@ fn start(
     stderr: File,
 ) -> Result<(Process, Recorder)> {
     let (signals, header) = (os::catch_signals()?, header_now("record"));
-    let is_folder = output.is_dir() || output.to_string_lossy().ends_with(is_separator);
-    let is_new = is_folder || output.symlink_metadata().is_err();
-    let sink = match is_folder {
+    let is_new = is_folder(output) || output.symlink_metadata().is_err();
+    let sink = match is_folder(output) {
         true => FileSink::create_in(output, header)?,
         false => FileSink::create(output, header, force)?,
     };
@@ -54,9 +60,23 @@ fn start(
         // It holds only a header, and would be in the way of the next try.
         let _ = std::fs::remove_file(path);
     }
-    let process = spawned.map_err(|error| anyhow!("cannot run {}: {error}", words[0].display()))?;
+    let process =
+        spawned.map_err(|error| anyhow!("cannot run {}: {error}", program_name(&words[0])))?;
     pass_on(signals, &process, recorder.clone());
     Ok((process, recorder))
+}
+
+fn is_folder(output: &Path) -> bool {
+    output.is_dir() || output.to_string_lossy().ends_with(is_separator)
+}
+
+/// A user who expects a shell may have put `NAME=secret`, or a whole line, in the program's place.
+fn program_name(word: &OsStr) -> String {
+    let word = word.to_string_lossy();
+    match word.split_once('=') {
+        Some((start, _)) => format!("{}=…", conceal::message(start)),
+        None => conceal::message(&*word),
+    }
 }
 
 /// Passes signals to the server. One that asks to stop also ends the wait for a client that does not read.

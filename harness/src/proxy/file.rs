@@ -8,8 +8,10 @@ use anyhow::{Context, Result, bail};
 use codex_projection::{Body, Frame, Header, Record, Side, recording::Encoder};
 
 use super::Sink;
+use super::deltas::{DeltaWatch, Erasure};
 use crate::platform::files::PRIVATE;
 use crate::platform::{files, os, terminal};
+use crate::protocol::conceal;
 
 /// The header's line is padded to this length, to leave room for the codex version.
 const HEADER_BYTES: usize = 160;
@@ -20,13 +22,16 @@ const FRAMES_SEARCHED: u32 = 100;
 /// How much waits in memory for the server's first frame.
 const MOST_WITHHELD: usize = 1 << 20;
 
-/// Writes records to a file that only its owner can read.
+/// Writes records to a file that only its owner can read, without the secrets that we have inherited.
 pub struct FileSink {
     path: PathBuf,
     /// None after a failed write: a record after a hole would mislead.
     file: Option<File>,
     encoder: Encoder,
     buffer: Vec<u8>,
+    /// How many bytes are in the file, before those of the buffer.
+    written: u64,
+    deltas: Option<DeltaWatch>,
     header: Header,
     frames_seen: u32,
     /// The file holds an earlier recording, which stays until the server shows that it works.
@@ -37,6 +42,7 @@ impl FileSink {
     /// Creates the file and writes its header. Only `force` replaces a file that holds anything.
     pub fn create(path: &Path, header: Header, force: bool) -> Result<Self> {
         let cannot = || format!("cannot create {}", path.display());
+        files::make_private_parent(path).with_context(cannot)?;
         let options = os::writing(PRIVATE).create(true).clone();
         let Some(file) = os::open_alone(options, path).with_context(cannot)? else {
             bail!("another recorder is writing to {}", path.display());
@@ -51,6 +57,8 @@ impl FileSink {
             file,
             encoder: Encoder::default(),
             buffer,
+            written: 0,
+            deltas: DeltaWatch::new(),
             header,
             frames_seen: 0,
             holds_old,
@@ -62,7 +70,7 @@ impl FileSink {
     /// Creates the first `session-N.jsonl` that `folder` lacks, whoever else is doing the same.
     pub fn create_in(folder: &Path, header: Header) -> Result<Self> {
         let cannot = || format!("cannot create a recording in {}", folder.display());
-        std::fs::create_dir_all(folder).with_context(cannot)?;
+        files::make_private_folder(folder).with_context(cannot)?;
         let mut number = 1;
         loop {
             let path = folder.join(format!("session-{number}.jsonl"));
@@ -111,18 +119,30 @@ impl FileSink {
         self.frames_seen += 1;
         self.header.codex = Frame::parse(bytes).ok().and_then(|frame| frame.codex_version());
         let line = padded(&self.header);
-        if let (Some(mut file), Some(_), HEADER_BYTES) =
-            (self.file.as_ref(), &self.header.codex, line.len())
-        {
-            // A pipe cannot be rewritten. The version is still in the frame.
-            let _ =
-                file.rewind().and_then(|()| file.write_all(&line)).and(file.seek(SeekFrom::End(0)));
+        if self.header.codex.is_some() && line.len() == HEADER_BYTES {
+            self.overwrite(0, &line);
+        }
+    }
+
+    fn erase(&mut self, Erasure { offset, bytes }: Erasure) {
+        match offset.checked_sub(self.written) {
+            Some(at) => self.buffer[at as usize..][..bytes.len()].copy_from_slice(&bytes),
+            None => self.overwrite(offset, &bytes),
+        }
+    }
+
+    /// A pipe cannot be rewritten, and stays as it is.
+    fn overwrite(&self, offset: u64, bytes: &[u8]) {
+        let Some(mut file) = self.file.as_ref() else { return };
+        if file.seek(SeekFrom::Start(offset)).is_ok() {
+            let _ = file.write_all(bytes);
+            let _ = file.seek(SeekFrom::End(0));
         }
     }
 }
 
 impl Sink for FileSink {
-    fn push(&mut self, record: Record<'_>) {
+    fn push(&mut self, mut record: Record<'_>) {
         if self.file.is_none() {
             return;
         }
@@ -134,7 +154,14 @@ impl Sink for FileSink {
         {
             self.learn_version(bytes);
         }
+        conceal::record(&mut record);
+        let start = self.buffer.len();
         self.encoder.encode(&record, &mut self.buffer);
+        if let Some(deltas) = &mut self.deltas {
+            for erasure in deltas.follow(&mut self.buffer, start, self.written) {
+                self.erase(erasure);
+            }
+        }
     }
 
     fn flush(&mut self) {
@@ -142,6 +169,7 @@ impl Sink for FileSink {
             return;
         }
         self.attempt(|mut file, bytes| file.write_all(bytes));
+        self.written += self.buffer.len() as u64;
         self.buffer.clear();
         self.buffer.shrink_to(1 << 20);
     }

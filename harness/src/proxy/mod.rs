@@ -1,7 +1,10 @@
 //! The recording proxy. It passes everything on unchanged, and records it first.
 
 mod command;
+mod deltas;
 mod file;
+mod framing;
+mod messages;
 mod process;
 mod recorder;
 mod socket;

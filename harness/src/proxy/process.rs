@@ -8,10 +8,10 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::{io, thread};
 
-use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
+use codex_projection::wire::Line;
 use codex_projection::{Body, Side};
 
-use super::Recorder;
+use super::{Recorder, framing::Framing};
 use crate::platform::process::{ChildWrapper, Exit};
 use crate::platform::{os, warden::Warden};
 
@@ -137,10 +137,11 @@ impl Pump {
     /// Copies until either side closes, then closes the other. Once `bell` says that the server
     /// is gone it copies only what is waiting, since a child of the server may keep the pipe open.
     ///
-    /// The bytes of an unfinished line pass at once. The 0x0A that makes them a frame passes only
-    /// when the frame is recorded.
+    /// The bytes of an unfinished frame pass at once. Its last byte passes only when the frame is
+    /// recorded.
     fn run(self, source: File, sink: Option<File>, bell: Option<&File>) {
-        let mut splitter = LineSplitter::new(MAX_FRAME_BYTES);
+        let mut framing =
+            if self.from.is_some() { Framing::detected() } else { Framing::of_lines() };
         let mut buffer = vec![0; 1 << 16];
         if self.from == Some(Side::Server) {
             sink.iter().chain([&source]).for_each(|pipe| os::widen_pipe(pipe, 4 * buffer.len()));
@@ -158,12 +159,12 @@ impl Pump {
             };
             left = left.map(|left| left.saturating_sub(chunk.len() as u64));
             let mut batch = self.recorder.batch();
-            splitter.feed(chunk, |line| batch.push(self.proc, self.conn, self.body(line)));
+            framing.feed(chunk, |line| batch.push(self.proc, self.conn, self.body(line)));
             drop(batch);
             sink_is_open = sink.as_ref().is_none_or(|sink| os::write_all(sink, chunk).is_ok());
         }
         let mut batch = self.recorder.batch();
-        splitter.finish(|line| batch.push(self.proc, self.conn, self.body(line)));
+        framing.finish(|line| batch.push(self.proc, self.conn, self.body(line)));
         match self.from {
             Some(Side::Server) => batch.push(self.proc, self.conn, Body::Close),
             Some(Side::Client) if sink_is_open => batch.push(self.proc, self.conn, Body::Eof),

@@ -11,7 +11,7 @@ use codex_conform::{
     connection::Endpoint,
     live::{Codex, Stage},
 };
-use codex_projection::{Decision, Event, Phase, Projection, Recording, Reducer};
+use codex_projection::{Decision, Event, Phase, Projection, Recording, Reducer, Side};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -153,4 +153,43 @@ async fn sigkill_of_the_proxy_ends_the_codex_behind_npms_launcher() {
     proxy.kill().unwrap();
     proxy.wait().unwrap();
     proxy.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+}
+
+#[tokio::test]
+async fn the_websocket_of_codexs_own_proxy_is_recorded_as_frames() {
+    use futures_util::{SinkExt, StreamExt};
+
+    let stage = stage(ASKS_THEN_REPLIES).await;
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("socket");
+    let mut server = stage.server();
+    server.arg("--listen").arg(Endpoint::Unix(socket.clone()).to_string());
+    let _server = tokio::process::Command::from(server).kill_on_drop(true).spawn().unwrap();
+    while tokio::net::UnixStream::connect(&socket).await.is_err() {
+        tokio::task::yield_now().await;
+    }
+    let file = stage.workspace().join("session.jsonl");
+    let mut proxy = tokio::process::Command::from(through_proxy(&stage, &file));
+    proxy.args(["proxy", "--sock"]).arg(&socket).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut proxy = proxy.kill_on_drop(true).spawn().unwrap();
+    let stdio = tokio::io::join(proxy.stdout.take().unwrap(), proxy.stdin.take().unwrap());
+    let (mut link, _) = tokio_tungstenite::client_async("ws://localhost/", stdio).await.unwrap();
+
+    let client = json!({ "clientInfo": { "name": "test", "version": "1" } });
+    let login = json!({ "type": "apiKey", "apiKey": "hush-not-a-key" });
+    for (method, params) in [("initialize", client), ("account/login/start", login)] {
+        let request = json!({ "id": method, "method": method, "params": params });
+        link.send(request.to_string().into()).await.unwrap();
+        let response = format!(r#"{{"id":"{method}","result""#);
+        while !link.next().await.unwrap().unwrap().to_text().unwrap().starts_with(&response) {}
+    }
+    let (recording, _) = Recording::parse(&std::fs::read(&file).unwrap()).unwrap();
+    assert_eq!(recording.header.codex, Some(CODEX.version.to_string()));
+    let mut sent = recording.records.iter();
+    let login = sent.rfind(|record| matches!(record.frame(), Some((Side::Client, _)))).unwrap();
+    assert_eq!(login.json().unwrap()["params"]["apiKey"], "[masked]");
+    for command in ["lint", "show", "reduce"] {
+        let output = Command::new(crate::BINARY).arg(command).arg(&file).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
 }
