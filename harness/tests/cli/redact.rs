@@ -198,3 +198,49 @@ fn the_header_is_redacted_too() {
     let session = recorded("plain-turn").replacen("scenario", &format!("by {}", secrets()[0]), 1);
     assert!(redacted(&Desk::new(), &session, &[]).contains(r#""origin":"by [secret-1]""#));
 }
+
+#[test]
+fn bytes_that_cannot_be_read_are_removed_and_fail_an_audit() {
+    // In base64, `aHVzaP8` starts with `hush`, and goes on with a byte that is not UTF-8.
+    let output = json!({ "method": "x", "params": { "deltaBase64": "aHVzaP8=" } });
+    for record in [
+        json!({ "conn": 1, "from": "client", "base64": "aHVzaP8=" }),
+        json!({ "conn": 1, "from": "server", "text": "hush\0\u{1}" }),
+        json!({ "conn": 1, "from": "server", "frame": output }),
+        json!({ "conn": 1, "from": "server", "frame": { "params": { "dataBase64": "aHVzaP8" } } }),
+        json!({ "event": "stderr", "base64": "aHVzaP8=" }),
+        json!({ "event": "novelty", "base64": "aHVzaP8=" }),
+        json!({ "event": "novelty", "data": "aHVzaP8AaHVzaP8AaHVzaP8A" }),
+        json!({ "event": "eof", "base64": "aHVzaP8=" }),
+    ] {
+        let desk = Desk::new();
+        let session = format!("{}{record}\n", recorded("plain-turn"));
+        desk.write("in.jsonl", &session);
+        desk.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("unreadable bytes"));
+        let out = redacted(&desk, &session, &[]);
+        assert!(!out.contains("hush") && !out.contains("aHVzaP8"), "{record}");
+        assert!(out.contains("Hello from the model."));
+    }
+}
+
+#[test]
+fn a_programs_output_is_searched_inside_its_base64() {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    let record = |text: &str| {
+        let params = json!({ "deltaBase64": BASE64_STANDARD.encode(text) });
+        json!({ "t": 0, "from": "server", "frame": { "method": "x", "params": params } })
+            .to_string()
+    };
+    let session = recorded("plain-turn") + &record(&format!("Use {}.", secrets()[1]));
+    let out = redacted(&Desk::new(), &session, &[]);
+    assert_eq!(out.lines().last().unwrap(), record("Use [secret-1]."));
+}
+
+#[test]
+fn an_audit_passes_a_frame_that_is_only_laid_out_otherwise() {
+    let frame = json!({ "method": "x", "params": { "sha": "0123456789abcdef".repeat(2) } });
+    let desk = Desk::new();
+    let record = json!({ "frame": frame, "from": "server" });
+    desk.write("in.jsonl", format!("{}{record}", recorded("plain-turn")));
+    desk.run(&["redact", "--check", "in.jsonl"]).success();
+}

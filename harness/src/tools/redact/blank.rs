@@ -10,6 +10,7 @@ use super::detect::is_word_of_protocol;
 use super::member::{is_free, is_structure};
 use super::scramble::Scrambler;
 use super::stream::{self, streams};
+use super::unreadable;
 use crate::protocol::payload::{About, each_string};
 use crate::protocol::{Verb, schema::Schema};
 
@@ -25,6 +26,8 @@ const TAGS: [&str; 6] = ["type", "status", "kind", "phase", "decision", "action"
 
 pub(super) fn all_text(recording: &mut Recording) {
     let Recording { header, records } = recording;
+    // Once they are scrambled, nothing tells them from text.
+    unreadable::remove(records);
     let words = Schema::nearest(header.codex.as_deref()).enum_values();
     let mut blanker = Blanker { scrambler: Scrambler::new(), ids: ids(records), words };
     let pieces = blanker.pieces(records);
@@ -43,19 +46,12 @@ pub(super) fn all_text(recording: &mut Recording) {
                 })
             }
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => {
-                let chunks = bytes.utf8_chunks().map(|chunk| {
-                    // What was not UTF-8 is still not.
-                    [
-                        blanker.scrambler.of(chunk.valid()).into_bytes(),
-                        vec![0xff; chunk.invalid().len()],
-                    ]
-                });
-                *bytes = chunks.flatten().flatten().collect();
+                *bytes = blanker.scrambler.of(&String::from_utf8_lossy(bytes)).into_bytes().into();
             }
             Body::Open { client } if client != DEFAULT_CLIENT && !client.starts_with("client-") => {
                 *client = blanker.scrambler.of(client)
             }
-            Body::Unknown(line) => *line = r#"{"event":"redacted"}"#.into(),
+            Body::Unknown(line) => *line = unreadable::REMOVED_RECORD.into(),
             // The rest of a mark is a scenario's names for ids, and its numbers.
             Body::Mark(mark) => drop(mark.as_object_mut().map(|mark| mark.remove("files"))),
             _ => {}

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Record, Recording};
 use regex::Regex;
+use serde_json::{Map, Value};
 
 use crate::platform::{files, terminal};
 use crate::protocol::reader;
 use crate::tools::redact::{Changes, blank, redact};
 
 const CAVEAT: &str = "Not promised: prompts, replies, code, command output and project names stay, and so does a \
-secret of an unknown shape or in base64. Read the file before you share it; --pattern removes more, and \
+secret of an unknown shape or in an encoded text. Read the file before you share it; --pattern removes more, and \
 --all-text removes all of those.";
 
 const CAVEAT_OF_ALL: &str = "All free text is replaced. What stays: methods, ids, times, the protocol's own words \
@@ -49,9 +50,10 @@ pub fn copy(
 pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
     let (mut checked, mut unfit) = (0, 0);
     for input in inputs {
-        for path in files::under(input, &["jsonl"])
-            .with_context(|| format!("cannot read {}", input.display()))?
-        {
+        let paths = files::under(input, &["jsonl"])
+            .with_context(|| format!("cannot read {}", input.display()))?;
+        ensure!(!paths.is_empty(), "there is no .jsonl file to check in {}", input.display());
+        for path in paths {
             let (mut recording, mut lines) = reader::load(&path)?;
             if path.is_file() {
                 add_unread(&path, &mut recording, &mut lines)?;
@@ -63,7 +65,6 @@ pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
             (checked, unfit) = (checked + 1, unfit + u32::from(!changes.is_empty()));
         }
     }
-    ensure!(checked > 0, "there is no .jsonl file to check");
     terminal::say(format!("recordings checked: {checked}; with something to redact: {unfit}"))?;
     Ok(unfit > 0)
 }
@@ -75,8 +76,12 @@ fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> R
     for (number, line) in (1..).zip(files::open(path)?.split(b'\n')) {
         let (line, mut read) = (line?, Vec::new());
         lines.binary_search(&number).iter().for_each(|at| recording.records[*at].encode(&mut read));
+        // The header's hash would pass for encoded bytes.
+        if number == 1 {
+            recording.header.encode(&mut read);
+        }
         if line.trim_ascii() != read.trim_ascii() {
-            let body = Body::Unknown(String::from_utf8_lossy(&line).into());
+            let body = Body::Unknown(beyond(&read, &line));
             unread.push((number, Record { t: 0, proc: 0, conn: 0, body }));
         }
     }
@@ -85,6 +90,16 @@ fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> R
         recording.records.push(record);
     }
     Ok(())
+}
+
+/// `line`, without the members that `read` has too.
+fn beyond(read: &[u8], line: &[u8]) -> String {
+    let members = serde_json::from_slice::<Map<String, Value>>;
+    let (Ok(read), Ok(mut all)) = (members(read), members(line)) else {
+        return String::from_utf8_lossy(line).into();
+    };
+    all.retain(|name, value| read.get(name) != Some(value));
+    Value::from(all).to_string()
 }
 
 /// A line a kind. It says where, and never what.

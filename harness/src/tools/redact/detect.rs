@@ -55,7 +55,9 @@ impl<'a> Detector<'a> {
                         }
                         Category::Secret => value.len() >= 6 && !ORDINARY.contains(&value),
                         Category::Installation | Category::Account => value.len() >= 8,
-                        Category::Email | Category::Plan | Category::Own => false,
+                        Category::Email | Category::Plan | Category::Own | Category::Unreadable => {
+                            false
+                        }
                     };
                     if is_telling && value.len() <= 4096 {
                         values.entry(value.to_owned()).or_insert(kind);

@@ -9,6 +9,7 @@ mod pseudonym;
 mod scramble;
 mod shape;
 mod stream;
+mod unreadable;
 
 use std::collections::BTreeMap;
 
@@ -20,8 +21,9 @@ use regex::Regex;
 use self::detect::{Detector, Span};
 use self::member::Context;
 pub use self::pseudonym::Category;
-use self::pseudonym::Pseudonyms;
+use self::pseudonym::{Pseudonyms, is_harmless};
 use self::stream::{Stream, streams};
+use crate::protocol::encoded;
 
 const MOST_PASSES: usize = 8;
 
@@ -31,7 +33,11 @@ pub type Changes = BTreeMap<Category, Vec<usize>>;
 
 /// Redacts in place. `patterns` are the user's own; one with a group replaces only that group.
 pub fn redact(recording: &mut Recording, patterns: &[Regex]) -> Result<Changes> {
-    let (mut pseudonyms, mut changes) = (Pseudonyms::besides(&recording.records), Changes::new());
+    let mut changes = Changes::new();
+    for at in unreadable::remove(&mut recording.records) {
+        changes.entry(Category::Unreadable).or_default().push(at);
+    }
+    let mut pseudonyms = Pseudonyms::besides(&recording.records);
     // A pseudonym can complete a pattern, and `--check` has to pass on the result.
     for _ in 0..MOST_PASSES {
         let detector = Detector::learn(&mut recording.records, patterns)?;
@@ -100,7 +106,17 @@ impl Redactor<'_> {
         match Vec::from_iter(spans.into_iter().map(|(span, _)| span)) {
             spans if !spans.is_empty() => Some(self.splice(at, text, 0..text.len(), &spans)),
             _ if token.kind == Kind::Number || member::is_structure(&token) => None,
+            _ if encoded::is_value(&token) && !is_harmless(text) => self.encoded(at, &token),
             _ => self.text(at, text),
+        }
+    }
+
+    /// The new value of a member in base64.
+    fn encoded(&mut self, at: usize, token: &Token<'_>) -> Option<String> {
+        let bytes = encoded::bytes_of(token);
+        match bytes.as_deref().and_then(unreadable::as_text) {
+            Some(text) => self.text(at, text).map(|new| encoded::text_of(new.as_bytes())),
+            None => Some(self.replace(at, Category::Unreadable, "")),
         }
     }
 

@@ -16,6 +16,8 @@ pub enum Category {
     /// It is an enum, so it takes the value that codex has for this.
     Plan,
     Own,
+    /// Bytes that are no text. They are removed, and get no pseudonym.
+    Unreadable,
 }
 
 impl fmt::Display for Category {
@@ -29,6 +31,7 @@ impl fmt::Display for Category {
             Self::Account => "account detail",
             Self::Plan => "account plan",
             Self::Own => "your own pattern",
+            Self::Unreadable => "unreadable bytes",
         })
     }
 }
@@ -71,6 +74,7 @@ impl Pseudonyms {
             Category::Account => format!("account-{number}"),
             Category::Plan => "unknown".into(),
             Category::Own => format!("[redacted-{number}]"),
+            Category::Unreadable => String::new(),
         }
     }
 }
