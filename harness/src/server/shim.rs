@@ -17,6 +17,14 @@ const MARKER: &str = "CODEX_CONFORM_SHIM";
 /// The command that a recording shim runs.
 pub const RECORD_OR_RUN: &str = "record-or-run";
 
+const SCRATCH: &str = "codex.scratch";
+
+/// A replay's place, in the scratch folder.
+pub const STATE: &str = "state.json";
+
+/// All that a replay or a stage puts at the top of the scratch folder.
+const SCRATCH_ENTRIES: [&str; 5] = [".gitignore", STATE, "home", "tmp", "work"];
+
 /// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
 pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     let path = absolute(folder.join(executable()))?;
@@ -34,6 +42,29 @@ pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
         path.display()
     );
     Ok(path)
+}
+
+/// Where the shim in `folder` keeps what its processes share: a replay's place, or codex's home.
+pub fn scratch_of(folder: &Path) -> Result<PathBuf> {
+    Ok(absolute(folder.join(SCRATCH))?)
+}
+
+/// Writes a shim in a folder that the user has named, and empties its scratch folder.
+pub fn afresh(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
+    let scratch = scratch_of(folder)?;
+    let is_ours = |name: &String| SCRATCH_ENTRIES.contains(&&**name) || name.starts_with(".tmp");
+    let is_free = scratch.symlink_metadata().is_err()
+        || (scratch.is_dir() && store::names_in(&scratch).iter().all(is_ours));
+    ensure!(is_free, "{} has files that no shim wrote; choose another folder", scratch.display());
+    files::make_private_folder(folder)?;
+    let path = running(folder, words)?;
+    os::remove_folder(&scratch);
+    Ok(path)
+}
+
+/// Whether a shim has started this process.
+pub fn is_our_parent() -> bool {
+    std::env::var_os(MARKER).is_some()
 }
 
 /// Kills every process of the shim at `path`.
@@ -57,6 +88,7 @@ pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Re
     };
     let name = codex.display();
     ensure!(!Launcher::describe(&codex).is_some_and(leads_back), "{name} is a shim itself");
+    files::make_private_folder(folder)?;
     running(folder, &[RECORD_OR_RUN.into(), absolute(recordings)?.into(), codex.into()])
 }
 

@@ -37,7 +37,7 @@ fn several_processes_record_through_one_and_replay_through_another_whatever_the_
         }
     };
     all_at_once(codex(&recorder));
-    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 3);
+    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 4, "three and a .gitignore");
     desk.run(&["shim", &player, "--replay", &format!("{sessions}/session-3.jsonl")]).success();
     all_at_once(codex(&player));
     assert!(!desk.path("pwned").exists() && !std::path::Path::new("pwned").exists());
@@ -59,4 +59,37 @@ fn a_shim_finds_the_users_scenario_and_corpus_from_any_folder() {
     desk.write("corpora/0.142.5/mine.jsonl", crate::recorded("plain-turn"));
     desk.run(&["shim", "bin", "--replay", "mine.yaml"]).success();
     assert_eq!(turn(&desk.path("bin/codex")).reply(), "Hello from the model.");
+}
+
+#[test]
+fn writing_a_shim_again_removes_only_what_a_shim_wrote() {
+    let desk = Desk::new();
+    let write = || desk.run(&["shim", "bin", "--replay", "plain-turn"]);
+    desk.write("bin/codex.state", "precious");
+    write().success();
+    assert_eq!(desk.read("bin/codex.state"), "precious");
+
+    desk.write("bin/codex.state", r#"{"tracks":[],"is_after_fault":false}"#);
+    desk.write("bin/codex.scratch/home/auth.json", "{}");
+    write().success();
+    assert!(!desk.path("bin/codex.state").exists() && !desk.path("bin/codex.scratch").exists());
+
+    desk.write("bin/codex.scratch/notes", "precious");
+    write().code(2).stderr(contains("has files that no shim wrote"));
+    assert_eq!(desk.read("bin/codex.scratch/notes"), "precious");
+}
+
+#[test]
+fn a_replays_report_is_added_only_to_a_report() {
+    let desk = Desk::new();
+    desk.write("main.py", "precious");
+    for command in [&["replay"][..], &["shim", "bin", "--replay"]] {
+        let args = [command, &["plain-turn", "--report", "main.py"]].concat();
+        desk.run_with(&args, "stray\n").code(2).stderr(contains("is no report of a replay"));
+    }
+    assert_eq!(desk.read("main.py"), "precious");
+    for _ in 0..2 {
+        desk.run_with(&["replay", "plain-turn", "--report", "report"], "stray\n").code(1);
+    }
+    assert_eq!(desk.read("report").matches("\"kind\":\"stray\"").count(), 2);
 }

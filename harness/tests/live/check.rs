@@ -78,3 +78,36 @@ fn real_codex_itself_refuses_a_faulty_client() {
         "{printed}"
     );
 }
+
+#[test]
+fn a_script_leaves_alone_a_folder_that_the_client_moves_its_thread_to() {
+    const DRIVER: &str = r#"
+import json, os, subprocess, sys
+codex = subprocess.Popen(["codex", "app-server"], stdin=-1, stdout=-1, text=True, bufsize=1)
+def until(is_it):
+    for frame in map(json.loads, codex.stdout):
+        if "id" in frame and "method" in frame:
+            print(json.dumps({"id": frame["id"], "result": {"decision": "accept"}}), file=codex.stdin)
+        elif is_it(frame):
+            return frame
+def call(method, **params):
+    print(json.dumps({"id": method, "method": method, "params": params}), file=codex.stdin)
+    return until(lambda frame: frame.get("id") == method)["result"]
+call("initialize", clientInfo={"name": "a", "version": "1"}, capabilities={"experimentalApi": True})
+thread = call("thread/start")["thread"]["id"]
+call("thread/settings/update", threadId=thread, cwd=sys.argv[1])
+call("turn/start", threadId=thread, input=[{"type": "text", "text": "Go."}])
+is_reply = lambda frame: frame.get("method") == "item/completed" and "text" in frame["params"]["item"]
+reply = until(is_reply)["params"]["item"]["text"]
+until(lambda frame: frame.get("method") == "turn/completed")
+codex.stdin.close()
+json.dump({"status": "completed", "text": reply}, open(os.environ["CONFORM_RESULT"], "w"))
+"#;
+    let project = tempfile::tempdir().unwrap();
+    let notes = project.path().join("notes.txt");
+    std::fs::write(&notes, "precious").unwrap();
+    let flags = ["file-accepted", "--live", "--codex", CODEX.path.to_str().unwrap()];
+    let live = verdicts(&flags, &["python3", "-c", DRIVER, project.path().to_str().unwrap()]);
+    assert_eq!(std::fs::read_to_string(notes).unwrap(), "precious");
+    assert_eq!(live["file-accepted"].0, "pass", "{live:?}");
+}

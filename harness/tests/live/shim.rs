@@ -73,3 +73,54 @@ fn a_setting_that_codex_refuses_is_named_at_once() {
     let refusal = predicates::str::contains(r#"codex refuses approval_policy = "untrustd""#);
     command.arg(&CODEX.path).assert().code(2).stderr(refusal);
 }
+
+#[test]
+fn a_built_in_script_leaves_the_clients_folder_alone() {
+    let made = [
+        ("file-accepted", "notes.txt"),
+        ("command-accepted", "marker"),
+        ("child-approval", "marker"),
+        ("image-view", "dot.png"),
+        ("patch-streamed", "note"),
+    ];
+    for (scenario, file) in made {
+        for is_for_thread in [true, false] {
+            let folder = shim(scenario, "");
+            let project = folder.path().join("project");
+            std::fs::create_dir(&project).unwrap();
+            std::fs::write(project.join("notes.txt"), "precious").unwrap();
+            let client = connect(&folder);
+            let mut params = json!({ "sandbox": "danger-full-access" });
+            if is_for_thread {
+                params["cwd"] = json!(project);
+            }
+            let thread = client.start_thread(params).unwrap();
+            if !is_for_thread {
+                let settings = json!({ "threadId": thread, "cwd": project });
+                client.call("thread/settings/update", settings).unwrap();
+            }
+            client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap();
+            assert_eq!(std::fs::read_to_string(project.join("notes.txt")).unwrap(), "precious");
+            assert_eq!(project.read_dir().unwrap().count(), 1, "{scenario}");
+            assert!(folder.path().join("bin/codex.scratch/work").join(file).exists(), "{scenario}");
+        }
+    }
+}
+
+#[test]
+fn git_stages_nothing_of_codexs_home() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("bin")).unwrap();
+    let mut command = Command::new(BINARY);
+    command.current_dir(&folder).args(["shim", "bin", "--live", "plain-turn", "--codex"]);
+    command.arg(&CODEX.path).assert().success();
+    let login = json!({ "type": "apiKey", "apiKey": "not-a-real-key" });
+    connect(&folder).call("account/login/start", login).unwrap();
+    assert!(folder.path().join("bin/codex.scratch/home/auth.json").exists());
+    let mut git = Command::new("sh");
+    git.current_dir(&folder).args(["-c", "git init -q . && git add -A && git ls-files"]);
+    git.assert().success().stdout("bin/codex\n");
+
+    let refusal = predicates::str::contains("--codex-version 0.1.0 does not apply");
+    command.args(["--codex-version", "0.1.0"]).assert().code(2).stderr(refusal);
+}

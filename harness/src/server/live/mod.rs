@@ -1,5 +1,6 @@
 //! Runs scenarios against real codex, through the proxy, with the scripted model.
 
+mod confine;
 mod director;
 mod inquiry;
 pub mod mcp;

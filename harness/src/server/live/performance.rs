@@ -43,7 +43,7 @@ impl Performance {
             }
         }
         orders.prompt.take_if(|_| !keeps_prompt);
-        let stage = Stage::of(codex, source).await?;
+        let stage = Stage::for_guest(codex, source).await?;
         Orders::brief(&stage.model);
         Ok(Self(Arc::new(Production { stage, orders: orders.into(), director: director.into() })))
     }

@@ -9,27 +9,25 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::Stage;
+use super::{Stage, confine::confined};
 use crate::platform::{os, process::Exit, terminal};
 use crate::protocol::{Codex, MAIN, argv, connection::Endpoint};
 use crate::scenario::{self, Scenario, Step};
 use crate::server::shim;
 
-/// Beside the shim. It holds codex's home and workspace, so that a later process can resume a thread.
-const FOLDER: &str = "codex.scratch";
-
 /// Writes the shim, with an empty home, and returns its path.
 #[tokio::main(flavor = "current_thread")]
 pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf> {
     // A mistake shows now, and not on the stderr of a client that discards it.
-    let (scenario, scratch) = (scenario::script(source)?, absolute(folder.join(FOLDER))?);
+    let scenario = scenario::script(source)?;
     let source = if scenario.is_embedded { source.into() } else { absolute(source)? };
     let mut words: Vec<OsString> = vec![
         "perform".into(),
         source.into(),
         codex.path.clone().into(),
         codex.version.to_string().into(),
-        scratch.clone().into(),
+        // The home outlasts a process, so that a later one can resume a thread.
+        shim::scratch_of(folder)?.into(),
     ];
     let played = scenario.source().unwrap_or(&scenario);
     ensure_taken(codex, &played.file.config).await?;
@@ -42,7 +40,7 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
             )),
         }
     }
-    shim::running(folder, &words).inspect(|_| drop(std::fs::remove_dir_all(scratch)))
+    shim::afresh(folder, &words)
 }
 
 /// Whether codex starts with these settings.
@@ -66,7 +64,9 @@ async fn ensure_taken(codex: &Codex, config: &BTreeMap<String, Value>) -> Result
 
 /// Kills each codex that the shim in `folder` has started, and whatever those started.
 pub fn kill_all(folder: &Path) {
-    Stage::kill_all_in(&folder.join(FOLDER));
+    if let Ok(scratch) = shim::scratch_of(folder) {
+        Stage::kill_all_in(&scratch);
+    }
 }
 
 /// The approval policy that the scenario's own client asks for.
@@ -96,8 +96,14 @@ pub async fn perform(
             .and_then(|setting| setting.split_once('='))
             .and_then(|(key, value)| Some((key.into(), value.parse().ok()?))),
     );
-    let stage = Stage::in_folder(codex, &file.model, &config, scratch).await?;
-    stage.model.understudy(file.model.get(MAIN).context("the model needs a lane `main`")?);
+    // The user's own script is for their client's folder. Ours must leave that alone.
+    let script = if scenario.is_embedded {
+        confined(&file.model, &Stage::workspace_in(scratch))
+    } else {
+        file.model.clone()
+    };
+    let stage = Stage::in_folder(codex, &script, &config, scratch).await?;
+    stage.model.understudy(script.get(MAIN).context("the model needs a lane `main`")?);
     // A gate that no step opens stays shut, which is how a turn waits to be interrupted.
     let released =
         scenario.steps(&codex.version).into_iter().filter_map(|step| match &step.value {

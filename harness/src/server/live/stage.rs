@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::confine::confined;
 use crate::platform::{files, os, process};
 use crate::protocol::{Codex, payload::each_string, scratch};
 use crate::scenario::{Scenario, Script};
@@ -48,6 +49,17 @@ impl Stage {
         Ok(stage)
     }
 
+    /// The same for somebody else's client, which may ask for any folder.
+    pub(super) async fn for_guest(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+        let owned = scratch()?;
+        let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
+        let mut stage =
+            Self::in_folder(codex, &script, &scenario.file.config, owned.path()).await?;
+        stage.owned = Some(owned);
+        stage.is_fenced = scenario.reaches_out();
+        Ok(stage)
+    }
+
     pub(super) async fn in_folder(
         codex: &Codex,
         script: &Script,
@@ -68,6 +80,8 @@ impl Stage {
         let (codex, overrides) = (codex.clone(), overrides.collect());
         let stage =
             Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
+        // A login puts the user's key in the home.
+        files::claim_private_folder(folder)?;
         std::fs::create_dir_all(stage.home())?;
         std::fs::create_dir_all(stage.workspace())?;
         std::fs::create_dir_all(folder.join("tmp"))?;
@@ -103,7 +117,11 @@ impl Stage {
 
     /// The folder in which the model's commands run.
     pub fn workspace(&self) -> PathBuf {
-        self.folder().join("work")
+        Self::workspace_in(self.folder())
+    }
+
+    pub(super) fn workspace_in(folder: &Path) -> PathBuf {
+        folder.join("work")
     }
 
     pub(super) fn folder(&self) -> &Path {

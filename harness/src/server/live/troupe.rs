@@ -47,7 +47,7 @@ pub struct Troupe<'a> {
 
 impl Ensemble {
     pub async fn new(source: &Scenario, codex: &Codex, guest: &str) -> Result<Self> {
-        let stage = Stage::of(codex, source).await?;
+        let stage = Stage::for_guest(codex, source).await?;
         Orders::brief(&stage.model);
         let orders = Orders::of(source, &codex.version);
         let (endpoint, passed, runtime) =

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{Departure, Deviation, Memory, Pace, Playbook, Replay, Terms};
-use crate::platform::{files, process::Exit, terminal};
+use crate::platform::{files, os, process::Exit, terminal};
 use crate::protocol::clients::{clients, ensure_client};
 use crate::protocol::{argv, header_now};
 use crate::proxy::{FileSink, Recorder};
@@ -60,12 +60,16 @@ impl Playback {
         arguments: Vec<OsString>,
     ) -> Result<Exit> {
         let playbook = Arc::new(self.playbook(source)?);
-        let report = self.report.map(|path| {
-            files::refuse_input(&path)?;
-            let file = File::options().create(true).append(true).open(&path);
-            file.with_context(|| format!("cannot write {}", path.display()))
-        });
-        let report = report.transpose()?;
+        // A shim always names a corpus, since its client may start it in any folder.
+        if !shim::is_our_parent() {
+            self.ensure_corpus_applies(source)?;
+        }
+        if let (Some(report), Some(state)) = (&self.report, &state) {
+            let is_one_file =
+                absolute(report)? == absolute(state)? || files::is_same(report, state);
+            ensure!(!is_one_file, "--report and --state both name {}", state.display());
+        }
+        let report = self.report.as_deref().map(open_report).transpose()?;
         static HAS_DEPARTED: AtomicBool = AtomicBool::new(false);
         let witness = move |departure: Departure| {
             // A client that stalls may have a person to ask, and one that is refused may cope.
@@ -111,8 +115,10 @@ impl Playback {
         ensure!(source != "-", "a shim needs a file or a name, and cannot read standard input");
         // A mistake shows now, and not on the stderr of a client that discards it.
         self.playbook(source)?;
+        self.ensure_corpus_applies(source)?;
+        self.report.as_deref().map(ensure_report).transpose()?;
         let source = if Path::new(source).is_file() { absolute(source)? } else { source.into() };
-        let state = absolute(folder.join("codex.state"))?;
+        let state = shim::scratch_of(folder)?.join(shim::STATE);
         let pace = self.pace.and_then(|pace| clap::ValueEnum::to_possible_value(&pace));
         let flags = [
             ("--state", Some(OsString::from(&state))),
@@ -132,7 +138,21 @@ impl Playback {
         );
         words.extend(self.keep_going.then(|| "--keep-going".into()));
         words.extend(self.lenient.then(|| "--lenient".into()));
-        shim::running(folder, &words).inspect(|_| drop(std::fs::remove_file(state)))
+        let path = shim::afresh(folder, &words)?;
+        // A shim of 0.1.0 kept its place here, with the client's prompts, where git sees it.
+        let old_state = folder.join("codex.state");
+        if Memory::is_in(&old_state) {
+            let _ = std::fs::remove_file(old_state);
+        }
+        Ok(path)
+    }
+
+    fn ensure_corpus_applies(&self, source: &str) -> Result<()> {
+        let Some(corpus) = &self.corpus else { return Ok(()) };
+        let is_scenario_file = files::has_extension(source.as_ref(), files::YAML);
+        ensure!(is_scenario_file, "--corpus is for a scenario's file, and {source} is none");
+        ensure!(corpus.is_dir(), "--corpus: there is no folder {}", corpus.display());
+        Ok(())
     }
 
     fn playbook(&self, source: &str) -> Result<Playbook> {
@@ -142,4 +162,28 @@ impl Playback {
         ensure_client(&clients(&recording.records), client.as_deref())?;
         Ok(Playbook::new(recording, &lines, client.as_deref()))
     }
+}
+
+fn open_report(path: &Path) -> Result<File> {
+    ensure_report(path)?;
+    let cannot = || format!("cannot write {}", path.display());
+    files::make_private_parent(path).with_context(cannot)?;
+    os::writing(files::PRIVATE).create(true).append(true).open(path).with_context(cannot)
+}
+
+/// Fails if `path` holds anything but departures.
+fn ensure_report(path: &Path) -> Result<()> {
+    ensure!(path != Path::new("-"), "the report is a file, and cannot be standard output");
+    files::refuse_input(path)?;
+    let is_report = |start: String| {
+        let kind =
+            start.strip_prefix(r#"{"kind":"#).and_then(|rest| rest.split_once(r#","line":"#));
+        kind.is_some_and(|(kind, _)| serde_json::from_str::<Deviation>(kind).is_ok())
+    };
+    ensure!(
+        files::start_of_existing(path)?.is_none_or(is_report),
+        "{} exists, and is no report of a replay; choose another name",
+        path.display()
+    );
+    Ok(())
 }

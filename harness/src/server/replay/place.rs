@@ -1,13 +1,14 @@
 //! How far a replay has got, kept for the next connection or process.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::echo::Echo;
 use crate::platform::{files, terminal};
+use crate::protocol::conceal;
 
 /// For each track of the playbook, how many cues were played and what the client had said.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,12 +38,25 @@ pub struct Memory(Option<PathBuf>, Mutex<Place>);
 impl Memory {
     /// It fails if the file holds anything else, which keeping a place would destroy.
     pub fn new(file: Option<PathBuf>) -> Result<Self> {
-        if let Some(file) = file.as_ref().filter(|file| files::is_occupied(file)) {
-            serde_json::from_reader::<_, Place>(files::open(file)?).ok().with_context(|| {
-                format!("{} exists, and is no state of a replay", file.display())
-            })?;
+        if let Some(file) = &file {
+            let name = file.display();
+            ensure!(
+                file != Path::new("-") && !file.is_dir(),
+                "the state is a file; {name} is none"
+            );
+            ensure!(
+                !files::is_occupied(file) || Self::is_in(file),
+                "{name} exists, and is no state of a replay"
+            );
+            files::make_private_parent(file).with_context(|| format!("cannot write {name}"))?;
         }
         Ok(Self(file, Mutex::default()))
+    }
+
+    /// Whether `file` holds a place.
+    pub(super) fn is_in(file: &Path) -> bool {
+        let is_place = |text| serde_json::from_reader::<_, Place>(text).is_ok();
+        file.is_file() && files::open(file).is_ok_and(is_place)
     }
 
     pub fn recall(&self) -> Place {
@@ -57,10 +71,9 @@ impl Memory {
 
     pub fn keep(&self, place: Option<Place>) {
         let Some(place) = place else { return };
-        let saved = self
-            .0
-            .as_ref()
-            .map(|file| files::write_as(files::PRIVATE, file, &serde_json::to_vec(&place)?));
+        let saved = self.0.as_ref().map(|file| {
+            files::write_as(files::PRIVATE, file, &conceal::json(&serde_json::to_vec(&place)?))
+        });
         if let Some(Err(error)) = saved {
             terminal::note(format!("codex-conform: {error:#}"));
         }
