@@ -52,17 +52,15 @@ impl Codex {
         let turn = is_missing().then(|| wait_for_turn(folder)).transpose();
         let turn = turn.with_context(|| format!("cannot create {}", folder.display()))?;
         if turn.is_some() && is_missing() {
-            let is_ours = |mut entries: std::fs::ReadDir| {
-                entries.next().is_none() || prefix.join("node_modules/@openai/codex").is_dir()
-            };
             ensure!(
-                !prefix.exists() || prefix.read_dir().is_ok_and(is_ours),
+                is_replaceable(&prefix),
                 "{} exists, and is no installation of codex; choose another folder",
                 prefix.display()
             );
             terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
             // Aside first, so that a broken download is never taken for an installation.
             let draft = TempDir::new_in(folder)?;
+            files::claim_private_folder(draft.path())?;
             let flags = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"];
             npm(os::command("npm").args(flags).arg(draft.path()).arg(package))?;
             if prefix.exists() {
@@ -130,14 +128,25 @@ pub fn scratch() -> Result<TempDir> {
 }
 
 /// Makes `folder`, and keeps other processes out of it until the result is dropped.
-fn wait_for_turn(folder: &Path) -> std::io::Result<File> {
-    if !folder.exists() {
-        std::fs::create_dir_all(folder)?;
-        // It is hundreds of megabytes, in a project that may not ignore `target`.
-        std::fs::write(folder.join(".gitignore"), "*\n")?;
+fn wait_for_turn(folder: &Path) -> Result<File> {
+    // It is hundreds of megabytes, in a project that may not ignore `target`.
+    if folder == Path::new(INSTALL_FOLDER) {
+        files::claim_private_folder(folder)?;
+    } else {
+        files::make_private_folder(folder)?;
     }
-    let lock = File::create(folder.join(".lock"))?;
-    lock.lock().map(|()| lock)
+    let lock = os::writing(files::ORDINARY).create(true).open(folder.join(".lock"))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
+/// Whether there is nothing at `prefix`, or only what installing codex put there.
+pub(super) fn is_replaceable(prefix: &Path) -> bool {
+    const OURS: [&str; 4] = [".gitignore", "node_modules", "package-lock.json", "package.json"];
+    let names = store::names_in(prefix);
+    let is_installation = prefix.join("node_modules/@openai/codex").is_dir()
+        && names.iter().all(|name| OURS.contains(&&**name));
+    !prefix.exists() || (prefix.is_dir() && names.is_empty()) || is_installation
 }
 
 fn package(version: &str) -> Result<String> {

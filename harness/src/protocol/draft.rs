@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use semver::Version;
 use tempfile::TempDir;
 
-use super::store;
+use super::{codex::is_replaceable, store};
+use crate::platform::files;
 
 const PREFIX: &str = ".draft-";
 const LOCK: &str = "lock";
@@ -31,7 +32,9 @@ impl StoreDraft {
             fs::create_dir_all(&root)?;
             let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&root)?;
             let lock = File::create(folder.path().join(LOCK))?;
-            lock.lock().map(|()| Self { _lock: lock, folder })
+            lock.lock()?;
+            files::claim_private_folder(folder.path())?;
+            anyhow::Ok(Self { _lock: lock, folder })
         };
         begin()
             .with_context(|| format!("cannot write in {}; set {}", root.display(), store::VARIABLE))
@@ -48,10 +51,19 @@ impl StoreDraft {
     /// Puts what it has of this version in place of what the store has, be that nothing.
     pub fn commit(self, codex: &Version) -> Result<()> {
         let (root, draft, codex) = (store::root()?, self.folder.path(), codex.to_string());
+        // The store can be any folder, in which these names may be taken.
+        let installed = root.join(store::INSTALLED).join(&codex);
+        let corpus = root.join(store::CORPORA).join(&codex);
+        let refusal = |place: &PathBuf| {
+            format!("{} has files that `corpus add` did not write; move them away", place.display())
+        };
+        ensure!(is_replaceable(&installed), refusal(&installed));
+        let is_added = corpus.join(store::MANIFEST).is_file();
+        ensure!(is_added || store::names_in(&corpus).is_empty(), refusal(&corpus));
         for part in [store::INSTALLED, store::CORPORA] {
             let (new, place) = (draft.join(part).join(&codex), root.join(part).join(&codex));
+            files::make_private_folder(&root.join(part))?;
             let swap = || {
-                fs::create_dir_all(root.join(part))?;
                 if place.exists() {
                     fs::rename(&place, draft.join(format!("old-{part}")))?;
                 }

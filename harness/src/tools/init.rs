@@ -1,7 +1,6 @@
 //! `init`: a starter driver, the tiny client that it drives, and a workflow that checks them.
 
 use std::env::consts::OS;
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -138,15 +137,10 @@ fn node_runs_typescript() -> bool {
 
 /// Leaves alone whatever is at `path` already, and says which it did.
 fn create(path: &str, text: &str) -> Result<String> {
-    let cannot = || format!("cannot write {path}");
-    Path::new(path).parent().map(std::fs::create_dir_all).transpose().with_context(cannot)?;
-    match os::writing(files::ORDINARY).create_new(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            Ok(format!("kept   {path}, which exists already"))
-        }
-        file => {
-            file.and_then(|mut file| file.write_all(text.as_bytes())).with_context(cannot)?;
-            Ok(format!("wrote  {path}"))
-        }
+    if Path::new(path).symlink_metadata().is_ok() {
+        return Ok(format!("kept   {path}, which exists already"));
     }
+    files::write_new(path.as_ref(), text.as_bytes())
+        .with_context(|| format!("cannot write {path}"))?;
+    Ok(format!("wrote  {path}"))
 }

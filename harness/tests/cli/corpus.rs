@@ -126,6 +126,7 @@ fn a_version_is_listed_until_it_is_removed() {
     desk.run(&["corpus", "remove", "0.177.3"]).code(2).stderr(contains("built in"));
     desk.run(&["corpus", "remove", ADDED]).success();
     assert_eq!(listed().as_array().unwrap().len(), 2);
+    assert!(desk.path("store/codex/.gitignore").exists());
     desk.run(&["corpus", "remove", ADDED]).code(2).stderr(contains("is not in `corpus list`"));
     desk.run(&["run", "--codex-version", "latest"]).code(2).stderr(contains("Write the version"));
     check(&desk, &[]).code(2).stderr(contains("`codex-conform corpus add 0.178.0` records one"));
@@ -231,4 +232,22 @@ fn no_built_in_scenario_names_a_version() {
     for (path, text) in corpus::scenarios() {
         assert!(!text.lines().any(|line| gate.is_match(line)), "{path}: say what it needs");
     }
+}
+
+#[test]
+fn a_folder_that_only_has_the_name_of_ours_is_left_alone() {
+    let desk = with_added();
+    let notes = format!("store/codex/{ADDED}/notes");
+    desk.write(&notes, "precious");
+    desk.run(&["corpus", "remove", ADDED]).code(2).stderr(contains("did not write"));
+    assert_eq!(desk.read(&notes), "precious");
+
+    desk.write("latest/node_modules/@openai/codex/package.json", "{}");
+    desk.write("latest/main.ts", "precious");
+    let mut install = desk.command(&["install-codex", "latest", "--into", "."]);
+    install.env("PATH", "").assert().code(2).stderr(contains("no installation"));
+
+    desk.write("src/surface/generated.rs", "precious");
+    desk.run(&["surface", "--from", FOLDER, "--commit", "0"]).code(2).stderr(contains("of ours"));
+    assert_eq!(desk.read("src/surface/generated.rs"), "precious");
 }

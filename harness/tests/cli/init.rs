@@ -74,3 +74,14 @@ fn rules_names_the_scenarios_that_show_a_rule() {
     desk.run(&["rules"]).success().stdout(contains("TURN-1: ").and(contains("\nREQ-5: ")));
     desk.run(&["rules", "APR-66"]).code(2).stderr(contains("there is no rule APR-66"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_leaves_no_part_of_a_file() {
+    for blocks in [0, 1] {
+        let desk = Desk::new();
+        let line = format!("trap '' XFSZ; ulimit -f {blocks}; codex-conform init --lang python");
+        desk.shell(&line).assert().code(2).stderr(contains("cannot write conform/client.py"));
+        assert_eq!(desk.path("conform").read_dir().unwrap().count(), 0);
+    }
+}

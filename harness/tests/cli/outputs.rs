@@ -28,7 +28,7 @@ fn desk() -> Desk {
 fn a_link_and_a_fifo_are_written_through() {
     for (words, text) in WRITERS {
         let desk = desk();
-        desk.write("old", "old");
+        desk.write("old", "");
         for target in ["old", "missing"] {
             let link = format!("to-{target}");
             symlink(target, desk.path(&link)).unwrap();

@@ -55,3 +55,22 @@ fn recorded_text_can_neither_drive_the_terminal_nor_forge_a_line() {
             .stdout(contains("forged").and(predicate::function(is_raw).not()));
     }
 }
+
+#[test]
+fn a_page_replaces_only_a_page() {
+    let desk = Desk::new();
+    let show = |name| desk.run(&["show", "plain-turn", "--html", name]);
+    for text in ["title: A scenario", "<!DOCTYPE html><html lang=\"en\"><head>codex-conform"] {
+        desk.write("mine.html", text);
+        show("mine.html").code(2).stderr(predicates::str::contains("is no page of codex-conform"));
+        assert_eq!(desk.read("mine.html"), text);
+    }
+    show("page.html").success();
+    show("page.html").success();
+    let page = desk.read("page.html");
+    let unmarked = page.replace(r#"<meta name="generator" content="codex-conform">"#, "");
+    assert_ne!(unmarked, page);
+    desk.write("earlier.html", unmarked);
+    show("earlier.html").success();
+    assert_eq!(desk.read("earlier.html"), page);
+}

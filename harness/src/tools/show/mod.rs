@@ -8,7 +8,7 @@ mod timeline;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use codex_projection::Recording;
 pub use timeline::{Faults, Filter, Timeline};
 
@@ -33,6 +33,12 @@ pub fn show(
     let Some(path) = page else { return Ok(text::print(&timeline)?) };
     files::refuse_input(path)?;
     reader::refuse_recording(path)?;
+    ensure!(
+        files::start_of_existing(path)?.is_none_or(|start| html::is_page(&start)),
+        "{} exists, and is no page of codex-conform; choose another name",
+        path.display()
+    );
+    files::make_private_parent(path)?;
     let title = source.file_name().unwrap_or_default().to_string_lossy();
     files::write_as(
         files::PRIVATE,
