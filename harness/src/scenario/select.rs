@@ -64,11 +64,16 @@ pub(crate) fn load(
     let path = Path::new(source);
     let is_name = !source.contains(['/', '.']) && source != "-" && !path.is_file();
     if !is_name && !files::has_extension(path, files::YAML) {
-        return Ok((reader::load(path)?, None));
+        let loaded = reader::load(path)?;
+        ensure_agrees(codex, source, loaded.0.header.codex.as_deref())?;
+        return Ok((loaded, None));
     }
     let [scenario] = &select(&[source.into()])?[..] else {
         bail!("`{source}` is a topic; name one scenario, as `run --list` shows them");
     };
+    if let Some(own) = scenario.own_version() {
+        ensure_agrees(codex, source, Some(&own.to_string()))?;
+    }
     let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
     corpus.filter(|_| !scenario.is_embedded).map(need::learn_from).transpose()?;
     if let Some(why) = scenario.misfit(&codex).filter(|_| scenario.is_embedded) {
@@ -77,6 +82,17 @@ pub(crate) fn load(
     let recording = Corpus::nearest_to(corpus.unwrap_or(DEFAULT_FOLDER.as_ref()), scenario, &codex)
         .recording(&codex, scenario)?;
     Ok(((recording, Vec::new()), scenario.case().and_then(|case| case.client.clone())))
+}
+
+/// A recording is of one version, so `--codex-version` cannot choose another.
+fn ensure_agrees(asked: Option<&str>, source: &str, own: Option<&str>) -> Result<()> {
+    let Some(asked) = asked else { return Ok(()) };
+    let fact = match own {
+        Some(own) if own == asked => return Ok(()),
+        Some(own) => format!("is of codex {own}"),
+        None => "names no version of codex".into(),
+    };
+    bail!("--codex-version {asked} does not apply: {source} {fact}; leave the flag out")
 }
 
 /// The scenario with this name or in this file, for its model alone.
