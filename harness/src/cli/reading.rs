@@ -32,13 +32,13 @@ pub enum Inspecting {
     /// from the server, and in brackets what it changed. In a column, │ is a running turn, ┊ a
     /// compaction and ? an approval that waits.
     #[command(after_help = "Examples:
-  codex-conform show session.jsonl --thread main --method Approval
+  codex-conform show sessions/session-1.jsonl --thread main --method Approval
   codex-conform show concurrent-children --html children.html")]
     Show {
         /// A recording, - for standard input, or a scenario
         #[arg(value_name = "FILE|NAME")]
         source: String,
-        /// Write one self-contained page, and print nothing
+        /// Write one self-contained page, and print nothing. It replaces no other kind of file
         #[arg(long, value_name = "OUT")]
         html: Option<PathBuf>,
         #[command(flatten)]
@@ -75,8 +75,8 @@ pub enum Inspecting {
     },
     /// Make a recording fit to share: secrets and personal details become pseudonyms
     #[command(after_help = "Examples:
-  codex-conform redact session.jsonl -o shared.jsonl --pattern 'ACME-\\d+'
-  codex-conform redact session.jsonl -o shared.jsonl --all-text
+  codex-conform redact sessions/session-1.jsonl -o shared.jsonl --pattern 'ACME-\\d+'
+  codex-conform redact sessions/session-1.jsonl -o shared.jsonl --all-text
   codex-conform redact --check tests/recordings")]
     Redact {
         /// The recording, or - for standard input. With --check, any number of files and folders

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::said;
 use crate::platform::warden;
@@ -18,10 +18,11 @@ pub enum Serving {
     /// If CMD has `--listen ws://IP:PORT` or `--listen unix://PATH`, the proxy listens there and moves
     /// the server to a private address. Otherwise it sits on CMD's stdio. It exits as CMD does.
     #[command(after_help = "Examples:
-  codex-conform record -o session.jsonl -- codex app-server
-  codex-conform record -o session.jsonl -- codex app-server --listen ws://127.0.0.1:4500")]
+  codex-conform record -o sessions/ -- codex app-server
+  codex-conform record -o sessions/ -- codex app-server --listen ws://127.0.0.1:4500")]
     Record {
-        /// The recording to write. In a folder, or a path that ends in /, it is a new session-N.jsonl
+        /// The recording to write. In a folder, or a path that ends in /, it is a new session-N.jsonl.
+        /// Git ignores a folder that this makes
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
         /// Replace FILE if it exists
@@ -35,7 +36,7 @@ pub enum Serving {
     ///
     /// It exits 1 if the client left the recording, and as codex did where the recording has codex die.
     #[command(after_help = "Examples:
-  codex-conform replay session.jsonl
+  codex-conform replay sessions/session-1.jsonl
   codex-conform replay concurrent-children --listen ws://127.0.0.1:4500 --pace recorded")]
     Replay {
         /// A recording, a scenario's name, or a scenario's file
@@ -127,7 +128,16 @@ impl ShimPlan {
                 let is_inline = self.lend && source == "-";
                 let source = if is_inline { &loan::save_script(folder)? } else { source };
                 let version = self.playback.codex_version.as_deref();
-                live::solo::shim(folder, source, &Codex::chosen(self.codex.as_deref(), version)?)
+                let codex = Codex::chosen(self.codex.as_deref(), version)?;
+                if let (Some(path), Some(version)) = (&self.codex, version) {
+                    ensure!(
+                        codex.version.to_string() == version,
+                        "--codex-version {version} does not apply: {} is codex {}; leave the flag out",
+                        path.display(),
+                        codex.version
+                    );
+                }
+                live::solo::shim(folder, source, &codex)
             }
             _ => {
                 let recordings = self.record.clone().unwrap_or_default();
@@ -144,8 +154,11 @@ impl Serving {
                 proxy::record(&output, force, command)?.imitate()
             }
             Self::Replay { source, playback, state, record, listen, arguments } => {
-                let listen =
-                    listen.filter(|_| argv::values(&arguments, "--listen").next().is_none());
+                let listens_too = argv::values(&arguments, "--listen").next().is_some();
+                ensure!(
+                    listen.is_none() || !listens_too,
+                    "--listen is given twice: to `replay`, and among codex's arguments"
+                );
                 let listen = listen.into_iter().flat_map(|url| ["--listen".into(), url]);
                 playback
                     .serve(
