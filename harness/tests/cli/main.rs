@@ -3,6 +3,7 @@
 mod all_text;
 mod compatibility;
 mod drift;
+mod flags;
 mod help;
 mod import;
 mod init;
@@ -34,7 +35,11 @@ mod ending;
 #[cfg(target_os = "linux")]
 mod fuzz;
 #[cfg(target_os = "linux")]
+mod git;
+#[cfg(target_os = "linux")]
 mod guide;
+#[cfg(target_os = "linux")]
+mod inherited;
 #[cfg(target_os = "linux")]
 mod input;
 #[cfg(target_os = "linux")]
@@ -47,6 +52,8 @@ mod shim;
 mod socket;
 #[cfg(target_os = "linux")]
 mod stress;
+#[cfg(target_os = "linux")]
+mod tunnel;
 
 use std::{
     io::{BufRead, BufReader, Write},
