@@ -58,7 +58,7 @@ fn a_shim_is_an_executable_that_records_or_replays_from_any_folder() {
     for client in [turn(server(&recorder)), turn(server(&recorder))] {
         client.leave().assert().success();
     }
-    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 2);
+    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 3, "two and a .gitignore");
     let again = shim(&desk, "recorder", &["--replay", &format!("{sessions}/session-2.jsonl")]);
     turn(server(&again)).leave().assert().success();
 }

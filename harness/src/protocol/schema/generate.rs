@@ -21,7 +21,7 @@ pub fn surface(
 ) -> Result<String> {
     const TABLES: &str = "src/surface/generated.rs";
     ensure!(
-        std::fs::read_to_string(TABLES).is_ok_and(|text| text.starts_with(HEAD)),
+        std::fs::read_to_string(TABLES).is_ok_and(|text| text.is_empty() || text.starts_with(HEAD)),
         "there is no {TABLES} of ours here; run this at the root of a checkout"
     );
     let mut schema = match from {
