@@ -173,6 +173,14 @@ pub fn claim_private_folder(path: &Path) -> Result<()> {
     write(&rules, b"# Written by codex-conform. This folder can hold private data.\n*\n")
 }
 
+/// Makes the folder of a private file as [`make_private_folder`] does.
+pub fn make_private_parent(file: &Path) -> Result<()> {
+    match file.parent() {
+        Some(folder) if folder != Path::new("") => make_private_folder(folder),
+        _ => Ok(()),
+    }
+}
+
 /// A new folder among the temporary files, which is removed when dropped.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();

@@ -50,13 +50,18 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 
 /// Where `text` has the value of an inherited variable with a secret's name, in order.
 pub fn find_inherited(text: &str) -> Vec<Range<usize>> {
+    let ranges = inherited_values().find_iter(text).map(|found| found.range());
+    ranges.filter(|range| stands_out(text, range)).collect()
+}
+
+/// Finds those values in any bytes, and also where they are only a part of a word.
+pub fn inherited_values() -> &'static AhoCorasick {
     static VALUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest);
         builder.build(inherited()).expect("an environment is far below the matcher's limits")
     });
-    let ranges = VALUES.find_iter(text).map(|found| found.range());
-    ranges.filter(|range| stands_out(text, range)).collect()
+    &VALUES
 }
 
 /// Each value in each form in which a program may print it.

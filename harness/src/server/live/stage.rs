@@ -8,6 +8,8 @@ use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::confine::confined;
+use crate::platform::warden::{Cleanup, Guard};
 use crate::platform::{files, os, process};
 use crate::protocol::{Codex, payload::each_string, scratch};
 use crate::scenario::{Scenario, Script};
@@ -24,7 +26,7 @@ pub struct Stage {
     is_fenced: bool,
     folder: PathBuf,
     /// None if the folder is shared with other stages, and outlasts this one.
-    owned: Option<TempDir>,
+    owned: Option<(TempDir, Guard)>,
 }
 
 impl Stage {
@@ -37,13 +39,24 @@ impl Stage {
     ) -> Result<Self> {
         let owned = scratch()?;
         let mut stage = Self::in_folder(codex, script, config, owned.path()).await?;
-        stage.owned = Some(owned);
+        stage.own(owned);
         Ok(stage)
     }
 
     /// Sets the stage for a live scenario.
     pub(super) async fn of(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let mut stage = Self::new(codex, &scenario.file.model, &scenario.file.config).await?;
+        stage.is_fenced = scenario.reaches_out();
+        Ok(stage)
+    }
+
+    /// The same for somebody else's client, which may ask for any folder.
+    pub(super) async fn for_guest(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+        let owned = scratch()?;
+        let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
+        let mut stage =
+            Self::in_folder(codex, &script, &scenario.file.config, owned.path()).await?;
+        stage.own(owned);
         stage.is_fenced = scenario.reaches_out();
         Ok(stage)
     }
@@ -68,11 +81,22 @@ impl Stage {
         let (codex, overrides) = (codex.clone(), overrides.collect());
         let stage =
             Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
+        // A login puts the user's key in the home.
+        files::claim_private_folder(folder)?;
         std::fs::create_dir_all(stage.home())?;
         std::fs::create_dir_all(stage.workspace())?;
         std::fs::create_dir_all(folder.join("tmp"))?;
         files::write(&stage.home().join("config.toml"), stage.config().as_bytes())?;
         Ok(stage)
+    }
+
+    fn own(&mut self, folder: TempDir) {
+        let guard = Guard::new(Cleanup::Scratch {
+            variable: "HOME".into(),
+            path: self.home(),
+            folder: self.folder.clone(),
+        });
+        self.owned = Some((folder, guard));
     }
 
     /// `codex app-server`, able to reach only the scripted model.
@@ -103,7 +127,11 @@ impl Stage {
 
     /// The folder in which the model's commands run.
     pub fn workspace(&self) -> PathBuf {
-        self.folder().join("work")
+        Self::workspace_in(self.folder())
+    }
+
+    pub(super) fn workspace_in(folder: &Path) -> PathBuf {
+        folder.join("work")
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -8,13 +8,13 @@ mod timeline;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use codex_projection::Recording;
 pub use timeline::{Faults, Filter, Timeline};
 
 use crate::platform::files;
 use crate::protocol::clients::{clients, ensure_client, view_of};
-use crate::protocol::reader::{self, Numbered};
+use crate::protocol::reader::Numbered;
 use crate::protocol::schema::{Schema, Validator};
 use crate::tools::lint::{Linter, Severity};
 
@@ -32,7 +32,12 @@ pub fn show(
     timeline.keep(filter)?;
     let Some(path) = page else { return Ok(text::print(&timeline)?) };
     files::refuse_input(path)?;
-    reader::refuse_recording(path)?;
+    ensure!(
+        files::start_of_replaced(path)?.is_none_or(|start| html::is_page(&start)),
+        "{} exists, and is no page of codex-conform; choose another name",
+        path.display()
+    );
+    files::make_private_parent(path)?;
     let title = source.file_name().unwrap_or_default().to_string_lossy();
     files::write_as(
         files::PRIVATE,
