@@ -68,6 +68,9 @@ impl Purpose {
 impl Reducer {
     pub(super) fn called(&mut self, id: RequestId, method: &str, params: &RawValue, bytes: &[u8]) {
         let call = view::Call::of(params);
+        if let Some(thread) = call.thread.as_deref() {
+            self.release_held(thread);
+        }
         let effect = match (Purpose::of_method(method), call.thread.as_deref()) {
             (Some(Purpose::Input), Some(thread)) => {
                 let home = self.claim(thread);
@@ -139,6 +142,12 @@ impl Reducer {
         };
         let Some(purpose) = Purpose::of_method(&method) else { return };
         let call = view::Call::of(params);
+        // The start of the log may have made it the client's own.
+        if let (Purpose::ListTurns, Some(thread)) = (purpose, call.thread.as_deref())
+            && !self.heard_client
+        {
+            self.claim(thread);
+        }
         let home = call.thread.as_deref().and_then(|thread| self.home(thread));
         match (purpose, home) {
             (Purpose::Start | Purpose::Resume | Purpose::Read | Purpose::Rollback, _) => {
@@ -192,7 +201,10 @@ impl Reducer {
             }
             return;
         };
-        let is_ours = matches!(purpose, Purpose::Start | Purpose::Resume);
+        for named in thread.parent.as_deref().into_iter().chain([id]) {
+            self.release_held(named);
+        }
+        let is_ours = matches!(purpose, Purpose::Start | Purpose::Resume) || !self.heard_client;
         let Some(home) = self.recognise(&thread).or_else(|| is_ours.then(|| self.claim(id))) else {
             return;
         };

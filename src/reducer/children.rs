@@ -82,6 +82,18 @@ impl Reducer {
         self.home(id)
     }
 
+    /// In a log with no start, gives a home to a thread that held frames have named. What is said of
+    /// it next would otherwise be lost, or come before them.
+    pub(super) fn release_held(&mut self, thread: &str) {
+        let finder = memchr::memmem::Finder::new(thread);
+        while !self.heard_client
+            && self.home(thread).is_none()
+            && self.held.iter().any(|frame| finder.find(&frame.bytes).is_some())
+        {
+            self.promote_held();
+        }
+    }
+
     /// With no client side there is nobody to say which threads are roots. Makes a root of the
     /// oldest held thread that no held frame declares, and says if there was one to take.
     pub(super) fn promote_held(&mut self) -> bool {

@@ -105,6 +105,8 @@ impl Reducer {
             Body::Close if self.link.carries(record.conn) => self.lose(Loss::Connection),
             Body::Exit { .. } if self.link.is_served_by(record.proc) => self.lose(Loss::Server),
             Body::Gap { .. } if self.link.carries(record.conn) => {
+                // The request that made a thread the client's own may have been in it.
+                self.heard_client &= !self.may_be_excerpt;
                 self.degrade(Reason::Gap, None, None)
             }
             Body::Frame { from, bytes } => {
