@@ -2,6 +2,7 @@
 
 pub mod coverage;
 pub mod drift;
+pub(crate) mod ellipsis;
 pub mod import;
 pub mod init;
 pub mod lint;

@@ -1,3 +1,4 @@
+use assert_cmd::prelude::*;
 use codex_projection::{Recording, Side};
 use predicates::str::contains;
 use serde_json::{Value, json};
@@ -72,6 +73,37 @@ fn timestamps_are_used_in_any_unit() {
 }
 
 #[test]
+fn a_time_is_found_by_its_shape_whatever_its_name() {
+    const START: usize = 1_767_225_600;
+    let forms: [fn(usize, &str) -> String; 9] = [
+        |n, frame| format!(r#"{{"at":"2026-01-01T00:00:{n:02}Z","msg":{frame}}}"#),
+        |n, frame| {
+            json!({ "began": START - 9, "wall": (START + n) * 1000, "line": frame }).to_string()
+        },
+        |n, frame| {
+            format!(r#"{{"meta":{{"when":"2026-01-01 01:00:{n:02} +0100"}},"rpc":{frame}}}"#)
+        },
+        |n, frame| format!(r#"{{"date":"Thu, 01 Jan 2026 00:00:{n:02} GMT","rpc":{frame}}}"#),
+        |n, frame| format!(r#"{{"traceId":{},"seen":{},{}"#, START + 99, START + n, &frame[1..]),
+        |n, frame| format!("[{}.0] got {frame}", START + n),
+        |n, frame| format!(r#"{{"dir":"x","msg":{}}}"#, emitted(START + n, frame)),
+        |n, frame| json!({ "dir": "x", "line": emitted(START + n, frame) }).to_string(),
+        |n, frame| format!("got {}", emitted(START + n, frame)),
+    ];
+    for form in forms {
+        let log = log_as("plain-turn", |n, _, frame| Some(form(n, frame)));
+        let recording = import(&*log).recording("out.jsonl");
+        assert_eq!(recording.header.started_at_ms, Some(START as i64 * 1000), "{log:.200}");
+        let mut frames = recording.records.iter().filter(|record| record.frame().is_some());
+        assert_eq!(frames.nth(3).unwrap().t, 3_000_000, "{log:.200}");
+    }
+}
+
+fn emitted(seconds: usize, frame: &str) -> String {
+    format!(r#"{{"emittedAtMs":{seconds}000,{}"#, &frame[1..])
+}
+
+#[test]
 fn a_second_initialize_is_a_drop_whether_or_not_the_server_lived() {
     let lived = imported(log("reconnect-resent-approval"));
     assert_eq!(column(&lived, "approvals", "state"), json!(["resolved"]));
@@ -140,6 +172,27 @@ fn a_file_of_another_kind_is_refused_by_name_and_nothing_is_written() {
 fn credentials_are_masked() {
     let login = r#"{"dir":"out","msg":{"id":1,"method":"account/login/start","params":{"apiKey":"not-a-real-key"}}}"#;
     assert!(import(login).read("out.jsonl").contains(r#""apiKey":"[masked]""#));
+}
+
+#[test]
+fn so_is_the_value_of_an_inherited_secret_whatever_its_shape() {
+    let desk = Desk::new();
+    desk.write("log", log("plain-turn").replace("Say hello.", "Try plum jam and toast."));
+    let mut command = desk.command(&["import", "log", "-o", "out.jsonl"]);
+    command.env("PANTRY_PASSWORD", "plum jam").assert().success();
+    assert!(!desk.read("out.jsonl").contains("plum jam"));
+    assert!(desk.read("out.jsonl").contains("Try [masked] and toast."));
+}
+
+#[test]
+fn only_a_folder_that_it_makes_is_hidden_from_git() {
+    let desk = Desk::new();
+    desk.write("mine/log", log("plain-turn"));
+    for output in ["new/out.jsonl", "mine/out.jsonl", "out.jsonl"] {
+        desk.run(&["import", "mine/log", "-o", output]).success();
+    }
+    assert!(desk.read("new/.gitignore").ends_with("\n*\n"));
+    assert!(!desk.path("mine/.gitignore").exists() && !desk.path(".gitignore").exists());
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use codex_projection::recording::mask::Masker;
+use codex_projection::recording::mask::{MASK, Masker};
+use codex_projection::recording::rewrite::{Kind, Token};
 use codex_projection::{Body, Frame, Header, Record, Recording, Side};
 
-use super::{Logged, Nature, site::Time};
-use crate::protocol::{Verb, clients::free_client_name, payload::tree};
+use super::{Logged, Nature, release::Sightings, time::Time, wreck::Damage};
+use crate::platform::secrets;
+use crate::protocol::{Verb, clients::free_client_name};
 
 /// One run of the tool, or the whole log if it names none.
 struct ToolRun {
@@ -39,16 +41,22 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
         entries.iter().enumerate().map(|(at, (entry, _))| (entry.site.run.clone(), at)).collect();
 
     let (mut runs, mut records) = (HashMap::<String, ToolRun>::new(), Vec::new());
-    let (mut masker, mut t, mut conns, mut fallback) = (Masker::default(), 0, 0, None);
+    let (mut masker, mut t, mut conns) = (Masker::default(), 0, 0);
+    let mut sightings = Sightings::default();
     for (at, (entry, from)) in entries.into_iter().enumerate() {
         t = since_first(entry.site.stamp).unwrap_or(0).max(t);
         let mut push = |conn, body| {
             let mut record = Record { t, proc: 1, conn, body };
             masker.mask(&mut record);
+            record.rewrite(without_inherited);
             records.push(record);
         };
         if entry.nature == Nature::Stderr {
             push(0, Body::Stderr(entry.bytes.into()));
+            continue;
+        }
+        // That an excerpt has no start is no gap in it.
+        if conns == 0 && entry.is_gap() && entry.bytes.is_empty() {
             continue;
         }
         let frame = Frame::parse(&entry.bytes).ok();
@@ -58,10 +66,8 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
             || (from == Side::Client
                 && frame.as_ref().and_then(Frame::method) == Some(Verb::Initialize.name()));
         header.codex = header.codex.or(version);
-        if let (None, Some(Frame::Notification { method, params })) = (&fallback, &frame)
-            && Verb::of(method) == Verb::ThreadStarted
-        {
-            fallback = tree(params)["thread"]["cliVersion"].as_str().map(str::to_owned);
+        if header.codex.is_none() {
+            sightings.take(from, &entry.bytes);
         }
 
         if !runs.contains_key(&entry.site.run) {
@@ -89,8 +95,39 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
             push(conns, Body::Open { client: run.client.clone() });
         }
         run.greeted[usize::from(from == Side::Server)] |= greets;
-        push(run.conn, Body::frame(from, entry.bytes));
+        push(run.conn, body(entry, from));
     }
-    header.codex = header.codex.or(fallback);
+    header.codex = header.codex.or(sightings.version());
     Recording { header, records }
+}
+
+fn body(entry: Logged, from: Side) -> Body<'static> {
+    // A client that builds its JSON by hand can forget a brace. Codex cannot.
+    let lacks_brace = || {
+        let bytes = &entry.bytes[..];
+        bytes.ends_with(b"}") && Frame::parse(&[bytes, b"}"].concat()).is_ok()
+    };
+    match entry.nature {
+        Nature::Gap(Damage::Cut) if from == Side::Client && lacks_brace() => {
+            Body::frame(from, entry.bytes)
+        }
+        Nature::Gap(_) => Body::Gap { from, length: 0 },
+        _ => Body::frame(from, entry.bytes),
+    }
+}
+
+/// The text of a token, if the value of an inherited variable with a secret's name has to be masked in it.
+fn without_inherited(token: Token<'_>) -> Option<String> {
+    // A password can be a word that the protocol has too.
+    let is_word = token.text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/');
+    let is_structure =
+        token.kind == Kind::Key || ["method", "type", "status"].contains(&token.key());
+    if token.kind == Kind::Number || (is_word && is_structure) {
+        return None;
+    }
+    let mut masked: Option<String> = None;
+    for range in secrets::find_inherited(token.text).into_iter().rev() {
+        masked.get_or_insert_with(|| token.text.into()).replace_range(range, MASK);
+    }
+    masked
 }

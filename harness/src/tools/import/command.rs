@@ -16,7 +16,11 @@ pub fn save(logs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     let read = logs.iter().map(|log| Ok((&**log, LogText::read(files::open(log)?, log)?)));
     let texts = read.collect::<Result<Vec<_>>>()?;
     files::refuse_input(output)?;
-    let Harvest { recording, omitted, faulty, guesses } = gather(&texts)?;
+    let Harvest { recording, omitted, faulty, gaps, guesses } = gather(&texts)?;
+    // A log is private until it has been redacted.
+    if let Some(folder) = output.parent().filter(|folder| *folder != Path::new("")) {
+        files::make_private_folder(folder)?;
+    }
     files::write_as(files::PRIVATE, output, &recording.to_bytes())?;
 
     let warn = |places: &[(usize, u64)], what: &str| {
@@ -39,6 +43,7 @@ pub fn save(logs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
         );
     }
     warn(&faulty, "is no frame, and is kept as a malformed one");
+    warn(&gaps, "was shortened, and is a gap in the recording");
     guesses.iter().for_each(|guess| terminal::note(format!("note: {guess}")));
 
     let frames = recording.records.iter().filter_map(Record::frame).count();
@@ -47,8 +52,12 @@ pub fn save(logs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
         0 => String::new(),
         count => format!(", of which look like frames: {count}"),
     };
+    let gaps = match gaps.len() {
+        0 => String::new(),
+        count => format!("; lines shortened: {count}"),
+    };
     terminal::note(format!(
-        "imported {frames} frames of codex {codex}; lines skipped: {}{alike}",
+        "imported {frames} frames of codex {codex}{gaps}; lines skipped: {}{alike}",
         omitted.len()
     ));
     Ok(())

@@ -26,7 +26,7 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
     };
     // For each label that frames have, who sent those of them that have a known method.
     let mut votes: HashMap<_, [bool; 2]> = HashMap::new();
-    for (entry, side) in entries.iter().zip(&known) {
+    for (entry, side) in entries.iter().zip(&known).filter(|(entry, _)| !entry.is_gap()) {
         let vote = votes.entry(entry.carrier()).or_default();
         side.iter().for_each(|side| vote[usize::from(*side == Side::Server)] = true);
     }
@@ -45,6 +45,10 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
         let labelled = known.or_else(|| voted(entry));
         sides.push(match Frame::parse(&entry.bytes) {
             _ if entry.nature == Nature::Stderr => Side::Server,
+            // Its label may be cut too, so what is left of it says more.
+            _ if entry.is_gap() => {
+                glean(&entry.bytes, &latest_asker).or(labelled).or(only).unwrap_or(Side::Server)
+            }
             Err(_) => labelled
                 .or(only)
                 .or_else(|| glean(&entry.bytes, &latest_asker))
@@ -115,7 +119,9 @@ fn glean(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
     let (mut by_method, mut by_answer) = (None, None);
     record.rewrite(|token| {
         match (token.kind, token.path) {
-            (Kind::String, [key]) if key == "method" => by_method = method::sender(token.text),
+            (Kind::String, [key]) if key == "method" => {
+                by_method = by_method.or(method::sender(token.text))
+            }
             (Kind::String | Kind::Number, [key]) if key == "id" => {
                 by_answer = by_answer.or(latest_asker.get(token.text).copied().map(other))
             }

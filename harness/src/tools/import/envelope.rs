@@ -8,7 +8,7 @@ use codex_projection::{Frame, surface::Direction};
 use regex::Regex;
 use serde_json::value::RawValue;
 
-use super::method;
+use super::{method, time::Time};
 use crate::protocol::payload::ENVELOPE;
 
 pub(super) const RECORDING: &str = "a recording already, and needs no import";
@@ -119,7 +119,8 @@ impl<'a> Members<'a> {
                 }
             }
         };
-        let is_own = |key: &str| !LOGGERS.contains(&key);
+        let is_time = |key: &str| self.get(key).and_then(|own| Time::of_member(key, own)).is_some();
+        let is_own = |key: &str| !LOGGERS.contains(&key) && !is_time(key);
         is_whole.then(|| match self.0.iter().all(|(key, _)| is_own(key)) {
             true => json.into(),
             false => self.only(is_own).into_bytes().into(),

@@ -11,10 +11,13 @@ mod envelope;
 mod method;
 mod order;
 mod pieces;
+mod release;
 mod scan;
 mod sift;
 mod site;
 mod text;
+mod time;
+mod wreck;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{io::Read, path::Path};
@@ -22,7 +25,7 @@ use std::{io::Read, path::Path};
 use anyhow::{Result, bail};
 use codex_projection::{Frame, Recording, Side};
 
-use self::{site::Site, text::LogText};
+use self::{site::Site, text::LogText, time::Time, wreck::Damage};
 use crate::platform::files;
 use crate::protocol::Verb;
 
@@ -61,12 +64,18 @@ enum Nature {
     Declared,
     /// It is where frames are, and is none.
     Faulty,
+    /// What is left of a frame that the log does not have whole. Nothing is, of lines that were left out.
+    Gap(Damage),
     Stderr,
 }
 
 impl Logged {
     fn is_frame(&self) -> bool {
         matches!(self.nature, Nature::Frame | Nature::Declared)
+    }
+
+    fn is_gap(&self) -> bool {
+        matches!(self.nature, Nature::Gap(_))
     }
 
     fn frame(&self) -> Option<Frame<'_>> {
@@ -116,7 +125,8 @@ struct Finds {
 
 impl Finds {
     fn keep(&mut self, site: &Site, nature: Nature, bytes: Vec<u8>) {
-        self.entries.push(Logged { site: site.clone(), nature, bytes });
+        let stamp = site.stamp.or_else(|| Time::emitted(&bytes));
+        self.entries.push(Logged { site: Site { stamp, ..site.clone() }, nature, bytes });
     }
 
     fn omit(&mut self, site: &Site, why: Omission) {
@@ -140,6 +150,8 @@ struct Harvest {
     omitted: BTreeMap<(usize, u64), Omission>,
     /// The lines that are kept though they are no frames.
     faulty: Vec<(usize, u64)>,
+    /// The lines that have become gaps, and are not among the omitted.
+    gaps: Vec<(usize, u64)>,
     /// What had to be guessed.
     guesses: Vec<&'static str>,
 }
@@ -151,13 +163,11 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
         finds = Finds::of(logs, true);
     }
     let Finds { mut entries, mut omitted, foreign } = finds;
-    // Nothing is lost of a line that has its frame twice, or is kept as a malformed one.
+    // Nothing is lost of a line that has its frame twice, or is kept as a malformed one or a marked gap.
     for Logged { site, nature, .. } in &entries {
         let place = (site.source, site.line);
-        if omitted
-            .get(&place)
-            .is_some_and(|why| *why >= Omission::Repeat || *nature == Nature::Faulty)
-        {
+        let is_kept = matches!(nature, Nature::Faulty | Nature::Gap(Damage::Marked));
+        if omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat || is_kept) {
             omitted.remove(&place);
         }
     }
@@ -179,6 +189,10 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
     }
     refuse(logs, entries.iter().filter(|entry| entry.is_frame()).count(), &omitted, foreign)?;
 
+    let gaps = entries.iter().filter(|entry| entry.is_gap());
+    let mut gaps: Vec<_> = gaps.map(|Logged { site, .. }| (site.source, site.line)).collect();
+    gaps.retain(|place| !omitted.contains_key(place));
+    gaps.dedup();
     let faulty = entries.iter().filter(|entry| entry.nature == Nature::Faulty);
     let faulty = faulty.map(|Logged { site, .. }| (site.source, site.line)).collect();
     let mut guesses = Vec::new();
@@ -200,7 +214,7 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
             entries.into_iter().zip(sides).collect()
         }
     };
-    Ok(Harvest { recording: assemble::assemble(sent), omitted, faulty, guesses })
+    Ok(Harvest { recording: assemble::assemble(sent), omitted, faulty, gaps, guesses })
 }
 
 /// Fails unless the frames can stand for the session.

@@ -10,15 +10,15 @@ use crate::protocol::payload::{About, tree};
 
 /// Turns round a log that has its newest line first, as log viewers export it. Says if it did.
 pub(super) fn oldest_first(entries: &mut [Logged]) -> bool {
-    let ([first, .., last], stamp) = (&*entries, |entry: &Logged| entry.site.stamp) else {
-        return false;
-    };
+    let whole: Vec<_> = entries.iter().filter(|entry| !entry.is_gap()).collect();
+    let [first, .., last] = whole[..] else { return false };
+    let stamp = |entry: &Logged| entry.site.stamp;
     let is_by_time = stamp(first) > stamp(last)
         && stamp(last).is_some()
-        && entries.is_sorted_by(|a, b| stamp(a) >= stamp(b));
+        && whole.is_sorted_by(|a, b| stamp(a) >= stamp(b));
     let is_result =
         |entry: &Logged| entry.frame().is_some_and(|frame| frame.codex_version().is_some());
-    let ends_with_start = last.verb() == Verb::Initialize && is_result(&entries[entries.len() - 2]);
+    let ends_with_start = last.verb() == Verb::Initialize && is_result(whole[whole.len() - 2]);
     let is_backward = is_by_time || (ends_with_start && first.verb() != Verb::Initialize);
     if is_backward {
         entries.reverse();

@@ -7,15 +7,23 @@ pub(super) struct Unfinished {
     pub bytes: Vec<u8>,
     /// That of the first, and the lines of all.
     pub site: Site,
+    /// How many entries the log had before it.
+    pub place: usize,
     open: usize,
     is_in_string: bool,
     is_escaped: bool,
 }
 
 impl Unfinished {
-    pub fn new(start: &[u8], site: Site) -> Self {
-        let mut new =
-            Self { bytes: Vec::new(), site, open: 0, is_in_string: false, is_escaped: false };
+    pub fn new(start: &[u8], site: Site, place: usize) -> Self {
+        let mut new = Self {
+            bytes: Vec::new(),
+            site,
+            place,
+            open: 0,
+            is_in_string: false,
+            is_escaped: false,
+        };
         new.add(start);
         new
     }

@@ -13,8 +13,10 @@ use super::envelope::{Members, of_fields, on_one_line};
 use super::pieces::Unfinished;
 use super::site::{MAX_PREFIX_BYTES, Site, direction_in};
 use super::text::LogText;
-use super::{Finds, Logged, Nature, Omission, dialect, method};
+use super::wreck::{self, Damage};
+use super::{Finds, Nature, Omission, dialect, method};
 use crate::protocol::payload::ENVELOPE;
+use crate::tools::ellipsis;
 
 const MAX_DEPTH: u8 = 24;
 
@@ -26,11 +28,19 @@ static FRAME_START: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// No object inside a frame starts like this.
+static SURE_START: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)^\{(?:"id": ?[^,]{1,60}, ?)?"(?:method|jsonrpc|result)":"#)
+        .expect("the pattern is valid")
+});
+
 struct Scanner<'a> {
     log: &'a LogText,
     finds: &'a mut Finds,
     /// For each label, the object that a string left unfinished.
     unfinished: BTreeMap<String, Unfinished>,
+    /// Those that were never finished.
+    abandoned: Vec<Unfinished>,
     /// How many strings have been added to those.
     pieces: usize,
     /// How many more bytes may be read in vain. Without it, nested scraps would cost their square.
@@ -40,12 +50,41 @@ struct Scanner<'a> {
 }
 
 pub(super) fn scan(log: &LogText, source: usize, reads_stderr: bool, finds: &mut Finds) {
-    let (unfinished, patience) = (BTreeMap::new(), 32 * log.bytes.len());
-    let mut scanner = Scanner { log, finds, unfinished, pieces: 0, patience, reads_stderr };
+    let mut scanner = Scanner {
+        log,
+        finds,
+        unfinished: BTreeMap::new(),
+        abandoned: Vec::new(),
+        pieces: 0,
+        patience: 32 * log.bytes.len(),
+        reads_stderr,
+    };
     scanner.text(&log.bytes, &Site::of_source(source), false);
-    for Unfinished { site, .. } in scanner.unfinished.into_values() {
-        scanner.finds.omit(&site, Omission::Unreadable);
+    let mut abandoned = scanner.abandoned;
+    abandoned.extend(scanner.unfinished.into_values());
+    add_gaps(abandoned, finds);
+}
+
+/// Puts a gap where each frame began that its strings never finished.
+fn add_gaps(mut abandoned: Vec<Unfinished>, finds: &mut Finds) {
+    abandoned.sort_by_key(|object| (object.place, object.site.line));
+    let mut entries = std::mem::take(&mut finds.entries).into_iter();
+    let mut moved = 0;
+    for Unfinished { bytes, site, place, .. } in abandoned {
+        finds.entries.extend(entries.by_ref().take(place - moved));
+        moved = place;
+        finds.omit(&site, Omission::Unreadable);
+        if FRAME_START.is_match(&bytes) {
+            finds.keep(&site, Nature::Gap(Damage::of(&bytes, bytes.len())), bytes);
+        }
     }
+    finds.entries.extend(entries);
+}
+
+/// The method that the words before an object name.
+fn method_in(prefix: &str) -> Option<&str> {
+    let mut words = prefix.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '/');
+    words.find(|word| word.contains('/') && method::direction(word).is_some())
 }
 
 /// How far a text could be read, and whether it only ends too soon.
@@ -118,7 +157,7 @@ impl Scanner<'_> {
                 Err((_, true)) if may_go_on && open >= wreck => return Some(open),
                 Err((length, _)) => {
                     if open >= wreck {
-                        wreck = open + self.broken(rest, length, &site, prefix.trim().is_empty());
+                        wreck = open + self.broken(rest, length, &site, &prefix);
                     }
                     at = open + if self.patience > 0 { 1 } else { length.max(1) };
                     continue;
@@ -181,28 +220,42 @@ impl Scanner<'_> {
     }
 
     /// Takes note of an object that cannot be read beyond `length`. If it is a frame, returns how far it reaches.
-    fn broken(&mut self, text: &[u8], length: usize, site: &Site, is_first: bool) -> usize {
-        let is_frame = FRAME_START.is_match(text);
-        if !is_frame && !text[1..].trim_ascii_start().starts_with(b"\"") {
+    fn broken(&mut self, text: &[u8], length: usize, site: &Site, prefix: &str) -> usize {
+        let is_payload = ["params=", "result="].iter().any(|field| prefix.ends_with(field))
+            || method_in(prefix).is_some();
+        let is_json = text[1..].trim_ascii_start().starts_with(b"\"");
+        if !FRAME_START.is_match(text) && !(is_payload && is_json) {
+            if is_json {
+                self.finds.omit(site, Omission::Unreadable);
+            }
             return 0;
         }
-        let end = if is_frame { memchr::memchr(b'\n', text).unwrap_or(text.len()) } else { 0 };
-        // On a line of its own it is what was sent, unless the log ends there.
-        if is_first
-            && site.depth == 0
-            && text.starts_with(b"{\"")
-            && is_frame
-            && end + 1 < text.len()
-        {
-            let site = Site { lines: site.line..=site.line, ..site.clone() };
-            self.finds.keep(&site, Nature::Faulty, text[..end].into());
-        } else {
-            self.finds.omit(site, Omission::Unreadable);
+        let end = wreck::length(text);
+        let frame = &text[..end];
+        let damage = Damage::of(frame, length);
+        let last = self.log.line_of(&frame[end - 1..]).unwrap_or(site.line);
+        let site = Site { lines: site.line..=last, ..site.clone() };
+        // An excerpt can stop anywhere.
+        let ends_log = site.depth == 0 && end + 1 >= text.len();
+        // On a line of its own it is what was sent, or as much of that as the log has.
+        let is_alone = prefix.trim().is_empty() && site.depth == 0 && text.starts_with(b"{\"");
+        match damage {
+            Damage::Marked => self.finds.keep(&site, Nature::Gap(damage), frame.into()),
+            _ if ends_log => self.finds.omit(&site, Omission::Unreadable),
+            Damage::Cut if is_alone => self.finds.keep(&site, Nature::Gap(damage), frame.into()),
+            Damage::Other if is_alone => self.finds.keep(&site, Nature::Faulty, on_one_line(frame)),
+            // Its wrapper can still say that it was sent like this.
+            Damage::Other if site.depth > 0 => self.finds.omit(&site, Omission::Unreadable),
+            _ => {
+                self.finds.omit(&site, Omission::Unreadable);
+                self.finds.keep(&site, Nature::Gap(damage), frame.into());
+            }
         }
-        if is_frame { end.max(length.saturating_sub(1)) } else { 0 }
+        // What follows a frame that stops at the end of its line is no part of it.
+        if is_json && length > end { end } else { end.max(length.saturating_sub(1)) }
     }
 
-    /// Looks for scraps of frames in text that holds no object.
+    /// Looks for scraps of frames, and for lines that were left out, in text that holds no object.
     fn remains(&mut self, text: &[u8], around: &Site) {
         static SCRAP: LazyLock<Regex> = LazyLock::new(|| {
             let quoted = r#"(?:["']|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:["']|&quot;|&#34;)\s*:"#;
@@ -216,30 +269,25 @@ impl Scanner<'_> {
             let why = if scrap.get(1).is_some() { Omission::Unreadable } else { Omission::Mention };
             self.finds.omit(&Site { line, ..around.clone() }, why);
         }
+        if around.depth == 0 {
+            for line in ellipsis::lines(text).filter_map(|line| self.log.line_of(line)) {
+                let site = Site { line, lines: line..=line, ..around.clone() };
+                self.finds.keep(&site, Nature::Gap(Damage::Marked), Vec::new());
+            }
+        }
     }
 
     fn object(&mut self, json: &[u8], around: &Site, prefix: &str) {
         let Some(members) = Members::of(json).filter(|_| around.depth < MAX_DEPTH) else { return };
         if members.is_envelope() && Frame::parse(json).is_ok() {
-            let stamp = around.stamp.or_else(|| around.inside(&members).stamp);
-            return self.finds.keep(
-                &Site { stamp, ..around.clone() },
-                Nature::Frame,
-                on_one_line(json),
-            );
+            return self.finds.keep(around, Nature::Frame, on_one_line(json));
         }
         if let Some(kind) = members.foreign() {
             self.finds.foreign.get_or_insert(kind);
             return;
         }
         let (site, spread) = (around.inside(&members), members.spread(json));
-        let in_prefix = || {
-            let mut words = prefix.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '/');
-            words
-                .find(|word| word.contains('/') && method::direction(word).is_some())
-                .map(|name| (name.to_owned(), ""))
-        };
-        let named = members.named().or_else(in_prefix);
+        let named = members.named().or_else(|| Some((method_in(prefix)?.to_owned(), "")));
         let flattened = named
             .as_ref()
             .filter(|_| spread.is_none())
@@ -250,7 +298,10 @@ impl Scanner<'_> {
                 + &direction_in(&Members(
                     members.0.into_iter().filter(|(key, _)| key != "type").collect(),
                 ));
-            return self.finds.keep(&Site { label, ..site }, Nature::Frame, on_one_line(&frame));
+            // Its params have times of their own.
+            let stamp = around.stamp.or(site.stamp);
+            let site = Site { label, stamp, ..site };
+            return self.finds.keep(&site, Nature::Frame, on_one_line(&frame));
         }
 
         let direction = direction_in(&members);
@@ -284,12 +335,19 @@ impl Scanner<'_> {
                 );
             }
         }
+        let is_placeholder =
+            |payload: &Vec<u8>| str::from_utf8(payload).is_ok_and(ellipsis::is_placeholder);
         match spread {
             _ if self.pieces > pieces
-                || self.finds.entries[entries..].iter().any(Logged::is_frame) => {}
+                || self.finds.entries[entries..]
+                    .iter()
+                    .any(|entry| entry.is_frame() || entry.is_gap()) => {}
             Some(frame) => self.finds.keep(&site, Nature::Frame, on_one_line(&frame)),
             None if members.is_envelope() => {
                 self.finds.keep(around, Nature::Faulty, on_one_line(json))
+            }
+            None if payloads.iter().any(is_placeholder) => {
+                self.finds.keep(&declared, Nature::Gap(Damage::Marked), Vec::new())
             }
             None if !payloads.is_empty() => {
                 self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(0))
@@ -320,12 +378,14 @@ impl Scanner<'_> {
     /// Searches a string, as the rest of an earlier one if that was left unfinished.
     fn string(&mut self, text: &[u8], site: &Site) {
         let start = memchr::memchr2(b'{', b'"', text).map(|at| &text[at..]).unwrap_or_default();
-        let starts_anew =
-            || strict(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok());
+        let starts_anew = || {
+            SURE_START.is_match(text)
+                || strict(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok())
+        };
         let (text, site): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&site.label) {
             None => (text.into(), site.clone()),
             Some(earlier) if starts_anew() => {
-                self.finds.omit(&earlier.site, Omission::Unreadable);
+                self.abandoned.push(earlier);
                 (text.into(), site.clone())
             }
             Some(mut earlier) => {
@@ -337,7 +397,7 @@ impl Scanner<'_> {
             }
         };
         if let Some(start) = self.text(&text, &site, true) {
-            self.hold(Unfinished::new(&text[start..], site));
+            self.hold(Unfinished::new(&text[start..], site, self.finds.entries.len()));
         }
     }
 

@@ -7,7 +7,8 @@ use std::hash::{BuildHasher, RandomState};
 use codex_projection::Frame;
 
 use super::{Finds, Logged, Nature, Omission, method};
-use crate::protocol::{Verb, payload::tree};
+use crate::protocol::Verb;
+use crate::protocol::payload::{About, tree};
 
 /// How the methods of MCP, ACP and LSP start. An adapter or an editor logs those beside codex's.
 const OTHERS: [&str; 10] = [
@@ -39,12 +40,21 @@ pub(super) fn sift(finds: &mut Finds) {
     }
     // A process id or the like tells connections apart if each has a handshake of its own.
     let mut parties: HashMap<_, bool> = HashMap::new();
-    for entry in &finds.entries {
+    for entry in finds.entries.iter().filter(|entry| !entry.is_gap()) {
         *parties.entry(&entry.site.party).or_default() |=
             !entry.site.party.is_empty() && entry.verb() == Verb::Initialize;
     }
     if parties.values().all(|has_greeted| *has_greeted) {
         finds.entries.iter_mut().for_each(|Logged { site, .. }| site.run += &site.party);
+    }
+    // What is around a gap cannot be read, so it is of the run before it.
+    let mut frames = finds.entries.iter().filter(|entry| !entry.is_gap());
+    let mut run = frames.next().map(|first| first.site.run.clone()).unwrap_or_default();
+    for entry in &mut finds.entries {
+        match entry.is_gap() {
+            true => entry.site.run.clone_from(&run),
+            false => run.clone_from(&entry.site.run),
+        }
     }
 }
 
@@ -96,9 +106,15 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
     let is_sure = |entry: &Logged, frame: &Frame<'_>| match frame {
         _ if entry.nature == Nature::Declared => true,
         Frame::Response { id, outcome } => {
-            asked.contains(id)
-                || outcome.as_ref().is_ok_and(|result| result.get().starts_with('{'))
-                    && asked.is_empty()
+            let result = outcome.as_ref().map_or("", |result| result.get());
+            // Its request can be before the start of an excerpt, or in a gap.
+            let is_of_codex = || {
+                outcome.as_ref().is_ok_and(|result| {
+                    let about = About::of(result);
+                    about.thread().or(about.turn()).is_some()
+                })
+            };
+            asked.contains(id) || (result.starts_with('{') && (asked.is_empty() || is_of_codex()))
         }
         _ => {
             frame
@@ -125,7 +141,7 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
             .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()));
         let is_bare = entry.site.label.is_empty() && frame.is_some();
         match entry.nature {
-            Nature::Stderr => None,
+            Nature::Stderr | Nature::Gap(_) => None,
             _ if is_http => Some(Omission::Note),
             _ if is_bare || trusted.contains(&entry.carrier()) => None,
             Nature::Faulty if entry.site.label.is_empty() => Some(Omission::Unreadable),

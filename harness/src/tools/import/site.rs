@@ -3,15 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use chrono::DateTime;
 use regex::Regex;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::envelope::Members;
+use super::{envelope::Members, time::Time};
 use crate::protocol::payload::ENVELOPE;
 
 const LABELS: [&str; 7] = ["dir", "direction", "from", "type", "ch", "channel", "stream"];
-const TIMES: [&str; 6] = ["ts", "timestamp", "@timestamp", "time", "t", "emittedAtMs"];
 const PARTIES: [&str; 6] = ["conn", "connId", "connection", "connectionId", "client", "pid"];
 
 /// Of a longer prefix, only the end is read.
@@ -35,14 +33,6 @@ pub(super) struct Site {
     pub depth: u8,
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Time {
-    /// Microseconds since 1970.
-    Absolute(i64),
-    /// Since the tool began, in a unit that only the whole log can tell.
-    Relative(f64),
-}
-
 impl Site {
     pub fn of_source(source: usize) -> Self {
         let (label, run, party) = Default::default();
@@ -51,16 +41,9 @@ impl Site {
 
     /// That of what follows `prefix` on a line.
     pub fn after(&self, prefix: &str) -> Self {
-        static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T ][0-9:]{8}(?:[.,][0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})?";
-            Regex::new(pattern).expect("the pattern is valid")
-        });
-        let stamp = CLOCK
-            .find(prefix)
-            .and_then(|found| of_text(&found.as_str().replace('/', "-").replace(',', ".")));
         Self {
             label: self.label.clone() + &words(prefix),
-            stamp: stamp.or(self.stamp),
+            stamp: self.stamp_or(Time::in_prefix(prefix)),
             ..self.clone()
         }
     }
@@ -85,9 +68,17 @@ impl Site {
             label: self.label.clone() + &label,
             run: scalar("run").map_or(self.run.clone(), Into::into),
             party: self.party.clone() + &PARTIES.into_iter().filter_map(scalar).collect::<String>(),
-            stamp: TIMES.iter().find_map(|key| stamp(members.get(key)?)).or(self.stamp),
+            stamp: Time::among(members).or(self.stamp),
             depth: self.depth + 1,
             ..self.clone()
+        }
+    }
+
+    /// The time of a prefix counts before that of its surroundings, unless it has no date.
+    fn stamp_or(&self, own: Option<Time>) -> Option<Time> {
+        match own {
+            Some(Time::Absolute(_)) => own,
+            _ => self.stamp.or(own),
         }
     }
 }
@@ -107,30 +98,4 @@ fn words(text: &str) -> String {
         .filter(|word| !word.contains(|c: char| c.is_ascii_digit() || c == '/'))
         .flat_map(|word| [word, " "])
         .collect()
-}
-
-/// RFC 3339, in UTC if it has no zone.
-fn of_text(text: &str) -> Option<Time> {
-    let time = DateTime::parse_from_rfc3339(text)
-        .or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}Z")));
-    Some(Time::Absolute(time.ok()?.timestamp_micros()))
-}
-
-/// Such a text, or a number whose size gives its unit.
-fn stamp(raw: &RawValue) -> Option<Time> {
-    let number = match serde_json::from_str(raw.get()).ok()? {
-        Value::String(text) => match of_text(&text) {
-            None => text.parse().ok()?,
-            time => return time,
-        },
-        value => value.as_f64()?,
-    };
-    let micros = match number {
-        0.0..1e9 => return Some(Time::Relative(number)),
-        ..1e11 => number * 1e6,
-        ..1e14 => number * 1e3,
-        ..1e17 => number,
-        _ => number / 1e3,
-    };
-    (0.0..1e18).contains(&micros).then_some(Time::Absolute(micros.round() as i64))
 }

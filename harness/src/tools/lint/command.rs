@@ -17,12 +17,13 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
     let (mut linter, mut codex, mut used) = (None, None, String::new());
     reader::stream(file, |entry| match entry {
         Entry::Header(header) => {
-            codex = header.codex;
+            codex.clone_from(&header.codex);
             used = asked.map_or_else(|| nearest(codex.as_deref()).to_string(), Into::into);
             let loaded = Schema::load(&used)?;
             used = loaded.stamp.codex.clone().unwrap_or(used.clone());
             let is_exact = asked.is_some() || codex.as_ref() == Some(&used);
-            linter = Some(Linter::new(Validator::new(schema.get_or_init(|| loaded)), is_exact));
+            let validator = Validator::new(schema.get_or_init(|| loaded));
+            linter = Some(Linter::new(validator, is_exact).following(&header));
             Ok(())
         }
         Entry::Record { line, record } => {

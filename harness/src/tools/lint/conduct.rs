@@ -40,8 +40,11 @@ struct Party {
     /// Its frames are in the log from the start of this connection.
     is_logged: bool,
     has_server_side: bool,
+    has_client_side: bool,
     /// The line of the latest thing that it had the time to act before.
     latest: u64,
+    /// The line of the latest gap, or 0. Whatever is missing since an earlier line may have been there.
+    gap: u64,
 }
 
 struct Ask {
@@ -78,7 +81,7 @@ impl Conduct {
                 }
                 return;
             }
-            Body::Frame { .. } | Body::Eof => {}
+            Body::Frame { .. } | Body::Gap { .. } | Body::Eof => {}
             _ => return,
         }
         let name = self.names.get(&record.conn).map_or("", String::as_str);
@@ -92,12 +95,23 @@ impl Conduct {
             client.latest = line;
         }
         said.into_iter().for_each(|said| client.take(line, said, out));
+        if matches!(record.body, Body::Gap { .. }) {
+            self.note_gap(line, record.conn);
+        }
+    }
+
+    /// Something of this connection is missing at `line`.
+    pub fn note_gap(&mut self, line: u64, conn: u32) {
+        let name = self.names.get(&conn).map_or("", String::as_str);
+        self.clients.entry(name.into()).or_default().gap = line;
     }
 
     pub fn finish(&mut self, open: &mut Exchanges, out: &mut Remarks) {
         for client in self.clients.values_mut() {
             client.end_connection(open, out, "the recording ended");
-            for (_, (turn, line)) in client.turns.drain() {
+            for (_, (turn, line)) in
+                client.turns.drain().filter(|(_, (_, line))| *line > client.gap)
+            {
                 let message = format!("the recording ends while turn {turn} runs");
                 out.warn(line, Side::Server, "", message);
             }
@@ -108,13 +122,16 @@ impl Conduct {
 impl Party {
     fn take(&mut self, line: u64, said: &Said<'_>, out: &mut Remarks) {
         self.has_server_side |= said.from == Side::Server;
+        self.has_client_side |= said.from == Side::Client;
         match (said.from, &said.frame) {
             (Side::Client, Frame::Request { id, params, .. }) => {
                 if said.verb() == Verb::Initialize {
                     (self.handshake, self.is_logged) = (Some(line), true);
                 }
                 self.threads.extend(About::of(params).thread().map(str::to_owned));
-                if let Some(earlier) = said.request.as_ref().map(|request| request.at) {
+                if let Some(earlier) = said.request.as_ref().map(|request| request.at as u64)
+                    && earlier > self.gap
+                {
                     let message = format!(
                         "the request on line {earlier} has the id {id} too, and is still open"
                     );
@@ -131,7 +148,7 @@ impl Party {
             (_, Frame::Notification { .. }) if said.verb().streams() => {}
             (_, Frame::Notification { params, .. }) => self.notified(line, said.verb(), params),
             (_, Frame::Response { id, outcome }) => {
-                if said.request.is_none() && self.is_logged {
+                if said.request.is_none() && self.is_logged && self.gap == 0 {
                     let message = format!("no request with the id {id} is open");
                     out.warn(line, Side::Server, "/id", message);
                 }
@@ -213,6 +230,8 @@ impl Party {
                 let ids = format!("the answer has the id {id}, and its request has {twin}");
                 out.push(error("APR-7", format!("{ids}, so codex ignores it")))
             }
+            // It may have been asked again in the gap.
+            (_, Some(ask)) if ask.line < self.gap => drop(self.open.remove(id)),
             (_, Some(ask)) if ask.conn != self.conn => {
                 let is_dead = ask.proc != proc
                     || self.exited.contains(&proc)
@@ -237,7 +256,7 @@ impl Party {
                 self.open.remove(id);
             }
             // A log of the client's side alone has no requests.
-            (_, None) if !self.has_server_side => {}
+            (_, None) if !self.has_server_side || self.gap > 0 => {}
             (_, None) => {
                 let message = format!("it answers the id {id}, under which nothing was asked");
                 out.push(error("APR-7", message).only_a_warning_if(!self.is_logged))
@@ -248,6 +267,9 @@ impl Party {
     fn end_connection(&mut self, open: &mut Exchanges, out: &mut Remarks, how: &str) {
         for id in self.open.drain() {
             let ask = &self.asked[&id];
+            if ask.line < self.gap || !self.has_client_side {
+                continue;
+            }
             let [thread, turn, _] = &ask.about;
             // A person may take any time, but only while there is a turn to decide about.
             let is_for_a_person = surface::is_wired(Direction::ServerRequest, &ask.method);
@@ -267,11 +289,14 @@ impl Party {
         }
         let calls =
             open.0.extract_if(|(conn, from, _), _| (*conn, *from) == (self.conn, Side::Client));
-        for ((.., id), call) in calls.filter(|_| self.has_server_side) {
+        for ((.., id), call) in calls {
+            if !self.has_server_side || (call.at as u64) < self.gap {
+                continue;
+            }
             let message = format!("{} with the id {id} had no response when {how}", call.method);
             out.warn(call.at as u64, Side::Server, "/id", message);
         }
-        if let Some(line) = self.handshake.take() {
+        if let Some(line) = self.handshake.take().filter(|line| *line > self.gap) {
             out.warn(line, Side::Client, "", "no `initialized` follows `initialize`".into());
         }
         self.is_logged = false;

@@ -4,22 +4,23 @@
 pub mod command;
 mod conduct;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use anyhow::Result;
-use codex_projection::{Body, Frame, Record, RpcError, Side, surface};
+use codex_projection::{Body, Frame, Header, Record, RpcError, Side, surface};
 use serde::Serialize;
 
 use self::conduct::Conduct;
 use crate::protocol::schema::{Flaw, Validator};
 use crate::protocol::{Exchanges, Said, payload::ENVELOPE, spot};
+use crate::tools::ellipsis;
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Remark {
     pub line: u64,
     pub severity: Severity,
-    pub side: Side,
+    pub side: Offender,
     /// None for a difference from the schema that breaks no rule.
     pub rule: Option<&'static str>,
     /// Into the frame. Empty for the whole of it.
@@ -27,6 +28,28 @@ pub struct Remark {
     pub message: String,
     /// A warning or a note stands for its repeats too.
     pub count: u64,
+}
+
+/// Whom a remark is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Offender {
+    /// Neither side: the log that was imported lacks something.
+    Log,
+    #[serde(untagged)]
+    Side(Side),
+}
+
+impl PartialEq<Side> for Offender {
+    fn eq(&self, side: &Side) -> bool {
+        *self == Self::Side(*side)
+    }
+}
+
+impl fmt::Display for Offender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -47,7 +70,19 @@ impl Remark {
         message: String,
     ) -> Self {
         let (severity, pointer) = (Severity::Error, pointer.into());
-        Self { line, severity, side, rule, pointer, message, count: 1 }
+        Self { line, severity, side: Offender::Side(side), rule, pointer, message, count: 1 }
+    }
+
+    fn of_log(line: u64, pointer: &str, message: &str) -> Self {
+        Self {
+            line,
+            severity: Severity::Note,
+            side: Offender::Log,
+            rule: None,
+            pointer: pointer.into(),
+            message: message.into(),
+            count: 1,
+        }
     }
 
     fn only_a_warning_if(self, is_excused: bool) -> Self {
@@ -62,6 +97,8 @@ pub struct Linter<'a> {
     is_for_answers: bool,
     /// The schema is that of the recording's own version of codex.
     is_exact: bool,
+    /// The recording was imported, so a person may have shortened its frames.
+    is_of_log: bool,
     conduct: Conduct,
     findings: Remarks,
     /// What is wrong with each open request of the client, by line. Codex's response says if it matters.
@@ -104,11 +141,17 @@ impl<'a> Linter<'a> {
             validator,
             is_for_answers: false,
             is_exact,
+            is_of_log: false,
             conduct: Conduct::default(),
             findings: Remarks::default(),
             doubts: HashMap::new(),
             open: Exchanges::default(),
         }
+    }
+
+    /// The same, for the records that follow `header`.
+    pub fn following(self, header: &Header) -> Self {
+        Self { is_of_log: header.origin == "import", ..self }
     }
 
     pub fn take(&mut self, line: u64, record: &Record<'_>) -> Result<()> {
@@ -121,6 +164,10 @@ impl<'a> Linter<'a> {
                 let is_whole = matches!(bytes.trim_ascii(), [.., b'}'] | [.., b'}', b']']);
                 let finding = Remark::error(line, *from, None, "", why.unwrap_or_default());
                 self.findings.push(finding.only_a_warning_if(!is_whole));
+            }
+            (Body::Gap { length: 0, .. }, _) => {
+                let message = "the log has a gap: a frame is shortened, or some are left out";
+                self.findings.push(Remark::of_log(line, "", message));
             }
             (Body::Gap { from, length }, _) => {
                 let message = format!("a frame of {length} bytes was too long to record");
@@ -153,7 +200,11 @@ impl<'a> Linter<'a> {
         }
         let json = record.json().unwrap_or_default();
         let subject = if frame.method().is_some() { "" } else { "the result of " };
-        if let Frame::Response { outcome: Err(_), .. } = frame {
+        let is_of_log = self.is_of_log;
+        // One mark can stand for all the members that are missing.
+        let is_shortened =
+            |pointer: &str| is_of_log && ellipsis::shortens(json.pointer(pointer).unwrap_or(&json));
+        if matches!(frame, Frame::Response { outcome: Err(_), .. }) && !is_shortened("/error") {
             let fault = |message: &str| Remark::error(line, from, rule, "/error", message.into());
             if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
                 self.findings
@@ -172,6 +223,9 @@ impl<'a> Linter<'a> {
             .map(|key| format!("/{}", spot::escaped(key)));
         for pointer in beside.chain(self.validator.strangers(said, &json)) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
+            if is_of_log && ellipsis::is_placeholder(name) {
+                continue;
+            }
             let message =
                 format!("{subject}{}: the schema has no member `{name}` here", said.method());
             let note = Remark::error(line, from, None, &pointer, message);
@@ -188,6 +242,12 @@ impl<'a> Linter<'a> {
             let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
             let message = format!("{subject}{}: {}", invalid.method, invalid.message);
             let pointer = invalid.pointer.unwrap_or("/method".into());
+            if is_shortened(&pointer) {
+                let message = "the log has a mark in place of a value, so that is not checked";
+                self.findings.push(Remark::of_log(line, &pointer, message));
+                self.conduct.note_gap(line, record.conn);
+                continue;
+            }
             let finding = Remark::error(line, from, rule, &pointer, message)
                 .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
             match (from, frame) {
