@@ -106,11 +106,11 @@ pub enum Body<'a> {
         /// The bytes, without the 0x0A that ended them.
         bytes: Cow<'a, [u8]>,
     },
-    /// A frame that was forwarded but was too long to record.
+    /// A frame that was forwarded but was too long to record, or what an imported log lacks.
     Gap {
         /// The sender.
         from: Side,
-        /// Its length in bytes.
+        /// Its length in bytes, or 0 for a gap of a log.
         length: u64,
     },
     /// The server process started.

@@ -45,7 +45,8 @@ pub fn show(
 fn errors(recording: &Recording, client: Option<&str>) -> Result<Faults> {
     let (codex, is_seen) = (&recording.header.codex, view_of(&recording.records, client));
     let schema = Schema::nearest(codex.as_deref());
-    let mut linter = Linter::new(Validator::new(schema), schema.stamp.codex == *codex);
+    let mut linter = Linter::new(Validator::new(schema), schema.stamp.codex == *codex)
+        .following(&recording.header);
     // Its messages name lines, which are counted as in a file with no blank ones.
     for (line, record) in (2..).zip(&recording.records) {
         linter.take(line, record)?;

@@ -54,6 +54,7 @@ impl Plotter {
                 moment.gist = Gist::of_text(String::from_utf8_lossy(line));
                 ("stderr", "stderr".into())
             }
+            Body::Gap { length: 0, .. } => link("a gap in the log"),
             Body::Gap { from, length } => {
                 (side(*from), format!("a frame of {length} bytes, not recorded"))
             }
