@@ -11,9 +11,8 @@ use crate::protocol::clients::view_of;
 use crate::protocol::payload::{children_of, thread_of};
 use crate::protocol::{Role, Said, Verb, exchanges};
 
-/// The client's part, with the marks. A connection that is broken off ends in one record: an `Exit`
-/// if its server died, and else a `Close`.
-pub(super) fn cut(recording: &Recording, client: &str) -> Recording {
+/// The client's part, with the marks.
+pub(super) fn own_part(recording: &Recording, client: &str) -> Recording {
     let is_seen = view_of(&recording.records, Some(client));
     let first = recording.records.iter().zip(&is_seen).position(|(record, is_seen)| {
         *is_seen && matches!(record.body, Body::Open { .. } | Body::Frame { .. })
@@ -21,8 +20,13 @@ pub(super) fn cut(recording: &Recording, client: &str) -> Recording {
     let own = recording.records.iter().enumerate().filter(|(at, record)| {
         matches!(record.body, Body::Mark(_)) || (is_seen[*at] && Some(*at) >= first)
     });
-    let records = without_side_jobs(own.map(|(_, record)| record.clone()).collect());
-    Recording { header: recording.header.clone(), records: breaks(without_reads(records)) }
+    let records = own.map(|(_, record)| record.clone()).collect();
+    Recording { header: recording.header.clone(), records }
+}
+
+/// A connection that is broken off ends in one record: an `Exit` if its server died, and else a `Close`.
+pub(super) fn cut(Recording { header, records }: Recording) -> Recording {
+    Recording { header, records: breaks(without_reads(without_side_jobs(records))) }
 }
 
 /// Removes the threads that the user never saw, such as one for a title, and each process that served no other.

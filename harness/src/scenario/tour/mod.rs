@@ -4,6 +4,8 @@
 
 mod cards;
 mod cut;
+mod hindsight;
+mod supply;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -12,6 +14,7 @@ use codex_projection::{Recording, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::Value;
 
+pub use self::supply::supply;
 use super::{Ability, Capability, Deed, Expect, Rule, Scenario, Step};
 use crate::platform::process::Exit;
 use crate::protocol::clients::clients;
@@ -67,8 +70,12 @@ impl Tour {
         let first = clients(&recording.records).first().copied().unwrap_or(DEFAULT_CLIENT);
         let latest =
             expects.last().and_then(|(client, _)| *client).filter(|_| scenario.source().is_some());
-        let part = |client| walk::tour(scenario, client, cut::cut(recording, client), &expects);
-        let mut tour = part(named.or(latest).unwrap_or(first))?;
+        let client = named.or(latest).unwrap_or(first);
+        let mut part = cut::own_part(recording, client);
+        if part.header.origin == "import" {
+            part = supply(part)?.0;
+        }
+        let mut tour = walk::tour(scenario, client, cut::cut(part), &expects)?;
 
         let own = scenario.app().into_iter().flat_map(|app| app.needs.0.iter().copied());
         let point = scenario.app_rules(codex).first().copied().and_then(Ability::showing);

@@ -9,13 +9,20 @@ use serde_json::{Value, json, value::RawValue};
 use super::playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track};
 use super::stock;
 use crate::platform::process::{self, Exit};
-use crate::protocol::clients::view_of;
+use crate::protocol::clients::{clients, view_of};
 use crate::protocol::payload::{About, tree};
 use crate::protocol::{Exchanges, Mark, Verb, exchanges};
+use crate::scenario::tour::supply;
 
 impl Playbook {
     /// `lines` has the line number of each record. Without it they are counted.
     pub fn new(recording: Recording, lines: &[u64], client: Option<&str>) -> Self {
+        if is_patchy(&recording)
+            && let Ok((whole, sources)) = supply(recording.clone())
+        {
+            let line = |at: usize| lines.get(at).copied().unwrap_or(at as u64 + 2);
+            return Self::new(whole, &Vec::from_iter(sources.into_iter().map(line)), client);
+        }
         let delivery = recording.records.iter().find_map(|record| Mark::of(record)?.deliver);
         let is_seen = view_of(&recording.records, client);
         let seen = || recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]);
@@ -53,6 +60,16 @@ impl Playbook {
             sorter.piles.into_iter().map(|pile| Arc::new(pile.track)).collect();
         sorter.playbook
     }
+}
+
+/// Whether it is a log of both sides that has a gap, or no start.
+fn is_patchy(Recording { header, records }: &Recording) -> bool {
+    if header.origin != "import" || clients(records).len() > 1 {
+        return false;
+    }
+    let first = exchanges(records).find(|said| said.is_request_of(Side::Client));
+    let has_gap = records.iter().any(|record| matches!(record.body, Body::Gap { .. }));
+    first.is_some_and(|first| has_gap || first.verb() != Verb::Initialize)
 }
 
 struct Sorter {
