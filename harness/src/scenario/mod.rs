@@ -13,6 +13,7 @@ mod join;
 pub(crate) mod need;
 mod pattern;
 pub(crate) mod plan;
+mod rehearsal;
 mod rule;
 pub(crate) mod rulebook;
 pub(crate) mod script;

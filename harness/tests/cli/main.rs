@@ -3,6 +3,7 @@
 mod all_text;
 mod compatibility;
 mod drift;
+mod excerpts;
 mod help;
 mod import;
 mod init;
@@ -16,6 +17,7 @@ mod replay;
 mod run;
 mod runner;
 mod show;
+mod starter;
 mod strict;
 
 // These need a shell, GNU tools or signals.
