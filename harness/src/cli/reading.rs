@@ -13,7 +13,7 @@ pub enum Inspecting {
     ///
     /// It finds JSON-RPC frames by their shape, in any line, field, string or array, and says what it leaves out.
     #[command(after_help = "Examples:
-  codex-conform import client.log -o session.jsonl
+  codex-conform import client.log -o sessions/session.jsonl
   codex-conform import sent.log received.log -o session.jsonl")]
     Import {
         /// The log, or - for standard input. Several are one for each direction, or the parts of one in order
@@ -100,9 +100,9 @@ pub enum Inspecting {
     },
     /// Turn a recorded session into a case for `check --app`, to which you can add expectations
     ///
-    /// It writes the scenario, and a copy of the recording beside it.
+    /// It writes the scenario, and a redacted copy of the recording beside it. It tries the case with the reference app.
     #[command(
-        after_help = "Example:\n  codex-conform scenario shared.jsonl -o tests/codex/stuck-spinner.yaml"
+        after_help = "Example:\n  codex-conform scenario sessions/session.jsonl -o tests/codex/stuck-spinner.yaml"
     )]
     Scenario {
         /// The recording, or - for standard input. Several, or a folder of them, are the processes of one session
