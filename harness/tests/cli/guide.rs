@@ -32,6 +32,9 @@ fn its_commands_turn_a_log_into_a_test_that_a_faulty_client_fails() {
     assert!(printed.contains("1 pass;"), "{printed}");
     assert!(!desk.read("tests/codex/doubled-reply.jsonl").contains("qfenwick"));
 
+    let staged = desk.shell("git init -q && git add -A && git ls-files").assert().success();
+    staged.stdout("tests/codex/doubled-reply.jsonl\ntests/codex/doubled-reply.yaml\n");
+
     desk.write("driver.sh", format!("{TURN}{NAIVE}"));
     desk.run(&["check", "tests/codex", "--", "sh", "driver.sh"])
         .code(1)
