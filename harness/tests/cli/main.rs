@@ -3,6 +3,7 @@
 mod all_text;
 mod compatibility;
 mod drift;
+mod excerpts;
 mod flags;
 mod help;
 mod import;
@@ -17,6 +18,7 @@ mod replay;
 mod run;
 mod runner;
 mod show;
+mod starter;
 mod strict;
 
 // These need a shell, GNU tools or signals.
