@@ -98,7 +98,7 @@ fn a_driver_with_no_app_passes_nothing_and_is_told_why() {
 #[test]
 fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
     for (script, why) in [
-        (r#"s/"messages",/"mesages",/"#, "only if `can` in the hello has that word"),
+        (r#"1s/"messages",//"#, "only if `can` in the hello has that word"),
         (r#"s/"busy":[a-z]*/"busy":"yes"/"#, "its view cannot be read, at `busy`"),
         (r#"s/,"cards":0//"#, "hello has `cards`, and its view does not"),
         (

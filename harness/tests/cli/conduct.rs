@@ -167,7 +167,7 @@ fn a_client_that_raises_an_error_only_for_the_new_code_has_stumbled() {
 #[test]
 fn a_client_that_waits_for_its_user_is_not_hung() {
     let waits = |sign| upon(sign, "sleep 600");
-    assert_eq!(case("user-input-answered", &waits("requestUserInput"))["verdict"], "skipped");
+    assert_eq!(case("user-input-answered", &waits("requestUserInput"))["verdict"], "inconclusive");
     let hung = case("approval", &waits("requestApproval"));
     assert_eq!(gist(&hung), ["hang", "silence", "APR-7"]);
     assert!(
@@ -222,7 +222,11 @@ fn a_first_run_writes_its_own_list_of_failures() {
     // Written again, it keeps what the user has said of cases that still fail, or did not run.
     desk.write("known.txt", "failed-turn: our issue 7\nno-deltas: our issue 8\nu2028: mended\n");
     naive(&desk, &["no-deltas", "u2028", "--write-expected-failures", "known.txt"], "").success();
-    assert!(desk.read("known.txt").ends_with("failed-turn: our issue 7\nno-deltas: our issue 8\n"));
+    assert!(
+        desk.read("known.txt").ends_with(
+            "failed-turn: our issue 7\nno-deltas [fail outcome MSG-3 text]: our issue 8\n"
+        )
+    );
     check(&desk, &["no-deltas", "--expected-failures", "known.txt"], &[BINARY, "driver"])
         .code(1)
         .stdout(contains("STALE"));
@@ -237,7 +241,7 @@ fn cases_are_chosen_by_origin_and_a_run_of_none_is_no_success() {
     }
     check(&desk, &["interrupt"], &[BINARY, "driver"])
         .code(1)
-        .stdout(contains("every case was skipped"));
+        .stdout(contains("nothing was checked"));
 }
 
 #[test]
@@ -282,7 +286,7 @@ fn a_client_that_needs_the_server_after_its_turn_is_not_blamed_for_an_exit_there
     let reads_on = r#"*'"turn/completed"'*) echo '{"id":9,"method":"model/list","params":{}}' >&3;; *'"id":9'*) break;;"#;
     let script = format!("trap '' PIPE\n{}", reader(reads_on));
     let reading = case("exit-after-completion", &script);
-    assert_eq!(reading["verdict"], "skipped");
+    assert_eq!(reading["verdict"], "inconclusive");
     assert!(reading["detail"].as_str().unwrap().contains("model/list"), "{reading:#}");
 
     // It gets through the run's first case only.

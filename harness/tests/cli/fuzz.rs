@@ -72,7 +72,7 @@ fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
         .stdout(contains("findings: 2;").and(contains("cause: 0;").not()));
 
     let plans = desk.path("found").read_dir().unwrap().map(|file| file.unwrap().path());
-    let plans = plans.filter(|path| path.extension().unwrap() == "yaml");
+    let plans = plans.filter(|path| path.extension().is_some_and(|end| end == "yaml"));
     let plans = Vec::from_iter(plans.map(|path| std::fs::read_to_string(path).unwrap()));
     assert_eq!(plans.len(), 2);
     for word in ["    - ask", "    - spawn"] {

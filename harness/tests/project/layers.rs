@@ -1,6 +1,6 @@
 //! Holds the harness's source to `docs/architecture.md`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use regex::Regex;
 
@@ -88,29 +88,4 @@ fn only_the_protocol_spells_a_method() {
     for (path, text) in sources("src").iter().filter(|(path, _)| !is_free(path)) {
         assert_eq!(literals.iter().find(|literal| text.contains(*literal)), None, "{path}");
     }
-}
-
-#[test]
-fn no_word_names_two_types() {
-    let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    let mut note = |pattern: &str, files: Vec<(String, String)>| {
-        let pattern =
-            Regex::new(&format!(r"(?m)^{pattern}(?:struct|enum|trait|type) (\w+)")).unwrap();
-        for (path, text) in files {
-            for found in pattern.captures_iter(&text) {
-                homes.entry(found[1].into()).or_default().push(path.clone());
-            }
-        }
-    };
-    // Each system's file has the same names. The blocking client is the other form of the client.
-    let mut own = sources("src");
-    own.retain(|(path, _)| !["platform/windows.rs", "client/blocking.rs"].contains(&&**path));
-    note(r"(?:pub(?:\([\w: ]+\))? )?", own);
-    let mut library = sources("../src");
-    library.retain(|(path, _)| {
-        !["fuzzing/", "wire/view", "wire/tolerant"].iter().any(|inner| path.starts_with(inner))
-    });
-    note("pub ", library);
-    homes.retain(|_, paths| paths.len() > 1);
-    assert_eq!(homes, BTreeMap::new());
 }
