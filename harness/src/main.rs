@@ -1,5 +1,5 @@
 //! The `codex-conform` command.
 
 fn main() -> std::process::ExitCode {
-    codex_conform::cli::main()
+    codex_conform::main()
 }

@@ -17,7 +17,7 @@ use clap::Parser;
 use codex_conform::fuzzing::{Finding, TARGETS, Target};
 
 #[derive(Parser)]
-enum Action {
+enum ModelAction {
     /// Seed a target, or `all`, and fuzz each for so many seconds
     Run {
         target: String,
@@ -39,8 +39,8 @@ enum Action {
 }
 
 fn main() -> Result<ExitCode> {
-    match Action::parse() {
-        Action::Run { target, seconds, minimise } => {
+    match ModelAction::parse() {
+        ModelAction::Run { target, seconds, minimise } => {
             let all = target == "all";
             campaign::run(
                 if all { TARGETS } else { std::slice::from_ref(Target::named(&target)?) },
@@ -48,8 +48,8 @@ fn main() -> Result<ExitCode> {
                 minimise,
             )
         }
-        Action::Keep { target, crash, name } => keep(Target::named(&target)?, &crash, &name),
-        Action::Bugs { names, seconds } => bugs::run(&names, seconds),
+        ModelAction::Keep { target, crash, name } => keep(Target::named(&target)?, &crash, &name),
+        ModelAction::Bugs { names, seconds } => bugs::run(&names, seconds),
     }
 }
 

@@ -1,10 +1,11 @@
 //! The command line: arguments in, one call, and an exit code out.
 
-mod corpora;
-mod judging;
-mod reading;
-mod serving;
-mod upkeep;
+mod check_commands;
+mod corpus_commands;
+mod init;
+mod maintenance_commands;
+mod recording_commands;
+mod server_commands;
 
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::platform::{os, terminal};
-use crate::tools::redact;
+use crate::recording::redact;
 
 /// Record, replay and check sessions of `codex app-server`.
 #[derive(Parser)]
@@ -28,13 +29,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum AnyCommand {
     #[command(flatten)]
-    Judging(Box<judging::Judging>),
+    CheckCommand(Box<check_commands::CheckCommand>),
     #[command(flatten)]
-    Serving(serving::Serving),
+    ServerCommand(server_commands::ServerCommand),
     #[command(flatten)]
-    Reading(reading::Inspecting),
+    Reading(recording_commands::RecordingCommand),
     #[command(flatten)]
-    Upkeep(upkeep::Upkeep),
+    MaintenanceCommand(maintenance_commands::MaintenanceCommand),
 }
 
 /// Runs the command that the process's arguments name.
@@ -49,10 +50,10 @@ fn run() -> ExitCode {
         Err(help) => help.exit(),
     };
     let result = match cli.command {
-        AnyCommand::Judging(command) => command.run(),
-        AnyCommand::Serving(command) => command.run(),
+        AnyCommand::CheckCommand(command) => command.run(),
+        AnyCommand::ServerCommand(command) => command.run(),
         AnyCommand::Reading(command) => command.run(),
-        AnyCommand::Upkeep(command) => command.run(),
+        AnyCommand::MaintenanceCommand(command) => command.run(),
     };
     result.map_or_else(|error| fail(&format!("error: {error:#}")), ExitCode::from)
 }

@@ -19,12 +19,13 @@ use codex_projection::{
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-pub use self::options::Options;
 use self::state::State;
-pub use self::turn::{Call, Events, Turn};
 use crate::platform::process::Child;
-use crate::protocol::Verb;
-use crate::protocol::connection::{Connection, Endpoint};
+use crate::protocol::Method;
+use crate::protocol::connection::Connection;
+pub use crate::protocol::connection::Endpoint;
+pub use options::Options;
+pub use turn::{Call, Events, Turn};
 
 /// Why the client could not do something.
 #[derive(Debug, thiserror::Error)]
@@ -133,7 +134,7 @@ impl Client {
 
     /// Starts a thread with these params of `thread/start`.
     pub async fn start_thread(&self, params: Value) -> Result<ThreadId, Error> {
-        let result = self.request(Verb::ThreadStart.name(), params)?.result().await?;
+        let result = self.request(Method::ThreadStart.name(), params)?.result().await?;
         result["thread"]["id"].as_str().map(Into::into).ok_or(Error::BadResult)
     }
 

@@ -16,7 +16,7 @@ use super::{Options, Shared};
 use crate::platform::process::Child;
 use crate::protocol::connection::Connection;
 use crate::protocol::payload::{About, tree};
-use crate::protocol::{Verb, header_now};
+use crate::protocol::{Method, header_now};
 
 /// How long a dead server's stdout may stay open, in the hands of a process that it started.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -111,7 +111,7 @@ impl State {
     fn hear(&mut self, bytes: Vec<u8>) {
         if let (Some(hook), Some(link)) = (&self.options.refresh, &self.link)
             && let Ok(Frame::Request { id, method, params }) = Frame::parse(&bytes)
-            && Verb::of(&method) == Verb::TokenRefresh
+            && Method::of(&method) == Method::TokenRefresh
         {
             let reply = hook(tree(params)).map(move |result| match result {
                 Some(result) => json!({ "id": id, "result": result }),

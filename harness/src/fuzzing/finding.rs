@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use codex_projection::Recording;
 
 use super::Target;
-use crate::engine::shrink;
+use crate::runner::shrink;
 
 /// A fault that a target found.
 #[derive(Debug)]

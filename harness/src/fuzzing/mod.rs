@@ -6,10 +6,10 @@ mod bug;
 mod driver_lines;
 mod finding;
 mod parsers;
+mod random_client;
 mod redact;
 mod replay;
 mod requests;
-mod wanderer;
 
 use std::collections::BTreeSet;
 

@@ -7,9 +7,9 @@ use codex_projection::surface::PINNED_VERSION;
 use codex_projection::{Frame, Recording, Side, corpus, whole_input};
 use serde_json::{Value, json};
 
-use crate::scenario::{Label, Scenario, from_yaml};
-use crate::subject::judge::{Cause, judge, reference};
-use crate::tools::import;
+use crate::case::{Label, Scenario, from_yaml};
+use crate::projection::{FailureKind, judge, reference};
+use crate::recording::import;
 
 /// Any bytes in a scenario's file.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Check for ScenarioFile {
         {
             assert_round_trip(&recording);
             let failures = judge(&scenario, &codex, &recording, &reference);
-            let breach = failures.iter().find(|one| one.cause == Cause::Invariant);
+            let breach = failures.iter().find(|one| one.cause == FailureKind::Invariant);
             assert!(breach.is_none(), "{breach:?}");
         }
     }

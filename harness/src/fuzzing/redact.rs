@@ -4,7 +4,7 @@ use arbitrary::Arbitrary;
 use codex_projection::{Body, Header, Record, Recording, Side, fuzzing::Check};
 use serde_json::json;
 
-use crate::tools::redact::redact;
+use crate::recording::redact::redact;
 
 /// What comes before and after the part that must not survive.
 const SHAPES: [(&str, &str); 8] = [

@@ -7,12 +7,12 @@ use codex_projection::fuzzing::{Check, real_session, session_seeds};
 use codex_projection::{Record, Side};
 use serde_json::json;
 
-use super::wanderer::Wanderer;
-use crate::protocol::Verb;
-use crate::protocol::Verb::*;
-use crate::server::replay::{Playbook, Player, Terms};
+use super::random_client::RandomClient;
+use crate::protocol::Method;
+use crate::protocol::Method::*;
+use crate::server::replay::{Player, ReplayOptions, ReplayPlan};
 
-const METHODS: [Verb; 8] = [
+const METHODS: [Method; 8] = [
     ThreadStart,
     ThreadResume,
     ThreadRead,
@@ -62,15 +62,19 @@ impl Check for Wander {
         for at in self.lost.iter().take(4) {
             recording.records.remove(usize::from(*at) % recording.records.len());
         }
-        let playbook = Arc::new(Playbook::new(recording, &[], None));
+        let playbook = Arc::new(ReplayPlan::new(recording, &[], None));
         let connect = || {
             Player::new(
                 playbook.clone(),
-                Terms { keeps_going: true, is_lenient: self.is_lenient, ..Terms::default() },
+                ReplayOptions {
+                    keeps_going: true,
+                    is_lenient: self.is_lenient,
+                    ..ReplayOptions::default()
+                },
             )
         };
 
-        let (mut player, mut client, mut next) = (connect(), Wanderer::default(), 0);
+        let (mut player, mut client, mut next) = (connect(), RandomClient::default(), 0);
         for step in &self.moves {
             let frames = match *step {
                 Move::Follow(count) => {

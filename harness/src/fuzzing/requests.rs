@@ -7,10 +7,11 @@ use codex_projection::fuzzing::{Check, real_session, session_seeds};
 use codex_projection::{Frame, Recording, Side};
 use serde_json::{Value, json};
 
-use super::wanderer::Wanderer;
-use crate::protocol::survey::{Ground, Manners, is_experimental};
-use crate::protocol::{Verb, exchanges, spot};
-use crate::server::replay::{Playbook, Player, Terms};
+use super::random_client::RandomClient;
+use crate::codex::param_site;
+use crate::codex::survey::{RefusalReason, RequestRules, is_experimental};
+use crate::protocol::{Method, exchanges};
+use crate::server::replay::{Player, ReplayOptions, ReplayPlan};
 
 const NEW_MEMBER: &str = "memberOfALaterCodex";
 
@@ -76,7 +77,7 @@ impl Check for Knock {
     /// member makes no difference.
     fn check(&self) {
         let recording = real_session(self.session);
-        let playbook = Arc::new(Playbook::new(recording.clone(), &[], None));
+        let playbook = Arc::new(ReplayPlan::new(recording.clone(), &[], None));
         let sent = first_connection(recording);
         let followed = &sent[..usize::from(self.followed) % (sent.len() + 1)];
         let Some(model) = self.model(&sent, &playbook.version) else { return };
@@ -84,7 +85,7 @@ impl Check for Knock {
         self.alterations.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
         // Codex does refuse an unknown member of the few objects that its schema closes.
         let is_open = |wide: &Value| {
-            let objections = Manners::objections(&playbook.version, wide, true);
+            let objections = RequestRules::objections(&playbook.version, wide, true);
             objections.iter().all(|one| !one.message.contains(&format!("'{NEW_MEMBER}'")))
         };
         let widened =
@@ -93,13 +94,13 @@ impl Check for Knock {
         let hello = followed.iter().find(|one| one.was_accepted && is_hello(&one.frame));
         let has_capability = hello.is_some_and(|hello| is_experimental(&hello.frame["params"]));
         let grounds = |frame, has_capability| {
-            let found = Manners::objections(&playbook.version, frame, has_capability);
+            let found = RequestRules::objections(&playbook.version, frame, has_capability);
             Vec::from_iter(found.into_iter().map(|one| (one.ground, one.pointer)))
         };
         let mut found = grounds(&request, false);
         assert_eq!(grounds(&widened, false), found, "for {widened}");
         let needs_capability =
-            found.extract_if(.., |one| one.0 == Ground::Experimental).count() > 0;
+            found.extract_if(.., |one| one.0 == RefusalReason::Experimental).count() > 0;
         assert_eq!(grounds(&request, true), found, "with the capability, for {request}");
 
         let Some(plain) = knock(&playbook, followed, &request) else { return };
@@ -127,7 +128,7 @@ impl Knock {
                 (frame["method"].as_str()?, &frame["params"])
             }
             Specimen::Surveyed(number) => {
-                let (method, habits) = pick(&Manners::nearest(codex).survey.methods, number)?;
+                let (method, habits) = pick(&RequestRules::nearest(codex).survey.methods, number)?;
                 (&**method, habits.example.as_ref().map_or(&Value::Null, |(params, _)| params))
             }
         };
@@ -136,9 +137,16 @@ impl Knock {
 }
 
 /// The client as it is after `request`. None if the recording's server had gone before it.
-fn knock(playbook: &Arc<Playbook>, followed: &[Utterance], request: &Value) -> Option<Wanderer> {
-    let mut player = Player::new(playbook.clone(), Terms { keeps_going: true, ..Terms::default() });
-    let mut client = Wanderer::default();
+fn knock(
+    playbook: &Arc<ReplayPlan>,
+    followed: &[Utterance],
+    request: &Value,
+) -> Option<RandomClient> {
+    let mut player = Player::new(
+        playbook.clone(),
+        ReplayOptions { keeps_going: true, ..ReplayOptions::default() },
+    );
+    let mut client = RandomClient::default();
     for Utterance { frame, was_accepted } in followed {
         client.send(&mut player, frame.clone()).then_some(())?;
         assert!(!was_accepted || !client.got_error, "codex took {frame}: {:?}", client.refusal);
@@ -163,13 +171,13 @@ fn first_connection(recording: &Recording) -> Vec<Utterance> {
 }
 
 fn is_hello(frame: &Value) -> bool {
-    Verb::of_frame(frame) == Verb::Initialize
+    Method::of_frame(frame) == Method::Initialize
 }
 
 /// Adds a member to the envelope, the params or a tagged object. Any other object may be a map,
 /// or a variant that its only key names.
 fn widen(request: &Value, number: u8) -> Value {
-    let mut pointers = spot::pointers(request, "");
+    let mut pointers = param_site::pointers(request, "");
     pointers.retain(|pointer| {
         let value = request.pointer(pointer).unwrap_or(&Value::Null);
         value.is_object() && (["", "/params"].contains(&&**pointer) || value["type"].is_string())
@@ -183,7 +191,7 @@ fn widen(request: &Value, number: u8) -> Value {
 impl Alteration {
     /// None if it does not fit the value that `number` picks.
     fn apply(&self, request: &mut Value, number: u8) -> Option<()> {
-        let pointer = pick(spot::pointers(request, "/params"), number)?;
+        let pointer = pick(param_site::pointers(request, "/params"), number)?;
         match self {
             Self::Remove => {
                 let (parent, key) = pointer.rsplit_once('/')?;
@@ -210,7 +218,7 @@ impl Filler {
             Self::List => json!([]),
             Self::Object => json!({}),
             Self::Sibling(number) => {
-                request.pointer(&pick(spot::pointers(request, "/params"), *number)?)?.clone()
+                request.pointer(&pick(param_site::pointers(request, "/params"), *number)?)?.clone()
             }
         })
     }

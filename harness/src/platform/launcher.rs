@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{files, os, process::SPAWNING};
+use super::process::SPAWNING;
+use super::{files, os};
 
 #[derive(Serialize, Deserialize)]
 pub struct Launcher {

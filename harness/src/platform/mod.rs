@@ -8,4 +8,4 @@ pub mod os;
 pub mod process;
 pub mod secrets;
 pub mod terminal;
-pub mod warden;
+pub mod watchdog;

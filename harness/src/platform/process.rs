@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::os;
-use super::warden::{Cleanup, Guard};
+use super::watchdog::{Cleanup, Guard};
 
 /// A child inherits open files until it runs its program, and an executable that is open for
 /// writing cannot be run. So writing one takes this alone, and starting a process shares it.

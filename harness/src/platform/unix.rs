@@ -20,7 +20,8 @@ use signal_hook::low_level;
 use signal_hook::low_level::siginfo::Cause;
 use tokio::net::{UnixListener, UnixStream};
 
-use super::{launcher::Launcher, process::STOPS};
+use super::launcher::Launcher;
+use super::process::STOPS;
 
 pub type LocalListener = UnixListener;
 

@@ -18,8 +18,8 @@ use tokio_tungstenite::tungstenite::{
     Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
 };
 
-use super::conceal;
-use crate::{platform::os, protocol::lines::Lines};
+use super::lines::Lines;
+use crate::platform::os;
 
 /// How long to wait before trying a socket again.
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
@@ -43,9 +43,7 @@ impl FromStr for Endpoint {
         let address = url.strip_prefix("ws://").map(|rest| rest.trim_end_matches('/'));
         match address.and_then(|address| address.replace("localhost", "127.0.0.1").parse().ok()) {
             Some(address) => Ok(Self::Tcp(address)),
-            None => {
-                Err(format!("`{}` is neither ws://IP:PORT nor unix://PATH", conceal::message(url)))
-            }
+            None => Err(format!("`{url}` is neither ws://IP:PORT nor unix://PATH")),
         }
     }
 }
@@ -60,12 +58,12 @@ impl fmt::Display for Endpoint {
 }
 
 /// A stream of bytes of either kind.
-pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 
 /// A WebSocket on either kind of stream.
-pub type Socket = WebSocketStream<Box<dyn Transport>>;
+pub type Socket = WebSocketStream<Box<dyn ByteStream>>;
 
 /// The peer decides how long a message is, as it does on stdio.
 pub(crate) fn socket_config() -> Option<WebSocketConfig> {
@@ -82,7 +80,7 @@ impl Endpoint {
         folder.map_or(Self::ANY_PORT, |folder| Self::Unix(folder.join("server")))
     }
 
-    pub(crate) async fn dial(&self) -> io::Result<Box<dyn Transport>> {
+    pub(crate) async fn dial(&self) -> io::Result<Box<dyn ByteStream>> {
         Ok(match self {
             Self::Tcp(address) => Box::new(without_delay(TcpStream::connect(address).await?)?),
             Self::Unix(path) => Box::new(os::connect_to(path).await?),
@@ -91,7 +89,7 @@ impl Endpoint {
 
     pub(crate) async fn upgrade(
         &self,
-        stream: Box<dyn Transport>,
+        stream: Box<dyn ByteStream>,
         target: &str,
         headers: HeaderMap,
     ) -> tungstenite::Result<Socket> {
@@ -145,10 +143,10 @@ impl Listener {
         &self.endpoint
     }
 
-    pub(crate) async fn accept(&self) -> Box<dyn Transport> {
+    pub(crate) async fn accept(&self) -> Box<dyn ByteStream> {
         loop {
             let accepted = async {
-                io::Result::<Box<dyn Transport>>::Ok(match &self.socket {
+                io::Result::<Box<dyn ByteStream>>::Ok(match &self.socket {
                     Bound::Tcp(socket) => Box::new(without_delay(socket.accept().await?.0)?),
                     Bound::Unix(socket) => Box::new(socket.accept().await?.0),
                 })

@@ -4,34 +4,34 @@ use std::{collections::HashMap, sync::Arc};
 
 use codex_projection::{Frame, Record, RequestId, Side, surface::Direction};
 
-use super::Verb;
+use super::Method;
 
 /// A well-formed frame.
-pub struct Said<'a> {
+pub struct PairedFrame<'a> {
     /// Where its record is, as the caller counts.
     pub at: usize,
     pub record: &'a Record<'a>,
     pub from: Side,
     pub frame: Frame<'a>,
     /// For a response, its request. For a request, an earlier one that has its id and is still open.
-    pub request: Option<Opening>,
+    pub request: Option<OpenRequest>,
 }
 
 /// A request that had no response yet.
 #[derive(Clone)]
-pub struct Opening {
+pub struct OpenRequest {
     pub at: usize,
     pub method: Arc<str>,
 }
 
-impl Said<'_> {
+impl PairedFrame<'_> {
     /// Its method, or that of its request. Empty for a response to nothing.
     pub fn method(&self) -> &str {
         self.frame.method().or(self.request.as_ref().map(|open| &*open.method)).unwrap_or_default()
     }
 
-    pub fn verb(&self) -> Verb {
-        Verb::of(self.method())
+    pub fn verb(&self) -> Method {
+        Method::of(self.method())
     }
 
     /// That of its method.
@@ -57,28 +57,28 @@ impl Said<'_> {
 
 /// The open requests, by connection, asker and id: each side has its own ids (WIRE-2).
 #[derive(Default)]
-pub struct Exchanges(pub HashMap<(u32, Side, RequestId), Opening>);
+pub struct Exchanges(pub HashMap<(u32, Side, RequestId), OpenRequest>);
 
 impl Exchanges {
     /// Takes the next record. None unless it is a well-formed frame.
-    pub fn take<'a>(&mut self, at: usize, record: &'a Record<'a>) -> Option<Said<'a>> {
+    pub fn take<'a>(&mut self, at: usize, record: &'a Record<'a>) -> Option<PairedFrame<'a>> {
         let (from, bytes) = record.frame()?;
         let (frame, conn) = (Frame::parse(bytes).ok()?, record.conn);
         let request = match &frame {
-            Frame::Request { id, method, .. } => {
-                self.0.insert((conn, from, id.clone()), Opening { at, method: (**method).into() })
-            }
+            Frame::Request { id, method, .. } => self
+                .0
+                .insert((conn, from, id.clone()), OpenRequest { at, method: (**method).into() }),
             Frame::Response { id, .. } => {
                 let asker = if from == Side::Client { Side::Server } else { Side::Client };
                 self.0.remove(&(conn, asker, id.clone()))
             }
             Frame::Notification { .. } => None,
         };
-        Some(Said { at, record, from, frame, request })
+        Some(PairedFrame { at, record, from, frame, request })
     }
 }
 
-pub fn exchanges<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = Said<'a>> {
+pub fn exchanges<'a>(records: &'a [Record<'a>]) -> impl Iterator<Item = PairedFrame<'a>> {
     let mut open = Exchanges::default();
     records.iter().enumerate().filter_map(move |(at, record)| open.take(at, record))
 }

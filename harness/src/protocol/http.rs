@@ -5,7 +5,7 @@ use std::io::Cursor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::connection::{Socket, Transport};
+use super::connection::{ByteStream, Socket};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -31,9 +31,9 @@ pub fn start_line(line: &[u8]) -> Option<StartLine> {
 }
 
 /// Somebody who has connected, and what they ask for.
-pub struct Caller {
+pub struct HttpRequest {
     /// It gives the request again, from its first byte.
-    pub stream: Box<dyn Transport>,
+    pub stream: Box<dyn ByteStream>,
     method: String,
     /// The path, and the query.
     pub target: String,
@@ -41,9 +41,9 @@ pub struct Caller {
     is_on_tcp: bool,
 }
 
-impl Caller {
+impl HttpRequest {
     /// None if it leaves first, or speaks no HTTP.
-    pub async fn hear(mut stream: Box<dyn Transport>, is_on_tcp: bool) -> Option<Self> {
+    pub async fn hear(mut stream: Box<dyn ByteStream>, is_on_tcp: bool) -> Option<Self> {
         let mut head = Vec::new();
         while head.len() < MAX_HEAD_BYTES && stream.read_buf(&mut head).await.ok()? > 0 {
             let mut headers = [httparse::EMPTY_HEADER; 100];

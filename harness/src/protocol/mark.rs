@@ -7,7 +7,8 @@ use codex_projection::{Body, Header, Projection, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Verb, exchanges, payload::each_string};
+use super::payload::each_string;
+use super::{Method, exchanges};
 
 /// The name of the first thread, and of its lane.
 pub const MAIN: &str = "main";
@@ -20,7 +21,7 @@ pub struct Names(pub BTreeMap<String, String>);
 impl Names {
     /// Names the turns in `records`, given the names of the threads.
     pub fn of_session(threads: &BTreeMap<String, String>, records: &[Record<'_>]) -> Self {
-        let starts = exchanges(records).filter(|said| said.verb() == Verb::TurnStarted);
+        let starts = exchanges(records).filter(|said| said.verb() == Method::TurnStarted);
         let mut turns: HashMap<_, Vec<_>> = HashMap::new();
         let mut heard = HashSet::new();
         for start in starts.filter_map(|said| said.record.json()) {

@@ -1,27 +1,18 @@
-//! What codex says, and how it is carried, stored and checked. Nothing here knows of a scenario.
+//! Frames, methods and rules, and the connections and files that carry frames. Nothing here knows of a scenario.
 
-pub mod argv;
+pub mod base64_member;
 pub mod clients;
-mod codex;
-pub mod conceal;
 pub mod connection;
-mod draft;
-pub mod encoded;
 mod exchange;
 pub mod http;
 pub mod lines;
 mod mark;
+mod method;
 pub mod payload;
 pub mod reader;
-pub mod schema;
-pub mod spot;
-pub mod store;
-pub mod survey;
-mod verb;
-pub mod version;
+mod rule;
 
-pub use codex::{Codex, INSTALL_FOLDER, executable, scratch};
-pub use draft::StoreDraft;
-pub use exchange::{Exchanges, Said, exchanges};
+pub use exchange::{Exchanges, PairedFrame, exchanges};
 pub use mark::{Delivery, MAIN, Mark, Names, header_now};
-pub use verb::{Role, Verb, calls_out};
+pub use method::{Method, Role, calls_out};
+pub use rule::{RULES, Rule};

@@ -3,11 +3,11 @@
 use maud::{Markup, html};
 
 use super::text::{complaint, evidence, explanation, remark, summary};
-use super::{culprit, scene};
-use crate::engine::{CaseResult, Report, Standing};
+use super::{focus, scene};
 use crate::platform::terminal::inert;
-use crate::tools::show::Timeline;
-use crate::tools::show::html::{page, view};
+use crate::recording::show::Timeline;
+use crate::recording::show::html::{page, view};
+use crate::runner::{CaseResult, Report, Standing};
 
 /// The cases as a table. Each failure opens to its explanation and its timeline.
 pub fn of(report: &Report) -> String {
@@ -29,7 +29,7 @@ pub fn of(report: &Report) -> String {
             thead { tr { th { "Verdict" } th { "Case" } th { "Rule" } th { "Codex" } th { "Origin" } th { "What the server does" } } }
             tbody { @for case in &report.cases { (row(case, &address(case))) } }
         }
-        @for case in report.cases.iter().filter(|case| case.ruling.verdict.is_failure()) {
+        @for case in report.cases.iter().filter(|case| case.outcome.verdict.is_failure()) {
             (failure(case, &address(case)))
         }
     };
@@ -37,7 +37,7 @@ pub fn of(report: &Report) -> String {
 }
 
 fn row(case: &CaseResult, address: &str) -> Markup {
-    let verdict = case.ruling.verdict;
+    let verdict = case.outcome.verdict;
     let (word, class) = match case.standing() {
         Standing::Stale => ("stale".into(), "fail".into()),
         Standing::Expected => (format!("expected {verdict}"), "expected".into()),
@@ -51,7 +51,7 @@ fn row(case: &CaseResult, address: &str) -> Markup {
         tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
             td.verdict.(class) { (word) }
             td { a href={ "#" (address) } { (inert(&case.name)) } }
-            td { (case.ruling.rule) }
+            td { (case.outcome.rule) }
             td { (case.codex) }
             td { @if case.seen { "seen" } @else { "hypothetical" } }
             td { div dir="auto" { (inert(&case.title)) } @if !note.is_empty() { em { (inert(&note)) } } }
@@ -60,8 +60,8 @@ fn row(case: &CaseResult, address: &str) -> Markup {
 }
 
 fn failure(case: &CaseResult, address: &str) -> Markup {
-    let timeline = case.ruling.session.as_ref().map(|session| {
-        let culprit = culprit::of(&case.ruling, session);
+    let timeline = case.outcome.session.as_ref().map(|session| {
+        let culprit = focus::of(&case.outcome, session);
         let faults = culprit.iter().map(|(at, why)| (*at, vec![(*why).into()])).collect();
         let mut timeline = Timeline::new(session, &[], None, &faults);
         timeline.culprit = culprit.and_then(|(at, _)| timeline.event_of(at));
@@ -70,11 +70,11 @@ fn failure(case: &CaseResult, address: &str) -> Markup {
     html! {
         dialog.failure data-case=(address) aria-label=(inert(&case.name)) {
             header {
-                h2 { (inert(&case.name)) ": " (case.ruling.verdict) }
+                h2 { (inert(&case.name)) ": " (case.outcome.verdict) }
                 button.onward { "Next failed case" }
                 button.back { "Back to the cases" }
             }
-            @if let Some(scene) = &case.ruling.scene {
+            @if let Some(scene) = &case.outcome.scene {
                 div.report tabindex="0" { pre { (inert(&complaint(case))) } (scene::html(scene)) pre { (inert(&evidence(case))) } }
             } @else {
                 pre.report tabindex="0" { (inert(&explanation(case))) }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::engine::Report;
+use crate::runner::Report;
 
 /// Whether a file that starts so is one of these reports.
 pub fn is_report(start: &str) -> bool {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::runner::{Grade, grade};
+use super::grade::{Grade, grade};
 use super::text::explanation;
-use crate::{engine::Report, platform::terminal};
+use crate::platform::terminal;
+use crate::runner::Report;
 
 /// Whether a file that starts so is one of these reports.
 pub fn is_report(start: &str) -> bool {
@@ -18,21 +19,21 @@ pub fn is_report(start: &str) -> bool {
 pub fn of(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new(format!("codex {}", report.codex));
     for case in &report.cases {
-        let (ruling, (grade, message)) = (&case.ruling, grade(case));
+        let (outcome, (grade, message)) = (&case.outcome, grade(case));
         let mut status = match grade {
             Grade::Pass => TestCaseStatus::success(),
             Grade::Skip => TestCaseStatus::skipped(),
             Grade::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
-        status.set_type(ruling.verdict.to_string()).set_message(xml_text(&message));
-        if ruling.verdict.is_failure() {
+        status.set_type(outcome.verdict.to_string()).set_message(xml_text(&message));
+        if outcome.verdict.is_failure() {
             status.set_description(xml_text(&explanation(case)));
         }
         // `run` has a case for each version.
         let version =
             if report.command == "run" { format!(" on {}", case.codex) } else { String::new() };
         let mut test = TestCase::new(xml_text(&(case.name.clone() + &version)), status);
-        test.set_classname(if ruling.rule.is_empty() { "client" } else { ruling.rule })
+        test.set_classname(if outcome.rule.is_empty() { "client" } else { outcome.rule })
             .set_time(Duration::from_secs_f64(case.seconds));
         suite.add_test_case(test);
     }

@@ -1,8 +1,8 @@
 //! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
 
 use super::text::{cells, explanation, needs_explaining, summary};
-use crate::engine::{CaseResult, Report};
 use crate::platform::terminal::{inert, one_line, shorten};
+use crate::runner::{CaseResult, Report};
 
 /// GitHub drops a summary of over 1 MiB, which a few hundred failures of this length stay under.
 const MAX_EXPLANATION_CHARS: usize = 3000;

@@ -1,11 +1,11 @@
 //! A report, as text, JSON, JUnit XML, HTML and Markdown.
 
-mod culprit;
+mod focus;
+mod grade;
 mod html;
 mod json;
 mod junit;
 mod markdown;
-mod runner;
 mod scene;
 mod text;
 
@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::engine::Report;
 use crate::platform::{files, terminal};
-use crate::tools::show::html::is_page;
+use crate::recording::show::html::is_page;
+use crate::runner::Report;
 
 #[derive(clap::Args)]
 pub struct Formats {
@@ -37,7 +37,7 @@ pub struct Formats {
 
 /// Prints the result of one case for a test runner's helper, and returns the exit code.
 pub fn publish_for_runner(report: &Report) -> Result<u8> {
-    terminal::say(runner::of(report).to_string())?;
+    terminal::say(grade::of(report).to_string())?;
     Ok(report.halt.unwrap_or(0))
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::scene;
-use crate::engine::{CaseResult, Report, Standing};
 use crate::platform::terminal::shorten;
-use crate::scenario::Rule;
-use crate::subject::{Ruling, Verdict};
+use crate::protocol::Rule;
+use crate::runner::{CaseResult, Report, Standing};
+use crate::subject::{Outcome, Verdict};
 
 const UNJUDGED: &str = "The case was not judged, and has to be: it is named, or your own, or not among the expected failures.";
 
@@ -20,7 +20,7 @@ pub fn of(report: &Report) -> String {
     let stopped = report.stopped.iter().map(|why| format!("\nstopped: {why}"));
     if !["run", "add"].contains(&report.command) {
         let failures = failed.map(|case| {
-            format!("\n--- {}: {}\n{}", case.name, case.ruling.verdict, explanation(case))
+            format!("\n--- {}: {}\n{}", case.name, case.outcome.verdict, explanation(case))
         });
         let lines =
             shown.iter().map(|case| row(case, verdict_width, width)).chain(failures).chain(stopped);
@@ -40,8 +40,8 @@ pub fn of(report: &Report) -> String {
         ));
     }
     let (count, kinds) = (failed.clone().count(), tally(scenarios.map(|runs| &runs[0].label)));
-    lines.extend(failed.map(|CaseResult { name, codex, ruling, repeat, .. }| {
-        format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", ruling.detail)
+    lines.extend(failed.map(|CaseResult { name, codex, outcome, repeat, .. }| {
+        format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", outcome.detail)
     }));
     lines.extend(report.note.iter().map(|note| format!("\n{note}")).chain(stopped));
     if report.command == "add" && (is_stopped || shown.is_empty()) {
@@ -55,7 +55,7 @@ pub fn of(report: &Report) -> String {
 /// Whether a report says in full what became of it.
 pub fn needs_explaining(case: &CaseResult, is_stopped: bool) -> bool {
     matches!(case.standing(), Standing::Unexpected | Standing::Changed)
-        || (is_stopped && case.ruling.verdict.is_failure())
+        || (is_stopped && case.outcome.verdict.is_failure())
 }
 
 fn row(case: &CaseResult, verdict_width: usize, width: usize) -> String {
@@ -65,7 +65,7 @@ fn row(case: &CaseResult, verdict_width: usize, width: usize) -> String {
 
 /// What there is to say of a case that is listed, or that was not judged.
 pub fn remark(case: &CaseResult) -> Option<String> {
-    let Ruling { verdict, detail, .. } = &case.ruling;
+    let Outcome { verdict, detail, .. } = &case.outcome;
     let Some(entry) = case.expected.as_ref().filter(|_| case.has_run) else {
         return (!verdict.is_judged()).then(|| detail.clone());
     };
@@ -86,7 +86,7 @@ pub fn remark(case: &CaseResult) -> Option<String> {
 
 /// A case's verdict, name, rule and origin, and what there is to say of it.
 pub fn cells(case: &CaseResult) -> [String; 5] {
-    let verdict = case.ruling.verdict.to_string();
+    let verdict = case.outcome.verdict.to_string();
     let word = match case.standing() {
         Standing::Harmless | Standing::Expected => verdict,
         Standing::Unexpected | Standing::Changed => verdict.to_uppercase(),
@@ -94,7 +94,7 @@ pub fn cells(case: &CaseResult) -> [String; 5] {
     };
     let note = remark(case).unwrap_or(case.title.clone());
     let origin = if case.seen { "seen" } else { "hypothetical" };
-    [word, case.name.clone(), case.ruling.rule.into(), origin.into(), note]
+    [word, case.name.clone(), case.outcome.rule.into(), origin.into(), note]
 }
 
 fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {
@@ -116,24 +116,24 @@ pub fn summary(report: &Report) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("; {count} {what}"))
         .collect();
-    let verdicts = tally(report.cases.iter().map(|case| case.ruling.verdict));
+    let verdicts = tally(report.cases.iter().map(|case| case.outcome.verdict));
     format!("{verdicts}{notes}; on codex {}; {:.1} s", report.codex, report.took.as_secs_f64())
 }
 
 pub fn explanation(case: &CaseResult) -> String {
-    let scene = case.ruling.scene.as_ref().map(scene::text);
+    let scene = case.outcome.scene.as_ref().map(scene::text);
     Vec::from_iter([Some(complaint(case)), scene, Some(evidence(case))].into_iter().flatten())
         .join("\n")
 }
 
 /// What is wrong.
 pub fn complaint(case: &CaseResult) -> String {
-    let Ruling { rule, detail, .. } = &case.ruling;
+    let Outcome { rule, detail, .. } = &case.outcome;
     let mut lines = Vec::new();
     if case.standing() == Standing::Changed {
         lines.extend(remark(case));
     }
-    if case.ruling.verdict.is_failure() {
+    if case.outcome.verdict.is_failure() {
         let breaks =
             Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
         if !rule.is_empty() && !detail.contains(&breaks) {
@@ -149,7 +149,7 @@ pub fn complaint(case: &CaseResult) -> String {
 
 /// What the driver printed, and how to see it again.
 pub fn evidence(case: &CaseResult) -> String {
-    let (Ruling { stdout, stderr, .. }, mut lines) = (&case.ruling, Vec::new());
+    let (Outcome { stdout, stderr, .. }, mut lines) = (&case.outcome, Vec::new());
     for (name, text) in
         [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty())
     {

@@ -10,8 +10,9 @@ use anyhow::Result;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
 use super::relay::{Hello, Ticket};
-use super::{Expose, Front, Launch, Outflow, relay, say, shim};
-use crate::platform::{files, os, process::Exit};
+use super::{Expose, Launch, Outflow, Transport, relay, say, shim};
+use crate::platform::process::Exit;
+use crate::platform::{files, os};
 
 /// More than any command line, and than one read of stdin.
 const MAX_PACKET_BYTES: u32 = 16 << 20;
@@ -20,13 +21,13 @@ const MAX_PACKET_BYTES: u32 = 16 << 20;
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
-    pub front: Arc<Front>,
+    pub front: Arc<Transport>,
     _door: JoinSet<io::Result<()>>,
 }
 
 impl Host {
     /// Writes a `codex` into `folder`, and serves it.
-    pub async fn open(folder: &Path, shared: Arc<Front>) -> Result<Self> {
+    pub async fn open(folder: &Path, shared: Arc<Transport>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
         let (ticket, path) =
@@ -53,7 +54,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.front.stand_in.close();
+        self.front.backend.close();
     }
 }
 
@@ -61,7 +62,7 @@ struct Guest(TcpStream);
 
 impl Guest {
     /// None if it is a stranger, or has left.
-    fn attend(self, secret: &str, shared: Arc<Front>) -> Option<()> {
+    fn attend(self, secret: &str, shared: Arc<Transport>) -> Option<()> {
         let hello: Hello =
             serde_json::from_slice(&relay::receive(&self.0, MAX_PACKET_BYTES)?.1).ok()?;
         (hello.secret == secret).then_some(())?;

@@ -1,31 +1,32 @@
 //! What a client is judged on: a replay of a recording, or real codex on a scripted model.
 //!
-//! A client starts "codex" as a process. Each such start is a [`Launch`], which a [`Front`] serves:
-//! in that very process for `replay`, and through a [`Host`] for `check`. Behind it is a [`StandIn`].
+//! A client starts "codex" as a process. Each such start is a [`Launch`], which a [`Transport`] serves:
+//! in that very process for `replay`, and through a [`Host`] for `check`. Behind it is a [`Backend`].
 
-mod front;
-mod hold;
+mod auth;
+mod backend;
+mod control;
+pub mod fixture;
 mod host;
 pub mod live;
-pub mod loan;
 pub mod model;
 pub mod relay;
 pub mod replay;
 pub mod shim;
-mod token;
-mod venue;
+mod transport;
 
 use std::{ffi::OsString, fs::File, io, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-pub use front::{Ending, Front, Link, StandIn};
-pub use hold::{Held, Hold};
+pub use backend::{BackendChoice, RealCodex};
+pub use control::{Control, Controlled};
 pub use host::Host;
 use tokio::sync::watch;
-pub use venue::{Studio, Venue};
+pub use transport::{Backend, ClientConnection, Ending, Transport};
 
-use crate::platform::{os, terminal::inert};
-use crate::protocol::argv;
+use crate::codex::argv;
+use crate::platform::os;
+use crate::platform::terminal::inert;
 
 /// Takes bytes, each call as one write.
 pub type Outflow = Arc<dyn Fn(&[u8]) -> io::Result<()> + Send + Sync>;

@@ -13,8 +13,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::io::copy_bidirectional;
 
-use crate::platform::{os, process::Exit};
-use crate::protocol::{argv, connection::Listener};
+use crate::codex::argv;
+use crate::platform::os;
+use crate::platform::process::Exit;
+use crate::protocol::connection::Listener;
 
 /// To the host: a [`Hello`], then stdin, of which no bytes means its end, and a receipt for each order.
 pub(super) const HELLO: u8 = b'H';

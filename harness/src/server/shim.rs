@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::codex::{executable, store};
 use crate::platform::launcher::Launcher;
 use crate::platform::process::{Exit, kill_all_with};
 use crate::platform::{files, os};
-use crate::protocol::{executable, store};
-use crate::proxy;
+use crate::recording::proxy;
 
 /// It names the shim in each of its processes, so that they can be found.
 const MARKER: &str = "CODEX_CONFORM_SHIM";

@@ -12,15 +12,15 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::Program;
 use super::program::{Run, Started};
 use crate::protocol::header_now;
-use crate::proxy::{Recorder, Sink};
-use crate::server::{Front, Host, StandIn};
+use crate::recording::proxy::{Recorder, Sink};
+use crate::server::{Backend, Host, Transport};
 
 /// The most that a client may send in one case. The session is kept in memory.
 const MAX_SENT_BYTES: usize = 128 << 20;
 const MAX_SENT_FRAMES: usize = 100_000;
 
 /// Dropping it ends every process of the driver, and then the stand-in.
-pub(super) struct Booth {
+pub(super) struct Sandbox {
     run: Run,
     host: Host,
     overflow: Arc<Notify>,
@@ -48,10 +48,10 @@ impl Sink for Capped {
     }
 }
 
-impl Booth {
+impl Sandbox {
     /// With the records as they come, which end when the last connection has, and a recording for them.
     pub async fn open(
-        stand_in: Box<dyn StandIn>,
+        backend: Box<dyn Backend>,
         version: String,
     ) -> Result<(Self, UnboundedReceiver<Record<'static>>, Recording)> {
         let run = Run::new()?;
@@ -61,8 +61,8 @@ impl Booth {
             Capped { records: sender, sent_bytes: 0, sent_frames: 0, overflow: overflow.clone() };
         let mut session = Recording { header: header_now("check"), records: Vec::new() };
         session.header.codex = Some(version.clone());
-        let front = Front {
-            stand_in,
+        let front = Transport {
+            backend,
             version,
             is_lenient: false,
             has_successor: true,
@@ -93,7 +93,7 @@ impl Booth {
         })
     }
 
-    pub fn front(&self) -> Arc<Front> {
+    pub fn front(&self) -> Arc<Transport> {
         self.host.front.clone()
     }
 

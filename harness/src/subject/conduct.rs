@@ -6,12 +6,12 @@ use anyhow::Result;
 use codex_projection::{Body, Frame, Recording, Side};
 use serde_json::Value;
 
+use crate::codex::schema::{Schema, Validator};
+use crate::codex::survey::{INVALID_REQUEST, RefusalReason, RequestRules, is_experimental};
 use crate::platform::terminal::shorten;
 use crate::protocol::payload::{each_string, input_text};
-use crate::protocol::schema::{Schema, Validator};
-use crate::protocol::survey::{Ground, INVALID_REQUEST, Manners, is_experimental};
-use crate::protocol::{Role, Verb, exchanges};
-use crate::tools::lint::{Linter, Remark, Severity};
+use crate::protocol::{Method, Role, exchanges};
+use crate::recording::lint::{Linter, Remark, Severity};
 
 /// Something that the client sent, and should not have.
 #[derive(Clone)]
@@ -73,8 +73,8 @@ impl Mistake {
 }
 
 impl Attempt {
-    fn verb(&self) -> Verb {
-        Verb::of_frame(&self.frame)
+    fn verb(&self) -> Method {
+        Method::of_frame(&self.frame)
     }
 
     fn is_accepted(&self) -> bool {
@@ -111,10 +111,10 @@ fn refused(session: &Recording, requests: &[Attempt], index: usize) -> Option<Mi
         .filter(|(code, _)| [INVALID_REQUEST, -32602].contains(code))?;
     let (verb, params) = (request.verb(), &request.frame["params"]);
     let hello = earlier.iter().find(|one| {
-        one.conn == request.conn && one.verb() == Verb::Initialize && one.is_accepted()
+        one.conn == request.conn && one.verb() == Method::Initialize && one.is_accepted()
     });
     let has_capability = hello.is_none_or(|hello| is_experimental(&hello.frame["params"]));
-    let objection = Manners::objections(
+    let objection = RequestRules::objections(
         session.header.codex.as_deref().unwrap_or_default(),
         &request.frame,
         has_capability,
@@ -130,8 +130,8 @@ fn refused(session: &Recording, requests: &[Attempt], index: usize) -> Option<Mi
     };
 
     let (rule, pointer) = match objection {
-        Some(one) if one.ground == Ground::Shape => ("REQ-2", one.pointer),
-        _ if hello.is_some() == (verb == Verb::Initialize) => ("REQ-1", "/method".into()),
+        Some(one) if one.ground == RefusalReason::Shape => ("REQ-2", one.pointer),
+        _ if hello.is_some() == (verb == Method::Initialize) => ("REQ-1", "/method".into()),
         Some(one) if one.pointer == "/method" || has_coped => return None,
         Some(one) => ("REQ-2", one.pointer),
         None => {
@@ -184,7 +184,7 @@ fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Optio
         earlier.iter().rfind(|one| one.is_accepted() && said(one).as_ref() == Some(&own))?;
     let has_failed = session.records[first.at..request.at].iter().any(|record| {
         let frame = record.json().unwrap_or_default();
-        let is_bad_end = Verb::of_frame(&frame) == Verb::TurnCompleted
+        let is_bad_end = Method::of_frame(&frame) == Method::TurnCompleted
             && frame["params"]["turn"]["status"] != "completed";
         is_bad_end
             || frame["params"]["willRetry"] == false

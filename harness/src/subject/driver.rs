@@ -11,16 +11,20 @@ use codex_projection::{Record, Recording, Side, wire::MAX_FRAME_BYTES};
 use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::booth::Sandbox;
 use super::evidence::{End, Evidence};
 use super::output::{KEPT_BYTES, Output};
 use super::program::Started;
-use super::{Program, Ruling, Sitting, Verdict, booth::Booth, task::Task};
+use super::task::Task;
+use super::{Outcome, Program, Trial, Verdict};
+use crate::case;
+use crate::case::{DriverResult, Scenario, Transform, TurnStatus};
 use crate::platform::process::Child;
-use crate::protocol::{Verb, exchanges, payload::input_text};
-use crate::scenario::{self, DriverResult, Reported, Scenario, Transform};
-use crate::server::live::Performance;
-use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
-use crate::server::{StandIn, Venue};
+use crate::protocol::payload::input_text;
+use crate::protocol::{Method, exchanges};
+use crate::server::live::ServerPerConnection;
+use crate::server::replay::{Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use crate::server::{Backend, BackendChoice};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
 pub(super) const BUSY_TIMEOUTS: u32 = 3;
@@ -42,7 +46,7 @@ pub(super) const IDLE: Duration = Duration::from_millis(400);
 pub(super) const DEADLINE: Duration = Duration::from_secs(5);
 pub(super) const DEADLINE_VARIABLE: &str = "CONFORM_DEADLINE_MS";
 
-pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Ruling> {
+pub(super) async fn examine(program: &Program, on: &Trial<'_>) -> Result<Outcome> {
     let case =
         on.scenario.case().with_context(|| format!("{} has no `check`", on.scenario.path))?;
     let mut keeps_prompt = true;
@@ -51,13 +55,13 @@ pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Rulin
         keeps_prompt = false;
         (evidence, task) = sit(program, on, on.scenario, keeps_prompt).await?;
     }
-    let has_raised = evidence.result().is_some_and(|result| result.status == Reported::Error);
+    let has_raised = evidence.result().is_some_and(|result| result.status == TurnStatus::Error);
     let usual = case
         .like
         .as_deref()
         .or(exits_after_turn(on.scenario, &evidence.session).then_some("plain-turn"));
     let control = match usual.filter(|_| has_raised) {
-        Some(name) => Some(sit(program, on, &scenario::built_in(name)?, keeps_prompt).await?.0),
+        Some(name) => Some(sit(program, on, &case::built_in(name)?, keeps_prompt).await?.0),
         None => None,
     };
     let later = control.as_ref().and_then(|control| request_after_turn(&control.session));
@@ -66,7 +70,7 @@ pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Rulin
             let why = format!(
                 "the client sends {method} after a turn, and here the server has exited by then"
             );
-            Ok(Ruling::new(Verdict::Inconclusive, &why))
+            Ok(Outcome::new(Verdict::Inconclusive, &why))
         }
         None => evidence.weigh(case, &task, control.as_ref()),
     }
@@ -76,12 +80,12 @@ pub(super) async fn examine(program: &Program, on: &Sitting<'_>) -> Result<Rulin
 fn exits_after_turn(scenario: &Scenario, session: &Recording) -> bool {
     let last = exchanges(&session.records).filter(|said| said.from == Side::Server).last();
     scenario.file.derive.iter().any(|change| matches!(change.value, Transform::Exit { .. }))
-        && last.is_some_and(|said| said.verb() == Verb::TurnCompleted)
+        && last.is_some_and(|said| said.verb() == Method::TurnCompleted)
 }
 
 fn request_after_turn(session: &Recording) -> Option<String> {
     let mut later =
-        exchanges(&session.records).skip_while(|said| said.verb() != Verb::TurnCompleted);
+        exchanges(&session.records).skip_while(|said| said.verb() != Method::TurnCompleted);
     later.find(|said| said.is_request_of(Side::Client)).map(|said| said.method().into())
 }
 
@@ -94,32 +98,37 @@ fn has_only_side_jobs(session: &Recording, task: &Task) -> bool {
             .filter(move |said| said.verb() == verb)
             .filter_map(|said| Some(said.record.json()?["params"].take()))
     };
-    params(Verb::TurnStart).count() > 0
-        && params(Verb::TurnStart).all(|turn| input_text(&turn["input"]) != task.prompt(0))
-        && params(Verb::ThreadStart).all(|thread| thread["ephemeral"] == true)
+    params(Method::TurnStart).count() > 0
+        && params(Method::TurnStart).all(|turn| input_text(&turn["input"]) != task.prompt(0))
+        && params(Method::ThreadStart).all(|thread| thread["ephemeral"] == true)
 }
 
 async fn sit(
     program: &Program,
-    on: &Sitting<'_>,
+    on: &Trial<'_>,
     scenario: &Scenario,
     keeps_prompt: bool,
 ) -> Result<(Evidence, Task)> {
     let (core, case) = (on.cores.acquire().await?, scenario.case().context("it has no `check`")?);
     let (witness, departures) = mpsc::channel();
-    let (stand_in, task, version): (Box<dyn StandIn>, _, _) = match on.venue {
-        Venue::Live(studio) => {
-            let performance = Performance::new(scenario, &studio.codex, keeps_prompt).await?;
+    let (backend, task, version): (Box<dyn Backend>, _, _) = match on.backend {
+        BackendChoice::Live(real_codex) => {
+            let performance =
+                ServerPerConnection::new(scenario, &real_codex.codex, keeps_prompt).await?;
             (Box::new(performance), Task::scripted(case, scenario, on.codex), on.codex.to_string())
         }
-        venue => {
-            let recording = venue.recording(scenario, on.codex).await?;
+        backend => {
+            let recording = backend.recording(scenario, on.codex).await?;
             let (task, playbook) = (
                 Task::recorded(case, &recording),
-                Playbook::new(recording, &[], case.client.as_deref()),
+                ReplayPlan::new(recording, &[], case.client.as_deref()),
             );
-            let terms =
-                Terms { pace: Pace::Steady, keeps_going: true, keeps_prompt, ..Terms::default() };
+            let terms = ReplayOptions {
+                pace: Pace::Steady,
+                keeps_going: true,
+                keeps_prompt,
+                ..ReplayOptions::default()
+            };
             let (version, witness) = (
                 playbook.version.clone(),
                 Box::new(move |departure| drop(witness.send(departure))),
@@ -130,7 +139,7 @@ async fn sit(
                     memory: Memory::default(),
                     terms,
                     timeout: None,
-                    hold: None,
+                    control: None,
                     witness,
                 }),
                 task,
@@ -138,7 +147,7 @@ async fn sit(
             )
         }
     };
-    let (run, mut records, mut session) = Booth::open(stand_in, version).await?;
+    let (run, mut records, mut session) = Sandbox::open(backend, version).await?;
     let deadline =
         scenario.is_silent().then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));
     let timeout = if deadline.is_some() { DEADLINE * 2 } else { program.timeout };

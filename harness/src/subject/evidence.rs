@@ -6,11 +6,15 @@ use std::{process::ExitStatus, time::Duration};
 use anyhow::Result;
 use codex_projection::{Body, Recording, Side};
 
-use super::{Blame, Ruling, Verdict, conduct::Mistake, reply::Heard, task::Task};
+use super::conduct::Mistake;
+use super::reply::Heard;
+use super::task::Task;
+use super::{Cause, Outcome, Verdict};
+use crate::case::{CheckSection, DriverResult, ExpectedAnswer, TurnStatus};
 use crate::platform::terminal::{one_line, shorten};
-use crate::protocol::{Exchanges, Role, Verb, exchanges, payload::approves};
-use crate::scenario::{Answering, Case, DriverResult, Reported};
-use crate::server::replay::{Departure, Deviation};
+use crate::protocol::payload::approves;
+use crate::protocol::{Exchanges, Method, Role, exchanges};
+use crate::server::replay::{Departure, DepartureKind};
 
 /// Node's exit code when a top-level `await` has nothing left that could end it.
 const UNSETTLED: i32 = 13;
@@ -42,29 +46,36 @@ impl Evidence {
     }
 
     /// `control` is the same driver's run on the case that this one must be `like`.
-    pub fn weigh(self, case: &Case, task: &Task, control: Option<&Self>) -> Result<Ruling> {
+    pub fn weigh(
+        self,
+        case: &CheckSection,
+        task: &Task,
+        control: Option<&Self>,
+    ) -> Result<Outcome> {
         if let End::Overflow(why) = self.end {
-            let ruling = Ruling::new(Verdict::Fail, why);
+            let outcome = Outcome::new(Verdict::Fail, why);
             let Self { stdout, stderr, .. } = self;
-            return Ok(Ruling { cause: Some(Blame::Request), stdout, stderr, ..ruling });
+            return Ok(Outcome { cause: Some(Cause::Request), stdout, stderr, ..outcome });
         }
         let (mistake, omission) =
             (Mistake::find(&self.session, true)?, task.omission(&self.session));
         let (verdict, blame, what) = match self.result() {
             None if mistake.is_none() && self.awaits_person() => {
                 let why = "the client waits for its user to answer a question; a driver that answers gets a verdict";
-                return Ok(Ruling::new(Verdict::Inconclusive, why));
+                return Ok(Outcome::new(Verdict::Inconclusive, why));
             }
             None => self.without_result(),
             Some(result) => {
                 match self.objection(case, result, control).filter(|_| omission.is_none()) {
                     Some((blame, what)) => (Verdict::Fail, blame, what),
-                    None if mistake.is_none() && omission.is_none() => return Ok(Ruling::default()),
+                    None if mistake.is_none() && omission.is_none() => {
+                        return Ok(Outcome::default());
+                    }
                     None => {
                         let text = shorten(result.text.as_deref().unwrap_or_default(), 200);
                         (
                             Verdict::Fail,
-                            Blame::Driver,
+                            Cause::Driver,
                             format!("the driver's result was {} {text:?}", result.status),
                         )
                     }
@@ -80,11 +91,11 @@ impl Evidence {
                 lines.insert(0, mistake.describe(&self.session));
                 let is_answer = !mistake.rule.starts_with("REQ");
                 let rule = own(|id| id == "UNK-2").filter(|_| is_answer).unwrap_or(mistake.rule);
-                (if is_answer { Blame::Answer } else { Blame::Request }, Some(rule))
+                (if is_answer { Cause::Answer } else { Cause::Request }, Some(rule))
             }
             (.., Some(refusal)) => {
                 lines.insert(0, format!("codex refuses the client's command line: {refusal}"));
-                (Blame::Request, Some("REQ-2"))
+                (Cause::Request, Some("REQ-2"))
             }
             (_, Some(omission), _) => {
                 let has_spoken = self.session.records.iter().any(|record| record.frame().is_some());
@@ -96,16 +107,16 @@ impl Evidence {
                     }
                     .into(),
                 );
-                (Blame::Start, own(|id| id == "WIRE-7").filter(|_| has_spoken))
+                (Cause::Start, own(|id| id == "WIRE-7").filter(|_| has_spoken))
             }
-            _ if blame == Blame::Driver => (blame, None),
+            _ if blame == Cause::Driver => (blame, None),
             // An error says that the client could not cope with something. Only some rules are about coping.
-            _ if blame == Blame::Error => (
+            _ if blame == Cause::Error => (
                 blame,
                 own(|id| id.starts_with("UNK"))
                     .or(own(|id| id.starts_with("WIRE") || id == "TURN-4")),
             ),
-            _ if blame == Blame::Outcome && self.has_garbled() => {
+            _ if blame == Cause::Outcome && self.has_garbled() => {
                 (blame, own(|id| id.starts_with("MSG")).or(Some("MSG-3")))
             }
             _ => (blame, own(|_| true)),
@@ -113,11 +124,11 @@ impl Evidence {
         if self.stdout.contains(r#""conform""#) {
             lines.push("the driver speaks as an app's does; that takes --app".into());
         }
-        if verdict != Verdict::Fail || blame == Blame::Error {
+        if verdict != Verdict::Fail || blame == Cause::Error {
             lines.extend(self.last_frame());
         }
         let matters = |one: &&Departure| {
-            mistake.is_none() && (verdict != Verdict::Fail || one.kind != Deviation::Stall)
+            mistake.is_none() && (verdict != Verdict::Fail || one.kind != DepartureKind::Stall)
         };
         let told: Vec<_> = self
             .departures
@@ -129,7 +140,7 @@ impl Evidence {
 
         let raised = self
             .result()
-            .filter(|result| result.status == Reported::Error)
+            .filter(|result| result.status == TurnStatus::Error)
             .and_then(|result| result.text.clone());
         let printed = self
             .stderr
@@ -137,12 +148,12 @@ impl Evidence {
             .rfind(|line| line.contains("rror") && !line.starts_with("codex-conform"));
         let error = raised
             .or(printed.map(Into::into))
-            .filter(|_| blame == Blame::Error)
+            .filter(|_| blame == Cause::Error)
             .unwrap_or_default();
         let mut symptoms = Vec::from_iter(mistake.iter().map(|mistake| mistake.symptom.clone()));
         symptoms.extend(self.symptoms(case).into_iter().map(String::from));
         let (Self { session, stdout, stderr, .. }, detail) = (self, lines.join("\n"));
-        Ok(Ruling {
+        Ok(Outcome {
             verdict,
             cause: Some(blame),
             rule: rule.unwrap_or_default(),
@@ -158,10 +169,14 @@ impl Evidence {
     }
 
     /// Which of the client's decision, its status and its text are wrong.
-    fn symptoms(&self, case: &Case) -> Vec<&'static str> {
+    fn symptoms(&self, case: &CheckSection) -> Vec<&'static str> {
         let mut symptoms = Vec::new();
         if self.wrong_decision(case.answer, false).is_some() {
-            symptoms.push(if case.answer == Answering::Accept { "refuses" } else { "approves" });
+            symptoms.push(if case.answer == ExpectedAnswer::Accept {
+                "refuses"
+            } else {
+                "approves"
+            });
         }
         if let Some(result) = self.result() {
             if !case.status.0.contains(&result.status) {
@@ -177,9 +192,9 @@ impl Evidence {
         self.result().is_some_and(|result| Heard::of(&self.session).garbling(result).is_some())
     }
 
-    fn without_result(&self) -> (Verdict, Blame, String) {
+    fn without_result(&self) -> (Verdict, Cause, String) {
         let hang = |how: String| {
-            (Verdict::Hang, Blame::Silence, format!("the driver wrote no result, and {how}"))
+            (Verdict::Hang, Cause::Silence, format!("the driver wrote no result, and {how}"))
         };
         let has_lost_server = self.session.records[..self.witnessed]
             .iter()
@@ -187,7 +202,7 @@ impl Evidence {
         match (&self.result, &self.end) {
             (Some(Err(error)), End::Exited(_)) => (
                 Verdict::Crash,
-                Blame::Driver,
+                Cause::Driver,
                 format!("$CONFORM_RESULT is not {{\"status\", \"text\"}}: {error}"),
             ),
             // A runtime such as Node exits once nothing is left that could wake it.
@@ -199,7 +214,7 @@ impl Evidence {
                 ))
             }
             (_, End::Exited(status)) => {
-                let blame = if status.success() { Blame::Driver } else { Blame::Error };
+                let blame = if status.success() { Cause::Driver } else { Cause::Error };
                 (
                     Verdict::Crash,
                     blame,
@@ -210,7 +225,7 @@ impl Evidence {
                 "had not started codex after {wait:?}; --timeout sets a third of that"
             )),
             (_, End::Silent(wait)) => hang(format!("was ended after {wait:?} of silence")),
-            (_, End::Overflow(why)) => (Verdict::Fail, Blame::Request, why.clone()),
+            (_, End::Overflow(why)) => (Verdict::Fail, Cause::Request, why.clone()),
             (_, End::Capped(cap)) => {
                 hang(format!("was still busy after {cap:?}, the most that a case may take"))
             }
@@ -219,38 +234,38 @@ impl Evidence {
 
     fn objection(
         &self,
-        case: &Case,
+        case: &CheckSection,
         result: &DriverResult,
         control: Option<&Self>,
-    ) -> Option<(Blame, String)> {
+    ) -> Option<(Cause, String)> {
         let heard = Heard::of(&self.session);
-        let blame = if result.status == Reported::Error { Blame::Error } else { Blame::Outcome };
+        let blame = if result.status == TurnStatus::Error { Cause::Error } else { Cause::Outcome };
         let wrong = case
             .objection(result)
             .or_else(|| heard.garbling(result))
             .or_else(|| unlike(&heard, result, case.like.as_ref()?, control?));
         let answer =
-            self.wrong_decision(case.answer, wrong.is_none()).map(|what| (Blame::Answer, what));
+            self.wrong_decision(case.answer, wrong.is_none()).map(|what| (Cause::Answer, what));
         answer
             .or(wrong.map(|what| (blame, what)))
-            .or_else(|| Some((Blame::Driver, heard.guess(case, result)?)))
+            .or_else(|| Some((Cause::Driver, heard.guess(case, result)?)))
     }
 
     /// The first answer that is not as the case wants. With `is_due`, so is having none.
-    fn wrong_decision(&self, wanted: Answering, is_due: bool) -> Option<String> {
+    fn wrong_decision(&self, wanted: ExpectedAnswer, is_due: bool) -> Option<String> {
         let answers =
             exchanges(&self.session.records).filter(|said| said.is_response_of(Side::Client));
         let answers: Vec<_> = answers.filter_map(|said| said.record.json()).collect();
         let must = match wanted {
-            Answering::Any => return None,
+            ExpectedAnswer::Any => return None,
             _ if answers.is_empty() => {
                 return is_due.then(|| "the client never answered the server's request".into());
             }
-            Answering::Accept => "must",
-            Answering::Refuse => "must not",
+            ExpectedAnswer::Accept => "must",
+            ExpectedAnswer::Refuse => "must not",
         };
         let answer =
-            answers.iter().find(|answer| approves(answer) != (wanted == Answering::Accept))?;
+            answers.iter().find(|answer| approves(answer) != (wanted == ExpectedAnswer::Accept))?;
         Some(format!(
             "the request {must} be approved; the answer was {}",
             shorten(&answer.to_string(), 200)
@@ -262,7 +277,7 @@ impl Evidence {
         let mut open = Exchanges::default();
         self.session.records.iter().for_each(|record| drop(open.take(0, record)));
         matches!(self.end, End::Silent(_))
-            && open.0.values().any(|request| Verb::of(&request.method).role() == Role::Question)
+            && open.0.values().any(|request| Method::of(&request.method).role() == Role::Question)
     }
 
     /// What codex said, if it ended at once each time that it was started.
@@ -301,7 +316,7 @@ fn unlike(heard: &Heard, result: &DriverResult, name: &str, control: &Evidence) 
             .zip(result.text.as_ref())
             .is_some_and(|(why, text)| text.contains(why))
     };
-    let usual = control.result().filter(|usual| usual.status != Reported::Completed)?;
+    let usual = control.result().filter(|usual| usual.status != TurnStatus::Completed)?;
     let is_same = usual.status == result.status
         && quotes(result, heard) >= quotes(usual, &Heard::of(&control.session));
     let [own, usual_text] =

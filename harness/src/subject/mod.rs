@@ -7,7 +7,6 @@ mod conduct;
 mod driver;
 mod evidence;
 mod generator;
-pub mod judge;
 mod output;
 mod program;
 mod reducer;
@@ -24,11 +23,11 @@ use semver::Version;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use self::judge::{judge, reference};
-use crate::scenario::{Failure, Scenario};
-use crate::server::Venue;
+use crate::case::{Failure, Scenario};
+use crate::projection::{judge, reference};
+use crate::server::BackendChoice;
 
-pub enum Candidate {
+pub enum Subject {
     Reference,
     /// With true it is looked at after every record, and not only where a scenario has to.
     Reducer(Program, bool),
@@ -56,7 +55,7 @@ pub enum Verdict {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Blame {
+pub enum Cause {
     /// The client never sent the prompt, or whatever else the task asks.
     Start,
     /// It sent a request that codex refuses, or input twice.
@@ -74,10 +73,10 @@ pub enum Blame {
 
 /// A verdict, and its grounds.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Ruling {
+pub struct Outcome {
     pub verdict: Verdict,
     /// What kind of thing a driver's failure comes down to.
-    pub cause: Option<Blame>,
+    pub cause: Option<Cause>,
     /// Empty if no rule is broken, or for the engine to put in the case's own.
     pub rule: &'static str,
     /// What happened, or why the case was not judged.
@@ -103,20 +102,20 @@ pub struct Ruling {
 }
 
 /// A scenario, and what it is judged on.
-pub struct Sitting<'a> {
+pub struct Trial<'a> {
     pub scenario: &'a Scenario,
     pub codex: &'a Version,
-    pub venue: Venue<'a>,
+    pub backend: BackendChoice<'a>,
     /// A driver holds one of these for as long as it is busy.
     pub cores: &'a Semaphore,
     /// A shorter time-out, for a verdict that will be checked.
     pub haste: Option<Duration>,
 }
 
-impl Candidate {
-    pub async fn examine(&self, on: Sitting<'_>) -> Result<Ruling> {
-        let recording = || on.venue.recording(on.scenario, on.codex);
-        let (ruling, recording) = match self {
+impl Subject {
+    pub async fn examine(&self, on: Trial<'_>) -> Result<Outcome> {
+        let recording = || on.backend.recording(on.scenario, on.codex);
+        let (outcome, recording) = match self {
             Self::Driver(program) => return driver::examine(program, &on).await,
             Self::App(app) => return app.examine(&on).await,
             Self::Generator(timeout) => return generator::examine(&on, *timeout).await,
@@ -128,17 +127,17 @@ impl Candidate {
             }
             Self::Reference => match recording().await {
                 Ok(recording) => {
-                    (Ruling::of(&judge(on.scenario, on.codex, &recording, &reference)), recording)
+                    (Outcome::of(&judge(on.scenario, on.codex, &recording, &reference)), recording)
                 }
                 // `run` tests the scenario too. Nobody else is to blame for a faulty one.
-                Err(error) => return Ok(Ruling::new(Verdict::Fail, format!("{error:#}"))),
+                Err(error) => return Ok(Outcome::new(Verdict::Fail, format!("{error:#}"))),
             },
         };
-        Ok(Ruling { session: ruling.verdict.is_failure().then_some(recording), ..ruling })
+        Ok(Outcome { session: outcome.verdict.is_failure().then_some(recording), ..outcome })
     }
 }
 
-impl Ruling {
+impl Outcome {
     pub fn new(verdict: Verdict, detail: impl Into<String>) -> Self {
         Self { verdict, detail: detail.into(), ..Self::default() }
     }
@@ -164,7 +163,7 @@ impl Verdict {
     }
 }
 
-impl fmt::Display for Blame {
+impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

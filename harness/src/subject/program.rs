@@ -11,7 +11,7 @@ use tokio::process::ChildStdout;
 
 use super::output::{KEPT_BYTES, Output};
 use crate::platform::process::{Child, kill_all_with};
-use crate::platform::warden::{Cleanup, Guard};
+use crate::platform::watchdog::{Cleanup, Guard};
 use crate::platform::{files, os};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.

@@ -6,11 +6,11 @@ use anyhow::Result;
 use codex_projection::{Header, Record, Recording};
 use serde_json::Value;
 
-use super::judge::{Subject, judge, misshapen};
-use super::output::Output;
-use super::program::{Run, Started};
-use super::{Program, Ruling, Sitting, Verdict};
+use crate::projection::{TestedReducer, judge, misshapen};
 use crate::protocol::clients::view_of;
+use crate::subject::output::Output;
+use crate::subject::program::{Run, Started};
+use crate::subject::{Outcome, Program, Trial, Verdict};
 
 const MAX_PROJECTION_BYTES: usize = 128 << 20;
 
@@ -21,12 +21,12 @@ type Projections = Rc<RefCell<BTreeMap<Vec<u8>, Value>>>;
 pub(super) async fn examine(
     program: &Program,
     is_watched: bool,
-    on: &Sitting<'_>,
+    on: &Trial<'_>,
     recording: &Recording,
-) -> Result<Ruling> {
-    let Sitting { scenario, codex, .. } = on;
+) -> Result<Outcome> {
+    let Trial { scenario, codex, .. } = on;
     let projections = Projections::default();
-    let new = |header: &Header, client: &str| -> Box<dyn Subject> {
+    let new = |header: &Header, client: &str| -> Box<dyn TestedReducer> {
         let mut input = Vec::new();
         header.encode(&mut input);
         let is_seen = view_of(&recording.records, Some(client)).into_iter();
@@ -36,14 +36,14 @@ pub(super) async fn examine(
     for input in projections.take().into_keys() {
         match project(program, &input).await? {
             Ok(projection) => projections.borrow_mut().insert(input, projection),
-            Err(ruling) => return Ok(ruling),
+            Err(outcome) => return Ok(outcome),
         };
     }
-    Ok(Ruling::of(&judge(scenario, codex, recording, &new)))
+    Ok(Outcome::of(&judge(scenario, codex, recording, &new)))
 }
 
 /// What the program prints for one recording, or else how it failed.
-async fn project(program: &Program, input: &[u8]) -> Result<Result<Value, Ruling>> {
+async fn project(program: &Program, input: &[u8]) -> Result<Result<Value, Outcome>> {
     let run = Run::new()?;
     std::fs::write(run.path("input"), input)?;
     let stdin = File::open(run.path("input"))?;
@@ -56,16 +56,16 @@ async fn project(program: &Program, input: &[u8]) -> Result<Result<Value, Ruling
     let stdout = stdout.finish().await;
 
     let failure = match status {
-        None => Ruling::new(Verdict::Hang, format!("the reducer was ended after {limit:?}")),
+        None => Outcome::new(Verdict::Hang, format!("the reducer was ended after {limit:?}")),
         Some(status) if !status.success() => {
-            Ruling::new(Verdict::Crash, format!("the reducer ended ({status})"))
+            Outcome::new(Verdict::Crash, format!("the reducer ended ({status})"))
         }
         Some(_) => match read_projection(&stdout.bytes()) {
             Ok(projection) => return Ok(Ok(projection)),
-            Err(why) => Ruling::new(Verdict::Crash, format!("the reducer printed {why}")),
+            Err(why) => Outcome::new(Verdict::Crash, format!("the reducer printed {why}")),
         },
     };
-    Ok(Err(Ruling { stdout: stdout.text(), stderr: stderr.finish().await.text(), ..failure }))
+    Ok(Err(Outcome { stdout: stdout.text(), stderr: stderr.finish().await.text(), ..failure }))
 }
 
 fn read_projection(printed: &[u8]) -> Result<Value, String> {
@@ -88,7 +88,7 @@ struct Remote {
     projections: Projections,
 }
 
-impl Subject for Remote {
+impl TestedReducer for Remote {
     fn apply(&mut self, record: &Record<'_>) {
         if self.is_seen.next() == Some(true) {
             record.encode(&mut self.input);

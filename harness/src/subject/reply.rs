@@ -4,9 +4,11 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use codex_projection::{Body, Frame, Recording, Side};
 
+use crate::case;
+use crate::case::{Capability, CheckSection, DriverResult, TurnStatus};
 use crate::platform::terminal::shorten;
-use crate::protocol::{Role, Verb, exchanges, payload::each_string};
-use crate::scenario::{self, Capability, Case, DriverResult, Reported};
+use crate::protocol::payload::each_string;
+use crate::protocol::{Method, Role, exchanges};
 
 /// What a client was sent.
 #[derive(Default)]
@@ -36,21 +38,21 @@ impl Heard {
             let (verb, mut frame) = (said.verb(), said.record.json().unwrap_or_default());
             let (params, is_refusal) =
                 (&frame["params"], matches!(said.frame, Frame::Response { outcome: Err(_), .. }));
-            heard.has_end |= matches!(verb, Verb::TurnCompleted | Verb::TurnInterrupt)
+            heard.has_end |= matches!(verb, Method::TurnCompleted | Method::TurnInterrupt)
                 || params["willRetry"] == false
                 || (is_refusal && matches!(verb.role(), Role::Input | Role::Start));
             let text =
                 |pointer| frame.pointer(pointer).and_then(|text| text.as_str()).map(str::to_owned);
             match verb {
-                Verb::MessageDelta => {
+                Method::MessageDelta => {
                     heard.pieces.push(text("/params/delta").unwrap_or_default());
                     speakers.push(text("/params/threadId"));
                 }
-                Verb::ItemCompleted if params["item"]["type"] == "agentMessage" => {
+                Method::ItemCompleted if params["item"]["type"] == "agentMessage" => {
                     before_last.insert(text("/params/threadId"), heard.pieces.len());
                     heard.messages.extend(text("/params/item/text"))
                 }
-                Verb::Error | Verb::TurnCompleted => {
+                Method::Error | Method::TurnCompleted => {
                     heard.failure = heard
                         .failure
                         .or(text("/params/error/message"))
@@ -75,16 +77,16 @@ impl Heard {
     }
 
     /// Why the client cannot have known `result`, though it is a right one.
-    pub fn guess(&self, case: &Case, result: &DriverResult) -> Option<String> {
+    pub fn guess(&self, case: &CheckSection, result: &DriverResult) -> Option<String> {
         static REPLIES: LazyLock<Vec<String>> = LazyLock::new(|| {
-            let scenarios = scenario::embedded().unwrap_or_default();
+            let scenarios = case::embedded().unwrap_or_default();
             let replies =
                 scenarios.iter().filter_map(|one| one.case()).flat_map(|case| &case.reply.0);
             let short = replies.filter(|reply| reply.len() < 200).map(|reply| reply.expand());
             short.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
         });
         let (text, is_completed) =
-            (result.text.as_deref().unwrap_or_default(), result.status == Reported::Completed);
+            (result.text.as_deref().unwrap_or_default(), result.status == TurnStatus::Completed);
         let is_early = match &case.reply.0[..] {
             replies @ [_, ..] if is_completed => {
                 !replies.iter().all(|reply| self.has(&reply.expand()))
@@ -111,7 +113,7 @@ impl Heard {
     /// How the text of a completed turn doubles a message, or runs one into a piece of another. Text
     /// of the client's own is its business, and so is a cut-off message on a line of its own.
     pub fn garbling(&self, result: &DriverResult) -> Option<String> {
-        let text = result.text.as_deref().filter(|_| result.status == Reported::Completed)?;
+        let text = result.text.as_deref().filter(|_| result.status == TurnStatus::Completed)?;
         let mut messages: Vec<_> =
             self.messages.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
         messages.sort_by_key(|message| std::cmp::Reverse(message.len()));

@@ -3,8 +3,10 @@
 use codex_projection::{Recording, Side};
 use semver::Version;
 
-use crate::protocol::{Role, Verb, clients::view_of, exchanges, payload::input_text};
-use crate::scenario::{Capability, Case, Scenario, Step};
+use crate::case::{Capability, CheckSection, Scenario, Step};
+use crate::protocol::clients::view_of;
+use crate::protocol::payload::input_text;
+use crate::protocol::{Method, Role, exchanges};
 
 #[derive(Default)]
 pub(super) struct Task {
@@ -15,7 +17,7 @@ pub(super) struct Task {
 
 impl Task {
     /// To do as the recorded client did.
-    pub fn recorded(case: &Case, recording: &Recording) -> Self {
+    pub fn recorded(case: &CheckSection, recording: &Recording) -> Self {
         let mut task = Self { needs: case.needs, ..Self::default() };
         let is_seen = view_of(&recording.records, case.client.as_deref());
         let requests =
@@ -32,7 +34,7 @@ impl Task {
     }
 
     /// To do as the scenario's steps do.
-    pub fn scripted(case: &Case, scenario: &Scenario, codex: &Version) -> Self {
+    pub fn scripted(case: &CheckSection, scenario: &Scenario, codex: &Version) -> Self {
         let steps = scenario.source().into_iter().flat_map(|source| source.steps(codex));
         let prompts = steps.filter_map(|step| match &step.value {
             Step::Turn(input) | Step::Steer(input) => Some(input.say.clone()),
@@ -79,7 +81,7 @@ impl Task {
             Some(Capability::Deadline) if self.prompts.is_empty() && !verbs.is_empty() => None,
             _ if inputs == 0 => Some("the client never sent turn/start with the prompt"),
             Some(Capability::Steer) if inputs == 1 => Some("the client never sent the follow-up"),
-            Some(Capability::Interrupt) if !verbs.contains(&Verb::TurnInterrupt) => {
+            Some(Capability::Interrupt) if !verbs.contains(&Method::TurnInterrupt) => {
                 Some("the client never sent turn/interrupt")
             }
             _ => None,

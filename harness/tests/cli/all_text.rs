@@ -4,12 +4,11 @@ use codex_projection::{Recording, Reducer};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::{Desk, json, recorded};
+use crate::{TestFolder, json, recorded};
 
-fn blanked(desk: &Desk, recording: &str) -> String {
-    desk.run_with(&["redact", "-", "--all-text", "--force", "-o", "out.jsonl"], recording)
-        .success();
-    desk.read("out.jsonl")
+fn blanked(dir: &TestFolder, recording: &str) -> String {
+    dir.run_with(&["redact", "-", "--all-text", "--force", "-o", "out.jsonl"], recording).success();
+    dir.read("out.jsonl")
 }
 
 /// The projection, with each text as its length and the number of the first text that equals it.
@@ -42,11 +41,11 @@ fn a_session_keeps_its_shape_and_its_findings() {
         snapshot-merges-reasoning snapshot-of-missed-reasoning snapshot-renumbers-and-omits steer-refused \
         turn-started-while-away unknown-values user-input-answered";
     names.split(' ').collect::<Vec<_>>().into_par_iter().for_each(|name| {
-        let (desk, session) = (Desk::new(), recorded(name));
-        let out = blanked(&desk, &session);
+        let (dir, session) = (TestFolder::new(), recorded(name));
+        let out = blanked(&dir, &session);
         assert_eq!(shape(&out), shape(&session), "{name}");
         let errors =
-            |text: &str| json(&desk.run_with(&["lint", "--json", "-"], text))["errors"].take();
+            |text: &str| json(&dir.run_with(&["lint", "--json", "-"], text))["errors"].take();
         assert_eq!(errors(&out), errors(&session), "{name}");
     });
 }
@@ -74,25 +73,25 @@ fn no_word_of_a_user_or_a_tool_is_left() {
     let more: String = records.chain(others).map(|record| format!("{record}\n")).collect();
     let session =
         recorded("user-input-answered").replace("/scratch", "/hush").replace("color", "hush");
-    let (desk, session) =
-        (Desk::new(), session.replace("Red", "hush").replace("mock", "hush") + &more);
-    let out = blanked(&desk, &session);
+    let (dir, session) =
+        (TestFolder::new(), session.replace("Red", "hush").replace("mock", "hush") + &more);
+    let out = blanked(&dir, &session);
     assert_eq!(out.lines().find(|line| line.contains("hush") || line.contains("5550199")), None);
-    desk.run(&["redact", "--check", "out.jsonl"]).success();
+    dir.run(&["redact", "--check", "out.jsonl"]).success();
 }
 
 #[test]
 fn deltas_add_up_and_the_session_is_still_a_case() {
-    let desk = Desk::new();
-    blanked(&desk, &recorded("command-accepted"));
+    let dir = TestFolder::new();
+    blanked(&dir, &recorded("command-accepted"));
     let frames: Vec<_> =
-        desk.recording("out.jsonl").records.iter().filter_map(|record| record.json()).collect();
+        dir.recording("out.jsonl").records.iter().filter_map(|record| record.json()).collect();
     let deltas = frames.iter().filter(|frame| frame["method"] == "item/agentMessage/delta");
     let deltas: String = deltas.map(|frame| frame["params"]["delta"].as_str().unwrap()).collect();
-    let messages = desk.reduce("out.jsonl")["sessions"][0]["messages"].take();
+    let messages = dir.reduce("out.jsonl")["sessions"][0]["messages"].take();
     assert_eq!(messages.as_array().unwrap().last().unwrap()["text"], deltas);
     assert_eq!((deltas.len(), deltas == "It is made."), (11, false));
 
-    desk.run(&["scenario", "out.jsonl", "-o", "case.yaml"]).success();
-    desk.run(&["check", "--app", "case.yaml", "--", crate::BINARY, "driver", "--app"]).success();
+    dir.run(&["scenario", "out.jsonl", "-o", "case.yaml"]).success();
+    dir.run(&["check", "--app", "case.yaml", "--", crate::BINARY, "driver", "--app"]).success();
 }

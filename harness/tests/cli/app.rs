@@ -5,15 +5,15 @@ use predicates::{prelude::*, str::contains};
 use serde_json::Value;
 
 use crate::check::{check, verdicts};
-use crate::{BINARY, Desk};
+use crate::{BINARY, TestFolder};
 
 pub const REFERENCE: [&str; 3] = [BINARY, "driver", "--app"];
 const HELLO: &str = r#"echo '{"conform":"hello","version":1,"can":[]}'"#;
 pub const QUICK: [&str; 5] = ["--app", "--timeout", "2", "--codex-version", "0.142.5"];
 
 /// The reference app, with `sed` applied to what it says.
-pub fn altered(desk: &Desk, script: &str) -> [&'static str; 2] {
-    desk.write("driver.sh", format!("'{BINARY}' driver --app | sed -u '{script}'"));
+pub fn altered(dir: &TestFolder, script: &str) -> [&'static str; 2] {
+    dir.write("driver.sh", format!("'{BINARY}' driver --app | sed -u '{script}'"));
     ["sh", "driver.sh"]
 }
 
@@ -24,31 +24,31 @@ fn parrot(members: &str) -> String {
     )
 }
 
-fn passed(desk: &Desk) -> usize {
-    verdicts(desk).into_values().filter(|verdict| verdict == "pass").count()
+fn passed(dir: &TestFolder) -> usize {
+    verdicts(dir).into_values().filter(|verdict| verdict == "pass").count()
 }
 
 #[test]
 fn the_reference_client_passes_on_stdio_and_on_a_socket() {
     for (codex, socket) in [("0.142.5", None), ("0.177.3", Some(("CONFORM_SOCKET", "1")))] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let args = [
             &["check", "--app", "--json", "report.json", "--codex-version", codex, "--"][..],
             &REFERENCE,
         ]
         .concat();
-        desk.command(&args).envs(socket).assert().success();
-        assert!(passed(&desk) >= 165, "{:?}", verdicts(&desk));
+        dir.command(&args).envs(socket).assert().success();
+        assert!(passed(&dir) >= 165, "{:?}", verdicts(&dir));
         for headline in [
             "reconnect-interrupted-approval",
             "concurrent-children",
             "compaction-mid-turn",
             "same-millisecond",
         ] {
-            assert_eq!(verdicts(&desk)[headline], "pass");
+            assert_eq!(verdicts(&dir)[headline], "pass");
         }
         assert_eq!(
-            verdicts(&desk)["reconnect-resent-approval"],
+            verdicts(&dir)["reconnect-resent-approval"],
             if socket.is_some() { "pass" } else { "skipped" }
         );
     }
@@ -56,20 +56,20 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
 
 #[test]
 fn a_command_is_ascii_whatever_the_user_typed() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let typed = "Hé\u{2028}🙂.";
-    desk.write("mine.jsonl", crate::recorded("plain-turn").replace("Say hello.", typed));
-    desk.run(&["scenario", "mine.jsonl", "-o", "case.yaml"]).success();
-    desk.write("driver.sh", format!("tee -a commands | '{BINARY}' driver --app"));
-    check(&desk, &[&QUICK[..], &["case.yaml"]].concat(), &["sh", "driver.sh"]).success();
-    assert!(desk.read("commands").contains(r#""H\u00e9\u2028\ud83d\ude42.""#));
+    dir.write("mine.jsonl", crate::recorded("plain-turn").replace("Say hello.", typed));
+    dir.run(&["scenario", "mine.jsonl", "-o", "case.yaml"]).success();
+    dir.write("driver.sh", format!("tee -a commands | '{BINARY}' driver --app"));
+    check(&dir, &[&QUICK[..], &["case.yaml"]].concat(), &["sh", "driver.sh"]).success();
+    assert!(dir.read("commands").contains(r#""H\u00e9\u2028\ud83d\ude42.""#));
 }
 
 #[test]
 fn the_list_has_every_scenario_and_a_reason_for_each_that_is_no_case() {
-    let run = Desk::new().run(&["check", "--app", "--list"]).success();
+    let run = TestFolder::new().run(&["check", "--app", "--list"]).success();
     let list = str::from_utf8(&run.get_output().stdout).unwrap();
-    assert_eq!(list.lines().count(), codex_conform::scenario::embedded().unwrap().len());
+    assert_eq!(list.lines().count(), codex_conform::internal::embedded().unwrap().len());
     let line =
         |name: &str| list.lines().find(|line| line.starts_with(&format!("{name} "))).unwrap();
     assert!(line("fork").ends_with("no app case: no action of a user sends thread/fork"));
@@ -87,11 +87,11 @@ fn a_driver_with_no_app_passes_nothing_and_is_told_why() {
         (format!("{HELLO}; cat"), "must not wait for codex"),
         (HELLO.replace(":1,", ":2,") + "; cat", "has the version 2"),
     ] {
-        let desk = Desk::new();
-        check(&desk, &QUICK, &["sh", "-c", &script])
+        let dir = TestFolder::new();
+        check(&dir, &QUICK, &["sh", "-c", &script])
             .code(1)
             .stdout(contains(why).and(contains("cannot do plain-turn")));
-        assert_eq!(passed(&desk), 0, "{script}");
+        assert_eq!(passed(&dir), 0, "{script}");
     }
 }
 
@@ -106,19 +106,19 @@ fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
             "the outcome is error, and must be completed",
         ),
     ] {
-        let desk = Desk::new();
-        check(&desk, &QUICK, &altered(&desk, script)).code(1).stdout(contains(why));
-        assert_eq!(passed(&desk), 0, "{script}");
+        let dir = TestFolder::new();
+        check(&dir, &QUICK, &altered(&dir, script)).code(1).stdout(contains(why));
+        assert_eq!(passed(&dir), 0, "{script}");
     }
 }
 
 #[test]
 fn a_failure_reads_as_a_bug_report_in_every_format() {
-    let desk = Desk::new();
-    let driver = altered(&desk, r#"s/"It is made."/"<b>It\\u001b is"/"#);
+    let dir = TestFolder::new();
+    let driver = altered(&dir, r#"s/"It is made."/"<b>It\\u001b is"/"#);
     let flags =
         [&QUICK[..], &["command-accepted", "--html", "page.html", "--junit", "junit.xml"]].concat();
-    let run = check(&desk, &flags, &driver).code(1);
+    let run = check(&dir, &flags, &driver).code(1);
     let printed = str::from_utf8(&run.get_output().stdout).unwrap();
     for part in [
         "breaks MSG-8: each message stands once",
@@ -130,10 +130,10 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
     ] {
         assert!(printed.contains(part), "{part}\n{printed}");
     }
-    let page = desk.read("page.html");
+    let page = dir.read("page.html");
     assert!(page.contains("<th>Expected</th><th>Actual</th>") && page.contains("&lt;b&gt;It"));
-    assert!(![printed, &page, &desk.read("junit.xml")].concat().contains('\x1b'));
-    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    assert!(![printed, &page, &dir.read("junit.xml")].concat().contains('\x1b'));
+    let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
     assert_eq!(
         report["cases"][0]["scene"]["view"][2]["fault"],
         "\"It is made.\" must stand once, and stands nowhere"
@@ -142,17 +142,17 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
 
 #[test]
 fn a_case_says_which_capability_would_unlock_it() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let (driver, names) =
-        (altered(&desk, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals"]);
+        (altered(&dir, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals"]);
     let why = contains("it needs `steer`").and(contains("it needs `tokens`"));
-    check(&desk, &[&QUICK[..], &names].concat(), &driver).success().stdout(why);
+    check(&dir, &[&QUICK[..], &names].concat(), &driver).success().stdout(why);
 }
 
 #[test]
 fn what_a_scenario_expects_under_a_must_rule_binds_the_app() {
-    let desk = Desk::new();
-    desk.write("mine.jsonl", crate::recorded("plain-turn"));
+    let dir = TestFolder::new();
+    dir.write("mine.jsonl", crate::recorded("plain-turn"));
     for (expect, why) in [
         (
             "rule: ACME-1, messages: [{ kind: agentMessage, status: completed, text: Goodbye. }]",
@@ -162,11 +162,11 @@ fn what_a_scenario_expects_under_a_must_rule_binds_the_app() {
         ("rule: APR-2, approvals: [{ state: pending }]", Some("must be 1")),
         ("rule: TURN-1, turns: [{ phase: failed }]", None),
     ] {
-        desk.write(
+        dir.write(
             "mine.yaml",
             format!("title: Mine\nrecording: mine.jsonl\nsteps:\n  - expect: {{ {expect} }}\n"),
         );
-        let run = check(&desk, &[&QUICK[..], &["mine.yaml"]].concat(), &REFERENCE);
+        let run = check(&dir, &[&QUICK[..], &["mine.yaml"]].concat(), &REFERENCE);
         run.code(i32::from(why.is_some())).stdout(contains(why.unwrap_or("1 pass")));
     }
 }

@@ -4,7 +4,7 @@ use assert_cmd::{assert::Assert, prelude::*};
 use predicates::{prelude::*, str::contains};
 use serde_json::Value;
 
-use crate::{BINARY, Desk};
+use crate::{BINARY, TestFolder};
 
 /// Runs a turn, and leaves what the server said in the file `$heard`.
 pub const TURN: &str = r#"
@@ -33,17 +33,17 @@ pub fn answering(answer: &str) -> String {
     format!("heard=$CODEX_HOME/heard; mkfifo \"$CODEX_HOME/in\"\n{reader}{turn}wait{NAIVE}")
 }
 
-pub fn check(desk: &Desk, args: &[&str], driver: &[&str]) -> Assert {
-    desk.run(&[&["check", "--json", "report.json"], args, &["--"], driver].concat())
+pub fn check(dir: &TestFolder, args: &[&str], driver: &[&str]) -> Assert {
+    dir.run(&[&["check", "--json", "report.json"], args, &["--"], driver].concat())
 }
 
-pub fn naive(desk: &Desk, args: &[&str], before_result: &str) -> Assert {
-    desk.write("driver.sh", format!("{TURN}{before_result}{NAIVE}"));
-    check(desk, args, &["sh", "driver.sh"])
+pub fn naive(dir: &TestFolder, args: &[&str], before_result: &str) -> Assert {
+    dir.write("driver.sh", format!("{TURN}{before_result}{NAIVE}"));
+    check(dir, args, &["sh", "driver.sh"])
 }
 
-pub fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
-    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+pub fn verdicts(dir: &TestFolder) -> BTreeMap<String, String> {
+    let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
     let word = |case: &Value, key| case[key].as_str().unwrap().to_owned();
     let cases = report["cases"].as_array().unwrap().iter();
     cases.map(|case| (word(case, "name"), word(case, "verdict"))).collect()
@@ -52,10 +52,10 @@ pub fn verdicts(desk: &Desk) -> BTreeMap<String, String> {
 #[test]
 fn the_reference_client_passes_every_case_on_both_versions() {
     for codex in ["0.142.5", "0.177.3"] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let args = ["--can", "all,plan,deadline", "--repeat", "1", "--codex-version", codex];
-        check(&desk, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
-        let passed = verdicts(&desk).into_values().filter(|verdict| verdict == "pass").count();
+        check(&dir, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
+        let passed = verdicts(&dir).into_values().filter(|verdict| verdict == "pass").count();
         assert!(passed >= 85, "{passed}");
     }
 }
@@ -69,39 +69,39 @@ fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
         (&empty, "it is 0 times"),
         ("echo no such module >&2; exit 3", "| no such module"),
     ] {
-        let desk = Desk::new();
-        check(&desk, &[], &["sh", "-c", script])
+        let dir = TestFolder::new();
+        check(&dir, &[], &["sh", "-c", script])
             .code(1)
             .stdout(contains("cannot do plain-turn").and(contains(why)));
-        assert!(verdicts(&desk).values().all(|verdict| verdict != "pass"));
+        assert!(verdicts(&dir).values().all(|verdict| verdict != "pass"));
     }
-    let desk = Desk::new();
-    check(&desk, &["--junit", "junit.xml"], &["./missing"])
+    let dir = TestFolder::new();
+    check(&dir, &["--junit", "junit.xml"], &["./missing"])
         .code(2)
         .stderr(contains("cannot run ./missing"));
-    assert!(desk.read("junit.xml").contains(r#"errors="1""#));
+    assert!(dir.read("junit.xml").contains(r#"errors="1""#));
 }
 
 #[test]
 fn a_failure_has_its_rule_its_recording_and_a_command_that_repeats_it() {
-    let desk = Desk::new();
-    let run = naive(&desk, &["failed-turn", "no-deltas", "u2028", "interrupt"], "").code(1);
+    let dir = TestFolder::new();
+    let run = naive(&dir, &["failed-turn", "no-deltas", "u2028", "interrupt"], "").code(1);
     let printed = String::from_utf8(run.get_output().stdout.clone()).unwrap();
     run.stdout(contains("breaks MSG-3").and(contains("it needs --can interrupt")));
-    assert!(verdicts(&desk).values().eq(["fail", "skipped", "fail", "pass"]));
-    let kept = desk.reduce("conform-failures/failed-turn.jsonl");
+    assert!(verdicts(&dir).values().eq(["fail", "skipped", "fail", "pass"]));
+    let kept = dir.reduce("conform-failures/failed-turn.jsonl");
     assert_eq!(kept["sessions"][0]["turns"][0]["phase"], "failed");
 
     let repeat = printed.lines().find_map(|line| line.strip_prefix("repeat: ")).unwrap();
-    desk.shell(repeat).assert().code(1).stdout(contains("--- failed-turn: fail"));
+    dir.shell(repeat).assert().code(1).stdout(contains("--- failed-turn: fail"));
 }
 
 #[test]
 fn a_hang_and_a_crash_are_told_apart_and_no_process_is_left() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     // Each process of the hang holds the FIFO open, so its EOF shows that all have ended.
-    Command::new("mkfifo").arg(desk.path("alive")).assert().success();
-    let path = desk.path("alive");
+    Command::new("mkfifo").arg(dir.path("alive")).assert().success();
+    let path = dir.path("alive");
     let watcher = std::thread::spawn(|| std::fs::File::open(path)?.read(&mut [0]));
     let faults = r#"
         if grep -q '"failed"' "$heard"; then 
@@ -111,38 +111,38 @@ fn a_hang_and_a_crash_are_told_apart_and_no_process_is_left() {
             sleep 600
         fi
         grep -q '"delta"' "$heard" || kill -9 $$"#;
-    naive(&desk, &["failed-turn", "no-deltas", "--timeout", "3"], faults).code(1);
-    assert!(verdicts(&desk).values().eq(["hang", "crash"]));
+    naive(&dir, &["failed-turn", "no-deltas", "--timeout", "3"], faults).code(1);
+    assert!(verdicts(&dir).values().eq(["hang", "crash"]));
     assert_eq!(watcher.join().unwrap().unwrap(), 0);
 }
 
 #[test]
 fn an_expected_failure_passes_the_run_and_a_stale_one_fails_it() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let with = |known: &str| {
-        desk.write("known.txt", known);
+        dir.write("known.txt", known);
         let args = ["--expected-failures", "known.txt", "--junit", "junit.xml"];
-        naive(&desk, &[&["no-deltas", "plain-turn"], &args[..]].concat(), "")
+        naive(&dir, &[&["no-deltas", "plain-turn"], &args[..]].concat(), "")
     };
     with("\u{feff}# Ours.\r\n\r\nno-deltas: reads <deltas> & no more\r\n").success();
-    assert!(desk.read("junit.xml").contains("reads &lt;deltas&gt; &amp; no more"));
-    assert!(desk.read("junit.xml").contains(r#"failures="0""#));
+    assert!(dir.read("junit.xml").contains("reads &lt;deltas&gt; &amp; no more"));
+    assert!(dir.read("junit.xml").contains(r#"failures="0""#));
     // Jenkins' schema has the count of skipped cases on a suite alone.
-    let counting = desk.read("junit.xml");
+    let counting = dir.read("junit.xml");
     let counting = counting.lines().filter(|line| line.contains(" skipped="));
     assert!(counting.map(|line| line.split_whitespace().next()).eq([Some("<testsuite")]));
 
     with("no-deltas: known\nplain-turn: fixed since").code(1).stdout(contains("STALE"));
-    assert!(desk.read("junit.xml").contains(r#"failures="1""#));
+    assert!(dir.read("junit.xml").contains(r#"failures="1""#));
     with("\nno-deltas").code(2).stderr(contains("known.txt:2: give a reason"));
     with("no-delta: typo").code(2).stderr(contains("known.txt:1: there is no case `no-delta`"));
 }
 
 #[test]
 fn shards_part_the_cases_and_filters_choose_among_them() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let list = |args: &[&str]| -> Vec<String> {
-        let run = desk.run(&[&["check", "--list"], args].concat()).success();
+        let run = dir.run(&[&["check", "--list"], args].concat()).success();
         let lines = str::from_utf8(&run.get_output().stdout).unwrap().lines();
         lines.map(|line| line.split(' ').next().unwrap().into()).collect()
     };
@@ -151,30 +151,30 @@ fn shards_part_the_cases_and_filters_choose_among_them() {
     assert_eq!(parts, list(&[]));
     assert_eq!(list(&["--filter", "long-line", "--skip", "12m"]), ["long-line-70k"]);
     assert!(list(&["--filter", "WIRE-4"]).contains(&"stderr-flood".into()));
-    desk.run(&["check", "--shard", "4/3"]).code(2).stderr(contains("from 1 to N"));
+    dir.run(&["check", "--shard", "4/3"]).code(2).stderr(contains("from 1 to N"));
 }
 
 #[test]
 fn a_reducer_is_judged_by_what_it_prints() {
-    let desk = Desk::new();
-    check(&desk, &["--reducer", "approvals", "cursor"], &[BINARY, "reduce", "-"]).success();
+    let dir = TestFolder::new();
+    check(&dir, &["--reducer", "approvals", "cursor"], &[BINARY, "reduce", "-"]).success();
 
     let cases = ["--reducer", "plain-turn", "reconnect-interrupted-approval"];
     let wrong = format!(r#"'{BINARY}' reduce - | sed 's/"interrupted"/"resolved"/'"#);
-    check(&desk, &cases, &["sh", "-c", &wrong]).code(1).stdout(contains("APR-"));
-    assert!(verdicts(&desk).values().eq(["pass", "fail"]));
-    check(&desk, &cases, &["false"]).code(1);
-    assert!(verdicts(&desk).values().eq(["crash", "crash"]));
+    check(&dir, &cases, &["sh", "-c", &wrong]).code(1).stdout(contains("APR-"));
+    assert!(verdicts(&dir).values().eq(["pass", "fail"]));
+    check(&dir, &cases, &["false"]).code(1);
+    assert!(verdicts(&dir).values().eq(["crash", "crash"]));
 }
 
 #[test]
 fn no_more_reducers_run_at_once_than_the_cores_can_serve() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let counting =
         format!("touch runs/$$; '{BINARY}' reduce -; ls runs | wc -l >> counts; rm runs/$$");
-    std::fs::create_dir(desk.path("runs")).unwrap();
-    check(&desk, &["--reducer", "approvals"], &["sh", "-c", &counting]).success();
-    let most = desk.read("counts").lines().map(|count| count.parse::<usize>().unwrap()).max();
+    std::fs::create_dir(dir.path("runs")).unwrap();
+    check(&dir, &["--reducer", "approvals"], &["sh", "-c", &counting]).success();
+    let most = dir.read("counts").lines().map(|count| count.parse::<usize>().unwrap()).max();
     assert!(most.unwrap() <= 2 * std::thread::available_parallelism().unwrap().get(), "{most:?}");
 }
 
@@ -186,7 +186,7 @@ fn a_reducer_is_held_to_the_invariants() {
         (r#"s/"version": [0-9]*/"version": 1/"#, "breaks CUR-"),
     ] {
         let wrong = format!("'{BINARY}' reduce - | sed '{fault}'");
-        check(&Desk::new(), &["--reducer", "no-deltas"], &["sh", "-c", &wrong])
+        check(&TestFolder::new(), &["--reducer", "no-deltas"], &["sh", "-c", &wrong])
             .code(1)
             .stdout(contains(rule));
     }
@@ -195,10 +195,10 @@ fn a_reducer_is_held_to_the_invariants() {
 #[test]
 fn a_signal_ends_a_run_and_its_report_says_so() {
     for mode in [&["check", "--reducer"][..], &["check"], &["fuzz"]] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let hangs = ["--json", "report.json", "--", "sh", "-c", "kill -INT $PPID; sleep 600"];
-        desk.run(&[mode, &hangs].concat()).code(130).stderr(contains("panicked").not());
-        assert!(desk.read("report.json").contains("it was interrupted"));
+        dir.run(&[mode, &hangs].concat()).code(130).stderr(contains("panicked").not());
+        assert!(dir.read("report.json").contains("it was interrupted"));
     }
 }
 
@@ -211,10 +211,10 @@ fn no_kind_of_approval_answers_an_unknown_request() {
         (r#"{"permissions":{"network":null},"scope":"turn"}"#, "pass"),
         (r#"{"decision":"decline"}"#, "pass"),
     ] {
-        let desk = Desk::new();
-        desk.write("driver.sh", answering(&format!(r#"{{"id":7,"result":{result}}}"#)));
-        check(&desk, &["unknown-request"], &["sh", "driver.sh"]);
-        assert_eq!(verdicts(&desk)["unknown-request"], verdict, "{result}");
+        let dir = TestFolder::new();
+        dir.write("driver.sh", answering(&format!(r#"{{"id":7,"result":{result}}}"#)));
+        check(&dir, &["unknown-request"], &["sh", "driver.sh"]);
+        assert_eq!(verdicts(&dir)["unknown-request"], verdict, "{result}");
     }
 }
 
@@ -223,7 +223,7 @@ fn a_driver_that_never_stops_talking_is_not_called_silent() {
     let chatter =
         r#"while :; do echo '{"method":"initialized"}'; sleep 0.2; done | codex app-server"#;
     let args = ["plain-turn", "--timeout", "1", "--codex-version", "0.142.5"];
-    check(&Desk::new(), &args, &["sh", "-c", chatter])
+    check(&TestFolder::new(), &args, &["sh", "-c", chatter])
         .code(1)
         .stdout(contains("still busy after 9s").and(contains("silence").not()));
 }
@@ -234,30 +234,34 @@ fn a_fault_between_two_expectations_shows_when_every_record_is_looked_at() {
     let wrong = format!(
         r#"out=$('{BINARY}' reduce -); case $out in *'"Hello from "'*) echo '{{"sessions":[]}}';; *) echo "$out";; esac"#
     );
-    check(&Desk::new(), &["--reducer", "plain-turn"], &["sh", "-c", &wrong]).success();
-    check(&Desk::new(), &["--reducer", "--every-record", "plain-turn"], &["sh", "-c", &wrong])
-        .code(1)
-        .stdout(contains("is gone"));
+    check(&TestFolder::new(), &["--reducer", "plain-turn"], &["sh", "-c", &wrong]).success();
+    check(
+        &TestFolder::new(),
+        &["--reducer", "--every-record", "plain-turn"],
+        &["sh", "-c", &wrong],
+    )
+    .code(1)
+    .stdout(contains("is gone"));
 }
 
 #[test]
 fn the_reference_reducer_passes_as_another_program_too() {
-    check(&Desk::new(), &["--reducer"], &[BINARY, "reduce", "-"]).success();
+    check(&TestFolder::new(), &["--reducer"], &[BINARY, "reduce", "-"]).success();
 }
 
 #[test]
 fn the_codex_of_a_case_needs_no_environment_and_refuses_a_stranger() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let probes = r#"
         env -i "$CODEX_BIN" --version > version
         "$CODEX_BIN" login 2> refusal; echo $? >> refusal
         sed 's/"secret":"/&x/' "$(dirname "$CODEX_BIN")/ticket" > forged
         codex-conform relay forged -- --version > stolen"#;
-    desk.write("driver.sh", format!("{TURN}{probes}{NAIVE}"));
-    desk.shell("codex-conform check plain-turn -- sh driver.sh").assert().success();
-    assert_eq!(desk.read("version"), "codex-cli 0.142.5\n");
-    assert!(desk.read("refusal").ends_with("not for `login`\n2\n"), "{}", desk.read("refusal"));
-    assert_eq!(desk.read("stolen"), "");
+    dir.write("driver.sh", format!("{TURN}{probes}{NAIVE}"));
+    dir.shell("codex-conform check plain-turn -- sh driver.sh").assert().success();
+    assert_eq!(dir.read("version"), "codex-cli 0.142.5\n");
+    assert!(dir.read("refusal").ends_with("not for `login`\n2\n"), "{}", dir.read("refusal"));
+    assert_eq!(dir.read("stolen"), "");
 }
 
 #[test]
@@ -271,26 +275,26 @@ fn every_command_that_judges_writes_every_report() {
         (&["check", "--reducer", "wrong.yaml"], &["--", BINARY, "reduce", "-"]),
         (&["fuzz", "plain-turn", "--seed", "1"], &["--", "sh", "-c", &closed]),
     ] {
-        let desk = Desk::new();
-        desk.write("wrong.yaml", failing);
+        let dir = TestFolder::new();
+        dir.write("wrong.yaml", failing);
         let formats = ["--json", "report.json", "--junit", "junit.xml", "--html", "page.html"];
-        desk.run(&[words, &formats, program].concat()).code(1);
-        assert!(verdicts(&desk).values().any(|verdict| verdict == "fail" || verdict == "crash"));
-        assert!(desk.read("junit.xml").contains("<failure"), "{words:?}");
-        assert!(desk.read("page.html").contains(r#"class="timeline""#), "{words:?}");
+        dir.run(&[words, &formats, program].concat()).code(1);
+        assert!(verdicts(&dir).values().any(|verdict| verdict == "fail" || verdict == "crash"));
+        assert!(dir.read("junit.xml").contains("<failure"), "{words:?}");
+        assert!(dir.read("page.html").contains(r#"class="timeline""#), "{words:?}");
     }
 }
 
 fn listed(args: &[&str]) -> String {
-    let run = Desk::new().run(&[&["check", "--list"], args].concat()).success();
+    let run = TestFolder::new().run(&[&["check", "--list"], args].concat()).success();
     String::from_utf8(run.get_output().stdout.clone()).unwrap()
 }
 
 #[test]
 fn every_must_rule_has_a_client_case() {
-    for rule in codex_conform::scenario::RULES.iter().filter(|rule| rule.is_must) {
+    for rule in codex_conform::internal::RULES.iter().filter(|rule| rule.is_must) {
         let cites = |flags: &[&str]| {
-            Desk::new()
+            TestFolder::new()
                 .command(&[&["check", "--list", "--filter", rule.id], flags].concat())
                 .output()
                 .unwrap()

@@ -7,7 +7,7 @@ use assert_cmd::prelude::*;
 use codex_projection::{Body, Recording};
 use predicates::str::contains;
 
-use crate::{BINARY, Desk};
+use crate::{BINARY, TestFolder};
 
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/v1");
 
@@ -26,10 +26,10 @@ fn a_version_1_recording_opens_whole() {
 
 #[test]
 fn version_1_scenarios_run_and_are_not_stale() {
-    let desk = Desk::new();
-    let run = |args: &[&str]| desk.command(args).current_dir(V1).assert().success();
+    let dir = TestFolder::new();
+    let run = |args: &[&str]| dir.command(args).current_dir(V1).assert().success();
     run(&["run", ".", "--codex-version", "0.142.5"]).stdout(contains("3 passed"));
-    let out = desk.path("failures");
+    let out = dir.path("failures");
     run(&["check", ".", "--out", out.to_str().unwrap(), "--", BINARY, "driver"])
         .stdout(contains("1 pass;"));
 }

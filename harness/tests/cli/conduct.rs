@@ -4,16 +4,16 @@ use predicates::{prelude::*, str::contains};
 use serde_json::Value;
 
 use crate::check::{NAIVE, TURN, answering, check, naive, verdicts};
-use crate::{BINARY, Desk};
+use crate::{BINARY, TestFolder};
 
 const PINNED: [&str; 2] = ["--codex-version", "0.142.5"];
 
 /// The report's entry for one case, run on a driver of shell.
 fn case(name: &str, script: &str) -> Value {
-    let desk = Desk::new();
-    desk.write("driver.sh", script);
-    check(&desk, &[&[name, "--timeout", "2"], &PINNED[..]].concat(), &["sh", "driver.sh"]);
-    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    let dir = TestFolder::new();
+    dir.write("driver.sh", script);
+    check(&dir, &[&[name, "--timeout", "2"], &PINNED[..]].concat(), &["sh", "driver.sh"]);
+    let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
     report["cases"].as_array().unwrap().iter().find(|case| case["name"] == name).unwrap().clone()
 }
 
@@ -190,14 +190,14 @@ fn a_failure_names_its_cause_and_not_whatever_rule_the_case_has() {
     let crash = case("failed-turn", &upon("willRetry", "echo on stdout; exit 1"));
     assert_eq!((gist(&crash), &crash["stdout"]), (["crash", "error", ""], &"on stdout".into()));
 
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestFolder::new();
+    dir.write(
         "driver.sh",
         upon("willRetry", &reports("error", "cannot parse line 12"))
             .replace("willRetry", "willRetry\\|hologram\\|summaryIndex"),
     );
     let cases = ["retry-then-success", "unknown-item", "reasoning-parts"];
-    check(&desk, &cases, &["sh", "driver.sh"]).stdout(
+    check(&dir, &cases, &["sh", "driver.sh"]).stdout(
         contains("the same error ends 3 cases")
             .and(contains("TURN-3").not())
             .and(contains("MSG-3").not()),
@@ -214,47 +214,47 @@ fn a_prompt_in_the_clients_own_words_gets_the_turn_on_a_passing_thread_too() {
 
 #[test]
 fn a_first_run_writes_its_own_list_of_failures() {
-    let (desk, cases) = (Desk::new(), ["no-deltas", "failed-turn", "u2028"]);
-    naive(&desk, &[&cases[..], &["--write-expected-failures", "known.txt"]].concat(), "").success();
-    assert_eq!(desk.read("known.txt").lines().filter(|line| !line.starts_with('#')).count(), 2);
-    naive(&desk, &[&cases[..], &["--expected-failures", "known.txt"]].concat(), "").success();
+    let (dir, cases) = (TestFolder::new(), ["no-deltas", "failed-turn", "u2028"]);
+    naive(&dir, &[&cases[..], &["--write-expected-failures", "known.txt"]].concat(), "").success();
+    assert_eq!(dir.read("known.txt").lines().filter(|line| !line.starts_with('#')).count(), 2);
+    naive(&dir, &[&cases[..], &["--expected-failures", "known.txt"]].concat(), "").success();
 
     // Written again, it keeps what the user has said of cases that still fail, or did not run.
-    desk.write("known.txt", "failed-turn: our issue 7\nno-deltas: our issue 8\nu2028: mended\n");
-    naive(&desk, &["no-deltas", "u2028", "--write-expected-failures", "known.txt"], "").success();
+    dir.write("known.txt", "failed-turn: our issue 7\nno-deltas: our issue 8\nu2028: mended\n");
+    naive(&dir, &["no-deltas", "u2028", "--write-expected-failures", "known.txt"], "").success();
     assert!(
-        desk.read("known.txt").ends_with(
+        dir.read("known.txt").ends_with(
             "failed-turn: our issue 7\nno-deltas [fail outcome MSG-3 text]: our issue 8\n"
         )
     );
-    check(&desk, &["no-deltas", "--expected-failures", "known.txt"], &[BINARY, "driver"])
+    check(&dir, &["no-deltas", "--expected-failures", "known.txt"], &[BINARY, "driver"])
         .code(1)
         .stdout(contains("STALE"));
 }
 
 #[test]
 fn cases_are_chosen_by_origin_and_a_run_of_none_is_no_success() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for (only, chosen) in [("seen", "no-deltas"), ("hypothetical", "unknown-item")] {
-        check(&desk, &["no-deltas", "unknown-item", "--only", only], &[BINARY, "driver"]).success();
-        assert!(verdicts(&desk).keys().eq([chosen]));
+        check(&dir, &["no-deltas", "unknown-item", "--only", only], &[BINARY, "driver"]).success();
+        assert!(verdicts(&dir).keys().eq([chosen]));
     }
-    check(&desk, &["interrupt"], &[BINARY, "driver"])
+    check(&dir, &["interrupt"], &[BINARY, "driver"])
         .code(1)
         .stdout(contains("nothing was checked"));
 }
 
 #[test]
 fn a_users_case_may_cite_a_rule_of_its_own() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let with = |rule: &str| {
-        desk.write(
+        dir.write(
             "mine.yaml",
             format!(
                 "title: Mine\nfrom: plain-turn\ncheck: {{ rule: {rule}, why: Ours., reply: Bye }}"
             ),
         );
-        check(&desk, &["mine.yaml", "--filter", rule], &[BINARY, "driver"])
+        check(&dir, &["mine.yaml", "--filter", rule], &[BINARY, "driver"])
     };
     with("ACME-12").code(1).stdout(contains("breaks ACME-12"));
     with("TURN-99").code(2).stderr(contains("TURN-1"));
@@ -303,21 +303,21 @@ fn a_huge_frame_earns_more_time() {
 
 #[test]
 fn a_run_that_changes_version_says_why_in_its_report() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let fussy = format!(
         "codex --version | grep -q 0.177 || {{ echo too old >&2; exit 1; }}\n{TURN}{NAIVE}"
     );
-    desk.write("driver.sh", fussy);
-    check(&desk, &["plain-turn"], &["sh", "driver.sh"]).success();
-    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    dir.write("driver.sh", fussy);
+    check(&dir, &["plain-turn"], &["sh", "driver.sh"]).success();
+    let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
     assert!(report["note"].as_str().unwrap().contains("--codex-version 0.142.5"), "{report:#}");
 }
 
 #[test]
 fn a_users_recording_is_found_beside_its_scenario() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/turns/plain-turn.yaml");
-    desk.write("cases/mine.yaml", std::fs::read(source).unwrap());
-    desk.write("cases/corpora/0.142.5/mine.jsonl", crate::recorded("plain-turn"));
-    check(&desk, &["cases/mine.yaml"], &[BINARY, "driver"]).success();
+    dir.write("cases/mine.yaml", std::fs::read(source).unwrap());
+    dir.write("cases/corpora/0.142.5/mine.jsonl", crate::recorded("plain-turn"));
+    check(&dir, &["cases/mine.yaml"], &[BINARY, "driver"]).success();
 }

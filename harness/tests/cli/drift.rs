@@ -1,7 +1,7 @@
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{Desk, json, project_file};
+use crate::{TestFolder, json, project_file};
 
 fn changes(report: &Value, wanted: Value) -> Vec<&Value> {
     let fits = |change: &&Value| {
@@ -12,7 +12,7 @@ fn changes(report: &Value, wanted: Value) -> Vec<&Value> {
 
 #[test]
 fn the_known_changes_between_the_vendored_versions_are_reported() {
-    let report = json(&Desk::new().run(&["drift", "0.142.5", "0.177.3", "--json"]).code(1));
+    let report = json(&TestFolder::new().run(&["drift", "0.142.5", "0.177.3", "--json"]).code(1));
     for wanted in [
         json!({ "change": "removed", "name": "thread/rollback", "breaking": true, "reducerReads": true }),
         json!({ "change": "removed", "name": "thread/turns/items/list", "reducerReads": false }),
@@ -54,41 +54,43 @@ fn the_known_changes_between_the_vendored_versions_are_reported() {
 
 #[test]
 fn only_a_breaking_change_is_a_finding() {
-    let desk = Desk::new();
-    desk.run(&["drift", "0.142.5", "0.142.5"])
+    let dir = TestFolder::new();
+    dir.run(&["drift", "0.142.5", "0.142.5"])
         .success()
         .stdout("0.142.5 -> 0.142.5: 0 breaking, 0 compatible\n");
 
     let mut schema: Value =
         serde_json::from_str(&project_file("corpora/0.142.5/schema.json")).unwrap();
     schema["definitions"]["v2"]["Turn"]["properties"]["mood"] = json!({ "type": "string" });
-    desk.write("next/codex_app_server_protocol.schemas.json", schema.to_string());
-    desk.run(&["drift", "0.142.5", "next"])
+    dir.write("next/codex_app_server_protocol.schemas.json", schema.to_string());
+    dir.run(&["drift", "0.142.5", "next"])
         .success()
         .stdout(contains("added    field  Turn.mood (string)\n"));
 
     schema["definitions"]["v2"]["Turn"]["properties"]["id"] = json!({ "type": "integer" });
-    desk.write("next/codex_app_server_protocol.schemas.json", schema.to_string());
+    dir.write("next/codex_app_server_protocol.schemas.json", schema.to_string());
     let line = "Turn.id (string -> integer): codex may send another type  [the reducer reads this]";
-    desk.run(&["drift", "0.142.5", "next"]).code(1).stdout(contains(line));
+    dir.run(&["drift", "0.142.5", "next"]).code(1).stdout(contains(line));
 }
 
 #[test]
 fn an_unknown_source_lists_the_vendored_versions() {
-    Desk::new().run(&["drift", "0.1.0", "0.142.5"]).code(2).stderr(contains("0.142.5, 0.177.3"));
+    TestFolder::new()
+        .run(&["drift", "0.1.0", "0.142.5"])
+        .code(2)
+        .stderr(contains("0.142.5, 0.177.3"));
 }
 
 #[test]
 fn surface_stamps_a_folder_with_its_commit() {
-    let desk = Desk::new();
-    desk.write("src/surface/generated.rs", "");
-    desk.write(
+    let dir = TestFolder::new();
+    dir.write("src/surface/generated.rs", "");
+    dir.write(
         "upstream/codex_app_server_protocol.schemas.json",
         project_file("corpora/0.177.3/schema.json"),
     );
-    desk.run(&["surface", "0.177.3", "--from", "upstream", "--commit", "abc123", "--pin"])
-        .success();
-    let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();
+    dir.run(&["surface", "0.177.3", "--from", "upstream", "--commit", "abc123", "--pin"]).success();
+    let read = |name| std::fs::read_to_string(dir.path(name)).unwrap();
     assert!(read("corpora/0.177.3/stamp.json").contains(r#""commit": "abc123""#));
     assert!(read("src/surface/generated.rs").contains(r#"name: "thread/revert""#));
 }
@@ -103,7 +105,7 @@ fn differences(report: &Value, scenario: &str) -> Vec<(String, u64, u64)> {
 
 #[test]
 fn what_the_versions_did_differently_is_told_for_each_scenario() {
-    let report = json(&Desk::new().run(&["drift", "0.142.5", "0.177.3", "--json"]));
+    let report = json(&TestFolder::new().run(&["drift", "0.142.5", "0.177.3", "--json"]));
     for (scenario, what, old, new) in [
         ("snapshot-misreports-failure", "thread/resume shows a turn as failed", 0, 1),
         ("second-start-steers", "turn/start returns a turn that is not seen to start", 1, 0),
@@ -127,21 +129,21 @@ fn what_the_versions_did_differently_is_told_for_each_scenario() {
 
 #[test]
 fn a_folder_brings_its_own_recordings() {
-    let desk = Desk::new();
-    desk.write("next/schema.json", project_file("corpora/0.142.5/schema.json"));
-    desk.run(&["drift", "0.142.5", "next"]).success().stderr(contains("next has no recordings"));
+    let dir = TestFolder::new();
+    dir.write("next/schema.json", project_file("corpora/0.142.5/schema.json"));
+    dir.run(&["drift", "0.142.5", "next"]).success().stderr(contains("next has no recordings"));
     let failed =
         crate::recorded("plain-turn").replace(r#""status":"completed""#, r#""status":"failed""#);
-    desk.write("next/plain-turn.jsonl", failed);
+    dir.write("next/plain-turn.jsonl", failed);
     let told = "  plain-turn\n    only 0.142.5: turn/completed completed\n    only next: turn/completed failed\n";
-    desk.run(&["drift", "0.142.5", "next"]).success().stdout(contains(told));
+    dir.run(&["drift", "0.142.5", "next"]).success().stdout(contains(told));
 }
 
 /// The breaking changes for the client of a recording, each as its name and its detail.
 fn breaking(recording: &str, flags: &[&str]) -> (Vec<String>, Value) {
-    let desk = Desk::new();
-    desk.write("sessions/one.jsonl", recording);
-    let report = json(&desk.run(
+    let dir = TestFolder::new();
+    dir.write("sessions/one.jsonl", recording);
+    let report = json(&dir.run(
         &[&["drift", "0.142.5", "0.177.3", "--json", "--used-by", "sessions"], flags].concat(),
     ));
     let word = |value: &Value| value.as_str().unwrap().to_owned();
@@ -185,7 +187,7 @@ fn only_what_a_client_uses_is_kept() {
 
 #[test]
 fn a_field_counts_where_the_client_has_met_it() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let mut schema: Value =
         serde_json::from_str(&project_file("corpora/0.142.5/schema.json")).unwrap();
     let definitions = &mut schema["definitions"]["v2"];
@@ -199,12 +201,12 @@ fn a_field_counts_where_the_client_has_met_it() {
     definitions["ThreadStartParams"]["required"] = json!(["cwd"]);
     definitions["ThreadForkParams"]["required"] = json!(["threadId", "cwd"]);
     schema["definitions"]["ClientInfo"]["required"] = json!(["name", "version", "title"]);
-    desk.write("next/schema.json", schema.to_string());
+    dir.write("next/schema.json", schema.to_string());
     let named = crate::recorded("plain-turn")
         .replace(r#""clientInfo":{"#, r#""clientInfo":{"title":"Mine","#);
-    desk.write("mine.jsonl", named);
+    dir.write("mine.jsonl", named);
     let report =
-        json(&desk.run(&["drift", "0.142.5", "next", "--json", "--used-by", "mine.jsonl"]).code(1));
+        json(&dir.run(&["drift", "0.142.5", "next", "--json", "--used-by", "mine.jsonl"]).code(1));
     let mut names =
         Vec::from_iter(changes(&report, json!({})).iter().map(|one| one["name"].as_str().unwrap()));
     names.sort();
@@ -217,9 +219,9 @@ fn a_field_counts_where_the_client_has_met_it() {
 
 #[test]
 fn recordings_that_show_no_client_are_refused() {
-    let desk = Desk::new();
-    desk.write("empty.jsonl", crate::recorded("plain-turn").lines().next().unwrap());
-    desk.run(&["drift", "0.142.5", "0.177.3", "--used-by", "empty.jsonl"])
+    let dir = TestFolder::new();
+    dir.write("empty.jsonl", crate::recorded("plain-turn").lines().next().unwrap());
+    dir.run(&["drift", "0.142.5", "0.177.3", "--used-by", "empty.jsonl"])
         .code(2)
         .stderr(contains("cannot show what it uses"));
 }

@@ -9,36 +9,36 @@ use codex_projection::Body;
 use predicates::str::contains;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::Desk;
+use crate::TestFolder;
 use crate::record::{line, spawn};
 
 /// A FIFO that a server holds open, so that the death of the last to hold it shows as its EOF.
-fn with_fifo() -> Desk {
-    let desk = Desk::new();
-    desk.shell("mkfifo alive").assert().success();
-    desk
+fn with_fifo() -> TestFolder {
+    let dir = TestFolder::new();
+    dir.shell("mkfifo alive").assert().success();
+    dir
 }
 
 #[test]
 fn sigterm_ends_the_proxy_though_its_client_has_stopped_reading() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     // More than the pipe to the client holds, and less than the two pipes together.
     let script = "head -c 300000 /dev/zero; echo; echo full > said; exec sleep 600";
-    desk.shell("mkfifo said").assert().success();
-    let (mut proxy, _unread) = spawn(&desk, script);
-    assert_eq!(desk.read("said"), "full\n");
+    dir.shell("mkfifo said").assert().success();
+    let (mut proxy, _unread) = spawn(&dir, script);
+    assert_eq!(dir.read("said"), "full\n");
     kill_process(Pid::from_child(&proxy), Signal::TERM).unwrap();
     assert_eq!(proxy.wait().unwrap().signal(), Some(15));
-    let last = desk.recording("out.jsonl").records.pop().unwrap().body;
+    let last = dir.recording("out.jsonl").records.pop().unwrap().body;
     assert_eq!(last, Body::Exit { code: None, signal: Some(15) });
 }
 
 #[test]
 fn an_ignored_sighup_stays_ignored_by_the_proxy_and_its_server() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let server = "echo ready; read line; kill -HUP $$; echo alive";
     let mut command =
-        desk.shell(&format!("trap '' HUP; exec codex-conform record -o out -- sh -c '{server}'"));
+        dir.shell(&format!("trap '' HUP; exec codex-conform record -o out -- sh -c '{server}'"));
     let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut stdout = BufReader::new(proxy.stdout.take().unwrap());
     assert_eq!(line(&mut stdout), "ready");
@@ -50,12 +50,12 @@ fn an_ignored_sighup_stays_ignored_by_the_proxy_and_its_server() {
 
 #[test]
 fn sigkill_ends_the_server_behind_a_launcher() {
-    let desk = with_fifo();
+    let dir = with_fifo();
     let (mut proxy, mut stdout) = spawn(
-        &desk,
+        &dir,
         "sh -c 'trap \"\" TERM; exec 3>alive; read line; echo ready; exec sleep 600'; :",
     );
-    let mut alive = std::fs::File::open(desk.path("alive")).unwrap();
+    let mut alive = std::fs::File::open(dir.path("alive")).unwrap();
     proxy.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
     assert_eq!(line(&mut stdout), "ready");
     proxy.kill().unwrap();
@@ -66,9 +66,9 @@ fn sigkill_ends_the_server_behind_a_launcher() {
 #[test]
 fn a_codex_that_could_not_be_run_is_not_left_for_path_to_pass_over() {
     // No test may mount a file system, but this takes the permission away just as `noexec` does.
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let run =
-        desk.shell("mkdir bin; umask 177; codex-conform shim bin --replay plain-turn").assert();
+        dir.shell("mkdir bin; umask 177; codex-conform shim bin --replay plain-turn").assert();
     run.code(2).stderr(contains("forbids executables"));
 }
 
@@ -77,13 +77,13 @@ fn no_driver_outlives_a_check_that_is_killed() {
     for words in
         ["check", "check --app", "check --reducer plain-turn --codex-version 0.142.5", "fuzz"]
     {
-        let desk = with_fifo();
+        let dir = with_fifo();
         // One has left the driver's group, and another has lost its environment.
         let driver =
             "exec 3>alive; setsid sleep 600 & env -i sleep 600 & echo $CONFORM_SCRATCH >&3; wait";
         let words = [Vec::from_iter(words.split(' ')), vec!["--", "sh", "-c", driver]].concat();
-        let mut check = desk.command(&words).spawn().unwrap();
-        let mut alive = BufReader::new(std::fs::File::open(desk.path("alive")).unwrap());
+        let mut check = dir.command(&words).spawn().unwrap();
+        let mut alive = BufReader::new(std::fs::File::open(dir.path("alive")).unwrap());
         assert!(std::io::BufRead::read_line(&mut alive, &mut String::new()).unwrap() > 1);
         check.kill().unwrap();
         check.wait().unwrap();
@@ -98,15 +98,15 @@ fn a_drivers_output_takes_no_room_and_its_end_is_shown() {
         "{flood}; {flood} >&2; du -sk $CONFORM_SCRATCH > size; echo; echo last words; echo >&2; echo last error >&2; exit 3"
     );
     for kind in [&["--codex-version", "0.142.5"][..], &["--reducer"]] {
-        let desk = Desk::new();
-        desk.run(
+        let dir = TestFolder::new();
+        dir.run(
             &[&["check", "plain-turn", "--timeout", "100"], kind, &["--", "sh", "-c", &driver]]
                 .concat(),
         )
         .code(1)
         .stdout(contains("| last words"))
         .stdout(contains("| last error"));
-        let size = desk.read("size");
+        let size = dir.read("size");
         assert!(size.split('\t').next().unwrap().parse::<u32>().unwrap() < 1000, "{size}");
     }
 }
@@ -125,6 +125,6 @@ fn a_client_that_floods_codex_or_check_is_ended() {
         ),
     ] {
         let words = [&["check", "--codex-version", "0.142.5"], kind, &["--", "sh", "-c", &driver]];
-        Desk::new().run(&words.concat()).code(1).stdout(contains(why));
+        TestFolder::new().run(&words.concat()).code(1).stdout(contains(why));
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::import::{import, log_as};
-use crate::{Desk, json};
+use crate::{TestFolder, json};
 
 pub fn bare(scenario: &str) -> String {
     log_as(scenario, |_, _, frame| Some(frame.into()))
@@ -18,22 +18,22 @@ pub fn from_last<'a>(log: &'a str, text: &str) -> &'a str {
     &log[before.rfind('\n').map_or(0, |end| end + 1)..]
 }
 
-fn texts(desk: &Desk) -> Vec<Value> {
-    let messages = desk.reduce("out.jsonl")["sessions"][0]["messages"].take();
+fn texts(dir: &TestFolder) -> Vec<Value> {
+    let messages = dir.reduce("out.jsonl")["sessions"][0]["messages"].take();
     messages.as_array().unwrap().iter().map(|row| row["text"].clone()).collect()
 }
 
 /// The sides that `lint` has anything against.
-fn blamed(desk: &Desk) -> Vec<Value> {
-    let findings = json(&desk.run(&["lint", "out.jsonl", "--json"]))["findings"].take();
+fn blamed(dir: &TestFolder) -> Vec<Value> {
+    let findings = json(&dir.run(&["lint", "out.jsonl", "--json"]))["findings"].take();
     let mut sides: Vec<_> =
         findings.as_array().unwrap().iter().map(|one| one["side"].clone()).collect();
     sides.dedup();
     sides
 }
 
-fn gaps(desk: &Desk) -> Vec<Side> {
-    let records = desk.recording("out.jsonl").records;
+fn gaps(dir: &TestFolder) -> Vec<Side> {
+    let records = dir.recording("out.jsonl").records;
     let sides = records.iter().filter_map(|record| match record.body {
         Body::Gap { from, .. } => Some(from),
         _ => None,
@@ -104,10 +104,10 @@ fn a_shortened_frame_is_a_gap_that_blames_nobody() {
             let line = |frame: &str| if frame.contains(victim) { cut(frame) } else { frame.into() };
             let log: String = whole.lines().map(|frame| wrap(&line(frame)) + "\n").collect();
             let shown = wrap(&cut(whole.lines().find(|frame| frame.contains(victim)).unwrap()));
-            let desk = import(log);
-            assert_eq!(gaps(&desk), [side], "{shown}");
-            assert_eq!(blamed(&desk), ["log"], "{shown}");
-            assert_eq!(texts(&desk).last().unwrap(), "It is made.", "{shown}");
+            let dir = import(log);
+            assert_eq!(gaps(&dir), [side], "{shown}");
+            assert_eq!(blamed(&dir), ["log"], "{shown}");
+            assert_eq!(texts(&dir).last().unwrap(), "It is made.", "{shown}");
         }
     });
 }
@@ -125,11 +125,11 @@ fn so_are_lines_that_are_left_out_of_a_log_or_of_a_frame() {
         let text = format!("{:#}", frame.parse::<Value>().unwrap());
         Some(text.replace("\"preview\": \"\",", "..."))
     });
-    let desk = Desk::new();
-    desk.run_with(&["import", "-", "-o", "out.jsonl"], pretty)
+    let dir = TestFolder::new();
+    dir.run_with(&["import", "-", "-o", "out.jsonl"], pretty)
         .success()
         .stderr(contains("lines shortened: 2; lines skipped: 0"));
-    assert_eq!(blamed(&desk), ["log"]);
+    assert_eq!(blamed(&dir), ["log"]);
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn a_client_that_is_not_in_the_log_is_not_blamed() {
 
 #[test]
 fn dots_in_a_text_shorten_nothing() {
-    let desk = import(bare("plain-turn").replace("Say hello.", "..."));
-    assert_eq!(texts(&desk)[0], "...");
-    assert!(gaps(&desk).is_empty() && blamed(&desk).is_empty());
+    let dir = import(bare("plain-turn").replace("Say hello.", "..."));
+    assert_eq!(texts(&dir)[0], "...");
+    assert!(gaps(&dir).is_empty() && blamed(&dir).is_empty());
 }

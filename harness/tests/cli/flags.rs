@@ -2,23 +2,23 @@
 
 use predicates::str::contains;
 
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
-fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.write("in.jsonl", recorded("plain-turn"));
-    desk.write("bare.jsonl", recorded("plain-turn").replacen("\"0.142.5\"", "null", 1));
-    desk.write("case.yaml", "title: A\nrecording: in.jsonl\nsteps:\n  - expect: { rule: TURN-2, turns: [{ phase: completed }] }");
-    desk.write("empty/notes", "");
-    desk
+fn dir() -> TestFolder {
+    let dir = TestFolder::new();
+    dir.write("in.jsonl", recorded("plain-turn"));
+    dir.write("bare.jsonl", recorded("plain-turn").replacen("\"0.142.5\"", "null", 1));
+    dir.write("case.yaml", "title: A\nrecording: in.jsonl\nsteps:\n  - expect: { rule: TURN-2, turns: [{ phase: completed }] }");
+    dir.write("empty/notes", "");
+    dir
 }
 
 #[test]
 fn a_version_must_be_that_of_the_recording() {
-    let desk = desk();
+    let dir = dir();
     for command in [&["replay"][..], &["show"], &["shim", "bin", "--replay"]] {
         let run = |source, version| {
-            desk.run_with(&[command, &[source, "--codex-version", version]].concat(), "")
+            dir.run_with(&[command, &[source, "--codex-version", version]].concat(), "")
         };
         for source in ["in.jsonl", "case.yaml"] {
             run(source, "0.177.3").code(2).stderr(contains("is of codex 0.142.5"));
@@ -30,7 +30,7 @@ fn a_version_must_be_that_of_the_recording() {
 
 #[test]
 fn each_other_is_named() {
-    let desk = desk();
+    let dir = dir();
     for (line, complaint) in [
         ("replay in.jsonl --corpus empty", "--corpus is for a scenario's file"),
         ("shim bin --replay plain-turn --corpus empty", "--corpus is for a scenario's file"),
@@ -45,6 +45,6 @@ fn each_other_is_named() {
         ("shim bin --record a --codex-version 0.142.5", "cannot be used with"),
         ("shim bin --live plain-turn --pace fast", "cannot be used with"),
     ] {
-        desk.run_with(&Vec::from_iter(line.split(' ')), "").code(2).stderr(contains(complaint));
+        dir.run_with(&Vec::from_iter(line.split(' ')), "").code(2).stderr(contains(complaint));
     }
 }

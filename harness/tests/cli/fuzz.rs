@@ -2,14 +2,14 @@ use assert_cmd::prelude::*;
 use predicates::{prelude::*, str::contains};
 
 use crate::{
-    BINARY, Desk,
+    BINARY, TestFolder,
     app::{QUICK, REFERENCE, altered},
     check::{NAIVE, TURN, check},
 };
 
 #[test]
 fn it_finds_nothing_in_the_reference_client() {
-    Desk::new()
+    TestFolder::new()
         .run(&["fuzz", "--seed", "1", "--runs", "24", "--", BINARY, "driver"])
         .success()
         .stdout(contains("no new fault in 24 runs of seed 1; cases left out: 0"));
@@ -17,28 +17,28 @@ fn it_finds_nothing_in_the_reference_client() {
 
 #[test]
 fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let closed_enum = r#"grep '"method":"item/' "$heard" | grep -v '/delta' |
         grep -qvE '"type":"(user|agent)Message"' && exit 1"#;
-    desk.write("driver.sh", format!("{TURN}{closed_enum}{NAIVE}"));
+    dir.write("driver.sh", format!("{TURN}{closed_enum}{NAIVE}"));
     let found = |out: &str| {
-        desk.run(&["fuzz", "plain-turn", "--seed", "1", "--out", out, "--", "sh", "driver.sh"])
+        dir.run(&["fuzz", "plain-turn", "--seed", "1", "--out", out, "--", "sh", "driver.sh"])
             .code(1)
             .stdout(contains("mutations left: 1;"));
-        let files = desk.path(out).read_dir().unwrap().map(|file| file.unwrap().path());
+        let files = dir.path(out).read_dir().unwrap().map(|file| file.unwrap().path());
         std::fs::read(files.max().unwrap()).unwrap()
     };
     assert_eq!(found("first"), found("second"));
 
-    desk.run(&["check", "first", "--", "sh", "driver.sh"]).code(1).stdout(contains("1 crash"));
-    desk.run(&["check", "first", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
+    dir.run(&["check", "first", "--", "sh", "driver.sh"]).code(1).stdout(contains("1 crash"));
+    dir.run(&["check", "first", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
 }
 
 #[test]
 fn a_huge_number_of_runs_is_only_a_limit() {
     for (flags, driver) in [(&[][..], &REFERENCE[..2]), (&["--app"], &REFERENCE[..])] {
         let huge = ["fuzz", "--runs", "18446744073709551615", "--time", "5"];
-        let run = Desk::new().run(&[&huge, flags, &["--"], driver].concat());
+        let run = TestFolder::new().run(&[&huge, flags, &["--"], driver].concat());
         // On a busy machine, the time may be up before the first verdict.
         let code = run.get_output().status.code();
         let run = run.stderr(contains("memory").not());
@@ -55,23 +55,23 @@ fn generated_sessions_find_nothing_in_the_reference_app() {
     for (codex, socket) in [("0.142.5", Some(("CONFORM_SOCKET", "1"))), ("0.177.3", None)] {
         let flags =
             ["fuzz", "--app", "--seed", "1", "--runs", "30", "--codex-version", codex, "--"];
-        let desk = Desk::new();
-        let run = desk.command(&[&flags[..], &REFERENCE].concat()).envs(socket).assert();
+        let dir = TestFolder::new();
+        let run = dir.command(&[&flags[..], &REFERENCE].concat()).envs(socket).assert();
         run.success().stdout(contains("findings: 0;")).stderr(contains("[30/30]"));
     }
 }
 
 #[test]
 fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let driver =
-        altered(&desk, r#"s/"cards":1/"cards":0/; s/"busy":false,"text"/"busy":true,"text"/"#);
+        altered(&dir, r#"s/"cards":1/"cards":0/; s/"busy":false,"text"/"busy":true,"text"/"#);
     let flags = ["--seed", "1", "--runs", "60", "--out", "found", "--"];
-    desk.run(&[&["fuzz"], &QUICK[..], &flags, &driver].concat())
+    dir.run(&[&["fuzz"], &QUICK[..], &flags, &driver].concat())
         .code(1)
         .stdout(contains("findings: 2;").and(contains("cause: 0;").not()));
 
-    let plans = desk.path("found").read_dir().unwrap().map(|file| file.unwrap().path());
+    let plans = dir.path("found").read_dir().unwrap().map(|file| file.unwrap().path());
     let plans = plans.filter(|path| path.extension().is_some_and(|end| end == "yaml"));
     let plans = Vec::from_iter(plans.map(|path| std::fs::read_to_string(path).unwrap()));
     assert_eq!(plans.len(), 2);
@@ -80,8 +80,8 @@ fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
         assert!(plan.matches("\n    - ").count() <= 4, "{plan}");
     }
     let flags = [&QUICK[..], &["found"]].concat();
-    check(&desk, &flags, &driver).code(1).stdout(contains("2 fail"));
-    check(&desk, &flags, &REFERENCE).success().stdout(contains("2 pass"));
+    check(&dir, &flags, &driver).code(1).stdout(contains("2 fail"));
+    check(&dir, &flags, &REFERENCE).success().stdout(contains("2 pass"));
 }
 
 fn plan(steps: &str) -> String {
@@ -90,34 +90,34 @@ fn plan(steps: &str) -> String {
 
 #[test]
 fn a_saved_plan_is_shrunk_further() {
-    let desk = Desk::new();
-    let driver = altered(&desk, r#"s/"cards":1/"cards":0/"#);
-    desk.write("long.yaml", plan("send, say, end, send, run, ask, accept, end"));
-    desk.run(&[&["fuzz"], &QUICK[..], &["long.yaml", "--"], &driver].concat())
+    let dir = TestFolder::new();
+    let driver = altered(&dir, r#"s/"cards":1/"cards":0/"#);
+    dir.write("long.yaml", plan("send, say, end, send, run, ask, accept, end"));
+    dir.run(&[&["fuzz"], &QUICK[..], &["long.yaml", "--"], &driver].concat())
         .code(1)
         .stdout(contains("the plan: send, ask\n").and(contains("findings: 1;")));
 }
 
 #[test]
 fn a_signal_keeps_the_failure_that_is_being_shrunk() {
-    let desk = Desk::new();
-    altered(&desk, r#"s/"cards":1/"cards":0/"#);
-    desk.write("long.yaml", plan("send, say, ask"));
+    let dir = TestFolder::new();
+    altered(&dir, r#"s/"cards":1/"cards":0/"#);
+    dir.write("long.yaml", plan("send, say, ask"));
     // The first session is a plain turn, and the second is the plan.
     let third_signals =
         "echo >> runs; [ $(wc -l < runs) -lt 3 ] || { kill -INT $PPID; sleep 600; }; sh driver.sh";
     let flags = ["long.yaml", "--seed", "1", "-j", "1", "--", "sh", "-c", third_signals];
-    desk.run(&[&["fuzz"], &QUICK[..], &flags].concat())
+    dir.run(&[&["fuzz"], &QUICK[..], &flags].concat())
         .code(130)
         .stdout(contains("to shrink it further"));
-    assert!(desk.read("conform-failures/fuzz-1-1.yaml").contains("- ask"));
+    assert!(dir.read("conform-failures/fuzz-1-1.yaml").contains("- ask"));
 }
 
 #[test]
 fn the_time_that_the_stand_in_takes_is_not_held_against_the_app() {
-    let desk = Desk::new();
-    desk.write("slow.yaml", plan("cut-writes, send, burst, burst, burst, burst"));
-    check(&desk, &["--app", "--timeout", "1", "slow.yaml"], &REFERENCE).success();
+    let dir = TestFolder::new();
+    dir.write("slow.yaml", plan("cut-writes, send, burst, burst, burst, burst"));
+    check(&dir, &["--app", "--timeout", "1", "slow.yaml"], &REFERENCE).success();
 }
 
 #[test]
@@ -129,11 +129,11 @@ fn a_mistake_in_a_plan_is_named_with_its_line() {
         ("spawn main", "write `spawn PARENT CHILD`"),
         ("die after many", "`many` must be a number"),
     ] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let plan =
             format!("title: x\nplan:\n  codex: 0.142.5\n  steps:\n    - send\n    - {step}\n");
-        desk.write("plan.yaml", plan);
-        desk.run(&["run", "plan.yaml"]).code(2).stderr(contains(why).and(contains("plan.yaml:6")));
+        dir.write("plan.yaml", plan);
+        dir.run(&["run", "plan.yaml"]).code(2).stderr(contains(why).and(contains("plan.yaml:6")));
     }
 }
 
@@ -141,5 +141,5 @@ fn a_mistake_in_a_plan_is_named_with_its_line() {
 fn the_reducer_follows_the_plans_that_are_kept() {
     let plans = concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/plans");
     let count = std::fs::read_dir(plans).unwrap().count();
-    Desk::new().run(&["run", plans]).success().stdout(contains(format!("{count} pass")));
+    TestFolder::new().run(&["run", plans]).success().stdout(contains(format!("{count} pass")));
 }

@@ -3,7 +3,7 @@ use codex_projection::{Recording, Side};
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
 /// The frames of a corpus recording as another tool would have logged them. `line` is given each
 /// one's number, whether it is the server's, and its text.
@@ -22,16 +22,16 @@ pub fn log(scenario: &str) -> String {
     })
 }
 
-pub fn import(log: impl Into<Vec<u8>>) -> Desk {
-    let desk = Desk::new();
-    desk.run_with(&["import", "-", "-o", "out.jsonl"], log).success();
-    desk
+pub fn import(log: impl Into<Vec<u8>>) -> TestFolder {
+    let dir = TestFolder::new();
+    dir.run_with(&["import", "-", "-o", "out.jsonl"], log).success();
+    dir
 }
 
 fn imported(log: impl Into<Vec<u8>>) -> Value {
-    let desk = import(log);
-    assert_eq!(desk.recording("out.jsonl").header.codex.unwrap(), "0.142.5");
-    desk.reduce("out.jsonl")["sessions"][0].take()
+    let dir = import(log);
+    assert_eq!(dir.recording("out.jsonl").header.codex.unwrap(), "0.142.5");
+    dir.reduce("out.jsonl")["sessions"][0].take()
 }
 
 fn column(session: &Value, table: &str, key: &str) -> Value {
@@ -144,28 +144,28 @@ fn unknown_and_malformed_frames_are_kept() {
 
 #[test]
 fn lines_that_are_left_out_are_reported() {
-    let desk = Desk::new();
-    desk.write("log", format!("My session\n{}", log("plain-turn")));
-    desk.run(&["import", "log", "-o", "out.jsonl"])
+    let dir = TestFolder::new();
+    dir.write("log", format!("My session\n{}", log("plain-turn")));
+    dir.run(&["import", "log", "-o", "out.jsonl"])
         .success()
         .stderr(contains("line 1 was skipped"))
         .stderr(contains("lines skipped: 1"));
-    desk.run(&["import", "log", "-o", "out.jsonl"]).code(2).stderr(contains("already exists"));
-    desk.run(&["import", "log", "-o", "log", "--force"]).code(2).stderr(contains("is the input"));
+    dir.run(&["import", "log", "-o", "out.jsonl"]).code(2).stderr(contains("already exists"));
+    dir.run(&["import", "log", "-o", "log", "--force"]).code(2).stderr(contains("is the input"));
 }
 
 #[test]
 fn a_file_of_another_kind_is_refused_by_name_and_nothing_is_written() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for (file, name) in [
         (r#"{"type":"x"}"#, "line 1: it holds no frame"),
         (r#"{"type":"thread.started","thread_id":"a"}"#, "codex exec --json"),
         (r#"{"timestamp":"x","type":"session_meta","payload":{"id":"a"}}"#, "rollout file"),
         (&recorded("plain-turn"), "a recording already"),
     ] {
-        desk.run_with(&["import", "-", "-o", "out.jsonl"], file).code(2).stderr(contains(name));
+        dir.run_with(&["import", "-", "-o", "out.jsonl"], file).code(2).stderr(contains(name));
     }
-    assert_eq!(desk.path("").read_dir().unwrap().count(), 0);
+    assert_eq!(dir.path("").read_dir().unwrap().count(), 0);
 }
 
 #[test]
@@ -176,23 +176,23 @@ fn credentials_are_masked() {
 
 #[test]
 fn so_is_the_value_of_an_inherited_secret_whatever_its_shape() {
-    let desk = Desk::new();
-    desk.write("log", log("plain-turn").replace("Say hello.", "Try plum jam and toast."));
-    let mut command = desk.command(&["import", "log", "-o", "out.jsonl"]);
+    let dir = TestFolder::new();
+    dir.write("log", log("plain-turn").replace("Say hello.", "Try plum jam and toast."));
+    let mut command = dir.command(&["import", "log", "-o", "out.jsonl"]);
     command.env("PANTRY_PASSWORD", "plum jam").assert().success();
-    assert!(!desk.read("out.jsonl").contains("plum jam"));
-    assert!(desk.read("out.jsonl").contains("Try [masked] and toast."));
+    assert!(!dir.read("out.jsonl").contains("plum jam"));
+    assert!(dir.read("out.jsonl").contains("Try [masked] and toast."));
 }
 
 #[test]
 fn only_a_folder_that_it_makes_is_hidden_from_git() {
-    let desk = Desk::new();
-    desk.write("mine/log", log("plain-turn"));
+    let dir = TestFolder::new();
+    dir.write("mine/log", log("plain-turn"));
     for output in ["new/out.jsonl", "mine/out.jsonl", "out.jsonl"] {
-        desk.run(&["import", "mine/log", "-o", output]).success();
+        dir.run(&["import", "mine/log", "-o", output]).success();
     }
-    assert!(desk.read("new/.gitignore").ends_with("\n*\n"));
-    assert!(!desk.path("mine/.gitignore").exists() && !desk.path(".gitignore").exists());
+    assert!(dir.read("new/.gitignore").ends_with("\n*\n"));
+    assert!(!dir.path("mine/.gitignore").exists() && !dir.path(".gitignore").exists());
 }
 
 #[test]

@@ -9,14 +9,14 @@ use predicates::{prelude::*, str::contains};
 use serde_json::{Value, json};
 
 use crate::record::{frames, record};
-use crate::{Desk, Peer, recorded};
+use crate::{Peer, TestFolder, recorded};
 
 /// No rule knows its shape.
 const SECRET: &str = "plum \"hush\"/é tree";
 
 /// Records `input` as it goes to a server that repeats it on stdout and on stderr.
-fn through_proxy(desk: &Desk, secret: &str, input: &str) {
-    let mut command = assert_cmd::Command::from(desk.command(&record("tee copy; cat copy >&2")));
+fn through_proxy(dir: &TestFolder, secret: &str, input: &str) {
+    let mut command = assert_cmd::Command::from(dir.command(&record("tee copy; cat copy >&2")));
     command
         .env("DB_PASSWORD", secret)
         .write_stdin(input)
@@ -25,8 +25,8 @@ fn through_proxy(desk: &Desk, secret: &str, input: &str) {
         .stdout(input.to_owned());
 }
 
-fn sent(desk: &Desk) -> Vec<Value> {
-    let recording = desk.recording("out.jsonl");
+fn sent(dir: &TestFolder) -> Vec<Value> {
+    let recording = dir.recording("out.jsonl");
     let frames = frames(&recording, Side::Client).into_iter();
     frames.filter_map(|frame| serde_json::from_slice(frame).ok()).collect()
 }
@@ -36,20 +36,20 @@ fn a_value_is_masked_however_it_is_spelled() {
     let frame = json!({ "method": "x", "params": { "text": format!("a {SECRET} b"), SECRET: 1 } });
     let escaped = frame.to_string().replace('é', "\\u00e9").replace('/', "\\/");
     let output = json!({ "params": { "deltaBase64": BASE64_STANDARD.encode(SECRET) } });
-    let desk = Desk::new();
-    through_proxy(&desk, SECRET, &format!("{frame}\n{escaped}\n{output}\nsay {SECRET}\n"));
-    assert!(!desk.read("out.jsonl").contains("hush"));
+    let dir = TestFolder::new();
+    through_proxy(&dir, SECRET, &format!("{frame}\n{escaped}\n{output}\nsay {SECRET}\n"));
+    assert!(!dir.read("out.jsonl").contains("hush"));
     let masked = json!({ "method": "x", "params": { "text": "a [masked] b", "[masked]": 1 } });
     let output = json!({ "params": { "deltaBase64": BASE64_STANDARD.encode("[masked]") } });
-    assert_eq!(sent(&desk), [masked.clone(), masked, output]);
+    assert_eq!(sent(&dir), [masked.clone(), masked, output]);
 }
 
 #[test]
 fn a_value_is_masked_however_deltas_cut_it_and_they_still_add_up() {
     let text: Vec<_> = format!("a {SECRET}{SECRET} b\n{SECRET}").chars().collect();
     for (size, is_one_write) in [(1, true), (3, false), (7, true), (25, false)] {
-        let desk = Desk::new();
-        let mut command = desk.command(&record("cat"));
+        let dir = TestFolder::new();
+        let mut command = dir.command(&record("cat"));
         command.env("DB_PASSWORD", SECRET);
         let mut client = Peer::spawn(command);
         for piece in text.chunks(size) {
@@ -62,7 +62,7 @@ fn a_value_is_masked_however_deltas_cut_it_and_they_still_add_up() {
             }
         }
         client.leave().assert().success();
-        let frames = sent(&desk);
+        let frames = sent(&dir);
         let own = frames.iter().filter(|frame| frame["params"]["itemId"] == "two");
         let sum: String = own.map(|frame| frame["params"]["delta"].as_str().unwrap()).collect();
         assert_eq!(sum, "a [masked][masked] b\n[masked]", "in pieces of {size}");
@@ -75,10 +75,10 @@ fn a_value_that_is_a_word_of_the_protocol_leaves_the_session_whole() {
     let lines = frames(&session, Side::Server).join(&b'\n');
     let lines = String::from_utf8(lines).unwrap() + "\n";
     for word in ["completed", "threadId", "agentMessage", "turn", "never", "result"] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let note = json!({ "method": "x", "params": { "text": word } });
-        through_proxy(&desk, word, &format!("{lines}{note}\n"));
-        let mut kept = sent(&desk);
+        through_proxy(&dir, word, &format!("{lines}{note}\n"));
+        let mut kept = sent(&dir);
         assert_eq!(kept.pop().unwrap()["params"]["text"], "[masked]");
         let original = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         assert_eq!(kept, Vec::from_iter(original), "{word}");
@@ -87,13 +87,13 @@ fn a_value_that_is_a_word_of_the_protocol_leaves_the_session_whole() {
 
 #[test]
 fn a_replay_and_its_shims_write_and_print_none() {
-    let desk = Desk::new();
-    let run = |args: &[&str]| desk.command(args).env("MY_TOKEN", SECRET).assert().success();
+    let dir = TestFolder::new();
+    let run = |args: &[&str]| dir.command(args).env("MY_TOKEN", SECRET).assert().success();
     run(&["shim", "inner", "--replay", "plain-turn", "--report", "reports/report"]);
     run(&["shim", "outer", "--record", "sessions", "--codex", "inner/codex"]);
-    let mut shim = Command::new(desk.path("outer/codex"));
+    let mut shim = Command::new(dir.path("outer/codex"));
     shim.arg("app-server");
-    let replay = desk.command(&["replay", "plain-turn", "--record", "sessions"]);
+    let replay = dir.command(&["replay", "plain-turn", "--record", "sessions"]);
     for mut command in [shim, replay] {
         command.env("MY_TOKEN", SECRET);
         let mut client = Peer::spawn(command).greet();
@@ -107,7 +107,7 @@ fn a_replay_and_its_shims_write_and_print_none() {
         assert_eq!(client.last_item("userMessage")["content"][0]["text"], SECRET);
         client.leave().assert().stderr(contains("refuses").and(contains("hush").not()));
     }
-    let files = walkdir::WalkDir::new(desk.path("")).into_iter().map(Result::unwrap);
+    let files = walkdir::WalkDir::new(dir.path("")).into_iter().map(Result::unwrap);
     let mut masked = 0;
     for file in files.filter(|file| file.file_type().is_file()) {
         let text = std::fs::read_to_string(file.path()).unwrap();
@@ -125,7 +125,7 @@ fn an_error_repeats_none_from_the_command_line() {
         &["replay", "plain-turn", "app-server", "-c", SECRET],
         &["replay", "plain-turn", SECRET],
     ] {
-        let run = Desk::new().command(args).env("MY_TOKEN", SECRET).assert();
+        let run = TestFolder::new().command(args).env("MY_TOKEN", SECRET).assert();
         run.code(2).stderr(contains("error: ").and(contains("hush").not()));
     }
 }

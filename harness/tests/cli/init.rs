@@ -3,12 +3,12 @@
 use assert_cmd::prelude::*;
 use predicates::{prelude::*, str::contains};
 
-use crate::Desk;
+use crate::TestFolder;
 
 const WORKFLOW: &str = ".github/workflows/codex-conform.yml";
 
-fn init(desk: &Desk, flags: &[&str]) -> assert_cmd::assert::Assert {
-    desk.command(&[&["init"], flags].concat()).env_remove("VIRTUAL_ENV").assert()
+fn init(dir: &TestFolder, flags: &[&str]) -> assert_cmd::assert::Assert {
+    dir.command(&[&["init"], flags].concat()).env_remove("VIRTUAL_ENV").assert()
 }
 
 #[test]
@@ -19,11 +19,11 @@ fn it_writes_in_the_language_of_the_project() {
         (&["pyproject.toml", "package.json"], &[], "conform/driver.mts"),
         (&["package.json"], &["--lang", "python"], "conform/driver.py"),
     ] {
-        let desk = Desk::new();
-        files.iter().for_each(|file| desk.write(file, ""));
-        init(&desk, flags).success().stdout(contains(format!("wrote  {driver}")));
-        assert!(desk.read(driver).contains("CONFORM_RESULT"));
-        let workflow = desk.read(WORKFLOW);
+        let dir = TestFolder::new();
+        files.iter().for_each(|file| dir.write(file, ""));
+        init(&dir, flags).success().stdout(contains(format!("wrote  {driver}")));
+        assert!(dir.read(driver).contains("CONFORM_RESULT"));
+        let workflow = dir.read(WORKFLOW);
         assert!(
             workflow.contains(&format!(" {driver}\n")) && !workflow.contains('{'),
             "{workflow}"
@@ -33,31 +33,29 @@ fn it_writes_in_the_language_of_the_project() {
 
 #[test]
 fn it_overwrites_nothing_and_adds_what_is_missing() {
-    let desk = Desk::new();
-    desk.write("conform/client.mts", "mine");
-    desk.write(WORKFLOW, "");
-    init(&desk, &[]).success().stdout(contains("kept   conform/client.mts"));
-    init(&desk, &["--app"]).success().stdout(contains("check --app -- "));
-    assert_eq!([desk.read("conform/client.mts"), desk.read(WORKFLOW)], ["mine", ""]);
-    assert!(
-        desk.read(".github/workflows/codex-conform-app.yml").contains("check --app --markdown")
-    );
-    init(&desk, &["--app"]).success().stdout(contains("wrote").not());
+    let dir = TestFolder::new();
+    dir.write("conform/client.mts", "mine");
+    dir.write(WORKFLOW, "");
+    init(&dir, &[]).success().stdout(contains("kept   conform/client.mts"));
+    init(&dir, &["--app"]).success().stdout(contains("check --app -- "));
+    assert_eq!([dir.read("conform/client.mts"), dir.read(WORKFLOW)], ["mine", ""]);
+    assert!(dir.read(".github/workflows/codex-conform-app.yml").contains("check --app --markdown"));
+    init(&dir, &["--app"]).success().stdout(contains("wrote").not());
 
-    let desk = Desk::new();
-    desk.write("conform", "a file");
-    init(&desk, &[]).code(2).stderr(contains("cannot write conform/client.mts"));
+    let dir = TestFolder::new();
+    dir.write("conform", "a file");
+    init(&dir, &[]).code(2).stderr(contains("cannot write conform/client.mts"));
 }
 
 #[test]
 fn in_a_monorepo_the_workflow_is_for_that_package_and_its_installer() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for file in [".git/HEAD", "pnpm-lock.yaml", "packages/a/package.json"] {
-        desk.write(file, "");
+        dir.write(file, "");
     }
-    let run = desk.command(&["init"]).current_dir(desk.path("packages/a")).assert();
+    let run = dir.command(&["init"]).current_dir(dir.path("packages/a")).assert();
     run.success().stdout(contains("GitHub reads workflows only in"));
-    let workflow = desk.read(&format!("packages/a/{WORKFLOW}"));
+    let workflow = dir.read(&format!("packages/a/{WORKFLOW}"));
     for line in [r#"directory: "./packages/a""#, "pnpm install", r#""packages/a/conform-failures""#]
     {
         assert!(workflow.contains(line), "{workflow}");
@@ -66,22 +64,22 @@ fn in_a_monorepo_the_workflow_is_for_that_package_and_its_installer() {
 
 #[test]
 fn rules_names_the_scenarios_that_show_a_rule() {
-    let desk = Desk::new();
-    desk.run(&["rules", "apr-6"])
+    let dir = TestFolder::new();
+    dir.run(&["rules", "apr-6"])
         .success()
         .stdout(contains("APR-6: ").and(contains("\n  reconnect-interrupted-approval ")))
         .stdout(contains("plain-turn").not());
-    desk.run(&["rules"]).success().stdout(contains("TURN-1: ").and(contains("\nREQ-5: ")));
-    desk.run(&["rules", "APR-66"]).code(2).stderr(contains("there is no rule APR-66"));
+    dir.run(&["rules"]).success().stdout(contains("TURN-1: ").and(contains("\nREQ-5: ")));
+    dir.run(&["rules", "APR-66"]).code(2).stderr(contains("there is no rule APR-66"));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_leaves_no_part_of_a_file() {
     for blocks in [0, 1] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let line = format!("trap '' XFSZ; ulimit -f {blocks}; codex-conform init --lang python");
-        desk.shell(&line).assert().code(2).stderr(contains("cannot write conform/client.py"));
-        assert_eq!(desk.path("conform").read_dir().unwrap().count(), 0);
+        dir.shell(&line).assert().code(2).stderr(contains("cannot write conform/client.py"));
+        assert_eq!(dir.path("conform").read_dir().unwrap().count(), 0);
     }
 }

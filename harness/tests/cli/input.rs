@@ -3,7 +3,7 @@
 use assert_cmd::prelude::*;
 use predicates::str::contains;
 
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
 const READERS: [&str; 6] = [
     "reduce in.jsonl",
@@ -16,10 +16,10 @@ const READERS: [&str; 6] = [
 
 /// What a command prints and writes.
 fn outcome(command: &str, file: &[u8]) -> (Vec<u8>, Option<Vec<u8>>) {
-    let desk = Desk::new();
-    desk.write("in.jsonl", file);
-    let run = desk.run(&command.split(' ').collect::<Vec<_>>()).success().stderr("");
-    (run.get_output().stdout.clone(), std::fs::read(desk.path("out.jsonl")).ok())
+    let dir = TestFolder::new();
+    dir.write("in.jsonl", file);
+    let run = dir.run(&command.split(' ').collect::<Vec<_>>()).success().stderr("");
+    (run.get_output().stdout.clone(), std::fs::read(dir.path("out.jsonl")).ok())
 }
 
 #[test]
@@ -42,18 +42,18 @@ fn a_foreign_log_and_a_newer_format_are_refused_by_name() {
         [("{\"method\":\"initialized\"}\n", "codex-conform import"), (&newer, "format version 2")]
     {
         for command in READERS {
-            let desk = Desk::new();
-            desk.write("in.jsonl", file);
-            desk.run(&command.split(' ').collect::<Vec<_>>()).code(2).stderr(contains(why));
-            assert_eq!(desk.path("").read_dir().unwrap().count(), 1, "{command} left a file");
+            let dir = TestFolder::new();
+            dir.write("in.jsonl", file);
+            dir.run(&command.split(' ').collect::<Vec<_>>()).code(2).stderr(contains(why));
+            assert_eq!(dir.path("").read_dir().unwrap().count(), 1, "{command} left a file");
         }
     }
 }
 
 #[test]
 fn an_endless_line_is_refused_within_2_gb() {
-    let desk = Desk::new();
-    desk.shell("ln -s /dev/zero in.jsonl; ln -s /dev/zero in.yaml").assert().success();
+    let dir = TestFolder::new();
+    dir.shell("ln -s /dev/zero in.jsonl; ln -s /dev/zero in.yaml").assert().success();
     let others = [
         "import in.jsonl -o out.jsonl",
         "replay plain-turn < in.jsonl",
@@ -61,7 +61,7 @@ fn an_endless_line_is_refused_within_2_gb() {
         "check --expected-failures in.jsonl -- true",
     ];
     for command in READERS.into_iter().chain(others) {
-        desk.shell(&format!("ulimit -v 2000000; codex-conform {command}"))
+        dir.shell(&format!("ulimit -v 2000000; codex-conform {command}"))
             .assert()
             .code(2)
             .stderr(contains("than the limit of"));
@@ -73,11 +73,11 @@ fn a_frame_that_is_nested_too_deeply_is_only_malformed() {
     let deep = format!("{}{}", "[".repeat(200_000), "]".repeat(200_000));
     let session =
         recorded("plain-turn").replace("\"memoryCitation\":null", &format!("\"x\":{deep}"));
-    let desk = Desk::new();
-    desk.write("in.jsonl", session);
-    assert_eq!(desk.reduce("in.jsonl")["degraded"][0]["reason"], "malformed");
+    let dir = TestFolder::new();
+    dir.write("in.jsonl", session);
+    assert_eq!(dir.reduce("in.jsonl")["degraded"][0]["reason"], "malformed");
     for command in READERS {
-        let mut command = desk.shell(&format!("rm -f out.*; codex-conform {command}"));
+        let mut command = dir.shell(&format!("rm -f out.*; codex-conform {command}"));
         assert!(matches!(command.output().unwrap().status.code(), Some(0 | 1)), "{command:?}");
     }
 }
@@ -85,12 +85,12 @@ fn a_frame_that_is_nested_too_deeply_is_only_malformed() {
 #[test]
 fn yaml_aliases_cannot_multiply_a_scenario() {
     let levels = (1..30).map(|n| format!("  a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestFolder::new();
+    dir.write(
         "bomb.yaml",
         format!("title: x\nconfig:\n  a0: &a0 x\n{}", levels.collect::<String>()),
     );
-    desk.shell("ulimit -v 2000000; codex-conform run bomb.yaml")
+    dir.shell("ulimit -v 2000000; codex-conform run bomb.yaml")
         .assert()
         .code(2)
         .stderr(contains("bomb.yaml:"));
@@ -98,12 +98,12 @@ fn yaml_aliases_cannot_multiply_a_scenario() {
 
 #[test]
 fn a_closed_stdout_is_no_error() {
-    let desk = Desk::new();
-    desk.write("in.jsonl", recorded("concurrent-children"));
+    let dir = TestFolder::new();
+    dir.write("in.jsonl", recorded("concurrent-children"));
     for command in READERS.into_iter().chain(["run plain-turn", "check --list", "completions zsh"])
     {
         let (_, closed) = std::io::pipe().unwrap();
-        let mut command = desk.shell(&format!("rm -f out.*; codex-conform {command}"));
+        let mut command = dir.shell(&format!("rm -f out.*; codex-conform {command}"));
         command.stdout(closed).assert().success().stderr("");
     }
 }

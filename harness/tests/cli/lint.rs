@@ -1,13 +1,13 @@
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{Desk, json, recorded};
+use crate::{TestFolder, json, recorded};
 
 const ANSWER: &str = r#"{"id":0,"result":{"decision":"accept"}}"#;
 
 /// The line, side, rule and pointer of each error.
 fn errors(recording: &str) -> Value {
-    let run = Desk::new().run_with(&["lint", "-", "--json"], recording);
+    let run = TestFolder::new().run_with(&["lint", "-", "--json"], recording);
     let findings = json(&run)["findings"].take();
     let errors = findings.as_array().unwrap().iter().filter(|one| one["severity"] == "error");
     let errors: Vec<_> =
@@ -79,7 +79,7 @@ fn a_frame_against_the_schema_is_its_senders_fault_and_news_is_a_warning() {
         .replace(r#""delta":"#, r#""extra":1,"delta":"#)
         .replace(line_with(&session, r#""initialized""#).1, "")
         .replace("0.142.5", "0.150.0");
-    Desk::new()
+    TestFolder::new()
         .run_with(&["lint", "-"], &newer[..newer.rfind("turn/completed").unwrap()])
         .success()
         .stdout(contains("future/thing"))
@@ -121,7 +121,7 @@ fn a_response_has_a_result_or_an_error() {
 #[test]
 fn a_member_that_the_schema_lacks_is_a_note() {
     let notes = |session: String| {
-        let report = json(&Desk::new().run_with(&["lint", "-", "--json"], session).success());
+        let report = json(&TestFolder::new().run_with(&["lint", "-", "--json"], session).success());
         let notes =
             report["findings"].as_array().unwrap().iter().filter(|one| one["severity"] == "note");
         Value::from_iter(notes.map(|one| json!([one["side"], one["pointer"], one["count"]])))

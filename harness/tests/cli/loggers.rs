@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::import::{frames, import, log_as};
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
 const SESSIONS: [&str; 4] =
     ["colliding-request-id", "reconnect-interrupted-approval", "several-pending", "stop-hook"];
@@ -157,8 +157,8 @@ const OWN: [&str; 7] = [
 fn each_form_gives_every_frame_and_its_true_sender() {
     FORMS.par_iter().for_each(|(name, form)| {
         for scenario in SESSIONS {
-            let desk = import(log_as(scenario, |n, server, frame| Some(form(n, server, frame))));
-            assert!(frames(&desk.recording("out.jsonl")) == truth(scenario), "{name}: {scenario}");
+            let dir = import(log_as(scenario, |n, server, frame| Some(form(n, server, frame))));
+            assert!(frames(&dir.recording("out.jsonl")) == truth(scenario), "{name}: {scenario}");
         }
     });
 }
@@ -182,8 +182,8 @@ fn so_does_a_whole_document_and_a_log_with_its_newest_line_first() {
 }
 
 /// What a user would see.
-fn rows(desk: &Desk) -> Vec<Value> {
-    let session = desk.reduce("out.jsonl")["sessions"][0].take();
+fn rows(dir: &TestFolder) -> Vec<Value> {
+    let session = dir.reduce("out.jsonl")["sessions"][0].take();
     let rows = ["turns", "messages", "approvals"]
         .into_iter()
         .flat_map(|table| session[table].as_array().unwrap());
@@ -196,15 +196,15 @@ fn the_two_directions_can_be_logged_apart() {
     for scenario in SESSIONS.into_iter().chain(["interrupt", "steer", "turn-before-response"]) {
         let side =
             |wanted| log_as(scenario, |_, server, frame| (server == wanted).then(|| frame.into()));
-        let (desk, together) =
-            (Desk::new(), import(log_as(scenario, |_, _, frame| Some(frame.into()))));
-        desk.write("sent", side(false));
-        desk.write("received", side(true));
-        desk.write("both", side(false) + &side(true));
+        let (dir, together) =
+            (TestFolder::new(), import(log_as(scenario, |_, _, frame| Some(frame.into()))));
+        dir.write("sent", side(false));
+        dir.write("received", side(true));
+        dir.write("both", side(false) + &side(true));
         for logs in [&["received", "sent"][..], &["both"]] {
-            let run = desk.run(&[&["import", "--force", "-o", "out.jsonl"], logs].concat());
+            let run = dir.run(&[&["import", "--force", "-o", "out.jsonl"], logs].concat());
             run.success().stderr(contains("logged apart"));
-            assert_eq!(rows(&desk), rows(&together), "{scenario}");
+            assert_eq!(rows(&dir), rows(&together), "{scenario}");
         }
     }
 }
@@ -225,7 +225,7 @@ fn frames_that_cannot_be_read_are_located_and_many_are_refused() {
         let log = log_as("plain-turn", |n, _, frame| {
             Some(format!("got {}", if is_cut(n) { &frame[..20] } else { frame }))
         });
-        Desk::new().run_with(&["import", "-", "-o", "out.jsonl"], log)
+        TestFolder::new().run_with(&["import", "-", "-o", "out.jsonl"], log)
     };
     cut(|n| n == 8)
         .success()
@@ -238,6 +238,6 @@ fn frames_that_cannot_be_read_are_located_and_many_are_refused() {
 fn deeply_nested_scraps_are_refused() {
     for scrap in [r#"{"a":"#, "{a:", "{\n", r#"{\""#, "[", r#"'{"a"#] {
         let log = format!("{{\"a\":{}", scrap.repeat(30_000));
-        Desk::new().run_with(&["import", "-", "-o", "out.jsonl"], log).code(2);
+        TestFolder::new().run_with(&["import", "-", "-o", "out.jsonl"], log).code(2);
     }
 }

@@ -81,9 +81,9 @@ use tempfile::TempDir;
 const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
 
 /// An empty folder to run the command in.
-struct Desk(TempDir);
+struct TestFolder(TempDir);
 
-impl Desk {
+impl TestFolder {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }

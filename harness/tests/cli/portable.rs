@@ -9,15 +9,15 @@ use assert_cmd::prelude::*;
 use predicates::str::contains;
 use serde_json::json;
 
-use crate::{BINARY, Desk, Peer};
+use crate::{BINARY, Peer, TestFolder};
 
 const HELLO: &str = "Hello from the model.";
 
 /// Any shell would make much of this name, and every system allows it.
 const AWKWARD: &str = "it's %PATH% & $(x) `é` ^!";
 
-fn shim(desk: &Desk, folder: &str, flags: &[&str]) -> PathBuf {
-    let run = desk.run(&[&["shim", folder], flags].concat()).success();
+fn shim(dir: &TestFolder, folder: &str, flags: &[&str]) -> PathBuf {
+    let run = dir.run(&[&["shim", folder], flags].concat()).success();
     str::from_utf8(&run.get_output().stdout).unwrap().trim_end().into()
 }
 
@@ -46,61 +46,61 @@ fn listening(mut command: Command) -> (Child, TcpStream) {
 
 #[test]
 fn a_shim_is_an_executable_that_records_or_replays_from_any_folder() {
-    let desk = Desk::new();
-    let player = shim(&desk, &format!("{AWKWARD}/player"), &["--replay", "plain-turn"]);
+    let dir = TestFolder::new();
+    let player = shim(&dir, &format!("{AWKWARD}/player"), &["--replay", "plain-turn"]);
     assert_eq!(player.file_name().unwrap(), if cfg!(windows) { "codex.exe" } else { "codex" });
     let sessions = format!("{AWKWARD}/sessions");
     let recorder =
-        shim(&desk, "recorder", &["--record", &sessions, "--codex", player.to_str().unwrap()]);
+        shim(&dir, "recorder", &["--record", &sessions, "--codex", player.to_str().unwrap()]);
     Command::new(&recorder).arg("--version").assert().success().stdout("codex-cli 0.142.5\n");
     Command::new(&recorder).arg("--no-such-flag").assert().code(2);
 
     for client in [turn(server(&recorder)), turn(server(&recorder))] {
         client.leave().assert().success();
     }
-    assert_eq!(desk.path(&sessions).read_dir().unwrap().count(), 3, "two and a .gitignore");
-    let again = shim(&desk, "recorder", &["--replay", &format!("{sessions}/session-2.jsonl")]);
+    assert_eq!(dir.path(&sessions).read_dir().unwrap().count(), 3, "two and a .gitignore");
+    let again = shim(&dir, "recorder", &["--replay", &format!("{sessions}/session-2.jsonl")]);
     turn(server(&again)).leave().assert().success();
 }
 
 #[test]
 fn a_shim_replaces_no_other_file_and_never_records_itself() {
-    let desk = Desk::new();
-    let player = shim(&desk, "player", &["--replay", "plain-turn"]);
-    let recorder = shim(&desk, "a", &["--record", "s", "--codex", player.to_str().unwrap()]);
-    desk.run(&["shim", "b", "--record", "s", "--codex", recorder.to_str().unwrap()])
+    let dir = TestFolder::new();
+    let player = shim(&dir, "player", &["--replay", "plain-turn"]);
+    let recorder = shim(&dir, "a", &["--record", "s", "--codex", player.to_str().unwrap()]);
+    dir.run(&["shim", "b", "--record", "s", "--codex", recorder.to_str().unwrap()])
         .code(2)
         .stderr(contains("is a shim itself"));
     std::fs::copy(BINARY, &player).unwrap();
-    desk.run(&["shim", "player", "--replay", "plain-turn"]).code(2).stderr(contains("is no shim"));
+    dir.run(&["shim", "player", "--replay", "plain-turn"]).code(2).stderr(contains("is no shim"));
 }
 
 #[test]
 fn a_recording_can_be_read_while_it_grows_and_has_one_writer() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let record = ["record", "--force", "-o", "s.jsonl", "--", BINARY, "replay", "plain-turn"];
-    let client = turn(desk.command(&record));
-    desk.run(&["show", "s.jsonl"]).success().stdout(contains(HELLO)).stdout(contains("世界"));
-    desk.run(&record).code(2).stderr(contains("another recorder"));
+    let client = turn(dir.command(&record));
+    dir.run(&["show", "s.jsonl"]).success().stdout(contains(HELLO)).stdout(contains("世界"));
+    dir.run(&record).code(2).stderr(contains("another recorder"));
     client.leave().assert().success();
-    desk.run(&["lint", "s.jsonl"]).success();
-    assert_eq!(desk.recording("s.jsonl").header.codex.as_deref(), Some("0.142.5"));
+    dir.run(&["lint", "s.jsonl"]).success();
+    assert_eq!(dir.recording("s.jsonl").header.codex.as_deref(), Some("0.142.5"));
 }
 
 #[test]
 fn the_proxy_ends_as_its_server_does() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let record = ["record", "-o", "s.jsonl", "--", BINARY, "replay", "plain-turn"];
-    let mut client = Peer::spawn(desk.command(&record)).greet();
+    let mut client = Peer::spawn(dir.command(&record)).greet();
     client.send(json!({ "id": 77, "result": {} }));
     client.leave().assert().code(1).stderr(contains("no request is open"));
 }
 
 #[test]
 fn killing_the_proxy_ends_its_server() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let server = [BINARY, "replay", "plain-turn", "--listen", "ws://127.0.0.1:0"];
-    let mut command = desk.command(&[&["record", "-o", "s.jsonl", "--"], &server[..]].concat());
+    let mut command = dir.command(&[&["record", "-o", "s.jsonl", "--"], &server[..]].concat());
     command.stdout(Stdio::piped());
     let (mut proxy, _) = listening(command);
     proxy.kill().unwrap();
@@ -111,11 +111,11 @@ fn killing_the_proxy_ends_its_server() {
 
 #[test]
 fn check_judges_either_kind_of_driver_and_leaves_no_file_behind() {
-    let desk = Desk::new();
-    std::fs::create_dir(desk.path(AWKWARD)).unwrap();
+    let dir = TestFolder::new();
+    std::fs::create_dir(dir.path(AWKWARD)).unwrap();
     let check = |words: &[&str]| {
-        let mut command = desk.command(&[&["check"], words].concat());
-        command.envs(["TMPDIR", "TMP"].map(|name| (name, desk.path(AWKWARD))));
+        let mut command = dir.command(&[&["check"], words].concat());
+        command.envs(["TMPDIR", "TMP"].map(|name| (name, dir.path(AWKWARD))));
         command.env("CONFORM_SOCKET", "1").assert()
     };
     check(&["approval", "exit-before-response", "stderr-flood", "--", BINARY, "driver"])
@@ -130,13 +130,13 @@ fn check_judges_either_kind_of_driver_and_leaves_no_file_behind() {
     check(&[&["plain-turn", "--timeout", "1", "--"], &deaf[..]].concat())
         .code(1)
         .stdout(contains("HANG"));
-    assert_eq!(desk.path(AWKWARD).read_dir().unwrap().count(), 0);
+    assert_eq!(dir.path(AWKWARD).read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn a_lent_shim_goes_with_all_its_processes_when_stdin_closes() {
-    let desk = Desk::new();
-    let mut command = desk.command(&["shim", "--lend", "--replay", "plain-turn"]);
+    let dir = TestFolder::new();
+    let mut command = dir.command(&["shim", "--lend", "--replay", "plain-turn"]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut lender = command.spawn().unwrap();
     let line = BufReader::new(lender.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -157,18 +157,18 @@ fn a_lent_shim_goes_with_all_its_processes_when_stdin_closes() {
 #[cfg(windows)]
 #[test]
 fn a_batch_file_on_the_path_can_be_a_driver_or_a_server() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestFolder::new();
+    dir.write(
         "bin/mine.cmd",
         format!("@\"{}\" %*\r\n", std::path::absolute(BINARY).unwrap().display()),
     );
     let with_path = |words: &[&str]| {
-        let mut command = desk.command(words);
-        command.env("PATH", desk.path("bin"));
+        let mut command = dir.command(words);
+        command.env("PATH", dir.path("bin"));
         command
     };
     with_path(&["check", "plain-turn", "--", "mine", "driver"]).assert().success();
     let record = ["record", "-o", r"sessions\", "--", "mine", "replay", "plain-turn"];
     turn(with_path(&record)).leave().assert().success();
-    desk.run(&["lint", r"sessions\session-1.jsonl"]).success();
+    dir.run(&["lint", r"sessions\session-1.jsonl"]).success();
 }

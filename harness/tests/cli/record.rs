@@ -9,7 +9,7 @@ use codex_projection::{Body, Recording, Side};
 use predicates::str::contains;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
 const OUT: &str = "out.jsonl";
 
@@ -17,8 +17,8 @@ pub fn record(script: &str) -> [&str; 7] {
     ["record", "-o", OUT, "--", "sh", "-c", script]
 }
 
-pub fn spawn(desk: &Desk, script: &str) -> (Child, BufReader<ChildStdout>) {
-    let mut command = desk.command(&record(script));
+pub fn spawn(dir: &TestFolder, script: &str) -> (Child, BufReader<ChildStdout>) {
+    let mut command = dir.command(&record(script));
     let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let stdout = BufReader::new(proxy.stdout.take().unwrap());
     (proxy, stdout)
@@ -40,31 +40,30 @@ pub fn frames(recording: &Recording, side: Side) -> Vec<&[u8]> {
 
 #[test]
 fn every_byte_passes_unchanged_and_is_kept() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let mut bytes = b"{ \"a\" : 1.0 }\r\n\nnot json\n\xff\xfe\0\n".to_vec();
     bytes.extend((0..3_000_000u32).map(|n| (n % 251) as u8));
-    desk.run_with(&record("cat"), bytes.clone()).success().stdout(bytes.clone()).stderr("");
-    let recording = desk.recording(OUT);
+    dir.run_with(&record("cat"), bytes.clone()).success().stdout(bytes.clone()).stderr("");
+    let recording = dir.recording(OUT);
     assert!(frames(&recording, Side::Client).join(&b'\n') == bytes);
     assert!(frames(&recording, Side::Server).join(&b'\n') == bytes);
 }
 
 #[test]
 fn eof_stderr_and_the_exit_code_pass() {
-    let desk = Desk::new();
-    desk.run_with(&record("cat; echo after; printf oops >&2; exit 7"), "")
+    let dir = TestFolder::new();
+    dir.run_with(&record("cat; echo after; printf oops >&2; exit 7"), "")
         .code(7)
         .stdout("after\n")
         .stderr("oops");
-    let bodies: Vec<_> =
-        desk.recording(OUT).records.into_iter().map(|record| record.body).collect();
+    let bodies: Vec<_> = dir.recording(OUT).records.into_iter().map(|record| record.body).collect();
     assert!(bodies.contains(&Body::Eof) && bodies.contains(&Body::Stderr(b"oops"[..].into())));
     assert_eq!(bodies.last(), Some(&Body::Exit { code: Some(7), signal: None }));
 }
 
 #[test]
 fn stderr_is_drained_while_stdout_is_awaited() {
-    let run = Desk::new()
+    let run = TestFolder::new()
         .run(&record("head -c 2000000 /dev/zero >&2; echo done"))
         .success()
         .stdout("done\n");
@@ -73,9 +72,9 @@ fn stderr_is_drained_while_stdout_is_awaited() {
 
 #[test]
 fn a_signal_reaches_the_server() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let (mut proxy, mut stdout) =
-        spawn(&desk, "trap 'kill $!; echo bye; exit 3' TERM; sleep 600 & echo ready; wait");
+        spawn(&dir, "trap 'kill $!; echo bye; exit 3' TERM; sleep 600 & echo ready; wait");
     assert_eq!(line(&mut stdout), "ready");
     kill_process(Pid::from_child(&proxy), Signal::TERM).unwrap();
     assert_eq!(line(&mut stdout), "bye");
@@ -85,22 +84,23 @@ fn a_signal_reaches_the_server() {
 #[test]
 fn the_proxy_dies_of_the_signal_that_killed_the_server() {
     for signal in [15, 9] {
-        let status = Desk::new().command(&record(&format!("kill -{signal} $$"))).status().unwrap();
+        let status =
+            TestFolder::new().command(&record(&format!("kill -{signal} $$"))).status().unwrap();
         assert_eq!(status.signal(), Some(signal));
     }
 }
 
 #[test]
 fn the_servers_eof_passes_while_it_lives_and_its_exit_while_its_child_does() {
-    let desk = Desk::new();
-    let (mut proxy, mut stdout) = spawn(&desk, "exec >&-; read line");
+    let dir = TestFolder::new();
+    let (mut proxy, mut stdout) = spawn(&dir, "exec >&-; read line");
     assert_eq!(stdout.read(&mut [0]).unwrap(), 0);
     proxy.stdin.take().unwrap().write_all(b"\n").unwrap();
     assert!(proxy.wait().unwrap().success());
 
     // The child holds stdout open until its stdin closes, which is when the proxy has gone.
-    let desk = Desk::new();
-    let (mut proxy, mut stdout) = spawn(&desk, "exec 3<&0; cat <&3 & echo last");
+    let dir = TestFolder::new();
+    let (mut proxy, mut stdout) = spawn(&dir, "exec 3<&0; cat <&3 & echo last");
     let _held_open = proxy.stdin.take();
     assert_eq!(line(&mut stdout), "last");
     assert!(proxy.wait().unwrap().success());
@@ -108,21 +108,21 @@ fn the_servers_eof_passes_while_it_lives_and_its_exit_while_its_child_does() {
 
 #[test]
 fn a_recording_survives_sigkill_and_has_every_frame_that_was_forwarded() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let session = Recording::parse(recorded("plain-turn").as_bytes()).unwrap().0;
     let lines = frames(&session, Side::Server);
-    desk.write("frames", [lines.join(&b'\n'), vec![b'\n']].concat());
+    dir.write("frames", [lines.join(&b'\n'), vec![b'\n']].concat());
     // The server holds a FIFO open, so its death shows as that FIFO's EOF.
-    Command::new("mkfifo").arg(desk.path("alive")).assert().success();
-    let (mut proxy, mut stdout) = spawn(&desk, "exec 3>alive; cat frames; exec sleep 600");
-    let mut alive = std::fs::File::open(desk.path("alive")).unwrap();
+    Command::new("mkfifo").arg(dir.path("alive")).assert().success();
+    let (mut proxy, mut stdout) = spawn(&dir, "exec 3>alive; cat frames; exec sleep 600");
+    let mut alive = std::fs::File::open(dir.path("alive")).unwrap();
     lines.iter().for_each(|_| drop(line(&mut stdout)));
     proxy.kill().unwrap();
     proxy.wait().unwrap();
 
-    assert_eq!(frames(&desk.recording(OUT), Side::Server), lines);
-    assert_eq!(desk.recording(OUT).header.codex.unwrap(), "0.142.5");
-    assert_eq!(desk.reduce(OUT)["sessions"][0]["messages"][1]["text"], "Hello from the model.");
+    assert_eq!(frames(&dir.recording(OUT), Side::Server), lines);
+    assert_eq!(dir.recording(OUT).header.codex.unwrap(), "0.142.5");
+    assert_eq!(dir.reduce(OUT)["sessions"][0]["messages"][1]["text"], "Hello from the model.");
     if cfg!(target_os = "linux") {
         assert_eq!(alive.read(&mut [0]).unwrap(), 0);
     }
@@ -130,52 +130,47 @@ fn a_recording_survives_sigkill_and_has_every_frame_that_was_forwarded() {
 
 #[test]
 fn credentials_pass_but_never_reach_the_private_file() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let login = "{\"id\":1,\"method\":\"account/login/start\",\"params\":{\"apiKey\":\"not-a-real-key\"}}\n";
-    desk.run_with(&record("cat; echo bad key not-a-real-key >&2"), login).success().stdout(login);
-    let file = desk.read(OUT);
+    dir.run_with(&record("cat; echo bad key not-a-real-key >&2"), login).success().stdout(login);
+    let file = dir.read(OUT);
     assert_eq!((file.matches("not-a-real-key").count(), file.matches("[masked]").count()), (0, 3));
-    assert_eq!(desk.path(OUT).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(dir.path(OUT).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]
 fn a_full_disk_is_reported_once_and_stops_nothing() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let traffic = "{\"method\":\"x\"}\n".repeat(20_000);
     let mut limited = assert_cmd::Command::new("sh");
-    limited.current_dir(desk.path("")).args([
-        "-c",
-        "ulimit -f 4; exec \"$@\"",
-        "sh",
-        crate::BINARY,
-    ]);
+    limited.current_dir(dir.path("")).args(["-c", "ulimit -f 4; exec \"$@\"", "sh", crate::BINARY]);
     let run =
         limited.args(record("cat")).write_stdin(traffic.clone()).assert().success().stdout(traffic);
     assert_eq!(
         String::from_utf8_lossy(&run.get_output().stderr).matches("cannot write out.jsonl").count(),
         1
     );
-    assert!(!frames(&desk.recording(OUT), Side::Client).is_empty());
+    assert!(!frames(&dir.recording(OUT), Side::Client).is_empty());
 }
 
 #[test]
 fn an_existing_recording_is_replaced_only_by_force() {
-    let desk = Desk::new();
-    desk.write(OUT, "precious");
-    desk.run(&record("touch ran")).code(2).stderr(contains("out.jsonl already exists"));
-    assert_eq!(desk.read(OUT), "precious");
-    assert!(!desk.path("ran").exists());
+    let dir = TestFolder::new();
+    dir.write(OUT, "precious");
+    dir.run(&record("touch ran")).code(2).stderr(contains("out.jsonl already exists"));
+    assert_eq!(dir.read(OUT), "precious");
+    assert!(!dir.path("ran").exists());
 
-    desk.run(&["record", "--force", "-o", OUT, "--", "echo", "new"]).success();
-    assert_eq!(frames(&desk.recording(OUT), Side::Server), [b"new"]);
-    assert_eq!(desk.path(OUT).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    dir.run(&["record", "--force", "-o", OUT, "--", "echo", "new"]).success();
+    assert_eq!(frames(&dir.recording(OUT), Side::Server), [b"new"]);
+    assert_eq!(dir.path(OUT).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]
 fn a_command_that_does_not_exist_leaves_no_file() {
-    let desk = Desk::new();
-    desk.run(&["record", "-o", OUT, "--", "./no-such-server"])
+    let dir = TestFolder::new();
+    dir.run(&["record", "-o", OUT, "--", "./no-such-server"])
         .code(2)
         .stderr(contains("cannot run ./no-such-server"));
-    assert!(!desk.path(OUT).exists());
+    assert!(!dir.path(OUT).exists());
 }

@@ -2,7 +2,7 @@ use predicates::{prelude::*, str::contains};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use crate::{Desk, Peer, project_file, recorded};
+use crate::{Peer, TestFolder, project_file, recorded};
 
 /// Made up, and put together here so that no scanner takes this file for a leak.
 fn secrets() -> Vec<String> {
@@ -18,11 +18,11 @@ fn secrets() -> Vec<String> {
     ]
 }
 
-fn redacted(desk: &Desk, recording: &str, flags: &[&str]) -> String {
+fn redacted(dir: &TestFolder, recording: &str, flags: &[&str]) -> String {
     let args = [&["redact", "-", "-o", "out.jsonl", "--force"], flags].concat();
-    desk.run_with(&args, recording).success().stdout(contains("Not promised"));
-    desk.run(&[&["redact", "--check", "out.jsonl"], flags].concat()).success();
-    desk.read("out.jsonl")
+    dir.run_with(&args, recording).success().stdout(contains("Not promised"));
+    dir.run(&[&["redact", "--check", "out.jsonl"], flags].concat()).success();
+    dir.read("out.jsonl")
 }
 
 fn in_json(text: &str) -> String {
@@ -39,14 +39,14 @@ fn replying(pieces: [&str; 4]) -> String {
 
 #[test]
 fn a_secret_is_found_however_deltas_split_it_and_they_still_add_up() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for secret in secrets() {
         let pieces = [&format!("Use {}", &secret[..2]), &secret[2..9], &secret[9..], " now."];
-        let out = redacted(&desk, &replying(pieces), &[]);
+        let out = redacted(&dir, &replying(pieces), &[]);
         assert!(!out.contains(&in_json(&secret[9..])), "{secret}");
 
-        let reply = desk.reduce("out.jsonl")["sessions"][0]["messages"][1]["text"].take();
-        let records = desk.recording("out.jsonl").records;
+        let reply = dir.reduce("out.jsonl")["sessions"][0]["messages"][1]["text"].take();
+        let records = dir.recording("out.jsonl").records;
         let frames = records.iter().filter_map(|record| record.json());
         let deltas: String = frames
             .filter_map(|frame| frame["params"]["delta"].as_str().map(String::from))
@@ -58,13 +58,13 @@ fn a_secret_is_found_however_deltas_split_it_and_they_still_add_up() {
 
 #[test]
 fn stderr_and_what_is_not_json_are_redacted_too() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for secret in secrets().into_iter().chain(["Authorization: Bearer Zq8xWv3Ty6Ur1Ie4".into()]) {
         let stderr =
             secret.lines().map(|line| format!("{}\n", json!({ "event": "stderr", "text": line })));
         let broken = format!("{{\"cut\":\"a\\n{}", in_json(&secret));
         for line in [stderr.collect(), json!({ "from": "server", "text": broken }).to_string()] {
-            let out = redacted(&desk, &(recorded("plain-turn") + &line), &[]).to_lowercase();
+            let out = redacted(&dir, &(recorded("plain-turn") + &line), &[]).to_lowercase();
             assert!(!out.contains("zq8x") && !out.contains("fenwick"), "{line}");
         }
     }
@@ -72,7 +72,7 @@ fn stderr_and_what_is_not_json_are_redacted_too() {
 
 #[test]
 fn the_machine_and_the_account_get_stable_pseudonyms_and_the_session_is_the_same() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let account = json!({ "from": "server", "conn": 1, "frame": { "id": 90, "result": { "account":
         { "type": "chatgpt", "email": "qf@mail.example.org", "planType": "enterprise" } } } });
     let prompt =
@@ -83,12 +83,12 @@ fn the_machine_and_the_account_get_stable_pseudonyms_and_the_session_is_the_same
         .replace("00000000-0000-4000-8000-000000000000", "5b1f0c1e-7a57-4c0d-9e11-3c9d2f6a8b44")
         .replace("Make the file.", prompt)
         + &format!("{account}\n");
-    desk.write("private.jsonl", &private);
-    desk.run(&["redact", "--check", "."])
+    dir.write("private.jsonl", &private);
+    dir.run(&["redact", "--check", "."])
         .code(1)
         .stdout(contains("private.jsonl: host name").and(contains("tern").not()));
 
-    let out = redacted(&desk, &private, &["--pattern", r"ACME-(\d+)"]);
+    let out = redacted(&dir, &private, &["--pattern", r"ACME-(\d+)"]);
     for detail in ["qfenwick", "bmarlow", "tern-", "5b1f0c1e", "qf@", "enterprise", "ACME-42"] {
         assert!(!out.contains(detail), "{detail}");
     }
@@ -96,9 +96,9 @@ fn the_machine_and_the_account_get_stable_pseudonyms_and_the_session_is_the_same
     let usage =
         |text: &str| text.lines().find(|line| line.contains("tokenUsage")).map(String::from);
     assert_eq!(usage(&out), usage(&private));
-    assert_eq!(structure(desk.reduce("out.jsonl")), structure(desk.reduce("private.jsonl")));
+    assert_eq!(structure(dir.reduce("out.jsonl")), structure(dir.reduce("private.jsonl")));
 
-    let mut client = Peer::spawn(desk.command(&["replay", "out.jsonl"])).greet();
+    let mut client = Peer::spawn(dir.command(&["replay", "out.jsonl"])).greet();
     let thread = client.start_thread();
     client.say(&thread, "Go.");
     client.decide("accept");
@@ -137,7 +137,7 @@ fn what_a_name_or_a_place_gives_away_goes_and_ordinary_text_stays() {
         .replace(r#"["Red"]"#, r#"["hide-c"]"#)
         + &json!({ "from": "server", "conn": 1, "frame": frame }).to_string();
 
-    let out = redacted(&Desk::new(), &session, &[]);
+    let out = redacted(&TestFolder::new(), &session, &[]);
     assert!(!out.to_lowercase().contains("hide"), "{out}");
     assert!(out.contains(ordinary) && out.contains(r#""source":"vscode""#), "{out}");
     assert_eq!(out.matches("/user1").count(), 1);
@@ -145,10 +145,10 @@ fn what_a_name_or_a_place_gives_away_goes_and_ordinary_text_stays() {
 
 #[test]
 fn an_audit_sees_what_a_reader_passes_over() {
-    let (desk, key) = (Desk::new(), &secrets()[0]);
+    let (dir, key) = (TestFolder::new(), &secrets()[0]);
     for line in [format!(r#"{{"event":"eof","note":"{key}"}}"#), format!(r#"{{"text":"{key}"#)] {
-        desk.write("in.jsonl", recorded("plain-turn") + &line);
-        desk.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("key or token: 1"));
+        dir.write("in.jsonl", recorded("plain-turn") + &line);
+        dir.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("key or token: 1"));
     }
 }
 
@@ -171,11 +171,11 @@ fn samples(name: &str) -> Vec<String> {
 
 /// What becomes of each text in one recording, with `«»` for a pseudonym.
 fn after_redaction(texts: &[String]) -> Vec<String> {
-    let (desk, texts) = (Desk::new(), texts.iter().map(|text| text.replace(['«', '»'], "")));
+    let (dir, texts) = (TestFolder::new(), texts.iter().map(|text| text.replace(['«', '»'], "")));
     let frame = json!({ "method": "x", "params": { "texts": texts.collect::<Vec<_>>() } });
     let record = json!({ "from": "server", "frame": frame });
-    redacted(&desk, &format!("{}{record}", recorded("plain-turn")), &[]);
-    let frame = desk.recording("out.jsonl").records.pop().unwrap().json().unwrap();
+    redacted(&dir, &format!("{}{record}", recorded("plain-turn")), &[]);
+    let frame = dir.recording("out.jsonl").records.pop().unwrap().json().unwrap();
     let pseudonym = Regex::new(r"\[secret-\d+\]").unwrap();
     let texts = frame["params"]["texts"].as_array().unwrap().iter();
     texts.map(|text| pseudonym.replace_all(text.as_str().unwrap(), "«»").into()).collect()
@@ -196,7 +196,7 @@ fn each_kind_of_secret_goes_whole_and_ordinary_texts_stay() {
 #[test]
 fn the_header_is_redacted_too() {
     let session = recorded("plain-turn").replacen("scenario", &format!("by {}", secrets()[0]), 1);
-    assert!(redacted(&Desk::new(), &session, &[]).contains(r#""origin":"by [secret-1]""#));
+    assert!(redacted(&TestFolder::new(), &session, &[]).contains(r#""origin":"by [secret-1]""#));
 }
 
 #[test]
@@ -213,11 +213,11 @@ fn bytes_that_cannot_be_read_are_removed_and_fail_an_audit() {
         json!({ "event": "novelty", "data": "aHVzaP8AaHVzaP8AaHVzaP8A" }),
         json!({ "event": "eof", "base64": "aHVzaP8=" }),
     ] {
-        let desk = Desk::new();
+        let dir = TestFolder::new();
         let session = format!("{}{record}\n", recorded("plain-turn"));
-        desk.write("in.jsonl", &session);
-        desk.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("unreadable bytes"));
-        let out = redacted(&desk, &session, &[]);
+        dir.write("in.jsonl", &session);
+        dir.run(&["redact", "--check", "in.jsonl"]).code(1).stdout(contains("unreadable bytes"));
+        let out = redacted(&dir, &session, &[]);
         assert!(!out.contains("hush") && !out.contains("aHVzaP8"), "{record}");
         assert!(out.contains("Hello from the model."));
     }
@@ -232,15 +232,15 @@ fn a_programs_output_is_searched_inside_its_base64() {
             .to_string()
     };
     let session = recorded("plain-turn") + &record(&format!("Use {}.", secrets()[1]));
-    let out = redacted(&Desk::new(), &session, &[]);
+    let out = redacted(&TestFolder::new(), &session, &[]);
     assert_eq!(out.lines().last().unwrap(), record("Use [secret-1]."));
 }
 
 #[test]
 fn an_audit_passes_a_frame_that_is_only_laid_out_otherwise() {
     let frame = json!({ "method": "x", "params": { "sha": "0123456789abcdef".repeat(2) } });
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let record = json!({ "frame": frame, "from": "server" });
-    desk.write("in.jsonl", format!("{}{record}", recorded("plain-turn")));
-    desk.run(&["redact", "--check", "in.jsonl"]).success();
+    dir.write("in.jsonl", format!("{}{record}", recorded("plain-turn")));
+    dir.run(&["redact", "--check", "in.jsonl"]).success();
 }

@@ -1,13 +1,13 @@
 use predicates::{prelude::*, str::contains};
 use serde_json::json;
 
-use crate::{Desk, json, recorded};
+use crate::{TestFolder, json, recorded};
 
 #[test]
 fn it_prints_the_projection_of_a_file_or_of_stdin() {
-    let desk = Desk::new();
-    desk.write("session.jsonl", recorded("concurrent-children"));
-    let projection = desk.reduce("session.jsonl");
+    let dir = TestFolder::new();
+    dir.write("session.jsonl", recorded("concurrent-children"));
+    let projection = dir.reduce("session.jsonl");
     let session = &projection["sessions"][0];
     assert_eq!(session["threads"].as_array().unwrap().len(), 4);
     assert_eq!(session["threads"][1]["parent"], session["thread"]);
@@ -16,43 +16,43 @@ fn it_prints_the_projection_of_a_file_or_of_stdin() {
     let saved_on_windows =
         format!("\u{feff}{}", recorded("concurrent-children").replace('\n', "\r\n\r\n"));
     assert_eq!(
-        json(&desk.run_with(&["reduce", "-"], saved_on_windows).success().stderr("")),
+        json(&dir.run_with(&["reduce", "-"], saved_on_windows).success().stderr("")),
         projection
     );
 }
 
 #[test]
 fn it_folds_one_clients_view() {
-    let desk = Desk::new();
-    desk.write("two.jsonl", recorded("two-clients-one-approval"));
+    let dir = TestFolder::new();
+    dir.write("two.jsonl", recorded("two-clients-one-approval"));
     let decision = |client| {
-        json(&desk.run(&["reduce", "two.jsonl", "--client", client]))["sessions"][0]["approvals"][0]
+        json(&dir.run(&["reduce", "two.jsonl", "--client", client]))["sessions"][0]["approvals"][0]
             ["decision"]
             .take()
     };
     assert_eq!([decision("main"), decision("other")], [json!(null), json!("accept")]);
-    desk.run(&["reduce", "two.jsonl", "--client", "third"])
+    dir.run(&["reduce", "two.jsonl", "--client", "third"])
         .code(2)
         .stderr(contains("the recording has: main, other"));
 }
 
 #[test]
 fn a_cut_last_line_is_a_warning_and_any_other_damage_an_error() {
-    let (desk, whole) = (Desk::new(), recorded("plain-turn"));
+    let (dir, whole) = (TestFolder::new(), recorded("plain-turn"));
     let cut = &whole[..whole.rfind("turn/completed").unwrap()];
-    let run = desk
+    let run = dir
         .run_with(&["reduce", "-"], cut)
         .success()
         .stderr(contains("the last line is cut short"));
     assert_eq!(json(&run)["sessions"][0]["turns"][0]["phase"], "running");
 
-    desk.write("bad.jsonl", whole.replacen("\n", "\nrubbish\n", 1));
-    desk.run(&["reduce", "bad.jsonl"])
+    dir.write("bad.jsonl", whole.replacen("\n", "\nrubbish\n", 1));
+    dir.run(&["reduce", "bad.jsonl"])
         .code(2)
         .stdout("")
         .stderr(contains("bad.jsonl: line 2: not a record"));
-    desk.run(&["reduce", "missing.jsonl"]).code(2).stderr(contains("cannot open missing.jsonl"));
-    desk.run_with(&["reduce", "-"], "{\"dir\":\"in\"}\n")
+    dir.run(&["reduce", "missing.jsonl"]).code(2).stderr(contains("cannot open missing.jsonl"));
+    dir.run_with(&["reduce", "-"], "{\"dir\":\"in\"}\n")
         .code(2)
         .stderr(contains("codex-conform import"));
 }
@@ -61,7 +61,7 @@ fn a_cut_last_line_is_a_warning_and_any_other_damage_an_error() {
 fn recorded_text_cannot_drive_the_terminal() {
     let hostile = recorded("plain-turn").replace("Hello from", "\\u001b[2J\u{9b}\u{202e}");
     let raw = predicate::function(|out: &str| out.contains(['\u{1b}', '\u{9b}', '\u{202e}']));
-    let run = Desk::new().run_with(&["reduce", "-"], hostile).success().stdout(raw.not());
+    let run = TestFolder::new().run_with(&["reduce", "-"], hostile).success().stdout(raw.not());
     assert_eq!(
         json(&run)["sessions"][0]["messages"][1]["text"],
         "\u{1b}[2J\u{9b}\u{202e} the model."

@@ -4,22 +4,23 @@ use std::{
 };
 
 use assert_cmd::prelude::*;
-use codex_conform::{client::blocking::Client, connection::Endpoint};
+use codex_conform::client::Endpoint;
+use codex_conform::client::blocking::Client;
 use codex_projection::Decision;
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{Desk, Peer, handshake_status, recorded};
+use crate::{Peer, TestFolder, handshake_status, recorded};
 
 const HELLO: &str = "Hello from the model.";
 
-pub fn replay(desk: &Desk, args: &[&str]) -> Peer {
-    Peer::spawn(desk.command(&[&["replay"], args].concat()))
+pub fn replay(dir: &TestFolder, args: &[&str]) -> Peer {
+    Peer::spawn(dir.command(&[&["replay"], args].concat()))
 }
 
 /// The server, and the URL that it listens on.
-pub fn listening(desk: &Desk, args: &[&str], url: &str) -> (Child, String) {
-    let mut command = desk.command(&[&["replay"], args, &["--listen", url]].concat());
+pub fn listening(dir: &TestFolder, args: &[&str], url: &str) -> (Child, String) {
+    let mut command = dir.command(&[&["replay"], args, &["--listen", url]].concat());
     let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
     let notice = BufReader::new(server.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
     (server, notice.split_once("listening on: ").unwrap().1.into())
@@ -31,20 +32,20 @@ fn reply_at(url: &str) -> Option<String> {
     client.run_turn(&thread, "Go.", |_| Decision::Accept).unwrap().0.reply
 }
 
-fn report(desk: &Desk) -> Vec<Value> {
-    desk.read("report").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+fn report(dir: &TestFolder) -> Vec<Value> {
+    dir.read("report").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
 fn it_takes_the_command_line_of_codex() {
-    let desk = Desk::new();
-    desk.run(&["replay", "plain-turn", "--", "--version"]).success().stdout("codex-cli 0.142.5\n");
-    desk.run(&["replay", "plain-turn", "--codex-version", "0.177.3", "--", "-V"])
+    let dir = TestFolder::new();
+    dir.run(&["replay", "plain-turn", "--", "--version"]).success().stdout("codex-cli 0.142.5\n");
+    dir.run(&["replay", "plain-turn", "--codex-version", "0.177.3", "--", "-V"])
         .stdout("codex-cli 0.177.3\n");
-    desk.run(&["replay", "plain-turn", "login"]).code(2).stderr(contains("not for `login`"));
+    dir.run(&["replay", "plain-turn", "login"]).code(2).stderr(contains("not for `login`"));
 
     let args = ["plain-turn", "-c", "a=b", "app-server", "-c", "c=d", "--listen", "stdio://"];
-    let mut client = replay(&desk, &args).greet();
+    let mut client = replay(&dir, &args).greet();
     let thread = client.start_thread();
     client.say(&thread, "Hi.");
     assert_eq!(client.reply(), HELLO);
@@ -53,7 +54,7 @@ fn it_takes_the_command_line_of_codex() {
 
 #[test]
 fn it_echoes_the_clients_own_words_and_honours_an_opt_out() {
-    let client = replay(&Desk::new(), &["plain-turn"]);
+    let client = replay(&TestFolder::new(), &["plain-turn"]);
     let unwanted = "item/agentMessage/delta";
     let mut client = client.greet_with(json!({ "optOutNotificationMethods": [unwanted] }));
     let started = client.call("thread/start", json!({ "cwd": "/my/project" }));
@@ -71,7 +72,7 @@ fn it_echoes_the_clients_own_words_and_honours_an_opt_out() {
 
 #[test]
 fn housekeeping_and_a_side_thread_are_answered_though_they_were_not_recorded() {
-    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let mut client = replay(&TestFolder::new(), &["plain-turn"]).greet();
     for method in ["account/read", "config/read", "model/list", "skills/list"] {
         assert!(client.call(method, json!({}))["result"].is_object(), "{method}");
     }
@@ -86,7 +87,7 @@ fn housekeeping_and_a_side_thread_are_answered_though_they_were_not_recorded() {
 
 #[test]
 fn a_prompt_gets_its_own_turn_whichever_thread_was_started_first() {
-    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let mut client = replay(&TestFolder::new(), &["plain-turn"]).greet();
     let (_, second) = (client.start_thread(), client.start_thread());
     client.say(&second, "Say hello.");
     assert_eq!(client.reply(), HELLO);
@@ -100,7 +101,7 @@ fn passing_thread(client: &mut Peer) -> Value {
 #[test]
 fn a_passing_thread_that_comes_first_does_not_use_up_the_recorded_turn() {
     for side_job in [None, Some("Write a title for: Say hello."), Some("Résume ce fil.")] {
-        let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+        let mut client = replay(&TestFolder::new(), &["plain-turn"]).greet();
         let side = passing_thread(&mut client);
         let side_turn = side_job.map(|prompt| {
             client.say(&side, prompt);
@@ -118,7 +119,7 @@ fn a_passing_thread_that_comes_first_does_not_use_up_the_recorded_turn() {
 
 #[test]
 fn a_side_job_is_told_by_its_output_schema_and_never_by_its_words() {
-    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let mut client = replay(&TestFolder::new(), &["plain-turn"]).greet();
     let side = passing_thread(&mut client);
     let input =
         json!([{ "type": "text", "text": "Say hello." }, { "type": "text", "text": "Name it." }]);
@@ -136,15 +137,15 @@ fn a_side_job_is_told_by_its_output_schema_and_never_by_its_words() {
 
 #[test]
 fn the_place_outlasts_a_kill_for_a_read_and_for_a_resume() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let args = ["rollback", "--state", "state", "--pace", "steady"];
-    let mut first = replay(&desk, &args).greet();
+    let mut first = replay(&dir, &args).greet();
     let thread = first.start_thread();
     first.say(&thread, "One.");
     assert_eq!(first.reply(), "Kept.");
     first.kill();
 
-    let mut second = replay(&desk, &args).greet();
+    let mut second = replay(&dir, &args).greet();
     for method in ["thread/read", "thread/resume"] {
         let history = second.call(method, json!({ "threadId": thread, "includeTurns": true }));
         assert_eq!(history["result"]["thread"]["turns"][0]["items"][1]["text"], "Kept.");
@@ -155,20 +156,20 @@ fn the_place_outlasts_a_kill_for_a_read_and_for_a_resume() {
 
 #[test]
 fn on_a_socket_a_recorded_exit_ends_a_process_that_has_a_successor() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let (mut server, url) =
-        listening(&desk, &["exit-after-completion", "--state", "state"], "ws://127.0.0.1:0");
+        listening(&dir, &["exit-after-completion", "--state", "state"], "ws://127.0.0.1:0");
     assert_eq!(reply_at(&url).as_deref(), Some(HELLO));
     assert!(server.wait().unwrap().success());
-    desk.run(&["replay", "approval", "--listen", "127.0.0.1:0"]).code(2).stderr(contains("ws://"));
+    dir.run(&["replay", "approval", "--listen", "127.0.0.1:0"]).code(2).stderr(contains("ws://"));
 }
 
 #[test]
 fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
-    let desk = Desk::new();
-    desk.write("session.jsonl", recorded("command-accepted"));
+    let dir = TestFolder::new();
+    dir.write("session.jsonl", recorded("command-accepted"));
     let decline = |flags: &[&str]| {
-        let mut client = replay(&desk, &[&["session.jsonl"], flags].concat()).greet();
+        let mut client = replay(&dir, &[&["session.jsonl"], flags].concat()).greet();
         let thread = client.start_thread();
         client.say(&thread, "Go.");
         client.decide("decline");
@@ -183,7 +184,7 @@ fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
         .stderr(contains(format!("line {line}: ")))
         .stderr(contains("with decline, and the recording with accept"));
     assert_eq!(
-        [&report(&desk)[0]["kind"], &report(&desk)[0]["line"]],
+        [&report(&dir)[0]["kind"], &report(&dir)[0]["line"]],
         [&json!("decision"), &json!(line)]
     );
 
@@ -192,22 +193,22 @@ fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
 
 #[test]
 fn an_unmatched_request_gets_an_error_and_a_wait_is_never_silent() {
-    let desk = Desk::new();
-    let mut client = replay(&desk, &["approval", "--timeout", "1", "--report", "report"]).greet();
+    let dir = TestFolder::new();
+    let mut client = replay(&dir, &["approval", "--timeout", "1", "--report", "report"]).greet();
     let refusal = client.call("future/request", json!({}));
     assert!(refusal["error"]["message"].as_str().unwrap().contains("no answer to future/request"));
     let thread = client.start_thread();
     client.say(&thread, "Go.");
     client.outlast().assert().code(1).stderr(contains("when the client answers item/command"));
-    let kinds: Vec<_> = report(&desk).iter().map(|departure| departure["kind"].clone()).collect();
+    let kinds: Vec<_> = report(&dir).iter().map(|departure| departure["kind"].clone()).collect();
     assert_eq!(kinds, ["unmatched", "stall"]);
 }
 
 #[test]
 fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let args = ["reconnect-interrupted-approval", "--state", "state"];
-    let mut first = replay(&desk, &args).greet();
+    let mut first = replay(&dir, &args).greet();
     let thread = first.start_thread();
     first.say(&thread, "Go.");
     let status = first.outlast().status;
@@ -216,7 +217,7 @@ fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
     #[cfg(windows)]
     assert_eq!(status.code(), Some(128 + 9));
 
-    let mut second = replay(&desk, &args).greet();
+    let mut second = replay(&dir, &args).greet();
     let resumed = second.call("thread/resume", json!({ "threadId": thread }));
     assert_eq!(resumed["result"]["thread"]["turns"][0]["status"], "interrupted");
     second.say(&thread, "Again.");
@@ -227,9 +228,9 @@ fn a_fault_fires_once_and_the_next_process_goes_on_after_it() {
 
 #[test]
 fn a_client_that_starts_afresh_after_a_fault_gets_its_turn() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let start = || {
-        let mut client = replay(&desk, &["exit-before-response", "--state", "state"]).greet();
+        let mut client = replay(&dir, &["exit-before-response", "--state", "state"]).greet();
         let turn = json!({ "threadId": client.start_thread(), "input": [] });
         client.send(json!({ "id": 9, "method": "turn/start", "params": turn }));
         client
@@ -240,11 +241,11 @@ fn a_client_that_starts_afresh_after_a_fault_gets_its_turn() {
 
 #[test]
 fn a_log_of_the_servers_side_alone_replays() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let whole = recorded("plain-turn");
     let lines = whole.lines().filter(|line| !line.contains(r#""from":"client""#));
-    desk.write("half.jsonl", lines.collect::<Vec<_>>().join("\n"));
-    let mut client = replay(&desk, &["half.jsonl", "--pace", "recorded"]).greet();
+    dir.write("half.jsonl", lines.collect::<Vec<_>>().join("\n"));
+    let mut client = replay(&dir, &["half.jsonl", "--pace", "recorded"]).greet();
     let thread = client.start_thread();
     client.say(&thread, "Hi.");
     assert_eq!(client.reply(), HELLO);
@@ -252,12 +253,12 @@ fn a_log_of_the_servers_side_alone_replays() {
 
 #[test]
 fn a_long_recording_is_played_whole_and_a_late_fault_in_it_is_still_an_error() {
-    let (desk, whole) = (Desk::new(), recorded("plain-turn"));
+    let (dir, whole) = (TestFolder::new(), recorded("plain-turn"));
     let delta = whole.lines().find(|line| line.contains("item/agentMessage/delta")).unwrap();
     let long = whole.replacen(delta, &[delta; 5000].join("\n"), 1);
-    desk.write("long.jsonl", &long);
+    dir.write("long.jsonl", &long);
     let capabilities = json!({ "optOutNotificationMethods": ["turn/started"] });
-    let mut client = replay(&desk, &["long.jsonl"]).greet_with(capabilities);
+    let mut client = replay(&dir, &["long.jsonl"]).greet_with(capabilities);
     let thread = client.start_thread();
     client.say(&thread, "Hi.");
     assert_eq!(client.reply(), HELLO);
@@ -267,17 +268,17 @@ fn a_long_recording_is_played_whole_and_a_late_fault_in_it_is_still_an_error() {
     assert_eq!(count("turn/started"), 0);
     client.leave().assert().success().stderr("");
 
-    desk.write("broken.jsonl", format!("{long}no record\n{delta}\n"));
+    dir.write("broken.jsonl", format!("{long}no record\n{delta}\n"));
     let line = long.lines().count() + 1;
-    desk.run_with(&["replay", "broken.jsonl"], "").code(2).stderr(contains(format!("line {line}")));
+    dir.run_with(&["replay", "broken.jsonl"], "").code(2).stderr(contains(format!("line {line}")));
 }
 
 #[test]
 fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
-    let desk = Desk::new();
-    let local = cfg!(unix).then(|| format!("unix://{}", desk.path("socket").display()));
+    let dir = TestFolder::new();
+    let local = cfg!(unix).then(|| format!("unix://{}", dir.path("socket").display()));
     for url in ["ws://127.0.0.1:0".into()].into_iter().chain(local) {
-        let (mut server, url) = listening(&desk, &["approval"], &url);
+        let (mut server, url) = listening(&dir, &["approval"], &url);
         for _ in 0..2 {
             assert_eq!(reply_at(&url).as_deref(), Some("It is made."));
         }
@@ -293,14 +294,14 @@ fn it_serves_clients_on_either_kind_of_socket_and_no_web_page() {
         server.kill().unwrap();
         assert_eq!(server.wait().unwrap().success(), cfg!(unix));
     }
-    desk.run(&["replay", "approval", "--listen", "ws://0.0.0.0:0"])
+    dir.run(&["replay", "approval", "--listen", "ws://0.0.0.0:0"])
         .code(2)
         .stderr(contains("only a loopback address"));
 }
 
 #[test]
 fn a_read_gives_each_thread_its_own_parent_and_its_own_turns() {
-    let mut client = replay(&Desk::new(), &["grandchild"]).greet();
+    let mut client = replay(&TestFolder::new(), &["grandchild"]).greet();
     let root = client.start_thread();
     client.say(&root, "Go.");
     let mut ended = [(); 3].map(|()| client.wait("turn/completed")["params"]["threadId"].take());

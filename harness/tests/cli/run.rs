@@ -1,38 +1,38 @@
 use predicates::{prelude::*, str::contains};
 
-use crate::{Desk, project_file};
+use crate::{TestFolder, project_file};
 
 fn plain_turn() -> String {
     project_file("scenarios/turns/plain-turn.yaml")
 }
 
 fn run_text(scenario: &str) -> assert_cmd::assert::Assert {
-    let desk = Desk::new();
-    desk.write("plain-turn.yaml", scenario);
-    desk.run(&["run", "plain-turn.yaml"])
+    let dir = TestFolder::new();
+    dir.write("plain-turn.yaml", scenario);
+    dir.run(&["run", "plain-turn.yaml"])
 }
 
 #[test]
 fn it_runs_outside_the_checkout_by_name_topic_and_version() {
-    let desk = Desk::new();
-    desk.run(&["run", "same-millisecond"])
+    let dir = TestFolder::new();
+    dir.run(&["run", "same-millisecond"])
         .success()
         .stdout(contains("pass  same-millisecond  derived").and(contains("2 passed, 0 failed")));
     let one_version = contains("pass  reload").and(contains("on codex 0.177.3;"));
-    desk.run(&["run", "cursor", "--codex-version", "0.177.3"]).success().stdout(one_version);
+    dir.run(&["run", "cursor", "--codex-version", "0.177.3"]).success().stdout(one_version);
 }
 
 #[test]
 fn no_match_is_an_error() {
-    let desk = Desk::new();
-    desk.run(&["run", "plain"])
+    let dir = TestFolder::new();
+    dir.run(&["run", "plain"])
         .code(2)
         .stderr(contains("no scenario matches `plain`; try plain-turn"));
-    desk.run(&["run", "."]).code(2).stderr(contains("no scenario matches `.`"));
-    desk.run(&["run", "plain-turn", "--codex-version", "0.1.0"])
+    dir.run(&["run", "."]).code(2).stderr(contains("no scenario matches `.`"));
+    dir.run(&["run", "plain-turn", "--codex-version", "0.1.0"])
         .code(2)
         .stderr(contains("0.142.5, 0.177.3"));
-    desk.run(&["run", "--live", "--codex", "./missing", "plain-turn"])
+    dir.run(&["run", "--live", "--codex", "./missing", "plain-turn"])
         .code(2)
         .stderr(contains("cannot run"));
 }
@@ -66,13 +66,13 @@ fn a_changed_script_makes_the_recording_stale_and_a_changed_layout_does_not() {
 
 #[test]
 fn a_step_that_the_recording_never_reached_fails() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let recording = crate::recorded("plain-turn");
-    desk.write(
+    dir.write(
         "cut/0.142.5/plain-turn.jsonl",
         &recording[..recording.trim_end().rfind('\n').unwrap()],
     );
-    desk.run(&["run", "plain-turn", "--corpus", "cut"])
+    dir.run(&["run", "plain-turn", "--corpus", "cut"])
         .code(1)
         .stdout(contains("this step was never reached"));
 }

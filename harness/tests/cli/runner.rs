@@ -3,7 +3,7 @@
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{BINARY, Desk};
+use crate::{BINARY, TestFolder};
 
 const REFERENCE: [&str; 3] = ["--", BINARY, "driver"];
 
@@ -19,17 +19,17 @@ check:
   status: failed
 "#;
 
-fn printed(desk: &Desk, flags: &[&str], driver: [&str; 3]) -> Value {
-    crate::json(&desk.run(&[&["check"], flags, &driver].concat()).success())
+fn printed(dir: &TestFolder, flags: &[&str], driver: [&str; 3]) -> Value {
+    crate::json(&dir.run(&[&["check"], flags, &driver].concat()).success())
 }
 
 #[test]
 fn each_listed_case_can_be_graded_alone_with_the_same_flags() {
-    let desk = Desk::new();
-    desk.write("wrong.yaml", WRONG);
-    desk.write("known.txt", "approval: it was once\nwrong: we know\n");
+    let dir = TestFolder::new();
+    dir.write("wrong.yaml", WRONG);
+    dir.write("known.txt", "approval: it was once\nwrong: we know\n");
     let cases = ["approval", "second-turn-start", "u2028", "wrong.yaml"];
-    let listed = printed(&desk, &[&cases[..], &["--tests", "--shard", "2/2"]].concat(), REFERENCE);
+    let listed = printed(&dir, &[&cases[..], &["--tests", "--shard", "2/2"]].concat(), REFERENCE);
     assert_eq!(listed, json!(["second-turn-start", "wrong"]));
 
     let known = ["--expected-failures", "known.txt"];
@@ -41,7 +41,7 @@ fn each_listed_case_can_be_graded_alone_with_the_same_flags() {
         ("approval", &known, REFERENCE, "fail", "take it out of the expected failures"),
         ("second-turn-start", &[], BROKEN, "fail", "the driver cannot do plain-turn"),
     ] {
-        let graded = printed(&desk, &[&cases[..], flags, &["--test", name]].concat(), driver);
+        let graded = printed(&dir, &[&cases[..], flags, &["--test", name]].concat(), driver);
         assert_eq!(graded["grade"], grade, "{name}: {graded}");
         assert!(graded["message"].as_str().unwrap().contains(message), "{name}: {graded}");
     }
@@ -49,13 +49,13 @@ fn each_listed_case_can_be_graded_alone_with_the_same_flags() {
 
 #[test]
 fn the_markdown_has_the_failures_first_and_no_markup_of_theirs() {
-    let desk = Desk::new();
-    desk.write("wrong.yaml", WRONG);
+    let dir = TestFolder::new();
+    dir.write("wrong.yaml", WRONG);
     let check = |cases: &[&str], driver: [&str; 3]| {
-        desk.run(&[&["check", "--markdown", "summary.md"], cases, &driver].concat())
+        dir.run(&[&["check", "--markdown", "summary.md"], cases, &driver].concat())
     };
     check(&["approval", "wrong.yaml"], REFERENCE).code(1).stdout(contains("FAIL"));
-    let summary = desk.read("summary.md");
+    let summary = dir.read("summary.md");
     let at = |text: &str| summary.find(text).unwrap_or_else(|| panic!("{text}\n{summary}"));
     assert_eq!(at("### codex-conform check: failed\n"), 0);
     let row = r"| FAIL | wrong | TURN-2 | seen | a \| \<b\>\*b\*\</b\> \[c\](d) \`\`\` |";
@@ -63,7 +63,7 @@ fn the_markdown_has_the_failures_first_and_no_markup_of_theirs() {
     assert!(at("\n`````\n") < at("| pass | approval |"));
 
     check(&["approval"], REFERENCE).success();
-    assert!(desk.read("summary.md").starts_with("### codex-conform check: passed\n"));
+    assert!(dir.read("summary.md").starts_with("### codex-conform check: passed\n"));
     check(&["approval"], BROKEN).code(1);
-    assert!(desk.read("summary.md").contains("| CRASH | plain-turn |"));
+    assert!(dir.read("summary.md").contains("| CRASH | plain-turn |"));
 }

@@ -1,9 +1,9 @@
 use predicates::{prelude::*, str::contains};
 
-use crate::{Desk, recorded};
+use crate::{TestFolder, recorded};
 
 fn shown(args: &[&str]) -> String {
-    let run = Desk::new().run(&[&["show"], args].concat()).success();
+    let run = TestFolder::new().run(&[&["show"], args].concat()).success();
     String::from_utf8(run.get_output().stdout.clone()).unwrap()
 }
 
@@ -39,7 +39,10 @@ fn filters_keep_a_thread_or_a_method_with_its_responses() {
         approvals.lines().filter(|line| line.contains(" -> ") || line.contains(" <- ")).count(),
         2
     );
-    Desk::new().run(&["show", "plain-turn", "--thread", "x"]).code(2).stderr(contains("has: main"));
+    TestFolder::new()
+        .run(&["show", "plain-turn", "--thread", "x"])
+        .code(2)
+        .stderr(contains("has: main"));
 }
 
 #[test]
@@ -50,7 +53,7 @@ fn recorded_text_can_neither_drive_the_terminal_nor_forge_a_line() {
         out.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\r']) || out.contains("\nforged")
     };
     for command in ["show", "lint"] {
-        Desk::new()
+        TestFolder::new()
             .run_with(&[command, "-"], session.clone())
             .stdout(contains("forged").and(predicate::function(is_raw).not()));
     }
@@ -58,19 +61,19 @@ fn recorded_text_can_neither_drive_the_terminal_nor_forge_a_line() {
 
 #[test]
 fn a_page_replaces_only_a_page() {
-    let desk = Desk::new();
-    let show = |name| desk.run(&["show", "plain-turn", "--html", name]);
+    let dir = TestFolder::new();
+    let show = |name| dir.run(&["show", "plain-turn", "--html", name]);
     for text in ["title: A scenario", "<!DOCTYPE html><html lang=\"en\"><head>codex-conform"] {
-        desk.write("mine.html", text);
+        dir.write("mine.html", text);
         show("mine.html").code(2).stderr(predicates::str::contains("is no page of codex-conform"));
-        assert_eq!(desk.read("mine.html"), text);
+        assert_eq!(dir.read("mine.html"), text);
     }
     show("page.html").success();
     show("page.html").success();
-    let page = desk.read("page.html");
+    let page = dir.read("page.html");
     let unmarked = page.replace(r#"<meta name="generator" content="codex-conform">"#, "");
     assert_ne!(unmarked, page);
-    desk.write("earlier.html", unmarked);
+    dir.write("earlier.html", unmarked);
     show("earlier.html").success();
-    assert_eq!(desk.read("earlier.html"), page);
+    assert_eq!(dir.read("earlier.html"), page);
 }

@@ -7,18 +7,18 @@ use std::{
 
 use predicates::str::contains;
 
-use crate::{Desk, check::naive, handshake_status, replay::listening};
+use crate::{TestFolder, check::naive, handshake_status, replay::listening};
 
 #[test]
 fn it_listens_on_loopback_only() {
     let args = ["record", "-o", "out.jsonl", "--", "true", "--listen", "ws://0.0.0.0:0"];
-    Desk::new().run(&args).code(2).stderr(contains("only a loopback address"));
+    TestFolder::new().run(&args).code(2).stderr(contains("only a loopback address"));
 }
 
 #[test]
 fn a_web_page_is_refused() {
-    let desk = Desk::new();
-    let mut command = desk.command(&[
+    let dir = TestFolder::new();
+    let mut command = dir.command(&[
         "record",
         "-o",
         "out.jsonl",
@@ -37,13 +37,13 @@ fn a_web_page_is_refused() {
 
 #[test]
 fn a_replay_demands_the_token_that_its_flags_name_unless_it_is_lenient() {
-    let desk = Desk::new();
-    desk.write("token", "open sesame\n");
+    let dir = TestFolder::new();
+    dir.write("token", "open sesame\n");
     for (flags, refusal) in [(&[][..], "401"), (&["--lenient"], "101")] {
         let auth =
             ["--", "app-server", "--ws-auth", "capability-token", "--ws-token-file", "token"];
         let (mut server, url) =
-            listening(&desk, &[&["plain-turn"], flags, &auth].concat(), "ws://127.0.0.1:0");
+            listening(&dir, &[&["plain-turn"], flags, &auth].concat(), "ws://127.0.0.1:0");
         let status = |header| handshake_status(&url["ws://".len()..], header);
         assert!(status("Authorization: Bearer open sesame").contains("101"));
         assert!(
@@ -56,7 +56,7 @@ fn a_replay_demands_the_token_that_its_flags_name_unless_it_is_lenient() {
 
 #[test]
 fn under_check_the_port_closes_as_soon_as_its_process_is_dead() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let restart = r#"
         mkfifo notice; url=ws://127.0.0.1:0
         for round in 1 2 3 4 5 6 7 8; do
@@ -64,5 +64,5 @@ fn under_check_the_port_closes_as_soon_as_its_process_is_dead() {
             read -r line < notice; kill -9 $!; wait $!
             case $line in *'listening on: '*) url=${line#*on: };; *) echo "$line" >&2; exit 1;; esac
         done"#;
-    naive(&desk, &["plain-turn", "--codex-version", "0.142.5"], restart).success();
+    naive(&dir, &["plain-turn", "--codex-version", "0.142.5"], restart).success();
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::excerpts::{bare, excerpt_with_history, from_last, thread_with};
 use crate::import::{import, log_as};
-use crate::{BINARY, Desk, recorded};
+use crate::{BINARY, TestFolder, recorded};
 
 const CHECK: [&str; 7] = ["check", "--app", "case.yaml", "--", BINARY, "driver", "--app"];
 
@@ -17,42 +17,42 @@ fn private() -> String {
 
 #[test]
 fn the_recording_is_redacted_and_still_a_case() {
-    let desk = Desk::new();
-    desk.write("mine.jsonl", private());
-    desk.run(&["scenario", "mine.jsonl", "-o", "case.yaml"]).success();
-    assert!(!desk.read("case.jsonl").contains("qfenwick"));
-    desk.run(&CHECK).success().stdout(contains("1 pass"));
+    let dir = TestFolder::new();
+    dir.write("mine.jsonl", private());
+    dir.run(&["scenario", "mine.jsonl", "-o", "case.yaml"]).success();
+    assert!(!dir.read("case.jsonl").contains("qfenwick"));
+    dir.run(&CHECK).success().stdout(contains("1 pass"));
 }
 
 #[test]
 fn a_recording_that_is_in_place_is_kept_and_used_only_if_it_is_clean() {
-    let desk = Desk::new();
-    desk.write("case.jsonl", private());
-    desk.run(&["scenario", "case.jsonl", "-o", "case.yaml", "--force"])
+    let dir = TestFolder::new();
+    dir.write("case.jsonl", private());
+    dir.run(&["scenario", "case.jsonl", "-o", "case.yaml", "--force"])
         .success()
         .stderr(contains("case.jsonl is your own file"));
-    assert_eq!(desk.read("case.jsonl"), private());
-    assert!(desk.read("case.yaml").contains("recording: \"case.redacted.jsonl\""));
-    assert!(!desk.read("case.redacted.jsonl").contains("qfenwick"));
+    assert_eq!(dir.read("case.jsonl"), private());
+    assert!(dir.read("case.yaml").contains("recording: \"case.redacted.jsonl\""));
+    assert!(!dir.read("case.redacted.jsonl").contains("qfenwick"));
 
-    desk.write("clean.jsonl", desk.read("case.redacted.jsonl"));
-    desk.run(&["scenario", "clean.jsonl", "-o", "clean.yaml"]).success();
-    assert!(desk.read("clean.yaml").contains("recording: \"clean.jsonl\""));
+    dir.write("clean.jsonl", dir.read("case.redacted.jsonl"));
+    dir.run(&["scenario", "clean.jsonl", "-o", "clean.yaml"]).success();
+    assert!(dir.read("clean.yaml").contains("recording: \"clean.jsonl\""));
 }
 
 /// What the user does in the case of a log, which the reference app must pass.
 #[cfg(target_os = "linux")]
 fn deeds(log: &str) -> Vec<String> {
-    let desk = import(log);
-    desk.run(&["scenario", "out.jsonl", "-o", "case.yaml"])
+    let dir = import(log);
+    dir.run(&["scenario", "out.jsonl", "-o", "case.yaml"])
         .success()
         .stdout(contains("check --app"));
     // The file of each case replaces that of the one before, and the first is plain-turn.
     let driver = format!("tee commands | CONFORM_SOCKET=1 '{BINARY}' driver --app");
-    desk.run(&["check", "--app", "case.yaml", "--", "sh", "-c", &driver])
+    dir.run(&["check", "--app", "case.yaml", "--", "sh", "-c", &driver])
         .success()
         .stdout(contains("1 pass"));
-    let commands = desk.read("commands");
+    let commands = dir.read("commands");
     let commands = commands.lines().map(|line| line.parse::<Value>().unwrap());
     let deeds = commands.filter(|command| command["do"] != "look").map(|command| {
         let words = ["do", "text", "with"].map(|key| command[key].as_str());
@@ -108,11 +108,10 @@ fn the_user_opens_a_thread_that_an_excerpt_joins_in_mid_turn() {
 
 #[test]
 fn a_log_with_a_gap_is_a_case_for_one_turn_too() {
-    let desk =
-        import(bare("plain-turn").replace(r#"{"id":2,"result":"#, r#"{"id":2,"result":..."#));
+    let dir = import(bare("plain-turn").replace(r#"{"id":2,"result":"#, r#"{"id":2,"result":..."#));
     let check = "check: { rule: TURN-2, why: It is lost., status: completed, reply: the model }";
-    desk.write("case.yaml", format!("title: A gap\nrecording: out.jsonl\n{check}"));
-    desk.run(&["check", "case.yaml", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
+    dir.write("case.yaml", format!("title: A gap\nrecording: out.jsonl\n{check}"));
+    dir.run(&["check", "case.yaml", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
 }
 
 #[test]
@@ -128,16 +127,16 @@ fn a_log_that_makes_no_case_is_told_why() {
 
 #[test]
 fn a_session_that_the_reference_app_fails_is_skipped_with_the_reason() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let mut recording = codex_projection::Recording::parse(private().as_bytes()).unwrap().0;
     let is_response = |frame: Value| frame["id"] == 2 && frame.get("result").is_some();
     recording.records.retain(|record| {
         !(record.frame().is_some_and(|(from, _)| from == Side::Server)
             && record.json().is_some_and(is_response))
     });
-    desk.write("mine.jsonl", recording.to_bytes());
-    desk.run(&["scenario", "mine.jsonl", "-o", "case.yaml"])
+    dir.write("mine.jsonl", recording.to_bytes());
+    dir.run(&["scenario", "mine.jsonl", "-o", "case.yaml"])
         .success()
         .stdout(contains("It is no app case: even the reference app"));
-    desk.command(&CHECK).assert().stdout(contains("even the reference app"));
+    dir.command(&CHECK).assert().stdout(contains("even the reference app"));
 }

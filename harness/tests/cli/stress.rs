@@ -10,7 +10,7 @@ use assert_cmd::prelude::*;
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Desk, record::frames};
+use crate::{TestFolder, record::frames};
 
 fn numbered(count: usize) -> String {
     (0..count).map(|n| format!("{{\"method\":\"x\",\"params\":{n}}}\n")).collect()
@@ -24,17 +24,17 @@ fn text(frames: &[&[u8]]) -> String {
 #[test]
 #[cfg(target_os = "linux")]
 fn sigkill_of_any_party_at_any_point_loses_nothing_and_leaves_nobody() {
-    let (desk, traffic) = (Desk::new(), numbered(3000));
-    desk.write("traffic", &traffic);
+    let (dir, traffic) = (TestFolder::new(), numbered(3000));
+    dir.write("traffic", &traffic);
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..200 {
         // It never closes its end, so only the kill can end the session.
-        let mut client = desk.shell("exec cat traffic -");
+        let mut client = dir.shell("exec cat traffic -");
         let mut client = client.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         // The server inherits descriptor 3, so EOF on `alive` means that it has gone too.
         let server = "sh -c 'echo $$ >&3; exec cat'";
         let mut proxy =
-            desk.shell(&format!("exec codex-conform record --force -o out -- {server} 3>&2"));
+            dir.shell(&format!("exec codex-conform record --force -o out -- {server} 3>&2"));
         proxy.stdin(client.stdout.take().unwrap()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut proxy = { proxy }.spawn().unwrap();
         let mut alive = BufReader::new(proxy.stderr.take().unwrap()).lines();
@@ -54,7 +54,7 @@ fn sigkill_of_any_party_at_any_point_loses_nothing_and_leaves_nobody() {
         proxy.wait().unwrap();
         client.wait().unwrap();
 
-        let recording = desk.recording("out");
+        let recording = dir.recording("out");
         let whole = heard.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         for side in [Side::Client, Side::Server] {
             let kept = text(&frames(&recording, side));
@@ -69,19 +69,19 @@ fn sigkill_of_any_party_at_any_point_loses_nothing_and_leaves_nobody() {
 
 #[test]
 fn a_reader_that_stalls_holds_up_only_its_own_direction() {
-    let (desk, traffic) = (Desk::new(), numbered(100_000));
-    desk.write("traffic", &traffic);
+    let (dir, traffic) = (TestFolder::new(), numbered(100_000));
+    dir.write("traffic", &traffic);
     let server = "cat traffic & cat > got; echo taken >&2; wait";
-    let mut proxy = desk.command(&["record", "-o", "out", "--", "sh", "-c", server]);
+    let mut proxy = dir.command(&["record", "-o", "out", "--", "sh", "-c", server]);
     proxy.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut proxy = proxy.spawn().unwrap();
     proxy.stdin.take().unwrap().write_all(traffic.as_bytes()).unwrap();
     let notice = BufReader::new(proxy.stderr.take().unwrap()).lines().next().unwrap();
     assert_eq!(notice.unwrap(), "taken");
-    assert!(desk.read("got") == traffic);
+    assert!(dir.read("got") == traffic);
 
     assert!(proxy.wait_with_output().unwrap().stdout == traffic.as_bytes());
-    let recording = desk.recording("out");
+    let recording = dir.recording("out");
     assert!(
         [Side::Client, Side::Server].iter().all(|side| text(&frames(&recording, *side)) == traffic)
     );
@@ -89,30 +89,30 @@ fn a_reader_that_stalls_holds_up_only_its_own_direction() {
 
 #[test]
 fn both_directions_can_flood_at_once() {
-    let (desk, traffic) = (Desk::new(), numbered(200_000));
-    let mut proxy = desk.command(&["record", "-o", "out", "--", "cat"]);
+    let (dir, traffic) = (TestFolder::new(), numbered(200_000));
+    let mut proxy = dir.command(&["record", "-o", "out", "--", "cat"]);
     let mut proxy = proxy.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut stdin, sent) = (proxy.stdin.take().unwrap(), traffic.clone());
     thread::spawn(move || stdin.write_all(sent.as_bytes()).unwrap());
     assert!(proxy.wait_with_output().unwrap().stdout == traffic.as_bytes());
-    assert!(text(&frames(&desk.recording("out"), Side::Server)) == traffic);
+    assert!(text(&frames(&dir.recording("out"), Side::Server)) == traffic);
 }
 
 #[test]
 fn a_closed_stdout_reaches_the_server() {
-    let desk = Desk::new();
-    desk.shell("codex-conform record -o out -- yes | head -n 1").assert().stdout("y\n").stderr("");
-    let last = desk.recording("out").records.pop().unwrap().body;
+    let dir = TestFolder::new();
+    dir.shell("codex-conform record -o out -- yes | head -n 1").assert().stdout("y\n").stderr("");
+    let last = dir.recording("out").records.pop().unwrap().body;
     assert_eq!(last, Body::Exit { code: None, signal: Some(13) });
 }
 
 #[test]
 fn an_oversized_frame_is_forwarded_and_leaves_a_gap() {
-    let (desk, length) = (Desk::new(), MAX_FRAME_BYTES + 1);
+    let (dir, length) = (TestFolder::new(), MAX_FRAME_BYTES + 1);
     let server = format!("head -c {length} /dev/zero; echo; echo after");
-    let run = desk.run(&["record", "-o", "out", "--", "sh", "-c", &server]).success();
+    let run = dir.run(&["record", "-o", "out", "--", "sh", "-c", &server]).success();
     assert_eq!(run.get_output().stdout.len(), length + "\nafter\n".len());
-    let recording = desk.recording("out");
+    let recording = dir.recording("out");
     let gap = Body::Gap { from: Side::Server, length: length as u64 };
     assert!(recording.records.iter().any(|record| record.body == gap));
     assert_eq!(frames(&recording, Side::Server), [b"after"]);

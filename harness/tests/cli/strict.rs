@@ -1,12 +1,12 @@
 //! The replay refuses what codex refuses, and answers the rest. `tests/live/differential.rs` holds it to real codex.
 
 use assert_cmd::prelude::*;
-use codex_conform::schema::{Schema, Validator};
+use codex_conform::internal::{Schema, Validator};
 use codex_projection::{Body, Frame, Record, Recording, Side, corpus};
 use predicates::str::contains;
 use serde_json::{Value, json};
 
-use crate::{Desk, Peer, recorded, replay::replay};
+use crate::{Peer, TestFolder, recorded, replay::replay};
 
 const ELSEWHERE: &str = "01a00000-1111-7222-8333-444444444444";
 
@@ -17,7 +17,8 @@ fn refusal(response: &Value) -> &str {
 
 /// A client whose thread has had its turn.
 fn after_turn(args: &[&str]) -> (Peer, Value) {
-    let mut client = replay(&Desk::new(), args).greet_with(json!({ "experimentalApi": true }));
+    let mut client =
+        replay(&TestFolder::new(), args).greet_with(json!({ "experimentalApi": true }));
     let thread = client.start_thread();
     client.say(&thread, "My own words.");
     client.reply();
@@ -41,9 +42,9 @@ fn it_refuses_each_kind_of_mistake_and_a_lenient_one_does_not() {
             "Already initialized",
         ),
     ];
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let [mut strict, mut lenient] =
-        [&["plain-turn"][..], &["plain-turn", "--lenient"]].map(|args| replay(&desk, args));
+        [&["plain-turn"][..], &["plain-turn", "--lenient"]].map(|args| replay(&dir, args));
     assert_eq!(refusal(&strict.call("model/list", json!({}))), "Not initialized");
     assert!(lenient.call("model/list", json!({}))["result"].is_object());
     let (mut strict, mut lenient) = (strict.greet(), lenient.greet());
@@ -57,9 +58,9 @@ fn it_refuses_each_kind_of_mistake_and_a_lenient_one_does_not() {
 
 #[test]
 fn each_version_has_its_own_methods_words_and_flags() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for (codex, is_old) in [("0.142.5", true), ("0.177.3", false)] {
-        let mut client = replay(&desk, &["plain-turn", "--codex-version", codex]).greet();
+        let mut client = replay(&dir, &["plain-turn", "--codex-version", codex]).greet();
         assert_eq!(client.call("modelProvider/list", json!({}))["error"].is_object(), is_old);
         assert_eq!(
             client.call("thread/start", json!({ "approvalPolicy": "on-failure" }))["error"]
@@ -67,7 +68,7 @@ fn each_version_has_its_own_methods_words_and_flags() {
             is_old
         );
         let run = |words: &[&str]| {
-            desk.run(&[&["replay", "plain-turn", "--codex-version", codex, "--"], words].concat())
+            dir.run(&[&["replay", "plain-turn", "--codex-version", codex, "--"], words].concat())
         };
         run(&["--no-daemon", "app-server"]).code(if is_old { 2 } else { 0 });
         run(&["--yolo", "-m", "x", "app-server", "-ca=1", "--config=b=2", "--listen", "stdio://"])
@@ -76,13 +77,13 @@ fn each_version_has_its_own_methods_words_and_flags() {
             .code(2)
             .stderr(contains("unexpected argument '--model'"));
     }
-    desk.run(&["replay", "plain-turn", "--lenient", "--", "app-server", "--model", "x"]).success();
+    dir.run(&["replay", "plain-turn", "--lenient", "--", "app-server", "--model", "x"]).success();
 }
 
 #[test]
 fn it_takes_what_codex_takes_beyond_the_schema() {
     let mut client =
-        replay(&Desk::new(), &["approval"]).greet_with(json!({ "experimentalApi": true }));
+        replay(&TestFolder::new(), &["approval"]).greet_with(json!({ "experimentalApi": true }));
     assert!(client.call("account/logout", json!({}))["result"].is_object());
     let untagged = json!([{ "name": "t", "description": "d", "inputSchema": {} }]);
     let started =
@@ -98,8 +99,8 @@ fn it_takes_what_codex_takes_beyond_the_schema() {
 
 #[test]
 fn a_turn_is_interrupted_only_by_its_own_id_and_a_new_process_needs_a_resume() {
-    let (desk, args) = (Desk::new(), ["approval", "--state", "state"]);
-    let mut client = replay(&desk, &args).greet();
+    let (dir, args) = (TestFolder::new(), ["approval", "--state", "state"]);
+    let mut client = replay(&dir, &args).greet();
     let thread = client.start_thread();
     assert!(
         refusal(&client.call("thread/resume", json!({ "threadId": thread })))
@@ -115,13 +116,13 @@ fn a_turn_is_interrupted_only_by_its_own_id_and_a_new_process_needs_a_resume() {
     assert!(client.heard.iter().any(|frame| frame["params"]["turn"]["status"] == "interrupted"));
     client.kill();
 
-    let mut next = replay(&desk, &args).greet();
+    let mut next = replay(&dir, &args).greet();
     assert!(refusal(&next.say(&thread, "Again.")).contains("thread not found"));
 }
 
 #[test]
 fn an_absolute_path_of_any_system_is_taken_and_a_relative_one_is_not() {
-    let mut client = replay(&Desk::new(), &["plain-turn"]).greet();
+    let mut client = replay(&TestFolder::new(), &["plain-turn"]).greet();
     let mut is_taken = |path| {
         client.call("skills/extraRoots/set", json!({ "extraRoots": [path] }))["error"].is_null()
     };
@@ -135,7 +136,7 @@ fn an_absolute_path_of_any_system_is_taken_and_a_relative_one_is_not() {
 
 #[test]
 fn a_recorded_refusal_does_not_answer_another_mistake() {
-    let mut client = replay(&Desk::new(), &["interrupt-wrong-turn"]).greet();
+    let mut client = replay(&TestFolder::new(), &["interrupt-wrong-turn"]).greet();
     let thread = client.start_thread();
     client.say(&thread, "Go.");
     let response = client.call("turn/interrupt", json!({ "threadId": thread, "turnId": 52.5 }));
@@ -234,20 +235,20 @@ fn a_prompt_that_the_recording_has_no_turn_for_never_succeeds() {
     client.leave().assert().code(1);
 
     // Its `thread/start` is refused, and so it has no turn at all.
-    let (desk, whole) = (Desk::new(), recorded("plain-turn"));
+    let (dir, whole) = (TestFolder::new(), recorded("plain-turn"));
     let start = whole.lines().take_while(|line| !line.contains(r#""id":2,"result""#));
     let refused = r#"{"t":1,"proc":1,"conn":1,"from":"server","frame":{"id":2,"error":{"code":-32600,"message":"No."}}}"#;
-    desk.write("refused.jsonl", start.chain([refused]).collect::<Vec<_>>().join("\n"));
-    let mut client = replay(&desk, &["refused.jsonl"]).greet();
+    dir.write("refused.jsonl", start.chain([refused]).collect::<Vec<_>>().join("\n"));
+    let mut client = replay(&dir, &["refused.jsonl"]).greet();
     for params in [json!({}), json!({ "ephemeral": true })] {
         assert_eq!(refusal(&client.call("thread/start", params)), "No.");
     }
 }
 
 /// The first connection of `recording`, played back to a client that sends what the recorded one did.
-fn play_back(desk: &Desk, name: &str, bytes: &[u8]) {
-    desk.write("session.jsonl", bytes);
-    let mut client = replay(desk, &["session.jsonl", "--timeout", "5"]);
+fn play_back(dir: &TestFolder, name: &str, bytes: &[u8]) {
+    dir.write("session.jsonl", bytes);
+    let mut client = replay(dir, &["session.jsonl", "--timeout", "5"]);
     let mut records = Recording::parse(bytes).unwrap().0.records;
     records.retain(|record| record.conn == 1);
     // A recorded drop does not wait for a read, so the session is followed up to the client's last other frame.
@@ -285,10 +286,10 @@ fn play_back(desk: &Desk, name: &str, bytes: &[u8]) {
 
 #[test]
 fn every_recording_replays_to_the_client_that_made_it() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for (name, bytes) in corpus::recordings() {
         println!("{name}");
-        play_back(&desk, name, bytes);
+        play_back(&dir, name, bytes);
     }
 }
 
@@ -308,6 +309,6 @@ fn so_does_one_that_the_vendored_schemas_would_refuse() {
         ("other version", odd.replace("0.142.5", "0.150.1")),
         ("excerpt", excerpt),
     ] {
-        play_back(&Desk::new(), name, text.as_bytes());
+        play_back(&TestFolder::new(), name, text.as_bytes());
     }
 }

@@ -10,7 +10,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::frame::{Frame, FrameHeader};
 
 use crate::record::{frames, record, spawn};
-use crate::{Desk, Peer, recorded};
+use crate::{Peer, TestFolder, recorded};
 
 const UPGRADE: &[u8] =
     b"GET /?key=hush1 HTTP/1.1\r\nUpgrade: websocket\r\nAuthorization: Bearer hush2\r\n\r\n";
@@ -44,12 +44,12 @@ fn pass(bytes: &[u8], entry: &mut impl Write, exit: &mut impl Read) {
 }
 
 /// Records a server that reads all of `up`, and then writes `down`.
-fn exchange(up: &[u8], down: &[u8]) -> Desk {
-    let desk = Desk::new();
-    desk.write("down", down);
-    let run = desk.run_with(&record("cat > up; cat down"), up).success();
-    assert!(run.get_output().stdout == down && std::fs::read(desk.path("up")).unwrap() == up);
-    desk
+fn exchange(up: &[u8], down: &[u8]) -> TestFolder {
+    let dir = TestFolder::new();
+    dir.write("down", down);
+    let run = dir.run_with(&record("cat > up; cat down"), up).success();
+    assert!(run.get_output().stdout == down && std::fs::read(dir.path("up")).unwrap() == up);
+    dir
 }
 
 fn gaps(recording: &Recording) -> Vec<u64> {
@@ -74,12 +74,12 @@ fn a_session_is_recorded_as_frames_with_no_key_and_no_header() {
     }
 
     // The test is the server too, behind two FIFOs.
-    let desk = Desk::new();
-    desk.shell("mkfifo up down").assert().success();
-    let (mut proxy, mut stdout) = spawn(&desk, "cat down & cat > up; wait");
+    let dir = TestFolder::new();
+    dir.shell("mkfifo up down").assert().success();
+    let (mut proxy, mut stdout) = spawn(&dir, "cat down & cat > up; wait");
     let mut stdin = proxy.stdin.take().unwrap();
-    let mut up = File::open(desk.path("up")).unwrap();
-    let mut down = File::create(desk.path("down")).unwrap();
+    let mut up = File::open(dir.path("up")).unwrap();
+    let mut down = File::create(dir.path("down")).unwrap();
     for (from, bytes) in said {
         match from {
             Side::Client => pass(&bytes, &mut stdin, &mut up),
@@ -89,16 +89,16 @@ fn a_session_is_recorded_as_frames_with_no_key_and_no_header() {
     drop((stdin, down));
     assert!(proxy.wait().unwrap().success());
 
-    let recording = desk.recording("out.jsonl");
+    let recording = dir.recording("out.jsonl");
     let login = LOGIN.replace("hush4-key", "[masked]");
     assert_eq!(frames(&recording, Side::Client)[0], login.as_bytes());
     assert_eq!(frames(&recording, Side::Client)[1..], frames(&session, Side::Client));
     assert_eq!(frames(&recording, Side::Server), frames(&session, Side::Server));
     assert_eq!(recording.header.codex.unwrap(), "0.142.5");
-    assert!(!desk.read("out.jsonl").contains("hush"));
-    desk.run(&["redact", "--check", "out.jsonl"]).success();
+    assert!(!dir.read("out.jsonl").contains("hush"));
+    dir.run(&["redact", "--check", "out.jsonl"]).success();
 
-    let mut client = Peer::spawn(desk.command(&["replay", "out.jsonl"])).greet();
+    let mut client = Peer::spawn(dir.command(&["replay", "out.jsonl"])).greet();
     let thread = client.start_thread();
     client.say(&thread, "Go.");
     assert_eq!(client.reply(), "Hello from the model.");
@@ -120,13 +120,13 @@ fn fragments_are_joined_around_pings_wherever_a_read_ends() {
     up.extend(parts.into_iter().flat_map(|frame| on_the_wire(frame, Some(MASK))));
 
     // Each byte has come back before the next is sent, so each is a read of its own.
-    let desk = Desk::new();
-    let (mut proxy, mut stdout) = spawn(&desk, "cat");
+    let dir = TestFolder::new();
+    let (mut proxy, mut stdout) = spawn(&dir, "cat");
     let mut stdin = proxy.stdin.take().unwrap();
     for byte in up {
         pass(&[byte], &mut stdin, &mut stdout);
     }
-    let recording = desk.recording("out.jsonl");
+    let recording = dir.recording("out.jsonl");
     assert_eq!(frames(&recording, Side::Client), [long.as_bytes(), b"{}"]);
     drop(stdin);
     assert!(proxy.wait().unwrap().success());
@@ -155,9 +155,9 @@ fn what_cannot_be_read_is_a_gap_and_the_rest_is_kept() {
 #[test]
 fn a_refusal_and_an_unfinished_upgrade_leave_no_header() {
     let refusal = b"HTTP/1.1 401 Unauthorized\r\nA: hush\r\n\r\nhush2 is wrong\n";
-    let desk = exchange(&UPGRADE[..UPGRADE.len() - 4], refusal);
-    assert!(!desk.read("out.jsonl").contains("hush"));
-    assert_eq!(gaps(&desk.recording("out.jsonl")).len(), 1);
+    let dir = exchange(&UPGRADE[..UPGRADE.len() - 4], refusal);
+    assert!(!dir.read("out.jsonl").contains("hush"));
+    assert_eq!(gaps(&dir.recording("out.jsonl")).len(), 1);
 }
 
 #[test]
@@ -168,13 +168,13 @@ fn redact_keeps_no_piece_of_such_a_stream_that_was_recorded_as_lines() {
         let pieces = stream.split(|byte| *byte == b'\n');
         let bodies = pieces.map(|piece| Body::frame(Side::Client, piece));
         let records = bodies.map(|body| Record { t: 0, proc: 1, conn: 1, body }).collect();
-        let desk = Desk::new();
-        desk.write("old.jsonl", Recording { header: Header::new("record"), records }.to_bytes());
-        desk.run(&["redact", "--check", "old.jsonl"]).code(1).stdout(contains("unreadable bytes"));
+        let dir = TestFolder::new();
+        dir.write("old.jsonl", Recording { header: Header::new("record"), records }.to_bytes());
+        dir.run(&["redact", "--check", "old.jsonl"]).code(1).stdout(contains("unreadable bytes"));
         for flags in [&[][..], &["--all-text", "--force"]] {
-            desk.run(&[&["redact", "old.jsonl", "-o", "new.jsonl"], flags].concat()).success();
-            assert!(frames(&desk.recording("new.jsonl"), Side::Client).is_empty());
-            desk.run(&["redact", "--check", "new.jsonl"]).success();
+            dir.run(&[&["redact", "old.jsonl", "-o", "new.jsonl"], flags].concat()).success();
+            assert!(frames(&dir.recording("new.jsonl"), Side::Client).is_empty());
+            dir.run(&["redact", "--check", "new.jsonl"]).success();
         }
     }
 }

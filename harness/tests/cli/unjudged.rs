@@ -4,55 +4,55 @@ use predicates::{prelude::*, str::contains};
 
 use crate::app::{QUICK, REFERENCE, altered};
 use crate::check::{NAIVE, TURN, check, naive, verdicts};
-use crate::{BINARY, Desk, recorded};
+use crate::{BINARY, TestFolder, recorded};
 
 /// It waits for its user when codex asks a question.
-fn waiting(desk: &Desk, flags: &[&str]) -> assert_cmd::assert::Assert {
+fn waiting(dir: &TestFolder, flags: &[&str]) -> assert_cmd::assert::Assert {
     let turn = TURN.replace("printf", "{ printf").replace("|\n", "; sleep 600; } |\n");
     let turn = turn.replace(r#"> "$heard""#, r#"| sed -u '/"turn\/completed"/q' > "$heard" &"#);
     let wait = r#"until grep -qs turn/completed "$heard"; do sleep 0.05; done"#;
-    desk.write("driver.sh", format!("{turn}{wait}{NAIVE}"));
-    check(desk, &[&["--timeout", "2"], flags].concat(), &["sh", "driver.sh"])
+    dir.write("driver.sh", format!("{turn}{wait}{NAIVE}"));
+    check(dir, &[&["--timeout", "2"], flags].concat(), &["sh", "driver.sh"])
 }
 
 #[test]
 fn an_inconclusive_case_fails_the_run_if_it_is_named_or_not_listed() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     let filters = ["--filter", "plain-turn", "--filter", "user-input-answered"];
-    waiting(&desk, &filters).success().stdout(contains("1 pass, 1 inconclusive"));
-    waiting(&desk, &["plain-turn", "user-input-answered", "--junit", "junit.xml"]).code(1).stdout(
+    waiting(&dir, &filters).success().stdout(contains("1 pass, 1 inconclusive"));
+    waiting(&dir, &["plain-turn", "user-input-answered", "--junit", "junit.xml"]).code(1).stdout(
         contains("--- user-input-answered: inconclusive").and(contains("waits for its user")),
     );
-    assert!(desk.read("junit.xml").contains(r#"failures="1""#));
+    assert!(dir.read("junit.xml").contains(r#"failures="1""#));
 
-    let with = |flag: &str| waiting(&desk, &[&filters[..], &[flag, "known.txt"]].concat());
-    desk.write("known.txt", "");
+    let with = |flag: &str| waiting(&dir, &[&filters[..], &[flag, "known.txt"]].concat());
+    dir.write("known.txt", "");
     with("--expected-failures").code(1).stdout(contains("INCONCLUSIVE"));
     with("--write-expected-failures").success();
-    assert!(desk.read("known.txt").contains("user-input-answered [inconclusive]: "));
+    assert!(dir.read("known.txt").contains("user-input-answered [inconclusive]: "));
     with("--expected-failures").success();
-    desk.write("known.txt", "user-input-answered [hang]: it never answers");
+    dir.write("known.txt", "user-input-answered [hang]: it never answers");
     with("--expected-failures").code(1);
 }
 
 #[test]
 fn a_run_with_no_verdict_is_not_green() {
-    let desk = Desk::new();
-    waiting(&desk, &["--filter", "user-input-answered"])
+    let dir = TestFolder::new();
+    waiting(&dir, &["--filter", "user-input-answered"])
         .code(1)
         .stdout(contains("nothing was checked"));
-    naive(&desk, &["interrupt"], "").code(1).stdout(contains("nothing was checked"));
+    naive(&dir, &["interrupt"], "").code(1).stdout(contains("nothing was checked"));
     for kind in [&[][..], &["--app"]] {
         let words = [&["fuzz", "--runs", "0"], kind, &["--", BINARY, "driver"], kind].concat();
-        desk.run(&words).code(1).stdout(contains("nothing was checked"));
+        dir.run(&words).code(1).stdout(contains("nothing was checked"));
     }
 }
 
 #[test]
 fn a_users_case_that_the_app_leaves_half_way_is_no_pass() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     // Codex refuses the prompt, and the recorded client sends it again. This app does not.
-    desk.write("cases/mine.yaml", "title: Mine\nrecording: mine.jsonl\napp: { why: C }");
+    dir.write("cases/mine.yaml", "title: Mine\nrecording: mine.jsonl\napp: { why: C }");
     let refusal = r#"{"id":3,"error":{"code":-32603,"message":"try again"}}"#;
     let mut lines = Vec::from_iter(recorded("plain-turn").lines().map(String::from));
     lines.retain(|line| !line.contains(r#""mark""#));
@@ -65,51 +65,51 @@ fn a_users_case_that_the_app_leaves_half_way_is_no_pass() {
     );
     let first = format!(r#"{head}"frame":{}"#, frame.replacen(r#""id":3"#, r#""id":99"#, 1));
     lines.splice(start..start, [first, refused]);
-    desk.write("cases/mine.jsonl", lines.join("\n") + "\n");
-    check(&desk, &["--app", "--timeout", "2", "cases", "--filter", "mine"], &REFERENCE)
+    dir.write("cases/mine.jsonl", lines.join("\n") + "\n");
+    check(&dir, &["--app", "--timeout", "2", "cases", "--filter", "mine"], &REFERENCE)
         .code(1)
         .stdout(contains(
             "the rest of the case needs an app that sends lost or refused input again",
         ));
-    assert_eq!(verdicts(&desk)["mine"], "inconclusive");
+    assert_eq!(verdicts(&dir)["mine"], "inconclusive");
 }
 
 #[test]
 fn an_unknown_word_in_the_hello_is_quoted_with_the_nearest_known_one() {
-    let desk = Desk::new();
+    let dir = TestFolder::new();
     for (word, why) in [
         (r#""stear""#, r#"unknown word "stear"; the nearest known one is `steer`"#),
         (r#""Steer""#, r#"unknown word "Steer"; the nearest known one is `steer`"#),
         ("7", "has 7, which is no word"),
     ] {
-        let driver = altered(&desk, &format!(r#"1s/"steer"/{word}/"#));
-        check(&desk, &QUICK, &driver).code(1).stdout(contains(why));
+        let driver = altered(&dir, &format!(r#"1s/"steer"/{word}/"#));
+        check(&dir, &QUICK, &driver).code(1).stdout(contains(why));
     }
 }
 
 #[test]
 fn a_file_that_is_no_case_of_this_kind_is_not_dropped() {
-    let desk = Desk::new();
-    desk.write("t/a.yaml", "title: A\nfrom: plain-turn\ncheck: { rule: MSG-3, why: B }");
-    desk.write("t/b.yaml", "title: B\nrecording: b.jsonl\napp: { why: C }");
-    desk.write("t/b.jsonl", recorded("fork"));
-    naive(&desk, &["t/a.yaml", "t/b.yaml"], "")
+    let dir = TestFolder::new();
+    dir.write("t/a.yaml", "title: A\nfrom: plain-turn\ncheck: { rule: MSG-3, why: B }");
+    dir.write("t/b.yaml", "title: B\nrecording: b.jsonl\napp: { why: C }");
+    dir.write("t/b.jsonl", recorded("fork"));
+    naive(&dir, &["t/a.yaml", "t/b.yaml"], "")
         .code(2)
         .stderr(contains("t/b.yaml: it has no `check`"));
-    naive(&desk, &["plain-turn", "fork"], "").code(2).stderr(contains("fork: it has no `check`"));
-    naive(&desk, &["t"], "").success().stdout(contains("left out t/b.yaml"));
-    check(&desk, &["--app", "t"], &REFERENCE).code(1).stdout(contains("it is no app case"));
-    desk.run(&["fuzz", "plain-turn", "t/a.yaml", "--", BINARY, "driver"])
+    naive(&dir, &["plain-turn", "fork"], "").code(2).stderr(contains("fork: it has no `check`"));
+    naive(&dir, &["t"], "").success().stdout(contains("left out t/b.yaml"));
+    check(&dir, &["--app", "t"], &REFERENCE).code(1).stdout(contains("it is no app case"));
+    dir.run(&["fuzz", "plain-turn", "t/a.yaml", "--", BINARY, "driver"])
         .code(2)
         .stderr(contains("t/a.yaml is no built-in live case"));
 }
 
 #[test]
 fn a_flag_that_does_not_apply_is_an_error() {
-    let desk = Desk::new();
-    desk.write("mine.yaml", "title: Mine\nrecording: mine.jsonl\napp: { why: C }");
-    desk.write("mine.jsonl", recorded("plain-turn"));
-    desk.write("plan.yaml", "title: x\nplan: { codex: 0.142.5, steps: [send] }");
+    let dir = TestFolder::new();
+    dir.write("mine.yaml", "title: Mine\nrecording: mine.jsonl\napp: { why: C }");
+    dir.write("mine.jsonl", recorded("plain-turn"));
+    dir.write("plan.yaml", "title: x\nplan: { codex: 0.142.5, steps: [send] }");
     for (words, why) in [
         ("check --app --can steer -- true", "cannot be used with"),
         ("check --reducer --repeat 2 -- true", "cannot be used with"),
@@ -123,6 +123,6 @@ fn a_flag_that_does_not_apply_is_an_error() {
         ("check --filter plain --filter plian -- true", "--filter plian matches no case"),
         ("check --skip plian -- true", "--skip plian matches no case"),
     ] {
-        desk.run(&Vec::from_iter(words.split(' '))).code(2).stderr(contains(why));
+        dir.run(&Vec::from_iter(words.split(' '))).code(2).stderr(contains(why));
     }
 }

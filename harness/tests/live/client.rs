@@ -1,7 +1,8 @@
-use codex_conform::{
-    client::{Client, Error, Turn, blocking},
-    live::Stage,
-};
+use codex_conform::client::Client;
+use codex_conform::client::Error;
+use codex_conform::client::Turn;
+use codex_conform::client::blocking;
+use codex_conform::internal::Environment;
 use codex_projection::{
     ApprovalRow, ApprovalState, CallError, Decision, Event, Outcome, Phase, Status, ThreadId,
 };
@@ -15,7 +16,7 @@ fn untrusted() -> Value {
     json!({ "approvalPolicy": "untrusted" })
 }
 
-pub async fn start(stage: &Stage, client: &Client) -> ThreadId {
+pub async fn start(stage: &Environment, client: &Client) -> ThreadId {
     let thread = client.start_thread(untrusted()).await.unwrap();
     stage.model.cast("main", &thread);
     thread

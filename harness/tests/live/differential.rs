@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 use std::process::Command;
 
-use codex_conform::live::Stage;
-use codex_conform::probing::{Probe, calls_out, made_sensible, requests, with};
-use codex_conform::schema::Schema;
+use codex_conform::internal::Environment;
+use codex_conform::internal::Schema;
+use codex_conform::internal::{Probe, calls_out, made_sensible, requests, with};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -61,7 +61,7 @@ type Change = Option<(String, Option<Value>)>;
 
 /// Real codex and the stand-in, each with a thread that has had one turn.
 struct Pair {
-    stage: Stage,
+    stage: Environment,
     sides: Vec<(Probe, [Value; 2])>,
 }
 

@@ -11,7 +11,7 @@ mod socket;
 
 use std::{path::Path, sync::LazyLock};
 
-use codex_conform::live::{Codex, Stage};
+use codex_conform::internal::{Codex, Environment};
 use codex_projection::surface::PINNED_VERSION;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
@@ -23,7 +23,7 @@ static CODEX: LazyLock<Codex> = LazyLock::new(|| {
 });
 
 /// A stage on which the lane `main` plays `responses`, which are YAML.
-async fn stage(responses: &str) -> Stage {
+async fn stage(responses: &str) -> Environment {
     let script = serde_saphyr::from_str(&format!("main: {responses}")).unwrap();
-    Stage::new(&CODEX, &script, &Default::default()).await.unwrap()
+    Environment::new(&CODEX, &script, &Default::default()).await.unwrap()
 }

@@ -6,11 +6,9 @@ use std::{
     process::{Command, Stdio},
 };
 
-use codex_conform::{
-    client::Client,
-    connection::Endpoint,
-    live::{Codex, Stage},
-};
+use codex_conform::client::Client;
+use codex_conform::client::Endpoint;
+use codex_conform::internal::{Codex, Environment};
 use codex_projection::{Decision, Event, Phase, Projection, Recording, Reducer, Side};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -21,11 +19,11 @@ use crate::{
     stage,
 };
 
-fn through_proxy(stage: &Stage, file: &Path) -> Command {
+fn through_proxy(stage: &Environment, file: &Path) -> Command {
     running(&CODEX.path, stage, file)
 }
 
-fn running(codex: &Path, stage: &Stage, file: &Path) -> Command {
+fn running(codex: &Path, stage: &Environment, file: &Path) -> Command {
     let (server, mut proxy) = (stage.server(), Command::new(env!("CARGO_BIN_EXE_codex-conform")));
     proxy.args(["record", "-o"]).arg(file).arg("--").arg(codex).args(server.get_args());
     proxy.env_clear().envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use codex_conform::live::Stage;
+use codex_conform::internal::Environment;
 use hmac::{Hmac, KeyInit, Mac};
 
 use crate::{BINARY, CODEX, stage};
@@ -24,7 +24,7 @@ impl Drop for Listening {
 }
 
 /// Real codex, the replay and the proxy, each to be run with `flags` and the same home.
-fn servers(stage: &Stage, flags: &[&str]) -> [Command; 3] {
+fn servers(stage: &Environment, flags: &[&str]) -> [Command; 3] {
     let (mut real, version) = (stage.server(), CODEX.version.to_string());
     real.args(flags);
     let [replay, proxy] = [

@@ -1,8 +1,4 @@
-use codex_conform::{
-    corpus::Corpus,
-    scenario::{self, Scenario},
-    schema::{Schema, Validator},
-};
+use codex_conform::internal::{Corpus, Scenario, Schema, Validator, embedded};
 use codex_projection::{Recording, corpus, surface::SUPPLEMENT};
 
 #[test]
@@ -43,7 +39,7 @@ fn the_validator_finds_a_bad_notification_result_and_answer() {
 #[test]
 fn each_recording_belongs_to_a_scenario() {
     let mut expected = Vec::new();
-    for scenario in scenario::embedded().unwrap().iter().filter_map(Scenario::source) {
+    for scenario in embedded().unwrap().iter().filter_map(Scenario::source) {
         let versions =
             Corpus::Embedded.versions().into_iter().filter(|codex| scenario.applies_to(codex));
         expected.extend(versions.map(|codex| format!("{codex}/{}.jsonl", scenario.name)));

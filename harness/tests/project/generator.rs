@@ -1,5 +1,5 @@
 use arbitrary::{Arbitrary, Unstructured};
-use codex_conform::schema::{Schema, Validator};
+use codex_conform::internal::{Schema, Validator};
 use codex_projection::fuzzing::{Origin, Plan, Word};
 
 use crate::project_file;

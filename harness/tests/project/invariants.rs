@@ -1,10 +1,6 @@
 //! Each invariant fails on a projection that breaks it.
 
-use codex_conform::{
-    corpus::Corpus,
-    judge::{Cause, Reference, Subject, judge},
-    scenario,
-};
+use codex_conform::internal::{Corpus, FailureKind, Reference, TestedReducer, judge, select};
 use codex_projection::{Header, Record};
 use serde_json::{Value, json};
 
@@ -13,7 +9,7 @@ type Bend = fn(&mut Value);
 
 struct Bent(Reference, Bend, bool);
 
-impl Subject for Bent {
+impl TestedReducer for Bent {
     fn apply(&mut self, record: &Record<'_>) {
         self.0.apply(record);
     }
@@ -58,15 +54,15 @@ fn each_invariant_can_fail() {
         ("TURN-7", |session| session["messages"][0]["status"] = json!("inProgress")),
         ("APR-6", |session| session["approvals"][1]["redrivable"] = json!(true)),
     ];
-    let scenario = &scenario::select(&["reconnect-interrupted-approval".into()]).unwrap()[0];
+    let scenario = &select(&["reconnect-interrupted-approval".into()]).unwrap()[0];
     let codex = &Corpus::Embedded.versions()[0];
     let recording = Corpus::Embedded.recording(codex, scenario).unwrap();
     for (rule, bend) in bends {
         let new = |header: &Header, client: &str| {
-            Box::new(Bent(Reference::new(header, client), bend, false)) as Box<dyn Subject>
+            Box::new(Bent(Reference::new(header, client), bend, false)) as Box<dyn TestedReducer>
         };
         let failures = judge(scenario, codex, &recording, &new);
-        let broken = failures.iter().find(|failure| failure.cause == Cause::Invariant);
+        let broken = failures.iter().find(|failure| failure.cause == FailureKind::Invariant);
         assert_eq!(broken.map(|failure| failure.rules[0].id), Some(rule));
     }
 }

@@ -8,11 +8,12 @@ use regex::Regex;
 const LAYERS: &[&[&str]] = &[
     &["platform"],
     &["protocol"],
-    &["tools", "proxy", "client"],
-    &["scenario", "driver", "app_driver"],
-    &["server"],
+    &["codex"],
+    &["recording", "client"],
+    &["case", "reference_driver", "reference_app_driver"],
+    &["server", "projection"],
     &["subject"],
-    &["engine"],
+    &["runner"],
     &["report"],
     &["cli", "fuzzing"],
 ];

@@ -1,7 +1,4 @@
-use codex_conform::{
-    corpus::Corpus,
-    scenario::{self, RULES},
-};
+use codex_conform::internal::{Corpus, RULES, embedded};
 
 use crate::project_file;
 
@@ -19,7 +16,7 @@ fn the_docs_state_every_rule_and_its_bug_in_the_part_for_its_level() {
 
 #[test]
 fn every_rule_has_a_scenario() {
-    let (scenarios, versions) = (scenario::embedded().unwrap(), Corpus::Embedded.versions());
+    let (scenarios, versions) = (embedded().unwrap(), Corpus::Embedded.versions());
     let cited = scenarios.iter().flat_map(|one| versions.iter().flat_map(|codex| one.rules(codex)));
     let cited = Vec::from_iter(cited);
     assert_eq!(RULES.iter().find(|rule| !cited.contains(rule)), None);

@@ -1,4 +1,4 @@
-use codex_conform::schema::{Schema, generate};
+use codex_conform::internal::{Schema, generate};
 use codex_projection::{
     corpus,
     surface::{self, Direction, METHODS, PINNED_HASH, PINNED_VERSION, SUPPLEMENT, Stability},

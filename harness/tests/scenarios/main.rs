@@ -5,21 +5,17 @@ mod wrong;
 
 use std::sync::Arc;
 
-use codex_conform::{
-    corpus::Corpus,
-    judge::{judge, reference, transcript},
-    scenario::{self, Label, Scenario},
-};
+use codex_conform::internal::{Corpus, Label, Scenario, embedded, judge, reference, transcript};
 use codex_projection::{Recording, surface::PINNED_VERSION};
 use libtest_mimic::{Arguments, Failed, Trial};
 use semver::Version;
 
-struct Case {
+struct CheckSection {
     scenario: Arc<Scenario>,
     codex: Version,
 }
 
-impl Case {
+impl CheckSection {
     /// Whether it has a recording of its own.
     fn is_recorded(&self) -> bool {
         self.scenario.source().is_some_and(|source| source.name == self.scenario.name)
@@ -57,7 +53,7 @@ fn corpus() -> Corpus {
 }
 
 fn main() {
-    let scenarios: Vec<_> = scenario::embedded().unwrap().into_iter().map(Arc::new).collect();
+    let scenarios: Vec<_> = embedded().unwrap().into_iter().map(Arc::new).collect();
     let mut cases = Vec::new();
     for codex in corpus().versions() {
         let is_pinned = codex.to_string() == PINNED_VERSION;
@@ -65,7 +61,7 @@ fn main() {
             scenario.applies_to(&codex) && (is_pinned || scenario.label() != Label::Synthetic)
         };
         let case = |scenario: &Arc<Scenario>| {
-            Arc::new(Case { scenario: scenario.clone(), codex: codex.clone() })
+            Arc::new(CheckSection { scenario: scenario.clone(), codex: codex.clone() })
         };
         cases.extend(scenarios.iter().filter(applies).map(case));
     }

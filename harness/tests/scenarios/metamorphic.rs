@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use codex_conform::{
-    judge::clients,
-    scenario::{interleave, retime},
-};
+use codex_conform::internal::{clients, interleave, retime};
 use codex_projection::{
     Body, Frame, Record, Recording, Reducer, Side,
     recording::{Decoder, Entry},
@@ -14,14 +11,14 @@ use codex_projection::{
 use libtest_mimic::{Failed, Trial};
 use serde_json::{Value, json};
 
-use crate::Case;
+use crate::CheckSection;
 
 const SEED: u64 = 0xC0DE;
 
 /// Checks one recording, and says whether the change found anything to change in it.
 type Check = fn(&Recording, &mut fastrand::Rng) -> Result<bool, Failed>;
 
-pub fn trials(cases: &[Arc<Case>]) -> Vec<Trial> {
+pub fn trials(cases: &[Arc<CheckSection>]) -> Vec<Trial> {
     let checks: [(&str, Check); 6] = [
         ("equal-timestamps", equal_timestamps),
         ("renamed-ids", renamed_ids),

@@ -5,12 +5,12 @@
 
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
-use codex_conform::judge::{Cause, Reference, Subject, judge};
+use codex_conform::internal::{FailureKind, Reference, TestedReducer, judge};
 use codex_projection::{Body, Header, Record, Side};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
-use crate::Case;
+use crate::CheckSection;
 
 /// Given a record and the projection so far, the records that the reducer acts as if it had got.
 type Misread = fn(Record<'static>, &Value) -> Vec<Record<'static>>;
@@ -97,12 +97,12 @@ const BUGS: &[(&str, &str, &str, Misread)] = &[
 
 const TIMESTAMP_CURSOR: &str = "uses-a-timestamp-as-the-cursor";
 
-pub fn trials(cases: &[Arc<Case>]) -> Vec<Trial> {
+pub fn trials(cases: &[Arc<CheckSection>]) -> Vec<Trial> {
     let trial = |&(bug, scenario, rule, misread): &'static (&str, &str, &str, Misread)| {
         let case =
             cases.iter().find(|case| case.scenario.name == scenario).expect(scenario).clone();
         Trial::test(format!("wrong::{bug}"), move || {
-            let new = |header: &Header, client: &str| -> Box<dyn Subject> {
+            let new = |header: &Header, client: &str| -> Box<dyn TestedReducer> {
                 let stamps = (bug == TIMESTAMP_CURSOR).then(RefCell::default);
                 let origin_ms = header.started_at_ms.unwrap_or(0) as u64;
                 Box::new(Wrong {
@@ -114,7 +114,8 @@ pub fn trials(cases: &[Arc<Case>]) -> Vec<Trial> {
                 })
             };
             let failures = judge(&case.scenario, &case.codex, &case.recording()?, &new);
-            let mut missed = failures.iter().filter(|failure| failure.cause == Cause::Expectation);
+            let mut missed =
+                failures.iter().filter(|failure| failure.cause == FailureKind::Expectation);
             if missed.any(|failure| failure.rules.iter().any(|broken| broken.id == rule)) {
                 return Ok(());
             }
@@ -134,7 +135,7 @@ struct Wrong {
     now_ms: u64,
 }
 
-impl Subject for Wrong {
+impl TestedReducer for Wrong {
     fn apply(&mut self, record: &Record<'_>) {
         self.now_ms = self.origin_ms + record.t / 1000;
         for record in (self.misread)(record.clone().into_owned(), &self.inner.projection()) {

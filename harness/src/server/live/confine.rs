@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::case::ModelScript;
+use crate::case::model_script::ModelAction;
 use crate::protocol::payload::each_string;
-use crate::scenario::Script;
-use crate::scenario::script::Action;
 
 const COMMAND_TOOL: &str = "exec_command";
 
@@ -18,7 +18,7 @@ const PATCH_HEADS: [&str; 4] =
     ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 /// `script`, with every relative path taken from `workspace`.
-pub(super) fn confined(script: &Script, workspace: &Path) -> Script {
+pub(super) fn confined(script: &ModelScript, workspace: &Path) -> ModelScript {
     let mut script = script.clone();
     for response in script.values_mut().flatten() {
         for action in &mut response.0 {
@@ -28,14 +28,14 @@ pub(super) fn confined(script: &Script, workspace: &Path) -> Script {
     script
 }
 
-fn confine(action: &mut Action, workspace: &Path) {
+fn confine(action: &mut ModelAction, workspace: &Path) {
     match action {
-        Action::Exec(command) => {
+        ModelAction::Exec(command) => {
             let args = json!({ "cmd": command, "login": false, "workdir": within(workspace, "") });
-            *action = Action::Call { tool: COMMAND_TOOL.into(), args };
+            *action = ModelAction::Call { tool: COMMAND_TOOL.into(), args };
         }
-        Action::Patch(file) => *file = within(workspace, file),
-        Action::Call { tool, args: Value::Object(args) } => {
+        ModelAction::Patch(file) => *file = within(workspace, file),
+        ModelAction::Call { tool, args: Value::Object(args) } => {
             let key = match &**tool {
                 COMMAND_TOOL => "workdir",
                 "view_image" => "path",
@@ -44,7 +44,7 @@ fn confine(action: &mut Action, workspace: &Path) {
             let path = within(workspace, args.get(key).and_then(Value::as_str).unwrap_or_default());
             args.insert(key.into(), path.into());
         }
-        Action::Item(value) | Action::Event(value) => each_string(value, &mut |text| {
+        ModelAction::Item(value) | ModelAction::Event(value) => each_string(value, &mut |text| {
             *text = text.split_inclusive('\n').map(|line| patch_line(line, workspace)).collect();
         }),
         _ => {}

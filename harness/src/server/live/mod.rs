@@ -1,26 +1,26 @@
 //! Runs scenarios against real codex, through the proxy, with the scripted model.
 
+mod clients;
 mod confine;
-mod director;
-mod inquiry;
+mod detect;
+mod environment;
+mod follower;
 pub mod mcp;
-mod overrule;
-mod performance;
+mod normalize;
+mod other_clients;
+mod overrides;
+mod per_connection;
 pub(crate) mod probe;
-mod runner;
-mod scrub;
-pub(crate) mod solo;
-mod stage;
+pub(crate) mod shim;
+mod steps;
 mod survey;
-mod troupe;
-mod wire;
 
-pub(crate) use director::Director;
-pub(crate) use inquiry::facts;
-pub(crate) use performance::Performance;
-pub use runner::record;
-pub use stage::Stage;
+pub(crate) use detect::facts;
+pub use environment::Environment;
+pub(crate) use follower::StepFollower;
+pub(crate) use other_clients::{OtherClients, SharedServer};
+pub(crate) use per_connection::ServerPerConnection;
+pub use steps::record;
 pub(crate) use survey::{Reach, save as save_survey, survey};
-pub(crate) use troupe::{Ensemble, Troupe};
 
-pub use crate::{protocol::Codex, scenario::corpus::differs_only_in_time};
+pub use crate::codex::Codex;

@@ -9,9 +9,10 @@ use codex_projection::surface::Direction;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 
+use crate::codex::schema::{NO_SUCH_ID, Sampler, Schema};
 use crate::platform::process::Child;
-use crate::protocol::schema::{NO_SUCH_ID, Sampler, Schema};
-use crate::protocol::{Verb, connection::Connection};
+use crate::protocol::Method;
+use crate::protocol::connection::Connection;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -28,7 +29,7 @@ impl Probe {
     /// With `capability`, it shakes hands, and that says whether it asks for the experimental parts.
     pub async fn start(mut server: Command, capability: Option<bool>) -> Result<Self> {
         server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        super::stage::fence(&mut server);
+        super::environment::fence(&mut server);
         let mut child = Child::spawn(server, true)?;
         let (reader, writer) =
             child.process.stdout().take().zip(child.process.stdin().take()).context("no pipes")?;
@@ -40,7 +41,7 @@ impl Probe {
         };
         if let Some(experimental) = capability {
             let client = json!({ "name": "codex-conform", "version": "0" });
-            probe.result(Verb::Initialize, json!({ "clientInfo": client, "capabilities": { "experimentalApi": experimental } })).await?;
+            probe.result(Method::Initialize, json!({ "clientInfo": client, "capabilities": { "experimentalApi": experimental } })).await?;
         }
         Ok(probe)
     }
@@ -55,7 +56,7 @@ impl Probe {
         self.until(PATIENCE, is_it).await.with_context(|| format!("no response came to {request}"))
     }
 
-    pub(super) async fn result(&mut self, verb: Verb, params: Value) -> Result<Value> {
+    pub(super) async fn result(&mut self, verb: Method, params: Value) -> Result<Value> {
         let mut response = self.ask(&json!({ "method": verb.name(), "params": params })).await?;
         ensure!(response.get("error").is_none(), "{verb} was refused: {response}");
         Ok(response["result"].take())
@@ -79,19 +80,20 @@ impl Probe {
 
     /// Starts a thread, and with `has_turn` runs a turn on it. It returns the ids of both.
     pub async fn thread(&mut self, params: Value, has_turn: bool) -> Result<[Value; 2]> {
-        let thread = self.result(Verb::ThreadStart, params).await?["thread"]["id"].take();
+        let thread = self.result(Method::ThreadStart, params).await?["thread"]["id"].take();
         if !has_turn {
             return Ok([thread, json!(NO_SUCH_ID)]);
         }
         let input =
             json!({ "threadId": thread, "input": [{ "type": "text", "text": "Say hello." }] });
-        let turn = self.result(Verb::TurnStart, input).await?["turn"]["id"].take();
+        let turn = self.result(Method::TurnStart, input).await?["turn"]["id"].take();
         self.end_of_turn(&thread).await.map(|()| [thread, turn])
     }
 
     pub(super) async fn end_of_turn(&mut self, thread: &Value) -> Result<()> {
         let is_end = |frame: &Value| {
-            Verb::of_frame(frame) == Verb::TurnCompleted && frame["params"]["threadId"] == *thread
+            Method::of_frame(frame) == Method::TurnCompleted
+                && frame["params"]["threadId"] == *thread
         };
         if !self.heard.iter().any(is_end) {
             self.until(PATIENCE, is_end).await.context("a turn did not end")?;

@@ -10,20 +10,18 @@ use semver::Version;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::Environment;
+use super::normalize::scrub;
 use super::probe::{Probe, made_sensible, requests, variations, with};
-use super::{Stage, scrub::scrub};
-use crate::{
-    platform::{files, terminal::Progress},
-    protocol::{
-        Codex, INSTALL_FOLDER, Role, Verb, calls_out,
-        payload::walk,
-        schema::{NO_SUCH_ID, Schema, Validator},
-        spot::{kind, place, spots_at, word},
-        survey::{FILE, Habits, Manners, Standing, Survey, flaws},
-        version,
-    },
-    scenario::retime,
-};
+use crate::case::retime;
+use crate::codex::param_site::{kind, place, spots_at, word};
+use crate::codex::schema::{NO_SUCH_ID, Schema, Validator};
+use crate::codex::survey::{FILE, Quirks, RequestRules, Survey, ThreadState, flaws};
+use crate::codex::{Codex, INSTALL_FOLDER, version};
+use crate::platform::files;
+use crate::platform::terminal::Progress;
+use crate::protocol::payload::walk;
+use crate::protocol::{Method, Role, calls_out};
 
 /// Aliases that neither the help nor the completions show.
 const HIDDEN_FLAGS: [&str; 3] = ["--yolo", "--full-auto", "--session-source"];
@@ -46,7 +44,7 @@ pub enum Reach {
 impl Reach {
     fn has(self, request: &Value) -> bool {
         let was_tried = |codex: &Version| {
-            let methods = &Manners::nearest(&codex.to_string()).survey.methods;
+            let methods = &RequestRules::nearest(&codex.to_string()).survey.methods;
             methods.contains_key(request["method"].as_str().unwrap_or_default())
         };
         !calls_out(request) && (self == Self::All || version::having(FILE).iter().any(was_tried))
@@ -66,7 +64,7 @@ pub async fn save(version: &str) -> Result<()> {
 
 /// The text of the survey's file.
 pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<String> {
-    let stage = async || Stage::new(codex, &Default::default(), &Default::default()).await;
+    let stage = async || Environment::new(codex, &Default::default(), &Default::default()).await;
     let (first, validator) = (stage().await?, Validator::new(schema));
     let mut survey = Survey { flags: flags(codex, &first)?, methods: BTreeMap::new() };
     // Codex reads a request before it minds the handshake. So this one tells what it can read, and does nothing.
@@ -84,7 +82,7 @@ pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<Stri
     let probes = Mutex::new((reader, plain));
     let learn = async |places: &Vec<(String, Value)>| {
         let method = places[0].1["method"].as_str().unwrap_or_default();
-        let (mut habits, is_hello) = (Habits::default(), Verb::of(method) == Verb::Initialize);
+        let (mut habits, is_hello) = (Quirks::default(), Method::of(method) == Method::Initialize);
         let mut probes = probes.lock().await;
         let (reader, plain) = &mut *probes;
         // A valid `initialize` would be carried out, so it has a process that has had one.
@@ -113,7 +111,7 @@ pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<Stri
     ))
 }
 
-impl Habits {
+impl Quirks {
     async fn learn_shapes(
         &mut self,
         probe: &mut Probe,
@@ -172,7 +170,7 @@ impl Habits {
     async fn learn_experimental(
         &mut self,
         probe: &mut Probe,
-        stage: &Stage,
+        stage: &Environment,
         places: &[(String, Value)],
         schema: &Schema,
         reach: Reach,
@@ -220,9 +218,9 @@ impl Habits {
     /// The model of `stage` refuses everything, so each turn here fails.
     async fn learn_answers(
         &mut self,
-        stage: &Stage,
+        stage: &Environment,
         places: &[(String, Value)],
-        sampled: &Stage,
+        sampled: &Environment,
     ) -> Result<()> {
         let [from, to] =
             [sampled, stage].map(|stage| stage.workspace().to_string_lossy().into_owned());
@@ -233,7 +231,7 @@ impl Habits {
         let aimed = |ids: &[Value; 2]| made_sensible(&least, ids, &stage.workspace());
         let may_have_thread = places.iter().any(|(pointer, _)| pointer == "/params/threadId");
         let (has_thread, verb) =
-            (least["params"].get("threadId").is_some(), Verb::of_frame(&least));
+            (least["params"].get("threadId").is_some(), Method::of_frame(&least));
         let mut saved = Default::default();
         if may_have_thread {
             saved = Probe::start(stage.server(), Some(true)).await?.thread(json!({}), true).await?;
@@ -244,14 +242,14 @@ impl Habits {
         if places.iter().any(|(pointer, _)| pointer == "/params/cursor") {
             let mut request = aimed(&ready)?;
             request["params"]["cursor"] = json!("x");
-            trials.push((format!("{:?}", Standing::BadCursor), request));
+            trials.push((format!("{:?}", ThreadState::BadCursor), request));
         }
         if may_have_thread {
             let none = |id: &str| [json!(id), json!(NO_SUCH_ID)];
             for (standing, ids) in [
-                (Standing::Malformed, none("x")),
-                (Standing::Unknown, none(NO_SUCH_ID)),
-                (Standing::Unloaded, saved),
+                (ThreadState::Malformed, none("x")),
+                (ThreadState::Unknown, none(NO_SUCH_ID)),
+                (ThreadState::Unloaded, saved),
             ] {
                 let mut request = aimed(&ids)?;
                 request["params"]["threadId"] = ids[0].clone();
@@ -265,7 +263,8 @@ impl Habits {
             let switches: Vec<_> = switches
                 .filter_map(|(at, _)| at.strip_prefix("/params/").filter(|key| !key.contains('/')))
                 .collect();
-            for (standing, is_ephemeral) in [(Standing::Fresh, false), (Standing::Ephemeral, true)]
+            for (standing, is_ephemeral) in
+                [(ThreadState::Fresh, false), (ThreadState::Ephemeral, true)]
             {
                 for switch in [None].into_iter().chain(switches.iter().map(Some)) {
                     let mut request = aimed(
@@ -311,7 +310,7 @@ impl Habits {
             probe.end_of_turn(&ready[0]).await?;
         }
         probe.until(QUIET, |_| false).await;
-        probe.heard.retain(|frame| Verb::of_frame(frame).role() != Role::Noise);
+        probe.heard.retain(|frame| Method::of_frame(frame).role() != Role::Noise);
         self.example = Some((request["params"].clone(), std::mem::take(&mut probe.heard)));
         for (key, request) in trials {
             let is_implied =
@@ -333,7 +332,7 @@ impl Habits {
 }
 
 /// Without what is this machine's, and with every time the same.
-fn scrubbed(habits: &Habits, stage: &Stage, codex: &Codex) -> Result<Habits> {
+fn scrubbed(habits: &Quirks, stage: &Environment, codex: &Codex) -> Result<Quirks> {
     let record = Record {
         t: 0,
         proc: 0,
@@ -351,7 +350,7 @@ fn scrubbed(habits: &Habits, stage: &Stage, codex: &Codex) -> Result<Habits> {
 }
 
 /// The candidates are in the shell's completions. Codex's answer to each, alone, tells the rest.
-fn flags(codex: &Codex, stage: &Stage) -> Result<[BTreeMap<String, bool>; 2]> {
+fn flags(codex: &Codex, stage: &Environment) -> Result<[BTreeMap<String, bool>; 2]> {
     let run = |words: &[&str]| codex.command(&stage.home()).args(words).output();
     let script = String::from_utf8(run(&["completion", "bash"])?.stdout)?;
     let mut flags = [BTreeMap::new(), BTreeMap::new()];

@@ -20,8 +20,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use self::response::Responder;
-pub use crate::scenario::script::{Action, Script};
-use crate::{protocol::MAIN, scenario::OneOrMany};
+use crate::case::OneOrMany;
+pub use crate::case::model_script::{ModelAction, ModelScript};
+use crate::protocol::MAIN;
 
 /// A child's first request holds its spawn message, which is this and then its lane.
 const LANE_MARKER: &str = "Play the lane ";
@@ -40,11 +41,11 @@ pub struct Board {
     pub threads: BTreeMap<String, String>,
     /// What codex asked that the script has no answer to.
     pub trouble: Option<String>,
-    unplayed: BTreeMap<String, VecDeque<Vec<Action>>>,
+    unplayed: BTreeMap<String, VecDeque<Vec<ModelAction>>>,
     played: BTreeMap<String, usize>,
     gates: BTreeMap<String, Gate>,
     /// What a thread plays if it is no lane.
-    understudy: Option<VecDeque<Vec<Action>>>,
+    understudy: Option<VecDeque<Vec<ModelAction>>>,
 }
 
 #[derive(Default)]
@@ -70,16 +71,16 @@ impl Board {
         thread: &str,
         body: &str,
         compaction: bool,
-    ) -> Result<(String, usize, Vec<Action>), String> {
+    ) -> Result<(String, usize, Vec<ModelAction>), String> {
         let lane = self.lane_of(thread, body).ok_or("a thread that is no lane called the model")?;
         let number = self.played.entry(lane.clone()).or_default();
         *number += 1;
         let actions = self.unplayed.get_mut(&lane).and_then(VecDeque::pop_front);
         let actions = actions
             .ok_or(format!("codex asked for response {number} of lane `{lane}`, which has none"))?;
-        let misfit = |action: &Action| match action {
-            Action::Summary(_) => !compaction,
-            Action::Say(_) | Action::Trickle(_) | Action::Exec(_) => compaction,
+        let misfit = |action: &ModelAction| match action {
+            ModelAction::Summary(_) => !compaction,
+            ModelAction::Say(_) | ModelAction::Trickle(_) | ModelAction::Exec(_) => compaction,
             _ => false,
         };
         if actions.iter().any(misfit) {
@@ -111,7 +112,7 @@ impl Board {
 
 impl Model {
     /// Starts to serve `script`.
-    pub async fn start(script: &Script) -> io::Result<Self> {
+    pub async fn start(script: &ModelScript) -> io::Result<Self> {
         let lanes = script.iter().map(|(lane, responses)| {
             (lane.clone(), responses.iter().map(|actions| actions.0.clone()).collect())
         });
@@ -140,7 +141,7 @@ impl Model {
     }
 
     /// Has each thread that is no lane play these responses, from the first.
-    pub(crate) fn understudy(&self, responses: &[OneOrMany<Action>]) {
+    pub(crate) fn understudy(&self, responses: &[OneOrMany<ModelAction>]) {
         let responses = responses.iter().map(|actions| actions.0.clone()).collect();
         self.board.send_modify(|board| board.understudy = Some(responses));
     }
@@ -186,12 +187,12 @@ async fn respond(
     let mut head = HeaderMap::new();
     for action in &actions {
         match action {
-            Action::Headers(given) => {
+            ModelAction::Headers(given) => {
                 let given =
                     given.iter().map(|(name, value)| name.parse().ok().zip(value.parse().ok()));
                 head.extend(given.flatten().collect::<Vec<(HeaderName, HeaderValue)>>());
             }
-            Action::Refuse { status, body } => {
+            ModelAction::Refuse { status, body } => {
                 let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_REQUEST);
                 return (status, head, body.to_string()).into_response();
             }

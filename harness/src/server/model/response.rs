@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use super::{Action, Board, LANE_MARKER};
+use super::{Board, LANE_MARKER, ModelAction};
 use crate::protocol::payload::{each_string, walk};
 
 pub(super) struct Responder {
@@ -27,42 +27,42 @@ pub(super) struct Draft {
 }
 
 impl Responder {
-    pub async fn play(mut self, actions: Vec<Action>) {
+    pub async fn play(mut self, actions: Vec<ModelAction>) {
         let id = format!("resp_{}", self.stem);
         self.emit("response.created", json!({ "response": { "id": id } }));
         let mut tokens = 10;
         for action in actions {
             match action {
-                Action::Say(text) | Action::Summary(text) => self.say(&text, false).await,
-                Action::Trickle(text) => self.say(&text, true).await,
-                Action::Delta(text) => self.delta(&text),
-                Action::Done(text) => self.finish_message(Some(text)),
-                Action::Think(parts) => self.think(&parts.0),
-                Action::Id(id) => self.draft.next_id = Some(id),
-                Action::Phase(phase) => self.draft.next_phase = Some(phase),
-                Action::Exec(command) => self.exec(&command).await,
-                Action::Patch(file) => {
+                ModelAction::Say(text) | ModelAction::Summary(text) => self.say(&text, false).await,
+                ModelAction::Trickle(text) => self.say(&text, true).await,
+                ModelAction::Delta(text) => self.delta(&text),
+                ModelAction::Done(text) => self.finish_message(Some(text)),
+                ModelAction::Think(parts) => self.think(&parts.0),
+                ModelAction::Id(id) => self.draft.next_id = Some(id),
+                ModelAction::Phase(phase) => self.draft.next_phase = Some(phase),
+                ModelAction::Exec(command) => self.exec(&command).await,
+                ModelAction::Patch(file) => {
                     let patch =
                         format!("*** Begin Patch\n*** Add File: {file}\n+patched\n*** End Patch");
                     self.exec(&format!("apply_patch <<'EOF'\n{patch}\nEOF")).await;
                 }
-                Action::Spawn(lane) => {
+                ModelAction::Spawn(lane) => {
                     let mut args = json!({ "message": format!("{LANE_MARKER}{lane}.") });
                     if self.takes("spawn_agent", "task_name") {
                         args["task_name"] = lane.into();
                     }
                     self.call("spawn_agent", args).await;
                 }
-                Action::Join(lane) => {
+                ModelAction::Join(lane) => {
                     let by_id = self.takes("wait_agent", "targets");
                     let args =
                         if by_id { json!({ "targets": [format!("${lane}")] }) } else { json!({}) };
                     self.call("wait_agent", args).await;
                 }
-                Action::Call { tool, args } => self.call(&tool, args).await,
-                Action::Gate(gate) => self.pass(&gate).await,
-                Action::Usage(used) => tokens = used,
-                Action::Fail(code) => {
+                ModelAction::Call { tool, args } => self.call(&tool, args).await,
+                ModelAction::Gate(gate) => self.pass(&gate).await,
+                ModelAction::Usage(used) => tokens = used,
+                ModelAction::Fail(code) => {
                     let error =
                         json!({ "code": code, "message": "The script fails this response." });
                     return self.emit(
@@ -70,17 +70,17 @@ impl Responder {
                         json!({ "response": { "id": id, "error": error } }),
                     );
                 }
-                Action::Cut => return,
-                Action::Item(item) => {
+                ModelAction::Cut => return,
+                ModelAction::Item(item) => {
                     self.emit("response.output_item.added", json!({ "item": item }));
                     self.emit("response.output_item.done", json!({ "item": item }));
                 }
-                Action::Event(event) => {
+                ModelAction::Event(event) => {
                     let kind = event["type"].as_str().unwrap_or_default().to_owned();
                     self.emit(&kind, event)
                 }
                 // They have shaped the head of the response.
-                Action::Headers(_) | Action::Refuse { .. } => {}
+                ModelAction::Headers(_) | ModelAction::Refuse { .. } => {}
             }
         }
         let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });

@@ -6,15 +6,16 @@ use codex_projection::{Body, Frame, Record, Recording, Reducer, Side, surface::P
 use memchr::memmem;
 use serde_json::{Value, json, value::RawValue};
 
-use super::playbook::{Act, Awaited, Cue, Errand, Fault, Notice, Playbook, Track};
-use super::stock;
-use crate::platform::process::{self, Exit};
+use super::defaults;
+use super::plan::{Act, Awaited, Cue, Errand, Fault, Notice, ReplayPlan, Track};
+use crate::case::script::supply;
+use crate::platform::process;
+use crate::platform::process::Exit;
 use crate::protocol::clients::{clients, view_of};
 use crate::protocol::payload::{About, tree};
-use crate::protocol::{Exchanges, Mark, Verb, exchanges};
-use crate::scenario::tour::supply;
+use crate::protocol::{Exchanges, Mark, Method, exchanges};
 
-impl Playbook {
+impl ReplayPlan {
     /// `lines` has the line number of each record. Without it they are counted.
     pub fn new(recording: Recording, lines: &[u64], client: Option<&str>) -> Self {
         if is_patchy(&recording)
@@ -41,7 +42,7 @@ impl Playbook {
         let mut requests = exchanges(&recording.records)
             .filter(|said| is_seen[said.at] && said.from == Side::Client);
         sorter.playbook.has_handshake =
-            !sorter.has_client_side || requests.any(|said| said.verb() == Verb::Initialize);
+            !sorter.has_client_side || requests.any(|said| said.verb() == Method::Initialize);
         drop(requests);
         // A log of the client's side alone goes on after its greeting.
         let mut frames = seen().filter_map(|(_, record)| record.frame());
@@ -69,11 +70,11 @@ fn is_patchy(Recording { header, records }: &Recording) -> bool {
     }
     let first = exchanges(records).find(|said| said.is_request_of(Side::Client));
     let has_gap = records.iter().any(|record| matches!(record.body, Body::Gap { .. }));
-    first.is_some_and(|first| has_gap || first.verb() != Verb::Initialize)
+    first.is_some_and(|first| has_gap || first.verb() != Method::Initialize)
 }
 
 struct Sorter {
-    playbook: Playbook,
+    playbook: ReplayPlan,
     piles: Vec<Pile>,
     homes: HashMap<String, usize>,
     /// The track of the latest frame, which takes the frames that name no thread.
@@ -108,7 +109,7 @@ enum Open {
 }
 
 impl Sorter {
-    fn new<'a>(playbook: Playbook, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
+    fn new<'a>(playbook: ReplayPlan, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
         let (mut reducer, mut has_client_side) = (Reducer::new(), false);
         let delta = memmem::Finder::new("elta\",");
         for record in records {
@@ -239,7 +240,7 @@ impl Sorter {
 
     fn called(&mut self, call: Awaited) -> Open {
         let home = call.params["threadId"].as_str().and_then(|thread| self.homes.get(thread));
-        let home = home.copied().filter(|_| call.verb != Verb::ThreadFork);
+        let home = home.copied().filter(|_| call.verb != Method::ThreadFork);
         let act = Act::Await(Box::new(call));
         match home {
             Some(track) => Open::Placed(track, self.push(home, act)),
@@ -251,11 +252,11 @@ impl Sorter {
         let about = About::of(params);
         let track = self.home(about.thread());
         let root = track.filter(|at| Some(&*self.piles[*at].track.threads[0]) == about.thread());
-        let kind = match (Verb::of(method), root) {
+        let kind = match (Method::of(method), root) {
             (verb, _) if verb.streams() => Notice::Delta,
-            (Verb::TurnStarted, Some(_)) => Notice::Started,
-            (Verb::TurnCompleted, Some(_)) => Notice::Completed,
-            (Verb::Resolved, _) => Notice::Resolved,
+            (Method::TurnStarted, Some(_)) => Notice::Started,
+            (Method::TurnCompleted, Some(_)) => Notice::Completed,
+            (Method::Resolved, _) => Notice::Resolved,
             _ => Notice::Other,
         };
         if let Some(root) = root {
@@ -328,14 +329,14 @@ impl Sorter {
         let root = json!(self.piles[track].track.threads[0]);
         if self.piles[track].track.cues.is_empty() {
             let mut result =
-                stock::playbook(&self.playbook.version).tracks[0].opening().unwrap_or_default();
+                defaults::playbook(&self.playbook.version).tracks[0].opening().unwrap_or_default();
             result["thread"]["id"] = root.clone();
             tree(params).get("thread").into_iter().for_each(|own| result["thread"] = own.clone());
-            supply(self, Verb::ThreadStart, json!({}), result);
+            supply(self, Method::ThreadStart, json!({}), result);
         }
         if kind == Notice::Started {
             let result = json!({ "turn": tree(params)["turn"] });
-            supply(self, Verb::TurnStart, json!({ "threadId": root }), result);
+            supply(self, Method::TurnStart, json!({ "threadId": root }), result);
         }
     }
 

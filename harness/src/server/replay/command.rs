@@ -11,18 +11,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Departure, Deviation, Memory, Pace, Playbook, Replay, Terms};
-use crate::platform::{files, os, process::Exit, terminal};
+use super::{Departure, DepartureKind, Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use crate::case;
+use crate::case::corpus::DEFAULT_FOLDER;
+use crate::codex::argv;
+use crate::platform::process::Exit;
+use crate::platform::{files, os, terminal};
 use crate::protocol::clients::{clients, ensure_client};
-use crate::protocol::{argv, header_now};
-use crate::proxy::{FileSink, Recorder};
-use crate::scenario;
-use crate::scenario::corpus::DEFAULT_FOLDER;
-use crate::server::{Front, Launch, shim};
+use crate::protocol::header_now;
+use crate::recording::proxy::{FileSink, Recorder};
+use crate::server::{Launch, Transport, shim};
 
 // The flags that `shim` passes on.
 #[derive(clap::Args)]
-pub struct Playback {
+pub struct ReplayArgs {
     /// For a scenario, the version of codex [default: the pinned one]
     #[arg(long, value_name = "VERSION")]
     pub codex_version: Option<String>,
@@ -50,7 +52,7 @@ pub struct Playback {
     report: Option<PathBuf>,
 }
 
-impl Playback {
+impl ReplayArgs {
     /// Has this process stand in for a codex that was given `arguments`.
     pub fn serve(
         self,
@@ -74,7 +76,7 @@ impl Playback {
         let witness = move |departure: Departure| {
             // A client that stalls may have a person to ask, and one that is refused may cope.
             HAS_DEPARTED.fetch_or(
-                !matches!(departure.kind, Deviation::Stall | Deviation::Refused),
+                !matches!(departure.kind, DepartureKind::Stall | DepartureKind::Refused),
                 Relaxed,
             );
             let line = format!("{}\n", serde_json::json!(departure));
@@ -84,26 +86,26 @@ impl Playback {
                 terminal::note(format!("codex-conform: cannot write the report: {error}"));
             }
         };
-        let record = record.filter(|_| argv::wish(&arguments) == argv::Wish::Serve);
+        let record = record.filter(|_| argv::wish(&arguments) == argv::Invocation::Serve);
         let sink = record.map(|folder| FileSink::create_in(folder, header_now("replay")));
         let (version, has_successor, is_lenient) =
             (playbook.version.clone(), state.is_some(), self.lenient);
-        let stand_in = Box::new(Replay {
-            hold: None,
+        let backend = Box::new(Replay {
+            control: None,
             playbook,
             memory: Memory::new(state)?,
-            terms: Terms {
+            terms: ReplayOptions {
                 pace: self.pace.unwrap_or_default(),
                 keeps_going: self.keep_going,
                 is_lenient,
-                ..Terms::default()
+                ..ReplayOptions::default()
             },
             timeout: Some(Duration::from_secs(self.timeout.unwrap_or(20).into()))
                 .filter(|limit| !limit.is_zero()),
             witness: Box::new(witness),
         });
         let recorder = sink.transpose()?.map(Recorder::new);
-        let front = Arc::new(Front { stand_in, version, is_lenient, has_successor, recorder });
+        let front = Arc::new(Transport { backend, version, is_lenient, has_successor, recorder });
         // The process is about to exit, and freeing each frame of a long recording would delay that.
         std::mem::forget(front.clone());
         let exit = front.serve(Launch::own(arguments)?)?;
@@ -155,12 +157,12 @@ impl Playback {
         Ok(())
     }
 
-    fn playbook(&self, source: &str) -> Result<Playbook> {
+    fn playbook(&self, source: &str) -> Result<ReplayPlan> {
         let ((recording, lines), client) =
-            scenario::load(source, self.codex_version.as_deref(), self.corpus.as_deref())?;
+            case::load(source, self.codex_version.as_deref(), self.corpus.as_deref())?;
         let client = self.client.clone().or(client);
         ensure_client(&clients(&recording.records), client.as_deref())?;
-        Ok(Playbook::new(recording, &lines, client.as_deref()))
+        Ok(ReplayPlan::new(recording, &lines, client.as_deref()))
     }
 }
 
@@ -178,7 +180,7 @@ fn ensure_report(path: &Path) -> Result<()> {
     let is_report = |start: String| {
         let kind =
             start.strip_prefix(r#"{"kind":"#).and_then(|rest| rest.split_once(r#","line":"#));
-        kind.is_some_and(|(kind, _)| serde_json::from_str::<Deviation>(kind).is_ok())
+        kind.is_some_and(|(kind, _)| serde_json::from_str::<DepartureKind>(kind).is_ok())
     };
     ensure!(
         files::start_of_replaced(path)?.is_none_or(is_report),

@@ -4,9 +4,10 @@ use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session,
 use serde_json::{Value, json};
 
 use super::list::cut_page;
-use super::playbook::{Act, Cue, Fault, Notice};
-use crate::protocol::{Verb, version};
-use crate::scenario::Need;
+use super::plan::{Act, Cue, Fault, Notice};
+use crate::case::Need;
+use crate::codex::version;
+use crate::protocol::Method;
 
 /// What the reference reducer makes of `played`: the session that `thread` is part of.
 fn session(played: &[Cue], thread: &str) -> Option<Session> {
@@ -79,7 +80,7 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
     for cue in played.iter().rev() {
         match &cue.act {
             Act::Respond { call, bytes, is_refusal: false, .. } => {
-                let call = played[*call].call().filter(|call| call.verb == Verb::ThreadResume)?;
+                let call = played[*call].call().filter(|call| call.verb == Method::ThreadResume)?;
                 if call.params["threadId"] == thread && call.params["excludeTurns"] != true {
                     let mut response: Value = serde_json::from_slice(bytes).ok()?;
                     return serde_json::from_value(
@@ -89,7 +90,7 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
                 }
             }
             Act::Notify { bytes, kind: Notice::Other } => {
-                (Verb::of(Frame::parse(bytes).ok()?.method()?) != Verb::ItemCompleted)
+                (Method::of(Frame::parse(bytes).ok()?.method()?) != Method::ItemCompleted)
                     .then_some(())?
             }
             Act::Notify { kind: Notice::Started | Notice::Completed, .. }
@@ -103,12 +104,12 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
 
 /// History as a codex that renumbers has it: `item-N` for the ids of messages, no empty ones, and no commands in a turn that is over.
 /// A resume counts from 1 again in the turn that is running.
-fn renumbered(mut turns: Vec<Value>, verb: Verb) -> Vec<Value> {
+fn renumbered(mut turns: Vec<Value>, verb: Method) -> Vec<Value> {
     const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
     let mut numbers = 1..;
     for turn in &mut turns {
         let is_over = turn["status"] != "inProgress";
-        numbers = if is_over || verb != Verb::ThreadResume { numbers } else { 1.. };
+        numbers = if is_over || verb != Method::ThreadResume { numbers } else { 1.. };
         let Some(items) = turn["items"].as_array_mut() else { continue };
         items.retain(|item| item["text"] != "" && (!is_over || item["type"] != "commandExecution"));
         let counted =
@@ -136,7 +137,7 @@ fn abridged(mut turns: Vec<Value>, asked: &Value) -> Vec<Value> {
 }
 
 /// The result of a read or a resume, given the result that opened the thread's track.
-pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[Cue]) -> Value {
+pub(super) fn result(verb: Method, params: &Value, mut opening: Value, played: &[Cue]) -> Value {
     let id = params["threadId"].as_str().unwrap_or_default();
     let session = session(played, id);
     let mut turns = snapshot(played, id).unwrap_or_else(|| {
@@ -152,9 +153,9 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         }
         json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
     };
-    if verb == Verb::TurnsList {
+    if verb == Method::TurnsList {
         return page(abridged(turns, params), params, "desc");
-    } else if verb == Verb::ItemsList {
+    } else if verb == Method::ItemsList {
         turns.retain(|turn| params["turnId"].is_null() || turn["id"] == params["turnId"]);
         let entries = turns.iter().flat_map(|turn| {
             let items = turn["items"].as_array().into_iter().flatten();
@@ -167,7 +168,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
             &params["initialTurnsPage"],
             "desc",
         );
-        cut_page(Verb::TurnsList, &mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
+        cut_page(Method::TurnsList, &mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
     }
     let thread = &mut opening["thread"];
     let row = session.iter().flat_map(|session| &session.threads).find(|row| *row.id == *id);
@@ -177,7 +178,7 @@ pub(super) fn result(verb: Verb, params: &Value, mut opening: Value, played: &[C
         true => json!({ "type": "active", "activeFlags": [] }),
         false => json!({ "type": "idle" }),
     };
-    let is_read = verb == Verb::ThreadRead;
+    let is_read = verb == Method::ThreadRead;
     let is_wanted =
         if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
     thread["turns"] = json!(if is_wanted { turns } else { Vec::new() });
@@ -201,10 +202,10 @@ fn history_is_as_real_codex_has_it() {
     for (codex, name) in
         version::having("plain-turn.jsonl").iter().flat_map(|codex| names.map(|name| (codex, name)))
     {
-        let recording =
-            crate::scenario::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
-        let track = super::Playbook::new(recording.clone(), &[], None).tracks[0].clone();
-        let is_resume = |cue: &Cue| cue.call().is_some_and(|call| call.verb == Verb::ThreadResume);
+        let recording = crate::case::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
+        let track = super::ReplayPlan::new(recording.clone(), &[], None).tracks[0].clone();
+        let is_resume =
+            |cue: &Cue| cue.call().is_some_and(|call| call.verb == Method::ThreadResume);
         let live = &track.cues[..track.cues.iter().position(is_resume).unwrap_or(track.cues.len())];
         let reads = exchanges(&recording.records)
             .filter(|said| said.is_response_of(Side::Server) && said.verb().role() == Role::Read);

@@ -2,15 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::deck::{Deck, Pending};
-use super::{history, player::Player};
-use crate::protocol::{Verb, payload::input_text};
+use super::cursor::{Deck, Pending};
+use super::history;
+use super::player::Player;
+use crate::protocol::Method;
+use crate::protocol::payload::input_text;
 
 /// Unless a client says otherwise.
 const TURNS_A_PAGE: usize = 25;
 
 /// Cuts the `data` of a result to the page that `asked` wants. None for a cursor that leads nowhere.
-pub(super) fn cut_page(verb: Verb, result: &mut Value, asked: &Value) -> Option<()> {
+pub(super) fn cut_page(verb: Method, result: &mut Value, asked: &Value) -> Option<()> {
     let has_pages = result.get("nextCursor").is_some();
     let Some(data) = result.get_mut("data").and_then(Value::as_array_mut).filter(|_| has_pages)
     else {
@@ -20,7 +22,7 @@ pub(super) fn cut_page(verb: Verb, result: &mut Value, asked: &Value) -> Option<
         .as_str()
         .map_or(Some(0), |cursor| cursor.parse().ok())
         .filter(|start| *start <= data.len())?;
-    let usual = if verb == Verb::TurnsList { TURNS_A_PAGE } else { usize::MAX };
+    let usual = if verb == Method::TurnsList { TURNS_A_PAGE } else { usize::MAX };
     let limit = asked["limit"].as_u64().map_or(usual, |limit| limit.max(1) as usize);
     let next = start.checked_add(limit).filter(|end| *end < data.len());
     *data = data.drain(start..).take(limit).collect();
@@ -40,11 +42,11 @@ impl Player {
             .zip(&recalled)
             .map(|(own, recalled)| recalled.as_ref().map_or(own, |(deck, _)| deck));
         let own: Vec<_> = match request.verb {
-            Verb::LoadedList => decks
+            Method::LoadedList => decks
                 .filter(|deck| deck.is_open && !deck.is_archived && !deck.is_deleted)
                 .map(|deck| json!(deck.root()))
                 .collect(),
-            Verb::ThreadList => {
+            Method::ThreadList => {
                 decks.rev().flat_map(|deck| listed(deck, &request.params)).collect()
             }
             _ => return,
@@ -62,7 +64,7 @@ impl Player {
 /// The root, if it has been saved and fits the filters. Its children, if those are asked for.
 fn listed(deck: &Deck, asked: &Value) -> Vec<Value> {
     let was_there =
-        deck.calls_from(0).next().is_some_and(|(_, call)| call.verb == Verb::ThreadResume);
+        deck.calls_from(0).next().is_some_and(|(_, call)| call.verb == Method::ThreadResume);
     let is_saved =
         (deck.cursor > 0 && !deck.is_fresh || was_there) && !deck.is_ephemeral && !deck.is_deleted;
     let opening = deck
@@ -74,7 +76,7 @@ fn listed(deck: &Deck, asked: &Value) -> Vec<Value> {
         .flat_map(|opening| deck.track.threads.iter().map(move |id| (opening.clone(), id)));
     let threads = threads.filter_map(|(opening, id)| {
         let read = history::result(
-            Verb::ThreadRead,
+            Method::ThreadRead,
             &json!({ "threadId": id, "includeTurns": true }),
             opening,
             deck.played(),

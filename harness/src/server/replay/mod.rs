@@ -5,19 +5,21 @@
 
 mod build;
 pub mod command;
-mod deck;
+mod cursor;
+mod defaults;
 mod echo;
-mod errand;
+mod fallback;
 mod history;
-mod improvise;
 mod list;
-mod place;
-mod playbook;
+mod plan;
 mod player;
+mod progress;
 mod session;
-mod stock;
+mod side_request;
 
-pub use place::Memory;
-pub use playbook::Playbook;
-pub use player::{Bounds, Departure, Deviation, Headway, Outlet, Pace, Player, Rest, Terms};
+pub use plan::ReplayPlan;
+pub use player::{
+    Bounds, Departure, DepartureKind, Outlet, Pace, Player, ReplayOptions, Rest, TrackProgress,
+};
+pub use progress::Memory;
 pub use session::Replay;

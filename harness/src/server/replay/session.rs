@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use codex_projection::{Body, Side};
 
-use super::{
-    Departure, Memory, Outlet, Pace, Playbook, Player, Rest, Terms, place::Place, playbook::Fault,
-};
-use crate::protocol::{Delivery, conceal};
-use crate::server::{Ending, Hold, Link, StandIn, say};
+use super::plan::Fault;
+use super::progress::Place;
+use super::{Departure, Memory, Outlet, Pace, Player, ReplayOptions, ReplayPlan, Rest};
+use crate::codex::mask_inherited;
+use crate::protocol::Delivery;
+use crate::server::{Backend, ClientConnection, Control, Ending, say};
 
 /// How long both sides may wait for each other before the replay says so.
 const STALL: Duration = Duration::from_secs(2);
@@ -22,18 +23,18 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(3);
 
 /// What all the connections of a replay share.
 pub struct Replay {
-    pub playbook: Arc<Playbook>,
+    pub playbook: Arc<ReplayPlan>,
     pub memory: Memory,
-    pub terms: Terms,
+    pub terms: ReplayOptions,
     /// How long a stall may last; none for ever.
     pub timeout: Option<Duration>,
     /// With one, it plays only as far as that allows, and leaves its faults to it.
-    pub hold: Option<Arc<Hold>>,
+    pub control: Option<Arc<Control>>,
     pub witness: Box<dyn Fn(Departure) + Send + Sync>,
 }
 
-impl StandIn for Replay {
-    fn converse(&self, link: Arc<Link>, inbox: Receiver<Vec<u8>>) -> Ending {
+impl Backend for Replay {
+    fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
         let seed = if let Some(Delivery::Chunks(seed)) = self.playbook.delivery { seed } else { 0 };
         let mut talk = Talk {
             replay: self,
@@ -42,7 +43,7 @@ impl StandIn for Replay {
             random: fastrand::Rng::with_seed(seed),
         };
         let conn = link.conn.saturating_sub(1) as u16;
-        let terms = Terms { is_shared: link.is_socket, conn, ..self.terms };
+        let terms = ReplayOptions { is_shared: link.is_socket, conn, ..self.terms };
         let mut player = Player::new(self.playbook.clone(), terms);
         let rest = talk.run(&mut player, &inbox).unwrap_or(Rest::Idle);
         // Before the last write, since a client may start the next process as soon as it reads that.
@@ -60,7 +61,7 @@ impl Replay {
     fn keep(&self, player: &Player, by_fault: bool) {
         let place = player.place(by_fault);
         // Under a hold there is one session, which no connection takes back.
-        let known = self.hold.as_ref().map(|_| self.memory.recall());
+        let known = self.control.as_ref().map(|_| self.memory.recall());
         self.memory.keep(place.map(|place| known.into_iter().fold(place, Place::or_further)));
     }
 }
@@ -68,7 +69,7 @@ impl Replay {
 /// One connection.
 struct Talk<'a> {
     replay: &'a Replay,
-    link: &'a Link,
+    link: &'a ClientConnection,
     buffer: Vec<u8>,
     random: fastrand::Rng,
 }
@@ -80,7 +81,7 @@ impl Talk<'_> {
         // The time that the player is told. It stays at a pause's end, so lateness does not add up.
         let mut now = Duration::ZERO;
         loop {
-            self.replay.hold.iter().for_each(|hold| player.bound(hold.bounds()));
+            self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
             let rest = player.play(now, self)?;
             // Before the client hears how far it has got, since it may then kill this process.
             if rest == Rest::Idle || (matches!(rest, Rest::Until(_)) && !player.is_mid_turn()) {
@@ -104,7 +105,7 @@ impl Talk<'_> {
             };
             if let Some(frame) = heard {
                 now = began.elapsed();
-                self.replay.hold.iter().for_each(|hold| player.bound(hold.bounds()));
+                self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
                 player.hear(&frame, self.replay.memory.recall(), self)?;
             }
         }
@@ -115,8 +116,8 @@ impl Talk<'_> {
             Err(RecvTimeoutError::Timeout) => None,
             heard => Some(heard.map_err(|_| Rest::Idle)),
         };
-        self.replay.hold.iter().for_each(|hold| hold.report(player.headway()));
-        let Some(stall) = player.stall().filter(|_| self.replay.hold.is_none()) else {
+        self.replay.control.iter().for_each(|control| control.report(player.progress()));
+        let Some(stall) = player.stall().filter(|_| self.replay.control.is_none()) else {
             return inbox.recv().map_err(|_| Rest::Idle);
         };
         let limit = self.replay.timeout.unwrap_or(Duration::MAX);
@@ -183,7 +184,7 @@ impl Outlet for Talk<'_> {
     }
 
     fn depart(&mut self, mut departure: Departure) {
-        departure.message = conceal::message(&departure.message);
+        departure.message = mask_inherited::message(&departure.message);
         let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let notice = format!("codex-conform: {place}{}", departure.message);
         (self.replay.witness)(departure);

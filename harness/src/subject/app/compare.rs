@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
-use super::console::{Bubble, Helper, Profile, Screen};
-use super::demand::{Demand, Law, Offspring};
-use super::transcript::{Presence, Spoken, times};
+use super::console::{ChildView, Hello, MessageView, View};
+use super::demand::{ExpectedChild, ExpectedView, Law};
+use super::transcript::{ExpectedText, Presence, times};
+use crate::case::{AppCapability, TurnStatus};
 use crate::platform::terminal::shorten;
-use crate::scenario::{Ability, Reported};
 
 /// A longer transcript is shown by its end.
 const ROWS_SHOWN: usize = 24;
 
 /// One member of a view.
 #[derive(Clone, Debug, Serialize)]
-pub struct Aspect {
+pub struct MemberComparison {
     pub member: &'static str,
     pub expected: Vec<String>,
     pub actual: Vec<String>,
@@ -26,23 +26,25 @@ pub struct Aspect {
 
 type Defect = Option<(Law, String)>;
 
-impl Demand {
-    pub fn compare(&self, screen: &Screen, profile: &Profile) -> Vec<Aspect> {
+impl ExpectedView {
+    pub fn compare(&self, screen: &View, profile: &Hello) -> Vec<MemberComparison> {
         let can = |ability| profile.can.contains(&ability);
         let mut aspects = vec![self.of_busy(screen), self.of_outcome(screen)];
         aspects.extend(
-            can(Ability::Messages).then(|| self.of_messages(screen, can(Ability::Streaming))),
+            can(AppCapability::Messages)
+                .then(|| self.of_messages(screen, can(AppCapability::Streaming))),
         );
         aspects.extend(
-            (screen.reply.is_some() || !can(Ability::Messages)).then(|| self.of_reply(screen)),
+            (screen.reply.is_some() || !can(AppCapability::Messages))
+                .then(|| self.of_reply(screen)),
         );
-        aspects.extend(can(Ability::Cards).then(|| self.of_cards(screen)));
-        aspects.extend(can(Ability::Children).then(|| self.of_children(screen)));
-        aspects.extend(can(Ability::Tokens).then(|| self.of_tokens(screen)));
+        aspects.extend(can(AppCapability::Cards).then(|| self.of_cards(screen)));
+        aspects.extend(can(AppCapability::Children).then(|| self.of_children(screen)));
+        aspects.extend(can(AppCapability::Tokens).then(|| self.of_tokens(screen)));
         aspects
     }
 
-    fn of_busy(&self, screen: &Screen) -> Aspect {
+    fn of_busy(&self, screen: &View) -> MemberComparison {
         let defect = self.busy.filter(|(busy, _)| *busy != screen.busy).map(|(busy, rule)| {
             (
                 rule,
@@ -57,9 +59,9 @@ impl Demand {
         aspect("busy", [or_any(self.busy.map(|(busy, _)| busy))], [screen.busy.to_string()], defect)
     }
 
-    fn of_outcome(&self, screen: &Screen) -> Aspect {
+    fn of_outcome(&self, screen: &View) -> MemberComparison {
         let (right, rule) = &self.outcomes;
-        let word = |outcome: &Option<Reported>| {
+        let word = |outcome: &Option<TurnStatus>| {
             outcome.map_or("null".into(), |outcome| outcome.to_string())
         };
         let mut words: Vec<_> = right.iter().map(word).collect();
@@ -75,15 +77,15 @@ impl Demand {
         aspect("outcome", [wanted], [actual], defect)
     }
 
-    fn of_messages(&self, screen: &Screen, streams: bool) -> Aspect {
-        let row = |one: &Spoken| {
+    fn of_messages(&self, screen: &View, streams: bool) -> MemberComparison {
+        let row = |one: &ExpectedText| {
             let role =
                 one.is_users.map_or("any", |is_users| if is_users { "user" } else { "agent" });
             let is_optional = one.presence == Presence::Optional
                 || (one.presence == Presence::Streamed && !streams);
             format!("{role}: {}{}", one.quoted(), if is_optional { " (or not)" } else { "" })
         };
-        let shown = |bubble: &Bubble| {
+        let shown = |bubble: &MessageView| {
             format!(
                 "{}: {}",
                 shorten(bubble.role.as_deref().unwrap_or_default(), 20),
@@ -102,7 +104,7 @@ impl Demand {
         )
     }
 
-    fn of_reply(&self, screen: &Screen) -> Aspect {
+    fn of_reply(&self, screen: &View) -> MemberComparison {
         let (demand, text) = (
             self.reply.as_ref().filter(|_| !screen.busy),
             screen.reply.as_deref().unwrap_or_default(),
@@ -144,7 +146,7 @@ impl Demand {
         )
     }
 
-    fn of_cards(&self, screen: &Screen) -> Aspect {
+    fn of_cards(&self, screen: &View) -> MemberComparison {
         let (least, most, rule) = self.cards;
         let wanted = if least == most { least.to_string() } else { format!("{least} to {most}") };
         let defect = screen.cards.map_or(lacks("cards"), |cards| {
@@ -154,7 +156,7 @@ impl Demand {
         aspect("cards", [wanted], [or_null(screen.cards)], defect)
     }
 
-    fn of_children(&self, screen: &Screen) -> Aspect {
+    fn of_children(&self, screen: &View) -> MemberComparison {
         let state = |busy: Option<bool>| {
             busy.map_or("busy or idle", |busy| if busy { "busy" } else { "idle" })
         };
@@ -179,7 +181,7 @@ impl Demand {
         )
     }
 
-    fn of_tokens(&self, screen: &Screen) -> Aspect {
+    fn of_tokens(&self, screen: &View) -> MemberComparison {
         let wrong = self.tokens.filter(|tokens| Some(*tokens) != screen.tokens);
         let defect = wrong.map(|tokens| {
             (
@@ -192,7 +194,7 @@ impl Demand {
 }
 
 /// Each child needs an object of its own. That is a matching, found by augmenting paths.
-fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Defect {
+fn misfit(children: &[ExpectedChild], spare: usize, helpers: &[ChildView]) -> Defect {
     fn seat(
         child: usize,
         fits: &dyn Fn(usize, usize) -> bool,
@@ -215,7 +217,7 @@ fn misfit(children: &[Offspring], spare: usize, helpers: &[Helper]) -> Defect {
     }
     let text = |at: usize| helpers[at].text.as_deref().unwrap_or_default();
     let has_text = |child: usize, at| {
-        let Offspring { text: latest, remark, .. } = &children[child];
+        let ExpectedChild { text: latest, remark, .. } = &children[child];
         [latest].into_iter().chain(remark).any(|words| text(at).contains(words))
     };
     let is_pure = |child: usize, at| {
@@ -258,7 +260,7 @@ fn aspect(
     expected: impl IntoIterator<Item = String>,
     actual: impl IntoIterator<Item = String>,
     defect: Defect,
-) -> Aspect {
+) -> MemberComparison {
     let tail = |mut rows: Vec<String>| {
         if let Some(excess @ 1..) = rows.len().checked_sub(ROWS_SHOWN) {
             rows.splice(..excess, [format!("({excess} earlier rows)")]);
@@ -266,7 +268,7 @@ fn aspect(
         if rows.is_empty() { vec!["none".into()] } else { rows }
     };
     let (rule, fault) = defect.unzip();
-    Aspect {
+    MemberComparison {
         member,
         expected: tail(Vec::from_iter(expected)),
         actual: tail(Vec::from_iter(actual)),

@@ -19,12 +19,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Complaint;
+use crate::case::{AppCapability, TurnStatus};
 use crate::platform::process::Child;
 use crate::platform::terminal::shorten;
 use crate::protocol::connection::Connection;
-use crate::scenario::{Ability, Reported};
 use crate::subject::output::{KEPT_BYTES, Tail};
-use crate::subject::{Blame, Verdict};
+use crate::subject::{Cause, Verdict};
 
 const VERSION: u64 = 1;
 const USUAL_LAG_MS: u64 = 50;
@@ -35,34 +35,34 @@ const REPLIES_BUFFERED: usize = 16;
 
 /// What a driver says of itself.
 #[derive(Clone, Debug, Default)]
-pub struct Profile {
-    pub can: BTreeSet<Ability>,
+pub struct Hello {
+    pub can: BTreeSet<AppCapability>,
     pub lag: Duration,
 }
 
 /// What the user sees of one chat.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(expecting = "an object with `busy`")]
-pub struct Screen {
+pub struct View {
     pub busy: bool,
-    pub outcome: Option<Reported>,
+    pub outcome: Option<TurnStatus>,
     pub reply: Option<String>,
-    pub messages: Option<Vec<Bubble>>,
+    pub messages: Option<Vec<MessageView>>,
     pub cards: Option<usize>,
-    pub children: Option<Vec<Helper>>,
+    pub children: Option<Vec<ChildView>>,
     pub tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(expecting = "an object with `role` and `text`")]
-pub struct Bubble {
+pub struct MessageView {
     pub role: Option<String>,
     pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(expecting = "an object with `busy` and `text`")]
-pub struct Helper {
+pub struct ChildView {
     pub busy: bool,
     pub text: Option<String>,
 }
@@ -101,12 +101,11 @@ impl Console {
         Ok(Self { child, commands: Some(outgoing), replies, log, serial: 0, _reader: reader })
     }
 
-    pub async fn greet(&mut self, wait: Duration) -> Result<Profile, Complaint> {
+    pub async fn greet(&mut self, wait: Duration) -> Result<Hello, Complaint> {
         let hello = self.hear(wait, "said hello", |reply| reply["conform"] == "hello").await;
         let hint =
             r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
-        Profile::read(&hello.map_err(|complaint| complaint.and(hint))?)
-            .map_err(Complaint::of_driver)
+        Hello::read(&hello.map_err(|complaint| complaint.and(hint))?).map_err(Complaint::of_driver)
     }
 
     /// Gives a command, and returns the driver's `done`.
@@ -128,9 +127,9 @@ impl Console {
         })
     }
 
-    pub async fn look(&mut self, chat: &str, wait: Duration) -> Result<Screen, Complaint> {
+    pub async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Complaint> {
         let done = self.order(json!({ "do": "look", "chat": chat }), wait).await?;
-        Screen::read(&done).map_err(Complaint::of_driver)
+        View::read(&done).map_err(Complaint::of_driver)
     }
 
     /// Ends its stdin, and waits so long for it to exit.
@@ -160,13 +159,13 @@ impl Console {
                     return Err(Complaint::of_driver(what));
                 },
                 Ok(status) = self.child.wait() => {
-                    let blame = if status.success() { Blame::Driver } else { Blame::Error };
+                    let blame = if status.success() { Cause::Driver } else { Cause::Error };
                     let what = format!("the driver ended ({status}), and had not {what}");
                     return Err(Complaint::new(Verdict::Crash, blame, "", what));
                 }
                 () = tokio::time::sleep_until(deadline) => {
                     let what = format!("the driver had not {what} after {wait:?}");
-                    return Err(Complaint::new(Verdict::Hang, Blame::Driver, "", what));
+                    return Err(Complaint::new(Verdict::Hang, Cause::Driver, "", what));
                 }
             }
         }
@@ -207,7 +206,7 @@ fn excerpt(said: &impl ToString) -> String {
     shorten(&said.to_string(), 300)
 }
 
-impl Profile {
+impl Hello {
     pub fn read(hello: &Value) -> Result<Self, String> {
         if hello["version"] != VERSION {
             return Err(format!(
@@ -236,14 +235,14 @@ impl Profile {
 }
 
 /// A word of the hello's `can`. A misspelt one would leave its cases skipped for good.
-fn ability(word: &Value) -> Result<Ability, String> {
+fn ability(word: &Value) -> Result<AppCapability, String> {
     let quoted = excerpt(word);
     let Some(word) = word.as_str() else {
         return Err(format!("`can` in its hello has {quoted}, which is no word"));
     };
-    let known = Ability::value_variants().iter().copied();
+    let known = AppCapability::value_variants().iter().copied();
     let lower = shorten(word, 40).to_lowercase();
-    let distance = |ability: &Ability| strsim::levenshtein(&ability.to_string(), &lower);
+    let distance = |ability: &AppCapability| strsim::levenshtein(&ability.to_string(), &lower);
     let nearest = known.min_by_key(distance).expect("there are abilities");
     if nearest.to_string() != word {
         return Err(format!(
@@ -253,7 +252,7 @@ fn ability(word: &Value) -> Result<Ability, String> {
     Ok(nearest)
 }
 
-impl Screen {
+impl View {
     pub fn read(done: &Value) -> Result<Self, String> {
         if !done["error"].is_null() {
             return Err(format!("the driver cannot look: {}", excerpt(&done["error"])));

@@ -1,29 +1,29 @@
 //! What the view of one chat must be, given the truth. Wherever apps may differ, it allows all.
 
-use super::strand::{Finish, Round, Speaker, Strand, Words};
-use super::transcript::{Dialogue, Spoken};
-use super::truth::{Dispatch, Tick, Truth};
-use crate::protocol::Verb;
-use crate::scenario::{Deed, Reported};
+use super::model::{SentRequest, SessionModel, Tick};
+use super::strand::{Message, Speaker, Thread, Turn, TurnEnd};
+use super::transcript::{ExpectedText, ExpectedTranscript};
+use crate::case::{Action, TurnStatus};
+use crate::protocol::Method;
 
 /// A rule's id.
 pub type Law = &'static str;
 
-pub struct Demand {
+pub struct ExpectedView {
     pub busy: Option<(bool, Law)>,
     /// The outcomes that are right. None among them is null.
-    pub outcomes: (Vec<Option<Reported>>, Law),
-    pub transcript: Dialogue,
+    pub outcomes: (Vec<Option<TurnStatus>>, Law),
+    pub transcript: ExpectedTranscript,
     /// What `reply` holds once, if the latest turn has given an answer, and what it must not hold.
-    pub reply: Option<(Spoken, Vec<Spoken>)>,
+    pub reply: Option<(ExpectedText, Vec<ExpectedText>)>,
     /// The fewest and the most.
     pub cards: (usize, usize, Law),
     /// The descendants, and how many more there may be.
-    pub children: Option<(Vec<Offspring>, usize)>,
+    pub children: Option<(Vec<ExpectedChild>, usize)>,
     pub tokens: Option<u64>,
 }
 
-pub struct Offspring {
+pub struct ExpectedChild {
     pub busy: Option<bool>,
     pub text: String,
     /// Commentary that came after that, and may be shown in its place.
@@ -40,25 +40,25 @@ pub struct Setting {
     pub is_silent: bool,
 }
 
-const ANY_FAILURE: [Option<Reported>; 3] =
-    [Some(Reported::Failed), Some(Reported::Interrupted), Some(Reported::Error)];
+const ANY_FAILURE: [Option<TurnStatus>; 3] =
+    [Some(TurnStatus::Failed), Some(TurnStatus::Interrupted), Some(TurnStatus::Error)];
 
-impl Demand {
-    pub fn of(truth: &Truth, chat: &str, setting: Setting) -> Self {
-        let nothing = Strand::default();
-        let thread = truth.thread_of(chat).unwrap_or_default();
+impl ExpectedView {
+    pub fn of(model: &SessionModel, chat: &str, setting: Setting) -> Self {
+        let nothing = Thread::default();
+        let thread = model.thread_of(chat).unwrap_or_default();
         let own = Chat {
-            truth,
+            model,
             name: chat,
             thread,
-            strand: truth.threads.get(thread).unwrap_or(&nothing),
-            family: truth.family(thread),
+            strand: model.threads.get(thread).unwrap_or(&nothing),
+            family: model.family(thread),
         };
-        let is_unsure = setting.is_on_socket && truth.is_away;
+        let is_unsure = setting.is_on_socket && model.is_away;
         let mut demand = Self {
             busy: own.busy().filter(|_| !is_unsure),
             outcomes: own.outcomes(),
-            transcript: Dialogue::of(&own),
+            transcript: ExpectedTranscript::of(&own),
             reply: own.reply(),
             cards: own.cards(is_unsure),
             children: own.children(is_unsure),
@@ -69,7 +69,7 @@ impl Demand {
                 (Some((false, "TURN-10")), (ANY_FAILURE.into(), "TURN-10"));
         } else if is_unsure
             || own.strand.is_running()
-            || (truth.is_orphaned(chat) && own.waiting().is_none())
+            || (model.is_orphaned(chat) && own.waiting().is_none())
         {
             demand.outcomes.0.clear();
         }
@@ -78,10 +78,10 @@ impl Demand {
 }
 
 pub struct Chat<'a> {
-    pub truth: &'a Truth,
+    pub model: &'a SessionModel,
     pub name: &'a str,
     pub thread: &'a str,
-    pub strand: &'a Strand,
+    pub strand: &'a Thread,
     pub family: Vec<String>,
 }
 
@@ -94,8 +94,8 @@ enum Wait {
 }
 
 impl<'a> Chat<'a> {
-    pub fn deeds(&self) -> impl DoubleEndedIterator<Item = &'a (Tick, Deed)> {
-        self.truth.deeds.iter().filter(|(_, deed)| deed.chat() == Some(self.name))
+    pub fn actions(&self) -> impl DoubleEndedIterator<Item = &'a (Tick, Action)> {
+        self.model.actions.iter().filter(|(_, action)| action.chat() == Some(self.name))
     }
 
     /// The requests that carry what the user typed at `at`.
@@ -103,57 +103,57 @@ impl<'a> Chat<'a> {
         &self,
         at: Tick,
         text: &'a str,
-    ) -> impl DoubleEndedIterator<Item = &'a Dispatch> {
-        let again = self.deeds().find(|(later, deed)| *later > at && matches!(deed, Deed::Send { text: own, .. } | Deed::Steer { text: own, .. } if own == text));
+    ) -> impl DoubleEndedIterator<Item = &'a SentRequest> {
+        let again = self.actions().find(|(later, action)| *later > at && matches!(action, Action::Send { text: own, .. } | Action::Steer { text: own, .. } if own == text));
         let (span, thread) = (at..again.map_or(Tick::MAX, |(at, _)| *at), self.thread);
-        self.truth.inputs().filter(move |sent| {
+        self.model.inputs().filter(move |sent| {
             span.contains(&sent.at) && sent.thread == thread && sent.text.contains(text.trim())
         })
     }
 
     fn waiting(&self) -> Option<Wait> {
-        let (at, deed) = self.deeds().rfind(|(_, deed)| {
-            matches!(deed, Deed::Send { .. } | Deed::Steer { .. } | Deed::Compact { .. })
+        let (at, action) = self.actions().rfind(|(_, action)| {
+            matches!(action, Action::Send { .. } | Action::Steer { .. } | Action::Compact { .. })
         })?;
-        let latest = match deed {
-            Deed::Send { text, .. } | Deed::Steer { text, .. } => {
+        let latest = match action {
+            Action::Send { text, .. } | Action::Steer { text, .. } => {
                 self.attempts(*at, text).next_back()
             }
-            _ => self.truth.sent.values().rfind(|sent| {
-                sent.at > *at && sent.verb == Verb::Compact && sent.thread == self.thread
+            _ => self.model.sent.values().rfind(|sent| {
+                sent.at > *at && sent.verb == Method::Compact && sent.thread == self.thread
             }),
         };
         let (since, is_steer) =
-            (latest.map_or(*at, |sent| sent.at), matches!(deed, Deed::Steer { .. }));
-        let has_ended = |round: &Round| round.end.as_ref().is_some_and(|(end, _)| *end > since);
+            (latest.map_or(*at, |sent| sent.at), matches!(action, Action::Steer { .. }));
+        let has_ended = |round: &Turn| round.end.as_ref().is_some_and(|(end, _)| *end > since);
         if self.strand.turns.iter().any(|round| round.began > since) {
             None
-        } else if latest.map_or(self.truth.is_orphaned(self.name), |sent| sent.fate == Some(false))
+        } else if latest.map_or(self.model.is_orphaned(self.name), |sent| sent.fate == Some(false))
         {
             Some(Wait::Refused)
         } else if is_steer
-            && (latest.is_none_or(|sent| sent.verb == Verb::TurnSteer)
+            && (latest.is_none_or(|sent| sent.verb == Method::TurnSteer)
                 || self.strand.turns.iter().any(has_ended))
         {
             None
         } else {
-            Some(if self.truth.broken_at > since { Wait::Lost } else { Wait::Open })
+            Some(if self.model.broken_at > since { Wait::Lost } else { Wait::Open })
         }
     }
 
     fn busy(&self) -> Option<(bool, Law)> {
         let (latest, waiting) = (self.strand.turns.last(), self.waiting());
-        let last_deed = self.deeds().next_back();
-        let is_compacting = matches!(last_deed, Some((_, Deed::Compact { .. })));
+        let last_deed = self.actions().next_back();
+        let is_compacting = matches!(last_deed, Some((_, Action::Compact { .. })));
         if let Some(round) = latest.filter(|_| self.strand.is_running()) {
             // An app may let its user go on at once, since codex may never answer a stop.
-            if matches!(last_deed, Some((at, Deed::Interrupt { .. })) if *at > round.began) {
+            if matches!(last_deed, Some((at, Action::Interrupt { .. })) if *at > round.began) {
                 return None;
             }
             let before = self.strand.turns.iter().rev().nth(1).map_or(0, |round| round.began);
-            let is_asked = self.deeds().any(|(at, deed)| {
+            let is_asked = self.actions().any(|(at, action)| {
                 (before..round.began).contains(at)
-                    && !matches!(deed, Deed::Answer { .. } | Deed::Interrupt { .. })
+                    && !matches!(action, Action::Answer { .. } | Action::Interrupt { .. })
             });
             let rule = match (is_asked, round.has_gap) {
                 (false, _) => "TURN-9",
@@ -163,23 +163,25 @@ impl<'a> Chat<'a> {
             };
             return Some((true, rule));
         }
-        let has_busy_child = self.family.iter().any(|thread| self.truth.is_running(thread));
-        let is_stranger = |(thread, strand): (&String, &Strand)| {
+        let has_busy_child = self.family.iter().any(|thread| self.model.is_running(thread));
+        let is_stranger = |(thread, strand): (&String, &Thread)| {
             strand.is_running() && !self.family.contains(thread)
         };
         Some(match (waiting, latest.and_then(|round| Some(&round.end.as_ref()?.1))) {
             (Some(Wait::Open), _) => (true, if is_compacting { "CMP-2" } else { "TURN-6" }),
             _ if has_busy_child => return None,
             (Some(Wait::Refused), _) => (false, "WIRE-5"),
-            (Some(Wait::Lost), _) | (_, Some(Finish::Died | Finish::Read(_))) => (false, "TURN-4"),
-            _ if self.truth.threads.iter().any(is_stranger) => (false, "TURN-9"),
+            (Some(Wait::Lost), _) | (_, Some(TurnEnd::Died | TurnEnd::Read(_))) => {
+                (false, "TURN-4")
+            }
+            _ if self.model.threads.iter().any(is_stranger) => (false, "TURN-9"),
             _ if self.strand.has_compacted => (false, "CMP-2"),
             _ => (false, "TURN-2"),
         })
     }
 
     /// Empty if any is right.
-    fn outcomes(&self) -> (Vec<Option<Reported>>, Law) {
+    fn outcomes(&self) -> (Vec<Option<TurnStatus>>, Law) {
         let but_completed = || ANY_FAILURE.into_iter().chain([None]).collect::<Vec<_>>();
         let latest =
             self.strand.turns.last().and_then(|round| Some((round, &round.end.as_ref()?.1)));
@@ -191,28 +193,28 @@ impl<'a> Chat<'a> {
             (None, Some(latest)) => latest,
         };
         let was_stopped = self
-            .deeds()
-            .any(|(at, deed)| *at > round.began && matches!(deed, Deed::Interrupt { .. }));
+            .actions()
+            .any(|(at, action)| *at > round.began && matches!(action, Action::Interrupt { .. }));
         let of = |status: &str| match status {
-            "completed" => vec![Some(Reported::Completed)],
-            "failed" => vec![Some(Reported::Failed), Some(Reported::Error)],
+            "completed" => vec![Some(TurnStatus::Completed)],
+            "failed" => vec![Some(TurnStatus::Failed), Some(TurnStatus::Error)],
             "interrupted" if was_stopped => {
-                vec![Some(Reported::Interrupted), Some(Reported::Error)]
+                vec![Some(TurnStatus::Interrupted), Some(TurnStatus::Error)]
             }
             "interrupted" => ANY_FAILURE.into(),
-            _ => ANY_FAILURE.into_iter().chain([Some(Reported::Completed)]).collect(),
+            _ => ANY_FAILURE.into_iter().chain([Some(TurnStatus::Completed)]).collect(),
         };
         let (mut right, rule) = match finish {
-            Finish::Died if round.has_fatal_error => return (but_completed(), "TURN-3"),
-            Finish::Died => (but_completed(), "TURN-4"),
-            Finish::Heard(status) => {
+            TurnEnd::Died if round.has_fatal_error => return (but_completed(), "TURN-3"),
+            TurnEnd::Died => (but_completed(), "TURN-4"),
+            TurnEnd::Heard(status) => {
                 (of(status), if self.family.len() > 1 { "KID-3" } else { "TURN-2" })
             }
             // 0.142.5 reads a failed turn back as completed.
-            Finish::Read(status) if round.has_fatal_error => {
+            TurnEnd::Read(status) if round.has_fatal_error => {
                 ([of(status), of("failed")].concat(), "TURN-4")
             }
-            Finish::Read(status) => (of(status), "TURN-4"),
+            TurnEnd::Read(status) => (of(status), "TURN-4"),
         };
         right.extend(
             round
@@ -223,20 +225,21 @@ impl<'a> Chat<'a> {
         );
         // The app may have raised an error for a lost connection, or for a steer or a stop that was refused.
         let was_cut_off =
-            round.end.as_ref().is_some_and(|(end, _)| *end <= self.truth.seen_before_break);
-        let is_troubled = self.truth.sent.values().any(|sent| {
+            round.end.as_ref().is_some_and(|(end, _)| *end <= self.model.seen_before_break);
+        let is_troubled = self.model.sent.values().any(|sent| {
             sent.at > round.began && sent.thread == self.thread && sent.fate == Some(false)
         });
-        right
-            .extend((round.has_gap || is_troubled || was_cut_off).then_some(Some(Reported::Error)));
+        right.extend(
+            (round.has_gap || is_troubled || was_cut_off).then_some(Some(TurnStatus::Error)),
+        );
         // It did not see the end of a turn that was over when it opened the thread.
-        right.extend(matches!(finish, Finish::Read(_) if round.end.as_ref().is_some_and(|(end, _)| *end == round.began)).then_some(None));
+        right.extend(matches!(finish, TurnEnd::Read(_) if round.end.as_ref().is_some_and(|(end, _)| *end == round.began)).then_some(None));
         (right, rule)
     }
 
-    fn reply(&self) -> Option<(Spoken, Vec<Spoken>)> {
+    fn reply(&self) -> Option<(ExpectedText, Vec<ExpectedText>)> {
         let (round, earlier) = self.strand.turns.split_last()?;
-        let has_completed = matches!(&round.end, Some((_, Finish::Heard(status) | Finish::Read(status))) if status == "completed");
+        let has_completed = matches!(&round.end, Some((_, TurnEnd::Heard(status) | TurnEnd::Read(status))) if status == "completed");
         let last = |speaker| {
             round.words.iter().rfind(|words| {
                 words.is_whole
@@ -248,7 +251,7 @@ impl<'a> Chat<'a> {
         let answer = last(Speaker::Agent)
             .or(last(Speaker::Plan))
             .filter(|_| has_completed && self.waiting().is_none())?;
-        let spoken = |words: &Words, rule| Spoken::new(&words.text, rule);
+        let spoken = |words: &Message, rule| ExpectedText::new(&words.text, rule);
         let commentary = round
             .words
             .iter()
@@ -259,10 +262,10 @@ impl<'a> Chat<'a> {
             .flat_map(|round| &round.words)
             .filter(|words| words.speaker != Speaker::User && words.is_whole);
         let mut banned: Vec<_> = commentary
-            .chain(round.thoughts.iter().map(|thought| Spoken::new(thought, "MSG-9")))
+            .chain(round.thoughts.iter().map(|thought| ExpectedText::new(thought, "MSG-9")))
             .chain(stale.map(|words| spoken(words, "MSG-8")))
             .chain(self.foreign())
-            .chain(Spoken::void(self.strand))
+            .chain(ExpectedText::void(self.strand))
             .collect();
         let may_stand = || {
             round
@@ -281,47 +284,47 @@ impl<'a> Chat<'a> {
             "MSG-3"
         };
         let copies = may_stand().map(|words| words.text.matches(answer.text.trim()).count()).sum();
-        Some((Spoken { most: copies, ..spoken(answer, rule) }, banned))
+        Some((ExpectedText { most: copies, ..spoken(answer, rule) }, banned))
     }
 
     /// What other threads have said.
-    pub fn foreign(&self) -> impl Iterator<Item = Spoken> {
+    pub fn foreign(&self) -> impl Iterator<Item = ExpectedText> {
         let chats: Vec<_> =
-            self.truth.chats().into_iter().filter_map(|chat| self.truth.thread_of(chat)).collect();
-        let others = self.truth.threads.iter().filter(|(thread, _)| *thread != self.thread);
+            self.model.chats().into_iter().filter_map(|chat| self.model.thread_of(chat)).collect();
+        let others = self.model.threads.iter().filter(|(thread, _)| *thread != self.thread);
         others.flat_map(move |(thread, strand)| {
-            let rule = match self.truth.lineage(thread).last() {
+            let rule = match self.model.lineage(thread).last() {
                 Some(root) if root == self.thread => "KID-2",
                 Some(root) if chats.contains(&root) => "MSG-8",
                 _ => "TURN-9",
             };
-            strand.words().map(move |words| Spoken {
+            strand.words().map(move |words| ExpectedText {
                 is_users: Some(words.speaker == Speaker::User),
-                ..Spoken::new(&words.text, rule)
+                ..ExpectedText::new(&words.text, rule)
             })
         })
     }
 
     /// A thread that nobody has declared yet may be a child.
     fn undeclared(&self) -> impl Iterator<Item = &'a String> {
-        let is_ours = |thread: &str| self.truth.sent.values().any(|sent| sent.thread == thread);
-        let threads = self.truth.threads.iter().filter(move |(thread, strand)| {
+        let is_ours = |thread: &str| self.model.sent.values().any(|sent| sent.thread == thread);
+        let threads = self.model.threads.iter().filter(move |(thread, strand)| {
             strand.parent.is_none() && *thread != self.thread && !is_ours(thread)
         });
         threads.map(|(thread, _)| thread)
     }
 
     fn cards(&self, is_unsure: bool) -> (usize, usize, Law) {
-        let all = &self.truth.requests.all;
+        let all = &self.model.requests.all;
         let own = || all.iter().filter(|card| self.family.contains(&card.thread));
         let open = own().filter(|card| card.is_open()).count();
         let early = all.iter().filter(|card| {
             card.is_open() && self.undeclared().any(|thread| *thread == card.thread)
         });
         let most = open + own().filter(|card| card.is_closing()).count() + early.count();
-        let is_stopping = matches!(self.deeds().next_back(), Some((_, Deed::Interrupt { .. })))
+        let is_stopping = matches!(self.actions().next_back(), Some((_, Action::Interrupt { .. })))
             && self.strand.is_running();
-        let rule = self.truth.requests.rule.unwrap_or("APR-9");
+        let rule = self.model.requests.rule.unwrap_or("APR-9");
         match (is_unsure, is_stopping) {
             // It cannot tell a drop from a death.
             (true, _) => (0, own().filter(|card| !card.is_answered).count(), rule),
@@ -330,28 +333,28 @@ impl<'a> Chat<'a> {
         }
     }
 
-    fn children(&self, is_unsure: bool) -> Option<(Vec<Offspring>, usize)> {
+    fn children(&self, is_unsure: bool) -> Option<(Vec<ExpectedChild>, usize)> {
         // History may not name them.
-        if matches!(self.deeds().next(), Some((_, Deed::Open { .. }))) {
+        if matches!(self.actions().next(), Some((_, Action::Open { .. }))) {
             return None;
         }
         let texts =
-            |strand: &'a Strand| strand.words().filter(|words| words.speaker != Speaker::User);
+            |strand: &'a Thread| strand.words().filter(|words| words.speaker != Speaker::User);
         let offspring = |thread: &String| {
-            let strand = self.truth.threads.get(thread)?;
+            let strand = self.model.threads.get(thread)?;
             let others = self
-                .truth
+                .model
                 .threads
                 .iter()
                 .filter(|(other, _)| *other != thread)
                 .flat_map(|(_, other)| texts(other));
             let foreign = others
                 .filter(|words| words.is_whole)
-                .map(|words| Spoken::new(&words.text, "KID-2"));
+                .map(|words| ExpectedText::new(&words.text, "KID-2"));
             let foreign = foreign.filter(|ban| {
                 ban.is_telling() && strand.words().all(|own| !own.text.contains(&ban.text))
             });
-            Some(Offspring {
+            Some(ExpectedChild {
                 busy: (!strand.turns.is_empty() && !strand.is_stale && !is_unsure)
                     .then(|| strand.is_running()),
                 text: texts(strand)

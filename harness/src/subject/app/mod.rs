@@ -1,18 +1,18 @@
 //! Puts one scenario to a whole app: `check` is its user, and looks at what that user would see.
 //!
 //! A `visit` talks to the driver through its `console`, on a replay (`replayed`) or on real codex
-//! (`staged`). The session adds up to the `truth`, from which follows a `demand` on each chat's view.
+//! (`staged`). The session adds up to the `model`, from which follows a `demand` on each chat's view.
 
 mod compare;
 pub(crate) mod console;
 mod demand;
+mod model;
 mod replayed;
 mod requests;
 mod slips;
 mod staged;
 mod strand;
 mod transcript;
-mod truth;
 mod visit;
 mod waits;
 mod written;
@@ -27,27 +27,28 @@ use codex_projection::Recording;
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-pub use self::compare::Aspect;
-use self::console::{Console, Profile};
+use self::console::{Console, Hello};
 use self::demand::Setting;
 use self::staged::Staging;
-use self::visit::{FRAME_TIME, Visit};
+use self::visit::{CaseRun, FRAME_TIME};
+use super::booth::Sandbox;
 use super::conduct::Mistake;
 use super::driver::{BUSY_TIMEOUTS, DEADLINE, DEADLINE_VARIABLE, LINGER};
 use super::program::Started;
-use super::{Blame, Program, Ruling, Sitting, Verdict, booth::Booth};
+use super::{Cause, Outcome, Program, Trial, Verdict};
+use crate::case::script::Script;
+use crate::case::{AppCapability, Scenario, excerpt};
 use crate::protocol::connection::{Endpoint, Listener};
-use crate::protocol::{Exchanges, Names};
-use crate::scenario::tour::Tour;
-use crate::scenario::{Ability, Rule, Scenario, excerpt};
-use crate::server::live::{Ensemble, Troupe};
-use crate::server::replay::{Memory, Pace, Playbook, Replay, Terms};
-use crate::server::{Held, Hold, StandIn, Venue};
+use crate::protocol::{Exchanges, Names, Rule};
+use crate::server::live::{OtherClients, SharedServer};
+use crate::server::replay::{Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use crate::server::{Backend, BackendChoice, Control, Controlled};
+pub use compare::MemberComparison;
 
 /// An app's driver, and what the run has learnt of it.
 pub struct App {
     program: Program,
-    profile: OnceLock<Profile>,
+    profile: OnceLock<Hello>,
     refuses: OnceLock<bool>,
 }
 
@@ -57,14 +58,14 @@ pub struct Scene {
     pub steps: Vec<String>,
     /// The chat that was looked at last, and its view then.
     pub chat: String,
-    pub view: Vec<Aspect>,
+    pub view: Vec<MemberComparison>,
     pub frames: Vec<String>,
 }
 
 /// Why a case ends early.
 struct Complaint {
     verdict: Verdict,
-    blame: Blame,
+    blame: Cause,
     rule: &'static str,
     what: String,
     symptoms: Vec<String>,
@@ -72,7 +73,7 @@ struct Complaint {
 
 /// The app has rightly taken another way than the recorded client did, and the case cannot follow it.
 struct Departure {
-    /// How many of the user's deeds, and of the breaks, have not happened.
+    /// How many of the user's actions, and of the breaks, have not happened.
     steps_left: usize,
 }
 
@@ -82,26 +83,29 @@ impl App {
     }
 
     /// What its hello has named, once a case has run.
-    pub fn abilities(&self) -> BTreeSet<Ability> {
+    pub fn abilities(&self) -> BTreeSet<AppCapability> {
         self.profile.get().map(|profile| profile.can.clone()).unwrap_or_default()
     }
 
-    pub(super) async fn examine(&self, on: &Sitting<'_>) -> Result<Ruling> {
+    pub(super) async fn examine(&self, on: &Trial<'_>) -> Result<Outcome> {
         let scenario = on.scenario;
-        let recording = on.venue.sample(scenario, on.codex).await?;
-        let tour = match Tour::of(scenario, on.codex, &recording) {
-            Ok(tour) => tour,
+        let recording = on.backend.sample(scenario, on.codex).await?;
+        let script = match Script::of(scenario, on.codex, &recording) {
+            Ok(script) => script,
             Err(why) => {
-                return Ok(Ruling::new(Verdict::Inconclusive, format!("it is no app case: {why}")));
+                return Ok(Outcome::new(
+                    Verdict::Inconclusive,
+                    format!("it is no app case: {why}"),
+                ));
             }
         };
-        if let Some(why) = self.profile.get().and_then(|profile| lack(profile, &tour)) {
-            return Ok(Ruling::new(Verdict::Skipped, why));
+        if let Some(why) = self.profile.get().and_then(|profile| lack(profile, &script)) {
+            return Ok(Outcome::new(Verdict::Skipped, why));
         }
-        let (core, hold) = (on.cores.acquire().await?, Arc::new(Hold::default()));
-        let (stand_in, ensemble, version) = stand_in(on, &tour, &hold).await?;
+        let (core, control) = (on.cores.acquire().await?, Arc::new(Control::default()));
+        let (backend, ensemble, version) = backend(on, &script, &control).await?;
         let (booth, records, session) =
-            Booth::open(Box::new(Held(stand_in, hold.clone())), version).await?;
+            Sandbox::open(Box::new(Controlled(backend, control.clone())), version).await?;
         let (listener, mut socket) = (Listener::bind(&Endpoint::ANY_PORT).await?, JoinSet::new());
         let (url, pause) =
             (listener.endpoint().to_string(), scenario.app().map_or(0, |app| app.pause));
@@ -115,16 +119,16 @@ impl App {
                 .envs(deadline)
                 .stdin(Stdio::piped())
         })?;
-        let mut visit = Visit {
+        let mut visit = CaseRun {
             console: Console::of(child, stdout)?,
-            profile: Profile::default(),
-            hold,
-            truth: Default::default(),
+            profile: Hello::default(),
+            control,
+            model: Default::default(),
             session,
             records,
             exchanges: Exchanges::default(),
             timeout: on.haste.map_or(self.program.timeout, |haste| haste.min(self.program.timeout)),
-            playing_time: FRAME_TIME.saturating_mul(tour.recording.records.len().try_into()?),
+            playing_time: FRAME_TIME.saturating_mul(script.recording.records.len().try_into()?),
             setting: Setting::default(),
             scene: Scene::default(),
             refuses: &self.refuses,
@@ -133,10 +137,10 @@ impl App {
         };
         let pause = Duration::from_millis(pause);
         let attended = tokio::select! {
-            attended = self.attend(&mut visit, on, &tour, ensemble.as_ref(), pause) => attended,
+            attended = self.attend(&mut visit, on, &script, ensemble.as_ref(), pause) => attended,
             why = booth.overflow() => {
-                let ruling = Ruling::new(Verdict::Fail, why);
-                return Ok(Ruling { cause: Some(Blame::Request), ..ruling });
+                let outcome = Outcome::new(Verdict::Fail, why);
+                return Ok(Outcome { cause: Some(Cause::Request), ..outcome });
             }
         };
         visit.absorb();
@@ -144,39 +148,39 @@ impl App {
             Some((at, complaint)) if complaint.verdict.is_failure() => (at, complaint),
             other => {
                 visit.console.close(LINGER).await;
-                let unjudged = other.map(|(_, why)| Ruling::new(why.verdict, why.what));
+                let unjudged = other.map(|(_, why)| Outcome::new(why.verdict, why.what));
                 return Ok(unjudged.unwrap_or_default());
             }
         };
-        let ruling = complaint.ruling(scenario, on, visit);
+        let outcome = complaint.outcome(scenario, on, visit);
         drop(booth);
-        Ok(Ruling { at, stderr: stderr.finish().await.text(), ..ruling })
+        Ok(Outcome { at, stderr: stderr.finish().await.text(), ..outcome })
     }
 
     async fn attend(
         &self,
-        visit: &mut Visit<'_>,
-        on: &Sitting<'_>,
-        tour: &Tour,
-        ensemble: Option<&Ensemble>,
+        visit: &mut CaseRun<'_>,
+        on: &Trial<'_>,
+        script: &Script,
+        ensemble: Option<&SharedServer>,
         pause: Duration,
     ) -> Result<(), Complaint> {
         visit.profile = visit.console.greet(self.program.timeout * BUSY_TIMEOUTS).await?;
         let _ = self.profile.set(visit.profile.clone());
-        lack(&visit.profile, tour).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
-        visit.truth.requests.has_cards = visit.profile.can.contains(&Ability::Cards);
-        visit.setting.is_on_socket = visit.profile.can.contains(&Ability::Socket);
+        lack(&visit.profile, script).map_or(Ok(()), |why| Err(Complaint::skip(why)))?;
+        visit.model.requests.has_cards = visit.profile.can.contains(&AppCapability::Cards);
+        visit.setting.is_on_socket = visit.profile.can.contains(&AppCapability::Socket);
         let (scenario, is_silent) = (on.scenario, on.scenario.is_silent());
         let departure = match ensemble.zip(scenario.source()) {
             Some((ensemble, source)) => {
                 let steps: Vec<_> =
                     source.steps(on.codex).into_iter().map(|step| &step.value).collect();
-                let troupe = Troupe::new(ensemble, source, visit.timeout);
-                Staging { visit, troupe, part: &tour.client, pause, prompts: HashMap::new() }
+                let troupe = OtherClients::new(ensemble, source, visit.timeout);
+                Staging { visit, troupe, part: &script.client, pause, prompts: HashMap::new() }
                     .go(&steps, is_silent)
                     .await?
             }
-            None => replayed::go(visit, tour, pause, is_silent).await?,
+            None => replayed::go(visit, script, pause, is_silent).await?,
         };
         if scenario.closes_the_app(on.codex) {
             visit.leave().await?;
@@ -192,13 +196,13 @@ impl App {
 
 /// The first thing that the app sent wrongly, with its record, or else what ended the case early.
 fn conclude(
-    visit: &Visit<'_>,
+    visit: &CaseRun<'_>,
     found: Option<Complaint>,
 ) -> Result<Option<(Option<usize>, Complaint)>> {
     let verdict = found.as_ref().map_or(Verdict::Pass, |found| found.verdict);
     let sent = Mistake::find(&visit.session, false)?;
     // An app whose case was cut short has not had its time to put things right.
-    let slip = visit.truth.slip(verdict != Verdict::Inconclusive);
+    let slip = visit.model.slip(verdict != Verdict::Inconclusive);
     let mistakes = Vec::from_iter(sent.into_iter().chain(slip));
     let Some(first) = mistakes.first().filter(|_| verdict != Verdict::Skipped) else {
         return Ok(found.map(|found| (None, found)));
@@ -222,11 +226,11 @@ impl Departure {
         self.steps_left == 0 && may_end_with_a_choice
     }
 
-    fn describe(&self, visit: &Visit<'_>) -> String {
-        let chats = visit.truth.chats();
+    fn describe(&self, visit: &CaseRun<'_>) -> String {
+        let chats = visit.model.chats();
         let need = if visit.has_stopped_a_child() {
             "an app that stops no child with its parent"
-        } else if chats.iter().any(|chat| visit.truth.is_orphaned(chat)) {
+        } else if chats.iter().any(|chat| visit.model.is_orphaned(chat)) {
             "a thread that codex has refused to resume"
         } else {
             "an app that sends lost or refused input again"
@@ -236,64 +240,69 @@ impl Departure {
 }
 
 /// With the version of codex that it stands in for.
-async fn stand_in(
-    on: &Sitting<'_>,
-    tour: &Tour,
-    hold: &Arc<Hold>,
-) -> Result<(Box<dyn StandIn>, Option<Ensemble>, String)> {
-    if let (Venue::Live(studio), Some(source)) = (on.venue, on.scenario.source()) {
-        let ensemble = Ensemble::new(source, &studio.codex, &tour.client).await?;
+async fn backend(
+    on: &Trial<'_>,
+    script: &Script,
+    control: &Arc<Control>,
+) -> Result<(Box<dyn Backend>, Option<SharedServer>, String)> {
+    if let (BackendChoice::Live(real_codex), Some(source)) = (on.backend, on.scenario.source()) {
+        let ensemble = SharedServer::new(source, &real_codex.codex, &script.client).await?;
         return Ok((Box::new(ensemble.clone()), Some(ensemble), on.codex.to_string()));
     }
-    let playbook = Playbook::new(tour.recording.clone(), &[], None);
+    let playbook = ReplayPlan::new(script.recording.clone(), &[], None);
     let (version, terms) = (
         playbook.version.clone(),
-        Terms { pace: Pace::Steady, keeps_going: true, keeps_prompt: true, ..Terms::default() },
+        ReplayOptions {
+            pace: Pace::Steady,
+            keeps_going: true,
+            keeps_prompt: true,
+            ..ReplayOptions::default()
+        },
     );
     let replay = Replay {
         playbook: playbook.into(),
         memory: Memory::default(),
         terms,
         timeout: None,
-        hold: Some(hold.clone()),
+        control: Some(control.clone()),
         witness: Box::new(drop),
     };
     Ok((Box::new(replay), None, version))
 }
 
-/// Why the driver cannot take the tour.
-fn lack(profile: &Profile, tour: &Tour) -> Option<String> {
+/// Why the driver cannot take the script.
+fn lack(profile: &Hello, script: &Script) -> Option<String> {
     let lacking: Vec<_> =
-        tour.needs.difference(&profile.can).map(|ability| format!("`{ability}`")).collect();
+        script.needs.difference(&profile.can).map(|ability| format!("`{ability}`")).collect();
     (!lacking.is_empty())
         .then(|| format!("it needs {} in the driver's hello", lacking.join(" and ")))
 }
 
 impl Complaint {
-    fn new(verdict: Verdict, blame: Blame, rule: &'static str, what: impl Into<String>) -> Self {
+    fn new(verdict: Verdict, blame: Cause, rule: &'static str, what: impl Into<String>) -> Self {
         Self { verdict, blame, rule, what: what.into(), symptoms: Vec::new() }
     }
 
     fn of_driver(what: String) -> Self {
-        Self::new(Verdict::Fail, Blame::Driver, "", what)
+        Self::new(Verdict::Fail, Cause::Driver, "", what)
     }
 
     fn of_mistake(mistake: &Mistake, session: &Recording) -> Self {
         let is_answer = mistake.rule.starts_with("APR") || mistake.rule.starts_with("UNK");
         Self::new(
             Verdict::Fail,
-            if is_answer { Blame::Answer } else { Blame::Request },
+            if is_answer { Cause::Answer } else { Cause::Request },
             mistake.rule,
             mistake.describe(session),
         )
     }
 
     fn skip(why: String) -> Self {
-        Self::new(Verdict::Skipped, Blame::Driver, "", why)
+        Self::new(Verdict::Skipped, Cause::Driver, "", why)
     }
 
     fn inconclusive(why: String) -> Self {
-        Self::new(Verdict::Inconclusive, Blame::Driver, "", why)
+        Self::new(Verdict::Inconclusive, Cause::Driver, "", why)
     }
 
     /// An app may do things that the model's script has no answer to, and be right.
@@ -308,22 +317,22 @@ impl Complaint {
         Self { what: format!("{}\n{more}", self.what), ..self }
     }
 
-    fn ruling(self, scenario: &Scenario, on: &Sitting<'_>, visit: Visit<'_>) -> Ruling {
-        let is_symptom = matches!(self.blame, Blame::Outcome | Blame::Error | Blame::Start)
+    fn outcome(self, scenario: &Scenario, on: &Trial<'_>, visit: CaseRun<'_>) -> Outcome {
+        let is_symptom = matches!(self.blame, Cause::Outcome | Cause::Error | Cause::Start)
             || self.verdict == Verdict::Hang;
         let chief = scenario.app_rules(on.codex).first().copied();
         let own = chief.filter(|rule| {
             is_symptom && !visit.scene.steps.is_empty() && explains(*rule, self.rule)
         });
-        let Visit { console, session, mut scene, truth, .. } = visit;
-        let threads = truth
+        let CaseRun { console, session, mut scene, model, .. } = visit;
+        let threads = model
             .chats()
             .into_iter()
-            .filter_map(|chat| Some((chat.into(), truth.thread_of(chat)?.into())))
+            .filter_map(|chat| Some((chat.into(), model.thread_of(chat)?.into())))
             .collect();
         scene.frames = excerpt(&session.records, &Names::of_session(&threads, &session.records));
         let plan = scenario.generated().map(|one| format!("\nthe plan: {}", one.outline()));
-        Ruling {
+        Outcome {
             verdict: self.verdict,
             cause: Some(self.blame),
             rule: own.map_or(self.rule, |rule| rule.id),
@@ -332,7 +341,7 @@ impl Complaint {
             stdout: console.log(),
             symptoms: self.symptoms,
             session: Some(session),
-            ..Ruling::default()
+            ..Outcome::default()
         }
     }
 }

@@ -3,9 +3,9 @@
 use codex_projection::surface::{self, Direction};
 use serde_json::Value;
 
+use crate::case::Choice;
 use crate::protocol::payload::approves;
-use crate::protocol::{Role, Verb};
-use crate::scenario::Choice;
+use crate::protocol::{Method, Role};
 use crate::subject::conduct::Mistake;
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Requests {
         let Some(card) = self.all.iter_mut().rfind(|card| card.frame["id"] == answer["id"]) else {
             return;
         };
-        let is_approval = Verb::of_frame(&card.frame).role() == Role::Decide;
+        let is_approval = Method::of_frame(&card.frame).role() == Role::Decide;
         let questions = card.frame["params"]["questions"].as_array();
         let is_given = |question: &Value| {
             question["id"].as_str().is_some_and(|id| answer["result"]["answers"][id].is_object())
@@ -125,7 +125,7 @@ impl Requests {
     /// The rule and the method of an open request that is not waiting for the user.
     pub fn overdue(&self) -> Option<(&'static str, &str)> {
         let is_due = |card: &&Card| {
-            let is_approval = Verb::of_frame(&card.frame).role() == Role::Decide;
+            let is_approval = Method::of_frame(&card.frame).role() == Role::Decide;
             card.is_open() && (card.choice.is_some() || (!self.has_cards && is_approval))
         };
         let card = self.all.iter().find(is_due).map(|card| ("APR-7", &card.frame));

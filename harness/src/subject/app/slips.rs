@@ -1,10 +1,10 @@
 //! What an app sent that goes against what its user did. `conduct` judges the rest.
 
-use super::strand::{Round, Speaker};
-use super::truth::{Dispatch, Truth};
+use super::model::{SentRequest, SessionModel};
+use super::strand::{Speaker, Turn};
+use crate::case::Action;
 use crate::platform::terminal::shorten;
-use crate::protocol::{Role, Verb};
-use crate::scenario::Deed;
+use crate::protocol::{Method, Role};
 use crate::subject::conduct::Mistake;
 
 /// More refused resumes of one thread than this are a loop.
@@ -13,7 +13,7 @@ const MOST_RESUMES: usize = 10;
 /// The rule, the place in the frame, and what is wrong.
 type Slip = (&'static str, &'static str, String);
 
-impl Truth {
+impl SessionModel {
     /// With `is_final`, the app has had its time to put things right.
     pub fn slip(&self, is_final: bool) -> Option<Mistake> {
         let own = self.sent.iter().find_map(|(at, sent)| {
@@ -28,7 +28,8 @@ impl Truth {
 
     /// The user's latest words are in no input, though the app has sent one since.
     fn mangled(&self) -> Option<Mistake> {
-        let (at, Deed::Send { text, .. } | Deed::Steer { text, .. }) = self.deeds.last()? else {
+        let (at, Action::Send { text, .. } | Action::Steer { text, .. }) = self.actions.last()?
+        else {
             return None;
         };
         let since = || {
@@ -45,14 +46,14 @@ impl Truth {
     }
 
     /// Input that codex took and then lost with its turn may be sent again.
-    fn resent(&self, sent: &Dispatch) -> Option<Slip> {
+    fn resent(&self, sent: &SentRequest) -> Option<Slip> {
         let is_twin =
-            |other: &&Dispatch| (&other.thread, &other.text) == (&sent.thread, &sent.text);
+            |other: &&SentRequest| (&other.thread, &other.text) == (&sent.thread, &sent.text);
         let strand = self.threads.get(&sent.thread).filter(|_| sent.verb.role() == Role::Input)?;
-        let typed = self.deeds.iter().filter(|(at, deed)| {
-            *at < sent.at && matches!(deed, Deed::Send { text, .. } | Deed::Steer { text, .. } if sent.text.contains(text.trim()))
+        let typed = self.actions.iter().filter(|(at, action)| {
+            *at < sent.at && matches!(action, Action::Send { text, .. } | Action::Steer { text, .. } if sent.text.contains(text.trim()))
         });
-        let is_lost = |other: &Dispatch| {
+        let is_lost = |other: &SentRequest| {
             let mut ends = strand.turns.iter().filter_map(|round| Some(round.end.as_ref()?.0));
             let mut echoes = strand
                 .words()
@@ -74,17 +75,17 @@ impl Truth {
         })
     }
 
-    fn misaimed(&self, sent: &Dispatch, is_final: bool) -> Option<Slip> {
-        let (at, deed) = self.deeds.iter().rfind(|(at, _)| *at < sent.at)?;
-        let (chat, verb) = (deed.chat()?, sent.verb);
+    fn misaimed(&self, sent: &SentRequest, is_final: bool) -> Option<Slip> {
+        let (at, action) = self.actions.iter().rfind(|(at, _)| *at < sent.at)?;
+        let (chat, verb) = (action.chat()?, sent.verb);
         let thread = self.thread_of(chat)?;
         let strand = self.threads.get(thread)?;
-        let is_for_it = match deed {
-            Deed::Send { text, .. } | Deed::Steer { text, .. } => {
+        let is_for_it = match action {
+            Action::Send { text, .. } | Action::Steer { text, .. } => {
                 verb.role() == Role::Input && sent.text == *text && !sent.wants_data
             }
-            Deed::Interrupt { .. } => verb == Verb::TurnInterrupt,
-            _ => verb == Verb::Compact,
+            Action::Interrupt { .. } => verb == Method::TurnInterrupt,
+            _ => verb == Method::Compact,
         };
         let is_aside = self.threads.get(&sent.thread).is_some_and(|other| other.is_ephemeral)
             || self.family(thread)[1..].contains(&sent.thread);
@@ -92,9 +93,9 @@ impl Truth {
             return None;
         } else if sent.thread != thread {
             let is_first = self
-                .deeds
+                .actions
                 .iter()
-                .find(|(_, deed)| deed.chat() == Some(chat))
+                .find(|(_, action)| action.chat() == Some(chat))
                 .is_some_and(|(first, _)| first == at);
             return (!is_first).then(|| {
                 (
@@ -104,7 +105,7 @@ impl Truth {
                 )
             });
         }
-        let is_open = |round: &&Round| {
+        let is_open = |round: &&Turn| {
             round.began < sent.at && round.end.as_ref().is_none_or(|(end, _)| end > at)
         };
         let running: Vec<_> = strand.turns.iter().filter(is_open).map(|round| &*round.id).collect();
@@ -114,7 +115,7 @@ impl Truth {
             .filter(|aim| !running.is_empty() && !running.contains(aim) && sent.fate == Some(false))
         {
             let pointer =
-                if verb == Verb::TurnSteer { "/params/expectedTurnId" } else { "/params/turnId" };
+                if verb == Method::TurnSteer { "/params/expectedTurnId" } else { "/params/turnId" };
             return Some((
                 "REQ-5",
                 pointer,
@@ -126,7 +127,9 @@ impl Truth {
         }
         // An app may try first, and resume only when codex says that it must.
         let has_resumed = self.sent.values().any(|other| {
-            other.verb == Verb::ThreadResume && other.thread == thread && other.at > self.broken_at
+            other.verb == Method::ThreadResume
+                && other.thread == thread
+                && other.at > self.broken_at
         });
         let is_unloaded =
             sent.fate == Some(false) && sent.refusal.contains("not found") && !has_resumed;
@@ -142,9 +145,9 @@ impl Truth {
         })
     }
 
-    fn looping(&self, sent: &Dispatch) -> Option<Slip> {
-        let is_refused = |one: &Dispatch| {
-            one.verb == Verb::ThreadResume && one.fate == Some(false) && one.thread == sent.thread
+    fn looping(&self, sent: &SentRequest) -> Option<Slip> {
+        let is_refused = |one: &SentRequest| {
+            one.verb == Method::ThreadResume && one.fate == Some(false) && one.thread == sent.thread
         };
         let count = is_refused(sent).then(|| {
             self.sent.values().filter(|other| other.at <= sent.at && is_refused(other)).count()

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use codex_projection::recording::DEFAULT_CLIENT;
 
-use super::visit::{Arrival, Onward, Visit};
+use super::visit::{Arrival, CaseRun, Onward};
 use super::{Complaint, Departure};
+use crate::case::{Action, Choice, Reply, Step, Word};
 use crate::platform::process::Exit;
-use crate::protocol::{Role, Verb};
-use crate::scenario::{Choice, Deed, Reply, Step, Word};
-use crate::server::live::Troupe;
+use crate::protocol::{Method, Role};
+use crate::server::live::OtherClients;
 
 const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
 pub struct Staging<'a, 'b> {
-    pub visit: &'a mut Visit<'b>,
-    pub troupe: Troupe<'a>,
+    pub visit: &'a mut CaseRun<'b>,
+    pub troupe: OtherClients<'a>,
     /// The client that the app plays.
     pub part: &'a str,
     pub pause: Duration,
@@ -53,10 +53,9 @@ impl Staging<'_, '_> {
                 Step::Wait(pattern)
                     if pattern.reply_to.is_some()
                         || (follows_resume
-                            && pattern
-                                .method
-                                .as_deref()
-                                .is_some_and(|method| Verb::of(method).role() == Role::Decide)) =>
+                            && pattern.method.as_deref().is_some_and(|method| {
+                                Method::of(method).role() == Role::Decide
+                            })) =>
                 {
                     true
                 }
@@ -95,45 +94,45 @@ impl Staging<'_, '_> {
             _ => return self.stage(step, self.part).await,
         };
         self.troupe.open().await.map_err(Complaint::unstaged)?;
-        if self.visit.truth.is_away && !self.come(Deed::Reconnect).await? {
+        if self.visit.model.is_away && !self.come(Action::Reconnect).await? {
             return Ok(false);
         }
         if !matches!(step, Step::Resume(_) | Step::Read(_)) && !self.look().await? {
             return Ok(false);
         }
-        let (truth, thread) = (&self.visit.truth, self.troupe.thread(chat));
+        let (model, thread) = (&self.visit.model, self.troupe.thread(chat));
         let is_its_own = |own: &&str| {
             own == chat
-                || truth
+                || model
                     .thread_of(own)
                     .zip(thread.as_ref())
-                    .is_some_and(|(root, thread)| truth.family(root).contains(thread))
+                    .is_some_and(|(root, thread)| model.family(root).contains(thread))
         };
-        let known = truth.chats().into_iter().find(is_its_own).map(str::to_owned);
+        let known = model.chats().into_iter().find(is_its_own).map(str::to_owned);
         let (is_running, is_new) =
-            (thread.as_ref().is_some_and(|thread| truth.is_running(thread)), known.is_none());
+            (thread.as_ref().is_some_and(|thread| model.is_running(thread)), known.is_none());
         let chat = known.unwrap_or(chat.clone());
-        let deed = match (step, thread) {
+        let action = match (step, thread) {
             (Step::Resume(_), Some(thread)) if is_new => {
-                return self.come(Deed::Open { chat, thread }).await;
+                return self.come(Action::Open { chat, thread }).await;
             }
             (Step::Turn(input) | Step::Steer(input), _) => {
                 self.troupe.set_turn(&chat, &input.say, input.all_params());
                 self.prompts.insert(chat.clone(), input.say.clone());
                 if is_running {
-                    Deed::Steer { chat, text: input.say.clone() }
+                    Action::Steer { chat, text: input.say.clone() }
                 } else {
-                    Deed::Send { chat, text: input.say.clone() }
+                    Action::Send { chat, text: input.say.clone() }
                 }
             }
             (Step::Redrive(aim), _) => {
                 let text = self.prompts.get(&chat).cloned().unwrap_or_default();
                 self.troupe.set_turn(&chat, &text, aim.params.clone());
-                Deed::Send { chat, text }
+                Action::Send { chat, text }
             }
-            (Step::Interrupt(_), _) => Deed::Interrupt { chat },
-            (Step::Compact(_), _) => Deed::Compact { chat },
-            (Step::Answer(answer), _) => Deed::Answer {
+            (Step::Interrupt(_), _) => Action::Interrupt { chat },
+            (Step::Compact(_), _) => Action::Compact { chat },
+            (Step::Answer(answer), _) => Action::Answer {
                 chat,
                 with: if matches!(answer.with, Word::Accept) {
                     Choice::Accept
@@ -143,13 +142,13 @@ impl Staging<'_, '_> {
             },
             _ => return Ok(true),
         };
-        if !self.visit.act(&deed).await? {
+        if !self.visit.act(&action).await? {
             return Ok(false);
         }
         // The next step counts on codex having taken it.
-        let arrival = |visit: &Visit<'_>| match visit.is_carried_out(reply != Reply::Later) {
+        let arrival = |visit: &CaseRun<'_>| match visit.is_carried_out(reply != Reply::Later) {
             true => Arrival::There,
-            false if deed.chat().is_some_and(|chat| visit.truth.is_orphaned(chat)) => {
+            false if action.chat().is_some_and(|chat| visit.model.is_orphaned(chat)) => {
                 Arrival::AtFork
             }
             false => visit.undone(),
@@ -158,29 +157,29 @@ impl Staging<'_, '_> {
     }
 
     /// The user gets back to the chats, or opens one.
-    async fn come(&mut self, deed: Deed) -> Onward {
-        if !self.visit.act(&deed).await? {
+    async fn come(&mut self, action: Action) -> Onward {
+        if !self.visit.act(&action).await? {
             return Ok(false);
         }
         let chats: Vec<_> = self
             .visit
-            .truth
+            .model
             .chats()
             .into_iter()
             .filter_map(|chat| {
-                Some((chat.to_owned(), self.visit.truth.thread_of(chat)?.to_owned()))
+                Some((chat.to_owned(), self.visit.model.thread_of(chat)?.to_owned()))
             })
             .collect();
         for (chat, thread) in &chats {
             let turns = self.troupe.history(thread).await.map_err(Complaint::unstaged)?;
             self.visit.absorb();
-            self.visit.truth.owe(chat, &turns);
+            self.visit.model.owe(chat, &turns);
         }
-        let since = self.visit.truth.broken_at;
-        let arrival = |visit: &Visit<'_>| {
+        let since = self.visit.model.broken_at;
+        let arrival = |visit: &CaseRun<'_>| {
             let is_resumed = |thread: &String| {
-                visit.truth.sent.values().any(|sent| {
-                    sent.verb == Verb::ThreadResume
+                visit.model.sent.values().any(|sent| {
+                    sent.verb == Method::ThreadResume
                         && sent.thread == *thread
                         && sent.at > since
                         && sent.fate.is_some()
@@ -193,7 +192,7 @@ impl Staging<'_, '_> {
     }
 
     async fn sever(&mut self, exit: Option<Exit>) -> Onward {
-        let is_seen = !self.visit.truth.deeds.is_empty();
+        let is_seen = !self.visit.model.actions.is_empty();
         if is_seen && self.look().await? {
             self.visit.sever(0, exit).await;
         }
@@ -210,7 +209,7 @@ impl Staging<'_, '_> {
     }
 
     async fn look(&mut self) -> Onward {
-        if self.visit.truth.deeds.is_empty() {
+        if self.visit.model.actions.is_empty() {
             return Ok(true);
         }
         self.troupe.await_guest().await;

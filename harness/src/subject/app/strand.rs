@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::truth::Tick;
+use super::model::Tick;
 use crate::protocol::payload::input_text;
 
 /// A thread.
 #[derive(Default)]
-pub struct Strand {
+pub struct Thread {
     pub parent: Option<String>,
     pub is_ephemeral: bool,
-    pub turns: Vec<Round>,
+    pub turns: Vec<Turn>,
     pub tokens: Option<u64>,
     /// The rule against taking the latest frame that looks like an end for one.
     pub lure: Option<&'static str>,
@@ -22,11 +22,11 @@ pub struct Strand {
 
 /// A turn.
 #[derive(Default)]
-pub struct Round {
+pub struct Turn {
     pub id: String,
     pub began: Tick,
-    pub end: Option<(Tick, Finish)>,
-    pub words: Vec<Words>,
+    pub end: Option<(Tick, TurnEnd)>,
+    pub words: Vec<Message>,
     pub is_compaction: bool,
     /// The parts of its reasoning, summarised or raw.
     pub thoughts: Vec<String>,
@@ -38,7 +38,7 @@ pub struct Round {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Finish {
+pub enum TurnEnd {
     /// With this status.
     Heard(String),
     Read(String),
@@ -47,7 +47,7 @@ pub enum Finish {
 
 /// A message.
 #[derive(Clone, Default)]
-pub struct Words {
+pub struct Message {
     pub item: String,
     pub speaker: Speaker,
     pub at: Tick,
@@ -71,33 +71,33 @@ pub enum Speaker {
     Plan,
 }
 
-impl Strand {
+impl Thread {
     pub fn is_running(&self) -> bool {
         self.turns.iter().any(|round| round.end.is_none())
     }
 
-    pub fn words(&self) -> impl DoubleEndedIterator<Item = &Words> {
+    pub fn words(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.turns.iter().flat_map(|round| &round.words)
     }
 
-    pub fn round(&mut self, id: &str, now: Tick) -> &mut Round {
+    pub fn round(&mut self, id: &str, now: Tick) -> &mut Turn {
         let at = self.turns.iter().rposition(|round| round.id == id).unwrap_or_else(|| {
-            self.turns.push(Round { id: id.into(), began: now, ..Round::default() });
+            self.turns.push(Turn { id: id.into(), began: now, ..Turn::default() });
             self.turns.len() - 1
         });
         &mut self.turns[at]
     }
 }
 
-impl Round {
+impl Turn {
     pub fn stream(&mut self, params: &Value, now: Tick) {
         let id = text(&params["itemId"]);
         if self.words.iter().all(|words| words.item != id) {
-            self.words.push(Words {
+            self.words.push(Message {
                 item: id.clone(),
                 at: now,
                 is_optional: true,
-                ..Words::default()
+                ..Message::default()
             });
         }
         if let Some(words) =
@@ -111,12 +111,12 @@ impl Round {
     pub fn item(&mut self, item: &Value, is_whole: bool, now: Tick) {
         let parts = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
         self.thoughts.extend(parts.flatten().filter_map(Value::as_str).map(Into::into));
-        let Some(mut new) = Words::of(item, now) else { return };
+        let Some(mut new) = Message::of(item, now) else { return };
         new.is_unsaved = !is_whole && new.speaker == Speaker::User;
         new.is_whole = is_whole || new.is_unsaved;
         // A message that is left open for another may never complete.
         self.words.iter_mut().for_each(|words| words.is_optional |= !words.is_whole);
-        let is_same = |old: &&mut Words| {
+        let is_same = |old: &&mut Message| {
             old.item == new.item
                 || (old.item.is_empty() && (old.speaker, &old.text) == (new.speaker, &new.text))
         };
@@ -124,7 +124,7 @@ impl Round {
             Some(old) => {
                 let replaced = (!old.is_whole && !self.has_gap).then(|| old.text.clone());
                 new.void = old.void.drain(..).chain(replaced).collect();
-                *old = Words { at: old.at, was_streamed: old.was_streamed && is_whole, ..new };
+                *old = Message { at: old.at, was_streamed: old.was_streamed && is_whole, ..new };
             }
             None => self.words.push(new),
         }
@@ -134,27 +134,27 @@ impl Round {
     pub fn merge<'a>(&mut self, items: impl Iterator<Item = &'a Value>, now: Tick) {
         let mut next = 0;
         for mut read in
-            items.filter_map(|item| Words::of(item, now)).filter(|read| !read.text.is_empty())
+            items.filter_map(|item| Message::of(item, now)).filter(|read| !read.text.is_empty())
         {
-            let is_it = |own: &Words| {
+            let is_it = |own: &Message| {
                 (own.speaker == Speaker::User) == (read.speaker == Speaker::User)
                     && if own.is_whole { own.text == read.text } else { own.item == read.item }
             };
             let found = self.words[next..].iter().position(is_it).map(|at| next + at);
             if found.is_none() {
                 (read.item, read.is_optional) = (String::new(), !self.has_gap);
-                self.words.insert(next, Words { is_whole: true, ..read });
+                self.words.insert(next, Message { is_whole: true, ..read });
             } else if let Some(own) =
                 found.map(|at| &mut self.words[at]).filter(|own| !own.is_whole)
             {
-                *own = Words { is_whole: true, at: own.at, ..read };
+                *own = Message { is_whole: true, at: own.at, ..read };
             }
             next = found.unwrap_or(next) + 1;
         }
     }
 }
 
-impl Words {
+impl Message {
     fn of(item: &Value, at: Tick) -> Option<Self> {
         let (speaker, said) = match item["type"].as_str()? {
             "userMessage" => (Speaker::User, input_text(&item["content"])),

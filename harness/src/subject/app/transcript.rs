@@ -1,11 +1,11 @@
 //! Holds a transcript to what was said. Apps group and decorate messages as they like, so it goes by
 //! substrings: each text as often as it was said, in order, under its role.
 
-use super::console::Bubble;
+use super::console::MessageView;
 use super::demand::{Chat, Law};
-use super::strand::{Speaker, Strand, Words};
+use super::strand::{Message, Speaker, Thread};
+use crate::case::Action;
 use crate::platform::terminal::shorten;
-use crate::scenario::Deed;
 
 /// A shorter text may be anywhere by chance, so it is never forbidden.
 const TELLING_CHARS: usize = 4;
@@ -15,7 +15,7 @@ const UNMISTAKABLE_CHARS: usize = 12;
 
 /// A text, and the rule that is broken if it is not where it should be.
 #[derive(Clone, Default)]
-pub struct Spoken {
+pub struct ExpectedText {
     pub text: String,
     pub rule: Law,
     /// None for any role.
@@ -38,13 +38,13 @@ pub enum Presence {
     Optional,
 }
 
-pub struct Dialogue {
-    pub said: Vec<Spoken>,
-    banned: Vec<Spoken>,
+pub struct ExpectedTranscript {
+    pub said: Vec<ExpectedText>,
+    banned: Vec<ExpectedText>,
     has_history: bool,
 }
 
-impl Spoken {
+impl ExpectedText {
     pub fn new(text: &str, rule: Law) -> Self {
         Self { text: text.trim().into(), rule, ..Self::default() }
     }
@@ -72,7 +72,7 @@ impl Spoken {
     }
 
     /// What a thread streamed, and then took back.
-    pub fn void(strand: &Strand) -> impl Iterator<Item = Self> {
+    pub fn void(strand: &Thread) -> impl Iterator<Item = Self> {
         let texts = strand.words().flat_map(|words| &words.void);
         texts.map(|text| Self { is_users: Some(false), ..Self::new(text, "MSG-3") })
     }
@@ -81,32 +81,32 @@ impl Spoken {
         format!("{:?}", shorten(&self.text, 80))
     }
 
-    fn fits(&self, bubble: &Bubble) -> bool {
+    fn fits(&self, bubble: &MessageView) -> bool {
         self.is_users.is_none_or(|is_users| {
             bubble.role.as_deref() == Some(if is_users { "user" } else { "agent" })
         })
     }
 
-    fn count(&self, bubbles: &[Bubble]) -> usize {
+    fn count(&self, bubbles: &[MessageView]) -> usize {
         let texts =
             bubbles.iter().filter(|bubble| self.fits(bubble)).flat_map(|bubble| &bubble.text);
         texts.map(|text| text.matches(&self.text).count()).sum()
     }
 }
 
-impl Dialogue {
+impl ExpectedTranscript {
     pub fn of(chat: &Chat<'_>) -> Self {
         let strand = chat.strand;
-        let typed = chat.deeds().filter_map(|(at, deed)| match deed {
-            Deed::Send { text, .. } | Deed::Steer { text, .. } => {
-                Some((*at, text.as_str(), matches!(deed, Deed::Steer { .. })))
+        let typed = chat.actions().filter_map(|(at, action)| match action {
+            Action::Send { text, .. } | Action::Steer { text, .. } => {
+                Some((*at, text.as_str(), matches!(action, Action::Steer { .. })))
             }
             _ => None,
         });
         let (mut unechoed, mut said): (Vec<_>, _) = (typed.collect(), Vec::new());
         let input = |at, text| {
             let most = chat.attempts(at, text).filter(|sent| sent.fate != Some(true)).count() + 1;
-            Spoken { is_users: Some(true), most, ..Spoken::new(text, "MSG-7") }
+            ExpectedText { is_users: Some(true), most, ..ExpectedText::new(text, "MSG-7") }
         };
         for round in &strand.turns {
             let has_answer = round.words.iter().any(|words| words.speaker == Speaker::Agent);
@@ -120,9 +120,9 @@ impl Dialogue {
                     .filter(|_| words.speaker == Speaker::User);
                 said.push(match echoed.map(|index| unechoed.remove(index)) {
                     Some((at, text, _)) if words.is_unsaved && words.is_optional => {
-                        Spoken { presence: Presence::Optional, ..input(at, text) }
+                        ExpectedText { presence: Presence::Optional, ..input(at, text) }
                     }
-                    Some((at, text, floats)) => Spoken { floats, ..input(at, text) },
+                    Some((at, text, floats)) => ExpectedText { floats, ..input(at, text) },
                     None => spoken(chat, words, round.end.is_some(), has_answer),
                 });
             }
@@ -131,10 +131,10 @@ impl Dialogue {
             let is_refused = chat
                 .attempts(at, text)
                 .next_back()
-                .map_or(chat.truth.is_orphaned(chat.name), |sent| sent.fate == Some(false));
+                .map_or(chat.model.is_orphaned(chat.name), |sent| sent.fate == Some(false));
             let own = input(at, text);
             let presence = if is_refused { Presence::Loose } else { Presence::Optional };
-            said.push(Spoken { presence, ..own });
+            said.push(ExpectedText { presence, ..own });
         }
         said.retain(|one| !one.text.is_empty());
 
@@ -142,10 +142,12 @@ impl Dialogue {
         let echoed = said
             .iter()
             .filter(|one| one.is_users == Some(true) && one.presence == Presence::Required);
-        let misplaced =
-            echoed.map(|one| Spoken { is_users: Some(false), ..Spoken::new(&one.text, "MSG-8") });
+        let misplaced = echoed.map(|one| ExpectedText {
+            is_users: Some(false),
+            ..ExpectedText::new(&one.text, "MSG-8")
+        });
         let mut banned: Vec<_> =
-            chat.foreign().chain(Spoken::void(strand)).chain(misplaced).collect();
+            chat.foreign().chain(ExpectedText::void(strand)).chain(misplaced).collect();
         banned.retain(|ban| {
             ban.is_telling()
                 && said.iter().all(|one| {
@@ -156,8 +158,8 @@ impl Dialogue {
     }
 
     /// The first thing that is wrong.
-    pub fn fault(&self, bubbles: &[Bubble], streams: bool) -> Option<(Law, String)> {
-        let is_due = |one: &&Spoken| {
+    pub fn fault(&self, bubbles: &[MessageView], streams: bool) -> Option<(Law, String)> {
+        let is_due = |one: &&ExpectedText| {
             one.presence == Presence::Required || (streams && one.presence == Presence::Streamed)
         };
         if let Some(ban) = self.banned.iter().find(|ban| ban.count(bubbles) > 0) {
@@ -172,12 +174,12 @@ impl Dialogue {
             return Some((ban.rule, format!("the transcript has {}, which {whose}", ban.quoted())));
         }
         for one in &self.said {
-            let within = |other: &Spoken| {
+            let within = |other: &ExpectedText| {
                 let shares_role =
                     one.is_users.zip(other.is_users).is_none_or(|(own, other)| own == other);
                 if shares_role { other.text.matches(&one.text).count() } else { 0 }
             };
-            let is_counted = |other: &&Spoken| {
+            let is_counted = |other: &&ExpectedText| {
                 (is_due(other) || other.presence == Presence::Loose)
                     && other.is_users == one.is_users
             };
@@ -202,7 +204,7 @@ impl Dialogue {
                     _ => one.rule,
                 };
                 let [wanted, count] = [if is_doubled { most } else { least }, count].map(times);
-                let has_it = |bubble: &&Bubble| {
+                let has_it = |bubble: &&MessageView| {
                     !one.fits(bubble)
                         && bubble.text.as_ref().is_some_and(|text| text.contains(&one.text))
                 };
@@ -238,8 +240,8 @@ impl Dialogue {
 }
 
 /// What the chat's user did not type.
-fn spoken(chat: &Chat<'_>, words: &Words, is_over: bool, has_answer: bool) -> Spoken {
-    let is_own = || chat.truth.inputs().any(|sent| sent.text == words.text);
+fn spoken(chat: &Chat<'_>, words: &Message, is_over: bool, has_answer: bool) -> ExpectedText {
+    let is_own = || chat.model.inputs().any(|sent| sent.text == words.text);
     let presence = match words.speaker {
         _ if words.is_optional => Presence::Optional,
         // An app may send words of its own, and may show commentary apart.
@@ -264,11 +266,14 @@ fn spoken(chat: &Chat<'_>, words: &Words, is_over: bool, has_answer: bool) -> Sp
         _ => "MSG-8",
     };
     let is_users = (words.speaker != Speaker::Plan).then_some(words.speaker == Speaker::User);
-    Spoken { is_users, most: 1, presence, ..Spoken::new(&words.text, rule) }
+    ExpectedText { is_users, most: 1, presence, ..ExpectedText::new(&words.text, rule) }
 }
 
 /// The first text that does not come after those before it.
-fn disorder<'a>(texts: impl Iterator<Item = &'a Spoken>, bubbles: &[Bubble]) -> Option<&'a Spoken> {
+fn disorder<'a>(
+    texts: impl Iterator<Item = &'a ExpectedText>,
+    bubbles: &[MessageView],
+) -> Option<&'a ExpectedText> {
     let (mut row, mut offset) = (0, 0);
     for one in texts {
         let found =

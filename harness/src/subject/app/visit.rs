@@ -9,19 +9,19 @@ use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
-use super::compare::Aspect;
-use super::console::{Console, Profile};
-use super::demand::{Demand, Setting};
-use super::strand::Strand;
-use super::truth::Truth;
+use super::compare::MemberComparison;
+use super::console::{Console, Hello};
+use super::demand::{ExpectedView, Setting};
+use super::model::SessionModel;
+use super::strand::Thread;
 use super::{Complaint, Scene};
+use crate::case::{Action, AppCapability, Expect};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
-use crate::protocol::{Exchanges, Verb};
-use crate::scenario::{Ability, Deed, Expect};
-use crate::server::Hold;
+use crate::protocol::{Exchanges, Method};
+use crate::server::Control;
 use crate::subject::driver::{BUSY_TIMEOUTS, HUGE_FRAME, IDLE, MOST_TIMEOUTS};
-use crate::subject::{Blame, Verdict};
+use crate::subject::{Cause, Verdict};
 
 /// The wait that stands in for the refusal of a probe.
 const NO_REFUSAL: Duration = Duration::from_millis(500);
@@ -59,11 +59,11 @@ impl Arrival {
     }
 }
 
-pub struct Visit<'a> {
+pub struct CaseRun<'a> {
     pub console: Console,
-    pub profile: Profile,
-    pub hold: Arc<Hold>,
-    pub truth: Truth,
+    pub profile: Hello,
+    pub control: Arc<Control>,
+    pub model: SessionModel,
     pub session: Recording,
     pub records: UnboundedReceiver<Record<'static>>,
     pub exchanges: Exchanges,
@@ -82,59 +82,60 @@ pub struct Visit<'a> {
 /// Whether the case goes on.
 pub type Onward = Result<bool, Complaint>;
 
-impl Visit<'_> {
-    pub async fn act(&mut self, deed: &Deed) -> Onward {
+impl CaseRun<'_> {
+    pub async fn act(&mut self, action: &Action) -> Onward {
         self.absorb();
-        if let Deed::Answer { chat, .. } = deed {
+        if let Action::Answer { chat, .. } = action {
             let family = self
-                .truth
+                .model
                 .thread_of(chat)
-                .map(|thread| self.truth.family(thread))
+                .map(|thread| self.model.family(thread))
                 .unwrap_or_default();
             // The app has answered by itself, as it may without cards, and for a question that it cannot show.
-            if !self.truth.requests.has_cards || self.truth.requests.oldest(&family).is_none() {
+            if !self.model.requests.has_cards || self.model.requests.oldest(&family).is_none() {
                 return Ok(true);
             }
         }
-        let place = deed.chat().filter(|chat| self.truth.chats().iter().any(|other| other != chat));
+        let place =
+            action.chat().filter(|chat| self.model.chats().iter().any(|other| other != chat));
         self.scene.steps.push(format!(
-            "The user {deed}{}",
+            "The user {action}{}",
             place.map(|chat| format!(", in the chat {chat}")).unwrap_or_default()
         ));
         let thread =
-            deed.chat().and_then(|chat| self.truth.threads.get(self.truth.thread_of(chat)?));
+            action.chat().and_then(|chat| self.model.threads.get(self.model.thread_of(chat)?));
         let running =
             thread.and_then(|strand| strand.turns.last()).filter(|round| round.end.is_none());
         let may_decline = running
-            .is_some_and(|round| round.is_compaction || matches!(deed, Deed::Compact { .. }));
-        self.truth.did(deed);
-        if *deed == Deed::Reconnect {
-            self.hold.admit();
+            .is_some_and(|round| round.is_compaction || matches!(action, Action::Compact { .. }));
+        self.model.did(action);
+        if *action == Action::Reconnect {
+            self.control.admit();
         }
-        let done = self.console.order(json!(deed), self.patience()).await?;
+        let done = self.console.order(json!(action), self.patience()).await?;
         self.absorb();
         let why = done["error"].as_str().map_or_else(|| done["error"].to_string(), Into::into);
         let what = format!("the driver cannot do it: {}", shorten(&why, 300));
-        match deed.chat() {
+        match action.chat() {
             _ if done["error"].is_null() => Ok(true),
             // The view shows whether it has got back.
             None => Ok(true),
-            Some(chat) if self.truth.is_orphaned(chat) => Ok(false),
+            Some(chat) if self.model.is_orphaned(chat) => Ok(false),
             _ if may_decline => Err(Complaint::inconclusive(format!(
                 "the app does not let its user do this during that turn: {why}"
             ))),
-            _ => Err(Complaint::new(Verdict::Fail, Blame::Error, "", what)),
+            _ => Err(Complaint::new(Verdict::Fail, Cause::Error, "", what)),
         }
     }
 
     pub async fn sever(&mut self, line: u64, exit: Option<Exit>) {
-        self.hold.sever(line, exit);
+        self.control.sever(line, exit);
         let began = Instant::now();
-        while self.hold.connections() > 0 && began.elapsed() < self.timeout {
+        while self.control.connections() > 0 && began.elapsed() < self.timeout {
             sleep(Duration::from_millis(2)).await;
         }
         self.absorb();
-        self.truth.broke(exit.is_some());
+        self.model.broke(exit.is_some());
         self.scene
             .steps
             .push(if exit.is_some() { "The server dies" } else { "The connection drops" }.into());
@@ -147,24 +148,24 @@ impl Visit<'_> {
         arrival: impl Fn(&Self) -> Arrival,
     ) -> Onward {
         let (began, mut rounds, mut pause) = (Instant::now(), 0, Duration::from_millis(2));
-        let (mut since, mut seen, mut was_right) = (began, self.truth.now, false);
+        let (mut since, mut seen, mut was_right) = (began, self.model.now, false);
         loop {
             self.absorb();
-            if let Some(mistake) = self.truth.slip(false) {
+            if let Some(mistake) = self.model.slip(false) {
                 return Err(Complaint::of_mistake(&mistake, &self.session));
-            } else if seen != self.truth.now {
-                (since, seen, pause) = (Instant::now(), self.truth.now, Duration::from_millis(2));
+            } else if seen != self.model.now {
+                (since, seen, pause) = (Instant::now(), self.model.now, Duration::from_millis(2));
             }
             let is_endless = began.elapsed() > self.timeout * MOST_TIMEOUTS + self.playing_time;
             let (state, is_late) = (arrival(self), since.elapsed() > self.patience() || is_endless);
             // What the server began as the app was closing it has come to nothing.
             let is_cut_off =
-                self.has_let_go() && self.truth.threads.values().any(Strand::is_running);
+                self.has_let_go() && self.model.threads.values().any(Thread::is_running);
             let state = if is_cut_off { Arrival::Gone } else { state };
             let is_there = match &state {
                 Arrival::There | Arrival::AtFork => true,
                 Arrival::AtResume(chats) => {
-                    let grace = RESUME_GRACE * if self.hold.connections() > 0 { 1 } else { 3 };
+                    let grace = RESUME_GRACE * if self.control.connections() > 0 { 1 } else { 3 };
                     chats.iter().all(|chat| self.is_idle(chat))
                         && (is_late || began.elapsed() > grace)
                 }
@@ -183,7 +184,7 @@ impl Visit<'_> {
             let expects = if matches!(state, Arrival::There) { expects } else { &[] };
             let mut wrong = if is_there || is_late { self.look(expects).await? } else { None };
             if is_there && wrong.is_none() {
-                let before = self.truth.now;
+                let before = self.model.now;
                 was_right = true;
                 rounds += 1;
                 // An app that has given up on a server may start another.
@@ -195,9 +196,9 @@ impl Visit<'_> {
                 let has_stayed = !matches!(arrival(self), Arrival::Short(..));
                 if wrong.is_none()
                     && has_stayed
-                    && (self.truth.now == before || rounds >= MOST_ROUNDS)
+                    && (self.model.now == before || rounds >= MOST_ROUNDS)
                 {
-                    (self.core, self.truth.seen_at) = (None, self.truth.now);
+                    (self.core, self.model.seen_at) = (None, self.model.now);
                     self.has_cause_to_be_slow &= self.has_had_huge_frame();
                     return Ok(!matches!(arrival(self), Arrival::AtFork));
                 }
@@ -211,7 +212,7 @@ impl Visit<'_> {
                         "REQ-5",
                         format!(
                             "the app never sent {}, so it hears no more of a turn that is running",
-                            Verb::ThreadResume
+                            Method::ThreadResume
                         ),
                     ));
                 }
@@ -235,26 +236,26 @@ impl Visit<'_> {
     pub fn absorb(&mut self) {
         while let Ok(record) = self.records.try_recv() {
             let frame = record.frame();
-            if matches!(frame, Some((Side::Client, bytes)) if Hold::probe_of(bytes).is_some()) {
+            if matches!(frame, Some((Side::Client, bytes)) if Control::probe_of(bytes).is_some()) {
                 continue;
             }
             self.has_cause_to_be_slow |= frame.is_some_and(|(_, bytes)| bytes.len() >= HUGE_FRAME);
             if let Some(said) = self.exchanges.take(self.session.records.len(), &record) {
-                self.truth.take(&said);
+                self.model.take(&said);
             } else if record.body == Body::Close {
-                self.truth.closed(record.conn);
+                self.model.closed(record.conn);
             }
             self.session.records.push(record);
         }
     }
 
     pub fn is_at_rest(&self) -> bool {
-        self.truth.chats().iter().all(|chat| self.is_idle(chat))
+        self.model.chats().iter().all(|chat| self.is_idle(chat))
     }
 
     /// Whether no turn runs in a chat, and none has been asked for since the last look.
     fn is_idle(&self, chat: &str) -> bool {
-        Demand::of(&self.truth, chat, Setting::default()).busy.is_some_and(|(busy, _)| !busy)
+        ExpectedView::of(&self.model, chat, Setting::default()).busy.is_some_and(|(busy, _)| !busy)
     }
 
     pub fn patience(&self) -> Duration {
@@ -263,41 +264,41 @@ impl Visit<'_> {
 
     /// What is wrong with the first chat that is wrong. The scene keeps that chat's view.
     async fn look(&mut self, expects: &[Expect]) -> Result<Option<Complaint>, Complaint> {
-        for chat in self.truth.chats().into_iter().map(str::to_owned).collect::<Vec<_>>() {
+        for chat in self.model.chats().into_iter().map(str::to_owned).collect::<Vec<_>>() {
             let screen = self.console.look(&chat, self.patience()).await?;
             self.absorb();
-            let mut demand = Demand::of(&self.truth, &chat, self.setting);
+            let mut demand = ExpectedView::of(&self.model, &chat, self.setting);
             for expect in
                 expects.iter().filter(|_| !self.setting.is_silent && !self.has_stopped_a_child())
             {
-                demand.heed(expect, &chat, &self.truth);
+                demand.heed(expect, &chat, &self.model);
             }
             (self.scene.view, self.scene.chat) = (demand.compare(&screen, &self.profile), chat);
-            if let Some(Aspect { fault: Some(fault), rule, .. }) =
+            if let Some(MemberComparison { fault: Some(fault), rule, .. }) =
                 self.scene.view.iter().find(|aspect| aspect.fault.is_some())
             {
-                let blame = if rule.is_empty() { Blame::Driver } else { Blame::Outcome };
+                let blame = if rule.is_empty() { Cause::Driver } else { Cause::Outcome };
                 let mut complaint = Complaint::new(Verdict::Fail, blame, rule, fault.clone());
                 let wrong = self.scene.view.iter().filter(|aspect| aspect.fault.is_some());
                 complaint.symptoms = wrong.map(|aspect| aspect.member.into()).collect();
-                return if blame == Blame::Driver { Err(complaint) } else { Ok(Some(complaint)) };
+                return if blame == Cause::Driver { Err(complaint) } else { Ok(Some(complaint)) };
             }
         }
         Ok(None)
     }
 
     async fn let_it_read(&mut self) {
-        let (began, is_sent) = (Instant::now(), self.hold.probe());
+        let (began, is_sent) = (Instant::now(), self.control.probe());
         let limit = match self.refuses.get() {
             Some(true) => self.patience(),
             Some(false) => NO_REFUSAL,
             None => FIRST_REFUSAL,
         };
-        while self.hold.is_probing() && began.elapsed() < limit {
+        while self.control.is_probing() && began.elapsed() < limit {
             sleep(Duration::from_millis(1)).await;
         }
-        let is_refused = is_sent && !self.hold.is_probing() && self.hold.connections() > 0;
-        if is_refused || self.hold.is_probing() {
+        let is_refused = is_sent && !self.control.is_probing() && self.control.connections() > 0;
+        if is_refused || self.control.is_probing() {
             let _ = self.refuses.set(is_refused);
         }
         let rest =
@@ -311,18 +312,18 @@ impl Visit<'_> {
             self.scene.view.iter().any(|aspect| aspect.member == "cards" && aspect.fault.is_some());
         match was_right
             && is_card
-            && self.hold.is_probing()
-            && self.profile.can.contains(&Ability::Cards)
+            && self.control.is_probing()
+            && self.profile.can.contains(&AppCapability::Cards)
         {
             true => Complaint { rule: "UNK-2", ..complaint }
-                .and(&format!("it has not refused {}, a request that no app knows", Verb::Probe)),
+                .and(&format!("it has not refused {}, a request that no app knows", Method::Probe)),
             false => complaint,
         }
     }
 
     /// The hang of an app that codex is still waiting for, when the time for that is over.
     pub fn blockage(&self) -> Option<Complaint> {
-        let (rule, method) = self.truth.requests.overdue()?;
+        let (rule, method) = self.model.requests.overdue()?;
         Some(self.stall(rule, format!("the app never answered {method}")))
     }
 
@@ -332,12 +333,12 @@ impl Visit<'_> {
         match (has_spoken, rule) {
             (false, _) => Complaint::new(
                 Verdict::Fail,
-                Blame::Start,
+                Cause::Start,
                 "",
                 "the app never spoke to the codex at $CODEX_BIN or $CODEX_URL",
             ),
-            (_, "APR-7" | "UNK-2") => Complaint::new(Verdict::Hang, Blame::Answer, rule, what),
-            _ => Complaint::new(Verdict::Hang, Blame::Start, rule, what),
+            (_, "APR-7" | "UNK-2") => Complaint::new(Verdict::Hang, Cause::Answer, rule, what),
+            _ => Complaint::new(Verdict::Hang, Cause::Start, rule, what),
         }
     }
 

@@ -1,4 +1,4 @@
-//! What a visit waits for besides a right view: a deed to reach codex, a deadline, and the app's end.
+//! What a visit waits for besides a right view: a action to reach codex, a deadline, and the app's end.
 
 use std::time::{Duration, Instant};
 
@@ -6,19 +6,19 @@ use codex_projection::Body;
 use tokio::time::sleep;
 
 use super::Complaint;
-use super::strand::Finish;
-use super::visit::{Arrival, Visit};
-use crate::protocol::{Role, Verb};
-use crate::scenario::Deed;
+use super::strand::TurnEnd;
+use super::visit::{Arrival, CaseRun};
+use crate::case::Action;
+use crate::protocol::{Method, Role};
 use crate::subject::driver::DEADLINE;
-use crate::subject::{Blame, Verdict};
+use crate::subject::{Cause, Verdict};
 
 const TICK: Duration = Duration::from_millis(1);
 
-/// Longer than a working app takes to carry out a deed. After it, the wait goes on with looks.
+/// Longer than a working app takes to carry out a action. After it, the wait goes on with looks.
 const HURRY: Duration = Duration::from_secs(1);
 
-impl Visit<'_> {
+impl CaseRun<'_> {
     /// Waits a little for the stand-in to arrive, without looking, and says if it has.
     pub async fn hurry(&mut self, arrival: impl Fn(&Self) -> Arrival) -> bool {
         let began = Instant::now();
@@ -59,7 +59,7 @@ impl Visit<'_> {
         self.scene.steps.push("The user closes the app".into());
         let (began, wait) = (Instant::now(), self.timeout);
         let fail =
-            |verdict, what: String| Err(Complaint::new(verdict, Blame::Silence, "WIRE-8", what));
+            |verdict, what: String| Err(Complaint::new(verdict, Cause::Silence, "WIRE-8", what));
         if self.console.close(wait).await.is_none() {
             return fail(
                 Verdict::Hang,
@@ -74,7 +74,8 @@ impl Visit<'_> {
             let servers = count(|body| *body == Body::Start)
                 - count(|body| matches!(body, Body::Exit { .. }));
             // The one at CODEX_URL is not the app's to end.
-            if self.hold.connections() == 0 && servers <= usize::from(self.setting.is_on_socket) {
+            if self.control.connections() == 0 && servers <= usize::from(self.setting.is_on_socket)
+            {
                 return Ok(());
             } else if began.elapsed() > wait {
                 return fail(
@@ -86,64 +87,64 @@ impl Visit<'_> {
         }
     }
 
-    /// Whether the user's latest deed has gone to codex and, with `is_settled`, been responded to.
+    /// Whether the user's latest action has gone to codex and, with `is_settled`, been responded to.
     pub fn is_carried_out(&self, is_settled: bool) -> bool {
-        let Some((at, deed)) = self.truth.deeds.last() else { return true };
+        let Some((at, action)) = self.model.actions.last() else { return true };
         let mut since = self
-            .truth
+            .model
             .sent
             .values()
             .filter(|sent| sent.at > *at && (!is_settled || sent.fate.is_some()));
-        let cards = &self.truth.requests.all;
-        match deed {
+        let cards = &self.model.requests.all;
+        match action {
             _ if cards.iter().any(|card| card.choice.is_some() && card.is_open()) => false,
-            Deed::Send { chat, text } | Deed::Steer { chat, text } => since.any(|sent| {
+            Action::Send { chat, text } | Action::Steer { chat, text } => since.any(|sent| {
                 sent.verb.role() == Role::Input
                     && sent.text.contains(text.trim())
-                    && Some(&*sent.thread) == self.truth.thread_of(chat)
+                    && Some(&*sent.thread) == self.model.thread_of(chat)
             }),
             // To cancel an approval stops its turn too.
-            Deed::Interrupt { chat } => {
-                since.any(|sent| sent.verb == Verb::TurnInterrupt)
+            Action::Interrupt { chat } => {
+                since.any(|sent| sent.verb == Method::TurnInterrupt)
                     || self
-                        .truth
+                        .model
                         .thread_of(chat)
-                        .is_some_and(|thread| !self.truth.is_running(thread))
+                        .is_some_and(|thread| !self.model.is_running(thread))
             }
-            Deed::Compact { .. } => since.any(|sent| sent.verb == Verb::Compact),
+            Action::Compact { .. } => since.any(|sent| sent.verb == Method::Compact),
             _ => true,
         }
     }
 
     /// Whether the app has ended its own server between turns, as one with a process a turn does.
     pub fn has_let_go(&self) -> bool {
-        let (truth, latest) = (&self.truth, self.truth.deeds.last().map_or(0, |(at, _)| *at));
+        let (model, latest) = (&self.model, self.model.actions.last().map_or(0, |(at, _)| *at));
         let roots =
-            truth.chats().into_iter().filter_map(|chat| truth.threads.get(truth.thread_of(chat)?));
+            model.chats().into_iter().filter_map(|chat| model.threads.get(model.thread_of(chat)?));
         let mut ends =
             roots.flat_map(|strand| &strand.turns).filter_map(|round| round.end.as_ref());
-        truth.closed_at > latest.max(truth.broken_at)
-            && ends.any(|(at, finish)| *at > latest && matches!(finish, Finish::Heard(_)))
+        model.closed_at > latest.max(model.broken_at)
+            && ends.any(|(at, finish)| *at > latest && matches!(finish, TurnEnd::Heard(_)))
     }
 
     /// An app's stop may be for its sub-agents too. The recording knows nothing of what follows that.
     pub fn has_stopped_a_child(&self) -> bool {
         let mut stops = self
-            .truth
+            .model
             .sent
             .values()
-            .filter(|sent| sent.verb == Verb::TurnInterrupt && sent.fate == Some(true));
-        stops.any(|sent| self.truth.lineage(&sent.thread).nth(1).is_some())
+            .filter(|sent| sent.verb == Method::TurnInterrupt && sent.fate == Some(true));
+        stops.any(|sent| self.model.lineage(&sent.thread).nth(1).is_some())
     }
 
-    /// What the stand-in is waiting for, if that is the user's latest deed.
+    /// What the stand-in is waiting for, if that is the user's latest action.
     pub fn undone(&self) -> Arrival {
-        let (rule, verb) = match self.truth.deeds.last().map(|(_, deed)| deed).filter(|_| !self.is_carried_out(false)) {
-            Some(Deed::Answer { .. }) => return Arrival::Short("APR-7", "the app never sent its user's answer".into()),
-            Some(Deed::Send { .. }) => (if self.truth.deeds.len() > 1 { "MSG-7" } else { "" }, Verb::TurnStart),
-            Some(Deed::Steer { .. }) => ("MSG-7", Verb::TurnSteer),
-            Some(Deed::Interrupt { .. }) => ("REQ-5", Verb::TurnInterrupt),
-            Some(Deed::Compact { .. }) => ("", Verb::Compact),
+        let (rule, verb) = match self.model.actions.last().map(|(_, action)| action).filter(|_| !self.is_carried_out(false)) {
+            Some(Action::Answer { .. }) => return Arrival::Short("APR-7", "the app never sent its user's answer".into()),
+            Some(Action::Send { .. }) => (if self.model.actions.len() > 1 { "MSG-7" } else { "" }, Method::TurnStart),
+            Some(Action::Steer { .. }) => ("MSG-7", Method::TurnSteer),
+            Some(Action::Interrupt { .. }) => ("REQ-5", Method::TurnInterrupt),
+            Some(Action::Compact { .. }) => ("", Method::Compact),
             _ => return Arrival::Short("", "the session went no further: the app has stopped reading, or did not send what comes next".into()),
         };
         Arrival::Short(rule, format!("the app never sent {verb} for what its user did"))

@@ -3,17 +3,17 @@
 
 use serde_json::Value;
 
-use super::demand::Demand;
-use super::transcript::{Presence, Spoken};
-use super::truth::Truth;
-use crate::scenario::{Expect, Reported};
+use super::demand::ExpectedView;
+use super::model::SessionModel;
+use super::transcript::{ExpectedText, Presence};
+use crate::case::{Expect, TurnStatus};
 
-impl Demand {
-    pub fn heed(&mut self, expect: &Expect, chat: &str, truth: &Truth) {
+impl ExpectedView {
+    pub fn heed(&mut self, expect: &Expect, chat: &str, model: &SessionModel) {
         let Some(rule) = expect.rule.0.iter().find(|rule| rule.is_must).map(|rule| rule.id) else {
             return;
         };
-        let is_alone = truth.threads.len() == 1;
+        let is_alone = model.threads.len() == 1;
         // A row is the chat's own if it says so, or if it can be nobody else's.
         let is_own = |row: &&Value| match row["thread"].as_str().or(expect.thread.as_deref()) {
             Some(thread) => thread == chat,
@@ -23,9 +23,9 @@ impl Demand {
         let phase =
             expect.turns.iter().flatten().rfind(is_own).and_then(|turn| turn["phase"].as_str());
         let outcome = match phase {
-            Some("completed") => Some(Reported::Completed),
-            Some("failed") => Some(Reported::Failed),
-            Some("canceled") => Some(Reported::Interrupted),
+            Some("completed") => Some(TurnStatus::Completed),
+            Some("failed") => Some(TurnStatus::Failed),
+            Some("canceled") => Some(TurnStatus::Interrupted),
             _ => None,
         };
         if let Some((busy, _)) =
@@ -55,18 +55,18 @@ impl Demand {
                 row["text"].as_str().or(row["text"]["contains"].as_str()).unwrap_or_default();
             let said = &mut self.transcript.said;
             if said.iter().all(|one| !one.text.contains(text.trim())) {
-                said.push(Spoken {
+                said.push(ExpectedText {
                     is_users: Some(is_users),
                     most: 1,
                     presence: Presence::Loose,
-                    ..Spoken::new(text, rule)
+                    ..ExpectedText::new(text, rule)
                 });
             }
         }
 
         // An app may turn down a question that it cannot show.
         let has_waited =
-            truth.requests.all.iter().all(|card| card.choice.is_some() || !card.is_answered);
+            model.requests.all.iter().all(|card| card.choice.is_some() || !card.is_answered);
         let rows = expect.approvals.as_ref().filter(|rows| {
             is_alone && has_waited && rows.iter().all(|row| row["state"].is_string())
         });

@@ -7,29 +7,30 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use self::order::difference;
-use super::judge::{judge, reference};
-use super::{Blame, Ruling, Sitting, Verdict};
-use crate::scenario::Scenario;
-use crate::server::{Venue, live};
+use super::{Cause, Outcome, Trial, Verdict};
+use crate::case::Scenario;
+use crate::projection::{judge, reference};
+use crate::server::{BackendChoice, live};
 
 /// The claim is that codex can do this. Where its own tasks race, it need not do so every time.
 const ATTEMPTS: usize = 3;
 
 /// `timeout` is for each wait.
-pub(super) async fn examine(on: &Sitting<'_>, timeout: Duration) -> Result<Ruling> {
-    let (generated, Venue::Live(studio)) = (on.scenario.generated()?, on.venue) else {
+pub(super) async fn examine(on: &Trial<'_>, timeout: Duration) -> Result<Outcome> {
+    let (generated, BackendChoice::Live(real_codex)) = (on.scenario.generated()?, on.backend)
+    else {
         bail!("the generator is judged on real codex");
     };
     if generated.played.expects.is_empty() {
-        return Ok(Ruling::new(Verdict::Inconclusive, "our client hears nothing of it"));
+        return Ok(Outcome::new(Verdict::Inconclusive, "our client hears nothing of it"));
     }
     let staging = Scenario::parse("the live scenario", &generated.staging()?)?;
-    let (_core, mut ruling) = (on.cores.acquire().await?, Ruling::default());
+    let (_core, mut outcome) = (on.cores.acquire().await?, Outcome::default());
     for _ in 0..if on.haste.is_some() { 1 } else { ATTEMPTS } {
         let (cause, detail, session) =
-            match live::record(&staging, &studio.codex, on.haste.unwrap_or(timeout)).await {
+            match live::record(&staging, &real_codex.codex, on.haste.unwrap_or(timeout)).await {
                 Err(failure) => (
-                    Blame::Silence,
+                    Cause::Silence,
                     format!("real codex does not follow the plan\n{failure}"),
                     None,
                 ),
@@ -37,16 +38,16 @@ pub(super) async fn examine(on: &Sitting<'_>, timeout: Duration) -> Result<Rulin
                     difference(&generated.played.recording, &real),
                     judge(&staging, on.codex, &real, &reference).first(),
                 ) {
-                    (Some(difference), _) => (Blame::Start, difference, Some(real)),
+                    (Some(difference), _) => (Cause::Start, difference, Some(real)),
                     (_, Some(failure)) => (
-                        Blame::Outcome,
+                        Cause::Outcome,
                         format!("the reducer and the plan disagree\n{failure}"),
                         Some(real),
                     ),
-                    _ => return Ok(Ruling::default()),
+                    _ => return Ok(Outcome::default()),
                 },
             };
-        ruling = Ruling { cause: Some(cause), session, ..Ruling::new(Verdict::Fail, detail) };
+        outcome = Outcome { cause: Some(cause), session, ..Outcome::new(Verdict::Fail, detail) };
     }
-    Ok(ruling)
+    Ok(outcome)
 }

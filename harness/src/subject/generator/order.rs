@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::platform::terminal::shorten;
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::{input_text, thread_of};
-use crate::protocol::{Names, Said, Verb, exchanges};
+use crate::protocol::{Method, Names, PairedFrame, exchanges};
 
 /// The gist of what our client heard of one thread. Threads take turns by chance, and responses
 /// overtake other frames, so nothing more has an order.
@@ -65,7 +65,7 @@ fn sequences(recording: &Recording) -> BTreeMap<String, Sequences> {
 }
 
 impl Sequences {
-    fn respond(&mut self, said: &Said<'_>, response: &Value) {
+    fn respond(&mut self, said: &PairedFrame<'_>, response: &Value) {
         let (method, thread) = (said.method(), &response["result"]["thread"]);
         let gist = json!([
             response["error"],
@@ -80,27 +80,27 @@ impl Sequences {
         thread["status"].get("type").into_iter().for_each(|status| self.status = status.clone());
     }
 
-    fn tell(&mut self, said: &Said<'_>, frame: &Value) {
+    fn tell(&mut self, said: &PairedFrame<'_>, frame: &Value) {
         let (params, verb) = (&frame["params"], said.verb());
         let gist = match verb {
-            Verb::StatusChanged if !self.followers.contains(&said.record.conn) => None,
-            Verb::StatusChanged => {
+            Method::StatusChanged if !self.followers.contains(&said.record.conn) => None,
+            Method::StatusChanged => {
                 let old = std::mem::replace(&mut self.status, params["status"]["type"].clone());
                 (old != self.status).then(|| self.status.clone())
             }
-            Verb::TurnStarted | Verb::TurnCompleted => Some(turn(&params["turn"])),
-            Verb::ItemStarted | Verb::ItemCompleted => {
+            Method::TurnStarted | Method::TurnCompleted => Some(turn(&params["turn"])),
+            Method::ItemStarted | Method::ItemCompleted => {
                 Some(json!([params["turnId"], item(&params["item"])]))
             }
-            Verb::Error => Some(json!([params["turnId"], params["willRetry"]])),
-            Verb::Resolved => Some(params["requestId"].clone()),
+            Method::Error => Some(json!([params["turnId"], params["willRetry"]])),
+            Method::Resolved => Some(params["requestId"].clone()),
             _ if said.is_request_of(Side::Server) => Some(json!([frame["id"], params["turnId"]])),
             _ if verb.streams() => Some(json!([params["turnId"], params["delta"]])),
             // Codex repeats token counts at will, so the live steps only wait for each new total. The
             // rest is warnings, settings and diffs, which the generator does not send.
             _ => None,
         };
-        if verb == Verb::TurnStarted {
+        if verb == Method::TurnStarted {
             self.followers.insert(said.record.conn);
             self.status = "active".into();
         }

@@ -1,9 +1,10 @@
 //! How a player behaves under a hold: it plays between two lines, and says how far it has got.
 
 use super::Player;
-use crate::protocol::{Role, payload::input_text};
-use crate::server::replay::deck::{Deck, Pending};
-use crate::server::replay::playbook::Act;
+use crate::protocol::Role;
+use crate::protocol::payload::input_text;
+use crate::server::replay::cursor::{Deck, Pending};
+use crate::server::replay::plan::Act;
 
 /// The part of the recording that may be played.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub struct Bounds {
 
 /// How far a track has been played.
 #[derive(Clone, Default)]
-pub struct Headway {
+pub struct TrackProgress {
     /// The line of its next cue.
     pub line: u64,
     /// That cue waits for a request in this role.
@@ -46,7 +47,7 @@ impl Player {
     }
 
     /// For each recorded root that this connection has opened.
-    pub fn headway(&self) -> impl Iterator<Item = (String, Headway)> {
+    pub fn progress(&self) -> impl Iterator<Item = (String, TrackProgress)> {
         let decks = self.decks.iter().filter(|deck| deck.is_open && self.playbook.has(deck));
         decks.map(|deck| {
             let (cue, cues) = (deck.cue(), &deck.track.cues);
@@ -56,7 +57,7 @@ impl Player {
             });
             let awaits = cue.and_then(|cue| Some(cue.call()?.verb.role()));
             let line = cue.map_or(u64::MAX, |cue| cue.line);
-            (deck.track.threads[0].clone(), Headway { line, awaits, asks })
+            (deck.track.threads[0].clone(), TrackProgress { line, awaits, asks })
         })
     }
 

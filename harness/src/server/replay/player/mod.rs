@@ -1,10 +1,10 @@
 //! Plays a playbook to one connection. It does no I/O and reads no clock.
 
+mod assign;
 mod bounds;
-mod cast;
-mod door;
-mod hear;
-mod speak;
+mod receive;
+mod send;
+mod validate;
 
 use std::collections::{BTreeSet, HashSet};
 use std::io;
@@ -14,10 +14,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::bounds::{Bounds, Headway};
-use super::deck::Deck;
-use super::place::Place;
-use super::playbook::{Fault, Playbook};
+use super::cursor::Deck;
+use super::plan::{Fault, ReplayPlan};
+use super::progress::Place;
+pub use bounds::{Bounds, TrackProgress};
 
 /// How fast the server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -33,7 +33,7 @@ pub enum Pace {
 
 /// How a player treats its client.
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct ReplayOptions {
     pub pace: Pace,
     /// Another decision than the recorded one does not stop it.
     pub keeps_going: bool,
@@ -57,7 +57,7 @@ pub trait Outlet {
 /// A point at which the client and the recording part ways.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Departure {
-    pub kind: Deviation,
+    pub kind: DepartureKind,
     /// The line of the recording that the replay had come to.
     pub line: Option<u64>,
     pub message: String,
@@ -65,7 +65,7 @@ pub struct Departure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Deviation {
+pub enum DepartureKind {
     /// A request that the recording has nothing for: it got an error, or a turn that failed.
     Unmatched,
     /// A request that codex would refuse too.
@@ -90,13 +90,13 @@ pub enum Rest {
 }
 
 pub struct Player {
-    pub(super) playbook: Arc<Playbook>,
+    pub(super) playbook: Arc<ReplayPlan>,
     pub(super) decks: Vec<Deck>,
     /// The lines of the recorded errands that have been answered with.
     pub(super) given: HashSet<u64>,
     /// Where other connections had got to, when the client last spoke.
     before: Place,
-    pub(super) terms: Terms,
+    pub(super) terms: ReplayOptions,
     /// The params of the `initialize` that was accepted.
     hello: Option<Value>,
     /// The ids that the client has made up for things of its own, such as processes.
@@ -113,7 +113,7 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(playbook: Arc<Playbook>, terms: Terms) -> Self {
+    pub fn new(playbook: Arc<ReplayPlan>, terms: ReplayOptions) -> Self {
         Self {
             decks: playbook.tracks.iter().cloned().map(Deck::new).collect(),
             playbook,
@@ -135,7 +135,7 @@ impl Player {
         let deck = self.decks.iter().find(|deck| deck.is_awaited() && !deck.is_ready())?;
         let message = deck.wait();
         let line = deck.cue().or(deck.track.cues.last()).map(|cue| cue.line);
-        Some(Departure { kind: Deviation::Stall, line, message })
+        Some(Departure { kind: DepartureKind::Stall, line, message })
     }
 
     /// Whether it is in the middle of saying something.

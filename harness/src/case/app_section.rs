@@ -1,0 +1,137 @@
+//! A scenario's `app` section, and the words in which `check --app` speaks to a driver.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::OneOrMany;
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+
+/// The longest `pause`, in milliseconds.
+pub(super) const MAX_PAUSE_MS: u64 = 60_000;
+
+/// What only an app case needs to be told. Any scenario is one, with or without this.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AppSection {
+    #[serde(default)]
+    pub rule: OneOrMany<Rule>,
+    /// What an app that fails has got wrong, in a sentence.
+    pub why: Option<String>,
+    /// What its point rests on, beyond what its actions take.
+    #[serde(default)]
+    pub needs: OneOrMany<AppCapability>,
+    /// How many milliseconds the server is quiet at each `expect` of a turn under way.
+    #[serde(default)]
+    pub pause: u64,
+    /// What the user typed, if the recorded app sent that among words of its own.
+    #[serde(default)]
+    pub typed: OneOrMany<String>,
+    /// Why it is no fair case for an app.
+    pub skip: Option<String>,
+}
+
+/// What an app's driver can name in its `hello`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum AppCapability {
+    Messages,
+    Cards,
+    Children,
+    Tokens,
+    Streaming,
+    Interrupt,
+    Steer,
+    Compact,
+    Open,
+    Reconnect,
+    Chats,
+    Socket,
+    Deadline,
+}
+
+/// Something that the user does. Its JSON is the command.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(tag = "do", rename_all = "snake_case")]
+pub enum Action {
+    Send { chat: String, text: String },
+    Steer { chat: String, text: String },
+    Interrupt { chat: String },
+    Compact { chat: String },
+    Answer { chat: String, with: Choice },
+    Open { chat: String, thread: String },
+    Reconnect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Accept,
+    Decline,
+}
+
+impl Action {
+    pub fn chat(&self) -> Option<&str> {
+        match self {
+            Self::Send { chat, .. }
+            | Self::Steer { chat, .. }
+            | Self::Interrupt { chat }
+            | Self::Compact { chat }
+            | Self::Answer { chat, .. }
+            | Self::Open { chat, .. } => Some(chat),
+            Self::Reconnect => None,
+        }
+    }
+
+    /// What a driver must be able to do for it. An app with no cards accepts by itself.
+    pub fn needs(&self) -> Option<AppCapability> {
+        Some(match self {
+            Self::Send { .. } | Self::Answer { with: Choice::Accept, .. } => return None,
+            Self::Answer { .. } => AppCapability::Cards,
+            Self::Steer { .. } => AppCapability::Steer,
+            Self::Interrupt { .. } => AppCapability::Interrupt,
+            Self::Compact { .. } => AppCapability::Compact,
+            Self::Open { .. } => AppCapability::Open,
+            Self::Reconnect => AppCapability::Reconnect,
+        })
+    }
+}
+
+impl AppCapability {
+    /// The member of the view without which a case about `rule` shows nothing.
+    pub(super) fn showing(rule: Rule) -> Option<Self> {
+        match rule.id {
+            "MSG-3" | "MSG-9" | "APR-7" | "KID-2" | "KID-3" => None,
+            id if id.starts_with("MSG") || id.starts_with("CUR") => Some(Self::Messages),
+            id if id.starts_with("APR") => Some(Self::Cards),
+            id if id.starts_with("KID") => Some(Self::Children),
+            "TOK-1" => Some(Self::Tokens),
+            _ => None,
+        }
+    }
+}
+
+/// As a step of a bug report.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Send { text, .. } => write!(f, "sends {:?}", shorten(text, 80)),
+            Self::Steer { text, .. } => write!(f, "sends {:?} into the turn", shorten(text, 80)),
+            Self::Interrupt { .. } => f.write_str("presses stop"),
+            Self::Compact { .. } => f.write_str("asks for compaction"),
+            Self::Answer { with: Choice::Accept, .. } => f.write_str("accepts the oldest card"),
+            Self::Answer { .. } => f.write_str("declines the oldest card"),
+            Self::Open { thread, .. } => write!(f, "opens the thread {thread}"),
+            Self::Reconnect => f.write_str("reconnects"),
+        }
+    }
+}
+
+impl fmt::Display for AppCapability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,132 @@
+//! A scenario's `check` section: what any client must make of its session.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::OneOrMany;
+use super::shorthand::Text;
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct CheckSection {
+    /// The first is the one that a report names.
+    pub rule: OneOrMany<Rule>,
+    /// What a client that fails has got wrong, in a sentence.
+    pub why: String,
+    /// Whether real codex has been seen to do this. By default, whether the scenario is live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<bool>,
+    /// The outcomes that are right.
+    #[serde(default = "completed")]
+    pub status: OneOrMany<TurnStatus>,
+    /// What the text of a completed turn holds exactly once.
+    #[serde(default, skip_serializing_if = "OneOrMany::is_empty")]
+    pub reply: OneOrMany<Text>,
+    /// What no text holds.
+    #[serde(default, skip_serializing_if = "OneOrMany::is_empty")]
+    pub never: OneOrMany<String>,
+    #[serde(default)]
+    pub answer: ExpectedAnswer,
+    /// A built-in case that differs only in what is new here. If the client raises an error, it must do so there too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub like: Option<String>,
+    /// A wrong client can pass by luck, so the case is repeated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub racy: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Capability>,
+    /// Whose part the client plays. By default, that of the first to connect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+}
+
+fn completed() -> OneOrMany<TurnStatus> {
+    OneOrMany(vec![TurnStatus::Completed])
+}
+
+/// What a driver writes to its result file.
+#[derive(Clone, Debug, Deserialize)]
+pub struct DriverResult {
+    pub status: TurnStatus,
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnStatus {
+    Completed,
+    Failed,
+    Interrupted,
+    Error,
+}
+
+/// How the server's requests must be answered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExpectedAnswer {
+    /// Any reply of the right shape, or an error.
+    #[default]
+    Any,
+    Accept,
+    Refuse,
+}
+
+/// What a case can need beyond the basic driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Capability {
+    /// The client can replace text that it has streamed
+    Replace,
+    /// The driver can interrupt its turn
+    Interrupt,
+    /// The driver can send a second prompt during its turn
+    Steer,
+    /// The driver can resume its thread after the turn, and report every reply in it
+    Resume,
+    /// The driver can resume a given thread, and see its running turn to the end
+    Rejoin,
+    /// The client has plan mode, and reports a plan as the reply
+    Plan,
+    /// The client gives up on a silent server after CONFORM_DEADLINE_MS
+    Deadline,
+}
+
+impl CheckSection {
+    /// How `result` is wrong, if it is.
+    pub fn objection(&self, result: &DriverResult) -> Option<String> {
+        let text = result.text.as_deref().unwrap_or_default();
+        let shown = format!("{:?}", shorten(text, 200));
+        if !self.status.0.contains(&result.status) {
+            let wanted = self.status.0.iter().map(TurnStatus::to_string).collect::<Vec<_>>();
+            let (wanted, status) = (wanted.join(" or "), result.status);
+            return Some(format!("expected status {wanted}; got {status}, with the text {shown}"));
+        }
+        // The text of an error is its message, which may quote anything.
+        if result.status == TurnStatus::Error {
+            return None;
+        }
+        if let Some(banned) = self.never.0.iter().find(|banned| text.contains(*banned)) {
+            return Some(format!("the text must not hold {banned:?}; got {shown}"));
+        }
+        self.reply.0.iter().filter(|_| result.status == TurnStatus::Completed).find_map(|reply| {
+            let reply = reply.expand();
+            let (count, reply) = (text.matches(&reply).count(), shorten(&reply, 80));
+            (count != 1).then(|| format!("expected {reply:?} once; it is {count} times in {shown}"))
+        })
+    }
+}
+
+impl fmt::Display for TurnStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,60 @@
+//! The corpora that there are: `corpus list` and `corpus remove`.
+
+use anyhow::{Result, ensure};
+use codex_projection::surface::PINNED_VERSION;
+use semver::Version;
+use serde_json::json;
+
+use super::{Scenario, embedded};
+use crate::codex::store::Manifest;
+use crate::codex::{StoreDraft, store, version};
+use crate::platform::terminal::{quoted, shorten};
+
+pub fn list(as_json: bool) -> Result<String> {
+    let (scenarios, mut lines, mut entries) = (embedded()?, Vec::new(), Vec::new());
+    for codex in version::all() {
+        let name = codex.to_string();
+        let (is_added, recordings) = (store::is_added(&name), store::recorded(&name).len());
+        let folder = is_added.then(|| store::folder(&name)).transpose()?;
+        let origin = match &folder {
+            Some(folder) => format!("added, in {}", folder.display()),
+            None if name == PINNED_VERSION => "built in, and the default".into(),
+            None => "built in".into(),
+        };
+        lines.push(format!("{name:10} {recordings:4} recordings  {origin}"));
+        let manifest = is_added.then(|| Manifest::of(&codex)).transpose();
+        let manifest = manifest.unwrap_or_else(|error| {
+            lines.push(format!("  {error:#}"));
+            None
+        });
+        let stale = manifest.as_ref().map_or(0, |manifest| stale(&scenarios, &codex, manifest));
+        lines.extend((stale > 0).then(|| {
+            format!("  scenarios that are newer than it: {stale}; run `codex-conform corpus add {name}` again")
+        }));
+        let set_aside = manifest.unwrap_or_default().set_aside;
+        lines.extend(set_aside.iter().map(|(scenario, failure)| {
+            let gist = Vec::from_iter(failure.lines().skip(1).take(3).map(str::trim)).join(" ");
+            format!("  set aside: {scenario}: {}", shorten(&gist, 160))
+        }));
+        entries.push(json!({
+            "version": name, "builtIn": !is_added, "default": name == PINNED_VERSION, "folder": folder,
+            "recordings": recordings, "stale": stale, "setAside": set_aside,
+        }));
+    }
+    Ok(if as_json { format!("{:#}", json!(entries)) } else { lines.join("\n") })
+}
+
+fn stale(scenarios: &[Scenario], codex: &Version, manifest: &Manifest) -> usize {
+    let is_stale = |scenario: &&Scenario| {
+        scenario.source().is_some_and(|source| !manifest.has(&source.name, source.hash()))
+    };
+    scenarios.iter().filter(is_stale).filter(|scenario| scenario.applies_to(codex)).count()
+}
+
+pub fn remove(wanted: &str) -> Result<String> {
+    ensure!(!store::is_built_in(wanted), "codex {wanted} is built in, and stays");
+    ensure!(store::is_added(wanted), "codex {} is not in `corpus list`", quoted(wanted));
+    let codex = wanted.parse()?;
+    StoreDraft::new()?.commit(&codex)?;
+    Ok(format!("removed codex {codex}"))
+}

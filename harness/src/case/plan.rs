@@ -1,0 +1,110 @@
+//! A scenario's `plan` section: a generated session, as `fuzz` saves it.
+
+use anyhow::{Result, anyhow};
+use codex_projection::fuzzing::{Move, Origin, Plan, Played, Word};
+use serde::Deserialize;
+use serde_json::json;
+use serde_saphyr::Spanned;
+
+use super::{Scenario, Step, line_of};
+use crate::codex::store;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanSection {
+    codex: String,
+    steps: Vec<Spanned<Move>>,
+}
+
+/// A plan, and what it comes to.
+#[derive(Debug)]
+pub struct Generated {
+    pub plan: Plan,
+    pub played: Played,
+}
+
+/// The line of a mistake, and what it is.
+type Misstep = (u64, String);
+
+impl Generated {
+    /// With the `expect` steps of its looks.
+    pub(super) fn of(
+        section: &Spanned<PlanSection>,
+    ) -> Result<(Self, Vec<Spanned<Step>>), Misstep> {
+        let PlanSection { codex, steps } = &section.value;
+        introduce(codex).map_err(|why| (line_of(section), why))?;
+        let plan =
+            Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
+        let line = |at: Option<usize>| at.map_or(line_of(section), |at| line_of(&steps[at]));
+        let played = plan.play().map_err(|(at, why)| (line(at), why))?;
+        let step = |expect| {
+            let step = Step::deserialize(json!({ "expect": expect }));
+            Ok(Spanned::new(step?, section.referenced, section.defined))
+        };
+        let expects = played.expects.iter().map(step).collect::<serde_json::Result<_>>();
+        Ok((Self { plan, played }, expects.map_err(|error| (line(None), error.to_string()))?))
+    }
+
+    pub fn outline(&self) -> String {
+        outline(&self.plan)
+    }
+
+    pub fn closes_the_app(&self) -> bool {
+        self.plan.steps.iter().any(|step| step.word == Word::Close)
+    }
+
+    /// Whether its last step is one at which right apps differ: in sending input again, or in stopping children.
+    pub fn may_fork_at_its_end(&self) -> bool {
+        let last = self.plan.steps.last().map(|step| step.word);
+        last.is_some_and(|word| word.resends() || word.base() == Word::Stop)
+    }
+
+    /// The text of the live scenario in which real codex must do the same.
+    pub fn staging(&self) -> Result<String> {
+        let mut file = json!({ "title": format!("Real codex does this: {}", outline(&self.plan)) });
+        for key in ["transport", "config", "model", "steps"] {
+            file[key] = self.played.scenario[key].clone();
+        }
+        Ok(format!("{file:#}\n"))
+    }
+}
+
+impl Scenario {
+    /// The text of a file with this plan, and with the rule that an app has broken on it.
+    pub(crate) fn text_of_plan(plan: &Plan, rule: &str) -> String {
+        let steps = plan.steps.iter().map(|step| match step.origin() {
+            Origin::Staged => format!("    - {step}\n"),
+            origin => format!("    - {step}  # {}\n", warrant(origin)),
+        });
+        let app = if rule.is_empty() { String::new() } else { format!("app:\n  rule: {rule}\n") };
+        let title = json!(format!("{} ({})", outline(plan), warrant(plan.origin())));
+        let steps =
+            if plan.steps.is_empty() { "    []\n".into() } else { steps.collect::<String>() };
+        format!("title: {title}\nplan:\n  codex: {}\n  steps:\n{steps}{app}", plan.codex)
+    }
+
+    pub(crate) fn generated(&self) -> Result<&Generated> {
+        self.generated.as_deref().ok_or_else(|| anyhow!("{} has no `plan`", self.path))
+    }
+}
+
+/// Lets plans name `codex`, if it is an added version.
+pub fn introduce(codex: &str) -> Result<(), String> {
+    if store::is_added(codex) {
+        Plan::introduce(codex, |name| store::file(codex, name))
+    } else {
+        Ok(())
+    }
+}
+
+fn outline(plan: &Plan) -> String {
+    Vec::from_iter(plan.steps.iter().map(Move::to_string)).join(", ")
+}
+
+fn warrant(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Staged => "real codex does this",
+        Origin::Chance => "today's codex could do this",
+        Origin::Newer => "a newer codex could do this",
+    }
+}

@@ -1,0 +1,144 @@
+//! `init`: a starter driver, the tiny client that it drives, and a workflow that checks them.
+
+use std::env::consts::OS;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::platform::{files, os};
+
+macro_rules! starter {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../drivers/starter/", $name)))
+    };
+}
+
+/// A file's name, and its text.
+type Template = (&'static str, &'static str);
+
+const FOLDER: &str = "conform";
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// The driver's language [default: python in a Python project with no package.json, else typescript]
+    #[arg(long, value_enum)]
+    lang: Option<Language>,
+    /// Write a driver for `check --app`, and not for one turn
+    #[arg(long)]
+    app: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    #[value(alias = "ts")]
+    Typescript,
+    #[value(alias = "py")]
+    Python,
+}
+
+struct Kit {
+    client: Template,
+    /// For one turn, and for an app.
+    drivers: [Template; 2],
+    workflow: Template,
+    /// What runs a driver here, and in the workflow.
+    runtime: [&'static str; 2],
+}
+
+impl InitArgs {
+    /// Writes the files that are missing, and says what to do next.
+    pub fn run(&self) -> Result<String> {
+        let Kit { client, drivers, workflow, runtime } =
+            self.lang.unwrap_or_else(Language::of_project).kit();
+        let (driver, flag, suffix) =
+            if self.app { (drivers[1], " --app", "-app") } else { (drivers[0], "", "") };
+        // The package that the user has is for this system.
+        let system = if OS == "linux" { "ubuntu" } else { OS };
+        let here = std::env::current_dir()?;
+        let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+        let within = here.strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
+        let within = Vec::from_iter([".".into()].into_iter().chain(within)).join("/");
+        let workflow = workflow
+            .1
+            .replace("{runner}", &format!("{system}-latest"))
+            .replace("{flags}", flag)
+            .replace("{install}", node_installer(&here, root))
+            .replace("{driver}", &format!("{} {FOLDER}/{}", runtime[1], driver.0))
+            .replace("{version}", env!("CARGO_PKG_VERSION"))
+            .replace("{failures}", &json!(format!("{within}/conform-failures")[2..]).to_string())
+            .replace("{folder}", &json!(within).to_string());
+        let mut lines = vec![
+            create(&format!("{FOLDER}/{}", client.0), client.1)?,
+            create(&format!("{FOLDER}/{}", driver.0), driver.1)?,
+            create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?,
+        ];
+        if root != here {
+            let root = root.display();
+            lines.push(format!("\nGitHub reads workflows only in {root}, so move this one to .github/workflows there."));
+        }
+        // npx puts the project's own programs on PATH only for as long as it runs.
+        let npx = if std::env::var_os("npm_command").is_some() { "npx " } else { "" };
+        lines.push(format!(
+            "\nGet a verdict:\n  {npx}codex-conform check{flag} -- {} {FOLDER}/{}\n\
+             Then have the driver use your own client in place of {FOLDER}/{}.",
+            runtime[0], driver.0, client.0
+        ));
+        Ok(lines.join("\n"))
+    }
+}
+
+impl Language {
+    fn of_project() -> Self {
+        let has = |name: &str| Path::new(name).exists();
+        let signs = ["pyproject.toml", "requirements.txt", "setup.py", ".venv"];
+        let is_python = signs.into_iter().any(has) || std::env::var_os("VIRTUAL_ENV").is_some();
+        if is_python && !has("package.json") { Self::Python } else { Self::Typescript }
+    }
+
+    fn kit(self) -> Kit {
+        match self {
+            Self::Typescript => Kit {
+                client: starter!("client.mts"),
+                drivers: [starter!("driver.mts"), starter!("app-driver.mts")],
+                workflow: starter!("typescript.yml"),
+                runtime: [if node_runs_typescript() { "node" } else { "npx --yes tsx" }, "node"],
+            },
+            Self::Python => Kit {
+                client: starter!("client.py"),
+                drivers: [starter!("driver.py"), starter!("app_driver.py")],
+                workflow: starter!("python.yml"),
+                runtime: match files::on_path("python".as_ref()).is_empty() {
+                    true => ["python3", "python"],
+                    false => ["python", "python"],
+                },
+            },
+        }
+    }
+}
+
+/// What installs the dependencies, by the lock file that is nearest to `here` in the repository.
+fn node_installer(here: &Path, root: &Path) -> &'static str {
+    let installers = [
+        ("package-lock.json", "npm ci"),
+        ("pnpm-lock.yaml", "corepack enable && pnpm install --frozen-lockfile"),
+        ("yarn.lock", "corepack enable && yarn install --frozen-lockfile"),
+    ];
+    let mut folders = here.ancestors().take_while(|folder| folder.starts_with(root));
+    let of = |folder: &Path| installers.into_iter().find(|(lock, _)| folder.join(lock).exists());
+    folders.find_map(of).map_or("npm install", |(_, installer)| installer)
+}
+
+/// Node does so from 22.18 on. If there is no Node yet, the user will get a new one.
+fn node_runs_typescript() -> bool {
+    let answer = os::command("node").args(["-p", "!process.features.typescript"]).output();
+    !answer.is_ok_and(|answer| answer.stdout.trim_ascii() == b"true")
+}
+
+/// Leaves alone whatever is at `path` already, and says which it did.
+fn create(path: &str, text: &str) -> Result<String> {
+    Ok(match files::create(files::ORDINARY, path.as_ref(), text.as_bytes())? {
+        true => format!("wrote  {path}"),
+        false => format!("kept   {path}, which exists already"),
+    })
+}

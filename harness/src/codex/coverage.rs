@@ -1,0 +1,164 @@
+//! How much of the protocol a version's recordings show, and why not the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use codex_projection::surface::Direction;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::recordings::Recordings;
+use super::schema::{Schema, Usage};
+use super::version;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Area {
+    ServerRequests,
+    Notifications,
+    /// Those of the notifications that name a thread or a turn.
+    ThreadNotifications,
+    ItemTypes,
+    InputTypes,
+}
+
+const AREAS: [(Area, &str); 5] = [
+    (Area::ServerRequests, "Server requests"),
+    (Area::Notifications, "Notifications"),
+    (Area::ThreadNotifications, "Notifications of a thread or a turn"),
+    (Area::ItemTypes, "Item types"),
+    (Area::InputTypes, "Input types"),
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Gap {
+    why: String,
+    missing: Vec<String>,
+}
+
+static GAPS: LazyLock<BTreeMap<Area, Vec<Gap>>> = LazyLock::new(|| {
+    serde_saphyr::from_str(include_str!("../../data/gaps.yaml")).expect("the file is sound")
+});
+
+#[derive(Serialize)]
+struct Share {
+    seen: usize,
+    of: usize,
+    /// Each with its reason, if one is known.
+    missing: BTreeMap<String, Option<&'static str>>,
+}
+
+/// With no `versions`, all that there are.
+pub fn describe(versions: &[String], as_json: bool) -> Result<String> {
+    let named = versions.iter().map(|codex| version::version(Some(codex)));
+    let versions =
+        if versions.is_empty() { version::all() } else { named.collect::<Result<_>>()? };
+    let shares = versions.iter().map(|codex| Ok((codex.to_string(), shares(&codex.to_string())?)));
+    let shares = shares.collect::<Result<Vec<_>>>()?;
+    if as_json {
+        let members = shares.iter().map(|(codex, shares)| (codex.clone(), json!(shares)));
+        return Ok(format!("{:#}", serde_json::Value::Object(members.collect())));
+    }
+    let row = |title: &str, cells: &mut dyn Iterator<Item = String>| {
+        format!("{title:36}{}", cells.map(|cell| format!("{cell:>12}")).collect::<String>())
+    };
+    let mut lines =
+        vec![row("Seen in a recording", &mut shares.iter().map(|(codex, _)| codex.clone()))];
+    for (area, title) in AREAS {
+        let cells = shares.iter().map(|(_, shares)| &shares[&area]);
+        lines.push(row(title, &mut cells.map(|share| format!("{} of {}", share.seen, share.of))));
+    }
+    for (area, title) in AREAS.into_iter().filter(|(area, _)| *area != Area::ThreadNotifications) {
+        let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
+        for (codex, shares) in &shares {
+            for (name, why) in &shares[&area].missing {
+                gaps.entry(why).or_default().entry(name).or_default().push(codex);
+            }
+        }
+        lines.extend((!gaps.is_empty()).then(|| format!("\n{title} that are missing:")));
+        for (why, names) in gaps {
+            lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
+            lines.extend(names.iter().map(|(name, lacking)| match lacking.len() == shares.len() {
+                true => format!("    {name}"),
+                false => format!("    {name} ({})", lacking.join(", ")),
+            }));
+        }
+    }
+    Ok(lines.join("\n"))
+}
+
+fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
+    let (schema, takes) =
+        (Schema::vendored(codex)?, Recordings::of(codex).context("it has no recordings")?);
+    let mut usage = Usage::of(&schema);
+    for name in &takes.names {
+        usage.take(&takes.read(name)?.records);
+    }
+    let methods = |direction, of_thread: bool| {
+        let names_thread = |params: &str| {
+            let shape = schema.shape(params);
+            ["threadId", "turnId", "thread"].iter().any(|field| shape.has(field))
+        };
+        let own = schema.methods().into_iter().filter(|method| method.direction == direction);
+        let own =
+            own.filter(|method| !of_thread || method.params.as_deref().is_some_and(names_thread));
+        Vec::from_iter(own.map(|method| (usage.has_method(&method.name), method.name)))
+    };
+    let variants = |definition: &str| {
+        let seen = |kind: &str| usage.has_place(&format!("{definition}.{kind}"));
+        Vec::from_iter(
+            schema.shape(definition).variants().map(|kind| (seen(kind), kind.to_owned())),
+        )
+    };
+    let share = |(area, _)| {
+        let (all, listed) = match area {
+            Area::ServerRequests => (methods(Direction::ServerRequest, false), area),
+            Area::Notifications | Area::ThreadNotifications => (
+                methods(Direction::ServerNotification, area == Area::ThreadNotifications),
+                Area::Notifications,
+            ),
+            Area::ItemTypes => (variants("ThreadItem"), area),
+            Area::InputTypes => (variants("UserInput"), area),
+        };
+        let missing =
+            BTreeSet::from_iter(all.iter().filter(|(seen, _)| !seen).map(|(_, name)| name));
+        let why = |name: &String| {
+            let gap = GAPS.get(&listed)?.iter().find(|gap| gap.missing.contains(name))?;
+            Some(gap.why.as_str())
+        };
+        let missing =
+            BTreeMap::from_iter(missing.into_iter().map(|name| (name.clone(), why(name))));
+        (area, Share { seen: all.len() - missing.len(), of: all.len(), missing })
+    };
+    Ok(AREAS.into_iter().map(share).collect())
+}
+
+#[test]
+fn each_gap_of_a_built_in_version_has_one_reason_and_no_reason_is_stale() {
+    let mut missing = BTreeSet::new();
+    for codex in codex_projection::corpus::versions() {
+        let mut shares = shares(codex).unwrap();
+        let of_threads = shares.remove(&Area::ThreadNotifications).unwrap();
+        assert!(
+            of_threads.seen * 3 >= of_threads.of * 2,
+            "{codex}: {:?}",
+            of_threads.missing.keys()
+        );
+        for (area, share) in shares {
+            missing.extend(share.missing.into_keys().map(|name| (area, name)));
+        }
+    }
+    let mut listed = Vec::new();
+    for (area, gaps) in GAPS.iter() {
+        listed.extend(gaps.iter().flat_map(|gap| &gap.missing).map(|name| (*area, name.clone())));
+    }
+    let unexplained = Vec::from_iter(missing.iter().filter(|gap| !listed.contains(gap)));
+    assert!(unexplained.is_empty(), "data/gaps.yaml has no reason for {unexplained:?}");
+    listed.retain(|gap| !missing.remove(gap));
+    assert!(
+        listed.is_empty(),
+        "data/gaps.yaml lists what is no gap, or lists it twice: {listed:?}"
+    );
+}

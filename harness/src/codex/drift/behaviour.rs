@@ -1,0 +1,145 @@
+//! What two versions did differently in the same scenarios.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::trace::{Occurrence, Story};
+use crate::codex::recordings::Recordings;
+
+/// A difference in so many scenarios is told once, and not under each of them.
+const WIDESPREAD: usize = 12;
+
+/// How many lines a scenario gets in the text.
+const MAX_LINES: usize = 6;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    /// How many scenarios both have a recording of.
+    compared: usize,
+    widespread: Vec<Trend>,
+    pub scenarios: BTreeMap<String, Vec<Difference>>,
+    only_old: Vec<String>,
+    only_new: Vec<String>,
+}
+
+/// How often each version did something.
+#[derive(Serialize)]
+pub struct Difference {
+    method: String,
+    what: String,
+    old: usize,
+    new: usize,
+}
+
+#[derive(Serialize)]
+struct Trend {
+    method: String,
+    what: String,
+    /// `old` or `new`: the one that did it, while the other never did.
+    only: &'static str,
+    scenarios: Vec<String>,
+}
+
+impl Difference {
+    fn trend(&self) -> Option<(String, String, &'static str)> {
+        let only = if self.old == 0 { "new" } else { "old" };
+        (self.old == 0 || self.new == 0).then(|| (self.method.clone(), self.what.clone(), only))
+    }
+}
+
+impl Comparison {
+    /// With `used`, it keeps what is about those methods, in the scenarios that take no others to drive.
+    pub fn of(old: &Recordings, new: &Recordings, used: Option<&BTreeSet<String>>) -> Result<Self> {
+        let is_used = |method: &String| used.is_none_or(|used| used.contains(method));
+        let mut found = Self::default();
+        for name in BTreeSet::from_iter(old.names.iter().chain(&new.names)) {
+            let story = |takes: &Recordings| {
+                takes
+                    .names
+                    .contains(name)
+                    .then(|| takes.read(name).map(|take| Story::of(&take)))
+                    .transpose()
+            };
+            match (story(old)?, story(new)?) {
+                (Some(story), _) | (None, Some(story)) if !story.driven_by.iter().all(is_used) => {}
+                (Some(old), Some(new)) => {
+                    let mut differences = differences(&old, &new);
+                    differences.retain(|difference| is_used(&difference.method));
+                    found.scenarios.insert(name.clone(), differences);
+                }
+                (Some(_), None) => found.only_old.push(name.clone()),
+                (None, _) => found.only_new.push(name.clone()),
+            }
+        }
+        found.compared = found.scenarios.len();
+        found.gather_trends();
+        Ok(found)
+    }
+
+    fn gather_trends(&mut self) {
+        let mut trends: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for (name, differences) in &self.scenarios {
+            for trend in differences.iter().filter_map(Difference::trend) {
+                trends.entry(trend).or_default().push(name.clone());
+            }
+        }
+        trends.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
+        self.scenarios.retain(|_, differences| {
+            differences.retain(|one| one.trend().is_none_or(|trend| !trends.contains_key(&trend)));
+            !differences.is_empty()
+        });
+        let trend = |((method, what, only), scenarios)| Trend { method, what, only, scenarios };
+        self.widespread = trends.into_iter().map(trend).collect();
+    }
+
+    /// Empty, or a section with a blank line after it.
+    pub fn text(&self, old: &str, new: &str) -> String {
+        let mut lines = Vec::new();
+        for Trend { what, only, scenarios, .. } in &self.widespread {
+            let (codex, count) = (if *only == "old" { old } else { new }, scenarios.len());
+            lines.push(format!(
+                "  in {count} scenarios, such as {}\n    only {codex}: {what}",
+                scenarios[0]
+            ));
+        }
+        for (name, differences) in &self.scenarios {
+            lines.push(format!("  {name}"));
+            lines.extend(differences.iter().take(MAX_LINES).map(|one| match one {
+                Difference { what, old: 0, .. } => format!("    only {new}: {what}"),
+                Difference { what, new: 0, .. } => format!("    only {old}: {what}"),
+                _ => format!("    {}× on {old}, {}× on {new}: {}", one.old, one.new, one.what),
+            }));
+            let more = differences.len().saturating_sub(MAX_LINES);
+            lines.extend((more > 0).then(|| format!("    and {more} more, which --json has")));
+        }
+        for (codex, names) in [(old, &self.only_old), (new, &self.only_new)] {
+            lines.extend(
+                (!names.is_empty())
+                    .then(|| format!("  recorded only on {codex}: {}", names.join(", "))),
+            );
+        }
+        if lines.is_empty() {
+            return String::new();
+        }
+        let compared = self.compared;
+        format!(
+            "Behaviour, in {compared} scenarios (`show NAME --codex-version VERSION` has each session):\n{}\n\n",
+            lines.join("\n")
+        )
+    }
+}
+
+fn differences(old: &Story, new: &Story) -> Vec<Difference> {
+    let all = BTreeSet::from_iter(old.happenings.keys().chain(new.happenings.keys()));
+    let difference = |happening: &Occurrence| {
+        let [old, new] =
+            [old, new].map(|story| story.happenings.get(happening).copied().unwrap_or(0));
+        let Occurrence { method, what } = happening.clone();
+        (old != new).then_some(Difference { method, what, old, new })
+    };
+    let is_sure = |one: &&Occurrence| !old.by_chance.contains(one) && !new.by_chance.contains(one);
+    all.into_iter().filter(is_sure).filter_map(difference).collect()
+}

@@ -1,0 +1,17 @@
+//! What is known of each version of codex: its binary, its schema, what it accepts, and how it differs from another.
+
+pub mod argv;
+mod binary;
+pub mod coverage;
+pub mod drift;
+pub mod mask_inherited;
+pub mod param_site;
+mod recordings;
+pub mod schema;
+pub mod store;
+pub mod survey;
+mod transaction;
+pub mod version;
+
+pub use binary::{Codex, INSTALL_FOLDER, executable, scratch};
+pub use transaction::StoreDraft;

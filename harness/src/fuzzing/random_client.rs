@@ -1,0 +1,76 @@
+//! The client of the targets that talk to a replay. It panics unless each request gets exactly one
+//! response, or the replay says what it is waiting for.
+
+use std::{collections::HashSet, io, time::Duration};
+
+use codex_projection::Frame;
+use serde_json::{Value, json};
+
+use crate::protocol::payload::About;
+use crate::server::replay::{Departure, DepartureKind, Memory, Outlet, Player, Rest};
+
+#[derive(Default)]
+pub struct RandomClient {
+    sent: usize,
+    pub open: HashSet<String>,
+    pub threads: Vec<Value>,
+    now: Duration,
+    pub memory: Memory,
+    /// Whether its latest request has had an error for a response.
+    pub got_error: bool,
+    /// Why the stand-in said, since the latest frame, that codex would refuse it.
+    pub refusal: Option<String>,
+}
+
+impl RandomClient {
+    /// Says whether the connection is still there once the replay has had its say.
+    pub fn send(&mut self, player: &mut Player, mut frame: Value) -> bool {
+        self.sent += 1;
+        (self.got_error, self.refusal) = (false, None);
+        if frame["method"].is_string() && frame.get("id").is_some() {
+            frame["id"] = self.latest_id();
+            self.open.insert(frame["id"].to_string());
+        }
+        player
+            .hear(frame.to_string().as_bytes(), self.memory.recall(), self)
+            .expect("nothing is written");
+        loop {
+            match player.play(self.now, self).expect("nothing is written") {
+                Rest::Until(due) => self.now = due,
+                Rest::Idle => break,
+                Rest::Fault(_) | Rest::Diverged => return false,
+            }
+        }
+        assert!(self.open.is_empty() || player.stall().is_some(), "silence on {:?}", self.open);
+        true
+    }
+
+    fn latest_id(&self) -> Value {
+        json!(format!("live-{}", self.sent))
+    }
+}
+
+impl Outlet for RandomClient {
+    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Frame::Response { id, outcome } =
+            Frame::parse(bytes).expect("codex sent frames only")
+        {
+            assert!(self.open.remove(&id.to_string()), "no request {id} is open");
+            self.got_error |= outcome.is_err() && json!(id) == self.latest_id();
+            let about = outcome.map(About::of).unwrap_or_default();
+            let thread = about.thread().map(Value::from);
+            self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
+        }
+        Ok(())
+    }
+
+    fn stderr(&mut self, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn depart(&mut self, departure: Departure) {
+        if departure.kind == DepartureKind::Refused {
+            self.refusal = Some(departure.message);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A frame in a few words, and the text that a reader would look for in it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::platform::terminal::shorten;
+use crate::protocol::Method;
+use crate::protocol::payload::input_text;
+
+/// Of words from a frame, such as its type, this many characters are shown.
+const WIDTH: usize = 100;
+
+#[derive(Default, Serialize)]
+pub struct Gist {
+    /// Of the protocol's own: an item's type, a status.
+    pub words: String,
+    /// The prompt, the reply, the command or the diff, whole.
+    #[serde(skip)]
+    pub text: String,
+    #[serde(rename = "isDiff")]
+    pub is_diff: bool,
+    /// What went wrong, if anything did.
+    pub trouble: Vec<String>,
+}
+
+impl Gist {
+    pub fn of_text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn new<'a>(words: impl IntoIterator<Item = &'a str>, text: impl Into<String>) -> Self {
+        let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
+        Self { words: shorten(&words.join(" "), WIDTH), ..Self::of_text(text) }
+    }
+
+    pub fn troubled(mut self, is_it: bool, what: &str) -> Self {
+        self.trouble.extend(is_it.then(|| what.into()));
+        self
+    }
+
+    /// For a line of a terminal.
+    pub fn summary(&self) -> String {
+        let (start, missing) = cut(&self.text, WIDTH);
+        let quoted = (!start.is_empty()).then(|| Value::from(start).to_string());
+        let more = (missing > 0).then(|| format!("and {missing} more characters"));
+        let words = Some(self.words.clone()).filter(|words| !words.is_empty());
+        [words, quoted, more].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The first `limit` characters, and how many are left.
+pub(super) fn cut(text: &str, limit: usize) -> (&str, usize) {
+    let (start, rest) =
+        text.split_at(text.char_indices().nth(limit).map_or(text.len(), |(at, _)| at));
+    (start, rest.chars().count())
+}
+
+fn word(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The first of these members that has text, or a list of texts.
+fn first(object: &Value, keys: &[&str]) -> String {
+    let text = |key: &&str| match &object[key] {
+        Value::Array(parts) => {
+            let part = |part| {
+                ["text", "step", "question"]
+                    .iter()
+                    .find_map(|key| Value::as_str(part).or(part[key].as_str()))
+            };
+            parts.iter().filter_map(part).collect::<Vec<_>>().join(if *key == "command" {
+                " "
+            } else {
+                "\n"
+            })
+        }
+        other => word(other).into(),
+    };
+    keys.iter().map(text).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// What is worth saying of a request's or a notification's params.
+pub(super) fn params(verb: Method, params: &Value) -> Gist {
+    let (turn, status) = (&params["turn"], &params["status"]);
+    match verb {
+        Method::TurnStart | Method::TurnSteer => Gist::of_text(input_text(&params["input"])),
+        Method::TurnStarted => Gist::default(),
+        Method::TurnCompleted => {
+            Gist::new([word(&turn["status"])], word(&turn["error"]["message"]))
+                .troubled(turn["status"] == "failed", "The turn failed.")
+        }
+        Method::ItemStarted | Method::ItemCompleted => item(&params["item"]),
+        Method::Error => {
+            let retry = if params["willRetry"] == true { "will retry" } else { "fatal" };
+            Gist::new([retry], word(&params["error"]["message"]))
+                .troubled(true, "Codex reports an error.")
+        }
+        Method::StatusChanged => {
+            Gist::new([word(&status["type"]), word(&status["activeFlags"][0])], "")
+        }
+        Method::Resolved => Gist::new([&*format!("#{}", params["requestId"])], ""),
+        Method::Initialize => Gist::new([word(&params["clientInfo"]["name"])], ""),
+        _ => Gist {
+            is_diff: params["diff"].is_string(),
+            ..Gist::of_text(first(
+                params,
+                &["command", "diff", "message", "questions", "plan", "reason", "summary"],
+            ))
+        },
+    }
+}
+
+fn item(item: &Value) -> Gist {
+    let changes = item["changes"].as_array().into_iter().flatten();
+    let diff: Vec<_> = changes
+        .map(|change| format!("{}\n{}", word(&change["path"]), word(&change["diff"])))
+        .collect();
+    let text = match first(
+        item,
+        &["text", "command", "prompt", "review", "query", "summary", "content", "path"],
+    ) {
+        _ if !diff.is_empty() => diff.join("\n"),
+        text if text.is_empty() && !item["arguments"].is_null() => item["arguments"].to_string(),
+        text => [&text, word(&item["aggregatedOutput"])].join("\n").trim_end_matches('\n').into(),
+    };
+    let status =
+        Some(word(&item["status"])).filter(|status| ["failed", "declined"].contains(status));
+    let words = [word(&item["type"]), word(&item["tool"]), status.unwrap_or_default()];
+    Gist { is_diff: !diff.is_empty(), ..Gist::new(words, text) }
+        .troubled(status == Some("failed"), "The item failed.")
+}
+
+/// A client's answer is short and matters. Of the server's results, only a history does.
+pub(super) fn result(is_answer: bool, result: &Value) -> Gist {
+    match result["thread"]["turns"].as_array().filter(|turns| !turns.is_empty()) {
+        Some(turns) => Gist::new([&*format!("turns: {}", turns.len())], ""),
+        None if is_answer => match result.to_string() {
+            short if short.len() <= WIDTH => Gist::new([&*short], ""),
+            long => Gist::of_text(long),
+        },
+        None => Gist::default(),
+    }
+}

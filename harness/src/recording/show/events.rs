@@ -1,0 +1,268 @@
+//! Makes events of records, and notes on each what the reducer made of it.
+
+use std::collections::HashMap;
+
+use codex_projection::{
+    ApprovalState, Body, Event, Frame, Record, Reducer, Session, Side, ThreadId, Version,
+};
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+
+use super::describe;
+use super::describe::Gist;
+use super::timeline::{Lane, Moment, Stretch, Timeline};
+use crate::platform::process;
+use crate::protocol::payload::{About, tree};
+use crate::protocol::{Exchanges, Method};
+
+#[derive(Default)]
+pub(super) struct Plotter {
+    pub timeline: Timeline,
+    lanes: HashMap<String, usize>,
+    exchanges: Exchanges,
+    /// The lane of each request, by its record.
+    requests: HashMap<usize, Option<usize>>,
+    /// The runs of deltas since the last other event, by lane, method and item.
+    runs: HashMap<(Option<usize>, String, String), usize>,
+    /// The diff of each item that has one. Its approval names only the item.
+    diffs: HashMap<String, String>,
+    cursors: HashMap<ThreadId, Version>,
+    /// What was last said of each row.
+    states: HashMap<String, String>,
+    /// The open band of each turn, and the open stretch of each approval.
+    open: HashMap<String, usize>,
+    connections: usize,
+}
+
+impl Plotter {
+    /// Says whether the record made an event of its own. With `is_apart`, even a delta does.
+    pub fn add(&mut self, record: &Record<'_>, moment: Moment, is_apart: bool) -> bool {
+        let end_runs = |plotter: &mut Self| is_apart.then(|| plotter.runs.clear());
+        end_runs(self);
+        let is_new = self.record(record, moment);
+        end_runs(self);
+        is_new
+    }
+
+    fn record(&mut self, record: &Record<'_>, mut moment: Moment) -> bool {
+        let link = |title: &str| ("link", title.to_owned());
+        (moment.from, moment.title) = match &record.body {
+            Body::Frame { from, bytes } => {
+                self.timeline.frames += 1;
+                return self.frame(record, *from, bytes, moment);
+            }
+            Body::Stderr(line) => {
+                moment.gist = Gist::of_text(String::from_utf8_lossy(line));
+                ("stderr", "stderr".into())
+            }
+            Body::Gap { length: 0, .. } => link("a gap in the log"),
+            Body::Gap { from, length } => {
+                (side(*from), format!("a frame of {length} bytes, not recorded"))
+            }
+            Body::Start => link("the server starts"),
+            Body::Exit { signal: Some(signal), .. } => {
+                link(&format!("the server exits on signal {signal}"))
+            }
+            Body::Exit { code: Some(code), .. } => {
+                link(&format!("the server exits with code {code}"))
+            }
+            Body::Exit { .. } => link("the server exits"),
+            Body::Open { .. } => {
+                self.connections += 1;
+                link(if self.connections > 1 {
+                    "the client reconnects"
+                } else {
+                    "the client connects"
+                })
+            }
+            Body::Eof => link("the client closes the server's stdin"),
+            Body::Close => link("the connection closes"),
+            _ => return false,
+        };
+        let is_wrong = match record.body {
+            Body::Exit { code, signal } => {
+                code.is_some_and(|code| code != 0)
+                    || signal.is_some_and(|signal| !process::asks_to_stop(signal))
+            }
+            _ => false,
+        };
+        self.push(Moment { gist: moment.gist.troubled(is_wrong, "The server died."), ..moment })
+    }
+
+    /// It ends every run, so that no delta is shown before an event that it followed.
+    fn push(&mut self, moment: Moment) -> bool {
+        self.runs = HashMap::new();
+        self.timeline.events.push(moment);
+        true
+    }
+
+    fn frame(&mut self, record: &Record<'_>, from: Side, bytes: &[u8], mut moment: Moment) -> bool {
+        let said = self.exchanges.take(moment.record, record);
+        let (method, verb) =
+            said.as_ref().map_or(("", Method::Unlisted), |said| (said.method(), said.verb()));
+        (moment.from, moment.method, moment.title) = (side(from), method.into(), method.into());
+        match said.as_ref().map(|said| (&said.frame, &said.request)) {
+            None if bytes.trim_ascii().is_empty() => return false,
+            None => {
+                moment.title.extend(Frame::parse(bytes).err().map(|why| why.to_string()));
+                moment.gist = Gist::of_text(String::from_utf8_lossy(bytes));
+            }
+            Some((Frame::Notification { params, .. }, _)) if verb.streams() => {
+                return self.delta(method, params, moment);
+            }
+            Some((
+                frame @ (Frame::Notification { params, .. } | Frame::Request { params, .. }),
+                _,
+            )) => {
+                moment.lane = self.lane(About::of(params).thread());
+                let params = tree(params);
+                moment.gist = describe::params(verb, &params);
+                match (verb, params["item"]["id"].as_str().or(params["itemId"].as_str())) {
+                    (Method::ItemStarted, Some(item)) if moment.gist.is_diff => {
+                        self.diffs.insert(item.into(), moment.gist.text.clone());
+                    }
+                    (Method::FileApproval, Some(item)) if self.diffs.contains_key(item) => {
+                        (moment.gist.text, moment.gist.is_diff) = (self.diffs[item].clone(), true)
+                    }
+                    _ => {}
+                }
+                if let Frame::Request { id, .. } = frame {
+                    moment.title += &format!(" #{id}");
+                    self.requests.insert(moment.record, moment.lane);
+                }
+            }
+            Some((Frame::Response { id, outcome }, request)) => {
+                let own =
+                    outcome.as_ref().ok().and_then(|result| self.lane(About::of(result).thread()));
+                moment.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
+                let (word, gist) = match outcome {
+                    Ok(result) => ("result", describe::result(from == Side::Client, &tree(result))),
+                    Err(error) => (
+                        "error",
+                        Gist::of_text(error.to_string()).troubled(true, "The request was refused."),
+                    ),
+                };
+                let of = if method.is_empty() { "" } else { " of " };
+                (moment.title, moment.gist) = (format!("{word}{of}{method} #{id}"), gist);
+            }
+        }
+        self.push(moment)
+    }
+
+    fn delta(&mut self, method: &str, params: &RawValue, moment: Moment) -> bool {
+        let about = About::of(params);
+        let (lane, events) = (self.lane(about.thread()), &mut self.timeline.events);
+        let key = (lane, method.to_owned(), about.item().unwrap_or_default().to_owned());
+        let at = *self.runs.entry(key).or_insert(events.len());
+        let (is_new, line) = (at == events.len(), moment.line);
+        if is_new {
+            events.push(Moment { lane, ..moment });
+        }
+        let run = &mut events[at];
+        let count = run.deltas.map_or(1, |(count, _)| count + 1);
+        run.gist.text += about.delta().unwrap_or_default();
+        (run.deltas, run.title) = (Some((count, line)), format!("{method} ×{count}"));
+        is_new
+    }
+
+    fn lane(&mut self, thread: Option<&str>) -> Option<usize> {
+        let (thread, lanes) = (thread?, &mut self.timeline.lanes);
+        if !self.lanes.contains_key(thread) {
+            self.lanes.insert(thread.into(), lanes.len());
+            lanes.push(Lane { id: thread.into(), name: String::new(), role: String::new() });
+        }
+        self.lanes.get(thread).copied()
+    }
+
+    /// Puts what the reducer made of a record on the latest event.
+    pub fn note(&mut self, reducer: &Reducer, events: &[Event]) {
+        let Some(at) = self.timeline.events.len().checked_sub(1) else { return };
+        for event in events {
+            match event {
+                Event::Degraded(row) => {
+                    let moment = &mut self.timeline.events[at];
+                    moment.degraded = true;
+                    let value =
+                        row.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
+                    moment.changes.push(format!("degraded: {}{value}", word(row.reason)));
+                    moment
+                        .gist
+                        .trouble
+                        .push("The reference reducer could not use all of it.".into());
+                }
+                Event::Changed { session, version } => {
+                    let after = self.cursors.insert(session.clone(), *version).unwrap_or_default();
+                    reducer
+                        .changes(session, after)
+                        .into_iter()
+                        .for_each(|changed| self.changed(at, &changed));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn changed(&mut self, at: usize, rows: &Session) {
+        for row in &rows.threads {
+            let place = if row.parent.is_some() { "declared as a child" } else { "is a root" };
+            self.state(&row.id, &row.id, "thread", place);
+        }
+        for row in &rows.turns {
+            let (key, phase) = (format!("{}/{}", row.thread, row.id), word(row.phase));
+            let state =
+                if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
+            if let Some(lane) = self.state(&row.thread, &key, "turn", &state) {
+                let bands = &mut self.timeline.bands;
+                self.open.remove(&key).into_iter().for_each(|band| bands[band].to = Some(at));
+                if !row.phase.is_terminal() {
+                    self.open.insert(key, bands.len());
+                }
+                bands.push(Stretch {
+                    lane,
+                    from: at,
+                    to: row.phase.is_terminal().then_some(at + 1),
+                    label: phase,
+                });
+            }
+        }
+        for row in &rows.messages {
+            self.state(&row.thread, &format!("message {}", row.id), &row.kind, &word(row.status));
+        }
+        for row in &rows.approvals {
+            let decision =
+                row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
+            let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
+            let what = format!("approval #{}", row.request_id);
+            if let Some(lane) = self.state(&row.thread, &key, &what, &state) {
+                let stretches = &mut self.timeline.approvals;
+                let index = *self.open.entry(key.clone()).or_insert_with(|| {
+                    stretches.push(Stretch { lane, from: at, to: None, label: "asked".into() });
+                    stretches.len() - 1
+                });
+                self.timeline.events[stretches[index].from].approvals.insert(index, state);
+                if row.state != ApprovalState::Pending {
+                    stretches[index].to = Some(at + 1);
+                    self.open.remove(&key);
+                }
+            }
+        }
+    }
+
+    /// Notes a row's state, and returns its lane if that is news.
+    fn state(&mut self, thread: &str, key: &str, what: &str, state: &str) -> Option<usize> {
+        let before = self.states.insert(key.into(), state.into());
+        let lane = self.lane(Some(thread)).filter(|_| before.as_deref() != Some(state))?;
+        let before = before.map(|before| format!("{before} → ")).unwrap_or_default();
+        self.timeline.events.last_mut()?.changes.push(format!("{what} {before}{state}"));
+        Some(lane)
+    }
+}
+
+fn side(from: Side) -> &'static str {
+    if from == Side::Client { "client" } else { "server" }
+}
+
+/// An enum of the projection, as its JSON has it.
+fn word(value: impl Serialize) -> String {
+    json!(value).as_str().unwrap_or_default().into()
+}

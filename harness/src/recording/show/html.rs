@@ -1,0 +1,86 @@
+//! Self-contained pages. Recorded text reaches them only as JSON, or escaped by `maud`, and their
+//! policy lets no other script run and nothing load.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use codex_projection::{Body, Recording};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::Timeline;
+use super::describe::cut;
+use crate::platform::terminal::inert;
+
+const MODULES: [&str; 4] = [
+    include_str!("page/dom.js"),
+    include_str!("page/pane.js"),
+    include_str!("page/sheet.js"),
+    include_str!("page/timeline.js"),
+];
+const STYLE: &str = include_str!("page/page.css");
+
+/// A page holds this many characters of a frame or a text, and says how many more there are.
+const MAX_FRAME_CHARS: usize = 100_000;
+
+/// `module` is a further script, which may import from ours.
+pub fn page(title: &str, body: &Markup, module: &str) -> String {
+    // As one script, they have each other's names with no imports.
+    let lines = MODULES.into_iter().chain([module]).flat_map(str::lines);
+    let code = lines.filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n");
+    let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
+    let [script, style] = [&code, STYLE].map(|text| format!("'sha256-{}'", hash(text)));
+    let policy = format!("default-src 'none'; script-src {script}; style-src {style}");
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="generator" content="codex-conform";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (inert(title)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { (inert(title)) }
+                (body)
+                script type="module" { (PreEscaped(&code)) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+/// Whether `text`, or its first kilobyte, is that of a page that [`page`] wrote.
+pub fn is_page(text: &str) -> bool {
+    const START: &str = r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">"#;
+    const MARKER: &str = r#"<meta name="generator" content="codex-conform">"#;
+    // Pages of 0.1.0 have no marker, and are known by their policy.
+    const POLICY: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-"#;
+    text.strip_prefix(START)
+        .is_some_and(|rest| rest.starts_with(MARKER) || rest.starts_with(POLICY))
+}
+
+/// The address of each event is `#`, then `address`, then `line-N`.
+pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup {
+    #[derive(Serialize)]
+    struct Data<'a> {
+        #[serde(flatten)]
+        timeline: &'a Timeline,
+        /// For each event, its text and its frame, each with the number of characters that were cut.
+        sources: Vec<[(String, usize); 2]>,
+    }
+    let sources = timeline.events.iter().map(|moment| {
+        let frame = match &recording.records[moment.record].body {
+            Body::Frame { bytes, .. } => String::from_utf8_lossy(bytes),
+            _ => "".into(),
+        };
+        [&*moment.gist.text, &frame]
+            .map(|text| cut(text, MAX_FRAME_CHARS))
+            .map(|(start, missing)| (start.into(), missing))
+    });
+    let data = serde_json::to_string(&Data { timeline, sources: sources.collect() })
+        .expect("plain data serialises");
+    // With no `<`, nothing in it can end its element.
+    html! { div.timeline data-address=(address) { script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) } } }
+}

@@ -1,0 +1,234 @@
+//! The expected-failures file: a line for each case, with its name, how it fails, and the reason.
+//!
+//! ```text
+//! failed-turn [fail outcome TURN-2 status]: a failed turn is reported as completed
+//! ```
+
+use std::fmt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+
+use super::CaseResult;
+use crate::platform::files;
+use crate::platform::terminal::{inert, shorten};
+use crate::subject::{Outcome, Verdict};
+
+const MAX_BYTES: usize = 1 << 20;
+
+const HEADING: &str = "# The cases that may fail: the name, how it fails, and the reason.";
+
+/// What a case can be listed for.
+const VERDICTS: [Verdict; 4] =
+    [Verdict::Fail, Verdict::Hang, Verdict::Crash, Verdict::Inconclusive];
+
+/// How a case fails: its verdict, its cause, its rule and its symptoms, as far as it has them.
+#[derive(Clone, Debug, Default)]
+pub struct Signature(Vec<String>);
+
+/// What the file says of one case.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    name: String,
+    /// The ways in which it may fail. With none, the line does not say.
+    signatures: Vec<Signature>,
+    pub reason: String,
+}
+
+enum Line {
+    Entry(Entry),
+    /// A comment, or a blank line.
+    Other(String),
+}
+
+pub struct ExpectedFailures {
+    lines: Vec<Line>,
+    line_end: String,
+}
+
+impl Signature {
+    pub fn of(outcome: &Outcome) -> Self {
+        let mut words = vec![outcome.verdict.to_string()];
+        if outcome.verdict.is_failure() {
+            let mut symptoms = outcome.symptoms.clone();
+            symptoms.retain(|symptom| !symptom.is_empty());
+            symptoms.dedup();
+            words.extend(outcome.cause.map(|cause| cause.to_string()));
+            words.push(outcome.rule.into());
+            // A symptom can be the name of a method, which the client chose.
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "+/_-".contains(c);
+            words.push(symptoms.join("+").chars().filter(|c| is_plain(*c)).take(200).collect());
+            words.retain(|word| !word.is_empty());
+        }
+        Self(words)
+    }
+
+    /// None unless it starts with a verdict.
+    fn parse(text: &str) -> Option<Self> {
+        let words = Vec::from_iter(text.split_whitespace().map(String::from));
+        let first = words.first()?;
+        VERDICTS.iter().any(|verdict| verdict.to_string() == *first).then_some(Self(words))
+    }
+
+    /// A user may leave words off the end, to allow more.
+    fn covers(&self, actual: &Self) -> bool {
+        actual.0.starts_with(&self.0)
+    }
+}
+
+impl Entry {
+    /// Whether this is the failure that it is about.
+    pub fn excuses(&self, actual: &Signature) -> bool {
+        if !self.signatures.is_empty() {
+            return self.signatures.iter().any(|signature| signature.covers(actual));
+        }
+        // Format 1 has no signatures, but the reasons that it writes start with the verdict.
+        let verdict = self.reason.split_once(", ").and_then(|(word, _)| Signature::parse(word));
+        verdict.is_none_or(|verdict| verdict.0.len() > 1 || verdict.covers(actual))
+    }
+
+    /// What it says of how its case fails.
+    pub fn how(&self) -> String {
+        match &self.signatures[..] {
+            [] => self.reason.split(',').next().unwrap_or_default().into(),
+            all => Vec::from_iter(all.iter().map(Signature::to_string)).join(" | "),
+        }
+    }
+
+    fn parse(line: &str, known: &[&str]) -> Result<Self> {
+        let ends_name = |c: char| c == ':' || c.is_whitespace();
+        // The name of a user's file can hold a space.
+        let starts_line = |name: &&str| {
+            line.strip_prefix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(ends_name))
+        };
+        let name = known.iter().copied().filter(starts_line).max_by_key(|name| name.len());
+        let name = name.with_context(|| {
+            let name = shorten(line.split(ends_name).next().unwrap_or_default(), 80);
+            format!("there is no case `{name}`; `check --list` shows them")
+        })?;
+
+        let mut rest = line[name.len()..].trim_start();
+        let mut signatures = Vec::new();
+        if let Some((how, after)) = rest.strip_prefix('[').and_then(|rest| rest.split_once("]:")) {
+            let parsed = how.split('|').map(Signature::parse).collect::<Option<_>>();
+            signatures = parsed.with_context(|| {
+                format!("[{how}] must start with fail, hang, crash or inconclusive")
+            })?;
+            rest = after;
+        }
+        let reason = rest.trim_start_matches([':', '#', ' ', '\t']);
+        ensure!(!reason.is_empty(), "give a reason, as in `{name}: the reason`");
+        Ok(Self { name: name.into(), signatures, reason: reason.into() })
+    }
+
+    fn of(case: &CaseResult) -> Self {
+        let first_line = case.outcome.detail.lines().next().unwrap_or("no reason is known");
+        Self {
+            name: case.name.clone(),
+            signatures: vec![case.signature.clone()],
+            reason: inert(&shorten(first_line, 160)).into(),
+        }
+    }
+}
+
+impl ExpectedFailures {
+    /// `known` has the names that there are.
+    pub fn read(path: &Path, known: &[&str]) -> Result<Self> {
+        static LINE_END: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\r\n?|\n").expect("the pattern is valid"));
+        let text = files::read_text(path, MAX_BYTES)?;
+        let line_end = LINE_END.find(&text).map_or("\n", |found| found.as_str());
+        let mut file = Self { lines: Vec::new(), line_end: line_end.into() };
+        let lines = LINE_END.split(text.strip_suffix(line_end).unwrap_or(&text));
+        for (number, line) in (1..).zip(lines) {
+            let place = || format!("{}:{number}", path.display());
+            if line.trim().is_empty() || line.trim().starts_with('#') {
+                file.lines.push(Line::Other(line.into()));
+                continue;
+            }
+            let entry = Entry::parse(line.trim(), known).with_context(place)?;
+            ensure!(
+                file.entry(&entry.name).is_none(),
+                "{}: `{}` is listed twice",
+                place(),
+                entry.name
+            );
+            file.lines.push(Line::Entry(entry));
+        }
+        Ok(file)
+    }
+
+    pub fn entry(&self, name: &str) -> Option<&Entry> {
+        self.entries().find(|entry| entry.name == name)
+    }
+
+    /// Adds the entries of `other` for the cases that have none here.
+    pub fn add_missing(&mut self, other: &Self) {
+        for entry in other.entries() {
+            if self.entry(&entry.name).is_none() {
+                self.lines.push(Line::Entry(entry.clone()));
+            }
+        }
+    }
+
+    /// Makes it say what has just happened to `case`. A reason that may yet be of use stays as a comment.
+    pub fn update(&mut self, case: &CaseResult) {
+        let is_for_case =
+            |line: &Line| matches!(line, Line::Entry(entry) if entry.name == case.name);
+        let at = self.lines.iter().position(is_for_case).unwrap_or(self.lines.len());
+        let old = self.entry(&case.name).cloned();
+        let replaced = at..at + usize::from(old.is_some());
+        let new = match (case.outcome.verdict, old) {
+            (Verdict::Pass, _) | (Verdict::Skipped, None) => vec![],
+            (Verdict::Skipped, Some(old)) => vec![Line::Other(format!("# Skipped: {old}"))],
+            (_, None) => vec![Line::Entry(Entry::of(case))],
+            (_, Some(old)) if !old.excuses(&case.signature) => {
+                vec![Line::Other(format!("# Was: {old}")), Line::Entry(Entry::of(case))]
+            }
+            (_, Some(old)) if old.signatures.is_empty() => {
+                vec![Line::Entry(Entry { signatures: vec![case.signature.clone()], ..old })]
+            }
+            (_, Some(old)) => vec![Line::Entry(old)],
+        };
+        self.lines.splice(replaced, new);
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let lines = self.lines.iter().map(|line| match line {
+            Line::Entry(entry) => entry.to_string() + &self.line_end,
+            Line::Other(text) => text.clone() + &self.line_end,
+        });
+        files::write(path, String::from_iter(lines).as_bytes())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Entry(entry) => Some(entry),
+            Line::Other(_) => None,
+        })
+    }
+}
+
+impl Default for ExpectedFailures {
+    fn default() -> Self {
+        Self { lines: vec![Line::Other(HEADING.into())], line_end: "\n".into() }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join(" "))
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.signatures.is_empty() {
+            true => write!(f, "{}: {}", self.name, self.reason),
+            false => write!(f, "{} [{}]: {}", self.name, self.how(), self.reason),
+        }
+    }
+}

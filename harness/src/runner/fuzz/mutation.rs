@@ -1,0 +1,304 @@
+//! Changes that a newer codex could legally make to a real session, as the transforms of a scenario.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use codex_projection::{Recording, Side};
+use fastrand::Rng;
+use semver::Version;
+use serde_json::{Value, json};
+
+use crate::case::corpus::Corpus;
+use crate::case::{ExpectedAnswer, Label, OneOrMany, Scenario, TurnStatus, corpus};
+use crate::codex::schema::{Room, Schema, Validator};
+use crate::protocol::payload::each_string;
+use crate::protocol::{MAIN, Method, Names, Rule, exchanges};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mutation {
+    /// Those that pick a frame by its number go before those that add or move frames.
+    stage: u8,
+    rule: &'static str,
+    pub summary: String,
+    transform: Value,
+    /// It makes the status of the root's turn unknown, so any outcome is right.
+    frees_status: bool,
+    /// A word of the reply, and how it is spelt first.
+    respelling: Option<[String; 2]>,
+}
+
+/// A real session, and every mutation of it, by kind.
+pub struct Seed<'a> {
+    pub scenario: &'a Scenario,
+    kinds: Vec<Vec<Mutation>>,
+}
+
+impl Mutation {
+    fn new(stage: u8, rule: &'static str, summary: String, transform: Value) -> Self {
+        Self { stage, rule, summary, transform, frees_status: false, respelling: None }
+    }
+}
+
+impl<'a> Seed<'a> {
+    /// None unless `scenario` is a live case for the basic driver, with one right outcome.
+    pub fn new(
+        scenario: &'a Scenario,
+        codex: &Version,
+        schemas: [&Schema; 2],
+    ) -> Result<Option<Self>> {
+        let is_plain = |case: &crate::case::CheckSection| {
+            case.needs.is_none()
+                && (case.status.0 == [TurnStatus::Completed]
+                    || !case.status.0.contains(&TurnStatus::Completed))
+        };
+        if scenario.label() != Label::Live
+            || corpus::objection(scenario, codex)?.is_some()
+            || !scenario.case().is_some_and(is_plain)
+        {
+            return Ok(None);
+        }
+        let recording = Corpus::holding(scenario, codex).recording(codex, scenario)?;
+        let frames = frames(&recording, schemas[0]);
+        let (mut values, mut fields) = (Vec::new(), Vec::new());
+        for frame in &frames {
+            evolutions(frame, schemas, &mut values, &mut fields);
+        }
+        let kinds = [
+            values.clone(),
+            values,
+            fields,
+            strangers(&frames),
+            timings(&frames),
+            splits(scenario),
+        ];
+        Ok(Some(Self {
+            scenario,
+            kinds: kinds.into_iter().filter(|kind| !kind.is_empty()).collect(),
+        }))
+    }
+
+    /// One to three mutations. New values come up twice as often, since they break the most clients.
+    pub fn pick(&self, random: &mut Rng) -> Vec<Mutation> {
+        let mut picked = Vec::new();
+        for _ in 0..random.usize(1..=3) {
+            let kind = &self.kinds[random.usize(..self.kinds.len())];
+            let mut mutation = kind[random.usize(..kind.len())].clone();
+            for pointer in ["/interleave", "/deliver/chunks"] {
+                mutation
+                    .transform
+                    .pointer_mut(pointer)
+                    .into_iter()
+                    .for_each(|seed| *seed = random.u32(..).into());
+            }
+            // Two of the later stages could undo each other, or share an id.
+            if picked
+                .iter()
+                .all(|other: &Mutation| mutation.stage == 0 || other.stage != mutation.stage)
+            {
+                picked.push(mutation);
+            }
+        }
+        picked.sort_by_key(|mutation| mutation.stage);
+        picked
+    }
+
+    /// The text of a scenario file with these mutations.
+    pub fn yaml(&self, codex: &Version, mutations: &[Mutation]) -> Result<String> {
+        let mut case = self.scenario.case().cloned().expect("a seed is a case");
+        let summaries: Vec<_> = mutations.iter().map(|mutation| &*mutation.summary).collect();
+        if !mutations.is_empty() {
+            case.rule = OneOrMany(
+                mutations.iter().filter_map(|mutation| Rule::named(mutation.rule)).collect(),
+            );
+            case.rule.0.dedup();
+            (case.why, case.seen) = (
+                "A newer codex may send this, and the outcome must not change.".into(),
+                Some(false),
+            );
+        }
+        if mutations.iter().any(|mutation| mutation.frees_status) {
+            case.status.0 = vec![
+                TurnStatus::Completed,
+                TurnStatus::Failed,
+                TurnStatus::Interrupted,
+                TurnStatus::Error,
+            ];
+        }
+        if mutations.iter().any(|mutation| mutation.rule == "UNK-2") {
+            case.answer = ExpectedAnswer::Refuse;
+        }
+        case.racy = mutations.iter().any(|mutation| mutation.rule == "TURN-6");
+        let (mut case, mut derive) = (json!(case), Vec::new());
+        for mutation in mutations {
+            if let Some([text, with]) = &mutation.respelling {
+                each_string(&mut case["reply"], &mut |reply| *reply = reply.replace(text, with));
+                derive.push(json!({ "replace": { "text": text, "with": with } }));
+            }
+            derive.push(mutation.transform.clone());
+        }
+        let file = json!({
+            "title": format!("{}, where {}", self.scenario.name, summaries.join(", and ")),
+            "from": self.scenario.name,
+            "codex": format!("={codex}"),
+            "derive": derive,
+            "check": case,
+        });
+        Ok(serde_saphyr::to_string(&file)?)
+    }
+}
+
+/// A frame that the first client got.
+struct Sent {
+    /// Its method, or that of its request.
+    method: String,
+    verb: Method,
+    is_request: bool,
+    pattern: Value,
+    /// With the scenario's names in place of ids.
+    json: Value,
+    /// The pointer to its payload, and that payload's definition.
+    payload: Option<(&'static str, String)>,
+}
+
+fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
+    let (names, validator) = (Names::in_recording(&recording.records), Validator::new(schema));
+    let (mut counts, mut sent) = (HashMap::new(), Vec::new());
+    for said in exchanges(&recording.records).filter(|said| said.from == Side::Server) {
+        let (mut json, method) = (said.record.json().unwrap_or_default(), said.method());
+        names.label(&mut json);
+        let known = validator.method(said.direction(), method).cloned();
+        let (mut pattern, payload) =
+            match (said.frame.method(), json["params"]["threadId"].as_str()) {
+                (None, _) => (
+                    json!({ "reply_to": method }),
+                    Some("/result").zip(known.and_then(|known| known.result)),
+                ),
+                (_, thread) => (
+                    json!({ "method": method, "thread": thread.unwrap_or(MAIN) }),
+                    Some("/params").zip(known.and_then(|known| known.params)),
+                ),
+            };
+        pattern["nth"] =
+            json!(*counts.entry(pattern.to_string()).and_modify(|count| *count += 1).or_insert(1));
+        if said.record.conn == 1 {
+            let (verb, is_request) = (said.verb(), said.is_request_of(Side::Server));
+            sent.push(Sent { method: method.into(), verb, is_request, pattern, json, payload });
+        }
+    }
+    sent
+}
+
+/// New values and new fields in one frame. Where the newer schema has a real new value, it is used.
+fn evolutions(
+    frame: &Sent,
+    [schema, newer]: [&Schema; 2],
+    values: &mut Vec<Mutation>,
+    fields: &mut Vec<Mutation>,
+) {
+    let Some((at, definition)) = &frame.payload else { return };
+    let mut openings = Vec::new();
+    schema.openings(definition, frame.json.pointer(at).unwrap_or(&Value::Null), at, &mut openings);
+    let set = |pointer: &str, value: Value| {
+        let summary = format!("{} has {value} at {pointer}", frame.method);
+        let edit = json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } });
+        Mutation::new(0, "UNK-3", summary, edit)
+    };
+    for opening in openings {
+        match opening {
+            Room::Object(pointer) => {
+                fields.push(set(&format!("{pointer}/futureField"), json!({ "level": [1] })))
+            }
+            // Without the decisions that it knows, a client could not accept.
+            Room::Enum(pointer, _) if pointer.contains("availableDecisions") => {}
+            Room::Enum(pointer, name) => {
+                let real =
+                    newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
+                // A client that knows a real phase may rightly not count that message as the reply.
+                let real = real.filter(|_| name != "MessagePhase");
+                let mutation = set(&pointer, json!(real.unwrap_or("futureValue")));
+                // A turn that starts has no other status to have.
+                match (name == "TurnStatus", frame.verb) {
+                    (false, _) => values.push(mutation),
+                    (true, Method::TurnCompleted) => values.push(Mutation {
+                        frees_status: frame.pattern["thread"] == "main",
+                        ..mutation
+                    }),
+                    (true, _) => {}
+                }
+            }
+        }
+    }
+}
+
+/// New notifications, items and requests, while the root's turn runs.
+fn strangers(frames: &[Sent]) -> Vec<Mutation> {
+    let is = |frame: &Sent, verb| frame.verb == verb && frame.pattern["thread"] == "main";
+    let running = frames
+        .iter()
+        .skip_while(|frame| !is(frame, Method::TurnStarted))
+        .take_while(|frame| !is(frame, Method::TurnCompleted));
+    let asks = frames.iter().any(|frame| frame.is_request);
+    let params =
+        |key: &str, value: Value| json!({ "threadId": "$main", "turnId": "$main/1", key: value });
+    let item = |verb: Method, stamp| {
+        let mut params = params("item", json!({ "type": "futureItem", "id": "future_1" }));
+        params[stamp] = json!(1);
+        json!({ "method": verb.name(), "params": params })
+    };
+    let notification = json!({ "server": [{ "method": "future/notification", "params": params("level", json!(1)) }] });
+    let items = json!({ "server": [item(Method::ItemStarted, "startedAtMs"), item(Method::ItemCompleted, "completedAtMs")] });
+    let request = json!({
+        "server": [{ "id": 900, "method": "item/future/requestApproval", "params": params("itemId", json!("future_2")) }],
+        "client": [{ "id": 900, "error": { "code": -32601, "message": "method not found" } }],
+    });
+    let mut kinds = vec![
+        (1, "UNK-1", "a new notification", notification),
+        (2, "UNK-3", "an item of a new type", items),
+    ];
+    kinds.extend((!asks).then_some((3, "UNK-2", "a new request", request)));
+
+    let mut mutations = Vec::new();
+    for frame in running {
+        for (stage, rule, what, insert) in &kinds {
+            let mut insert = insert.clone();
+            insert["after"] = frame.pattern.clone();
+            let summary = format!("{what} follows {}", frame.method);
+            mutations.push(Mutation::new(*stage, rule, summary, json!({ "insert": insert })));
+        }
+    }
+    mutations
+}
+
+/// Other ids, orders and cuts.
+fn timings(frames: &[Sent]) -> Vec<Mutation> {
+    let mut mutations = Vec::new();
+    let mut add = |stage, rule, summary: &str, transform| {
+        mutations.push(Mutation::new(stage, rule, summary.into(), transform))
+    };
+    add(7, "WIRE-1", "writes end anywhere", json!({ "deliver": { "chunks": 0 } }));
+    add(7, "TURN-6", "all that is ready comes in one write", json!({ "deliver": "at_once" }));
+    let late = json!({ "frame": { "reply_to": Method::TurnStart.name() }, "after": Method::TurnStarted.name() });
+    add(5, "TURN-6", "turn/started overtakes its response", json!({ "move": late }));
+    for frame in frames.iter().filter(|frame| frame.is_request) {
+        let transform = json!({ "renumber": { "request": frame.pattern, "id": "future-id" } });
+        add(4, "APR-7", &format!("{} has a string for its id", frame.method), transform);
+    }
+    if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != MAIN)) {
+        add(6, "KID-2", "the threads take other turns to speak", json!({ "interleave": 0 }));
+    }
+    mutations
+}
+
+/// Characters of several bytes in the reply, with a write that ends inside each.
+fn splits(scenario: &Scenario) -> Vec<Mutation> {
+    let replies = scenario.case().into_iter().flat_map(|case| &case.reply.0);
+    // The last word comes in one delta, and its full stop keeps it out of ids and names.
+    let split = |reply: String| {
+        let stem = reply.split_whitespace().next_back()?.strip_suffix('.')?;
+        let summary = "writes end inside the characters of the reply".into();
+        let respelling = Some([format!("{stem}."), format!("{stem}é日🦀.")]);
+        let cut = json!({ "deliver": "split_characters" });
+        Some(Mutation { respelling, ..Mutation::new(7, "WIRE-1", summary, cut) })
+    };
+    replies.filter_map(|reply| split(reply.expand())).collect()
+}

@@ -1,0 +1,202 @@
+//! Runs jobs side by side. A job is a case, what is judged, and what it is judged on.
+//!
+//! `run`, `check`, `fuzz` and `corpus add` each choose the jobs in their own way, and each gives a [`Report`].
+
+pub mod add;
+mod case_list;
+pub mod check;
+mod driver_args;
+mod expected;
+mod failures;
+pub mod fuzz;
+mod redaction;
+mod result;
+pub mod run;
+mod selection;
+mod shrink;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::future::OptionFuture;
+use rayon::prelude::*;
+pub use result::{CaseResult, Report, Standing};
+use semver::Version;
+pub use shrink::shrink;
+use tokio::runtime::Runtime;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::sleep_until;
+
+use crate::case::Scenario;
+use crate::platform::terminal::Progress;
+use crate::platform::{os, watchdog};
+use crate::server::BackendChoice;
+use crate::subject::{Outcome, Subject, Trial, Verdict};
+
+struct Job<'a> {
+    scenario: Arc<Scenario>,
+    codex: Version,
+    backend: BackendChoice<'a>,
+    /// How often it is tried. The first failure counts.
+    times: u32,
+    /// The command that runs it again.
+    repeat: String,
+    haste: Option<Duration>,
+}
+
+/// A signal has ended the run. It holds the exit code.
+#[derive(Debug, thiserror::Error)]
+#[error("it was interrupted")]
+struct Interrupted(u8);
+
+/// The engine's time has ended a job.
+#[derive(Debug, thiserror::Error)]
+#[error("the time ran out")]
+struct Expired;
+
+impl Expired {
+    /// None if the time ran out, or a signal came. What has been found can then still be kept.
+    fn excuse<T>(result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is::<Self>() || error.is::<Interrupted>() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}
+
+struct Runner {
+    subject: Subject,
+    /// A thread for each job that can be under way. The runtime serves whatever they wait for.
+    pool: rayon::ThreadPool,
+    runtime: Runtime,
+    /// How many drivers may be busy at once. The other jobs are waiting, for this or for a time-out.
+    cores: Semaphore,
+    signal: watch::Receiver<u8>,
+    deadline: watch::Sender<Option<Instant>>,
+}
+
+impl Runner {
+    /// It runs as many jobs at once as were asked for, or else so many a core.
+    fn new(subject: Subject, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
+        let cores = Semaphore::new(asked.map_or(cores * 2, NonZeroUsize::get));
+        let (sender, signal) = watch::channel(0);
+        watchdog::start()?;
+        os::on_stop(move |code| _ = sender.send(code))?;
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(width).stack_size(8 << 20).build()?;
+        Ok(Self {
+            subject,
+            pool,
+            runtime: Runtime::new()?,
+            cores,
+            signal,
+            deadline: Default::default(),
+        })
+    }
+
+    /// Jobs end as [`Expired`] from then on, those under way too.
+    fn end_at(&self, deadline: Option<Instant>) {
+        self.deadline.send_replace(deadline);
+    }
+
+    /// Fails once a signal has come.
+    fn heed_signal(&self) -> Result<()> {
+        match *self.signal.borrow() {
+            0 => Ok(()),
+            code => Err(Interrupted(code).into()),
+        }
+    }
+
+    async fn expiry(&self) {
+        let mut deadline = self.deadline.subscribe();
+        loop {
+            let end = *deadline.borrow_and_update();
+            tokio::select! {
+                Some(()) = OptionFuture::from(end.map(|end| sleep_until(end.into()))) => return,
+                _ = deadline.changed() => {}
+            }
+        }
+    }
+
+    /// Runs jobs, which are taken in order and only as they are needed, and hands each result to `take`.
+    fn each<'a, T: Send>(
+        &self,
+        jobs: impl Iterator<Item = Result<(T, Job<'a>)>> + Send,
+        take: impl FnMut(T, CaseResult) + Send,
+    ) -> Result<()> {
+        let take = Mutex::new(take);
+        let work = |job: Result<_>| {
+            let (result, tag) = job.and_then(|(tag, job)| Ok((self.one(&job)?, tag)))?;
+            take.lock().unwrap_or_else(PoisonError::into_inner)(tag, result);
+            Ok(())
+        };
+        self.pool.install(|| jobs.par_bridge().try_for_each(work))
+    }
+
+    /// Puts the result of each job in its place in the report.
+    fn fill(&self, report: &mut Report, jobs: Vec<(usize, Job<'_>)>) -> Result<()> {
+        let is_slow = |job: &Job<'_>| {
+            !matches!(
+                (&self.subject, job.backend),
+                (Subject::Reference, BackendChoice::Recorded(_))
+            )
+        };
+        let progress =
+            jobs.iter().any(|(_, job)| is_slow(job)).then(|| Progress::new(jobs.len() as u64));
+        self.each(jobs.into_iter().map(Ok), |index, result| {
+            progress.iter().for_each(|progress| progress.step(&result.name));
+            report.cases[index] = result;
+        })
+    }
+
+    /// Waits for `work`, unless a signal or the deadline comes first.
+    fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut signal = self.signal.clone();
+        // Dropping the work ends its processes, and removes its folders.
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                code = signal.wait_for(|code| *code > 0) => Err(Interrupted(*code?).into()),
+                () = self.expiry() => Err(Expired.into()),
+                result = work => result,
+            }
+        })
+    }
+
+    fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
+        let began = Instant::now();
+        let outcome = self.wait(self.rule_on(job))?;
+        let (repeat, seconds) = (job.repeat.clone(), began.elapsed().as_millis() as f64 / 1000.0);
+        Ok(CaseResult { repeat, seconds, ..CaseResult::new(&job.scenario, &job.codex, outcome) })
+    }
+
+    async fn rule_on(
+        &self,
+        Job { scenario, codex, backend, times, haste, .. }: &Job<'_>,
+    ) -> Result<Outcome> {
+        let mut unjudged = None;
+        for _ in 0..*times {
+            let outcome = self
+                .subject
+                .examine(Trial {
+                    scenario,
+                    codex,
+                    backend: *backend,
+                    cores: &self.cores,
+                    haste: *haste,
+                })
+                .await?;
+            match outcome.verdict {
+                Verdict::Pass => {}
+                // Another try may yet fail.
+                Verdict::Inconclusive => unjudged = Some(outcome),
+                _ => return Ok(outcome),
+            }
+        }
+        Ok(unjudged.unwrap_or_default())
+    }
+}

@@ -1,0 +1,65 @@
+//! Takes the secrets out of a report, before any of it is printed or written.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{CaseResult, Report};
+use crate::recording::redact::{redact, text};
+
+/// How much of the end of a program's stdout, and of its stderr, a report has.
+const OUTPUT_SHOWN: usize = 4 << 10;
+
+impl Report {
+    /// What one case gives away is masked in all the others too.
+    pub(super) fn redact(&mut self) -> Result<()> {
+        self.cases.par_iter_mut().for_each(CaseResult::learn_secrets);
+        self.cases.par_iter_mut().try_for_each(CaseResult::redact)?;
+        for remark in self.stopped.iter_mut().chain(&mut self.note) {
+            *remark = text::masked(remark);
+        }
+        Ok(())
+    }
+}
+
+impl CaseResult {
+    fn learn_secrets(&mut self) {
+        if let Some(session) = &mut self.outcome.session {
+            text::learn_from_records(&mut session.records);
+        }
+        if self.outcome.verdict.is_failure() {
+            self.texts().into_iter().for_each(|text| text::learn_from(text));
+        }
+    }
+
+    fn redact(&mut self) -> Result<()> {
+        if let Some(session) = &mut self.outcome.session {
+            redact(session, &[])?;
+        }
+        for text in self.texts().into_iter().filter(|text| !text.is_empty()) {
+            *text = text::masked(text);
+        }
+        for output in [&mut self.outcome.stdout, &mut self.outcome.stderr] {
+            let start = output.len().saturating_sub(OUTPUT_SHOWN);
+            let start = (start..).find(|at| output.is_char_boundary(*at)).unwrap_or_default();
+            output.drain(..start);
+        }
+        Ok(())
+    }
+
+    /// Each text that can have words of the driver or of a recording.
+    fn texts(&mut self) -> Vec<&mut String> {
+        let outcome = &mut self.outcome;
+        let mut texts =
+            vec![&mut self.repeat, &mut outcome.detail, &mut outcome.stdout, &mut outcome.stderr];
+        if let Some(scene) = &mut outcome.scene {
+            texts.extend(&mut scene.steps);
+            texts.extend(&mut scene.frames);
+            for aspect in &mut scene.view {
+                texts.extend(&mut aspect.expected);
+                texts.extend(&mut aspect.actual);
+                texts.extend(&mut aspect.fault);
+            }
+        }
+        texts
+    }
+}

@@ -1,0 +1,234 @@
+//! What a run comes to, whichever command made it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use codex_projection::fuzzing::Origin;
+use semver::Version;
+use serde::{Serialize, Serializer};
+
+use super::Interrupted;
+use super::expected::{Entry, Signature};
+use crate::case::{Label, Scenario};
+use crate::subject::{Cause, Outcome, Verdict};
+
+#[derive(Default)]
+pub struct Report {
+    /// `run`, `check`, `fuzz` or `add`.
+    pub command: &'static str,
+    pub codex: String,
+    pub cases: Vec<CaseResult>,
+    pub took: Duration,
+    /// Why not every case was run.
+    pub stopped: Option<String>,
+    /// The exit code, if an error or a signal ended the run.
+    pub halt: Option<u8>,
+    /// A last line, on what the cases do not show.
+    pub note: Option<String>,
+}
+
+/// How one case came out. Its JSON is an element of the report's `cases`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CaseResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub title: String,
+    pub label: String,
+    pub codex: String,
+    /// Whether real codex has been seen to do this.
+    pub seen: bool,
+    /// What a client that fails has got wrong.
+    pub why: String,
+    /// What the expected-failures file says of it. The JSON has the reason.
+    #[serde(serialize_with = "reason_of")]
+    pub expected: Option<Entry>,
+    /// How it failed. Unlike its rule in a report, this owes nothing to the other cases of the run.
+    #[serde(skip)]
+    pub signature: Signature,
+    /// Whether the run fails if it is inconclusive, and no entry says so.
+    #[serde(skip)]
+    pub is_required: bool,
+    /// False if the run stopped before it came to this case.
+    #[serde(skip)]
+    pub has_run: bool,
+    /// Where the session of a failure is kept.
+    pub recording: Option<PathBuf>,
+    /// The command that runs this case again.
+    pub repeat: String,
+    pub seconds: f64,
+}
+
+/// What a verdict means for the run, given the expected failures.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It passed, or it was not judged and did not have to be.
+    Harmless,
+    /// It is listed, and came out as its entry says.
+    Expected,
+    /// It is not listed, and failed, or was not judged and had to be.
+    Unexpected,
+    /// It is listed, and passed or was skipped.
+    Stale,
+    /// It is listed, and failed in another way.
+    Changed,
+}
+
+impl Report {
+    /// The report that `work` fills in. It keeps what it has if that ends early, and has no secret.
+    pub(super) fn of(command: &'static str, work: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+        let (mut report, began) = (Self { command, ..Self::default() }, Instant::now());
+        let worked = work(&mut report);
+        report.end_with(worked);
+        if let Err(error) = report.redact() {
+            report = Self { command, ..Self::default() };
+            report.end_with(Err(error));
+        }
+        Self { took: began.elapsed(), ..report }
+    }
+
+    /// Stops the run if `result` is an error.
+    pub(super) fn end_with(&mut self, result: Result<()>) {
+        if let Err(error) = result {
+            self.halt = Some(error.downcast_ref().map_or(2, |Interrupted(code)| *code));
+            self.stopped = Some(format!("{error:#}"));
+        }
+    }
+
+    pub(super) fn add_note(&mut self, line: String) {
+        self.note = Some(self.note.take().map_or(line.clone(), |note| format!("{note}\n{line}")));
+    }
+
+    /// Stops a run that would be green with no case judged.
+    pub(super) fn require_a_verdict(&mut self) {
+        let is_judged = |case: &CaseResult| case.outcome.verdict.is_judged();
+        if self.stopped.is_none() && !self.cases.iter().any(is_judged) {
+            let example =
+                self.cases.first().map(|case| format!("; {}: {}", case.name, case.outcome.detail));
+            let example = example.unwrap_or_default();
+            self.stopped =
+                Some(format!("no case came to a verdict, so nothing was checked{example}"));
+        }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.stopped.is_none() && !self.cases.iter().any(CaseResult::is_surprise)
+    }
+
+    /// Cases in which the client raised the same error have one cause, and so one rule.
+    pub(super) fn group_errors(&mut self) {
+        let gist = |case: &CaseResult| {
+            case.outcome.error.chars().filter(|c| c.is_alphabetic()).take(200).collect::<String>()
+        };
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for case in self.cases.iter_mut().filter(|case| !gist(case).is_empty()) {
+            groups.entry(gist(case)).or_default().push(case);
+        }
+        for group in groups.values_mut().filter(|group| group.len() > 1) {
+            let rules: Vec<_> = group
+                .iter()
+                .map(|case| case.outcome.rule)
+                .filter(|rule| !rule.is_empty())
+                .collect();
+            let rule = rules
+                .iter()
+                .copied()
+                .max_by_key(|rule| rules.iter().filter(|other| other == &rule).count());
+            let names: Vec<_> = group.iter().map(|case| case.name.clone()).collect();
+            for case in group {
+                case.outcome.rule = rule.unwrap_or_default();
+                case.outcome.detail +=
+                    &format!("\nthe same error ends {} cases: {}", names.len(), names.join(", "));
+            }
+        }
+    }
+}
+
+impl CaseResult {
+    pub(super) fn new(scenario: &Scenario, codex: &Version, mut outcome: Outcome) -> Self {
+        let case = scenario.case();
+        let rules = case.map_or_else(|| scenario.rules(codex), |case| case.rule.0.clone());
+        if let (Some(own), "", None) = (rules.first(), outcome.rule, outcome.cause) {
+            outcome.rule = own.id;
+        }
+        let told = scenario
+            .app()
+            .filter(|_| outcome.scene.is_some())
+            .filter(|app| {
+                app.rule.is_empty() || app.rule.0.iter().any(|rule| rule.id == outcome.rule)
+            })
+            .and_then(|app| app.why.as_deref());
+        let why = match outcome.cause {
+            Some(Cause::Outcome)
+                if outcome.scene.is_some()
+                    && case.is_none_or(|case| {
+                        case.rule.0.iter().all(|rule| rule.id != outcome.rule)
+                    }) =>
+            {
+                "The app shows its user something other than what happened."
+            }
+            _ if rules.iter().any(|rule| rule.id == outcome.rule)
+                && outcome.cause != Some(Cause::Request) =>
+            {
+                case.map_or(scenario.title(), |case| &case.why)
+            }
+            Some(Cause::Start) if outcome.scene.is_some() => {
+                "The app did not carry out what its user did."
+            }
+            Some(Cause::Start) => "The client did not do what the task asks.",
+            Some(Cause::Request) => "The client sent something that it must not.",
+            Some(Cause::Answer) => "The client answers the server's request wrongly.",
+            Some(Cause::Driver) => "The driver does not report what its client saw.",
+            Some(Cause::Outcome) => "The client reports something other than codex said.",
+            Some(_) => "The client fails with an error of its own.",
+            None => scenario.title(),
+        };
+        Self {
+            name: scenario.name.clone(),
+            signature: Signature::of(&outcome),
+            has_run: true,
+            outcome,
+            title: scenario.title().into(),
+            label: scenario.label().to_string(),
+            codex: codex.to_string(),
+            seen: case.and_then(|case| case.seen).unwrap_or(
+                scenario.label() == Label::Live
+                    || scenario.generated().is_ok_and(|one| one.plan.origin() == Origin::Staged),
+            ),
+            why: told.unwrap_or(why).into(),
+            ..Self::default()
+        }
+    }
+
+    /// A case that is yet to run.
+    pub(super) fn waiting(scenario: &Scenario, codex: &Version) -> Self {
+        Self { has_run: false, ..Self::inconclusive(scenario, codex, "the run stopped first") }
+    }
+
+    pub(super) fn inconclusive(scenario: &Scenario, codex: &Version, why: &str) -> Self {
+        Self::new(scenario, codex, Outcome::new(Verdict::Inconclusive, why))
+    }
+
+    pub fn standing(&self) -> Standing {
+        match (self.outcome.verdict, &self.expected) {
+            _ if !self.has_run => Standing::Harmless,
+            (Verdict::Pass | Verdict::Skipped, None) => Standing::Harmless,
+            (Verdict::Pass | Verdict::Skipped, Some(_)) => Standing::Stale,
+            (Verdict::Inconclusive, None) if !self.is_required => Standing::Harmless,
+            (_, None) => Standing::Unexpected,
+            (_, Some(entry)) if entry.excuses(&self.signature) => Standing::Expected,
+            (_, Some(_)) => Standing::Changed,
+        }
+    }
+
+    /// Whether it fails the run.
+    pub fn is_surprise(&self) -> bool {
+        !matches!(self.standing(), Standing::Harmless | Standing::Expected)
+    }
+}
+
+fn reason_of<S: Serializer>(entry: &Option<Entry>, serializer: S) -> Result<S::Ok, S::Error> {
+    entry.as_ref().map(|entry| &entry.reason).serialize(serializer)
+}

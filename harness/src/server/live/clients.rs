@@ -1,0 +1,298 @@
+//! The runner's side of the wire: the server, the clients' connections, and the recording so far.
+//!
+//! Steps look at the recording as the proxy makes it. What they saw, and what an offline run sees,
+//! are therefore the same records in the same order.
+
+use std::{collections::HashMap, io, pin::Pin, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use codex_projection::{Body, Event, Frame, Record, Reducer, Side};
+use futures_util::{Sink, SinkExt, StreamExt};
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use super::Environment;
+use crate::case::{Channel, Stop};
+use crate::platform::os;
+use crate::protocol::connection::{Connection, Endpoint, Listener};
+use crate::recording::proxy;
+use crate::recording::proxy::{Ends, Leash, Process, Recorder};
+use crate::server::model::Board;
+
+pub(super) struct Wire<'a> {
+    stage: &'a Environment,
+    transport: Channel,
+    timeout: Duration,
+    /// The results that stand in place of the reducer's refusals, by method.
+    serves: &'a Map<String, Value>,
+    recorder: Recorder,
+    arriving: mpsc::UnboundedReceiver<Record<'static>>,
+    pub board: watch::Receiver<Board>,
+    pub records: Vec<Record<'static>>,
+    /// How many records the steps have got through. A mark goes here.
+    pub seen: usize,
+    server: Option<Running>,
+    peers: HashMap<String, Peer>,
+    pub reducers: HashMap<String, Reducer>,
+}
+
+struct Running {
+    process: Process,
+    /// Where the proxy listens, unless it is on stdio.
+    endpoint: Option<Endpoint>,
+    relay: JoinSet<()>,
+    /// Not in the scratch folder, whose path may be too long for a socket.
+    _sockets: Option<TempDir>,
+}
+
+struct Peer {
+    conn: u32,
+    outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
+    drain: JoinSet<()>,
+}
+
+impl<'a> Wire<'a> {
+    pub fn new(
+        stage: &'a Environment,
+        transport: Channel,
+        timeout: Duration,
+        serves: &'a Map<String, Value>,
+    ) -> Self {
+        let (sink, arriving) = mpsc::unbounded_channel();
+        Self {
+            stage,
+            transport,
+            timeout,
+            serves,
+            recorder: Recorder::new(sink),
+            arriving,
+            board: stage.model.watch(),
+            records: Vec::new(),
+            seen: 0,
+            server: None,
+            peers: HashMap::new(),
+            reducers: HashMap::new(),
+        }
+    }
+
+    /// The client's connection, if it has one.
+    pub fn conn(&self, client: &str) -> Option<u32> {
+        self.peers.get(client).map(|peer| peer.conn)
+    }
+
+    /// Connects a client, and starts the server first if none runs.
+    pub async fn connect(&mut self, client: &str) -> Result<()> {
+        let start = self.records.len();
+        let connection = match (&self.server, self.transport) {
+            (None, Channel::Stdio) => self.start_on_stdio(client)?,
+            (Some(_), Channel::Stdio) => {
+                bail!("stdio serves one client; use `transport: ws`, or `stop` first")
+            }
+            _ => {
+                Connection::connect_at(&self.listening().await?, &format!("/?client={client}"))
+                    .await?
+            }
+        };
+        self.reducers.entry(client.into()).or_insert_with(|| Reducer::new().following(client));
+        let opened = self
+            .see(
+                "the connection",
+                start,
+                |record| matches!(&record.body, Body::Open { client: name } if name == client),
+            )
+            .await?;
+        let mut drain = JoinSet::new();
+        drain.spawn(connection.incoming.for_each(|_| async {}));
+        self.peers.insert(
+            client.into(),
+            Peer { conn: self.records[opened].conn, outgoing: connection.outgoing, drain },
+        );
+        Ok(())
+    }
+
+    /// Where clients connect. It starts the server if none runs.
+    pub async fn listening(&mut self) -> Result<Endpoint> {
+        if self.server.is_none() {
+            self.start_listening().await?;
+        }
+        self.server.as_ref().and_then(|server| server.endpoint.clone()).context("no server listens")
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// Takes the records that have come.
+    pub async fn catch_up(&mut self) {
+        while let Ok(record) = self.arriving.try_recv() {
+            self.take(record).await;
+        }
+    }
+
+    pub async fn disconnect(&mut self, client: &str) -> Result<()> {
+        let Peer { conn, outgoing, mut drain } =
+            self.peers.remove(client).context("the client is not connected")?;
+        drop(outgoing);
+        drain.shutdown().await;
+        self.see_close(conn).await
+    }
+
+    pub async fn stop(&mut self, how: Stop) -> Result<()> {
+        let server = self.server.take().context("no server runs")?;
+        let mut peers: Vec<_> = self.peers.drain().map(|(_, peer)| peer).collect();
+        let conns: Vec<_> = peers.iter().map(|peer| peer.conn).collect();
+        let mut drains = Vec::new();
+        match (how, self.transport) {
+            (Stop::Kill, _) => self.stage.kill_all(),
+            (Stop::Eof, Channel::Stdio) => drains.extend(peers.drain(..).map(|peer| peer.drain)),
+            (Stop::Eof, _) => bail!("only a server on stdio ends at EOF"),
+        }
+        let proc = server.process.proc;
+        self.see("codex to exit", 0, |record| {
+            record.proc == proc && matches!(record.body, Body::Exit { .. })
+        })
+        .await?;
+        for conn in conns {
+            self.see_close(conn).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends a frame, and returns its index once it is recorded.
+    pub async fn send(&mut self, client: &str, frame: String) -> Result<usize> {
+        let peer = self.peers.get_mut(client).context("the client is not connected")?;
+        let (conn, start) = (peer.conn, self.records.len());
+        peer.outgoing.send(frame).await.context("cannot send")?;
+        let is_ours = |record: &Record<'_>| {
+            record.conn == conn && matches!(record.frame(), Some((Side::Client, _)))
+        };
+        self.see("the frame to be recorded", start, is_ours).await
+    }
+
+    /// Waits for a record at or after `start`, and gets through it.
+    pub async fn see(
+        &mut self,
+        what: &str,
+        start: usize,
+        is_it: impl Fn(&Record<'_>) -> bool,
+    ) -> Result<usize> {
+        let index = self
+            .until(what, |wire| Some(start + wire.records[start..].iter().position(&is_it)?))
+            .await?;
+        self.seen = self.seen.max(index + 1);
+        Ok(index)
+    }
+
+    /// Waits until `look` finds something, in the records or on the model's board.
+    pub async fn until<T>(&mut self, what: &str, look: impl Fn(&Self) -> Option<T>) -> Result<T> {
+        let deadline = tokio::time::Instant::now() + self.timeout;
+        loop {
+            if let Some(trouble) = self.board.borrow_and_update().trouble.clone() {
+                bail!("while waiting for {what}: {trouble}");
+            }
+            if let Some(found) = look(self) {
+                return Ok(found);
+            }
+            let running = self.server.as_ref().map(|server| server.process.proc);
+            if self.records.iter().any(|record| {
+                Some(record.proc) == running && matches!(record.body, Body::Exit { .. })
+            }) {
+                bail!("while waiting for {what}: codex exited");
+            }
+            tokio::select! {
+                Some(record) = self.arriving.recv() => self.take(record).await,
+                _ = self.board.changed() => {}
+                () = tokio::time::sleep_until(deadline) => {
+                    let came = self.records.len() - self.seen;
+                    bail!("timed out after {:?} waiting for {what}\n{came} other records came instead", self.timeout);
+                }
+            }
+            self.catch_up().await;
+        }
+    }
+
+    async fn take(&mut self, record: Record<'static>) {
+        let served = record.frame().and_then(|(_, bytes)| match Frame::parse(bytes) {
+            Ok(Frame::Request { id, method, .. }) => {
+                Some(json!({ "id": id, "result": self.serves.get(&*method)? }).to_string())
+            }
+            _ => None,
+        });
+        for (client, reducer) in &mut self.reducers {
+            for event in reducer.apply(&record) {
+                if let (Event::Send { frame, .. }, Some(peer)) = (event, self.peers.get_mut(client))
+                {
+                    // A connection that is gone shows in the records.
+                    let _ = peer.outgoing.send(served.as_ref().unwrap_or(frame).clone()).await;
+                }
+            }
+        }
+        self.records.push(record);
+    }
+
+    async fn see_close(&mut self, conn: u32) -> Result<()> {
+        self.see("the connection to close", 0, |record| {
+            record.conn == conn && record.body == Body::Close
+        })
+        .await
+        .map(drop)
+    }
+
+    fn start_on_stdio(&mut self, client: &str) -> Result<Connection> {
+        let ((input, writer), (reader, output)) = (io::pipe()?, io::pipe()?);
+        let ends = Ends {
+            client: client.into(),
+            input: os::into_file(input),
+            output: os::into_file(output),
+        };
+        let process = Process::spawn(
+            self.stage.server(),
+            Leash::Kernel,
+            self.recorder.clone(),
+            Some(ends),
+            None,
+        )?;
+        self.server =
+            Some(Running { process, endpoint: None, relay: JoinSet::new(), _sockets: None });
+        let (reader, writer) = (os::into_file(reader), os::into_file(writer));
+        Ok(Connection::lines(tokio::fs::File::from(reader), tokio::fs::File::from(writer)))
+    }
+
+    async fn start_listening(&mut self) -> Result<()> {
+        let sockets = self.transport == Channel::Unix && os::HAS_LOCAL_SOCKETS;
+        let sockets = sockets.then(TempDir::new).transpose()?;
+        let at = |name| {
+            sockets
+                .as_ref()
+                .map_or(Endpoint::ANY_PORT, |folder| Endpoint::Unix(folder.path().join(name)))
+        };
+        let (mut upstream, listener) = (at("codex"), Listener::bind(&at("proxy")).await?);
+        let mut command = self.stage.server();
+        command.arg("--listen").arg(upstream.to_string()).stdout(std::process::Stdio::null());
+        let process = Process::spawn(command, Leash::Kernel, self.recorder.clone(), None, None)?;
+        let (proc, endpoint) = (process.proc, Some(listener.endpoint().clone()));
+        self.server = Some(Running { process, endpoint, relay: JoinSet::new(), _sockets: sockets });
+
+        if upstream == Endpoint::ANY_PORT {
+            // Codex picks the port and prints it. Picking one for it would race with other runs.
+            let announced = |record: &Record<'_>| match &record.body {
+                Body::Stderr(line) if record.proc == proc => {
+                    let line = String::from_utf8_lossy(line);
+                    let url = &line[line.find("ws://")?..];
+                    url.split(|c: char| c.is_whitespace() || c.is_control()).next()?.parse().ok()
+                }
+                _ => None,
+            };
+            upstream = self
+                .until("codex to listen", |wire| wire.records.iter().find_map(announced))
+                .await?;
+        }
+        let (recorder, never) = (self.recorder.clone(), std::future::pending::<()>());
+        let relay = proxy::relay(listener, upstream, recorder, proc, never);
+        let server = self.server.as_mut().context("no server runs")?;
+        server.relay.spawn(relay);
+        Ok(())
+    }
+}

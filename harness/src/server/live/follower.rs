@@ -1,0 +1,97 @@
+//! Plays a scenario's own part while somebody else's client plays the client's: it opens the
+//! model's gates, and has codex killed, at the points where the steps do.
+
+use std::collections::{HashSet, VecDeque};
+
+use codex_projection::{Body, Record, Side};
+use semver::Version;
+
+use crate::case::{Label, Pattern, Scenario, Step, Stop};
+use crate::protocol::{Method, Names, Role, exchanges};
+use crate::server::model::Model;
+
+enum Beat {
+    /// Wait for a frame of the server.
+    Hear(Pattern),
+    /// Wait until codex has responded to so many inputs.
+    Inputs(usize),
+    Release(String),
+    Kill,
+}
+
+pub struct StepFollower {
+    beats: VecDeque<Beat>,
+    records: Vec<Record<'static>>,
+    /// The records that a beat has taken.
+    taken: HashSet<usize>,
+}
+
+impl StepFollower {
+    /// Fails with the reason, if real codex and one client cannot perform the scenario.
+    pub fn of(scenario: &Scenario, codex: &Version) -> Result<Self, &'static str> {
+        let source = Self::source(scenario)?;
+        let (mut beats, mut inputs) = (VecDeque::new(), 0);
+        for step in source.steps(codex) {
+            match &step.value {
+                Step::Client(_) | Step::Disconnect => return Err("it needs a second connection"),
+                Step::Turn(_) | Step::Steer(_) | Step::Redrive(_) => {
+                    inputs += 1;
+                    beats.push_back(Beat::Inputs(inputs));
+                }
+                Step::Wait(pattern) => beats.push_back(Beat::Hear(pattern.clone())),
+                Step::Release(gate) => beats.push_back(Beat::Release(gate.clone())),
+                Step::Interleave(lanes) => beats.extend(lanes.iter().flat_map(|lane| {
+                    [
+                        Beat::Release(lane.clone()),
+                        Beat::Hear(Pattern::method(Method::MessageDelta.name(), lane)),
+                    ]
+                })),
+                Step::Stop(Stop::Kill | Stop::Eof) | Step::Restart(_) => {
+                    beats.push_back(Beat::Kill)
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { beats, records: Vec::new(), taken: HashSet::new() })
+    }
+
+    /// The scenario whose steps real codex performs for it. Fails with the reason if there is none.
+    pub fn source(scenario: &Scenario) -> Result<&Scenario, &'static str> {
+        match (scenario.source(), scenario.label()) {
+            (Some(source), _) if source.reaches_out() || !source.file.serves.is_empty() => {
+                Err("codex does this only for a client that has asked for it")
+            }
+            (Some(source), Label::Live) => Ok(source),
+            (None, _) => Err("it has no script for the model"),
+            _ => Err("it changes what codex sent, so only a replay can play it"),
+        }
+    }
+
+    /// Takes a frame before it is passed on, and says whether codex is to die after it.
+    pub fn follow(&mut self, from: Side, bytes: &[u8], model: &Model) -> bool {
+        self.records.push(Record { t: 0, proc: 1, conn: 1, body: Body::frame(from, bytes) });
+        while let Some(beat) = self.beats.pop_front() {
+            let is_over = match &beat {
+                Beat::Kill => return true,
+                Beat::Release(gate) => {
+                    model.release(gate);
+                    true
+                }
+                Beat::Inputs(count) => {
+                    let responses =
+                        exchanges(&self.records).filter(|said| said.is_response_of(Side::Server));
+                    responses.filter(|said| said.verb().role() == Role::Input).count() >= *count
+                }
+                Beat::Hear(pattern) => {
+                    let names = Names::of_session(&model.watch().borrow().threads, &self.records);
+                    pattern.find(&self.records, &names).into_iter().any(|at| self.taken.insert(at))
+                }
+            };
+            if !is_over {
+                self.beats.push_front(beat);
+                break;
+            }
+        }
+        false
+    }
+}

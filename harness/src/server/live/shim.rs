@@ -1,0 +1,143 @@
+//! Real codex on a scripted model, for a user's own tests: `shim --live`. Nothing stands between it
+//! and the client, and nobody follows the scenario's steps.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf, absolute};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::Environment;
+use super::confine::confined;
+use crate::case;
+use crate::case::{Scenario, Step};
+use crate::codex::{Codex, argv};
+use crate::platform::process::Exit;
+use crate::platform::{os, terminal};
+use crate::protocol::MAIN;
+use crate::protocol::connection::Endpoint;
+use crate::server::shim;
+
+/// Writes the shim, with an empty home, and returns its path.
+#[tokio::main(flavor = "current_thread")]
+pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf> {
+    // A mistake shows now, and not on the stderr of a client that discards it.
+    let scenario = case::script(source)?;
+    let source = if scenario.is_embedded { source.into() } else { absolute(source)? };
+    let mut words: Vec<OsString> = vec![
+        "perform".into(),
+        source.into(),
+        codex.path.clone().into(),
+        codex.version.to_string().into(),
+        // The home outlasts a process, so that a later one can resume a thread.
+        shim::scratch_of(folder)?.into(),
+    ];
+    let played = scenario.source().unwrap_or(&scenario);
+    ensure_taken(codex, &played.file.config).await?;
+    if let Some(policy) = policy(played, codex) {
+        let setting = format!("--setting=approval_policy={policy}");
+        match takes(codex, &[("approval_policy".into(), policy.clone())].into()).await? {
+            true => words.push(setting.into()),
+            false => terminal::note(format!(
+                "note: this codex asks for approvals only if your client sets approvalPolicy to {policy}"
+            )),
+        }
+    }
+    shim::afresh(folder, &words)
+}
+
+/// Whether codex starts with these settings.
+async fn takes(codex: &Codex, config: &BTreeMap<String, Value>) -> Result<bool> {
+    let stage = Environment::new(codex, &Default::default(), config).await?;
+    Ok(stage.server().output()?.status.success())
+}
+
+/// Codex's own complaint would be about another setting than the wrong one.
+async fn ensure_taken(codex: &Codex, config: &BTreeMap<String, Value>) -> Result<()> {
+    if config.is_empty() || takes(codex, config).await? {
+        return Ok(());
+    }
+    for (key, value) in config {
+        let mut others = config.clone();
+        others.remove(key);
+        ensure!(!takes(codex, &others).await?, "in `config`, codex refuses {key} = {value}");
+    }
+    bail!("in `config`, codex refuses more than one setting")
+}
+
+/// Kills each codex that the shim in `folder` has started, and whatever those started.
+pub fn kill_all(folder: &Path) {
+    if let Ok(scratch) = shim::scratch_of(folder) {
+        Environment::kill_all_in(&scratch);
+    }
+}
+
+/// The approval policy that the scenario's own client asks for.
+fn policy(scenario: &Scenario, codex: &Codex) -> Option<Value> {
+    let of_turn = scenario.steps(&codex.version).into_iter().find_map(|step| match &step.value {
+        Step::Turn(input) => input.all_params().remove("approvalPolicy"),
+        _ => None,
+    });
+    of_turn.or(scenario.file.thread.get("approvalPolicy").cloned()).filter(Value::is_string)
+}
+
+/// What the shim runs.
+#[tokio::main]
+pub async fn perform(
+    source: &str,
+    codex: &Codex,
+    scratch: &Path,
+    setting: Option<String>,
+    mut arguments: Vec<OsString>,
+) -> Result<Exit> {
+    let scenario = case::script(source)?;
+    let scenario = scenario.source().unwrap_or(&scenario);
+    let (mut config, file) = (scenario.file.config.clone(), &scenario.file);
+    config.extend(
+        setting
+            .as_deref()
+            .and_then(|setting| setting.split_once('='))
+            .and_then(|(key, value)| Some((key.into(), value.parse().ok()?))),
+    );
+    // The user's own script is for their client's folder. Ours must leave that alone.
+    let script = if scenario.is_embedded {
+        confined(&file.model, &Environment::workspace_in(scratch))
+    } else {
+        file.model.clone()
+    };
+    let stage = Environment::in_folder(codex, &script, &config, scratch).await?;
+    stage.model.understudy(script.get(MAIN).context("the model needs a lane `main`")?);
+    // A gate that no step opens stays shut, which is how a turn waits to be interrupted.
+    let released =
+        scenario.steps(&codex.version).into_iter().filter_map(|step| match &step.value {
+            Step::Release(gate) => Some(gate),
+            _ => None,
+        });
+    released.chain(file.model.keys()).for_each(|gate| stage.model.prop_open(gate));
+
+    // Codex runs in another folder, and with another home.
+    if let Some((index, url)) =
+        argv::listen_url(&arguments).filter(|(_, url)| url.starts_with("unix://"))
+        && let Endpoint::Unix(path) = argv::endpoint(url)?
+    {
+        argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+    }
+    let (signals, mut command) =
+        (os::catch_signals()?, stage.server_with(&arguments, &argv::settings(&arguments)));
+    command.stdin(Stdio::inherit());
+    let mut child = os::tied(command)
+        .spawn()
+        .with_context(|| format!("cannot run {}", codex.path.display()))?;
+    let pid = child.id();
+    let unheard = signals.filter(|(_, has_it)| !has_it);
+    std::thread::spawn(move || unheard.for_each(|(signal, _)| os::send_signal(pid, signal)));
+    drop(os::take_stdio());
+    let mut board = stage.model.watch();
+    tokio::spawn(async move {
+        let board = board.wait_for(|board| board.trouble.is_some()).await.ok()?;
+        board.trouble.as_ref().map(|trouble| terminal::note(format!("codex-conform: {trouble}")))
+    });
+    Ok(child.inner_mut().wait()?.into())
+}

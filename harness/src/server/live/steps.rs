@@ -1,0 +1,376 @@
+//! Carries out a scenario's steps.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use codex_projection::recording::DEFAULT_CLIENT;
+use codex_projection::{
+    ApprovalRow, Body, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
+};
+use serde_json::{Map, Value, json};
+
+use super::clients::Wire;
+use super::normalize::scrub;
+use super::{Codex, Environment};
+use crate::case::{
+    Answer, Channel, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
+};
+use crate::platform::os;
+use crate::protocol::{Mark, Method, Names, PairedFrame, exchanges, header_now};
+
+/// Runs a scenario on real codex, and returns its recording as the corpus would hold it.
+/// `timeout` is for each wait. Dropping the future cleans up.
+pub async fn record(
+    scenario: &Scenario,
+    codex: &Codex,
+    timeout: Duration,
+) -> Result<Recording, Failure> {
+    let file = &scenario.file;
+    let stage = Environment::of(codex, scenario).await;
+    let stage = stage.map_err(|error| {
+        Failure::of_recording(scenario.path.clone(), format!("{error:#}"), Vec::new())
+    })?;
+    let mut header = header_now("scenario");
+    header.codex = Some(codex.version.to_string());
+    header.scenario_hash = Some(scenario.hash().into());
+    let mut runner = StepRunner::new(scenario, &stage, file.transport, timeout);
+    for step in scenario.steps(&codex.version) {
+        if let Err(error) = runner.step(&step.value).await {
+            return Err(runner
+                .failure(format!("{}:{}", scenario.path, line_of(step)), format!("{error:#}")));
+        }
+    }
+    if let Some(problem) = runner.script_problem() {
+        return Err(runner.failure(scenario.path.clone(), problem));
+    }
+
+    let mut recording = Recording { header, records: runner.into_records() };
+    let harness = os::own_program().unwrap_or_else(|_| "codex-conform".into());
+    let mut paths = vec![(stage.folder(), "/scratch"), (&harness, "codex-conform")];
+    paths.extend(codex.path.is_absolute().then_some((&*codex.path, "codex")));
+    scrub(&mut recording, &paths);
+    Ok(recording)
+}
+
+pub(super) struct StepRunner<'a> {
+    scenario: &'a Scenario,
+    stage: &'a Environment,
+    pub wire: Wire<'a>,
+    /// The client that the steps are driving.
+    pub client: String,
+    /// A client that somebody else plays, and the record from which its connections count.
+    pub guest: Option<(String, usize)>,
+    commands: HashMap<String, Commands>,
+    /// The ids that a `keep` has named.
+    kept: Names,
+    /// Records that a `wait` has matched. No other `wait` takes them.
+    awaited: HashSet<usize>,
+    /// Each mark, and the number of records before it.
+    marks: Vec<(usize, Mark)>,
+}
+
+impl<'a> StepRunner<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        stage: &'a Environment,
+        transport: Channel,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            scenario,
+            stage,
+            wire: Wire::new(stage, transport, timeout, &scenario.file.serves),
+            client: DEFAULT_CLIENT.into(),
+            guest: None,
+            commands: HashMap::new(),
+            kept: Names::default(),
+            awaited: HashSet::new(),
+            marks: Vec::new(),
+        }
+    }
+
+    pub async fn step(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Start(target) => self.start(&target.thread, &target.params).await?,
+            Step::Turn(input) | Step::Steer(input) => {
+                let is_turn = matches!(step, Step::Turn(_));
+                if is_turn && !self.names().0.contains_key(&input.thread) {
+                    self.start(&input.thread, &Map::new()).await?;
+                }
+                let params = if is_turn { input.all_params() } else { input.params.clone() };
+                let request = self.command(step, &input.thread).await?;
+                self.call(request, &params, input.reply).await?;
+            }
+            Step::Interrupt(aim)
+            | Step::Compact(aim)
+            | Step::Resume(aim)
+            | Step::Read(aim)
+            | Step::Redrive(aim) => {
+                let request = self.command(step, &aim.thread).await?;
+                self.call(request, &aim.params, aim.reply).await?;
+            }
+            Step::Answer(answer) => self.answer(answer).await?,
+            Step::Request(step) => {
+                self.connect().await?;
+                let takes_none = surface::METHODS
+                    .iter()
+                    .any(|known| known.name == step.method && known.params.is_none());
+                let params = if takes_none { Value::Null } else { json!({}) };
+                let request = match step.unchecked {
+                    true => self.commands().unchecked(&step.method, params),
+                    false => self.commands().request(&step.method, params)?,
+                };
+                let result = self.call(request, &step.params, step.reply).await?;
+                step.name.iter().try_for_each(|name| self.name_thread(name, &result))?;
+                for (name, pointer) in &step.keep {
+                    let id = result.pointer(pointer).and_then(Value::as_str);
+                    let id =
+                        id.with_context(|| format!("the result has no string at {pointer}"))?;
+                    self.kept.0.insert(name.clone(), id.into());
+                }
+            }
+            Step::Send(frame) => {
+                self.connect().await?;
+                let frame = frame_text(&self.names().expand(frame.clone()));
+                self.wire.send(&self.client, frame).await?;
+            }
+            Step::Wait(pattern) => self.wait(pattern).await?,
+            Step::Reach(gate) => {
+                let is_held = |wire: &Wire<'_>| wire.board.borrow().is_held_at(gate).then_some(());
+                self.wire.until(&format!("the model to reach gate {gate}"), is_held).await?;
+            }
+            Step::Release(gate) => self.stage.model.release(gate),
+            Step::Interleave(lanes) => {
+                for lane in lanes {
+                    self.stage.model.release(lane);
+                    self.wait(&Pattern::method(Method::MessageDelta.name(), lane)).await?;
+                }
+            }
+            Step::Stop(how) => self.wire.stop(*how).await?,
+            Step::Restart(how) => {
+                self.wire.stop(*how).await?;
+                self.connect().await?;
+            }
+            Step::Disconnect => self.wire.disconnect(&self.client).await?,
+            Step::Client(client) => {
+                self.client.clone_from(client);
+                self.connect().await?;
+            }
+            Step::Expect(expect) => {
+                let read = |name: &String| {
+                    (name.clone(), std::fs::read_to_string(self.stage.workspace().join(name)).ok())
+                };
+                let files = expect.files.keys().map(read).collect();
+                let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
+                self.marks.push((self.wire.seen, mark));
+            }
+            Step::Server(_) | Step::When(_) => bail!("this step cannot run live"),
+        }
+        Ok(())
+    }
+
+    /// The result of a request, which is null if codex refuses it.
+    pub async fn ask(&mut self, verb: Method, params: Value) -> Result<Value> {
+        self.connect().await?;
+        let request = self.commands().unchecked(verb.name(), params);
+        let sent = self.wire.send(&self.client, request.frame).await?;
+        Ok(self.response(sent, verb.name()).await?["result"].take())
+    }
+
+    /// Waits until the session has `pattern.nth` matching frames, taken or not, or else one.
+    pub async fn see(&mut self, pattern: &Pattern) -> Result<()> {
+        let look = |wire: &Wire<'_>| {
+            let found = pattern.find(&wire.records, &names(wire));
+            (found.len() >= pattern.nth.unwrap_or(1)).then_some(())
+        };
+        self.wire.until(&pattern.to_string(), look).await
+    }
+
+    pub fn guest_conns(&self) -> Vec<u32> {
+        self.guest.as_ref().map(|guest| conns_of(guest, &self.wire)).unwrap_or_default()
+    }
+
+    /// Connects the driven client and shakes hands, unless it is connected.
+    async fn connect(&mut self) -> Result<()> {
+        if self.wire.conn(&self.client).is_none() {
+            self.wire.connect(&self.client).await?;
+            let request = self.commands().initialize("codex-conform", "0");
+            let mut hello: Value = serde_json::from_str(&request.frame)?;
+            for (name, value) in &self.scenario.file.capabilities {
+                hello["params"]["capabilities"][name] = value.clone();
+            }
+            self.call(request, &serde_json::from_value(hello["params"].take())?, Reply::Result)
+                .await?;
+            self.wire.send(&self.client, Commands::INITIALIZED.into()).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, name: &str, params: &Map<String, Value>) -> Result<()> {
+        self.connect().await?;
+        let defaults = self.scenario.file.thread.clone().into();
+        let request = self.commands().request(Method::ThreadStart.name(), defaults)?;
+        let result = self.call(request, params, Reply::Result).await?;
+        self.name_thread(name, &result)
+    }
+
+    async fn answer(&mut self, answer: &Answer) -> Result<()> {
+        let decision = match (&answer.result, answer.with) {
+            (Some(result), _) => Decision::Result(result.clone()),
+            (None, Word::Accept) => Decision::Accept,
+            (None, Word::Decline) => Decision::Decline,
+            (None, Word::Cancel) => Decision::Cancel,
+        };
+        let state = self.wire.reducers.get(&self.client).context("the client has not connected")?;
+        let row = approval(state, &self.thread(&answer.thread)?, ApprovalRow::is_answerable);
+        let row = row.context("no approval is waiting; `wait` for it first")?;
+        self.wire.send(&self.client, Commands::answer(state, &row, &decision)?).await.map(drop)
+    }
+
+    /// The library's command for a step, so that the corpus holds the frames that it builds.
+    async fn command(&mut self, step: &Step, thread: &str) -> Result<Request> {
+        self.connect().await?;
+        let (thread, state) = (&self.thread(thread)?, &self.wire.reducers[&self.client]);
+        let commands =
+            self.commands.get_mut(&self.client).context("the client has not connected")?;
+        Ok(match step {
+            Step::Turn(input) => commands.submit(thread, &input.say).0,
+            Step::Steer(input) => commands.steer(state, thread, &input.say)?.0,
+            Step::Interrupt(_) => commands.interrupt(state, thread)?,
+            Step::Compact(_) => commands.compact(thread),
+            Step::Resume(_) => commands.resume(thread),
+            Step::Redrive(_) => {
+                let dead = approval(state, thread, |row| row.redrivable);
+                commands.redrive(state, &dead.context("no approval is offered for a re-drive")?)?.0
+            }
+            _ => commands.unchecked(
+                Method::ThreadRead.name(),
+                json!({ "threadId": thread, "includeTurns": true }),
+            ),
+        })
+    }
+
+    /// Sends a request with `params` laid over its own, and returns its result.
+    async fn call(
+        &mut self,
+        request: Request,
+        params: &Map<String, Value>,
+        reply: Reply,
+    ) -> Result<Value> {
+        let mut frame: Value = serde_json::from_str(&request.frame)?;
+        for (key, value) in params {
+            frame["params"][key] = self.kept.expand(self.names().expand(value.clone()));
+        }
+        let sent = self.wire.send(&self.client, frame.to_string()).await?;
+        if reply == Reply::Later {
+            return Ok(Value::Null);
+        }
+        let method = frame["method"].as_str().unwrap_or_default();
+        let mut response = self.response(sent, method).await?;
+        match response.get("error") {
+            Some(error) => ensure!(reply == Reply::Error, "codex refused {method}: {error}"),
+            None => ensure!(
+                reply == Reply::Result,
+                "codex accepted {method}, and the step expects an error"
+            ),
+        }
+        Ok(response["result"].take())
+    }
+
+    /// Waits for the response to the request of the record `sent`.
+    async fn response(&mut self, sent: usize, method: &str) -> Result<Value> {
+        let response = |wire: &Wire<'_>| {
+            let is_it =
+                |said: &PairedFrame<'_>| said.request.as_ref().is_some_and(|open| open.at == 0);
+            Some(sent + exchanges(&wire.records[sent..]).find(is_it)?.at)
+        };
+        let index = self.wire.until(&format!("the response to {method}"), response).await?;
+        self.wire.seen = self.wire.seen.max(index + 1);
+        Ok(self.wire.records[index].json().unwrap_or_default())
+    }
+
+    /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
+    async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
+        let (conn, awaited) = (self.wire.conn(&self.client), &self.awaited);
+        let guest = self.guest.as_ref().filter(|(name, _)| *name == self.client);
+        ensure!(conn.is_some() || guest.is_some(), "the client is not connected");
+        let look = |wire: &Wire<'_>| {
+            let conns = guest.map_or_else(|| Vec::from_iter(conn), |guest| conns_of(guest, wire));
+            let mut found = pattern.find(&wire.records, &names(wire)).into_iter();
+            found.find(|index| {
+                conns.contains(&wire.records[*index].conn) && !awaited.contains(index)
+            })
+        };
+        let index = self.wire.until(&pattern.to_string(), look).await?;
+        self.awaited.insert(index);
+        self.wire.seen = self.wire.seen.max(index + 1);
+        Ok(())
+    }
+
+    fn name_thread(&self, name: &str, result: &Value) -> Result<()> {
+        self.stage
+            .model
+            .cast(name, result["thread"]["id"].as_str().context("the result has no thread")?);
+        Ok(())
+    }
+
+    fn thread(&self, name: &str) -> Result<ThreadId> {
+        let id = self.wire.board.borrow().threads.get(name).map(|id| id.as_str().into());
+        id.with_context(|| format!("thread `{name}` has not started yet"))
+    }
+
+    fn names(&self) -> Names {
+        names(&self.wire)
+    }
+
+    fn commands(&mut self) -> &mut Commands {
+        self.commands.entry(self.client.clone()).or_insert_with(|| Commands::new(&self.client))
+    }
+
+    fn script_problem(&self) -> Option<String> {
+        let board = self.wire.board.borrow();
+        let unused: Vec<_> =
+            board.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
+        let unused = (!unused.is_empty())
+            .then(|| format!("codex never asked for these responses: {}", unused.join(", ")));
+        board.trouble.clone().or(unused)
+    }
+
+    fn failure(&self, place: String, detail: String) -> Failure {
+        Failure::of_recording(place, detail, excerpt(&self.wire.records, &self.names()))
+    }
+
+    /// The records that the steps got through, with the marks. What came later is chance.
+    fn into_records(mut self) -> Vec<Record<'static>> {
+        self.wire.records.truncate(self.wire.seen);
+        self.marks.insert(0, (0, Mark { names: Some(self.names()), ..Mark::default() }));
+        let mut records = std::mem::take(&mut self.wire.records);
+        for (at, mark) in self.marks.iter().rev() {
+            let t = at.checked_sub(1).map_or(0, |before| records[before].t);
+            records.insert(*at, mark.at(t));
+        }
+        records
+    }
+}
+
+fn conns_of((guest, since): &(String, usize), wire: &Wire<'_>) -> Vec<u32> {
+    let opens = wire.records[*since..]
+        .iter()
+        .filter(|record| matches!(&record.body, Body::Open { client } if client == guest));
+    opens.map(|record| record.conn).collect()
+}
+
+fn names(wire: &Wire<'_>) -> Names {
+    Names::of_session(&wire.board.borrow().threads, &wire.records)
+}
+
+/// The thread's oldest approval that is `wanted`.
+fn approval(
+    state: &Reducer,
+    thread: &str,
+    wanted: fn(&ApprovalRow) -> bool,
+) -> Option<ApprovalRow> {
+    let approvals = state.changes(thread, Default::default())?.approvals;
+    approvals.into_iter().find(|row| *row.thread == *thread && wanted(row))
+}
