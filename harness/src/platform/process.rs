@@ -9,7 +9,7 @@ use std::sync::RwLock;
 pub use process_wrap::std::ChildWrapper;
 use process_wrap::tokio::CommandWrap;
 use serde::{Deserialize, Serialize};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::os;
 use super::watchdog::{Cleanup, Guard};
@@ -91,6 +91,7 @@ impl Drop for Child {
 /// Kills every process whose `variable` names this scratch path: one that we started with it, and
 /// whatever that started. A group would miss those that get sessions of their own.
 pub fn kill_all_with(variable: &str, scratch: &Path) {
+    const MOST_ANCESTORS: usize = 64;
     let mut marker = OsString::from(format!("{variable}="));
     marker.push(scratch);
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
@@ -98,8 +99,19 @@ pub fn kill_all_with(variable: &str, scratch: &Path) {
     for _ in 0..100 {
         let mut system = System::new();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let ours = system.processes().values().filter(|one| one.environ().contains(&marker));
-        if ours.map(sysinfo::Process::kill).filter(|is_sent| *is_sent).count() == 0 {
+        // A process that has dropped its environment may still have such a parent.
+        let is_ours = |process: &&Process| {
+            let parent = |child: &&Process| {
+                let parent = system.process(child.parent()?)?;
+                // On Windows, an orphan goes on naming an id that has since been given to another.
+                (parent.start_time() <= child.start_time()).then_some(parent)
+            };
+            let mut lineage = std::iter::successors(Some(*process), parent).take(MOST_ANCESTORS);
+            process.status() != ProcessStatus::Zombie
+                && lineage.any(|one| one.environ().contains(&marker))
+        };
+        let ours = system.processes().values().filter(is_ours);
+        if ours.map(Process::kill).filter(|is_sent| *is_sent).count() == 0 {
             return;
         }
     }

@@ -5,8 +5,11 @@ use std::ops::Range;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use codex_projection::recording::mask::is_secret_name;
+use codex_projection::recording::mask;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+
+use super::terminal::json_in_ascii;
 
 /// A shorter value is a number or a flag, and would be found all over any text.
 const SHORTEST: usize = 4;
@@ -25,7 +28,7 @@ static LEARNED: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 /// From now on, [`find`] finds `secret` too.
 pub fn learn(secret: &str) {
     let mut learned = LEARNED.write().unwrap_or_else(PoisonError::into_inner);
-    if learned.len() < MOST_LEARNED {
+    if learned.len() < MOST_LEARNED && !secret.contains(mask::MASK) {
         learned.extend(forms_of(secret));
     }
 }
@@ -75,10 +78,36 @@ fn inherited() -> BTreeSet<String> {
     forms
 }
 
-/// As it is, as JSON writes it, without the scheme of a header, and line by line.
+/// Whether a variable or a flag of this name holds a secret: `DEPLOY_TOKEN`, `--token`, `SECRET_KEY_BASE`.
+pub fn is_secret_name(name: &str) -> bool {
+    const SECRETS: [&str; 6] = ["secret", "token", "password", "passwd", "passphrase", "apikey"];
+    /// With one of these at its end, a name says something about a secret, and does not hold it.
+    const FACTS: &str = "budget count dir enabled endpoint env expiry file header id length limit mode \
+        name path timeout ttl type uri url user var";
+    let lower = name.to_lowercase().replace("api_key", "apikey");
+    let words = Vec::from_iter(lower.split(['_', '-']));
+    let is_fact = FACTS.split(' ').any(|fact| words.last() == Some(&fact));
+    mask::is_secret_name(name) || (!is_fact && words.iter().any(|word| SECRETS.contains(word)))
+}
+
+/// As it is, as a string of JSON or of Python, as a part of a URL, without the scheme of a header, and line by line.
 fn forms_of(value: &str) -> Vec<String> {
-    let json = Value::from(value).to_string();
-    let mut forms = vec![value, &json[1..json.len() - 1]];
+    const IN_URLS: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let quoted = Value::from(value).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    let python = value.replace('\\', r"\\");
+    let in_url = utf8_percent_encode(value, IN_URLS).to_string();
+    let escaped = [
+        json_in_ascii(json),
+        python.replace('\'', r"\'"),
+        python,
+        in_url.replace("%20", "+"),
+        in_url.replace("%2F", "/"),
+        in_url,
+    ];
+    let mut forms = vec![value, json];
+    forms.extend(escaped.iter().map(String::as_str));
     forms.extend(["Bearer ", "Basic "].iter().filter_map(|scheme| value.strip_prefix(scheme)));
     forms.extend(value.lines().map(str::trim));
     forms.retain(|form| form.len() >= SHORTEST);

@@ -30,6 +30,15 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     out.into()
 }
 
+/// The same JSON, with an escape for each character that is not ASCII.
+pub fn json_in_ascii(json: &str) -> String {
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escaped).collect()
+}
+
 /// `text` with its line breaks escaped, so that it cannot pass for further lines of ours.
 pub fn one_line(text: &str) -> String {
     text.replace('\n', "\\n")

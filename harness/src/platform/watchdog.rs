@@ -91,15 +91,18 @@ pub fn watch() -> io::Result<()> {
             Err(_) => None,
         };
     }
+    // First, since a process is also found by its parent, for as long as that lives.
+    for cleanup in due.values() {
+        if let Cleanup::Scratch { variable, path, .. } = cleanup {
+            kill_all_with(variable, path);
+        }
+    }
     // The latest first, so that a folder outlasts the processes that write to it.
     for cleanup in due.into_values().rev() {
         match cleanup {
             Cleanup::Server { pid, group } => kill_server(pid, group),
             Cleanup::Group(group) => os::kill_group(group),
-            Cleanup::Scratch { variable, path, folder } => {
-                kill_all_with(&variable, &path);
-                os::remove_folder(&folder);
-            }
+            Cleanup::Scratch { folder, .. } => os::remove_folder(&folder),
         }
     }
     Ok(())

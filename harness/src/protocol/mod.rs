@@ -11,8 +11,9 @@ mod method;
 pub mod payload;
 pub mod reader;
 mod rule;
+pub mod side_job;
 
 pub use exchange::{Exchanges, PairedFrame, exchanges};
 pub use mark::{Delivery, MAIN, Mark, Names, header_now};
 pub use method::{Method, Role, calls_out};
-pub use rule::{RULES, Rule};
+pub use rule::{RULES, Rule, Topic};

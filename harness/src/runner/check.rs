@@ -136,6 +136,8 @@ impl CheckArgs {
     fn read_expected_failures(&self, known: &[String]) -> Result<Option<ExpectedFailures>> {
         // Before either is read, since they may well be one file.
         self.write_expected_failures.iter().try_for_each(|path| files::refuse_input(path))?;
+        // So that no report takes its place.
+        self.write_expected_failures.iter().for_each(files::note_input);
         let known = Vec::from_iter(known.iter().map(String::as_str));
         let rewritten = self.write_expected_failures.iter().filter(|path| files::is_occupied(path));
         let mut merged: Option<ExpectedFailures> = None;

@@ -65,13 +65,13 @@ pub struct Chosen {
     pub cases: Vec<Arc<Scenario>>,
     /// The names of the user's cases before any filter, and of all that are built in.
     pub known: Vec<String>,
-    /// A line for each file in a folder that is no case of this kind.
+    /// A line for each file in a folder that is no case of this kind, and for each named case that a filter leaves out.
     pub notes: Vec<String>,
 }
 
 impl Selection {
     pub fn choose(&self, kind: Kind, purpose: Purpose<'_>) -> Result<Chosen> {
-        let (mut cases, notes) = self.of_kind(kind)?;
+        let (mut cases, mut notes) = self.of_kind(kind)?;
         let built_in = case::embedded()?;
         for text in &self.skip {
             let is_meant = |scenario: &Scenario| matches(scenario, kind, text);
@@ -83,7 +83,7 @@ impl Selection {
         if kind == Kind::App && purpose == Purpose::Run {
             cases = case_list::app_cases(cases, |scenario| self.is_users_choice(scenario));
         }
-        self.apply_filters(&mut cases, kind)?;
+        notes.extend(self.apply_filters(&mut cases, kind)?);
         if let Purpose::Test(name) = purpose {
             cases.retain(|scenario| scenario.name == name);
         }
@@ -135,7 +135,8 @@ impl Selection {
         Ok((cases, notes))
     }
 
-    fn apply_filters(&self, cases: &mut Vec<Scenario>, kind: Kind) -> Result<()> {
+    /// Returns a note for each named case that they leave out.
+    fn apply_filters(&self, cases: &mut Vec<Scenario>, kind: Kind) -> Result<Vec<String>> {
         for text in &self.filter {
             ensure!(
                 cases.iter().any(|scenario| matches(scenario, kind, text)),
@@ -143,15 +144,19 @@ impl Selection {
             );
         }
         let pinned = version::nearest(None);
-        cases.retain(|scenario| {
+        let is_kept = |scenario: &Scenario| {
             let is_meant = |text: &String| matches(scenario, kind, text);
             let has_origin =
                 |only| CaseResult::waiting(scenario, &pinned).seen == (only == Origin::Seen);
             (self.filter.is_empty() || self.filter.iter().any(is_meant))
                 && !self.skip.iter().any(is_meant)
                 && self.only.is_none_or(has_origin)
-        });
-        Ok(())
+        };
+        let left_out = cases.extract_if(.., |scenario| !is_kept(scenario));
+        let named = left_out.filter(|scenario| self.is_named(scenario));
+        Ok(named
+            .map(|one| format!("left out {}, by --filter, --skip or --only", one.selector()))
+            .collect())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::replay::{Bounds, TrackProgress};
 use super::{Backend, ClientConnection, Ending};
@@ -18,6 +19,7 @@ const FIRST_PROBE: u64 = 2_000_000_000;
 pub struct Control {
     state: Mutex<ControlState>,
     opened: Condvar,
+    changed: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -29,6 +31,7 @@ struct ControlState {
     /// How far each recorded thread has been played, on any connection.
     progress: HashMap<String, TrackProgress>,
     probes: u64,
+    has_refused_probe: bool,
 }
 
 struct OpenConnection {
@@ -44,6 +47,16 @@ struct OpenConnection {
 pub struct Controlled(pub Box<dyn Backend>, pub Arc<Control>);
 
 impl Control {
+    /// It changes when a connection opens or ends, a probe is answered, or a replay gets further.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Whether the client has answered any probe, however late.
+    pub fn has_refused_probe(&self) -> bool {
+        self.state().has_refused_probe
+    }
+
     pub fn bounds(&self) -> Bounds {
         self.state().bounds
     }
@@ -63,6 +76,7 @@ impl Control {
             let known = state.progress.entry(thread).or_default();
             *known = std::cmp::max_by_key(known.clone(), new, |progress| progress.line);
         }
+        self.changed.send_replace(());
     }
 
     pub fn progress(&self, thread: &str) -> TrackProgress {
@@ -124,11 +138,13 @@ impl Control {
 
     fn pass(&self, conn: u32, bytes: Vec<u8>) {
         let (probe, mut state) = (Self::probe_of(&bytes), self.state());
+        state.has_refused_probe |= probe.is_some();
         match (state.connections.get_mut(&conn), probe) {
             (Some(connection), Some(id)) => drop(connection.open_probe.take_if(|open| *open == id)),
             (Some(OpenConnection { inbox: Some(inbox), .. }), None) => drop(inbox.send(bytes)),
             _ => {}
         }
+        self.changed.send_replace(());
     }
 
     fn state(&self) -> MutexGuard<'_, ControlState> {
@@ -147,17 +163,15 @@ impl Backend for Controlled {
             open_probe: None,
         };
         waited.unwrap_or_else(PoisonError::into_inner).connections.insert(conn, connection);
+        self.1.changed.send_replace(());
         std::thread::spawn(move || {
             inbox.iter().for_each(|bytes| control.pass(conn, bytes));
             control.state().connections.get_mut(&conn).map(|connection| connection.inbox.take())
         });
         let own = self.0.converse(link, inner);
-        self.1
-            .state()
-            .connections
-            .remove(&conn)
-            .and_then(|connection| connection.ending)
-            .unwrap_or(own)
+        let ended = self.1.state().connections.remove(&conn);
+        self.1.changed.send_replace(());
+        ended.and_then(|connection| connection.ending).unwrap_or(own)
     }
 
     fn close(&self) {

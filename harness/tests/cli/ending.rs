@@ -78,9 +78,8 @@ fn no_driver_outlives_a_check_that_is_killed() {
         ["check", "check --app", "check --reducer plain-turn --codex-version 0.142.5", "fuzz"]
     {
         let dir = with_fifo();
-        // One has left the driver's group, and another has lost its environment.
-        let driver =
-            "exec 3>alive; setsid sleep 600 & env -i sleep 600 & echo $CONFORM_SCRATCH >&3; wait";
+        // Each is known by one thing only: its environment, its group, or its parent.
+        let driver = "exec 3>alive; (setsid sleep 600 &); (env -i sleep 600 &); env -i setsid sleep 600 & echo $CONFORM_SCRATCH >&3; wait";
         let words = [Vec::from_iter(words.split(' ')), vec!["--", "sh", "-c", driver]].concat();
         let mut check = dir.command(&words).spawn().unwrap();
         let mut alive = BufReader::new(std::fs::File::open(dir.path("alive")).unwrap());

@@ -108,6 +108,9 @@ fn a_report_replaces_only_a_report() {
         dir.run(&["run", "plain-turn", flag, "report"]).success();
     }
     dir.run(&["run", "plain-turn", "--json", "report"]).success();
+    naive(&dir, &["no-deltas", "--markdown", "both", "--write-expected-failures", "both"], "")
+        .code(2);
+    assert!(dir.read("both").contains("no-deltas [fail"));
 }
 
 #[test]

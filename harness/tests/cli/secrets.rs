@@ -53,9 +53,12 @@ fn a_key_that_the_recording_masks_is_masked_in_every_report() {
 
 #[test]
 fn a_secret_on_the_command_line_is_masked_wherever_the_driver_repeats_it() {
-    for (flag, secret) in
-        [("--api-key", SHAPELESS), ("--note", SHAPED), ("--password", "it's 0ur$")]
-    {
+    for (flag, secret) in [
+        ("--api-key", SHAPELESS),
+        ("--note", SHAPED),
+        ("--token", "abcdefghijkl"),
+        ("--password", "it's 0ur$"),
+    ] {
         let dir = TestFolder::new();
         dir.write("driver.sh", r#"echo "got $2" >&2; exit 3"#);
         let all = everything(&dir, &["check"], &["sh", "driver.sh", flag, secret], &[]);
@@ -115,4 +118,38 @@ fn an_error_does_not_quote_a_secret() {
         let run = TestFolder::new().run(words).code(2);
         assert_has_no_part_of(SHAPED, str::from_utf8(&run.get_output().stderr).unwrap());
     }
+}
+
+#[test]
+fn a_secret_is_known_by_any_word_of_its_name_and_however_it_is_escaped() {
+    let printed =
+        r#"printf '%s\n' "$A" 'caf\u00e9/zq+1' 'caf%C3%A9%2Fzq%2B1' "$TOKEN_LIMIT"; exit 3"#;
+    for name in ["SECRET_KEY_BASE", "TOKEN_PROD", "MY_API_KEY_2"] {
+        let env = [(name, "café/zq+1"), ("A", "café/zq+1"), ("TOKEN_LIMIT", "40960")];
+        let dir = TestFolder::new();
+        dir.write("driver.sh", printed);
+        let all = everything(&dir, &["check", "plain-turn"], &["sh", "driver.sh"], &env);
+        assert!(all.contains("| [masked]\n  | [masked]\n  | [masked]\n  | 40960"), "{all}");
+    }
+}
+
+#[test]
+fn a_short_key_under_a_wrong_name_in_a_login_is_masked() {
+    let dir = TestFolder::new();
+    let login =
+        r#"'{"id":9,"method":"account/login/start","params":{"type":"apiKey","key":"zqab12"}}'"#;
+    let turn = TURN.replace(r#"'{"id":2,"#, &format!(r#"{login} '{{"id":2,"#));
+    dir.write("driver.sh", format!("{turn}echo zqab12"));
+    assert_has_no_part_of("zqab12", &everything(&dir, &["check"], &["sh", "driver.sh"], &[]));
+}
+
+#[test]
+fn show_masks_an_inherited_secret() {
+    let dir = TestFolder::new();
+    dir.write("in.jsonl", crate::recorded("plain-turn").replace("Say hello.", SHAPELESS));
+    dir.command(&["show", "in.jsonl", "--html", "page.html"])
+        .env("MY_TOKEN", SHAPELESS)
+        .assert()
+        .success();
+    assert_has_no_part_of(SHAPELESS, &dir.read("page.html"));
 }

@@ -97,6 +97,9 @@ fn a_file_that_is_no_case_of_this_kind_is_not_dropped() {
         .code(2)
         .stderr(contains("t/b.yaml: it has no `check`"));
     naive(&dir, &["plain-turn", "fork"], "").code(2).stderr(contains("fork: it has no `check`"));
+    naive(&dir, &["plain-turn", "u2028", "--filter", "plain"], "")
+        .success()
+        .stdout(contains("left out u2028"));
     naive(&dir, &["t"], "").success().stdout(contains("left out t/b.yaml"));
     check(&dir, &["--app", "t"], &REFERENCE).code(1).stdout(contains("it is no app case"));
     dir.run(&["fuzz", "plain-turn", "t/a.yaml", "--", BINARY, "driver"])

@@ -34,6 +34,8 @@ pub struct Lookout {
     is_elicitation: bool,
     /// The client starts a program. A command of the model's is kept, as its prompt is.
     is_launch: bool,
+    /// A client that gets a member's name wrong sends its key all the same.
+    is_login: bool,
     /// For each text in a `value`, the names or setting paths beside that. None if the frame is no JSON.
     named: Option<HashMap<String, Vec<String>>>,
     /// The last argument, if that was a flag.
@@ -49,8 +51,10 @@ static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
         &["token", "signature", "value", "questions", "answers", "action", "dataBase64"];
     let lists = [names::CREDENTIALS, names::MAPS, names::SETTINGS, names::OPEN];
     let keys = [&lists.concat(), others].concat().join("|");
-    bytes::Regex::new(&format!(r#""(?:{keys})"|/exec"|/spawn"|/readFile"|:\\?/|\\u00[4-7]"#))
-        .expect("the pattern is valid")
+    bytes::Regex::new(&format!(
+        r#""(?:{keys})"|/login/start"|/exec"|/spawn"|/readFile"|:\\?/|\\u00[4-7]"#
+    ))
+    .expect("the pattern is valid")
 });
 
 impl Lookout {
@@ -58,7 +62,7 @@ impl Lookout {
     pub fn enter(&mut self, record: &Record<'_>) -> bool {
         static NEEDS_TREE: LazyLock<bytes::Regex> = LazyLock::new(|| {
             bytes::Regex::new(
-                r#""(?:value|questions|answers|mode|dataBase64)"|/exec"|/spawn"|/readFile""#,
+                r#""(?:value|questions|answers|mode|dataBase64)"|/login/start"|/exec"|/spawn"|/readFile""#,
             )
             .expect("the pattern is valid")
         });
@@ -104,6 +108,7 @@ impl Lookout {
         self.is_of_such_a_file = self.opened.contains(&id);
         let question = frame["method"].as_str().and_then(Question::of_method);
         self.is_elicitation = question == Some(Question::Elicitation) || is_cut;
+        self.is_login = frame["method"] == "account/login/start";
         self.is_launch = frame["method"] == "command/exec" || frame["method"] == "process/spawn";
         true
     }
@@ -125,6 +130,9 @@ impl Lookout {
             return Vec::new();
         }
         if has(&["answers"]) && token.path.iter().any(|key| self.answered.contains(&**key)) {
+            return whole(true);
+        }
+        if self.is_login && (token.key() == "key" || names::is_secret(token.key())) {
             return whole(true);
         }
         if self.is_of_such_a_file && token.key() == "dataBase64" {

@@ -38,14 +38,14 @@ pub struct Masker {
     lookout: Lookout,
     /// The latest first.
     seen: VecDeque<String>,
-    /// How many of those were first met in the latest record.
-    new: usize,
+    /// Those of the latest record, the short ones too.
+    in_latest: Vec<String>,
 }
 
 impl Masker {
     /// Replaces the credentials in `record` with [`MASK`], and leaves every other byte.
     pub fn mask(&mut self, record: &mut Record<'_>) {
-        self.new = 0;
+        self.in_latest.clear();
         let (Body::Frame { bytes, .. } | Body::Stderr(bytes)) = &record.body else { return };
         let repeats = |secret: &String| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
         if self.lookout.enter(record) || self.seen.iter().any(repeats) {
@@ -53,9 +53,9 @@ impl Masker {
         }
     }
 
-    /// The credentials that were first met in the latest record, for a caller who has other text to mask.
-    pub fn newly_seen(&self) -> impl Iterator<Item = &str> {
-        self.seen.iter().take(self.new).map(String::as_str)
+    /// The credentials that were masked in the latest record, for a caller who has other text to mask.
+    pub fn latest_credentials(&self) -> impl Iterator<Item = &str> {
+        self.in_latest.iter().map(String::as_str)
     }
 
     fn replace(&mut self, token: Token<'_>) -> Option<String> {
@@ -83,13 +83,13 @@ impl Masker {
 
     /// It can come back as JSON writes it, and without the scheme of a header.
     fn remember(&mut self, secret: &str) {
+        self.in_latest.push(secret.into());
         let json = Value::from(secret).to_string();
         let bare = ["Bearer ", "Basic "].iter().find_map(|scheme| secret.strip_prefix(scheme));
         for form in [bare.unwrap_or(secret), &json[1..json.len() - 1]] {
             let is_new = !self.seen.iter().any(|seen| seen == form) && !form.contains(MASK);
             if form.len() >= SHORTEST_SOUGHT && is_new {
                 self.seen.push_front(form.into());
-                self.new += 1;
                 self.seen.truncate(MOST_SOUGHT);
             }
         }

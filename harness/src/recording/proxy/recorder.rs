@@ -90,7 +90,7 @@ impl<'a> Batch<'a> {
     pub fn push(&mut self, proc: u32, conn: u32, body: Body<'_>) {
         let mut record = Record { t: self.t, proc, conn, body };
         self.state.masker.mask(&mut record);
-        self.state.masker.newly_seen().for_each(secrets::learn);
+        self.state.masker.latest_credentials().for_each(secrets::learn);
         self.state.sink.push(record);
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Paths and names stay, since a reader needs them to find a file or to repeat a command.
 
+use std::path::Path;
+
 use codex_projection::recording::mask::MASK;
 use codex_projection::{Body, Record};
 
@@ -33,6 +35,7 @@ pub fn masked(text: &str) -> String {
 
 /// The words of a command line, masked. A flag can give away the word after it.
 pub fn masked_words(words: &[String]) -> Vec<String> {
+    learn_from_arguments(words);
     let line = words.join(" ");
     learn_from(&line);
     let spans = Detector::default().find_secrets(&line);
@@ -51,4 +54,21 @@ pub fn masked_words(words: &[String]) -> Vec<String> {
         start = end + 1;
     }
     masked
+}
+
+/// Learns what follows a secret's name in `--name VALUE`, `--name=VALUE` and `NAME=VALUE`.
+fn learn_from_arguments(words: &[String]) {
+    for (index, word) in words.iter().enumerate() {
+        let (name, value) = match (word.split_once('='), words.get(index + 1)) {
+            (Some(pair), _) => pair,
+            (None, Some(next)) if word.starts_with('-') && !next.starts_with('-') => {
+                (&**word, &**next)
+            }
+            _ => continue,
+        };
+        // A path only says where the secret is.
+        if secrets::is_secret_name(name) && !Path::new(value).exists() {
+            secrets::learn(value);
+        }
+    }
 }

@@ -13,6 +13,7 @@ use codex_projection::Recording;
 pub use timeline::{Faults, Filter, Timeline};
 
 use super::lint::{Linter, Severity};
+use crate::codex::mask_inherited;
 use crate::codex::schema::{Schema, Validator};
 use crate::platform::files;
 use crate::protocol::clients::{clients, ensure_client, view_of};
@@ -21,11 +22,12 @@ use crate::protocol::reader::Numbered;
 /// Prints what was loaded from `source`, or writes it to `page`.
 pub fn show(
     source: &Path,
-    (recording, lines): Numbered,
+    (mut recording, lines): Numbered,
     client: Option<&str>,
     filter: &Filter,
     page: Option<&Path>,
 ) -> Result<()> {
+    recording.records.iter_mut().for_each(mask_inherited::record);
     ensure_client(&clients(&recording.records), client)?;
     let faults = page.map(|_| errors(&recording, client)).transpose()?.unwrap_or_default();
     let mut timeline = Timeline::new(&recording, &lines, client, &faults);

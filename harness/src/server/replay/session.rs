@@ -58,6 +58,30 @@ impl Backend for Replay {
 }
 
 impl Replay {
+    /// For a case of `check`, which goes on whatever the client does. `keeps_prompt` says that a
+    /// chat's input is just what the user typed.
+    pub fn for_case(
+        plan: ReplayPlan,
+        keeps_prompt: bool,
+        control: Option<Arc<Control>>,
+        on_departure: Box<dyn Fn(Departure) + Send + Sync>,
+    ) -> Self {
+        let terms = ReplayOptions {
+            pace: Pace::Steady,
+            keeps_going: true,
+            keeps_prompt,
+            ..ReplayOptions::default()
+        };
+        Self {
+            playbook: plan.into(),
+            memory: Memory::default(),
+            terms,
+            timeout: None,
+            control,
+            witness: on_departure,
+        }
+    }
+
     fn keep(&self, player: &Player, by_fault: bool) {
         let place = player.place(by_fault);
         // Under a hold there is one session, which no connection takes back.

@@ -182,11 +182,7 @@ pub fn reply(line: &[u8]) -> Option<Value> {
 /// So that a driver gets the right text however it reads: Python on Windows does not take stdin for
 /// UTF-8, and Node's `readline` ends a line at U+2028.
 fn in_ascii(command: &Value) -> String {
-    let escaped = |unit: u16| match u8::try_from(unit) {
-        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    command.to_string().encode_utf16().map(escaped).collect()
+    crate::platform::terminal::json_in_ascii(&command.to_string())
 }
 
 /// Puts U+FFFD for half of a surrogate pair. JavaScript writes one for a text that was cut inside
