@@ -50,7 +50,7 @@ impl Pattern {
                 (Side::Server, None) => &self.reply_to,
                 (Side::Client, None) => &None,
             };
-            wanted.as_deref() == Some(said.method())
+            wanted.as_deref() == Some(said.method_name())
         });
         let found = named.filter_map(|said| {
             let mut frame = said.record.json()?;

@@ -26,12 +26,12 @@ pub struct OpenRequest {
 
 impl PairedFrame<'_> {
     /// Its method, or that of its request. Empty for a response to nothing.
-    pub fn method(&self) -> &str {
+    pub fn method_name(&self) -> &str {
         self.frame.method().or(self.request.as_ref().map(|open| &*open.method)).unwrap_or_default()
     }
 
-    pub fn verb(&self) -> Method {
-        Method::of(self.method())
+    pub fn method(&self) -> Method {
+        Method::of(self.method_name())
     }
 
     /// That of its method.

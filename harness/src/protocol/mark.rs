@@ -21,7 +21,7 @@ pub struct Names(pub BTreeMap<String, String>);
 impl Names {
     /// Names the turns in `records`, given the names of the threads.
     pub fn of_session(threads: &BTreeMap<String, String>, records: &[Record<'_>]) -> Self {
-        let starts = exchanges(records).filter(|said| said.verb() == Method::TurnStarted);
+        let starts = exchanges(records).filter(|said| said.method() == Method::TurnStarted);
         let mut turns: HashMap<_, Vec<_>> = HashMap::new();
         let mut heard = HashSet::new();
         for start in starts.filter_map(|said| said.record.json()) {

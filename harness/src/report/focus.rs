@@ -26,7 +26,7 @@ pub(super) fn of(outcome: &Outcome, session: &Recording) -> Option<(usize, &'sta
         }
         let (said, events) = (open.take(at, record), reducer.apply(record));
         // The harness's own request, and its answer, are no part of the case.
-        if said.as_ref().is_some_and(|said| said.verb() == Method::Probe) {
+        if said.as_ref().is_some_and(|said| said.method() == Method::Probe) {
             continue;
         }
         unknown = unknown
@@ -36,7 +36,7 @@ pub(super) fn of(outcome: &Outcome, session: &Recording) -> Option<(usize, &'sta
         });
         childs_end =
             childs_end.or(ended.filter(|thread| reducer.lineage(thread).count() > 1).map(|_| at));
-        match said.filter(|said| said.from == Side::Server).map(|said| said.verb()) {
+        match said.filter(|said| said.from == Side::Server).map(|said| said.method()) {
             Some(verb) if matches!(verb.role(), Role::Chatter | Role::Noise) => {}
             Some(Method::ItemCompleted)
                 if record.json()?["params"]["item"]["type"] == "agentMessage" =>

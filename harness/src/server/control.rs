@@ -62,7 +62,7 @@ impl Control {
     }
 
     /// Lets a replay go on up to this line.
-    pub fn allow(&self, limit: u64) {
+    pub fn release_until(&self, limit: u64) {
         let mut state = self.state();
         state.bounds.limit = limit;
         // An empty line wakes a replay, and means nothing to it.
@@ -85,7 +85,7 @@ impl Control {
 
     /// Ends every connection, by the server's death if there is an `exit`, and holds new ones. A
     /// replay goes on after `line`.
-    pub fn sever(&self, line: u64, exit: Option<Exit>) {
+    pub fn break_connections(&self, line: u64, exit: Option<Exit>) {
         let mut state = self.state();
         (state.is_shut, state.bounds.floor) = (true, line);
         state.bounds.has_died |= exit.is_some();
@@ -95,7 +95,7 @@ impl Control {
         }
     }
 
-    pub fn admit(&self) {
+    pub fn accept_connections(&self) {
         self.state().is_shut = false;
         self.opened.notify_all();
     }
@@ -176,7 +176,7 @@ impl Backend for Controlled {
 
     fn close(&self) {
         self.1.state().connections.values_mut().for_each(|connection| connection.inbox = None);
-        self.1.admit();
+        self.1.accept_connections();
         self.0.close();
     }
 }

@@ -21,7 +21,7 @@ const MAX_PACKET_BYTES: u32 = 16 << 20;
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
-    pub front: Arc<Transport>,
+    pub transport: Arc<Transport>,
     _door: JoinSet<io::Result<()>>,
 }
 
@@ -33,7 +33,7 @@ impl Host {
         let (ticket, path) =
             (Ticket { address: listener.local_addr()?, secret }, folder.join("ticket"));
         files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
-        let (mut door, front) = (JoinSet::new(), shared.clone());
+        let (mut door, transport) = (JoinSet::new(), shared.clone());
         door.spawn(async move {
             let mut guests = Vec::new();
             loop {
@@ -46,7 +46,7 @@ impl Host {
         });
         Ok(Self {
             codex: shim::running(folder, &["relay".into(), path.into()])?,
-            front,
+            transport,
             _door: door,
         })
     }
@@ -54,7 +54,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.front.backend.close();
+        self.transport.backend.close();
     }
 }
 

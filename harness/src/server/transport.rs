@@ -238,7 +238,7 @@ impl Transport {
     }
 
     /// Serves a socket that no client has started. If its server dies, another takes its place.
-    pub async fn abide(self: Arc<Self>, listener: Listener) {
+    pub async fn serve_socket(self: Arc<Self>, listener: Listener) {
         let (mut talks, mut running) = (JoinSet::new(), None);
         loop {
             tokio::select! {

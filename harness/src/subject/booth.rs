@@ -94,7 +94,7 @@ impl Sandbox {
     }
 
     pub fn front(&self) -> Arc<Transport> {
-        self.host.front.clone()
+        self.host.transport.clone()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

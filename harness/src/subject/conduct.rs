@@ -73,7 +73,7 @@ impl Mistake {
 }
 
 impl Attempt {
-    fn verb(&self) -> Method {
+    fn method(&self) -> Method {
         Method::of_frame(&self.frame)
     }
 
@@ -109,9 +109,9 @@ fn refused(session: &Recording, requests: &[Attempt], index: usize) -> Option<Mi
         .as_ref()?
         .as_ref()
         .filter(|(code, _)| [INVALID_REQUEST, -32602].contains(code))?;
-    let (verb, params) = (request.verb(), &request.frame["params"]);
+    let (verb, params) = (request.method(), &request.frame["params"]);
     let hello = earlier.iter().find(|one| {
-        one.conn == request.conn && one.verb() == Method::Initialize && one.is_accepted()
+        one.conn == request.conn && one.method() == Method::Initialize && one.is_accepted()
     });
     let has_capability = hello.is_none_or(|hello| is_experimental(&hello.frame["params"]));
     let objection = RequestRules::objections(
@@ -170,7 +170,7 @@ fn given_before(session: &Recording, at: usize) -> HashSet<String> {
 fn doubled(session: &Recording, earlier: &[Attempt], request: &Attempt) -> Option<Mistake> {
     let said = |one: &Attempt| {
         let params = &one.frame["params"];
-        (one.verb().role() == Role::Input)
+        (one.method().role() == Role::Input)
             .then(|| (params["threadId"].clone(), input_text(&params["input"])))
     };
     let own = said(request).filter(|(_, text)| !text.is_empty())?;

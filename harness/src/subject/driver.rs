@@ -80,13 +80,13 @@ pub(super) async fn examine(program: &Program, on: &Trial<'_>) -> Result<Outcome
 fn exits_after_turn(scenario: &Scenario, session: &Recording) -> bool {
     let last = exchanges(&session.records).filter(|said| said.from == Side::Server).last();
     scenario.file.derive.iter().any(|change| matches!(change.value, Transform::Exit { .. }))
-        && last.is_some_and(|said| said.verb() == Method::TurnCompleted)
+        && last.is_some_and(|said| said.method() == Method::TurnCompleted)
 }
 
 fn request_after_turn(session: &Recording) -> Option<String> {
     let mut later =
-        exchanges(&session.records).skip_while(|said| said.verb() != Method::TurnCompleted);
-    later.find(|said| said.is_request_of(Side::Client)).map(|said| said.method().into())
+        exchanges(&session.records).skip_while(|said| said.method() != Method::TurnCompleted);
+    later.find(|said| said.is_request_of(Side::Client)).map(|said| said.method_name().into())
 }
 
 /// Whether the client puts the prompt in words of its own, on a thread that is not kept. That looks
@@ -95,7 +95,7 @@ fn has_only_side_jobs(session: &Recording, task: &Task) -> bool {
     let requests = || exchanges(&session.records).filter(|said| said.is_request_of(Side::Client));
     let params = |verb| {
         requests()
-            .filter(move |said| said.verb() == verb)
+            .filter(move |said| said.method() == verb)
             .filter_map(|said| Some(said.record.json()?["params"].take()))
     };
     params(Method::TurnStart).count() > 0

@@ -303,7 +303,10 @@ impl Evidence {
             said.record.frame()?.1,
         );
         let frame = shorten(&one_line(&String::from_utf8_lossy(bytes)), 300);
-        Some(format!("the last frame that the client was sent is {what}{}: {frame}", said.method()))
+        Some(format!(
+            "the last frame that the client was sent is {what}{}: {frame}",
+            said.method_name()
+        ))
     }
 }
 

@@ -35,7 +35,7 @@ impl Heard {
         // The thread of each piece, and for each thread how many pieces had come by its last message.
         let (mut speakers, mut before_last) = (Vec::new(), HashMap::new());
         for said in exchanges(&session.records) {
-            let (verb, mut frame) = (said.verb(), said.record.json().unwrap_or_default());
+            let (verb, mut frame) = (said.method(), said.record.json().unwrap_or_default());
             let (params, is_refusal) =
                 (&frame["params"], matches!(said.frame, Frame::Response { outcome: Err(_), .. }));
             heard.has_end |= matches!(verb, Method::TurnCompleted | Method::TurnInterrupt)

@@ -24,7 +24,7 @@ impl Task {
             exchanges(&recording.records).filter(|said| said.is_request_of(Side::Client));
         for said in requests.filter(|said| is_seen[said.at]) {
             let params = &said.record.json().unwrap_or_default()["params"];
-            match (said.verb().role(), params["threadId"].as_str()) {
+            match (said.method().role(), params["threadId"].as_str()) {
                 (Role::Input, _) => task.prompts.push(input_text(&params["input"])),
                 (Role::Resume, Some(thread)) => task.thread = thread.into(),
                 _ => {}
@@ -68,8 +68,8 @@ impl Task {
                     .json()
                     .is_some_and(|frame| !input_text(&frame["params"]["input"]).is_empty())
             };
-            inputs += usize::from(said.verb().role() == Role::Input && has_text());
-            verbs.push(said.verb());
+            inputs += usize::from(said.method().role() == Role::Input && has_text());
+            verbs.push(said.method());
         }
         let has_read = verbs.iter().any(|verb| matches!(verb.role(), Role::Resume | Role::Read));
         match self.needs {

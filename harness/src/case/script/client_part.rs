@@ -31,14 +31,14 @@ pub(super) fn cut(Recording { header, records }: Recording) -> Recording {
 
 /// Removes the threads that the user never saw, such as one for a title, and each process that served no other.
 fn without_side_jobs(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
-    let said: Vec<_> = exchanges(&records).filter(|said| !said.verb().streams()).collect();
+    let said: Vec<_> = exchanges(&records).filter(|said| !said.method().streams()).collect();
     let json = |said: &PairedFrame<'_>| said.record.json().unwrap_or_default();
     let (mut started, mut used) = (HashMap::new(), HashSet::new());
     for (said, frame) in said.iter().map(|said| (said, json(said))) {
         let Some(thread) = thread_of(&frame).map(str::to_owned) else { continue };
-        if said.verb() == Method::ThreadStart {
+        if said.method() == Method::ThreadStart {
             started.insert(thread, frame["result"]["thread"]["ephemeral"] == true);
-        } else if said.verb().drives() && !frame["params"]["outputSchema"].is_object() {
+        } else if said.method().drives() && !frame["params"]["outputSchema"].is_object() {
             used.extend(said.is_request_of(Side::Client).then_some(thread));
         }
     }
@@ -55,7 +55,7 @@ fn without_side_jobs(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
             gone.extend([at, request]);
         }
     }
-    let drivers = said.iter().filter(|said| said.verb().drives() && !gone.contains(&said.at));
+    let drivers = said.iter().filter(|said| said.method().drives() && !gone.contains(&said.at));
     let (procs, conns): (HashSet<_>, HashSet<_>) =
         drivers.map(|said| (said.record.proc, said.record.conn)).unzip();
     let is_idle = |record: &Record<'_>| match record.conn {
@@ -73,9 +73,9 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
     let (mut roots, mut waiting) = (HashSet::new(), HashSet::new());
     // For each thread, the request and the response of a resume that left history out.
     let (mut paged, mut filled) = (HashMap::new(), Vec::new());
-    for said in exchanges(&records).filter(|said| !said.verb().streams()) {
+    for said in exchanges(&records).filter(|said| !said.method().streams()) {
         let (frame, conn, role) =
-            (said.record.json().unwrap_or_default(), said.record.conn, said.verb().role());
+            (said.record.json().unwrap_or_default(), said.record.conn, said.method().role());
         let request = said.request.as_ref().map(|request| request.at);
         let params =
             request.and_then(|at| Some(records[at].json()?["params"].take())).unwrap_or_default();
@@ -83,7 +83,7 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
             thread_of(&frame).or(params["threadId"].as_str()).unwrap_or_default().to_owned();
         match (said.from, &said.frame, request) {
             // It was recorded under `check --app`.
-            _ if said.verb() == Method::Probe => gone.extend([said.at]),
+            _ if said.method() == Method::Probe => gone.extend([said.at]),
             (Side::Client, Frame::Request { .. }, _) if role == Role::Resume => {
                 // A child is resumed only to hear its open request again.
                 let is_due = roots.is_empty()
@@ -118,9 +118,9 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
                     joined.insert((conn, thread));
                 }
             }
-            _ if said.verb() == Method::Resolved => drop(waiting.remove(&thread)),
+            _ if said.method() == Method::Resolved => drop(waiting.remove(&thread)),
             _ if matches!(
-                said.verb(),
+                said.method(),
                 Method::TurnStarted | Method::ItemCompleted | Method::TurnCompleted
             ) =>
             {
@@ -143,7 +143,7 @@ fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
 
 /// Whether an item has named the thread, as a parent's does its child.
 fn is_named(records: &[Record<'_>], thread: &str) -> bool {
-    let mut items = exchanges(records).filter(|said| said.verb() == Method::ItemCompleted);
+    let mut items = exchanges(records).filter(|said| said.method() == Method::ItemCompleted);
     items.any(|said| {
         let item = said.record.json().unwrap_or_default()["params"]["item"].take();
         children_of(&item).any(|child| child == thread)

@@ -60,7 +60,7 @@ pub(super) fn script(
     for (at, record) in records.iter().enumerate() {
         walk.line = at as u64 + 2;
         match (&record.body, open.take(at, record)) {
-            (_, Some(said)) if said.verb().streams() => walk.catch_up(),
+            (_, Some(said)) if said.method().streams() => walk.catch_up(),
             (_, Some(said)) => {
                 let asked = said.request.as_ref().and_then(|request| records[request.at].json());
                 walk.frame(&said, &record.json().unwrap_or_default(), &asked.unwrap_or_default())?
@@ -111,7 +111,7 @@ impl Walk {
                 self.requested(said, &frame["params"], thread)?
             }
             (Side::Client, Frame::Response { .. }) => self.answered(said, frame)?,
-            (Side::Server, Frame::Request { .. }) if said.verb() == Method::ToolCall => {
+            (Side::Server, Frame::Request { .. }) if said.method() == Method::ToolCall => {
                 return Err("codex calls a tool that only the recorded client has".into());
             }
             (Side::Server, Frame::Request { method, .. }) => {
@@ -124,9 +124,9 @@ impl Walk {
                     self.cards.add(self.line, &frame["id"], thread);
                 }
             }
-            (Side::Server, Frame::Response { outcome: Ok(_), .. }) => match said.verb().role() {
+            (Side::Server, Frame::Response { outcome: Ok(_), .. }) => match said.method().role() {
                 Role::Input => drop(self.unaccepted.remove(thread)),
-                _ if said.verb() == Method::Compact && !self.running.contains(thread) => {
+                _ if said.method() == Method::Compact && !self.running.contains(thread) => {
                     self.stop(self.line)
                 }
                 Role::Resume => self.resumed(thread, &frame["result"]["thread"]),
@@ -142,7 +142,7 @@ impl Walk {
                     return Err("its client aims at a turn that does not exist".into());
                 }
             }
-            (Side::Server, _) => self.notified(said.verb(), &frame["params"], thread),
+            (Side::Server, _) => self.notified(said.method(), &frame["params"], thread),
             _ => {}
         }
         Ok(())
@@ -154,7 +154,7 @@ impl Walk {
         params: &Value,
         thread: &str,
     ) -> Result<(), String> {
-        let (verb, is_child) = (said.verb(), self.parents.contains_key(thread));
+        let (verb, is_child) = (said.method(), self.parents.contains_key(thread));
         let is_known = self.chats.iter().any(|(_, own)| own == thread);
         match verb {
             Method::ThreadResume if is_child || is_known => {}
@@ -200,7 +200,7 @@ impl Walk {
 
     fn answered(&mut self, said: &PairedFrame<'_>, answer: &Value) -> Result<(), String> {
         let Some((line, thread)) = self.cards.with_id(&answer["id"]).next() else {
-            let is_card = surface::is_wired(Direction::ServerRequest, said.method());
+            let is_card = surface::is_wired(Direction::ServerRequest, said.method_name());
             return match !self.is_adopted && (said.request.is_none() || is_card) {
                 true => Err("its client answers a request that is not open".into()),
                 false => Ok(()),
@@ -211,7 +211,7 @@ impl Walk {
             return Err("its client answers a card that is not the oldest".into());
         }
         self.cards.close(line);
-        let (result, is_approval) = (&answer["result"], said.verb().role() == Role::Decide);
+        let (result, is_approval) = (&answer["result"], said.method().role() == Role::Decide);
         let word = result["decision"].as_str().or(result["action"].as_str());
         let with = match word {
             _ if approves(answer) || result["answers"].is_object() => Choice::Accept,

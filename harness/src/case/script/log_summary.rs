@@ -82,7 +82,7 @@ impl Hindsight {
             self.prompts.entry(turn.into()).or_insert_with(|| item.clone());
         } else if item["type"] == "contextCompaction" {
             self.compactions.insert(turn.into());
-        } else if said.verb() == Method::ItemCompleted {
+        } else if said.method() == Method::ItemCompleted {
             self.statuses.insert(item["id"].to_string(), item["status"].clone());
         }
     }
@@ -108,7 +108,7 @@ impl Hindsight {
 
 /// The turn that a frame of the server is a part of. Usage and the like can name one that is long over.
 pub(super) fn turn_of<'a>(said: &PairedFrame<'_>, frame: &'a Value) -> Option<&'a str> {
-    let verb = said.verb();
+    let verb = said.method();
     let is_part = verb.tells_of_a_turn() || verb.streams() || said.is_request_of(Side::Server);
     if !is_part {
         return None;

@@ -137,7 +137,7 @@ impl Supplier<'_> {
 
     fn requested(&mut self, said: &PairedFrame<'_>, frame: &Value, root: Option<&str>) {
         self.has_heard_client = true;
-        let verb = said.verb();
+        let verb = said.method();
         let is_answered = self.hindsight.answered.contains(&said.at);
         let is_opening = matches!(verb.role(), Role::Start | Role::Resume);
         // Its thread gets another when it is first needed.
@@ -186,7 +186,7 @@ impl Supplier<'_> {
             let is_new = conn.is_none() && turns.is_empty();
             let (verb, params) = opening(root, is_new);
             self.add(said.record, Side::Client, request(&frame["id"], verb, params));
-        } else if !said.verb().drives() {
+        } else if !said.method().drives() {
             return;
         }
         let course = self.courses.entry(root.into()).or_default();
@@ -239,7 +239,7 @@ impl Supplier<'_> {
         root: &str,
     ) -> Result<(), String> {
         let Some(turn) = turn_of(said, frame) else { return Ok(()) };
-        let verb = said.verb();
+        let verb = said.method();
         let input = Some(&frame["params"]["item"]).filter(|item| item["type"] == "userMessage");
         let has_start = verb == Method::TurnStarted || input.is_some();
         self.open(said.record, root, if has_start { None } else { Some(turn) });
@@ -308,7 +308,7 @@ impl Supplier<'_> {
                 self.exchange(said.record, Method::TurnStart, params, started.clone());
             }
         }
-        if said.verb() != Method::TurnStarted {
+        if said.method() != Method::TurnStarted {
             let params = json!({ "threadId": root, "turn": started["turn"] });
             let notification = json!({ "method": Method::TurnStarted.name(), "params": params });
             self.add(said.record, Side::Server, notification);
@@ -332,12 +332,12 @@ impl Supplier<'_> {
     /// How an item ends says what the answer to its approval was. That goes just before codex goes on.
     fn follow_approval(&mut self, said: &PairedFrame<'_>, frame: &Value) {
         let params = &frame["params"];
-        if said.verb().role() == Role::Decide && !self.hindsight.answered.contains(&said.at) {
+        if said.method().role() == Role::Decide && !self.hindsight.answered.contains(&said.at) {
             // A new server counts its ids from the start again.
             self.approvals.retain(|_, (id, _)| *id != frame["id"]);
             self.approvals.insert(params["itemId"].to_string(), (frame["id"].clone(), said.at));
         }
-        let item = match said.verb() {
+        let item = match said.method() {
             Method::ItemCompleted => Some(params["item"]["id"].to_string()),
             Method::Resolved => {
                 let own = self.approvals.iter().find(|(_, (id, _))| *id == params["requestId"]);
@@ -399,7 +399,7 @@ fn stock_result(codex: &str) -> &'static Value {
     static RESULTS: PerVersion<Value> = PerVersion::new("plain-turn.jsonl", |_, bytes| {
         let records = Recording::parse(bytes)?.0.records;
         let response = exchanges(&records)
-            .find(|said| said.verb() == Method::ThreadStart && said.is_response_of(Side::Server));
+            .find(|said| said.method() == Method::ThreadStart && said.is_response_of(Side::Server));
         Ok(response.and_then(|said| said.record.json()).unwrap_or_default()["result"].take())
     });
     RESULTS.nearest(codex)

@@ -38,7 +38,7 @@ impl Story {
         let (mut tally, mut live_ids) = (Told::default(), HashSet::new());
         let mut story = Self::default();
         for said in exchanges(&recording.records) {
-            let (method, verb, conn) = (said.method(), said.verb(), said.record.conn);
+            let (method, verb, conn) = (said.method_name(), said.method(), said.record.conn);
             let happening = |detail: String| Occurrence {
                 method: method.into(),
                 what: one_line(format!("{method} {detail}").trim_end()),

@@ -55,10 +55,10 @@ impl<'a> Usage<'a> {
     }
 
     pub fn take(&mut self, records: &[Record<'_>]) {
-        for said in exchanges(records).filter(|said| !said.method().is_empty()) {
-            self.methods.insert(said.method().into());
+        for said in exchanges(records).filter(|said| !said.method_name().is_empty()) {
+            self.methods.insert(said.method_name().into());
             let is_it = |one: &&MethodSchema| {
-                one.direction == said.direction() && one.name == said.method()
+                one.direction == said.direction() && one.name == said.method_name()
             };
             let Some(method) = self.known.iter().find(is_it) else { continue };
             let (definition, payload) = match &said.frame {

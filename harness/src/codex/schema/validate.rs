@@ -84,17 +84,18 @@ impl<'a> Validator<'a> {
 
     /// The pointers to the members of a frame's payload that its schema allows, and does not have.
     pub(crate) fn strangers(&self, said: &PairedFrame<'_>, json: &Value) -> Vec<String> {
-        let payload = self.method(said.direction(), said.method()).map(|method| match said.frame {
-            Frame::Response { .. } => ("result", &method.result),
-            _ => ("params", &method.params),
-        });
+        let payload =
+            self.method(said.direction(), said.method_name()).map(|method| match said.frame {
+                Frame::Response { .. } => ("result", &method.result),
+                _ => ("params", &method.params),
+            });
         let Some((key, Some(definition))) = payload else { return Vec::new() };
         self.schema.strangers(definition, &json[key], &format!("/{key}"))
     }
 
     /// `json` is the frame as a tree, or null if it is nested too deeply for one.
     pub(crate) fn check_one(&self, said: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
-        let (name, from) = (said.method(), said.from);
+        let (name, from) = (said.method_name(), said.from);
         let invalid = |pointer, message, flaw| Invalid {
             record: said.at,
             method: name.into(),

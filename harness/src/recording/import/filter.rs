@@ -42,7 +42,7 @@ pub(super) fn sift(finds: &mut Finds) {
     let mut parties: HashMap<_, bool> = HashMap::new();
     for entry in finds.entries.iter().filter(|entry| !entry.is_gap()) {
         *parties.entry(&entry.site.party).or_default() |=
-            !entry.site.party.is_empty() && entry.verb() == Method::Initialize;
+            !entry.site.party.is_empty() && entry.method() == Method::Initialize;
     }
     if parties.values().all(|has_greeted| *has_greeted) {
         finds.entries.iter_mut().for_each(|Logged { site, .. }| site.run += &site.party);

@@ -85,7 +85,7 @@ impl Logged {
         self.is_frame().then(|| Frame::parse(&self.bytes).ok())?
     }
 
-    fn verb(&self) -> Method {
+    fn method(&self) -> Method {
         Method::of(self.frame().as_ref().and_then(Frame::method).unwrap_or_default())
     }
 

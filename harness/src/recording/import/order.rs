@@ -19,8 +19,8 @@ pub(super) fn oldest_first(entries: &mut [Logged]) -> bool {
         && whole.is_sorted_by(|a, b| stamp(a) >= stamp(b));
     let is_result =
         |entry: &Logged| entry.frame().is_some_and(|frame| frame.codex_version().is_some());
-    let ends_with_start = last.verb() == Method::Initialize && is_result(whole[whole.len() - 2]);
-    let is_backward = is_by_time || (ends_with_start && first.verb() != Method::Initialize);
+    let ends_with_start = last.method() == Method::Initialize && is_result(whole[whole.len() - 2]);
+    let is_backward = is_by_time || (ends_with_start && first.method() != Method::Initialize);
     if is_backward {
         entries.reverse();
     }
@@ -91,7 +91,7 @@ pub(super) fn weave(client: Vec<Logged>, server: Vec<Logged>) -> Vec<(Logged, Si
             }),
             _ => None,
         };
-        let is_cause = |own: &Logged| match (own.verb(), entry.verb()) {
+        let is_cause = |own: &Logged| match (own.method(), entry.method()) {
             (Method::TurnInterrupt, Method::TurnCompleted) => stops(own, &entry),
             // The response can be later than the start, and then names the turn.
             (Method::TurnStart, Method::TurnStarted) => {

@@ -91,7 +91,7 @@ impl Conduct {
             (client.conn, client.proc) = (record.conn, record.proc);
         }
         // Deltas come too fast for a client to have acted between them.
-        if !said.is_some_and(|said| said.verb().streams()) {
+        if !said.is_some_and(|said| said.method().streams()) {
             client.latest = line;
         }
         said.into_iter().for_each(|said| client.take(line, said, out));
@@ -125,7 +125,7 @@ impl Party {
         self.has_client_side |= said.from == Side::Client;
         match (said.from, &said.frame) {
             (Side::Client, Frame::Request { id, params, .. }) => {
-                if said.verb() == Method::Initialize {
+                if said.method() == Method::Initialize {
                     (self.handshake, self.is_logged) = (Some(line), true);
                 }
                 self.threads.extend(About::of(params).thread().map(str::to_owned));
@@ -145,8 +145,8 @@ impl Party {
             (_, Frame::Request { id, method, params }) => {
                 self.asked(line, said.record.proc, id, method, params)
             }
-            (_, Frame::Notification { .. }) if said.verb().streams() => {}
-            (_, Frame::Notification { params, .. }) => self.notified(line, said.verb(), params),
+            (_, Frame::Notification { .. }) if said.method().streams() => {}
+            (_, Frame::Notification { params, .. }) => self.notified(line, said.method(), params),
             (_, Frame::Response { id, outcome }) => {
                 if said.request.is_none() && self.is_logged && self.gap == 0 {
                     let message = format!("no request with the id {id} is open");

@@ -229,7 +229,7 @@ impl<'a> Linter<'a> {
                 continue;
             }
             let message =
-                format!("{subject}{}: the schema has no member `{name}` here", said.method());
+                format!("{subject}{}: the schema has no member `{name}` here", said.method_name());
             let note = Remark::error(line, from, None, &pointer, message);
             self.findings.push(Remark { severity: Severity::Note, ..note });
         }

@@ -98,8 +98,9 @@ impl Plotter {
 
     fn frame(&mut self, record: &Record<'_>, from: Side, bytes: &[u8], mut moment: Moment) -> bool {
         let said = self.exchanges.take(moment.record, record);
-        let (method, verb) =
-            said.as_ref().map_or(("", Method::Unlisted), |said| (said.method(), said.verb()));
+        let (method, verb) = said
+            .as_ref()
+            .map_or(("", Method::Unlisted), |said| (said.method_name(), said.method()));
         (moment.from, moment.method, moment.title) = (side(from), method.into(), method.into());
         match said.as_ref().map(|said| (&said.frame, &said.request)) {
             None if bytes.trim_ascii().is_empty() => return false,

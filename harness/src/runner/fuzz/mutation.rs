@@ -164,7 +164,7 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
     let (names, validator) = (Names::in_recording(&recording.records), Validator::new(schema));
     let (mut counts, mut sent) = (HashMap::new(), Vec::new());
     for said in exchanges(&recording.records).filter(|said| said.from == Side::Server) {
-        let (mut json, method) = (said.record.json().unwrap_or_default(), said.method());
+        let (mut json, method) = (said.record.json().unwrap_or_default(), said.method_name());
         names.label(&mut json);
         let known = validator.method(said.direction(), method).cloned();
         let (mut pattern, payload) =
@@ -181,7 +181,7 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
         pattern["nth"] =
             json!(*counts.entry(pattern.to_string()).and_modify(|count| *count += 1).or_insert(1));
         if said.record.conn == 1 {
-            let (verb, is_request) = (said.verb(), said.is_request_of(Side::Server));
+            let (verb, is_request) = (said.method(), said.is_request_of(Side::Server));
             sent.push(Sent { method: method.into(), verb, is_request, pattern, json, payload });
         }
     }

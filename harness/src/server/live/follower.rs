@@ -80,7 +80,7 @@ impl StepFollower {
                 Beat::Inputs(count) => {
                     let responses =
                         exchanges(&self.records).filter(|said| said.is_response_of(Side::Server));
-                    responses.filter(|said| said.verb().role() == Role::Input).count() >= *count
+                    responses.filter(|said| said.method().role() == Role::Input).count() >= *count
                 }
                 Beat::Hear(pattern) => {
                     let names = Names::of_session(&model.watch().borrow().threads, &self.records);

@@ -42,7 +42,7 @@ impl ReplayPlan {
         let mut requests = exchanges(&recording.records)
             .filter(|said| is_seen[said.at] && said.from == Side::Client);
         sorter.playbook.has_handshake =
-            !sorter.has_client_side || requests.any(|said| said.verb() == Method::Initialize);
+            !sorter.has_client_side || requests.any(|said| said.method() == Method::Initialize);
         drop(requests);
         // A log of the client's side alone goes on after its greeting.
         let mut frames = seen().filter_map(|(_, record)| record.frame());
@@ -70,7 +70,7 @@ fn is_patchy(Recording { header, records }: &Recording) -> bool {
     }
     let first = exchanges(records).find(|said| said.is_request_of(Side::Client));
     let has_gap = records.iter().any(|record| matches!(record.body, Body::Gap { .. }));
-    first.is_some_and(|first| has_gap || first.verb() != Method::Initialize)
+    first.is_some_and(|first| has_gap || first.method() != Method::Initialize)
 }
 
 struct Sorter {
@@ -205,7 +205,7 @@ impl Sorter {
         let open = said.request.as_ref().and_then(|request| self.requests.remove(&request.at));
         match (from, &said.frame, open) {
             (Side::Client, Frame::Request { method, params, .. }, _) => {
-                let open = match (said.verb(), tree(params)) {
+                let open = match (said.method(), tree(params)) {
                     (verb, params) if verb.drives() => self.called(Awaited { verb, params }),
                     (_, params) => Open::Errand(self.now.0, method.to_string(), params),
                 };

@@ -208,15 +208,15 @@ fn history_is_as_real_codex_has_it() {
             |cue: &Cue| cue.call().is_some_and(|call| call.verb == Method::ThreadResume);
         let live = &track.cues[..track.cues.iter().position(is_resume).unwrap_or(track.cues.len())];
         let reads = exchanges(&recording.records)
-            .filter(|said| said.is_response_of(Side::Server) && said.verb().role() == Role::Read);
+            .filter(|said| said.is_response_of(Side::Server) && said.method().role() == Role::Read);
         let mut compared = 0;
         for said in reads {
             let asked =
                 recording.records[said.request.as_ref().unwrap().at].json().unwrap()["params"]
                     .take();
             if asked["cursor"].is_null() {
-                let mut ours = result(said.verb(), &asked, track.opening().unwrap(), live);
-                cut_page(said.verb(), &mut ours, &asked);
+                let mut ours = result(said.method(), &asked, track.opening().unwrap(), live);
+                cut_page(said.method(), &mut ours, &asked);
                 assert_eq!(
                     gist(&ours),
                     gist(&said.record.json().unwrap()["result"]),

@@ -109,7 +109,7 @@ impl App {
         let (listener, mut socket) = (Listener::bind(&Endpoint::ANY_PORT).await?, JoinSet::new());
         let (url, pause) =
             (listener.endpoint().to_string(), scenario.app().map_or(0, |app| app.pause));
-        socket.spawn(booth.front().abide(listener));
+        socket.spawn(booth.front().serve_socket(listener));
         let Started { child, stdout, stderr } = booth.start(&self.program, |command| {
             let deadline = (scenario.is_silent() || pause > 0)
                 .then(|| (DEADLINE_VARIABLE, DEADLINE.as_millis().to_string()));

@@ -120,7 +120,7 @@ impl SessionModel {
     }
 
     pub fn take(&mut self, said: &PairedFrame<'_>) {
-        let (verb, frame) = (said.verb(), said.record.json().unwrap_or_default());
+        let (verb, frame) = (said.method(), said.record.json().unwrap_or_default());
         let (params, thread) = (&frame["params"], thread_of(&frame).unwrap_or_default());
         // What an app asks on the side, and the answer, changes nothing that it must show.
         let is_aside = !verb.drives()

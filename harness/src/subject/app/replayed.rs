@@ -24,7 +24,7 @@ pub async fn go(
         if let Some(Event::Break(line, exit)) = step.opening {
             visit.sever(line, exit).await;
         } else {
-            visit.control.allow(step.until);
+            visit.control.release_until(step.until);
         }
         if let Some(Event::Action(action)) = &step.opening
             && !visit.act(action).await?

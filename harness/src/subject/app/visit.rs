@@ -110,7 +110,7 @@ impl CaseRun<'_> {
             .is_some_and(|round| round.is_compaction || matches!(action, Action::Compact { .. }));
         self.model.did(action);
         if *action == Action::Reconnect {
-            self.control.admit();
+            self.control.accept_connections();
         }
         let done = self.console.order(json!(action), self.patience()).await?;
         self.absorb();
@@ -129,7 +129,7 @@ impl CaseRun<'_> {
     }
 
     pub async fn sever(&mut self, line: u64, exit: Option<Exit>) {
-        self.control.sever(line, exit);
+        self.control.break_connections(line, exit);
         let began = Instant::now();
         while self.control.connections() > 0 && began.elapsed() < self.timeout {
             sleep(Duration::from_millis(2)).await;

@@ -66,7 +66,7 @@ fn sequences(recording: &Recording) -> BTreeMap<String, Sequences> {
 
 impl Sequences {
     fn respond(&mut self, said: &PairedFrame<'_>, response: &Value) {
-        let (method, thread) = (said.method(), &response["result"]["thread"]);
+        let (method, thread) = (said.method_name(), &response["result"]["thread"]);
         let gist = json!([
             response["error"],
             response["result"]["turnId"],
@@ -81,7 +81,7 @@ impl Sequences {
     }
 
     fn tell(&mut self, said: &PairedFrame<'_>, frame: &Value) {
-        let (params, verb) = (&frame["params"], said.verb());
+        let (params, verb) = (&frame["params"], said.method());
         let gist = match verb {
             Method::StatusChanged if !self.followers.contains(&said.record.conn) => None,
             Method::StatusChanged => {
@@ -104,7 +104,7 @@ impl Sequences {
             self.followers.insert(said.record.conn);
             self.status = "active".into();
         }
-        self.frames.extend(gist.map(|gist| format!("{} {gist}", said.method())));
+        self.frames.extend(gist.map(|gist| format!("{} {gist}", said.method_name())));
     }
 }
 
