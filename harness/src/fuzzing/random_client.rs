@@ -7,7 +7,7 @@ use codex_projection::Frame;
 use serde_json::{Value, json};
 
 use crate::protocol::payload::About;
-use crate::server::replay::{Departure, DepartureKind, Memory, Outlet, Player, Rest};
+use crate::server::replay::{Departure, DepartureKind, Output, Player, PlayerState, ProgressStore};
 
 #[derive(Default)]
 pub struct RandomClient {
@@ -15,7 +15,7 @@ pub struct RandomClient {
     pub open: HashSet<String>,
     pub threads: Vec<Value>,
     now: Duration,
-    pub memory: Memory,
+    pub memory: ProgressStore,
     /// Whether its latest request has had an error for a response.
     pub got_error: bool,
     /// Why the stand-in said, since the latest frame, that codex would refuse it.
@@ -32,13 +32,13 @@ impl RandomClient {
             self.open.insert(frame["id"].to_string());
         }
         player
-            .hear(frame.to_string().as_bytes(), self.memory.recall(), self)
+            .receive(frame.to_string().as_bytes(), self.memory.recall(), self)
             .expect("nothing is written");
         loop {
             match player.play(self.now, self).expect("nothing is written") {
-                Rest::Until(due) => self.now = due,
-                Rest::Idle => break,
-                Rest::Fault(_) | Rest::Diverged => return false,
+                PlayerState::Until(due) => self.now = due,
+                PlayerState::Idle => break,
+                PlayerState::Fault(_) | PlayerState::Diverged => return false,
             }
         }
         assert!(self.open.is_empty() || player.stall().is_some(), "silence on {:?}", self.open);
@@ -50,7 +50,7 @@ impl RandomClient {
     }
 }
 
-impl Outlet for RandomClient {
+impl Output for RandomClient {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         if let Frame::Response { id, outcome } =
             Frame::parse(bytes).expect("codex sent frames only")

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::codex::argv;
 use crate::platform::files;
 
-pub enum Admission {
+pub enum Auth {
     Nothing,
     /// A token with this SHA-256, in hex.
     Token(String),
@@ -24,7 +24,7 @@ pub enum Admission {
     },
 }
 
-impl Admission {
+impl Auth {
     /// Files are found from `folder`.
     pub fn of(arguments: &[OsString], folder: &Path) -> Result<Self> {
         let flag =

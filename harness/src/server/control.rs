@@ -111,7 +111,7 @@ impl Control {
         state.probes += 1;
         let (id, mut is_sent) = (FIRST_PROBE + state.probes, false);
         for connection in
-            state.connections.values_mut().filter(|connection| connection.link.has_spoken())
+            state.connections.values_mut().filter(|connection| connection.link.has_written())
         {
             (connection.open_probe, is_sent) = (Some(id), true);
             let (link, frame) = (

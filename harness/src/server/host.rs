@@ -22,7 +22,7 @@ pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
     pub transport: Arc<Transport>,
-    _door: JoinSet<io::Result<()>>,
+    _acceptor: JoinSet<io::Result<()>>,
 }
 
 impl Host {
@@ -33,21 +33,22 @@ impl Host {
         let (ticket, path) =
             (Ticket { address: listener.local_addr()?, secret }, folder.join("ticket"));
         files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
-        let (mut door, transport) = (JoinSet::new(), shared.clone());
-        door.spawn(async move {
-            let mut guests = Vec::new();
+        let (mut acceptor, transport) = (JoinSet::new(), shared.clone());
+        acceptor.spawn(async move {
+            let mut relays = Vec::new();
             loop {
                 let link = listener.accept().await?.0.into_std()?;
                 link.set_nonblocking(false).and(link.set_nodelay(true))?;
-                guests.push(Guest(link.try_clone()?));
-                let (guest, secret, shared) = (Guest(link), ticket.secret.clone(), shared.clone());
-                std::thread::spawn(move || guest.attend(&secret, shared));
+                relays.push(RelayConnection(link.try_clone()?));
+                let (relay, secret, shared) =
+                    (RelayConnection(link), ticket.secret.clone(), shared.clone());
+                std::thread::spawn(move || relay.attend(&secret, shared));
             }
         });
         Ok(Self {
             codex: shim::running(folder, &["relay".into(), path.into()])?,
             transport,
-            _door: door,
+            _acceptor: acceptor,
         })
     }
 }
@@ -58,9 +59,9 @@ impl Drop for Host {
     }
 }
 
-struct Guest(TcpStream);
+struct RelayConnection(TcpStream);
 
-impl Guest {
+impl RelayConnection {
     /// None if it is a stranger, or has left.
     fn attend(self, secret: &str, shared: Arc<Transport>) -> Option<()> {
         let hello: Hello =
@@ -119,7 +120,7 @@ impl Guest {
     }
 }
 
-impl Drop for Guest {
+impl Drop for RelayConnection {
     fn drop(&mut self) {
         os::hang_up(&self.0);
     }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::auth::Admission;
+use super::auth::Auth;
 use super::{Launch, Outflow, say};
 use crate::codex::argv;
 use crate::codex::argv::{APP_SERVER, Invocation};
@@ -78,19 +78,19 @@ impl ClientConnection {
     }
 
     /// Keeps anybody else from writing, for as long as the guard lives.
-    pub fn take_floor(&self) -> MutexGuard<'_, bool> {
+    pub fn lock_output(&self) -> MutexGuard<'_, bool> {
         let mut floor = self.floor.lock().unwrap_or_else(PoisonError::into_inner);
         *floor = true;
         floor
     }
 
-    pub fn has_spoken(&self) -> bool {
-        !self.floor.try_lock().is_ok_and(|has_spoken| !*has_spoken)
+    pub fn has_written(&self) -> bool {
+        !self.floor.try_lock().is_ok_and(|has_written| !*has_written)
     }
 
     /// Writes one frame between the others, and does not record it.
     pub fn interject(&self, frame: impl Into<Vec<u8>>) -> io::Result<()> {
-        let (mut bytes, _floor) = (frame.into(), self.take_floor());
+        let (mut bytes, _floor) = (frame.into(), self.lock_output());
         bytes.extend((!self.is_socket).then_some(b'\n'));
         (self.out)(&bytes)
     }
@@ -198,10 +198,10 @@ impl Transport {
     async fn on_socket(self: &Arc<Self>, proc: u32, mut launch: Launch, url: &str) -> Result<Exit> {
         let is_on_tcp = !url.starts_with("unix://");
         let folder = (!is_on_tcp && launch.expose.is_some()).then(tempfile::tempdir).transpose()?;
-        let demand = Arc::new(if self.is_lenient || !is_on_tcp {
-            Admission::Nothing
+        let auth = Arc::new(if self.is_lenient || !is_on_tcp {
+            Auth::Nothing
         } else {
-            Admission::of(&launch.arguments, &launch.folder)?
+            Auth::of(&launch.arguments, &launch.folder)?
         });
         let own = match launch.expose {
             Some(_) => Endpoint::private(folder.as_ref().map(TempDir::path)),
@@ -217,19 +217,19 @@ impl Transport {
         for path in ["readyz", "healthz"].into_iter().filter(|_| is_on_tcp) {
             say(&launch.stderr, &format!("  {path}: {}/{path}", public.replacen("ws", "http", 1)));
         }
-        let mut talks = JoinSet::new();
+        let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 _ = launch.ended.changed() => return Ok(Exit::with(0)),
                 stream = listener.accept() => {
-                    let (front, demand) = (self.clone(), demand.clone());
+                    let (transport, auth) = (self.clone(), auth.clone());
                     let (arguments, stderr) = (launch.arguments.clone(), launch.stderr.clone());
-                    talks.spawn(async move {
-                        let socket = front.admit(HttpRequest::hear(stream, is_on_tcp).await?, &demand).await?;
-                        front.converse(proc, socket, arguments, stderr).await
+                    connections.spawn(async move {
+                        let socket = transport.admit(HttpRequest::hear(stream, is_on_tcp).await?, &auth).await?;
+                        transport.converse(proc, socket, arguments, stderr).await
                     });
                 }
-                Some(ended) = talks.join_next() => match ended? {
+                Some(ended) = connections.join_next() => match ended? {
                     Some(Ending::Exit(exit)) if self.has_successor => return Ok(exit),
                     _ => {}
                 },
@@ -239,18 +239,18 @@ impl Transport {
 
     /// Serves a socket that no client has started. If its server dies, another takes its place.
     pub async fn serve_socket(self: Arc<Self>, listener: Listener) {
-        let (mut talks, mut running) = (JoinSet::new(), None);
+        let (mut connections, mut running) = (JoinSet::new(), None);
         loop {
             tokio::select! {
                 stream = listener.accept() => {
                     let proc = *running.get_or_insert_with(|| self.recorder.as_ref().map_or(0, Recorder::start));
-                    let front = self.clone();
-                    talks.spawn(async move {
-                        let socket = front.admit(HttpRequest::hear(stream, true).await?, &Admission::Nothing).await?;
-                        front.converse(proc, socket, Vec::new(), Arc::new(|_| Ok(()))).await
+                    let transport = self.clone();
+                    connections.spawn(async move {
+                        let socket = transport.admit(HttpRequest::hear(stream, true).await?, &Auth::Nothing).await?;
+                        transport.converse(proc, socket, Vec::new(), Arc::new(|_| Ok(()))).await
                     });
                 }
-                Some(ended) = talks.join_next() => {
+                Some(ended) = connections.join_next() => {
                     if let Ok(Some(Ending::Exit(Exit { code, signal }))) = ended
                         && let Some((proc, recorder)) = running.take().zip(self.recorder.as_ref())
                     {
@@ -261,12 +261,12 @@ impl Transport {
         }
     }
 
-    async fn admit(&self, caller: HttpRequest, demand: &Admission) -> Option<Socket> {
-        match (caller.plain_status(), demand.objection(caller.header("authorization"))) {
-            (Some(status), _) => caller.dismiss(status, "").await,
-            (None, Some(why)) => caller.dismiss(401, why).await,
+    async fn admit(&self, request: HttpRequest, auth: &Auth) -> Option<Socket> {
+        match (request.plain_status(), auth.objection(request.header("authorization"))) {
+            (Some(status), _) => request.dismiss(status, "").await,
+            (None, Some(why)) => request.dismiss(401, why).await,
             (None, None) => {
-                return caller.accept(socket_config().filter(|_| self.is_lenient)).await;
+                return request.accept(socket_config().filter(|_| self.is_lenient)).await;
             }
         }
         None

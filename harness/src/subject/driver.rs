@@ -23,7 +23,7 @@ use crate::platform::process::Child;
 use crate::protocol::payload::input_text;
 use crate::protocol::{Method, exchanges};
 use crate::server::live::ServerPerConnection;
-use crate::server::replay::{Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use crate::server::replay::{Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
 use crate::server::{Backend, BackendChoice};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
@@ -135,12 +135,12 @@ async fn sit(
             );
             (
                 Box::new(Replay {
-                    playbook: playbook.into(),
-                    memory: Memory::default(),
-                    terms,
+                    plan: playbook.into(),
+                    store: ProgressStore::default(),
+                    options: terms,
                     timeout: None,
                     control: None,
-                    witness,
+                    on_departure: witness,
                 }),
                 task,
                 version,

@@ -18,7 +18,7 @@ fn untrusted() -> Value {
 
 pub async fn start(stage: &Environment, client: &Client) -> ThreadId {
     let thread = client.start_thread(untrusted()).await.unwrap();
-    stage.model.cast("main", &thread);
+    stage.model.assign_lane("main", &thread);
     thread
 }
 
@@ -68,7 +68,7 @@ fn the_blocking_call_and_the_observed_turn_have_one_outcome() {
     let stage = runtime.block_on(stage(ASKS_THEN_REPLIES));
     let client = blocking::Client::connect(stage.server()).unwrap();
     let thread = client.start_thread(untrusted()).unwrap();
-    stage.model.cast("main", &thread);
+    stage.model.assign_lane("main", &thread);
     let (outcome, events) =
         client.run_turn(&thread, "Make the file.", |_| Decision::Accept).unwrap();
 

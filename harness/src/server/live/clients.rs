@@ -19,17 +19,17 @@ use crate::platform::os;
 use crate::protocol::connection::{Connection, Endpoint, Listener};
 use crate::recording::proxy;
 use crate::recording::proxy::{Ends, Leash, Process, Recorder};
-use crate::server::model::Board;
+use crate::server::model::ModelState;
 
-pub(super) struct Wire<'a> {
-    stage: &'a Environment,
+pub(super) struct Clients<'a> {
+    environment: &'a Environment,
     transport: Channel,
     timeout: Duration,
     /// The results that stand in place of the reducer's refusals, by method.
     serves: &'a Map<String, Value>,
     recorder: Recorder,
     arriving: mpsc::UnboundedReceiver<Record<'static>>,
-    pub board: watch::Receiver<Board>,
+    pub model_state: watch::Receiver<ModelState>,
     pub records: Vec<Record<'static>>,
     /// How many records the steps have got through. A mark goes here.
     pub seen: usize,
@@ -53,22 +53,22 @@ struct Peer {
     drain: JoinSet<()>,
 }
 
-impl<'a> Wire<'a> {
+impl<'a> Clients<'a> {
     pub fn new(
-        stage: &'a Environment,
+        environment: &'a Environment,
         transport: Channel,
         timeout: Duration,
         serves: &'a Map<String, Value>,
     ) -> Self {
         let (sink, arriving) = mpsc::unbounded_channel();
         Self {
-            stage,
+            environment,
             transport,
             timeout,
             serves,
             recorder: Recorder::new(sink),
             arriving,
-            board: stage.model.watch(),
+            model_state: environment.model.watch(),
             records: Vec::new(),
             seen: 0,
             server: None,
@@ -145,7 +145,7 @@ impl<'a> Wire<'a> {
         let conns: Vec<_> = peers.iter().map(|peer| peer.conn).collect();
         let mut drains = Vec::new();
         match (how, self.transport) {
-            (Stop::Kill, _) => self.stage.kill_all(),
+            (Stop::Kill, _) => self.environment.kill_all(),
             (Stop::Eof, Channel::Stdio) => drains.extend(peers.drain(..).map(|peer| peer.drain)),
             (Stop::Eof, _) => bail!("only a server on stdio ends at EOF"),
         }
@@ -179,7 +179,7 @@ impl<'a> Wire<'a> {
         is_it: impl Fn(&Record<'_>) -> bool,
     ) -> Result<usize> {
         let index = self
-            .until(what, |wire| Some(start + wire.records[start..].iter().position(&is_it)?))
+            .until(what, |clients| Some(start + clients.records[start..].iter().position(&is_it)?))
             .await?;
         self.seen = self.seen.max(index + 1);
         Ok(index)
@@ -189,8 +189,8 @@ impl<'a> Wire<'a> {
     pub async fn until<T>(&mut self, what: &str, look: impl Fn(&Self) -> Option<T>) -> Result<T> {
         let deadline = tokio::time::Instant::now() + self.timeout;
         loop {
-            if let Some(trouble) = self.board.borrow_and_update().trouble.clone() {
-                bail!("while waiting for {what}: {trouble}");
+            if let Some(problem) = self.model_state.borrow_and_update().problem.clone() {
+                bail!("while waiting for {what}: {problem}");
             }
             if let Some(found) = look(self) {
                 return Ok(found);
@@ -203,7 +203,7 @@ impl<'a> Wire<'a> {
             }
             tokio::select! {
                 Some(record) = self.arriving.recv() => self.take(record).await,
-                _ = self.board.changed() => {}
+                _ = self.model_state.changed() => {}
                 () = tokio::time::sleep_until(deadline) => {
                     let came = self.records.len() - self.seen;
                     bail!("timed out after {:?} waiting for {what}\n{came} other records came instead", self.timeout);
@@ -248,7 +248,7 @@ impl<'a> Wire<'a> {
             output: os::into_file(output),
         };
         let process = Process::spawn(
-            self.stage.server(),
+            self.environment.server(),
             Leash::Kernel,
             self.recorder.clone(),
             Some(ends),
@@ -269,7 +269,7 @@ impl<'a> Wire<'a> {
                 .map_or(Endpoint::ANY_PORT, |folder| Endpoint::Unix(folder.path().join(name)))
         };
         let (mut upstream, listener) = (at("codex"), Listener::bind(&at("proxy")).await?);
-        let mut command = self.stage.server();
+        let mut command = self.environment.server();
         command.arg("--listen").arg(upstream.to_string()).stdout(std::process::Stdio::null());
         let process = Process::spawn(command, Leash::Kernel, self.recorder.clone(), None, None)?;
         let (proc, endpoint) = (process.proc, Some(listener.endpoint().clone()));
@@ -286,7 +286,7 @@ impl<'a> Wire<'a> {
                 _ => None,
             };
             upstream = self
-                .until("codex to listen", |wire| wire.records.iter().find_map(announced))
+                .until("codex to listen", |clients| clients.records.iter().find_map(announced))
                 .await?;
         }
         let (recorder, never) = (self.recorder.clone(), std::future::pending::<()>());

@@ -41,13 +41,13 @@ async fn has(codex: &Codex, name: &str, timeout: Duration) -> Result<bool> {
     let behaviour = Behaviour::named(name).context("there is no such behaviour")?;
     let probe = behaviour.probe()?;
     let probe = probe.source().unwrap_or(&probe);
-    let stage = Environment::of(codex, probe).await?;
-    let mut runner = StepRunner::new(probe, &stage, probe.file.transport, timeout);
+    let environment = Environment::of(codex, probe).await?;
+    let mut runner = StepRunner::new(probe, &environment, probe.file.transport, timeout);
     for step in probe.steps(&codex.version) {
         runner.step(&step.value).await?;
     }
-    let patience = Duration::from_secs(behaviour.within);
-    Ok(tokio::time::timeout(patience, runner.see(&behaviour.shows))
+    let timeout = Duration::from_secs(behaviour.within);
+    Ok(tokio::time::timeout(timeout, runner.see(&behaviour.shows))
         .await
         .is_ok_and(|seen| seen.is_ok()))
 }

@@ -39,27 +39,27 @@ impl Environment {
         config: &BTreeMap<String, Value>,
     ) -> Result<Self> {
         let owned = scratch()?;
-        let mut stage = Self::in_folder(codex, script, config, owned.path()).await?;
-        stage.own(owned);
-        Ok(stage)
+        let mut environment = Self::in_folder(codex, script, config, owned.path()).await?;
+        environment.own(owned);
+        Ok(environment)
     }
 
     /// Sets the stage for a live scenario.
     pub(super) async fn of(codex: &Codex, scenario: &Scenario) -> Result<Self> {
-        let mut stage = Self::new(codex, &scenario.file.model, &scenario.file.config).await?;
-        stage.is_fenced = scenario.reaches_out();
-        Ok(stage)
+        let mut environment = Self::new(codex, &scenario.file.model, &scenario.file.config).await?;
+        environment.is_fenced = scenario.reaches_out();
+        Ok(environment)
     }
 
     /// The same for somebody else's client, which may ask for any folder.
-    pub(super) async fn for_guest(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+    pub(super) async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let owned = scratch()?;
         let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
-        let mut stage =
+        let mut environment =
             Self::in_folder(codex, &script, &scenario.file.config, owned.path()).await?;
-        stage.own(owned);
-        stage.is_fenced = scenario.reaches_out();
-        Ok(stage)
+        environment.own(owned);
+        environment.is_fenced = scenario.reaches_out();
+        Ok(environment)
     }
 
     pub(super) async fn in_folder(
@@ -80,15 +80,15 @@ impl Environment {
             format!("{key}={value}")
         });
         let (codex, overrides) = (codex.clone(), overrides.collect());
-        let stage =
+        let environment =
             Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
         // A login puts the user's key in the home.
         files::claim_private_folder(folder)?;
-        std::fs::create_dir_all(stage.home())?;
-        std::fs::create_dir_all(stage.workspace())?;
+        std::fs::create_dir_all(environment.home())?;
+        std::fs::create_dir_all(environment.workspace())?;
         std::fs::create_dir_all(folder.join("tmp"))?;
-        files::write(&stage.home().join("config.toml"), stage.config().as_bytes())?;
-        Ok(stage)
+        files::write(&environment.home().join("config.toml"), environment.config().as_bytes())?;
+        Ok(environment)
     }
 
     fn own(&mut self, folder: TempDir) {

@@ -10,17 +10,17 @@ use crate::case::{Label, Pattern, Scenario, Step, Stop};
 use crate::protocol::{Method, Names, Role, exchanges};
 use crate::server::model::Model;
 
-enum Beat {
+enum Action {
     /// Wait for a frame of the server.
-    Hear(Pattern),
+    AwaitFrame(Pattern),
     /// Wait until codex has responded to so many inputs.
-    Inputs(usize),
+    AwaitInputs(usize),
     Release(String),
     Kill,
 }
 
 pub struct StepFollower {
-    beats: VecDeque<Beat>,
+    actions: VecDeque<Action>,
     records: Vec<Record<'static>>,
     /// The records that a beat has taken.
     taken: HashSet<usize>,
@@ -30,29 +30,29 @@ impl StepFollower {
     /// Fails with the reason, if real codex and one client cannot perform the scenario.
     pub fn of(scenario: &Scenario, codex: &Version) -> Result<Self, &'static str> {
         let source = Self::source(scenario)?;
-        let (mut beats, mut inputs) = (VecDeque::new(), 0);
+        let (mut actions, mut inputs) = (VecDeque::new(), 0);
         for step in source.steps(codex) {
             match &step.value {
                 Step::Client(_) | Step::Disconnect => return Err("it needs a second connection"),
                 Step::Turn(_) | Step::Steer(_) | Step::Redrive(_) => {
                     inputs += 1;
-                    beats.push_back(Beat::Inputs(inputs));
+                    actions.push_back(Action::AwaitInputs(inputs));
                 }
-                Step::Wait(pattern) => beats.push_back(Beat::Hear(pattern.clone())),
-                Step::Release(gate) => beats.push_back(Beat::Release(gate.clone())),
-                Step::Interleave(lanes) => beats.extend(lanes.iter().flat_map(|lane| {
+                Step::Wait(pattern) => actions.push_back(Action::AwaitFrame(pattern.clone())),
+                Step::Release(gate) => actions.push_back(Action::Release(gate.clone())),
+                Step::Interleave(lanes) => actions.extend(lanes.iter().flat_map(|lane| {
                     [
-                        Beat::Release(lane.clone()),
-                        Beat::Hear(Pattern::method(Method::MessageDelta.name(), lane)),
+                        Action::Release(lane.clone()),
+                        Action::AwaitFrame(Pattern::method(Method::MessageDelta.name(), lane)),
                     ]
                 })),
                 Step::Stop(Stop::Kill | Stop::Eof) | Step::Restart(_) => {
-                    beats.push_back(Beat::Kill)
+                    actions.push_back(Action::Kill)
                 }
                 _ => {}
             }
         }
-        Ok(Self { beats, records: Vec::new(), taken: HashSet::new() })
+        Ok(Self { actions, records: Vec::new(), taken: HashSet::new() })
     }
 
     /// The scenario whose steps real codex performs for it. Fails with the reason if there is none.
@@ -70,25 +70,26 @@ impl StepFollower {
     /// Takes a frame before it is passed on, and says whether codex is to die after it.
     pub fn follow(&mut self, from: Side, bytes: &[u8], model: &Model) -> bool {
         self.records.push(Record { t: 0, proc: 1, conn: 1, body: Body::frame(from, bytes) });
-        while let Some(beat) = self.beats.pop_front() {
-            let is_over = match &beat {
-                Beat::Kill => return true,
-                Beat::Release(gate) => {
+        while let Some(action) = self.actions.pop_front() {
+            let is_over = match &action {
+                Action::Kill => return true,
+                Action::Release(gate) => {
                     model.release(gate);
                     true
                 }
-                Beat::Inputs(count) => {
-                    let responses =
-                        exchanges(&self.records).filter(|said| said.is_response_of(Side::Server));
-                    responses.filter(|said| said.method().role() == Role::Input).count() >= *count
+                Action::AwaitInputs(count) => {
+                    let responses = exchanges(&self.records)
+                        .filter(|paired| paired.is_response_of(Side::Server));
+                    responses.filter(|paired| paired.method().role() == Role::Input).count()
+                        >= *count
                 }
-                Beat::Hear(pattern) => {
+                Action::AwaitFrame(pattern) => {
                     let names = Names::of_session(&model.watch().borrow().threads, &self.records);
                     pattern.find(&self.records, &names).into_iter().any(|at| self.taken.insert(at))
                 }
             };
             if !is_over {
-                self.beats.push_front(beat);
+                self.actions.push_front(action);
                 break;
             }
         }

@@ -63,8 +63,8 @@ pub(super) fn scrub(recording: &mut Recording, paths: &[(&Path, &str)]) {
                 }
                 _ => token.text.to_owned(),
             };
-            for (path, backend) in paths {
-                text = text.replace(&*path.to_string_lossy(), backend);
+            for (path, placeholder) in paths {
+                text = text.replace(&*path.to_string_lossy(), placeholder);
             }
             for (varying, fixed) in VARYING.iter() {
                 text = varying.replace_all(&text, *fixed).into();

@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::Environment;
-use super::overrides::{Orders, Seat};
+use super::overrides::{ConnectionState, Overrides};
 use super::steps::StepRunner;
 use crate::case::{Channel, Scenario, Step, Stop};
 use crate::codex::Codex;
@@ -24,16 +24,16 @@ use crate::protocol::connection::{Connection, Endpoint};
 use crate::server::{Backend, ClientConnection, Ending};
 
 /// The client that asks what the guest's steps ask besides.
-const STAGEHAND: &str = "stagehand";
+const OWN_CLIENT: &str = "stagehand";
 
 /// The stand-in that the app talks to.
 #[derive(Clone)]
 pub struct SharedServer(Arc<SharedState>);
 
 struct SharedState {
-    stage: Environment,
-    guest: String,
-    orders: Mutex<Orders>,
+    environment: Environment,
+    external_client: String,
+    overrides: Mutex<Overrides>,
     /// Where codex listens, while it does.
     endpoint: watch::Sender<Option<Endpoint>>,
     /// How many frames of codex the guest's connections have dealt with, since the latest break.
@@ -43,21 +43,21 @@ struct SharedState {
 
 /// Plays every part but the guest's.
 pub struct OtherClients<'a> {
-    backstage: &'a SharedState,
+    shared: &'a SharedState,
     runner: StepRunner<'a>,
 }
 
 impl SharedServer {
-    pub async fn new(source: &Scenario, codex: &Codex, guest: &str) -> Result<Self> {
-        let stage = Environment::for_guest(codex, source).await?;
-        Orders::brief(&stage.model);
-        let orders = Orders::of(source, &codex.version);
+    pub async fn new(source: &Scenario, codex: &Codex, external_client: &str) -> Result<Self> {
+        let environment = Environment::for_external_client(codex, source).await?;
+        Overrides::script_side_jobs(&environment.model);
+        let overrides = Overrides::of(source, &codex.version);
         let (endpoint, passed, runtime) =
             (watch::Sender::new(None), AtomicUsize::new(0), Handle::current());
         Ok(Self(Arc::new(SharedState {
-            stage,
-            guest: guest.into(),
-            orders: orders.into(),
+            environment,
+            external_client: external_client.into(),
+            overrides: overrides.into(),
             endpoint,
             passed,
             runtime,
@@ -67,18 +67,20 @@ impl SharedServer {
 
 impl Backend for SharedServer {
     fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
-        let (backstage, (sender, mut heard)) = (&*self.0, tokio::sync::mpsc::unbounded_channel());
+        let (shared, (sender, mut received)) = (&*self.0, tokio::sync::mpsc::unbounded_channel());
         std::thread::spawn(move || inbox.iter().try_for_each(|bytes| sender.send(bytes)));
-        let (mut endpoint, mut seat, mut early) =
-            (backstage.endpoint.subscribe(), Seat::default(), Vec::new());
-        let connection = backstage.runtime.block_on(async {
+        let (mut endpoint, mut connection_state, mut early) =
+            (shared.endpoint.subscribe(), ConnectionState::default(), Vec::new());
+        let connection = shared.runtime.block_on(async {
             let endpoint = loop {
                 tokio::select! {
                     endpoint = endpoint.wait_for(Option::is_some) => break endpoint.ok()?.clone()?,
-                    bytes = heard.recv() => early.push(bytes?),
+                    bytes = received.recv() => early.push(bytes?),
                 }
             };
-            Connection::connect_at(&endpoint, &format!("/?client={}", backstage.guest)).await.ok()
+            Connection::connect_at(&endpoint, &format!("/?client={}", shared.external_client))
+                .await
+                .ok()
         });
         let Some(Connection { mut outgoing, mut incoming }) = connection else {
             return Ending::Drop;
@@ -87,85 +89,89 @@ impl Backend for SharedServer {
         loop {
             let next = async {
                 tokio::select! {
-                    bytes = heard.recv() => (Side::Client, bytes),
+                    bytes = received.recv() => (Side::Client, bytes),
                     bytes = incoming.next() => (Side::Server, bytes),
                 }
             };
             // A write to the client blocks, so it is made outside the runtime.
-            match early.pop().map_or_else(
-                || backstage.runtime.block_on(next),
-                |bytes| (Side::Client, Some(bytes)),
-            ) {
+            match early
+                .pop()
+                .map_or_else(|| shared.runtime.block_on(next), |bytes| (Side::Client, Some(bytes)))
+            {
                 (Side::Client, None) => return Ending::ClientLeft,
                 (Side::Server, None) => return Ending::Drop,
                 (Side::Client, Some(bytes)) => {
-                    let bytes = backstage.orders().amend(bytes, &mut seat, &backstage.stage.model);
-                    let _ = backstage
+                    let bytes = shared.overrides().apply(
+                        bytes,
+                        &mut connection_state,
+                        &shared.environment.model,
+                    );
+                    let _ = shared
                         .runtime
                         .block_on(outgoing.send(String::from_utf8_lossy(&bytes).into()));
                 }
                 (Side::Server, Some(bytes)) => {
-                    if seat.hear(&bytes) {
+                    if connection_state.observe(&bytes) {
                         link.record(Body::frame(Side::Server, &*bytes));
                         let _ = link.interject(bytes);
                     }
-                    backstage.passed.fetch_add(1, Ordering::SeqCst);
+                    shared.passed.fetch_add(1, Ordering::SeqCst);
                 }
             }
         }
     }
 
     fn close(&self) {
-        self.0.stage.kill_all();
+        self.0.environment.kill_all();
     }
 }
 
 impl SharedState {
-    fn orders(&self) -> MutexGuard<'_, Orders> {
-        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+    fn overrides(&self) -> MutexGuard<'_, Overrides> {
+        self.overrides.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl<'a> OtherClients<'a> {
     /// `timeout` is for each wait.
-    pub fn new(ensemble: &'a SharedServer, source: &'a Scenario, timeout: Duration) -> Self {
-        let mut runner = StepRunner::new(source, &ensemble.0.stage, Channel::Ws, timeout);
-        runner.guest = Some((ensemble.0.guest.clone(), 0));
-        Self { backstage: &ensemble.0, runner }
+    pub fn new(server: &'a SharedServer, source: &'a Scenario, timeout: Duration) -> Self {
+        let mut runner = StepRunner::new(source, &server.0.environment, Channel::Ws, timeout);
+        runner.external_client = Some((server.0.external_client.clone(), 0));
+        Self { shared: &server.0, runner }
     }
 
     /// Starts codex, unless it runs.
     pub async fn open(&mut self) -> Result<()> {
-        self.backstage.endpoint.send_replace(Some(self.runner.wire.listening().await?));
+        self.shared.endpoint.send_replace(Some(self.runner.clients.listening().await?));
         Ok(())
     }
 
     /// Carries out a step of another client, or one of the guest's that its user has no part in.
     pub async fn step(&mut self, step: &Step, client: &str) -> Result<()> {
-        let is_request = client == self.backstage.guest && matches!(step, Step::Request(_));
-        self.runner.client = if is_request { STAGEHAND } else { client }.into();
+        let is_request = client == self.shared.external_client && matches!(step, Step::Request(_));
+        self.runner.client = if is_request { OWN_CLIENT } else { client }.into();
         self.runner.step(step).await
     }
 
     pub fn thread(&self, lane: &str) -> Option<String> {
-        self.runner.wire.board.borrow().threads.get(lane).cloned()
+        self.runner.clients.model_state.borrow().threads.get(lane).cloned()
     }
 
     pub fn set_thread(&self, params: &Map<String, Value>) {
-        self.backstage.orders().thread.extend(params.clone());
+        self.shared.overrides().thread.extend(params.clone());
     }
 
     /// The guest is about to send `prompt` on the thread of `lane`. Its ids for input stay its own.
     pub fn set_turn(&self, lane: &str, prompt: &str, mut params: Map<String, Value>) {
-        let mut orders = self.backstage.orders();
+        let mut overrides = self.shared.overrides();
         params.remove("clientUserMessageId");
-        (orders.turn, orders.prompt) = (params, Some(prompt.into()));
-        orders.lane = self.thread(lane).is_none().then(|| lane.into());
+        (overrides.turn, overrides.prompt) = (params, Some(prompt.into()));
+        overrides.lane = self.thread(lane).is_none().then(|| lane.into());
     }
 
     /// The turns that codex has of a thread. One that is gone has none.
     pub async fn history(&mut self, thread: &str) -> Result<Vec<Value>> {
-        self.runner.client = STAGEHAND.into();
+        self.runner.client = OWN_CLIENT.into();
         let result = self
             .runner
             .ask(Method::ThreadRead, json!({ "threadId": thread, "includeTurns": true }))
@@ -175,25 +181,27 @@ impl<'a> OtherClients<'a> {
 
     /// The guest's connections have ended. With `is_death`, codex is to end too.
     pub async fn lose_guest(&mut self, is_death: bool) -> Result<()> {
-        if is_death && self.runner.wire.is_up() {
-            self.backstage.endpoint.send_replace(None);
-            self.runner.wire.stop(Stop::Kill).await?;
+        if is_death && self.runner.clients.is_up() {
+            self.shared.endpoint.send_replace(None);
+            self.runner.clients.stop(Stop::Kill).await?;
         }
-        self.runner.wire.catch_up().await;
-        self.runner.guest = Some((self.backstage.guest.clone(), self.runner.wire.records.len()));
-        self.backstage.passed.store(0, Ordering::SeqCst);
+        self.runner.clients.catch_up().await;
+        self.runner.external_client =
+            Some((self.shared.external_client.clone(), self.runner.clients.records.len()));
+        self.shared.passed.store(0, Ordering::SeqCst);
         Ok(())
     }
 
     /// Waits until the guest has been passed every frame that the steps have seen go to it.
     pub async fn await_guest(&mut self) {
         const MOST: Duration = Duration::from_secs(1);
-        let (conns, wire, began) = (self.runner.guest_conns(), &self.runner.wire, Instant::now());
+        let (conns, clients, began) =
+            (self.runner.external_conns(), &self.runner.clients, Instant::now());
         let is_for_it = |record: &&codex_projection::Record<'_>| {
             conns.contains(&record.conn) && matches!(record.frame(), Some((Side::Server, _)))
         };
-        let due = wire.records[..wire.seen].iter().filter(is_for_it).count();
-        while self.backstage.passed.load(Ordering::SeqCst) < due && began.elapsed() < MOST {
+        let due = clients.records[..clients.seen].iter().filter(is_for_it).count();
+        while self.shared.passed.load(Ordering::SeqCst) < due && began.elapsed() < MOST {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }

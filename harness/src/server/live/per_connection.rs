@@ -8,7 +8,7 @@ use std::{fs::File, thread, time::Duration};
 use anyhow::{Context, Result};
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 
-use super::overrides::{Orders, Seat};
+use super::overrides::{ConnectionState, Overrides};
 use super::{Environment, StepFollower};
 use crate::case::{Scenario, Step};
 use crate::codex::{Codex, argv};
@@ -23,36 +23,45 @@ const LAST_WORDS: Duration = Duration::from_millis(100);
 pub struct ServerPerConnection(Arc<SharedState>);
 
 struct SharedState {
-    stage: Environment,
-    orders: Mutex<Orders>,
-    director: Mutex<StepFollower>,
+    environment: Environment,
+    overrides: Mutex<Overrides>,
+    follower: Mutex<StepFollower>,
 }
 
 impl ServerPerConnection {
     pub async fn new(scenario: &Scenario, codex: &Codex, keeps_prompt: bool) -> Result<Self> {
-        let director = StepFollower::of(scenario, &codex.version).map_err(anyhow::Error::msg)?;
+        let follower = StepFollower::of(scenario, &codex.version).map_err(anyhow::Error::msg)?;
         let source = scenario.source().unwrap_or(scenario);
-        let mut orders = Orders::of(source, &codex.version);
-        orders.lane = Some(MAIN.into());
+        let mut overrides = Overrides::of(source, &codex.version);
+        overrides.lane = Some(MAIN.into());
         for step in source.steps(&codex.version) {
             match &step.value {
-                Step::Start(aim) if aim.thread == MAIN => orders.thread.extend(aim.params.clone()),
-                Step::Turn(input) if orders.prompt.is_none() => {
-                    (orders.turn, orders.prompt) = (input.all_params(), Some(input.say.clone()))
+                Step::Start(target) if target.thread == MAIN => {
+                    overrides.thread.extend(target.params.clone())
+                }
+                Step::Turn(input) if overrides.prompt.is_none() => {
+                    (overrides.turn, overrides.prompt) =
+                        (input.all_params(), Some(input.say.clone()))
                 }
                 _ => {}
             }
         }
-        orders.prompt.take_if(|_| !keeps_prompt);
-        let stage = Environment::for_guest(codex, source).await?;
-        Orders::brief(&stage.model);
-        Ok(Self(Arc::new(SharedState { stage, orders: orders.into(), director: director.into() })))
+        overrides.prompt.take_if(|_| !keeps_prompt);
+        let environment = Environment::for_external_client(codex, source).await?;
+        Overrides::script_side_jobs(&environment.model);
+        Ok(Self(Arc::new(SharedState {
+            environment,
+            overrides: overrides.into(),
+            follower: follower.into(),
+        })))
     }
 
     /// Each connection has a codex of its own, on stdio. They share a home.
     fn relay(&self, link: &Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Result<Exit> {
-        let mut command =
-            self.0.stage.server_with(&["app-server".into()], &argv::settings(&link.arguments));
+        let mut command = self
+            .0
+            .environment
+            .server_with(&["app-server".into()], &argv::settings(&link.arguments));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let shared = SPAWNING.read();
         let mut child = os::tied(command).spawn()?;
@@ -62,8 +71,8 @@ impl ServerPerConnection {
             child.stdout().take().zip(child.stderr().take()).context("no pipes")?;
 
         // With whether its codex is about to be killed.
-        let seat = Arc::new(Mutex::new((Seat::default(), false)));
-        let (production, asker, teller) = (self.0.clone(), seat.clone(), link.clone());
+        let connection_state = Arc::new(Mutex::new((ConnectionState::default(), false)));
+        let (production, asker, teller) = (self.0.clone(), connection_state.clone(), link.clone());
         thread::spawn(move || {
             inbox.iter().try_for_each(|bytes| production.pass_up(bytes, &mut lock(&asker), &stdin))
         });
@@ -74,10 +83,11 @@ impl ServerPerConnection {
             }
         });
         for mut line in lines::of(MAX_FRAME_BYTES, |buffer| stdout.read(buffer)).flatten() {
-            let mut seat = lock(&seat);
-            seat.1 = lock(&self.0.director).follow(Side::Server, &line, &self.0.stage.model);
-            let (is_wanted, is_doomed) = (seat.0.hear(&line), seat.1);
-            drop(seat);
+            let mut connection_state = lock(&connection_state);
+            connection_state.1 =
+                lock(&self.0.follower).follow(Side::Server, &line, &self.0.environment.model);
+            let (is_wanted, is_doomed) = (connection_state.0.observe(&line), connection_state.1);
+            drop(connection_state);
             if is_wanted {
                 link.record(Body::frame(Side::Server, &*line));
                 line.extend((!link.is_socket).then_some(b'\n'));
@@ -107,7 +117,7 @@ impl Backend for ServerPerConnection {
     }
 
     fn close(&self) {
-        self.0.stage.kill_all();
+        self.0.environment.kill_all();
     }
 }
 
@@ -115,11 +125,12 @@ impl SharedState {
     fn pass_up(
         &self,
         bytes: Vec<u8>,
-        (seat, is_doomed): &mut (Seat, bool),
+        (connection_state, is_doomed): &mut (ConnectionState, bool),
         stdin: &File,
     ) -> io::Result<()> {
-        let mut bytes = lock(&self.orders).amend(bytes, seat, &self.stage.model);
-        lock(&self.director).follow(Side::Client, &bytes, &self.stage.model);
+        let mut bytes =
+            lock(&self.overrides).apply(bytes, connection_state, &self.environment.model);
+        lock(&self.follower).follow(Side::Client, &bytes, &self.environment.model);
         memchr::memchr_iter(b'\n', &bytes.clone()).for_each(|at| bytes[at] = b' ');
         if *is_doomed { Ok(()) } else { os::write_all(stdin, &[&bytes[..], b"\n"].concat()) }
     }

@@ -14,7 +14,7 @@ use crate::platform::process::Child;
 use crate::protocol::Method;
 use crate::protocol::connection::Connection;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A connection to a server that this has started.
 pub struct Probe {
@@ -22,7 +22,7 @@ pub struct Probe {
     _child: Child,
     sent: u64,
     /// What has come since the latest request was sent.
-    pub heard: Vec<Value>,
+    pub received: Vec<Value>,
 }
 
 impl Probe {
@@ -37,7 +37,7 @@ impl Probe {
             connection: Connection::lines(reader, writer),
             _child: child,
             sent: 0,
-            heard: Vec::new(),
+            received: Vec::new(),
         };
         if let Some(experimental) = capability {
             let client = json!({ "name": "codex-conform", "version": "0" });
@@ -50,29 +50,29 @@ impl Probe {
     pub async fn ask(&mut self, request: &Value) -> Result<Value> {
         let mut request = request.clone();
         self.sent += 1;
-        (request["id"], self.heard) = (json!(self.sent), Vec::new());
+        (request["id"], self.received) = (json!(self.sent), Vec::new());
         self.connection.outgoing.send(request.to_string()).await?;
         let is_it = |frame: &Value| frame["id"] == request["id"] && frame.get("method").is_none();
-        self.until(PATIENCE, is_it).await.with_context(|| format!("no response came to {request}"))
+        self.until(TIMEOUT, is_it).await.with_context(|| format!("no response came to {request}"))
     }
 
-    pub(super) async fn result(&mut self, verb: Method, params: Value) -> Result<Value> {
-        let mut response = self.ask(&json!({ "method": verb.name(), "params": params })).await?;
-        ensure!(response.get("error").is_none(), "{verb} was refused: {response}");
+    pub(super) async fn result(&mut self, method: Method, params: Value) -> Result<Value> {
+        let mut response = self.ask(&json!({ "method": method.name(), "params": params })).await?;
+        ensure!(response.get("error").is_none(), "{method} was refused: {response}");
         Ok(response["result"].take())
     }
 
     /// The next frame that `is_it`. None once the server has been silent for `patience`.
     pub async fn until(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         is_it: impl Fn(&Value) -> bool,
     ) -> Option<Value> {
         loop {
             let line =
-                tokio::time::timeout(patience, self.connection.incoming.next()).await.ok()??;
-            self.heard.push(serde_json::from_slice(&line).ok()?);
-            if let Some(frame) = self.heard.last().filter(|frame| is_it(frame)) {
+                tokio::time::timeout(timeout, self.connection.incoming.next()).await.ok()??;
+            self.received.push(serde_json::from_slice(&line).ok()?);
+            if let Some(frame) = self.received.last().filter(|frame| is_it(frame)) {
                 return Some(frame.clone());
             }
         }
@@ -95,8 +95,8 @@ impl Probe {
             Method::of_frame(frame) == Method::TurnCompleted
                 && frame["params"]["threadId"] == *thread
         };
-        if !self.heard.iter().any(is_end) {
-            self.until(PATIENCE, is_end).await.context("a turn did not end")?;
+        if !self.received.iter().any(is_end) {
+            self.until(TIMEOUT, is_end).await.context("a turn did not end")?;
         }
         Ok(())
     }

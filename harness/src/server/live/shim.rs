@@ -50,8 +50,8 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
 
 /// Whether codex starts with these settings.
 async fn takes(codex: &Codex, config: &BTreeMap<String, Value>) -> Result<bool> {
-    let stage = Environment::new(codex, &Default::default(), config).await?;
-    Ok(stage.server().output()?.status.success())
+    let environment = Environment::new(codex, &Default::default(), config).await?;
+    Ok(environment.server().output()?.status.success())
 }
 
 /// Codex's own complaint would be about another setting than the wrong one.
@@ -107,15 +107,17 @@ pub async fn perform(
     } else {
         file.model.clone()
     };
-    let stage = Environment::in_folder(codex, &script, &config, scratch).await?;
-    stage.model.understudy(script.get(MAIN).context("the model needs a lane `main`")?);
+    let environment = Environment::in_folder(codex, &script, &config, scratch).await?;
+    environment
+        .model
+        .set_default_responses(script.get(MAIN).context("the model needs a lane `main`")?);
     // A gate that no step opens stays shut, which is how a turn waits to be interrupted.
     let released =
         scenario.steps(&codex.version).into_iter().filter_map(|step| match &step.value {
             Step::Release(gate) => Some(gate),
             _ => None,
         });
-    released.chain(file.model.keys()).for_each(|gate| stage.model.prop_open(gate));
+    released.chain(file.model.keys()).for_each(|gate| environment.model.keep_open(gate));
 
     // Codex runs in another folder, and with another home.
     if let Some((index, url)) =
@@ -125,19 +127,23 @@ pub async fn perform(
         argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
     }
     let (signals, mut command) =
-        (os::catch_signals()?, stage.server_with(&arguments, &argv::settings(&arguments)));
+        (os::catch_signals()?, environment.server_with(&arguments, &argv::settings(&arguments)));
     command.stdin(Stdio::inherit());
     let mut child = os::tied(command)
         .spawn()
         .with_context(|| format!("cannot run {}", codex.path.display()))?;
     let pid = child.id();
-    let unheard = signals.filter(|(_, has_it)| !has_it);
-    std::thread::spawn(move || unheard.for_each(|(signal, _)| os::send_signal(pid, signal)));
+    let not_forwarded = signals.filter(|(_, has_it)| !has_it);
+    std::thread::spawn(move || not_forwarded.for_each(|(signal, _)| os::send_signal(pid, signal)));
     drop(os::take_stdio());
-    let mut board = stage.model.watch();
+    let mut model_state = environment.model.watch();
     tokio::spawn(async move {
-        let board = board.wait_for(|board| board.trouble.is_some()).await.ok()?;
-        board.trouble.as_ref().map(|trouble| terminal::note(format!("codex-conform: {trouble}")))
+        let model_state =
+            model_state.wait_for(|model_state| model_state.problem.is_some()).await.ok()?;
+        model_state
+            .problem
+            .as_ref()
+            .map(|problem| terminal::note(format!("codex-conform: {problem}")))
     });
     Ok(child.inner_mut().wait()?.into())
 }

@@ -10,7 +10,7 @@ use codex_projection::{
 };
 use serde_json::{Map, Value, json};
 
-use super::clients::Wire;
+use super::clients::Clients;
 use super::normalize::scrub;
 use super::{Codex, Environment};
 use crate::case::{
@@ -27,14 +27,14 @@ pub async fn record(
     timeout: Duration,
 ) -> Result<Recording, Failure> {
     let file = &scenario.file;
-    let stage = Environment::of(codex, scenario).await;
-    let stage = stage.map_err(|error| {
+    let environment = Environment::of(codex, scenario).await;
+    let environment = environment.map_err(|error| {
         Failure::of_recording(scenario.path.clone(), format!("{error:#}"), Vec::new())
     })?;
     let mut header = header_now("scenario");
     header.codex = Some(codex.version.to_string());
     header.scenario_hash = Some(scenario.hash().into());
-    let mut runner = StepRunner::new(scenario, &stage, file.transport, timeout);
+    let mut runner = StepRunner::new(scenario, &environment, file.transport, timeout);
     for step in scenario.steps(&codex.version) {
         if let Err(error) = runner.step(&step.value).await {
             return Err(runner
@@ -47,7 +47,7 @@ pub async fn record(
 
     let mut recording = Recording { header, records: runner.into_records() };
     let harness = os::own_program().unwrap_or_else(|_| "codex-conform".into());
-    let mut paths = vec![(stage.folder(), "/scratch"), (&harness, "codex-conform")];
+    let mut paths = vec![(environment.folder(), "/scratch"), (&harness, "codex-conform")];
     paths.extend(codex.path.is_absolute().then_some((&*codex.path, "codex")));
     scrub(&mut recording, &paths);
     Ok(recording)
@@ -55,12 +55,12 @@ pub async fn record(
 
 pub(super) struct StepRunner<'a> {
     scenario: &'a Scenario,
-    stage: &'a Environment,
-    pub wire: Wire<'a>,
+    environment: &'a Environment,
+    pub clients: Clients<'a>,
     /// The client that the steps are driving.
     pub client: String,
     /// A client that somebody else plays, and the record from which its connections count.
-    pub guest: Option<(String, usize)>,
+    pub external_client: Option<(String, usize)>,
     commands: HashMap<String, Commands>,
     /// The ids that a `keep` has named.
     kept: Names,
@@ -73,16 +73,16 @@ pub(super) struct StepRunner<'a> {
 impl<'a> StepRunner<'a> {
     pub fn new(
         scenario: &'a Scenario,
-        stage: &'a Environment,
+        environment: &'a Environment,
         transport: Channel,
         timeout: Duration,
     ) -> Self {
         Self {
             scenario,
-            stage,
-            wire: Wire::new(stage, transport, timeout, &scenario.file.serves),
+            environment,
+            clients: Clients::new(environment, transport, timeout, &scenario.file.serves),
             client: DEFAULT_CLIENT.into(),
-            guest: None,
+            external_client: None,
             commands: HashMap::new(),
             kept: Names::default(),
             awaited: HashSet::new(),
@@ -102,13 +102,13 @@ impl<'a> StepRunner<'a> {
                 let request = self.command(step, &input.thread).await?;
                 self.call(request, &params, input.reply).await?;
             }
-            Step::Interrupt(aim)
-            | Step::Compact(aim)
-            | Step::Resume(aim)
-            | Step::Read(aim)
-            | Step::Redrive(aim) => {
-                let request = self.command(step, &aim.thread).await?;
-                self.call(request, &aim.params, aim.reply).await?;
+            Step::Interrupt(target)
+            | Step::Compact(target)
+            | Step::Resume(target)
+            | Step::Read(target)
+            | Step::Redrive(target) => {
+                let request = self.command(step, &target.thread).await?;
+                self.call(request, &target.params, target.reply).await?;
             }
             Step::Answer(answer) => self.answer(answer).await?,
             Step::Request(step) => {
@@ -133,37 +133,42 @@ impl<'a> StepRunner<'a> {
             Step::Send(frame) => {
                 self.connect().await?;
                 let frame = frame_text(&self.names().expand(frame.clone()));
-                self.wire.send(&self.client, frame).await?;
+                self.clients.send(&self.client, frame).await?;
             }
             Step::Wait(pattern) => self.wait(pattern).await?,
             Step::Reach(gate) => {
-                let is_held = |wire: &Wire<'_>| wire.board.borrow().is_held_at(gate).then_some(());
-                self.wire.until(&format!("the model to reach gate {gate}"), is_held).await?;
+                let is_held = |clients: &Clients<'_>| {
+                    clients.model_state.borrow().is_held_at(gate).then_some(())
+                };
+                self.clients.until(&format!("the model to reach gate {gate}"), is_held).await?;
             }
-            Step::Release(gate) => self.stage.model.release(gate),
+            Step::Release(gate) => self.environment.model.release(gate),
             Step::Interleave(lanes) => {
                 for lane in lanes {
-                    self.stage.model.release(lane);
+                    self.environment.model.release(lane);
                     self.wait(&Pattern::method(Method::MessageDelta.name(), lane)).await?;
                 }
             }
-            Step::Stop(how) => self.wire.stop(*how).await?,
+            Step::Stop(how) => self.clients.stop(*how).await?,
             Step::Restart(how) => {
-                self.wire.stop(*how).await?;
+                self.clients.stop(*how).await?;
                 self.connect().await?;
             }
-            Step::Disconnect => self.wire.disconnect(&self.client).await?,
+            Step::Disconnect => self.clients.disconnect(&self.client).await?,
             Step::Client(client) => {
                 self.client.clone_from(client);
                 self.connect().await?;
             }
             Step::Expect(expect) => {
                 let read = |name: &String| {
-                    (name.clone(), std::fs::read_to_string(self.stage.workspace().join(name)).ok())
+                    (
+                        name.clone(),
+                        std::fs::read_to_string(self.environment.workspace().join(name)).ok(),
+                    )
                 };
                 let files = expect.files.keys().map(read).collect();
                 let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
-                self.marks.push((self.wire.seen, mark));
+                self.marks.push((self.clients.seen, mark));
             }
             Step::Server(_) | Step::When(_) => bail!("this step cannot run live"),
         }
@@ -171,38 +176,45 @@ impl<'a> StepRunner<'a> {
     }
 
     /// The result of a request, which is null if codex refuses it.
-    pub async fn ask(&mut self, verb: Method, params: Value) -> Result<Value> {
+    pub async fn ask(&mut self, method: Method, params: Value) -> Result<Value> {
         self.connect().await?;
-        let request = self.commands().unchecked(verb.name(), params);
-        let sent = self.wire.send(&self.client, request.frame).await?;
-        Ok(self.response(sent, verb.name()).await?["result"].take())
+        let request = self.commands().unchecked(method.name(), params);
+        let sent = self.clients.send(&self.client, request.frame).await?;
+        Ok(self.response(sent, method.name()).await?["result"].take())
     }
 
     /// Waits until the session has `pattern.nth` matching frames, taken or not, or else one.
     pub async fn see(&mut self, pattern: &Pattern) -> Result<()> {
-        let look = |wire: &Wire<'_>| {
-            let found = pattern.find(&wire.records, &names(wire));
+        let look = |clients: &Clients<'_>| {
+            let found = pattern.find(&clients.records, &names(clients));
             (found.len() >= pattern.nth.unwrap_or(1)).then_some(())
         };
-        self.wire.until(&pattern.to_string(), look).await
+        self.clients.until(&pattern.to_string(), look).await
     }
 
-    pub fn guest_conns(&self) -> Vec<u32> {
-        self.guest.as_ref().map(|guest| conns_of(guest, &self.wire)).unwrap_or_default()
+    pub fn external_conns(&self) -> Vec<u32> {
+        self.external_client
+            .as_ref()
+            .map(|external_client| conns_of(external_client, &self.clients))
+            .unwrap_or_default()
     }
 
     /// Connects the driven client and shakes hands, unless it is connected.
     async fn connect(&mut self) -> Result<()> {
-        if self.wire.conn(&self.client).is_none() {
-            self.wire.connect(&self.client).await?;
+        if self.clients.conn(&self.client).is_none() {
+            self.clients.connect(&self.client).await?;
             let request = self.commands().initialize("codex-conform", "0");
-            let mut hello: Value = serde_json::from_str(&request.frame)?;
+            let mut initialize: Value = serde_json::from_str(&request.frame)?;
             for (name, value) in &self.scenario.file.capabilities {
-                hello["params"]["capabilities"][name] = value.clone();
+                initialize["params"]["capabilities"][name] = value.clone();
             }
-            self.call(request, &serde_json::from_value(hello["params"].take())?, Reply::Result)
-                .await?;
-            self.wire.send(&self.client, Commands::INITIALIZED.into()).await?;
+            self.call(
+                request,
+                &serde_json::from_value(initialize["params"].take())?,
+                Reply::Result,
+            )
+            .await?;
+            self.clients.send(&self.client, Commands::INITIALIZED.into()).await?;
         }
         Ok(())
     }
@@ -222,16 +234,17 @@ impl<'a> StepRunner<'a> {
             (None, Word::Decline) => Decision::Decline,
             (None, Word::Cancel) => Decision::Cancel,
         };
-        let state = self.wire.reducers.get(&self.client).context("the client has not connected")?;
+        let state =
+            self.clients.reducers.get(&self.client).context("the client has not connected")?;
         let row = approval(state, &self.thread(&answer.thread)?, ApprovalRow::is_answerable);
         let row = row.context("no approval is waiting; `wait` for it first")?;
-        self.wire.send(&self.client, Commands::answer(state, &row, &decision)?).await.map(drop)
+        self.clients.send(&self.client, Commands::answer(state, &row, &decision)?).await.map(drop)
     }
 
     /// The library's command for a step, so that the corpus holds the frames that it builds.
     async fn command(&mut self, step: &Step, thread: &str) -> Result<Request> {
         self.connect().await?;
-        let (thread, state) = (&self.thread(thread)?, &self.wire.reducers[&self.client]);
+        let (thread, state) = (&self.thread(thread)?, &self.clients.reducers[&self.client]);
         let commands =
             self.commands.get_mut(&self.client).context("the client has not connected")?;
         Ok(match step {
@@ -262,7 +275,7 @@ impl<'a> StepRunner<'a> {
         for (key, value) in params {
             frame["params"][key] = self.kept.expand(self.names().expand(value.clone()));
         }
-        let sent = self.wire.send(&self.client, frame.to_string()).await?;
+        let sent = self.clients.send(&self.client, frame.to_string()).await?;
         if reply == Reply::Later {
             return Ok(Value::Null);
         }
@@ -280,48 +293,53 @@ impl<'a> StepRunner<'a> {
 
     /// Waits for the response to the request of the record `sent`.
     async fn response(&mut self, sent: usize, method: &str) -> Result<Value> {
-        let response = |wire: &Wire<'_>| {
+        let response = |clients: &Clients<'_>| {
             let is_it =
-                |said: &PairedFrame<'_>| said.request.as_ref().is_some_and(|open| open.at == 0);
-            Some(sent + exchanges(&wire.records[sent..]).find(is_it)?.at)
+                |paired: &PairedFrame<'_>| paired.request.as_ref().is_some_and(|open| open.at == 0);
+            Some(sent + exchanges(&clients.records[sent..]).find(is_it)?.at)
         };
-        let index = self.wire.until(&format!("the response to {method}"), response).await?;
-        self.wire.seen = self.wire.seen.max(index + 1);
-        Ok(self.wire.records[index].json().unwrap_or_default())
+        let index = self.clients.until(&format!("the response to {method}"), response).await?;
+        self.clients.seen = self.clients.seen.max(index + 1);
+        Ok(self.clients.records[index].json().unwrap_or_default())
     }
 
     /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
     async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
-        let (conn, awaited) = (self.wire.conn(&self.client), &self.awaited);
-        let guest = self.guest.as_ref().filter(|(name, _)| *name == self.client);
-        ensure!(conn.is_some() || guest.is_some(), "the client is not connected");
-        let look = |wire: &Wire<'_>| {
-            let conns = guest.map_or_else(|| Vec::from_iter(conn), |guest| conns_of(guest, wire));
-            let mut found = pattern.find(&wire.records, &names(wire)).into_iter();
+        let (conn, awaited) = (self.clients.conn(&self.client), &self.awaited);
+        let external_client =
+            self.external_client.as_ref().filter(|(name, _)| *name == self.client);
+        ensure!(conn.is_some() || external_client.is_some(), "the client is not connected");
+        let look = |clients: &Clients<'_>| {
+            let conns = external_client.map_or_else(
+                || Vec::from_iter(conn),
+                |external_client| conns_of(external_client, clients),
+            );
+            let mut found = pattern.find(&clients.records, &names(clients)).into_iter();
             found.find(|index| {
-                conns.contains(&wire.records[*index].conn) && !awaited.contains(index)
+                conns.contains(&clients.records[*index].conn) && !awaited.contains(index)
             })
         };
-        let index = self.wire.until(&pattern.to_string(), look).await?;
+        let index = self.clients.until(&pattern.to_string(), look).await?;
         self.awaited.insert(index);
-        self.wire.seen = self.wire.seen.max(index + 1);
+        self.clients.seen = self.clients.seen.max(index + 1);
         Ok(())
     }
 
     fn name_thread(&self, name: &str, result: &Value) -> Result<()> {
-        self.stage
-            .model
-            .cast(name, result["thread"]["id"].as_str().context("the result has no thread")?);
+        self.environment.model.assign_lane(
+            name,
+            result["thread"]["id"].as_str().context("the result has no thread")?,
+        );
         Ok(())
     }
 
     fn thread(&self, name: &str) -> Result<ThreadId> {
-        let id = self.wire.board.borrow().threads.get(name).map(|id| id.as_str().into());
+        let id = self.clients.model_state.borrow().threads.get(name).map(|id| id.as_str().into());
         id.with_context(|| format!("thread `{name}` has not started yet"))
     }
 
     fn names(&self) -> Names {
-        names(&self.wire)
+        names(&self.clients)
     }
 
     fn commands(&mut self) -> &mut Commands {
@@ -329,23 +347,23 @@ impl<'a> StepRunner<'a> {
     }
 
     fn script_problem(&self) -> Option<String> {
-        let board = self.wire.board.borrow();
+        let model_state = self.clients.model_state.borrow();
         let unused: Vec<_> =
-            board.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
+            model_state.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
         let unused = (!unused.is_empty())
             .then(|| format!("codex never asked for these responses: {}", unused.join(", ")));
-        board.trouble.clone().or(unused)
+        model_state.problem.clone().or(unused)
     }
 
     fn failure(&self, place: String, detail: String) -> Failure {
-        Failure::of_recording(place, detail, excerpt(&self.wire.records, &self.names()))
+        Failure::of_recording(place, detail, excerpt(&self.clients.records, &self.names()))
     }
 
     /// The records that the steps got through, with the marks. What came later is chance.
     fn into_records(mut self) -> Vec<Record<'static>> {
-        self.wire.records.truncate(self.wire.seen);
+        self.clients.records.truncate(self.clients.seen);
         self.marks.insert(0, (0, Mark { names: Some(self.names()), ..Mark::default() }));
-        let mut records = std::mem::take(&mut self.wire.records);
+        let mut records = std::mem::take(&mut self.clients.records);
         for (at, mark) in self.marks.iter().rev() {
             let t = at.checked_sub(1).map_or(0, |before| records[before].t);
             records.insert(*at, mark.at(t));
@@ -354,15 +372,15 @@ impl<'a> StepRunner<'a> {
     }
 }
 
-fn conns_of((guest, since): &(String, usize), wire: &Wire<'_>) -> Vec<u32> {
-    let opens = wire.records[*since..]
-        .iter()
-        .filter(|record| matches!(&record.body, Body::Open { client } if client == guest));
+fn conns_of((external_client, since): &(String, usize), clients: &Clients<'_>) -> Vec<u32> {
+    let opens = clients.records[*since..].iter().filter(
+        |record| matches!(&record.body, Body::Open { client } if client == external_client),
+    );
     opens.map(|record| record.conn).collect()
 }
 
-fn names(wire: &Wire<'_>) -> Names {
-    Names::of_session(&wire.board.borrow().threads, &wire.records)
+fn names(clients: &Clients<'_>) -> Names {
+    Names::of_session(&clients.model_state.borrow().threads, &clients.records)
 }
 
 /// The thread's oldest approval that is `wanted`.

@@ -64,8 +64,9 @@ pub async fn save(version: &str) -> Result<()> {
 
 /// The text of the survey's file.
 pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<String> {
-    let stage = async || Environment::new(codex, &Default::default(), &Default::default()).await;
-    let (first, validator) = (stage().await?, Validator::new(schema));
+    let new_environment =
+        async || Environment::new(codex, &Default::default(), &Default::default()).await;
+    let (first, validator) = (new_environment().await?, Validator::new(schema));
     let mut survey = Survey { flags: flags(codex, &first)?, methods: BTreeMap::new() };
     // Codex reads a request before it minds the handshake. So this one tells what it can read, and does nothing.
     let mut reader = Probe::start(first.server(), None).await?;
@@ -82,27 +83,28 @@ pub async fn survey(codex: &Codex, schema: &Schema, reach: Reach) -> Result<Stri
     let probes = Mutex::new((reader, plain));
     let learn = async |places: &Vec<(String, Value)>| {
         let method = places[0].1["method"].as_str().unwrap_or_default();
-        let (mut habits, is_hello) = (Quirks::default(), Method::of(method) == Method::Initialize);
+        let (mut quirks, is_initialize) =
+            (Quirks::default(), Method::of(method) == Method::Initialize);
         let mut probes = probes.lock().await;
         let (reader, plain) = &mut *probes;
         // A valid `initialize` would be carried out, so it has a process that has had one.
-        habits.learn_shapes(if is_hello { plain } else { reader }, &validator, places).await?;
-        habits.learn_experimental(plain, &first, places, schema, reach).await?;
+        quirks.learn_shapes(if is_initialize { plain } else { reader }, &validator, places).await?;
+        quirks.learn_experimental(plain, &first, places, schema, reach).await?;
         drop(probes);
-        if !is_hello && reach.has(&places[0].1) {
+        if !is_initialize && reach.has(&places[0].1) {
             // A method that changes the account or the settings must not change another one's answer.
-            let own = stage().await?;
-            habits.learn_answers(&own, places, &first).await.context(method.to_owned())?;
-            habits = scrubbed(&habits, &own, codex)?;
+            let own = new_environment().await?;
+            quirks.learn_answers(&own, places, &first).await.context(method.to_owned())?;
+            quirks = scrubbed(&quirks, &own, codex)?;
         }
         progress.step(method);
-        anyhow::Ok((method.to_owned(), habits))
+        anyhow::Ok((method.to_owned(), quirks))
     };
     survey.methods = stream::iter(&all).map(learn).buffer_unordered(AT_ONCE).try_collect().await?;
     let lines: Vec<_> = survey
         .methods
         .iter()
-        .map(|(method, habits)| format!("{}:{}", json!(method), json!(habits)))
+        .map(|(method, quirks)| format!("{}:{}", json!(method), json!(quirks)))
         .collect();
     Ok(format!(
         "{{\"flags\":{},\n\"methods\":{{\n{}\n}}}}\n",
@@ -170,7 +172,7 @@ impl Quirks {
     async fn learn_experimental(
         &mut self,
         probe: &mut Probe,
-        stage: &Environment,
+        environment: &Environment,
         places: &[(String, Value)],
         schema: &Schema,
         reach: Reach,
@@ -183,10 +185,10 @@ impl Quirks {
             );
             return Ok(());
         }
-        let config = std::fs::read(stage.home().join("config.toml"))?;
+        let config = std::fs::read(environment.home().join("config.toml"))?;
         for (pointer, request) in places.iter().filter(|(_, request)| reach.has(request)) {
             let response = probe.ask(request).await?;
-            std::fs::write(stage.home().join("config.toml"), &config)?;
+            std::fs::write(environment.home().join("config.toml"), &config)?;
             // It names the member, or the variant: `thread/start.dynamicTools`, `askForApproval.granular`.
             let Some((what, _)) = message(&response).split_once(" requires experimentalApi") else {
                 continue;
@@ -218,25 +220,28 @@ impl Quirks {
     /// The model of `stage` refuses everything, so each turn here fails.
     async fn learn_answers(
         &mut self,
-        stage: &Environment,
+        environment: &Environment,
         places: &[(String, Value)],
         sampled: &Environment,
     ) -> Result<()> {
-        let [from, to] =
-            [sampled, stage].map(|stage| stage.workspace().to_string_lossy().into_owned());
+        let [from, to] = [sampled, environment]
+            .map(|environment| environment.workspace().to_string_lossy().into_owned());
         let moved = |request: &Value| {
             serde_json::from_str::<Value>(&request.to_string().replace(&from, &to))
         };
         let least = moved(&places[0].1)?;
-        let aimed = |ids: &[Value; 2]| made_sensible(&least, ids, &stage.workspace());
+        let aimed = |ids: &[Value; 2]| made_sensible(&least, ids, &environment.workspace());
         let may_have_thread = places.iter().any(|(pointer, _)| pointer == "/params/threadId");
-        let (has_thread, verb) =
+        let (has_thread, method) =
             (least["params"].get("threadId").is_some(), Method::of_frame(&least));
         let mut saved = Default::default();
         if may_have_thread {
-            saved = Probe::start(stage.server(), Some(true)).await?.thread(json!({}), true).await?;
+            saved = Probe::start(environment.server(), Some(true))
+                .await?
+                .thread(json!({}), true)
+                .await?;
         }
-        let mut probe = Probe::start(stage.server(), Some(true)).await?;
+        let mut probe = Probe::start(environment.server(), Some(true)).await?;
         let ready = probe.thread(json!({}), has_thread).await?;
         let mut trials = Vec::new();
         if places.iter().any(|(pointer, _)| pointer == "/params/cursor") {
@@ -246,14 +251,14 @@ impl Quirks {
         }
         if may_have_thread {
             let none = |id: &str| [json!(id), json!(NO_SUCH_ID)];
-            for (standing, ids) in [
+            for (state, ids) in [
                 (ThreadState::Malformed, none("x")),
                 (ThreadState::Unknown, none(NO_SUCH_ID)),
                 (ThreadState::Unloaded, saved),
             ] {
                 let mut request = aimed(&ids)?;
                 request["params"]["threadId"] = ids[0].clone();
-                trials.push((format!("{standing:?}"), request));
+                trials.push((format!("{state:?}"), request));
             }
         }
         if has_thread {
@@ -263,7 +268,7 @@ impl Quirks {
             let switches: Vec<_> = switches
                 .filter_map(|(at, _)| at.strip_prefix("/params/").filter(|key| !key.contains('/')))
                 .collect();
-            for (standing, is_ephemeral) in
+            for (state, is_ephemeral) in
                 [(ThreadState::Fresh, false), (ThreadState::Ephemeral, true)]
             {
                 for switch in [None].into_iter().chain(switches.iter().map(Some)) {
@@ -272,7 +277,7 @@ impl Quirks {
                     )?;
                     switch.iter().for_each(|key| request["params"][key] = json!(true));
                     trials.push((
-                        format!("{standing:?} {}", switch.unwrap_or(&"")).trim_end().into(),
+                        format!("{state:?} {}", switch.unwrap_or(&"")).trim_end().into(),
                         request,
                     ));
                 }
@@ -283,10 +288,11 @@ impl Quirks {
         let mut request = aimed(&ready)?;
         let mut response = probe.ask(&request).await?;
         // Some methods want one of their optional members.
-        let fuller =
-            places.iter().filter(|(pointer, _)| pointer.matches('/').count() > 1 && !verb.drives());
+        let fuller = places
+            .iter()
+            .filter(|(pointer, _)| pointer.matches('/').count() > 1 && !method.drives());
         for (_, fuller) in fuller.filter(|_| response.get("error").is_some()).collect::<Vec<_>>() {
-            let fuller = made_sensible(&moved(fuller)?, &ready, &stage.workspace())?;
+            let fuller = made_sensible(&moved(fuller)?, &ready, &environment.workspace())?;
             let second = probe.ask(&fuller).await?;
             // With another code, it has got past the check that stopped the least.
             let is_unread = message(&second).starts_with("Invalid request");
@@ -304,14 +310,14 @@ impl Quirks {
             }
         }
         if response.get("error").is_some() {
-            probe.heard = vec![response.clone()];
+            probe.received = vec![response.clone()];
         }
-        if verb.starts_turn() && response.get("result").is_some() {
+        if method.starts_turn() && response.get("result").is_some() {
             probe.end_of_turn(&ready[0]).await?;
         }
         probe.until(QUIET, |_| false).await;
-        probe.heard.retain(|frame| Method::of_frame(frame).role() != Role::Noise);
-        self.example = Some((request["params"].clone(), std::mem::take(&mut probe.heard)));
+        probe.received.retain(|frame| Method::of_frame(frame).role() != Role::Noise);
+        self.example = Some((request["params"].clone(), std::mem::take(&mut probe.received)));
         for (key, request) in trials {
             let is_implied =
                 key.split_once(' ').is_some_and(|(plain, _)| self.errors.contains_key(plain));
@@ -332,26 +338,26 @@ impl Quirks {
 }
 
 /// Without what is this machine's, and with every time the same.
-fn scrubbed(habits: &Quirks, stage: &Environment, codex: &Codex) -> Result<Quirks> {
+fn scrubbed(quirks: &Quirks, environment: &Environment, codex: &Codex) -> Result<Quirks> {
     let record = Record {
         t: 0,
         proc: 0,
         conn: 0,
-        body: Body::frame(Side::Server, json!(habits).to_string()),
+        body: Body::frame(Side::Server, json!(quirks).to_string()),
     };
     let mut recording = Recording { header: Header::new("survey"), records: vec![record] };
-    scrub(&mut recording, &[(stage.folder(), "/scratch"), (&codex.path, "codex")]);
+    scrub(&mut recording, &[(environment.folder(), "/scratch"), (&codex.path, "codex")]);
     retime(&mut recording, |_| 0);
-    let mut habits = recording.records[0].json().unwrap_or_default();
-    walk(&mut habits["example"][1], &mut |value| {
+    let mut quirks = recording.records[0].json().unwrap_or_default();
+    walk(&mut quirks["example"][1], &mut |value| {
         _ = value.as_object_mut().map(|frame| frame.remove("emittedAtMs"))
     });
-    Ok(serde_json::from_value(habits)?)
+    Ok(serde_json::from_value(quirks)?)
 }
 
 /// The candidates are in the shell's completions. Codex's answer to each, alone, tells the rest.
-fn flags(codex: &Codex, stage: &Environment) -> Result<[BTreeMap<String, bool>; 2]> {
-    let run = |words: &[&str]| codex.command(&stage.home()).args(words).output();
+fn flags(codex: &Codex, environment: &Environment) -> Result<[BTreeMap<String, bool>; 2]> {
+    let run = |words: &[&str]| codex.command(&environment.home()).args(words).output();
     let script = String::from_utf8(run(&["completion", "bash"])?.stdout)?;
     let mut flags = [BTreeMap::new(), BTreeMap::new()];
     for (flags, before) in flags.iter_mut().zip([&[][..], &["app-server"]]) {

@@ -30,22 +30,22 @@ const LANE_MARKER: &str = "Play the lane ";
 /// A running model. It stops when this is dropped.
 pub struct Model {
     address: SocketAddr,
-    board: watch::Sender<Board>,
+    state: watch::Sender<ModelState>,
     _server: JoinSet<io::Result<()>>,
 }
 
 /// What the model and the steps both see.
 #[derive(Default)]
-pub struct Board {
+pub struct ModelState {
     /// The thread id of each lane that has one.
     pub threads: BTreeMap<String, String>,
     /// What codex asked that the script has no answer to.
-    pub trouble: Option<String>,
+    pub problem: Option<String>,
     unplayed: BTreeMap<String, VecDeque<Vec<ModelAction>>>,
     played: BTreeMap<String, usize>,
     gates: BTreeMap<String, Gate>,
     /// What a thread plays if it is no lane.
-    understudy: Option<VecDeque<Vec<ModelAction>>>,
+    default_responses: Option<VecDeque<Vec<ModelAction>>>,
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ struct Gate {
     released: usize,
 }
 
-impl Board {
+impl ModelState {
     /// Whether a response is waiting at `gate`.
     pub fn is_held_at(&self, gate: &str) -> bool {
         self.gates.get(gate).is_some_and(|gate| gate.reached > gate.released)
@@ -78,12 +78,12 @@ impl Board {
         let actions = self.unplayed.get_mut(&lane).and_then(VecDeque::pop_front);
         let actions = actions
             .ok_or(format!("codex asked for response {number} of lane `{lane}`, which has none"))?;
-        let misfit = |action: &ModelAction| match action {
+        let is_wrong_kind = |action: &ModelAction| match action {
             ModelAction::Summary(_) => !compaction,
             ModelAction::Say(_) | ModelAction::Trickle(_) | ModelAction::Exec(_) => compaction,
             _ => false,
         };
-        if actions.iter().any(misfit) {
+        if actions.iter().any(is_wrong_kind) {
             let asked = if compaction { "a `summary`" } else { "a reply, not a `summary`" };
             return Err(format!("for response {number} of lane `{lane}`, codex asked for {asked}"));
         }
@@ -99,7 +99,7 @@ impl Board {
             Some((_, rest)) => rest.split('.').next()?.to_owned(),
             None => {
                 let lane = format!("thread{}", self.threads.len() + 1);
-                self.unplayed.insert(lane.clone(), self.understudy.clone()?);
+                self.unplayed.insert(lane.clone(), self.default_responses.clone()?);
                 let released = self.gates.get(MAIN).map_or(0, |gate| gate.released);
                 self.gates.insert(lane.clone(), Gate { reached: 0, released });
                 lane
@@ -116,18 +116,19 @@ impl Model {
         let lanes = script.iter().map(|(lane, responses)| {
             (lane.clone(), responses.iter().map(|actions| actions.0.clone()).collect())
         });
-        let board = watch::Sender::new(Board { unplayed: lanes.collect(), ..Board::default() });
+        let state =
+            watch::Sender::new(ModelState { unplayed: lanes.collect(), ..ModelState::default() });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let routes = Router::new()
             .route("/v1/responses", post(respond))
-            .route("/v1/images/generations", post(paint))
+            .route("/v1/images/generations", post(generate_image))
             .route("/backend-api/wham/accounts/check", get(move || account(address)));
-        let app = routes.layer(DefaultBodyLimit::disable()).with_state(board.clone());
+        let app = routes.layer(DefaultBodyLimit::disable()).with_state(state.clone());
         let mut server = JoinSet::new();
         server.spawn(axum::serve(listener, app).into_future());
-        Ok(Self { address, board, _server: server })
+        Ok(Self { address, state, _server: server })
     }
 
     /// Where it listens.
@@ -136,36 +137,36 @@ impl Model {
     }
 
     /// Says which thread plays a lane. Children are recognised without this.
-    pub fn cast(&self, lane: &str, thread: &str) {
-        self.board.send_modify(|board| drop(board.threads.insert(lane.into(), thread.into())));
+    pub fn assign_lane(&self, lane: &str, thread: &str) {
+        self.state.send_modify(|state| drop(state.threads.insert(lane.into(), thread.into())));
     }
 
     /// Has each thread that is no lane play these responses, from the first.
-    pub(crate) fn understudy(&self, responses: &[OneOrMany<ModelAction>]) {
+    pub(crate) fn set_default_responses(&self, responses: &[OneOrMany<ModelAction>]) {
         let responses = responses.iter().map(|actions| actions.0.clone()).collect();
-        self.board.send_modify(|board| board.understudy = Some(responses));
+        self.state.send_modify(|state| state.default_responses = Some(responses));
     }
 
     /// Lets every response past `gate`.
-    pub(crate) fn prop_open(&self, gate: &str) {
-        self.board.send_modify(|board| {
-            board.gates.entry(gate.into()).or_default().released = usize::MAX / 2
+    pub(crate) fn keep_open(&self, gate: &str) {
+        self.state.send_modify(|state| {
+            state.gates.entry(gate.into()).or_default().released = usize::MAX / 2
         });
     }
 
     /// Lets one response past `gate`, now or when it gets there.
     pub fn release(&self, gate: &str) {
-        self.board.send_modify(|board| board.gates.entry(gate.into()).or_default().released += 1);
+        self.state.send_modify(|state| state.gates.entry(gate.into()).or_default().released += 1);
     }
 
     /// The board, and news of its changes.
-    pub fn watch(&self) -> watch::Receiver<Board> {
-        self.board.subscribe()
+    pub fn watch(&self) -> watch::Receiver<ModelState> {
+        self.state.subscribe()
     }
 }
 
 async fn respond(
-    State(board): State<watch::Sender<Board>>,
+    State(state): State<watch::Sender<ModelState>>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
@@ -174,10 +175,10 @@ async fn respond(
     let metadata: Value = serde_json::from_str(text("x-codex-turn-metadata")).unwrap_or_default();
     let body = String::from_utf8_lossy(&body);
     let mut next = None;
-    board.send_modify(|board| {
-        match board.next(text("thread-id"), &body, metadata["request_kind"] == "compaction") {
+    state.send_modify(|state| {
+        match state.next(text("thread-id"), &body, metadata["request_kind"] == "compaction") {
             Ok(response) => next = Some(response),
-            Err(trouble) => drop(board.trouble.get_or_insert(trouble)),
+            Err(problem) => drop(state.problem.get_or_insert(problem)),
         }
     });
     let Some((lane, number, actions)) = next else {
@@ -203,8 +204,8 @@ async fn respond(
     let (events, mut stream) = mpsc::unbounded_channel();
     let request = serde_json::from_str(&body).unwrap_or_default();
     tokio::spawn(async move {
-        let (stem, draft) = (format!("{lane}_{number}"), response::Draft::default());
-        let responder = Responder { lane, stem, request, board, events: events.clone(), draft };
+        let (id_stem, draft) = (format!("{lane}_{number}"), response::Draft::default());
+        let responder = Responder { lane, id_stem, request, state, events: events.clone(), draft };
         tokio::select! {
             () = responder.play(actions) => {}
             () = events.closed() => {}
@@ -217,7 +218,7 @@ async fn respond(
 }
 
 /// Every image is one red dot.
-async fn paint() -> String {
+async fn generate_image() -> String {
     const DOT: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR4nGP4z8DwHwAFAAH/iZk9HQAAAABJRU5ErkJggg==";
     json!({ "created": 1, "data": [{ "b64_json": DOT }] }).to_string()
 }

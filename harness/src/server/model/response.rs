@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use super::{Board, LANE_MARKER, ModelAction};
+use super::{LANE_MARKER, ModelAction, ModelState};
 use crate::protocol::payload::{each_string, walk};
 
 pub(super) struct Responder {
     pub lane: String,
     /// Makes ids that are unique in the scenario, and the same in every run.
-    pub stem: String,
+    pub id_stem: String,
     pub request: Value,
-    pub board: watch::Sender<Board>,
+    pub state: watch::Sender<ModelState>,
     pub events: mpsc::UnboundedSender<String>,
     pub draft: Draft,
 }
@@ -28,7 +28,7 @@ pub(super) struct Draft {
 
 impl Responder {
     pub async fn play(mut self, actions: Vec<ModelAction>) {
-        let id = format!("resp_{}", self.stem);
+        let id = format!("resp_{}", self.id_stem);
         self.emit("response.created", json!({ "response": { "id": id } }));
         let mut tokens = 10;
         for action in actions {
@@ -141,15 +141,15 @@ impl Responder {
 
     async fn call(&mut self, tool: &str, mut args: Value) {
         // A child's id is known once that child has called the model.
-        let mut board = self.board.subscribe();
-        let _ = board
-            .wait_for(|board| {
+        let mut state = self.state.subscribe();
+        let _ = state
+            .wait_for(|state| {
                 let mut all_known = true;
                 each_string(&mut args, &mut |text| match text.strip_prefix('$') {
-                    Some(lane) if board.threads.contains_key(lane) => {
-                        *text = board.threads[lane].clone()
+                    Some(lane) if state.threads.contains_key(lane) => {
+                        *text = state.threads[lane].clone()
                     }
-                    Some(lane) => all_known &= !board.unplayed.contains_key(lane),
+                    Some(lane) => all_known &= !state.unplayed.contains_key(lane),
                     None => {}
                 });
                 all_known
@@ -191,17 +191,17 @@ impl Responder {
 
     async fn pass(&self, name: &str) {
         let mut ticket = 0;
-        self.board.send_modify(|board| {
-            let gate = board.gates.entry(name.into()).or_default();
+        self.state.send_modify(|state| {
+            let gate = state.gates.entry(name.into()).or_default();
             gate.reached += 1;
             ticket = gate.reached;
         });
-        let _ = self.board.subscribe().wait_for(|board| board.gates[name].released >= ticket).await;
+        let _ = self.state.subscribe().wait_for(|state| state.gates[name].released >= ticket).await;
     }
 
     fn new_id(&mut self, prefix: &str) -> String {
         self.draft.items += 1;
-        format!("{prefix}_{}_{}", self.stem, self.draft.items)
+        format!("{prefix}_{}_{}", self.id_stem, self.draft.items)
     }
 
     fn emit(&self, kind: &str, mut event: Value) {

@@ -7,7 +7,9 @@ use memchr::memmem;
 use serde_json::{Value, json, value::RawValue};
 
 use super::defaults;
-use super::plan::{Act, Awaited, Cue, Errand, Fault, Notice, ReplayPlan, Track};
+use super::plan::{
+    Action, ExpectedRequest, Fault, NotificationKind, ReplayPlan, SideRequest, Step, Track,
+};
 use crate::case::script::supply;
 use crate::platform::process;
 use crate::platform::process::Exit;
@@ -27,39 +29,39 @@ impl ReplayPlan {
         let delivery = recording.records.iter().find_map(|record| Mark::of(record)?.deliver);
         let is_seen = view_of(&recording.records, client);
         let seen = || recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]);
-        let playbook = Self {
+        let plan = Self {
             version: recording.header.codex.unwrap_or(PINNED_VERSION.into()),
             delivery,
             greeting: Vec::new(),
             tracks: Vec::new(),
-            errands: HashMap::new(),
+            side_requests: HashMap::new(),
             cwd: None,
             accepted: Vec::new(),
             has_handshake: true,
             is_mute: false,
         };
-        let mut sorter = Sorter::new(playbook, seen().map(|(_, record)| record));
+        let mut builder = PlanBuilder::new(plan, seen().map(|(_, record)| record));
         let mut requests = exchanges(&recording.records)
-            .filter(|said| is_seen[said.at] && said.from == Side::Client);
-        sorter.playbook.has_handshake =
-            !sorter.has_client_side || requests.any(|said| said.method() == Method::Initialize);
+            .filter(|paired| is_seen[paired.at] && paired.from == Side::Client);
+        builder.plan.has_handshake = !builder.has_client_side
+            || requests.any(|paired| paired.method() == Method::Initialize);
         drop(requests);
         // A log of the client's side alone goes on after its greeting.
         let mut frames = seen().filter_map(|(_, record)| record.frame());
-        sorter.playbook.is_mute = sorter.has_client_side
-            && sorter.playbook.has_handshake
+        builder.plan.is_mute = builder.has_client_side
+            && builder.plan.has_handshake
             && frames.nth(1).is_none()
             && seen().all(|(_, record)| !matches!(record.body, Body::Exit { .. }));
-        sorter.is_timed = recording.header.started_at_ms.is_some();
+        builder.is_timed = recording.header.started_at_ms.is_some();
         let last_frame = seen().rfind(|(_, record)| record.frame().is_some()).map(|(at, _)| at);
         for (at, record) in recording.records.into_iter().enumerate().filter(|(at, _)| is_seen[*at])
         {
             let line = lines.get(at).copied().unwrap_or(at as u64 + 2);
-            sorter.take(line, record, Some(at) > last_frame);
+            builder.take(line, record, Some(at) > last_frame);
         }
-        sorter.playbook.tracks =
-            sorter.piles.into_iter().map(|pile| Arc::new(pile.track)).collect();
-        sorter.playbook
+        builder.plan.tracks =
+            builder.drafts.into_iter().map(|draft| Arc::new(draft.track)).collect();
+        builder.plan
     }
 }
 
@@ -68,14 +70,14 @@ fn is_patchy(Recording { header, records }: &Recording) -> bool {
     if header.origin != "import" || clients(records).len() > 1 {
         return false;
     }
-    let first = exchanges(records).find(|said| said.is_request_of(Side::Client));
+    let first = exchanges(records).find(|paired| paired.is_request_of(Side::Client));
     let has_gap = records.iter().any(|record| matches!(record.body, Body::Gap { .. }));
     first.is_some_and(|first| has_gap || first.method() != Method::Initialize)
 }
 
-struct Sorter {
-    playbook: ReplayPlan,
-    piles: Vec<Pile>,
+struct PlanBuilder {
+    plan: ReplayPlan,
+    drafts: Vec<TrackBuilder>,
     homes: HashMap<String, usize>,
     /// The track of the latest frame, which takes the frames that name no thread.
     latest: Option<usize>,
@@ -94,7 +96,7 @@ struct Sorter {
 }
 
 #[derive(Default)]
-struct Pile {
+struct TrackBuilder {
     track: Track,
     /// The response that started the running turn.
     response: Option<usize>,
@@ -104,12 +106,12 @@ struct Pile {
 enum Open {
     Placed(usize, usize),
     /// Its track is known only from its response.
-    Opener(Cue),
-    Errand(u64, String, Value),
+    Opener(Step),
+    SideRequest(u64, String, Value),
 }
 
-impl Sorter {
-    fn new<'a>(playbook: ReplayPlan, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
+impl PlanBuilder {
+    fn new<'a>(plan: ReplayPlan, records: impl Iterator<Item = &'a Record<'static>>) -> Self {
         let (mut reducer, mut has_client_side) = (Reducer::new(), false);
         let delta = memmem::Finder::new("elta\",");
         for record in records {
@@ -123,19 +125,19 @@ impl Sorter {
             }
         }
         reducer.finish();
-        let (mut piles, mut homes) = (Vec::new(), HashMap::new());
+        let (mut drafts, mut homes) = (Vec::new(), HashMap::new());
         for session in reducer.projection().sessions {
             let threads: Vec<_> = session.threads.iter().map(|row| row.id.to_string()).collect();
             let turns = session.turns.iter().map(|row| row.id.to_string()).collect();
-            homes.extend(threads.iter().map(|thread| (thread.clone(), piles.len())));
-            piles.push(Pile {
-                track: Track { threads, turns, cues: Vec::new() },
-                ..Pile::default()
+            homes.extend(threads.iter().map(|thread| (thread.clone(), drafts.len())));
+            drafts.push(TrackBuilder {
+                track: Track { threads, turns, steps: Vec::new() },
+                ..TrackBuilder::default()
             });
         }
         Self {
-            playbook,
-            piles,
+            plan,
+            drafts,
             homes,
             latest: None,
             exchanges: Exchanges::default(),
@@ -157,7 +159,7 @@ impl Sorter {
         self.now = (line, record.t);
         match record.body {
             Body::Frame { .. } => self.frame(record),
-            Body::Stderr(bytes) => drop(self.push(self.latest, Act::Stderr(bytes.into_owned()))),
+            Body::Stderr(bytes) => drop(self.push(self.latest, Action::Stderr(bytes.into_owned()))),
             Body::Open { .. } => self.hung_up = false,
             Body::Eof => self.hung_up = true,
             Body::Close => self.closed = Some(self.now),
@@ -173,48 +175,50 @@ impl Sorter {
     }
 
     fn fault(&mut self, fault: Fault) {
-        let running = self.piles.iter().position(|pile| pile.is_running);
+        let running = self.drafts.iter().position(|draft| draft.is_running);
         if !self.hung_up {
-            self.push(running.or(self.latest), Act::Fault(fault));
-            for track in (0..self.piles.len()).filter(|_| fault != Fault::Drop) {
-                if Some(track) != self.latest && !self.piles[track].track.cues.is_empty() {
-                    let cue = self.cue(Act::Outage);
-                    self.piles[track].track.cues.push(cue);
+            self.push(running.or(self.latest), Action::Fault(fault));
+            for track in (0..self.drafts.len()).filter(|_| fault != Fault::Drop) {
+                if Some(track) != self.latest && !self.drafts[track].track.steps.is_empty() {
+                    let step = self.step(Action::ServerExited);
+                    self.drafts[track].track.steps.push(step);
                 }
             }
         }
-        self.piles.iter_mut().for_each(|pile| pile.is_running &= fault == Fault::Drop);
+        self.drafts.iter_mut().for_each(|draft| draft.is_running &= fault == Fault::Drop);
     }
 
     fn frame(&mut self, record: Record<'static>) {
         let Some((from, bytes)) = record.frame() else { return };
-        let Some(said) = self.exchanges.take(self.now.0 as usize, &record) else {
+        let Some(paired) = self.exchanges.take(self.now.0 as usize, &record) else {
             return if from == Side::Server {
-                self.notify(self.latest, bytes, Notice::Other)
+                self.notify(self.latest, bytes, NotificationKind::Other)
             };
         };
-        if said.is_request_of(Side::Client) {
-            self.unanswered.insert(said.at, record.json().unwrap_or_default());
+        if paired.is_request_of(Side::Client) {
+            self.unanswered.insert(paired.at, record.json().unwrap_or_default());
         } else if let (Frame::Response { outcome, .. }, Some(request)) =
-            (&said.frame, &said.request)
+            (&paired.frame, &paired.request)
         {
-            self.playbook
+            self.plan
                 .accepted
                 .extend(self.unanswered.remove(&request.at).filter(|_| outcome.is_ok()));
         }
-        let open = said.request.as_ref().and_then(|request| self.requests.remove(&request.at));
-        match (from, &said.frame, open) {
+        let open = paired.request.as_ref().and_then(|request| self.requests.remove(&request.at));
+        match (from, &paired.frame, open) {
             (Side::Client, Frame::Request { method, params, .. }, _) => {
-                let open = match (said.method(), tree(params)) {
-                    (verb, params) if verb.drives() => self.called(Awaited { verb, params }),
-                    (_, params) => Open::Errand(self.now.0, method.to_string(), params),
+                let open = match (paired.method(), tree(params)) {
+                    (method, params) if method.drives() => {
+                        self.called(ExpectedRequest { method, params })
+                    }
+                    (_, params) => Open::SideRequest(self.now.0, method.to_string(), params),
                 };
-                self.requests.insert(said.at, open);
+                self.requests.insert(paired.at, open);
             }
             (Side::Client, Frame::Response { .. }, Some(Open::Placed(track, ask))) => {
                 self.push(
                     Some(track),
-                    Act::Answer { ask, recorded: record.json().unwrap_or_default().into() },
+                    Action::AwaitAnswer { ask, recorded: record.json().unwrap_or_default().into() },
                 );
             }
             (Side::Server, Frame::Response { .. }, Some(open)) => {
@@ -228,8 +232,8 @@ impl Sorter {
                     _ => None,
                 };
                 let (id, method, bytes) = (id.clone(), method.to_string(), bytes.into());
-                let at = self.push(track, Act::Ask { id, method, bytes, collides });
-                self.requests.extend(track.map(|track| (said.at, Open::Placed(track, at))));
+                let at = self.push(track, Action::Request { id, method, bytes, collides });
+                self.requests.extend(track.map(|track| (paired.at, Open::Placed(track, at))));
             }
             (Side::Server, Frame::Notification { method, params }, _) => {
                 self.notified(method, params, bytes)
@@ -238,26 +242,26 @@ impl Sorter {
         }
     }
 
-    fn called(&mut self, call: Awaited) -> Open {
+    fn called(&mut self, call: ExpectedRequest) -> Open {
         let home = call.params["threadId"].as_str().and_then(|thread| self.homes.get(thread));
-        let home = home.copied().filter(|_| call.verb != Method::ThreadFork);
-        let act = Act::Await(Box::new(call));
+        let home = home.copied().filter(|_| call.method != Method::ThreadFork);
+        let action = Action::AwaitRequest(Box::new(call));
         match home {
-            Some(track) => Open::Placed(track, self.push(home, act)),
-            None => Open::Opener(self.cue(act)),
+            Some(track) => Open::Placed(track, self.push(home, action)),
+            None => Open::Opener(self.step(action)),
         }
     }
 
     fn notified(&mut self, method: &str, params: &RawValue, bytes: &[u8]) {
         let about = About::of(params);
         let track = self.home(about.thread());
-        let root = track.filter(|at| Some(&*self.piles[*at].track.threads[0]) == about.thread());
+        let root = track.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == about.thread());
         let kind = match (Method::of(method), root) {
-            (verb, _) if verb.streams() => Notice::Delta,
-            (Method::TurnStarted, Some(_)) => Notice::Started,
-            (Method::TurnCompleted, Some(_)) => Notice::Completed,
-            (Method::Resolved, _) => Notice::Resolved,
-            _ => Notice::Other,
+            (method, _) if method.streams() => NotificationKind::Delta,
+            (Method::TurnStarted, Some(_)) => NotificationKind::Started,
+            (Method::TurnCompleted, Some(_)) => NotificationKind::Completed,
+            (Method::Resolved, _) => NotificationKind::Resolved,
+            _ => NotificationKind::Other,
         };
         if let Some(root) = root {
             if !self.has_client_side {
@@ -268,10 +272,10 @@ impl Sorter {
         self.notify(track, bytes, kind);
     }
 
-    fn notify(&mut self, track: Option<usize>, bytes: &[u8], kind: Notice) {
+    fn notify(&mut self, track: Option<usize>, bytes: &[u8], kind: NotificationKind) {
         match track {
-            None => self.playbook.greeting.push(bytes.into()),
-            _ => drop(self.push(track, Act::Notify { bytes: bytes.into(), kind })),
+            None => self.plan.greeting.push(bytes.into()),
+            _ => drop(self.push(track, Action::Notify { bytes: bytes.into(), kind })),
         }
     }
 
@@ -279,18 +283,20 @@ impl Sorter {
         let response: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let (result, is_refusal) = (&response["result"], !response["error"].is_null());
         let thread = &result["thread"];
-        self.playbook.cwd = self.playbook.cwd.take().or(thread["cwd"].as_str().map(Into::into));
+        self.plan.cwd = self.plan.cwd.take().or(thread["cwd"].as_str().map(Into::into));
         let (track, call) = match (open, thread["id"].as_str().and_then(|id| self.homes.get(id))) {
             (Open::Placed(track, call), _) => (track, call),
-            (Open::Opener(cue), Some(&track)) => (track, self.push(Some(track), cue.act)),
+            (Open::Opener(step), Some(&track)) => (track, self.push(Some(track), step.action)),
             // It was refused, and so leads nowhere.
-            (Open::Opener(Cue { line, act: Act::Await(call), .. }), _) => {
-                return self
-                    .responded(Open::Errand(line, call.verb.to_string(), call.params), bytes);
+            (Open::Opener(Step { line, action: Action::AwaitRequest(call), .. }), _) => {
+                return self.responded(
+                    Open::SideRequest(line, call.method.to_string(), call.params),
+                    bytes,
+                );
             }
             (Open::Opener(_), _) => return,
-            (Open::Errand(line, method, params), _) => {
-                return self.playbook.errands.entry(method).or_default().add(Errand {
+            (Open::SideRequest(line, method, params), _) => {
+                return self.plan.side_requests.entry(method).or_default().add(SideRequest {
                     line,
                     params,
                     response: bytes,
@@ -300,17 +306,19 @@ impl Sorter {
         };
         let starts_turn = result.get("turn").is_some();
         let turn = if starts_turn { Duration::MAX } else { Duration::ZERO };
-        let at = self.push(Some(track), Act::Respond { call, bytes, turn, is_refusal });
+        let at = self.push(Some(track), Action::Respond { call, bytes, turn, is_refusal });
         if starts_turn {
-            self.piles[track].response = Some(at);
+            self.drafts[track].response = Some(at);
         }
     }
 
-    fn note_turn(&mut self, track: usize, kind: Notice) {
-        let pile = &mut self.piles[track];
-        pile.is_running = kind == Notice::Started || (pile.is_running && kind != Notice::Completed);
-        if let Some(cue) = pile.response.take_if(|_| kind == Notice::Completed)
-            && let Cue { t, act: Act::Respond { turn, .. }, .. } = &mut pile.track.cues[cue]
+    fn note_turn(&mut self, track: usize, kind: NotificationKind) {
+        let draft = &mut self.drafts[track];
+        draft.is_running = kind == NotificationKind::Started
+            || (draft.is_running && kind != NotificationKind::Completed);
+        if let Some(step) = draft.response.take_if(|_| kind == NotificationKind::Completed)
+            && let Step { t, action: Action::Respond { turn, .. }, .. } =
+                &mut draft.track.steps[step]
         {
             let took = Duration::from_micros(self.now.1.saturating_sub(*t));
             *turn = if self.is_timed { took } else { Duration::MAX };
@@ -318,43 +326,46 @@ impl Sorter {
     }
 
     /// A log of the server's side alone gets the requests that must have been there.
-    fn supply_calls(&mut self, track: usize, kind: Notice, params: &RawValue) {
-        let supply = |sorter: &mut Self, verb, params, result: Value| {
+    fn supply_calls(&mut self, track: usize, kind: NotificationKind, params: &RawValue) {
+        let supply = |builder: &mut Self, method, params, result: Value| {
             let open = Open::Placed(
                 track,
-                sorter.push(Some(track), Act::Await(Box::new(Awaited { verb, params }))),
+                builder.push(
+                    Some(track),
+                    Action::AwaitRequest(Box::new(ExpectedRequest { method, params })),
+                ),
             );
-            sorter.responded(open, json!({ "id": 0, "result": result }).to_string().into());
+            builder.responded(open, json!({ "id": 0, "result": result }).to_string().into());
         };
-        let root = json!(self.piles[track].track.threads[0]);
-        if self.piles[track].track.cues.is_empty() {
+        let root = json!(self.drafts[track].track.threads[0]);
+        if self.drafts[track].track.steps.is_empty() {
             let mut result =
-                defaults::playbook(&self.playbook.version).tracks[0].opening().unwrap_or_default();
+                defaults::plan(&self.plan.version).tracks[0].opening().unwrap_or_default();
             result["thread"]["id"] = root.clone();
             tree(params).get("thread").into_iter().for_each(|own| result["thread"] = own.clone());
             supply(self, Method::ThreadStart, json!({}), result);
         }
-        if kind == Notice::Started {
+        if kind == NotificationKind::Started {
             let result = json!({ "turn": tree(params)["turn"] });
             supply(self, Method::TurnStart, json!({ "threadId": root }), result);
         }
     }
 
     fn home(&self, thread: Option<&str>) -> Option<usize> {
-        let latest = self.latest.filter(|at| Some(&*self.piles[*at].track.threads[0]) == thread);
+        let latest = self.latest.filter(|at| Some(&*self.drafts[*at].track.threads[0]) == thread);
         latest.or_else(|| self.homes.get(thread?).copied()).or(self.latest)
     }
 
-    fn cue(&self, act: Act) -> Cue {
-        Cue { line: self.now.0, t: self.now.1, act }
+    fn step(&self, action: Action) -> Step {
+        Step { line: self.now.0, t: self.now.1, action }
     }
 
     /// Returns the cue's index. With no track, it is left out.
-    fn push(&mut self, track: Option<usize>, act: Act) -> usize {
-        let (Some(track), cue) = (track, self.cue(act)) else { return 0 };
+    fn push(&mut self, track: Option<usize>, action: Action) -> usize {
+        let (Some(track), step) = (track, self.step(action)) else { return 0 };
         self.latest = Some(track);
-        let cues = &mut self.piles[track].track.cues;
-        cues.push(cue);
-        cues.len() - 1
+        let steps = &mut self.drafts[track].track.steps;
+        steps.push(step);
+        steps.len() - 1
     }
 }

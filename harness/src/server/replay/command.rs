@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Departure, DepartureKind, Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use super::{Departure, DepartureKind, Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
 use crate::case;
 use crate::case::corpus::DEFAULT_FOLDER;
 use crate::codex::argv;
@@ -61,7 +61,7 @@ impl ReplayArgs {
         record: Option<&Path>,
         arguments: Vec<OsString>,
     ) -> Result<Exit> {
-        let playbook = Arc::new(self.playbook(source)?);
+        let plan = Arc::new(self.plan(source)?);
         // A shim always names a corpus, since its client may start it in any folder.
         if !shim::is_our_parent() {
             self.ensure_corpus_applies(source)?;
@@ -73,7 +73,7 @@ impl ReplayArgs {
         }
         let report = self.report.as_deref().map(open_report).transpose()?;
         static HAS_DEPARTED: AtomicBool = AtomicBool::new(false);
-        let witness = move |departure: Departure| {
+        let on_departure = move |departure: Departure| {
             // A client that stalls may have a person to ask, and one that is refused may cope.
             HAS_DEPARTED.fetch_or(
                 !matches!(departure.kind, DepartureKind::Stall | DepartureKind::Refused),
@@ -89,12 +89,12 @@ impl ReplayArgs {
         let record = record.filter(|_| argv::wish(&arguments) == argv::Invocation::Serve);
         let sink = record.map(|folder| FileSink::create_in(folder, header_now("replay")));
         let (version, has_successor, is_lenient) =
-            (playbook.version.clone(), state.is_some(), self.lenient);
+            (plan.version.clone(), state.is_some(), self.lenient);
         let backend = Box::new(Replay {
             control: None,
-            playbook,
-            memory: Memory::new(state)?,
-            terms: ReplayOptions {
+            plan,
+            store: ProgressStore::new(state)?,
+            options: ReplayOptions {
                 pace: self.pace.unwrap_or_default(),
                 keeps_going: self.keep_going,
                 is_lenient,
@@ -102,13 +102,14 @@ impl ReplayArgs {
             },
             timeout: Some(Duration::from_secs(self.timeout.unwrap_or(20).into()))
                 .filter(|limit| !limit.is_zero()),
-            witness: Box::new(witness),
+            on_departure: Box::new(on_departure),
         });
         let recorder = sink.transpose()?.map(Recorder::new);
-        let front = Arc::new(Transport { backend, version, is_lenient, has_successor, recorder });
+        let transport =
+            Arc::new(Transport { backend, version, is_lenient, has_successor, recorder });
         // The process is about to exit, and freeing each frame of a long recording would delay that.
-        std::mem::forget(front.clone());
-        let exit = front.serve(Launch::own(arguments)?)?;
+        std::mem::forget(transport.clone());
+        let exit = transport.serve(Launch::own(arguments)?)?;
         Ok(if exit == Exit::with(0) { Exit::with(HAS_DEPARTED.load(Relaxed).into()) } else { exit })
     }
 
@@ -116,7 +117,7 @@ impl ReplayArgs {
     pub fn shim(&self, folder: &Path, source: &str) -> Result<PathBuf> {
         ensure!(source != "-", "a shim needs a file or a name, and cannot read standard input");
         // A mistake shows now, and not on the stderr of a client that discards it.
-        self.playbook(source)?;
+        self.plan(source)?;
         self.ensure_corpus_applies(source)?;
         self.report.as_deref().map(ensure_report).transpose()?;
         let source = if Path::new(source).is_file() { absolute(source)? } else { source.into() };
@@ -143,7 +144,7 @@ impl ReplayArgs {
         let path = shim::afresh(folder, &words)?;
         // A shim of 0.1.0 kept its place here, with the client's prompts, where git sees it.
         let old_state = folder.join("codex.state");
-        if Memory::is_in(&old_state) {
+        if ProgressStore::is_in(&old_state) {
             let _ = std::fs::remove_file(old_state);
         }
         Ok(path)
@@ -157,7 +158,7 @@ impl ReplayArgs {
         Ok(())
     }
 
-    fn playbook(&self, source: &str) -> Result<ReplayPlan> {
+    fn plan(&self, source: &str) -> Result<ReplayPlan> {
         let ((recording, lines), client) =
             case::load(source, self.codex_version.as_deref(), self.corpus.as_deref())?;
         let client = self.client.clone().or(client);

@@ -6,14 +6,14 @@ use super::ReplayPlan;
 use crate::codex::version::PerVersion;
 
 /// That of the nearest version that has one. Its only track is a thread with one turn.
-pub(super) fn playbook(codex: &str) -> &'static ReplayPlan {
-    static STOCKS: PerVersion<ReplayPlan> = PerVersion::new("housekeeping.jsonl", |_, bytes| {
+pub(super) fn plan(codex: &str) -> &'static ReplayPlan {
+    static PLANS: PerVersion<ReplayPlan> = PerVersion::new("housekeeping.jsonl", |_, bytes| {
         Ok(ReplayPlan::new(Recording::parse(bytes)?.0, &[], None))
     });
-    STOCKS.nearest(codex)
+    PLANS.nearest(codex)
 }
 
 #[test]
 fn a_version_with_no_recordings_gets_those_of_the_nearest() {
-    assert_eq!(playbook("0.143.0").version, "0.142.5");
+    assert_eq!(plan("0.143.0").version, "0.142.5");
 }

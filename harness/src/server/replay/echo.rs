@@ -22,10 +22,10 @@ pub(super) struct Echo {
 
 impl Echo {
     pub fn input(&mut self, recorded: &Value, live: &Value) {
-        let said = |params: &Value| json!([params["input"], params["clientUserMessageId"]]);
+        let paired = |params: &Value| json!([params["input"], params["clientUserMessageId"]]);
         // An earlier one with the same words must not take this one's echo.
-        if said(recorded) != said(live) || !self.inputs.is_empty() {
-            self.inputs.push((said(recorded), said(live)));
+        if paired(recorded) != paired(live) || !self.inputs.is_empty() {
+            self.inputs.push((paired(recorded), paired(live)));
         }
     }
 

@@ -3,10 +3,10 @@
 use codex_projection::surface::Direction;
 use serde_json::{Value, json};
 
-use super::cursor::Pending;
+use super::cursor::ClientRequest;
 use super::echo::Echo;
 use super::history;
-use super::plan::{Act, Notice};
+use super::plan::{Action, NotificationKind};
 use super::player::Player;
 use crate::codex::param_site;
 use crate::codex::schema::Sampler;
@@ -20,28 +20,28 @@ impl Player {
     /// The frames to send, of which one is the response. None if that would take a model.
     pub(super) fn improvise(
         &mut self,
-        request: &Pending,
+        request: &ClientRequest,
         home: Option<usize>,
     ) -> Option<Vec<Value>> {
         let mut params = request.params.clone();
-        home.iter().for_each(|at| self.decks[*at].echo.unname(&mut params));
+        home.iter().for_each(|at| self.cursors[*at].echo.unname(&mut params));
         let thread = params["threadId"].as_str().unwrap_or_default();
         let running = home
-            .filter(|_| request.verb.drives())
-            .and_then(|at| history::running_turn(self.decks[at].played(), thread));
-        match (request.verb, home.zip(running)) {
+            .filter(|_| request.method.drives())
+            .and_then(|at| history::running_turn(self.cursors[at].played(), thread));
+        match (request.method, home.zip(running)) {
             (Method::TurnInterrupt, Some((at, turn))) => {
                 return Some(self.cut_short(at, thread, &turn));
             }
             (Method::TurnInterrupt, None) => return Some(vec![json!({ "id": 0, "result": {} })]),
             (Method::ThreadStart | Method::TurnSteer, _) => return None,
-            (verb, Some(_)) if verb.starts_turn() => return None,
+            (method, Some(_)) if method.starts_turn() => return None,
             _ => {}
         }
 
-        let manners = RequestRules::nearest(&self.playbook.version);
-        let habits = manners.survey.methods.get(&request.method)?;
-        if let Some((least, error)) = &habits.too_little
+        let rules = RequestRules::nearest(&self.plan.version);
+        let quirks = rules.survey.methods.get(&request.method_name)?;
+        if let Some((least, error)) = &quirks.too_little
             && params
                 .as_object()
                 .into_iter()
@@ -57,8 +57,8 @@ impl Player {
             .into_iter()
             .flatten()
             .any(|(key, value)| key != "threadId" && is_made_up(value));
-        let is_archived = home.is_some_and(|at| self.decks[at].is_archived);
-        let example = habits.example.as_ref().filter(|(asked, frames)| {
+        let is_archived = home.is_some_and(|at| self.cursors[at].is_archived);
+        let example = quirks.example.as_ref().filter(|(asked, frames)| {
             // A refusal is for want of something that the survey lacked, and that this client may have made.
             let refusal = frames.iter().find_map(|frame| frame["error"]["message"].as_str());
             asked["type"] == params["type"]
@@ -71,7 +71,7 @@ impl Player {
         });
         let mut frames = match example {
             Some((asked, frames)) => self.adapted(asked, frames, request),
-            None => vec![json!({ "id": 0, "result": plausible(manners, request) })],
+            None => vec![json!({ "id": 0, "result": plausible(rules, request) })],
         };
         for result in frames.iter_mut().filter_map(|frame| frame.get_mut("result")) {
             if let Some((at, shown)) = home.zip(result.get_mut("thread")) {
@@ -82,10 +82,10 @@ impl Player {
     }
 
     /// The survey's frames, with this request's words and ids. A turn in them is one that failed.
-    fn adapted(&mut self, asked: &Value, frames: &[Value], request: &Pending) -> Vec<Value> {
+    fn adapted(&mut self, asked: &Value, frames: &[Value], request: &ClientRequest) -> Vec<Value> {
         self.improvised += 1;
         let mut echo = Echo::default();
-        if request.verb.role() == Role::Input {
+        if request.method.role() == Role::Input {
             echo.input(asked, &request.params);
         }
         let has_turn = frames.iter().any(|frame| Method::of_frame(frame) == Method::TurnCompleted);
@@ -121,24 +121,25 @@ impl Player {
     fn show_thread(
         &mut self,
         at: usize,
-        request: &Pending,
+        request: &ClientRequest,
         params: &Value,
         shown: &mut Value,
     ) -> Option<()> {
-        let (deck, asked) =
-            (&self.decks[at], json!({ "threadId": params["threadId"], "includeTurns": true }));
+        let (cursor, asked) =
+            (&self.cursors[at], json!({ "threadId": params["threadId"], "includeTurns": true }));
         let read =
-            history::result(Method::ThreadRead, &asked, deck.track.opening()?, deck.played());
-        let mut own = deck.echo.applied(read)["thread"].take();
+            history::result(Method::ThreadRead, &asked, cursor.track.opening()?, cursor.played());
+        let mut own = cursor.echo.applied(read)["thread"].take();
         let turns = own["turns"].as_array_mut()?;
         turns.truncate(
             turns.len().saturating_sub(params["numTurns"].as_u64().unwrap_or(0) as usize),
         );
-        if request.verb == Method::ThreadFork {
-            let fork = self.add_side_deck(self.side_track())?;
-            let deck = &mut self.decks[fork];
-            (deck.cursor, deck.is_open, deck.has_input) = (deck.track.cues.len(), true, true);
-            (own["forkedFromId"], own["id"]) = (own["id"].take(), json!(deck.root()));
+        if request.method == Method::ThreadFork {
+            let fork = self.add_side_cursor(self.side_track())?;
+            let cursor = &mut self.cursors[fork];
+            (cursor.position, cursor.is_open, cursor.has_input) =
+                (cursor.track.steps.len(), true, true);
+            (own["forkedFromId"], own["id"]) = (own["id"].take(), json!(cursor.root()));
         }
         *shown = own;
         Some(())
@@ -146,29 +147,30 @@ impl Player {
 
     /// Interrupts a turn that the recording lets run. For a root, the replay goes on after that turn.
     fn cut_short(&mut self, at: usize, thread: &str, turn: &str) -> Vec<Value> {
-        let deck = &mut self.decks[at];
-        let (live, turn) = (deck.echo.live_id(thread), deck.echo.live_id(turn));
+        let cursor = &mut self.cursors[at];
+        let (live, turn) = (cursor.echo.live_id(thread), cursor.echo.live_id(turn));
         let turn = json!({ "id": turn, "items": [], "status": "interrupted", "error": null });
-        let notice = |verb: Method, key: &str, value| json!({ "method": verb.name(), "params": { "threadId": live, key: value } });
+        let notice = |method: Method, key: &str, value| json!({ "method": method.name(), "params": { "threadId": live, key: value } });
         let mut frames = vec![
             json!({ "id": 0, "result": {} }),
             notice(Method::StatusChanged, "status", json!({ "type": "idle" })),
             notice(Method::TurnCompleted, "turn", turn),
         ];
-        if thread == deck.track.threads[0] {
-            let open = deck.asks.iter().filter(|(_, asked)| asked.answer.is_none());
+        if thread == cursor.track.threads[0] {
+            let open = cursor.asks.iter().filter(|(_, asked)| asked.answer.is_none());
             frames.extend(open.map(|(id, _)| notice(Method::Resolved, "requestId", json!(id))));
-            let mut ahead = deck.track.cues[deck.cursor..].iter();
-            let end = ahead
-                .position(|cue| matches!(cue.act, Act::Notify { kind: Notice::Completed, .. }));
-            (deck.cursor, deck.turn_is_open) =
-                (end.map_or(deck.track.cues.len(), |end| deck.cursor + end + 1), false);
+            let mut ahead = cursor.track.steps[cursor.position..].iter();
+            let end = ahead.position(|step| {
+                matches!(step.action, Action::Notify { kind: NotificationKind::Completed, .. })
+            });
+            (cursor.position, cursor.turn_is_open) =
+                (end.map_or(cursor.track.steps.len(), |end| cursor.position + end + 1), false);
         }
         frames
     }
 
     /// Notes what an accepted request has done to the client's thread, and the names that it made up.
-    pub(super) fn remember(&mut self, request: &Pending, home: Option<usize>) {
+    pub(super) fn remember(&mut self, request: &ClientRequest, home: Option<usize>) {
         let texts = request
             .params
             .as_object()
@@ -180,25 +182,25 @@ impl Player {
                 .filter(|(key, _)| key.ends_with("Id") || key.ends_with("Handle"))
                 .filter_map(|(_, value)| value.as_str().map(str::to_owned)),
         );
-        if let Some(deck) = home.map(|at| &mut self.decks[at]) {
-            if request.verb == Method::SetName {
-                deck.name = request.params["name"].as_str().map(Into::into);
+        if let Some(cursor) = home.map(|at| &mut self.cursors[at]) {
+            if request.method == Method::SetName {
+                cursor.name = request.params["name"].as_str().map(Into::into);
             }
-            deck.is_deleted |= request.verb == Method::Delete;
-            deck.is_archived = request.verb == Method::Archive
-                || (deck.is_archived && request.verb != Method::Unarchive);
+            cursor.is_deleted |= request.method == Method::Delete;
+            cursor.is_archived = request.method == Method::Archive
+                || (cursor.is_archived && request.method != Method::Unarchive);
         }
     }
 }
 
 /// The least result that the schema allows, in the variant that the request has.
-fn plausible(manners: &RequestRules, request: &Pending) -> Value {
-    let mut methods = manners.schema.methods().into_iter();
+fn plausible(rules: &RequestRules, request: &ClientRequest) -> Value {
+    let mut methods = rules.schema.methods().into_iter();
     let method = methods.find(|method| {
-        method.direction == Direction::ClientRequest && method.name == request.method
+        method.direction == Direction::ClientRequest && method.name == request.method_name
     });
     let Some(result) = method.and_then(|method| method.result) else { return json!({}) };
-    let sampler = Sampler { schema: manners.schema, path: "/scratch/work", fills_lists: false };
+    let sampler = Sampler { schema: rules.schema, path: "/scratch/work", fills_lists: false };
     let mut variants =
         sampler.places(&result).into_iter().filter(|(pointer, _)| pointer.is_empty());
     let namesake = variants.find(|(_, variant)| {

@@ -4,31 +4,31 @@ use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session,
 use serde_json::{Value, json};
 
 use super::list::cut_page;
-use super::plan::{Act, Cue, Fault, Notice};
+use super::plan::{Action, Fault, NotificationKind, Step};
 use crate::case::Need;
 use crate::codex::version;
 use crate::protocol::Method;
 
 /// What the reference reducer makes of `played`: the session that `thread` is part of.
-fn session(played: &[Cue], thread: &str) -> Option<Session> {
+fn session(played: &[Step], thread: &str) -> Option<Session> {
     let (mut reducer, mut conn) = (Reducer::new(), 1);
     let mut apply = |conn, body| _ = reducer.apply(&Record { t: 0, proc: conn, conn, body });
-    for cue in played {
-        match &cue.act {
-            Act::Respond { call, bytes, .. } => {
+    for step in played {
+        match &step.action {
+            Action::Respond { call, bytes, .. } => {
                 let (id, call) = (
                     serde_json::from_slice::<Value>(bytes).ok()?["id"].take(),
                     played[*call].call()?,
                 );
                 let request =
-                    json!({ "id": id, "method": call.verb.name(), "params": call.params });
+                    json!({ "id": id, "method": call.method.name(), "params": call.params });
                 apply(conn, Body::frame(Side::Client, request.to_string()));
                 apply(conn, Body::frame(Side::Server, &**bytes));
             }
-            Act::Notify { bytes, kind } if *kind != Notice::Delta => {
+            Action::Notify { bytes, kind } if *kind != NotificationKind::Delta => {
                 apply(conn, Body::frame(Side::Server, &**bytes))
             }
-            Act::Fault(Fault::Exit(_)) | Act::Outage => {
+            Action::Fault(Fault::Exit(_)) | Action::ServerExited => {
                 apply(conn, Body::Exit { code: None, signal: None });
                 conn += 1;
             }
@@ -38,7 +38,7 @@ fn session(played: &[Cue], thread: &str) -> Option<Session> {
     reducer.changes(thread, Default::default())
 }
 
-pub(super) fn running_turn(played: &[Cue], thread: &str) -> Option<String> {
+pub(super) fn running_turn(played: &[Step], thread: &str) -> Option<String> {
     let mut turns = session(played, thread)?.turns.into_iter();
     turns
         .rfind(|turn| *turn.thread == *thread && !turn.phase.is_terminal())
@@ -76,11 +76,12 @@ fn item(row: &MessageRow) -> Value {
 }
 
 /// The turns that real codex gave in a resume, if nothing has happened to them since.
-fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
-    for cue in played.iter().rev() {
-        match &cue.act {
-            Act::Respond { call, bytes, is_refusal: false, .. } => {
-                let call = played[*call].call().filter(|call| call.verb == Method::ThreadResume)?;
+fn snapshot(played: &[Step], thread: &str) -> Option<Vec<Value>> {
+    for step in played.iter().rev() {
+        match &step.action {
+            Action::Respond { call, bytes, is_refusal: false, .. } => {
+                let call =
+                    played[*call].call().filter(|call| call.method == Method::ThreadResume)?;
                 if call.params["threadId"] == thread && call.params["excludeTurns"] != true {
                     let mut response: Value = serde_json::from_slice(bytes).ok()?;
                     return serde_json::from_value(
@@ -89,13 +90,16 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
                     .ok();
                 }
             }
-            Act::Notify { bytes, kind: Notice::Other } => {
+            Action::Notify { bytes, kind: NotificationKind::Other } => {
                 (Method::of(Frame::parse(bytes).ok()?.method()?) != Method::ItemCompleted)
                     .then_some(())?
             }
-            Act::Notify { kind: Notice::Started | Notice::Completed, .. }
-            | Act::Fault(Fault::Exit(_))
-            | Act::Outage => return None,
+            Action::Notify {
+                kind: NotificationKind::Started | NotificationKind::Completed,
+                ..
+            }
+            | Action::Fault(Fault::Exit(_))
+            | Action::ServerExited => return None,
             _ => {}
         }
     }
@@ -104,12 +108,12 @@ fn snapshot(played: &[Cue], thread: &str) -> Option<Vec<Value>> {
 
 /// History as a codex that renumbers has it: `item-N` for the ids of messages, no empty ones, and no commands in a turn that is over.
 /// A resume counts from 1 again in the turn that is running.
-fn renumbered(mut turns: Vec<Value>, verb: Method) -> Vec<Value> {
+fn renumbered(mut turns: Vec<Value>, method: Method) -> Vec<Value> {
     const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
     let mut numbers = 1..;
     for turn in &mut turns {
         let is_over = turn["status"] != "inProgress";
-        numbers = if is_over || verb != Method::ThreadResume { numbers } else { 1.. };
+        numbers = if is_over || method != Method::ThreadResume { numbers } else { 1.. };
         let Some(items) = turn["items"].as_array_mut() else { continue };
         items.retain(|item| item["text"] != "" && (!is_over || item["type"] != "commandExecution"));
         let counted =
@@ -137,7 +141,7 @@ fn abridged(mut turns: Vec<Value>, asked: &Value) -> Vec<Value> {
 }
 
 /// The result of a read or a resume, given the result that opened the thread's track.
-pub(super) fn result(verb: Method, params: &Value, mut opening: Value, played: &[Cue]) -> Value {
+pub(super) fn result(method: Method, params: &Value, mut opening: Value, played: &[Step]) -> Value {
     let id = params["threadId"].as_str().unwrap_or_default();
     let session = session(played, id);
     let mut turns = snapshot(played, id).unwrap_or_else(|| {
@@ -145,7 +149,7 @@ pub(super) fn result(verb: Method, params: &Value, mut opening: Value, played: &
         let codex = opening["thread"]["cliVersion"].as_str().unwrap_or_default();
         let codex = codex.parse().unwrap_or_else(|_| version::nearest(None));
         let renumbers = Need::Behaviour("renumbers-history".into()).is_met(&codex);
-        if renumbers { renumbered(turns, verb) } else { turns }
+        if renumbers { renumbered(turns, method) } else { turns }
     });
     let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
         if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {
@@ -153,9 +157,9 @@ pub(super) fn result(verb: Method, params: &Value, mut opening: Value, played: &
         }
         json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
     };
-    if verb == Method::TurnsList {
+    if method == Method::TurnsList {
         return page(abridged(turns, params), params, "desc");
-    } else if verb == Method::ItemsList {
+    } else if method == Method::ItemsList {
         turns.retain(|turn| params["turnId"].is_null() || turn["id"] == params["turnId"]);
         let entries = turns.iter().flat_map(|turn| {
             let items = turn["items"].as_array().into_iter().flatten();
@@ -178,7 +182,7 @@ pub(super) fn result(verb: Method, params: &Value, mut opening: Value, played: &
         true => json!({ "type": "active", "activeFlags": [] }),
         false => json!({ "type": "idle" }),
     };
-    let is_read = verb == Method::ThreadRead;
+    let is_read = method == Method::ThreadRead;
     let is_wanted =
         if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
     thread["turns"] = json!(if is_wanted { turns } else { Vec::new() });
@@ -205,21 +209,23 @@ fn history_is_as_real_codex_has_it() {
         let recording = crate::case::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
         let track = super::ReplayPlan::new(recording.clone(), &[], None).tracks[0].clone();
         let is_resume =
-            |cue: &Cue| cue.call().is_some_and(|call| call.verb == Method::ThreadResume);
-        let live = &track.cues[..track.cues.iter().position(is_resume).unwrap_or(track.cues.len())];
-        let reads = exchanges(&recording.records)
-            .filter(|said| said.is_response_of(Side::Server) && said.method().role() == Role::Read);
+            |step: &Step| step.call().is_some_and(|call| call.method == Method::ThreadResume);
+        let live =
+            &track.steps[..track.steps.iter().position(is_resume).unwrap_or(track.steps.len())];
+        let reads = exchanges(&recording.records).filter(|paired| {
+            paired.is_response_of(Side::Server) && paired.method().role() == Role::Read
+        });
         let mut compared = 0;
-        for said in reads {
+        for paired in reads {
             let asked =
-                recording.records[said.request.as_ref().unwrap().at].json().unwrap()["params"]
+                recording.records[paired.request.as_ref().unwrap().at].json().unwrap()["params"]
                     .take();
             if asked["cursor"].is_null() {
-                let mut ours = result(said.method(), &asked, track.opening().unwrap(), live);
-                cut_page(said.method(), &mut ours, &asked);
+                let mut ours = result(paired.method(), &asked, track.opening().unwrap(), live);
+                cut_page(paired.method(), &mut ours, &asked);
                 assert_eq!(
                     gist(&ours),
-                    gist(&said.record.json().unwrap()["result"]),
+                    gist(&paired.record.json().unwrap()["result"]),
                     "{name} on {codex}"
                 );
                 compared += 1;

@@ -19,7 +19,8 @@ mod side_request;
 
 pub use plan::ReplayPlan;
 pub use player::{
-    Bounds, Departure, DepartureKind, Outlet, Pace, Player, ReplayOptions, Rest, TrackProgress,
+    Bounds, Departure, DepartureKind, Output, Pace, Player, PlayerState, ReplayOptions,
+    TrackProgress,
 };
-pub use progress::Memory;
+pub use progress::ProgressStore;
 pub use session::Replay;

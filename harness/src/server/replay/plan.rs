@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use codex_projection::RequestId;
 use serde_json::Value;
 
-use super::cursor::Deck;
+use super::cursor::TrackCursor;
 use crate::platform::process::Exit;
 use crate::protocol::payload::thread_of;
 use crate::protocol::{Delivery, Method};
@@ -19,7 +19,7 @@ pub struct ReplayPlan {
     pub(super) greeting: Vec<Vec<u8>>,
     pub(super) tracks: Vec<Arc<Track>>,
     /// By method.
-    pub(super) errands: HashMap<String, Errands>,
+    pub(super) side_requests: HashMap<String, SideRequests>,
     /// The working folder of the first thread.
     pub(super) cwd: Option<String>,
     /// The requests that codex accepted, whole.
@@ -34,8 +34,11 @@ impl ReplayPlan {
     /// Whether codex gave this string in an answer to an errand, as it does a thread in a list.
     pub(super) fn mentions(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
-        let mut responses =
-            self.errands.values().flat_map(Errands::all).map(|errand| &errand.response);
+        let mut responses = self
+            .side_requests
+            .values()
+            .flat_map(SideRequests::all)
+            .map(|side_request| &side_request.response);
         let is_asked = self
             .accepted
             .iter()
@@ -46,14 +49,16 @@ impl ReplayPlan {
     }
 
     /// Whether a deck plays one of its tracks, and not a stock one.
-    pub(super) fn has(&self, deck: &Deck) -> bool {
-        self.tracks.iter().any(|track| Arc::ptr_eq(track, &deck.track))
+    pub(super) fn has(&self, cursor: &TrackCursor) -> bool {
+        self.tracks.iter().any(|track| Arc::ptr_eq(track, &cursor.track))
     }
 
     /// Whether a turn ever starts in it.
     pub(super) fn has_turn(&self) -> bool {
-        let mut cues = self.tracks.iter().flat_map(|track| &track.cues);
-        cues.any(|cue| matches!(cue.act, Act::Notify { kind: Notice::Started, .. }))
+        let mut steps = self.tracks.iter().flat_map(|track| &track.steps);
+        steps.any(|step| {
+            matches!(step.action, Action::Notify { kind: NotificationKind::Started, .. })
+        })
     }
 }
 
@@ -64,21 +69,21 @@ pub(super) struct Track {
     /// The root first.
     pub threads: Vec<String>,
     pub turns: Vec<String>,
-    pub cues: Vec<Cue>,
+    pub steps: Vec<Step>,
 }
 
-pub(super) struct Cue {
+pub(super) struct Step {
     /// Its line in the recording.
     pub line: u64,
     /// Microseconds into the recording.
     pub t: u64,
-    pub act: Act,
+    pub action: Action,
 }
 
-pub(super) enum Act {
+pub(super) enum Action {
     /// Wait for the client to send this.
-    Await(Box<Awaited>),
-    /// Respond to the [`Act::Await`] at this index. `turn` is how long the turn that it starts
+    AwaitRequest(Box<ExpectedRequest>),
+    /// Respond to the [`Action::AwaitRequest`] at this index. `turn` is how long the turn that it starts
     /// went on afterwards.
     Respond {
         call: usize,
@@ -88,28 +93,28 @@ pub(super) enum Act {
     },
     Notify {
         bytes: Vec<u8>,
-        kind: Notice,
+        kind: NotificationKind,
     },
     /// Send a request. `collides` is the open call whose id it has (WIRE-2).
-    Ask {
+    Request {
         id: RequestId,
         method: String,
         bytes: Vec<u8>,
         collides: Option<usize>,
     },
-    /// Wait for the answer to the [`Act::Ask`] at this index.
-    Answer {
+    /// Wait for the answer to the [`Action::Request`] at this index.
+    AwaitAnswer {
         ask: usize,
         recorded: Box<Value>,
     },
     Stderr(Vec<u8>),
     Fault(Fault),
     /// The server has exited, at a fault of another track.
-    Outage,
+    ServerExited,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Notice {
+pub(super) enum NotificationKind {
     Delta,
     /// The root's turn starts or ends.
     Started,
@@ -126,13 +131,13 @@ pub enum Fault {
 }
 
 /// A request that makes the server go on.
-pub(super) struct Awaited {
-    pub verb: Method,
+pub(super) struct ExpectedRequest {
+    pub method: Method,
     pub params: Value,
 }
 
 /// A request that nothing waits for, and its response.
-pub(super) struct Errand {
+pub(super) struct SideRequest {
     pub line: u64,
     pub params: Value,
     pub response: Vec<u8>,
@@ -141,26 +146,26 @@ pub(super) struct Errand {
 
 /// The errands of one method. A client that polls leaves thousands that differ only in their responses.
 #[derive(Default)]
-pub(super) struct Errands {
+pub(super) struct SideRequests {
     /// Those with the same params that were all refused, or all not, in the recording's order.
-    pub kinds: Vec<Vec<Errand>>,
+    pub kinds: Vec<Vec<SideRequest>>,
     places: HashMap<(Value, bool), usize>,
 }
 
-impl Errands {
-    pub fn add(&mut self, errand: Errand) {
-        let key = (errand.params.clone(), errand.is_refused);
+impl SideRequests {
+    pub fn add(&mut self, side_request: SideRequest) {
+        let key = (side_request.params.clone(), side_request.is_refused);
         let place = *self.places.entry(key).or_insert(self.kinds.len());
         self.kinds.resize_with(self.kinds.len().max(place + 1), Vec::new);
         let kind = &mut self.kinds[place];
-        kind.insert(kind.partition_point(|other| other.line < errand.line), errand);
+        kind.insert(kind.partition_point(|other| other.line < side_request.line), side_request);
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Errand> {
+    pub fn all(&self) -> impl Iterator<Item = &SideRequest> {
         self.kinds.iter().flatten()
     }
 
-    pub fn with(&self, params: &Value, is_refused: bool) -> &[Errand] {
+    pub fn with(&self, params: &Value, is_refused: bool) -> &[SideRequest] {
         self.places.get(&(params.clone(), is_refused)).map_or(&[], |place| &self.kinds[*place])
     }
 }
@@ -168,31 +173,35 @@ impl Errands {
 impl Track {
     /// The first result that describes its root.
     pub fn opening(&self) -> Option<Value> {
-        self.cues.iter().find_map(|cue| {
-            let Act::Respond { bytes, .. } = &cue.act else { return None };
+        self.steps.iter().find_map(|step| {
+            let Action::Respond { bytes, .. } = &step.action else { return None };
             let result = serde_json::from_slice::<Value>(bytes).ok()?.get_mut("result")?.take();
             (result["thread"]["id"] == *self.threads[0]).then_some(result)
         })
     }
 }
 
-impl Cue {
+impl Step {
     /// It is about no thread, like the greeting of a new connection.
     pub fn is_aside(&self) -> bool {
-        match &self.act {
-            Act::Notify { bytes, .. } => {
+        match &self.action {
+            Action::Notify { bytes, .. } => {
                 thread_of(&serde_json::from_slice(bytes).unwrap_or_default()).is_none()
             }
-            act => matches!(act, Act::Stderr(_)),
+            action => matches!(action, Action::Stderr(_)),
         }
     }
 
     /// The method and the id of a request of the server.
     pub fn question(&self) -> Option<(&str, &RequestId)> {
-        if let Act::Ask { method, id, .. } = &self.act { Some((method, id)) } else { None }
+        if let Action::Request { method, id, .. } = &self.action {
+            Some((method, id))
+        } else {
+            None
+        }
     }
 
-    pub fn call(&self) -> Option<&Awaited> {
-        if let Act::Await(call) = &self.act { Some(call) } else { None }
+    pub fn call(&self) -> Option<&ExpectedRequest> {
+        if let Action::AwaitRequest(call) = &self.action { Some(call) } else { None }
     }
 }

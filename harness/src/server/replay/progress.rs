@@ -12,13 +12,13 @@ use crate::platform::{files, terminal};
 
 /// For each track of the playbook, how many cues were played and what the client had said.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct Progress {
     pub(super) tracks: Vec<(usize, Echo)>,
     /// A fault ended the connection, so even a client that starts afresh goes on from here.
     pub(super) is_after_fault: bool,
 }
 
-impl Place {
+impl Progress {
     /// For each track, whichever has got further, under the ids that it has here.
     pub(super) fn or_further(mut self, other: Self) -> Self {
         for (own, mut other) in
@@ -31,11 +31,11 @@ impl Place {
     }
 }
 
-/// Holds a [`Place`]: in a file if it is to outlast this process.
+/// Holds a [`Progress`]: in a file if it is to outlast this process.
 #[derive(Default)]
-pub struct Memory(Option<PathBuf>, Mutex<Place>);
+pub struct ProgressStore(Option<PathBuf>, Mutex<Progress>);
 
-impl Memory {
+impl ProgressStore {
     /// It fails if the file holds anything else, which keeping a place would destroy.
     pub fn new(file: Option<PathBuf>) -> Result<Self> {
         if let Some(file) = &file {
@@ -55,11 +55,11 @@ impl Memory {
 
     /// Whether `file` holds a place.
     pub(super) fn is_in(file: &Path) -> bool {
-        let is_place = |text| serde_json::from_reader::<_, Place>(text).is_ok();
+        let is_place = |text| serde_json::from_reader::<_, Progress>(text).is_ok();
         file.is_file() && files::open(file).is_ok_and(is_place)
     }
 
-    pub fn recall(&self) -> Place {
+    pub fn recall(&self) -> Progress {
         match &self.0 {
             // At first there is no file.
             Some(file) => {
@@ -69,7 +69,7 @@ impl Memory {
         }
     }
 
-    pub fn keep(&self, place: Option<Place>) {
+    pub fn keep(&self, place: Option<Progress>) {
         let Some(place) = place else { return };
         let saved = self.0.as_ref().map(|file| {
             files::write_as(

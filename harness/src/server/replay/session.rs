@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use codex_projection::{Body, Side};
 
 use super::plan::Fault;
-use super::progress::Place;
-use super::{Departure, Memory, Outlet, Pace, Player, ReplayOptions, ReplayPlan, Rest};
+use super::progress::Progress;
+use super::{
+    Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,
+};
 use crate::codex::mask_inherited;
 use crate::protocol::Delivery;
 use crate::server::{Backend, ClientConnection, Control, Ending, say};
@@ -23,35 +25,35 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(3);
 
 /// What all the connections of a replay share.
 pub struct Replay {
-    pub playbook: Arc<ReplayPlan>,
-    pub memory: Memory,
-    pub terms: ReplayOptions,
+    pub plan: Arc<ReplayPlan>,
+    pub store: ProgressStore,
+    pub options: ReplayOptions,
     /// How long a stall may last; none for ever.
     pub timeout: Option<Duration>,
     /// With one, it plays only as far as that allows, and leaves its faults to it.
     pub control: Option<Arc<Control>>,
-    pub witness: Box<dyn Fn(Departure) + Send + Sync>,
+    pub on_departure: Box<dyn Fn(Departure) + Send + Sync>,
 }
 
 impl Backend for Replay {
     fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
-        let seed = if let Some(Delivery::Chunks(seed)) = self.playbook.delivery { seed } else { 0 };
-        let mut talk = Talk {
+        let seed = if let Some(Delivery::Chunks(seed)) = self.plan.delivery { seed } else { 0 };
+        let mut session = Session {
             replay: self,
             link: &link,
             buffer: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
         };
         let conn = link.conn.saturating_sub(1) as u16;
-        let terms = ReplayOptions { is_shared: link.is_socket, conn, ..self.terms };
-        let mut player = Player::new(self.playbook.clone(), terms);
-        let rest = talk.run(&mut player, &inbox).unwrap_or(Rest::Idle);
+        let options = ReplayOptions { is_shared: link.is_socket, conn, ..self.options };
+        let mut player = Player::new(self.plan.clone(), options);
+        let rest = session.run(&mut player, &inbox).unwrap_or(PlayerState::Idle);
         // Before the last write, since a client may start the next process as soon as it reads that.
-        self.keep(&player, matches!(rest, Rest::Fault(_)));
-        let _ = talk.flush();
+        self.keep(&player, matches!(rest, PlayerState::Fault(_)));
+        let _ = session.flush();
         match rest {
-            Rest::Fault(Fault::Exit(exit)) => Ending::Exit(exit),
-            Rest::Fault(Fault::Drop) | Rest::Diverged => Ending::Drop,
+            PlayerState::Fault(Fault::Exit(exit)) => Ending::Exit(exit),
+            PlayerState::Fault(Fault::Drop) | PlayerState::Diverged => Ending::Drop,
             _ => Ending::ClientLeft,
         }
     }
@@ -66,54 +68,56 @@ impl Replay {
         control: Option<Arc<Control>>,
         on_departure: Box<dyn Fn(Departure) + Send + Sync>,
     ) -> Self {
-        let terms = ReplayOptions {
+        let options = ReplayOptions {
             pace: Pace::Steady,
             keeps_going: true,
             keeps_prompt,
             ..ReplayOptions::default()
         };
         Self {
-            playbook: plan.into(),
-            memory: Memory::default(),
-            terms,
+            plan: plan.into(),
+            store: ProgressStore::default(),
+            options,
             timeout: None,
             control,
-            witness: on_departure,
+            on_departure: on_departure,
         }
     }
 
     fn keep(&self, player: &Player, by_fault: bool) {
         let place = player.place(by_fault);
         // Under a hold there is one session, which no connection takes back.
-        let known = self.control.as_ref().map(|_| self.memory.recall());
-        self.memory.keep(place.map(|place| known.into_iter().fold(place, Place::or_further)));
+        let known = self.control.as_ref().map(|_| self.store.recall());
+        self.store.keep(place.map(|place| known.into_iter().fold(place, Progress::or_further)));
     }
 }
 
 /// One connection.
-struct Talk<'a> {
+struct Session<'a> {
     replay: &'a Replay,
     link: &'a ClientConnection,
     buffer: Vec<u8>,
     random: fastrand::Rng,
 }
 
-impl Talk<'_> {
+impl Session<'_> {
     /// Returns how the player last came to rest. It is idle if the client has left.
-    fn run(&mut self, player: &mut Player, inbox: &Receiver<Vec<u8>>) -> io::Result<Rest> {
-        let (began, is_timed) = (Instant::now(), self.replay.terms.pace == Pace::Recorded);
+    fn run(&mut self, player: &mut Player, inbox: &Receiver<Vec<u8>>) -> io::Result<PlayerState> {
+        let (began, is_timed) = (Instant::now(), self.replay.options.pace == Pace::Recorded);
         // The time that the player is told. It stays at a pause's end, so lateness does not add up.
         let mut now = Duration::ZERO;
         loop {
             self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
             let rest = player.play(now, self)?;
             // Before the client hears how far it has got, since it may then kill this process.
-            if rest == Rest::Idle || (matches!(rest, Rest::Until(_)) && !player.is_mid_turn()) {
+            if rest == PlayerState::Idle
+                || (matches!(rest, PlayerState::Until(_)) && !player.is_mid_turn())
+            {
                 self.replay.keep(player, false);
             }
             let heard = match rest {
-                Rest::Fault(_) | Rest::Diverged => return Ok(rest),
-                Rest::Until(due) => {
+                PlayerState::Fault(_) | PlayerState::Diverged => return Ok(rest),
+                PlayerState::Until(due) => {
                     self.flush()?;
                     let left = || due.saturating_sub(began.elapsed());
                     is_timed.then(|| inbox.recv_timeout(left()).ok()).flatten().or_else(|| {
@@ -122,7 +126,7 @@ impl Talk<'_> {
                         None
                     })
                 }
-                Rest::Idle => match self.flush().map(|()| self.listen(player, inbox))? {
+                PlayerState::Idle => match self.flush().map(|()| self.listen(player, inbox))? {
                     Ok(frame) => Some(frame),
                     Err(rest) => return Ok(rest),
                 },
@@ -130,19 +134,23 @@ impl Talk<'_> {
             if let Some(frame) = heard {
                 now = began.elapsed();
                 self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
-                player.hear(&frame, self.replay.memory.recall(), self)?;
+                player.receive(&frame, self.replay.store.recall(), self)?;
             }
         }
     }
 
-    fn listen(&mut self, player: &Player, inbox: &Receiver<Vec<u8>>) -> Result<Vec<u8>, Rest> {
+    fn listen(
+        &mut self,
+        player: &Player,
+        inbox: &Receiver<Vec<u8>>,
+    ) -> Result<Vec<u8>, PlayerState> {
         let within = |limit: Duration| match inbox.recv_timeout(limit) {
             Err(RecvTimeoutError::Timeout) => None,
-            heard => Some(heard.map_err(|_| Rest::Idle)),
+            heard => Some(heard.map_err(|_| PlayerState::Idle)),
         };
         self.replay.control.iter().for_each(|control| control.report(player.progress()));
         let Some(stall) = player.stall().filter(|_| self.replay.control.is_none()) else {
-            return inbox.recv().map_err(|_| Rest::Idle);
+            return inbox.recv().map_err(|_| PlayerState::Idle);
         };
         let limit = self.replay.timeout.unwrap_or(Duration::MAX);
         within(STALL.min(limit)).unwrap_or_else(|| {
@@ -152,16 +160,16 @@ impl Talk<'_> {
                     &self.link.stderr,
                     &format!("codex-conform: giving up after {limit:?}; --timeout sets that"),
                 );
-                Err(Rest::Diverged)
+                Err(PlayerState::Diverged)
             })
         })
     }
 
     fn flush(&mut self) -> io::Result<()> {
         let mut rest = &self.buffer[..];
-        let _floor = (!rest.is_empty()).then(|| self.link.take_floor());
+        let _floor = (!rest.is_empty()).then(|| self.link.lock_output());
         while !rest.is_empty() {
-            let length = match self.replay.playbook.delivery {
+            let length = match self.replay.plan.delivery {
                 // The first byte of a character of several.
                 Some(Delivery::SplitCharacters) => {
                     rest.iter().position(|byte| *byte >= 0xC0).map(|at| at + 1)
@@ -183,7 +191,7 @@ impl Talk<'_> {
     }
 }
 
-impl Outlet for Talk<'_> {
+impl Output for Session<'_> {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         let body = Body::Frame { from: Side::Server, bytes: bytes.into() };
         self.link.record(body);
@@ -196,7 +204,7 @@ impl Outlet for Talk<'_> {
         memchr::memchr_iter(b'\n', bytes).for_each(|at| self.buffer[start + at] = b' ');
         self.buffer.push(b'\n');
         let is_full =
-            self.buffer.len() >= 1 << 16 && self.replay.playbook.delivery != Some(Delivery::AtOnce);
+            self.buffer.len() >= 1 << 16 && self.replay.plan.delivery != Some(Delivery::AtOnce);
         if is_full { self.flush() } else { Ok(()) }
     }
 
@@ -211,7 +219,7 @@ impl Outlet for Talk<'_> {
         departure.message = mask_inherited::message(&departure.message);
         let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let notice = format!("codex-conform: {place}{}", departure.message);
-        (self.replay.witness)(departure);
+        (self.replay.on_departure)(departure);
         say(&self.link.stderr, &notice);
     }
 }

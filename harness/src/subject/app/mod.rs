@@ -41,7 +41,7 @@ use crate::case::{AppCapability, Scenario, excerpt};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{Exchanges, Names, Rule};
 use crate::server::live::{OtherClients, SharedServer};
-use crate::server::replay::{Memory, Pace, Replay, ReplayOptions, ReplayPlan};
+use crate::server::replay::{Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
 use crate::server::{Backend, BackendChoice, Control, Controlled};
 pub use compare::MemberComparison;
 
@@ -260,12 +260,12 @@ async fn backend(
         },
     );
     let replay = Replay {
-        playbook: playbook.into(),
-        memory: Memory::default(),
-        terms,
+        plan: playbook.into(),
+        store: ProgressStore::default(),
+        options: terms,
         timeout: None,
         control: Some(control.clone()),
-        witness: Box::new(drop),
+        on_departure: Box::new(drop),
     };
     Ok((Box::new(replay), None, version))
 }

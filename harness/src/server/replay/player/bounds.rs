@@ -3,8 +3,8 @@
 use super::Player;
 use crate::protocol::Role;
 use crate::protocol::payload::input_text;
-use crate::server::replay::cursor::{Deck, Pending};
-use crate::server::replay::plan::Act;
+use crate::server::replay::cursor::{ClientRequest, TrackCursor};
+use crate::server::replay::plan::Action;
 
 /// The part of the recording that may be played.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,15 +29,15 @@ pub struct TrackProgress {
 
 impl Bounds {
     /// An app may start its threads long before their first prompts.
-    pub(super) fn admit(self, deck: &Deck) -> bool {
-        deck.is_fresh || deck.cue().is_some_and(|cue| cue.line <= self.limit)
+    pub(super) fn admit(self, cursor: &TrackCursor) -> bool {
+        cursor.is_fresh || cursor.step().is_some_and(|step| step.line <= self.limit)
     }
 }
 
 impl Player {
     pub fn bound(&mut self, bounds: Bounds) {
         if self.bounds.replace(bounds) != Some(bounds) {
-            self.awake.extend(0..self.decks.len());
+            self.awake.extend(0..self.cursors.len());
         }
     }
 
@@ -48,54 +48,55 @@ impl Player {
 
     /// For each recorded root that this connection has opened.
     pub fn progress(&self) -> impl Iterator<Item = (String, TrackProgress)> {
-        let decks = self.decks.iter().filter(|deck| deck.is_open && self.playbook.has(deck));
-        decks.map(|deck| {
-            let (cue, cues) = (deck.cue(), &deck.track.cues);
-            let asks = cue.and_then(|cue| match &cue.act {
-                Act::Answer { ask, .. } => Some(cues[*ask].question()?.0.to_owned()),
+        let cursors = self.cursors.iter().filter(|cursor| cursor.is_open && self.plan.has(cursor));
+        cursors.map(|cursor| {
+            let (step, steps) = (cursor.step(), &cursor.track.steps);
+            let asks = step.and_then(|step| match &step.action {
+                Action::AwaitAnswer { ask, .. } => Some(steps[*ask].question()?.0.to_owned()),
                 _ => None,
             });
-            let awaits = cue.and_then(|cue| Some(cue.call()?.verb.role()));
-            let line = cue.map_or(u64::MAX, |cue| cue.line);
-            (deck.track.threads[0].clone(), TrackProgress { line, awaits, asks })
+            let awaits = step.and_then(|step| Some(step.call()?.method.role()));
+            let line = step.map_or(u64::MAX, |step| step.line);
+            (cursor.track.threads[0].clone(), TrackProgress { line, awaits, asks })
         })
     }
 
     /// The call that `request` stands for. One beyond the limit is for something that the user has yet
     /// to do, unless it has the very same words.
-    pub(super) fn find(&self, index: usize, request: &Pending) -> Option<usize> {
-        let deck = &self.decks[index];
-        deck.find(request).filter(|at| {
-            let cue = &deck.track.cues[*at];
+    pub(super) fn find(&self, index: usize, request: &ClientRequest) -> Option<usize> {
+        let cursor = &self.cursors[index];
+        cursor.find(request).filter(|at| {
+            let step = &cursor.track.steps[*at];
             let words = |params: &serde_json::Value| input_text(&params["input"]);
-            let is_same = request.verb.role() == Role::Input
-                && cue.call().is_some_and(|call| words(&call.params) == words(&request.params));
-            is_same || !self.playbook.has(deck) || cue.line <= self.limit()
+            let is_same = request.method.role() == Role::Input
+                && step.call().is_some_and(|call| words(&call.params) == words(&request.params));
+            is_same || !self.plan.has(cursor) || step.line <= self.limit()
         })
     }
 
     /// Whether a track has had its first prompt on another connection, so that it is no new thread.
     pub(super) fn is_taken(&self, index: usize) -> bool {
         let recalled = self.bounds.and_then(|_| self.recall(index));
-        recalled.is_some_and(|(deck, _)| {
-            deck.played()
+        recalled.is_some_and(|(cursor, _)| {
+            cursor
+                .played()
                 .iter()
-                .any(|cue| cue.call().is_some_and(|call| call.verb.role() != Role::Start))
+                .any(|step| step.call().is_some_and(|call| call.method.role() != Role::Start))
         })
     }
 
     /// A thread keeps its id from one connection to the next, though it may have been cast under another's.
     pub(super) fn recall_ids(&mut self) {
         let known = self.bounds.iter().flat_map(|_| &self.before.tracks);
-        for (deck, (_, echo)) in self.decks.iter_mut().zip(known) {
-            if !deck.is_open {
-                deck.echo.adopt_ids(echo);
+        for (cursor, (_, echo)) in self.cursors.iter_mut().zip(known) {
+            if !cursor.is_open {
+                cursor.echo.adopt_ids(echo);
             }
         }
     }
 
     /// Whether the server may have a thread loaded that this connection has not opened.
     pub(super) fn is_loaded_elsewhere(&self) -> bool {
-        self.terms.is_shared && !self.bounds.is_some_and(|bounds| bounds.has_died)
+        self.options.is_shared && !self.bounds.is_some_and(|bounds| bounds.has_died)
     }
 }

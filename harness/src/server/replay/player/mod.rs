@@ -14,9 +14,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cursor::Deck;
+use super::cursor::TrackCursor;
 use super::plan::{Fault, ReplayPlan};
-use super::progress::Place;
+use super::progress::Progress;
 pub use bounds::{Bounds, TrackProgress};
 
 /// How fast the server speaks.
@@ -48,7 +48,7 @@ pub struct ReplayOptions {
 }
 
 /// Where a player's output goes.
-pub trait Outlet {
+pub trait Output {
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()>;
     fn stderr(&mut self, line: &[u8]) -> io::Result<()>;
     fn depart(&mut self, departure: Departure);
@@ -80,7 +80,7 @@ pub enum DepartureKind {
 
 /// Why a player has stopped speaking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rest {
+pub enum PlayerState {
     /// It has nothing to say until it hears something.
     Idle,
     Until(Duration),
@@ -90,13 +90,13 @@ pub enum Rest {
 }
 
 pub struct Player {
-    pub(super) playbook: Arc<ReplayPlan>,
-    pub(super) decks: Vec<Deck>,
+    pub(super) plan: Arc<ReplayPlan>,
+    pub(super) cursors: Vec<TrackCursor>,
     /// The lines of the recorded errands that have been answered with.
     pub(super) given: HashSet<u64>,
     /// Where other connections had got to, when the client last spoke.
-    before: Place,
-    pub(super) terms: ReplayOptions,
+    before: Progress,
+    pub(super) options: ReplayOptions,
     /// The params of the `initialize` that was accepted.
     hello: Option<Value>,
     /// The ids that the client has made up for things of its own, such as processes.
@@ -113,13 +113,13 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(playbook: Arc<ReplayPlan>, terms: ReplayOptions) -> Self {
+    pub fn new(plan: Arc<ReplayPlan>, options: ReplayOptions) -> Self {
         Self {
-            decks: playbook.tracks.iter().cloned().map(Deck::new).collect(),
-            playbook,
+            cursors: plan.tracks.iter().cloned().map(TrackCursor::new).collect(),
+            plan,
             given: HashSet::new(),
-            before: Place::default(),
-            terms,
+            before: Progress::default(),
+            options,
             hello: None,
             handles: HashSet::new(),
             improvised: 0,
@@ -132,39 +132,44 @@ impl Player {
 
     /// What the replay is waiting for, if the client is likely to be waiting too.
     pub fn stall(&self) -> Option<Departure> {
-        let deck = self.decks.iter().find(|deck| deck.is_awaited() && !deck.is_ready())?;
-        let message = deck.wait();
-        let line = deck.cue().or(deck.track.cues.last()).map(|cue| cue.line);
+        let cursor =
+            self.cursors.iter().find(|cursor| cursor.is_awaited() && !cursor.is_ready())?;
+        let message = cursor.wait();
+        let line = cursor.step().or(cursor.track.steps.last()).map(|step| step.line);
         Some(Departure { kind: DepartureKind::Stall, line, message })
     }
 
     /// Whether it is in the middle of saying something.
     pub fn is_mid_turn(&self) -> bool {
-        self.decks.iter().any(|deck| deck.turn_is_open)
+        self.cursors.iter().any(|cursor| cursor.turn_is_open)
     }
 
     /// A deck as an earlier connection left it, and whether a fault ended that.
-    pub(super) fn recall(&self, index: usize) -> Option<(Deck, bool)> {
-        let (place, mut deck) = (&self.before, Deck::new(self.decks[index].track.clone()));
-        (deck.cursor, deck.echo) = place.tracks.get(index).cloned()?;
-        if let Some(bounds) = self.bounds.filter(|_| deck.cursor > 0) {
-            deck.cursor =
-                deck.cursor.max(deck.track.cues.partition_point(|cue| cue.line <= bounds.floor));
+    pub(super) fn recall(&self, index: usize) -> Option<(TrackCursor, bool)> {
+        let (place, mut cursor) =
+            (&self.before, TrackCursor::new(self.cursors[index].track.clone()));
+        (cursor.position, cursor.echo) = place.tracks.get(index).cloned()?;
+        if let Some(bounds) = self.bounds.filter(|_| cursor.position > 0) {
+            cursor.position = cursor
+                .position
+                .max(cursor.track.steps.partition_point(|step| step.line <= bounds.floor));
         }
-        (1..=deck.track.cues.len()).contains(&deck.cursor).then_some((deck, place.is_after_fault))
+        (1..=cursor.track.steps.len())
+            .contains(&cursor.position)
+            .then_some((cursor, place.is_after_fault))
     }
 
     /// A client that comes back and resumes goes on from here.
-    pub fn place(&self, by_fault: bool) -> Option<Place> {
-        let recorded = || self.decks.iter().filter(|deck| !deck.is_side);
+    pub fn place(&self, by_fault: bool) -> Option<Progress> {
+        let recorded = || self.cursors.iter().filter(|cursor| !cursor.is_side);
         // A process that only asked for the account, say, has no place to keep.
-        recorded().any(|deck| deck.is_open).then(|| {
-            let tracks = recorded().map(|deck| (deck.cursor, deck.echo.clone())).collect();
-            let goes_on = |deck: &Deck| deck.next_input().is_some();
-            let has_played_on = recorded().any(|deck| deck.has_input);
+        recorded().any(|cursor| cursor.is_open).then(|| {
+            let tracks = recorded().map(|cursor| (cursor.position, cursor.echo.clone())).collect();
+            let goes_on = |cursor: &TrackCursor| cursor.next_input().is_some();
+            let has_played_on = recorded().any(|cursor| cursor.has_input);
             let is_after_fault = (by_fault || (self.has_recovered && !has_played_on))
-                && recorded().any(|deck| deck.is_open && goes_on(deck));
-            Place { tracks, is_after_fault }
+                && recorded().any(|cursor| cursor.is_open && goes_on(cursor));
+            Progress { tracks, is_after_fault }
         })
     }
 }
