@@ -1,7 +1,7 @@
 //! The client of the targets that talk to a replay. It panics unless each request gets exactly one
 //! response, or the replay says what it is waiting for.
 
-use std::{collections::HashSet, io, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
 use codex_projection::Frame;
 use serde_json::{Value, json};
@@ -31,12 +31,11 @@ impl RandomClient {
             frame["id"] = self.latest_id();
             self.open.insert(frame["id"].to_string());
         }
-        player
-            .receive(frame.to_string().as_bytes(), self.memory.recall(), self)
-            .expect("nothing is written");
+        player.receive(frame.to_string().as_bytes(), self.memory.load(), self);
         loop {
-            match player.play(self.now, self).expect("nothing is written") {
+            match player.play(self.now, self) {
                 PlayerState::Until(due) => self.now = due,
+                PlayerState::OutputFull => {}
                 PlayerState::Idle => break,
                 PlayerState::Fault(_) | PlayerState::Diverged => return false,
             }
@@ -45,13 +44,20 @@ impl RandomClient {
         true
     }
 
+    /// So that the next connection goes on from where this one has ended.
+    pub fn save_progress(&self, player: &Player, by_fault: bool) {
+        if let Some(progress) = player.progress(by_fault) {
+            self.memory.save(progress);
+        }
+    }
+
     fn latest_id(&self) -> Value {
         json!(format!("live-{}", self.sent))
     }
 }
 
 impl Output for RandomClient {
-    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn frame(&mut self, bytes: &[u8]) {
         if let Frame::Response { id, outcome } =
             Frame::parse(bytes).expect("codex sent frames only")
         {
@@ -61,12 +67,9 @@ impl Output for RandomClient {
             let thread = about.thread().map(Value::from);
             self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
         }
-        Ok(())
     }
 
-    fn stderr(&mut self, _: &[u8]) -> io::Result<()> {
-        Ok(())
-    }
+    fn stderr(&mut self, _: &[u8]) {}
 
     fn depart(&mut self, departure: Departure) {
         if departure.kind == DepartureKind::Refused {

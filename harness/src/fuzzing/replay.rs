@@ -92,14 +92,14 @@ impl Check for Wander {
                     vec![json!({ "id": 0, "method": method, "params": { "threadId": thread } })]
                 }
                 Move::Reconnect => {
-                    client.memory.keep(player.place(false));
+                    client.save_progress(&player, false);
                     (player, client.open) = (connect(), HashSet::new());
                     continue;
                 }
             };
             for frame in frames {
                 if !client.send(&mut player, frame) {
-                    client.memory.keep(player.place(true));
+                    client.save_progress(&player, true);
                     (player, client.open) = (connect(), HashSet::new());
                 }
             }

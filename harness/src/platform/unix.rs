@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::io::{ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -72,11 +71,6 @@ pub fn listen_at(path: &Path) -> io::Result<LocalListener> {
 
 pub async fn connect_to(path: &Path) -> io::Result<UnixStream> {
     UnixStream::connect(path).await
-}
-
-/// Ends a connection, and with it a read that another thread is waiting in.
-pub fn hang_up(link: &TcpStream) {
-    let _ = link.shutdown(Shutdown::Both);
 }
 
 /// One end of a pipe, as a file.

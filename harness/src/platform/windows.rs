@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::windows::fs::OpenOptionsExt;
-use std::os::windows::io::{AsHandle, AsRawHandle, AsRawSocket, FromRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -20,7 +20,6 @@ use windows_sys::Win32::Foundation::{
     ERROR_SHARING_VIOLATION, HANDLE_FLAG_INHERIT, SetHandleInformation,
 };
 use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_DELETE, FILE_SHARE_READ};
-use windows_sys::Win32::System::IO::CancelIoEx;
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
@@ -81,14 +80,6 @@ pub fn listen_at(_path: &Path) -> io::Result<LocalListener> {
 
 pub async fn connect_to(_path: &Path) -> io::Result<TcpStream> {
     Err(no_local_sockets())
-}
-
-/// A shutdown alone leaves that read waiting for the peer.
-#[allow(unsafe_code, reason = "it has no safe form")]
-pub fn hang_up(link: &std::net::TcpStream) {
-    let _ = link.shutdown(std::net::Shutdown::Both);
-    // SAFETY: the socket is open, and null stands for every operation on it.
-    unsafe { CancelIoEx(link.as_raw_socket() as _, null_mut()) };
 }
 
 pub fn into_file(end: impl Into<OwnedHandle>) -> File {

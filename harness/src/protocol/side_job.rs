@@ -25,6 +25,12 @@ impl Signs {
     pub fn may_be_side_job(self) -> bool {
         self.is_ephemeral || self.wants_data
     }
+
+    /// Whether it is one, provided that the client has another thread for its chat, and that this
+    /// has had the user's own words.
+    pub fn has_any(self) -> bool {
+        self.may_be_side_job() || self.is_reworded
+    }
 }
 
 /// Whether the params of an input ask for an answer in the shape of a schema.

@@ -1,88 +1,140 @@
 //! The token that codex's `--ws-auth` flags make it demand of a WebSocket.
 
-use std::{ffi::OsString, path::Path, time::SystemTime};
+use std::{ffi::OsString, path::Path};
 
 use anyhow::{Context, Result, bail};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
-use serde_json::Value;
+use jsonwebtoken::crypto::{CryptoProvider, JwtVerifier, KeyUtils};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation, signature};
+use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
 use crate::codex::argv;
 use crate::platform::files;
 
+const DEFAULT_CLOCK_SKEW_SECONDS: u64 = 30;
+
 pub enum Auth {
-    Nothing,
+    Open,
     /// A token with this SHA-256, in hex.
     Token(String),
     /// A JWT that is signed with HS256.
     Signed {
         secret: String,
-        issuer: Option<String>,
-        audience: Option<String>,
-        skew: f64,
+        validation: Box<Validation>,
     },
 }
 
 impl Auth {
     /// Files are found from `folder`.
-    pub fn of(arguments: &[OsString], folder: &Path) -> Result<Self> {
-        let flag =
-            |name| argv::values(arguments, name).next_back().map(|(_, value)| value.to_owned());
-        let file = |name| {
-            let path =
-                folder.join(flag(name).with_context(|| format!("this --ws-auth needs {name}"))?);
-            files::read_text(&path, 1 << 20).map(|text| text.trim().to_owned())
-        };
-        Ok(match (flag("--ws-auth").as_deref(), flag("--ws-token-sha256")) {
-            (None, _) => Self::Nothing,
-            (Some("capability-token"), Some(hash)) => Self::Token(hash.to_lowercase()),
-            (Some("capability-token"), None) => {
-                Self::Token(hex::encode(Sha256::digest(file("--ws-token-file")?)))
-            }
-            (Some("signed-bearer-token"), _) => Self::Signed {
-                secret: file("--ws-shared-secret-file")?,
-                issuer: flag("--ws-issuer"),
-                audience: flag("--ws-audience"),
-                skew: flag("--ws-max-clock-skew-seconds")
-                    .map_or(Ok(30.0), |seconds| seconds.parse())?,
+    pub fn from_flags(arguments: &[OsString], folder: &Path) -> Result<Self> {
+        let flags = Flags { arguments, folder };
+        match flags.value("--ws-auth") {
+            None => Ok(Self::Open),
+            Some("capability-token") => match flags.value("--ws-token-sha256") {
+                Some(hash) => Ok(Self::Token(hash.to_lowercase())),
+                None => Ok(Self::Token(sha256(&flags.file("--ws-token-file")?))),
             },
-            (Some(mode), _) => bail!("invalid value '{mode}' for '--ws-auth <MODE>'"),
-        })
+            Some("signed-bearer-token") => Ok(Self::Signed {
+                secret: flags.file("--ws-shared-secret-file")?,
+                validation: Box::new(flags.validation()?),
+            }),
+            Some(mode) => bail!("invalid value '{mode}' for '--ws-auth <MODE>'"),
+        }
     }
 
-    /// Why this `Authorization` header will not do.
-    pub fn objection(&self, header: Option<&str>) -> Option<&'static str> {
-        let bearer = header
-            .and_then(|header| header.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let is_good = match (self, bearer.map(|(_, token)| token.trim())) {
-            (Self::Nothing, _) => true,
-            (_, None) => return Some("missing websocket bearer token"),
-            (Self::Token(hash), Some(token)) => hex::encode(Sha256::digest(token)) == *hash,
-            (Self::Signed { secret, issuer, audience, skew }, Some(token)) => claims(token, secret)
-                .is_some_and(|claims| {
-                    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-                    let names = |key: &str, wanted: &String| {
-                        claims[key] == **wanted
-                            || claims[key]
-                                .as_array()
-                                .is_some_and(|all| all.iter().any(|one| one == wanted))
-                    };
-                    claims["exp"].as_f64().is_some_and(|end| now <= end + skew)
-                        && claims["nbf"].as_f64().is_none_or(|start| now >= start - skew)
-                        && issuer.iter().all(|issuer| names("iss", issuer))
-                        && audience.iter().all(|audience| names("aud", audience))
-                }),
+    /// Fails with codex's words, if this `Authorization` header will not do.
+    pub fn check(&self, header: Option<&str>) -> Result<(), &'static str> {
+        let is_valid = match (self, header.and_then(bearer_token)) {
+            (Self::Open, _) => true,
+            (_, None) => return Err("missing websocket bearer token"),
+            (Self::Token(hash), Some(token)) => sha256(token) == *hash,
+            (Self::Signed { secret, validation }, Some(token)) => {
+                verify_jwt(token, secret, validation).is_ok()
+            }
         };
-        (!is_good).then_some("invalid websocket bearer token")
+        if is_valid { Ok(()) } else { Err("invalid websocket bearer token") }
     }
 }
 
-/// None unless the signature is right.
-fn claims(token: &str, secret: &str) -> Option<Value> {
-    let (signed, signature) = token.rsplit_once('.')?;
-    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok()?.chain_update(signed);
-    mac.verify_slice(&BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
-    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(signed.split_once('.')?.1).ok()?).ok()
+struct Flags<'a> {
+    arguments: &'a [OsString],
+    folder: &'a Path,
+}
+
+impl Flags<'_> {
+    fn value(&self, name: &'static str) -> Option<&str> {
+        argv::values(self.arguments, name).next_back().map(|(_, value)| value)
+    }
+
+    /// The text of the file that a flag names.
+    fn file(&self, name: &'static str) -> Result<String> {
+        let path = self.value(name).with_context(|| format!("this --ws-auth needs {name}"))?;
+        Ok(files::read_text(&self.folder.join(path), 1 << 20)?.trim().to_owned())
+    }
+
+    fn validation(&self) -> Result<Validation> {
+        let mut validation = Validation::new(Algorithm::HS256);
+        validation.validate_nbf = true;
+        let skew = match self.value("--ws-max-clock-skew-seconds") {
+            Some(seconds) => seconds.parse()?,
+            None => DEFAULT_CLOCK_SKEW_SECONDS,
+        };
+        // It is subtracted from the time, which has no sign.
+        validation.leeway = skew.min(jsonwebtoken::get_current_timestamp());
+        if let Some(issuer) = self.value("--ws-issuer") {
+            validation.set_issuer(&[issuer]);
+            validation.required_spec_claims.insert("iss".into());
+        }
+        if let Some(audience) = self.value("--ws-audience") {
+            validation.set_audience(&[audience]);
+            validation.required_spec_claims.insert("aud".into());
+        } else {
+            validation.validate_aud = false;
+        }
+        Ok(validation)
+    }
+}
+
+fn bearer_token(header: &str) -> Option<&str> {
+    let (scheme, token) = header.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+fn verify_jwt(token: &str, secret: &str, validation: &Validation) -> Result<()> {
+    // It fails only if it has been done before.
+    let _ = HS256_ONLY.install_default();
+    let key = DecodingKey::from_secret(secret.as_bytes())?;
+    jsonwebtoken::decode::<IgnoredAny>(token, &key, validation)?;
+    Ok(())
+}
+
+/// The crate's own providers need a C compiler, or bring in RSA and three curves.
+static HS256_ONLY: CryptoProvider = CryptoProvider {
+    signer_factory: |_, _| Err(ErrorKind::InvalidAlgorithm.into()),
+    verifier_factory: |_, key| {
+        let mac = Hmac::new_from_slice(key.try_get_as_bytes()?);
+        Ok(Box::new(Hs256(mac.map_err(|_| ErrorKind::InvalidKeyFormat)?)))
+    },
+    key_utils: KeyUtils::new_unimplemented(),
+};
+
+struct Hs256(Hmac<Sha256>);
+
+impl signature::Verifier<Vec<u8>> for Hs256 {
+    fn verify(&self, message: &[u8], signature: &Vec<u8>) -> Result<(), signature::Error> {
+        let mac = self.0.clone().chain_update(message);
+        mac.verify_slice(signature).map_err(|_| signature::Error::new())
+    }
+}
+
+impl JwtVerifier for Hs256 {
+    fn algorithm(&self) -> Algorithm {
+        Algorithm::HS256
+    }
 }

@@ -1,182 +1,336 @@
-//! Lets `check` hold a stand-in at a checkpoint, break its connections, and learn that a client has read all.
+//! Lets `check` hold a backend at a checkpoint, break its connections, and learn that a client has read all.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use super::replay::{Bounds, TrackProgress};
-use super::{Backend, ClientConnection, Ending};
+use super::{Backend, ClientConnection, Ending, Inbox, lock};
 use crate::platform::process::Exit;
 use crate::protocol::Method;
 
-/// Probes count from here: above any id of codex, and within 32 bits.
-const FIRST_PROBE: u64 = 2_000_000_000;
+/// Above any id of codex, and within 32 bits.
+const PROBE_IDS: Range<u64> = 2_000_000_000..2_001_000_000;
 
 #[derive(Default)]
 pub struct Control {
-    state: Mutex<ControlState>,
-    opened: Condvar,
+    state: Mutex<State>,
     changed: watch::Sender<()>,
 }
 
 #[derive(Default)]
-struct ControlState {
+struct State {
     bounds: Bounds,
     /// New connections wait.
-    is_shut: bool,
+    is_holding: bool,
     connections: HashMap<u32, OpenConnection>,
     /// How far each recorded thread has been played, on any connection.
     progress: HashMap<String, TrackProgress>,
-    probes: u64,
+    probes_sent: u64,
     has_refused_probe: bool,
 }
 
 struct OpenConnection {
-    link: Arc<ClientConnection>,
+    client: Arc<ClientConnection>,
     /// None once the connection is to end.
-    inbox: Option<Sender<Vec<u8>>>,
+    to_backend: Option<ToBackend>,
+    /// How it ends, if it has been broken.
     ending: Option<Ending>,
+    /// The ids of the probes that its task is to write.
+    probes: UnboundedSender<u64>,
     /// The latest probe, until its answer comes.
     open_probe: Option<u64>,
 }
 
-/// A stand-in under a hold.
-pub struct Controlled(pub Box<dyn Backend>, pub Arc<Control>);
+/// A backend takes all that was sent before this was dropped, and then ends. So a release just before
+/// a break is still played, and one just after is left to the next connection.
+struct ToBackend {
+    frames: UnboundedSender<Vec<u8>>,
+    bounds: watch::Sender<Bounds>,
+}
 
 impl Control {
-    /// It changes when a connection opens or ends, a probe is answered, or a replay gets further.
+    /// It changes when a connection opens or ends, a probe is sent or answered, or a replay gets further.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
 
-    /// Whether the client has answered any probe, however late.
-    pub fn has_refused_probe(&self) -> bool {
-        self.state().has_refused_probe
+    pub fn connections(&self) -> usize {
+        lock(&self.state).connections.len()
     }
 
     pub fn bounds(&self) -> Bounds {
-        self.state().bounds
+        lock(&self.state).bounds
     }
 
     /// Lets a replay go on up to this line.
     pub fn release_until(&self, limit: u64) {
-        let mut state = self.state();
-        state.bounds.limit = limit;
-        // An empty line wakes a replay, and means nothing to it.
-        let inboxes = state.connections.values().flat_map(|connection| &connection.inbox);
-        inboxes.for_each(|inbox| drop(inbox.send(Vec::new())));
+        self.update(|state| {
+            state.bounds.limit = limit;
+            for connection in state.connections.values() {
+                if let Some(to_backend) = &connection.to_backend {
+                    to_backend.bounds.send_replace(state.bounds);
+                }
+            }
+        });
     }
 
-    pub fn report(&self, all: impl Iterator<Item = (String, TrackProgress)>) {
-        let mut state = self.state();
-        for (thread, new) in all {
-            let known = state.progress.entry(thread).or_default();
-            *known = std::cmp::max_by_key(known.clone(), new, |progress| progress.line);
-        }
-        self.changed.send_replace(());
+    pub fn report(&self, tracks: impl Iterator<Item = (String, TrackProgress)>) {
+        self.update(|state| {
+            for (thread, progress) in tracks {
+                let known = state.progress.entry(thread).or_default();
+                if progress.line >= known.line {
+                    *known = progress;
+                }
+            }
+        });
     }
 
     pub fn progress(&self, thread: &str) -> TrackProgress {
-        self.state().progress.get(thread).cloned().unwrap_or_default()
+        lock(&self.state).progress.get(thread).cloned().unwrap_or_default()
     }
 
     /// Ends every connection, by the server's death if there is an `exit`, and holds new ones. A
     /// replay goes on after `line`.
     pub fn break_connections(&self, line: u64, exit: Option<Exit>) {
-        let mut state = self.state();
-        (state.is_shut, state.bounds.floor) = (true, line);
-        state.bounds.has_died |= exit.is_some();
-        for connection in state.connections.values_mut() {
-            (connection.inbox, connection.ending) =
-                (None, Some(exit.map_or(Ending::Drop, Ending::Exit)));
-        }
+        self.update(|state| {
+            state.is_holding = true;
+            state.bounds.floor = line;
+            state.bounds.has_died |= exit.is_some();
+            for connection in state.connections.values_mut() {
+                connection.to_backend = None;
+                connection.ending = Some(exit.map_or(Ending::Drop, Ending::Exit));
+            }
+        });
     }
 
     pub fn accept_connections(&self) {
-        self.state().is_shut = false;
-        self.opened.notify_all();
-    }
-
-    pub fn connections(&self) -> usize {
-        self.state().connections.len()
+        self.update(|state| state.is_holding = false);
     }
 
     /// Sends a probe on each connection that has been sent anything, and says if there is one. No codex has
     /// that method, so a client refuses it, and does so once it has read all that came before.
     pub fn probe(&self) -> bool {
-        let mut state = self.state();
-        state.probes += 1;
-        let (id, mut is_sent) = (FIRST_PROBE + state.probes, false);
-        for connection in
-            state.connections.values_mut().filter(|connection| connection.link.has_written())
-        {
-            (connection.open_probe, is_sent) = (Some(id), true);
-            let (link, frame) = (
-                connection.link.clone(),
-                json!({ "id": id, "method": Method::Probe.name(), "params": {} }),
-            );
-            // A client that has stopped reading must not stop us.
-            std::thread::spawn(move || link.interject(frame.to_string()));
-        }
-        is_sent
+        self.update(|state| {
+            state.probes_sent += 1;
+            let id = PROBE_IDS.start + state.probes_sent;
+            let mut is_sent = false;
+            for connection in state.connections.values_mut() {
+                if connection.client.has_sent() {
+                    connection.open_probe = Some(id);
+                    let _ = connection.probes.send(id);
+                    is_sent = true;
+                }
+            }
+            is_sent
+        })
     }
 
     pub fn is_probing(&self) -> bool {
-        self.state().connections.values().any(|connection| connection.open_probe.is_some())
+        lock(&self.state).connections.values().any(|connection| connection.open_probe.is_some())
+    }
+
+    /// Whether the client has answered any probe, however late.
+    pub fn has_refused_probe(&self) -> bool {
+        lock(&self.state).has_refused_probe
     }
 
     /// The probe that a frame of the client answers.
     pub fn probe_of(bytes: &[u8]) -> Option<u64> {
         let frame: Value = serde_json::from_slice(bytes).ok()?;
         let id = frame["id"].as_u64().or_else(|| frame["id"].as_str()?.parse().ok())?;
-        (frame["method"].is_null() && (FIRST_PROBE..FIRST_PROBE + 1_000_000).contains(&id))
-            .then_some(id)
+        if frame["method"].is_null() && PROBE_IDS.contains(&id) { Some(id) } else { None }
     }
 
-    fn pass(&self, conn: u32, bytes: Vec<u8>) {
-        let (probe, mut state) = (Self::probe_of(&bytes), self.state());
-        state.has_refused_probe |= probe.is_some();
-        match (state.connections.get_mut(&conn), probe) {
-            (Some(connection), Some(id)) => drop(connection.open_probe.take_if(|open| *open == id)),
-            (Some(OpenConnection { inbox: Some(inbox), .. }), None) => drop(inbox.send(bytes)),
-            _ => {}
+    /// The bounds of one connection. The channel closes when its inbox does.
+    pub(super) fn watch_bounds(&self, conn: u32) -> watch::Receiver<Bounds> {
+        let state = lock(&self.state);
+        match state.connections.get(&conn).and_then(|connection| connection.to_backend.as_ref()) {
+            Some(to_backend) => to_backend.bounds.subscribe(),
+            None => watch::Sender::new(state.bounds).subscribe(),
+        }
+    }
+
+    /// Waits until connections are accepted, and adds this one.
+    async fn add(
+        &self,
+        client: Arc<ClientConnection>,
+        frames: UnboundedSender<Vec<u8>>,
+        probes: UnboundedSender<u64>,
+    ) {
+        let mut changes = self.changes();
+        loop {
+            {
+                let mut state = lock(&self.state);
+                if !state.is_holding {
+                    let bounds = watch::Sender::new(state.bounds);
+                    let to_backend = Some(ToBackend { frames, bounds });
+                    let connection = OpenConnection {
+                        client,
+                        to_backend,
+                        ending: None,
+                        probes,
+                        open_probe: None,
+                    };
+                    state.connections.insert(connection.client.conn, connection);
+                    break;
+                }
+            }
+            let _ = changes.changed().await;
         }
         self.changed.send_replace(());
     }
 
-    fn state(&self) -> MutexGuard<'_, ControlState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Passes the client's frames to the backend, but for its answers to probes.
+    async fn pass_frames(&self, conn: u32, mut inbox: Inbox) {
+        while let Some(frame) = inbox.recv().await {
+            match Self::probe_of(&frame) {
+                Some(id) => self.take_answer(conn, id),
+                None => self.pass_frame(conn, frame),
+            }
+        }
+        if let Some(connection) = lock(&self.state).connections.get_mut(&conn) {
+            connection.to_backend = None;
+        }
+    }
+
+    fn pass_frame(&self, conn: u32, frame: Vec<u8>) {
+        if let Some(connection) = lock(&self.state).connections.get(&conn)
+            && let Some(to_backend) = &connection.to_backend
+        {
+            let _ = to_backend.frames.send(frame);
+        }
+    }
+
+    fn take_answer(&self, conn: u32, probe: u64) {
+        self.update(|state| {
+            state.has_refused_probe = true;
+            if let Some(connection) = state.connections.get_mut(&conn)
+                && connection.open_probe == Some(probe)
+            {
+                connection.open_probe = None;
+            }
+        });
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut lock(&self.state));
+        self.changed.send_replace(());
+        result
     }
 }
 
+/// A backend under a control.
+pub struct Controlled(pub Box<dyn Backend>, pub Arc<Control>);
+
+#[async_trait]
 impl Backend for Controlled {
-    fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
-        let ((sender, inner), control, conn) = (mpsc::channel(), self.1.clone(), link.conn);
-        let waited = control.opened.wait_while(control.state(), |state| state.is_shut);
-        let connection = OpenConnection {
-            link: link.clone(),
-            inbox: Some(sender),
-            ending: None,
-            open_probe: None,
+    async fn serve(&self, client: Arc<ClientConnection>, inbox: Inbox) -> Ending {
+        let Self(backend, control) = self;
+        let (frames, backend_inbox) = unbounded_channel();
+        let (probe_sender, probes) = unbounded_channel();
+        control.add(client.clone(), frames, probe_sender).await;
+
+        // Side by side, so that a client that has stopped reading holds up only the probes.
+        let assist = async {
+            tokio::join!(control.pass_frames(client.conn, inbox), write_probes(&client, probes))
         };
-        waited.unwrap_or_else(PoisonError::into_inner).connections.insert(conn, connection);
-        self.1.changed.send_replace(());
-        std::thread::spawn(move || {
-            inbox.iter().for_each(|bytes| control.pass(conn, bytes));
-            control.state().connections.get_mut(&conn).map(|connection| connection.inbox.take())
-        });
-        let own = self.0.converse(link, inner);
-        let ended = self.1.state().connections.remove(&conn);
-        self.1.changed.send_replace(());
-        ended.and_then(|connection| connection.ending).unwrap_or(own)
+        let mut serving = pin!(backend.serve(client.clone(), backend_inbox));
+        let own_ending = tokio::select! {
+            ending = &mut serving => ending,
+            _ = assist => serving.await,
+        };
+        let connection = control.update(|state| state.connections.remove(&client.conn));
+        connection.and_then(|connection| connection.ending).unwrap_or(own_ending)
     }
 
     fn close(&self) {
-        self.1.state().connections.values_mut().for_each(|connection| connection.inbox = None);
-        self.1.accept_connections();
-        self.0.close();
+        let Self(backend, control) = self;
+        control.update(|state| {
+            state.is_holding = false;
+            for connection in state.connections.values_mut() {
+                connection.to_backend = None;
+            }
+        });
+        backend.close();
+    }
+}
+
+async fn write_probes(client: &ClientConnection, mut probes: UnboundedReceiver<u64>) {
+    while let Some(id) = probes.recv().await {
+        let frame = json!({ "id": id, "method": Method::Probe.name(), "params": {} });
+        let _ = client.send_unrecorded(frame.to_string().into()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use codex_projection::{Body, Side};
+    use futures_util::poll;
+
+    use super::*;
+    use crate::server::Writer;
+    use crate::server::connection::{ConnectionKind, ServerProcess};
+    use crate::server::launch::Discard;
+
+    struct Silent;
+
+    #[async_trait]
+    impl Backend for Silent {
+        async fn serve(&self, _: Arc<ClientConnection>, mut inbox: Inbox) -> Ending {
+            assert_eq!(inbox.recv().await, None, "an answer to a probe is not for the backend");
+            Ending::ClientLeft
+        }
+    }
+
+    /// The stdout of a client that has stopped reading.
+    struct FullPipe;
+
+    #[async_trait]
+    impl Writer for FullPipe {
+        async fn write(&self, _: &[u8]) -> io::Result<()> {
+            std::future::pending().await
+        }
+    }
+
+    #[tokio::test]
+    async fn each_change_is_announced_though_the_client_has_stopped_reading() {
+        let control = Arc::new(Control::default());
+        let mut changes = control.changes();
+        let mut has_changed = || changes.borrow_and_update().has_changed();
+        let process = ServerProcess { proc: 1, arguments: Vec::new(), stderr: Arc::new(Discard) };
+        let kind = ConnectionKind::RelayedStdio;
+        let client = ClientConnection::open(process, kind, Arc::new(FullPipe), None);
+        let backend = Controlled(Box::new(Silent), control.clone());
+        let (frames, inbox) = unbounded_channel();
+        let mut serving = backend.serve(client.clone(), inbox);
+
+        control.break_connections(0, None);
+        assert!(poll!(&mut serving).is_pending());
+        assert_eq!(control.connections(), 0);
+        control.accept_connections();
+        has_changed();
+        assert!(poll!(&mut serving).is_pending());
+        assert!(has_changed() && control.connections() == 1);
+
+        client.record(Body::frame(Side::Server, "{}"));
+        assert!(control.probe());
+        assert!(has_changed() && control.is_probing());
+        frames.send(json!({ "id": PROBE_IDS.start + 1, "error": {} }).to_string().into()).unwrap();
+        assert!(poll!(&mut serving).is_pending());
+        assert!(has_changed() && !control.is_probing() && control.has_refused_probe());
+
+        control.break_connections(0, None);
+        has_changed();
+        assert_eq!(serving.await, Ending::Drop);
+        assert!(has_changed() && control.connections() == 0);
     }
 }

@@ -1,127 +1,196 @@
-//! Keeps a stand-in in this process, and lends it to each process that a client starts as codex.
+//! Keeps a backend in this process, and serves from it each relay that a client starts as codex.
 
 use std::io;
-use std::io::Write;
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::{net::TcpListener, sync::watch, task::JoinSet};
+use async_trait::async_trait;
+use futures_util::{SinkExt, StreamExt};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio_util::bytes::Bytes;
+use tokio_util::codec::{FramedRead, FramedWrite};
+use tokio_util::sync::CancellationToken;
 
-use super::relay::{Hello, Ticket};
-use super::{Expose, Launch, Outflow, Transport, relay, say, shim};
+use super::launch::Stdin;
+use super::packet::{Codec, Hello, Kind, Packet, Ticket};
+use super::{Launch, Transport, Writer, shim};
+use crate::platform::files;
 use crate::platform::process::Exit;
-use crate::platform::{files, os};
-
-/// More than any command line, and than one read of stdin.
-const MAX_PACKET_BYTES: u32 = 16 << 20;
+use crate::protocol::connection::Endpoint;
 
 /// Dropping it ends every relay, even one that has left its process group and its environment.
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
     pub transport: Arc<Transport>,
-    _acceptor: JoinSet<io::Result<()>>,
+    /// The tasks are not aborted, so that each takes what its client has sent, and records its end.
+    closed: CancellationToken,
 }
 
 impl Host {
     /// Writes a `codex` into `folder`, and serves it.
-    pub async fn open(folder: &Path, shared: Arc<Transport>) -> Result<Self> {
+    pub async fn open(folder: &Path, transport: Arc<Transport>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
-        let (ticket, path) =
-            (Ticket { address: listener.local_addr()?, secret }, folder.join("ticket"));
+        let ticket = Ticket { address: listener.local_addr()?, secret };
+        let path = folder.join("ticket");
         files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
-        let (mut acceptor, transport) = (JoinSet::new(), shared.clone());
-        acceptor.spawn(async move {
-            let mut relays = Vec::new();
-            loop {
-                let link = listener.accept().await?.0.into_std()?;
-                link.set_nonblocking(false).and(link.set_nodelay(true))?;
-                relays.push(RelayConnection(link.try_clone()?));
-                let (relay, secret, shared) =
-                    (RelayConnection(link), ticket.secret.clone(), shared.clone());
-                std::thread::spawn(move || relay.attend(&secret, shared));
-            }
-        });
-        Ok(Self {
-            codex: shim::running(folder, &["relay".into(), path.into()])?,
-            transport,
-            _acceptor: acceptor,
-        })
+        let codex = shim::write(folder, &["relay".into(), path.into()])?;
+
+        let closed = CancellationToken::new();
+        tokio::spawn(accept_relays(listener, ticket.secret, transport.clone(), closed.clone()));
+        Ok(Self { codex, transport, closed })
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
         self.transport.backend.close();
+        self.closed.cancel();
     }
 }
 
-struct RelayConnection(TcpStream);
+async fn accept_relays(
+    listener: TcpListener,
+    secret: String,
+    transport: Arc<Transport>,
+    closed: CancellationToken,
+) {
+    while let Some(Ok((stream, _))) = closed.run_until_cancelled(listener.accept()).await {
+        tokio::spawn(serve_relay(stream, secret.clone(), transport.clone(), closed.child_token()));
+    }
+}
 
-impl RelayConnection {
-    /// None if it is a stranger, or has left.
-    fn attend(self, secret: &str, shared: Arc<Transport>) -> Option<()> {
-        let hello: Hello =
-            serde_json::from_slice(&relay::receive(&self.0, MAX_PACKET_BYTES)?.1).ok()?;
-        (hello.secret == secret).then_some(())?;
-        let (down, (stdin, feed)) =
-            (Arc::new(Mutex::new(self.0.try_clone().ok()?)), io::pipe().ok()?);
-        let ((receipt, receipts), (alive, ended)) = (mpsc::channel(), watch::channel(()));
-        std::thread::spawn(move || {
-            let (mut feed, _alive) = (Some(feed), alive);
-            while let Some((tag, bytes)) = relay::receive(&self.0, MAX_PACKET_BYTES) {
-                match tag {
-                    relay::DONE | relay::FAILED => {
-                        let text = String::from_utf8_lossy(&bytes).into_owned();
-                        let _ = receipt.send(if tag == relay::DONE {
-                            Ok(text)
-                        } else {
-                            Err(io::Error::other(text))
-                        });
-                    }
-                    _ => {
-                        feed = feed
-                            .take()
-                            .filter(|mut feed| !bytes.is_empty() && feed.write_all(&bytes).is_ok())
-                    }
-                }
+/// `ended` is cancelled when the host closes, or the relay has gone.
+async fn serve_relay(
+    stream: TcpStream,
+    secret: String,
+    transport: Arc<Transport>,
+    ended: CancellationToken,
+) {
+    let _ = stream.set_nodelay(true);
+    let (reader, writer) = stream.into_split();
+    let packets = FramedRead::new(reader, Codec::to_host());
+    let mut reader = PacketReader { packets, ended: ended.clone() };
+    let Some(hello) = reader.hello(&secret).await else { return };
+
+    let (reads, stdin) = unbounded_channel();
+    let (reply_sender, replies) = unbounded_channel();
+    let packets = FramedWrite::new(writer, Codec::to_relay());
+    let commands = Mutex::new(Commands { packets, replies });
+    let relay = Arc::new(RelayLink { commands, ended: ended.clone() });
+    let stderr = Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stderr });
+    let launch = Launch {
+        arguments: hello.arguments,
+        folder: hello.folder,
+        stdin: Stdin::Relayed(stdin),
+        stdout: Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stdout }),
+        stderr: stderr.clone(),
+        relay: Some(relay.clone()),
+        ended,
+    };
+    let serve = async move {
+        let served = transport.serve(launch).await;
+        // The recording ends with the last handle on it, and a relay may be slow to exit.
+        drop(transport);
+        let exit = match served {
+            Ok(exit) => exit,
+            Err(error) => {
+                stderr.write_line(&format!("error: {error:#}")).await;
+                Exit::with(2)
             }
-        });
-
-        // Waiting for each receipt keeps writes apart, and blocks as a full pipe would.
-        let receipts = Arc::new(Mutex::new(receipts));
-        let order = |tag| -> Expose {
-            let (down, receipts) = (down.clone(), receipts.clone());
-            Arc::new(move |bytes| {
-                let receipts = receipts.lock().unwrap_or_else(PoisonError::into_inner);
-                relay::send(&down, tag, bytes)?;
-                receipts.recv().unwrap_or(Err(io::ErrorKind::BrokenPipe.into()))
-            })
         };
-        let [stdout, stderr] = [relay::STDOUT, relay::STDERR]
-            .map(order)
-            .map(|write| -> Outflow { Arc::new(move |bytes| write(bytes).map(drop)) });
-        let (Hello { arguments, folder, .. }, stdin) = (hello, os::into_file(stdin));
-        let served = shared.serve(Launch {
-            arguments,
-            folder,
-            stdin,
-            stdout,
-            stderr: stderr.clone(),
-            expose: Some(order(relay::LISTEN)),
-            ended,
-        });
-        let exit = served.inspect_err(|error| say(&stderr, &format!("error: {error:#}")));
-        relay::send(&down, relay::EXIT, &serde_json::to_vec(&exit.unwrap_or(Exit::with(2))).ok()?)
-            .ok()
+        relay.exit(exit).await;
+    };
+    tokio::join!(reader.dispatch(reads, reply_sender), serve);
+}
+
+struct PacketReader {
+    packets: FramedRead<OwnedReadHalf, Codec>,
+    ended: CancellationToken,
+}
+
+impl PacketReader {
+    /// None if the peer lacks the secret, or has left.
+    async fn hello(&mut self, secret: &str) -> Option<Hello> {
+        let hello: Hello = serde_json::from_slice(&self.next().await?.bytes).ok()?;
+        if hello.secret == secret { Some(hello) } else { None }
+    }
+
+    async fn dispatch(mut self, stdin: UnboundedSender<Bytes>, replies: UnboundedSender<Packet>) {
+        while let Some(packet) = self.next().await {
+            if packet.kind == Kind::Stdin {
+                let _ = stdin.send(packet.bytes);
+            } else {
+                let _ = replies.send(packet);
+            }
+        }
+        self.ended.cancel();
+    }
+
+    async fn next(&mut self) -> Option<Packet> {
+        tokio::select! {
+            // What has arrived counts, even if the host has closed since.
+            biased;
+            packet = self.packets.next() => packet?.ok(),
+            () = self.ended.cancelled() => None,
+        }
     }
 }
 
-impl Drop for RelayConnection {
-    fn drop(&mut self) {
-        os::hang_up(&self.0);
+/// Has a relay do what only the client's own child can.
+pub struct RelayLink {
+    commands: Mutex<Commands>,
+    ended: CancellationToken,
+}
+
+struct Commands {
+    packets: FramedWrite<OwnedWriteHalf, Codec>,
+    replies: UnboundedReceiver<Packet>,
+}
+
+impl RelayLink {
+    /// Has the relay listen as its arguments say, and pass each connection to `private`. Returns
+    /// where it listens.
+    pub async fn listen_for(&self, private: &Endpoint) -> io::Result<String> {
+        self.command(Kind::Listen, private.to_string().as_bytes()).await
+    }
+
+    async fn exit(&self, exit: Exit) {
+        // The relay exits in place of a reply, so this always fails.
+        let _ = self.command(Kind::Exit, serde_json::json!(exit).to_string().as_bytes()).await;
+    }
+
+    /// Waiting for each reply keeps writes apart, and waits as a full pipe would.
+    async fn command(&self, kind: Kind, bytes: &[u8]) -> io::Result<String> {
+        let exchange = async {
+            let mut commands = self.commands.lock().await;
+            commands.packets.send(Packet::new(kind, bytes)).await.ok()?;
+            commands.replies.recv().await
+        };
+        match self.ended.run_until_cancelled(exchange).await.flatten() {
+            Some(reply) if reply.kind == Kind::Done => Ok(reply.text()),
+            Some(reply) => Err(io::Error::other(reply.text())),
+            None => Err(io::ErrorKind::BrokenPipe.into()),
+        }
+    }
+}
+
+/// A relay's stdout or stderr.
+struct RelayedStream {
+    relay: Arc<RelayLink>,
+    kind: Kind,
+}
+
+#[async_trait]
+impl Writer for RelayedStream {
+    async fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.relay.command(self.kind, bytes).await?;
+        Ok(())
     }
 }

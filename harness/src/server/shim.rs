@@ -26,7 +26,7 @@ pub const STATE: &str = "state.json";
 const SCRATCH_ENTRIES: [&str; 5] = [".gitignore", STATE, "home", "tmp", "work"];
 
 /// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
-pub fn running(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
+pub fn write(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     let path = absolute(folder.join(executable()))?;
     let is_free = path.symlink_metadata().is_err() || Launcher::describe(&path).is_some();
     ensure!(is_free, "{} exists and is no shim; choose another folder", path.display());
@@ -50,14 +50,14 @@ pub fn scratch_of(folder: &Path) -> Result<PathBuf> {
 }
 
 /// Writes a shim in a folder that the user has named, and empties its scratch folder.
-pub fn afresh(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
+pub fn write_afresh(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     let scratch = scratch_of(folder)?;
     let is_ours = |name: &String| SCRATCH_ENTRIES.contains(&&**name) || name.starts_with(".tmp");
     let is_free = scratch.symlink_metadata().is_err()
         || (scratch.is_dir() && store::names_in(&scratch).iter().all(is_ours));
     ensure!(is_free, "{} has files that no shim wrote; choose another folder", scratch.display());
     files::make_private_folder(folder)?;
-    let path = running(folder, words)?;
+    let path = write(folder, words)?;
     os::remove_folder(&scratch);
     Ok(path)
 }
@@ -79,17 +79,14 @@ pub fn recording(folder: &Path, codex: Option<PathBuf>, recordings: &Path) -> Re
     let codex = codex.or_else(|| files::on_path("codex".as_ref()).into_iter().find(is_real));
     let codex = absolute(codex.context("there is no codex on PATH; pass --codex PATH")?)?;
     ensure!(codex.is_file(), "there is no {}", codex.display());
-    // A shim that stands in for codex can be recorded. One that records could lead back here, and
-    // those of earlier releases call `record` themselves.
+    // A shim that stands in for codex can be recorded. One that records could lead back here.
     let leads_back = |words: String| {
-        words.contains(RECORD_OR_RUN)
-            || words.contains(" record -o ")
-            || files::is_same(&folder.join(executable()), &codex)
+        words.contains(RECORD_OR_RUN) || files::is_same(&folder.join(executable()), &codex)
     };
     let name = codex.display();
     ensure!(!Launcher::describe(&codex).is_some_and(leads_back), "{name} is a shim itself");
     files::make_private_folder(folder)?;
-    running(folder, &[RECORD_OR_RUN.into(), absolute(recordings)?.into(), codex.into()])
+    write(folder, &[RECORD_OR_RUN.into(), absolute(recordings)?.into(), codex.into()])
 }
 
 /// Records `codex` if it is to be a server. Any other use of it is left alone.

@@ -23,7 +23,7 @@ use crate::platform::process::Child;
 use crate::protocol::payload::input_text;
 use crate::protocol::{Method, exchanges};
 use crate::server::live::ServerPerConnection;
-use crate::server::replay::{Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
+use crate::server::replay::{Replay, ReplayPlan};
 use crate::server::{Backend, BackendChoice};
 
 /// Before its first frame a driver may be compiling, or loading a large runtime.
@@ -123,28 +123,11 @@ async fn sit(
                 Task::recorded(case, &recording),
                 ReplayPlan::new(recording, &[], case.client.as_deref()),
             );
-            let terms = ReplayOptions {
-                pace: Pace::Steady,
-                keeps_going: true,
-                keeps_prompt,
-                ..ReplayOptions::default()
-            };
             let (version, witness) = (
                 playbook.version.clone(),
                 Box::new(move |departure| drop(witness.send(departure))),
             );
-            (
-                Box::new(Replay {
-                    plan: playbook.into(),
-                    store: ProgressStore::default(),
-                    options: terms,
-                    timeout: None,
-                    control: None,
-                    on_departure: witness,
-                }),
-                task,
-                version,
-            )
+            (Box::new(Replay::for_case(playbook, keeps_prompt, None, witness)), task, version)
         }
     };
     let (run, mut records, mut session) = Sandbox::open(backend, version).await?;

@@ -65,14 +65,13 @@ fn a_shim_finds_the_users_scenario_and_corpus_from_any_folder() {
 fn writing_a_shim_again_removes_only_what_a_shim_wrote() {
     let dir = TestFolder::new();
     let write = || dir.run(&["shim", "bin", "--replay", "plain-turn"]);
-    dir.write("bin/codex.state", "precious");
+    dir.write("bin/notes", "precious");
     write().success();
-    assert_eq!(dir.read("bin/codex.state"), "precious");
+    assert_eq!(dir.read("bin/notes"), "precious");
 
-    dir.write("bin/codex.state", r#"{"tracks":[],"is_after_fault":false}"#);
     dir.write("bin/codex.scratch/home/auth.json", "{}");
     write().success();
-    assert!(!dir.path("bin/codex.state").exists() && !dir.path("bin/codex.scratch").exists());
+    assert!(!dir.path("bin/codex.scratch").exists());
 
     dir.write("bin/codex.scratch/notes", "precious");
     write().code(2).stderr(contains("has files that no shim wrote"));

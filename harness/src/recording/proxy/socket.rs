@@ -8,7 +8,7 @@ use std::time::Duration;
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
-use tokio::{io::copy_bidirectional, task::JoinSet};
+use tokio::task::JoinSet;
 use tokio_tungstenite::tungstenite;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::http::{HeaderMap, header};
@@ -69,15 +69,15 @@ struct Relay {
 impl Relay {
     async fn serve(&self, stream: Box<dyn ByteStream>) -> tungstenite::Result<()> {
         let is_on_tcp = matches!(self.upstream, Endpoint::Tcp(_));
-        let Some(mut caller) = HttpRequest::hear(stream, is_on_tcp).await else { return Ok(()) };
+        let Some(caller) = HttpRequest::read(stream, is_on_tcp).await else { return Ok(()) };
         match caller.plain_status() {
             Some(403) => {
-                caller.dismiss(403, "").await;
+                caller.respond(403, "").await;
                 return Ok(());
             }
             // It carries no frames, so the server can answer it itself.
             Some(_) => {
-                let _ = copy_bidirectional(&mut caller.stream, &mut self.dial().await?).await;
+                caller.forward(self.dial().await?).await;
                 return Ok(());
             }
             None => {}
@@ -90,7 +90,7 @@ impl Relay {
         {
             Err(tungstenite::Error::Http(refusal)) => {
                 let text = String::from_utf8_lossy(refusal.body().as_deref().unwrap_or_default());
-                caller.dismiss(refusal.status().into(), &text).await;
+                caller.respond(refusal.status().into(), &text).await;
                 return Ok(());
             }
             server => server?,

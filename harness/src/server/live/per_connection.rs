@@ -1,29 +1,34 @@
-//! Real codex behind a front: a scenario, performed for somebody else's client.
+//! Real codex for a client that runs one turn. Each connection has a codex of its own, on stdio, and
+//! they share a home.
 
-use std::io::{self, Read};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc::Receiver};
-use std::{fs::File, thread, time::Duration};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
+use async_trait::async_trait;
+use codex_projection::{Body, Side};
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use super::overrides::{ConnectionState, Overrides};
 use super::{Environment, StepFollower};
 use crate::case::{Scenario, Step};
 use crate::codex::{Codex, argv};
-use crate::platform::os;
-use crate::platform::process::{Exit, SPAWNING};
-use crate::protocol::{MAIN, lines};
-use crate::server::{Backend, ClientConnection, Ending, say};
+use crate::platform::process::{Child, Exit};
+use crate::protocol::MAIN;
+use crate::protocol::connection::Connection;
+use crate::server::{Backend, ClientConnection, Ending, Inbox, lock};
 
-/// So that the client has the last frame in hand when the server dies, as in a replay.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+/// So that the client has the last frame in hand when the server dies, as in a replay. Nothing
+/// tells when it has read that.
+const BEFORE_KILL: Duration = Duration::from_millis(100);
 
-pub struct ServerPerConnection(Arc<SharedState>);
-
-struct SharedState {
-    environment: Environment,
+pub struct ServerPerConnection {
+    environment: Arc<Environment>,
     overrides: Mutex<Overrides>,
     follower: Mutex<StepFollower>,
 }
@@ -40,102 +45,130 @@ impl ServerPerConnection {
                     overrides.thread.extend(target.params.clone())
                 }
                 Step::Turn(input) if overrides.prompt.is_none() => {
-                    (overrides.turn, overrides.prompt) =
-                        (input.all_params(), Some(input.say.clone()))
+                    overrides.turn = input.all_params();
+                    overrides.prompt = Some(input.say.clone());
                 }
                 _ => {}
             }
         }
-        overrides.prompt.take_if(|_| !keeps_prompt);
+        if !keeps_prompt {
+            overrides.prompt = None;
+        }
         let environment = Environment::for_external_client(codex, source).await?;
         Overrides::script_side_jobs(&environment.model);
-        Ok(Self(Arc::new(SharedState {
-            environment,
+        Ok(Self {
+            environment: environment.into(),
             overrides: overrides.into(),
             follower: follower.into(),
-        })))
+        })
     }
 
-    /// Each connection has a codex of its own, on stdio. They share a home.
-    fn relay(&self, link: &Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Result<Exit> {
-        let mut command = self
-            .0
-            .environment
-            .server_with(&["app-server".into()], &argv::settings(&link.arguments));
+    async fn run_codex(&self, client: &Arc<ClientConnection>, inbox: Inbox) -> Result<Exit> {
+        let settings = argv::settings(&client.process.arguments);
+        let mut command = self.environment.server_with(&[argv::APP_SERVER.into()], &settings);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let shared = SPAWNING.read();
-        let mut child = os::tied(command).spawn()?;
-        drop(shared);
-        let stdin = os::into_file(child.stdin().take().context("no stdin")?);
-        let (mut stdout, mut stderr) =
-            child.stdout().take().zip(child.stderr().take()).context("no pipes")?;
+        let mut child = Child::spawn(command, false)?;
+        let stdin = child.process.stdin().take().context("no stdin")?;
+        let stdout = child.process.stdout().take().context("no stdout")?;
+        let stderr = child.process.stderr().take().context("no stderr")?;
 
-        // With whether its codex is about to be killed.
-        let connection_state = Arc::new(Mutex::new((ConnectionState::default(), false)));
-        let (production, asker, teller) = (self.0.clone(), connection_state.clone(), link.clone());
-        thread::spawn(move || {
-            inbox.iter().try_for_each(|bytes| production.pass_up(bytes, &mut lock(&asker), &stdin))
+        // Codex's children can keep it open, so the connection does not wait for its end.
+        tokio::spawn(pass_stderr(stderr, client.clone()));
+        let bridge = Bridge { server: self, state: Mutex::default(), is_dying: false.into() };
+        let mut until_exit = std::pin::pin!(async {
+            bridge.pass_to_client(stdout, client).await;
+            child.wait().await
         });
-        thread::spawn(move || {
-            for line in lines::of(MAX_FRAME_BYTES, |buffer| stderr.read(buffer)).flatten() {
-                say(&teller.stderr, &String::from_utf8_lossy(&line));
-                teller.record(Body::Stderr(line.into()));
-            }
-        });
-        for mut line in lines::of(MAX_FRAME_BYTES, |buffer| stdout.read(buffer)).flatten() {
-            let mut connection_state = lock(&connection_state);
-            connection_state.1 =
-                lock(&self.0.follower).follow(Side::Server, &line, &self.0.environment.model);
-            let (is_wanted, is_doomed) = (connection_state.0.observe(&line), connection_state.1);
-            drop(connection_state);
-            if is_wanted {
-                link.record(Body::frame(Side::Server, &*line));
-                line.extend((!link.is_socket).then_some(b'\n'));
-                // A client that has left has closed codex's stdin too.
-                let _ = (link.out)(&line);
-            }
-            if is_doomed {
-                thread::sleep(LAST_WORDS);
-                self.close();
-                break;
-            }
-        }
-        Ok(child.inner_mut().wait()?.into())
+        let status = tokio::select! {
+            status = &mut until_exit => status,
+            () = bridge.pass_to_codex(inbox, stdin) => until_exit.await,
+        };
+        Ok(status?.into())
     }
 }
 
+#[async_trait]
 impl Backend for ServerPerConnection {
-    fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
-        match self
-            .relay(&link, inbox)
-            .inspect_err(|error| say(&link.stderr, &format!("error: {error:#}")))
-        {
+    async fn serve(&self, client: Arc<ClientConnection>, inbox: Inbox) -> Ending {
+        match self.run_codex(&client, inbox).await {
             Ok(exit) if exit == Exit::with(0) => Ending::ClientLeft,
             Ok(exit) => Ending::Exit(exit),
-            Err(_) => Ending::Drop,
+            Err(error) => {
+                client.log(&format!("error: {error:#}")).await;
+                Ending::Drop
+            }
         }
     }
 
     fn close(&self) {
-        self.0.environment.kill_all();
+        self.environment.kill_all();
     }
 }
 
-impl SharedState {
-    fn pass_up(
-        &self,
-        bytes: Vec<u8>,
-        (connection_state, is_doomed): &mut (ConnectionState, bool),
-        stdin: &File,
-    ) -> io::Result<()> {
-        let mut bytes =
-            lock(&self.overrides).apply(bytes, connection_state, &self.environment.model);
-        lock(&self.follower).follow(Side::Client, &bytes, &self.environment.model);
-        memchr::memchr_iter(b'\n', &bytes.clone()).for_each(|at| bytes[at] = b' ');
-        if *is_doomed { Ok(()) } else { os::write_all(stdin, &[&bytes[..], b"\n"].concat()) }
+/// Passes frames between one connection and its codex.
+struct Bridge<'a> {
+    server: &'a ServerPerConnection,
+    state: Mutex<ConnectionState>,
+    /// The steps have come to a kill, so codex is to get no more.
+    is_dying: AtomicBool,
+}
+
+impl Bridge<'_> {
+    /// Its end closes codex's stdin.
+    async fn pass_to_codex(&self, mut inbox: Inbox, mut stdin: ChildStdin) {
+        let ServerPerConnection { environment, overrides, follower } = self.server;
+        while let Some(frame) = inbox.recv().await {
+            let frame = lock(overrides).apply(frame, &mut lock(&self.state), &environment.model);
+            lock(follower).follow(Side::Client, &frame, &environment.model);
+            if self.is_dying.load(Ordering::Relaxed) {
+                continue;
+            }
+            if stdin.write_all(&as_line(frame)).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn pass_to_client(&self, stdout: ChildStdout, client: &ClientConnection) {
+        let ServerPerConnection { environment, follower, .. } = self.server;
+        let mut frames = lines_of(stdout);
+        while let Some(frame) = frames.next().await {
+            let is_last = lock(follower).follow(Side::Server, &frame, &environment.model);
+            self.is_dying.store(is_last, Ordering::Relaxed);
+            let is_wanted = lock(&self.state).observe(&frame);
+            if is_wanted {
+                // A client that has left has closed codex's stdin too.
+                let _ = client.send(frame).await;
+            }
+            if is_last {
+                tokio::time::sleep(BEFORE_KILL).await;
+                let environment = environment.clone();
+                let _ = tokio::task::spawn_blocking(move || environment.kill_all()).await;
+                return;
+            }
+        }
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
+async fn pass_stderr(stderr: ChildStderr, client: Arc<ClientConnection>) {
+    let mut lines = lines_of(stderr);
+    while let Some(line) = lines.next().await {
+        client.log(&String::from_utf8_lossy(&line)).await;
+        client.record(Body::Stderr(line.into()));
+    }
+}
+
+fn lines_of(pipe: impl AsyncRead + Send + Unpin + 'static) -> BoxStream<'static, Vec<u8>> {
+    Connection::lines(pipe, tokio::io::sink()).incoming
+}
+
+/// A message of a WebSocket can hold line breaks between its tokens, and a line cannot.
+fn as_line(mut frame: Vec<u8>) -> Vec<u8> {
+    for byte in &mut frame {
+        if *byte == b'\n' {
+            *byte = b' ';
+        }
+    }
+    frame.push(b'\n');
+    frame
 }

@@ -45,7 +45,7 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
             )),
         }
     }
-    shim::afresh(folder, &words)
+    shim::write_afresh(folder, &words)
 }
 
 /// Whether codex starts with these settings.

@@ -53,14 +53,29 @@ pub async fn record(
     Ok(recording)
 }
 
+/// A client that somebody else plays.
+pub(super) struct ExternalClient {
+    pub name: String,
+    /// The record from which its connections count.
+    pub since: usize,
+}
+
+impl ExternalClient {
+    fn conns(&self, records: &[Record<'_>]) -> Vec<u32> {
+        let opens = records[self.since..]
+            .iter()
+            .filter(|record| matches!(&record.body, Body::Open { client } if *client == self.name));
+        opens.map(|record| record.conn).collect()
+    }
+}
+
 pub(super) struct StepRunner<'a> {
     scenario: &'a Scenario,
     environment: &'a Environment,
     pub clients: Clients<'a>,
     /// The client that the steps are driving.
     pub client: String,
-    /// A client that somebody else plays, and the record from which its connections count.
-    pub external_client: Option<(String, usize)>,
+    pub external_client: Option<ExternalClient>,
     commands: HashMap<String, Commands>,
     /// The ids that a `keep` has named.
     kept: Names,
@@ -193,10 +208,10 @@ impl<'a> StepRunner<'a> {
     }
 
     pub fn external_conns(&self) -> Vec<u32> {
-        self.external_client
-            .as_ref()
-            .map(|external_client| conns_of(external_client, &self.clients))
-            .unwrap_or_default()
+        match &self.external_client {
+            Some(external) => external.conns(&self.clients.records),
+            None => Vec::new(),
+        }
     }
 
     /// Connects the driven client and shakes hands, unless it is connected.
@@ -305,15 +320,15 @@ impl<'a> StepRunner<'a> {
 
     /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
     async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
-        let (conn, awaited) = (self.clients.conn(&self.client), &self.awaited);
-        let external_client =
-            self.external_client.as_ref().filter(|(name, _)| *name == self.client);
-        ensure!(conn.is_some() || external_client.is_some(), "the client is not connected");
+        let conn = self.clients.conn(&self.client);
+        let external = self.external_client.as_ref().filter(|one| one.name == self.client);
+        ensure!(conn.is_some() || external.is_some(), "the client is not connected");
+        let awaited = &self.awaited;
         let look = |clients: &Clients<'_>| {
-            let conns = external_client.map_or_else(
-                || Vec::from_iter(conn),
-                |external_client| conns_of(external_client, clients),
-            );
+            let conns = match external {
+                Some(external) => external.conns(&clients.records),
+                None => Vec::from_iter(conn),
+            };
             let mut found = pattern.find(&clients.records, &names(clients)).into_iter();
             found.find(|index| {
                 conns.contains(&clients.records[*index].conn) && !awaited.contains(index)
@@ -370,13 +385,6 @@ impl<'a> StepRunner<'a> {
         }
         records
     }
-}
-
-fn conns_of((external_client, since): &(String, usize), clients: &Clients<'_>) -> Vec<u32> {
-    let opens = clients.records[*since..].iter().filter(
-        |record| matches!(&record.body, Body::Open { client } if client == external_client),
-    );
-    opens.map(|record| record.conn).collect()
 }
 
 fn names(clients: &Clients<'_>) -> Names {

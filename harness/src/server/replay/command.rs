@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf, absolute};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use tokio::runtime::Builder;
 
 use super::{Departure, DepartureKind, Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
 use crate::case;
@@ -21,6 +23,8 @@ use crate::protocol::clients::{clients, ensure_client};
 use crate::protocol::header_now;
 use crate::recording::proxy::{FileSink, Recorder};
 use crate::server::{Launch, Transport, shim};
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 20;
 
 // The flags that `shim` passes on.
 #[derive(clap::Args)]
@@ -71,46 +75,28 @@ impl ReplayArgs {
                 absolute(report)? == absolute(state)? || files::is_same(report, state);
             ensure!(!is_one_file, "--report and --state both name {}", state.display());
         }
-        let report = self.report.as_deref().map(open_report).transpose()?;
-        static HAS_DEPARTED: AtomicBool = AtomicBool::new(false);
-        let on_departure = move |departure: Departure| {
-            // A client that stalls may have a person to ask, and one that is refused may cope.
-            HAS_DEPARTED.fetch_or(
-                !matches!(departure.kind, DepartureKind::Stall | DepartureKind::Refused),
-                Relaxed,
-            );
-            let line = format!("{}\n", serde_json::json!(departure));
-            if let Some(Err(error)) =
-                report.as_ref().map(|mut file| file.write_all(line.as_bytes()))
-            {
-                terminal::note(format!("codex-conform: cannot write the report: {error}"));
+        let report = Arc::new(Report::open(self.report.as_deref())?);
+        let version = plan.version.clone();
+        let has_successor = state.is_some();
+        let backend = Box::new(self.replay(plan, ProgressStore::new(state)?, report.clone()));
+        let recorder = match record {
+            Some(folder) if argv::wish(&arguments) == argv::Invocation::Serve => {
+                Some(Recorder::new(FileSink::create_in(folder, header_now("replay"))?))
             }
+            _ => None,
         };
-        let record = record.filter(|_| argv::wish(&arguments) == argv::Invocation::Serve);
-        let sink = record.map(|folder| FileSink::create_in(folder, header_now("replay")));
-        let (version, has_successor, is_lenient) =
-            (plan.version.clone(), state.is_some(), self.lenient);
-        let backend = Box::new(Replay {
-            control: None,
-            plan,
-            store: ProgressStore::new(state)?,
-            options: ReplayOptions {
-                pace: self.pace.unwrap_or_default(),
-                keeps_going: self.keep_going,
-                is_lenient,
-                ..ReplayOptions::default()
-            },
-            timeout: Some(Duration::from_secs(self.timeout.unwrap_or(20).into()))
-                .filter(|limit| !limit.is_zero()),
-            on_departure: Box::new(on_departure),
-        });
-        let recorder = sink.transpose()?.map(Recorder::new);
-        let transport =
-            Arc::new(Transport { backend, version, is_lenient, has_successor, recorder });
-        // The process is about to exit, and freeing each frame of a long recording would delay that.
-        std::mem::forget(transport.clone());
-        let exit = transport.serve(Launch::own(arguments)?)?;
-        Ok(if exit == Exit::with(0) { Exit::with(HAS_DEPARTED.load(Relaxed).into()) } else { exit })
+        let is_lenient = self.lenient;
+        let transport = Transport { backend, version, is_lenient, has_successor, recorder };
+
+        // The process is about to exit. Freeing each frame of a long recording would delay that,
+        // and so would waiting for other connections.
+        let transport = ManuallyDrop::new(Arc::new(transport));
+        let runtime = ManuallyDrop::new(Builder::new_current_thread().enable_all().build()?);
+        let exit = runtime.block_on(transport.serve(Launch::own(arguments)?))?;
+        if exit == Exit::with(0) && report.has_departed.load(Ordering::Relaxed) {
+            return Ok(Exit::with(1));
+        }
+        Ok(exit)
     }
 
     /// Writes a shim that replays `source` with these flags, and returns its path.
@@ -119,35 +105,59 @@ impl ReplayArgs {
         // A mistake shows now, and not on the stderr of a client that discards it.
         self.plan(source)?;
         self.ensure_corpus_applies(source)?;
-        self.report.as_deref().map(ensure_report).transpose()?;
+        if let Some(report) = &self.report {
+            ensure_report(report)?;
+        }
         let source = if Path::new(source).is_file() { absolute(source)? } else { source.into() };
         let state = shim::scratch_of(folder)?.join(shim::STATE);
-        let pace = self.pace.and_then(|pace| clap::ValueEnum::to_possible_value(&pace));
-        let flags = [
-            ("--state", Some(OsString::from(&state))),
-            ("--codex-version", self.codex_version.clone().map(Into::into)),
-            (
-                "--corpus",
-                Some(absolute(self.corpus.as_deref().unwrap_or(DEFAULT_FOLDER.as_ref()))?.into()),
-            ),
-            ("--client", self.client.clone().map(Into::into)),
-            ("--pace", pace.map(|pace| pace.get_name().into())),
-            ("--timeout", self.timeout.map(|seconds| seconds.to_string().into())),
-            ("--report", self.report.as_ref().map(absolute).transpose()?.map(Into::into)),
-        ];
-        let mut words = vec!["replay".into(), source.into()];
-        words.extend(
-            flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
-        );
-        words.extend(self.keep_going.then(|| "--keep-going".into()));
-        words.extend(self.lenient.then(|| "--lenient".into()));
-        let path = shim::afresh(folder, &words)?;
-        // A shim of 0.1.0 kept its place here, with the client's prompts, where git sees it.
-        let old_state = folder.join("codex.state");
-        if ProgressStore::is_in(&old_state) {
-            let _ = std::fs::remove_file(old_state);
+        let mut words = vec!["replay".into(), source.into(), "--state".into(), state.into()];
+        words.extend(self.to_flags()?);
+        shim::write_afresh(folder, &words)
+    }
+
+    /// The same flags, for a process that runs in any folder.
+    fn to_flags(&self) -> Result<Vec<OsString>> {
+        let mut words = Vec::new();
+        let mut add = |flag: &str, value: OsString| words.extend([flag.into(), value]);
+        if let Some(version) = &self.codex_version {
+            add("--codex-version", version.into());
         }
-        Ok(path)
+        let corpus = self.corpus.as_deref().unwrap_or(DEFAULT_FOLDER.as_ref());
+        add("--corpus", absolute(corpus)?.into());
+        if let Some(client) = &self.client {
+            add("--client", client.into());
+        }
+        if let Some(pace) = self.pace.as_ref().and_then(ValueEnum::to_possible_value) {
+            add("--pace", pace.get_name().into());
+        }
+        if let Some(seconds) = self.timeout {
+            add("--timeout", seconds.to_string().into());
+        }
+        if let Some(report) = &self.report {
+            add("--report", absolute(report)?.into());
+        }
+        if self.keep_going {
+            words.push("--keep-going".into());
+        }
+        if self.lenient {
+            words.push("--lenient".into());
+        }
+        Ok(words)
+    }
+
+    fn replay(&self, plan: Arc<ReplayPlan>, store: ProgressStore, report: Arc<Report>) -> Replay {
+        let options = ReplayOptions {
+            pace: self.pace.unwrap_or_default(),
+            keeps_going: self.keep_going,
+            is_lenient: self.lenient,
+            ..ReplayOptions::default()
+        };
+        let timeout = match self.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
+            0 => None,
+            seconds => Some(Duration::from_secs(seconds.into())),
+        };
+        let on_departure = Arc::new(move |departure| report.add(&departure));
+        Replay { plan, store: store.into(), options, timeout, control: None, on_departure }
     }
 
     fn ensure_corpus_applies(&self, source: &str) -> Result<()> {
@@ -164,6 +174,33 @@ impl ReplayArgs {
         let client = self.client.clone().or(client);
         ensure_client(&clients(&recording.records), client.as_deref())?;
         Ok(ReplayPlan::new(recording, &lines, client.as_deref()))
+    }
+}
+
+/// The departures of this process.
+struct Report {
+    file: Option<File>,
+    /// There has been one that fails the replay.
+    has_departed: AtomicBool,
+}
+
+impl Report {
+    fn open(path: Option<&Path>) -> Result<Self> {
+        let file = path.map(open_report).transpose()?;
+        Ok(Self { file, has_departed: AtomicBool::new(false) })
+    }
+
+    fn add(&self, departure: &Departure) {
+        // A client that stalls may have a person to ask, and one that is refused may cope.
+        if !matches!(departure.kind, DepartureKind::Stall | DepartureKind::Refused) {
+            self.has_departed.store(true, Ordering::Relaxed);
+        }
+        let line = format!("{}\n", serde_json::json!(departure));
+        if let Some(mut file) = self.file.as_ref()
+            && let Err(error) = file.write_all(line.as_bytes())
+        {
+            terminal::note(format!("codex-conform: cannot write the report: {error}"));
+        }
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) struct TrackCursor {
     pub track: Arc<Track>,
     /// It plays a thread beyond those of the recording.
     pub is_side: bool,
-    /// The next cue.
+    /// The index of the next step.
     pub position: usize,
     /// Whether the client has asked for this track at all.
     pub is_open: bool,
@@ -29,17 +29,17 @@ pub(super) struct TrackCursor {
     /// The name that the client has given it.
     pub name: Option<String>,
     pub is_deleted: bool,
-    pub turn_is_open: bool,
-    /// The time before which the next cue is not played, once its pause has begun.
+    pub is_mid_turn: bool,
+    /// The time before which the next step is not played, once its pause has begun.
     pub due: Option<Duration>,
     pub echo: Echo,
-    /// The client's request for each `Await`, until it is responded to.
-    pub requests: HashMap<usize, ClientRequest>,
+    /// The client's requests, by the step that each has met, until it is responded to.
+    pub received: HashMap<usize, ClientRequest>,
     /// The server's requests that were sent on this connection, by their live ids.
-    pub asks: HashMap<RequestId, SentRequest>,
+    pub sent: HashMap<RequestId, SentRequest>,
     /// The live id of each request that went out under another than its recorded one.
     pub renumbered: HashMap<RequestId, Value>,
-    /// The furthest cue that the client has met.
+    /// The furthest step that the client has met.
     pub furthest: usize,
 }
 
@@ -64,157 +64,213 @@ impl TrackCursor {
 
     /// The id by which the client knows the root.
     pub fn root(&self) -> &str {
-        self.echo.live_id(&self.track.threads[0])
+        self.echo.live_id(self.track.root())
     }
 
-    pub fn step(&self) -> Option<&Step> {
-        self.track.steps.get(self.position)
-    }
-
-    pub fn has(&self, thread: &Value) -> bool {
+    pub fn has_thread(&self, thread: &Value) -> bool {
         self.track.threads.iter().any(|own| thread == self.echo.live_id(own))
     }
 
-    /// The calls from `start` on that no request has met, each with its index.
-    pub fn calls_from(&self, start: usize) -> impl Iterator<Item = (usize, &ExpectedRequest)> {
-        let steps = self.track.steps.iter().enumerate().skip(start);
-        steps.filter_map(|(at, step)| {
-            Some((at, step.call().filter(|_| !self.requests.contains_key(&at))?))
-        })
+    pub fn next_step(&self) -> Option<&Step> {
+        self.track.steps.get(self.position)
     }
 
-    /// The call ahead that `request` stands for. None lies beyond a fault.
-    pub fn find(&self, request: &ClientRequest) -> Option<usize> {
-        let ahead = self.track.steps.iter().enumerate().skip(self.position);
-        let mut ahead = ahead.take_while(|(_, step)| !matches!(step.action, Action::Fault(_)));
-        let fits = |call: &ExpectedRequest| {
-            call.method.role() == request.method.role()
-                && (call.method.role() != Role::Drive || call.method == request.method)
-                && call.params["threadId"].as_str().map(|id| self.echo.live_id(id))
-                    == request.params["threadId"].as_str()
-        };
-        ahead
-            .find(|(at, step)| step.call().is_some_and(fits) && !self.requests.contains_key(at))
-            .map(|(at, _)| at)
+    pub fn next_action(&self) -> Option<&Action> {
+        self.next_step().map(|step| &step.action)
+    }
+
+    /// The line of the recording that it has come to.
+    pub fn line(&self) -> Option<u64> {
+        self.next_step().or(self.track.steps.last()).map(|step| step.line)
     }
 
     pub fn played(&self) -> &[Step] {
         &self.track.steps[..self.position]
     }
 
-    /// What the server has been through. A resume that is next knows what happened while the client was away,
-    /// unless it is beyond the line `limit`: then the client is yet to go away.
-    pub fn past(&self, limit: u64) -> &[Step] {
-        let steps = &self.track.steps;
-        let next = (self.position..steps.len()).find(|at| !steps[*at].is_aside());
-        let next = next.filter(|at| steps[*at].line <= limit);
-        let resume = next
-            .filter(|at| steps[*at].call().is_some_and(|call| call.method == Method::ThreadResume));
-        let response = resume.and_then(|resume| {
-            (resume..steps.len()).find(
-                |at| matches!(steps[*at].action, Action::Respond { call, .. } if call == resume),
-            )
-        });
-        &steps[..response.map_or(self.position, |at| at + 1)]
+    /// The steps from `start` on that wait for a request which has not come, each with its index.
+    pub fn unmet_from(&self, start: usize) -> impl Iterator<Item = (usize, &ExpectedRequest)> {
+        let steps = self.track.steps.iter().enumerate().skip(start);
+        let expected = steps.filter_map(|(at, step)| Some((at, step.expected()?)));
+        expected.filter(|(at, _)| !self.received.contains_key(at))
     }
 
-    /// Codex's response to the latest resume that has been played, if it refused that.
-    pub fn refused_resume(&self, limit: u64) -> Option<&[u8]> {
-        let latest = self.past(limit).iter().rev().find_map(|step| match &step.action {
-            Action::Respond { call, bytes, is_refusal, .. } => {
-                (self.track.steps[*call].call()?.method == Method::ThreadResume)
-                    .then_some((bytes, is_refusal))
+    /// The index and the params of the next input that it waits for.
+    pub fn next_input(&self) -> Option<(usize, &Value)> {
+        let mut unmet = self.unmet_from(self.position);
+        let (at, input) = unmet.find(|(_, expected)| expected.method.role() == Role::Input)?;
+        Some((at, &input.params))
+    }
+
+    /// The step ahead that `request` stands for. None lies beyond a fault.
+    pub fn find(&self, request: &ClientRequest) -> Option<usize> {
+        for (at, step) in self.track.steps.iter().enumerate().skip(self.position) {
+            match &step.action {
+                Action::Fault(_) => return None,
+                Action::AwaitRequest(expected)
+                    if self.fits(expected, request) && !self.received.contains_key(&at) =>
+                {
+                    return Some(at);
+                }
+                _ => {}
             }
-            _ => None,
-        });
-        latest.filter(|(_, is_refusal)| **is_refusal).map(|(bytes, _)| &bytes[..])
+        }
+        None
+    }
+
+    fn fits(&self, expected: &ExpectedRequest, request: &ClientRequest) -> bool {
+        let role = expected.method.role();
+        role == request.method.role()
+            && (role != Role::Drive || expected.method == request.method)
+            && self.has_same_id("threadId", expected, request)
     }
 
     /// Whether the recorded client sent the same at this point, about the same thread and turn.
     pub fn is_next(&self, request: &ClientRequest) -> bool {
-        let next =
-            self.calls_from(self.position).next().filter(|(_, call)| call.method == request.method);
-        let live = |id: &Value| id.as_str().map(|id| self.echo.live_id(id).to_owned());
-        next.is_some_and(|(_, call)| {
-            ["threadId", "turnId", "expectedTurnId"]
-                .iter()
-                .all(|key| live(&call.params[key]).as_deref() == request.params[key].as_str())
-        })
+        let Some((_, expected)) = self.unmet_from(self.position).next() else { return false };
+        let keys = ["threadId", "turnId", "expectedTurnId"];
+        expected.method == request.method
+            && keys.iter().all(|key| self.has_same_id(key, expected, request))
     }
 
-    /// Whether codex refused the call of the cue `at`.
-    pub fn was_refused(&self, at: usize) -> bool {
-        self.track.steps[at..]
-            .iter()
-            .any(|step| matches!(step.action, Action::Respond { call, is_refusal: true, .. } if call == at))
+    fn has_same_id(&self, key: &str, expected: &ExpectedRequest, request: &ClientRequest) -> bool {
+        expected.params[key].as_str().map(|id| self.echo.live_id(id))
+            == request.params[key].as_str()
     }
 
-    pub fn meet(&mut self, at: usize, request: ClientRequest) {
-        if let Some(call) =
-            self.track.steps[at].call().filter(|call| call.method.role() == Role::Input)
+    /// What the server has been through. A resume that is next knows what happened while the client was away,
+    /// unless it is beyond the line `limit`: then the client is yet to go away.
+    pub fn past(&self, limit: u64) -> &[Step] {
+        let steps = &self.track.steps;
+        if let Some(next) = (self.position..steps.len()).find(|at| !steps[*at].is_about_no_thread())
+            && steps[next].line <= limit
+            && steps[next].expects(Method::ThreadResume)
+            && let Some(response) = self.response_to(next)
         {
-            self.echo.input(&call.params, &request.params);
+            return &steps[..=response];
+        }
+        self.played()
+    }
+
+    /// Codex's response to the latest resume that has been played, if it refused that.
+    pub fn refused_resume(&self, limit: u64) -> Option<&[u8]> {
+        for step in self.past(limit).iter().rev() {
+            if let Action::Respond { request, bytes, is_refusal, .. } = &step.action
+                && self.track.steps[*request].expects(Method::ThreadResume)
+            {
+                return if *is_refusal { Some(bytes) } else { None };
+            }
+        }
+        None
+    }
+
+    /// Whether codex refused the request of the step `at`.
+    pub fn was_refused(&self, at: usize) -> bool {
+        let response = self.response_to(at).map(|response| &self.track.steps[response].action);
+        matches!(response, Some(Action::Respond { is_refusal: true, .. }))
+    }
+
+    fn response_to(&self, at: usize) -> Option<usize> {
+        let steps = &self.track.steps;
+        (at..steps.len()).find(
+            |later| matches!(steps[*later].action, Action::Respond { request, .. } if request == at),
+        )
+    }
+
+    /// Takes the request that the step `at` waits for.
+    pub fn take_request(&mut self, at: usize, request: ClientRequest) {
+        if let Some(expected) = self.track.steps[at].expected()
+            && expected.method.role() == Role::Input
+        {
+            self.echo.add_input(&expected.params, &request.params);
             self.has_input = true;
         }
-        self.is_fresh = request.method == Method::ThreadStart
-            || (self.is_fresh && !request.method.starts_turn());
+        if request.method == Method::ThreadStart {
+            self.is_fresh = true;
+        } else if request.method.starts_turn() {
+            self.is_fresh = false;
+        }
         self.is_ephemeral |= request.params["ephemeral"] == true;
-        self.requests.insert(at, request);
+        self.received.insert(at, request);
         self.is_open = true;
         self.furthest = self.furthest.max(at);
     }
 
-    /// Takes the answer to the request that was sent at the cue `ask`.
-    pub fn answered(&mut self, ask: usize) {
-        let mut ahead = self.track.steps.iter().enumerate().skip(self.position);
-        let id_at = |at: usize| self.track.steps[at].question();
-        let awaited = ahead.find(|(_, step)| matches!(step.action, Action::AwaitAnswer { ask: other, .. } if id_at(other) == id_at(ask)));
-        self.furthest = self.furthest.max(awaited.map_or(0, |(at, _)| at));
+    pub fn awaits_answer(&self, id: &RequestId) -> bool {
+        self.sent.get(id).is_some_and(|sent| sent.answer.is_none())
     }
 
-    /// The client's answer to the request of the cue `ask`.
-    pub fn answer(&self, ask: usize) -> Option<&Value> {
-        // Nearly every request keeps its recorded id.
-        let same_id = self.track.steps[ask].question().and_then(|(_, id)| self.asks.get(id));
-        same_id
-            .into_iter()
-            .chain(self.asks.values())
-            .find(|asked| asked.step == ask)?
-            .answer
-            .as_ref()
+    /// Takes the answer to the request that was sent under `id`.
+    pub fn take_answer(&mut self, id: &RequestId, answer: Value) {
+        let Some(sent) = self.sent.get_mut(id) else { return };
+        let is_cancel = answer["result"]["decision"] == "cancel";
+        sent.answer = Some(answer);
+        let request = sent.step;
+        if let Some(awaiting) = self.step_awaiting_answer(request) {
+            self.furthest = self.furthest.max(awaiting);
+        }
+        // To cancel an approval is another way to stop its turn.
+        let awaits_interrupt = !self.received.contains_key(&self.position)
+            && self.next_step().is_some_and(|step| step.expects(Method::TurnInterrupt));
+        if is_cancel && awaits_interrupt {
+            self.position += 1;
+        }
     }
 
-    /// Whether the next cue can be played now.
+    /// The recorded client may have answered only when the request of the step `sent` came again.
+    fn step_awaiting_answer(&self, sent: usize) -> Option<usize> {
+        let steps = &self.track.steps;
+        let identity = |at: usize| steps[at].server_request().map(|one| (&one.method, &one.id));
+        (self.position..steps.len()).find(|at| match steps[*at].action {
+            Action::AwaitAnswer { request, .. } => identity(request) == identity(sent),
+            _ => false,
+        })
+    }
+
+    /// The client's answer to the request of the step `at`.
+    pub fn answer(&self, at: usize) -> Option<&Value> {
+        // Nearly every request keeps its recorded id, which saves the search.
+        let recorded = self.track.steps[at].server_request();
+        let same_id = recorded.and_then(|request| self.sent.get(&request.id));
+        let sent = same_id.into_iter().chain(self.sent.values()).find(|sent| sent.step == at)?;
+        sent.answer.as_ref()
+    }
+
+    /// Whether the next step can be played now.
     pub fn is_ready(&self) -> bool {
-        self.is_open
-            && self.step().is_some_and(|step| match &step.action {
+        if !self.is_open {
+            return false;
+        }
+        match self.next_action() {
+            None => false,
+            Some(Action::AwaitRequest(expected)) => {
                 // One client resumes where another does not, so going on without one is no fault.
-                Action::AwaitRequest(call) => {
-                    self.requests.contains_key(&self.position)
-                        || (matches!(call.method.role(), Role::Resume | Role::Start)
-                            && self.furthest > self.position)
-                }
-                Action::AwaitAnswer { ask, .. } => self.answer(*ask).is_some(),
-                _ => true,
-            })
-    }
-
-    /// What it is waiting for, in a sentence.
-    pub fn wait(&self) -> String {
-        let goes_on = "the recording goes on when the client";
-        match self.step().map(|step| &step.action) {
-            Some(Action::AwaitRequest(call)) => format!("{goes_on} sends {}", call.method),
-            Some(Action::AwaitAnswer { ask, .. }) => {
-                let asked = self.track.steps[*ask].question();
-                let asked = asked.map(|(method, id)| format!("{method}, which has the id {id}"));
-                format!("{goes_on} answers {}", asked.unwrap_or_default())
+                let is_skipped = matches!(expected.method.role(), Role::Resume | Role::Start)
+                    && self.furthest > self.position;
+                is_skipped || self.received.contains_key(&self.position)
             }
-            _ => "the recording ends here, with the client still waiting".into(),
+            Some(Action::AwaitAnswer { request, .. }) => self.answer(*request).is_some(),
+            Some(_) => true,
         }
     }
 
     /// Whether a client has reason to be waiting for this track.
     pub fn is_awaited(&self) -> bool {
-        self.turn_is_open || !self.requests.is_empty()
+        self.is_mid_turn || !self.received.is_empty()
+    }
+
+    /// What it is waiting for, in a sentence.
+    pub fn describe_wait(&self) -> String {
+        let goes_on = "the recording goes on when the client";
+        match self.next_action() {
+            Some(Action::AwaitRequest(expected)) => format!("{goes_on} sends {}", expected.method),
+            Some(Action::AwaitAnswer { request, .. }) => {
+                let request = self.track.steps[*request].server_request();
+                let name =
+                    request.map(|one| format!("{}, which has the id {}", one.method, one.id));
+                format!("{goes_on} answers {}", name.unwrap_or_default())
+            }
+            _ => "the recording ends here, with the client still waiting".into(),
+        }
     }
 }

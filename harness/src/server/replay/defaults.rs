@@ -1,16 +1,25 @@
 //! Real answers of codex, for what a recording lacks. They come from the scenario `housekeeping`.
 
+use std::sync::Arc;
+
 use codex_projection::Recording;
 
 use super::ReplayPlan;
+use super::plan::Track;
 use crate::codex::version::PerVersion;
 
-/// That of the nearest version that has one. Its only track is a thread with one turn.
+/// That of the nearest version that has one.
 pub(super) fn plan(codex: &str) -> &'static ReplayPlan {
     static PLANS: PerVersion<ReplayPlan> = PerVersion::new("housekeeping.jsonl", |_, bytes| {
-        Ok(ReplayPlan::new(Recording::parse(bytes)?.0, &[], None))
+        let (recording, _) = Recording::parse(bytes)?;
+        Ok(ReplayPlan::new(recording, &[], None))
     });
     PLANS.nearest(codex)
+}
+
+/// A thread with one turn, whose reply is a title.
+pub(super) fn track(codex: &str) -> Arc<Track> {
+    plan(codex).tracks[0].clone()
 }
 
 #[test]

@@ -3,44 +3,76 @@
 use std::collections::BTreeMap;
 
 use codex_projection::{Body, Record, Side, recording::rewrite::Kind};
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::protocol::payload::{each_string, input_text, walk};
 
-/// What the client said in place of what was recorded, on one track.
+/// What the client has in place of what was recorded, on one track.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Echo {
-    /// The params of each input: as recorded, and as sent.
-    inputs: Vec<(Value, Value)>,
-    /// The working folder: as recorded, and as asked for.
-    cwd: Option<(String, String)>,
-    /// The ids that the client knows in place of recorded ones.
-    #[serde(default)]
+    inputs: Vec<Substitution<Input>>,
+    /// The working folder.
+    cwd: Option<Substitution<String>>,
+    /// The ids that the client knows, by the recorded ones.
     ids: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+struct Substitution<T> {
+    recorded: T,
+    live: T,
+}
+
+/// What codex repeats of an input.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Input {
+    content: Value,
+    client_id: Value,
+}
+
+impl Input {
+    fn of(params: &Value) -> Self {
+        Self { content: params["input"].clone(), client_id: params["clientUserMessageId"].clone() }
+    }
+
+    /// Whether `item` is its echo.
+    fn is_source_of(&self, item: &Value) -> bool {
+        // A log with no client side does not say what was sent.
+        if self.content.is_null() {
+            return true;
+        }
+        (item["clientId"] == self.client_id || item["clientId"].is_null())
+            && input_text(&self.content) == input_text(&item["content"])
+    }
+}
+
 impl Echo {
-    pub fn input(&mut self, recorded: &Value, live: &Value) {
-        let paired = |params: &Value| json!([params["input"], params["clientUserMessageId"]]);
+    /// Takes the params of an input: as recorded, and as sent.
+    pub fn add_input(&mut self, recorded: &Value, live: &Value) {
+        let input = Substitution { recorded: Input::of(recorded), live: Input::of(live) };
         // An earlier one with the same words must not take this one's echo.
-        if paired(recorded) != paired(live) || !self.inputs.is_empty() {
-            self.inputs.push((paired(recorded), paired(live)));
+        if input.recorded != input.live || !self.inputs.is_empty() {
+            self.inputs.push(input);
         }
     }
 
-    pub fn cwd(&mut self, recorded: Option<&str>, params: &Value) {
-        if let (Some(recorded), Some(live)) = (recorded, cwd_of(params)) {
-            self.cwd =
-                (recorded != live && recorded.len() > 1).then(|| (recorded.into(), live.into()));
-        }
+    /// Takes the folder that `params` ask for, if any.
+    pub fn set_cwd(&mut self, recorded: Option<&str>, params: &Value) {
+        let (Some(recorded), Some(live)) = (recorded, cwd_of(params)) else { return };
+        // The root would be the start of every path.
+        self.cwd = if recorded == live || recorded.len() <= 1 {
+            None
+        } else {
+            Some(Substitution { recorded: recorded.into(), live: live.into() })
+        };
     }
 
     /// Whether the first input was in other words than the recorded ones.
     pub fn is_reworded(&self) -> bool {
-        self.inputs
-            .first()
-            .is_some_and(|(recorded, live)| input_text(&recorded[0]) != input_text(&live[0]))
+        let Some(first) = self.inputs.first() else { return false };
+        input_text(&first.recorded.content) != input_text(&first.live.content)
     }
 
     pub fn rename(&mut self, recorded: &str, live: &str) {
@@ -58,26 +90,15 @@ impl Echo {
         self.ids.get(recorded).map_or(recorded, |live| live)
     }
 
-    /// Turns the ids that the client knows into those of the recording.
-    pub fn unname(&self, params: &mut Value) {
-        each_string(params, &mut |text| {
-            *text =
-                self.ids.iter().find(|(_, live)| *live == text).map_or(&*text, |(id, _)| id).clone()
+    /// `params`, with the ids of the recording in place of those that the client knows.
+    pub fn with_recorded_ids(&self, params: &Value) -> Value {
+        let mut params = params.clone();
+        each_string(&mut params, &mut |text| {
+            if let Some((recorded, _)) = self.ids.iter().find(|(_, live)| *live == text) {
+                text.clone_from(recorded);
+            }
         });
-    }
-
-    pub fn name(&self, frame: &mut Record<'_>) {
-        if !self.ids.is_empty() {
-            frame.rewrite(|token| match token.key() {
-                // The name of a thread's file has its id.
-                "path" => self
-                    .ids
-                    .iter()
-                    .find(|(id, _)| token.text.contains(*id))
-                    .map(|(id, live)| token.text.replace(id, live)),
-                _ => self.ids.get(token.text).cloned(),
-            });
-        }
+        params
     }
 
     pub fn applied(&self, value: Value) -> Value {
@@ -88,48 +109,55 @@ impl Echo {
     }
 
     pub fn apply(&self, frame: &mut Record<'_>) {
-        self.name(frame);
-        if let Some((recorded, live)) = &self.cwd {
-            frame.rewrite(|token| {
-                // A message must stay the sum of its deltas.
-                let is_prose = matches!(token.key(), "text" | "aggregatedOutput");
-                let rest =
-                    token.text.strip_prefix(recorded).filter(|_| token.kind == Kind::String)?;
-                (!is_prose && (rest.is_empty() || rest.starts_with('/')))
-                    .then(|| format!("{live}{rest}"))
-            });
-        }
-        if !self.inputs.is_empty()
-            && memchr::memmem::find(bytes_of(frame), b"\"userMessage\"").is_some()
-        {
-            frame.edit(|frame| walk(frame, &mut |value| self.reword(value)));
+        self.apply_ids(frame);
+        self.apply_cwd(frame);
+        if !self.inputs.is_empty() && memmem::find(bytes_of(frame), b"\"userMessage\"").is_some() {
+            frame.edit(|frame| walk(frame, &mut |value| self.apply_input(value)));
         }
     }
 
-    fn reword(&self, item: &mut Value) {
-        let Some(live) = (item["type"] == "userMessage").then(|| self.source_of(item)).flatten()
+    pub fn apply_ids(&self, frame: &mut Record<'_>) {
+        if self.ids.is_empty() {
+            return;
+        }
+        frame.rewrite(|token| {
+            if token.key() != "path" {
+                return self.ids.get(token.text).cloned();
+            }
+            // The name of a thread's file has its id.
+            let (recorded, live) = self.ids.iter().find(|(id, _)| token.text.contains(*id))?;
+            Some(token.text.replace(recorded, live))
+        });
+    }
+
+    fn apply_cwd(&self, frame: &mut Record<'_>) {
+        let Some(Substitution { recorded, live }) = &self.cwd else { return };
+        frame.rewrite(|token| {
+            // A message must stay the sum of its deltas.
+            if token.kind != Kind::String || matches!(token.key(), "text" | "aggregatedOutput") {
+                return None;
+            }
+            let rest = token.text.strip_prefix(recorded)?;
+            let is_within = rest.is_empty() || rest.starts_with('/');
+            if is_within { Some(format!("{live}{rest}")) } else { None }
+        });
+    }
+
+    fn apply_input(&self, item: &mut Value) {
+        if item["type"] != "userMessage" {
+            return;
+        }
+        let Some(input) = self.inputs.iter().rfind(|input| input.recorded.is_source_of(item))
         else {
             return;
         };
-        (item["content"], item["clientId"]) = (live[0].clone(), live[1].clone());
+        item["content"] = input.live.content.clone();
+        item["clientId"] = input.live.client_id.clone();
         for part in item["content"].as_array_mut().into_iter().flatten() {
-            if let (true, Value::Object(part)) = (part["type"] == "text", part) {
-                part.entry("text_elements").or_insert(json!([]));
+            if part["type"] == "text" && part.get("text_elements").is_none() {
+                part["text_elements"] = json!([]);
             }
         }
-    }
-
-    /// The live input that stands where the one behind this recorded item stood.
-    fn source_of(&self, item: &Value) -> Option<&Value> {
-        let text = input_text(&item["content"]);
-        let mut latest_first = self.inputs.iter().rev();
-        let found = latest_first.find(|(recorded, _)| {
-            // A log with no client side does not say what was sent.
-            recorded[0].is_null()
-                || (recorded[1] == item["clientId"] || item["clientId"].is_null())
-                    && input_text(&recorded[0]) == text
-        });
-        found.map(|(_, live)| live)
     }
 }
 

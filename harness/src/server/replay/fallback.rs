@@ -1,212 +1,237 @@
-//! Answers a valid request that no recording has: as codex did in the survey, or else from the schema.
+//! Responds to a valid request that no recording has: as codex did in the survey, or else from the schema.
+
+use std::collections::HashSet;
 
 use codex_projection::surface::Direction;
 use serde_json::{Value, json};
 
-use super::cursor::ClientRequest;
+use super::cursor::{ClientRequest, TrackCursor};
 use super::echo::Echo;
 use super::history;
-use super::plan::{Action, NotificationKind};
-use super::player::Player;
+use super::plan::NotificationKind;
+use super::tracks::Tracks;
 use crate::codex::param_site;
 use crate::codex::schema::Sampler;
-use crate::codex::survey::RequestRules;
+use crate::codex::survey::{Quirks, RequestRules};
 use crate::protocol::payload::{each_string, walk};
 use crate::protocol::{Method, Role};
 
 const NO_TURN: &str = "codex-conform: the recording has no turn for this";
 
-impl Player {
+/// How each id in a survey begins.
+const SURVEY_ID_PREFIX: &str = "00000000-0000-7";
+
+#[derive(Default)]
+pub(super) struct Fallback {
+    /// The ids that the client has made up for things of its own, such as processes.
+    handles: HashSet<String>,
+    /// How many examples of the survey have been used. Each gets ids of its own.
+    examples_used: u32,
+}
+
+/// A request of the survey, and all that codex sent for it.
+struct Example<'a> {
+    params: &'a Value,
+    frames: &'a [Value],
+}
+
+impl Fallback {
     /// The frames to send, of which one is the response. None if that would take a model.
-    pub(super) fn improvise(
+    pub fn respond(
         &mut self,
+        tracks: &mut Tracks,
         request: &ClientRequest,
-        home: Option<usize>,
+        index: Option<usize>,
     ) -> Option<Vec<Value>> {
-        let mut params = request.params.clone();
-        home.iter().for_each(|at| self.cursors[*at].echo.unname(&mut params));
+        let params = match index {
+            Some(index) => tracks[index].echo.with_recorded_ids(&request.params),
+            None => request.params.clone(),
+        };
         let thread = params["threadId"].as_str().unwrap_or_default();
-        let running = home
-            .filter(|_| request.method.drives())
-            .and_then(|at| history::running_turn(self.cursors[at].played(), thread));
-        match (request.method, home.zip(running)) {
-            (Method::TurnInterrupt, Some((at, turn))) => {
-                return Some(self.cut_short(at, thread, &turn));
+        let running_turn = || history::running_turn(tracks[index?].played(), thread);
+        match request.method {
+            Method::TurnInterrupt => {
+                let mut frames = vec![json!({ "id": 0, "result": {} })];
+                if let (Some(index), Some(turn)) = (index, running_turn()) {
+                    frames.extend(interrupt(&mut tracks[index], thread, &turn));
+                }
+                return Some(frames);
             }
-            (Method::TurnInterrupt, None) => return Some(vec![json!({ "id": 0, "result": {} })]),
-            (Method::ThreadStart | Method::TurnSteer, _) => return None,
-            (method, Some(_)) if method.starts_turn() => return None,
+            Method::ThreadStart | Method::TurnSteer => return None,
+            method if method.drives() && method.starts_turn() && running_turn().is_some() => {
+                return None;
+            }
             _ => {}
         }
 
-        let rules = RequestRules::nearest(&self.plan.version);
-        let quirks = rules.survey.methods.get(&request.method_name)?;
-        if let Some((least, error)) = &quirks.too_little
-            && params
-                .as_object()
-                .into_iter()
-                .flatten()
-                .all(|(key, value)| value.is_null() || least.contains(key))
-        {
-            return Some(vec![json!({ "id": 0, "error": error })]);
-        }
-        let is_made_up =
-            |text: &Value| text.as_str().is_some_and(|text| self.handles.contains(text));
-        let names_own = params
-            .as_object()
-            .into_iter()
-            .flatten()
-            .any(|(key, value)| key != "threadId" && is_made_up(value));
-        let is_archived = home.is_some_and(|at| self.cursors[at].is_archived);
-        let example = quirks.example.as_ref().filter(|(asked, frames)| {
-            // A refusal is for want of something that the survey lacked, and that this client may have made.
-            let refusal = frames.iter().find_map(|frame| frame["error"]["message"].as_str());
-            asked["type"] == params["type"]
-                && refusal.is_none_or(|why| {
-                    variants(asked) == variants(&params)
-                        && !names_own
-                        && !is_archived
-                        && !why.starts_with("Invalid request")
-                })
-        });
-        let mut frames = match example {
-            Some((asked, frames)) => self.adapted(asked, frames, request),
-            None => vec![json!({ "id": 0, "result": plausible(rules, request) })],
-        };
-        for result in frames.iter_mut().filter_map(|frame| frame.get_mut("result")) {
-            if let Some((at, shown)) = home.zip(result.get_mut("thread")) {
-                self.show_thread(at, request, &params, shown)?;
+        let is_archived = index.is_some_and(|index| tracks[index].is_archived);
+        let mut frames =
+            self.surveyed_frames(&tracks.plan.version, request, &params, is_archived)?;
+        if let Some(index) = index {
+            for shown in frames.iter_mut().filter_map(|frame| frame.pointer_mut("/result/thread")) {
+                *shown = own_thread(tracks, index, request.method, &params)?;
             }
         }
         Some(frames)
     }
 
-    /// The survey's frames, with this request's words and ids. A turn in them is one that failed.
-    fn adapted(&mut self, asked: &Value, frames: &[Value], request: &ClientRequest) -> Vec<Value> {
-        self.improvised += 1;
-        let mut echo = Echo::default();
-        if request.method.role() == Role::Input {
-            echo.input(asked, &request.params);
+    /// Takes the params of a request that has been accepted.
+    pub fn note_handles(&mut self, params: &Value) {
+        for (key, value) in members(params) {
+            if (key.ends_with("Id") || key.ends_with("Handle"))
+                && param_site::kind(value) != "path"
+                && let Some(handle) = value.as_str()
+            {
+                self.handles.insert(handle.to_owned());
+            }
         }
-        let has_turn = frames.iter().any(|frame| Method::of_frame(frame) == Method::TurnCompleted);
-        let fresh = format!("{:08x}-0000-7", 0x1a00_0000 + self.improvised);
-        let adapt = |frame: &Value| {
-            let mut frame = frame.clone();
-            each_string(&mut frame, &mut |text| match (
-                &request.params["threadId"],
-                asked["threadId"] == **text,
-            ) {
-                (Value::String(own), true) => text.clone_from(own),
-                _ => *text = text.replace("00000000-0000-7", &fresh),
-            });
-            walk(&mut frame, &mut |value| {
-                for (key, member) in value.as_object_mut().into_iter().flatten() {
-                    match request.params.get(key) {
-                        Some(own) if key != "input" && asked.get(key) == Some(member) => {
-                            member.clone_from(own)
-                        }
-                        _ if key == "error" && has_turn && member.is_object() => {
-                            member["message"] = NO_TURN.into()
-                        }
-                        _ => {}
-                    }
-                }
-            });
-            echo.applied(frame)
-        };
-        frames.iter().map(adapt).collect()
     }
 
-    /// Puts the client's own thread in place of the survey's. A fork of it gets a deck.
-    fn show_thread(
+    /// None for a method that the survey lacks.
+    fn surveyed_frames(
         &mut self,
-        at: usize,
+        codex: &str,
         request: &ClientRequest,
         params: &Value,
-        shown: &mut Value,
-    ) -> Option<()> {
-        let (cursor, asked) =
-            (&self.cursors[at], json!({ "threadId": params["threadId"], "includeTurns": true }));
-        let read =
-            history::result(Method::ThreadRead, &asked, cursor.track.opening()?, cursor.played());
-        let mut own = cursor.echo.applied(read)["thread"].take();
-        let turns = own["turns"].as_array_mut()?;
-        turns.truncate(
-            turns.len().saturating_sub(params["numTurns"].as_u64().unwrap_or(0) as usize),
-        );
-        if request.method == Method::ThreadFork {
-            let fork = self.add_side_cursor(self.side_track())?;
-            let cursor = &mut self.cursors[fork];
-            (cursor.position, cursor.is_open, cursor.has_input) =
-                (cursor.track.steps.len(), true, true);
-            (own["forkedFromId"], own["id"]) = (own["id"].take(), json!(cursor.root()));
+        is_archived: bool,
+    ) -> Option<Vec<Value>> {
+        let rules = RequestRules::nearest(codex);
+        let quirks = rules.survey.methods.get(&request.method_name)?;
+        if let Some((least, error)) = &quirks.too_little
+            && members(params).all(|(key, value)| value.is_null() || least.contains(key))
+        {
+            return Some(vec![json!({ "id": 0, "error": error })]);
         }
-        *shown = own;
-        Some(())
+        let has_more_than_survey = is_archived || self.names_own_handle(params);
+        match Example::fitting(quirks, params, has_more_than_survey) {
+            Some(example) => {
+                self.examples_used += 1;
+                Some(example.adapted(request, self.examples_used))
+            }
+            None => Some(vec![json!({ "id": 0, "result": least_result(rules, request) })]),
+        }
     }
 
-    /// Interrupts a turn that the recording lets run. For a root, the replay goes on after that turn.
-    fn cut_short(&mut self, at: usize, thread: &str, turn: &str) -> Vec<Value> {
-        let cursor = &mut self.cursors[at];
-        let (live, turn) = (cursor.echo.live_id(thread), cursor.echo.live_id(turn));
-        let turn = json!({ "id": turn, "items": [], "status": "interrupted", "error": null });
-        let notice = |method: Method, key: &str, value| json!({ "method": method.name(), "params": { "threadId": live, key: value } });
-        let mut frames = vec![
-            json!({ "id": 0, "result": {} }),
-            notice(Method::StatusChanged, "status", json!({ "type": "idle" })),
-            notice(Method::TurnCompleted, "turn", turn),
-        ];
-        if thread == cursor.track.threads[0] {
-            let open = cursor.asks.iter().filter(|(_, asked)| asked.answer.is_none());
-            frames.extend(open.map(|(id, _)| notice(Method::Resolved, "requestId", json!(id))));
-            let mut ahead = cursor.track.steps[cursor.position..].iter();
-            let end = ahead.position(|step| {
-                matches!(step.action, Action::Notify { kind: NotificationKind::Completed, .. })
-            });
-            (cursor.position, cursor.turn_is_open) =
-                (end.map_or(cursor.track.steps.len(), |end| cursor.position + end + 1), false);
+    fn names_own_handle(&self, params: &Value) -> bool {
+        let is_handle = |value: &Value| value.as_str().is_some_and(|id| self.handles.contains(id));
+        members(params).any(|(key, value)| key != "threadId" && is_handle(value))
+    }
+}
+
+impl<'a> Example<'a> {
+    fn fitting(quirks: &'a Quirks, params: &Value, has_more_than_survey: bool) -> Option<Self> {
+        let (surveyed, frames) = quirks.example.as_ref()?;
+        if surveyed["type"] != params["type"] {
+            return None;
+        }
+        // A refusal is for want of something that the survey lacked, and that this client may have made.
+        if let Some(why) = frames.iter().find_map(|frame| frame["error"]["message"].as_str())
+            && (has_more_than_survey
+                || variants(surveyed) != variants(params)
+                || why.starts_with("Invalid request"))
+        {
+            return None;
+        }
+        Some(Self { params: surveyed, frames })
+    }
+
+    /// Its frames, with the words and ids of `request`. A turn in them is one that failed.
+    fn adapted(&self, request: &ClientRequest, number: u32) -> Vec<Value> {
+        let mut echo = Echo::default();
+        if request.method.role() == Role::Input {
+            echo.add_input(self.params, &request.params);
+        }
+        let has_turn = self.frames.iter().any(|one| Method::of_frame(one) == Method::TurnCompleted);
+        let id_prefix = format!("{:08x}-0000-7", 0x1a00_0000 + number);
+        let mut frames = Vec::new();
+        for mut frame in self.frames.iter().cloned() {
+            self.replace_ids(&mut frame, request, &id_prefix);
+            self.replace_members(&mut frame, request, has_turn);
+            frames.push(echo.applied(frame));
         }
         frames
     }
 
-    /// Notes what an accepted request has done to the client's thread, and the names that it made up.
-    pub(super) fn remember(&mut self, request: &ClientRequest, home: Option<usize>) {
-        let texts = request
-            .params
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| param_site::kind(value) != "path");
-        self.handles.extend(
-            texts
-                .filter(|(key, _)| key.ends_with("Id") || key.ends_with("Handle"))
-                .filter_map(|(_, value)| value.as_str().map(str::to_owned)),
-        );
-        if let Some(cursor) = home.map(|at| &mut self.cursors[at]) {
-            if request.method == Method::SetName {
-                cursor.name = request.params["name"].as_str().map(Into::into);
+    fn replace_ids(&self, frame: &mut Value, request: &ClientRequest, id_prefix: &str) {
+        each_string(frame, &mut |text| match &request.params["threadId"] {
+            Value::String(own) if self.params["threadId"] == **text => text.clone_from(own),
+            _ => *text = text.replace(SURVEY_ID_PREFIX, id_prefix),
+        });
+    }
+
+    /// Where codex repeated a param of the survey, it would repeat the client's.
+    fn replace_members(&self, frame: &mut Value, request: &ClientRequest, has_turn: bool) {
+        walk(frame, &mut |value| {
+            for (key, member) in value.as_object_mut().into_iter().flatten() {
+                let is_repeated = key != "input" && self.params.get(key) == Some(member);
+                if is_repeated && let Some(own) = request.params.get(key) {
+                    member.clone_from(own);
+                } else if has_turn && key == "error" && member.is_object() {
+                    member["message"] = NO_TURN.into();
+                }
             }
-            cursor.is_deleted |= request.method == Method::Delete;
-            cursor.is_archived = request.method == Method::Archive
-                || (cursor.is_archived && request.method != Method::Unarchive);
-        }
+        });
     }
 }
 
+/// The client's own thread, to go in place of the survey's. A fork of it gets a cursor.
+fn own_thread(tracks: &mut Tracks, index: usize, method: Method, params: &Value) -> Option<Value> {
+    let cursor = &tracks[index];
+    let mut thread = history::read_thread(cursor, &params["threadId"], cursor.track.opening()?);
+    let rolled_back = params["numTurns"].as_u64().unwrap_or(0) as usize;
+    let turns = thread["turns"].as_array_mut()?;
+    turns.truncate(turns.len().saturating_sub(rolled_back));
+    if method == Method::ThreadFork {
+        let added = tracks.add_side_cursor(tracks.default_track())?;
+        let fork = &mut tracks[added];
+        fork.position = fork.track.steps.len();
+        fork.is_open = true;
+        fork.has_input = true;
+        thread["forkedFromId"] = thread["id"].take();
+        thread["id"] = json!(fork.root());
+    }
+    Some(thread)
+}
+
+/// The notifications that end a turn which the recording lets run. For a root, the replay goes on
+/// after that turn.
+fn interrupt(cursor: &mut TrackCursor, thread: &str, turn: &str) -> Vec<Value> {
+    let live_thread = cursor.echo.live_id(thread);
+    let notification = |method: Method, key: &str, value: Value| json!({ "method": method.name(), "params": { "threadId": live_thread, key: value } });
+    let id = cursor.echo.live_id(turn);
+    let turn = json!({ "id": id, "items": [], "status": "interrupted", "error": null });
+    let mut frames = vec![
+        notification(Method::StatusChanged, "status", json!({ "type": "idle" })),
+        notification(Method::TurnCompleted, "turn", turn),
+    ];
+    if thread != cursor.track.root() {
+        return frames;
+    }
+    for id in cursor.sent.keys().filter(|id| cursor.awaits_answer(id)) {
+        frames.push(notification(Method::Resolved, "requestId", json!(id)));
+    }
+    let steps = &cursor.track.steps;
+    let mut ahead = cursor.position..steps.len();
+    let end = ahead.find(|at| steps[*at].notifies(NotificationKind::TurnCompleted));
+    cursor.position = end.map_or(steps.len(), |end| end + 1);
+    cursor.is_mid_turn = false;
+    frames
+}
+
 /// The least result that the schema allows, in the variant that the request has.
-fn plausible(rules: &RequestRules, request: &ClientRequest) -> Value {
-    let mut methods = rules.schema.methods().into_iter();
-    let method = methods.find(|method| {
+fn least_result(rules: &RequestRules, request: &ClientRequest) -> Value {
+    let method = rules.schema.methods().into_iter().find(|method| {
         method.direction == Direction::ClientRequest && method.name == request.method_name
     });
     let Some(result) = method.and_then(|method| method.result) else { return json!({}) };
     let sampler = Sampler { schema: rules.schema, path: "/scratch/work", fills_lists: false };
-    let mut variants =
-        sampler.places(&result).into_iter().filter(|(pointer, _)| pointer.is_empty());
-    let namesake = variants.find(|(_, variant)| {
-        variant["type"].is_string() && variant["type"] == request.params["type"]
-    });
-    namesake.map_or_else(|| sampler.least(&result), |(_, variant)| variant)
+    for (pointer, variant) in sampler.places(&result) {
+        let tag = &variant["type"];
+        if pointer.is_empty() && tag.is_string() && *tag == request.params["type"] {
+            return variant;
+        }
+    }
+    sampler.least(&result)
 }
 
 /// The tag of each variant in `params`.
@@ -214,4 +239,8 @@ fn variants(params: &Value) -> Vec<Value> {
     let mut tags = Vec::new();
     walk(&mut params.clone(), &mut |value| tags.extend(value.get("type").cloned()));
     tags
+}
+
+fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }

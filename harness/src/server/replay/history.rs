@@ -3,6 +3,7 @@
 use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session, Side, Status};
 use serde_json::{Value, json};
 
+use super::cursor::TrackCursor;
 use super::list::cut_page;
 use super::plan::{Action, Fault, NotificationKind, Step};
 use crate::case::Need;
@@ -15,10 +16,10 @@ fn session(played: &[Step], thread: &str) -> Option<Session> {
     let mut apply = |conn, body| _ = reducer.apply(&Record { t: 0, proc: conn, conn, body });
     for step in played {
         match &step.action {
-            Action::Respond { call, bytes, .. } => {
+            Action::Respond { request: call, bytes, .. } => {
                 let (id, call) = (
                     serde_json::from_slice::<Value>(bytes).ok()?["id"].take(),
-                    played[*call].call()?,
+                    played[*call].expected()?,
                 );
                 let request =
                     json!({ "id": id, "method": call.method.name(), "params": call.params });
@@ -79,9 +80,9 @@ fn item(row: &MessageRow) -> Value {
 fn snapshot(played: &[Step], thread: &str) -> Option<Vec<Value>> {
     for step in played.iter().rev() {
         match &step.action {
-            Action::Respond { call, bytes, is_refusal: false, .. } => {
+            Action::Respond { request: call, bytes, is_refusal: false, .. } => {
                 let call =
-                    played[*call].call().filter(|call| call.method == Method::ThreadResume)?;
+                    played[*call].expected().filter(|call| call.method == Method::ThreadResume)?;
                 if call.params["threadId"] == thread && call.params["excludeTurns"] != true {
                     let mut response: Value = serde_json::from_slice(bytes).ok()?;
                     return serde_json::from_value(
@@ -95,7 +96,7 @@ fn snapshot(played: &[Step], thread: &str) -> Option<Vec<Value>> {
                     .then_some(())?
             }
             Action::Notify {
-                kind: NotificationKind::Started | NotificationKind::Completed,
+                kind: NotificationKind::TurnStarted | NotificationKind::TurnCompleted,
                 ..
             }
             | Action::Fault(Fault::Exit(_))
@@ -138,6 +139,13 @@ fn abridged(mut turns: Vec<Value>, asked: &Value) -> Vec<Value> {
             (ends.into_iter().flatten().cloned().collect(), view.into());
     }
     turns
+}
+
+/// A thread with all its turns so far, as the client knows it. `id` is the recorded one.
+pub(super) fn read_thread(cursor: &TrackCursor, id: &Value, opening: Value) -> Value {
+    let params = json!({ "threadId": id, "includeTurns": true });
+    let read = result(Method::ThreadRead, &params, opening, cursor.played());
+    cursor.echo.applied(read)["thread"].take()
 }
 
 /// The result of a read or a resume, given the result that opened the thread's track.
@@ -209,7 +217,7 @@ fn history_is_as_real_codex_has_it() {
         let recording = crate::case::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
         let track = super::ReplayPlan::new(recording.clone(), &[], None).tracks[0].clone();
         let is_resume =
-            |step: &Step| step.call().is_some_and(|call| call.method == Method::ThreadResume);
+            |step: &Step| step.expected().is_some_and(|call| call.method == Method::ThreadResume);
         let live =
             &track.steps[..track.steps.iter().position(is_resume).unwrap_or(track.steps.len())];
         let reads = exchanges(&recording.records).filter(|paired| {

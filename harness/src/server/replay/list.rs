@@ -4,93 +4,95 @@ use serde_json::{Value, json};
 
 use super::cursor::{ClientRequest, TrackCursor};
 use super::history;
-use super::player::Player;
+use super::tracks::Tracks;
 use crate::protocol::Method;
-use crate::protocol::payload::input_text;
+use crate::protocol::payload::{input_text, walk};
 
 /// Unless a client says otherwise.
 const TURNS_A_PAGE: usize = 25;
 
-/// Cuts the `data` of a result to the page that `asked` wants. None for a cursor that leads nowhere.
-pub(super) fn cut_page(method: Method, result: &mut Value, asked: &Value) -> Option<()> {
-    let has_pages = result.get("nextCursor").is_some();
-    let Some(data) = result.get_mut("data").and_then(Value::as_array_mut).filter(|_| has_pages)
-    else {
+/// Cuts the `data` of a result to the page that `params` want. None for a page cursor that leads nowhere.
+pub(super) fn cut_page(method: Method, result: &mut Value, params: &Value) -> Option<()> {
+    if result.get("nextCursor").is_none() {
         return Some(());
+    }
+    let Some(Value::Array(data)) = result.get_mut("data") else { return Some(()) };
+    let start = match params["cursor"].as_str() {
+        Some(cursor) => cursor.parse().ok().filter(|start| *start <= data.len())?,
+        None => 0,
     };
-    let start = asked["cursor"]
-        .as_str()
-        .map_or(Some(0), |cursor| cursor.parse().ok())
-        .filter(|start| *start <= data.len())?;
-    let usual = if method == Method::TurnsList { TURNS_A_PAGE } else { usize::MAX };
-    let limit = asked["limit"].as_u64().map_or(usual, |limit| limit.max(1) as usize);
+    let limit = match params["limit"].as_u64() {
+        Some(limit) => limit.max(1) as usize,
+        None if method == Method::TurnsList => TURNS_A_PAGE,
+        None => usize::MAX,
+    };
     let next = start.checked_add(limit).filter(|end| *end < data.len());
     *data = data.drain(start..).take(limit).collect();
     result["nextCursor"] = json!(next.map(|next| next.to_string()));
     Some(())
 }
 
-impl Player {
-    /// Puts the client's own threads first in a list of threads, the newest first.
-    pub(super) fn add_threads(&self, request: &ClientRequest, result: &mut Value) {
-        let recalled: Vec<_> = (0..self.cursors.len())
-            .map(|at| self.recall(at).filter(|_| !self.cursors[at].is_open))
-            .collect();
-        let cursors = self
-            .cursors
-            .iter()
-            .zip(&recalled)
-            .map(|(own, recalled)| recalled.as_ref().map_or(own, |(cursor, _)| cursor));
-        let own: Vec<_> = match request.method {
-            Method::LoadedList => cursors
-                .filter(|cursor| cursor.is_open && !cursor.is_archived && !cursor.is_deleted)
-                .map(|cursor| json!(cursor.root()))
-                .collect(),
-            Method::ThreadList => {
-                cursors.rev().flat_map(|cursor| listed(cursor, &request.params)).collect()
-            }
-            _ => return,
-        };
-        if let Some(data) = result["data"].as_array_mut() {
-            data.retain(|other| {
-                own.iter()
-                    .all(|one| one.get("id").unwrap_or(one) != other.get("id").unwrap_or(other))
-            });
-            data.splice(..0, own);
+/// Puts the client's own threads first in a list of threads, the newest first.
+pub(super) fn add_own_threads(tracks: &Tracks, request: &ClientRequest, result: &mut Value) {
+    if !matches!(request.method, Method::LoadedList | Method::ThreadList) {
+        return;
+    }
+    let Some(data) = result["data"].as_array_mut() else { return };
+    let mut own = Vec::new();
+    for (index, cursor) in tracks.cursors.iter().enumerate() {
+        if request.method == Method::ThreadList {
+            let earlier = tracks.earlier_cursor(index);
+            own.splice(..0, saved_threads(earlier.as_ref().unwrap_or(cursor), &request.params));
+        } else if cursor.is_open && !cursor.is_archived && !cursor.is_deleted {
+            own.push(json!(cursor.root()));
         }
+    }
+    data.retain(|other| own.iter().all(|one| id_of(one) != id_of(other)));
+    data.splice(..0, own);
+}
+
+/// Gives each thread in `result` the name that the client has set.
+pub(super) fn add_names(tracks: &Tracks, result: &mut Value) {
+    for cursor in tracks.cursors.iter().filter(|cursor| cursor.name.is_some()) {
+        walk(result, &mut |value| {
+            if value["id"] == cursor.root() && value.get("preview").is_some() {
+                value["name"] = json!(cursor.name);
+            }
+        });
     }
 }
 
+/// One list has threads, and the other only their ids.
+fn id_of(entry: &Value) -> &Value {
+    entry.get("id").unwrap_or(entry)
+}
+
 /// The root, if it has been saved and fits the filters. Its children, if those are asked for.
-fn listed(cursor: &TrackCursor, asked: &Value) -> Vec<Value> {
-    let was_there =
-        cursor.calls_from(0).next().is_some_and(|(_, call)| call.method == Method::ThreadResume);
-    let is_saved = (cursor.position > 0 && !cursor.is_fresh || was_there)
-        && !cursor.is_ephemeral
-        && !cursor.is_deleted;
-    let opening = cursor
-        .track
-        .opening()
-        .filter(|_| is_saved && cursor.is_archived == (asked["archived"] == true));
-    let threads = opening
-        .into_iter()
-        .flat_map(|opening| cursor.track.threads.iter().map(move |id| (opening.clone(), id)));
-    let threads = threads.filter_map(|(opening, id)| {
-        let read = history::result(
-            Method::ThreadRead,
-            &json!({ "threadId": id, "includeTurns": true }),
-            opening,
-            cursor.played(),
-        );
-        let mut thread = cursor.echo.applied(read)["thread"].take();
-        thread["preview"] = input_text(&thread["turns"][0]["items"][0]["content"]).into();
+fn saved_threads(cursor: &TrackCursor, params: &Value) -> Vec<Value> {
+    if !is_saved(cursor) || cursor.is_archived != (params["archived"] == true) {
+        return Vec::new();
+    }
+    let Some(opening) = cursor.track.opening() else { return Vec::new() };
+    let mut threads = Vec::new();
+    for id in &cursor.track.threads {
+        let mut thread = history::read_thread(cursor, &json!(id), opening.clone());
+        let preview = input_text(&thread["turns"][0]["items"][0]["content"]);
+        let has_term = params["searchTerm"].as_str().is_none_or(|term| preview.contains(term));
+        thread["preview"] = preview.into();
         thread["turns"] = json!([]);
-        let has_term = asked["searchTerm"]
-            .as_str()
-            .is_none_or(|term| thread["preview"].as_str().is_some_and(|text| text.contains(term)));
-        let is_played = *id == cursor.track.threads[0] || !thread["parentThreadId"].is_null();
-        (is_played && has_term && thread["parentThreadId"] == asked["parentThreadId"])
-            .then_some(thread)
-    });
-    threads.collect()
+        let parent = &thread["parentThreadId"];
+        // A child has no parent until its spawn has been played.
+        let exists = id == cursor.track.root() || !parent.is_null();
+        if exists && has_term && *parent == params["parentThreadId"] {
+            threads.push(thread);
+        }
+    }
+    threads
+}
+
+fn is_saved(cursor: &TrackCursor) -> bool {
+    let first = cursor.unmet_from(0).next();
+    let predates_recording = first.is_some_and(|(_, one)| one.method == Method::ThreadResume);
+    let has_had_turn = cursor.position > 0 && !cursor.is_fresh;
+    (has_had_turn || predates_recording) && !cursor.is_ephemeral && !cursor.is_deleted
 }

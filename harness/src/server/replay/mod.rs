@@ -1,7 +1,8 @@
-//! A stand-in for codex, which plays a recording to any client.
+//! Plays a recording to any client, in place of codex.
 //!
-//! `build` turns a recording into a `playbook`. The `player` matches a client against it, a `deck`
-//! for each track. `session` runs a player on a connection. What no track waits for is an `errand`.
+//! `build` sorts a recording into a `plan`: a track of steps for each root thread. The `player` matches
+//! a client against that, with a `cursor` in each of its `tracks`. What no track waits for is a
+//! `side_request`, or else gets a `fallback`. `session` runs a player on a connection.
 
 mod build;
 pub mod command;
@@ -11,16 +12,16 @@ mod echo;
 mod fallback;
 mod history;
 mod list;
+mod output;
 mod plan;
 mod player;
 mod progress;
 mod session;
 mod side_request;
+mod tracks;
 
 pub use plan::ReplayPlan;
-pub use player::{
-    Bounds, Departure, DepartureKind, Output, Pace, Player, PlayerState, ReplayOptions,
-    TrackProgress,
-};
+pub use player::{Departure, DepartureKind, Output, Pace, Player, PlayerState, ReplayOptions};
 pub use progress::ProgressStore;
 pub use session::Replay;
+pub use tracks::{Bounds, TrackProgress};

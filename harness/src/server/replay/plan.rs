@@ -1,22 +1,23 @@
-//! A recording, sorted into what the server says and what each part of that waits for.
+//! A recording, sorted into what the server sends and what each part of that waits for.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use codex_projection::RequestId;
+use memchr::memmem;
 use serde_json::Value;
 
-use super::cursor::TrackCursor;
 use crate::platform::process::Exit;
 use crate::protocol::payload::thread_of;
-use crate::protocol::{Delivery, Method};
+use crate::protocol::{Delivery, Method, Role};
 
 /// One client's view of a recording, ready to be played any number of times.
+#[derive(Default)]
 pub struct ReplayPlan {
     /// The version of codex, as `--version` gives it.
     pub version: String,
     pub(super) delivery: Option<Delivery>,
     /// The notifications that follow the response to `initialize`.
-    pub(super) greeting: Vec<Vec<u8>>,
+    pub(super) after_initialize: Vec<Vec<u8>>,
     pub(super) tracks: Vec<Arc<Track>>,
     /// By method.
     pub(super) side_requests: HashMap<String, SideRequests>,
@@ -26,39 +27,37 @@ pub struct ReplayPlan {
     pub(super) accepted: Vec<Value>,
     /// False for an excerpt that begins after it.
     pub(super) has_handshake: bool,
-    /// The server never said a word, though it was greeted.
-    pub(super) is_mute: bool,
+    /// The server never sent a frame, not even for `initialize`.
+    pub(super) is_silent: bool,
 }
 
 impl ReplayPlan {
-    /// Whether codex gave this string in an answer to an errand, as it does a thread in a list.
+    /// Whether codex accepted this id or page cursor, or gave it in a response to a side request.
     pub(super) fn mentions(&self, text: &str) -> bool {
+        let is_in_params = |frame: &Value| {
+            frame["params"]["threadId"] == text || frame["params"]["cursor"] == text
+        };
+        if self.accepted.iter().any(is_in_params) {
+            return true;
+        }
+        // A short one could be there by chance.
+        if text.len() <= 8 {
+            return false;
+        }
         let quoted = Value::from(text).to_string();
-        let mut responses = self
-            .side_requests
-            .values()
-            .flat_map(SideRequests::all)
-            .map(|side_request| &side_request.response);
-        let is_asked = self
-            .accepted
-            .iter()
-            .any(|frame| ["threadId", "cursor"].iter().any(|key| frame["params"][key] == text));
-        is_asked
-            || (text.len() > 8
-                && responses.any(|bytes| memchr::memmem::find(bytes, quoted.as_bytes()).is_some()))
+        let mut recorded = self.side_requests.values().flat_map(SideRequests::all);
+        recorded.any(|request| memmem::find(&request.response, quoted.as_bytes()).is_some())
     }
 
-    /// Whether a deck plays one of its tracks, and not a stock one.
-    pub(super) fn has(&self, cursor: &TrackCursor) -> bool {
-        self.tracks.iter().any(|track| Arc::ptr_eq(track, &cursor.track))
+    /// False for the default track.
+    pub(super) fn has_track(&self, track: &Arc<Track>) -> bool {
+        self.tracks.iter().any(|own| Arc::ptr_eq(own, track))
     }
 
     /// Whether a turn ever starts in it.
     pub(super) fn has_turn(&self) -> bool {
         let mut steps = self.tracks.iter().flat_map(|track| &track.steps);
-        steps.any(|step| {
-            matches!(step.action, Action::Notify { kind: NotificationKind::Started, .. })
-        })
+        steps.any(|step| step.notifies(NotificationKind::TurnStarted))
     }
 }
 
@@ -72,6 +71,28 @@ pub(super) struct Track {
     pub steps: Vec<Step>,
 }
 
+impl Track {
+    /// The recorded id of its root.
+    pub fn root(&self) -> &str {
+        &self.threads[0]
+    }
+
+    /// The first result that describes its root.
+    pub fn opening(&self) -> Option<Value> {
+        self.steps.iter().find_map(|step| {
+            let Action::Respond { bytes, .. } = &step.action else { return None };
+            let result = serde_json::from_slice::<Value>(bytes).ok()?.get_mut("result")?.take();
+            if result["thread"]["id"] == self.root() { Some(result) } else { None }
+        })
+    }
+
+    /// The params of its first input.
+    pub fn first_input(&self) -> Option<&Value> {
+        let mut requests = self.steps.iter().filter_map(Step::expected);
+        requests.find(|request| request.method.role() == Role::Input).map(|input| &input.params)
+    }
+}
+
 pub(super) struct Step {
     /// Its line in the recording.
     pub line: u64,
@@ -80,31 +101,55 @@ pub(super) struct Step {
     pub action: Action,
 }
 
+impl Step {
+    /// The request of the client that it waits for.
+    pub fn expected(&self) -> Option<&ExpectedRequest> {
+        if let Action::AwaitRequest(request) = &self.action { Some(request) } else { None }
+    }
+
+    pub fn expects(&self, method: Method) -> bool {
+        self.expected().is_some_and(|request| request.method == method)
+    }
+
+    pub fn server_request(&self) -> Option<&ServerRequest> {
+        if let Action::Request(request) = &self.action { Some(request) } else { None }
+    }
+
+    pub fn notifies(&self, wanted: NotificationKind) -> bool {
+        matches!(self.action, Action::Notify { kind, .. } if kind == wanted)
+    }
+
+    /// As the notifications after `initialize` are, and stderr.
+    pub fn is_about_no_thread(&self) -> bool {
+        match &self.action {
+            Action::Notify { bytes, .. } => {
+                thread_of(&serde_json::from_slice(bytes).unwrap_or_default()).is_none()
+            }
+            Action::Stderr(_) => true,
+            _ => false,
+        }
+    }
+}
+
 pub(super) enum Action {
     /// Wait for the client to send this.
     AwaitRequest(Box<ExpectedRequest>),
-    /// Respond to the [`Action::AwaitRequest`] at this index. `turn` is how long the turn that it starts
-    /// went on afterwards.
     Respond {
-        call: usize,
+        /// The index of its [`Action::AwaitRequest`].
+        request: usize,
         bytes: Vec<u8>,
-        turn: Duration,
+        /// How long the turn that it starts went on afterwards.
+        turn_time: Duration,
         is_refusal: bool,
     },
     Notify {
         bytes: Vec<u8>,
         kind: NotificationKind,
     },
-    /// Send a request. `collides` is the open call whose id it has (WIRE-2).
-    Request {
-        id: RequestId,
-        method: String,
-        bytes: Vec<u8>,
-        collides: Option<usize>,
-    },
-    /// Wait for the answer to the [`Action::Request`] at this index.
+    Request(Box<ServerRequest>),
     AwaitAnswer {
-        ask: usize,
+        /// The index of its [`Action::Request`].
+        request: usize,
         recorded: Box<Value>,
     },
     Stderr(Vec<u8>),
@@ -113,12 +158,27 @@ pub(super) enum Action {
     ServerExited,
 }
 
+/// A request of the client that makes the server go on.
+pub(super) struct ExpectedRequest {
+    pub method: Method,
+    pub params: Value,
+}
+
+pub(super) struct ServerRequest {
+    pub id: RequestId,
+    pub method: String,
+    pub bytes: Vec<u8>,
+    /// The step of the client's open request that has the same id (WIRE-2).
+    pub collides_with: Option<usize>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NotificationKind {
     Delta,
-    /// The root's turn starts or ends.
-    Started,
-    Completed,
+    /// Of the root, and not of a child.
+    TurnStarted,
+    /// Of the root too.
+    TurnCompleted,
     Resolved,
     Other,
 }
@@ -130,12 +190,6 @@ pub enum Fault {
     Drop,
 }
 
-/// A request that makes the server go on.
-pub(super) struct ExpectedRequest {
-    pub method: Method,
-    pub params: Value,
-}
-
 /// A request that nothing waits for, and its response.
 pub(super) struct SideRequest {
     pub line: u64,
@@ -144,64 +198,37 @@ pub(super) struct SideRequest {
     pub is_refused: bool,
 }
 
-/// The errands of one method. A client that polls leaves thousands that differ only in their responses.
+/// Those of one method. A client that polls leaves thousands that differ only in their responses.
 #[derive(Default)]
 pub(super) struct SideRequests {
     /// Those with the same params that were all refused, or all not, in the recording's order.
-    pub kinds: Vec<Vec<SideRequest>>,
-    places: HashMap<(Value, bool), usize>,
+    pub groups: Vec<Vec<SideRequest>>,
+    indices: HashMap<GroupKey, usize>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey {
+    params: Value,
+    is_refused: bool,
 }
 
 impl SideRequests {
-    pub fn add(&mut self, side_request: SideRequest) {
-        let key = (side_request.params.clone(), side_request.is_refused);
-        let place = *self.places.entry(key).or_insert(self.kinds.len());
-        self.kinds.resize_with(self.kinds.len().max(place + 1), Vec::new);
-        let kind = &mut self.kinds[place];
-        kind.insert(kind.partition_point(|other| other.line < side_request.line), side_request);
+    pub fn add(&mut self, request: SideRequest) {
+        let key = GroupKey { params: request.params.clone(), is_refused: request.is_refused };
+        let index = *self.indices.entry(key).or_insert(self.groups.len());
+        if index == self.groups.len() {
+            self.groups.push(Vec::new());
+        }
+        let group = &mut self.groups[index];
+        group.insert(group.partition_point(|other| other.line < request.line), request);
     }
 
     pub fn all(&self) -> impl Iterator<Item = &SideRequest> {
-        self.kinds.iter().flatten()
+        self.groups.iter().flatten()
     }
 
-    pub fn with(&self, params: &Value, is_refused: bool) -> &[SideRequest] {
-        self.places.get(&(params.clone(), is_refused)).map_or(&[], |place| &self.kinds[*place])
-    }
-}
-
-impl Track {
-    /// The first result that describes its root.
-    pub fn opening(&self) -> Option<Value> {
-        self.steps.iter().find_map(|step| {
-            let Action::Respond { bytes, .. } = &step.action else { return None };
-            let result = serde_json::from_slice::<Value>(bytes).ok()?.get_mut("result")?.take();
-            (result["thread"]["id"] == *self.threads[0]).then_some(result)
-        })
-    }
-}
-
-impl Step {
-    /// It is about no thread, like the greeting of a new connection.
-    pub fn is_aside(&self) -> bool {
-        match &self.action {
-            Action::Notify { bytes, .. } => {
-                thread_of(&serde_json::from_slice(bytes).unwrap_or_default()).is_none()
-            }
-            action => matches!(action, Action::Stderr(_)),
-        }
-    }
-
-    /// The method and the id of a request of the server.
-    pub fn question(&self) -> Option<(&str, &RequestId)> {
-        if let Action::Request { method, id, .. } = &self.action {
-            Some((method, id))
-        } else {
-            None
-        }
-    }
-
-    pub fn call(&self) -> Option<&ExpectedRequest> {
-        if let Action::AwaitRequest(call) = &self.action { Some(call) } else { None }
+    pub fn group(&self, params: &Value, is_refused: bool) -> &[SideRequest] {
+        let key = GroupKey { params: params.clone(), is_refused };
+        self.indices.get(&key).map_or(&[], |index| &self.groups[*index])
     }
 }

@@ -1,7 +1,7 @@
 //! How far a replay has got, kept for the next connection or process.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -9,34 +9,44 @@ use serde::{Deserialize, Serialize};
 use super::echo::Echo;
 use crate::codex::mask_inherited;
 use crate::platform::{files, terminal};
+use crate::server::lock;
 
-/// For each track of the playbook, how many cues were played and what the client had said.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Progress {
-    pub(super) tracks: Vec<(usize, Echo)>,
+    /// One for each track of the plan.
+    pub(super) tracks: Vec<SavedTrack>,
     /// A fault ended the connection, so even a client that starts afresh goes on from here.
     pub(super) is_after_fault: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SavedTrack {
+    /// How many steps were played.
+    pub position: usize,
+    pub echo: Echo,
+}
+
 impl Progress {
-    /// For each track, whichever has got further, under the ids that it has here.
-    pub(super) fn or_further(mut self, other: Self) -> Self {
-        for (own, mut other) in
-            self.tracks.iter_mut().zip(other.tracks).filter(|(own, other)| other.0 > own.0)
-        {
-            other.1.adopt_ids(&own.1);
-            *own = other;
+    /// Takes each track in which `other` has got further, under the ids that it has here.
+    pub(super) fn catch_up_with(&mut self, other: Self) {
+        for (own, mut other) in self.tracks.iter_mut().zip(other.tracks) {
+            if other.position > own.position {
+                other.echo.adopt_ids(&own.echo);
+                *own = other;
+            }
         }
-        self
     }
 }
 
-/// Holds a [`Progress`]: in a file if it is to outlast this process.
 #[derive(Default)]
-pub struct ProgressStore(Option<PathBuf>, Mutex<Progress>);
+pub struct ProgressStore {
+    /// With one, the progress outlasts this process.
+    file: Option<PathBuf>,
+    latest: Mutex<Progress>,
+}
 
 impl ProgressStore {
-    /// It fails if the file holds anything else, which keeping a place would destroy.
+    /// It fails if the file holds anything else, which saving would destroy.
     pub fn new(file: Option<PathBuf>) -> Result<Self> {
         if let Some(file) = &file {
             let name = file.display();
@@ -45,42 +55,38 @@ impl ProgressStore {
                 "the state is a file; {name} is none"
             );
             ensure!(
-                !files::is_occupied(file) || Self::is_in(file),
+                !files::is_occupied(file) || holds_progress(file),
                 "{name} exists, and is no state of a replay"
             );
             files::make_private_parent(file).with_context(|| format!("cannot write {name}"))?;
         }
-        Ok(Self(file, Mutex::default()))
+        Ok(Self { file, latest: Mutex::default() })
     }
 
-    /// Whether `file` holds a place.
-    pub(super) fn is_in(file: &Path) -> bool {
-        let is_place = |text| serde_json::from_reader::<_, Progress>(text).is_ok();
-        file.is_file() && files::open(file).is_ok_and(is_place)
+    pub fn load(&self) -> Progress {
+        let Some(file) = &self.file else { return lock(&self.latest).clone() };
+        // At first there is no file.
+        let bytes = std::fs::read(file).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    pub fn recall(&self) -> Progress {
-        match &self.0 {
-            // At first there is no file.
-            Some(file) => {
-                serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default()
-            }
-            None => self.1.lock().unwrap_or_else(PoisonError::into_inner).clone(),
-        }
-    }
-
-    pub fn keep(&self, place: Option<Progress>) {
-        let Some(place) = place else { return };
-        let saved = self.0.as_ref().map(|file| {
-            files::write_as(
-                files::PRIVATE,
-                file,
-                &mask_inherited::json(&serde_json::to_vec(&place)?),
-            )
-        });
-        if let Some(Err(error)) = saved {
+    pub fn save(&self, progress: Progress) {
+        let Some(file) = &self.file else {
+            *lock(&self.latest) = progress;
+            return;
+        };
+        if let Err(error) = write(file, &progress) {
             terminal::note(format!("codex-conform: {error:#}"));
         }
-        *self.1.lock().unwrap_or_else(PoisonError::into_inner) = place;
     }
+}
+
+fn holds_progress(file: &Path) -> bool {
+    let is_progress = |text| serde_json::from_reader::<_, Progress>(text).is_ok();
+    file.is_file() && files::open(file).is_ok_and(is_progress)
+}
+
+fn write(file: &Path, progress: &Progress) -> Result<()> {
+    let bytes = mask_inherited::json(&serde_json::to_vec(progress)?);
+    files::write_as(files::PRIVATE, file, &bytes)
 }

@@ -1,62 +1,34 @@
 //! Runs a player on one connection. The clock and all I/O are here.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::thread::sleep;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use codex_projection::{Body, Side};
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
+use super::output::{Splitter, Write, WriteQueue};
 use super::plan::Fault;
-use super::progress::Progress;
 use super::{
-    Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,
+    Bounds, Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,
 };
-use crate::codex::mask_inherited;
-use crate::protocol::Delivery;
-use crate::server::{Backend, ClientConnection, Control, Ending, say};
+use crate::server::connection::ConnectionKind;
+use crate::server::{Backend, ClientConnection, Control, Ending, Inbox, Writer, lock};
 
 /// How long both sides may wait for each other before the replay says so.
 const STALL: Duration = Duration::from_secs(2);
 
-/// Long enough for a client to read one piece of a frame before the next is there.
-const BETWEEN_PIECES: Duration = Duration::from_millis(3);
-
 /// What all the connections of a replay share.
 pub struct Replay {
-    pub plan: Arc<ReplayPlan>,
-    pub store: ProgressStore,
-    pub options: ReplayOptions,
+    pub(super) plan: Arc<ReplayPlan>,
+    pub(super) store: Arc<ProgressStore>,
+    pub(super) options: ReplayOptions,
     /// How long a stall may last; none for ever.
-    pub timeout: Option<Duration>,
+    pub(super) timeout: Option<Duration>,
     /// With one, it plays only as far as that allows, and leaves its faults to it.
-    pub control: Option<Arc<Control>>,
-    pub on_departure: Box<dyn Fn(Departure) + Send + Sync>,
-}
-
-impl Backend for Replay {
-    fn converse(&self, link: Arc<ClientConnection>, inbox: Receiver<Vec<u8>>) -> Ending {
-        let seed = if let Some(Delivery::Chunks(seed)) = self.plan.delivery { seed } else { 0 };
-        let mut session = Session {
-            replay: self,
-            link: &link,
-            buffer: Vec::new(),
-            random: fastrand::Rng::with_seed(seed),
-        };
-        let conn = link.conn.saturating_sub(1) as u16;
-        let options = ReplayOptions { is_shared: link.is_socket, conn, ..self.options };
-        let mut player = Player::new(self.plan.clone(), options);
-        let rest = session.run(&mut player, &inbox).unwrap_or(PlayerState::Idle);
-        // Before the last write, since a client may start the next process as soon as it reads that.
-        self.keep(&player, matches!(rest, PlayerState::Fault(_)));
-        let _ = session.flush();
-        match rest {
-            PlayerState::Fault(Fault::Exit(exit)) => Ending::Exit(exit),
-            PlayerState::Fault(Fault::Drop) | PlayerState::Diverged => Ending::Drop,
-            _ => Ending::ClientLeft,
-        }
-    }
+    pub(super) control: Option<Arc<Control>>,
+    pub(super) on_departure: Arc<dyn Fn(Departure) + Send + Sync>,
 }
 
 impl Replay {
@@ -76,150 +48,230 @@ impl Replay {
         };
         Self {
             plan: plan.into(),
-            store: ProgressStore::default(),
+            store: Arc::default(),
             options,
             timeout: None,
             control,
-            on_departure: on_departure,
+            on_departure: on_departure.into(),
         }
-    }
-
-    fn keep(&self, player: &Player, by_fault: bool) {
-        let place = player.place(by_fault);
-        // Under a hold there is one session, which no connection takes back.
-        let known = self.control.as_ref().map(|_| self.store.recall());
-        self.store.keep(place.map(|place| known.into_iter().fold(place, Progress::or_further)));
     }
 }
 
-/// One connection.
+#[async_trait]
+impl Backend for Replay {
+    async fn serve(&self, client: Arc<ClientConnection>, inbox: Inbox) -> Ending {
+        let mut session = Session::new(self, &client, inbox);
+        let mut event = Event::Continue;
+        loop {
+            match session.advance(event).await {
+                Ok(next) => event = next,
+                Err(ending) => return ending,
+            }
+        }
+    }
+}
+
+/// What lets a player go on.
+enum Event {
+    Continue,
+    Frame(Vec<u8>),
+    /// The control has moved the bounds.
+    Released,
+    /// Nothing else happens before this time.
+    PauseUntil(Duration),
+}
+
+/// The side of a connection that waits: for the client, the control and the clock.
 struct Session<'a> {
     replay: &'a Replay,
-    link: &'a ClientConnection,
-    buffer: Vec<u8>,
-    random: fastrand::Rng,
+    client: &'a ClientConnection,
+    inbox: Inbox,
+    bounds: Option<watch::Receiver<Bounds>>,
+    splitter: Splitter,
+    began: Instant,
+    worker: Arc<Mutex<Worker>>,
 }
 
-impl Session<'_> {
-    /// Returns how the player last came to rest. It is idle if the client has left.
-    fn run(&mut self, player: &mut Player, inbox: &Receiver<Vec<u8>>) -> io::Result<PlayerState> {
-        let (began, is_timed) = (Instant::now(), self.replay.options.pace == Pace::Recorded);
-        // The time that the player is told. It stays at a pause's end, so lateness does not add up.
-        let mut now = Duration::ZERO;
-        loop {
-            self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
-            let rest = player.play(now, self)?;
-            // Before the client hears how far it has got, since it may then kill this process.
-            if rest == PlayerState::Idle
-                || (matches!(rest, PlayerState::Until(_)) && !player.is_mid_turn())
-            {
-                self.replay.keep(player, false);
-            }
-            let heard = match rest {
-                PlayerState::Fault(_) | PlayerState::Diverged => return Ok(rest),
-                PlayerState::Until(due) => {
-                    self.flush()?;
-                    let left = || due.saturating_sub(began.elapsed());
-                    is_timed.then(|| inbox.recv_timeout(left()).ok()).flatten().or_else(|| {
-                        sleep(left());
-                        now = if is_timed { due } else { began.elapsed() };
-                        None
-                    })
-                }
-                PlayerState::Idle => match self.flush().map(|()| self.listen(player, inbox))? {
-                    Ok(frame) => Some(frame),
-                    Err(rest) => return Ok(rest),
-                },
-            };
-            if let Some(frame) = heard {
-                now = began.elapsed();
-                self.replay.control.iter().for_each(|control| player.bound(control.bounds()));
-                player.receive(&frame, self.replay.store.recall(), self)?;
-            }
+impl<'a> Session<'a> {
+    fn new(replay: &'a Replay, client: &'a Arc<ClientConnection>, inbox: Inbox) -> Self {
+        let options = ReplayOptions {
+            is_shared: client.is_socket(),
+            conn: client.conn.saturating_sub(1) as u16,
+            ..replay.options
+        };
+        let began = Instant::now();
+        let delivery = replay.plan.delivery;
+        let worker = Worker {
+            player: Player::new(replay.plan.clone(), options),
+            queue: WriteQueue::new(client.clone(), delivery, replay.on_departure.clone()),
+            store: replay.store.clone(),
+            is_controlled: replay.control.is_some(),
+            pace: options.pace,
+            began,
+            now: Duration::ZERO,
+        };
+        Self {
+            replay,
+            client,
+            inbox,
+            bounds: replay.control.as_ref().map(|control| control.watch_bounds(client.conn)),
+            splitter: Splitter::new(delivery),
+            began,
+            worker: Arc::new(Mutex::new(worker)),
         }
     }
 
-    fn listen(
-        &mut self,
-        player: &Player,
-        inbox: &Receiver<Vec<u8>>,
-    ) -> Result<Vec<u8>, PlayerState> {
-        let within = |limit: Duration| match inbox.recv_timeout(limit) {
-            Err(RecvTimeoutError::Timeout) => None,
-            heard => Some(heard.map_err(|_| PlayerState::Idle)),
+    /// Plays what `event` allows, and waits for the next one. Fails if the connection is over.
+    async fn advance(&mut self, event: Event) -> Result<Event, Ending> {
+        // A frame is recorded before it is written, and a probe must not get in between.
+        let output = self.client.lock_output().await;
+        let state = self.play(event).await.map_err(|_| Ending::Drop)?;
+        let written = self.flush(&**output).await;
+        drop(output);
+
+        let next = match state {
+            PlayerState::Fault(Fault::Exit(exit)) => return Err(Ending::Exit(exit)),
+            PlayerState::Fault(Fault::Drop) | PlayerState::Diverged => return Err(Ending::Drop),
+            _ if written.is_err() => Err(Ending::ClientLeft),
+            PlayerState::OutputFull => Ok(Event::Continue),
+            PlayerState::Until(due) => Ok(self.pause_until(due).await),
+            PlayerState::Idle => self.wait().await,
         };
-        self.replay.control.iter().for_each(|control| control.report(player.progress()));
-        let Some(stall) = player.stall().filter(|_| self.replay.control.is_none()) else {
-            return inbox.recv().map_err(|_| PlayerState::Idle);
+        if next.is_err() {
+            lock(&self.worker).save_progress(false);
+        }
+        next
+    }
+
+    /// Reading a schema or making up a long history would hold up the tasks of other cases, so a
+    /// thread that may block does the work.
+    async fn play(&mut self, event: Event) -> io::Result<PlayerState> {
+        let bounds = self.bounds.as_mut().map(|bounds| *bounds.borrow_and_update());
+        if self.client.kind == ConnectionKind::OwnStdio {
+            return Ok(lock(&self.worker).play(event, bounds));
+        }
+        let worker = self.worker.clone();
+        Ok(tokio::task::spawn_blocking(move || lock(&worker).play(event, bounds)).await?)
+    }
+
+    async fn flush(&mut self, output: &dyn Writer) -> io::Result<()> {
+        let writes = lock(&self.worker).queue.take();
+        for write in writes {
+            match write {
+                Write::Lines(bytes) => self.splitter.write(&bytes, output).await?,
+                Write::Message(bytes) => output.write(&bytes).await?,
+                Write::Stderr(line) => self.client.log(&line).await,
+            }
+        }
+        Ok(())
+    }
+
+    /// A recorded pause can be long, so the client is answered during it.
+    async fn pause_until(&mut self, due: Duration) -> Event {
+        if self.replay.options.pace != Pace::Recorded {
+            return Event::PauseUntil(due);
+        }
+        let left = due.saturating_sub(self.began.elapsed());
+        let frame = if left.is_zero() {
+            self.inbox.try_recv().ok()
+        } else {
+            timeout(left, self.inbox.recv()).await.ok().flatten()
         };
+        frame.map_or(Event::PauseUntil(due), Event::Frame)
+    }
+
+    async fn wait(&mut self) -> Result<Event, Ending> {
+        if let (Some(control), Some(bounds)) = (&self.replay.control, &mut self.bounds) {
+            control.report(lock(&self.worker).player.track_progress());
+            return tokio::select! {
+                biased;
+                Some(frame) = self.inbox.recv() => Ok(Event::Frame(frame)),
+                Ok(()) = bounds.changed() => Ok(Event::Released),
+                else => Err(Ending::ClientLeft),
+            };
+        }
+        let stall = lock(&self.worker).player.stall();
+        match stall {
+            Some(stall) => self.wait_in_stall(stall).await,
+            None => self.next_frame().await,
+        }
+    }
+
+    /// The client is likely to be waiting too, so this says what it waits for, and at last gives up.
+    async fn wait_in_stall(&mut self, stall: Departure) -> Result<Event, Ending> {
         let limit = self.replay.timeout.unwrap_or(Duration::MAX);
-        within(STALL.min(limit)).unwrap_or_else(|| {
-            self.depart(stall);
-            within(limit.saturating_sub(STALL)).unwrap_or_else(|| {
-                say(
-                    &self.link.stderr,
-                    &format!("codex-conform: giving up after {limit:?}; --timeout sets that"),
-                );
-                Err(PlayerState::Diverged)
-            })
-        })
+        if let Ok(next) = timeout(STALL.min(limit), self.next_frame()).await {
+            return next;
+        }
+        lock(&self.worker).queue.depart(stall);
+        let output = self.client.lock_output().await;
+        let _ = self.flush(&**output).await;
+        drop(output);
+        if let Ok(next) = timeout(limit.saturating_sub(STALL), self.next_frame()).await {
+            return next;
+        }
+        let notice = format!("codex-conform: giving up after {limit:?}; --timeout sets that");
+        self.client.log(&notice).await;
+        Err(Ending::Drop)
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        let mut rest = &self.buffer[..];
-        let _floor = (!rest.is_empty()).then(|| self.link.lock_output());
-        while !rest.is_empty() {
-            let length = match self.replay.plan.delivery {
-                // The first byte of a character of several.
-                Some(Delivery::SplitCharacters) => {
-                    rest.iter().position(|byte| *byte >= 0xC0).map(|at| at + 1)
-                }
-                Some(Delivery::Chunks(_)) => {
-                    Some(self.random.usize(1..=rest.len().max(100) * 3 / 2))
-                }
-                _ => None,
-            };
-            let piece;
-            (piece, rest) = rest.split_at(length.unwrap_or(usize::MAX).min(rest.len()));
-            (self.link.out)(piece)?;
-            if !rest.is_empty() {
-                sleep(BETWEEN_PIECES);
-            }
-        }
-        self.buffer.clear();
-        Ok(())
+    async fn next_frame(&mut self) -> Result<Event, Ending> {
+        self.inbox.recv().await.map(Event::Frame).ok_or(Ending::ClientLeft)
     }
 }
 
-impl Output for Session<'_> {
-    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let body = Body::Frame { from: Side::Server, bytes: bytes.into() };
-        self.link.record(body);
-        if self.link.is_socket {
-            return self.link.interject(bytes);
+/// The side of a connection that computes, and may block.
+struct Worker {
+    player: Player,
+    queue: WriteQueue,
+    store: Arc<ProgressStore>,
+    is_controlled: bool,
+    pace: Pace,
+    began: Instant,
+    /// The time that the player is told.
+    now: Duration,
+}
+
+impl Worker {
+    fn play(&mut self, event: Event, bounds: Option<Bounds>) -> PlayerState {
+        if let Some(bounds) = bounds {
+            self.player.set_bounds(bounds);
         }
-        // A message of a WebSocket can hold line breaks between its tokens, and a line cannot.
-        let start = self.buffer.len();
-        self.buffer.extend_from_slice(bytes);
-        memchr::memchr_iter(b'\n', bytes).for_each(|at| self.buffer[start + at] = b' ');
-        self.buffer.push(b'\n');
-        let is_full =
-            self.buffer.len() >= 1 << 16 && self.replay.plan.delivery != Some(Delivery::AtOnce);
-        if is_full { self.flush() } else { Ok(()) }
+        match event {
+            Event::Continue => {}
+            Event::Frame(frame) => {
+                self.now = self.began.elapsed();
+                self.player.receive(&frame, self.store.load(), &mut self.queue);
+            }
+            Event::Released => {
+                self.now = self.began.elapsed();
+                self.player.set_earlier_progress(self.store.load());
+            }
+            Event::PauseUntil(due) => self.sleep_until(due),
+        }
+        let state = self.player.play(self.now, &mut self.queue);
+        // Before the client reads how far it has got, since it may then kill this process and start another.
+        match state {
+            PlayerState::OutputFull => {}
+            PlayerState::Until(_) if self.player.is_mid_turn() => {}
+            _ => self.save_progress(matches!(state, PlayerState::Fault(_))),
+        }
+        state
     }
 
-    fn stderr(&mut self, line: &[u8]) -> io::Result<()> {
-        self.flush()?;
-        self.link.record(Body::Stderr(line.into()));
-        say(&self.link.stderr, &String::from_utf8_lossy(line));
-        Ok(())
+    /// The timers of tokio round up to a millisecond, which would halve the steady pace.
+    fn sleep_until(&mut self, due: Duration) {
+        std::thread::sleep(due.saturating_sub(self.began.elapsed()));
+        // The lateness of recorded pauses must not add up.
+        self.now = if self.pace == Pace::Recorded { due } else { self.began.elapsed() };
     }
 
-    fn depart(&mut self, mut departure: Departure) {
-        departure.message = mask_inherited::message(&departure.message);
-        let place = departure.line.map(|line| format!("line {line}: ")).unwrap_or_default();
-        let notice = format!("codex-conform: {place}{}", departure.message);
-        (self.replay.on_departure)(departure);
-        say(&self.link.stderr, &notice);
+    fn save_progress(&self, by_fault: bool) {
+        let Some(mut progress) = self.player.progress(by_fault) else { return };
+        // Under a control there is one session, which no connection takes back.
+        if self.is_controlled {
+            progress.catch_up_with(self.store.load());
+        }
+        self.store.save(progress);
     }
 }

@@ -1,186 +1,242 @@
-//! Answers the requests that no track waits for: from the recording, from what has been played, with
-//! stock answers, or as a last resort by improvising.
+//! Responds to the requests that no track waits for: from the recording, from what has been played,
+//! from the defaults, or as a last resort with a fallback.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::{Value, json};
 
 use super::cursor::{ClientRequest, TrackCursor};
 use super::echo::{Echo, cwd_of};
-use super::list::cut_page;
-use super::plan::{ReplayPlan, SideRequest, SideRequests};
-use super::player::Player;
-use super::{defaults, history};
+use super::fallback::Fallback;
+use super::plan::{ReplayPlan, SideRequest};
+use super::tracks::Tracks;
+use super::{defaults, history, list};
 use crate::codex::survey::{RequestRules, ThreadState};
-use crate::protocol::payload::walk;
 use crate::protocol::{Method, Role};
 
-impl Player {
-    /// The frames to send. The response is under any id. None if there is nothing to answer with.
-    pub(super) fn side_request(
+#[derive(Default)]
+pub(super) struct SideResponder {
+    /// The lines of the recorded side requests whose responses have been given.
+    used: HashSet<u64>,
+    fallback: Fallback,
+}
+
+/// A response under any id.
+enum Response {
+    /// Codex gave it to this very request, so it stays as it is.
+    Exact(Value),
+    /// It may lack the client's own threads, or be another page than the one asked for.
+    Approximate(Value),
+}
+
+impl SideResponder {
+    /// The frames to send for `request`, whose thread is on the cursor `index`. The response is under
+    /// any id. None if there is nothing to respond with.
+    pub fn respond(
         &mut self,
+        tracks: &mut Tracks,
         request: &ClientRequest,
-        home: Option<usize>,
+        index: Option<usize>,
     ) -> Option<Vec<Value>> {
-        let mut frames = match self.recorded(request, home) {
-            Some((response, is_as_asked)) if is_as_asked || self.options.is_lenient => {
-                return Some(vec![response]);
-            }
-            Some((response, _)) => vec![response],
-            None if self.options.is_lenient => return None,
-            None => self.improvise(request, home)?,
+        let is_lenient = tracks.options.is_lenient;
+        let mut frames = match self.known_response(tracks, request, index) {
+            Some(Response::Exact(response)) => return Some(vec![response]),
+            Some(Response::Approximate(response)) if is_lenient => return Some(vec![response]),
+            Some(Response::Approximate(response)) => vec![response],
+            None if is_lenient => return None,
+            None => self.fallback.respond(tracks, request, index)?,
         };
         for frame in frames.iter_mut().filter(|frame| frame.get("result").is_some()) {
-            self.add_threads(request, &mut frame["result"]);
-            self.add_names(&mut frame["result"]);
-            let is_real =
-                request.params["cursor"].as_str().is_some_and(|cursor| self.plan.mentions(cursor));
-            if !is_real && cut_page(request.method, &mut frame["result"], &request.params).is_none()
-            {
-                let quirks = RequestRules::nearest(&self.plan.version)
-                    .survey
-                    .methods
-                    .get(&request.method_name);
-                if let Some(error) =
-                    quirks.and_then(|quirks| quirks.error(ThreadState::BadCursor, &json!({})))
-                {
-                    let message = format!(
-                        "invalid cursor: {}",
-                        request.params["cursor"].as_str().unwrap_or_default()
-                    );
-                    *frame =
-                        json!({ "id": 0, "error": { "code": error["code"], "message": message } });
-                }
-            }
+            fit_lists(tracks, request, frame);
         }
         Some(frames)
     }
 
-    fn add_names(&self, result: &mut Value) {
-        for cursor in self.cursors.iter().filter(|cursor| cursor.name.is_some()) {
-            walk(result, &mut |value| {
-                if value["id"] == cursor.root() && value.get("preview").is_some() {
-                    value["name"] = json!(cursor.name);
-                }
-            });
+    /// Notes what an accepted request has done to the client's thread, and the ids that it made up.
+    pub fn note_accepted(
+        &mut self,
+        tracks: &mut Tracks,
+        request: &ClientRequest,
+        index: Option<usize>,
+    ) {
+        self.fallback.note_handles(&request.params);
+        let Some(index) = index else { return };
+        let cursor = &mut tracks[index];
+        match request.method {
+            Method::SetName => cursor.name = request.params["name"].as_str().map(Into::into),
+            Method::Delete => cursor.is_deleted = true,
+            Method::Archive => cursor.is_archived = true,
+            Method::Unarchive => cursor.is_archived = false,
+            _ => {}
         }
     }
 
-    /// A response from the recording or the stock, and whether it was given to this very request.
-    fn recorded(&mut self, request: &ClientRequest, home: Option<usize>) -> Option<(Value, bool)> {
-        let recalled = home.filter(|at| !self.cursors[*at].is_open).and_then(|at| self.recall(at));
-        let cursor =
-            recalled.as_ref().map(|(cursor, _)| cursor).or(home.map(|at| &self.cursors[at]));
-        let is_read = matches!(request.method.role(), Role::Read | Role::Resume);
-        let mut params = request.params.clone();
-        cursor.iter().for_each(|cursor| cursor.echo.unname(&mut params));
-        let lines = cursor.filter(|_| is_read).map_or(0..u64::MAX, current_lines);
-        let side_requests = self.plan.side_requests.get(&request.method_name);
-        let chosen = side_requests
-            .and_then(|side_requests| self.choose(side_requests, request, &params, lines));
-        if let Some(side_request) = chosen {
-            let is_as_asked = self.given.insert(side_request.line) && side_request.params == params;
-            let echo = cursor.map(|cursor| cursor.echo.clone()).unwrap_or_default();
-            let is_page = side_request.params == params
-                && (is_read || !params["cursor"].is_null() || !params["limit"].is_null());
-            return Some((adapt(side_request, &self.plan, request, echo), is_as_asked || is_page));
-        }
-        if let Some(cursor) = cursor.filter(|_| is_read) {
-            let limit = self.limit();
-            if let Some(refusal) = cursor.refused_resume(limit).filter(|_| !self.options.is_lenient)
-            {
-                return Some((cursor.echo.applied(serde_json::from_slice(refusal).ok()?), true));
+    /// Whether codex refused the recorded client the very same. That refusal then counts as given.
+    pub fn take_recorded_refusal(&mut self, plan: &ReplayPlan, request: &ClientRequest) -> bool {
+        let Some(recorded) = plan.side_requests.get(&request.method_name) else { return false };
+        let Some(refused) = recorded.group(&request.params, true).first() else { return false };
+        self.used.insert(refused.line);
+        true
+    }
+
+    /// Whether a `thread/start` is to get a recorded refusal: each is given once, or for ever if
+    /// the recorded client never got as far as a turn.
+    pub fn owes_refusal(&self, plan: &ReplayPlan, request: &ClientRequest) -> bool {
+        let Some(refusals) = plan.side_requests.get(&request.method_name) else { return false };
+        refusals.all().any(|refusal| !self.is_used(refusal)) || !plan.has_turn()
+    }
+
+    fn known_response(
+        &mut self,
+        tracks: &Tracks,
+        request: &ClientRequest,
+        index: Option<usize>,
+    ) -> Option<Response> {
+        let earlier = index.and_then(|index| tracks.earlier_cursor(index));
+        let cursor = earlier.as_ref().or(index.map(|index| &tracks[index]));
+        let echo = cursor.map(|cursor| cursor.echo.clone()).unwrap_or_default();
+        let params = echo.with_recorded_ids(&request.params);
+        let read = if is_read(request) { cursor } else { None };
+        let lines = read.map_or(0..u64::MAX, current_lines);
+
+        if let Some(recorded) = self.choose(tracks, request, &params, lines) {
+            let is_first_use = self.used.insert(recorded.line);
+            let is_page =
+                is_read(request) || !params["cursor"].is_null() || !params["limit"].is_null();
+            let response = adapt(recorded, &tracks.plan, request, echo);
+            if recorded.params == params && (is_first_use || is_page) {
+                return Some(Response::Exact(response));
             }
-            let opening = cursor.track.opening().or_else(|| self.side_track().opening())?;
-            let result = history::result(request.method, &params, opening, cursor.past(limit));
-            return Some((cursor.echo.applied(json!({ "id": 0, "result": result })), false));
+            return Some(Response::Approximate(response));
         }
-        let defaults_plan = defaults::plan(&self.plan.version);
-        let side_request = defaults_plan
-            .side_requests
-            .get(&request.method_name)?
-            .all()
-            .min_by_key(|side_request| (misfit(side_request, request), side_request.line))?;
-        let mut response = adapt(side_request, defaults_plan, request, Echo::default());
-        if let Some(Value::String(agent)) = response
-            .pointer_mut("/result/userAgent")
-            .filter(|_| request.method == Method::Initialize)
-        {
-            *agent = agent.replace(
-                &format!("/{} ", defaults_plan.version),
-                &format!("/{} ", self.plan.version),
-            );
+        match read {
+            Some(cursor) => history_response(tracks, cursor, request.method, &params),
+            None => default_response(&tracks.plan.version, request).map(Response::Approximate),
         }
-        Some((response, false))
     }
 
-    /// The first within `lines` that fits best and was not given yet, so that repeated requests move on.
+    /// The first within `lines` that fits best and was not used yet, so that repeated requests move on.
     fn choose<'a>(
         &self,
-        side_requests: &'a SideRequests,
+        tracks: &'a Tracks,
         request: &ClientRequest,
         params: &Value,
         lines: Range<u64>,
     ) -> Option<&'a SideRequest> {
-        let is_given = |side_request: &SideRequest| self.given.contains(&side_request.line);
-        let next_of = |kind: &'a [SideRequest]| {
-            let [from, to] = [lines.start, lines.end]
-                .map(|line| kind.partition_point(|side_request| side_request.line < line));
-            let kind = kind.get(from..to)?;
-            kind.get(kind.partition_point(is_given)).or(kind.last())
+        let recorded = tracks.plan.side_requests.get(&request.method_name)?;
+        // Among those that fit alike, the earliest unused one, or else the latest.
+        let rank = |one: &&SideRequest| {
+            let is_used = self.is_used(one);
+            let order = if is_used { u64::MAX - one.line } else { one.line };
+            (differences(one, request), is_used, order)
         };
-        let rank = |side_request: &&SideRequest| {
-            let given = is_given(side_request);
-            (
-                misfit(side_request, request),
-                given,
-                if given { u64::MAX - side_request.line } else { side_request.line },
-            )
-        };
-        let same = [false, true]
-            .into_iter()
-            .filter_map(|is_refused| next_of(side_requests.with(params, is_refused)));
+        let same_groups = [recorded.group(params, false), recorded.group(params, true)];
+        let same = same_groups.into_iter().filter_map(|group| self.next_in(group, &lines));
         let same = same.min_by_key(rank);
-        if matches!(request.method.role(), Role::Read | Role::Resume)
-            || same.is_some_and(|side_request| !is_given(side_request))
-        {
+        if is_read(request) || same.is_some_and(|one| !self.is_used(one)) {
             return same;
         }
         // A refusal may have been for a mistake that this request does not make.
-        let may_fit = |side_request: &&SideRequest| {
-            !side_request.is_refused || self.options.is_lenient || request.method.drives()
-        };
-        side_requests
-            .kinds
-            .iter()
-            .filter_map(|kind| next_of(kind))
-            .filter(may_fit)
-            .chain(same)
-            .min_by_key(rank)
+        let takes_refusal = tracks.options.is_lenient || request.method.drives();
+        let others = recorded.groups.iter().filter_map(|group| self.next_in(group, &lines));
+        others.filter(|one| takes_refusal || !one.is_refused).chain(same).min_by_key(rank)
+    }
+
+    /// The first of `group` within `lines` that was not used yet, or else the last.
+    fn next_in<'a>(&self, group: &'a [SideRequest], lines: &Range<u64>) -> Option<&'a SideRequest> {
+        let start = group.partition_point(|one| one.line < lines.start);
+        let end = group.partition_point(|one| one.line < lines.end);
+        let within = group.get(start..end)?;
+        within.get(within.partition_point(|one| self.is_used(one))).or(within.last())
+    }
+
+    fn is_used(&self, recorded: &SideRequest) -> bool {
+        self.used.contains(&recorded.line)
     }
 }
 
-/// How many of the request's params the recorded one lacks, or has besides.
-fn misfit(side_request: &SideRequest, request: &ClientRequest) -> usize {
-    let differing = |a: &Value, b: &Value| {
-        a.as_object().into_iter().flatten().filter(|(key, value)| b[key] != **value).count()
-    };
-    differing(&side_request.params, &request.params)
-        + differing(&request.params, &side_request.params)
+fn is_read(request: &ClientRequest) -> bool {
+    matches!(request.method.role(), Role::Read | Role::Resume)
 }
 
 /// Where a recorded read shows neither the future, nor the time before the client's latest step.
 fn current_lines(cursor: &TrackCursor) -> Range<u64> {
-    let latest_step = cursor.played().iter().rfind(|step| step.call().is_some());
-    latest_step.map_or(0, |step| step.line + 1)..cursor.step().map_or(u64::MAX, |step| step.line)
+    let latest_request = cursor.played().iter().rfind(|step| step.expected().is_some());
+    let start = latest_request.map_or(0, |step| step.line + 1);
+    let end = cursor.next_step().map_or(u64::MAX, |step| step.line);
+    start..end
 }
 
+/// For a read or a resume that was not recorded.
+fn history_response(
+    tracks: &Tracks,
+    cursor: &TrackCursor,
+    method: Method,
+    params: &Value,
+) -> Option<Response> {
+    let limit = tracks.limit();
+    if !tracks.options.is_lenient
+        && let Some(refusal) = cursor.refused_resume(limit)
+    {
+        return Some(Response::Exact(cursor.echo.applied(serde_json::from_slice(refusal).ok()?)));
+    }
+    let opening = cursor.track.opening().or_else(|| tracks.default_track().opening())?;
+    let result = history::result(method, params, opening, cursor.past(limit));
+    Some(Response::Approximate(cursor.echo.applied(json!({ "id": 0, "result": result }))))
+}
+
+fn default_response(codex: &str, request: &ClientRequest) -> Option<Value> {
+    let defaults = defaults::plan(codex);
+    let recorded = defaults.side_requests.get(&request.method_name)?.all();
+    let closest = recorded.min_by_key(|one| (differences(one, request), one.line))?;
+    let mut response = adapt(closest, defaults, request, Echo::default());
+    // Clients read the version from it, and the defaults may be those of another.
+    if request.method == Method::Initialize
+        && let Some(Value::String(agent)) = response.pointer_mut("/result/userAgent")
+    {
+        *agent = agent.replace(&format!("/{} ", defaults.version), &format!("/{codex} "));
+    }
+    Some(response)
+}
+
+/// How many of the request's params the recorded one lacks, or has besides.
+fn differences(recorded: &SideRequest, request: &ClientRequest) -> usize {
+    let differing = |a: &Value, b: &Value| {
+        a.as_object().into_iter().flatten().filter(|(key, value)| b[key] != **value).count()
+    };
+    differing(&recorded.params, &request.params) + differing(&request.params, &recorded.params)
+}
+
+/// The recorded response, with the client's own ids and folder.
 fn adapt(
-    side_request: &SideRequest,
+    recorded: &SideRequest,
     plan: &ReplayPlan,
     request: &ClientRequest,
     mut echo: Echo,
 ) -> Value {
-    echo.cwd(cwd_of(&side_request.params).or(plan.cwd.as_deref()), &request.params);
-    echo.applied(serde_json::from_slice(&side_request.response).unwrap_or_default())
+    echo.set_cwd(cwd_of(&recorded.params).or(plan.cwd.as_deref()), &request.params);
+    echo.applied(serde_json::from_slice(&recorded.response).unwrap_or_default())
+}
+
+/// Puts the client's own threads into a response, and cuts it to the page that is asked for.
+fn fit_lists(tracks: &Tracks, request: &ClientRequest, response: &mut Value) {
+    let result = &mut response["result"];
+    list::add_own_threads(tracks, request, result);
+    list::add_names(tracks, result);
+    let page_cursor = request.params["cursor"].as_str();
+    // Only our own page cursors say where to cut.
+    if page_cursor.is_some_and(|cursor| tracks.plan.mentions(cursor)) {
+        return;
+    }
+    if list::cut_page(request.method, result, &request.params).is_some() {
+        return;
+    }
+    let survey = &RequestRules::nearest(&tracks.plan.version).survey;
+    if let Some(quirks) = survey.methods.get(&request.method_name)
+        && let Some(error) = quirks.error(ThreadState::BadCursor, &json!({}))
+    {
+        let message = format!("invalid cursor: {}", page_cursor.unwrap_or_default());
+        *response = json!({ "id": 0, "error": { "code": error["code"], "message": message } });
+    }
 }

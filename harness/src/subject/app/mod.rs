@@ -41,7 +41,7 @@ use crate::case::{AppCapability, Scenario, excerpt};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{Exchanges, Names, Rule};
 use crate::server::live::{OtherClients, SharedServer};
-use crate::server::replay::{Pace, ProgressStore, Replay, ReplayOptions, ReplayPlan};
+use crate::server::replay::{Replay, ReplayPlan};
 use crate::server::{Backend, BackendChoice, Control, Controlled};
 pub use compare::MemberComparison;
 
@@ -250,23 +250,8 @@ async fn backend(
         return Ok((Box::new(ensemble.clone()), Some(ensemble), on.codex.to_string()));
     }
     let playbook = ReplayPlan::new(script.recording.clone(), &[], None);
-    let (version, terms) = (
-        playbook.version.clone(),
-        ReplayOptions {
-            pace: Pace::Steady,
-            keeps_going: true,
-            keeps_prompt: true,
-            ..ReplayOptions::default()
-        },
-    );
-    let replay = Replay {
-        plan: playbook.into(),
-        store: ProgressStore::default(),
-        options: terms,
-        timeout: None,
-        control: Some(control.clone()),
-        on_departure: Box::new(drop),
-    };
+    let version = playbook.version.clone();
+    let replay = Replay::for_case(playbook, true, Some(control.clone()), Box::new(drop));
     Ok((Box::new(replay), None, version))
 }
 

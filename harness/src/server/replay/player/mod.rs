@@ -1,23 +1,33 @@
-//! Plays a playbook to one connection. It does no I/O and reads no clock.
+//! Plays a plan to one connection. It does no I/O and reads no clock.
+//!
+//! A request goes through `validate`, and then `assign` finds the step that waits for it: by method and
+//! thread, never by position. `send` plays the steps that follow.
 
 mod assign;
-mod bounds;
-mod receive;
+mod handshake;
 mod send;
 mod validate;
 
-use std::collections::{BTreeSet, HashSet};
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use codex_projection::{Frame, RequestId};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::cursor::TrackCursor;
-use super::plan::{Fault, ReplayPlan};
+use self::handshake::Handshake;
+use self::send::{Scheduler, StepPlayer};
+use self::validate::Validator;
+use super::cursor::ClientRequest;
+use super::plan::{Action, Fault, ReplayPlan};
 use super::progress::Progress;
-pub use bounds::{Bounds, TrackProgress};
+use super::side_request::SideResponder;
+use super::tracks::{Bounds, StepIndex, TrackProgress, Tracks};
+use crate::codex::mask_inherited;
+use crate::codex::survey::INVALID_REQUEST;
+use crate::platform::terminal::shorten;
+use crate::protocol::payload::tree;
+use crate::protocol::{Method, Role};
 
 /// How fast the server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -37,7 +47,7 @@ pub struct ReplayOptions {
     pub pace: Pace,
     /// Another decision than the recorded one does not stop it.
     pub keeps_going: bool,
-    /// It refuses nothing that it has an answer to, and improvises nothing.
+    /// It refuses nothing that it has an answer to, and makes up nothing.
     pub is_lenient: bool,
     /// The client is taken to send the recorded prompt as it is, so any other is for a side job.
     pub keeps_prompt: bool,
@@ -49,9 +59,14 @@ pub struct ReplayOptions {
 
 /// Where a player's output goes.
 pub trait Output {
-    fn frame(&mut self, bytes: &[u8]) -> io::Result<()>;
-    fn stderr(&mut self, line: &[u8]) -> io::Result<()>;
+    fn frame(&mut self, bytes: &[u8]);
+    fn stderr(&mut self, line: &[u8]);
     fn depart(&mut self, departure: Departure);
+
+    /// Whether the player is to stop, until what it has produced is written.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 /// A point at which the client and the recording part ways.
@@ -78,98 +93,252 @@ pub enum DepartureKind {
     Stall,
 }
 
-/// Why a player has stopped speaking.
+/// Why a player has stopped sending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlayerState {
-    /// It has nothing to say until it hears something.
+    /// It has nothing to send until it receives something, or its bounds move.
     Idle,
     Until(Duration),
+    OutputFull,
     Fault(Fault),
     /// The client decided otherwise, so what the recording has next would be a lie.
     Diverged,
 }
 
 pub struct Player {
-    pub(super) plan: Arc<ReplayPlan>,
-    pub(super) cursors: Vec<TrackCursor>,
-    /// The lines of the recorded errands that have been answered with.
-    pub(super) given: HashSet<u64>,
-    /// Where other connections had got to, when the client last spoke.
-    before: Progress,
-    pub(super) options: ReplayOptions,
-    /// The params of the `initialize` that was accepted.
-    hello: Option<Value>,
-    /// The ids that the client has made up for things of its own, such as processes.
-    pub(super) handles: HashSet<String>,
-    /// How many answers were made from the survey's.
-    pub(super) improvised: u32,
-    /// The decks that may be able to go on.
-    awake: BTreeSet<usize>,
-    opted_out: HashSet<String>,
-    /// It took up a place that a fault had left.
-    has_recovered: bool,
-    /// None if it plays the whole recording, faults and all.
-    bounds: Option<Bounds>,
+    tracks: Tracks,
+    handshake: Handshake,
+    scheduler: Scheduler,
+    side_responder: SideResponder,
 }
 
 impl Player {
     pub fn new(plan: Arc<ReplayPlan>, options: ReplayOptions) -> Self {
         Self {
-            cursors: plan.tracks.iter().cloned().map(TrackCursor::new).collect(),
-            plan,
-            given: HashSet::new(),
-            before: Progress::default(),
-            options,
-            hello: None,
-            handles: HashSet::new(),
-            improvised: 0,
-            awake: BTreeSet::new(),
-            opted_out: HashSet::new(),
-            has_recovered: false,
-            bounds: None,
+            tracks: Tracks::new(plan, options),
+            handshake: Handshake::default(),
+            scheduler: Scheduler::default(),
+            side_responder: SideResponder::default(),
         }
+    }
+
+    /// Takes a line from the client. `earlier` is how far other connections have got. Call
+    /// [`Player::play`] next.
+    pub fn receive(&mut self, bytes: &[u8], earlier: Progress, out: &mut impl Output) {
+        self.set_earlier_progress(earlier);
+        if self.tracks.plan.is_silent {
+            return;
+        }
+        let whole = || serde_json::from_slice(bytes).unwrap_or_default();
+        match Frame::parse(bytes) {
+            Ok(Frame::Request { id, method, params }) => {
+                let request = ClientRequest {
+                    id: json!(id),
+                    method: Method::of(&method),
+                    method_name: method.into(),
+                    params: tree(params),
+                    frame: whole(),
+                };
+                self.receive_request(request, out);
+            }
+            Ok(Frame::Response { id, .. }) => self.receive_answer(&id, whole(), out),
+            Ok(Frame::Notification { .. }) => {}
+            Err(_) if bytes.trim_ascii().is_empty() => {}
+            Err(why) => {
+                let line = shorten(&mask_inherited::message(bytes), 80);
+                let message = format!("the client sent {line:?}, which is {why}");
+                out.depart(self.departure(DepartureKind::Stray, None, message));
+            }
+        }
+    }
+
+    /// Sends all that can be sent at `now`.
+    pub fn play(&mut self, now: Duration, out: &mut impl Output) -> PlayerState {
+        while !out.is_full() {
+            let index = match self.scheduler.next(&mut self.tracks, now) {
+                Ok(index) => index,
+                Err(state) => return state,
+            };
+            if let Some(state) = self.step_player(index).play_next(out) {
+                return state;
+            }
+        }
+        PlayerState::OutputFull
+    }
+
+    pub fn set_bounds(&mut self, bounds: Bounds) {
+        if self.tracks.bounds.replace(bounds) != Some(bounds) {
+            for index in 0..self.tracks.cursors.len() {
+                self.scheduler.wake(index);
+            }
+        }
+    }
+
+    pub fn set_earlier_progress(&mut self, earlier: Progress) {
+        self.tracks.set_earlier_progress(earlier);
+    }
+
+    /// A client that comes back and resumes goes on from here. None if there is nothing to keep.
+    pub fn progress(&self, by_fault: bool) -> Option<Progress> {
+        self.tracks.progress(by_fault)
+    }
+
+    /// For each recorded root that this connection has opened.
+    pub fn track_progress(&self) -> impl Iterator<Item = (String, TrackProgress)> {
+        self.tracks.track_progress()
     }
 
     /// What the replay is waiting for, if the client is likely to be waiting too.
     pub fn stall(&self) -> Option<Departure> {
-        let cursor =
-            self.cursors.iter().find(|cursor| cursor.is_awaited() && !cursor.is_ready())?;
-        let message = cursor.wait();
-        let line = cursor.step().or(cursor.track.steps.last()).map(|step| step.line);
-        Some(Departure { kind: DepartureKind::Stall, line, message })
+        let cursor = self.tracks.cursors.iter().find(|one| one.is_awaited() && !one.is_ready())?;
+        let message = cursor.describe_wait();
+        Some(Departure { kind: DepartureKind::Stall, line: cursor.line(), message })
     }
 
-    /// Whether it is in the middle of saying something.
     pub fn is_mid_turn(&self) -> bool {
-        self.cursors.iter().any(|cursor| cursor.turn_is_open)
+        self.tracks.cursors.iter().any(|cursor| cursor.is_mid_turn)
     }
 
-    /// A deck as an earlier connection left it, and whether a fault ended that.
-    pub(super) fn recall(&self, index: usize) -> Option<(TrackCursor, bool)> {
-        let (place, mut cursor) =
-            (&self.before, TrackCursor::new(self.cursors[index].track.clone()));
-        (cursor.position, cursor.echo) = place.tracks.get(index).cloned()?;
-        if let Some(bounds) = self.bounds.filter(|_| cursor.position > 0) {
-            cursor.position = cursor
-                .position
-                .max(cursor.track.steps.partition_point(|step| step.line <= bounds.floor));
+    fn receive_request(&mut self, request: ClientRequest, out: &mut impl Output) {
+        let mut index = self.tracks.cursor_of(&request.params["threadId"]);
+        if !self.tracks.options.is_lenient
+            && let Some(error) = self.validator().error_for(&request, index)
+        {
+            return self.refuse(request, index, error, out);
         }
-        (1..=cursor.track.steps.len())
-            .contains(&cursor.position)
-            .then_some((cursor, place.is_after_fault))
+        if let Some(own) = index
+            && request.method.role() == Role::Input
+            && request.params["threadId"] == self.tracks[own].root()
+        {
+            index = Some(assign::cursor_for_input(&mut self.tracks, own, &request.params));
+        }
+        match assign::step_for(&mut self.tracks, &self.side_responder, &request, index) {
+            Some(step) => self.give_to_step(step, request),
+            None => self.respond_aside(&request, index, out),
+        }
     }
 
-    /// A client that comes back and resumes goes on from here.
-    pub fn place(&self, by_fault: bool) -> Option<Progress> {
-        let recorded = || self.cursors.iter().filter(|cursor| !cursor.is_side);
-        // A process that only asked for the account, say, has no place to keep.
-        recorded().any(|cursor| cursor.is_open).then(|| {
-            let tracks = recorded().map(|cursor| (cursor.position, cursor.echo.clone())).collect();
-            let goes_on = |cursor: &TrackCursor| cursor.next_input().is_some();
-            let has_played_on = recorded().any(|cursor| cursor.has_input);
-            let is_after_fault = (by_fault || (self.has_recovered && !has_played_on))
-                && recorded().any(|cursor| cursor.is_open && goes_on(cursor));
-            Progress { tracks, is_after_fault }
-        })
+    fn receive_answer(&mut self, id: &RequestId, answer: Value, out: &mut impl Output) {
+        let Some(index) = self.tracks.cursors.iter().position(|one| one.awaits_answer(id)) else {
+            let message =
+                format!("the client answered the id {id}, under which no request is open");
+            return out.depart(self.departure(DepartureKind::Stray, None, message));
+        };
+        self.tracks[index].take_answer(id, answer);
+        self.scheduler.wake(index);
+    }
+
+    fn give_to_step(&mut self, at: StepIndex, request: ClientRequest) {
+        let cursor = &mut self.tracks.cursors[at.cursor];
+        cursor.echo.set_cwd(self.tracks.plan.cwd.as_deref(), &request.params);
+        cursor.take_request(at.step, request);
+        self.scheduler.wake(at.cursor);
+    }
+
+    /// `index` is the cursor of the request's thread, here and below.
+    fn refuse(
+        &mut self,
+        request: ClientRequest,
+        index: Option<usize>,
+        mut error: Value,
+        out: &mut impl Output,
+    ) {
+        // If codex refused the recorded client for the same mistake, the recording answers, and so goes on.
+        if let Some(at) = index.and_then(|own| self.validator().same_refusal(&request, own)) {
+            return self.give_to_step(at, request);
+        }
+        if !self.side_responder.take_recorded_refusal(&self.tracks.plan, &request) {
+            let method = &request.method_name;
+            let why = error["message"].as_str().unwrap_or_default().to_owned();
+            if why.contains("unknown variant") && why.contains(method) {
+                let message = format!(
+                    "the recording has no answer to {method}, and codex has no such method"
+                );
+                error["message"] = format!("{why}; codex-conform: {message}").into();
+                out.depart(self.departure(DepartureKind::Unmatched, index, message));
+            } else {
+                let message = format!("codex refuses this {method}: {why}");
+                out.depart(self.departure(DepartureKind::Refused, index, message));
+            }
+        }
+        out.frame(json!({ "error": error, "id": request.id }).to_string().as_bytes());
+    }
+
+    /// Responds to a request that no step waits for.
+    fn respond_aside(
+        &mut self,
+        request: &ClientRequest,
+        index: Option<usize>,
+        out: &mut impl Output,
+    ) {
+        let Some(frames) = self.side_responder.respond(&mut self.tracks, request, index) else {
+            let message = unmatched(request);
+            let error =
+                json!({ "code": INVALID_REQUEST, "message": format!("codex-conform: {message}") });
+            out.depart(self.departure(DepartureKind::Unmatched, index, message));
+            return out.frame(json!({ "error": error, "id": request.id }).to_string().as_bytes());
+        };
+        if frames.iter().any(|frame| Method::of_frame(frame) == Method::TurnCompleted) {
+            out.depart(self.departure(DepartureKind::Unmatched, index, unmatched(request)));
+        }
+        let mut is_accepted = false;
+        for mut frame in frames {
+            if frame.get("method").is_none() {
+                frame["id"] = request.id.clone();
+                is_accepted = frame.get("result").is_some();
+            }
+            self.handshake.send_unless_opted_out(frame.to_string().as_bytes(), out);
+        }
+        if is_accepted {
+            self.carry_out(request, index, out);
+        }
+    }
+
+    /// Does what follows from a side request that has been accepted.
+    fn carry_out(&mut self, request: &ClientRequest, index: Option<usize>, out: &mut impl Output) {
+        self.side_responder.note_accepted(&mut self.tracks, request, index);
+        if request.method == Method::Initialize {
+            self.handshake = Handshake::accepted(&request.params);
+            for notification in &self.tracks.plan.after_initialize {
+                self.handshake.send_unless_opted_out(notification, out);
+            }
+        } else if let (Role::Resume, Some(index)) = (request.method.role(), index) {
+            self.tracks[index].is_open = true;
+            self.scheduler.wake(index);
+            // APR-5: a resume sends the open request again.
+            if let Some(&Action::AwaitAnswer { request, .. }) = self.tracks[index].next_action() {
+                self.step_player(index).send_request(request, out);
+            }
+        }
+    }
+
+    fn departure(&self, kind: DepartureKind, index: Option<usize>, message: String) -> Departure {
+        let cursor = match index {
+            Some(index) => Some(&self.tracks[index]),
+            None => self.tracks.cursors.iter().find(|cursor| cursor.is_open),
+        };
+        let line = cursor.filter(|cursor| !cursor.is_side).and_then(|cursor| cursor.line());
+        Departure { kind, line, message }
+    }
+
+    fn validator(&self) -> Validator<'_> {
+        Validator { tracks: &self.tracks, handshake: &self.handshake }
+    }
+
+    fn step_player(&mut self, index: usize) -> StepPlayer<'_> {
+        StepPlayer {
+            keeps_going: self.tracks.options.keeps_going,
+            plays_faults: self.tracks.bounds.is_none(),
+            cursor: &mut self.tracks[index],
+            handshake: &self.handshake,
+        }
+    }
+}
+
+fn unmatched(request: &ClientRequest) -> String {
+    let method = &request.method_name;
+    match request.params["threadId"].as_str() {
+        Some(thread) => format!("the recording has no answer to {method} on thread {thread} here"),
+        None => format!("the recording has no answer to {method} here"),
     }
 }

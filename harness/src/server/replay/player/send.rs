@@ -1,221 +1,249 @@
-//! Sends each cue once its cause has come.
+//! Plays each step once its cause has come, and its pause is over.
 
-use std::{io, time::Duration};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use codex_projection::{Frame, RequestId};
+use codex_projection::RequestId;
 use serde_json::{Value, json};
 
-use super::{Departure, DepartureKind, Output, Pace, Player, PlayerState};
+use super::handshake::Handshake;
+use super::{Departure, DepartureKind, Output, Pace, PlayerState};
 use crate::protocol::payload::approves;
 use crate::protocol::{Delivery, Method, Role};
 use crate::server::replay::cursor::{ClientRequest, SentRequest, TrackCursor};
-use crate::server::replay::plan::{Action, NotificationKind};
+use crate::server::replay::plan::{Action, NotificationKind, Step};
+use crate::server::replay::tracks::Tracks;
 use crate::server::replay::{echo, history};
 
-impl Player {
-    /// Sends all that can be sent at `now`.
-    pub fn play(&mut self, now: Duration, out: &mut impl Output) -> io::Result<PlayerState> {
+/// Chooses the cursor whose step is next.
+#[derive(Default)]
+pub(super) struct Scheduler {
+    /// The cursors that may be able to go on.
+    awake: BTreeSet<usize>,
+}
+
+impl Scheduler {
+    pub fn wake(&mut self, index: usize) {
+        self.awake.insert(index);
+    }
+
+    /// Fails with the reason, if no step is due at `now`.
+    pub fn next(&mut self, tracks: &mut Tracks, now: Duration) -> Result<usize, PlayerState> {
+        self.awake.retain(|index| tracks.can_play(*index));
         loop {
-            let (cursors, bounds) = (&self.cursors, self.bounds);
-            let is_free = |cursor: &TrackCursor| {
-                bounds.is_none_or(|bounds| !self.plan.has(cursor) || bounds.admit(cursor))
-            };
-            self.awake.retain(|index| cursors[*index].is_ready() && is_free(&cursors[*index]));
-            // The recording's own order, among the decks that can go on.
+            // The recording's own order, among the cursors that are not in a pause.
             let order = |index: &usize| {
-                let cursor = &cursors[*index];
-                (cursor.due.filter(|due| *due > now), cursor.step().map(|step| step.line))
+                let cursor = &tracks[*index];
+                (cursor.due.filter(|due| *due > now), cursor.line())
             };
-            let Some(index) = self.awake.iter().copied().min_by_key(order) else {
-                return Ok(PlayerState::Idle);
-            };
-            let pause = self.pause(&self.cursors[index]);
-            let cursor = &mut self.cursors[index];
-            let is_new = cursor.due.is_none();
-            match *cursor.due.get_or_insert(now.saturating_add(pause)) {
-                due if due > now && is_new => continue,
-                due if due > now => return Ok(PlayerState::Until(due)),
-                _ => cursor.due = None,
-            }
-            if let Some(rest) = self.action(index, out)? {
-                return Ok(rest);
-            }
-        }
-    }
-
-    /// The pause before a deck's next cue.
-    fn pause(&self, cursor: &TrackCursor) -> Duration {
-        let Some([before, step]) =
-            cursor.track.steps.get(cursor.position.wrapping_sub(1)..).and_then(<[_]>::first_chunk)
-        else {
-            return Duration::ZERO;
-        };
-        let (settle, between) = match self.options.pace {
-            _ if matches!(step.action, Action::AwaitRequest(_) | Action::AwaitAnswer { .. }) => {
-                return Duration::ZERO;
-            }
-            _ if self.plan.delivery == Some(Delivery::AtOnce) => return Duration::ZERO,
-            Pace::Recorded => return Duration::from_micros(step.t.saturating_sub(before.t)),
-            Pace::Fast => (Duration::from_millis(25), Duration::ZERO),
-            Pace::Steady => (Duration::from_millis(100), Duration::from_millis(1)),
-        };
-        match (&before.action, &step.action) {
-            // Real turns take time, and some clients listen only once they have read the response.
-            (Action::Respond { turn, .. }, _) if !turn.is_zero() => {
-                if self.options.pace == Pace::Steady { settle } else { settle.min(*turn) }
-            }
-            // So that the client has the request in hand when the server dies.
-            (Action::Request { .. }, Action::Fault(_)) => settle,
-            (_, Action::Fault(_) | Action::Stderr(_)) => Duration::ZERO,
-            _ => between,
-        }
-    }
-
-    fn action(&mut self, index: usize, out: &mut impl Output) -> io::Result<Option<PlayerState>> {
-        let cursor = &mut self.cursors[index];
-        let (track, at) = (cursor.track.clone(), cursor.position);
-        cursor.position += 1;
-        match &track.steps[at].action {
-            Action::AwaitRequest(_) | Action::ServerExited => {}
-            Action::Respond { call, bytes, .. } => {
-                if let Some(request) = cursor.requests.remove(call) {
-                    let mut response = echo::frame(bytes);
-                    if request.method == Method::ThreadResume {
-                        let recorded = track.steps[*call].call().map(|call| &call.params);
-                        response.edit(|frame| repage(frame, &request, recorded, cursor));
-                    }
-                    cursor.echo.apply(&mut response);
-                    response.edit(|frame| fit(frame, &request));
-                    out.frame(echo::bytes_of(&response))?;
+            let index = self.awake.iter().copied().min_by_key(order).ok_or(PlayerState::Idle)?;
+            if tracks[index].due.is_none() {
+                let pause = pause_before_next(tracks, index);
+                if !pause.is_zero() {
+                    // Another cursor may go on meanwhile.
+                    tracks[index].due = Some(now.saturating_add(pause));
+                    continue;
                 }
             }
-            Action::Notify { bytes, kind } => {
-                let mut notification = echo::frame(bytes);
-                match kind {
-                    NotificationKind::Started | NotificationKind::Completed => {
-                        cursor.turn_is_open = *kind == NotificationKind::Started
-                    }
-                    NotificationKind::Resolved => notification.edit(|frame| {
-                        if let Some(id) = frame.pointer_mut("/params/requestId") {
-                            *id = cursor
-                                .renumbered
-                                .remove(&RequestId::from(&*id))
-                                .unwrap_or(id.take());
-                        }
-                    }),
-                    _ => {}
-                }
-                match kind {
-                    NotificationKind::Delta => cursor.echo.name(&mut notification),
-                    _ => cursor.echo.apply(&mut notification),
-                }
-                self.notify(echo::bytes_of(&notification), out)?;
+            if let Some(due) = tracks[index].due
+                && due > now
+            {
+                return Err(PlayerState::Until(due));
             }
-            Action::Request { .. } => self.ask(index, at, out)?,
-            Action::AwaitAnswer { ask, recorded } => {
-                let method = track.steps[*ask].question().map_or("", |(method, _)| method);
-                let live = cursor.answer(*ask).cloned().unwrap_or_default();
-                if Method::of(method).role() == Role::Decide && gist(&live) != gist(recorded) {
-                    let (live, recorded) = (gist(&live), gist(recorded));
-                    let message = format!(
-                        "the client answered {method} with {live}, and the recording with {recorded}"
-                    );
-                    out.depart(Departure {
-                        kind: DepartureKind::Decision,
-                        line: Some(track.steps[at].line),
-                        message,
-                    });
-                    return Ok((!self.options.keeps_going).then_some(PlayerState::Diverged));
-                }
-            }
-            Action::Stderr(line) => out.stderr(line)?,
-            Action::Fault(_) if self.bounds.is_some() => {}
-            Action::Fault(fault) => return Ok(Some(PlayerState::Fault(*fault))),
-        }
-        Ok(None)
-    }
-
-    /// Sends the request of the cue `at`, for the first time or again.
-    pub(super) fn ask(&mut self, index: usize, at: usize, out: &mut impl Output) -> io::Result<()> {
-        let cursor = &mut self.cursors[index];
-        let track = cursor.track.clone();
-        let Action::Request { id, bytes, collides, .. } = &track.steps[at].action else {
-            return Ok(());
-        };
-        let mut request = echo::frame(bytes);
-        cursor.echo.apply(&mut request);
-        let mut live_id = id.clone();
-        if let Some(open) = collides.and_then(|call| cursor.requests.get(&call)) {
-            request.edit(|frame| frame["id"] = open.id.clone());
-            cursor.renumbered.insert(id.clone(), open.id.clone());
-            live_id = RequestId::from(&open.id);
-        }
-        // A request that is sent again may have been answered in between.
-        let earlier = cursor.asks.remove(&live_id);
-        let is_same = |asked: &SentRequest| matches!(&track.steps[asked.step].action, Action::Request { bytes: sent, .. } if sent == bytes);
-        let answer = earlier.filter(is_same).and_then(|asked| asked.answer);
-        cursor.asks.insert(live_id, SentRequest { step: at, answer: answer.clone() });
-        if answer.is_some() { Ok(()) } else { out.frame(echo::bytes_of(&request)) }
-    }
-
-    pub(super) fn notify(&self, bytes: &[u8], out: &mut impl Output) -> io::Result<()> {
-        let is_unwanted =
-            |frame: Frame<'_>| frame.method().is_some_and(|method| self.opted_out.contains(method));
-        if !self.opted_out.is_empty() && Frame::parse(bytes).is_ok_and(is_unwanted) {
-            Ok(())
-        } else {
-            out.frame(bytes)
+            tracks[index].due = None;
+            return Ok(index);
         }
     }
 }
 
-/// Gives a resume its history in the form that it asks for, if the recorded one asked for another.
-fn repage(
-    response: &mut Value,
-    request: &ClientRequest,
-    recorded: Option<&Value>,
-    cursor: &TrackCursor,
-) {
-    let form =
-        |params: &Value| (params["excludeTurns"] == true, params["initialTurnsPage"].clone());
-    let is_other = recorded.is_some_and(|recorded| form(recorded) != form(&request.params));
-    if let Some(result) = response.get_mut("result").filter(|_| is_other) {
-        let mut params = request.params.clone();
-        cursor.echo.unname(&mut params);
-        *result = history::result(request.method, &params, result.take(), cursor.played());
+fn pause_before_next(tracks: &Tracks, index: usize) -> Duration {
+    let cursor = &tracks[index];
+    match (cursor.played().last(), cursor.next_step()) {
+        _ if tracks.plan.delivery == Some(Delivery::AtOnce) => Duration::ZERO,
+        (Some(previous), Some(next)) => pause_between(previous, next, tracks.options.pace),
+        _ => Duration::ZERO,
+    }
+}
+
+fn pause_between(previous: &Step, next: &Step, pace: Pace) -> Duration {
+    if matches!(next.action, Action::AwaitRequest(_) | Action::AwaitAnswer { .. }) {
+        return Duration::ZERO;
+    }
+    let long = match pace {
+        Pace::Recorded => return Duration::from_micros(next.t.saturating_sub(previous.t)),
+        Pace::Fast => Duration::from_millis(25),
+        Pace::Steady => Duration::from_millis(100),
+    };
+    match (&previous.action, &next.action) {
+        // Real turns take time, and some clients listen only once they have read the response.
+        (Action::Respond { turn_time, .. }, _) if !turn_time.is_zero() => {
+            if pace == Pace::Steady {
+                long
+            } else {
+                long.min(*turn_time)
+            }
+        }
+        // So that the client has the request in hand when the server dies.
+        (Action::Request(_), Action::Fault(_)) => long,
+        (_, Action::Fault(_) | Action::Stderr(_)) => Duration::ZERO,
+        _ if pace == Pace::Steady => Duration::from_millis(1),
+        _ => Duration::ZERO,
+    }
+}
+
+/// Plays the steps of one cursor.
+pub(super) struct StepPlayer<'a> {
+    pub cursor: &'a mut TrackCursor,
+    pub handshake: &'a Handshake,
+    pub keeps_going: bool,
+    /// False under a control, which breaks connections itself.
+    pub plays_faults: bool,
+}
+
+impl StepPlayer<'_> {
+    /// Returns a state if the connection is to end.
+    pub fn play_next(&mut self, out: &mut impl Output) -> Option<PlayerState> {
+        let track = self.cursor.track.clone();
+        let at = self.cursor.position;
+        let step = &track.steps[at];
+        self.cursor.position += 1;
+        match &step.action {
+            Action::Respond { request, bytes, .. } => self.respond(*request, bytes, out),
+            Action::Notify { bytes, kind } => self.notify(bytes, *kind, out),
+            Action::Request(_) => self.send_request(at, out),
+            Action::AwaitAnswer { request, recorded } => {
+                let message = self.other_decision(*request, recorded)?;
+                let line = Some(step.line);
+                out.depart(Departure { kind: DepartureKind::Decision, line, message });
+                if !self.keeps_going {
+                    return Some(PlayerState::Diverged);
+                }
+            }
+            Action::Stderr(line) => out.stderr(line),
+            Action::Fault(fault) if self.plays_faults => return Some(PlayerState::Fault(*fault)),
+            Action::Fault(_) | Action::AwaitRequest(_) | Action::ServerExited => {}
+        }
+        None
+    }
+
+    /// Sends the request of the step `at`, for the first time or again.
+    pub fn send_request(&mut self, at: usize, out: &mut impl Output) {
+        let cursor = &mut *self.cursor;
+        let track = cursor.track.clone();
+        let Some(recorded) = track.steps[at].server_request() else { return };
+        let mut request = echo::frame(&recorded.bytes);
+        cursor.echo.apply(&mut request);
+        let mut live_id = recorded.id.clone();
+        if let Some(open) = recorded.collides_with.and_then(|step| cursor.received.get(&step)) {
+            request.edit(|frame| frame["id"] = open.id.clone());
+            cursor.renumbered.insert(recorded.id.clone(), open.id.clone());
+            live_id = RequestId::from(&open.id);
+        }
+        // A request that is sent again may have been answered in between.
+        let is_same = |sent: &SentRequest| {
+            track.steps[sent.step].server_request().is_some_and(|one| one.bytes == recorded.bytes)
+        };
+        let answer = cursor.sent.remove(&live_id).filter(is_same).and_then(|sent| sent.answer);
+        if answer.is_none() {
+            out.frame(echo::bytes_of(&request));
+        }
+        cursor.sent.insert(live_id, SentRequest { step: at, answer });
+    }
+
+    /// Responds to the request that has met the step `at`, unless the client has skipped that.
+    fn respond(&mut self, at: usize, bytes: &[u8], out: &mut impl Output) {
+        let Some(request) = self.cursor.received.remove(&at) else { return };
+        let mut response = echo::frame(bytes);
+        if request.method == Method::ThreadResume {
+            response.edit(|frame| self.fit_history(frame, &request, at));
+        }
+        self.cursor.echo.apply(&mut response);
+        response.edit(|frame| fit_response(frame, &request));
+        out.frame(echo::bytes_of(&response));
+    }
+
+    /// Gives a resume its history in the form that it asks for, if the recorded one asked for another.
+    fn fit_history(&self, response: &mut Value, request: &ClientRequest, at: usize) {
+        let Some(recorded) = self.cursor.track.steps[at].expected() else { return };
+        let excludes_turns = |params: &Value| params["excludeTurns"] == true;
+        let is_same_form = excludes_turns(&recorded.params) == excludes_turns(&request.params)
+            && recorded.params["initialTurnsPage"] == request.params["initialTurnsPage"];
+        if !is_same_form && let Some(result) = response.get_mut("result") {
+            let params = self.cursor.echo.with_recorded_ids(&request.params);
+            *result = history::result(request.method, &params, result.take(), self.cursor.played());
+        }
+    }
+
+    fn notify(&mut self, bytes: &[u8], kind: NotificationKind, out: &mut impl Output) {
+        let cursor = &mut *self.cursor;
+        let mut notification = echo::frame(bytes);
+        match kind {
+            NotificationKind::TurnStarted => cursor.is_mid_turn = true,
+            NotificationKind::TurnCompleted => cursor.is_mid_turn = false,
+            NotificationKind::Resolved => notification.edit(|frame| {
+                if let Some(id) = frame.pointer_mut("/params/requestId")
+                    && let Some(live) = cursor.renumbered.remove(&RequestId::from(&*id))
+                {
+                    *id = live;
+                }
+            }),
+            NotificationKind::Delta | NotificationKind::Other => {}
+        }
+        if kind == NotificationKind::Delta {
+            cursor.echo.apply_ids(&mut notification);
+        } else {
+            cursor.echo.apply(&mut notification);
+        }
+        self.handshake.send_unless_opted_out(echo::bytes_of(&notification), out);
+    }
+
+    /// Says so, if the client has decided the approval of the step `at` otherwise than the recorded one.
+    fn other_decision(&self, at: usize, recorded: &Value) -> Option<String> {
+        let method = &self.cursor.track.steps[at].server_request()?.method;
+        let live = decision(self.cursor.answer(at)?);
+        let recorded = decision(recorded);
+        if Method::of(method).role() != Role::Decide || live == recorded {
+            return None;
+        }
+        Some(format!("the client answered {method} with {live}, and the recording with {recorded}"))
     }
 }
 
 /// Makes a recorded response the response to `request`.
-fn fit(response: &mut Value, request: &ClientRequest) {
+fn fit_response(response: &mut Value, request: &ClientRequest) {
     response["id"] = request.id.clone();
     let Some(result) = response.get_mut("result").filter(|result| result.is_object()) else {
         return;
     };
-    let asked = &request.params;
-    for (pointer, value) in
-        [("/model", &asked["model"]), ("/thread/ephemeral", &asked["ephemeral"])]
-    {
-        if let Some(slot) = result.pointer_mut(pointer).filter(|_| !value.is_null()) {
-            slot.clone_from(value);
+    let params = &request.params;
+    for (pointer, key) in [("/model", "model"), ("/thread/ephemeral", "ephemeral")] {
+        if !params[key].is_null()
+            && let Some(member) = result.pointer_mut(pointer)
+        {
+            member.clone_from(&params[key]);
         }
     }
+    // A start can stand for a recorded resume, and either kind of input for the other.
     match request.method {
         Method::ThreadStart => {
-            result.pointer_mut("/thread/turns").into_iter().for_each(|turns| *turns = json!([]))
+            if let Some(turns) = result.pointer_mut("/thread/turns") {
+                *turns = json!([]);
+            }
         }
         Method::TurnSteer if result.get("turnId").is_none() => {
-            *result = json!({ "turnId": asked["expectedTurnId"] })
+            *result = json!({ "turnId": params["expectedTurnId"] });
         }
         Method::TurnStart if result.get("turn").is_none() => {
-            *result = json!({ "turn": { "id": result["turnId"], "items": [], "status": "inProgress", "error": null } })
+            let id = &result["turnId"];
+            let turn = json!({ "id": id, "items": [], "status": "inProgress", "error": null });
+            *result = json!({ "turn": turn });
         }
         _ => {}
     }
 }
 
 /// What an answer to an approval comes to.
-fn gist(answer: &Value) -> &str {
+fn decision(answer: &Value) -> &str {
     match answer["result"]["decision"].as_str() {
         _ if approves(answer) => "accept",
         Some(word) => word,

@@ -3,143 +3,179 @@
 
 use serde_json::{Value, json};
 
-use super::Player;
+use super::handshake::Handshake;
 use crate::codex::param_site;
 use crate::codex::survey::{
     INVALID_REQUEST, Refusal, RefusalReason, RequestRules, ThreadState, is_experimental,
 };
-use crate::protocol::{Method, Role};
+use crate::protocol::Method;
 use crate::server::replay::cursor::{ClientRequest, TrackCursor};
 use crate::server::replay::history;
+use crate::server::replay::tracks::{StepIndex, Tracks};
 
-impl Player {
-    /// Codex's error for `request`, whose thread is on the deck `home`.
-    pub(super) fn refusal(&self, request: &ClientRequest, home: Option<usize>) -> Option<Value> {
-        let (objections, is_hello) =
-            (self.objections(request), request.method == Method::Initialize);
-        let unread = objections.iter().find(|one| one.ground != RefusalReason::Experimental);
+pub(super) struct Validator<'a> {
+    pub tracks: &'a Tracks,
+    pub handshake: &'a Handshake,
+}
+
+impl Validator<'_> {
+    /// Codex's error for `request`, whose thread is on the cursor `index`.
+    pub fn error_for(&self, request: &ClientRequest, index: Option<usize>) -> Option<Value> {
+        let refusals = self.refusals(request);
+        let unreadable = refusals.iter().find(|one| one.ground != RefusalReason::Experimental);
+        if let Some(refusal) = unreadable {
+            return Some(error(&refusal.message));
+        }
+        if let Some(message) = self.handshake_error(request) {
+            return Some(error(message));
+        }
+        if let Some(refusal) = refusals.first() {
+            return Some(error(&refusal.message));
+        }
+        self.id_error(request, index.map(|index| &self.tracks[index]))
+    }
+
+    /// The step that waits for `request`, if codex refused the recorded one there, and `request` has
+    /// no flaw that this lacked.
+    pub fn same_refusal(&self, request: &ClientRequest, index: usize) -> Option<StepIndex> {
+        let cursor = &self.tracks[index];
+        if !cursor.is_open || !request.method.drives() {
+            return None;
+        }
+        let at = self.tracks.find(index, request).filter(|at| cursor.was_refused(at.step))?;
+        let params = &cursor.track.steps[at.step].expected()?.params;
+        let recorded = json!({ "id": 0, "method": request.method_name, "params": params });
+        let flaws = self.flaws_of(&recorded, false);
+        let is_shared = |refusal: &Refusal| flaws.contains(&Flaw::of(&request.frame, refusal));
+        if self.refusals(request).iter().all(is_shared) { Some(at) } else { None }
+    }
+
+    /// What codex's rules have against `request`, but for the flaws that a recorded one got away with.
+    fn refusals(&self, request: &ClientRequest) -> Vec<Refusal> {
+        let plan = &self.tracks.plan;
+        // Before the handshake, the lack of one is the error.
+        let has_capability = self.handshake.is_experimental || !self.handshake.is_done;
+        let mut refusals = RequestRules::objections(&plan.version, &request.frame, has_capability);
+        if refusals.is_empty() {
+            return refusals;
+        }
+        let initialize =
+            plan.accepted.iter().find(|one| Method::of_frame(one) == Method::Initialize);
+        let had_capability = initialize.is_some_and(|frame| is_experimental(&frame["params"]));
+        for recorded in plan.accepted.iter().filter(|one| one["method"] == *request.method_name) {
+            let excused = self.flaws_of(recorded, had_capability);
+            refusals.retain(|refusal| !excused.contains(&Flaw::of(&request.frame, refusal)));
+            if refusals.is_empty() {
+                break;
+            }
+        }
+        refusals
+    }
+
+    fn flaws_of(&self, frame: &Value, has_capability: bool) -> Vec<Flaw> {
+        let refusals = RequestRules::objections(&self.tracks.plan.version, frame, has_capability);
+        refusals.iter().map(|refusal| Flaw::of(frame, refusal)).collect()
+    }
+
+    fn handshake_error(&self, request: &ClientRequest) -> Option<&'static str> {
+        if request.method != Method::Initialize {
+            let is_early = !self.handshake.is_done && self.tracks.plan.has_handshake;
+            return if is_early { Some("Not initialized") } else { None };
+        }
+        if self.handshake.is_done {
+            return Some("Already initialized");
+        }
+        // It goes into a header of each call to the model.
         let name = request.params["clientInfo"]["name"].as_str().unwrap_or_default();
-        let message = match (unread, self.hello.is_some(), objections.first()) {
-            (Some(objection), ..) => &objection.message,
-            (_, true, _) if is_hello => "Already initialized",
-            // It goes into a header of each call to the model.
-            _ if is_hello && name.contains(|c: char| c.is_ascii_control() && c != '\t') => {
-                "Invalid clientInfo.name. Must be a valid HTTP header value."
-            }
-            (_, false, _) if !is_hello && self.plan.has_handshake => "Not initialized",
-            (.., Some(objection)) => &objection.message,
-            _ => return self.wrong_id(request, home.map(|at| &self.cursors[at])),
-        };
-        Some(error(message))
-    }
-
-    /// Whether codex refused the call of the cue `at`, and `request` has no flaw that this call lacked.
-    pub(super) fn was_refused_alike(
-        &self,
-        request: &ClientRequest,
-        cursor: &TrackCursor,
-        at: usize,
-    ) -> bool {
-        let Some(call) = cursor.track.steps[at].call().filter(|_| cursor.was_refused(at)) else {
-            return false;
-        };
-        let recorded = json!({ "id": 0, "method": request.method_name, "params": call.params });
-        let flaws = RequestRules::objections(&self.plan.version, &recorded, false);
-        let flaws = Vec::from_iter(flaws.iter().map(|one| gist(&recorded, one)));
-        self.objections(request).iter().all(|one| flaws.contains(&gist(&request.frame, one)))
-    }
-
-    fn objections(&self, request: &ClientRequest) -> Vec<Refusal> {
-        let (codex, accepted) = (&self.plan.version, &self.plan.accepted);
-        let mut found = RequestRules::objections(
-            codex,
-            &request.frame,
-            self.hello.as_ref().is_none_or(is_experimental),
-        );
-        if found.is_empty() {
-            return found;
+        if name.contains(|c: char| c.is_ascii_control() && c != '\t') {
+            return Some("Invalid clientInfo.name. Must be a valid HTTP header value.");
         }
-        let hello = accepted.iter().find(|frame| Method::of_frame(frame) == Method::Initialize);
-        let had_capability = hello.is_some_and(|hello| is_experimental(&hello["params"]));
-        for recorded in accepted.iter().filter(|frame| frame["method"] == *request.method_name) {
-            if !found.is_empty() {
-                let excused = RequestRules::objections(codex, recorded, had_capability);
-                found.retain(|one| {
-                    excused.iter().all(|other| gist(recorded, other) != gist(&request.frame, one))
-                });
-            }
-        }
-        found
+        None
     }
 
-    fn wrong_id(&self, request: &ClientRequest, cursor: Option<&TrackCursor>) -> Option<Value> {
-        let (thread, params) = (request.params["threadId"].as_str()?, &request.params);
+    fn id_error(&self, request: &ClientRequest, cursor: Option<&TrackCursor>) -> Option<Value> {
+        let params = &request.params;
+        let thread = params["threadId"].as_str()?;
         let state = match cursor {
             Some(cursor) if cursor.is_next(request) => return None,
-            Some(cursor) if !cursor.is_open && !self.is_loaded_elsewhere() => {
-                Some(ThreadState::Unloaded)
-            }
-            Some(cursor) if cursor.is_deleted => Some(ThreadState::Unknown),
-            Some(cursor) if cursor.is_ephemeral => Some(ThreadState::Ephemeral),
-            Some(cursor) => cursor.is_fresh.then_some(ThreadState::Fresh),
+            Some(cursor) => self.state_of(cursor),
+            None if self.tracks.plan.mentions(thread) => return None,
             // A resume can say what to load by a path or a history, and then its id is passed over.
-            None if self.plan.mentions(thread)
-                || !params["path"].is_null()
-                || !params["history"].is_null() =>
-            {
-                return None;
-            }
-            None if param_site::kind(&params["threadId"]) == "uuid" => Some(ThreadState::Unknown),
+            None if !params["path"].is_null() || !params["history"].is_null() => return None,
+            None if is_uuid(thread) => Some(ThreadState::Unknown),
             None => Some(ThreadState::Malformed),
         };
-        let quirks =
-            RequestRules::nearest(&self.plan.version).survey.methods.get(&request.method_name)?;
-        let error = state.and_then(|state| quirks.error(state, params));
-        error
-            .map(|error| json!({ "code": error["code"], "message": about(thread, error) }))
-            .or_else(|| wrong_turn(request, cursor?))
+        let survey = &RequestRules::nearest(&self.tracks.plan.version).survey;
+        let quirks = survey.methods.get(&request.method_name)?;
+        match state.and_then(|state| quirks.error(state, params)) {
+            Some(surveyed) => Some(error_about(thread, surveyed)),
+            None => turn_error(request, cursor?),
+        }
+    }
+
+    /// None for a thread that any method can work with.
+    fn state_of(&self, cursor: &TrackCursor) -> Option<ThreadState> {
+        if !cursor.is_open && !self.tracks.may_be_loaded_elsewhere() {
+            Some(ThreadState::Unloaded)
+        } else if cursor.is_deleted {
+            Some(ThreadState::Unknown)
+        } else if cursor.is_ephemeral {
+            Some(ThreadState::Ephemeral)
+        } else if cursor.is_fresh {
+            Some(ThreadState::Fresh)
+        } else {
+            None
+        }
     }
 }
 
-/// What makes two objections to two frames the same.
-fn gist(frame: &Value, objection: &Refusal) -> (RefusalReason, String) {
-    (objection.ground, param_site::place(frame, &objection.pointer))
+/// What makes the refusals of two frames the same.
+#[derive(PartialEq)]
+struct Flaw {
+    reason: RefusalReason,
+    site: String,
 }
 
-fn wrong_turn(request: &ClientRequest, cursor: &TrackCursor) -> Option<Value> {
-    let mut params = request.params.clone();
-    cursor.echo.unname(&mut params);
-    let (named, deed) = match request.method {
+impl Flaw {
+    fn of(frame: &Value, refusal: &Refusal) -> Self {
+        Self { reason: refusal.ground, site: param_site::place(frame, &refusal.pointer) }
+    }
+}
+
+fn turn_error(request: &ClientRequest, cursor: &TrackCursor) -> Option<Value> {
+    let params = cursor.echo.with_recorded_ids(&request.params);
+    let (named, action) = match request.method {
         Method::TurnInterrupt => {
             (params["turnId"].as_str().filter(|id| !id.is_empty())?, "interrupt")
         }
         Method::TurnSteer => (params["expectedTurnId"].as_str()?, "steer"),
         _ => return None,
     };
-    let message = match history::running_turn(cursor.played(), params["threadId"].as_str()?) {
-        None => format!("no active turn to {deed}"),
-        Some(turn) if turn != named => format!(
-            "expected active turn id `{}` but found `{}`",
-            cursor.echo.live_id(named),
-            cursor.echo.live_id(&turn)
-        ),
-        _ if request.method.role() == Role::Input && params["input"] == json!([]) => {
-            "input must not be empty".into()
-        }
-        _ => return None,
+    let Some(running) = history::running_turn(cursor.played(), params["threadId"].as_str()?) else {
+        return Some(error(&format!("no active turn to {action}")));
     };
-    Some(error(&message))
+    if running != named {
+        let named = cursor.echo.live_id(named);
+        let running = cursor.echo.live_id(&running);
+        return Some(error(&format!("expected active turn id `{named}` but found `{running}`")));
+    }
+    if request.method == Method::TurnSteer && params["input"] == json!([]) {
+        return Some(error("input must not be empty"));
+    }
+    None
 }
 
 fn error(message: &str) -> Value {
     json!({ "code": INVALID_REQUEST, "message": message })
 }
 
-/// The message of a surveyed error, with `thread` in place of the one that it was about.
-fn about(thread: &str, error: &Value) -> String {
-    let words = error["message"].as_str().unwrap_or_default().split(' ');
-    words
-        .map(|word| if param_site::kind(&word.into()) == "uuid" { thread } else { word })
-        .collect::<Vec<_>>()
-        .join(" ")
+/// A surveyed error, with `thread` in place of the one that it was about.
+fn error_about(thread: &str, surveyed: &Value) -> Value {
+    let words = surveyed["message"].as_str().unwrap_or_default().split(' ');
+    let words: Vec<_> = words.map(|word| if is_uuid(word) { thread } else { word }).collect();
+    json!({ "code": surveyed["code"], "message": words.join(" ") })
+}
+
+fn is_uuid(text: &str) -> bool {
+    param_site::kind(&text.into()) == "uuid"
 }

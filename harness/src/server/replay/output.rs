@@ -1,0 +1,146 @@
+//! Turns a player's output into the writes that a client is to see.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use codex_projection::{Body, Side};
+
+use super::{Departure, Output};
+use crate::codex::mask_inherited;
+use crate::protocol::Delivery;
+use crate::server::{ClientConnection, Writer};
+
+/// How much a player may produce before that is written.
+const MAX_QUEUED_BYTES: usize = 1 << 16;
+
+/// Long enough for a client to read one piece of a frame before the next is there.
+const BETWEEN_PIECES: Duration = Duration::from_millis(3);
+
+pub(super) enum Write {
+    /// Frames on stdio, each with its line end.
+    Lines(Vec<u8>),
+    /// A frame on a socket.
+    Message(Vec<u8>),
+    Stderr(String),
+}
+
+/// Records a player's output, and keeps it until it is written.
+pub(super) struct WriteQueue {
+    client: Arc<ClientConnection>,
+    on_departure: Arc<dyn Fn(Departure) + Send + Sync>,
+    writes: Vec<Write>,
+    /// The latest frames on stdio, which go out together.
+    lines: Vec<u8>,
+    queued_bytes: usize,
+    max_bytes: usize,
+}
+
+impl WriteQueue {
+    pub fn new(
+        client: Arc<ClientConnection>,
+        delivery: Option<Delivery>,
+        on_departure: Arc<dyn Fn(Departure) + Send + Sync>,
+    ) -> Self {
+        let is_one_write = delivery == Some(Delivery::AtOnce) && !client.is_socket();
+        Self {
+            client,
+            on_departure,
+            writes: Vec::new(),
+            lines: Vec::new(),
+            queued_bytes: 0,
+            max_bytes: if is_one_write { usize::MAX } else { MAX_QUEUED_BYTES },
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<Write> {
+        self.end_lines();
+        self.queued_bytes = 0;
+        std::mem::take(&mut self.writes)
+    }
+
+    fn end_lines(&mut self) {
+        if !self.lines.is_empty() {
+            // The next write is likely to be as long.
+            let next = Vec::with_capacity(self.lines.len().min(2 * MAX_QUEUED_BYTES));
+            self.writes.push(Write::Lines(std::mem::replace(&mut self.lines, next)));
+        }
+    }
+}
+
+impl Output for WriteQueue {
+    fn frame(&mut self, bytes: &[u8]) {
+        self.client.record(Body::Frame { from: Side::Server, bytes: bytes.into() });
+        self.queued_bytes += bytes.len() + 1;
+        if self.client.is_socket() {
+            self.writes.push(Write::Message(bytes.to_vec()));
+            return;
+        }
+        let start = self.lines.len();
+        self.lines.extend_from_slice(bytes);
+        // A message of a WebSocket can hold line breaks between its tokens, and a line cannot.
+        for at in memchr::memchr_iter(b'\n', bytes) {
+            self.lines[start + at] = b' ';
+        }
+        self.lines.push(b'\n');
+    }
+
+    fn stderr(&mut self, line: &[u8]) {
+        self.client.record(Body::Stderr(line.into()));
+        self.end_lines();
+        self.queued_bytes += line.len() + 1;
+        self.writes.push(Write::Stderr(String::from_utf8_lossy(line).into_owned()));
+    }
+
+    fn depart(&mut self, mut departure: Departure) {
+        departure.message = mask_inherited::message(&departure.message);
+        let notice = match departure.line {
+            Some(line) => format!("codex-conform: line {line}: {}", departure.message),
+            None => format!("codex-conform: {}", departure.message),
+        };
+        (self.on_departure)(departure);
+        self.writes.push(Write::Stderr(notice));
+    }
+
+    fn is_full(&self) -> bool {
+        self.queued_bytes >= self.max_bytes
+    }
+}
+
+/// Writes lines in the pieces that a scenario asks for.
+pub(super) struct Splitter {
+    delivery: Option<Delivery>,
+    random: fastrand::Rng,
+}
+
+impl Splitter {
+    pub fn new(delivery: Option<Delivery>) -> Self {
+        let seed = if let Some(Delivery::Chunks(seed)) = delivery { seed } else { 0 };
+        Self { delivery, random: fastrand::Rng::with_seed(seed) }
+    }
+
+    pub async fn write(&mut self, mut bytes: &[u8], output: &dyn Writer) -> io::Result<()> {
+        loop {
+            let (piece, rest) = bytes.split_at(self.next_length(bytes));
+            output.write(piece).await?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+            tokio::time::sleep(BETWEEN_PIECES).await;
+            bytes = rest;
+        }
+    }
+
+    fn next_length(&mut self, bytes: &[u8]) -> usize {
+        match self.delivery {
+            // It ends with the first byte of a character of several.
+            Some(Delivery::SplitCharacters) => {
+                bytes.iter().position(|byte| *byte >= 0xC0).map_or(bytes.len(), |at| at + 1)
+            }
+            Some(Delivery::Chunks(_)) => {
+                self.random.usize(1..=bytes.len().max(100) * 3 / 2).min(bytes.len())
+            }
+            _ => bytes.len(),
+        }
+    }
+}
