@@ -9,9 +9,11 @@ mod case;
 mod cli;
 pub mod client;
 mod codex;
+mod driver;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod oracle;
 mod platform;
 mod projection;
 mod protocol;
@@ -23,7 +25,6 @@ mod reference_driver;
 mod report;
 mod runner;
 mod server;
-mod subject;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::OneOrMany;
+use super::{Capability, OneOrMany};
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 
@@ -21,36 +21,18 @@ pub struct AppSection {
     pub why: Option<String>,
     /// What its point rests on, beyond what its actions take.
     #[serde(default)]
-    pub needs: OneOrMany<AppCapability>,
+    pub needs: OneOrMany<Capability>,
     /// How many milliseconds the server is quiet at each `expect` of a turn under way.
     #[serde(default)]
     pub pause: u64,
+    /// The user closes the app at the end.
+    #[serde(default)]
+    pub closes: bool,
     /// What the user typed, if the recorded app sent that among words of its own.
     #[serde(default)]
     pub typed: OneOrMany<String>,
     /// Why it is no fair case for an app.
     pub skip: Option<String>,
-}
-
-/// What an app's driver can name in its `hello`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum AppCapability {
-    Messages,
-    Cards,
-    Children,
-    Tokens,
-    Streaming,
-    Interrupt,
-    Steer,
-    Compact,
-    Open,
-    Reconnect,
-    Chats,
-    Socket,
-    Deadline,
 }
 
 /// Something that the user does. Its JSON is the command.
@@ -86,31 +68,25 @@ impl Action {
         }
     }
 
-    /// What a driver must be able to do for it. An app with no cards accepts by itself.
-    pub fn needs(&self) -> Option<AppCapability> {
-        Some(match self {
-            Self::Send { .. } | Self::Answer { with: Choice::Accept, .. } => return None,
-            Self::Answer { .. } => AppCapability::Cards,
-            Self::Steer { .. } => AppCapability::Steer,
-            Self::Interrupt { .. } => AppCapability::Interrupt,
-            Self::Compact { .. } => AppCapability::Compact,
-            Self::Open { .. } => AppCapability::Open,
-            Self::Reconnect => AppCapability::Reconnect,
-        })
-    }
-}
-
-impl AppCapability {
-    /// The member of the view without which a case about `rule` shows nothing.
-    pub(super) fn showing(rule: Rule) -> Option<Self> {
-        match rule.id {
-            "MSG-3" | "MSG-9" | "APR-7" | "KID-2" | "KID-3" => None,
-            id if id.starts_with("MSG") || id.starts_with("CUR") => Some(Self::Messages),
-            id if id.starts_with("APR") => Some(Self::Cards),
-            id if id.starts_with("KID") => Some(Self::Children),
-            "TOK-1" => Some(Self::Tokens),
+    /// What the user typed.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Send { text, .. } | Self::Steer { text, .. } => Some(text),
             _ => None,
         }
+    }
+
+    /// What a driver must be able to do for it. An app with no cards accepts by itself.
+    pub fn needs(&self) -> Option<Capability> {
+        Some(match self {
+            Self::Send { .. } | Self::Answer { with: Choice::Accept, .. } => return None,
+            Self::Answer { .. } => Capability::Cards,
+            Self::Steer { .. } => Capability::Steer,
+            Self::Interrupt { .. } => Capability::Interrupt,
+            Self::Compact { .. } => Capability::Compact,
+            Self::Open { .. } => Capability::Open,
+            Self::Reconnect => Capability::Reconnect,
+        })
     }
 }
 
@@ -127,11 +103,5 @@ impl fmt::Display for Action {
             Self::Open { thread, .. } => write!(f, "opens the thread {thread}"),
             Self::Reconnect => f.write_str("reconnects"),
         }
-    }
-}
-
-impl fmt::Display for AppCapability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

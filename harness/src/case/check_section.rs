@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::OneOrMany;
 use super::shorthand::Text;
+use super::{Capability, OneOrMany};
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 
@@ -74,58 +74,43 @@ pub enum ExpectedAnswer {
     Refuse,
 }
 
-/// What a case can need beyond the basic driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Capability {
-    /// The client can replace text that it has streamed
-    Replace,
-    /// The driver can interrupt its turn
-    Interrupt,
-    /// The driver can send a second prompt during its turn
-    Steer,
-    /// The driver can resume its thread after the turn, and report every reply in it
-    Resume,
-    /// The driver can resume a given thread, and see its running turn to the end
-    Rejoin,
-    /// The client has plan mode, and reports a plan as the reply
-    Plan,
-    /// The client gives up on a silent server after CONFORM_DEADLINE_MS
-    Deadline,
-}
-
 impl CheckSection {
+    pub fn chief_rule(&self) -> Rule {
+        *self.rule.0.first().expect("a section with no rule has been refused")
+    }
+
     /// How `result` is wrong, if it is.
     pub fn objection(&self, result: &DriverResult) -> Option<String> {
         let text = result.text.as_deref().unwrap_or_default();
-        let shown = format!("{:?}", shorten(text, 200));
-        if !self.status.0.contains(&result.status) {
-            let wanted = self.status.0.iter().map(TurnStatus::to_string).collect::<Vec<_>>();
-            let (wanted, status) = (wanted.join(" or "), result.status);
-            return Some(format!("expected status {wanted}; got {status}, with the text {shown}"));
+        if self.status.0.contains(&result.status) {
+            return self.wrong_text(result.status, text);
         }
+        let wanted = Vec::from_iter(self.status.0.iter().map(TurnStatus::to_string)).join(" or ");
+        let shown = shorten(text, 200);
+        Some(format!("expected status {wanted}; got {}, with the text {shown:?}", result.status))
+    }
+
+    /// How the text that goes with a right status is wrong, if it is.
+    pub fn wrong_text(&self, status: TurnStatus, text: &str) -> Option<String> {
         // The text of an error is its message, which may quote anything.
-        if result.status == TurnStatus::Error {
+        if status == TurnStatus::Error {
             return None;
         }
+        let shown = shorten(text, 200);
         if let Some(banned) = self.never.0.iter().find(|banned| text.contains(*banned)) {
-            return Some(format!("the text must not hold {banned:?}; got {shown}"));
+            return Some(format!("the text must not hold {banned:?}; got {shown:?}"));
         }
-        self.reply.0.iter().filter(|_| result.status == TurnStatus::Completed).find_map(|reply| {
-            let reply = reply.expand();
-            let (count, reply) = (text.matches(&reply).count(), shorten(&reply, 80));
-            (count != 1).then(|| format!("expected {reply:?} once; it is {count} times in {shown}"))
-        })
+        if status != TurnStatus::Completed {
+            return None;
+        }
+        let mut replies = self.reply.0.iter().map(Text::expand);
+        let reply = replies.find(|reply| text.matches(reply).count() != 1)?;
+        let count = text.matches(&reply).count();
+        Some(format!("expected {:?} once; it is {count} times in {shown:?}", shorten(&reply, 80)))
     }
 }
 
 impl fmt::Display for TurnStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

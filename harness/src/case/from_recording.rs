@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::join::join;
 use super::script::Script;
-use super::{AppCapability, reference_check, select, user_recording};
+use super::{Capability, FORMAT, reference_check, select, user_recording};
 use crate::platform::terminal::{inert, one_line, quoted};
 use crate::platform::{files, terminal};
 use crate::protocol::reader;
@@ -16,11 +16,11 @@ use crate::recording::redact::redact;
 
 /// What a recording comes to under `check --app`.
 enum Prospect {
-    CheckSection {
+    Case {
         needs_socket: bool,
     },
     /// No user could go through it, and `check` says so too.
-    NoTour(String),
+    NoScript(String),
     /// A right app fails it, so the scenario has to say `skip`.
     Unfair(String),
 }
@@ -76,11 +76,11 @@ pub fn write(inputs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     let path = quoted(&output.to_string_lossy());
     let run = format!("Run `codex-conform check --app {path} -- DRIVER`.");
     let next = match prospect {
-        Prospect::CheckSection { needs_socket: false } => run,
-        Prospect::CheckSection { needs_socket: true } => format!(
+        Prospect::Case { needs_socket: false } => run,
+        Prospect::Case { needs_socket: true } => format!(
             "{run} Its connection drops, so it is skipped unless the driver's hello has `socket`."
         ),
-        Prospect::NoTour(why) | Prospect::Unfair(why) => format!(
+        Prospect::NoScript(why) | Prospect::Unfair(why) => format!(
             "It is no app case: {}. Fill in `check` or `steps`, then run `codex-conform run {path}`.",
             one_line(&why)
         ),
@@ -96,9 +96,9 @@ fn prospect(recording: &Recording, bytes: &[u8]) -> Result<Prospect> {
     files::write(&path, text("new-case", "new-case.jsonl", recording, None).as_bytes())?;
     let scenario = select(&[path.to_string_lossy().into()])?.pop().context("it has no scenario")?;
     let codex = scenario.own_version().context("it has no version of codex")?;
-    let script = match Script::of(&scenario, &codex, &scenario.recording(&codex, None)?) {
+    let script = match Script::for_app(&scenario, &codex, &scenario.recording(&codex, None)?) {
         Ok(script) => script,
-        Err(why) => return Ok(Prospect::NoTour(why)),
+        Err(why) => return Ok(Prospect::NoScript(why)),
     };
     match reference_check::objection(&path) {
         Ok(Some(why)) => return Ok(Prospect::Unfair(why)),
@@ -107,7 +107,7 @@ fn prospect(recording: &Recording, bytes: &[u8]) -> Result<Prospect> {
             terminal::note(format!("warning: cannot try it with the reference app: {error:#}"))
         }
     }
-    Ok(Prospect::CheckSection { needs_socket: script.needs.contains(&AppCapability::Socket) })
+    Ok(Prospect::Case { needs_socket: script.needs.contains(&Capability::Socket) })
 }
 
 fn text(name: &str, file: &str, recording: &Recording, skip: Option<&str>) -> String {
@@ -120,7 +120,8 @@ fn text(name: &str, file: &str, recording: &Recording, skip: Option<&str>) -> St
     let skip = skip.map(|why| format!("  skip: {}\n", json!(one_line(why)))).unwrap_or_default();
     // Nothing is filled in from the reducer, or the scenario would only agree with it.
     format!(
-        "title: {name}
+        "format: {FORMAT}
+title: {name}
 recording: {file}
 
 # Its threads and turns go by these names:
@@ -130,6 +131,8 @@ app:
   why: The app shows its user something other than what happened in this session.
 {skip}  # If your app sends its user's words among others, list what was typed.
   #typed: [The first prompt., The second.]
+  # Skip the case for a driver that lacks these.
+  #needs: [messages, cards]
 
 # For `codex-conform check`: what any client must make of the first turn.
 #check:

@@ -2,11 +2,13 @@
 
 mod app_section;
 mod behaviour;
+mod capability;
 mod check_section;
 pub(crate) mod corpus;
 pub(crate) mod corpus_list;
 mod expect;
 pub(crate) mod failure;
+mod format_1;
 pub(crate) mod from_recording;
 mod join;
 pub(crate) mod model_script;
@@ -35,11 +37,10 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
-pub(crate) use app_section::{Action, AppCapability, AppSection, Choice};
+pub(crate) use app_section::{Action, AppSection, Choice};
 pub(crate) use behaviour::Behaviour;
-pub(crate) use check_section::{
-    Capability, CheckSection, DriverResult, ExpectedAnswer, TurnStatus,
-};
+pub(crate) use capability::{Capability, Contract};
+pub(crate) use check_section::{CheckSection, DriverResult, ExpectedAnswer, TurnStatus};
 pub(crate) use expect::Expect;
 pub(crate) use failure::{Failure, excerpt};
 pub(crate) use model_script::{ModelAction, ModelScript};
@@ -58,6 +59,9 @@ use crate::protocol::{Method, Rule, calls_out};
 
 /// The largest scenario file, in bytes.
 pub const MAX_SCENARIO_BYTES: usize = 4 << 20;
+
+/// The latest version of the syntax.
+const FORMAT: u32 = 2;
 
 /// A scenario, parsed and checked.
 #[derive(Debug)]
@@ -81,6 +85,8 @@ pub struct Scenario {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct File {
+    /// The version of this syntax. A user's file that does not say is of format 1.
+    pub format: Option<Spanned<u32>>,
     #[serde(default)]
     pub title: String,
     /// The versions that it applies to.
@@ -159,12 +165,14 @@ impl Scenario {
     fn read(path: &str, text: &str, is_script: bool) -> Result<Self> {
         let limit = MAX_SCENARIO_BYTES >> 20;
         ensure!(text.len() <= MAX_SCENARIO_BYTES, "{path}: larger than the limit of {limit} MiB");
-        let (mut file, mut generated): (File, _) = (from_yaml(path, text)?, None);
+        let mut file: File = from_yaml(path, text)?;
+        let mut generated = None;
         let placed = |(line, mistake)| anyhow!("{path}:{line}: {mistake}");
         validate::validate(&file, is_script).map_err(placed)?;
         if let Some(section) = &file.plan {
             let (played, expects) = plan::Generated::of(section).map_err(placed)?;
-            (generated, file.steps) = (Some(played.into()), expects);
+            generated = Some(played.into());
+            file.steps = expects;
         }
         let name =
             std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into();
@@ -196,12 +204,13 @@ impl Scenario {
 
     /// Where its frames come from.
     pub fn label(&self) -> Label {
-        let own =
-            match (self.file.synthetic || self.generated.is_some(), self.file.derive.is_empty()) {
-                (true, _) => Label::Synthetic,
-                (false, true) => Label::Live,
-                (false, false) => Label::Derived,
-            };
+        let own = if self.file.synthetic || self.generated.is_some() {
+            Label::Synthetic
+        } else if self.file.derive.is_empty() {
+            Label::Live
+        } else {
+            Label::Derived
+        };
         self.base.as_ref().map_or(own, |base| base.label().max(own))
     }
 
@@ -210,10 +219,9 @@ impl Scenario {
     pub fn source(&self) -> Option<&Self> {
         match &self.base {
             Some(base) => base.source(),
-            None => {
-                (!self.file.synthetic && self.file.recording.is_none() && self.generated.is_none())
-                    .then_some(self)
-            }
+            None if self.file.synthetic => None,
+            None if self.file.recording.is_some() || self.generated.is_some() => None,
+            None => Some(self),
         }
     }
 
@@ -237,12 +245,22 @@ impl Scenario {
     }
 
     /// What it demands of any client, if it is a case for `check`.
-    pub(crate) fn case(&self) -> Option<&CheckSection> {
-        self.file.check.as_ref().map(|case| &case.value)
+    pub(crate) fn check(&self) -> Option<&CheckSection> {
+        self.file.check.as_ref().map(|check| &check.value)
     }
 
     pub(crate) fn app(&self) -> Option<&AppSection> {
         self.file.app.as_ref().map(|app| &app.value)
+    }
+
+    /// Its `app` section as the latest format has it, or an empty one.
+    pub(crate) fn migrated_app(&self, codex: &Version) -> AppSection {
+        let mut app = self.app().cloned().unwrap_or_default();
+        let is_format_1 = self.file.format.as_ref().map_or(!self.is_embedded, |one| one.value == 1);
+        if is_format_1 {
+            format_1::migrate(&mut app, &self.app_rules(codex), self.generated.is_some());
+        }
+        app
     }
 
     /// The hash of all that shapes its recording. Expectations and transforms do not.
@@ -286,7 +304,7 @@ impl Scenario {
             Step::Expect(expect) => Some(expect.rule.0.clone()),
             _ => None,
         });
-        let sections = [self.case().map(|case| &case.rule), self.app().map(|app| &app.rule)];
+        let sections = [self.check().map(|case| &case.rule), self.app().map(|app| &app.rule)];
         expects
             .chain(sections.into_iter().flatten().map(|rules| rules.0.clone()))
             .flatten()

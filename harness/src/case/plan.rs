@@ -8,6 +8,7 @@ use serde_saphyr::Spanned;
 
 use super::{Scenario, Step, line_of};
 use crate::codex::store;
+use crate::protocol::Rule;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,13 +25,13 @@ pub struct Generated {
 }
 
 /// The line of a mistake, and what it is.
-type Misstep = (u64, String);
+type Mistake = (u64, String);
 
 impl Generated {
     /// With the `expect` steps of its looks.
     pub(super) fn of(
         section: &Spanned<PlanSection>,
-    ) -> Result<(Self, Vec<Spanned<Step>>), Misstep> {
+    ) -> Result<(Self, Vec<Spanned<Step>>), Mistake> {
         let PlanSection { codex, steps } = &section.value;
         introduce(codex).map_err(|why| (line_of(section), why))?;
         let plan =
@@ -60,7 +61,7 @@ impl Generated {
     }
 
     /// The text of the live scenario in which real codex must do the same.
-    pub fn staging(&self) -> Result<String> {
+    pub fn live_scenario(&self) -> Result<String> {
         let mut file = json!({ "title": format!("Real codex does this: {}", outline(&self.plan)) });
         for key in ["transport", "config", "model", "steps"] {
             file[key] = self.played.scenario[key].clone();
@@ -71,13 +72,13 @@ impl Generated {
 
 impl Scenario {
     /// The text of a file with this plan, and with the rule that an app has broken on it.
-    pub(crate) fn text_of_plan(plan: &Plan, rule: &str) -> String {
+    pub(crate) fn text_of_plan(plan: &Plan, rule: Option<Rule>) -> String {
         let steps = plan.steps.iter().map(|step| match step.origin() {
             Origin::Staged => format!("    - {step}\n"),
-            origin => format!("    - {step}  # {}\n", warrant(origin)),
+            origin => format!("    - {step}  # {}\n", likelihood(origin)),
         });
-        let app = if rule.is_empty() { String::new() } else { format!("app:\n  rule: {rule}\n") };
-        let title = json!(format!("{} ({})", outline(plan), warrant(plan.origin())));
+        let app = rule.map(|rule| format!("app:\n  rule: {}\n", rule.id)).unwrap_or_default();
+        let title = json!(format!("{} ({})", outline(plan), likelihood(plan.origin())));
         let steps =
             if plan.steps.is_empty() { "    []\n".into() } else { steps.collect::<String>() };
         format!("title: {title}\nplan:\n  codex: {}\n  steps:\n{steps}{app}", plan.codex)
@@ -101,7 +102,7 @@ fn outline(plan: &Plan) -> String {
     Vec::from_iter(plan.steps.iter().map(Move::to_string)).join(", ")
 }
 
-fn warrant(origin: Origin) -> &'static str {
+fn likelihood(origin: Origin) -> &'static str {
     match origin {
         Origin::Staged => "real codex does this",
         Origin::Chance => "today's codex could do this",

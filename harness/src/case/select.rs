@@ -81,7 +81,7 @@ pub(crate) fn load(
     }
     let recording = Corpus::nearest_to(corpus.unwrap_or(DEFAULT_FOLDER.as_ref()), scenario, &codex)
         .recording(&codex, scenario)?;
-    Ok(((recording, Vec::new()), scenario.case().and_then(|case| case.client.clone())))
+    Ok(((recording, Vec::new()), scenario.check().and_then(|case| case.client.clone())))
 }
 
 /// A recording is of one version, so `--codex-version` cannot choose another.

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use serde_saphyr::Spanned;
 
 use super::app_section::MAX_PAUSE_MS;
-use super::{Channel, File, ModelAction, Need, Step, line_of, synthetic};
-use crate::protocol::{MAIN, RULES};
+use super::{
+    Capability, Channel, Contract, FORMAT, File, ModelAction, Need, Step, line_of, synthetic,
+};
+use crate::protocol::{MAIN, RULES, Rule};
 
 /// The line of the first mistake, and what it is.
 pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)> {
@@ -23,27 +25,14 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
     {
         return Err((1, "it has no `expect` step and no `check`, so it cannot fail".into()));
     }
+    if let Some(format) = file.format.as_ref().filter(|one| !(1..=FORMAT).contains(&one.value)) {
+        return Err((line_of(format), format!("this release reads the formats 1 to {FORMAT}")));
+    }
     source(file)?;
     for (line, need) in needs(file) {
         need.validate().map_err(|mistake| (line, mistake))?;
     }
-    let check = file.check.iter().map(|case| (line_of(case), "a `check`", &case.value.rule.0));
-    let app = file.app.iter().filter(|app| !app.value.rule.is_empty());
-    for (line, section, rules) in
-        check.chain(app.map(|app| (line_of(app), "an `app`", &app.value.rule.0)))
-    {
-        if rules.is_empty() || rules.iter().any(|rule| !rule.is_must) {
-            let musts = RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id);
-            let musts = musts.collect::<Vec<_>>().join(", ");
-            let mistake = format!(
-                "{section} cites a rule of your own, or those that bind every client: {musts}"
-            );
-            return Err((line, mistake));
-        }
-    }
-    if let Some(app) = file.app.as_ref().filter(|app| app.value.pause > MAX_PAUSE_MS) {
-        return Err((line_of(app), format!("a `pause` is at most {MAX_PAUSE_MS} ms")));
-    }
+    sections(file)?;
 
     let mut gates = BTreeSet::new();
     let mut threads = BTreeSet::from([MAIN]);
@@ -110,6 +99,44 @@ pub(super) fn validate(file: &File, is_script: bool) -> Result<(), (u64, String)
         checked.map_err(|mistake| (line_of(step), mistake))?;
     }
     Ok(())
+}
+
+fn sections(file: &File) -> Result<(), (u64, String)> {
+    if let Some(section) = &file.check {
+        let placed = |mistake| (line_of(section), format!("a `check` {mistake}"));
+        let check = &section.value;
+        cites_musts(&check.rule.0).map_err(placed)?;
+        has_capabilities_of(Contract::OneTurn, check.needs.as_slice()).map_err(placed)?;
+    }
+    if let Some(section) = &file.app {
+        let placed = |mistake| (line_of(section), format!("an `app` {mistake}"));
+        let app = &section.value;
+        if !app.rule.is_empty() {
+            cites_musts(&app.rule.0).map_err(placed)?;
+        }
+        has_capabilities_of(Contract::App, &app.needs.0).map_err(placed)?;
+        if app.pause > MAX_PAUSE_MS {
+            return Err((line_of(section), format!("a `pause` is at most {MAX_PAUSE_MS} ms")));
+        }
+    }
+    Ok(())
+}
+
+fn cites_musts(rules: &[Rule]) -> Result<(), String> {
+    if !rules.is_empty() && rules.iter().all(|rule| rule.is_must) {
+        return Ok(());
+    }
+    let musts = Vec::from_iter(RULES.iter().filter(|rule| rule.is_must).map(|rule| rule.id));
+    Err(format!("cites a rule of your own, or those that bind every client: {}", musts.join(", ")))
+}
+
+fn has_capabilities_of(contract: Contract, needs: &[Capability]) -> Result<(), String> {
+    match needs.iter().find(|need| !contract.capabilities().contains(need)) {
+        Some(need) => {
+            Err(format!("cannot need `{need}`; choose from: {}", contract.capability_words()))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Each need that the file names, and its line.

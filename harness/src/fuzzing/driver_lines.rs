@@ -3,7 +3,8 @@
 use codex_projection::{fuzzing::Check, whole_input};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::subject::app::console::{Hello, View, reply};
+use crate::driver::messages::{read_hello, read_reply, read_view};
+use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
     reconnect chats socket deadline";
@@ -48,9 +49,9 @@ impl Check for DriverLines {
     fn check(&self) {
         for line in self.0.split(|byte| *byte == b'\n') {
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            let marked = reply(&["\u{feff}".as_bytes(), line, b"\r"].concat());
+            let marked = read_reply(&["\u{feff}".as_bytes(), line, b"\r"].concat());
             if !line.starts_with("\u{feff}".as_bytes()) {
-                assert_eq!(marked, reply(line), "a BOM or a CR made a difference");
+                assert_eq!(marked, read_reply(line), "a BOM or a CR made a difference");
             }
             if let Some(is_reply) = is_reply(line) {
                 assert_eq!(marked.is_some(), is_reply, "a reply or logging?");
@@ -79,7 +80,7 @@ fn check_hello(hello: &Value) {
     let is_known = |one: &Value| WORDS.split(' ').any(|word| one == word);
     let has_words = can.is_null() || can.as_array().is_some_and(|can| can.iter().all(is_known));
     let is_valid = hello["version"] == 1 && has_words && ms.is_some();
-    let Some(profile) = accepted(Hello::read(hello), is_valid, hello) else { return };
+    let Some(profile) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
     let known = WORDS.split(' ').filter(|word| named.clone().any(|one| one == word));
     assert_eq!(json!(profile.can), Value::from_iter(known), "in {hello}");
@@ -89,8 +90,8 @@ fn check_hello(hello: &Value) {
 fn check_view(done: &Value) {
     let view = &done["view"];
     let is_valid = done["error"].is_null() && is_view(view);
-    let Some(screen) = accepted(View::read(done), is_valid, done) else { return };
-    let View { busy, outcome, reply, messages, cards, children, tokens } = screen;
+    let Some(screen) = accepted(read_view(done), is_valid, done) else { return };
+    let View { busy, outcome, reply, messages, cards, children, tokens, .. } = screen;
     let plain = ["busy", "outcome", "reply", "cards", "tokens"].map(|key| &view[key]);
     assert_eq!(json!([busy, outcome, reply, cards, tokens]), json!(plain));
 

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::text::{explanation, needs_explaining, remark};
+use crate::oracle::Verdict;
 use crate::platform::terminal::inert;
 use crate::runner::{CaseResult, Report, Standing};
-use crate::subject::Verdict;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +23,7 @@ pub fn grade(case: &CaseResult) -> (Grade, String) {
     let message = match (case.standing(), &case.expected) {
         (Standing::Expected, Some(entry)) => format!("expected {verdict}: {}", entry.reason),
         (Standing::Unexpected, _) if verdict.is_failure() => {
-            format!("{}: {}", case.outcome.rule, case.why).trim_start_matches(": ").into()
+            format!("{}: {}", case.outcome.rule_id(), case.why).trim_start_matches(": ").into()
         }
         _ => remark(case).unwrap_or_default(),
     };

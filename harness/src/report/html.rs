@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::text::{complaint, evidence, explanation, remark, summary};
-use super::{focus, scene};
+use super::text::{evidence, explanation, remark, summary, what_is_wrong};
+use super::{bug_report, focus};
 use crate::platform::terminal::inert;
 use crate::recording::show::Timeline;
 use crate::recording::show::html::{page, view};
@@ -51,7 +51,7 @@ fn row(case: &CaseResult, address: &str) -> Markup {
         tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
             td.verdict.(class) { (word) }
             td { a href={ "#" (address) } { (inert(&case.name)) } }
-            td { (case.outcome.rule) }
+            td { (case.outcome.rule_id()) }
             td { (case.codex) }
             td { @if case.seen { "seen" } @else { "hypothetical" } }
             td { div dir="auto" { (inert(&case.title)) } @if !note.is_empty() { em { (inert(&note)) } } }
@@ -61,10 +61,10 @@ fn row(case: &CaseResult, address: &str) -> Markup {
 
 fn failure(case: &CaseResult, address: &str) -> Markup {
     let timeline = case.outcome.session.as_ref().map(|session| {
-        let culprit = focus::of(&case.outcome, session);
-        let faults = culprit.iter().map(|(at, why)| (*at, vec![(*why).into()])).collect();
+        let focus = focus::of(&case.outcome, session);
+        let faults = focus.iter().map(|focus| (focus.record, vec![focus.why.into()])).collect();
         let mut timeline = Timeline::new(session, &[], None, &faults);
-        timeline.culprit = culprit.and_then(|(at, _)| timeline.event_of(at));
+        timeline.culprit = focus.and_then(|focus| timeline.event_of(focus.record));
         view(&timeline, session, &format!("{address}/"))
     });
     html! {
@@ -74,8 +74,8 @@ fn failure(case: &CaseResult, address: &str) -> Markup {
                 button.onward { "Next failed case" }
                 button.back { "Back to the cases" }
             }
-            @if let Some(scene) = &case.outcome.scene {
-                div.report tabindex="0" { pre { (inert(&complaint(case))) } (scene::html(scene)) pre { (inert(&evidence(case))) } }
+            @if let Some(report) = &case.outcome.bug_report {
+                div.report tabindex="0" { pre { (inert(&what_is_wrong(case))) } (bug_report::html(report)) pre { (inert(&evidence(case))) } }
             } @else {
                 pre.report tabindex="0" { (inert(&explanation(case))) }
             }

@@ -19,7 +19,8 @@ pub fn is_report(start: &str) -> bool {
 pub fn of(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new(format!("codex {}", report.codex));
     for case in &report.cases {
-        let (outcome, (grade, message)) = (&case.outcome, grade(case));
+        let outcome = &case.outcome;
+        let (grade, message) = grade(case);
         let mut status = match grade {
             Grade::Pass => TestCaseStatus::success(),
             Grade::Skip => TestCaseStatus::skipped(),
@@ -33,7 +34,7 @@ pub fn of(report: &Report) -> Result<String> {
         let version =
             if report.command == "run" { format!(" on {}", case.codex) } else { String::new() };
         let mut test = TestCase::new(xml_text(&(case.name.clone() + &version)), status);
-        test.set_classname(if outcome.rule.is_empty() { "client" } else { outcome.rule })
+        test.set_classname(outcome.rule.map_or("client", |rule| rule.id))
             .set_time(Duration::from_secs_f64(case.seconds));
         suite.add_test_case(test);
     }

@@ -25,7 +25,9 @@ pub fn of(report: &Report) -> String {
     let is_explained = |case: &&CaseResult| needs_explaining(case, report.stopped.is_some());
     let is_fault = |case: &&CaseResult| case.is_surprise() || is_explained(case);
     let (faults, others): (Vec<_>, Vec<_>) = report.cases.iter().partition(is_fault);
-    blocks.extend((!faults.is_empty()).then(|| table(&faults)));
+    if !faults.is_empty() {
+        blocks.push(table(&faults));
+    }
     for case in faults.iter().copied().filter(is_explained) {
         let text = shorten(&explanation(case), MAX_EXPLANATION_CHARS);
         blocks.push(folded(&case.name, &fenced(&text)));
@@ -51,8 +53,14 @@ fn folded(heading: &str, body: &str) -> String {
 
 /// One line, in which nothing is markup.
 fn plain(text: &str) -> String {
-    let escaped = |c| r"\`*_[]<>|&~$!#:@".contains(c).then_some('\\').into_iter().chain([c]);
-    inert(&one_line(text)).chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for character in inert(&one_line(text)).chars() {
+        if r"\`*_[]<>|&~$!#:@".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 /// A block whose fence is longer than any in the text.

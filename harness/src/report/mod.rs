@@ -1,12 +1,12 @@
 //! A report, as text, JSON, JUnit XML, HTML and Markdown.
 
+mod bug_report;
 mod focus;
 mod grade;
 mod html;
 mod json;
 mod junit;
 mod markdown;
-mod scene;
 mod text;
 
 use std::fs::OpenOptions;

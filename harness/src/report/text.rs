@@ -2,54 +2,63 @@
 
 use std::collections::BTreeMap;
 
-use super::scene;
-use crate::platform::terminal::shorten;
-use crate::protocol::Rule;
-use crate::runner::{CaseResult, Report, Standing};
-use crate::subject::{Outcome, Verdict};
+use super::bug_report;
+use crate::oracle::Verdict;
+use crate::platform::terminal::{shorten, table};
+use crate::protocol::Topic;
+use crate::runner::{CaseResult, Outcome, Report, Standing};
 
 const UNJUDGED: &str = "The case was not judged, and has to be: it is named, or your own, or not among the expected failures.";
 
 pub fn of(report: &Report) -> String {
-    let is_stopped = report.stopped.is_some();
     let shown = Vec::from_iter(report.cases.iter().filter(|case| case.has_run));
-    let width = shown.iter().map(|case| case.name.len()).max().unwrap_or(0);
-    let failed = shown.iter().filter(|case| needs_explaining(case, is_stopped));
-    let verdicts = shown.iter().map(|case| cells(case)[0].len());
-    let verdict_width = verdicts.fold("skipped".len(), usize::max);
-    let stopped = report.stopped.iter().map(|why| format!("\nstopped: {why}"));
-    if !["run", "add"].contains(&report.command) {
-        let failures = failed.map(|case| {
-            format!("\n--- {}: {}\n{}", case.name, case.outcome.verdict, explanation(case))
-        });
-        let lines =
-            shown.iter().map(|case| row(case, verdict_width, width)).chain(failures).chain(stopped);
-        return Vec::from_iter(
-            lines.chain([format!("\n{}", summary(report))]).chain(report.note.clone()),
-        )
-        .join("\n");
-    }
+    let mut blocks = match report.command {
+        "run" | "add" => of_scenarios(report, &shown),
+        _ => of_cases(report, &shown),
+    };
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n")
+}
 
-    // `run` has a case for each version, and a line for each scenario.
-    let (scenarios, mut lines) = (shown.chunk_by(|a, b| a.name == b.name), Vec::new());
-    for runs in scenarios.clone().filter(|_| report.command == "run") {
-        let word = if runs.iter().any(|run| run.is_surprise()) { "FAIL" } else { "pass" };
-        lines.push(format!(
-            "{word}  {:width$}  {:9}  {}",
-            runs[0].name, runs[0].label, runs[0].title
+fn of_cases(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
+    let mut blocks = vec![table(shown.iter().map(|case| cells(case)))];
+    for case in shown.iter().filter(|case| needs_explaining(case, report.stopped.is_some())) {
+        blocks.push(format!("--- {}: {}\n{}", case.name, case.outcome.verdict, explanation(case)));
+    }
+    blocks.extend(report.stopped.iter().map(|why| format!("stopped: {why}")));
+    blocks
+        .push(Vec::from_iter([summary(report)].into_iter().chain(report.note.clone())).join("\n"));
+    blocks
+}
+
+/// `run` has a case for each version, and a line for each scenario.
+fn of_scenarios(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
+    let is_stopped = report.stopped.is_some();
+    let scenarios = Vec::from_iter(shown.chunk_by(|a, b| a.name == b.name));
+    let mut blocks = Vec::new();
+    if report.command == "run" {
+        blocks.push(table(scenarios.iter().map(|runs| {
+            let word = if runs.iter().any(|run| run.is_surprise()) { "FAIL" } else { "pass" };
+            [word, &runs[0].name, &runs[0].label, &runs[0].title]
+        })));
+    }
+    let failed = Vec::from_iter(shown.iter().filter(|case| needs_explaining(case, is_stopped)));
+    for CaseResult { name, codex, outcome, repeat, .. } in &failed {
+        blocks.push(format!("--- {name} on codex {codex}\n{}\nrepeat: {repeat}", outcome.detail));
+    }
+    blocks.extend(report.note.clone());
+    blocks.extend(report.stopped.iter().map(|why| format!("stopped: {why}")));
+    if report.command == "run" || !(is_stopped || shown.is_empty()) {
+        blocks.push(format!(
+            "scenarios: {}; on codex {}; {:.2} s\n{} passed, {} failed",
+            tally(scenarios.iter().map(|runs| &runs[0].label)),
+            report.codex,
+            report.took.as_secs_f64(),
+            shown.len() - failed.len(),
+            failed.len()
         ));
     }
-    let (count, kinds) = (failed.clone().count(), tally(scenarios.map(|runs| &runs[0].label)));
-    lines.extend(failed.map(|CaseResult { name, codex, outcome, repeat, .. }| {
-        format!("\n--- {name} on codex {codex}\n{}\nrepeat: {repeat}", outcome.detail)
-    }));
-    lines.extend(report.note.iter().map(|note| format!("\n{note}")).chain(stopped));
-    if report.command == "add" && (is_stopped || shown.is_empty()) {
-        return lines.join("\n").trim_start().into();
-    }
-    let took = report.took.as_secs_f64();
-    lines.push(format!("\nscenarios: {kinds}; on codex {}; {took:.2} s", report.codex));
-    format!("{}\n{} passed, {count} failed", lines.join("\n"), shown.len() - count)
+    blocks
 }
 
 /// Whether a report says in full what became of it.
@@ -58,16 +67,13 @@ pub fn needs_explaining(case: &CaseResult, is_stopped: bool) -> bool {
         || (is_stopped && case.outcome.verdict.is_failure())
 }
 
-fn row(case: &CaseResult, verdict_width: usize, width: usize) -> String {
-    let [word, name, rule, origin, note] = cells(case);
-    format!("{word:verdict_width$}  {name:width$}  {rule:6}  {origin:12}  {note}")
-}
-
 /// What there is to say of a case that is listed, or that was not judged.
 pub fn remark(case: &CaseResult) -> Option<String> {
     let Outcome { verdict, detail, .. } = &case.outcome;
-    let Some(entry) = case.expected.as_ref().filter(|_| case.has_run) else {
-        return (!verdict.is_judged()).then(|| detail.clone());
+    let entry = match &case.expected {
+        Some(entry) if case.has_run => entry,
+        _ if verdict.is_judged() => return None,
+        _ => return Some(detail.clone()),
     };
     let reason = &entry.reason;
     Some(match (case.standing(), verdict) {
@@ -94,7 +100,7 @@ pub fn cells(case: &CaseResult) -> [String; 5] {
     };
     let note = remark(case).unwrap_or(case.title.clone());
     let origin = if case.seen { "seen" } else { "hypothetical" };
-    [word, case.name.clone(), case.outcome.rule.into(), origin.into(), note]
+    [word, case.name.clone(), case.outcome.rule_id().into(), origin.into(), note]
 }
 
 fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {
@@ -121,24 +127,24 @@ pub fn summary(report: &Report) -> String {
 }
 
 pub fn explanation(case: &CaseResult) -> String {
-    let scene = case.outcome.scene.as_ref().map(scene::text);
-    Vec::from_iter([Some(complaint(case)), scene, Some(evidence(case))].into_iter().flatten())
-        .join("\n")
+    let mut parts = vec![what_is_wrong(case)];
+    parts.extend(case.outcome.bug_report.as_ref().map(bug_report::text));
+    parts.push(evidence(case));
+    parts.join("\n")
 }
 
-/// What is wrong.
-pub fn complaint(case: &CaseResult) -> String {
+pub fn what_is_wrong(case: &CaseResult) -> String {
     let Outcome { rule, detail, .. } = &case.outcome;
     let mut lines = Vec::new();
     if case.standing() == Standing::Changed {
         lines.extend(remark(case));
     }
     if case.outcome.verdict.is_failure() {
-        let breaks =
-            Rule::named(rule).map_or(format!("breaks {rule}"), |rule| format!("breaks {rule}"));
-        if !rule.is_empty() && !detail.contains(&breaks) {
-            lines.push(breaks);
-        }
+        let breaks = rule.map(|rule| match rule.topic() {
+            Topic::UsersOwn => format!("breaks {}", rule.id),
+            _ => format!("breaks {rule}"),
+        });
+        lines.extend(breaks.filter(|breaks| !detail.contains(breaks)));
         lines.push(case.why.clone());
     } else {
         lines.push(UNJUDGED.into());
@@ -149,16 +155,16 @@ pub fn complaint(case: &CaseResult) -> String {
 
 /// What the driver printed, and how to see it again.
 pub fn evidence(case: &CaseResult) -> String {
-    let (Outcome { stdout, stderr, .. }, mut lines) = (&case.outcome, Vec::new());
+    let Outcome { stdout, stderr, .. } = &case.outcome;
+    let mut lines = Vec::new();
     for (name, text) in
         [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty())
     {
         lines.push(format!("its {name} ends:"));
         // A stack trace can be long, and comes after its message.
-        let (all, is_message) =
-            (Vec::from_iter(text.lines()), |line: &&&str| line.contains("rror:"));
+        let all = Vec::from_iter(text.lines());
         let (earlier, last) = all.split_at(all.len().saturating_sub(12));
-        let tail = earlier.iter().rfind(is_message).into_iter().chain(last);
+        let tail = earlier.iter().rfind(|line| line.contains("rror:")).into_iter().chain(last);
         lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
     }
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));

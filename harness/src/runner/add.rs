@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::run::{job, left_out, questions};
-use super::{Job, Report, Runner};
+use super::{Job, Report, Runner, Subject};
 use crate::case;
 use crate::case::Scenario;
 use crate::codex::schema::Schema;
@@ -17,7 +17,6 @@ use crate::codex::{Codex, StoreDraft, store, survey};
 use crate::platform::{files, terminal};
 use crate::server::live::Reach;
 use crate::server::{BackendChoice, RealCodex, live};
-use crate::subject::Subject;
 
 #[derive(clap::Args)]
 pub struct AddArgs {
@@ -38,7 +37,7 @@ impl AddArgs {
             let runner = Runner::new(Subject::Reference, self.jobs, 2)?;
             let added = self.add(&runner, report);
             // Ctrl-C also ends npm and codex, whose failures are then no news.
-            added.or_else(|error| runner.heed_signal().and(Err(error)))
+            added.or_else(|error| runner.check_signal().and(Err(error)))
         })
     }
 
@@ -48,7 +47,7 @@ impl AddArgs {
         // A bare name would be looked up on the PATH.
         let path = if path.is_file() { &Path::new(".").join(path) } else { path };
         ensure!(path.components().count() < 2 || path.is_file(), "{} is no file", path.display());
-        let given = is_path.then(|| Codex::at(path)).transpose()?;
+        let given = if is_path { Some(Codex::at(path)?) } else { None };
         let version = match &given {
             Some(codex) => codex.version.clone(),
             None => Codex::resolve(&self.wanted)?,
@@ -60,9 +59,10 @@ impl AddArgs {
         }
         let draft = StoreDraft::new()?;
         let codex = given.map_or_else(|| Codex::install(&report.codex, &draft.installed()), Ok)?;
-        let (said, folder) = (&codex.version, draft.corpora().join(&report.codex));
-        ensure!(*said == version, "the package of codex {version} holds codex {said}");
-        runner.heed_signal()?;
+        let held = &codex.version;
+        ensure!(*held == version, "the package of codex {version} holds codex {held}");
+        let folder = draft.corpora().join(&report.codex);
+        runner.check_signal()?;
 
         terminal::note(format!("exporting the schema of codex {version}"));
         let schema = Schema::export(&codex)?;
@@ -83,7 +83,7 @@ impl AddArgs {
             &folder.join(MANIFEST),
             format!("{:#}\n", serde_json::json!(manifest)).as_bytes(),
         )?;
-        runner.heed_signal()?;
+        runner.check_signal()?;
         draft.commit(&version)?;
 
         let aside = match manifest.set_aside.len() {
@@ -91,8 +91,7 @@ impl AddArgs {
             count => format!("; `check` skips the {count} that failed"),
         };
         let place = store::folder(&report.codex)?;
-        let done = format!("added codex {version} in {}{aside}", place.display());
-        report.note = Some(Vec::from_iter(report.note.take().into_iter().chain([done])).join("\n"));
+        report.add_note(format!("added codex {version} in {}{aside}", place.display()));
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Which scenarios are app cases, and why the others are not.
+//! The lists of cases, and which scenarios are app cases at all.
 
 use std::sync::Arc;
 
@@ -6,28 +6,46 @@ use anyhow::Result;
 use rayon::prelude::*;
 use semver::Version;
 
-use super::Report;
+use super::{CaseResult, Report};
 use crate::case::corpus::Corpus;
 use crate::case::script::Script;
-use crate::case::{Scenario, corpus};
+use crate::case::{Capability, Scenario, corpus};
 use crate::codex::version;
+use crate::platform::terminal::table;
+use crate::protocol::Rule;
+
+pub fn of_one_turn(scenarios: &[Arc<Scenario>]) -> String {
+    let row = |scenario: &Arc<Scenario>| {
+        let CaseResult { name, outcome, .. } =
+            CaseResult::waiting(scenario, &version::nearest(None));
+        let needs = scenario.check().and_then(|check| check.needs);
+        [name, outcome.rule_id().into(), about(scenario, needs)]
+    };
+    table(scenarios.iter().map(row))
+}
 
 /// A line for each app case, and then one for each other scenario.
-pub fn list(scenarios: &[Arc<Scenario>], codex: &Version) -> Result<String> {
-    let line = |scenario: &Arc<Scenario>| {
-        let (name, title) = (&scenario.name, scenario.title());
-        Ok(match script(scenario, codex)? {
-            Ok(Script { needs, .. }) => {
-                let needs = Vec::from_iter(needs.iter().map(ToString::to_string)).join(", ");
-                let needs = if needs.is_empty() { needs } else { format!(" (needs {needs})") };
-                (false, format!("{name:36} {:7}  {title}{needs}", chief_rule(scenario, codex)))
-            }
-            Err(why) => (true, format!("{name:36} {:7}  no app case: {why}", "-")),
-        })
-    };
-    let mut lines = scenarios.par_iter().map(line).collect::<Result<Vec<_>>>()?;
-    lines.sort_by_key(|(is_other, _)| *is_other);
-    Ok(Vec::from_iter(lines.into_iter().map(|(_, line)| line)).join("\n"))
+pub fn of_apps(scenarios: &[Arc<Scenario>], codex: &Version) -> Result<String> {
+    let needs = |scenario: &Arc<Scenario>| Ok(script(scenario, codex)?.map(|script| script.needs));
+    let all_needs = scenarios.par_iter().map(needs).collect::<Result<Vec<_>>>()?;
+    let mut cases = Vec::new();
+    let mut others = Vec::new();
+    for (scenario, needs) in scenarios.iter().zip(all_needs) {
+        let name = scenario.name.clone();
+        let rule = chief_rule(scenario, codex).map_or("", |rule| rule.id);
+        match needs {
+            Ok(needs) => cases.push([name, rule.into(), about(scenario, needs)]),
+            Err(why) => others.push([name, "-".into(), format!("no app case: {why}")]),
+        }
+    }
+    Ok(table(cases.into_iter().chain(others)))
+}
+
+fn about(scenario: &Scenario, needs: impl IntoIterator<Item = Capability>) -> String {
+    match Vec::from_iter(needs.into_iter().map(|need| need.to_string())).join(", ").as_str() {
+        "" => scenario.title().into(),
+        needs => format!("{} (needs {needs})", scenario.title()),
+    }
 }
 
 /// Those that are app cases on some version. One that `is_named` stays, so that its verdict says why it is none.
@@ -53,8 +71,8 @@ pub fn name_rules(scenarios: &[Arc<Scenario>], report: &mut Report) {
 }
 
 /// No policy of the reference binds an app.
-fn chief_rule(scenario: &Scenario, codex: &Version) -> &'static str {
-    scenario.app_rules(codex).first().filter(|rule| rule.is_must).map_or("", |rule| rule.id)
+fn chief_rule(scenario: &Scenario, codex: &Version) -> Option<Rule> {
+    scenario.app_rules(codex).first().copied().filter(|rule| rule.is_must)
 }
 
 fn script(scenario: &Scenario, codex: &Version) -> Result<Result<Script, String>> {
@@ -62,5 +80,9 @@ fn script(scenario: &Scenario, codex: &Version) -> Result<Result<Script, String>
     if let Some(why) = corpus::objection(scenario, codex)? {
         return Ok(Err(why));
     }
-    Ok(Script::of(scenario, codex, &Corpus::holding(scenario, codex).recording(codex, scenario)?))
+    Ok(Script::for_app(
+        scenario,
+        codex,
+        &Corpus::holding(scenario, codex).recording(codex, scenario)?,
+    ))
 }

@@ -3,24 +3,24 @@
 use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-use clap::ValueEnum;
+use semver::Version;
 
-use super::driver_args::{DriverArgs, plain_turn};
+use super::client::Client;
+use super::driver_args::{DriverArgs, FirstCase, plain_turn};
 use super::expected::ExpectedFailures;
 use super::selection::{Chosen, Kind, Purpose, Selection};
-use super::{CaseResult, Job, Report, case_list};
-use crate::case::{Capability, Scenario, corpus};
+use super::{CaseResult, Job, Outcome, Report, Runner, Subject, case_list};
+use crate::case::{Capability, Contract, Scenario, corpus};
 use crate::codex::{Codex, version};
+use crate::oracle::{Cause, Verdict};
 use crate::platform::files;
 use crate::server::RealCodex;
-use crate::server::live::StepFollower;
-use crate::subject::{App, Cause, Outcome, Subject, Verdict};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
     #[command(flatten)]
     selection: Selection,
-    /// What the driver can do beyond one turn, or `all`, which leaves out `plan` and `deadline`. An app says it in its hello
+    /// What the driver can do beyond one turn, or `all`. An app says it in its hello
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
     can: Vec<Vec<Capability>>,
     /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
@@ -56,20 +56,12 @@ pub struct CheckArgs {
 
 impl CheckArgs {
     pub fn list(&self) -> Result<String> {
+        let cases = self.choose(Purpose::List)?.cases;
         if self.app {
             let codex = version::version(self.driver_args.codex_version.as_deref())?;
-            return case_list::list(&self.choose(Purpose::List)?.cases, &codex);
+            return case_list::of_apps(&cases, &codex);
         }
-        let line = |scenario: &Arc<Scenario>| {
-            let needs = scenario
-                .case()
-                .and_then(|case| case.needs)
-                .map(|needs| format!(" (needs {needs})"));
-            let CaseResult { name, outcome, title, .. } =
-                CaseResult::waiting(scenario, &version::nearest(None));
-            format!("{name:32} {:6}  {title}{}", outcome.rule, needs.unwrap_or_default())
-        };
-        Ok(self.choose(Purpose::List)?.cases.iter().map(line).collect::<Vec<_>>().join("\n"))
+        Ok(case_list::of_one_turn(&cases))
     }
 
     /// The names of the cases that a run would have.
@@ -151,75 +143,92 @@ impl CheckArgs {
         Ok(merged)
     }
 
-    fn judge(
+    fn judge(&self, cases: &[Arc<Scenario>], codex: Version, report: &mut Report) -> Result<()> {
+        let runner = self.driver_args.runner(|program| match self.kind() {
+            Kind::Reducer => Subject::Reducer { program, is_watched: self.every_record },
+            Kind::App => Subject::Client(Client::app(program)),
+            Kind::OneTurn => {
+                Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()))
+            }
+        })?;
+        if self.reducer {
+            return self.run_cases(&runner, cases, &codex, None, None, report);
+        }
+        let real_codex = self.real_codex(&runner, cases, report)?;
+        let FirstCase { codex, result } = match &real_codex {
+            Some(real) => {
+                let codex = real.codex.version.clone();
+                let job = self.job(&runner, plain_turn(&codex)?.into(), &codex, Some(real));
+                FirstCase { codex, result: runner.one(&job)? }
+            }
+            None => self.driver_args.run_first_case(&runner, report, plain_turn)?,
+        };
+        if report.begin_with(&result) {
+            return self.run_cases(
+                &runner,
+                cases,
+                &codex,
+                real_codex.as_ref(),
+                Some(result),
+                report,
+            );
+        }
+        let outcome = &result.outcome;
+        let may_need_live = matches!(outcome.cause, Some(Cause::Start | Cause::Error))
+            && outcome.session.as_ref().is_some_and(|session| !session.records.is_empty());
+        if may_need_live && !self.live {
+            let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
+            report.add_note(hint.into());
+        }
+        Ok(())
+    }
+
+    /// For --live. Unless the user has chosen one, a replay shows which version the client takes.
+    fn real_codex(
         &self,
+        runner: &Runner,
         cases: &[Arc<Scenario>],
-        mut codex: semver::Version,
+        report: &mut Report,
+    ) -> Result<Option<RealCodex>> {
+        if !self.live {
+            return Ok(None);
+        }
+        let mut version = self.driver_args.codex_version.clone();
+        if version.is_none() && self.codex.is_none() {
+            let first = self.driver_args.run_first_case(runner, report, plain_turn)?;
+            version = Some(first.codex.to_string());
+        }
+        let codex = Codex::chosen(self.codex.as_deref(), version.as_deref())?;
+        let mut real = RealCodex::new(codex, self.driver_args.timeout());
+        runner.wait(real.inquire(cases.iter().flat_map(|case| case.questions()).collect()))?;
+        Ok(Some(real))
+    }
+
+    /// `first` is the result of `plain-turn`, which need not run again.
+    fn run_cases(
+        &self,
+        runner: &Runner,
+        cases: &[Arc<Scenario>],
+        codex: &Version,
+        real_codex: Option<&RealCodex>,
+        mut first: Option<CaseResult>,
         report: &mut Report,
     ) -> Result<()> {
-        let runner = self.driver_args.runner(|program| match self.reducer {
-            true => Subject::Reducer(program, self.every_record),
-            false if self.app => Subject::App(App::new(program)),
-            false => Subject::Driver(program),
-        })?;
-        let (mut probe, mut real_codex, mut jobs) = (None, None, Vec::new());
-        let asked = self.driver_args.codex_version.as_deref();
-        if !self.reducer && !(self.live && (asked.is_some() || self.codex.is_some())) {
-            (codex, probe) = self
-                .driver_args
-                .settle(&runner, report, plain_turn)
-                .map(|(codex, first)| (codex, Some(first)))?;
-        }
-        if self.live {
-            let real =
-                Codex::chosen(self.codex.as_deref(), Some(asked.unwrap_or(&codex.to_string())))?;
-            let mut real = RealCodex::new(real, self.driver_args.timeout());
-            runner.wait(real.inquire(cases.iter().flat_map(|case| case.questions()).collect()))?;
-            (codex, real_codex) = (real.codex.version.clone(), Some(real));
-            let first = plain_turn(&codex)?.into();
-            probe = Some(runner.one(&self.driver_args.job(
-                &runner,
-                first,
-                &codex,
-                1,
-                "",
-                real_codex.as_ref(),
-            ))?);
-        }
-        if probe.as_ref().is_some_and(|first| !report.begin_with(first)) {
-            let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
-            let first = &report.cases[0].outcome;
-            let may_help = matches!(first.cause, Some(Cause::Start | Cause::Error))
-                && first.session.as_ref().is_some_and(|session| !session.records.is_empty());
-            if may_help && real_codex.is_none() {
-                report.add_note(hint.into());
-            }
-            return Ok(());
-        }
-        for (index, (scenario, result)) in cases.iter().zip(&mut report.cases).enumerate() {
-            let needs = scenario.case().and_then(|case| case.needs).filter(|_| !self.app);
-            let (times, flags) = match (self.reducer, self.every_record) {
-                (true, true) => (1, " --reducer --every-record".into()),
-                (true, false) => (1, " --reducer".into()),
-                _ => (
-                    self.repeat.get(),
-                    needs.map(|needs| format!(" --can {needs}")).unwrap_or_default(),
-                ),
+        let mut jobs = Vec::new();
+        for (index, scenario) in cases.iter().enumerate() {
+            let job = self.job(runner, scenario.clone(), codex, real_codex);
+            let misfit = match self.live {
+                true => scenario.misfit(&job.codex),
+                false => corpus::objection(scenario, &job.codex)?,
             };
-            let job = self.driver_args.job(
-                &runner,
-                scenario.clone(),
-                &codex,
-                times,
-                &flags,
-                real_codex.as_ref(),
-            );
-            let obstacle = self.obstacle(scenario, &job.codex, needs)?;
-            let is_probe =
-                |probe: &mut CaseResult| scenario.is_embedded && scenario.name == probe.name;
-            let unjudged = obstacle.map(|outcome| CaseResult::new(scenario, &job.codex, outcome));
-            match unjudged.or(probe.take_if(is_probe)) {
-                Some(known) => *result = CaseResult { repeat: job.repeat, ..known },
+            let known = match misfit {
+                Some(why) => {
+                    Some(CaseResult::new(scenario, &job.codex, Outcome::new(Verdict::Skipped, why)))
+                }
+                None => first.take_if(|first| scenario.is_embedded && scenario.name == first.name),
+            };
+            match known {
+                Some(known) => report.cases[index] = CaseResult { repeat: job.repeat, ..known },
                 None => jobs.push((index, job)),
             }
         }
@@ -230,43 +239,23 @@ impl CheckArgs {
         runner.fill(report, jobs)
     }
 
-    /// Why a case cannot run, if that is known before its driver starts.
-    fn obstacle(
+    fn job<'a>(
         &self,
-        scenario: &Scenario,
-        codex: &semver::Version,
-        needs: Option<Capability>,
-    ) -> Result<Option<Outcome>> {
-        let misfit = match self.live {
-            true => scenario.misfit(codex),
-            false => corpus::objection(scenario, codex)?,
-        };
-        if let Some(why) = misfit {
-            return Ok(Some(Outcome::new(Verdict::Skipped, why)));
-        }
-        if let Some(needs) = needs
-            && !self.reducer
-            && !self.can.concat().contains(&needs)
-        {
-            return Ok(Some(Outcome::new(Verdict::Skipped, format!("it needs --can {needs}"))));
-        }
-        let why_not_live = match (self.live, self.app) {
-            (false, _) => None,
-            (true, true) => StepFollower::source(scenario).err(),
-            (true, false) => StepFollower::of(scenario, codex).err(),
-        };
-        Ok(why_not_live.map(|why| Outcome::new(Verdict::Inconclusive, why)))
+        runner: &Runner,
+        scenario: Arc<Scenario>,
+        codex: &Version,
+        real_codex: Option<&'a RealCodex>,
+    ) -> Job<'a> {
+        let times = if self.reducer { 1 } else { self.repeat.get() };
+        self.driver_args.job(runner, scenario, codex, times, real_codex)
     }
 }
 
-fn capabilities(text: &str) -> Result<Vec<Capability>, String> {
-    let all = Capability::value_variants();
-    let names = || all.iter().map(Capability::to_string).collect::<Vec<_>>().join(", ");
-    match text {
-        // `all` never grows, or a driver would come to claim what its author has not heard of.
-        "all" => Ok(all.iter().copied().take_while(|one| *one != Capability::Plan).collect()),
-        _ => Capability::from_str(text, false)
-            .map(|one| vec![one])
-            .map_err(|_| format!("choose from: all, {}", names())),
+fn capabilities(word: &str) -> Result<Vec<Capability>, String> {
+    let contract = Contract::OneTurn;
+    match contract.capability(word) {
+        Some(capability) => Ok(vec![capability]),
+        None if word == "all" => Ok(contract.capabilities().into()),
+        None => Err(format!("choose from: all, {}", contract.capability_words())),
     }
 }

@@ -10,15 +10,17 @@ use anyhow::{Result, ensure};
 use semver::Version;
 
 use super::failures::{DEFAULT_FOLDER, FailureFolder};
-use super::{CaseResult, Job, Report, Runner};
+use super::{CaseResult, Job, Report, Runner, Subject};
 use crate::case;
-use crate::case::Scenario;
+use crate::case::{Contract, Scenario};
 use crate::codex::version;
+use crate::driver::Program;
+use crate::oracle::Verdict;
 use crate::platform::terminal::quoted;
 use crate::platform::{files, terminal};
+use crate::protocol::Rule;
 use crate::recording::redact::text::masked_words;
 use crate::server::{BackendChoice, RealCodex};
-use crate::subject::{Program, Subject, Verdict};
 
 #[derive(clap::Args)]
 pub struct DriverArgs {
@@ -41,6 +43,12 @@ pub struct DriverArgs {
     /// That, for a shell and with no secret.
     #[arg(skip)]
     driver_line: OnceLock<String>,
+}
+
+/// The case that a run begins with, and the version that the others are to run on.
+pub(super) struct FirstCase {
+    pub codex: Version,
+    pub result: CaseResult,
 }
 
 impl DriverArgs {
@@ -72,68 +80,90 @@ impl DriverArgs {
         Duration::from_secs(self.timeout.get().into())
     }
 
-    /// A job on a replay. `flags` go into the command that repeats it.
+    /// A racy case is run so many `times`.
     pub(super) fn job<'a>(
         &self,
         runner: &Runner,
         scenario: Arc<Scenario>,
         codex: &Version,
         times: u32,
-        flags: &str,
-        live: Option<&'a RealCodex>,
+        real_codex: Option<&'a RealCodex>,
     ) -> Job<'a> {
-        let codex = scenario.own_version().filter(|_| live.is_none()).unwrap_or(codex.clone());
-        let name = quoted(scenario.selector());
-        let driver = self.driver_line();
-        let timeout = match self.timeout.get() {
-            10 => String::new(),
-            seconds => format!(" --timeout {seconds}"),
+        let (backend, codex) = match real_codex {
+            Some(real) => (BackendChoice::Live(real), codex.clone()),
+            None => {
+                (BackendChoice::Recorded(None), scenario.own_version().unwrap_or(codex.clone()))
+            }
         };
-        let path = live.map(|real_codex| quoted(&real_codex.codex.path.to_string_lossy()));
-        let on = path
-            .map_or(format!("--codex-version {codex}"), |path| format!("--live --codex {path}"));
-        let kind = if matches!(runner.subject, Subject::App(_)) { " --app" } else { "" };
-        let repeat = format!("codex-conform check{kind} {name} {on}{flags}{timeout} -- {driver}");
-        let times = if scenario.case().is_some_and(|case| case.racy) { times } else { 1 };
-        Job {
-            scenario,
-            codex,
-            backend: live.map_or(BackendChoice::Recorded(None), BackendChoice::Live),
-            times,
-            repeat,
-            haste: None,
+        let repeat = self.repeat_command(&runner.subject, &scenario, &codex, real_codex);
+        let times = if scenario.check().is_some_and(|check| check.racy) { times } else { 1 };
+        Job { scenario, codex, backend, times, repeat, short_timeout: None }
+    }
+
+    fn repeat_command(
+        &self,
+        subject: &Subject,
+        scenario: &Scenario,
+        codex: &Version,
+        real_codex: Option<&RealCodex>,
+    ) -> String {
+        let is_app = matches!(subject, Subject::Client(client) if client.contract == Contract::App);
+        let mut words = vec!["codex-conform check".to_owned()];
+        if is_app {
+            words.push("--app".into());
         }
+        words.push(quoted(scenario.selector()));
+        words.push(match real_codex {
+            Some(real) => format!("--live --codex {}", quoted(&real.codex.path.to_string_lossy())),
+            None => format!("--codex-version {codex}"),
+        });
+        match (subject, scenario.check().and_then(|check| check.needs)) {
+            (Subject::Reducer { is_watched: true, .. }, _) => {
+                words.push("--reducer --every-record".into())
+            }
+            (Subject::Reducer { .. }, _) => words.push("--reducer".into()),
+            (_, Some(needs)) if !is_app => words.push(format!("--can {needs}")),
+            _ => {}
+        }
+        if self.timeout.get() != 10 {
+            words.push(format!("--timeout {}", self.timeout));
+        }
+        format!("{} -- {}", words.join(" "), self.driver_line())
     }
 
     /// Runs the first case on a replay, and so settles the version.
-    pub(super) fn settle(
+    pub(super) fn run_first_case(
         &self,
         runner: &Runner,
         report: &mut Report,
-        first: impl Fn(&Version) -> Result<Scenario>,
-    ) -> Result<(Version, CaseResult)> {
-        let on = |codex: Version| {
-            let job = self.job(runner, first(&codex)?.into(), &codex, 1, "", None);
-            runner.one(&job).map(|result| (codex, result))
+        scenario: impl Fn(&Version) -> Result<Scenario>,
+    ) -> Result<FirstCase> {
+        let run_on = |codex: Version| {
+            let job = self.job(runner, scenario(&codex)?.into(), &codex, 1, None);
+            anyhow::Ok(FirstCase { result: runner.one(&job)?, codex })
         };
-        let (codex, result) = on(version::version(self.codex_version.as_deref())?)?;
-        let (verdict, session) = (result.outcome.verdict, &result.outcome.session);
-        let has_spoken = session.as_ref().is_some_and(|session| !session.records.is_empty());
-        let may_be_refusal = verdict.is_failure() && (has_spoken || verdict != Verdict::Hang);
-        let newest = version::having("plain-turn.jsonl").pop().filter(|newest| *newest != codex);
-        let second = newest
-            .filter(|_| may_be_refusal && self.codex_version.is_none())
-            .map(on)
-            .transpose()?;
-        let second = second.filter(|(_, second)| second.outcome.verdict == Verdict::Pass);
-        let second = second.inspect(|(newest, _)| {
-            let note = format!(
-                "note: the client fails on codex {codex}, so this run uses {newest}; --codex-version {codex} shows why"
-            );
-            terminal::note(&note);
-            report.add_note(note);
-        });
-        Ok(second.unwrap_or((codex, result)))
+        let first = run_on(version::version(self.codex_version.as_deref())?)?;
+        let outcome = &first.result.outcome;
+        let has_spoken =
+            outcome.session.as_ref().is_some_and(|session| !session.records.is_empty());
+        let may_refuse_version =
+            outcome.verdict.is_failure() && (has_spoken || outcome.verdict != Verdict::Hang);
+        if !may_refuse_version || self.codex_version.is_some() {
+            return Ok(first);
+        }
+        let newest = version::having("plain-turn.jsonl").pop();
+        let Some(newest) = newest.filter(|newest| *newest != first.codex) else { return Ok(first) };
+        let second = run_on(newest)?;
+        if second.result.outcome.verdict != Verdict::Pass {
+            return Ok(first);
+        }
+        let [old, new] = [&first.codex, &second.codex];
+        let note = format!(
+            "note: the client fails on codex {old}, so this run uses {new}; --codex-version {old} shows why"
+        );
+        terminal::note(&note);
+        report.add_note(note);
+        Ok(second)
     }
 }
 
@@ -146,10 +176,11 @@ impl CaseResult {
     /// Whether it shows that the client cannot get through a turn.
     pub(super) fn is_fatal(&self) -> bool {
         // An app that only shows something late, or besides, gets through a turn all the same.
-        let is_blemish = self.outcome.scene.is_some()
+        const MINOR: [Rule; 4] = [Rule::TURN_6, Rule::MSG_7, Rule::TOK_1, Rule::UNK_2];
+        let is_minor = self.outcome.bug_report.is_some()
             && self.outcome.verdict == Verdict::Fail
-            && ["TURN-6", "MSG-7", "TOK-1", "UNK-2"].contains(&self.outcome.rule);
-        self.outcome.verdict.is_failure() && !is_blemish
+            && self.outcome.rule.is_some_and(|rule| MINOR.contains(&rule));
+        self.outcome.verdict.is_failure() && !is_minor
     }
 }
 

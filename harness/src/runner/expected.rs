@@ -1,7 +1,7 @@
 //! The expected-failures file: a line for each case, with its name, how it fails, and the reason.
 //!
 //! ```text
-//! failed-turn [fail outcome TURN-2 status]: a failed turn is reported as completed
+//! failed-turn [fail outcome TURN-2 outcome]: a failed turn is reported as completed
 //! ```
 
 use std::fmt;
@@ -11,10 +11,10 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use super::CaseResult;
+use super::{CaseResult, Outcome};
+use crate::oracle::Verdict;
 use crate::platform::files;
 use crate::platform::terminal::{inert, shorten};
-use crate::subject::{Outcome, Verdict};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -56,7 +56,7 @@ impl Signature {
             symptoms.retain(|symptom| !symptom.is_empty());
             symptoms.dedup();
             words.extend(outcome.cause.map(|cause| cause.to_string()));
-            words.push(outcome.rule.into());
+            words.push(outcome.rule_id().into());
             // A symptom can be the name of a method, which the client chose.
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "+/_-".contains(c);
             words.push(symptoms.join("+").chars().filter(|c| is_plain(*c)).take(200).collect());

@@ -5,15 +5,20 @@
 pub mod add;
 mod case_list;
 pub mod check;
+mod client;
 mod driver_args;
 mod expected;
 mod failures;
 pub mod fuzz;
+mod generator;
+mod outcome;
 mod redaction;
+mod reducer;
 mod result;
 pub mod run;
 mod selection;
 mod shrink;
+mod subject;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -21,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::OptionFuture;
+pub use outcome::{BugReport, Outcome};
 use rayon::prelude::*;
 pub use result::{CaseResult, Report, Standing};
 use semver::Version;
@@ -29,11 +35,12 @@ use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::sleep_until;
 
+use self::subject::{Subject, Trial};
 use crate::case::Scenario;
+use crate::oracle::Verdict;
 use crate::platform::terminal::Progress;
 use crate::platform::{os, watchdog};
 use crate::server::BackendChoice;
-use crate::subject::{Outcome, Subject, Trial, Verdict};
 
 struct Job<'a> {
     scenario: Arc<Scenario>,
@@ -43,7 +50,8 @@ struct Job<'a> {
     times: u32,
     /// The command that runs it again.
     repeat: String,
-    haste: Option<Duration>,
+    /// For a verdict that will be confirmed with the full time-out.
+    short_timeout: Option<Duration>,
 }
 
 /// A signal has ended the run. It holds the exit code.
@@ -51,14 +59,14 @@ struct Job<'a> {
 #[error("it was interrupted")]
 struct Interrupted(u8);
 
-/// The engine's time has ended a job.
+/// The runner's deadline has ended a job.
 #[derive(Debug, thiserror::Error)]
 #[error("the time ran out")]
 struct Expired;
 
 impl Expired {
     /// None if the time ran out, or a signal came. What has been found can then still be kept.
-    fn excuse<T>(result: Result<T>) -> Result<Option<T>> {
+    fn allow<T>(result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if error.is::<Self>() || error.is::<Interrupted>() => Ok(None),
             result => result.map(Some),
@@ -104,7 +112,7 @@ impl Runner {
     }
 
     /// Fails once a signal has come.
-    fn heed_signal(&self) -> Result<()> {
+    fn check_signal(&self) -> Result<()> {
         match *self.signal.borrow() {
             0 => Ok(()),
             code => Err(Interrupted(code).into()),
@@ -129,8 +137,9 @@ impl Runner {
         take: impl FnMut(T, CaseResult) + Send,
     ) -> Result<()> {
         let take = Mutex::new(take);
-        let work = |job: Result<_>| {
-            let (result, tag) = job.and_then(|(tag, job)| Ok((self.one(&job)?, tag)))?;
+        let work = |job: Result<(T, Job<'a>)>| {
+            let (tag, job) = job?;
+            let result = self.one(&job)?;
             take.lock().unwrap_or_else(PoisonError::into_inner)(tag, result);
             Ok(())
         };
@@ -139,16 +148,15 @@ impl Runner {
 
     /// Puts the result of each job in its place in the report.
     fn fill(&self, report: &mut Report, jobs: Vec<(usize, Job<'_>)>) -> Result<()> {
-        let is_slow = |job: &Job<'_>| {
-            !matches!(
-                (&self.subject, job.backend),
-                (Subject::Reference, BackendChoice::Recorded(_))
-            )
-        };
-        let progress =
-            jobs.iter().any(|(_, job)| is_slow(job)).then(|| Progress::new(jobs.len() as u64));
+        let is_live = jobs.iter().any(|(_, job)| matches!(job.backend, BackendChoice::Live(_)));
+        let mut progress = None;
+        if is_live || !matches!(self.subject, Subject::Reference) {
+            progress = Some(Progress::new(jobs.len() as u64));
+        }
         self.each(jobs.into_iter().map(Ok), |index, result| {
-            progress.iter().for_each(|progress| progress.step(&result.name));
+            if let Some(progress) = &progress {
+                progress.step(&result.name);
+            }
             report.cases[index] = result;
         })
     }
@@ -169,27 +177,23 @@ impl Runner {
 
     fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
         let began = Instant::now();
-        let outcome = self.wait(self.rule_on(job))?;
-        let (repeat, seconds) = (job.repeat.clone(), began.elapsed().as_millis() as f64 / 1000.0);
-        Ok(CaseResult { repeat, seconds, ..CaseResult::new(&job.scenario, &job.codex, outcome) })
+        let outcome = self.wait(self.judge(job))?;
+        let seconds = began.elapsed().as_millis() as f64 / 1000.0;
+        let result = CaseResult::new(&job.scenario, &job.codex, outcome);
+        Ok(CaseResult { repeat: job.repeat.clone(), seconds, ..result })
     }
 
-    async fn rule_on(
-        &self,
-        Job { scenario, codex, backend, times, haste, .. }: &Job<'_>,
-    ) -> Result<Outcome> {
+    async fn judge(&self, job: &Job<'_>) -> Result<Outcome> {
+        let trial = Trial {
+            scenario: &job.scenario,
+            codex: &job.codex,
+            backend: job.backend,
+            cores: &self.cores,
+            short_timeout: job.short_timeout,
+        };
         let mut unjudged = None;
-        for _ in 0..*times {
-            let outcome = self
-                .subject
-                .examine(Trial {
-                    scenario,
-                    codex,
-                    backend: *backend,
-                    cores: &self.cores,
-                    haste: *haste,
-                })
-                .await?;
+        for _ in 0..job.times {
+            let outcome = self.subject.judge(trial).await?;
             match outcome.verdict {
                 Verdict::Pass => {}
                 // Another try may yet fail.

@@ -51,13 +51,13 @@ impl CaseResult {
         let outcome = &mut self.outcome;
         let mut texts =
             vec![&mut self.repeat, &mut outcome.detail, &mut outcome.stdout, &mut outcome.stderr];
-        if let Some(scene) = &mut outcome.scene {
-            texts.extend(&mut scene.steps);
-            texts.extend(&mut scene.frames);
-            for aspect in &mut scene.view {
-                texts.extend(&mut aspect.expected);
-                texts.extend(&mut aspect.actual);
-                texts.extend(&mut aspect.fault);
+        if let Some(report) = &mut outcome.bug_report {
+            texts.extend(&mut report.steps);
+            texts.extend(&mut report.frames);
+            for member in &mut report.view {
+                texts.extend(&mut member.expected);
+                texts.extend(&mut member.actual);
+                texts.extend(member.violation.as_mut().map(|violation| &mut violation.message));
             }
         }
         texts

@@ -9,10 +9,11 @@ use codex_projection::fuzzing::Origin;
 use semver::Version;
 use serde::{Serialize, Serializer};
 
-use super::Interrupted;
 use super::expected::{Entry, Signature};
+use super::{Interrupted, Outcome};
 use crate::case::{Label, Scenario};
-use crate::subject::{Cause, Outcome, Verdict};
+use crate::oracle::{Cause, Verdict};
+use crate::protocol::Rule;
 
 #[derive(Default)]
 pub struct Report {
@@ -79,7 +80,8 @@ pub enum Standing {
 impl Report {
     /// The report that `work` fills in. It keeps what it has if that ends early, and has no secret.
     pub(super) fn of(command: &'static str, work: impl FnOnce(&mut Self) -> Result<()>) -> Self {
-        let (mut report, began) = (Self { command, ..Self::default() }, Instant::now());
+        let began = Instant::now();
+        let mut report = Self { command, ..Self::default() };
         let worked = work(&mut report);
         report.end_with(worked);
         if let Err(error) = report.redact() {
@@ -127,18 +129,12 @@ impl Report {
             groups.entry(gist(case)).or_default().push(case);
         }
         for group in groups.values_mut().filter(|group| group.len() > 1) {
-            let rules: Vec<_> = group
-                .iter()
-                .map(|case| case.outcome.rule)
-                .filter(|rule| !rule.is_empty())
-                .collect();
-            let rule = rules
-                .iter()
-                .copied()
-                .max_by_key(|rule| rules.iter().filter(|other| other == &rule).count());
+            let rules = Vec::from_iter(group.iter().filter_map(|case| case.outcome.rule));
+            let count = |rule: &&Rule| rules.iter().filter(|other| other == rule).count();
+            let commonest = rules.iter().max_by_key(count).copied();
             let names: Vec<_> = group.iter().map(|case| case.name.clone()).collect();
             for case in group {
-                case.outcome.rule = rule.unwrap_or_default();
+                case.outcome.rule = commonest;
                 case.outcome.detail +=
                     &format!("\nthe same error ends {} cases: {}", names.len(), names.join(", "));
             }
@@ -148,56 +144,23 @@ impl Report {
 
 impl CaseResult {
     pub(super) fn new(scenario: &Scenario, codex: &Version, mut outcome: Outcome) -> Self {
-        let case = scenario.case();
-        let rules = case.map_or_else(|| scenario.rules(codex), |case| case.rule.0.clone());
-        if let (Some(own), "", None) = (rules.first(), outcome.rule, outcome.cause) {
-            outcome.rule = own.id;
+        let rules =
+            scenario.check().map_or_else(|| scenario.rules(codex), |check| check.rule.0.clone());
+        if outcome.rule.is_none() && outcome.cause.is_none() {
+            outcome.rule = rules.first().copied();
         }
-        let told = scenario
-            .app()
-            .filter(|_| outcome.scene.is_some())
-            .filter(|app| {
-                app.rule.is_empty() || app.rule.0.iter().any(|rule| rule.id == outcome.rule)
-            })
-            .and_then(|app| app.why.as_deref());
-        let why = match outcome.cause {
-            Some(Cause::Outcome)
-                if outcome.scene.is_some()
-                    && case.is_none_or(|case| {
-                        case.rule.0.iter().all(|rule| rule.id != outcome.rule)
-                    }) =>
-            {
-                "The app shows its user something other than what happened."
-            }
-            _ if rules.iter().any(|rule| rule.id == outcome.rule)
-                && outcome.cause != Some(Cause::Request) =>
-            {
-                case.map_or(scenario.title(), |case| &case.why)
-            }
-            Some(Cause::Start) if outcome.scene.is_some() => {
-                "The app did not carry out what its user did."
-            }
-            Some(Cause::Start) => "The client did not do what the task asks.",
-            Some(Cause::Request) => "The client sent something that it must not.",
-            Some(Cause::Answer) => "The client answers the server's request wrongly.",
-            Some(Cause::Driver) => "The driver does not report what its client saw.",
-            Some(Cause::Outcome) => "The client reports something other than codex said.",
-            Some(_) => "The client fails with an error of its own.",
-            None => scenario.title(),
-        };
+        let is_real = scenario.label() == Label::Live
+            || scenario.generated().is_ok_and(|one| one.plan.origin() == Origin::Staged);
         Self {
             name: scenario.name.clone(),
             signature: Signature::of(&outcome),
+            why: what_is_wrong(scenario, &rules, &outcome).into(),
             has_run: true,
             outcome,
             title: scenario.title().into(),
             label: scenario.label().to_string(),
             codex: codex.to_string(),
-            seen: case.and_then(|case| case.seen).unwrap_or(
-                scenario.label() == Label::Live
-                    || scenario.generated().is_ok_and(|one| one.plan.origin() == Origin::Staged),
-            ),
-            why: told.unwrap_or(why).into(),
+            seen: scenario.check().and_then(|check| check.seen).unwrap_or(is_real),
             ..Self::default()
         }
     }
@@ -226,6 +189,34 @@ impl CaseResult {
     /// Whether it fails the run.
     pub fn is_surprise(&self) -> bool {
         !matches!(self.standing(), Standing::Harmless | Standing::Expected)
+    }
+}
+
+/// A sentence on what a client that fails has got wrong. It is the case's own, if that fits the failure.
+fn what_is_wrong<'a>(scenario: &'a Scenario, rules: &[Rule], outcome: &Outcome) -> &'a str {
+    let is_app = outcome.bug_report.is_some();
+    let is_among = |rules: &[Rule]| outcome.rule.is_some_and(|rule| rules.contains(&rule));
+    if is_app
+        && let Some(app) = scenario.app()
+        && let Some(why) = &app.why
+        && (app.rule.is_empty() || is_among(&app.rule.0))
+    {
+        return why;
+    }
+    let check = scenario.check();
+    match outcome.cause {
+        Some(Cause::Outcome) if is_app && !(check.is_some() && is_among(rules)) => {
+            "The app shows its user something other than what happened."
+        }
+        Some(Cause::Request) => "The client sent something that it must not.",
+        _ if is_among(rules) => check.map_or(scenario.title(), |check| &check.why),
+        Some(Cause::Start) if is_app => "The app did not carry out what its user did.",
+        Some(Cause::Start) => "The client did not do what the task asks.",
+        Some(Cause::Answer) => "The client answers the server's request wrongly.",
+        Some(Cause::Driver) => "The driver does not report what its client saw.",
+        Some(Cause::Outcome) => "The client reports something other than codex said.",
+        Some(Cause::Error | Cause::Silence) => "The client fails with an error of its own.",
+        None => scenario.title(),
     }
 }
 

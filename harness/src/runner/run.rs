@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use semver::Version;
 
-use super::{CaseResult, Job, Report, Runner};
+use super::{CaseResult, Job, Report, Runner, Subject};
 use crate::case;
 use crate::case::corpus::{Corpus, DEFAULT_FOLDER};
 use crate::case::{Behaviour, Need, Scenario, need};
@@ -17,7 +17,6 @@ use crate::codex::{Codex, version};
 use crate::platform::terminal;
 use crate::platform::terminal::quoted;
 use crate::server::{BackendChoice, RealCodex};
-use crate::subject::Subject;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -50,8 +49,8 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn list(&self) -> Result<String> {
-        let line = |one: &Scenario| format!("{:36} {:9}  {}", one.name, one.label(), one.title());
-        Ok(case::select(&self.scenarios)?.iter().map(line).collect::<Vec<_>>().join("\n"))
+        let row = |one: Scenario| [one.name.clone(), one.label().to_string(), one.title().into()];
+        Ok(terminal::table(case::select(&self.scenarios)?.into_iter().map(row)))
     }
 
     pub fn run(&self) -> Result<Report> {
@@ -63,38 +62,54 @@ impl RunArgs {
         let folder = Corpus::Folder(path.clone());
         let is_usable = self.live || self.corpus.is_none() || !folder.versions().is_empty();
         ensure!(is_usable, "{} holds no corpus", path.display());
-        self.corpus
-            .iter()
-            .filter(|_| !self.live)
-            .try_for_each(|folder| need::learn_from(folder))?;
-        let mut real_codex = self.live.then(|| self.real_codex()).transpose()?;
+        let mut real_codex = None;
+        if self.live {
+            real_codex = Some(self.real_codex()?);
+        } else if let Some(folder) = &self.corpus {
+            need::learn_from(folder)?;
+        }
 
         Ok(Report::of("run", |report| {
             let runner = Runner::new(Subject::Reference, self.jobs, if self.live { 2 } else { 1 })?;
             if let Some(real_codex) = &mut real_codex {
                 runner.wait(real_codex.inquire(questions(&scenarios, self.save)))?;
             }
-            let live = real_codex.as_ref().map(|real_codex| &real_codex.codex.version);
-            let (mut jobs, mut notes) = (Vec::new(), Vec::new());
-            for scenario in &scenarios {
-                let (backend, versions) = self.backend(scenario, &folder, real_codex.as_ref());
-                notes.extend(unheard_of(scenario, &versions));
-                let (fit, unfit): (Vec<_>, _) =
-                    versions.into_iter().partition(|codex| scenario.applies_to(codex));
-                if fit.is_empty() && (live.is_some() || !scenario.is_embedded) {
-                    notes.extend(unfit.last().and_then(|codex| left_out(scenario, codex)));
-                }
-                let job = |codex| job(scenario, codex, backend, self.corpus.as_deref());
-                jobs.extend(fit.into_iter().map(job));
-            }
-            report.note = (!notes.is_empty()).then(|| notes.join("\n"));
-            ensure!(!jobs.is_empty(), [vec![self.why_none(live)], notes].concat().join("\n"));
+            let jobs = self.jobs(&scenarios, &folder, real_codex.as_ref(), report)?;
             runner.run(report, jobs)?;
-            real_codex
-                .iter()
-                .filter(|_| self.save)
-                .try_for_each(|real_codex| save(real_codex, &path))
+            match &real_codex {
+                Some(real_codex) if self.save => save(real_codex, &path),
+                _ => Ok(()),
+            }
         }))
+    }
+
+    /// The report gets a note on each scenario that is left out.
+    fn jobs<'a>(
+        &self,
+        scenarios: &[Arc<Scenario>],
+        folder: &'a Corpus,
+        real_codex: Option<&'a RealCodex>,
+        report: &mut Report,
+    ) -> Result<Vec<Job<'a>>> {
+        let mut jobs = Vec::new();
+        for scenario in scenarios {
+            let (backend, versions) = self.backend(scenario, folder, real_codex);
+            let mut notes = unheard_of(scenario, &versions);
+            let (fit, unfit): (Vec<_>, _) =
+                versions.into_iter().partition(|codex| scenario.applies_to(codex));
+            if fit.is_empty() && (self.live || !scenario.is_embedded) {
+                notes.extend(unfit.last().and_then(|codex| left_out(scenario, codex)));
+            }
+            notes.into_iter().for_each(|note| report.add_note(note));
+            let job = |codex| job(scenario, codex, backend, self.corpus.as_deref());
+            jobs.extend(fit.into_iter().map(job));
+        }
+        if jobs.is_empty() {
+            let mut lines = vec![self.why_none(real_codex.map(|real| &real.codex.version))];
+            lines.extend(report.note.clone());
+            bail!(lines.join("\n"));
+        }
+        Ok(jobs)
     }
 
     fn why_none(&self, live: Option<&Version>) -> String {
@@ -159,9 +174,11 @@ impl Runner {
 
 /// What must be known of a codex to run `scenarios`. A corpus of built-in ones has every behaviour besides.
 pub(super) fn questions(scenarios: &[Arc<Scenario>], is_for_corpus: bool) -> BTreeSet<Need> {
-    let is_whole = is_for_corpus && scenarios.iter().any(|scenario| scenario.is_embedded);
-    let behaviours = Behaviour::all().keys().filter(|_| is_whole).cloned().map(Need::Behaviour);
-    scenarios.iter().flat_map(|scenario| scenario.questions()).chain(behaviours).collect()
+    let mut needs = BTreeSet::from_iter(scenarios.iter().flat_map(|scenario| scenario.questions()));
+    if is_for_corpus && scenarios.iter().any(|scenario| scenario.is_embedded) {
+        needs.extend(Behaviour::all().keys().cloned().map(Need::Behaviour));
+    }
+    needs
 }
 
 /// A line for a scenario that does not apply.
@@ -199,7 +216,7 @@ pub(super) fn job<'a>(
         (_, None) => format!("--codex-version {codex}"),
     };
     let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
-    Job { scenario: scenario.clone(), codex, backend, times: 1, repeat, haste: None }
+    Job { scenario: scenario.clone(), codex, backend, times: 1, repeat, short_timeout: None }
 }
 
 fn save(real_codex: &RealCodex, folder: &Path) -> Result<()> {

@@ -77,7 +77,7 @@ impl Selection {
             let is_meant = |scenario: &Scenario| matches(scenario, kind, text);
             ensure!(cases.iter().chain(&built_in).any(is_meant), "--skip {text} matches no case");
         }
-        let built_in = built_in.iter().filter(|one| kind != Kind::OneTurn || one.case().is_some());
+        let built_in = built_in.iter().filter(|one| kind != Kind::OneTurn || one.check().is_some());
         let known = cases.iter().chain(built_in).map(|scenario| scenario.name.clone()).collect();
 
         if kind == Kind::App && purpose == Purpose::Run {
@@ -112,7 +112,7 @@ impl Selection {
         for scenario in case::select(&self.cases)? {
             let is_named = self.is_named(&scenario);
             let why_not = match (kind, scenario.app().and_then(|app| app.skip.as_ref())) {
-                (Kind::OneTurn, _) if scenario.case().is_none() => {
+                (Kind::OneTurn, _) if scenario.check().is_none() => {
                     "it has no `check` section, so it is no case of one turn; `--app` may run it"
                         .into()
                 }
@@ -171,8 +171,8 @@ impl Shard {
 
 /// Whether its name holds `text`, or it cites that rule.
 fn matches(scenario: &Scenario, kind: Kind, text: &str) -> bool {
-    let rules = match (kind, scenario.case()) {
-        (Kind::OneTurn, Some(case)) => case.rule.0.clone(),
+    let rules = match (kind, scenario.check()) {
+        (Kind::OneTurn, Some(check)) => check.rule.0.clone(),
         _ => scenario.rules(&version::nearest(None)),
     };
     scenario.name.contains(text) || rules.iter().any(|rule| rule.id == text)

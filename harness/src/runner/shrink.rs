@@ -8,7 +8,7 @@ const WIDEST_WINDOW: usize = 12;
 /// Takes out runs of elements, long ones first, for as long as what is left still fails.
 pub fn shrink<T: Clone>(list: Vec<T>, mut fails: impl FnMut(&[T]) -> bool) -> Vec<T> {
     shrink_in_batches(list, |batch| {
-        batch.into_iter().map(|list| fails(&list).then_some(list)).collect()
+        batch.into_iter().map(|list| if fails(&list) { Some(list) } else { None }).collect()
     })
 }
 
@@ -33,7 +33,8 @@ pub fn shrink_in_batches<T: Clone>(
             None if width == 1 => return list,
             None => width /= 2,
             Some(shorter) => {
-                (width, list) = ((width / 2).min(shorter.len().div_ceil(6)).max(1), shorter)
+                width = (width / 2).min(shorter.len().div_ceil(6)).max(1);
+                list = shorter;
             }
         }
     }

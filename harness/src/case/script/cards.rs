@@ -39,6 +39,12 @@ impl OpenCards {
         Some(id)
     }
 
+    pub fn close_all_with(&mut self, id: &Value) {
+        for line in Vec::from_iter(self.with_id(id).map(|(line, _)| line)) {
+            self.close(line);
+        }
+    }
+
     pub fn close_all_of(&mut self, thread: &str) -> Vec<Value> {
         let own = self.by_line.iter().filter(|(_, (_, own))| own == thread);
         let lines: Vec<_> = own.map(|(line, _)| *line).collect();

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 
 use codex_projection::fuzzing::{Plan, Theme};
 
+use crate::oracle::{Cause, Verdict};
+use crate::protocol::Rule;
 use crate::runner::CaseResult;
-use crate::subject::{Cause, Verdict};
 
 /// What shows of a failure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Symptom {
     verdict: Verdict,
-    blame: Option<Cause>,
+    cause: Option<Cause>,
     /// The member of the view that is wrong.
     member: Option<&'static str>,
-    rule: &'static str,
+    rule: Option<Rule>,
 }
 
 /// A symptom, and the themes without which it does not show.
@@ -26,16 +27,21 @@ pub struct Group {
 impl Symptom {
     /// None unless it is a failure.
     pub fn of(result: &CaseResult) -> Option<Self> {
-        let outcome = Some(&result.outcome).filter(|outcome| outcome.verdict.is_failure())?;
-        let mut view = outcome.scene.iter().flat_map(|scene| &scene.view);
-        let member = view.find(|aspect| aspect.fault.is_some()).map(|aspect| aspect.member);
-        let member = member.filter(|_| outcome.cause == Some(Cause::Outcome));
-        Some(Self { verdict: outcome.verdict, blame: outcome.cause, member, rule: outcome.rule })
+        let outcome = &result.outcome;
+        if !outcome.verdict.is_failure() {
+            return None;
+        }
+        let mut member = None;
+        if let (Some(Cause::Outcome), Some(report)) = (outcome.cause, &outcome.bug_report) {
+            member = report.view.iter().find(|one| one.violation.is_some()).map(|one| one.member);
+        }
+        Some(Self { verdict: outcome.verdict, cause: outcome.cause, member, rule: outcome.rule })
     }
 
     /// One bug breaks several rules, as the session around it differs, and shows in several members.
     pub fn resembles(self, other: Self) -> bool {
-        (self.verdict, self.blame) == (other.verdict, other.blame)
+        self.verdict == other.verdict
+            && self.cause == other.cause
             && (self.rule == other.rule || (self.member.is_some() && self.member == other.member))
     }
 }
@@ -55,7 +61,8 @@ impl Group {
     }
 
     pub fn is_one_with(&self, other: &Self) -> bool {
-        let (own, others) = (&self.themes, &other.themes);
+        let own = &self.themes;
+        let others = &other.themes;
         let is_hidden = own.intersection(others).any(|theme| theme.hides_its_cause());
         (is_hidden || self.looks_like(other)) && (own.is_subset(others) || others.is_subset(own))
     }

@@ -1,21 +1,22 @@
-//! The jobs of `fuzz`: mutated turns for a driver (`mutants`), or generated sessions (`campaign`) for an
-//! app or for real codex.
+//! The jobs of `fuzz`. One `campaign` runs mutated turns for a one-turn driver (`mutants`), or generated
+//! sessions (`plans`) for an app or for real codex.
 
 mod campaign;
 mod grouping;
 mod mutants;
 mod mutation;
+mod plans;
 mod sessions;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
+use self::campaign::Campaign;
 use super::driver_args::DriverArgs;
-use super::{CaseResult, Job, Report};
-use crate::platform::terminal::Progress;
+use super::{CaseResult, Job, Report, Runner};
 
 const USUAL_RUNS: u64 = 200;
 
@@ -71,17 +72,14 @@ impl FuzzArgs {
         report
     }
 
-    /// None if only the time ends the run.
-    fn runs(&self) -> Option<u64> {
-        self.runs.or(self.time.is_none().then_some(USUAL_RUNS))
+    /// It has so much `time` from now on.
+    fn campaign<'a>(&self, runner: &'a Runner, time: Option<Duration>) -> Campaign<'a> {
+        let runs = if time.is_some() { self.runs } else { self.runs.or(Some(USUAL_RUNS)) };
+        Campaign { runner, runs, deadline: time.map(|time| Instant::now() + time) }
     }
 
     fn time(&self) -> Option<Duration> {
         self.time.map(|seconds| Duration::from_secs(seconds.get().into()))
-    }
-
-    fn progress(&self) -> Progress {
-        self.runs().map_or_else(Progress::endless, Progress::new)
     }
 }
 

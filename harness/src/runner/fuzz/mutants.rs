@@ -1,139 +1,213 @@
 //! Mutated turns for a one-turn driver, until one fails and has been shrunk.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use fastrand::Rng;
+use semver::Version;
 
 use super::FuzzArgs;
+use super::campaign::Source;
 use super::mutation::{Mutation, Seed};
-use crate::case;
-use crate::case::Scenario;
+use crate::case::{self, Scenario};
 use crate::codex::schema::Schema;
 use crate::codex::version;
 use crate::platform::terminal;
-use crate::runner::driver_args::plain_turn;
+use crate::runner::client::Client;
+use crate::runner::driver_args::{FirstCase, plain_turn};
 use crate::runner::failures::FailureFolder;
-use crate::runner::{CaseResult, Expired, Report, shrink};
-use crate::subject::Subject;
+use crate::runner::{CaseResult, Job, Report, Runner, Subject, shrink};
+
+/// How often a racy mutant is run.
+const RACY_TIMES: u32 = 3;
+
+struct Mutants<'a> {
+    args: &'a FuzzArgs,
+    runner: &'a Runner,
+    failures: &'a FailureFolder,
+    /// It has a case for each seed, and then one for a finding.
+    report: &'a mut Report,
+    codex: Version,
+    seeds: Vec<Seed<'a>>,
+    /// What `--seed` says.
+    number: u64,
+    random: Rng,
+    /// The seeds that the client fails with no mutation.
+    broken: HashSet<usize>,
+    tried: u64,
+}
+
+struct Mutant {
+    /// Its index.
+    seed: usize,
+    mutations: Vec<Mutation>,
+}
 
 impl FuzzArgs {
-    /// The report gets a case for each session that was mutated, and one for a fault.
     pub(super) fn mutate(
         &self,
         number: u64,
         failures: &FailureFolder,
         report: &mut Report,
     ) -> Result<()> {
-        let deadline = self.time().map(|time| Instant::now() + time);
-        let (scenarios, runner) =
-            (case::select(&self.cases)?, self.driver_args.runner(Subject::Driver)?);
+        let scenarios = case::select(&self.cases)?;
+        let basic = |program| Subject::Client(Client::one_turn(program, BTreeSet::new()));
+        let runner = self.driver_args.runner(basic)?;
+        let campaign = self.campaign(&runner, self.time());
         report.codex = version::version(self.driver_args.codex_version.as_deref())?.to_string();
-        let (codex, first) = self.driver_args.settle(&runner, report, plain_turn)?;
-        if !report.begin_with(&first) {
+        let FirstCase { codex, result } =
+            self.driver_args.run_first_case(&runner, report, plain_turn)?;
+        if !report.begin_with(&result) {
             return Ok(());
         }
-        let newest =
-            version::having("schema.json").into_iter().fold(codex.clone(), Ord::max).to_string();
-        let schemas = [Schema::nearest(Some(&report.codex)), Schema::nearest(Some(&newest))];
-        let seeds = scenarios.iter().filter(|scenario| scenario.is_embedded);
-        let seeds = seeds.filter_map(|scenario| Seed::new(scenario, &codex, schemas).transpose());
-        let seeds = seeds.collect::<Result<Vec<_>>>()?;
-        for scenario in &scenarios {
+        let seeds = self.seeds(&scenarios, &codex)?;
+        let waiting = |seed| self.unjudged(seed, &codex, "no mutant of it was judged in the time");
+        report.cases = seeds.iter().map(waiting).collect();
+
+        terminal::note(format!("seed {number}, on codex {codex}"));
+        let mut mutants = Mutants {
+            args: self,
+            runner: &runner,
+            failures,
+            report,
+            codex,
+            seeds,
+            number,
+            random: Rng::with_seed(number),
+            broken: HashSet::new(),
+            tried: 0,
+        };
+        campaign.run(&mut mutants)?;
+        mutants.sum_up();
+        Ok(())
+    }
+
+    fn seeds<'a>(&self, scenarios: &'a [Scenario], codex: &Version) -> Result<Vec<Seed<'a>>> {
+        let newest = version::having("schema.json").into_iter().fold(codex.clone(), Ord::max);
+        let schemas = [codex, &newest].map(|codex| Schema::nearest(Some(&codex.to_string())));
+        let mut seeds = Vec::new();
+        for scenario in scenarios {
+            let seed =
+                if scenario.is_embedded { Seed::new(scenario, codex, schemas)? } else { None };
             let is_named = !scenario.is_embedded || self.cases.contains(&scenario.name);
             ensure!(
-                !is_named || seeds.iter().any(|seed| seed.scenario.path == scenario.path),
+                seed.is_some() || !is_named,
                 "{} is no built-in live case for the basic driver, so it cannot be mutated",
                 scenario.selector()
             );
+            seeds.extend(seed);
         }
         ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
-        let unjudged = |seed: &Seed<'_>, why| CaseResult {
-            is_required: self.cases.contains(&seed.scenario.name),
-            ..CaseResult::inconclusive(seed.scenario, &codex, why)
-        };
-        report.cases = seeds
-            .iter()
-            .map(|seed| unjudged(seed, "no mutant of it was judged in the time"))
-            .collect();
+        Ok(seeds)
+    }
 
-        terminal::note(format!("seed {number}, on codex {codex}"));
-        let mut random = fastrand::Rng::with_seed(number);
-        let mut plans = (1..=self.runs().unwrap_or(u64::MAX)).map(|run| {
-            let at = random.usize(..seeds.len());
-            (run, at, seeds[at].pick(&mut random))
-        });
-        let (progress, mut broken, mut tried) = (self.progress(), HashSet::new(), 0);
-        let path = |run| self.driver_args.out.join(format!("fuzz-{number}-{run}.yaml"));
-        // It runs the very file that a fault would be saved as.
-        let job_at = |path: &Path, at: usize, mutations: &[Mutation]| {
-            let text = seeds[at].yaml(&codex, mutations)?;
-            let scenario = Scenario::parse(&path.to_string_lossy(), &text)?;
-            anyhow::Ok(self.driver_args.job(&runner, scenario.into(), &codex, 3, "", None))
-        };
-        let job = |run, at, mutations: &[Mutation]| job_at(&path(run), at, mutations);
-        loop {
-            let (mut failed, is_found) = (BTreeMap::new(), AtomicBool::new(false));
-            let next = || {
-                (!is_found.load(Relaxed) && broken.len() < seeds.len())
-                    .then(|| plans.find(|plan| !broken.contains(&plan.1)))?
-            };
-            let jobs = std::iter::from_fn(next)
-                .map(|plan| job(plan.0, plan.1, &plan.2).map(|job| (plan, job)));
-            runner.end_at(deadline);
-            let ended = runner.each(jobs, |(run, at, mutations), result| {
-                progress.step(&report.cases[at].name);
-                tried += 1;
-                if result.is_surprise() {
-                    is_found.store(true, Relaxed);
-                    failed.insert(run, (at, mutations));
-                } else if result.outcome.verdict.is_judged() {
-                    report.cases[at] = CaseResult::new(seeds[at].scenario, &codex, result.outcome);
-                } else if !report.cases[at].outcome.verdict.is_judged() {
-                    report.cases[at].outcome.detail = result.outcome.detail;
-                }
-            });
-            Expired::excuse(ended)?;
-            runner.heed_signal()?;
-            // A fault has few mutations, so it is shrunk however late it comes.
-            runner.end_at(None);
-            if failed.is_empty() {
-                break;
-            }
-            // Every earlier run has ended by now, so a seed always finds the same fault.
-            for (run, (at, mutations)) in failed {
-                let attempt = |kept: &[Mutation]| runner.one(&job(run, at, kept)?);
-                let kept =
-                    shrink(mutations, |kept| attempt(kept).is_ok_and(|one| one.is_surprise()));
-                let result = attempt(&kept)?;
-                if !result.is_surprise() {
-                    terminal::note(format!("warning: run {run} failed once, and never again"));
-                } else if kept.is_empty() {
-                    report.cases[at] =
-                        unjudged(&seeds[at], "the client fails it as it is; `check` shows why");
-                    broken.insert(at);
-                } else {
-                    let text = seeds[at].yaml(&codex, &kept)?;
-                    let saved = failures.create(
-                        &format!("fuzz-{number}-{run}"),
-                        "yaml",
-                        text.as_bytes(),
-                    )?;
-                    let left =
-                        format!("mutations left: {}; scenario: {}", kept.len(), saved.display());
-                    report.add_note(format!("run {run} of seed {number} found a fault; {left}"));
-                    report.cases.push(result.saved_as(&job_at(&saved, at, &kept)?));
-                    return Ok(());
-                }
-            }
+    fn unjudged(&self, seed: &Seed<'_>, codex: &Version, why: &str) -> CaseResult {
+        let is_required = self.cases.contains(&seed.scenario.name);
+        CaseResult { is_required, ..CaseResult::inconclusive(seed.scenario, codex, why) }
+    }
+}
+
+impl<'a> Source<'a> for Mutants<'a> {
+    type Input = Mutant;
+
+    const GRACE: Option<Duration> = None;
+
+    fn draw(&mut self, _: u64) -> Option<Mutant> {
+        let seed = self.random.usize(..self.seeds.len());
+        let mutations = self.seeds[seed].pick(&mut self.random);
+        if self.broken.contains(&seed) { None } else { Some(Mutant { seed, mutations }) }
+    }
+
+    /// It runs the very file that a finding would be saved as.
+    fn job(&self, run: u64, mutant: &Mutant) -> Result<Job<'a>> {
+        self.job_at(&self.args.driver_args.out.join(self.stem(run) + ".yaml"), mutant)
+    }
+
+    fn count(&mut self, mutant: &Mutant, result: CaseResult) -> Option<CaseResult> {
+        self.tried += 1;
+        if result.is_surprise() {
+            return Some(result);
         }
-        let out = broken.len();
-        report.stopped = (out == seeds.len()).then(|| "the client fails every case".into());
-        report.add_note(format!(
-            "no new fault in {tried} runs of seed {number}; cases left out: {out}"
-        ));
+        let case = &mut self.report.cases[mutant.seed];
+        if result.outcome.verdict.is_judged() {
+            *case = CaseResult::new(self.seeds[mutant.seed].scenario, &self.codex, result.outcome);
+        } else if !case.outcome.verdict.is_judged() {
+            case.outcome.detail = result.outcome.detail;
+        }
+        None
+    }
+
+    fn follow_up(&mut self, run: u64, mutant: Mutant, _: CaseResult) -> Result<()> {
+        // It has few mutations, so it is shrunk however late it comes.
+        self.runner.end_at(None);
+        let seed = mutant.seed;
+        let attempt = |mutations: &[Mutation]| {
+            self.runner.one(&self.job(run, &Mutant { seed, mutations: mutations.into() })?)
+        };
+        let fails = |mutations: &[Mutation]| attempt(mutations).is_ok_and(|one| one.is_surprise());
+        let mutations = shrink(mutant.mutations, fails);
+        let result = attempt(&mutations)?;
+        if !result.is_surprise() {
+            terminal::note(format!("warning: run {run} failed once, and never again"));
+        } else if mutations.is_empty() {
+            let why = "the client fails it as it is; `check` shows why";
+            self.report.cases[seed] = self.args.unjudged(&self.seeds[seed], &self.codex, why);
+            self.broken.insert(seed);
+        } else {
+            self.keep(run, &Mutant { seed, mutations }, result)?;
+        }
         Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        self.findings() > 0 || self.broken.len() == self.seeds.len()
+    }
+
+    fn findings(&self) -> usize {
+        self.report.cases.len() - self.seeds.len()
+    }
+}
+
+impl<'a> Mutants<'a> {
+    fn keep(&mut self, run: u64, mutant: &Mutant, result: CaseResult) -> Result<()> {
+        let path = self.failures.create(&self.stem(run), "yaml", self.yaml(mutant)?.as_bytes())?;
+        self.report.add_note(format!(
+            "run {run} of seed {} found a fault; mutations left: {}; scenario: {}",
+            self.number,
+            mutant.mutations.len(),
+            path.display()
+        ));
+        let job = self.job_at(&path, mutant)?;
+        self.report.cases.push(result.saved_as(&job));
+        Ok(())
+    }
+
+    fn sum_up(self) {
+        if self.findings() > 0 {
+            return;
+        }
+        let Self { report, number, tried, broken, seeds, .. } = self;
+        if broken.len() == seeds.len() {
+            report.stopped = Some("the client fails every case".into());
+        }
+        let left_out = broken.len();
+        report.add_note(format!(
+            "no new fault in {tried} runs of seed {number}; cases left out: {left_out}"
+        ));
+    }
+
+    fn job_at(&self, path: &Path, mutant: &Mutant) -> Result<Job<'a>> {
+        let scenario = Scenario::parse(&path.to_string_lossy(), &self.yaml(mutant)?)?;
+        Ok(self.args.driver_args.job(self.runner, scenario.into(), &self.codex, RACY_TIMES, None))
+    }
+
+    fn yaml(&self, mutant: &Mutant) -> Result<String> {
+        self.seeds[mutant.seed].yaml(&self.codex, &mutant.mutations)
+    }
+
+    fn stem(&self, run: u64) -> String {
+        format!("fuzz-{}-{run}", self.number)
     }
 }

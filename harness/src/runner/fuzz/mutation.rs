@@ -16,9 +16,8 @@ use crate::protocol::{MAIN, Method, Names, Rule, exchanges};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mutation {
-    /// Those that pick a frame by its number go before those that add or move frames.
-    stage: u8,
-    rule: &'static str,
+    kind: Kind,
+    rule: Rule,
     pub summary: String,
     transform: Value,
     /// It makes the status of the root's turn unknown, so any outcome is right.
@@ -27,15 +26,29 @@ pub struct Mutation {
     respelling: Option<[String; 2]>,
 }
 
-/// A real session, and every mutation of it, by kind.
+/// In the order in which they are applied: those that pick a frame by its number go before those
+/// that add or move frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Edit,
+    Notification,
+    Item,
+    Request,
+    RequestId,
+    Move,
+    Interleave,
+    Delivery,
+}
+
+/// A real session, and every mutation of it, in groups that are equally likely.
 pub struct Seed<'a> {
     pub scenario: &'a Scenario,
-    kinds: Vec<Vec<Mutation>>,
+    groups: Vec<Vec<Mutation>>,
 }
 
 impl Mutation {
-    fn new(stage: u8, rule: &'static str, summary: String, transform: Value) -> Self {
-        Self { stage, rule, summary, transform, frees_status: false, respelling: None }
+    fn new(kind: Kind, rule: Rule, summary: String, transform: Value) -> Self {
+        Self { kind, rule, summary, transform, frees_status: false, respelling: None }
     }
 }
 
@@ -46,34 +59,35 @@ impl<'a> Seed<'a> {
         codex: &Version,
         schemas: [&Schema; 2],
     ) -> Result<Option<Self>> {
-        let is_plain = |case: &crate::case::CheckSection| {
-            case.needs.is_none()
-                && (case.status.0 == [TurnStatus::Completed]
-                    || !case.status.0.contains(&TurnStatus::Completed))
+        let is_plain = |check: &crate::case::CheckSection| {
+            check.needs.is_none()
+                && (check.status.0 == [TurnStatus::Completed]
+                    || !check.status.0.contains(&TurnStatus::Completed))
         };
         if scenario.label() != Label::Live
             || corpus::objection(scenario, codex)?.is_some()
-            || !scenario.case().is_some_and(is_plain)
+            || !scenario.check().is_some_and(is_plain)
         {
             return Ok(None);
         }
         let recording = Corpus::holding(scenario, codex).recording(codex, scenario)?;
         let frames = frames(&recording, schemas[0]);
-        let (mut values, mut fields) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut fields = Vec::new();
         for frame in &frames {
-            evolutions(frame, schemas, &mut values, &mut fields);
+            new_values_and_fields(frame, schemas, &mut values, &mut fields);
         }
-        let kinds = [
+        let groups = [
             values.clone(),
             values,
             fields,
-            strangers(&frames),
+            insertions(&frames),
             timings(&frames),
             splits(scenario),
         ];
         Ok(Some(Self {
             scenario,
-            kinds: kinds.into_iter().filter(|kind| !kind.is_empty()).collect(),
+            groups: groups.into_iter().filter(|group| !group.is_empty()).collect(),
         }))
     }
 
@@ -81,57 +95,52 @@ impl<'a> Seed<'a> {
     pub fn pick(&self, random: &mut Rng) -> Vec<Mutation> {
         let mut picked = Vec::new();
         for _ in 0..random.usize(1..=3) {
-            let kind = &self.kinds[random.usize(..self.kinds.len())];
-            let mut mutation = kind[random.usize(..kind.len())].clone();
+            let group = &self.groups[random.usize(..self.groups.len())];
+            let mut mutation = group[random.usize(..group.len())].clone();
             for pointer in ["/interleave", "/deliver/chunks"] {
-                mutation
-                    .transform
-                    .pointer_mut(pointer)
-                    .into_iter()
-                    .for_each(|seed| *seed = random.u32(..).into());
+                if let Some(seed) = mutation.transform.pointer_mut(pointer) {
+                    *seed = random.u32(..).into();
+                }
             }
-            // Two of the later stages could undo each other, or share an id.
+            // Two of any other kind could undo each other, or share an id.
             if picked
                 .iter()
-                .all(|other: &Mutation| mutation.stage == 0 || other.stage != mutation.stage)
+                .all(|other: &Mutation| mutation.kind == Kind::Edit || other.kind != mutation.kind)
             {
                 picked.push(mutation);
             }
         }
-        picked.sort_by_key(|mutation| mutation.stage);
+        picked.sort_by_key(|mutation| mutation.kind);
         picked
     }
 
     /// The text of a scenario file with these mutations.
     pub fn yaml(&self, codex: &Version, mutations: &[Mutation]) -> Result<String> {
-        let mut case = self.scenario.case().cloned().expect("a seed is a case");
+        let mut check = self.scenario.check().cloned().expect("a seed is a case");
         let summaries: Vec<_> = mutations.iter().map(|mutation| &*mutation.summary).collect();
         if !mutations.is_empty() {
-            case.rule = OneOrMany(
-                mutations.iter().filter_map(|mutation| Rule::named(mutation.rule)).collect(),
-            );
-            case.rule.0.dedup();
-            (case.why, case.seen) = (
-                "A newer codex may send this, and the outcome must not change.".into(),
-                Some(false),
-            );
+            check.rule = OneOrMany(mutations.iter().map(|mutation| mutation.rule).collect());
+            check.rule.0.dedup();
+            check.why = "A newer codex may send this, and the outcome must not change.".into();
+            check.seen = Some(false);
         }
         if mutations.iter().any(|mutation| mutation.frees_status) {
-            case.status.0 = vec![
+            check.status.0 = vec![
                 TurnStatus::Completed,
                 TurnStatus::Failed,
                 TurnStatus::Interrupted,
                 TurnStatus::Error,
             ];
         }
-        if mutations.iter().any(|mutation| mutation.rule == "UNK-2") {
-            case.answer = ExpectedAnswer::Refuse;
+        if mutations.iter().any(|mutation| mutation.rule == Rule::UNK_2) {
+            check.answer = ExpectedAnswer::Refuse;
         }
-        case.racy = mutations.iter().any(|mutation| mutation.rule == "TURN-6");
-        let (mut case, mut derive) = (json!(case), Vec::new());
+        check.racy = mutations.iter().any(|mutation| mutation.rule == Rule::TURN_6);
+        let mut check = json!(check);
+        let mut derive = Vec::new();
         for mutation in mutations {
             if let Some([text, with]) = &mutation.respelling {
-                each_string(&mut case["reply"], &mut |reply| *reply = reply.replace(text, with));
+                each_string(&mut check["reply"], &mut |reply| *reply = reply.replace(text, with));
                 derive.push(json!({ "replace": { "text": text, "with": with } }));
             }
             derive.push(mutation.transform.clone());
@@ -141,7 +150,7 @@ impl<'a> Seed<'a> {
             "from": self.scenario.name,
             "codex": format!("={codex}"),
             "derive": derive,
-            "check": case,
+            "check": check,
         });
         Ok(serde_saphyr::to_string(&file)?)
     }
@@ -150,8 +159,8 @@ impl<'a> Seed<'a> {
 /// A frame that the first client got.
 struct Sent {
     /// Its method, or that of its request.
-    method: String,
-    verb: Method,
+    name: String,
+    method: Method,
     is_request: bool,
     pattern: Value,
     /// With the scenario's names in place of ids.
@@ -161,14 +170,17 @@ struct Sent {
 }
 
 fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
-    let (names, validator) = (Names::in_recording(&recording.records), Validator::new(schema));
-    let (mut counts, mut sent) = (HashMap::new(), Vec::new());
-    for said in exchanges(&recording.records).filter(|said| said.from == Side::Server) {
-        let (mut json, method) = (said.record.json().unwrap_or_default(), said.method_name());
+    let names = Names::in_recording(&recording.records);
+    let validator = Validator::new(schema);
+    let mut counts = HashMap::new();
+    let mut sent = Vec::new();
+    for paired in exchanges(&recording.records).filter(|paired| paired.from == Side::Server) {
+        let mut json = paired.record.json().unwrap_or_default();
+        let method = paired.method_name();
         names.label(&mut json);
-        let known = validator.method(said.direction(), method).cloned();
+        let known = validator.method(paired.direction(), method).cloned();
         let (mut pattern, payload) =
-            match (said.frame.method(), json["params"]["threadId"].as_str()) {
+            match (paired.frame.method(), json["params"]["threadId"].as_str()) {
                 (None, _) => (
                     json!({ "reply_to": method }),
                     Some("/result").zip(known.and_then(|known| known.result)),
@@ -180,16 +192,23 @@ fn frames(recording: &Recording, schema: &Schema) -> Vec<Sent> {
             };
         pattern["nth"] =
             json!(*counts.entry(pattern.to_string()).and_modify(|count| *count += 1).or_insert(1));
-        if said.record.conn == 1 {
-            let (verb, is_request) = (said.method(), said.is_request_of(Side::Server));
-            sent.push(Sent { method: method.into(), verb, is_request, pattern, json, payload });
+        if paired.record.conn == 1 {
+            let is_request = paired.is_request_of(Side::Server);
+            sent.push(Sent {
+                name: method.into(),
+                method: paired.method(),
+                is_request,
+                pattern,
+                json,
+                payload,
+            });
         }
     }
     sent
 }
 
 /// New values and new fields in one frame. Where the newer schema has a real new value, it is used.
-fn evolutions(
+fn new_values_and_fields(
     frame: &Sent,
     [schema, newer]: [&Schema; 2],
     values: &mut Vec<Mutation>,
@@ -199,9 +218,9 @@ fn evolutions(
     let mut openings = Vec::new();
     schema.openings(definition, frame.json.pointer(at).unwrap_or(&Value::Null), at, &mut openings);
     let set = |pointer: &str, value: Value| {
-        let summary = format!("{} has {value} at {pointer}", frame.method);
+        let summary = format!("{} has {value} at {pointer}", frame.name);
         let edit = json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } });
-        Mutation::new(0, "UNK-3", summary, edit)
+        Mutation::new(Kind::Edit, Rule::UNK_3, summary, edit)
     };
     for opening in openings {
         match opening {
@@ -217,7 +236,7 @@ fn evolutions(
                 let real = real.filter(|_| name != "MessagePhase");
                 let mutation = set(&pointer, json!(real.unwrap_or("futureValue")));
                 // A turn that starts has no other status to have.
-                match (name == "TurnStatus", frame.verb) {
+                match (name == "TurnStatus", frame.method) {
                     (false, _) => values.push(mutation),
                     (true, Method::TurnCompleted) => values.push(Mutation {
                         frees_status: frame.pattern["thread"] == "main",
@@ -231,8 +250,8 @@ fn evolutions(
 }
 
 /// New notifications, items and requests, while the root's turn runs.
-fn strangers(frames: &[Sent]) -> Vec<Mutation> {
-    let is = |frame: &Sent, verb| frame.verb == verb && frame.pattern["thread"] == "main";
+fn insertions(frames: &[Sent]) -> Vec<Mutation> {
+    let is = |frame: &Sent, method| frame.method == method && frame.pattern["thread"] == "main";
     let running = frames
         .iter()
         .skip_while(|frame| !is(frame, Method::TurnStarted))
@@ -240,10 +259,10 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
     let asks = frames.iter().any(|frame| frame.is_request);
     let params =
         |key: &str, value: Value| json!({ "threadId": "$main", "turnId": "$main/1", key: value });
-    let item = |verb: Method, stamp| {
+    let item = |method: Method, stamp| {
         let mut params = params("item", json!({ "type": "futureItem", "id": "future_1" }));
         params[stamp] = json!(1);
-        json!({ "method": verb.name(), "params": params })
+        json!({ "method": method.name(), "params": params })
     };
     let notification = json!({ "server": [{ "method": "future/notification", "params": params("level", json!(1)) }] });
     let items = json!({ "server": [item(Method::ItemStarted, "startedAtMs"), item(Method::ItemCompleted, "completedAtMs")] });
@@ -252,18 +271,20 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
         "client": [{ "id": 900, "error": { "code": -32601, "message": "method not found" } }],
     });
     let mut kinds = vec![
-        (1, "UNK-1", "a new notification", notification),
-        (2, "UNK-3", "an item of a new type", items),
+        (Kind::Notification, Rule::UNK_1, "a new notification", notification),
+        (Kind::Item, Rule::UNK_3, "an item of a new type", items),
     ];
-    kinds.extend((!asks).then_some((3, "UNK-2", "a new request", request)));
+    if !asks {
+        kinds.push((Kind::Request, Rule::UNK_2, "a new request", request));
+    }
 
     let mut mutations = Vec::new();
     for frame in running {
-        for (stage, rule, what, insert) in &kinds {
+        for (kind, rule, what, insert) in &kinds {
             let mut insert = insert.clone();
             insert["after"] = frame.pattern.clone();
-            let summary = format!("{what} follows {}", frame.method);
-            mutations.push(Mutation::new(*stage, rule, summary, json!({ "insert": insert })));
+            let summary = format!("{what} follows {}", frame.name);
+            mutations.push(Mutation::new(*kind, *rule, summary, json!({ "insert": insert })));
         }
     }
     mutations
@@ -272,33 +293,48 @@ fn strangers(frames: &[Sent]) -> Vec<Mutation> {
 /// Other ids, orders and cuts.
 fn timings(frames: &[Sent]) -> Vec<Mutation> {
     let mut mutations = Vec::new();
-    let mut add = |stage, rule, summary: &str, transform| {
-        mutations.push(Mutation::new(stage, rule, summary.into(), transform))
+    let mut add = |kind, rule, summary: &str, transform| {
+        mutations.push(Mutation::new(kind, rule, summary.into(), transform))
     };
-    add(7, "WIRE-1", "writes end anywhere", json!({ "deliver": { "chunks": 0 } }));
-    add(7, "TURN-6", "all that is ready comes in one write", json!({ "deliver": "at_once" }));
+    add(Kind::Delivery, Rule::WIRE_1, "writes end anywhere", json!({ "deliver": { "chunks": 0 } }));
+    add(
+        Kind::Delivery,
+        Rule::TURN_6,
+        "all that is ready comes in one write",
+        json!({ "deliver": "at_once" }),
+    );
     let late = json!({ "frame": { "reply_to": Method::TurnStart.name() }, "after": Method::TurnStarted.name() });
-    add(5, "TURN-6", "turn/started overtakes its response", json!({ "move": late }));
+    add(Kind::Move, Rule::TURN_6, "turn/started overtakes its response", json!({ "move": late }));
     for frame in frames.iter().filter(|frame| frame.is_request) {
         let transform = json!({ "renumber": { "request": frame.pattern, "id": "future-id" } });
-        add(4, "APR-7", &format!("{} has a string for its id", frame.method), transform);
+        add(
+            Kind::RequestId,
+            Rule::APR_7,
+            &format!("{} has a string for its id", frame.name),
+            transform,
+        );
     }
     if frames.iter().any(|frame| frame.pattern.get("thread").is_some_and(|thread| thread != MAIN)) {
-        add(6, "KID-2", "the threads take other turns to speak", json!({ "interleave": 0 }));
+        add(
+            Kind::Interleave,
+            Rule::KID_2,
+            "the threads take other turns to speak",
+            json!({ "interleave": 0 }),
+        );
     }
     mutations
 }
 
 /// Characters of several bytes in the reply, with a write that ends inside each.
 fn splits(scenario: &Scenario) -> Vec<Mutation> {
-    let replies = scenario.case().into_iter().flat_map(|case| &case.reply.0);
+    let replies = scenario.check().into_iter().flat_map(|check| &check.reply.0);
     // The last word comes in one delta, and its full stop keeps it out of ids and names.
     let split = |reply: String| {
         let stem = reply.split_whitespace().next_back()?.strip_suffix('.')?;
         let summary = "writes end inside the characters of the reply".into();
         let respelling = Some([format!("{stem}."), format!("{stem}é日🦀.")]);
         let cut = json!({ "deliver": "split_characters" });
-        Some(Mutation { respelling, ..Mutation::new(7, "WIRE-1", summary, cut) })
+        Some(Mutation { respelling, ..Mutation::new(Kind::Delivery, Rule::WIRE_1, summary, cut) })
     };
     replies.filter_map(|reply| split(reply.expand())).collect()
 }

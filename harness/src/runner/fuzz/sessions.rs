@@ -1,27 +1,31 @@
-//! The two hunts for generated sessions: in an app, and in the generator itself.
+//! The two campaigns of generated sessions: against an app, and against the generator itself.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use codex_projection::fuzzing::{Move, Origin, Plan, Word};
 use semver::Version;
 
 use super::FuzzArgs;
-use super::campaign::{Campaign, Tally};
+use super::campaign::Source;
+use super::plans::{Plans, Tally};
 use crate::case;
-use crate::case::{AppCapability, Scenario};
+use crate::case::{Capability, Scenario};
 use crate::codex::{Codex, version};
+use crate::oracle::Verdict;
 use crate::platform::terminal;
 use crate::platform::terminal::quoted;
+use crate::runner::client::Client;
+use crate::runner::driver_args::FirstCase;
 use crate::runner::failures::FailureFolder;
-use crate::runner::{CaseResult, Expired, Job, Report, Runner};
+use crate::runner::{CaseResult, Expired, Job, Outcome, Report, Runner, Subject};
 use crate::server::{BackendChoice, RealCodex};
-use crate::subject::{App, Outcome, Subject, Verdict};
 
-const LEAST_HASTE: Duration = Duration::from_millis(700);
+/// The least time-out while a failure is shrunk.
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(700);
 
 /// Codex itself waits for up to 3.2 s before a retry.
-const LIVE_HASTE: Duration = Duration::from_secs(5);
+const SHORT_LIVE_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl FuzzArgs {
     pub(super) fn fuzz_app(
@@ -30,8 +34,8 @@ impl FuzzArgs {
         failures: &FailureFolder,
         report: &mut Report,
     ) -> Result<()> {
-        let runner = self.driver_args.runner(|program| Subject::App(App::new(program)))?;
-        let deadline = self.time().map(|time| Instant::now() + time);
+        let runner = self.driver_args.runner(|program| Subject::Client(Client::app(program)))?;
+        let campaign = self.campaign(&runner, self.time());
         let files = if self.cases.is_empty() { Vec::new() } else { case::select(&self.cases)? };
         for file in &files {
             file.generated()?;
@@ -44,50 +48,50 @@ impl FuzzArgs {
         };
         let path = self.driver_args.out.join(format!("fuzz-{seed}-0.yaml"));
         let first = |codex: &Version| {
-            Scenario::parse(&path.to_string_lossy(), &Scenario::text_of_plan(&plain(codex), ""))
+            Scenario::parse(&path.to_string_lossy(), &Scenario::text_of_plan(&plain(codex), None))
         };
-        runner.end_at(deadline);
-        let settled = Expired::excuse(self.driver_args.settle(&runner, report, first))?;
-        runner.heed_signal()?;
-        let (codex, first) =
+        runner.end_at(campaign.deadline);
+        let settled = Expired::allow(self.driver_args.run_first_case(&runner, report, first))?;
+        runner.check_signal()?;
+        let FirstCase { codex, result: first } =
             settled.context("the time ran out before the first session had ended")?;
         report.codex = codex.to_string();
         terminal::note(format!("seed {seed}, on codex {codex}"));
 
         let can = match &runner.subject {
-            Subject::App(app) => app.abilities(),
+            Subject::Client(app) => app.capabilities(),
             _ => Default::default(),
         };
-        let campaign = Campaign {
-            flags: self,
-            runner: &runner,
+        let mut plans = Plans {
+            args: self,
+            campaign: &campaign,
             failures,
             seed,
             codex: codex.to_string(),
-            deadline,
-            haste: match first.is_surprise() {
-                true => LEAST_HASTE,
-                false => Duration::from_secs_f64(first.seconds).max(LEAST_HASTE),
+            short_timeout: match first.is_surprise() {
+                true => SHORTEST_TIMEOUT,
+                false => Duration::from_secs_f64(first.seconds).max(SHORTEST_TIMEOUT),
             },
-            has_word: &|word| needs(word).iter().all(|ability| can.contains(ability)),
-            has_chats: can.contains(&AppCapability::Chats),
-            job: &|scenario| self.driver_args.job(&runner, scenario.into(), &codex, 1, "", None),
+            has_word: &|word| needs(word).iter().all(|need| can.contains(need)),
+            has_chats: can.contains(&Capability::Chats),
+            job_of: &|scenario| self.driver_args.job(&runner, scenario.into(), &codex, 1, None),
+            tally: Tally::default(),
         };
-        let (mut tally, is_fatal) = (Tally::default(), first.is_fatal());
+        let is_fatal = first.is_fatal();
         if first.is_surprise() {
-            campaign.follow_up(&mut tally, 0, plain(&codex), first)?;
+            plans.follow_up(0, plain(&codex), first)?;
         }
-        let ended = if is_fatal && !tally.findings.is_empty() {
+        let ended = if is_fatal && plans.findings() > 0 {
             report.stopped = Some(
                 "the app cannot do one plain turn, so no other session would say anything".into(),
             );
-            runner.heed_signal()
+            runner.check_signal()
         } else if files.is_empty() {
-            campaign.search(&mut tally)
+            campaign.run(&mut plans)
         } else {
-            campaign.revisit(&mut tally, files)
+            plans.run_files(files)
         };
-        report.take_in(tally, seed, &codex, false);
+        report.add_tally(plans.tally, seed, &codex, false);
         ended
     }
 
@@ -99,7 +103,7 @@ impl FuzzArgs {
     ) -> Result<()> {
         let runner = self
             .driver_args
-            .runner_without_driver(Subject::Generator(self.driver_args.timeout()))?;
+            .runner_without_driver(Subject::Generator { timeout: self.driver_args.timeout() })?;
         let asked = self.driver_args.codex_version.as_deref();
         if !self.cases.is_empty() {
             return self.compare_files(&runner, report);
@@ -121,21 +125,22 @@ impl FuzzArgs {
             let imitated =
                 version::nearest(Some(&real_codex.codex.version.to_string())).to_string();
             case::plan::introduce(&imitated).map_err(anyhow::Error::msg)?;
-            let campaign = Campaign {
-                flags: self,
-                runner: &runner,
+            let campaign =
+                self.campaign(&runner, self.time().map(|time| time / versions.len() as u32));
+            let mut plans = Plans {
+                args: self,
+                campaign: &campaign,
                 failures,
                 seed,
                 codex: imitated,
-                deadline: self.time().map(|time| Instant::now() + time / versions.len() as u32),
-                haste: LIVE_HASTE.min(self.driver_args.timeout()),
+                short_timeout: SHORT_LIVE_TIMEOUT.min(self.driver_args.timeout()),
                 has_word: &|_| true,
                 has_chats: true,
-                job: &|scenario| live_job(scenario, &real_codex),
+                job_of: &|scenario| live_job(scenario, &real_codex),
+                tally: Tally::default(),
             };
-            let mut tally = Tally::default();
-            let ended = campaign.search(&mut tally);
-            report.take_in(tally, seed, &real_codex.codex.version, true);
+            let ended = campaign.run(&mut plans);
+            report.add_tally(plans.tally, seed, &real_codex.codex.version, true);
             ended?;
         }
         Ok(())
@@ -163,30 +168,31 @@ impl FuzzArgs {
 }
 
 fn live_job(scenario: Scenario, real_codex: &RealCodex) -> Job<'_> {
-    let (path, codex) = (quoted(&scenario.path), quoted(&real_codex.codex.path.to_string_lossy()));
+    let path = quoted(&scenario.path);
+    let codex = quoted(&real_codex.codex.path.to_string_lossy());
     Job {
         repeat: format!("codex-conform fuzz --live --codex {codex} {path}"),
         scenario: scenario.into(),
         codex: real_codex.codex.version.clone(),
         backend: BackendChoice::Live(real_codex),
         times: 1,
-        haste: None,
+        short_timeout: None,
     }
 }
 
 /// What an app's driver must be able to do, for a session with this word.
-fn needs(word: Word) -> &'static [AppCapability] {
+fn needs(word: Word) -> &'static [Capability] {
     match word {
-        Word::SteerLate => &[AppCapability::Steer],
-        Word::StopLate | Word::StopRefused => &[AppCapability::Interrupt],
-        Word::Decline | Word::OtherAccept => &[AppCapability::Cards],
+        Word::SteerLate => &[Capability::Steer],
+        Word::StopLate | Word::StopRefused => &[Capability::Interrupt],
+        Word::Decline | Word::OtherAccept => &[Capability::Cards],
         _ => match word.base() {
-            Word::Steer => &[AppCapability::Steer],
-            Word::Stop => &[AppCapability::Interrupt],
-            Word::Compact => &[AppCapability::Compact],
-            Word::Open => &[AppCapability::Open],
-            Word::Reconnect => &[AppCapability::Reconnect],
-            Word::Drop => &[AppCapability::Socket],
+            Word::Steer => &[Capability::Steer],
+            Word::Stop => &[Capability::Interrupt],
+            Word::Compact => &[Capability::Compact],
+            Word::Open => &[Capability::Open],
+            Word::Reconnect => &[Capability::Reconnect],
+            Word::Drop => &[Capability::Socket],
             _ => &[],
         },
     }
@@ -194,7 +200,7 @@ fn needs(word: Word) -> &'static [AppCapability] {
 
 impl Report {
     /// It gets a case for each finding, and one for all the sessions that passed.
-    fn take_in(&mut self, tally: Tally, seed: u64, codex: &Version, is_live: bool) {
+    fn add_tally(&mut self, tally: Tally, seed: u64, codex: &Version, is_live: bool) {
         let Tally { findings, passed, unjudged, unjudged_files, repeats, .. } = tally;
         let commonest = unjudged.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why);
         let unjudged = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;

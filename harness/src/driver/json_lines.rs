@@ -1,0 +1,156 @@
+//! The driver of an app: a command on its stdin, and a reply on its stdout, a line each.
+
+use std::pin::Pin;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures_util::{Sink, SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::messages::{read_hello, read_reply, read_view};
+use super::output::{KEPT_BYTES, Tail};
+use super::{Done, Driver, Hello, Printed, Process};
+use crate::case::Action;
+use crate::oracle::{Cause, Verdict, View, Violation};
+use crate::platform::terminal::{json_in_ascii, shorten};
+use crate::protocol::connection::Connection;
+
+/// A driver that says more than this unasked has to wait until it is read.
+const REPLIES_BUFFERED: usize = 16;
+
+pub struct JsonLines {
+    process: Process,
+    /// None once it has been closed.
+    commands: Option<Pin<Box<dyn Sink<String, Error = std::io::Error> + Send>>>,
+    replies: mpsc::Receiver<Value>,
+    /// The app's own logging.
+    log: Tail,
+    /// That of the latest command.
+    id: u64,
+    _reader: JoinSet<()>,
+}
+
+impl JsonLines {
+    pub fn start(mut command: Command) -> Result<Self> {
+        command.stdin(Stdio::piped());
+        let (mut process, stdout) = Process::start(command)?;
+        let Connection { outgoing, mut incoming } =
+            Connection::lines(stdout, process.take_stdin()?);
+        let (sender, replies) = mpsc::channel(REPLIES_BUFFERED);
+        let log = Tail::new(KEPT_BYTES);
+        let kept = log.clone();
+        let mut reader = JoinSet::new();
+        reader.spawn(async move {
+            while let Some(line) = incoming.next().await {
+                match read_reply(&line) {
+                    Some(reply) => drop(sender.send(reply).await),
+                    None => {
+                        kept.push(line.trim_ascii_end());
+                        kept.push(b"\n");
+                    }
+                }
+                // One read can hold thousands of lines, and other cases share this thread.
+                tokio::task::consume_budget().await;
+            }
+        });
+        Ok(Self { process, commands: Some(outgoing), replies, log, id: 0, _reader: reader })
+    }
+
+    /// Gives a command, and returns the driver's `done`.
+    async fn command(&mut self, mut command: Value, wait: Duration) -> Result<Value, Violation> {
+        self.id += 1;
+        let id = self.id;
+        command["id"] = id.into();
+        if let Some(commands) = &mut self.commands {
+            // In ASCII, so that a driver gets the right text however it reads: Python on Windows does
+            // not take stdin for UTF-8, and Node's `readline` ends a line at U+2028.
+            let line = json_in_ascii(&command.to_string());
+            // A driver that has ended, or does not read, shows as one that does not reply.
+            let _ = timeout(wait, commands.send(line)).await;
+        }
+        let awaited = format!("replied to {} with the id {id}", command["do"]);
+        let is_done = |reply: &Value| reply["conform"] == "done" && reply["id"] == id;
+        self.receive(wait, &awaited, is_done).await.map_err(|violation| match violation.verdict {
+            Verdict::Hang => violation
+                .with_line("`done` means that the action has begun, so it must not wait for codex"),
+            _ => violation,
+        })
+    }
+
+    /// `awaited` completes "the driver had not".
+    async fn receive(
+        &mut self,
+        wait: Duration,
+        awaited: &str,
+        is_awaited: impl Fn(&Value) -> bool,
+    ) -> Result<Value, Violation> {
+        let deadline = Instant::now() + wait;
+        loop {
+            let reply = tokio::select! {
+                biased;
+                Some(reply) = self.replies.recv(), if Instant::now() < deadline => reply,
+                status = self.process.exited() => {
+                    let cause = if status.success() { Cause::Driver } else { Cause::Error };
+                    let message = format!("the driver ended ({status}), and had not {awaited}");
+                    return Err(Violation::driver_lost(Verdict::Crash, cause, message));
+                }
+                () = sleep_until(deadline) => {
+                    let message = format!("the driver had not {awaited} after {wait:?}");
+                    return Err(Violation::driver_lost(Verdict::Hang, Cause::Driver, message));
+                }
+            };
+            if is_awaited(&reply) {
+                return Ok(reply);
+            }
+            let is_for_earlier_command = reply["id"].as_u64().is_some_and(|id| id < self.id);
+            if reply["conform"] == "done" && !is_for_earlier_command {
+                let said = shorten(&reply.to_string(), 200);
+                let message = format!("the driver had not {awaited}, and said {said}");
+                return Err(Violation::fail(Cause::Driver, message));
+            }
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Driver for JsonLines {
+    async fn hello(&mut self, wait: Duration) -> Result<Hello, Violation> {
+        const HINT: &str =
+            r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
+        let hello = self.receive(wait, "said hello", |reply| reply["conform"] == "hello").await;
+        let hello = hello.map_err(|violation| violation.with_line(HINT))?;
+        read_hello(&hello).map_err(|message| Violation::fail(Cause::Driver, message))
+    }
+
+    async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
+        let done = self.command(json!(action), wait).await;
+        Ok(done.map(|done| match &done["error"] {
+            Value::Null => Done::default(),
+            Value::String(why) => Done { error: Some(why.clone()) },
+            other => Done { error: Some(other.to_string()) },
+        }))
+    }
+
+    async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {
+        let done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
+        read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
+    }
+
+    fn close(&mut self) {
+        self.commands = None;
+    }
+
+    async fn exited(&mut self) -> ExitStatus {
+        self.process.exited().await
+    }
+
+    async fn finish(self: Box<Self>) -> Printed {
+        let stderr = self.process.finish().await;
+        Printed { stdout: self.log.text(), stderr }
+    }
+}

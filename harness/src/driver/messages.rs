@@ -1,0 +1,103 @@
+//! Reads the lines that an app's driver prints.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::bytes::{Captures, Regex};
+use serde_json::Value;
+
+use super::Hello;
+use crate::case::{Capability, Contract};
+use crate::oracle::View;
+use crate::platform::terminal::shorten;
+
+const VERSION: u64 = 1;
+const USUAL_LAG: Duration = Duration::from_millis(50);
+const MAX_LAG_MS: f64 = 10_000.0;
+
+/// None unless the line is meant for us.
+pub fn read_reply(line: &[u8]) -> Option<Value> {
+    let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+    let reply = serde_json::from_slice(line)
+        .or_else(|_| serde_json::from_slice(&without_lone_surrogates(line)));
+    reply.ok().filter(|reply: &Value| reply.get("conform").is_some())
+}
+
+pub fn read_hello(hello: &Value) -> Result<Hello, String> {
+    let [version, can] = [&hello["version"], &hello["can"]];
+    if *version != VERSION {
+        let version = excerpt(version);
+        return Err(format!("its hello has the version {version}, and this is version {VERSION}"));
+    }
+    if !can.is_array() && !can.is_null() {
+        return Err(format!("`can` in its hello is {}, and must be a list of words", excerpt(can)));
+    }
+    let lag = read_lag(&hello["lagMs"])?;
+    let words = can.as_array().into_iter().flatten();
+    Ok(Hello { can: words.map(read_capability).collect::<Result<_, _>>()?, lag })
+}
+
+pub fn read_view(done: &Value) -> Result<View, String> {
+    if !done["error"].is_null() {
+        return Err(format!("the driver cannot look: {}", excerpt(&done["error"])));
+    }
+    let view = &done["view"];
+    // Serde would take a list for an object, and an object for a word.
+    let entries = ["messages", "children"].into_iter().filter_map(|key| view[key].as_array());
+    if let Some(list) = entries.flatten().chain([view]).find(|entry| entry.is_array()) {
+        return Err(format!("its view has a list in place of an object: {}", excerpt(list)));
+    }
+    if view["outcome"].is_object() {
+        return Err(format!("its `outcome` is {}, and must be a word", excerpt(&view["outcome"])));
+    }
+    serde_path_to_error::deserialize(view).map_err(|error| {
+        let why = excerpt(error.inner());
+        format!("its view cannot be read, at `{}`: {why}\n{}", error.path(), excerpt(view))
+    })
+}
+
+fn read_lag(given: &Value) -> Result<Duration, String> {
+    match given.as_f64() {
+        Some(ms) if (0.0..=MAX_LAG_MS).contains(&ms) => Ok(Duration::from_secs_f64(ms / 1000.0)),
+        _ if given.is_null() => Ok(USUAL_LAG),
+        _ => {
+            let given = excerpt(given);
+            Err(format!("`lagMs` in its hello is {given}, and must be from 0 to {MAX_LAG_MS}"))
+        }
+    }
+}
+
+/// A misspelt word would leave its cases skipped for good.
+fn read_capability(word: &Value) -> Result<Capability, String> {
+    let quoted = excerpt(word);
+    let Some(word) = word.as_str() else {
+        return Err(format!("`can` in its hello has {quoted}, which is no word"));
+    };
+    Contract::App.capability(word).ok_or_else(|| {
+        let lower = shorten(word, 40).to_lowercase();
+        let known = Contract::App.capabilities().iter().map(Capability::to_string);
+        let nearest =
+            known.min_by_key(|known| strsim::levenshtein(known, &lower)).unwrap_or_default();
+        format!(
+            "`can` in its hello has the unknown word {quoted}; the nearest known one is `{nearest}`"
+        )
+    })
+}
+
+/// Puts U+FFFD for half of a surrogate pair. JavaScript writes one for a text that was cut inside
+/// an emoji, and serde refuses it.
+fn without_lone_surrogates(line: &[u8]) -> Cow<'_, [u8]> {
+    const PAIR: &str = r"u(?i:d[89ab]..)\\u(?i:d[c-f]..)";
+    const HALF: &str = "u(?i:d[89a-f][0-9a-f]{2})";
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"(?-u)(\\{PAIR})|\\{HALF}|(\\.)")).expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(line, |found: &Captures<'_>| {
+        found.get(1).or(found.get(2)).map_or(&br"\ufffd"[..], |kept| kept.as_bytes()).to_vec()
+    })
+}
+
+fn excerpt(value: &impl ToString) -> String {
+    shorten(&value.to_string(), 300)
+}

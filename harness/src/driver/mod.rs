@@ -1,0 +1,61 @@
+//! The user's program around a client, and how it is started and spoken to.
+//!
+//! Each contract has an adapter behind the one trait [`Driver`]: [`JsonLines`] for an app, and
+//! [`OneTurn`] for a program that runs a turn by itself.
+
+mod json_lines;
+pub mod messages;
+mod one_turn;
+mod output;
+mod program;
+mod sandbox;
+
+use std::collections::BTreeSet;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+pub use self::json_lines::JsonLines;
+pub use self::one_turn::OneTurn;
+pub use self::output::{Output, Printed};
+pub use self::program::{Process, Program, Scratch};
+pub use self::sandbox::Sandbox;
+use crate::case::{Action, Capability};
+use crate::oracle::{View, Violation};
+
+/// Each `wait` is how long the driver may take to reply.
+#[async_trait(?Send)]
+pub trait Driver {
+    async fn hello(&mut self, wait: Duration) -> Result<Hello, Violation>;
+
+    /// Begins an action, and does not wait for codex. The outer error is the harness's own.
+    async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>>;
+
+    async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation>;
+
+    /// Asks the driver to close its client and exit.
+    fn close(&mut self);
+
+    /// Waits until its own process has ended.
+    async fn exited(&mut self) -> ExitStatus;
+
+    /// Ends its process, and returns the end of what that printed.
+    async fn finish(self: Box<Self>) -> Printed;
+}
+
+/// What a driver says of itself.
+#[derive(Clone, Debug, Default)]
+pub struct Hello {
+    pub can: BTreeSet<Capability>,
+    /// How long after it has read a frame its view may change.
+    pub lag: Duration,
+}
+
+/// A driver's reply to an action.
+#[derive(Default)]
+pub struct Done {
+    /// Why the action could not begin.
+    pub error: Option<String>,
+}

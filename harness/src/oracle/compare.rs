@@ -1,0 +1,241 @@
+//! Sets a view beside what it must be, member by member.
+
+use std::collections::BTreeSet;
+
+use serde::{Serialize, Serializer};
+
+use super::view::{ChildView, MessageView};
+use super::{Cause, ExpectedView, View, Violation};
+use crate::case::{Capability, TurnStatus};
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+
+/// A longer transcript is shown by its end.
+const ROWS_SHOWN: usize = 24;
+
+const ANY: &str = "any";
+
+/// One member of a view.
+#[derive(Clone, Debug, Serialize)]
+pub struct MemberComparison {
+    pub member: &'static str,
+    pub expected: Vec<String>,
+    pub actual: Vec<String>,
+    #[serde(rename = "fault", serialize_with = "message_of")]
+    pub violation: Option<Violation>,
+}
+
+impl ExpectedView<'_> {
+    /// Compares the members that a driver with these capabilities has.
+    pub fn compare(&self, view: &View, can: &BTreeSet<Capability>) -> Vec<MemberComparison> {
+        let mut members = vec![self.compare_busy(view), self.compare_outcome(view)];
+        if let Some(text) = &view.joined_text {
+            members.push(self.compare_joined_text(view, text));
+            return members;
+        }
+        let has_messages = can.contains(&Capability::Messages);
+        if has_messages {
+            members.push(self.compare_messages(view, can.contains(&Capability::Streaming)));
+        }
+        if view.reply.is_some() || !has_messages {
+            members.push(self.compare_reply(view));
+        }
+        if can.contains(&Capability::Cards) {
+            members.push(self.compare_cards(view));
+        }
+        if can.contains(&Capability::Children) {
+            members.push(self.compare_children(view));
+        }
+        if can.contains(&Capability::Tokens) {
+            members.push(self.compare_tokens(view));
+        }
+        members
+    }
+
+    fn compare_busy(&self, view: &View) -> MemberComparison {
+        let Some(expected) = self.busy else { return MemberComparison::free("busy", view.busy) };
+        let violation = match (expected.is_busy, view.busy) {
+            (true, false) => Some("the chat is idle, though its turn is not over"),
+            (false, true) => Some("the chat is still busy"),
+            _ => None,
+        };
+        let violation = violation.map(|message| Violation::in_view(expected.rule, message));
+        MemberComparison::new("busy", [expected.is_busy], [view.busy], violation)
+    }
+
+    fn compare_outcome(&self, view: &View) -> MemberComparison {
+        let actual = or_null(view.outcome);
+        let (Some(expected), false) = (&self.outcome, view.busy) else {
+            return MemberComparison::free("outcome", actual);
+        };
+        let words = BTreeSet::from_iter(expected.allowed.iter().copied().map(or_null));
+        let wanted = Vec::from_iter(words).join(" or ");
+        if expected.allowed.contains(&view.outcome) {
+            return MemberComparison::new("outcome", [wanted], [actual], None);
+        }
+        let mut message = format!("the outcome is {actual}, and must be {wanted}");
+        if let Some(text) = &view.joined_text {
+            message += &format!("; the text is {:?}", shorten(text, 200));
+        }
+        // A one-turn driver's `error` says that its client raised one, and the text is the message.
+        let has_raised = view.joined_text.is_some() && view.outcome == Some(TurnStatus::Error);
+        let violation = match has_raised {
+            true => Violation::fail(Cause::Error, message),
+            false => Violation::in_view(expected.rule, message),
+        };
+        MemberComparison::new("outcome", [wanted], [actual], Some(violation))
+    }
+
+    /// The text goes with the outcome, so it is judged only beside a right one.
+    fn compare_joined_text(&self, view: &View, text: &str) -> MemberComparison {
+        let actual = quoted(Some(text));
+        match (&self.joined_text, view.outcome) {
+            (Some(expected), Some(status)) if expected.check.status.0.contains(&status) => {
+                let replies =
+                    expected.check.reply.0.iter().map(|reply| quoted(Some(&reply.expand())));
+                MemberComparison::new("text", replies, [actual], expected.violation(status, text))
+            }
+            _ => MemberComparison::free("text", actual),
+        }
+    }
+
+    fn compare_messages(&self, view: &View, is_streaming: bool) -> MemberComparison {
+        let line = |row: &MessageView| {
+            let role = shorten(row.role.as_deref().unwrap_or_default(), 20);
+            format!("{role}: {}", quoted(row.text.as_deref()))
+        };
+        let violation = match &view.messages {
+            Some(rows) => self.transcript.violation(rows, is_streaming),
+            None => missing("messages"),
+        };
+        let actual = view.messages.iter().flatten().map(line);
+        MemberComparison::new("messages", self.transcript.lines(is_streaming), actual, violation)
+    }
+
+    fn compare_reply(&self, view: &View) -> MemberComparison {
+        let actual = quoted(view.reply.as_deref());
+        let (Some(expected), false) = (&self.reply, view.busy) else {
+            return MemberComparison::free("reply", actual);
+        };
+        let mut violation = expected.violation(view.reply.as_deref().unwrap_or_default());
+        if let (Some(violation), None, Some(_)) = (&mut violation, &view.reply, &view.messages) {
+            violation.message +=
+                "; `messages` can take its place only if `can` in the hello has that word";
+        }
+        MemberComparison::new("reply", [expected.quoted()], [actual], violation)
+    }
+
+    fn compare_cards(&self, view: &View) -> MemberComparison {
+        let Some(expected) = &self.cards else {
+            return MemberComparison::free("cards", or_null(view.cards));
+        };
+        let wanted = match expected.count.clone().into_inner() {
+            (fewest, most) if fewest == most => most.to_string(),
+            (fewest, most) => format!("{fewest} to {most}"),
+        };
+        let violation = match view.cards {
+            None => missing("cards"),
+            Some(count) if expected.count.contains(&count) => None,
+            Some(count) => {
+                let message = format!("the number of cards is {count}, and must be {wanted}");
+                Some(Violation::in_view(expected.rule, message))
+            }
+        };
+        MemberComparison::new("cards", [wanted], [or_null(view.cards)], violation)
+    }
+
+    fn compare_children(&self, view: &View) -> MemberComparison {
+        let line = |is_busy: Option<bool>, text: Option<&str>| {
+            let state = match is_busy {
+                Some(true) => "busy",
+                Some(false) => "idle",
+                None => "busy or idle",
+            };
+            format!("{state}: {}", quoted(text))
+        };
+        let wanted = match &self.children {
+            Some(children) => children
+                .declared
+                .iter()
+                .map(|child| line(child.is_busy, Some(&child.text)))
+                .collect(),
+            None => vec![ANY.to_owned()],
+        };
+        let shown = |child: &ChildView| line(Some(child.busy), child.text.as_deref());
+        let violation = match &view.children {
+            Some(shown) => self.children.as_ref().and_then(|children| children.violation(shown)),
+            None => missing("children"),
+        };
+        MemberComparison::new(
+            "children",
+            wanted,
+            view.children.iter().flatten().map(shown),
+            violation,
+        )
+    }
+
+    fn compare_tokens(&self, view: &View) -> MemberComparison {
+        let actual = or_null(view.tokens);
+        let Some(expected) = self.tokens else { return MemberComparison::free("tokens", actual) };
+        let mut violation = None;
+        if view.tokens != Some(expected) {
+            let message = format!("the token count is {actual}, and must be {expected}");
+            violation = Some(Violation::in_view(Rule::TOK_1, message));
+        }
+        MemberComparison::new("tokens", [expected], [actual], violation)
+    }
+}
+
+impl MemberComparison {
+    /// The violation of the first member that is wrong. Its symptoms are all that are.
+    pub fn first_violation(members: &[Self]) -> Option<Violation> {
+        let wrong = || members.iter().filter(|one| one.violation.is_some());
+        let first = wrong().next()?.violation.clone()?;
+        Some(Violation { symptoms: wrong().map(|one| one.member.into()).collect(), ..first })
+    }
+
+    fn new(
+        member: &'static str,
+        expected: impl IntoIterator<Item: ToString>,
+        actual: impl IntoIterator<Item: ToString>,
+        violation: Option<Violation>,
+    ) -> Self {
+        Self { member, expected: last_rows(expected), actual: last_rows(actual), violation }
+    }
+
+    /// For a member that may be anything.
+    fn free(member: &'static str, actual: impl ToString) -> Self {
+        Self::new(member, [ANY], [actual], None)
+    }
+}
+
+fn last_rows(rows: impl IntoIterator<Item: ToString>) -> Vec<String> {
+    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.to_string()));
+    if rows.is_empty() {
+        rows.push("none".into());
+    } else if rows.len() > ROWS_SHOWN {
+        let excess = rows.len() - ROWS_SHOWN;
+        rows.splice(..excess, [format!("({excess} earlier rows)")]);
+    }
+    rows
+}
+
+fn missing(member: &str) -> Option<Violation> {
+    let message = format!("the driver's hello has `{member}`, and its view does not");
+    Some(Violation::fail(Cause::Driver, message))
+}
+
+fn quoted(text: Option<&str>) -> String {
+    or_null(text.map(|text| format!("{:?}", shorten(text, 80))))
+}
+
+fn or_null(value: Option<impl ToString>) -> String {
+    value.map_or("null".into(), |value| value.to_string())
+}
+
+fn message_of<S: Serializer>(
+    violation: &Option<Violation>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    violation.as_ref().map(|violation| &violation.message).serialize(serializer)
+}

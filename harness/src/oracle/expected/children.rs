@@ -1,0 +1,143 @@
+//! The sub-agents that a chat must show, each in an object of its own and in any order.
+
+use super::chat::Chat;
+use super::text::ExpectedText;
+use crate::case::Action;
+use crate::oracle::Violation;
+use crate::oracle::model::{Message, Speaker, Thread};
+use crate::oracle::view::ChildView;
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+
+pub struct ExpectedChildren {
+    pub declared: Vec<ExpectedChild>,
+    /// How many more there may be.
+    undeclared: usize,
+}
+
+pub struct ExpectedChild {
+    pub is_busy: Option<bool>,
+    /// Its latest message.
+    pub text: String,
+    /// Commentary that came after that, and may be shown in its place.
+    commentary: Option<String>,
+    /// What only other threads have said.
+    foreign: Vec<String>,
+}
+
+type Fits<'a> = &'a dyn Fn(&ExpectedChild, &ChildView) -> bool;
+
+impl ExpectedChildren {
+    pub(super) fn of(chat: &Chat<'_>, is_cut_off: bool) -> Option<Self> {
+        // History may not name them.
+        if matches!(chat.actions().next()?.action, Action::Open { .. }) {
+            return None;
+        }
+        let declared =
+            chat.family[1..].iter().filter_map(|id| ExpectedChild::of(chat, id, is_cut_off));
+        Some(Self { declared: declared.collect(), undeclared: chat.undeclared_threads().count() })
+    }
+
+    pub fn violation(&self, shown: &[ChildView]) -> Option<Violation> {
+        let count = self.declared.len();
+        if !(count..=count + self.undeclared).contains(&shown.len()) {
+            let message = format!("the number of children is {}, and must be {count}", shown.len());
+            return Some(Violation::in_view(Rule::KID_8, message));
+        }
+        if let Some(child) = self.unmatched(shown, &ExpectedChild::has_text) {
+            return Some(Violation::in_view(
+                Rule::KID_8,
+                format!("no child shows {}", child.quoted()),
+            ));
+        }
+        if let Some(child) = self.unmatched(shown, &ExpectedChild::has_only_own_text) {
+            let message =
+                format!("the child that said {} shows another thread's words too", child.quoted());
+            return Some(Violation::in_view(Rule::KID_2, message));
+        }
+        let child = self.unmatched(shown, &ExpectedChild::is_right)?;
+        let state = if child.is_busy == Some(true) { "busy" } else { "idle" };
+        let message = format!("the child that said {} must be {state}", child.quoted());
+        Some(Violation::in_view(Rule::KID_8, message))
+    }
+
+    /// The first child that is left with no object that `fits` it, in a maximum matching.
+    fn unmatched(&self, shown: &[ChildView], fits: Fits<'_>) -> Option<&ExpectedChild> {
+        let mut matching = Matching { shown, fits, owners: vec![None; shown.len()] };
+        self.declared.iter().find(|child| !matching.add(child, &mut vec![false; shown.len()]))
+    }
+}
+
+impl ExpectedChild {
+    fn of(chat: &Chat<'_>, id: &str, is_cut_off: bool) -> Option<Self> {
+        let thread = chat.model.threads.get(id)?;
+        let others = chat.model.threads.iter().filter(|(other, _)| *other != id);
+        let foreign = others.flat_map(|(_, other)| replies(other));
+        let foreign = foreign.map(|message| ExpectedText::new(&message.text, Rule::KID_2));
+        let foreign = foreign.filter(|ban| {
+            ban.is_distinctive() && thread.messages().all(|own| !own.text.contains(&ban.text))
+        });
+
+        let trimmed = |message: &Message| message.text.trim().to_owned();
+        let answer = replies(thread).rfind(|message| message.speaker == Speaker::Agent);
+        let commentary =
+            replies(thread).next_back().filter(|last| last.speaker == Speaker::Commentary);
+        let is_state_known = !thread.turns.is_empty() && !thread.is_stale && !is_cut_off;
+        Some(Self {
+            is_busy: if is_state_known { Some(thread.is_running()) } else { None },
+            text: answer.map(trimmed).unwrap_or_default(),
+            commentary: commentary.map(trimmed),
+            foreign: foreign.map(|ban| ban.text).collect(),
+        })
+    }
+
+    fn has_text(&self, shown: &ChildView) -> bool {
+        let text = shown.text.as_deref().unwrap_or_default();
+        text.contains(&self.text) || self.commentary.as_ref().is_some_and(|own| text.contains(own))
+    }
+
+    fn has_only_own_text(&self, shown: &ChildView) -> bool {
+        let text = shown.text.as_deref().unwrap_or_default();
+        self.has_text(shown) && self.foreign.iter().all(|other| !text.contains(other))
+    }
+
+    fn is_right(&self, shown: &ChildView) -> bool {
+        self.has_only_own_text(shown) && self.is_busy.is_none_or(|is_busy| is_busy == shown.busy)
+    }
+
+    fn quoted(&self) -> String {
+        match self.text.as_str() {
+            "" => "nothing yet".into(),
+            text => format!("{:?}", shorten(text, 80)),
+        }
+    }
+}
+
+/// The whole messages that are not the user's.
+fn replies(thread: &Thread) -> impl DoubleEndedIterator<Item = &Message> {
+    thread.messages().filter(|message| message.is_whole && !message.is_users())
+}
+
+struct Matching<'a> {
+    shown: &'a [ChildView],
+    fits: Fits<'a>,
+    /// The child that has each object.
+    owners: Vec<Option<&'a ExpectedChild>>,
+}
+
+impl<'a> Matching<'a> {
+    /// Finds an object for `child` by an augmenting path: its owner may move to another.
+    fn add(&mut self, child: &'a ExpectedChild, is_tried: &mut [bool]) -> bool {
+        for index in 0..self.shown.len() {
+            if is_tried[index] || !(self.fits)(child, &self.shown[index]) {
+                continue;
+            }
+            is_tried[index] = true;
+            if self.owners[index].is_none_or(|owner| self.add(owner, is_tried)) {
+                self.owners[index] = Some(child);
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,92 @@
+//! What the view of one chat must be. Wherever correct clients may differ, it allows all.
+
+mod cards;
+mod chat;
+mod children;
+mod joined_text;
+mod reply;
+mod scenario;
+mod status;
+mod text;
+mod transcript;
+
+use codex_projection::Recording;
+
+pub use self::cards::ExpectedCards;
+use self::chat::Chat;
+pub use self::children::ExpectedChildren;
+pub use self::joined_text::ExpectedJoinedText;
+pub use self::reply::ExpectedReply;
+pub use self::status::{ExpectedBusy, ExpectedOutcome};
+pub use self::transcript::ExpectedTranscript;
+use super::SessionModel;
+use crate::case::CheckSection;
+use crate::protocol::Rule;
+
+/// A member that is None may be anything.
+#[derive(Default)]
+pub struct ExpectedView<'a> {
+    pub(super) busy: Option<ExpectedBusy>,
+    pub(super) outcome: Option<ExpectedOutcome>,
+    pub(super) transcript: ExpectedTranscript,
+    pub(super) reply: Option<ExpectedReply>,
+    pub(super) cards: Option<ExpectedCards>,
+    pub(super) children: Option<ExpectedChildren>,
+    pub(super) tokens: Option<u64>,
+    pub(super) joined_text: Option<ExpectedJoinedText<'a>>,
+}
+
+/// What the runner knows beyond the frames.
+#[derive(Clone, Copy, Default)]
+pub struct Setting {
+    pub is_on_socket: bool,
+    /// The server has fallen silent, and the app's deadline is to run out.
+    pub is_silent: bool,
+}
+
+impl<'a> ExpectedView<'a> {
+    /// For an app, at this moment of its session.
+    pub fn of_chat(model: &SessionModel, name: &str, setting: Setting) -> Self {
+        let chat = Chat::of(model, name);
+        // An app on a socket cannot tell a drop from a death.
+        let is_cut_off = setting.is_on_socket && model.is_away;
+        let mut view = Self {
+            busy: None,
+            outcome: None,
+            transcript: ExpectedTranscript::of(&chat),
+            reply: ExpectedReply::of(&chat),
+            cards: Some(ExpectedCards::of(&chat, is_cut_off)),
+            children: ExpectedChildren::of(&chat, is_cut_off),
+            tokens: chat.thread.tokens,
+            joined_text: None,
+        };
+        if setting.is_silent {
+            view.busy = Some(ExpectedBusy { is_busy: false, rule: Rule::TURN_10 });
+            view.outcome = Some(ExpectedOutcome::any_failure(Rule::TURN_10));
+        } else if !is_cut_off {
+            view.busy = ExpectedBusy::of(&chat);
+            view.outcome = ExpectedOutcome::of(&chat);
+        }
+        view
+    }
+
+    /// For the result of a one-turn driver. Nothing holds its server back, so the session does not
+    /// show how far its client had read. The `check` section says which results are right.
+    pub fn of_result(
+        check: &'a CheckSection,
+        model: &'a SessionModel,
+        session: &'a Recording,
+    ) -> Self {
+        let allowed = check.status.0.iter().copied().map(Some).collect();
+        Self {
+            outcome: Some(ExpectedOutcome { allowed, rule: check.chief_rule() }),
+            joined_text: Some(ExpectedJoinedText { check, model, session }),
+            ..Self::default()
+        }
+    }
+
+    /// Whether no turn runs in a chat, and none has been asked for.
+    pub fn is_idle(model: &SessionModel, name: &str) -> bool {
+        ExpectedBusy::of(&Chat::of(model, name)).is_some_and(|busy| !busy.is_busy)
+    }
+}

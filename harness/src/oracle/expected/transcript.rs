@@ -1,0 +1,264 @@
+//! Holds a transcript to what was said. Apps group and decorate messages as they like, so it goes by
+//! substrings: each text as often as it was said, in order, under its role.
+
+use super::chat::Chat;
+use super::text::{ExpectedText, Presence, Role, times};
+use crate::case::Action;
+use crate::oracle::model::{Message, Speaker, Turn};
+use crate::oracle::view::MessageView;
+use crate::oracle::{Tick, Violation};
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+
+#[derive(Default)]
+pub struct ExpectedTranscript {
+    texts: Vec<ExpectedText>,
+    banned: Vec<ExpectedText>,
+    has_history: bool,
+}
+
+/// What the user typed.
+struct Input<'a> {
+    at: Tick,
+    text: &'a str,
+    is_steer: bool,
+}
+
+impl ExpectedTranscript {
+    pub(super) fn of(chat: &Chat<'_>) -> Self {
+        let mut texts = said_in(chat);
+        texts.retain(|one| !one.text.is_empty());
+
+        let mut banned = chat.foreign_texts();
+        banned.extend(chat.retracted_texts());
+        // Only input that was echoed, since an error row may quote input that was refused.
+        for one in &texts {
+            if one.role == Role::User && one.presence == Presence::Required {
+                banned.push(ExpectedText::new(&one.text, Rule::MSG_8).under(Role::Agent));
+            }
+        }
+        let is_said = |ban: &ExpectedText| {
+            texts.iter().any(|one| one.role.overlaps(ban.role) && one.text.contains(&ban.text))
+        };
+        banned.retain(|ban| ban.is_distinctive() && !is_said(ban));
+        Self { texts, banned, has_history: chat.thread.has_history }
+    }
+
+    pub fn has(&self, text: &str) -> bool {
+        self.texts.iter().any(|one| one.text.contains(text))
+    }
+
+    /// A line for each text, for a report.
+    pub fn lines(&self, is_streaming: bool) -> Vec<String> {
+        let line = |one: &ExpectedText| {
+            let is_required = one.presence == Presence::Anywhere || is_in_order(one, is_streaming);
+            let remark = if is_required { "" } else { " (or not)" };
+            format!("{}: {}{remark}", one.role.name(), one.quoted())
+        };
+        self.texts.iter().map(line).collect()
+    }
+
+    /// The first thing that is wrong.
+    pub fn violation(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
+        self.banned_text(rows)
+            .or_else(|| self.texts.iter().find_map(|one| self.wrong_count(one, rows, is_streaming)))
+            .or_else(|| self.wrong_order(rows, is_streaming))
+    }
+
+    fn banned_text(&self, rows: &[MessageView]) -> Option<Violation> {
+        let is_shown = |ban: &&ExpectedText| ban.rows(rows).any(|row| row.contains(&ban.text));
+        let ban = self.banned.iter().find(is_shown)?;
+        let whose = match ban.rule {
+            Rule::KID_2 => "a child said",
+            Rule::MSG_3 => "codex has taken back",
+            _ if self.texts.iter().any(|one| one.text == ban.text) => {
+                "the user said, under the agent's role"
+            }
+            _ => "belongs to another thread",
+        };
+        let message = format!("the transcript has {}, which {whose}", ban.quoted());
+        Some(Violation::in_view(ban.rule, message))
+    }
+
+    fn wrong_count(
+        &self,
+        one: &ExpectedText,
+        rows: &[MessageView],
+        is_streaming: bool,
+    ) -> Option<Violation> {
+        // It may be a part of other texts too.
+        let mut fewest = 0;
+        let mut most = 0;
+        for other in self.texts.iter().filter(|other| other.role.overlaps(one.role)) {
+            let count = one.count_in(&other.text);
+            let is_required =
+                other.presence == Presence::Anywhere || is_in_order(other, is_streaming);
+            if is_required && other.role == one.role {
+                fewest += count;
+            }
+            most += count * other.most;
+        }
+        let count: usize = one.rows(rows).map(|row| one.count_in(row)).sum();
+        let sure_count =
+            || one.rows(rows).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>();
+        let is_doubled = count > most && one.role != Role::Any && sure_count() > most;
+        if count >= fewest && !is_doubled {
+            return None;
+        }
+        let wanted = times(if is_doubled { most } else { fewest });
+        let hint = role_hint(one, rows).unwrap_or_default();
+        let message =
+            format!("{} must stand {wanted}, and stands {}{hint}", one.quoted(), times(count));
+        Some(Violation::in_view(self.rule_for_count(one, is_doubled), message))
+    }
+
+    fn rule_for_count(&self, one: &ExpectedText, is_doubled: bool) -> Rule {
+        let is_about_history = self.has_history
+            && one.presence != Presence::Anywhere
+            && (is_doubled || one.rule != Rule::MSG_3);
+        if is_about_history {
+            Rule::MSG_4
+        } else if is_doubled && one.role == Role::Agent {
+            Rule::MSG_3
+        } else {
+            one.rule
+        }
+    }
+
+    fn wrong_order(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
+        let ordered = || {
+            self.texts.iter().filter(|one| one.role != Role::Any && is_in_order(one, is_streaming))
+        };
+        let misplaced = first_misplaced(ordered().filter(|one| !one.is_movable), rows)
+            .or_else(|| first_misplaced(ordered().filter(|one| one.role == Role::User), rows))?;
+        let rule = if self.has_history { Rule::MSG_4 } else { Rule::MSG_8 };
+        Some(Violation::in_view(rule, format!("{} is out of order", misplaced.quoted())))
+    }
+}
+
+/// Whether it must stand, and in its place.
+fn is_in_order(one: &ExpectedText, is_streaming: bool) -> bool {
+    one.presence == Presence::Required || (is_streaming && one.presence == Presence::Streamed)
+}
+
+/// The messages of the chat's thread, and then the input that codex has not echoed.
+fn said_in(chat: &Chat<'_>) -> Vec<ExpectedText> {
+    let mut unechoed = Vec::new();
+    for one in chat.actions() {
+        let is_steer = matches!(one.action, Action::Steer { .. });
+        unechoed.extend(one.action.text().map(|text| Input { at: one.at, text, is_steer }));
+    }
+    let mut texts = Vec::new();
+    for turn in &chat.thread.turns {
+        for message in &turn.messages {
+            texts.push(match unechoed.iter().rposition(|input| input.is_echoed_by(message)) {
+                Some(index) => unechoed.remove(index).echoed(chat, message),
+                None => not_typed(chat, turn, message),
+            });
+        }
+    }
+    texts.extend(unechoed.iter().map(|input| input.unechoed(chat)));
+    texts
+}
+
+impl<'a> Input<'a> {
+    fn is_echoed_by(&self, message: &Message) -> bool {
+        message.is_users() && self.at < message.at && message.text.contains(self.text.trim())
+    }
+
+    fn echoed(&self, chat: &Chat<'a>, echo: &Message) -> ExpectedText {
+        if echo.is_unsaved && echo.is_optional {
+            return self.expected(chat, Presence::Optional);
+        }
+        ExpectedText { is_movable: self.is_steer, ..self.expected(chat, Presence::Required) }
+    }
+
+    fn unechoed(&self, chat: &Chat<'a>) -> ExpectedText {
+        let is_refused = chat.is_refused(chat.attempts(self.at, self.text).next_back());
+        self.expected(chat, if is_refused { Presence::Anywhere } else { Presence::Optional })
+    }
+
+    /// Each attempt that came to nothing may have a row too.
+    fn expected(&self, chat: &Chat<'a>, presence: Presence) -> ExpectedText {
+        let failed = chat.attempts(self.at, self.text).filter(|sent| !sent.is_accepted()).count();
+        let text = ExpectedText::new(self.text, Rule::MSG_7).under(Role::User);
+        ExpectedText { most: failed + 1, presence, ..text }
+    }
+}
+
+/// A message that the chat's user did not type.
+fn not_typed(chat: &Chat<'_>, turn: &Turn, message: &Message) -> ExpectedText {
+    let is_apps_own = || chat.model.inputs().any(|sent| sent.text == message.text);
+    let has_answer = || turn.messages.iter().any(|one| one.speaker == Speaker::Agent);
+    let presence = match message.speaker {
+        _ if message.is_optional => Presence::Optional,
+        // An app may send words of its own, and may show commentary apart.
+        Speaker::User if is_apps_own() => Presence::Optional,
+        Speaker::Commentary => Presence::Optional,
+        Speaker::Plan if message.is_whole && !turn.is_running() && !has_answer() => {
+            Presence::Anywhere
+        }
+        Speaker::Plan => Presence::Optional,
+        _ if message.is_whole => Presence::Required,
+        _ if turn.is_running() => Presence::Streamed,
+        _ => Presence::Optional,
+    };
+    let differs_from_deltas =
+        !message.was_streamed || message.retracted.iter().any(|old| *old != message.text);
+    let rule = match message.speaker {
+        Speaker::Plan => Rule::MSG_9,
+        Speaker::Agent if message.is_whole && differs_from_deltas && !chat.thread.has_history => {
+            Rule::MSG_3
+        }
+        _ if chat.thread.has_compacted => Rule::CMP_2,
+        _ => Rule::MSG_8,
+    };
+    let role = if message.speaker == Speaker::Plan { Role::Any } else { Role::of(message) };
+    ExpectedText { presence, ..ExpectedText::new(&message.text, rule).under(role) }
+}
+
+/// For a text that stands under a role which does not count.
+fn role_hint(one: &ExpectedText, rows: &[MessageView]) -> Option<String> {
+    let has_it =
+        |row: &&MessageView| row.text.as_ref().is_some_and(|text| text.contains(&one.text));
+    let role = rows.iter().filter(|row| !one.role.fits(row)).find(has_it)?.role.as_deref()?;
+    if role == Role::User.name() || role == Role::Agent.name() {
+        return None;
+    }
+    Some(format!("; only the roles `user` and `agent` count, and not {:?}", shorten(role, 20)))
+}
+
+/// A place in a transcript.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    row: usize,
+    byte: usize,
+}
+
+/// The first text that does not come after those before it.
+fn first_misplaced<'a>(
+    texts: impl Iterator<Item = &'a ExpectedText>,
+    rows: &[MessageView],
+) -> Option<&'a ExpectedText> {
+    let mut place = Place::default();
+    for one in texts {
+        match end_of_next(one, rows, place) {
+            Some(end) => place = end,
+            None => return Some(one),
+        }
+    }
+    None
+}
+
+fn end_of_next(one: &ExpectedText, rows: &[MessageView], from: Place) -> Option<Place> {
+    for (row, shown) in rows.iter().enumerate().skip(from.row) {
+        let start = if row == from.row { from.byte } else { 0 };
+        if one.role.fits(shown)
+            && let Some(text) = &shown.text
+            && let Some(offset) = text[start..].find(&one.text)
+        {
+            return Some(Place { row, byte: start + offset + one.text.len() });
+        }
+    }
+    None
+}

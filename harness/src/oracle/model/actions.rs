@@ -1,0 +1,125 @@
+//! What the user has done, which thread each chat is on, and whether the client has carried it out.
+
+use super::{SentRequest, SessionModel, Tick};
+use crate::case::{Action, Contract};
+use crate::protocol::Method;
+use crate::protocol::side_job::Signs;
+
+pub struct UserAction {
+    pub at: Tick,
+    pub action: Action,
+}
+
+impl SessionModel {
+    /// Takes actions that the driver gets together. Only a one-turn driver gets more than one.
+    pub fn take_actions(&mut self, actions: &[Action]) {
+        self.now += 1;
+        for action in actions {
+            match action {
+                Action::Reconnect => self.is_away = false,
+                Action::Answer { chat, with } => {
+                    let family = self.family_of_chat(chat);
+                    self.requests.choose(&family, *with);
+                }
+                _ => {}
+            }
+            self.actions.push(UserAction { at: self.now, action: action.clone() });
+        }
+    }
+
+    pub fn last_action(&self) -> Option<&Action> {
+        self.actions.last().map(|one| &one.action)
+    }
+
+    /// Those that the driver got last.
+    pub fn latest_actions(&self) -> &[UserAction] {
+        self.actions.chunk_by(|one, next| one.at == next.at).next_back().unwrap_or_default()
+    }
+
+    /// In the order of their first use.
+    pub fn chats(&self) -> Vec<&str> {
+        let mut chats = Vec::new();
+        for chat in self.actions.iter().filter_map(|one| one.action.chat()) {
+            if !chats.contains(&chat) {
+                chats.push(chat);
+            }
+        }
+        chats
+    }
+
+    pub fn chat_threads(&self) -> Vec<&str> {
+        self.chats().into_iter().filter_map(|chat| self.thread_of(chat)).collect()
+    }
+
+    /// The chat's thread and its descendants.
+    pub fn family_of_chat(&self, chat: &str) -> Vec<String> {
+        self.thread_of(chat).map(|thread| self.family(thread)).unwrap_or_default()
+    }
+
+    pub fn first_action(&self, chat: &str) -> Option<&UserAction> {
+        self.actions.iter().find(|one| one.action.chat() == Some(chat))
+    }
+
+    /// The thread that was opened, or that got the chat's first words. A client may send those
+    /// elsewhere too, for a title.
+    pub fn thread_of(&self, chat: &str) -> Option<&str> {
+        let first = self.first_action(chat)?;
+        match &first.action {
+            Action::Open { thread, .. } => Some(thread),
+            Action::Send { text, .. } => {
+                let inputs = self.inputs().filter(|sent| sent.at > first.at && sent.carries(text));
+                inputs.min_by_key(|sent| self.signs(sent, text)).map(|sent| &*sent.thread)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the client puts the first prompt in words of its own, on a thread that is not kept.
+    /// That looks like a side job, until it turns out that no other turn comes.
+    pub fn has_only_side_jobs(&self) -> bool {
+        let Some(typed) = self.actions.iter().find_map(|one| one.action.text()) else {
+            return false;
+        };
+        self.inputs().next().is_some()
+            && self.inputs().all(|sent| self.signs(sent, typed).is_side_job())
+    }
+
+    fn signs(&self, input: &SentRequest, typed: &str) -> Signs {
+        Signs {
+            wants_data: input.wants_data,
+            is_ephemeral: self.is_ephemeral(&input.thread),
+            is_reworded: input.text != typed,
+        }
+    }
+
+    /// The first of the latest actions that has not gone to codex. With `needs_response`, one
+    /// that codex has not responded to counts too.
+    pub fn pending_action(&self, needs_response: bool) -> Option<&Action> {
+        let has_unsent_answer = self.requests.has_unsent_answer();
+        let is_pending =
+            |one: &&UserAction| has_unsent_answer || !self.is_carried_out(one, needs_response);
+        self.latest_actions().iter().find(is_pending).map(|one| &one.action)
+    }
+
+    fn is_carried_out(&self, one: &UserAction, needs_response: bool) -> bool {
+        let later = self.sent.values().filter(|sent| sent.at > one.at);
+        let mut later = later.filter(|sent| !needs_response || sent.has_response());
+        let thread = one.action.chat().and_then(|chat| self.thread_of(chat));
+        match &one.action {
+            Action::Send { text, .. } | Action::Steer { text, .. } => {
+                later.any(|sent| sent.carries(text) && Some(&*sent.thread) == thread)
+            }
+            Action::Interrupt { .. } => {
+                // To cancel an approval stops its turn too.
+                let has_stopped = thread.is_some_and(|thread| !self.is_running(thread));
+                has_stopped || later.any(|sent| sent.method == Method::TurnInterrupt)
+            }
+            Action::Compact { .. } => later.any(|sent| sent.method == Method::Compact),
+            // An app may put that off until its user sends something.
+            Action::Open { .. } | Action::Reconnect => {
+                self.contract == Contract::App || self.has_asked_for_history
+            }
+            Action::Answer { .. } => true,
+        }
+    }
+}

@@ -1,0 +1,296 @@
+//! What has happened in a session, as far as a user can tell.
+
+mod actions;
+mod server_requests;
+mod thread;
+
+use std::collections::BTreeMap;
+
+use codex_projection::{Frame, Side, surface::Direction};
+use serde_json::Value;
+
+pub use self::actions::UserAction;
+pub use self::server_requests::{Decider, ServerRequests};
+use self::thread::text;
+pub use self::thread::{Message, Speaker, Thread, Turn, TurnEnd};
+use crate::case::{Action, Contract};
+use crate::protocol::payload::{children_of, input_text, thread_of};
+use crate::protocol::{Method, PairedFrame, Role, Rule, side_job};
+
+/// Everything is stamped with the count of events so far.
+pub type Tick = u64;
+
+#[derive(Default)]
+pub struct SessionModel {
+    pub contract: Contract,
+    pub now: Tick,
+    pub threads: BTreeMap<String, Thread>,
+    pub actions: Vec<UserAction>,
+    /// The client's requests that make a thread go on, by their records.
+    pub sent: BTreeMap<usize, SentRequest>,
+    pub requests: ServerRequests,
+    /// The latest break: a death of the server or a drop of the connection, which the case made.
+    pub broken_at: Tick,
+    /// From a break until the user reconnects.
+    pub is_away: bool,
+    /// The latest checkpoint.
+    pub checked_at: Tick,
+    /// That, as it was at the latest break.
+    pub checked_before_break: Tick,
+    /// When a turn did not complete, an error was fatal or a connection closed.
+    pub setbacks: Vec<Tick>,
+    /// When a connection that a chat was loaded on last closed.
+    closed_at: Tick,
+    closed_connections: Vec<u32>,
+    has_asked_for_history: bool,
+}
+
+/// A request of the client.
+pub struct SentRequest {
+    pub at: Tick,
+    connection: u32,
+    pub method: Method,
+    pub thread: String,
+    /// Of its input.
+    pub text: String,
+    pub wants_data: bool,
+    /// Its input is one part, twice.
+    pub repeats_itself: bool,
+    /// The turn that it names.
+    pub turn: Option<String>,
+    response: Option<Result<(), String>>,
+}
+
+impl SentRequest {
+    pub fn is_input(&self) -> bool {
+        self.method.role() == Role::Input
+    }
+
+    /// A client may send its user's words among its own.
+    pub fn carries(&self, typed: &str) -> bool {
+        self.is_input() && self.text.contains(typed.trim())
+    }
+
+    pub fn has_response(&self) -> bool {
+        self.response.is_some()
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.response == Some(Ok(()))
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.refusal().is_some()
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.response.as_ref()?.as_ref().err().map(String::as_str)
+    }
+}
+
+/// The events.
+impl SessionModel {
+    pub fn new(contract: Contract) -> Self {
+        Self { contract, ..Self::default() }
+    }
+
+    pub fn take_break(&mut self, is_death: bool) {
+        self.now += 1;
+        self.broken_at = self.now;
+        self.is_away = true;
+        self.checked_before_break = self.checked_at;
+        self.requests.take_break(is_death);
+        for thread in self.threads.values_mut() {
+            thread.take_break(is_death, self.now);
+        }
+    }
+
+    pub fn take_close(&mut self, connection: u32) {
+        self.setbacks.push(self.now);
+        let roots = self.chat_threads();
+        let had_a_chat =
+            |sent: &SentRequest| sent.connection == connection && roots.contains(&&*sent.thread);
+        if self.sent.values().any(had_a_chat) {
+            self.closed_at = self.now;
+            self.closed_connections.push(connection);
+        }
+    }
+
+    /// Takes the history that codex has of a chat, whether or not the app asks for it.
+    pub fn take_history(&mut self, chat: &str, turns: &[Value]) {
+        self.now += 1;
+        let Some(id) = self.thread_of(chat).map(str::to_owned) else { return };
+        let thread = self.threads.entry(id.clone()).or_default();
+        if thread.take_history(turns, self.now) {
+            self.requests.end_turn(&id);
+        }
+    }
+
+    pub fn take_frame(&mut self, paired: &PairedFrame<'_>) {
+        let method = paired.method();
+        let frame = paired.record.json().unwrap_or_default();
+        let thread = thread_of(&frame).unwrap_or_default();
+        // What a client asks on the side, and the answer, changes nothing that it must show.
+        let is_aside = paired.direction() == Direction::ClientRequest
+            && !method.drives()
+            && method.role() != Role::Read;
+        if !is_aside {
+            self.now += 1;
+        }
+        match (paired.from, &paired.frame) {
+            (Side::Client, Frame::Request { .. }) => {
+                self.take_request(paired, &frame["params"], thread)
+            }
+            (Side::Client, Frame::Response { .. }) => {
+                let is_stopping = matches!(self.last_action(), Some(Action::Interrupt { .. }));
+                self.requests.take_answer(paired.at, &frame, is_stopping)
+            }
+            (Side::Server, Frame::Response { outcome, .. }) => {
+                self.take_response(paired, &frame, outcome.is_ok())
+            }
+            (Side::Server, Frame::Request { .. }) => self.requests.take_request(&frame, thread),
+            (Side::Server, _) if method == Method::Resolved => {
+                self.requests.resolve(&frame["params"]["requestId"])
+            }
+            (Side::Server, _) if !thread.is_empty() => {
+                self.take_notification(method, &frame["params"], thread)
+            }
+            _ => {}
+        }
+    }
+
+    fn take_request(&mut self, paired: &PairedFrame<'_>, params: &Value, thread: &str) {
+        let method = paired.method();
+        self.has_asked_for_history |= matches!(method.role(), Role::Resume | Role::Read);
+        if !method.drives() {
+            return;
+        }
+        let turn = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
+        let parts = params["input"].as_array().map(Vec::as_slice);
+        let sent = SentRequest {
+            at: self.now,
+            connection: paired.record.conn,
+            method,
+            thread: thread.into(),
+            text: input_text(&params["input"]),
+            wants_data: side_job::wants_data(params),
+            repeats_itself: matches!(parts, Some([one, other]) if one == other),
+            turn: turn.filter(|turn| !turn.is_empty()).map(Into::into),
+            response: None,
+        };
+        self.sent.insert(paired.at, sent);
+    }
+
+    fn take_response(&mut self, paired: &PairedFrame<'_>, frame: &Value, is_result: bool) {
+        let request = paired.request.as_ref();
+        if let Some(sent) = request.and_then(|request| self.sent.get_mut(&request.at)) {
+            let refusal = text(&frame["error"]["message"]);
+            sent.response = Some(if is_result { Ok(()) } else { Err(refusal) });
+        }
+        if paired.method() == Method::ThreadStart && is_result {
+            let id = thread_of(frame).unwrap_or_default();
+            let thread = self.threads.entry(id.into()).or_default();
+            thread.is_ephemeral = frame["result"]["thread"]["ephemeral"] == true;
+        }
+    }
+
+    fn take_notification(&mut self, method: Method, params: &Value, id: &str) {
+        for child in children_of(&params["item"]) {
+            self.declare_child(id, child);
+        }
+        if let Some(parent) = params["thread"]["parentThreadId"].as_str() {
+            self.declare_child(parent, id);
+        }
+        if matches!(method, Method::TurnCompleted | Method::Error)
+            && let Some(root) = self.lineage(id).skip(1).last().map(str::to_owned)
+        {
+            self.threads.entry(root).or_default().false_end_rule = Some(Rule::KID_3);
+        }
+        self.threads.entry(id.into()).or_default().take_notification(method, params, self.now);
+
+        let is_turn_end = method == Method::TurnCompleted;
+        if is_turn_end && thread::turn_id(params).is_some() {
+            self.requests.end_turn(id);
+        }
+        if (is_turn_end && params["turn"]["status"] != "completed") || params["willRetry"] == false
+        {
+            self.setbacks.push(self.now);
+        }
+    }
+
+    /// The first to declare a thread is its parent. No root is anybody's child.
+    fn declare_child(&mut self, parent: &str, child: &str) {
+        let opens_it = |one: &UserAction| matches!(&one.action, Action::Open { thread, .. } if thread == child);
+        let is_root =
+            self.actions.iter().any(opens_it) || self.inputs().any(|sent| sent.thread == child);
+        if !is_root && self.lineage(parent).all(|ancestor| ancestor != child) {
+            self.threads.entry(child.into()).or_default().parent.get_or_insert(parent.into());
+        }
+    }
+}
+
+/// The questions.
+impl SessionModel {
+    /// A thread, its parent, and so on.
+    pub fn lineage<'a>(&'a self, thread: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(Some(thread), |thread| self.threads.get(*thread)?.parent.as_deref())
+    }
+
+    /// A thread and its descendants.
+    pub fn family(&self, root: &str) -> Vec<String> {
+        let others = self.threads.keys().filter(|thread| *thread != root);
+        let descendants = others.filter(|thread| self.lineage(thread).any(|one| one == root));
+        [root.to_owned()].into_iter().chain(descendants.cloned()).collect()
+    }
+
+    pub fn inputs(&self) -> impl DoubleEndedIterator<Item = &SentRequest> {
+        self.sent.values().filter(|sent| sent.is_input())
+    }
+
+    pub fn resumes<'a>(
+        &'a self,
+        thread: &'a str,
+    ) -> impl DoubleEndedIterator<Item = &'a SentRequest> {
+        let resumes = self.sent.values().filter(|sent| sent.method == Method::ThreadResume);
+        resumes.filter(move |sent| sent.thread == thread)
+    }
+
+    pub fn is_running(&self, thread: &str) -> bool {
+        self.threads.get(thread).is_some_and(Thread::is_running)
+    }
+
+    pub fn is_ephemeral(&self, thread: &str) -> bool {
+        self.threads.get(thread).is_some_and(|thread| thread.is_ephemeral)
+    }
+
+    /// Whether the app has closed the connection that a thread at rest was on, and not loaded it since.
+    pub fn is_unloaded(&self, thread: &str) -> bool {
+        let latest = self.sent.values().rfind(|sent| sent.thread == thread);
+        let was_closed = |sent: &SentRequest| {
+            sent.at > self.broken_at && self.closed_connections.contains(&sent.connection)
+        };
+        !self.is_running(thread) && latest.is_some_and(was_closed)
+    }
+
+    /// Whether codex has refused to load the chat's thread, so that nothing can be sent to it.
+    pub fn is_resume_refused(&self, chat: &str) -> bool {
+        let Some(thread) = self.thread_of(chat) else { return false };
+        self.resumes(thread).rfind(|sent| sent.has_response()).is_some_and(SentRequest::is_refused)
+    }
+
+    /// Whether the app has ended its own server between turns, as one with a process a turn does.
+    pub fn has_ended_its_server(&self) -> bool {
+        let acted_at = self.actions.last().map_or(0, |one| one.at);
+        let roots = self.chat_threads().into_iter().filter_map(|id| self.threads.get(id));
+        let mut turns = roots.flat_map(|thread| &thread.turns);
+        let has_ended_since =
+            |turn: &Turn| matches!(turn.end, Some(TurnEnd::Heard(_))) && turn.ended_at > acted_at;
+        self.closed_at > acted_at.max(self.broken_at) && turns.any(has_ended_since)
+    }
+
+    /// An app's stop may be for its sub-agents too. A recording knows nothing of what follows that.
+    pub fn has_stopped_a_child(&self) -> bool {
+        let stops = self.sent.values().filter(|sent| sent.method == Method::TurnInterrupt);
+        stops.filter(|sent| sent.is_accepted()).any(|sent| self.lineage(&sent.thread).count() > 1)
+    }
+}

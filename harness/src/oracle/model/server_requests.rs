@@ -1,0 +1,242 @@
+//! The requests of the server, and what the client has done about each.
+
+use codex_projection::surface::{self, Direction};
+use serde_json::Value;
+
+use crate::case::{Choice, ExpectedAnswer};
+use crate::oracle::{Cause, Violation};
+use crate::protocol::payload::approves;
+use crate::protocol::{Method, Role, Rule};
+
+/// Who decides what the answer to a request is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Decider {
+    /// The app shows cards.
+    User,
+    /// It has no cards, and accepts each approval.
+    #[default]
+    App,
+    /// The `check` section of a case of one turn, under its rule.
+    Case(ExpectedAnswer, Rule),
+}
+
+#[derive(Default)]
+pub struct ServerRequests {
+    pub decider: Decider,
+    pub cards: Vec<Card>,
+    /// The rule about whatever last happened to a card.
+    pub latest_rule: Option<Rule>,
+    pub first_wrong_decision: Option<Violation>,
+    has_any_answer: bool,
+    /// The ids of the open requests that no codex is known to send.
+    unknown: Vec<Value>,
+    /// The open requests that are for no person.
+    unhandled: Vec<Value>,
+}
+
+/// A request that waits for a person.
+pub struct Card {
+    frame: Value,
+    pub thread: String,
+    pub choice: Option<Choice>,
+    pub is_answered: bool,
+    /// The rule by which it is over.
+    ended_by: Option<Rule>,
+}
+
+impl Card {
+    pub fn is_open(&self) -> bool {
+        self.ended_by.is_none() && !self.is_answered
+    }
+
+    /// An app may keep its card up until codex has confirmed the answer.
+    pub fn is_closing(&self) -> bool {
+        self.ended_by.is_none() && self.is_answered
+    }
+
+    fn role(&self) -> Role {
+        Method::of_frame(&self.frame).role()
+    }
+
+    fn questions(&self) -> Option<&Vec<Value>> {
+        self.frame["params"]["questions"].as_array()
+    }
+
+    /// To accept questions is to answer each of them.
+    fn is_accepted_by(&self, answer: &Value) -> bool {
+        let is_answered = |question: &Value| {
+            question["id"].as_str().is_some_and(|id| answer["result"]["answers"][id].is_object())
+        };
+        self.questions().map_or(approves(answer), |questions| questions.iter().all(is_answered))
+    }
+
+    /// How an app's answer goes against its user's choice.
+    fn wrong_decision(&self, record: usize, accepts: bool, has_cards: bool) -> Option<Violation> {
+        let wrong = |rule, message| Some(Violation::in_decision(rule, record, accepts, message));
+        let is_question = self.questions().is_some();
+        match self.choice {
+            // An app may turn down what it cannot show.
+            None if self.role() != Role::Decide => None,
+            Some(Choice::Accept) if is_question && !accepts => {
+                wrong(Rule::APR_7, "its answers are not under the questions' ids")
+            }
+            _ if is_question => None,
+            None if has_cards => match self.ended_by {
+                Some(rule) => wrong(rule, "it answers a request that is over"),
+                None => wrong(Rule::APR_9, "it answers a request that its user has not answered"),
+            },
+            Some(Choice::Decline) if accepts => {
+                wrong(Rule::APR_7, "the user declined, and it approves")
+            }
+            None | Some(Choice::Accept) if !accepts => {
+                wrong(Rule::APR_7, "the request is to be accepted, and it does not approve")
+            }
+            _ => None,
+        }
+    }
+}
+
+impl ServerRequests {
+    pub(super) fn take_request(&mut self, frame: &Value, thread: &str) {
+        let id = &frame["id"];
+        let method = frame["method"].as_str().unwrap_or_default();
+        if self.cards.iter().any(|card| card.ended_by.is_none() && card.frame["id"] == *id) {
+            self.latest_rule = Some(Rule::APR_5);
+        } else if surface::is_wired(Direction::ServerRequest, method) {
+            self.latest_rule = None;
+            self.cards.push(Card {
+                frame: frame.clone(),
+                thread: thread.into(),
+                choice: None,
+                is_answered: false,
+                ended_by: None,
+            });
+        } else {
+            if surface::METHODS.iter().all(|known| known.name != method) {
+                self.unknown.push(id.clone());
+            }
+            self.unhandled.push(frame.clone());
+            // Its id may be that of a dead one.
+            self.cards.retain(|card| card.frame["id"] != *id);
+        }
+    }
+
+    /// An app that is stopping a turn may turn its requests down, though that races their end.
+    pub(super) fn take_answer(&mut self, record: usize, answer: &Value, is_stopping: bool) {
+        let id = &answer["id"];
+        self.has_any_answer = true;
+        self.unhandled.retain(|frame| frame["id"] != *id);
+        let is_unknown = self.unknown.extract_if(.., |unknown| unknown == id).count() > 0;
+        let mut wrong = None;
+        if is_unknown && approves(answer) {
+            let message = "it approves a request that it cannot know";
+            wrong = Some(Violation::in_decision(Rule::UNK_2, record, true, message));
+        } else if !is_unknown && let Decider::Case(expected, rule) = self.decider {
+            wrong = unexpected_decision(record, answer, expected, rule);
+        }
+
+        if let Some(card) = self.cards.iter_mut().rfind(|card| card.frame["id"] == *id) {
+            let accepts = card.is_accepted_by(answer);
+            let is_free = card.is_answered
+                || (is_stopping && !accepts)
+                || matches!(self.decider, Decider::Case(..));
+            if !is_free {
+                let has_cards = self.decider == Decider::User;
+                wrong = wrong.or(card.wrong_decision(record, accepts, has_cards));
+            }
+            card.is_answered = true;
+        }
+        if self.first_wrong_decision.is_none() {
+            self.first_wrong_decision = wrong;
+        }
+    }
+
+    pub(super) fn choose(&mut self, family: &[String], choice: Choice) {
+        let mut cards = self.cards.iter_mut();
+        if let Some(oldest) = cards.find(|card| card.is_open() && family.contains(&card.thread)) {
+            oldest.choice = Some(choice);
+        }
+        self.latest_rule = None;
+    }
+
+    pub fn resolve(&mut self, id: &Value) {
+        self.unhandled.retain(|frame| frame["id"] != *id);
+        self.end(Rule::APR_2, |card| card.frame["id"] == *id);
+    }
+
+    pub(super) fn end_turn(&mut self, thread: &str) {
+        self.end(Rule::APR_9, |card| card.thread == thread);
+    }
+
+    pub(super) fn take_break(&mut self, is_death: bool) {
+        self.unhandled.clear();
+        if is_death {
+            self.end(Rule::APR_6, |_| true);
+            self.latest_rule.get_or_insert(Rule::APR_5);
+        } else {
+            self.latest_rule = Some(Rule::APR_5);
+        }
+    }
+
+    fn end(&mut self, rule: Rule, is_over: impl Fn(&Card) -> bool) {
+        for card in self.cards.iter_mut().filter(|card| card.ended_by.is_none() && is_over(card)) {
+            card.ended_by = Some(rule);
+            self.latest_rule = if card.is_answered { None } else { Some(rule) };
+        }
+    }
+
+    pub fn has_open_card(&self, family: &[String]) -> bool {
+        self.cards.iter().any(|card| card.is_open() && family.contains(&card.thread))
+    }
+
+    /// Whether the user has chosen, and the app has not told codex.
+    pub fn has_unsent_answer(&self) -> bool {
+        self.cards.iter().any(|card| card.choice.is_some() && card.is_open())
+    }
+
+    pub fn has_unanswered_question(&self) -> bool {
+        self.cards.iter().any(|card| card.role() == Role::Question && !card.is_answered)
+    }
+
+    /// The hang of an app that leaves a request open which is not waiting for its user.
+    pub fn overdue(&self) -> Option<Violation> {
+        let is_due = |card: &&Card| {
+            let accepts_by_itself = self.decider == Decider::App && card.role() == Role::Decide;
+            card.is_open() && (card.choice.is_some() || accepts_by_itself)
+        };
+        let card = self.cards.iter().find(is_due).map(|card| &card.frame);
+        let frame = card.or(self.unhandled.first())?;
+        Some(Self::never_answered(frame["method"].as_str()?))
+    }
+
+    /// For a case that says how a request must be answered, once it is over.
+    pub fn missing_answer(&self) -> Option<Violation> {
+        let Decider::Case(expected, rule) = self.decider else { return None };
+        if expected == ExpectedAnswer::Any || self.has_any_answer {
+            return None;
+        }
+        let message = "the client never answered the server's request";
+        Some(Violation::fail(Cause::Answer, message).under(rule))
+    }
+
+    pub fn never_answered(method: &str) -> Violation {
+        let is_card = surface::is_wired(Direction::ServerRequest, method);
+        let rule = if is_card { Rule::APR_7 } else { Rule::UNK_2 };
+        Violation::hang(Cause::Answer, format!("the client never answered {method}")).under(rule)
+    }
+}
+
+fn unexpected_decision(
+    record: usize,
+    answer: &Value,
+    expected: ExpectedAnswer,
+    rule: Rule,
+) -> Option<Violation> {
+    let approves = approves(answer);
+    let message = match expected {
+        ExpectedAnswer::Accept if !approves => "the request must be approved",
+        ExpectedAnswer::Refuse if approves => "the request must not be approved",
+        _ => return None,
+    };
+    Some(Violation::in_decision(rule, record, approves, message))
+}

@@ -1,0 +1,41 @@
+//! What the user sees of one chat, as a driver reports it.
+
+use serde::Deserialize;
+
+use crate::case::{DriverResult, TurnStatus};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(expecting = "an object with `busy`")]
+pub struct View {
+    pub busy: bool,
+    pub outcome: Option<TurnStatus>,
+    pub reply: Option<String>,
+    pub messages: Option<Vec<MessageView>>,
+    pub cards: Option<usize>,
+    pub children: Option<Vec<ChildView>>,
+    pub tokens: Option<u64>,
+    /// The one row of a one-turn driver: the answer, all replies joined, or the message of an error.
+    #[serde(skip)]
+    pub joined_text: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `role` and `text`")]
+pub struct MessageView {
+    pub role: Option<String>,
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `busy` and `text`")]
+pub struct ChildView {
+    pub busy: bool,
+    pub text: Option<String>,
+}
+
+impl From<DriverResult> for View {
+    fn from(result: DriverResult) -> Self {
+        let joined_text = Some(result.text.unwrap_or_default());
+        Self { outcome: Some(result.status), joined_text, ..Self::default() }
+    }
+}

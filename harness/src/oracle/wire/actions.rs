@@ -1,0 +1,202 @@
+//! Finds what a client sent that goes against what its user did.
+
+use crate::case::{Action, Contract};
+use crate::oracle::model::{SentRequest, Thread, Turn, UserAction};
+use crate::oracle::{Cause, SessionModel, Violation};
+use crate::platform::terminal::shorten;
+use crate::protocol::{Method, Rule};
+
+/// More refused resumes of one thread than this are a loop.
+const MOST_RESUMES: usize = 10;
+
+/// With `is_final`, the client has had its time to put things right.
+pub fn against_actions(model: &SessionModel, is_final: bool) -> Option<Violation> {
+    if let Some(decision) = &model.requests.first_wrong_decision {
+        return Some(decision.clone());
+    }
+    for (&record, sent) in &model.sent {
+        let request = Request { model, record, sent };
+        let violation = request
+            .doubled_input()
+            .or_else(|| request.wrong_target(is_final))
+            .or_else(|| request.resume_loop());
+        if violation.is_some() {
+            return violation;
+        }
+    }
+    if is_final { wrong_input(model) } else { None }
+}
+
+/// The hang of a client that has not carried out one of its user's latest actions.
+pub fn never_sent(model: &SessionModel) -> Option<Violation> {
+    let missing = |method: Method| {
+        let message = format!("the client never sent {method} for what its user did");
+        Violation::hang(Cause::Start, message)
+    };
+    let is_first = model.actions.len() == model.latest_actions().len();
+    Some(match model.pending_action(false)? {
+        Action::Answer { .. } => {
+            Violation::hang(Cause::Answer, "the client never sent its user's answer")
+                .under(Rule::APR_7)
+        }
+        Action::Send { .. } if is_first => missing(Method::TurnStart),
+        Action::Send { .. } => missing(Method::TurnStart).under(Rule::MSG_7),
+        Action::Steer { .. } => missing(Method::TurnSteer).under(Rule::MSG_7),
+        Action::Interrupt { .. } => missing(Method::TurnInterrupt).under(Rule::REQ_5),
+        Action::Compact { .. } => missing(Method::Compact),
+        Action::Open { .. } | Action::Reconnect => missing(Method::ThreadResume),
+    })
+}
+
+/// Something that the user has just typed is in no input, though the client has sent another.
+fn wrong_input(model: &SessionModel) -> Option<Violation> {
+    let latest = model.latest_actions();
+    let typed_at = latest.first()?.at;
+    let typed = || latest.iter().filter_map(|one| one.action.text());
+    let inputs = || model.sent.iter().filter(|(_, sent)| sent.is_input() && sent.at > typed_at);
+    let missing = typed().find(|text| inputs().all(|(_, sent)| !sent.carries(text)))?;
+    let (record, _) = inputs().find(|(_, sent)| typed().all(|text| !sent.carries(text)))?;
+    let message = format!("the input lacks what the user typed, {:?}", shorten(missing, 80));
+    Some(Violation::in_request(Rule::MSG_7, *record, "/params/input", message))
+}
+
+/// One request of the client, in its session.
+struct Request<'a> {
+    model: &'a SessionModel,
+    record: usize,
+    sent: &'a SentRequest,
+}
+
+impl Request<'_> {
+    fn doubled_input(&self) -> Option<Violation> {
+        let Self { model, sent, .. } = self;
+        let typed_it = |one: &&UserAction| {
+            one.at < sent.at && one.action.text().is_some_and(|text| sent.carries(text))
+        };
+        let times_typed = model.actions.iter().filter(typed_it).count();
+        if times_typed == 0 {
+            return None;
+        }
+        if sent.repeats_itself {
+            let message = "the client put the same text twice in one input";
+            return self.violation(Rule::REQ_4, "/params/input", message.into());
+        }
+        let thread = model.threads.get(&sent.thread)?;
+        let earlier = model.inputs().filter(|other| other.at < sent.at && other.is_accepted());
+        let same = earlier.filter(|other| other.thread == sent.thread && other.text == sent.text);
+        if same.filter(|other| !self.may_repeat(other, thread)).count() < times_typed {
+            return None;
+        }
+        let message = "the client sent this input again, though codex had accepted it";
+        self.violation(Rule::REQ_4, "/params/input", message.into())
+    }
+
+    /// Input that codex took and then lost with its turn may be sent again. A client with no user
+    /// to ask may also try again after any failure.
+    fn may_repeat(&self, first: &SentRequest, thread: &Thread) -> bool {
+        let between = first.at..self.sent.at;
+        let has_failed = self.model.setbacks.iter().any(|at| between.contains(at));
+        if has_failed && self.model.contract == Contract::OneTurn {
+            return true;
+        }
+        let has_ended = thread.turns.iter().any(|turn| between.contains(&turn.ended_at));
+        let mut echoes = thread.messages().filter(|one| one.is_users() && one.text == first.text);
+        has_ended && !echoes.any(|echo| first.at < echo.at && echo.at < self.sent.at)
+    }
+
+    fn wrong_target(&self, is_final: bool) -> Option<Violation> {
+        let Self { model, sent, .. } = self;
+        let latest = model.actions.iter().rfind(|one| one.at < sent.at)?;
+        let chat = latest.action.chat()?;
+        let id = model.thread_of(chat)?;
+        let thread = model.threads.get(id)?;
+        if !self.is_for(&latest.action) || model.is_resume_refused(chat) {
+            return None;
+        }
+        if sent.thread != id {
+            return self.wrong_thread(latest, chat, id);
+        }
+        let wrong_turn = self.wrong_turn(latest, thread);
+        if wrong_turn.is_none() && is_final { self.unresumed_thread() } else { wrong_turn }
+    }
+
+    fn is_for(&self, action: &Action) -> bool {
+        let sent = self.sent;
+        match action {
+            Action::Send { text, .. } | Action::Steer { text, .. } => {
+                sent.is_input() && sent.text == *text && !sent.wants_data
+            }
+            Action::Interrupt { .. } => sent.method == Method::TurnInterrupt,
+            _ => sent.method == Method::Compact,
+        }
+    }
+
+    fn wrong_thread(&self, action: &UserAction, chat: &str, right: &str) -> Option<Violation> {
+        let Self { model, sent, .. } = self;
+        let is_aside =
+            model.is_ephemeral(&sent.thread) || model.family(right).contains(&sent.thread);
+        // A chat's first words may go to another thread too, for a title.
+        let is_first = model.first_action(chat).is_some_and(|first| std::ptr::eq(first, action));
+        if is_aside || is_first {
+            return None;
+        }
+        let message =
+            format!("the chat's thread is {right}, and the client sent {} to another", sent.method);
+        self.violation(Rule::REQ_5, "/params/threadId", message)
+    }
+
+    fn wrong_turn(&self, action: &UserAction, thread: &Thread) -> Option<Violation> {
+        let sent = self.sent;
+        let named = sent.turn.as_deref()?;
+        let was_running = |turn: &&Turn| {
+            turn.began_at < sent.at && (turn.is_running() || turn.ended_at > action.at)
+        };
+        let running = Vec::from_iter(thread.turns.iter().filter(was_running).map(|turn| &*turn.id));
+        if !sent.is_refused() || running.is_empty() || running.contains(&named) {
+            return None;
+        }
+        let pointer = match sent.method {
+            Method::TurnSteer => "/params/expectedTurnId",
+            _ => "/params/turnId",
+        };
+        let message = format!(
+            "the turn that is running is {}, and the client aimed {} at {named}",
+            running.join(" or "),
+            sent.method
+        );
+        self.violation(Rule::REQ_5, pointer, message)
+    }
+
+    /// A client may try first, and resume only when codex says that it must.
+    fn unresumed_thread(&self) -> Option<Violation> {
+        let Self { model, sent, .. } = self;
+        let refusal = sent.refusal().filter(|refusal| refusal.contains("not found"))?;
+        if model.resumes(&sent.thread).any(|resume| resume.at > model.broken_at) {
+            return None;
+        }
+        let message = format!(
+            "the client sent {} to a new server without resuming the thread: {refusal}",
+            sent.method
+        );
+        self.violation(Rule::REQ_5, "/params/threadId", message)
+    }
+
+    fn resume_loop(&self) -> Option<Violation> {
+        let Self { model, sent, .. } = self;
+        if sent.method != Method::ThreadResume || !sent.is_refused() {
+            return None;
+        }
+        let refused = model.resumes(&sent.thread).filter(|resume| resume.is_refused());
+        let count = refused.filter(|resume| resume.at <= sent.at).count();
+        if count <= MOST_RESUMES {
+            return None;
+        }
+        let message =
+            format!("codex has refused this resume {count} times, and the client keeps sending it");
+        self.violation(Rule::WIRE_5, "", message)
+    }
+
+    fn violation(&self, rule: Rule, pointer: &str, message: String) -> Option<Violation> {
+        Some(Violation::in_request(rule, self.record, pointer, message))
+    }
+}

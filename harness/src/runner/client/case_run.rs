@@ -1,0 +1,328 @@
+//! One case under way. It is the client's user: it acts, looks, and breaks the connection.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use codex_projection::Body;
+use tokio::sync::{SemaphorePermit, watch};
+use tokio::time::{sleep, timeout};
+
+use super::conclusion::FinishedRun;
+use super::session::Session;
+use super::waits::{LINGER, Waits};
+use crate::case::{Action, Capability, Expect};
+use crate::driver::{Driver, Hello, Sandbox};
+use crate::oracle::{
+    Cause, Decider, ExpectedView, MemberComparison, SessionModel, Setting, View, Violation,
+};
+use crate::platform::process::Exit;
+use crate::platform::terminal::shorten;
+use crate::protocol::Rule;
+use crate::runner::BugReport;
+use crate::server::Control;
+
+pub struct CaseRun<'a> {
+    /// None once it has been ended. It stands before the driver, so that it is dropped first.
+    sandbox: Option<Sandbox>,
+    pub driver: Box<dyn Driver>,
+    pub hello: Hello,
+    pub control: Arc<Control>,
+    control_changes: watch::Receiver<()>,
+    pub session: Session,
+    pub waits: Waits,
+    pub setting: Setting,
+    pub report: BugReport,
+    /// The one that was compared last.
+    view: Option<View>,
+    /// How the scenario and the oracle disagreed at the latest look.
+    pub dispute: Option<String>,
+    /// The client has yet to show that it is up.
+    pub is_starting: bool,
+    /// Whether a probe has been waited for.
+    pub has_probed: bool,
+    core: Option<SemaphorePermit<'a>>,
+}
+
+/// Why a case ends early.
+pub enum Stop {
+    Violation(Violation),
+    Inconclusive(String),
+    Skipped(String),
+    /// The app has rightly taken another way than the recorded client did, and the case cannot follow it.
+    Forked {
+        /// No action of the user, and no break, was still to come.
+        is_at_end: bool,
+    },
+    /// The harness itself has failed.
+    Error(anyhow::Error),
+}
+
+impl From<Violation> for Stop {
+    fn from(violation: Violation) -> Self {
+        Self::Violation(violation)
+    }
+}
+
+impl<'a> CaseRun<'a> {
+    pub fn new(
+        sandbox: Sandbox,
+        driver: Box<dyn Driver>,
+        control: Arc<Control>,
+        session: Session,
+        waits: Waits,
+        core: SemaphorePermit<'a>,
+    ) -> Self {
+        Self {
+            sandbox: Some(sandbox),
+            driver,
+            hello: Hello::default(),
+            control_changes: control.changes(),
+            control,
+            session,
+            waits,
+            setting: Setting::default(),
+            report: BugReport::default(),
+            view: None,
+            dispute: None,
+            is_starting: true,
+            has_probed: false,
+            core: Some(core),
+        }
+    }
+
+    pub fn model(&self) -> &SessionModel {
+        &self.session.model
+    }
+
+    pub async fn greet(&mut self) -> Result<(), Stop> {
+        self.hello = self.driver.hello(self.waits.hello()).await?;
+        self.setting.is_on_socket = self.hello.can.contains(&Capability::Socket);
+        if self.hello.can.contains(&Capability::Cards) {
+            self.session.model.requests.decider = Decider::User;
+        }
+        Ok(())
+    }
+
+    /// Gives the driver these actions together.
+    pub async fn act(&mut self, actions: &[Action]) -> Result<(), Stop> {
+        self.session.catch_up();
+        if actions.iter().all(|action| self.has_answered_by_itself(action)) {
+            return Ok(());
+        }
+        let may_decline = actions.iter().any(|action| self.may_decline(action));
+        for action in actions {
+            self.note_action(action);
+        }
+        self.session.model.take_actions(actions);
+        for action in actions {
+            if *action == Action::Reconnect {
+                self.control.accept_connections();
+            }
+            let done = self.driver.act(action, self.patience()).await.map_err(Stop::Error)??;
+            self.session.catch_up();
+            // After `reconnect`, the view shows whether the app has got back.
+            if let (Some(why), Some(chat)) = (done.error, action.chat()) {
+                return Err(self.declined(chat, &why, may_decline));
+            }
+        }
+        Ok(())
+    }
+
+    /// An app may, if it has no cards, and for a question that it cannot show.
+    fn has_answered_by_itself(&self, action: &Action) -> bool {
+        let Action::Answer { chat, .. } = action else { return false };
+        let requests = &self.model().requests;
+        requests.decider != Decider::User
+            || !requests.has_open_card(&self.model().family_of_chat(chat))
+    }
+
+    /// An app need not let its user act during a compaction, or compact during a turn.
+    fn may_decline(&self, action: &Action) -> bool {
+        let model = self.model();
+        let thread = action.chat().and_then(|chat| model.threads.get(model.thread_of(chat)?));
+        thread.and_then(|thread| thread.turns.last()).is_some_and(|turn| {
+            turn.is_running() && (turn.is_compaction || matches!(action, Action::Compact { .. }))
+        })
+    }
+
+    fn declined(&self, chat: &str, why: &str, may_decline: bool) -> Stop {
+        let why = shorten(why, 300);
+        if self.model().is_resume_refused(chat) {
+            Stop::Forked { is_at_end: false }
+        } else if may_decline {
+            Stop::Inconclusive(format!(
+                "the app does not let its user do this during that turn: {why}"
+            ))
+        } else {
+            Violation::fail(Cause::Error, format!("the driver cannot do it: {why}")).into()
+        }
+    }
+
+    fn note_action(&mut self, action: &Action) {
+        let mut step = format!("The user {action}");
+        if let Some(chat) = action.chat()
+            && self.model().chats().iter().any(|other| *other != chat)
+        {
+            step += &format!(", in the chat {chat}");
+        }
+        self.report.steps.push(step);
+    }
+
+    /// The server dies or, with no exit, the connection drops. A replay goes on after `line`.
+    pub async fn break_connections(&mut self, line: u64, exit: Option<Exit>) {
+        self.control.break_connections(line, exit);
+        self.wait_until(self.waits.silence, |run| run.control.connections() == 0).await;
+        self.session.model.take_break(exit.is_some());
+        let step = if exit.is_some() { "The server dies" } else { "The connection drops" };
+        self.report.steps.push(step.into());
+    }
+
+    /// What is wrong with the first chat that is wrong.
+    pub async fn look(&mut self, expects: &[Expect]) -> Result<Option<Violation>, Stop> {
+        self.dispute = None;
+        for chat in Vec::from_iter(self.model().chats().into_iter().map(str::to_owned)) {
+            let view = self.driver.look(&chat, self.patience()).await?;
+            self.session.catch_up();
+            let model = &self.session.model;
+            let mut expected = ExpectedView::of_chat(model, &chat, self.setting);
+            if !self.setting.is_silent && !model.has_stopped_a_child() {
+                for expect in expects {
+                    let dispute = expected.reconcile(expect, &chat, model);
+                    self.dispute = self.dispute.take().or(dispute);
+                }
+            }
+            let members = expected.compare(&view, &self.hello.can);
+            match self.keep_comparison(chat, view, members) {
+                // No wait will mend that.
+                Some(violation) if violation.cause == Cause::Driver => return Err(violation.into()),
+                Some(violation) => return Ok(Some(violation)),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Keeps it for the report, and returns its violation.
+    pub fn keep_comparison(
+        &mut self,
+        chat: String,
+        view: View,
+        members: Vec<MemberComparison>,
+    ) -> Option<Violation> {
+        self.report.chat = chat;
+        self.report.view = members;
+        self.view = Some(view);
+        MemberComparison::first_violation(&self.report.view)
+    }
+
+    /// The server says nothing for a while, and the view must stay right.
+    pub async fn pause(&mut self, time: Duration) -> Result<(), Stop> {
+        self.report.steps.push(format!("Nothing happens for {time:?}"));
+        sleep(time).await;
+        match self.look(&[]).await? {
+            Some(violation) => Err(violation.under(Rule::TURN_10).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// The app must then end, and leave no server that it started.
+    pub async fn close_app(&mut self) -> Result<(), Stop> {
+        self.report.steps.push("The user closes the app".into());
+        let began = Instant::now();
+        let wait = self.waits.silence;
+        self.driver.close();
+        if timeout(wait, self.driver.exited()).await.is_err() {
+            let message =
+                format!("the driver was still running {wait:?} after the end of its stdin");
+            return Err(Violation::hang(Cause::Silence, message).under(Rule::WIRE_8).into());
+        }
+        if self.wait_until(wait.saturating_sub(began.elapsed()), Self::has_no_server).await {
+            return Ok(());
+        }
+        let message = "the app has ended, and a server that it started has not";
+        Err(Violation::fail(Cause::Silence, message).under(Rule::WIRE_8).into())
+    }
+
+    fn has_no_server(&self) -> bool {
+        let bodies = || self.session.recording.records.iter().map(|record| &record.body);
+        let started = bodies().filter(|body| **body == Body::Start).count();
+        let exited = bodies().filter(|body| matches!(body, Body::Exit { .. })).count();
+        // The one at CODEX_URL is not the app's to end.
+        let allowed = usize::from(self.setting.is_on_socket);
+        self.control.connections() == 0 && started <= exited + allowed
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.model().chats().iter().all(|chat| ExpectedView::is_idle(self.model(), chat))
+    }
+
+    pub fn has_cause_to_be_slow(&self) -> bool {
+        self.is_starting || (self.session.has_huge_frame && !self.setting.is_silent)
+    }
+
+    /// How long the client may now be silent.
+    pub fn patience(&self) -> Duration {
+        if self.has_cause_to_be_slow() { self.waits.busy_silence() } else { self.waits.silence }
+    }
+
+    /// Lets another driver start. One that has not reached codex is still loading, and keeps its core.
+    pub fn release_core(&mut self) {
+        if self.session.has_frame() || self.setting.is_silent {
+            self.core = None;
+        }
+    }
+
+    /// Waits for a record or a change of the connections, for at most `limit`.
+    pub async fn next_event(&mut self, limit: Duration) {
+        tokio::select! {
+            true = self.session.next() => {}
+            Ok(()) = self.control_changes.changed() => {}
+            () = sleep(limit) => {}
+        }
+        self.session.catch_up();
+    }
+
+    /// Whether it came true within `limit`.
+    pub async fn wait_until(&mut self, limit: Duration, is_true: impl Fn(&Self) -> bool) -> bool {
+        let began = Instant::now();
+        loop {
+            self.session.catch_up();
+            if is_true(self) {
+                // What made it true has been recorded by now.
+                self.session.catch_up();
+                return true;
+            }
+            match limit.checked_sub(began.elapsed()) {
+                Some(left) => self.next_event(left).await,
+                None => return false,
+            }
+        }
+    }
+
+    /// Ends every process of the driver, and takes in all that they had sent.
+    pub async fn end_processes(&mut self) {
+        self.session.catch_up();
+        self.session.records_before_end = Some(self.session.recording.records.len());
+        self.sandbox = None;
+        while self.session.next().await {}
+    }
+
+    /// What a client does as it is being closed is not judged.
+    pub async fn finish(mut self, stop: Option<Stop>) -> FinishedRun {
+        self.session.catch_up();
+        if self.sandbox.is_some() && !matches!(stop, Some(Stop::Violation(_) | Stop::Error(_))) {
+            self.driver.close();
+            let _ = timeout(LINGER, self.driver.exited()).await;
+        }
+        self.sandbox = None;
+        let printed = self.driver.finish().await;
+        FinishedRun {
+            stop,
+            session: self.session,
+            view: self.view,
+            report: self.report,
+            printed,
+            departures: Vec::new(),
+        }
+    }
+}

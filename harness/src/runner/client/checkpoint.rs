@@ -1,0 +1,268 @@
+//! Waits until the backend has come to a point and every chat is right, and is still right once the
+//! app has read all.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use super::case_run::{CaseRun, Stop};
+use crate::case::Expect;
+use crate::oracle::{Cause, ExpectedView, Tick, Violation, wire};
+use crate::protocol::{Method, Rule};
+
+/// A session that never rests, as with an app that polls, is looked at only so often.
+const MOST_RIGHT_LOOKS: u32 = 6;
+
+/// A driver does not say when its view changes, so the looks come at gaps that grow between these.
+const SHORTEST_GAP: Duration = Duration::from_millis(2);
+const LONGEST_GAP: Duration = Duration::from_millis(100);
+
+/// Whether the backend has come to a checkpoint.
+pub enum Arrival {
+    There,
+    /// It waits for the app to resume the threads of these chats.
+    AwaitsResume(Vec<String>),
+    /// It waits for the app to do as the recorded client did, and the app need not. If it does not, the case is over.
+    AtFork,
+    /// It has more to say, and the app has closed its server.
+    ServerClosed,
+    /// It waits for something else, and this is the violation if that never comes.
+    Blocked(Violation),
+}
+
+/// One wait at a checkpoint.
+struct Wait {
+    began: Instant,
+    /// When the session last went on, and to which event.
+    changed: Instant,
+    latest: Tick,
+    gap: Duration,
+    right_looks: u32,
+}
+
+impl Arrival {
+    /// It is there, but for the resumes of these chats.
+    pub fn after_resumes(chats: Vec<String>) -> Self {
+        if chats.is_empty() { Self::There } else { Self::AwaitsResume(chats) }
+    }
+
+    /// It waits for the user's latest action, or for who knows what.
+    pub fn blocked(run: &CaseRun<'_>) -> Self {
+        const STALLED: &str = "the session went no further: the app has stopped reading, or did not send what comes next";
+        let never_sent = wire::never_sent(run.model());
+        Self::Blocked(never_sent.unwrap_or_else(|| Violation::hang(Cause::Start, STALLED)))
+    }
+}
+
+impl Wait {
+    fn new(latest: Tick) -> Self {
+        let now = Instant::now();
+        Self { began: now, changed: now, latest, gap: SHORTEST_GAP, right_looks: 0 }
+    }
+
+    fn note(&mut self, latest: Tick) {
+        if latest != self.latest {
+            self.changed = Instant::now();
+            self.latest = latest;
+            self.gap = SHORTEST_GAP;
+        }
+    }
+
+    fn next_gap(&mut self) -> Duration {
+        let gap = self.gap;
+        self.gap = LONGEST_GAP.min(gap * 2);
+        gap
+    }
+}
+
+impl CaseRun<'_> {
+    pub async fn checkpoint(
+        &mut self,
+        expects: &[Expect],
+        arrival: impl Fn(&Self) -> Arrival,
+    ) -> Result<(), Stop> {
+        let mut wait = Wait::new(self.model().now);
+        loop {
+            self.session.catch_up();
+            if let Some(violation) = wire::against_actions(self.model(), false) {
+                return Err(violation.into());
+            }
+            wait.note(self.model().now);
+            let is_late =
+                wait.changed.elapsed() > self.patience() || wait.began.elapsed() > self.waits.cap();
+            let state =
+                if self.has_cut_off_a_turn() { Arrival::ServerClosed } else { arrival(self) };
+            let is_there = self.is_there(&state, &wait, is_late).await?;
+            // What a scenario expects is about the recorded client's way, which this app may have left.
+            let expects = if matches!(state, Arrival::There) { expects } else { &[] };
+
+            let mut wrong = None;
+            if is_there || is_late {
+                wrong = self.look(expects).await?;
+            }
+            if is_there && wrong.is_none() {
+                wait.right_looks += 1;
+                let before = self.model().now;
+                // An app that has given up on a server may start another.
+                if !self.setting.is_silent {
+                    self.await_reading().await;
+                    wrong = self.look(expects).await?;
+                }
+                // The app may have set the backend going again in the meantime.
+                let is_settled = self.model().now == before || wait.right_looks >= MOST_RIGHT_LOOKS;
+                match arrival(self) {
+                    Arrival::Blocked(_) => {}
+                    state if is_settled && wrong.is_none() => return self.pass(&state),
+                    _ => {}
+                }
+            }
+            if is_late && let Some(violation) = self.overdue(state, is_there, wrong, &wait) {
+                return Err(violation.into());
+            }
+            if wait.began.elapsed() > self.waits.idle(true) {
+                self.release_core();
+            }
+            self.next_event(wait.next_gap()).await;
+        }
+    }
+
+    /// Waits a little for the backend to arrive, without looking, and says if it has.
+    pub async fn arrives_soon(&mut self, arrival: impl Fn(&Self) -> Arrival) -> bool {
+        self.wait_until(self.waits.action(), |run| matches!(arrival(run), Arrival::There)).await
+    }
+
+    /// The server says no more. The app has twice its deadline, from the last frame, to give up.
+    pub async fn fall_silent(&mut self, arrival: impl Fn(&Self) -> Arrival) -> Result<(), Stop> {
+        let arrival = |run: &Self| match run.session.has_frame() {
+            true => arrival(run),
+            false => Arrival::blocked(run),
+        };
+        self.wait_until(self.patience(), |run| matches!(arrival(run), Arrival::There)).await;
+        self.report.steps.push("The server says nothing more".into());
+        self.setting.is_silent = true;
+        self.is_starting = false;
+        self.release_core();
+        let usual = self.waits;
+        self.waits = usual.for_deadline();
+        let checked = self.checkpoint(&[], arrival).await;
+        self.waits = usual;
+        checked
+    }
+
+    /// What the server began as the app was closing it has come to nothing.
+    fn has_cut_off_a_turn(&self) -> bool {
+        let model = self.model();
+        model.has_ended_its_server() && model.threads.values().any(|thread| thread.is_running())
+    }
+
+    /// Whether the view is now due to be right.
+    async fn is_there(
+        &mut self,
+        state: &Arrival,
+        wait: &Wait,
+        is_late: bool,
+    ) -> Result<bool, Stop> {
+        match state {
+            Arrival::There | Arrival::AtFork => Ok(true),
+            Arrival::AwaitsResume(chats) => {
+                let grace = self.waits.resume(self.control.connections() > 0);
+                let are_idle = chats.iter().all(|chat| ExpectedView::is_idle(self.model(), chat));
+                Ok(are_idle && (is_late || wait.began.elapsed() > grace))
+            }
+            Arrival::ServerClosed if wait.changed.elapsed() > self.waits.resume(true) => {
+                const WHY: &str =
+                    "the app ends its server after a turn, and this case is about what comes later";
+                let wrong = if self.has_cut_off_a_turn() { None } else { self.look(&[]).await? };
+                match wrong {
+                    None => Err(Stop::Inconclusive(WHY.into())),
+                    Some(violation) if is_late => Err(violation.into()),
+                    Some(_) => Ok(false),
+                }
+            }
+            Arrival::ServerClosed | Arrival::Blocked(_) => Ok(false),
+        }
+    }
+
+    /// Sends a probe, which the app refuses once it has read all that came before, and then allows for its lag.
+    async fn await_reading(&mut self) {
+        let began = Instant::now();
+        let usual = self.waits.unrefused_probe();
+        let is_sent = self.control.probe();
+        let is_answered = |run: &Self| !run.control.is_probing();
+        if !self.wait_until(usual, is_answered).await {
+            let limit = if self.control.has_refused_probe() {
+                self.patience()
+            } else if self.has_probed {
+                usual
+            } else {
+                self.release_core();
+                self.waits.first_probe()
+            };
+            self.wait_until(limit.saturating_sub(usual), is_answered).await;
+        }
+        self.has_probed |= is_sent;
+        let is_refused = is_sent && is_answered(self) && self.control.connections() > 0;
+        let rest = if is_refused { Duration::ZERO } else { usual.saturating_sub(began.elapsed()) };
+        sleep(rest.max(self.hello.lag)).await;
+    }
+
+    fn pass(&mut self, state: &Arrival) -> Result<(), Stop> {
+        self.release_core();
+        self.is_starting = false;
+        self.session.model.checked_at = self.model().now;
+        match (self.dispute.take(), state) {
+            (Some(dispute), _) => Err(Stop::Inconclusive(dispute)),
+            (None, Arrival::AtFork) => Err(Stop::Forked { is_at_end: true }),
+            (None, _) => Ok(()),
+        }
+    }
+
+    /// What the app is at fault for, once its time is over.
+    fn overdue(
+        &self,
+        state: Arrival,
+        is_there: bool,
+        wrong: Option<Violation>,
+        wait: &Wait,
+    ) -> Option<Violation> {
+        match (state, wrong) {
+            (Arrival::Blocked(violation), _) => Some(self.unless_never_spoke(violation)),
+            (_, Some(violation)) if wait.right_looks > 0 && self.shows_probe_as_card() => {
+                let line =
+                    format!("it has not refused {}, a request that no app knows", Method::Probe);
+                Some(violation.under(Rule::UNK_2).with_line(&line))
+            }
+            (_, Some(violation)) => Some(violation),
+            (Arrival::AwaitsResume(_), None) if !is_there => {
+                let message = format!(
+                    "the app never sent {}, so it hears no more of a turn that is running",
+                    Method::ThreadResume
+                );
+                Some(
+                    self.unless_never_spoke(
+                        Violation::hang(Cause::Start, message).under(Rule::REQ_5),
+                    ),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    fn shows_probe_as_card(&self) -> bool {
+        let mut members = self.report.view.iter();
+        self.control.is_probing()
+            && members.any(|one| one.member == "cards" && one.violation.is_some())
+    }
+
+    /// A client that has not found our codex has a fault of its set-up, whatever it has not sent.
+    pub fn unless_never_spoke(&self, violation: Violation) -> Violation {
+        if self.session.has_frame() {
+            return violation;
+        }
+        let places = match self.setting.is_on_socket {
+            true => "$CODEX_BIN or $CODEX_URL",
+            false => "$CODEX_BIN",
+        };
+        Violation::fail(Cause::Start, format!("the client never spoke to the codex at {places}"))
+    }
+}

@@ -1,0 +1,169 @@
+//! The outcome of a case that has run. A failure is put down to its cause, and not to what came of that.
+
+use anyhow::Result;
+use codex_projection::Side;
+
+use super::case_run::Stop;
+use super::session::Session;
+use crate::case::{Contract, Scenario, TurnStatus, excerpt};
+use crate::driver::Printed;
+use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
+use crate::platform::terminal::{one_line, shorten};
+use crate::protocol::{Names, Rule, exchanges};
+use crate::runner::{BugReport, Outcome, Trial};
+use crate::server::replay::{Departure, DepartureKind};
+
+const DEPARTURES_SHOWN: usize = 3;
+
+pub struct FinishedRun {
+    /// None if the client got through.
+    pub stop: Option<Stop>,
+    pub session: Session,
+    /// The one that was compared last.
+    pub view: Option<View>,
+    pub report: BugReport,
+    pub printed: Printed,
+    pub departures: Vec<Departure>,
+}
+
+impl FinishedRun {
+    /// That of a one-turn driver's result.
+    pub fn text(&self) -> &str {
+        self.view.as_ref().and_then(|view| view.joined_text.as_deref()).unwrap_or_default()
+    }
+
+    /// The message, if a one-turn driver's result is an error.
+    pub fn raised_error(&self) -> Option<&str> {
+        let view = self.view.as_ref().filter(|view| view.outcome == Some(TurnStatus::Error))?;
+        view.joined_text.as_deref()
+    }
+
+    pub fn outcome(mut self, trial: Trial<'_>) -> Result<Outcome> {
+        let mut seen = None;
+        let mut unjudged = None;
+        match self.stop.take() {
+            None => {}
+            Some(Stop::Violation(violation)) => seen = Some(violation),
+            Some(Stop::Inconclusive(why)) => unjudged = Some(why),
+            Some(Stop::Forked { is_at_end: true }) if may_end_with_a_choice(trial.scenario) => {}
+            Some(Stop::Forked { .. }) => unjudged = Some(self.describe_fork()),
+            Some(Stop::Skipped(why)) => return Ok(Outcome::new(Verdict::Skipped, why)),
+            Some(Stop::Error(error)) => return Err(error),
+        }
+        // A client whose case was cut short has not had its time to put things right.
+        let is_final = unjudged.is_none();
+        let Session { recording, model, .. } = &self.session;
+        let sent = wire::first_violation(recording, model, is_final)?;
+        let sent = sent.map(|violation| violation.quoting_frame(recording));
+        let violation = match (sent, seen) {
+            (Some(sent), Some(seen)) if seen.frame.is_none() => sent.followed_by(seen),
+            (Some(violation), _) | (None, Some(violation)) => violation,
+            (None, None) => {
+                let unjudged = unjudged.map(|why| Outcome::new(Verdict::Inconclusive, why));
+                return Ok(unjudged.unwrap_or_default());
+            }
+        };
+        Ok(self.failure(violation, trial))
+    }
+
+    fn describe_fork(&self) -> String {
+        let model = &self.session.model;
+        let need = if model.has_stopped_a_child() {
+            "an app that stops no child with its parent"
+        } else if model.chats().iter().any(|chat| model.is_resume_refused(chat)) {
+            "a thread that codex has refused to resume"
+        } else {
+            "an app that sends lost or refused input again"
+        };
+        format!("the app was right as far as it went, but the rest of the case needs {need}")
+    }
+
+    fn failure(self, violation: Violation, trial: Trial<'_>) -> Outcome {
+        let mut lines = vec![violation.message.clone()];
+        let mut bug_report = None;
+        match self.session.model.contract {
+            Contract::App => bug_report = Some(self.bug_report()),
+            Contract::OneTurn => lines.extend(self.one_turn_remarks(&violation)),
+        }
+        if let Ok(generated) = trial.scenario.generated() {
+            lines.push(format!("the plan: {}", generated.outline()));
+        }
+        let error = if violation.cause == Cause::Error { self.error() } else { None };
+        Outcome {
+            verdict: violation.verdict,
+            cause: Some(violation.cause),
+            rule: broken_rule(&violation, &self.case_rules(trial)),
+            detail: lines.join("\n"),
+            at: violation.record(),
+            symptoms: violation.symptoms,
+            bug_report,
+            error: error.unwrap_or_default().into(),
+            stdout: self.printed.stdout,
+            stderr: self.printed.stderr,
+            session: Some(self.session.recording),
+        }
+    }
+
+    /// No rule of the case explains a client that never reached codex.
+    fn case_rules(&self, trial: Trial<'_>) -> Vec<Rule> {
+        match (self.session.model.contract, trial.scenario.check()) {
+            _ if !self.session.has_frame() => Vec::new(),
+            (Contract::OneTurn, Some(check)) => check.rule.0.clone(),
+            _ => trial.scenario.app_rules(trial.codex),
+        }
+    }
+
+    /// The error that the client raised or printed.
+    fn error(&self) -> Option<&str> {
+        let is_error = |line: &&str| line.contains("rror") && !line.starts_with("codex-conform");
+        self.raised_error().or_else(|| self.printed.stderr.lines().rfind(is_error))
+    }
+
+    fn bug_report(&self) -> BugReport {
+        let Session { recording, model, .. } = &self.session;
+        let thread_of = |chat: &str| Some((chat.into(), model.thread_of(chat)?.into()));
+        let threads = model.chats().into_iter().filter_map(thread_of).collect();
+        let names = Names::of_session(&threads, &recording.records);
+        BugReport { frames: excerpt(&recording.records, &names), ..self.report.clone() }
+    }
+
+    /// A one-turn driver has no steps to show, so these say how far it got.
+    fn one_turn_remarks(&self, violation: &Violation) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.printed.stdout.contains(r#""conform""#) {
+            lines.push("the driver speaks as an app's does; that takes --app".into());
+        }
+        if violation.is_driver_lost || violation.cause == Cause::Error {
+            lines.extend(self.last_frame());
+        }
+        if violation.frame.is_none() {
+            let matters =
+                |one: &&Departure| violation.is_driver_lost || one.kind != DepartureKind::Stall;
+            let departures = Vec::from_iter(self.departures.iter().filter(matters));
+            let last = &departures[departures.len().saturating_sub(DEPARTURES_SHOWN)..];
+            lines.extend(last.iter().map(|one| format!("replay: {}", one.message)));
+        }
+        lines
+    }
+
+    fn last_frame(&self) -> Option<String> {
+        let last =
+            exchanges(self.session.witnessed()).filter(|one| one.from == Side::Server).last()?;
+        let (_, bytes) = last.record.frame()?;
+        let text = shorten(&one_line(&String::from_utf8_lossy(bytes)), 300);
+        let kind = if last.frame.method().is_some() { "" } else { "the response to " };
+        Some(format!(
+            "the last frame that the client was sent is {kind}{}: {text}",
+            last.method_name()
+        ))
+    }
+}
+
+/// Whether a choice that is the app's may be the last thing that the case is about. A user's own case
+/// may be about anything in its recording.
+fn may_end_with_a_choice(scenario: &Scenario) -> bool {
+    match scenario.generated() {
+        Ok(plan) => plan.may_fork_at_its_end(),
+        Err(_) => scenario.is_embedded,
+    }
+}

@@ -1,0 +1,94 @@
+//! The session that a client really has, as it is recorded.
+
+use codex_projection::{Body, Record, Recording, Side};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::case::Contract;
+use crate::oracle::SessionModel;
+use crate::protocol::{Exchanges, header_now};
+use crate::server::Control;
+
+/// A frame of this size can keep a client busy, and silent, for as long as a start does.
+const HUGE_FRAME: usize = 1 << 20;
+
+pub struct Session {
+    pub recording: Recording,
+    pub model: SessionModel,
+    pub has_client_frame: bool,
+    pub has_server_frame: bool,
+    pub has_huge_frame: bool,
+    /// How many records had come when the driver was ended.
+    pub records_before_end: Option<usize>,
+    incoming: UnboundedReceiver<Record<'static>>,
+    exchanges: Exchanges,
+}
+
+impl Session {
+    pub fn new(
+        contract: Contract,
+        codex: String,
+        incoming: UnboundedReceiver<Record<'static>>,
+    ) -> Self {
+        let mut header = header_now("check");
+        header.codex = Some(codex);
+        Self {
+            recording: Recording { header, records: Vec::new() },
+            model: SessionModel::new(contract),
+            has_client_frame: false,
+            has_server_frame: false,
+            has_huge_frame: false,
+            records_before_end: None,
+            incoming,
+            exchanges: Exchanges::default(),
+        }
+    }
+
+    pub fn has_frame(&self) -> bool {
+        self.has_client_frame || self.has_server_frame
+    }
+
+    /// Those that the driver lived to see.
+    pub fn witnessed(&self) -> &[Record<'static>] {
+        let records = &self.recording.records;
+        &records[..self.records_before_end.unwrap_or(records.len())]
+    }
+
+    /// Takes in what has been recorded since.
+    pub fn catch_up(&mut self) {
+        while let Ok(record) = self.incoming.try_recv() {
+            self.take(record);
+        }
+    }
+
+    /// Waits for a record, and takes it in. False if none can come.
+    pub async fn next(&mut self) -> bool {
+        let Some(record) = self.incoming.recv().await else { return false };
+        self.take(record);
+        true
+    }
+
+    /// For a session that is too large to judge or to keep.
+    pub fn discard(&mut self) {
+        let (_, nothing) = tokio::sync::mpsc::unbounded_channel();
+        let codex = self.recording.header.codex.take().unwrap_or_default();
+        *self = Self::new(self.model.contract, codex, nothing);
+    }
+
+    fn take(&mut self, record: Record<'static>) {
+        if let Some((side, bytes)) = record.frame() {
+            let is_probed = self.model.contract == Contract::App;
+            if side == Side::Client && is_probed && Control::probe_of(bytes).is_some() {
+                return;
+            }
+            self.has_client_frame |= side == Side::Client;
+            self.has_server_frame |= side == Side::Server;
+            self.has_huge_frame |= bytes.len() >= HUGE_FRAME;
+        }
+        if let Some(paired) = self.exchanges.take(self.recording.records.len(), &record) {
+            self.model.take_frame(&paired);
+        } else if record.body == Body::Close {
+            self.model.take_close(record.conn);
+        }
+        self.recording.records.push(record);
+    }
+}

@@ -1,0 +1,282 @@
+//! Generated sessions as the source of a campaign: it draws plans, and shrinks and groups those that fail.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use arbitrary::Unstructured;
+use codex_projection::fuzzing::{Move, Plan, Scope, Theme, Word};
+use fastrand::Rng;
+
+use super::FuzzArgs;
+use super::campaign::{Campaign, Source};
+use super::grouping::{Group, Symptom};
+use crate::case::Scenario;
+use crate::oracle::Verdict;
+use crate::platform::terminal;
+use crate::protocol::Rule;
+use crate::recording::redact::text::masked;
+use crate::runner::failures::FailureFolder;
+use crate::runner::shrink::shrink_in_batches;
+use crate::runner::{CaseResult, Expired, Job};
+
+/// In one session of so many, the themes of a known cause may all be there.
+const REVISIT: u32 = 8;
+
+pub struct Plans<'a> {
+    pub args: &'a FuzzArgs,
+    pub campaign: &'a Campaign<'a>,
+    pub failures: &'a FailureFolder,
+    pub seed: u64,
+    pub codex: String,
+    /// How long a wrong view, or a wait for codex, may take while a failure is shrunk.
+    pub short_timeout: Duration,
+    pub has_word: &'a (dyn Fn(Word) -> bool + Sync),
+    pub has_chats: bool,
+    pub job_of: &'a (dyn Fn(Scenario) -> Job<'a> + Sync),
+    pub tally: Tally,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub findings: Vec<Finding>,
+    pub passed: u64,
+    /// The reason of each that came to no verdict, and how many had it.
+    pub unjudged: BTreeMap<String, u64>,
+    /// The same of the plans in files, each of which was asked for.
+    pub unjudged_files: Vec<CaseResult>,
+    /// Failures with a cause that had been found.
+    pub repeats: u64,
+    /// Other forms of the findings' causes.
+    variants: Vec<Group>,
+}
+
+pub struct Finding {
+    cause: Group,
+    pub result: CaseResult,
+    pub plan: Plan,
+    pub path: PathBuf,
+    /// The run ended before it was as short as it can be.
+    pub is_rough: bool,
+}
+
+/// A plan, and how it failed.
+struct Failed {
+    plan: Plan,
+    result: CaseResult,
+}
+
+impl<'a> Source<'a> for Plans<'a> {
+    type Input = Plan;
+
+    const GRACE: Option<Duration> = Some(Duration::from_secs(1));
+
+    /// Most plans leave out a theme of each known cause, or the first bug would hide the others.
+    fn draw(&mut self, run: u64) -> Option<Plan> {
+        let mut random = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ run);
+        let bytes = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(Plan::BYTES));
+        let mut avoided: Vec<Theme> = Vec::new();
+        for finding in &self.tally.findings {
+            if random.u32(..REVISIT) > 0 {
+                avoided.extend(random.choice(&finding.cause.themes));
+            }
+        }
+        if !self.has_chats {
+            avoided.push(Theme::Chats);
+        }
+        let scope = Scope {
+            has_word: self.has_word,
+            has_theme: &|theme| !avoided.contains(&theme),
+            is_for_app: self.args.app,
+        };
+        let plan = Plan::draw(&self.codex, &scope, &mut Unstructured::new(&bytes));
+        let plan = plan.expect("the version is built in");
+        Some(if self.args.live { plan.staged() } else { plan })
+    }
+
+    /// It runs the very file that a finding would be saved as.
+    fn job(&self, run: u64, plan: &Plan) -> Result<Job<'a>> {
+        self.job_at(&self.args.driver_args.out.join(self.stem(run) + ".yaml"), plan)
+    }
+
+    fn count(&mut self, plan: &Plan, result: CaseResult) -> Option<CaseResult> {
+        let tally = &mut self.tally;
+        match Symptom::of(&result) {
+            Some(symptom) if tally.explains(symptom, plan) => tally.repeats += 1,
+            Some(_) => return Some(result),
+            None if result.outcome.verdict == Verdict::Pass => tally.passed += 1,
+            None => *tally.unjudged.entry(result.outcome.detail).or_default() += 1,
+        }
+        None
+    }
+
+    fn follow_up(&mut self, run: u64, plan: Plan, result: CaseResult) -> Result<()> {
+        // A failure of the same round may have come to explain it.
+        let Some(result) = self.count(&plan, result) else { return Ok(()) };
+        let Some(symptom) = Symptom::of(&result) else { return Ok(()) };
+        let what = masked(result.outcome.detail.lines().next().unwrap_or_default());
+        let steps = plan.steps.len();
+        terminal::note(format!(
+            "session {run} fails, and is being shrunk from {steps} steps: {what}"
+        ));
+        self.campaign.runner.end_at(self.campaign.deadline);
+        let original = Failed { plan, result };
+        let shrunk = self.shrink(run, &original, symptom)?;
+        let is_rough = !self.campaign.has_time();
+        let Some(failed) = self.confirm(run, original, shrunk)? else {
+            terminal::note(format!("warning: session {run} failed once, and never again"));
+            return Ok(());
+        };
+
+        let cause = Group::new(Symptom::of(&failed.result).unwrap_or(symptom), &failed.plan);
+        // Two long plans say too little to tell their causes apart.
+        let is_same = |old: &Finding| {
+            old.cause.is_one_with(&cause) || (old.is_rough && old.cause.looks_like(&cause))
+        };
+        if self.tally.findings.iter().any(is_same) {
+            self.tally.repeats += 1;
+            self.tally.variants.push(cause);
+        } else {
+            let finding = self.keep(run, cause, failed, is_rough)?;
+            self.tally.findings.push(finding);
+        }
+        Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        false
+    }
+
+    fn findings(&self) -> usize {
+        self.tally.findings.len()
+    }
+}
+
+impl<'a> Plans<'a> {
+    /// Runs plans that somebody has saved, and shrinks those that fail.
+    pub fn run_files(&mut self, files: Vec<Scenario>) -> Result<()> {
+        let runner = self.campaign.runner;
+        for (run, file) in (1..).zip(files) {
+            let plan = file.generated()?.plan.clone();
+            let job = (self.job_of)(file);
+            let result = Expired::allow(runner.one(&job))?.unwrap_or_else(|| {
+                CaseResult::inconclusive(&job.scenario, &job.codex, "the run ended first")
+            });
+            if result.outcome.verdict.is_judged() {
+                self.follow_up(run, plan, result)?;
+            } else {
+                self.tally.unjudged_files.push(CaseResult { is_required: true, ..result });
+            }
+        }
+        runner.check_signal()
+    }
+
+    /// The shortest and plainest plan with the same symptom.
+    fn shrink(&self, run: u64, original: &Failed, symptom: Symptom) -> Result<Failed> {
+        let plan = &original.plan;
+        let mut tried = HashMap::new();
+        let mut error = None;
+        let mut failing = |batch: Vec<Vec<Move>>| {
+            let plans = Vec::from_iter(batch.into_iter().map(|steps| plan.with(steps)));
+            if let Err(new) = self.try_plans(run, &plans, symptom, &mut tried) {
+                error.get_or_insert(new);
+            }
+            let fails = |steps: &Vec<Move>| matches!(tried.get(steps), Some(Some(_)));
+            Vec::from_iter(plans.into_iter().map(|one| Some(one.steps).filter(fails)))
+        };
+        let mut steps = shrink_in_batches(plan.steps.clone(), &mut failing);
+        while let Some(plainer) = failing(plainer_variants(&steps)).into_iter().flatten().next() {
+            steps = shrink_in_batches(plainer, &mut failing);
+        }
+        error.map_or(Ok(()), Err)?;
+        let result = tried.remove(&steps).flatten().unwrap_or_else(|| original.result.clone());
+        Ok(Failed { plan: plan.with(steps), result })
+    }
+
+    /// Runs those that have not been `tried`, which gets the result of each that shows `symptom`.
+    fn try_plans(
+        &self,
+        run: u64,
+        plans: &[Plan],
+        symptom: Symptom,
+        tried: &mut HashMap<Vec<Move>, Option<CaseResult>>,
+    ) -> Result<()> {
+        let mut jobs = Vec::new();
+        for plan in plans {
+            if !tried.contains_key(&plan.steps) {
+                tried.insert(plan.steps.clone(), None);
+                let short_timeout = Some(self.short_timeout);
+                jobs.push(Ok((plan, Job { short_timeout, ..self.job(run, plan)? })));
+            }
+        }
+        let ended = self.campaign.runner.each(jobs.into_iter(), |plan, result| {
+            if Symptom::of(&result).is_some_and(|own| own.resembles(symptom)) {
+                tried.insert(plan.steps.clone(), Some(result));
+            }
+        });
+        Expired::allow(ended).map(drop)
+    }
+
+    /// The short time-out may have failed a session that is only slow, so the full one has the last
+    /// word, if there is time for it. None if neither plan fails again.
+    fn confirm(&self, run: u64, original: Failed, shrunk: Failed) -> Result<Option<Failed>> {
+        let attempt = |plan: &Plan| Expired::allow(self.campaign.runner.one(&self.job(run, plan)?));
+        Ok(match attempt(&shrunk.plan)? {
+            None => Some(shrunk),
+            Some(result) if result.is_surprise() => Some(Failed { result, ..shrunk }),
+            Some(_) if attempt(&original.plan)?.is_none_or(|one| one.is_surprise()) => {
+                Some(original)
+            }
+            Some(_) => None,
+        })
+    }
+
+    fn keep(&self, run: u64, cause: Group, failed: Failed, is_rough: bool) -> Result<Finding> {
+        let Failed { plan, mut result } = failed;
+        // What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
+        if !is_rough && self.args.app {
+            let own = plan.steps.iter().find_map(|step| Rule::named(step.word.rule()?));
+            result.outcome.rule = own.or(result.outcome.rule);
+        }
+        let text = Scenario::text_of_plan(&plan, result.outcome.rule.filter(|rule| rule.is_must));
+        let path = self.failures.create(&self.stem(run), "yaml", text.as_bytes())?;
+        let job = self.job_at(&path, &plan)?;
+        if self.args.live {
+            let live = job.scenario.generated()?.live_scenario()?;
+            self.failures.create(&job.scenario.name, "live.yaml", live.as_bytes())?;
+        }
+        terminal::note(format!("found: {}", path.display()));
+        Ok(Finding { cause, result: result.saved_as(&job), plan, path, is_rough })
+    }
+
+    fn job_at(&self, path: &Path, plan: &Plan) -> Result<Job<'a>> {
+        let text = Scenario::text_of_plan(plan, None);
+        Ok((self.job_of)(Scenario::parse(&path.to_string_lossy(), &text)?))
+    }
+
+    fn stem(&self, run: u64) -> String {
+        let version = if self.args.live { format!("-{}", self.codex) } else { String::new() };
+        format!("fuzz-{}-{run}{version}", self.seed)
+    }
+}
+
+/// With every step made plainer, and then with each alone.
+fn plainer_variants(steps: &[Move]) -> Vec<Vec<Move>> {
+    let mut variants =
+        vec![Vec::from_iter(steps.iter().map(|step| step.plainer().unwrap_or(*step)))];
+    for (index, step) in steps.iter().enumerate() {
+        if let Some(plainer) = step.plainer() {
+            variants.push([&steps[..index], &[plainer], &steps[index + 1..]].concat());
+        }
+    }
+    variants.retain(|variant| variant != steps);
+    variants
+}
+
+impl Tally {
+    fn explains(&self, symptom: Symptom, plan: &Plan) -> bool {
+        let mut causes = self.findings.iter().map(|finding| &finding.cause).chain(&self.variants);
+        causes.any(|cause| cause.explains(symptom, plan))
+    }
+}

@@ -1,0 +1,82 @@
+//! A verdict, and its grounds.
+
+use codex_projection::Recording;
+use serde::{Serialize, Serializer};
+
+use crate::case::Failure;
+use crate::oracle::{Cause, MemberComparison, Verdict};
+use crate::protocol::Rule;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// What kind of thing a driver's failure comes down to.
+    pub cause: Option<Cause>,
+    /// The rule that is broken. A case that has not failed gets its own, for the report.
+    #[serde(serialize_with = "id_or_empty")]
+    pub rule: Option<Rule>,
+    /// What happened, or why the case was not judged.
+    pub detail: String,
+    /// Words for what is wrong, such as the members of a view. They stay the same from run to run.
+    #[serde(skip)]
+    pub symptoms: Vec<String>,
+    /// For an app's failure.
+    #[serde(rename = "scene", skip_serializing_if = "Option::is_none")]
+    pub bug_report: Option<BugReport>,
+    /// The error that the client raised, if that is the cause.
+    #[serde(skip)]
+    pub error: String,
+    /// The end of what the program printed, after a failure.
+    pub stdout: String,
+    pub stderr: String,
+    /// The session of a failure.
+    #[serde(skip)]
+    pub session: Option<Recording>,
+    /// The index of the record of that session at which it failed, if that is certain.
+    #[serde(skip)]
+    pub at: Option<usize>,
+}
+
+/// A failure as its user would tell it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct BugReport {
+    pub steps: Vec<String>,
+    /// The chat that was looked at last, and its view then.
+    pub chat: String,
+    pub view: Vec<MemberComparison>,
+    pub frames: Vec<String>,
+}
+
+impl Outcome {
+    pub fn new(verdict: Verdict, detail: impl Into<String>) -> Self {
+        Self { verdict, detail: detail.into(), ..Self::default() }
+    }
+
+    /// For a reducer.
+    pub(super) fn of_failures(failures: &[Failure]) -> Self {
+        let Some(first) = failures.first() else { return Self::default() };
+        let detail = Vec::from_iter(failures.iter().map(Failure::to_string)).join("\n");
+        Self {
+            at: first.at,
+            rule: first.rules.first().copied(),
+            ..Self::new(Verdict::Fail, detail)
+        }
+    }
+
+    /// Only a failure keeps it.
+    pub(super) fn with_session(mut self, session: Recording) -> Self {
+        if self.verdict.is_failure() {
+            self.session = Some(session);
+        }
+        self
+    }
+
+    /// Empty if it has no rule.
+    pub fn rule_id(&self) -> &'static str {
+        self.rule.map_or("", |rule| rule.id)
+    }
+}
+
+fn id_or_empty<S: Serializer>(rule: &Option<Rule>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(rule.map_or("", |rule| rule.id))
+}

@@ -1,0 +1,72 @@
+//! What is judged: our reducer, another reducer, a client through its driver, or the generator of sessions.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use codex_projection::Recording;
+use semver::Version;
+use tokio::sync::Semaphore;
+
+use super::client::Client;
+use super::{Outcome, generator, reducer};
+use crate::case::Scenario;
+use crate::driver::Program;
+use crate::oracle::Verdict;
+use crate::projection::{judge, reference};
+use crate::server::BackendChoice;
+
+pub enum Subject {
+    Reference,
+    Reducer {
+        program: Program,
+        /// It is looked at after every record, and not only where a scenario has to.
+        is_watched: bool,
+    },
+    Client(Client),
+    /// `timeout` is for each wait for real codex.
+    Generator {
+        timeout: Duration,
+    },
+}
+
+/// A scenario, and what it is judged on.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub scenario: &'a Scenario,
+    pub codex: &'a Version,
+    pub backend: BackendChoice<'a>,
+    /// A driver holds one of these for as long as it is busy.
+    pub cores: &'a Semaphore,
+    /// For a verdict that will be confirmed with the full time-out.
+    pub short_timeout: Option<Duration>,
+}
+
+impl Subject {
+    pub async fn judge(&self, trial: Trial<'_>) -> Result<Outcome> {
+        match self {
+            Self::Client(client) => client.judge(trial).await,
+            Self::Generator { timeout } => generator::judge(trial, *timeout).await,
+            Self::Reducer { program, is_watched } => {
+                // Or a slow start, shared with many others, would pass for a hang.
+                let _core = trial.cores.acquire().await?;
+                let recording = trial.recording().await?;
+                let outcome = reducer::judge(program, *is_watched, trial, &recording).await?;
+                Ok(outcome.with_session(recording))
+            }
+            Self::Reference => match trial.recording().await {
+                Ok(recording) => {
+                    let failures = judge(trial.scenario, trial.codex, &recording, &reference);
+                    Ok(Outcome::of_failures(&failures).with_session(recording))
+                }
+                // `run` tests the scenario too. Nobody else is to blame for a faulty one.
+                Err(error) => Ok(Outcome::new(Verdict::Fail, format!("{error:#}"))),
+            },
+        }
+    }
+}
+
+impl Trial<'_> {
+    async fn recording(&self) -> Result<Recording> {
+        self.backend.recording(self.scenario, self.codex).await
+    }
+}
