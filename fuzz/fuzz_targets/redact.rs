@@ -1,5 +1,5 @@
 #![no_main]
 
-use codex_conform::fuzzing::{Check, Leak};
+use codex_conform::fuzzing::{Check, SecretInDeltas};
 
-libfuzzer_sys::fuzz_target!(|input: Leak| input.check());
+libfuzzer_sys::fuzz_target!(|input: SecretInDeltas| input.check());

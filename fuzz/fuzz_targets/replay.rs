@@ -1,5 +1,5 @@
 #![no_main]
 
-use codex_conform::fuzzing::{Check, Wander};
+use codex_conform::fuzzing::{Check, ClientMoves};
 
-libfuzzer_sys::fuzz_target!(|input: Wander| input.check());
+libfuzzer_sys::fuzz_target!(|input: ClientMoves| input.check());

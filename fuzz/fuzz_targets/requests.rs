@@ -1,5 +1,5 @@
 #![no_main]
 
-use codex_conform::fuzzing::{Check, Knock};
+use codex_conform::fuzzing::{Check, ChangedRequest};
 
-libfuzzer_sys::fuzz_target!(|input: Knock| input.check());
+libfuzzer_sys::fuzz_target!(|input: ChangedRequest| input.check());

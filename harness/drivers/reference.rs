@@ -30,11 +30,11 @@ async fn run() -> Result<(&'static str, String)> {
     };
     if task == "rejoin" {
         client.resume(&thread)?.result().await?;
-        attend(&client, &thread, &task, events).await?;
+        follow_turn(&client, &thread, &task, events).await?;
     } else {
         let mut turn = client.submit(&thread, &env::var("CONFORM_PROMPT")?);
         tokio::select! {
-            attended = attend(&client, &thread, &task, events) => attended?,
+            followed = follow_turn(&client, &thread, &task, events) => followed?,
             // Input that is refused or lost has an outcome, and no turn.
             outcome = turn.outcome() => drop(outcome?),
         }
@@ -60,7 +60,12 @@ async fn run() -> Result<(&'static str, String)> {
 }
 
 /// Accepts approvals, and interrupts or steers once, until the thread's turn ends.
-async fn attend(client: &Client, thread: &ThreadId, task: &str, mut events: Events) -> Result<()> {
+async fn follow_turn(
+    client: &Client,
+    thread: &ThreadId,
+    task: &str,
+    mut events: Events,
+) -> Result<()> {
     let mut is_due = true;
     while let Some(event) = events.next().await {
         match event {

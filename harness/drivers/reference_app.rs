@@ -85,7 +85,7 @@ pub async fn main() -> Result<()> {
 
 impl App {
     async fn act(&self, command: &Value, session: Option<Session>) -> Result<()> {
-        let (name, said, shared) =
+        let (name, words, shared) =
             (text(&command["chat"]), text(&command["text"]), self.connect().await?);
         if command["do"] == "reconnect" {
             // What was asked for has begun by now, or never will.
@@ -120,7 +120,7 @@ impl App {
         self.chats().entry(name).or_default().thread = Some(thread.clone());
         match &*text(&command["do"]) {
             "send" => {
-                let mut turn = client.submit(&thread, &said);
+                let mut turn = client.submit(&thread, &words);
                 drop(client);
                 match turn.outcome().await {
                     // A lost connection decides nothing, and the projection has the rest.
@@ -128,7 +128,7 @@ impl App {
                     Err(error) => bail!(error),
                 }
             }
-            "steer" => drop(client.steer(&thread, &said)?),
+            "steer" => drop(client.steer(&thread, &words)?),
             "interrupt" => drop(client.interrupt(&thread)?),
             "compact" => drop(client.compact(&thread)?.result().await?),
             "open" => drop(client.resume(&thread)?.result().await?),
@@ -180,10 +180,10 @@ fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
             .flat_map(|session| &session.messages)
             .filter(move |row| row.thread == thread)
     };
-    let bubble = |row: &MessageRow| json!({ "role": match &*row.kind { "userMessage" => "user", "agentMessage" => "agent", other => other }, "text": row.text });
+    let message_view = |row: &MessageRow| json!({ "role": match &*row.kind { "userMessage" => "user", "agentMessage" => "agent", other => other }, "text": row.text });
     let children = session.into_iter().flat_map(|session| &session.threads).filter(|row| row.parent.is_some()).map(|child| {
-        let said = rows(child.id.clone()).rfind(|row| row.kind == "agentMessage" && row.status == Status::Completed);
-        json!({ "busy": child.phase != Phase::Idle && !child.phase.is_terminal(), "text": said.map(|row| &row.text) })
+        let words = rows(child.id.clone()).rfind(|row| row.kind == "agentMessage" && row.status == Status::Completed);
+        json!({ "busy": child.phase != Phase::Idle && !child.phase.is_terminal(), "text": words.map(|row| &row.text) })
     });
     let has_failed = chat.failed_at == Some(phases.len());
     json!({
@@ -195,7 +195,7 @@ fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
             Some(Phase::Canceled) => Some("interrupted"),
             _ => None,
         },
-        "messages": Vec::from_iter(chat.thread.clone().into_iter().flat_map(rows).map(bubble)),
+        "messages": Vec::from_iter(chat.thread.clone().into_iter().flat_map(rows).map(message_view)),
         "cards": session.map_or(0, |session| session.approvals.iter().filter(|row| row.is_answerable()).count()),
         "children": Vec::from_iter(children),
     })

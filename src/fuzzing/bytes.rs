@@ -2,7 +2,7 @@
 
 use super::{
     Check, invariants,
-    sessions::{SESSIONS, reduce},
+    real_sessions::{SESSIONS, reduce},
 };
 use crate::{
     Body, Event, Frame, Header, Record, Recording, Reducer, Side, corpus,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     Check, Plan, mark, marks, pick,
-    sessions::{self, SESSIONS, reduce_records},
+    real_sessions::{self, SESSIONS, reduce_records},
 };
 use crate::{Recording, Reducer, Session, Version};
 
@@ -53,7 +53,7 @@ impl Check for Cursor {
     const MAX_BYTES: usize = 256;
 
     fn seeds() -> Vec<Vec<u8>> {
-        sessions::seeds()
+        real_sessions::seeds()
     }
 
     fn check(&self) {

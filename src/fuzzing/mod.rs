@@ -6,15 +6,15 @@ mod bytes;
 mod cursor;
 mod evolved_payload;
 mod invariants;
+mod real_sessions;
 mod session;
-mod sessions;
 mod unknown_method;
 
 pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
 pub use evolved_payload::EvolvedPayload;
+pub use real_sessions::{real_session, seeds as session_seeds};
 pub use session::{Move, Origin, Plan, Played, Scope, Theme, Word};
-pub use sessions::{real_session, seeds as session_seeds};
 pub use unknown_method::UnknownMethod;
 
 use crate::{Body, Record, Recording};

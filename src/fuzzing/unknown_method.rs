@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Check, pick,
-    sessions::{self, SESSIONS, reduce_records},
+    real_sessions::{self, SESSIONS, reduce_records},
 };
 use crate::{
     Body, Event, Frame, Header, Projection, Reason, Record, Recording, Reducer, Side,
@@ -19,16 +19,16 @@ use crate::{
 #[cfg_attr(test, derive(proptest_derive::Arbitrary))]
 pub struct UnknownMethod {
     session: u16,
-    strangers: Vec<Stranger>,
+    unknown_frames: Vec<UnknownFrame>,
 }
 
 #[derive(Arbitrary, Debug)]
 #[cfg_attr(test, derive(proptest_derive::Arbitrary))]
-pub struct Stranger {
+pub struct UnknownFrame {
     /// The record that it follows.
     after: u16,
     /// The frame of the session that it copies, with its real method and params.
-    model: u16,
+    source: u16,
     name: Name,
     id: Option<Id>,
     params: Params,
@@ -38,7 +38,7 @@ pub struct Stranger {
 #[cfg_attr(test, derive(proptest_derive::Arbitrary))]
 pub enum Name {
     Any(String),
-    /// The model's own, which is unknown if a request has become a notification or the reverse.
+    /// That frame's own, which is unknown if a request has become a notification or the reverse.
     Same,
     /// Any method of the schema, such as one that only a client sends.
     Known(u16),
@@ -75,12 +75,12 @@ pub enum Params {
 }
 
 impl UnknownMethod {
-    /// The strangers that can be built, each with the index of the record that it follows, in order.
-    fn strangers(&self, records: &[Record<'_>]) -> Vec<(usize, Value)> {
-        let mut strangers: Vec<_> =
-            self.strangers.iter().filter_map(|one| one.build(records)).collect();
-        strangers.sort_by_key(|(after, _)| *after);
-        strangers
+    /// The unknown frames that can be built, each with the index of the record that it follows, in order.
+    fn unknown_frames(&self, records: &[Record<'_>]) -> Vec<(usize, Value)> {
+        let mut unknown_frames: Vec<_> =
+            self.unknown_frames.iter().filter_map(|one| one.build(records)).collect();
+        unknown_frames.sort_by_key(|(after, _)| *after);
+        unknown_frames
     }
 }
 
@@ -89,22 +89,23 @@ impl Check for UnknownMethod {
 
     /// Each session, and each way to misname each method that codex has sent.
     fn seeds() -> Vec<Vec<u8>> {
-        let mut models = BTreeMap::new();
+        let mut sources = BTreeMap::new();
         for (session, real) in (0u16..).zip(&*SESSIONS) {
             for (index, record) in (0u16..).zip(&real.recording.records) {
                 if let Some((Side::Server, bytes)) = record.frame()
                     && let Some(method) = Frame::parse(bytes).ok().as_ref().and_then(Frame::method)
                 {
-                    models.insert(method.to_owned(), [session, index].map(u16::to_le_bytes));
+                    sources.insert(method.to_owned(), [session, index].map(u16::to_le_bytes));
                 }
             }
         }
-        let mut seeds = sessions::seeds();
-        for [session, model] in models.into_values() {
+        let mut seeds = real_sessions::seeds();
+        for [session, source] in sources.into_values() {
             // `arbitrary` takes a variant by the last of four bytes. Its first field comes next.
             for (name, field) in (0..=255).step_by(24).flat_map(|name| [0, 1, 2].map(|n| (name, n)))
             {
-                seeds.push([&session[..], &[1], &model, &model, &[0, 0, 0, name, field]].concat());
+                seeds
+                    .push([&session[..], &[1], &source, &source, &[0, 0, 0, name, field]].concat());
             }
         }
         seeds
@@ -112,7 +113,7 @@ impl Check for UnknownMethod {
 
     fn recording(&self) -> Option<Recording> {
         let mut recording = pick(&SESSIONS, self.session).recording.clone();
-        for (after, frame) in self.strangers(&recording.records).into_iter().rev() {
+        for (after, frame) in self.unknown_frames(&recording.records).into_iter().rev() {
             let record =
                 recording.records[after].beside(Body::frame(Side::Server, frame.to_string()));
             recording.records.insert(after + 1, record);
@@ -123,42 +124,42 @@ impl Check for UnknownMethod {
     fn check(&self) {
         let session = pick(&SESSIONS, self.session);
         let Recording { header, records } = &session.recording;
-        check_among(header, records, &self.strangers(records), &session.clean);
+        check_among(header, records, &self.unknown_frames(records), &session.clean);
     }
 
     fn recheck(recording: &Recording) {
-        let (mut records, mut strangers) = (Vec::new(), Vec::new());
+        let (mut records, mut unknown_frames) = (Vec::new(), Vec::new());
         for record in &recording.records {
             let from_server = matches!(record.frame(), Some((Side::Server, _)));
             match record.json().filter(|frame| from_server && is_unknown(frame)) {
                 Some(frame) => {
-                    // A blank line, which holds the stranger's place and connection.
+                    // A blank line, which holds the unknown frame's place and connection.
                     records.push(record.beside(Body::frame(Side::Server, "")));
-                    strangers.push((records.len() - 1, frame));
+                    unknown_frames.push((records.len() - 1, frame));
                 }
                 None => records.push(record.clone()),
             }
         }
         let clean = reduce_records(&recording.header, &records);
-        check_among(&recording.header, &records, &strangers, &clean);
+        check_among(&recording.header, &records, &unknown_frames, &clean);
     }
 }
 
-/// The sessions are those of the clean run, each stranger is counted once, and each request gets
+/// The sessions are those of the clean run, each unknown frame is counted once, and each request gets
 /// one error reply under its own id.
 fn check_among(
     header: &Header,
     records: &[Record<'_>],
-    strangers: &[(usize, Value)],
+    unknown_frames: &[(usize, Value)],
     clean: &Projection,
 ) {
-    let mut waiting = strangers.iter().peekable();
+    let mut waiting = unknown_frames.iter().peekable();
     let mut reducer = Reducer::for_recording(header);
     for (index, record) in records.iter().enumerate() {
         reducer.apply(record);
         while let Some((_, frame)) = waiting.next_if(|(after, _)| *after == index) {
-            let stranger = record.beside(Body::frame(Side::Server, frame.to_string()));
-            check_events(frame, reducer.apply(&stranger));
+            let unknown = record.beside(Body::frame(Side::Server, frame.to_string()));
+            check_events(frame, reducer.apply(&unknown));
         }
     }
 
@@ -166,7 +167,11 @@ fn check_among(
     assert_eq!(projection.sessions, clean.sessions, "UNK-1: unknown traffic changed the rows");
     let counted =
         |projection: &Projection| projection.degraded.iter().map(|row| row.count).sum::<u64>();
-    assert_eq!(counted(&projection), counted(clean) + strangers.len() as u64, "UNK-1: the count");
+    assert_eq!(
+        counted(&projection),
+        counted(clean) + unknown_frames.len() as u64,
+        "UNK-1: the count"
+    );
 }
 
 fn is_unknown(frame: &Value) -> bool {
@@ -194,13 +199,13 @@ fn check_events(frame: &Value, events: &[Event]) {
     assert_eq!(logged, 1, "for {frame}");
 }
 
-impl Stranger {
+impl UnknownFrame {
     /// The index of the record to follow, and the frame. None if its method is known after all.
     fn build(&self, records: &[Record<'_>]) -> Option<(usize, Value)> {
         let after = usize::from(self.after) % records.len();
         records[after].frame()?;
-        let mut model = pick(records, self.model).json()?;
-        let real = model["method"].as_str().unwrap_or("turn/completed");
+        let mut source = pick(records, self.source).json()?;
+        let real = source["method"].as_str().unwrap_or("turn/completed");
         let name = match &self.name {
             Name::Any(name) => name.clone(),
             Name::Same => real.to_owned(),
@@ -219,7 +224,7 @@ impl Stranger {
         };
         let mut frame = json!({ "method": name });
         match &self.params {
-            Params::Real => frame["params"] = model["params"].take(),
+            Params::Real => frame["params"] = source["params"].take(),
             Params::Text(text) => frame["params"] = json!(text),
             Params::Absent => {}
         }
@@ -250,8 +255,8 @@ mod tests {
     fn the_seeds_have_every_kind_of_name() {
         let read = |seed: &Vec<u8>| UnknownMethod::arbitrary_take_rest(Unstructured::new(seed));
         let seeds = UnknownMethod::seeds();
-        let strangers = seeds.iter().flat_map(|seed| read(seed).unwrap().strangers);
-        let seeded: HashSet<_> = strangers.map(|one| discriminant(&one.name)).collect();
+        let unknown_frames = seeds.iter().flat_map(|seed| read(seed).unwrap().unknown_frames);
+        let seeded: HashSet<_> = unknown_frames.map(|one| discriminant(&one.name)).collect();
         let name = |byte| Name::arbitrary(&mut Unstructured::new(&[byte; 4])).unwrap();
         assert_eq!(seeded, (0..=255).map(|byte| discriminant(&name(byte))).collect());
     }

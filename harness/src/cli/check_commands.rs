@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::init::InitArgs;
-use super::said;
+use super::print_result;
 use crate::case::rule_list;
 use crate::report::{Formats, publish_for_runner};
 use crate::runner::check::CheckArgs;
@@ -29,7 +29,7 @@ pub enum CheckCommand {
   codex-conform run --live --codex-version 0.177.3 my-scenario.yaml")]
     Run {
         #[command(flatten)]
-        plan: RunArgs,
+        args: RunArgs,
         /// List the scenarios, and run none
         #[arg(long, conflicts_with_all = ["live", "corpus", "codex_version", "Formats"])]
         list: bool,
@@ -51,7 +51,7 @@ pub enum CheckCommand {
   codex-conform check --reducer -- codex-conform reduce -")]
     Check {
         #[command(flatten)]
-        plan: CheckArgs,
+        args: CheckArgs,
         /// List the cases, and run none
         #[arg(long, conflicts_with_all = ["live", "expected_failures", "write_expected_failures", "Formats"])]
         list: bool,
@@ -72,7 +72,7 @@ pub enum CheckCommand {
   codex-conform fuzz --live --runs 20")]
     Fuzz {
         #[command(flatten)]
-        plan: FuzzArgs,
+        args: FuzzArgs,
         #[command(flatten)]
         formats: Formats,
     },
@@ -95,15 +95,17 @@ pub enum CheckCommand {
 impl CheckCommand {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::Init(plan) => said(plan.run()?),
-            Self::Rules { ids } => said(rule_list::print(&ids)?),
-            Self::Run { plan, list: true, .. } => said(plan.list()?),
-            Self::Run { plan, formats, .. } => formats.publish(|| plan.run()),
-            Self::Check { plan, list: true, .. } => said(plan.list()?),
-            Self::Check { plan, tests: true, .. } => said(serde_json::to_string(&plan.names()?)?),
-            Self::Check { plan, .. } if plan.test.is_some() => publish_for_runner(&plan.run()?),
-            Self::Check { plan, formats, .. } => formats.publish(|| plan.run()),
-            Self::Fuzz { plan, formats } => formats.publish(|| Ok(plan.run())),
+            Self::Init(args) => print_result(args.run()?),
+            Self::Rules { ids } => print_result(rule_list::print(&ids)?),
+            Self::Run { args, list: true, .. } => print_result(args.list()?),
+            Self::Run { args, formats, .. } => formats.publish(|| args.run()),
+            Self::Check { args, list: true, .. } => print_result(args.list()?),
+            Self::Check { args, tests: true, .. } => {
+                print_result(serde_json::to_string(&args.names()?)?)
+            }
+            Self::Check { args, .. } if args.test.is_some() => publish_for_runner(&args.run()?),
+            Self::Check { args, formats, .. } => formats.publish(|| args.run()),
+            Self::Fuzz { args, formats } => formats.publish(|| Ok(args.run())),
             Self::Driver { app: true } => crate::reference_app_driver::main().map(|()| 0),
             Self::Driver { .. } => crate::reference_driver::main().map(|()| 0),
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::said;
+use super::print_result;
 use crate::case::corpus_list;
 use crate::codex::coverage;
 use crate::report::Formats;
@@ -20,7 +20,7 @@ pub enum CorpusCommand {
   codex-conform corpus add \"$(command -v codex)\"")]
     Add {
         #[command(flatten)]
-        plan: AddArgs,
+        args: AddArgs,
         #[command(flatten)]
         formats: Formats,
     },
@@ -53,10 +53,10 @@ pub enum CorpusCommand {
 impl CorpusCommand {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::Add { plan, formats } => formats.publish(|| Ok(plan.run())),
-            Self::List { json } => said(corpus_list::list(json)?),
-            Self::Remove { wanted } => said(corpus_list::remove(&wanted)?),
-            Self::Coverage { versions, json } => said(coverage::describe(&versions, json)?),
+            Self::Add { args, formats } => formats.publish(|| Ok(args.run())),
+            Self::List { json } => print_result(corpus_list::list(json)?),
+            Self::Remove { wanted } => print_result(corpus_list::remove(&wanted)?),
+            Self::Coverage { versions, json } => print_result(coverage::describe(&versions, json)?),
         }
     }
 }

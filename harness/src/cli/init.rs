@@ -37,7 +37,7 @@ enum Language {
     Python,
 }
 
-struct Kit {
+struct Starter {
     client: Template,
     /// For one turn, and for an app.
     drivers: [Template; 2],
@@ -49,8 +49,8 @@ struct Kit {
 impl InitArgs {
     /// Writes the files that are missing, and says what to do next.
     pub fn run(&self) -> Result<String> {
-        let Kit { client, drivers, workflow, runtime } =
-            self.lang.unwrap_or_else(Language::of_project).kit();
+        let Starter { client, drivers, workflow, runtime } =
+            self.lang.unwrap_or_else(Language::of_project).starter();
         let (driver, flag, suffix) =
             if self.app { (drivers[1], " --app", "-app") } else { (drivers[0], "", "") };
         // The package that the user has is for this system.
@@ -96,15 +96,15 @@ impl Language {
         if is_python && !has("package.json") { Self::Python } else { Self::Typescript }
     }
 
-    fn kit(self) -> Kit {
+    fn starter(self) -> Starter {
         match self {
-            Self::Typescript => Kit {
+            Self::Typescript => Starter {
                 client: starter!("client.mts"),
                 drivers: [starter!("driver.mts"), starter!("app-driver.mts")],
                 workflow: starter!("typescript.yml"),
                 runtime: [if node_runs_typescript() { "node" } else { "npx --yes tsx" }, "node"],
             },
-            Self::Python => Kit {
+            Self::Python => Starter {
                 client: starter!("client.py"),
                 drivers: [starter!("driver.py"), starter!("app_driver.py")],
                 workflow: starter!("python.yml"),

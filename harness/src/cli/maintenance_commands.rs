@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use codex_projection::surface::PINNED_VERSION;
 
 use super::corpus_commands::CorpusCommand;
-use super::{Cli, said};
+use super::{Cli, print_result};
 use crate::codex::drift::DriftArgs;
 use crate::codex::{Codex, INSTALL_FOLDER, schema};
 use crate::server::live;
@@ -77,18 +77,18 @@ impl MaintenanceCommand {
     pub fn run(self) -> Result<u8> {
         match self {
             Self::Corpus(command) => command.run(),
-            Self::Drift(plan) => plan.print().map(u8::from),
+            Self::Drift(args) => args.print().map(u8::from),
             Self::Surface { codex, from, commit, pin } => {
-                said(schema::surface(&codex.to_string(), from.as_deref(), commit, pin)?)
+                print_result(schema::surface(&codex.to_string(), from.as_deref(), commit, pin)?)
             }
             Self::Survey { codex } => live::save_survey(&codex.to_string()).map(|()| 0),
             Self::InstallCodex { wanted, into } => {
-                said(Codex::install(&wanted, &into)?.path.to_string_lossy())
+                print_result(Codex::install(&wanted, &into)?.path.to_string_lossy())
             }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "codex-conform", &mut script);
-                said(String::from_utf8(script)?)
+                print_result(String::from_utf8(script)?)
             }
         }
     }

@@ -29,13 +29,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum AnyCommand {
     #[command(flatten)]
-    CheckCommand(Box<check_commands::CheckCommand>),
+    Check(Box<check_commands::CheckCommand>),
     #[command(flatten)]
-    ServerCommand(server_commands::ServerCommand),
+    Server(server_commands::ServerCommand),
     #[command(flatten)]
-    Reading(recording_commands::RecordingCommand),
+    Recording(recording_commands::RecordingCommand),
     #[command(flatten)]
-    MaintenanceCommand(maintenance_commands::MaintenanceCommand),
+    Maintenance(maintenance_commands::MaintenanceCommand),
 }
 
 /// Runs the command that the process's arguments name.
@@ -50,10 +50,10 @@ fn run() -> ExitCode {
         Err(help) => help.exit(),
     };
     let result = match cli.command {
-        AnyCommand::CheckCommand(command) => command.run(),
-        AnyCommand::ServerCommand(command) => command.run(),
-        AnyCommand::Reading(command) => command.run(),
-        AnyCommand::MaintenanceCommand(command) => command.run(),
+        AnyCommand::Check(command) => command.run(),
+        AnyCommand::Server(command) => command.run(),
+        AnyCommand::Recording(command) => command.run(),
+        AnyCommand::Maintenance(command) => command.run(),
     };
     result.map_or_else(|error| fail(&format!("error: {error:#}")), ExitCode::from)
 }
@@ -65,6 +65,6 @@ fn fail(message: &str) -> ExitCode {
 }
 
 /// Prints a command's result, and gives the exit code of success.
-fn said(text: impl AsRef<str>) -> Result<u8> {
+fn print_result(text: impl AsRef<str>) -> Result<u8> {
     Ok(terminal::say(text).map(|()| 0)?)
 }

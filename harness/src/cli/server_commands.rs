@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::said;
+use super::print_result;
 use crate::codex::{Codex, argv};
 use crate::platform::watchdog;
 use crate::recording::proxy;
@@ -44,7 +44,7 @@ pub enum ServerCommand {
         #[arg(value_name = "FILE|NAME")]
         source: String,
         #[command(flatten)]
-        playback: ReplayArgs,
+        replay_args: ReplayArgs,
         /// Keep the place here, so that a fault fires once and the next process goes on after it
         #[arg(long, value_name = "FILE")]
         state: Option<PathBuf>,
@@ -118,17 +118,17 @@ pub struct ShimArgs {
     #[arg(long, value_name = "NAME|YAML", conflicts_with_all = ["client", "pace", "timeout", "keep_going", "lenient", "corpus", "report"])]
     live: Option<String>,
     #[command(flatten)]
-    playback: ReplayArgs,
+    replay_args: ReplayArgs,
 }
 
 impl ShimArgs {
     fn write(&self, folder: &Path) -> Result<PathBuf> {
         match (&self.replay, &self.live) {
-            (Some(source), _) => self.playback.shim(folder, source),
+            (Some(source), _) => self.replay_args.shim(folder, source),
             (_, Some(source)) => {
                 let is_inline = self.lend && source == "-";
                 let source = if is_inline { &fixture::save_script(folder)? } else { source };
-                let version = self.playback.codex_version.as_deref();
+                let version = self.replay_args.codex_version.as_deref();
                 let codex = Codex::chosen(self.codex.as_deref(), version)?;
                 if let (Some(path), Some(version)) = (&self.codex, version) {
                     ensure!(
@@ -154,14 +154,14 @@ impl ServerCommand {
             Self::Record { output, force, command } => {
                 proxy::record(&output, force, command)?.imitate()
             }
-            Self::Replay { source, playback, state, record, listen, arguments } => {
+            Self::Replay { source, replay_args, state, record, listen, arguments } => {
                 let listens_too = argv::values(&arguments, "--listen").next().is_some();
                 ensure!(
                     listen.is_none() || !listens_too,
                     "--listen is given twice: to `replay`, and among codex's arguments"
                 );
                 let listen = listen.into_iter().flat_map(|url| ["--listen".into(), url]);
-                playback
+                replay_args
                     .serve(
                         &source,
                         state,
@@ -170,9 +170,9 @@ impl ServerCommand {
                     )?
                     .imitate()
             }
-            Self::Shim(plan) => match &plan.folder {
-                Some(folder) => said(plan.write(folder)?.to_string_lossy()),
-                None => fixture::lend(|folder| plan.write(folder)).map(|()| 0),
+            Self::Shim(args) => match &args.folder {
+                Some(folder) => print_result(args.write(folder)?.to_string_lossy()),
+                None => fixture::lend(|folder| args.write(folder)).map(|()| 0),
             },
             Self::Perform { source, path, version, scratch, setting, arguments } => {
                 live::shim::perform(

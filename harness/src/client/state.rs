@@ -27,11 +27,11 @@ pub(super) struct State {
     pub options: Options,
     pub exit: Option<ExitStatus>,
     /// The thread that each open request names.
-    aims: HashMap<RequestId, ThreadId>,
+    request_threads: HashMap<RequestId, ThreadId>,
     began: Instant,
     conn: u32,
-    link: Option<Outbox>,
-    listeners: Vec<Subscriber>,
+    outbox: Option<Outbox>,
+    subscribers: Vec<Subscriber>,
 }
 
 struct Outbox {
@@ -57,11 +57,11 @@ impl State {
             commands: Commands::new(&unique),
             options,
             exit: None,
-            aims: HashMap::new(),
+            request_threads: HashMap::new(),
             began: Instant::now(),
             conn: 0,
-            link: None,
-            listeners: Vec::new(),
+            outbox: None,
+            subscribers: Vec::new(),
         }
     }
 
@@ -72,35 +72,36 @@ impl State {
     /// Events up to the one that gives `submission` its outcome.
     pub fn follow(&mut self, submission: Submission) -> UnboundedReceiver<Event> {
         let events = self.listen(Some(submission));
-        self.tell(&[]);
+        self.notify(&[]);
         events
     }
 
     /// Applies a frame as it queues it, so that the next command already sees it (APR-7).
     pub fn send(&mut self, frame: String) {
         if let Ok(Frame::Request { id, params, .. }) = Frame::parse(frame.as_bytes()) {
-            self.aims.extend(About::of(params).thread().map(|thread| (id, thread.into())));
+            self.request_threads
+                .extend(About::of(params).thread().map(|thread| (id, thread.into())));
         }
         self.apply(Body::Frame { from: Side::Client, bytes: frame.as_bytes().into() });
-        if let Some(link) = &self.link {
+        if let Some(outbox) = &self.outbox {
             // A writer that has stopped is about to be reported as a closed connection.
-            let _ = link.frames.send(frame);
+            let _ = outbox.frames.send(frame);
         }
     }
 
     pub fn close(&mut self) {
-        let Some(link) = &self.link else { return };
-        if link.owns_server {
+        let Some(outbox) = &self.outbox else { return };
+        if outbox.owns_server {
             self.apply(Body::Exit { code: None, signal: None });
         }
         self.apply(Body::Close);
-        self.link = None;
-        self.tell(&[]);
+        self.outbox = None;
+        self.notify(&[]);
     }
 
     pub fn shut_down(&mut self) {
         self.close();
-        self.listeners.clear();
+        self.subscribers.clear();
     }
 
     pub fn awaits_user(&self, thread: &str) -> bool {
@@ -108,8 +109,8 @@ impl State {
         session.is_some_and(|session| session.approvals.iter().any(|row| row.is_answerable()))
     }
 
-    fn hear(&mut self, bytes: Vec<u8>) {
-        if let (Some(hook), Some(link)) = (&self.options.refresh, &self.link)
+    fn receive(&mut self, bytes: Vec<u8>) {
+        if let (Some(hook), Some(outbox)) = (&self.options.refresh, &self.outbox)
             && let Ok(Frame::Request { id, method, params }) = Frame::parse(&bytes)
             && Method::of(&method) == Method::TokenRefresh
         {
@@ -117,14 +118,14 @@ impl State {
                 Some(result) => json!({ "id": id, "result": result }),
                 None => json!({ "id": id, "error": { "code": -32603, "message": "there is no new token" } }),
             });
-            return drop(link.delayed.send(reply.map(|reply| reply.to_string()).boxed()));
+            return drop(outbox.delayed.send(reply.map(|reply| reply.to_string()).boxed()));
         }
         self.apply(Body::frame(Side::Server, bytes));
     }
 
     fn listen(&mut self, until: Option<Submission>) -> UnboundedReceiver<Event> {
         let (events, receiver) = unbounded_channel();
-        self.listeners.push(Subscriber { events, until });
+        self.subscribers.push(Subscriber { events, until });
         receiver
     }
 
@@ -133,37 +134,38 @@ impl State {
         let events =
             self.reducer.apply(&Record { t, proc: self.conn, conn: self.conn, body }).to_vec();
         for event in &events {
-            if let (Event::Send { frame, after }, Some(link)) = (event, &self.link) {
+            if let (Event::Send { frame, after }, Some(outbox)) = (event, &self.outbox) {
                 let frame = frame.clone();
-                let _ = link.delayed.send(tokio::time::sleep(*after).map(|()| frame).boxed());
+                let _ = outbox.delayed.send(tokio::time::sleep(*after).map(|()| frame).boxed());
             }
         }
-        self.tell(&events);
+        self.notify(&events);
     }
 
-    fn tell(&mut self, events: &[Event]) {
+    fn notify(&mut self, events: &[Event]) {
         let is_under =
             |thread: &ThreadId, own: &ThreadId| self.reducer.lineage(thread).any(|one| one == own);
         let concerns = |event: &Event, own: &ThreadId| match event {
             Event::Changed { session, .. } => is_under(own, session),
             Event::Asked(approval) => is_under(&approval.thread, own),
             Event::TurnEnded(turn) => is_under(&turn.thread, own),
-            Event::Settled { id, .. } => {
-                self.aims.get(id).is_some_and(|aim| aim == own || is_under(aim, own))
-            }
+            Event::Settled { id, .. } => self
+                .request_threads
+                .get(id)
+                .is_some_and(|named| named == own || is_under(named, own)),
             _ => true,
         };
-        self.listeners.retain(|Subscriber { events: queue, until }| {
+        self.subscribers.retain(|Subscriber { events: queue, until }| {
             let mut wanted = events
                 .iter()
                 .filter(|event| until.as_ref().is_none_or(|input| concerns(event, &input.thread)));
-            let waits = |input| self.link.is_some() && self.reducer.outcome(input).is_none();
+            let waits = |input| self.outbox.is_some() && self.reducer.outcome(input).is_none();
             wanted.all(|event| queue.send(event.clone()).is_ok())
                 && until.as_ref().is_none_or(waits)
         });
         for event in events {
             if let Event::Settled { id, .. } = event {
-                self.aims.remove(id);
+                self.request_threads.remove(id);
             }
         }
     }
@@ -179,7 +181,7 @@ pub(super) fn attach(
         (unbounded_channel(), unbounded_channel());
     let mut state = shared.lock();
     (state.conn, state.exit) = (state.conn + 1, None);
-    state.link = Some(Outbox { frames, delayed, owns_server: child.is_some() });
+    state.outbox = Some(Outbox { frames, delayed, owns_server: child.is_some() });
     state.apply(Body::Open { client: DEFAULT_CLIENT.into() });
     drop(state);
 
@@ -197,7 +199,7 @@ pub(super) fn attach(
             loop {
                 tokio::select! {
                     frame = incoming.next() => match frame {
-                        Some(frame) => shared.lock().hear(frame),
+                        Some(frame) => shared.lock().receive(frame),
                         None => return,
                     },
                     Some(frame) = to_delay.recv() => timers.push(frame),

@@ -49,9 +49,9 @@ impl Codex {
         let prefix = folder.join(version);
         let is_missing = || version.parse::<Version>().is_err() || native_binary(&prefix).is_none();
         // Tests that run side by side would remove each other's installation.
-        let turn = is_missing().then(|| wait_for_turn(folder)).transpose();
-        let turn = turn.with_context(|| format!("cannot create {}", folder.display()))?;
-        if turn.is_some() && is_missing() {
+        let lock = is_missing().then(|| lock_folder(folder)).transpose();
+        let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
+        if lock.is_some() && is_missing() {
             ensure!(
                 is_replaceable(&prefix),
                 "{} exists, and is no installation of codex; choose another folder",
@@ -128,7 +128,7 @@ pub fn scratch() -> Result<TempDir> {
 }
 
 /// Makes `folder`, and keeps other processes out of it until the result is dropped.
-fn wait_for_turn(folder: &Path) -> Result<File> {
+fn lock_folder(folder: &Path) -> Result<File> {
     // It is hundreds of megabytes, in a project that may not ignore `target`.
     if folder == Path::new(INSTALL_FOLDER) {
         files::claim_private_folder(folder)?;

@@ -43,7 +43,7 @@ static GAPS: LazyLock<BTreeMap<Area, Vec<Gap>>> = LazyLock::new(|| {
 });
 
 #[derive(Serialize)]
-struct Share {
+struct Coverage {
     seen: usize,
     of: usize,
     /// Each with its reason, if one is known.
@@ -55,46 +55,52 @@ pub fn describe(versions: &[String], as_json: bool) -> Result<String> {
     let named = versions.iter().map(|codex| version::version(Some(codex)));
     let versions =
         if versions.is_empty() { version::all() } else { named.collect::<Result<_>>()? };
-    let shares = versions.iter().map(|codex| Ok((codex.to_string(), shares(&codex.to_string())?)));
-    let shares = shares.collect::<Result<Vec<_>>>()?;
+    let coverages =
+        versions.iter().map(|codex| Ok((codex.to_string(), coverages(&codex.to_string())?)));
+    let coverages = coverages.collect::<Result<Vec<_>>>()?;
     if as_json {
-        let members = shares.iter().map(|(codex, shares)| (codex.clone(), json!(shares)));
+        let members = coverages.iter().map(|(codex, coverages)| (codex.clone(), json!(coverages)));
         return Ok(format!("{:#}", serde_json::Value::Object(members.collect())));
     }
     let row = |title: &str, cells: &mut dyn Iterator<Item = String>| {
         format!("{title:36}{}", cells.map(|cell| format!("{cell:>12}")).collect::<String>())
     };
     let mut lines =
-        vec![row("Seen in a recording", &mut shares.iter().map(|(codex, _)| codex.clone()))];
+        vec![row("Seen in a recording", &mut coverages.iter().map(|(codex, _)| codex.clone()))];
     for (area, title) in AREAS {
-        let cells = shares.iter().map(|(_, shares)| &shares[&area]);
-        lines.push(row(title, &mut cells.map(|share| format!("{} of {}", share.seen, share.of))));
+        let cells = coverages.iter().map(|(_, coverages)| &coverages[&area]);
+        lines.push(row(
+            title,
+            &mut cells.map(|coverage| format!("{} of {}", coverage.seen, coverage.of)),
+        ));
     }
     for (area, title) in AREAS.into_iter().filter(|(area, _)| *area != Area::ThreadNotifications) {
         let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
-        for (codex, shares) in &shares {
-            for (name, why) in &shares[&area].missing {
+        for (codex, coverages) in &coverages {
+            for (name, why) in &coverages[&area].missing {
                 gaps.entry(why).or_default().entry(name).or_default().push(codex);
             }
         }
         lines.extend((!gaps.is_empty()).then(|| format!("\n{title} that are missing:")));
         for (why, names) in gaps {
             lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
-            lines.extend(names.iter().map(|(name, lacking)| match lacking.len() == shares.len() {
-                true => format!("    {name}"),
-                false => format!("    {name} ({})", lacking.join(", ")),
+            lines.extend(names.iter().map(|(name, lacking)| {
+                match lacking.len() == coverages.len() {
+                    true => format!("    {name}"),
+                    false => format!("    {name} ({})", lacking.join(", ")),
+                }
             }));
         }
     }
     Ok(lines.join("\n"))
 }
 
-fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
-    let (schema, takes) =
+fn coverages(codex: &str) -> Result<BTreeMap<Area, Coverage>> {
+    let (schema, recordings) =
         (Schema::vendored(codex)?, Recordings::of(codex).context("it has no recordings")?);
     let mut usage = Usage::of(&schema);
-    for name in &takes.names {
-        usage.take(&takes.read(name)?.records);
+    for name in &recordings.names {
+        usage.take(&recordings.read(name)?.records);
     }
     let methods = |direction, of_thread: bool| {
         let names_thread = |params: &str| {
@@ -112,7 +118,7 @@ fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
             schema.shape(definition).variants().map(|kind| (seen(kind), kind.to_owned())),
         )
     };
-    let share = |(area, _)| {
+    let coverage = |(area, _)| {
         let (all, listed) = match area {
             Area::ServerRequests => (methods(Direction::ServerRequest, false), area),
             Area::Notifications | Area::ThreadNotifications => (
@@ -130,24 +136,24 @@ fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
         };
         let missing =
             BTreeMap::from_iter(missing.into_iter().map(|name| (name.clone(), why(name))));
-        (area, Share { seen: all.len() - missing.len(), of: all.len(), missing })
+        (area, Coverage { seen: all.len() - missing.len(), of: all.len(), missing })
     };
-    Ok(AREAS.into_iter().map(share).collect())
+    Ok(AREAS.into_iter().map(coverage).collect())
 }
 
 #[test]
 fn each_gap_of_a_built_in_version_has_one_reason_and_no_reason_is_stale() {
     let mut missing = BTreeSet::new();
     for codex in codex_projection::corpus::versions() {
-        let mut shares = shares(codex).unwrap();
-        let of_threads = shares.remove(&Area::ThreadNotifications).unwrap();
+        let mut coverages = coverages(codex).unwrap();
+        let of_threads = coverages.remove(&Area::ThreadNotifications).unwrap();
         assert!(
             of_threads.seen * 3 >= of_threads.of * 2,
             "{codex}: {:?}",
             of_threads.missing.keys()
         );
-        for (area, share) in shares {
-            missing.extend(share.missing.into_keys().map(|name| (area, name)));
+        for (area, coverage) in coverages {
+            missing.extend(coverage.missing.into_keys().map(|name| (area, name)));
         }
     }
     let mut listed = Vec::new();

@@ -27,7 +27,7 @@ pub struct Survey {
     pub methods: BTreeMap<String, Quirks>,
 }
 
-/// How codex treats one method. The sets hold [spots](spot).
+/// How codex treats one method. The sets hold [spots](param_site).
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quirks {
@@ -133,17 +133,17 @@ impl RequestRules {
         let method = request["method"].as_str().unwrap_or_default();
         let objection =
             |ground, pointer: &str, message| Refusal { ground, pointer: pointer.into(), message };
-        let Some(habits) = self.survey.methods.get(method) else {
+        let Some(quirks) = self.survey.methods.get(method) else {
             let message = format!("Invalid request: unknown variant `{method}`");
             return vec![objection(RefusalReason::NoSuchMethod, "/method", message)];
         };
         let mut found = flaws(&self.validator, request);
         found.retain(|one| {
-            spots_at(request, &one.pointer).iter().all(|spot| !habits.accepts.contains(spot))
+            spots_at(request, &one.pointer).iter().all(|spot| !quirks.accepts.contains(spot))
         });
         let mut pointers = param_site::pointers(request, "/params");
         for pointer in &pointers {
-            if spots_at(request, pointer).iter().any(|spot| habits.refuses.contains(spot)) {
+            if spots_at(request, pointer).iter().any(|spot| quirks.refuses.contains(spot)) {
                 let message = format!("Invalid request: codex cannot read the value at {pointer}");
                 found.push(objection(RefusalReason::Shape, pointer, message));
             }
@@ -151,7 +151,7 @@ impl RequestRules {
         pointers.insert(0, "/method".into());
         for pointer in pointers.iter().filter(|_| !has_capability) {
             let message =
-                spots_at(request, pointer).iter().find_map(|spot| habits.experimental.get(spot));
+                spots_at(request, pointer).iter().find_map(|spot| quirks.experimental.get(spot));
             found.extend(
                 message.map(|message| {
                     objection(RefusalReason::Experimental, pointer, message.clone())
@@ -163,12 +163,12 @@ impl RequestRules {
 }
 
 impl Quirks {
-    /// Codex's error for these params in this standing, if it gives one.
-    pub fn error(&self, standing: ThreadState, params: &Value) -> Option<&Value> {
+    /// Codex's error for these params on a thread in this state, if it gives one.
+    pub fn error(&self, state: ThreadState, params: &Value) -> Option<&Value> {
         let set = params.as_object().into_iter().flatten().filter(|(_, value)| **value == true);
-        let mut keys = [format!("{standing:?}")]
+        let mut keys = [format!("{state:?}")]
             .into_iter()
-            .chain(set.map(|(key, _)| format!("{standing:?} {key}")));
+            .chain(set.map(|(key, _)| format!("{state:?} {key}")));
         keys.find_map(|key| self.errors.get(&key))
     }
 }
@@ -179,7 +179,7 @@ pub fn flaws(validator: &Validator<'_>, request: &Value) -> Vec<Refusal> {
         Record { t: 0, proc: 0, conn: 0, body: Body::frame(Side::Client, request.to_string()) };
     let found = Exchanges::default()
         .take(0, &record)
-        .and_then(|said| validator.check_one(&said, request).ok());
+        .and_then(|paired| validator.check_one(&paired, request).ok());
     let objections = found.into_iter().flatten().filter_map(|invalid| {
         let pointer = invalid.pointer.filter(|pointer| pointer.starts_with("/params"))?;
         let is_word =
@@ -195,6 +195,6 @@ pub fn flaws(validator: &Validator<'_>, request: &Value) -> Vec<Refusal> {
 }
 
 /// Whether the params of an `initialize` ask for the experimental methods and fields.
-pub fn is_experimental(hello: &Value) -> bool {
-    hello["capabilities"]["experimentalApi"] == true
+pub fn is_experimental(params: &Value) -> bool {
+    params["capabilities"]["experimentalApi"] == true
 }

@@ -24,9 +24,9 @@ use codex_projection::{Record, Recording, surface};
 pub use driver_lines::DriverLines;
 pub use finding::Finding;
 pub use parsers::{Log, ScenarioFile};
-pub use redact::Leak;
-pub use replay::Wander;
-pub use requests::Knock;
+pub use redact::SecretInDeltas;
+pub use replay::ClientMoves;
+pub use requests::ChangedRequest;
 
 /// The targets in `fuzz/fuzz_targets`.
 pub const TARGETS: &[Target] = &[
@@ -38,10 +38,10 @@ pub const TARGETS: &[Target] = &[
     Target::of::<RecordingFile>("recording"),
     Target::of::<ScenarioFile>("scenario"),
     Target::of::<Log>("import"),
-    Target::of::<Wander>("replay"),
-    Target::of::<Leak>("redact"),
+    Target::of::<ClientMoves>("replay"),
+    Target::of::<SecretInDeltas>("redact"),
     Target::of::<DriverLines>("driver_lines"),
-    Target::of::<Knock>("requests"),
+    Target::of::<ChangedRequest>("requests"),
 ];
 
 /// A [`Check`], on a fuzzer's bytes.

@@ -18,7 +18,7 @@ pub struct RandomClient {
     pub memory: Memory,
     /// Whether its latest request has had an error for a response.
     pub got_error: bool,
-    /// Why the stand-in said, since the latest frame, that codex would refuse it.
+    /// Why the replay said, since the latest frame, that codex would refuse it.
     pub refusal: Option<String>,
 }
 

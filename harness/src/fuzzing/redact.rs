@@ -18,18 +18,18 @@ const SHAPES: [(&str, &str); 8] = [
     ("/home/", "/project"),
 ];
 
-const TELLING: &str = "Q7ZX4WV9KJ2HY6TB";
+const SECRET_PART: &str = "Q7ZX4WV9KJ2HY6TB";
 
 /// A message that holds a secret.
 #[derive(Arbitrary, Debug)]
-pub struct Leak {
+pub struct SecretInDeltas {
     shape: u8,
     cuts: [u8; 4],
     before: String,
     after: String,
 }
 
-impl Check for Leak {
+impl Check for SecretInDeltas {
     const MAX_BYTES: usize = 256;
 
     fn seeds() -> Vec<Vec<u8>> {
@@ -44,7 +44,7 @@ impl Check for Leak {
     fn check(&self) {
         let (start, end) = SHAPES[usize::from(self.shape) % SHAPES.len()];
         let padding = if start == "ghp_" { "0000" } else { "" };
-        let text = format!("{} {start}{TELLING}{padding}{end} {}", self.before, self.after);
+        let text = format!("{} {start}{SECRET_PART}{padding}{end} {}", self.before, self.after);
         let mut cuts = self
             .cuts
             .map(|cut| text.char_indices().nth(cut.into()).map_or(text.len(), |(at, _)| at))
@@ -73,8 +73,8 @@ impl Check for Leak {
         let sum: String = params.iter().filter_map(|params| params["delta"].as_str()).collect();
         assert_eq!(whole, sum);
         // The fuzzer can copy the secret to where nothing tells it for one.
-        let copied = self.before.contains(TELLING) || self.after.contains(TELLING);
-        assert!(copied || !sum.contains(TELLING), "{sum:?}");
+        let copied = self.before.contains(SECRET_PART) || self.after.contains(SECRET_PART);
+        assert!(copied || !sum.contains(SECRET_PART), "{sum:?}");
         assert_eq!(redact(&mut recording, &[]).expect("as before"), [].into(), "{sum:?}");
     }
 }

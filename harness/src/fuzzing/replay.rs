@@ -25,7 +25,7 @@ const METHODS: [Method; 8] = [
 
 /// A real session, and what a client does with its replay.
 #[derive(Arbitrary, Debug)]
-pub struct Wander {
+pub struct ClientMoves {
     session: u16,
     moves: Vec<Move>,
     lost: Vec<u8>,
@@ -46,7 +46,7 @@ enum Move {
     Reconnect,
 }
 
-impl Check for Wander {
+impl Check for ClientMoves {
     const MAX_BYTES: usize = 128;
 
     fn seeds() -> Vec<Vec<u8>> {
@@ -62,10 +62,10 @@ impl Check for Wander {
         for at in self.lost.iter().take(4) {
             recording.records.remove(usize::from(*at) % recording.records.len());
         }
-        let playbook = Arc::new(ReplayPlan::new(recording, &[], None));
+        let plan = Arc::new(ReplayPlan::new(recording, &[], None));
         let connect = || {
             Player::new(
-                playbook.clone(),
+                plan.clone(),
                 ReplayOptions {
                     keeps_going: true,
                     is_lenient: self.is_lenient,

@@ -1,4 +1,4 @@
-//! One request, changed in any way, at any point of a replay: what the stand-in refuses.
+//! One request, changed in any way, at any point of a replay: what the replay refuses.
 
 use std::sync::Arc;
 
@@ -17,32 +17,32 @@ const NEW_MEMBER: &str = "memberOfALaterCodex";
 
 /// A real session, how far a client follows it, and the request that it then sends.
 #[derive(Arbitrary, Debug)]
-pub struct Knock {
+pub struct ChangedRequest {
     session: u16,
     followed: u8,
-    specimen: Specimen,
+    source: Source,
     /// Picks the object that gains a member which nobody knows.
     widened: u8,
     /// Each picks a value in the params.
-    alterations: Vec<(u8, Alteration)>,
+    changes: Vec<(u8, Change)>,
 }
 
 #[derive(Arbitrary, Debug)]
-enum Specimen {
+enum Source {
     Recorded(u8),
     /// The survey's example of any method.
     Surveyed(u8),
 }
 
 #[derive(Arbitrary, Debug)]
-enum Alteration {
+enum Change {
     Remove,
-    Replace(Filler),
-    Add(String, Filler),
+    Replace(NewValue),
+    Add(String, NewValue),
 }
 
 #[derive(Arbitrary, Debug)]
-enum Filler {
+enum NewValue {
     Null,
     Flag(bool),
     Number(i64),
@@ -55,12 +55,12 @@ enum Filler {
 }
 
 /// A frame of the recorded client, and whether codex gave it a result.
-struct Utterance {
+struct SentFrame {
     frame: Value,
     was_accepted: bool,
 }
 
-impl Check for Knock {
+impl Check for ChangedRequest {
     const MAX_BYTES: usize = 128;
 
     /// Each session, at one of its first few steps, with a request of either source.
@@ -77,59 +77,60 @@ impl Check for Knock {
     /// member makes no difference.
     fn check(&self) {
         let recording = real_session(self.session);
-        let playbook = Arc::new(ReplayPlan::new(recording.clone(), &[], None));
+        let plan = Arc::new(ReplayPlan::new(recording.clone(), &[], None));
         let sent = first_connection(recording);
         let followed = &sent[..usize::from(self.followed) % (sent.len() + 1)];
-        let Some(model) = self.model(&sent, &playbook.version) else { return };
-        let mut request = model.clone();
-        self.alterations.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
+        let Some(original) = self.original(&sent, &plan.version) else { return };
+        let mut request = original.clone();
+        self.changes.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
         // Codex does refuse an unknown member of the few objects that its schema closes.
         let is_open = |wide: &Value| {
-            let objections = RequestRules::objections(&playbook.version, wide, true);
+            let objections = RequestRules::objections(&plan.version, wide, true);
             objections.iter().all(|one| !one.message.contains(&format!("'{NEW_MEMBER}'")))
         };
         let widened =
             Some(widen(&request, self.widened)).filter(is_open).unwrap_or(request.clone());
 
-        let hello = followed.iter().find(|one| one.was_accepted && is_hello(&one.frame));
-        let has_capability = hello.is_some_and(|hello| is_experimental(&hello.frame["params"]));
-        let grounds = |frame, has_capability| {
-            let found = RequestRules::objections(&playbook.version, frame, has_capability);
+        let initialize = followed.iter().find(|one| one.was_accepted && is_initialize(&one.frame));
+        let has_capability =
+            initialize.is_some_and(|initialize| is_experimental(&initialize.frame["params"]));
+        let refusals = |frame, has_capability| {
+            let found = RequestRules::objections(&plan.version, frame, has_capability);
             Vec::from_iter(found.into_iter().map(|one| (one.ground, one.pointer)))
         };
-        let mut found = grounds(&request, false);
-        assert_eq!(grounds(&widened, false), found, "for {widened}");
+        let mut found = refusals(&request, false);
+        assert_eq!(refusals(&widened, false), found, "for {widened}");
         let needs_capability =
             found.extract_if(.., |one| one.0 == RefusalReason::Experimental).count() > 0;
-        assert_eq!(grounds(&request, true), found, "with the capability, for {request}");
+        assert_eq!(refusals(&request, true), found, "with the capability, for {request}");
 
-        let Some(plain) = knock(&playbook, followed, &request) else { return };
-        let Some(wide) = knock(&playbook, followed, &widened) else { return };
+        let Some(plain) = send_after(&plan, followed, &request) else { return };
+        let Some(wide) = send_after(&plan, followed, &widened) else { return };
         // A refusal that the recording has too is not called one, so only the error can be compared.
         assert!(plain.refusal.is_none() || wide.got_error, "{widened}: {:?}", plain.refusal);
         assert!(wide.refusal.is_none() || plain.got_error, "{widened}: {:?}", wide.refusal);
 
         let thread = &request["params"]["threadId"];
-        let breaks_rule = is_hello(&request) == hello.is_some() // REQ-1
+        let breaks_rule = is_initialize(&request) == initialize.is_some() // REQ-1
             || !found.is_empty() || (needs_capability && !has_capability) // REQ-2
-            || (model["params"]["threadId"].is_string() && !thread.is_string() && !thread.is_null());
+            || (original["params"]["threadId"].is_string() && !thread.is_string() && !thread.is_null());
         assert!(plain.got_error || !breaks_rule, "{request} was let through");
     }
 }
 
-impl Knock {
-    fn model(&self, sent: &[Utterance], codex: &str) -> Option<Value> {
-        let (method, params) = match self.specimen {
-            Specimen::Recorded(number) => {
-                let is_request = |one: &&Utterance| {
+impl ChangedRequest {
+    fn original(&self, sent: &[SentFrame], codex: &str) -> Option<Value> {
+        let (method, params) = match self.source {
+            Source::Recorded(number) => {
+                let is_request = |one: &&SentFrame| {
                     one.frame["method"].is_string() && !one.frame["id"].is_null()
                 };
                 let frame = &pick(sent.iter().filter(is_request), number)?.frame;
                 (frame["method"].as_str()?, &frame["params"])
             }
-            Specimen::Surveyed(number) => {
-                let (method, habits) = pick(&RequestRules::nearest(codex).survey.methods, number)?;
-                (&**method, habits.example.as_ref().map_or(&Value::Null, |(params, _)| params))
+            Source::Surveyed(number) => {
+                let (method, quirks) = pick(&RequestRules::nearest(codex).survey.methods, number)?;
+                (&**method, quirks.example.as_ref().map_or(&Value::Null, |(params, _)| params))
             }
         };
         Some(json!({ "id": 0, "method": method, "params": params }))
@@ -137,17 +138,15 @@ impl Knock {
 }
 
 /// The client as it is after `request`. None if the recording's server had gone before it.
-fn knock(
-    playbook: &Arc<ReplayPlan>,
-    followed: &[Utterance],
+fn send_after(
+    plan: &Arc<ReplayPlan>,
+    followed: &[SentFrame],
     request: &Value,
 ) -> Option<RandomClient> {
-    let mut player = Player::new(
-        playbook.clone(),
-        ReplayOptions { keeps_going: true, ..ReplayOptions::default() },
-    );
+    let mut player =
+        Player::new(plan.clone(), ReplayOptions { keeps_going: true, ..ReplayOptions::default() });
     let mut client = RandomClient::default();
-    for Utterance { frame, was_accepted } in followed {
+    for SentFrame { frame, was_accepted } in followed {
         client.send(&mut player, frame.clone()).then_some(())?;
         assert!(!was_accepted || !client.got_error, "codex took {frame}: {:?}", client.refusal);
     }
@@ -155,22 +154,22 @@ fn knock(
     Some(client)
 }
 
-fn first_connection(recording: &Recording) -> Vec<Utterance> {
-    let mut said = Vec::from_iter(exchanges(&recording.records));
-    let conn = said.first().map(|first| first.record.conn);
-    said.retain(|one| Some(one.record.conn) == conn);
+fn first_connection(recording: &Recording) -> Vec<SentFrame> {
+    let mut frames = Vec::from_iter(exchanges(&recording.records));
+    let conn = frames.first().map(|first| first.record.conn);
+    frames.retain(|one| Some(one.record.conn) == conn);
     let results =
-        said.iter().filter(|one| matches!(one.frame, Frame::Response { outcome: Ok(_), .. }));
+        frames.iter().filter(|one| matches!(one.frame, Frame::Response { outcome: Ok(_), .. }));
     let results = results.filter(|one| one.from == Side::Server);
     let accepted = Vec::from_iter(results.filter_map(|one| Some(one.request.as_ref()?.at)));
-    let own = said.iter().filter(|one| one.from == Side::Client);
+    let own = frames.iter().filter(|one| one.from == Side::Client);
     own.filter_map(|one| {
-        Some(Utterance { frame: one.record.json()?, was_accepted: accepted.contains(&one.at) })
+        Some(SentFrame { frame: one.record.json()?, was_accepted: accepted.contains(&one.at) })
     })
     .collect()
 }
 
-fn is_hello(frame: &Value) -> bool {
+fn is_initialize(frame: &Value) -> bool {
     Method::of_frame(frame) == Method::Initialize
 }
 
@@ -188,7 +187,7 @@ fn widen(request: &Value, number: u8) -> Value {
     widened
 }
 
-impl Alteration {
+impl Change {
     /// None if it does not fit the value that `number` picks.
     fn apply(&self, request: &mut Value, number: u8) -> Option<()> {
         let pointer = pick(param_site::pointers(request, "/params"), number)?;
@@ -197,9 +196,11 @@ impl Alteration {
                 let (parent, key) = pointer.rsplit_once('/')?;
                 request.pointer_mut(parent)?.as_object_mut()?.remove(key);
             }
-            Self::Replace(filler) => *request.pointer_mut(&pointer)? = filler.json(request)?,
-            Self::Add(key, filler) => {
-                let value = filler.json(request)?;
+            Self::Replace(new_value) => {
+                *request.pointer_mut(&pointer)? = new_value.json(request)?
+            }
+            Self::Add(key, new_value) => {
+                let value = new_value.json(request)?;
                 request.pointer_mut(&pointer)?.as_object_mut()?.insert(key.clone(), value);
             }
         }
@@ -207,7 +208,7 @@ impl Alteration {
     }
 }
 
-impl Filler {
+impl NewValue {
     fn json(&self, request: &Value) -> Option<Value> {
         Some(match self {
             Self::Null => Value::Null,

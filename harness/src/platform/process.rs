@@ -42,7 +42,7 @@ impl Exit {
 
     /// Ends this process in the same way.
     pub fn imitate(self) -> ! {
-        self.signal.into_iter().for_each(os::die_of);
+        self.signal.into_iter().for_each(os::exit_by_signal);
         std::process::exit(self.code.or(self.signal.map(|n| n.wrapping_add(128))).unwrap_or(1))
     }
 }
@@ -64,7 +64,7 @@ impl Child {
     pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
         let mut command = CommandWrap::from(tokio::process::Command::from(command));
         if is_leader {
-            os::lead(&mut command);
+            os::make_group_leader(&mut command);
         }
         let _shared = SPAWNING.read();
         let process = command.spawn()?;

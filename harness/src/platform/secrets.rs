@@ -38,7 +38,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = find_inherited(text);
     for secret in LEARNED.read().unwrap_or_else(PoisonError::into_inner).iter() {
         let ranges = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
-        found.extend(ranges.filter(|range| stands_out(text, range)));
+        found.extend(ranges.filter(|range| is_no_coincidence(text, range)));
     }
     found.sort_by_key(|range| range.start);
     found.dedup_by(|later, earlier| {
@@ -54,7 +54,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 /// Where `text` has the value of an inherited variable with a secret's name, in order.
 pub fn find_inherited(text: &str) -> Vec<Range<usize>> {
     let ranges = inherited_values().find_iter(text).map(|found| found.range());
-    ranges.filter(|range| stands_out(text, range)).collect()
+    ranges.filter(|range| is_no_coincidence(text, range)).collect()
 }
 
 /// Finds those values in any bytes, and also where they are only a part of a word.
@@ -116,7 +116,7 @@ fn forms_of(value: &str) -> Vec<String> {
 }
 
 /// Whether a value is unlikely to be at `range` by chance.
-fn stands_out(text: &str, range: &Range<usize>) -> bool {
+fn is_no_coincidence(text: &str, range: &Range<usize>) -> bool {
     let before = text[..range.start].chars().next_back();
     let after = text[range.end..].chars().next();
     let is_whole_word = !before.into_iter().chain(after).any(char::is_alphanumeric);

@@ -136,10 +136,10 @@ fn blocking<T>(
     }
 }
 
-/// Waits until `source` can be read or `bell` is closed. In the second case, returns how many
+/// Waits until `source` can be read or `exited` is closed. In the second case, returns how many
 /// bytes `source` holds at that moment.
-pub fn await_either(source: &File, bell: &File) -> Option<u64> {
-    let mut fds = [PollFd::new(source, PollFlags::IN), PollFd::new(bell, PollFlags::IN)];
+pub fn await_either(source: &File, exited: &File) -> Option<u64> {
+    let mut fds = [PollFd::new(source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
     while poll(&mut fds, None) == Err(rustix::io::Errno::INTR) {}
     (!fds[1].revents().is_empty()).then(|| rustix::io::ioctl_fionread(source).unwrap_or(0))
 }
@@ -155,7 +155,7 @@ pub fn move_home(command: &mut Command, home: &Path) {
 }
 
 /// Has a command's descendants killed with it, and keeps the terminal's signals from them.
-pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
+pub(super) fn make_group_leader(command: &mut process_wrap::tokio::CommandWrap) {
     command.wrap(ProcessGroup::leader());
 }
 
@@ -189,7 +189,7 @@ pub fn hand_over(mut command: Command) -> io::Result<ExitStatus> {
 }
 
 /// Keeps a command's process from the signals that the terminal, or a client, sends to our group.
-pub(super) fn set_apart(command: &mut Command) -> &mut Command {
+pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
@@ -210,7 +210,7 @@ pub(super) fn kill_group(group: u32) {
 /// error, not a death.
 pub fn catch_signals() -> io::Result<impl Iterator<Item = (i32, bool)> + Send> {
     let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ];
-    let mut signals = SignalsInfo::<WithOrigin>::new(caught.into_iter().filter(is_heeded))?;
+    let mut signals = SignalsInfo::<WithOrigin>::new(caught.into_iter().filter(is_not_ignored))?;
     Ok(std::iter::from_fn(move || {
         let caught = signals.forever().find(|caught| caught.signal != SIGXFSZ)?;
         // The terminal sends these to the whole process group.
@@ -228,7 +228,7 @@ pub fn send_signal(pid: u32, signal: i32) {
 /// False for a SIGHUP that was ignored from the start, as under `nohup`. Left so, our children
 /// ignore it too.
 #[allow(unsafe_code, reason = "it has no safe form")]
-fn is_heeded(signal: &i32) -> bool {
+fn is_not_ignored(signal: &i32) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
     let handler = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -240,7 +240,8 @@ fn is_heeded(signal: &i32) -> bool {
 
 /// From now on, a polite request to stop calls `each` with the exit code that stands for it.
 pub fn on_stop(each: impl Fn(u8) + Send + 'static) -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new(STOPS.into_iter().filter(is_heeded))?;
+    let mut signals =
+        signal_hook::iterator::Signals::new(STOPS.into_iter().filter(is_not_ignored))?;
     std::thread::spawn(move || signals.forever().for_each(|signal| each(128 + signal as u8)));
     Ok(())
 }
@@ -249,7 +250,7 @@ pub(super) fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-pub(super) fn die_of(signal: i32) {
+pub(super) fn exit_by_signal(signal: i32) {
     match signal {
         SIGKILL => drop(low_level::raise(signal)),
         // A recording can name any signal, and these would not end the process.

@@ -46,7 +46,7 @@ pub fn start() -> io::Result<()> {
     if watchdog.is_none() {
         let mut command = Command::new(os::own_program()?);
         command.arg("watchdog").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        *watchdog = os::set_apart(&mut command).spawn()?.stdin;
+        *watchdog = os::in_own_group(&mut command).spawn()?.stdin;
     }
     Ok(())
 }

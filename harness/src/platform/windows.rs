@@ -124,9 +124,9 @@ pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// No call waits for two pipes, so it looks at them in turn.
-pub fn await_either(source: &File, bell: &File) -> Option<u64> {
+pub fn await_either(source: &File, exited: &File) -> Option<u64> {
     loop {
-        if waiting_in(bell).is_none() {
+        if waiting_in(exited).is_none() {
             return Some(waiting_in(source).unwrap_or(0).into());
         } else if waiting_in(source) != Some(0) {
             return None;
@@ -158,7 +158,7 @@ pub fn move_home(command: &mut Command, home: &Path) {
     command.env("HOME", home).env("USERPROFILE", home);
 }
 
-pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
+pub(super) fn make_group_leader(command: &mut process_wrap::tokio::CommandWrap) {
     use process_wrap::tokio::{CreationFlags, JobObject, KillOnDrop};
     command.wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP)).wrap(KillOnDrop).wrap(JobObject);
 }
@@ -176,7 +176,7 @@ pub fn hand_over(command: Command) -> io::Result<ExitStatus> {
     tied(command).spawn()?.inner_mut().wait()
 }
 
-pub(super) fn set_apart(command: &mut Command) -> &mut Command {
+pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
@@ -219,7 +219,7 @@ pub(super) fn signal_of(_status: ExitStatus) -> Option<i32> {
     None
 }
 
-pub(super) fn die_of(_signal: i32) {}
+pub(super) fn exit_by_signal(_signal: i32) {}
 
 /// For PowerShell, which takes curly quotes for straight ones.
 pub(super) fn quoted(word: &str) -> String {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::rows::{TABLES, identity, list, place, thread_of, version};
 
 /// The id of a rule, and how it is broken.
-pub type Breach = (&'static str, String);
+pub type Violation = (&'static str, String);
 
 /// Checks the step from one projection to the next. `polled` is a polling reader's copy. Unless
 /// `is_one_record`, a row may have changed twice in between.
@@ -16,7 +16,7 @@ pub fn check(
     after: &Value,
     polled: &[Value],
     is_one_record: bool,
-) -> Result<(), Breach> {
+) -> Result<(), Violation> {
     let session_of = |sessions: &'_ [Value], session: &Value| {
         sessions.iter().position(|other| other["thread"] == session["thread"])
     };
@@ -27,9 +27,9 @@ pub fn check(
     let mut threads = HashSet::new();
     for session in sessions {
         let old = session_of(earlier, session).map_or(&Value::Null, |index| &earlier[index]);
-        history(old, session, is_one_record)?;
-        family(session, &mut threads)?;
-        settled(session)?;
+        check_history(old, session, is_one_record)?;
+        check_thread_tree(session, &mut threads)?;
+        check_rows_against_turns(session)?;
         let copy = session_of(polled, session).map_or(&Value::Null, |index| &polled[index]);
         for table in TABLES {
             let rows = list(session, table);
@@ -45,7 +45,7 @@ pub fn check(
 }
 
 /// Rows stay, ends stay, and the new versions are exactly the next numbers.
-fn history(before: &Value, after: &Value, is_one_record: bool) -> Result<(), Breach> {
+fn check_history(before: &Value, after: &Value, is_one_record: bool) -> Result<(), Violation> {
     let mut new_versions = Vec::new();
     for table in TABLES {
         let rows: HashMap<_, _> =
@@ -78,7 +78,10 @@ fn history(before: &Value, after: &Value, is_one_record: bool) -> Result<(), Bre
 }
 
 /// Threads form one tree, and each row is its own thread's.
-fn family<'a>(session: &'a Value, elsewhere: &mut HashSet<&'a str>) -> Result<(), Breach> {
+fn check_thread_tree<'a>(
+    session: &'a Value,
+    elsewhere: &mut HashSet<&'a str>,
+) -> Result<(), Violation> {
     let mut threads = HashSet::new();
     for thread in list(session, "threads") {
         let id = thread_of(thread);
@@ -107,7 +110,7 @@ fn family<'a>(session: &'a Value, elsewhere: &mut HashSet<&'a str>) -> Result<()
 }
 
 /// Each row's turn exists, and no spinner outlasts it.
-fn settled(session: &Value) -> Result<(), Breach> {
+fn check_rows_against_turns(session: &Value) -> Result<(), Violation> {
     let turns: HashMap<_, _> =
         list(session, "turns").iter().map(|turn| (identity(turn), turn)).collect();
     for row in list(session, "messages").iter().chain(list(session, "approvals")) {
@@ -131,6 +134,6 @@ fn has_ended(turn: &Value) -> bool {
     matches!(turn["phase"].as_str(), Some("completed" | "failed" | "canceled"))
 }
 
-fn ensure(holds: bool, rule: &'static str, how: impl FnOnce() -> String) -> Result<(), Breach> {
+fn ensure(holds: bool, rule: &'static str, how: impl FnOnce() -> String) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err((rule, how())) }
 }

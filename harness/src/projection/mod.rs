@@ -62,13 +62,13 @@ pub fn judge(
         })
         .collect();
     let end = recording.records.len().saturating_sub(1);
-    let looks: HashSet<_> = marks.values().map(|(at, _)| *at).chain([end]).collect();
+    let checkpoints: HashSet<_> = marks.values().map(|(at, _)| *at).chain([end]).collect();
     for &client in &clients {
-        let subject = new(&recording.header, client);
-        let breach = observe(recording, subject, polls, &looks, |at, view| {
+        let reducer = new(&recording.header, client);
+        let violation = run_reducer(recording, reducer, polls, &checkpoints, |at, view| {
             drop(views.insert((client, at), view))
         });
-        failures.extend(breach.map(|(at, (rule, detail))| Failure {
+        failures.extend(violation.map(|(at, (rule, detail))| Failure {
             cause: FailureKind::Invariant,
             place: format!("{}: after record {}, for client {client}", scenario.path, at + 1),
             rules: Rule::named(rule).into_iter().collect(),
@@ -134,27 +134,27 @@ pub fn judge(
     failures
 }
 
-/// Runs one reducer over a recording, shows it after each of the records `looks`, and returns the
+/// Runs one reducer over a recording, shows it after each of the records `checkpoints`, and returns the
 /// first invariant that it breaks.
-fn observe(
+fn run_reducer(
     recording: &Recording,
-    mut subject: Box<dyn TestedReducer>,
+    mut reducer: Box<dyn TestedReducer>,
     polls: bool,
-    looks: &HashSet<usize>,
+    checkpoints: &HashSet<usize>,
     mut at_mark: impl FnMut(usize, View),
-) -> Option<(usize, invariants::Breach)> {
-    let (mut poller, mut before, mut breach) = (Poller::default(), Value::Null, None);
+) -> Option<(usize, invariants::Violation)> {
+    let (mut poller, mut before, mut violation) = (Poller::default(), Value::Null, None);
     let last_fact = recording.records.iter().rposition(|record| Mark::of(record).is_none());
     for (at, record) in recording.records.iter().enumerate() {
-        subject.apply(record);
+        reducer.apply(record);
         if Some(at) == last_fact {
-            subject.finish();
+            reducer.finish();
         }
-        let is_watched = polls || subject.is_watched();
-        let looked = (is_watched || looks.contains(&at)).then(|| subject.projection());
+        let is_watched = polls || reducer.is_watched();
+        let looked = (is_watched || checkpoints.contains(&at)).then(|| reducer.projection());
         if let Some(projection) = looked.filter(|now| *now != before) {
             poller.poll(&projection);
-            breach = breach.or_else(|| {
+            violation = violation.or_else(|| {
                 Some((
                     at,
                     invariants::check(&before, &projection, poller.sessions(), is_watched).err()?,
@@ -162,13 +162,13 @@ fn observe(
             });
             before = projection;
         }
-        if looks.contains(&at) {
+        if checkpoints.contains(&at) {
             let polled = json!({ "sessions": poller.sessions() });
-            let frames = (!subject.is_remote()).then(|| [subject.sends(), subject.if_accepted()]);
+            let frames = (!reducer.is_remote()).then(|| [reducer.sends(), reducer.if_accepted()]);
             at_mark(at, View { projection: before.clone(), polled, frames });
         }
     }
-    breach
+    violation
 }
 
 /// How the views differ from an expectation. Empty if they do not.
@@ -238,13 +238,13 @@ fn difference(key: &str, wanted: &[Value], actual: &[Value]) -> Option<String> {
     // A row that was not expected at all is shown by what tells rows apart.
     let outline = |row: &Value| {
         let mut row = row.clone();
-        let telling = [
+        let identifying = [
             "kind", "status", "text", "phase", "state", "method", "thread", "reason", "result",
             "error",
         ];
         row.as_object_mut()
             .into_iter()
-            .for_each(|row| row.retain(|key, _| telling.contains(&key.as_str())));
+            .for_each(|row| row.retain(|key, _| identifying.contains(&key.as_str())));
         row
     };
     let show = |rows: Vec<Value>| match rows.as_slice() {

@@ -18,11 +18,11 @@ pub fn transcript(recording: &Recording) -> String {
     let names = Names::in_recording(&recording.records);
     let mut sections = Vec::new();
     for client in clients(&recording.records) {
-        let mut subject = Reference::new(&recording.header, client);
+        let mut reducer = Reference::new(&recording.header, client);
         let mut shown = HashMap::new();
         let mut threads: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        let mut note = |subject: &Reference| {
-            let mut projection = subject.projection();
+        let mut note = |reducer: &Reference| {
+            let mut projection = reducer.projection();
             names.label(&mut projection);
             for table in ["turns", "messages", "approvals"] {
                 for row in rows(&projection, table) {
@@ -36,11 +36,11 @@ pub fn transcript(recording: &Recording) -> String {
             }
         };
         for record in &recording.records {
-            subject.apply(record);
-            note(&subject);
+            reducer.apply(record);
+            note(&reducer);
         }
-        subject.finish();
-        note(&subject);
+        reducer.finish();
+        note(&reducer);
         for (thread, lines) in threads {
             sections.push(format!("client {client}, thread {thread}\n  {}", lines.join("\n  ")));
         }

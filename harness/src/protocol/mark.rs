@@ -21,14 +21,14 @@ pub struct Names(pub BTreeMap<String, String>);
 impl Names {
     /// Names the turns in `records`, given the names of the threads.
     pub fn of_session(threads: &BTreeMap<String, String>, records: &[Record<'_>]) -> Self {
-        let starts = exchanges(records).filter(|said| said.method() == Method::TurnStarted);
+        let starts = exchanges(records).filter(|paired| paired.method() == Method::TurnStarted);
         let mut turns: HashMap<_, Vec<_>> = HashMap::new();
-        let mut heard = HashSet::new();
-        for start in starts.filter_map(|said| said.record.json()) {
+        let mut seen = HashSet::new();
+        for start in starts.filter_map(|paired| paired.record.json()) {
             let ids = [&start["params"]["threadId"], &start["params"]["turn"]["id"]];
             // Each client hears of the same start.
             if let [Some(thread), Some(turn)] = ids.map(|id| id.as_str().map(str::to_owned))
-                && heard.insert((thread.clone(), turn.clone()))
+                && seen.insert((thread.clone(), turn.clone()))
             {
                 turns.entry(thread).or_default().push(turn);
             }

@@ -26,26 +26,26 @@ pub enum Role {
 }
 
 macro_rules! table {
-    ($($role:ident: $($verb:ident $name:literal),*;)*) => {
+    ($($role:ident: $($variant:ident $name:literal),*;)*) => {
         /// A method. `Delta` is any other that streams, and `Unlisted` any other at all.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Method { $($($verb,)*)* Delta, Unlisted }
+        pub enum Method { $($($variant,)*)* Delta, Unlisted }
 
         impl Method {
             pub fn of(method: &str) -> Self {
                 match method {
-                    $($($name => Self::$verb,)*)*
+                    $($($name => Self::$variant,)*)*
                     _ if method.ends_with("/delta") || method.ends_with("Delta") => Self::Delta,
                     _ => Self::Unlisted,
                 }
             }
 
             pub fn name(self) -> &'static str {
-                match self { $($(Self::$verb => $name,)*)* _ => "" }
+                match self { $($(Self::$variant => $name,)*)* _ => "" }
             }
 
             pub fn role(self) -> Role {
-                match self { $($(Self::$verb)|* => Role::$role,)* Self::Delta => Role::Stream, _ => Role::Other }
+                match self { $($(Self::$variant)|* => Role::$role,)* Self::Delta => Role::Stream, _ => Role::Other }
             }
         }
     };

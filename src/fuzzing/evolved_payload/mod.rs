@@ -13,7 +13,7 @@ use self::{
 };
 use super::{
     Check, mark, marks, pick,
-    sessions::{Part, RealSession, SESSIONS, reduce, reduce_records},
+    real_sessions::{Part, RealSession, SESSIONS, reduce, reduce_records},
 };
 use crate::{
     Body, Frame, Record, Recording, Side,

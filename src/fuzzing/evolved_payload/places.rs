@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde_json::Value;
 
-use crate::{Side, fuzzing::sessions::SESSIONS};
+use crate::{Side, fuzzing::real_sessions::SESSIONS};
 
 /// For each place, its values: the index of a session, of a record, and of one of [`paths_in`].
 pub static PLACES: LazyLock<Vec<Vec<[usize; 3]>>> = LazyLock::new(|| {

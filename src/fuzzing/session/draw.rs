@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 
 use super::codex::Codex;
 use super::moves::{CHATS, THREADS};
-use super::stencil::Stencils;
+use super::templates::Templates;
 use super::{Move, Plan, Theme, Word};
 
 const MOST_STEPS: usize = 48;
@@ -27,7 +27,7 @@ impl Plan {
 
     /// None unless `codex` is a built-in version.
     pub fn draw(codex: &str, scope: &Scope<'_>, bytes: &mut Unstructured<'_>) -> Option<Self> {
-        let stencils = Stencils::of(codex)?;
+        let templates = Templates::of(codex)?;
         let mut roll = |most: u32| bytes.int_in_range(0..=most - 1).unwrap_or(0);
         // A bug needs few things at once, and they meet more often where the others are left out.
         let themes = Theme::SHARES.iter().filter(|(_, share)| roll(100) < u32::from(*share));
@@ -47,7 +47,7 @@ impl Plan {
         };
         let all = Vec::from_iter(every_move().filter(is_in));
 
-        let (mut steps, mut codex) = (Vec::new(), Codex::new(stencils));
+        let (mut steps, mut codex) = (Vec::new(), Codex::new(templates));
         let length = 8 + roll((MOST_STEPS - 8) as u32) as usize;
         while steps.len() < length && !bytes.is_empty() {
             let mut roll = |most: u32| bytes.int_in_range(0..=most - 1).unwrap_or(0);
@@ -63,7 +63,7 @@ impl Plan {
                 let cut =
                     Move { after: Some(roll(codex.frames_of_last_step().max(1)) as usize), ..step };
                 let whole = [&steps[..], &[cut]].concat();
-                let played = Codex::through(stencils, &whole).ok();
+                let played = Codex::through(templates, &whole).ok();
                 if let Some(played) =
                     played.filter(|played| !scope.is_for_app || played.unfair.is_none())
                 {
@@ -90,7 +90,7 @@ impl Plan {
         // Hardly an app sends that input again, and without it no later step can be played.
         let refusal = steps.iter().position(|step| step.word == Word::SendRefused);
         steps.truncate(refusal.filter(|_| scope.is_for_app).map_or(usize::MAX, |at| at + 1));
-        let mut plan = Self { codex: stencils.version.clone(), steps };
+        let mut plan = Self { codex: templates.version.clone(), steps };
         plan.name_chats();
         Some(plan)
     }

@@ -1,17 +1,17 @@
 //! Sessions that no scenario wrote. A plan is a list of steps, which gives the frames, the expected
 //! result, and a live scenario in which real codex must do the same.
 //!
-//! `draw` makes a plan, and `codex` plays it as a server would, on real frames from `stencil`. `truth`
+//! `draw` makes a plan, and `codex` plays it as a server would, on real frames from `templates`. `session_state`
 //! keeps what happened and what the client was told, and `script` what real codex would have to be
 //! told. None of them calls the reducer.
 
 mod codex;
 mod draw;
-mod habit;
 mod moves;
+mod quirks;
 mod script;
-mod stencil;
-mod truth;
+mod session_state;
+mod templates;
 mod word;
 
 use std::borrow::Cow;
@@ -24,15 +24,15 @@ use self::codex::Codex;
 pub use self::draw::Scope;
 use self::moves::CHATS;
 pub use self::moves::Move;
-use self::stencil::Stencils;
+use self::templates::Templates;
 pub use self::word::{Origin, Theme, Word};
-use super::{Check, invariants, marks, sessions::reduce_records};
+use super::{Check, invariants, marks, real_sessions::reduce_records};
 use crate::{Record, Recording, corpus};
 
 /// What happens in a session.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// The version whose frames and habits it has.
+    /// The version whose frames and quirks it has.
     pub codex: String,
     pub steps: Vec<Move>,
 }
@@ -58,12 +58,12 @@ impl Plan {
         codex: &str,
         file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
     ) -> Result<(), String> {
-        Stencils::once(codex, file).map(drop)
+        Templates::once(codex, file).map(drop)
     }
 
     /// Fails with the index of a step that is impossible at its point, if that is the cause, and why.
     pub fn play(&self) -> Result<Played, (Option<usize>, String)> {
-        let Some(stencils) = Stencils::of(&self.codex) else {
+        let Some(templates) = Templates::of(&self.codex) else {
             let known = Vec::from_iter(corpus::versions()).join(", ");
             return Err((
                 None,
@@ -73,23 +73,23 @@ impl Plan {
         if self.steps.len() > Self::MAX_STEPS {
             return Err((None, format!("a plan has at most {} steps", Self::MAX_STEPS)));
         }
-        let played = Codex::through(stencils, &self.steps).map(Codex::finish);
+        let played = Codex::through(templates, &self.steps).map(Codex::finish);
         played.map_err(|(at, why)| (Some(at), format!("`{}` cannot happen: {why}", self.steps[at])))
     }
 
     /// The plan of those of `steps` that are possible at their points.
     pub fn with(&self, steps: impl IntoIterator<Item = Move>) -> Self {
         let mut plan = Self { codex: self.codex.clone(), steps: steps.into_iter().collect() };
-        let Some(stencils) = Stencils::of(&self.codex) else { return plan };
+        let Some(templates) = Templates::of(&self.codex) else { return plan };
         if plan.steps.iter().any(|step| step.after.is_some()) {
             // A cut changes the step before it, so each repair takes a fresh start.
-            while let Err((at, _)) = Codex::through(stencils, &plan.steps) {
+            while let Err((at, _)) = Codex::through(templates, &plan.steps) {
                 if plan.steps[at].after.take().is_none() {
                     plan.steps.remove(at);
                 }
             }
         } else {
-            let mut codex = Codex::new(stencils);
+            let mut codex = Codex::new(templates);
             plan.steps.retain(|step| {
                 let is_possible = codex.obstacle(*step).is_none();
                 if is_possible {
@@ -195,12 +195,12 @@ impl Check for Plan {
                 "{:?}",
                 projection.degraded
             );
-            let shown = truth::shown_by(&projection);
+            let shown = session_state::shown_by(&projection);
             for key in ["threads", "approvals"] {
                 let (shown, expected) = (&shown[key], &expected[key]);
                 assert!(
                     shown == expected,
-                    "the reducer shows\n{shown}\nand the truth is\n{expected}"
+                    "the reducer shows\n{shown}\nand it should show\n{expected}"
                 );
             }
         }

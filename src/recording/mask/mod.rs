@@ -1,12 +1,12 @@
 //! Keeps credentials out of recordings.
 
-mod inside;
-mod lookout;
+mod finder;
+mod in_text;
 mod names;
 
 use std::collections::VecDeque;
 
-pub use lookout::{Credential, Lookout};
+pub use finder::{Credential, CredentialFinder};
 pub use names::is_secret as is_secret_name;
 use serde_json::Value;
 
@@ -35,7 +35,7 @@ pub fn holds_credential(token: &Token<'_>) -> bool {
 /// It remembers the latest ones, because an error message or stderr can repeat a credential.
 #[derive(Default)]
 pub struct Masker {
-    lookout: Lookout,
+    finder: CredentialFinder,
     /// The latest first.
     seen: VecDeque<String>,
     /// Those of the latest record, the short ones too.
@@ -48,7 +48,7 @@ impl Masker {
         self.in_latest.clear();
         let (Body::Frame { bytes, .. } | Body::Stderr(bytes)) = &record.body else { return };
         let repeats = |secret: &String| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
-        if self.lookout.enter(record) || self.seen.iter().any(repeats) {
+        if self.finder.enter(record) || self.seen.iter().any(repeats) {
             record.rewrite(|token| self.replace(token));
         }
     }
@@ -60,7 +60,7 @@ impl Masker {
 
     fn replace(&mut self, token: Token<'_>) -> Option<String> {
         let mut masked: Option<String> = None;
-        for Credential { range, is_distinct } in self.lookout.find(&token).into_iter().rev() {
+        for Credential { range, is_distinct } in self.finder.find(&token).into_iter().rev() {
             if is_distinct {
                 self.remember(&token.text[range.clone()]);
             }

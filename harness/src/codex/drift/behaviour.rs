@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::trace::{Occurrence, Story};
+use super::trace::{Occurrence, Trace};
 use crate::codex::recordings::Recordings;
 
-/// A difference in so many scenarios is told once, and not under each of them.
+/// A difference in so many scenarios is reported once, and not under each of them.
 const WIDESPREAD: usize = 12;
 
 /// How many lines a scenario gets in the text.
@@ -19,7 +19,7 @@ const MAX_LINES: usize = 6;
 pub struct Comparison {
     /// How many scenarios both have a recording of.
     compared: usize,
-    widespread: Vec<Trend>,
+    widespread: Vec<Widespread>,
     pub scenarios: BTreeMap<String, Vec<Difference>>,
     only_old: Vec<String>,
     only_new: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Difference {
 }
 
 #[derive(Serialize)]
-struct Trend {
+struct Widespread {
     method: String,
     what: String,
     /// `old` or `new`: the one that did it, while the other never did.
@@ -56,15 +56,15 @@ impl Comparison {
         let is_used = |method: &String| used.is_none_or(|used| used.contains(method));
         let mut found = Self::default();
         for name in BTreeSet::from_iter(old.names.iter().chain(&new.names)) {
-            let story = |takes: &Recordings| {
-                takes
+            let trace = |recordings: &Recordings| {
+                recordings
                     .names
                     .contains(name)
-                    .then(|| takes.read(name).map(|take| Story::of(&take)))
+                    .then(|| recordings.read(name).map(|take| Trace::of(&take)))
                     .transpose()
             };
-            match (story(old)?, story(new)?) {
-                (Some(story), _) | (None, Some(story)) if !story.driven_by.iter().all(is_used) => {}
+            match (trace(old)?, trace(new)?) {
+                (Some(trace), _) | (None, Some(trace)) if !trace.driven_by.iter().all(is_used) => {}
                 (Some(old), Some(new)) => {
                     let mut differences = differences(&old, &new);
                     differences.retain(|difference| is_used(&difference.method));
@@ -75,30 +75,32 @@ impl Comparison {
             }
         }
         found.compared = found.scenarios.len();
-        found.gather_trends();
+        found.gather_widespread();
         Ok(found)
     }
 
-    fn gather_trends(&mut self) {
-        let mut trends: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    fn gather_widespread(&mut self) {
+        let mut widespread: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for (name, differences) in &self.scenarios {
             for trend in differences.iter().filter_map(Difference::trend) {
-                trends.entry(trend).or_default().push(name.clone());
+                widespread.entry(trend).or_default().push(name.clone());
             }
         }
-        trends.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
+        widespread.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
         self.scenarios.retain(|_, differences| {
-            differences.retain(|one| one.trend().is_none_or(|trend| !trends.contains_key(&trend)));
+            differences
+                .retain(|one| one.trend().is_none_or(|trend| !widespread.contains_key(&trend)));
             !differences.is_empty()
         });
-        let trend = |((method, what, only), scenarios)| Trend { method, what, only, scenarios };
-        self.widespread = trends.into_iter().map(trend).collect();
+        let trend =
+            |((method, what, only), scenarios)| Widespread { method, what, only, scenarios };
+        self.widespread = widespread.into_iter().map(trend).collect();
     }
 
     /// Empty, or a section with a blank line after it.
     pub fn text(&self, old: &str, new: &str) -> String {
         let mut lines = Vec::new();
-        for Trend { what, only, scenarios, .. } in &self.widespread {
+        for Widespread { what, only, scenarios, .. } in &self.widespread {
             let (codex, count) = (if *only == "old" { old } else { new }, scenarios.len());
             lines.push(format!(
                 "  in {count} scenarios, such as {}\n    only {codex}: {what}",
@@ -132,14 +134,15 @@ impl Comparison {
     }
 }
 
-fn differences(old: &Story, new: &Story) -> Vec<Difference> {
-    let all = BTreeSet::from_iter(old.happenings.keys().chain(new.happenings.keys()));
-    let difference = |happening: &Occurrence| {
+fn differences(old: &Trace, new: &Trace) -> Vec<Difference> {
+    let all = BTreeSet::from_iter(old.occurrences.keys().chain(new.occurrences.keys()));
+    let difference = |occurrence: &Occurrence| {
         let [old, new] =
-            [old, new].map(|story| story.happenings.get(happening).copied().unwrap_or(0));
-        let Occurrence { method, what } = happening.clone();
+            [old, new].map(|trace| trace.occurrences.get(occurrence).copied().unwrap_or(0));
+        let Occurrence { method, what } = occurrence.clone();
         (old != new).then_some(Difference { method, what, old, new })
     };
-    let is_sure = |one: &&Occurrence| !old.by_chance.contains(one) && !new.by_chance.contains(one);
+    let is_sure =
+        |one: &&Occurrence| !old.unreliable.contains(one) && !new.unreliable.contains(one);
     all.into_iter().filter(is_sure).filter_map(difference).collect()
 }

@@ -53,14 +53,15 @@ impl DriftArgs {
         let is_unasked = |change: &&Change| {
             (change.kind, change.change) == ("method", "added") && change.detail != "client request"
         };
-        let news = changes.iter().filter(is_unasked).map(|change| change.name.clone());
-        let used =
-            usage.as_ref().map(|usage| usage.methods().iter().cloned().chain(news).collect());
+        let new_methods = changes.iter().filter(is_unasked).map(|change| change.name.clone());
+        let used = usage
+            .as_ref()
+            .map(|usage| usage.methods().iter().cloned().chain(new_methods).collect());
         changes.retain(|change| {
             !(self.open_enums && (change.kind, change.change) == ("value", "added"))
         });
         changes.retain(|change| usage.as_mut().is_none_or(|usage| usage.meets(change)));
-        let takes = |source, name| {
+        let recordings = |source, name| {
             Recordings::of(source).or_else(|| Recordings::of(name)).or_else(|| {
                 terminal::note(format!(
                     "note: {name} has no recordings, so only the schemas are compared; `corpus add` makes them"
@@ -68,7 +69,7 @@ impl DriftArgs {
                 None
             })
         };
-        let both = takes(old_source, old_name).zip(takes(new_source, new_name));
+        let both = recordings(old_source, old_name).zip(recordings(new_source, new_name));
         let compare = |(old, new)| Comparison::of(&old, &new, used.as_ref());
         let compared = both.map(compare).transpose()?;
 
@@ -122,8 +123,8 @@ impl DriftArgs {
 }
 
 fn line(change: &Change) -> String {
-    let Change { kind, change: verb, name, detail, .. } = change;
+    let Change { kind, change: what, name, detail, .. } = change;
     let why = change.why.map(|why| format!(": {why}")).unwrap_or_default();
     let mark = if change.reducer_reads { "  [the reducer reads this]" } else { "" };
-    format!("  {verb:8} {kind:6} {name} ({detail}){why}{mark}\n")
+    format!("  {what:8} {kind:6} {name} ({detail}){why}{mark}\n")
 }

@@ -18,16 +18,16 @@ pub struct Occurrence {
 }
 
 #[derive(Default)]
-pub struct Story {
+pub struct Trace {
     /// With how often each happened. Of a lesser notification, it counts only that one came.
-    pub happenings: BTreeMap<Occurrence, usize>,
+    pub occurrences: BTreeMap<Occurrence, usize>,
     /// What came just before a connection or the recording ended, and may be missing another time.
-    pub by_chance: BTreeSet<Occurrence>,
+    pub unreliable: BTreeSet<Occurrence>,
     /// The requests by which the client made codex go on.
     pub driven_by: BTreeSet<String>,
 }
 
-impl Story {
+impl Trace {
     pub fn of(recording: &Recording) -> Self {
         let names = Names::in_recording(&recording.records);
         let labelled = |payload| {
@@ -35,58 +35,62 @@ impl Story {
             names.label(&mut value);
             value
         };
-        let (mut tally, mut live_ids) = (Told::default(), HashSet::new());
-        let mut story = Self::default();
-        for said in exchanges(&recording.records) {
-            let (method, verb, conn) = (said.method_name(), said.method(), said.record.conn);
-            let happening = |detail: String| Occurrence {
-                method: method.into(),
-                what: one_line(format!("{method} {detail}").trim_end()),
+        let (mut tally, mut live_ids) = (Tally::default(), HashSet::new());
+        let mut trace = Self::default();
+        for paired in exchanges(&recording.records) {
+            let (method_name, method, conn) =
+                (paired.method_name(), paired.method(), paired.record.conn);
+            let occurrence = |detail: String| Occurrence {
+                method: method_name.into(),
+                what: one_line(format!("{method_name} {detail}").trim_end()),
             };
-            let (subject, details) = match &said.frame {
-                _ if said.from == Side::Client => {
-                    story.driven_by.extend(verb.drives().then(|| method.to_owned()));
+            let (subject, details) = match &paired.frame {
+                _ if paired.from == Side::Client => {
+                    trace.driven_by.extend(method.drives().then(|| method_name.to_owned()));
                     continue;
                 }
-                _ if matches!(verb.role(), Role::Chatter | Role::Noise) => continue,
+                _ if matches!(method.role(), Role::Chatter | Role::Noise) => continue,
                 Frame::Response { outcome: Err(error), .. } => {
-                    (said.at.to_string(), vec![format!("is refused with code {}", error.code)])
+                    (paired.at.to_string(), vec![format!("is refused with code {}", error.code)])
                 }
                 Frame::Response { outcome: Ok(result), .. } => {
-                    (said.at.to_string(), answer(verb, &labelled(result), &live_ids))
+                    (paired.at.to_string(), details_of_result(method, &labelled(result), &live_ids))
                 }
-                Frame::Notification { .. } if !verb.tells_of_a_turn() => {
-                    tally.trailing.insert((conn, happening(String::new())));
+                Frame::Notification { .. } if !method.tells_of_a_turn() => {
+                    tally.trailing.insert((conn, occurrence(String::new())));
                     continue;
                 }
                 Frame::Request { params, .. } | Frame::Notification { params, .. } => {
                     let params = labelled(params);
                     live_ids.extend(params["item"]["id"].as_str().map(str::to_owned));
                     let ids = ["/threadId", "/turnId", "/turn/id", "/item/id", "/itemId"];
-                    (json!(ids.map(|id| params.pointer(id))).to_string(), news(verb, &params))
+                    (
+                        json!(ids.map(|id| params.pointer(id))).to_string(),
+                        details_of_params(method, &params),
+                    )
                 }
             };
             for (_, came) in tally.trailing.extract_if(|(own, _)| *own == conn) {
-                story.happenings.insert(came, 1);
+                trace.occurrences.insert(came, 1);
             }
             for detail in details {
-                let counts = tally.counts.entry((happening(detail), subject.clone())).or_default();
+                let counts = tally.counts.entry((occurrence(detail), subject.clone())).or_default();
                 *counts.entry(conn).or_default() += 1;
             }
         }
         // Each client hears of the same thing, unless the recording ends first.
-        for ((happening, _), counts) in tally.counts {
-            *story.happenings.entry(happening).or_default() +=
+        for ((occurrence, _), counts) in tally.counts {
+            *trace.occurrences.entry(occurrence).or_default() +=
                 counts.into_values().max().unwrap_or(0);
         }
-        story.by_chance.extend(tally.trailing.into_iter().map(|(_, happening)| happening));
-        story.by_chance.retain(|happening| !story.happenings.contains_key(happening));
-        story
+        trace.unreliable.extend(tally.trailing.into_iter().map(|(_, occurrence)| occurrence));
+        trace.unreliable.retain(|occurrence| !trace.occurrences.contains_key(occurrence));
+        trace
     }
 }
 
 #[derive(Default)]
-struct Told {
+struct Tally {
     /// By what happened and to what, and then by connection.
     counts: HashMap<(Occurrence, String), HashMap<u32, usize>>,
     /// The lesser notifications that nothing weightier has followed on their connection.
@@ -94,14 +98,14 @@ struct Told {
 }
 
 /// What a notification or a request of codex says.
-fn news(verb: Method, params: &Value) -> Vec<String> {
+fn details_of_params(method: Method, params: &Value) -> Vec<String> {
     let thread = params["threadId"].as_str().filter(|thread| *thread != MAIN);
     // A thread with no name has an id that means nothing.
     let place = thread
         .map(|name| if uuid::Uuid::try_parse(name).is_ok() { "another thread" } else { name });
     let place = place.map(|name| format!("on {name}")).unwrap_or_default();
     let (item, turn) = (&params["item"], &params["turn"]);
-    let gist = match verb {
+    let summary = match method {
         Method::ItemStarted => words([&item["type"], &item["kind"]]),
         Method::ItemCompleted => {
             words([&item["type"], &item["kind"], &item["status"], &item["phase"]])
@@ -111,19 +115,19 @@ fn news(verb: Method, params: &Value) -> Vec<String> {
         Method::Error => words([&params["error"]["codexErrorInfo"]]),
         _ => String::new(),
     };
-    let has_items = verb == Method::TurnCompleted && turn["items"].get(0).is_some();
-    let said = format!("{gist} {place}").trim().into();
-    [said].into_iter().chain(has_items.then(|| "holds items".into())).collect()
+    let has_items = method == Method::TurnCompleted && turn["items"].get(0).is_some();
+    let line = format!("{summary} {place}").trim().into();
+    [line].into_iter().chain(has_items.then(|| "holds items".into())).collect()
 }
 
 /// What a result says of turns and their items.
-fn answer(verb: Method, result: &Value, live_ids: &HashSet<String>) -> Vec<String> {
+fn details_of_result(method: Method, result: &Value, live_ids: &HashSet<String>) -> Vec<String> {
     let mut details = vec!["is answered".to_owned()];
-    let turn = result["turn"]["id"].as_str().filter(|_| verb.role() == Role::Input);
+    let turn = result["turn"]["id"].as_str().filter(|_| method.role() == Role::Input);
     // Every turn that starts has a name.
     let is_nameless = turn.is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
     details.extend(is_nameless.then(|| "returns a turn that is not seen to start".into()));
-    let page = result["data"].as_array().filter(|_| verb == Method::TurnsList);
+    let page = result["data"].as_array().filter(|_| method == Method::TurnsList);
     let turns = page.or(result["thread"]["turns"].as_array()).into_iter().flatten();
     let mut is_renumbered = false;
     for turn in turns {

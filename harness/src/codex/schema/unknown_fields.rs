@@ -9,20 +9,26 @@ use crate::codex::param_site::escaped;
 
 impl Schema {
     /// Their pointers, in a `value` that is at `pointer` and is of the definition `name`.
-    pub(super) fn strangers(&self, name: &str, value: &Value, pointer: &str) -> Vec<String> {
+    pub(super) fn unknown_fields(&self, name: &str, value: &Value, pointer: &str) -> Vec<String> {
         let (mut found, own) = (Vec::new(), self.definition(name).map(|(_, own)| own));
-        self.seek(own.into_iter().collect(), value, pointer, &mut found);
+        self.collect_unknown(own.into_iter().collect(), value, pointer, &mut found);
         found
     }
 
     /// A member is known if any of the schemas that may describe its object has it.
-    fn seek(&self, schemas: Vec<&Value>, value: &Value, pointer: &str, found: &mut Vec<String>) {
+    fn collect_unknown(
+        &self,
+        schemas: Vec<&Value>,
+        value: &Value,
+        pointer: &str,
+        found: &mut Vec<String>,
+    ) {
         let schemas = self.possible(schemas, value);
         let is_nested = |value: &Value| value.is_object() || value.is_array();
         for (index, element) in value.as_array().into_iter().flatten().enumerate() {
             if is_nested(element) {
                 let items = schemas.iter().filter_map(|schema| schema.get("items")).collect();
-                self.seek(items, element, &format!("{pointer}/{index}"), found);
+                self.collect_unknown(items, element, &format!("{pointer}/{index}"), found);
             }
         }
         // A closed object's are the validator's to report.
@@ -35,7 +41,9 @@ impl Schema {
             let place = || format!("{pointer}/{}", escaped(key));
             match fields.collect::<Vec<_>>() {
                 fields if fields.is_empty() => found.extend(lists_all.then(place)),
-                fields if is_nested(member) => self.seek(fields, member, &place(), found),
+                fields if is_nested(member) => {
+                    self.collect_unknown(fields, member, &place(), found)
+                }
                 _ => {}
             }
         }

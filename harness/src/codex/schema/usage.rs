@@ -55,13 +55,13 @@ impl<'a> Usage<'a> {
     }
 
     pub fn take(&mut self, records: &[Record<'_>]) {
-        for said in exchanges(records).filter(|said| !said.method_name().is_empty()) {
-            self.methods.insert(said.method_name().into());
+        for paired in exchanges(records).filter(|paired| !paired.method_name().is_empty()) {
+            self.methods.insert(paired.method_name().into());
             let is_it = |one: &&MethodSchema| {
-                one.direction == said.direction() && one.name == said.method_name()
+                one.direction == paired.direction() && one.name == paired.method_name()
             };
             let Some(method) = self.known.iter().find(is_it) else { continue };
-            let (definition, payload) = match &said.frame {
+            let (definition, payload) = match &paired.frame {
                 Frame::Request { params, .. } | Frame::Notification { params, .. } => {
                     (&method.params, params)
                 }
@@ -69,7 +69,7 @@ impl<'a> Usage<'a> {
                 Frame::Response { .. } => continue,
             };
             if let Some(definition) = definition.clone() {
-                self.visit(said.from, &definition, "", &tree(payload), 0);
+                self.visit(paired.from, &definition, "", &tree(payload), 0);
             }
         }
     }

@@ -74,8 +74,8 @@ impl<'a> Validator<'a> {
 
     /// Checks the next record of a stream, which has this index.
     pub fn check_next(&mut self, index: usize, record: &Record<'_>) -> Result<Vec<Invalid>> {
-        let Some(said) = self.open.take(index, record) else { return Ok(Vec::new()) };
-        self.check_one(&said, &record.json().unwrap_or_default())
+        let Some(paired) = self.open.take(index, record) else { return Ok(Vec::new()) };
+        self.check_one(&paired, &record.json().unwrap_or_default())
     }
 
     pub(crate) fn method(&self, direction: Direction, name: &str) -> Option<&MethodSchema> {
@@ -83,27 +83,28 @@ impl<'a> Validator<'a> {
     }
 
     /// The pointers to the members of a frame's payload that its schema allows, and does not have.
-    pub(crate) fn strangers(&self, said: &PairedFrame<'_>, json: &Value) -> Vec<String> {
-        let payload =
-            self.method(said.direction(), said.method_name()).map(|method| match said.frame {
+    pub(crate) fn unknown_fields(&self, paired: &PairedFrame<'_>, json: &Value) -> Vec<String> {
+        let payload = self.method(paired.direction(), paired.method_name()).map(|method| {
+            match paired.frame {
                 Frame::Response { .. } => ("result", &method.result),
                 _ => ("params", &method.params),
-            });
+            }
+        });
         let Some((key, Some(definition))) = payload else { return Vec::new() };
-        self.schema.strangers(definition, &json[key], &format!("/{key}"))
+        self.schema.unknown_fields(definition, &json[key], &format!("/{key}"))
     }
 
     /// `json` is the frame as a tree, or null if it is nested too deeply for one.
-    pub(crate) fn check_one(&self, said: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
-        let (name, from) = (said.method_name(), said.from);
+    pub(crate) fn check_one(&self, paired: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
+        let (name, from) = (paired.method_name(), paired.from);
         let invalid = |pointer, message, flaw| Invalid {
-            record: said.at,
+            record: paired.at,
             method: name.into(),
             pointer,
             message,
             flaw,
         };
-        let (pointer, prefix) = match (&said.frame, self.method(said.direction(), name)) {
+        let (pointer, prefix) = match (&paired.frame, self.method(paired.direction(), name)) {
             (Frame::Response { outcome, .. }, method) => {
                 let result =
                     method.filter(|_| outcome.is_ok()).and_then(|method| method.result.as_ref());
@@ -111,7 +112,7 @@ impl<'a> Validator<'a> {
             }
             (_, Some(method)) => (Some(method.pointer.clone()), ""),
             (_, None) => {
-                let kind = if said.is_request_of(from) { "request" } else { "notification" };
+                let kind = if paired.is_request_of(from) { "request" } else { "notification" };
                 let message = format!("the schema has no such {kind} of the {from}");
                 return Ok(vec![invalid(None, message, Flaw::Extra)]);
             }

@@ -7,9 +7,9 @@ use codex_projection::recording::rewrite::{Kind, Token};
 use codex_projection::{Body, Frame, Header, Record, Recording, Side};
 
 use super::broken_frame::Damage;
-use super::codex_version::Sightings;
+use super::codex_version::VersionGuess;
 use super::time::Time;
-use super::{Logged, Nature};
+use super::{EntryKind, LogEntry};
 use crate::platform::secrets;
 use crate::protocol::Method;
 use crate::protocol::clients::free_client_name;
@@ -24,15 +24,15 @@ struct ToolRun {
     greeted: [bool; 2],
 }
 
-pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
+pub(super) fn assemble(entries: Vec<(LogEntry, Side)>) -> Recording {
     let mut header = Header::new("import");
-    let first = entries.iter().find_map(|(entry, _)| entry.site.stamp);
-    let has_fraction = |(entry, _): &(Logged, Side)| matches!(entry.site.stamp, Some(Time::Relative(time)) if time.fract() != 0.0);
+    let first = entries.iter().find_map(|(entry, _)| entry.context.timestamp);
+    let has_fraction = |(entry, _): &(LogEntry, Side)| matches!(entry.context.timestamp, Some(Time::Relative(time)) if time.fract() != 0.0);
     let micros_in_unit = if entries.iter().any(has_fraction) { 1e6 } else { 1e3 };
     if let Some(Time::Absolute(micros)) = first {
         header.started_at_ms = Some(micros / 1000);
     }
-    let since_first = |stamp| match (first?, stamp?) {
+    let since_first = |timestamp| match (first?, timestamp?) {
         (Time::Absolute(first), Time::Absolute(own)) => {
             u64::try_from(own - first / 1000 * 1000).ok()
         }
@@ -41,21 +41,24 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
         }
         _ => None,
     };
-    let lasts: HashMap<_, _> =
-        entries.iter().enumerate().map(|(at, (entry, _))| (entry.site.run.clone(), at)).collect();
+    let lasts: HashMap<_, _> = entries
+        .iter()
+        .enumerate()
+        .map(|(at, (entry, _))| (entry.context.run.clone(), at))
+        .collect();
 
     let (mut runs, mut records) = (HashMap::<String, ToolRun>::new(), Vec::new());
     let (mut masker, mut t, mut conns) = (Masker::default(), 0, 0);
-    let mut sightings = Sightings::default();
+    let mut version_guess = VersionGuess::default();
     for (at, (entry, from)) in entries.into_iter().enumerate() {
-        t = since_first(entry.site.stamp).unwrap_or(0).max(t);
+        t = since_first(entry.context.timestamp).unwrap_or(0).max(t);
         let mut push = |conn, body| {
             let mut record = Record { t, proc: 1, conn, body };
             masker.mask(&mut record);
             record.rewrite(without_inherited);
             records.push(record);
         };
-        if entry.nature == Nature::Stderr {
+        if entry.kind == EntryKind::Stderr {
             push(0, Body::Stderr(entry.bytes.into()));
             continue;
         }
@@ -66,15 +69,15 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
         let frame = Frame::parse(&entry.bytes).ok();
         let version =
             frame.as_ref().filter(|_| from == Side::Server).and_then(Frame::codex_version);
-        let greets = version.is_some()
+        let is_handshake = version.is_some()
             || (from == Side::Client
                 && frame.as_ref().and_then(Frame::method) == Some(Method::Initialize.name()));
         header.codex = header.codex.or(version);
         if header.codex.is_none() {
-            sightings.take(from, &entry.bytes);
+            version_guess.take(from, &entry.bytes);
         }
 
-        if !runs.contains_key(&entry.site.run) {
+        if !runs.contains_key(&entry.context.run) {
             // Runs that overlap are clients of their own. One that follows another is the same client.
             runs.extract_if(|_, run| run.last < at)
                 .map(|(_, run)| run.conn)
@@ -83,13 +86,13 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
                 .for_each(|conn| push(conn, Body::Close));
             let client = free_client_name(|name| runs.values().any(|run| run.client == name));
             runs.insert(
-                entry.site.run.clone(),
-                ToolRun { client, conn: 0, last: lasts[&entry.site.run], greeted: [false; 2] },
+                entry.context.run.clone(),
+                ToolRun { client, conn: 0, last: lasts[&entry.context.run], greeted: [false; 2] },
             );
         }
-        let Some(run) = runs.get_mut(&entry.site.run) else { continue };
+        let Some(run) = runs.get_mut(&entry.context.run) else { continue };
         // Nothing in a log says whether the server lived, so only the drop is recorded (TURN-4).
-        let is_again = greets && (from == Side::Client || run.greeted[1] || !run.greeted[0]);
+        let is_again = is_handshake && (from == Side::Client || run.greeted[1] || !run.greeted[0]);
         if is_again && run.conn > 0 {
             push(run.conn, Body::Close);
         }
@@ -98,24 +101,24 @@ pub(super) fn assemble(entries: Vec<(Logged, Side)>) -> Recording {
             (run.conn, run.greeted) = (conns, [false; 2]);
             push(conns, Body::Open { client: run.client.clone() });
         }
-        run.greeted[usize::from(from == Side::Server)] |= greets;
+        run.greeted[usize::from(from == Side::Server)] |= is_handshake;
         push(run.conn, body(entry, from));
     }
-    header.codex = header.codex.or(sightings.version());
+    header.codex = header.codex.or(version_guess.version());
     Recording { header, records }
 }
 
-fn body(entry: Logged, from: Side) -> Body<'static> {
+fn body(entry: LogEntry, from: Side) -> Body<'static> {
     // A client that builds its JSON by hand can forget a brace. Codex cannot.
     let lacks_brace = || {
         let bytes = &entry.bytes[..];
         bytes.ends_with(b"}") && Frame::parse(&[bytes, b"}"].concat()).is_ok()
     };
-    match entry.nature {
-        Nature::Gap(Damage::Cut) if from == Side::Client && lacks_brace() => {
+    match entry.kind {
+        EntryKind::Gap(Damage::Cut) if from == Side::Client && lacks_brace() => {
             Body::frame(from, entry.bytes)
         }
-        Nature::Gap(_) => Body::Gap { from, length: 0 },
+        EntryKind::Gap(_) => Body::Gap { from, length: 0 },
         _ => Body::frame(from, entry.bytes),
     }
 }

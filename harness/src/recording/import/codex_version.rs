@@ -8,12 +8,12 @@ const MEMBER: &str = "cliVersion";
 /// A thread has the version that made it, which is that of the server if it has just been started.
 /// Otherwise the newest is the best guess.
 #[derive(Default)]
-pub(super) struct Sightings {
+pub(super) struct VersionGuess {
     of_new_thread: Option<Version>,
     newest: Option<Version>,
 }
 
-impl Sightings {
+impl VersionGuess {
     /// It reads what is left of a shortened frame too.
     pub fn take(&mut self, from: Side, bytes: &[u8]) {
         if from != Side::Server || memchr::memmem::find(bytes, MEMBER.as_bytes()).is_none() {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use codex_projection::Record;
 
 use super::text::LogText;
-use super::{Harvest, Omission, gather};
+use super::{Import, Omission, import_logs};
 use crate::platform::{files, terminal};
 
 /// How many places are named for each reason.
@@ -17,7 +17,7 @@ pub fn save(logs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     let read = logs.iter().map(|log| Ok((&**log, LogText::read(files::open(log)?, log)?)));
     let texts = read.collect::<Result<Vec<_>>>()?;
     files::refuse_input(output)?;
-    let Harvest { recording, omitted, faulty, gaps, guesses } = gather(&texts)?;
+    let Import { recording, omitted, faulty, gaps, guesses } = import_logs(&texts)?;
     // A log is private until it has been redacted.
     if let Some(folder) = output.parent().filter(|folder| *folder != Path::new("")) {
         files::make_private_folder(folder)?;

@@ -11,13 +11,14 @@ use super::time::Time;
 use crate::protocol::payload::ENVELOPE;
 
 const LABELS: [&str; 7] = ["dir", "direction", "from", "type", "ch", "channel", "stream"];
-const PARTIES: [&str; 6] = ["conn", "connId", "connection", "connectionId", "client", "pid"];
+const CONNECTION_KEYS: [&str; 6] =
+    ["conn", "connId", "connection", "connectionId", "client", "pid"];
 
 /// Of a longer prefix, only the end is read.
 pub(super) const MAX_PREFIX_BYTES: usize = 400;
 
 #[derive(Clone)]
-pub(super) struct Site {
+pub(super) struct Context {
     /// Which of the logs it is in.
     pub source: usize,
     pub line: u64,
@@ -28,23 +29,23 @@ pub(super) struct Site {
     pub label: String,
     pub run: String,
     /// What may tell connections apart, as `run` does.
-    pub party: String,
-    pub stamp: Option<Time>,
+    pub connection: String,
+    pub timestamp: Option<Time>,
     /// How many objects and strings it is in.
     pub depth: u8,
 }
 
-impl Site {
+impl Context {
     pub fn of_source(source: usize) -> Self {
-        let (label, run, party) = Default::default();
-        Self { source, line: 0, lines: 0..=0, label, run, party, stamp: None, depth: 0 }
+        let (label, run, connection) = Default::default();
+        Self { source, line: 0, lines: 0..=0, label, run, connection, timestamp: None, depth: 0 }
     }
 
     /// That of what follows `prefix` on a line.
     pub fn after(&self, prefix: &str) -> Self {
         Self {
             label: self.label.clone() + &words(prefix),
-            stamp: self.stamp_or(Time::in_prefix(prefix)),
+            timestamp: self.stamp_or(Time::in_prefix(prefix)),
             ..self.clone()
         }
     }
@@ -68,8 +69,9 @@ impl Site {
         Self {
             label: self.label.clone() + &label,
             run: scalar("run").map_or(self.run.clone(), Into::into),
-            party: self.party.clone() + &PARTIES.into_iter().filter_map(scalar).collect::<String>(),
-            stamp: Time::among(members).or(self.stamp),
+            connection: self.connection.clone()
+                + &CONNECTION_KEYS.into_iter().filter_map(scalar).collect::<String>(),
+            timestamp: Time::among(members).or(self.timestamp),
             depth: self.depth + 1,
             ..self.clone()
         }
@@ -79,7 +81,7 @@ impl Site {
     fn stamp_or(&self, own: Option<Time>) -> Option<Time> {
         match own {
             Some(Time::Absolute(_)) => own,
-            _ => self.stamp.or(own),
+            _ => self.timestamp.or(own),
         }
     }
 }

@@ -50,7 +50,7 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
 }
 
 /// The same for a cell of CSV, where a quote is doubled.
-pub(super) fn uncell(text: &[u8]) -> (Vec<u8>, usize) {
+pub(super) fn unquote_csv(text: &[u8]) -> (Vec<u8>, usize) {
     let (mut content, mut at) = (Vec::new(), 0);
     while let Some(&byte) =
         text.get(at).filter(|byte| **byte != b'"' || text[at..].starts_with(b"\"\""))
@@ -63,7 +63,7 @@ pub(super) fn uncell(text: &[u8]) -> (Vec<u8>, usize) {
 
 /// An object as Python, Node or Rust prints it, as JSON and with its length. Fails with the length that
 /// was read: at Node's `[Object]`, for one, which stands for what it left out.
-pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
+pub(super) fn parse_printed_object(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^[\w$.+-]+").expect("the pattern is valid"));
     let (mut json, mut at, mut depth) = (Vec::new(), 0, 0);
@@ -114,7 +114,7 @@ pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
 
 /// An object whose every further line has a prefix of its own, as `docker compose logs` or a
 /// quotation in Markdown gives it. Gives it without those, and its length.
-pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
+pub(super) fn strip_line_prefixes(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     let mut lines =
         text.strip_prefix(b"{\n").ok_or(0usize)?.split(|byte| *byte == b'\n').peekable();
     let first = lines.peek().copied().unwrap_or_default();
@@ -134,7 +134,7 @@ pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
                 true => serde_json::from_slice::<serde::de::IgnoredAny>(&json)
                     .map(|_| (json, end))
                     .or(Err(end)),
-                false => loose(&json).map(|(json, _)| (json, end)).or(Err(end)),
+                false => parse_printed_object(&json).map(|(json, _)| (json, end)).or(Err(end)),
             };
         }
         json.extend_from_slice(own);

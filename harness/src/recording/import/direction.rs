@@ -6,7 +6,7 @@ use codex_projection::recording::rewrite::Kind;
 use codex_projection::{Body, Frame, Record, RequestId, Side};
 use serde_json::value::RawValue;
 
-use super::{Logged, Nature, method};
+use super::{EntryKind, LogEntry, method};
 use crate::protocol::Method;
 use crate::protocol::payload::{About, tree};
 
@@ -15,7 +15,7 @@ const ANSWERS: [&str; 6] =
     ["decision", "action", "answers", "permissions", "contentItems", "accessToken"];
 
 /// The sender of each entry. Stderr is the server's.
-pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
+pub(super) fn sides(entries: &[LogEntry]) -> Vec<Side> {
     let known: Vec<_> =
         entries.iter().map(|entry| method::sender(entry.frame()?.method()?)).collect();
     let has = |side| known.contains(&Some(side));
@@ -27,10 +27,10 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
     // For each label that frames have, who sent those of them that have a known method.
     let mut votes: HashMap<_, [bool; 2]> = HashMap::new();
     for (entry, side) in entries.iter().zip(&known).filter(|(entry, _)| !entry.is_gap()) {
-        let vote = votes.entry(entry.carrier()).or_default();
+        let vote = votes.entry(entry.channel()).or_default();
         side.iter().for_each(|side| vote[usize::from(*side == Side::Server)] = true);
     }
-    let voted = |entry: &Logged| match votes.get(&entry.carrier()).filter(|_| votes.len() > 1)? {
+    let voted = |entry: &LogEntry| match votes.get(&entry.channel()).filter(|_| votes.len() > 1)? {
         [true, false] => Some(Side::Client),
         [false, true] => Some(Side::Server),
         _ => None,
@@ -44,14 +44,15 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
     for (entry, known) in entries.iter().zip(known) {
         let labelled = known.or_else(|| voted(entry));
         sides.push(match Frame::parse(&entry.bytes) {
-            _ if entry.nature == Nature::Stderr => Side::Server,
+            _ if entry.kind == EntryKind::Stderr => Side::Server,
             // Its label may be cut too, so what is left of it says more.
-            _ if entry.is_gap() => {
-                glean(&entry.bytes, &latest_asker).or(labelled).or(only).unwrap_or(Side::Server)
-            }
+            _ if entry.is_gap() => guess_sender(&entry.bytes, &latest_asker)
+                .or(labelled)
+                .or(only)
+                .unwrap_or(Side::Server),
             Err(_) => labelled
                 .or(only)
-                .or_else(|| glean(&entry.bytes, &latest_asker))
+                .or_else(|| guess_sender(&entry.bytes, &latest_asker))
                 .unwrap_or(Side::Server),
             Ok(Frame::Notification { .. }) => labelled.unwrap_or(Side::Server),
             Ok(Frame::Request { id, method, params }) => {
@@ -65,19 +66,19 @@ pub(super) fn sides(entries: &[Logged]) -> Vec<Side> {
                     Side::Client
                 });
                 if Method::of(&method) == Method::Initialize {
-                    open.retain(|(run, _), _| *run != entry.site.run);
+                    open.retain(|(run, _), _| *run != entry.context.run);
                     server_asks = 0;
                 }
                 latest_asker.insert(untyped(&id), side);
                 server_asks += u64::from(side == Side::Server);
-                let askers = open.entry((&entry.site.run, id)).or_default();
+                let askers = open.entry((&entry.context.run, id)).or_default();
                 askers.retain(|other| *other != side);
                 askers.push(side);
                 side
             }
             Ok(Frame::Response { id, outcome }) => {
                 let is_stray_answer = latest_asker.get(&untyped(&id)) == Some(&Side::Server);
-                let askers = open.entry((&entry.site.run, id)).or_default();
+                let askers = open.entry((&entry.context.run, id)).or_default();
                 let by_shape = || outcome.as_ref().ok().map(|result| responder(result));
                 // A label can be for a kind of frame, as `rpc` is beside `event`.
                 let is_own = |side: &Side| {
@@ -114,7 +115,7 @@ fn untyped(id: &RequestId) -> String {
 }
 
 /// The sender of what is no frame, by whatever can be read of it.
-fn glean(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
+fn guess_sender(bytes: &[u8], latest_asker: &HashMap<String, Side>) -> Option<Side> {
     let mut record = Record { t: 0, proc: 0, conn: 0, body: Body::frame(Side::Server, bytes) };
     let (mut by_method, mut by_answer) = (None, None);
     record.rewrite(|token| {

@@ -71,7 +71,7 @@ impl<'a> Members<'a> {
     }
 
     /// The other kind of file that such an object belongs in.
-    pub fn foreign(&self) -> Option<&'static str> {
+    pub fn other_format(&self) -> Option<&'static str> {
         const ROLLED: [&str; 5] =
             ["session_meta", "response_item", "event_msg", "turn_context", "compacted"];
         let is_event =

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use codex_projection::Frame;
 
-use super::{Finds, Logged, Nature, Omission, method};
+use super::{EntryKind, Found, LogEntry, Omission, method};
 use crate::protocol::Method;
 use crate::protocol::payload::{About, tree};
 
@@ -28,39 +28,42 @@ const OTHERS: [&str; 10] = [
 const FEW: usize = 4;
 const NEXT_TO: usize = 2;
 
-pub(super) fn sift(finds: &mut Finds) {
-    for reasons in [other_protocols, strays, repeats] {
-        let mut reasons = reasons(&finds.entries).into_iter();
-        for entry in std::mem::take(&mut finds.entries) {
+pub(super) fn drop_non_frames(found: &mut Found) {
+    for reasons in [other_protocols, tool_data, repeats] {
+        let mut reasons = reasons(&found.entries).into_iter();
+        for entry in std::mem::take(&mut found.entries) {
             match reasons.next().flatten() {
-                Some(reason) => finds.omit(&entry.site, reason),
-                None => finds.entries.push(entry),
+                Some(reason) => found.omit(&entry.context, reason),
+                None => found.entries.push(entry),
             }
         }
     }
     // A process id or the like tells connections apart if each has a handshake of its own.
-    let mut parties: HashMap<_, bool> = HashMap::new();
-    for entry in finds.entries.iter().filter(|entry| !entry.is_gap()) {
-        *parties.entry(&entry.site.party).or_default() |=
-            !entry.site.party.is_empty() && entry.method() == Method::Initialize;
+    let mut connections: HashMap<_, bool> = HashMap::new();
+    for entry in found.entries.iter().filter(|entry| !entry.is_gap()) {
+        *connections.entry(&entry.context.connection).or_default() |=
+            !entry.context.connection.is_empty() && entry.method() == Method::Initialize;
     }
-    if parties.values().all(|has_greeted| *has_greeted) {
-        finds.entries.iter_mut().for_each(|Logged { site, .. }| site.run += &site.party);
+    if connections.values().all(|has_handshake| *has_handshake) {
+        found
+            .entries
+            .iter_mut()
+            .for_each(|LogEntry { context, .. }| context.run += &context.connection);
     }
     // What is around a gap cannot be read, so it is of the run before it.
-    let mut frames = finds.entries.iter().filter(|entry| !entry.is_gap());
-    let mut run = frames.next().map(|first| first.site.run.clone()).unwrap_or_default();
-    for entry in &mut finds.entries {
+    let mut frames = found.entries.iter().filter(|entry| !entry.is_gap());
+    let mut run = frames.next().map(|first| first.context.run.clone()).unwrap_or_default();
+    for entry in &mut found.entries {
         match entry.is_gap() {
-            true => entry.site.run.clone_from(&run),
-            false => run.clone_from(&entry.site.run),
+            true => entry.context.run.clone_from(&run),
+            false => run.clone_from(&entry.context.run),
         }
     }
 }
 
-fn other_protocols(entries: &[Logged]) -> Vec<Option<Omission>> {
+fn other_protocols(entries: &[LogEntry]) -> Vec<Option<Omission>> {
     let mut open = HashSet::new();
-    let is_other = |entry: &Logged| {
+    let is_other = |entry: &LogEntry| {
         // Those protocols need this member, and codex never sends it.
         memchr::memmem::find(&entry.bytes, b"\"jsonrpc\"")?;
         let has_method = |name: &str| {
@@ -68,11 +71,11 @@ fn other_protocols(entries: &[Logged]) -> Vec<Option<Omission>> {
         };
         match entry.frame()? {
             Frame::Request { id, method, params } => {
-                let greets = Method::of(&method) == Method::Initialize
+                let is_handshake = Method::of(&method) == Method::Initialize
                     && ["protocolVersion", "processId"]
                         .iter()
                         .any(|key| tree(params).get(key).is_some());
-                (greets || has_method(&method)).then(|| open.insert(id)).is_some()
+                (is_handshake || has_method(&method)).then(|| open.insert(id)).is_some()
             }
             Frame::Notification { method, .. } => has_method(&method),
             Frame::Response { id, .. } => open.remove(&id),
@@ -83,8 +86,8 @@ fn other_protocols(entries: &[Logged]) -> Vec<Option<Omission>> {
 }
 
 /// A tool's own data, which happens to have an `id` or a `method`.
-fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
-    let frames: Vec<_> = entries.iter().map(Logged::frame).collect();
+fn tool_data(entries: &[LogEntry]) -> Vec<Option<Omission>> {
+    let frames: Vec<_> = entries.iter().map(LogEntry::frame).collect();
     let asked: HashSet<_> = frames
         .iter()
         .flatten()
@@ -103,8 +106,8 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
         }
         Frame::Response { .. } => false,
     };
-    let is_sure = |entry: &Logged, frame: &Frame<'_>| match frame {
-        _ if entry.nature == Nature::Declared => true,
+    let is_sure = |entry: &LogEntry, frame: &Frame<'_>| match frame {
+        _ if entry.kind == EntryKind::Declared => true,
         Frame::Response { id, outcome } => {
             let result = outcome.as_ref().map_or("", |result| result.get());
             // Its request can be before the start of an excerpt, or in a gap.
@@ -132,20 +135,20 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
         .iter()
         .zip(&sure)
         .filter(|(_, is_sure)| **is_sure)
-        .map(|(entry, _)| entry.carrier())
+        .map(|(entry, _)| entry.channel())
         .collect();
-    let reason = |(entry, frame): (&Logged, &Option<Frame<'_>>)| {
+    let reason = |(entry, frame): (&LogEntry, &Option<Frame<'_>>)| {
         let is_http = frame
             .as_ref()
             .and_then(Frame::method)
             .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()));
-        let is_bare = entry.site.label.is_empty() && frame.is_some();
-        match entry.nature {
-            Nature::Stderr | Nature::Gap(_) => None,
+        let is_bare = entry.context.label.is_empty() && frame.is_some();
+        match entry.kind {
+            EntryKind::Stderr | EntryKind::Gap(_) => None,
             _ if is_http => Some(Omission::Note),
-            _ if is_bare || trusted.contains(&entry.carrier()) => None,
-            Nature::Faulty if entry.site.label.is_empty() => Some(Omission::Unreadable),
-            Nature::Faulty => Some(Omission::Note),
+            _ if is_bare || trusted.contains(&entry.channel()) => None,
+            EntryKind::Faulty if entry.context.label.is_empty() => Some(Omission::Unreadable),
+            EntryKind::Faulty => Some(Omission::Note),
             _ => Some(Omission::Mention),
         }
     };
@@ -154,17 +157,17 @@ fn strays(entries: &[Logged]) -> Vec<Option<Omission>> {
 
 /// All the frames of a label that only says again what others have: a tool can log a frame raw and
 /// parsed, and stderr can quote one.
-fn repeats(entries: &[Logged]) -> Vec<Option<Omission>> {
-    let mut carriers: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+fn repeats(entries: &[LogEntry]) -> Vec<Option<Omission>> {
+    let mut channels: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (at, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.is_frame()) {
-        carriers.entry(entry.carrier()).or_default().push(at);
+        channels.entry(entry.channel()).or_default().push(at);
     }
     let mut reasons = vec![None; entries.len()];
-    if carriers.len() < 2 {
+    if channels.len() < 2 {
         return reasons;
     }
     let hasher = RandomState::new();
-    let gist = |entry: &Logged| match entry.frame()? {
+    let fingerprint = |entry: &LogEntry| match entry.frame()? {
         Frame::Request { id, method, params } => Some(hasher.hash_one((id, method, params.get()))),
         Frame::Notification { method, params } => Some(hasher.hash_one((method, params.get()))),
         Frame::Response { id, outcome } => Some(
@@ -172,41 +175,44 @@ fn repeats(entries: &[Logged]) -> Vec<Option<Omission>> {
                 .hash_one((id, outcome.map(|result| result.get()).map_err(|error| error.message))),
         ),
     };
-    let gists: Vec<_> = entries.iter().map(gist).collect();
+    let fingerprints: Vec<_> = entries.iter().map(fingerprint).collect();
     let tally = |places: &mut dyn Iterator<Item = usize>| {
         places.fold(HashMap::new(), |mut counts, at| {
-            *counts.entry(gists[at]).or_insert(0) += 1;
+            *counts.entry(fingerprints[at]).or_insert(0) += 1;
             counts
         })
     };
-    let (mut all, mut carriers) =
-        (tally(&mut (0..entries.len())), Vec::from_iter(carriers.into_values()));
-    carriers.sort_by_key(|places| (places.len(), usize::MAX - places[0]));
-    for places in carriers {
+    let (mut all, mut channels) =
+        (tally(&mut (0..entries.len())), Vec::from_iter(channels.into_values()));
+    channels.sort_by_key(|places| (places.len(), usize::MAX - places[0]));
+    for places in channels {
         let own = tally(&mut places.iter().copied());
         let is_beside_twin = |at: &usize| {
             let mut near = at.saturating_sub(NEXT_TO)..entries.len().min(at + NEXT_TO + 1);
-            entries[*at].nature != Nature::Declared
+            entries[*at].kind != EntryKind::Declared
                 && near.any(|other| {
-                    other != *at && reasons[other].is_none() && gists[other] == gists[*at]
+                    other != *at
+                        && reasons[other].is_none()
+                        && fingerprints[other] == fingerprints[*at]
                 })
         };
         // Two deltas can be equal by chance.
-        let is_telling = |at: &usize| {
+        let is_distinctive = |at: &usize| {
             entries[*at].frame().is_some_and(|frame| {
                 frame.method().is_some_and(|name| {
                     method::direction(name).is_some() && !Method::of(name).streams()
                 })
             })
         };
-        let is_repeat = own.iter().all(|(gist, count)| all[gist] >= 2 * count)
+        let is_repeat = own.iter().all(|(fingerprint, count)| all[fingerprint] >= 2 * count)
             && if places.len() < FEW {
                 places.iter().all(is_beside_twin)
             } else {
-                places.iter().any(is_telling)
+                places.iter().any(is_distinctive)
             };
         if is_repeat {
-            own.into_iter().for_each(|(gist, count)| *all.entry(gist).or_default() -= count);
+            own.into_iter()
+                .for_each(|(fingerprint, count)| *all.entry(fingerprint).or_default() -= count);
             places.into_iter().for_each(|at| reasons[at] = Some(Omission::Repeat));
         }
     }

@@ -1,6 +1,6 @@
 //! Turns another tool's log into a recording. It knows no logger, only the shape of a frame.
 //!
-//! `scan` finds the frames in a `text`, `sift` drops what only looks like one, `order` and
+//! `scan` finds the frames in a `text`, `filter` drops what only looks like one, `order` and
 //! `direction` find when and by whom each was sent, and `assemble` makes records of them.
 
 mod assemble;
@@ -26,7 +26,7 @@ use anyhow::{Result, bail};
 use codex_projection::{Frame, Recording, Side};
 
 use self::broken_frame::Damage;
-use self::context::Site;
+use self::context::Context;
 use self::text::LogText;
 use self::time::Time;
 use crate::platform::files;
@@ -48,20 +48,20 @@ pub fn import(path: &Path) -> Result<Imported> {
 }
 
 pub(crate) fn read(input: impl Read, path: &Path) -> Result<Imported> {
-    let Harvest { recording, omitted, .. } = gather(&[(path, LogText::read(input, path)?)])?;
+    let Import { recording, omitted, .. } = import_logs(&[(path, LogText::read(input, path)?)])?;
     let skipped = omitted.into_iter().map(|((_, line), why)| (line, why.reason().into())).collect();
     Ok(Imported { recording, skipped })
 }
 
 /// What was found in a log.
-struct Logged {
-    site: Site,
-    nature: Nature,
+struct LogEntry {
+    context: Context,
+    kind: EntryKind,
     bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Nature {
+enum EntryKind {
     Frame,
     /// A frame in a wrapper that says it is traffic.
     Declared,
@@ -72,13 +72,13 @@ enum Nature {
     Stderr,
 }
 
-impl Logged {
+impl LogEntry {
     fn is_frame(&self) -> bool {
-        matches!(self.nature, Nature::Frame | Nature::Declared)
+        matches!(self.kind, EntryKind::Frame | EntryKind::Declared)
     }
 
     fn is_gap(&self) -> bool {
-        matches!(self.nature, Nature::Gap(_))
+        matches!(self.kind, EntryKind::Gap(_))
     }
 
     fn frame(&self) -> Option<Frame<'_>> {
@@ -90,12 +90,12 @@ impl Logged {
     }
 
     /// The way in which it was logged.
-    fn carrier(&self) -> (usize, &str) {
-        (self.site.source, &self.site.label)
+    fn channel(&self) -> (usize, &str) {
+        (self.context.source, &self.context.label)
     }
 }
 
-/// Why something was left out, the gravest first.
+/// Why something was left out, the worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Omission {
     Unreadable,
@@ -118,37 +118,41 @@ impl Omission {
 }
 
 #[derive(Default)]
-struct Finds {
-    entries: Vec<Logged>,
+struct Found {
+    entries: Vec<LogEntry>,
     /// By log and line.
     omitted: BTreeMap<(usize, u64), Omission>,
     /// What else the file looks like.
-    foreign: Option<&'static str>,
+    other_format: Option<&'static str>,
 }
 
-impl Finds {
-    fn keep(&mut self, site: &Site, nature: Nature, bytes: Vec<u8>) {
-        let stamp = site.stamp.or_else(|| Time::emitted(&bytes));
-        self.entries.push(Logged { site: Site { stamp, ..site.clone() }, nature, bytes });
+impl Found {
+    fn keep(&mut self, context: &Context, kind: EntryKind, bytes: Vec<u8>) {
+        let timestamp = context.timestamp.or_else(|| Time::emitted(&bytes));
+        self.entries.push(LogEntry {
+            context: Context { timestamp, ..context.clone() },
+            kind,
+            bytes,
+        });
     }
 
-    fn omit(&mut self, site: &Site, why: Omission) {
-        let gravest = self.omitted.entry((site.source, site.line)).or_insert(why);
-        *gravest = why.min(*gravest);
+    fn omit(&mut self, context: &Context, why: Omission) {
+        let worst = self.omitted.entry((context.source, context.line)).or_insert(why);
+        *worst = why.min(*worst);
     }
 
     fn of(logs: &[(&Path, LogText)], reads_stderr: bool) -> Self {
-        let mut finds = Self::default();
+        let mut found = Self::default();
         for (source, (_, text)) in logs.iter().enumerate() {
-            scan::scan(text, source, reads_stderr, &mut finds);
+            scan::scan(text, source, reads_stderr, &mut found);
         }
-        filter::sift(&mut finds);
-        finds
+        filter::drop_non_frames(&mut found);
+        found
     }
 }
 
 /// What came of some logs.
-struct Harvest {
+struct Import {
     recording: Recording,
     omitted: BTreeMap<(usize, u64), Omission>,
     /// The lines that are kept though they are no frames.
@@ -159,29 +163,31 @@ struct Harvest {
     guesses: Vec<&'static str>,
 }
 
-fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
-    let mut finds = Finds::of(logs, false);
+fn import_logs(logs: &[(&Path, LogText)]) -> Result<Import> {
+    let mut found = Found::of(logs, false);
     // A client can print its own log of the frames to stderr.
-    if !finds.entries.iter().any(Logged::is_frame) && !finds.entries.is_empty() {
-        finds = Finds::of(logs, true);
+    if !found.entries.iter().any(LogEntry::is_frame) && !found.entries.is_empty() {
+        found = Found::of(logs, true);
     }
-    let Finds { mut entries, mut omitted, foreign } = finds;
+    let Found { mut entries, mut omitted, other_format } = found;
     // Nothing is lost of a line that has its frame twice, or is kept as a malformed one or a marked gap.
-    for Logged { site, nature, .. } in &entries {
-        let place = (site.source, site.line);
-        let is_kept = matches!(nature, Nature::Faulty | Nature::Gap(Damage::Marked));
+    for LogEntry { context, kind, .. } in &entries {
+        let place = (context.source, context.line);
+        let is_kept = matches!(kind, EntryKind::Faulty | EntryKind::Gap(Damage::Marked));
         if omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat || is_kept) {
             omitted.remove(&place);
         }
     }
     let spans: BTreeSet<_> = entries
         .iter()
-        .map(|Logged { site, .. }| (site.source, *site.lines.start(), *site.lines.end()))
+        .map(|LogEntry { context, .. }| {
+            (context.source, *context.lines.start(), *context.lines.end())
+        })
         .collect();
     for (source, (_, text)) in logs.iter().enumerate() {
         let (mut spans, mut covered) =
             (spans.range((source, 0, 0)..(source + 1, 0, 0)).peekable(), 0);
-        for line in text.wordy_lines() {
+        for line in text.lines_with_words() {
             while let Some((.., end)) = spans.next_if(|(_, start, _)| *start <= line) {
                 covered = covered.max(*end);
             }
@@ -190,14 +196,20 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
             }
         }
     }
-    refuse(logs, entries.iter().filter(|entry| entry.is_frame()).count(), &omitted, foreign)?;
+    ensure_usable(
+        logs,
+        entries.iter().filter(|entry| entry.is_frame()).count(),
+        &omitted,
+        other_format,
+    )?;
 
     let gaps = entries.iter().filter(|entry| entry.is_gap());
-    let mut gaps: Vec<_> = gaps.map(|Logged { site, .. }| (site.source, site.line)).collect();
+    let mut gaps: Vec<_> =
+        gaps.map(|LogEntry { context, .. }| (context.source, context.line)).collect();
     gaps.retain(|place| !omitted.contains_key(place));
     gaps.dedup();
-    let faulty = entries.iter().filter(|entry| entry.nature == Nature::Faulty);
-    let faulty = faulty.map(|Logged { site, .. }| (site.source, site.line)).collect();
+    let faulty = entries.iter().filter(|entry| entry.kind == EntryKind::Faulty);
+    let faulty = faulty.map(|LogEntry { context, .. }| (context.source, context.line)).collect();
     let mut guesses = Vec::new();
     if order::oldest_first(&mut entries) {
         guesses.push("the log has its newest frame first, and was turned round");
@@ -207,9 +219,9 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
             guesses.push("the two directions are logged apart, so their order is worked out from ids and times");
             let second = entries.split_off(start);
             if side == Side::Server {
-                order::weave(entries, second)
+                order::interleave(entries, second)
             } else {
-                order::weave(second, entries)
+                order::interleave(second, entries)
             }
         }
         None => {
@@ -217,23 +229,23 @@ fn gather(logs: &[(&Path, LogText)]) -> Result<Harvest> {
             entries.into_iter().zip(sides).collect()
         }
     };
-    Ok(Harvest { recording: assemble::assemble(sent), omitted, faulty, gaps, guesses })
+    Ok(Import { recording: assemble::assemble(sent), omitted, faulty, gaps, guesses })
 }
 
 /// Fails unless the frames can stand for the session.
-fn refuse(
+fn ensure_usable(
     logs: &[(&Path, LogText)],
     frames: usize,
     omitted: &BTreeMap<(usize, u64), Omission>,
-    foreign: Option<&str>,
+    other_format: Option<&str>,
 ) -> Result<()> {
-    let gravest = omitted.iter().min_by_key(|(_, why)| **why);
-    let name = logs[gravest.map_or(0, |((source, _), _)| *source)].0.display();
-    let first = gravest
+    let worst = omitted.iter().min_by_key(|(_, why)| **why);
+    let name = logs[worst.map_or(0, |((source, _), _)| *source)].0.display();
+    let first = worst
         .map(|((_, line), why)| format!("; line {line}: {}", why.reason()))
         .unwrap_or_default();
     let unreadable = omitted.values().filter(|why| **why == Omission::Unreadable).count();
-    match foreign {
+    match other_format {
         Some(what) if frames == 0 || what == envelope::RECORDING => bail!("{name}: this is {what}"),
         _ if frames == 0 => bail!("{name}: no line holds a frame of `codex app-server`{first}"),
         // An excerpt can be cut at both ends.

@@ -1,12 +1,12 @@
 //! An object that comes in several strings: docker cuts long lines, and tools log each chunk that they read.
 
-use super::context::Site;
+use super::context::Context;
 
 /// The pieces so far.
 pub(super) struct Unfinished {
     pub bytes: Vec<u8>,
     /// That of the first, and the lines of all.
-    pub site: Site,
+    pub context: Context,
     /// How many entries the log had before it.
     pub place: usize,
     open: usize,
@@ -15,10 +15,10 @@ pub(super) struct Unfinished {
 }
 
 impl Unfinished {
-    pub fn new(start: &[u8], site: Site, place: usize) -> Self {
+    pub fn new(start: &[u8], context: Context, place: usize) -> Self {
         let mut new = Self {
             bytes: Vec::new(),
-            site,
+            context,
             place,
             open: 0,
             is_in_string: false,

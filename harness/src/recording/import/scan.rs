@@ -10,11 +10,11 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::broken_frame::Damage;
-use super::context::{MAX_PREFIX_BYTES, Site, direction_in};
+use super::context::{Context, MAX_PREFIX_BYTES, direction_in};
 use super::envelope::{Members, of_fields, on_one_line};
 use super::pieces::Unfinished;
 use super::text::LogText;
-use super::{Finds, Nature, Omission, broken_frame, dialect, method};
+use super::{EntryKind, Found, Omission, broken_frame, dialect, method};
 use crate::protocol::payload::ENVELOPE;
 use crate::recording::ellipsis;
 
@@ -36,49 +36,49 @@ static SURE_START: LazyLock<Regex> = LazyLock::new(|| {
 
 struct Scanner<'a> {
     log: &'a LogText,
-    finds: &'a mut Finds,
+    found: &'a mut Found,
     /// For each label, the object that a string left unfinished.
     unfinished: BTreeMap<String, Unfinished>,
     /// Those that were never finished.
     abandoned: Vec<Unfinished>,
     /// How many strings have been added to those.
     pieces: usize,
-    /// How many more bytes may be read in vain. Without it, nested scraps would cost their square.
-    patience: usize,
+    /// How many more bytes may be read in vain. Without it, nested fragments would cost their square.
+    retry_budget: usize,
     /// Whether what a wrapper calls stderr is searched like any text.
     reads_stderr: bool,
 }
 
-pub(super) fn scan(log: &LogText, source: usize, reads_stderr: bool, finds: &mut Finds) {
+pub(super) fn scan(log: &LogText, source: usize, reads_stderr: bool, found: &mut Found) {
     let mut scanner = Scanner {
         log,
-        finds,
+        found,
         unfinished: BTreeMap::new(),
         abandoned: Vec::new(),
         pieces: 0,
-        patience: 32 * log.bytes.len(),
+        retry_budget: 32 * log.bytes.len(),
         reads_stderr,
     };
-    scanner.text(&log.bytes, &Site::of_source(source), false);
+    scanner.text(&log.bytes, &Context::of_source(source), false);
     let mut abandoned = scanner.abandoned;
     abandoned.extend(scanner.unfinished.into_values());
-    add_gaps(abandoned, finds);
+    add_gaps(abandoned, found);
 }
 
 /// Puts a gap where each frame began that its strings never finished.
-fn add_gaps(mut abandoned: Vec<Unfinished>, finds: &mut Finds) {
-    abandoned.sort_by_key(|object| (object.place, object.site.line));
-    let mut entries = std::mem::take(&mut finds.entries).into_iter();
+fn add_gaps(mut abandoned: Vec<Unfinished>, found: &mut Found) {
+    abandoned.sort_by_key(|object| (object.place, object.context.line));
+    let mut entries = std::mem::take(&mut found.entries).into_iter();
     let mut moved = 0;
-    for Unfinished { bytes, site, place, .. } in abandoned {
-        finds.entries.extend(entries.by_ref().take(place - moved));
+    for Unfinished { bytes, context, place, .. } in abandoned {
+        found.entries.extend(entries.by_ref().take(place - moved));
         moved = place;
-        finds.omit(&site, Omission::Unreadable);
+        found.omit(&context, Omission::Unreadable);
         if FRAME_START.is_match(&bytes) {
-            finds.keep(&site, Nature::Gap(Damage::of(&bytes, bytes.len())), bytes);
+            found.keep(&context, EntryKind::Gap(Damage::of(&bytes, bytes.len())), bytes);
         }
     }
-    finds.entries.extend(entries);
+    found.entries.extend(entries);
 }
 
 /// The method that the words before an object name.
@@ -88,10 +88,10 @@ fn method_in(prefix: &str) -> Option<&str> {
 }
 
 /// How far a text could be read, and whether it only ends too soon.
-type Stumble = (usize, bool);
+type ParseFailure = (usize, bool);
 
 /// The length of the JSON value that `text` starts with.
-fn strict(text: &[u8]) -> Result<usize, Stumble> {
+fn json_length(text: &[u8]) -> Result<usize, ParseFailure> {
     let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Err(error)) => {
@@ -115,7 +115,7 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
     match text[1..].trim_ascii_start() {
         [b'\\', b'"' | b'\\' | b'n', ..] => Some(dialect::unquote(text, b'"', true)),
         [b'"', b'"', next, ..] if next.is_ascii_alphabetic() || *next == b'@' => {
-            Some(dialect::uncell(text))
+            Some(dialect::unquote_csv(text))
         }
         [b'\'', ..] if before.ends_with(b"\"") => Some(dialect::unquote(text, b'"', true)),
         // Python doubles each backslash between such quotes. A shell does not.
@@ -126,7 +126,7 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
             let mut escapes = text[..length]
                 .split(|byte| *byte == b'"')
                 .map(|part| part.iter().rev().take_while(|byte| **byte == b'\\').count());
-            (is_closed && escapes.all(|count| count % 2 == 0) && strict(&content).is_ok())
+            (is_closed && escapes.all(|count| count % 2 == 0) && json_length(&content).is_ok())
                 .then_some((content, length))
         }
         _ => None,
@@ -135,9 +135,9 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
 
 impl Scanner<'_> {
     /// With `may_go_on`, an object that is unfinished at the end is left alone, and its place is returned.
-    fn text(&mut self, text: &[u8], around: &Site, may_go_on: bool) -> Option<usize> {
-        // Up to `read`, all is accounted for. Up to `wreck`, it is what is left of a broken frame.
-        let (mut at, mut read, mut wreck, mut last) = (0, 0, 0, around.clone());
+    fn text(&mut self, text: &[u8], around: &Context, may_go_on: bool) -> Option<usize> {
+        // Up to `read`, all is accounted for. Up to `broken_end`, it is what is left of a broken frame.
+        let (mut at, mut read, mut broken_end, mut last) = (0, 0, 0, around.clone());
         while let Some(open) = memchr::memchr(b'{', &text[at..]).map(|step| at + step) {
             let (rest, before) =
                 (&text[open..], &text[read.max(open.saturating_sub(MAX_PREFIX_BYTES))..open]);
@@ -146,50 +146,52 @@ impl Scanner<'_> {
                 && before.trim_ascii().iter().all(|byte| *byte == b',')
                 && (prefix.len() == before.len() || before.contains(&b','));
             let (label, prefix) = (open - prefix.len(), String::from_utf8_lossy(prefix));
-            let mut site = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
-            site.line = self.log.line_of(rest).unwrap_or(around.line);
+            let mut context = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
+            context.line = self.log.line_of(rest).unwrap_or(around.line);
 
-            let string = quoted(before, rest).filter(|_| open >= wreck && around.depth < MAX_DEPTH);
+            let string =
+                quoted(before, rest).filter(|_| open >= broken_end && around.depth < MAX_DEPTH);
             let is_string = string.is_some();
             let found = string.map(|(content, length)| Ok((content.into(), length)));
             let (json, length) = match found.unwrap_or_else(|| self.object_at(rest, before)) {
                 Ok(found) => found,
-                Err((_, true)) if may_go_on && open >= wreck => return Some(open),
+                Err((_, true)) if may_go_on && open >= broken_end => return Some(open),
                 Err((length, _)) => {
-                    if open >= wreck {
-                        wreck = open + self.broken(rest, length, &site, &prefix);
+                    if open >= broken_end {
+                        broken_end = open + self.broken(rest, length, &context, &prefix);
                     }
-                    at = open + if self.patience > 0 { 1 } else { length.max(1) };
+                    at = open + if self.retry_budget > 0 { 1 } else { length.max(1) };
                     continue;
                 }
             };
             if around.depth == 0 {
-                site.lines = site.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(site.line);
+                context.lines =
+                    context.line..=self.log.line_of(&rest[length - 1..]).unwrap_or(context.line);
             }
             // The words before it on its line are its label, unless they are JSON.
             let end = if prefix.contains("\":") { open } else { label };
-            self.remains(&text[read.max(wreck).min(end)..end], around);
+            self.scan_leftovers(&text[read.max(broken_end).min(end)..end], around);
             if let Some(frame) = of_fields(&prefix, &json)
-                .filter(|frame| open >= wreck && Frame::parse(frame).is_ok())
+                .filter(|frame| open >= broken_end && Frame::parse(frame).is_ok())
             {
-                self.finds.keep(&site, Nature::Frame, on_one_line(&frame));
+                self.found.keep(&context, EntryKind::Frame, on_one_line(&frame));
             } else if is_string {
-                self.string(&json, &Site { depth: around.depth + 1, ..site.clone() });
-            } else if open >= wreck {
-                self.object(&json, &site, &prefix);
+                self.string(&json, &Context { depth: around.depth + 1, ..context.clone() });
+            } else if open >= broken_end {
+                self.object(&json, &context, &prefix);
             } else if let Ok(frame) = Frame::parse(&json)
                 && frame.method().is_none_or(|name| method::direction(name).is_some())
             {
                 // The next frame can be glued to a cut one.
-                self.finds.keep(
-                    &Site { label: around.label.clone(), ..site.clone() },
-                    Nature::Frame,
+                self.found.keep(
+                    &Context { label: around.label.clone(), ..context.clone() },
+                    EntryKind::Frame,
                     on_one_line(&json),
                 );
             }
-            (at, read, last) = (open + length, open + length, site);
+            (at, read, last) = (open + length, open + length, context);
         }
-        self.remains(&text[read.max(wreck)..], around);
+        self.scan_leftovers(&text[read.max(broken_end)..], around);
         None
     }
 
@@ -198,8 +200,8 @@ impl Scanner<'_> {
         &mut self,
         text: &'t [u8],
         before: &[u8],
-    ) -> Result<(Cow<'t, [u8]>, usize), Stumble> {
-        let (length, is_cut) = match strict(text) {
+    ) -> Result<(Cow<'t, [u8]>, usize), ParseFailure> {
+        let (length, is_cut) = match json_length(text) {
             Ok(length) if str::from_utf8(&text[..length]).is_ok() => {
                 return Ok((text[..length].into(), length));
             }
@@ -209,84 +211,89 @@ impl Scanner<'_> {
         // What starts as JSON and is none is a faulty frame, which must not be mended.
         let starts_as_json =
             text[1..].trim_ascii_start().starts_with(b"\"") && !before.ends_with(b"Object ");
-        let other = dialect::unprefix(text).or_else(|tried| match starts_as_json {
+        let other = dialect::strip_line_prefixes(text).or_else(|tried| match starts_as_json {
             true => Err(tried),
-            false => dialect::loose(text).map_err(|further| further.max(tried)),
+            false => dialect::parse_printed_object(text).map_err(|further| further.max(tried)),
         });
         other.map(|(json, length)| (json.into(), length)).map_err(|tried| {
-            self.patience = self.patience.saturating_sub(length.max(tried));
+            self.retry_budget = self.retry_budget.saturating_sub(length.max(tried));
             (length.max(tried), is_cut)
         })
     }
 
     /// Takes note of an object that cannot be read beyond `length`. If it is a frame, returns how far it reaches.
-    fn broken(&mut self, text: &[u8], length: usize, site: &Site, prefix: &str) -> usize {
+    fn broken(&mut self, text: &[u8], length: usize, context: &Context, prefix: &str) -> usize {
         let is_payload = ["params=", "result="].iter().any(|field| prefix.ends_with(field))
             || method_in(prefix).is_some();
         let is_json = text[1..].trim_ascii_start().starts_with(b"\"");
         if !FRAME_START.is_match(text) && !(is_payload && is_json) {
             if is_json {
-                self.finds.omit(site, Omission::Unreadable);
+                self.found.omit(context, Omission::Unreadable);
             }
             return 0;
         }
         let end = broken_frame::length(text);
         let frame = &text[..end];
         let damage = Damage::of(frame, length);
-        let last = self.log.line_of(&frame[end - 1..]).unwrap_or(site.line);
-        let site = Site { lines: site.line..=last, ..site.clone() };
+        let last = self.log.line_of(&frame[end - 1..]).unwrap_or(context.line);
+        let context = Context { lines: context.line..=last, ..context.clone() };
         // An excerpt can stop anywhere.
-        let ends_log = site.depth == 0 && end + 1 >= text.len();
+        let ends_log = context.depth == 0 && end + 1 >= text.len();
         // On a line of its own it is what was sent, or as much of that as the log has.
-        let is_alone = prefix.trim().is_empty() && site.depth == 0 && text.starts_with(b"{\"");
+        let is_alone = prefix.trim().is_empty() && context.depth == 0 && text.starts_with(b"{\"");
         match damage {
-            Damage::Marked => self.finds.keep(&site, Nature::Gap(damage), frame.into()),
-            _ if ends_log => self.finds.omit(&site, Omission::Unreadable),
-            Damage::Cut if is_alone => self.finds.keep(&site, Nature::Gap(damage), frame.into()),
-            Damage::Other if is_alone => self.finds.keep(&site, Nature::Faulty, on_one_line(frame)),
+            Damage::Marked => self.found.keep(&context, EntryKind::Gap(damage), frame.into()),
+            _ if ends_log => self.found.omit(&context, Omission::Unreadable),
+            Damage::Cut if is_alone => {
+                self.found.keep(&context, EntryKind::Gap(damage), frame.into())
+            }
+            Damage::Other if is_alone => {
+                self.found.keep(&context, EntryKind::Faulty, on_one_line(frame))
+            }
             // Its wrapper can still say that it was sent like this.
-            Damage::Other if site.depth > 0 => self.finds.omit(&site, Omission::Unreadable),
+            Damage::Other if context.depth > 0 => self.found.omit(&context, Omission::Unreadable),
             _ => {
-                self.finds.omit(&site, Omission::Unreadable);
-                self.finds.keep(&site, Nature::Gap(damage), frame.into());
+                self.found.omit(&context, Omission::Unreadable);
+                self.found.keep(&context, EntryKind::Gap(damage), frame.into());
             }
         }
         // What follows a frame that stops at the end of its line is no part of it.
         if is_json && length > end { end } else { end.max(length.saturating_sub(1)) }
     }
 
-    /// Looks for scraps of frames, and for lines that were left out, in text that holds no object.
-    fn remains(&mut self, text: &[u8], around: &Site) {
-        static SCRAP: LazyLock<Regex> = LazyLock::new(|| {
+    /// Looks for fragments of frames, and for lines that were left out, in text that holds no object.
+    fn scan_leftovers(&mut self, text: &[u8], around: &Context) {
+        static FRAGMENT: LazyLock<Regex> = LazyLock::new(|| {
             let quoted = r#"(?:["']|&quot;|&#34;)(?:method|params|threadId|turnId)\\*(?:["']|&quot;|&#34;)\s*:"#;
             // A tool's own note can name a method in this way too.
             let named =
                 r#"\b(?:method[:=] ?["']?(?:\w+/\w|initiali)|(?:params|result)[:=] ?map\[)"#;
             Regex::new(&format!("(?m-u)({quoted})|{named}")).expect("the pattern is valid")
         });
-        for scrap in SCRAP.captures_iter(text) {
-            let line = self.log.line_of(&scrap[0]).unwrap_or(around.line);
-            let why = if scrap.get(1).is_some() { Omission::Unreadable } else { Omission::Mention };
-            self.finds.omit(&Site { line, ..around.clone() }, why);
+        for fragment in FRAGMENT.captures_iter(text) {
+            let line = self.log.line_of(&fragment[0]).unwrap_or(around.line);
+            let why =
+                if fragment.get(1).is_some() { Omission::Unreadable } else { Omission::Mention };
+            self.found.omit(&Context { line, ..around.clone() }, why);
         }
         if around.depth == 0 {
             for line in ellipsis::lines(text).filter_map(|line| self.log.line_of(line)) {
-                let site = Site { line, lines: line..=line, ..around.clone() };
-                self.finds.keep(&site, Nature::Gap(Damage::Marked), Vec::new());
+                let context = Context { line, lines: line..=line, ..around.clone() };
+                self.found.keep(&context, EntryKind::Gap(Damage::Marked), Vec::new());
             }
         }
     }
 
-    fn object(&mut self, json: &[u8], around: &Site, prefix: &str) {
+    fn object(&mut self, json: &[u8], around: &Context, prefix: &str) {
         let Some(members) = Members::of(json).filter(|_| around.depth < MAX_DEPTH) else { return };
         if members.is_envelope() && Frame::parse(json).is_ok() {
-            return self.finds.keep(around, Nature::Frame, on_one_line(json));
+            return self.found.keep(around, EntryKind::Frame, on_one_line(json));
         }
-        if let Some(kind) = members.foreign() {
-            self.finds.foreign.get_or_insert(kind);
+        if let Some(kind) = members.other_format() {
+            self.found.other_format.get_or_insert(kind);
             return;
         }
-        let (site, spread) = (around.inside(&members), members.spread(json));
+        let (context, spread) = (around.inside(&members), members.spread(json));
         let named = members.named().or_else(|| Some((method_in(prefix)?.to_owned(), "")));
         let flattened = named
             .as_ref()
@@ -299,9 +306,9 @@ impl Scanner<'_> {
                     members.0.into_iter().filter(|(key, _)| key != "type").collect(),
                 ));
             // Its params have times of their own.
-            let stamp = around.stamp.or(site.stamp);
-            let site = Site { label, stamp, ..site };
-            return self.finds.keep(&site, Nature::Frame, on_one_line(&frame));
+            let timestamp = around.timestamp.or(context.timestamp);
+            let context = Context { label, timestamp, ..context };
+            return self.found.keep(&context, EntryKind::Frame, on_one_line(&frame));
         }
 
         let direction = direction_in(&members);
@@ -310,28 +317,28 @@ impl Scanner<'_> {
             text.or_else(|| Some(on_one_line(members.get(key)?.get().as_bytes())))
         });
         let mut payloads: Vec<Vec<u8>> = payloads.filter(|payload| !payload.is_empty()).collect();
-        let declared = Site { label: around.label.clone() + &direction, ..site.clone() };
+        let declared = Context { label: around.label.clone() + &direction, ..context.clone() };
         let is_stderr = direction.split(' ').any(|word| matches!(word, "stderr" | "err"));
         if is_stderr && !self.reads_stderr && !payloads.is_empty() {
-            return self.finds.keep(&declared, Nature::Stderr, payloads.swap_remove(0));
+            return self.found.keep(&declared, EntryKind::Stderr, payloads.swap_remove(0));
         }
         if let Some(at) = payloads.iter().position(|payload| Frame::parse(payload).is_ok()) {
-            return self.finds.keep(&declared, Nature::Declared, payloads.swap_remove(at));
+            return self.found.keep(&declared, EntryKind::Declared, payloads.swap_remove(at));
         }
         let is_faulty =
             |payload: &Vec<u8>| Members::of(payload).is_some_and(|own| own.is_envelope());
         if let Some(at) = payloads.iter().position(is_faulty).filter(|_| spread.is_none()) {
-            return self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(at));
+            return self.found.keep(&declared, EntryKind::Faulty, payloads.swap_remove(at));
         }
 
-        let (entries, pieces) = (self.finds.entries.len(), self.pieces);
+        let (entries, pieces) = (self.found.entries.len(), self.pieces);
         for (key, value) in
             members.0.iter().filter(|(key, _)| spread.is_none() || !ENVELOPE.contains(&&**key))
         {
             if value.get().starts_with(['{', '[', '"']) {
                 self.value(
                     value,
-                    &Site { label: format!("{}.{key} ", site.label), ..site.clone() },
+                    &Context { label: format!("{}.{key} ", context.label), ..context.clone() },
                 );
             }
         }
@@ -339,70 +346,70 @@ impl Scanner<'_> {
             |payload: &Vec<u8>| str::from_utf8(payload).is_ok_and(ellipsis::is_placeholder);
         match spread {
             _ if self.pieces > pieces
-                || self.finds.entries[entries..]
+                || self.found.entries[entries..]
                     .iter()
                     .any(|entry| entry.is_frame() || entry.is_gap()) => {}
-            Some(frame) => self.finds.keep(&site, Nature::Frame, on_one_line(&frame)),
+            Some(frame) => self.found.keep(&context, EntryKind::Frame, on_one_line(&frame)),
             None if members.is_envelope() => {
-                self.finds.keep(around, Nature::Faulty, on_one_line(json))
+                self.found.keep(around, EntryKind::Faulty, on_one_line(json))
             }
             None if payloads.iter().any(is_placeholder) => {
-                self.finds.keep(&declared, Nature::Gap(Damage::Marked), Vec::new())
+                self.found.keep(&declared, EntryKind::Gap(Damage::Marked), Vec::new())
             }
             None if !payloads.is_empty() => {
-                self.finds.keep(&declared, Nature::Faulty, payloads.swap_remove(0))
+                self.found.keep(&declared, EntryKind::Faulty, payloads.swap_remove(0))
             }
-            None if named.is_some() => self.finds.omit(around, Omission::Mention),
+            None if named.is_some() => self.found.omit(around, Omission::Mention),
             None => {}
         }
     }
 
-    fn value(&mut self, value: &RawValue, around: &Site) {
+    fn value(&mut self, value: &RawValue, around: &Context) {
         let json = value.get();
-        let site = Site {
+        let context = Context {
             line: self.log.line_of(json.as_bytes()).unwrap_or(around.line),
             ..around.clone()
         };
         if json.starts_with('{') {
-            self.object(json.as_bytes(), &site, "");
+            self.object(json.as_bytes(), &context, "");
         } else if let Ok(text) = serde_json::from_str::<String>(json) {
-            self.string(text.as_bytes(), &site);
+            self.string(text.as_bytes(), &context);
         } else if let (Ok(elements), ..MAX_DEPTH) =
-            (serde_json::from_str::<Vec<&RawValue>>(json), site.depth)
+            (serde_json::from_str::<Vec<&RawValue>>(json), context.depth)
         {
-            let site = Site { depth: site.depth + 1, ..site };
-            elements.into_iter().for_each(|element| self.value(element, &site));
+            let context = Context { depth: context.depth + 1, ..context };
+            elements.into_iter().for_each(|element| self.value(element, &context));
         }
     }
 
     /// Searches a string, as the rest of an earlier one if that was left unfinished.
-    fn string(&mut self, text: &[u8], site: &Site) {
+    fn string(&mut self, text: &[u8], context: &Context) {
         let start = memchr::memchr2(b'{', b'"', text).map(|at| &text[at..]).unwrap_or_default();
         let starts_anew = || {
             SURE_START.is_match(text)
-                || strict(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok())
+                || json_length(start).is_ok_and(|length| Frame::parse(&start[..length]).is_ok())
         };
-        let (text, site): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&site.label) {
-            None => (text.into(), site.clone()),
+        let (text, context): (Cow<'_, [u8]>, _) = match self.unfinished.remove(&context.label) {
+            None => (text.into(), context.clone()),
             Some(earlier) if starts_anew() => {
                 self.abandoned.push(earlier);
-                (text.into(), site.clone())
+                (text.into(), context.clone())
             }
             Some(mut earlier) => {
-                earlier.site.lines = *earlier.site.lines.start()..=*site.lines.end();
+                earlier.context.lines = *earlier.context.lines.start()..=*context.lines.end();
                 if !earlier.add(text) {
                     return self.hold(earlier);
                 }
-                (earlier.bytes.into(), earlier.site)
+                (earlier.bytes.into(), earlier.context)
             }
         };
-        if let Some(start) = self.text(&text, &site, true) {
-            self.hold(Unfinished::new(&text[start..], site, self.finds.entries.len()));
+        if let Some(start) = self.text(&text, &context, true) {
+            self.hold(Unfinished::new(&text[start..], context, self.found.entries.len()));
         }
     }
 
     fn hold(&mut self, object: Unfinished) {
         self.pieces += 1;
-        self.unfinished.insert(object.site.label.clone(), object);
+        self.unfinished.insert(object.context.label.clone(), object);
     }
 }

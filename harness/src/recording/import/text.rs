@@ -75,7 +75,7 @@ impl LogText {
     }
 
     /// The numbers of the lines that have more than brackets and rules on them.
-    pub fn wordy_lines(&self) -> impl Iterator<Item = u64> {
+    pub fn lines_with_words(&self) -> impl Iterator<Item = u64> {
         let lines = self.starts.iter().zip(self.bytes.split(|byte| *byte == b'\n'));
         lines
             .filter(|(_, line)| {

@@ -11,19 +11,19 @@ use crate::protocol::payload::{About, tree};
 use crate::protocol::{Exchanges, Method, PairedFrame};
 
 #[derive(Default)]
-pub(super) struct Conduct {
+pub(super) struct AnswerTracker {
     /// The client of each connection that was announced.
     names: HashMap<u32, String>,
-    clients: BTreeMap<String, Party>,
+    clients: BTreeMap<String, ClientState>,
 }
 
 /// One client, across its connections.
 #[derive(Default)]
-struct Party {
+struct ClientState {
     conn: u32,
     proc: u32,
     /// The latest request of the server under each id.
-    asked: HashMap<RequestId, Ask>,
+    asked: HashMap<RequestId, ServerRequest>,
     /// The ids of those that are still open.
     open: HashSet<RequestId>,
     /// For each thread, the ids that the end of its turn closes.
@@ -47,7 +47,7 @@ struct Party {
     gap: u64,
 }
 
-struct Ask {
+struct ServerRequest {
     line: u64,
     conn: u32,
     proc: u32,
@@ -59,12 +59,12 @@ struct Ask {
     answered_at: Option<u64>,
 }
 
-impl Conduct {
+impl AnswerTracker {
     pub fn take(
         &mut self,
         line: u64,
         record: &Record<'_>,
-        said: Option<&PairedFrame<'_>>,
+        paired: Option<&PairedFrame<'_>>,
         open: &mut Exchanges,
         out: &mut Remarks,
     ) {
@@ -91,10 +91,10 @@ impl Conduct {
             (client.conn, client.proc) = (record.conn, record.proc);
         }
         // Deltas come too fast for a client to have acted between them.
-        if !said.is_some_and(|said| said.method().streams()) {
+        if !paired.is_some_and(|paired| paired.method().streams()) {
             client.latest = line;
         }
-        said.into_iter().for_each(|said| client.take(line, said, out));
+        paired.into_iter().for_each(|paired| client.take(line, paired, out));
         if matches!(record.body, Body::Gap { .. }) {
             self.note_gap(line, record.conn);
         }
@@ -119,17 +119,17 @@ impl Conduct {
     }
 }
 
-impl Party {
-    fn take(&mut self, line: u64, said: &PairedFrame<'_>, out: &mut Remarks) {
-        self.has_server_side |= said.from == Side::Server;
-        self.has_client_side |= said.from == Side::Client;
-        match (said.from, &said.frame) {
+impl ClientState {
+    fn take(&mut self, line: u64, paired: &PairedFrame<'_>, out: &mut Remarks) {
+        self.has_server_side |= paired.from == Side::Server;
+        self.has_client_side |= paired.from == Side::Client;
+        match (paired.from, &paired.frame) {
             (Side::Client, Frame::Request { id, params, .. }) => {
-                if said.method() == Method::Initialize {
+                if paired.method() == Method::Initialize {
                     (self.handshake, self.is_logged) = (Some(line), true);
                 }
                 self.threads.extend(About::of(params).thread().map(str::to_owned));
-                if let Some(earlier) = said.request.as_ref().map(|request| request.at as u64)
+                if let Some(earlier) = paired.request.as_ref().map(|request| request.at as u64)
                     && earlier > self.gap
                 {
                     let message = format!(
@@ -140,15 +140,15 @@ impl Party {
             }
             (Side::Client, Frame::Notification { .. }) => self.handshake = None,
             (Side::Client, Frame::Response { id, .. }) => {
-                self.answered(line, said.record.proc, id, out)
+                self.answered(line, paired.record.proc, id, out)
             }
             (_, Frame::Request { id, method, params }) => {
-                self.asked(line, said.record.proc, id, method, params)
+                self.asked(line, paired.record.proc, id, method, params)
             }
-            (_, Frame::Notification { .. }) if said.method().streams() => {}
-            (_, Frame::Notification { params, .. }) => self.notified(line, said.method(), params),
+            (_, Frame::Notification { .. }) if paired.method().streams() => {}
+            (_, Frame::Notification { params, .. }) => self.notified(line, paired.method(), params),
             (_, Frame::Response { id, outcome }) => {
-                if said.request.is_none() && self.is_logged && self.gap == 0 {
+                if paired.request.is_none() && self.is_logged && self.gap == 0 {
                     let message = format!("no request with the id {id} is open");
                     out.warn(line, Side::Server, "/id", message);
                 }
@@ -177,7 +177,7 @@ impl Party {
         if let Some(thread) = &about[0] {
             self.of_thread.entry(thread.clone()).or_default().push(id.clone());
         }
-        let fresh = Ask {
+        let fresh = ServerRequest {
             line,
             conn: self.conn,
             proc,
@@ -189,18 +189,18 @@ impl Party {
         self.open.insert(id.clone());
         match self.asked.get_mut(id) {
             // APR-5.
-            Some(ask)
-                if (ask.conn, &ask.method, &ask.about)
+            Some(request)
+                if (request.conn, &request.method, &request.about)
                     == (fresh.conn, &fresh.method, &fresh.about) =>
             {
-                ask.unanswered += 1
+                request.unanswered += 1
             }
             _ => drop(self.asked.insert(id.clone(), fresh)),
         }
     }
 
-    fn notified(&mut self, line: u64, verb: Method, params: &RawValue) {
-        match (verb, &About::of(params)) {
+    fn notified(&mut self, line: u64, method: Method, params: &RawValue) {
+        match (method, &About::of(params)) {
             (Method::Resolved, _) => {
                 self.open.remove(&RequestId::from(&tree(params)["requestId"]));
             }
@@ -231,28 +231,28 @@ impl Party {
                 out.push(error("APR-7", format!("{ids}, so codex ignores it")))
             }
             // It may have been asked again in the gap.
-            (_, Some(ask)) if ask.line < self.gap => drop(self.open.remove(id)),
-            (_, Some(ask)) if ask.conn != self.conn => {
-                let is_dead = ask.proc != proc
+            (_, Some(request)) if request.line < self.gap => drop(self.open.remove(id)),
+            (_, Some(request)) if request.conn != self.conn => {
+                let is_dead = request.proc != proc
                     || self.exited.contains(&proc)
-                    || ask.about[1].as_ref().is_some_and(|turn| self.ended.contains(turn));
+                    || request.about[1].as_ref().is_some_and(|turn| self.ended.contains(turn));
                 let why = if is_dead {
                     "died with its server"
                 } else {
                     "came on an earlier connection, and was not sent again"
                 };
-                let message = format!("it answers the request on line {}, which {why}", ask.line);
+                let message =
+                    format!("it answers the request on line {}, which {why}", request.line);
                 out.push(error("APR-6", message).only_a_warning_if(!is_dead));
             }
-            (_, Some(Ask { unanswered: 0, answered_at: Some(first), method, .. })) => {
-                out.push(error(
+            (_, Some(ServerRequest { unanswered: 0, answered_at: Some(first), method, .. })) => out
+                .push(error(
                     "APR-7",
                     format!("{method} is answered twice; the first answer is on line {first}"),
-                ))
-            }
-            (_, Some(ask)) => {
-                (ask.unanswered, ask.answered_at) =
-                    (ask.unanswered.saturating_sub(1), ask.answered_at.or(Some(line)));
+                )),
+            (_, Some(request)) => {
+                (request.unanswered, request.answered_at) =
+                    (request.unanswered.saturating_sub(1), request.answered_at.or(Some(line)));
                 self.open.remove(id);
             }
             // A log of the client's side alone has no requests.
@@ -266,24 +266,25 @@ impl Party {
 
     fn end_connection(&mut self, open: &mut Exchanges, out: &mut Remarks, how: &str) {
         for id in self.open.drain() {
-            let ask = &self.asked[&id];
-            if ask.line < self.gap || !self.has_client_side {
+            let request = &self.asked[&id];
+            if request.line < self.gap || !self.has_client_side {
                 continue;
             }
-            let [thread, turn, _] = &ask.about;
+            let [thread, turn, _] = &request.about;
             // A person may take any time, but only while there is a turn to decide about.
-            let is_for_a_person = surface::is_wired(Direction::ServerRequest, &ask.method);
+            let is_for_a_person = surface::is_wired(Direction::ServerRequest, &request.method);
             let running = thread.as_ref().and_then(|thread| self.turns.get(thread));
             let may_wait = is_for_a_person
                 && turn.as_ref().zip(running).is_none_or(|(turn, (running, _))| turn == running);
             let is_foreign = thread.as_ref().is_some_and(|thread| !self.threads.contains(thread));
-            let is_excused = may_wait || is_foreign || !self.is_logged || self.latest == ask.line;
+            let is_excused =
+                may_wait || is_foreign || !self.is_logged || self.latest == request.line;
             let (rule, message) = (
                 if is_for_a_person { "APR-7" } else { "UNK-2" },
-                format!("{} with the id {id} had no answer when {how}", ask.method),
+                format!("{} with the id {id} had no answer when {how}", request.method),
             );
             out.push(
-                Remark::error(ask.line, Side::Client, Some(rule), "/id", message)
+                Remark::error(request.line, Side::Client, Some(rule), "/id", message)
                     .only_a_warning_if(is_excused),
             );
         }

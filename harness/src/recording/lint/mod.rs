@@ -10,7 +10,7 @@ use anyhow::Result;
 use codex_projection::{Body, Frame, Header, Record, RpcError, Side, surface};
 use serde::Serialize;
 
-use self::answers::Conduct;
+use self::answers::AnswerTracker;
 use super::ellipsis;
 use crate::codex::param_site;
 use crate::codex::schema::{Flaw, Validator};
@@ -101,10 +101,10 @@ pub struct Linter<'a> {
     is_exact: bool,
     /// The recording was imported, so a person may have shortened its frames.
     is_of_log: bool,
-    conduct: Conduct,
+    answers: AnswerTracker,
     findings: Remarks,
     /// What is wrong with each open request of the client, by line. Codex's response says if it matters.
-    doubts: HashMap<usize, Vec<Remark>>,
+    pending: HashMap<usize, Vec<Remark>>,
     open: Exchanges,
 }
 
@@ -144,9 +144,9 @@ impl<'a> Linter<'a> {
             is_for_answers: false,
             is_exact,
             is_of_log: false,
-            conduct: Conduct::default(),
+            answers: AnswerTracker::default(),
             findings: Remarks::default(),
-            doubts: HashMap::new(),
+            pending: HashMap::new(),
             open: Exchanges::default(),
         }
     }
@@ -157,8 +157,8 @@ impl<'a> Linter<'a> {
     }
 
     pub fn take(&mut self, line: u64, record: &Record<'_>) -> Result<()> {
-        let said = self.open.take(line as usize, record);
-        match (&record.body, &said) {
+        let paired = self.open.take(line as usize, record);
+        match (&record.body, &paired) {
             (Body::Frame { bytes, .. }, _) if bytes.trim_ascii().is_empty() => return Ok(()),
             (Body::Frame { from, bytes }, None) => {
                 let why = Frame::parse(bytes).err().map(|why| format!("the line is {why}"));
@@ -177,25 +177,25 @@ impl<'a> Linter<'a> {
             }
             _ => {}
         }
-        self.conduct.take(line, record, said.as_ref(), &mut self.open, &mut self.findings);
-        said.map_or(Ok(()), |said| self.validate(line, &said))
+        self.answers.take(line, record, paired.as_ref(), &mut self.open, &mut self.findings);
+        paired.map_or(Ok(()), |paired| self.validate(line, &paired))
     }
 
     /// The findings, by line. The linter is then ready for another recording.
     pub fn finish(&mut self) -> Vec<Remark> {
-        std::mem::take(&mut self.conduct)
+        std::mem::take(&mut self.answers)
             .finish(&mut std::mem::take(&mut self.open), &mut self.findings);
-        let mut doubts: Vec<_> = self.doubts.drain().flat_map(|(_, doubts)| doubts).collect();
-        doubts.sort_by_key(|finding| finding.line);
-        doubts.into_iter().for_each(|finding| self.findings.push(finding));
+        let mut pending: Vec<_> = self.pending.drain().flat_map(|(_, pending)| pending).collect();
+        pending.sort_by_key(|finding| finding.line);
+        pending.into_iter().for_each(|finding| self.findings.push(finding));
         let mut findings = std::mem::take(&mut self.findings).list;
         findings.sort_by_key(|finding| finding.line);
         findings
     }
 
-    fn validate(&mut self, line: u64, said: &PairedFrame<'_>) -> Result<()> {
+    fn validate(&mut self, line: u64, paired: &PairedFrame<'_>) -> Result<()> {
         let (PairedFrame { record, from, frame, .. }, is_answer) =
-            (said, said.is_response_of(Side::Client));
+            (paired, paired.is_response_of(Side::Client));
         let (from, rule) = (*from, is_answer.then_some("APR-7"));
         if self.is_for_answers && !is_answer {
             return Ok(());
@@ -218,25 +218,27 @@ impl<'a> Linter<'a> {
                 self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
             }
         }
-        let mut found = self.validator.check_one(said, &json)?;
+        let mut found = self.validator.check_one(paired, &json)?;
         let beside = json.as_object().into_iter().flatten().map(|(key, _)| key);
         let beside = beside
             .filter(|key| !ENVELOPE.contains(&key.as_str()))
             .map(|key| format!("/{}", param_site::escaped(key)));
-        for pointer in beside.chain(self.validator.strangers(said, &json)) {
+        for pointer in beside.chain(self.validator.unknown_fields(paired, &json)) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
             if is_of_log && ellipsis::is_placeholder(name) {
                 continue;
             }
-            let message =
-                format!("{subject}{}: the schema has no member `{name}` here", said.method_name());
+            let message = format!(
+                "{subject}{}: the schema has no member `{name}` here",
+                paired.method_name()
+            );
             let note = Remark::error(line, from, None, &pointer, message);
             self.findings.push(Remark { severity: Severity::Note, ..note });
         }
         found.retain(|invalid| {
             surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
         });
-        let mut doubts = Vec::new();
+        let mut pending = Vec::new();
         for invalid in found {
             // Codex takes `{}` for no params, and the reverse.
             let is_mistyped =
@@ -247,25 +249,25 @@ impl<'a> Linter<'a> {
             if is_shortened(&pointer) {
                 let message = "the log has a mark in place of a value, so that is not checked";
                 self.findings.push(Remark::of_log(line, &pointer, message));
-                self.conduct.note_gap(line, record.conn);
+                self.answers.note_gap(line, record.conn);
                 continue;
             }
             let finding = Remark::error(line, from, rule, &pointer, message)
                 .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
             match (from, frame) {
-                (Side::Client, Frame::Request { .. }) if !is_mistyped => doubts.push(finding),
+                (Side::Client, Frame::Request { .. }) if !is_mistyped => pending.push(finding),
                 _ => self.findings.push(finding),
             }
         }
-        self.doubts.extend((!doubts.is_empty()).then_some((said.at, doubts)));
+        self.pending.extend((!pending.is_empty()).then_some((paired.at, pending)));
         let was_understood = match frame {
             Frame::Response { outcome, .. } => !outcome.as_ref().is_err_and(is_about_shape),
             _ => false,
         };
-        for doubt in
-            said.request.iter().filter_map(|request| self.doubts.remove(&request.at)).flatten()
+        for remark in
+            paired.request.iter().filter_map(|request| self.pending.remove(&request.at)).flatten()
         {
-            self.findings.push(doubt.only_a_warning_if(was_understood));
+            self.findings.push(remark.only_a_warning_if(was_understood));
         }
         Ok(())
     }

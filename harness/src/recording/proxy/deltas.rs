@@ -13,12 +13,12 @@ use memchr::memmem::Finder;
 use crate::platform::secrets;
 
 /// How many items can stream at once. Past it, the one that began first is forgotten.
-const MOST_TRAILS: usize = 64;
+const MOST_ITEMS: usize = 64;
 
 /// Follows the lines of a recording as they are encoded.
 pub(super) struct DeltaWatch {
     member: Finder<'static>,
-    trails: VecDeque<DeltaTrail>,
+    items: VecDeque<ItemDeltas>,
 }
 
 /// Bytes to put in the place of as many earlier ones.
@@ -29,7 +29,7 @@ pub(super) struct Erasure {
 
 /// The latest deltas of one item.
 #[derive(Default)]
-struct DeltaTrail {
+struct ItemDeltas {
     /// What each of its lines has between the time and the text: the connection, method and ids.
     head: Vec<u8>,
     /// Their texts, joined, as JSON spells them.
@@ -44,7 +44,7 @@ impl DeltaWatch {
         if secrets::inherited_values().patterns_len() == 0 {
             return None;
         }
-        Some(Self { member: Finder::new(r#""delta":"#), trails: VecDeque::new() })
+        Some(Self { member: Finder::new(r#""delta":"#), items: VecDeque::new() })
     }
 
     /// Takes the line at the end of `buffer`, from `start`, and masks the end of a secret in it.
@@ -52,18 +52,18 @@ impl DeltaWatch {
     pub fn follow(&mut self, buffer: &mut Vec<u8>, start: usize, offset: u64) -> Vec<Erasure> {
         let Some(mut piece) = self.delta_in(buffer, start) else { return Vec::new() };
         let after_time = memchr::memchr(b',', &buffer[start..piece.start]).unwrap_or(0);
-        let trail = self.trail(&buffer[start + after_time..piece.start]);
+        let item = self.item(&buffer[start + after_time..piece.start]);
         let mut erasures = Vec::new();
-        let known = trail.text.len();
-        trail.text.extend_from_slice(&buffer[piece.clone()]);
-        if let Some(secret) = trail.secret_across(known) {
-            erasures = trail.erase(secret.start..known);
+        let known = item.text.len();
+        item.text.extend_from_slice(&buffer[piece.clone()]);
+        if let Some(secret) = item.secret_across(known) {
+            erasures = item.erase(secret.start..known);
             let rest = piece.start..piece.start + secret.end - known;
             piece = piece.start + MASK.len()..piece.end + MASK.len() - rest.len();
             buffer.splice(rest, MASK.bytes());
-            trail.text = buffer[piece.clone()].to_vec();
+            item.text = buffer[piece.clone()].to_vec();
         }
-        trail.add_piece(piece.len(), offset + piece.start as u64);
+        item.add_piece(piece.len(), offset + piece.start as u64);
         erasures
     }
 
@@ -82,22 +82,22 @@ impl DeltaWatch {
         }
     }
 
-    fn trail(&mut self, head: &[u8]) -> &mut DeltaTrail {
-        if let Some(at) = self.trails.iter().position(|trail| trail.head == head) {
-            return &mut self.trails[at];
+    fn item(&mut self, head: &[u8]) -> &mut ItemDeltas {
+        if let Some(at) = self.items.iter().position(|item| item.head == head) {
+            return &mut self.items[at];
         }
-        self.trails.truncate(MOST_TRAILS - 1);
-        self.trails.push_front(DeltaTrail { head: head.into(), ..DeltaTrail::default() });
-        &mut self.trails[0]
+        self.items.truncate(MOST_ITEMS - 1);
+        self.items.push_front(ItemDeltas { head: head.into(), ..ItemDeltas::default() });
+        &mut self.items[0]
     }
 }
 
-impl DeltaTrail {
-    /// A secret that has bytes on both sides of `seam`.
-    fn secret_across(&self, seam: usize) -> Option<Range<usize>> {
+impl ItemDeltas {
+    /// A secret that has bytes on both sides of `boundary`.
+    fn secret_across(&self, boundary: usize) -> Option<Range<usize>> {
         let values = secrets::inherited_values();
         let reach = values.max_pattern_len();
-        let near = seam.saturating_sub(reach)..self.text.len().min(seam + reach);
+        let near = boundary.saturating_sub(reach)..self.text.len().min(boundary + reach);
         if !values.is_match(&self.text[near]) {
             return None;
         }
@@ -106,7 +106,7 @@ impl DeltaTrail {
         let can_cut = |at| serde_json::from_str::<String>(&format!("\"{}\"", &text[..at])).is_ok();
         let mut found = secrets::find_inherited(text).into_iter();
         found.find(|one| {
-            one.start < seam && seam < one.end && can_cut(one.start) && can_cut(one.end)
+            one.start < boundary && boundary < one.end && can_cut(one.start) && can_cut(one.end)
         })
     }
 

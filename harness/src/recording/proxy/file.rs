@@ -88,7 +88,7 @@ impl FileSink {
         &self.path
     }
 
-    fn weigh_old(&mut self, record: &Record<'_>) {
+    fn replace_old_once_server_works(&mut self, record: &Record<'_>) {
         match record.body {
             Body::Frame { from: Side::Server, .. } | Body::Exit { code: Some(0), .. } => {}
             Body::Exit { .. } => {
@@ -147,7 +147,7 @@ impl Sink for FileSink {
             return;
         }
         if self.holds_old {
-            self.weigh_old(&record);
+            self.replace_old_once_server_works(&record);
         }
         if let (Some((Side::Server, bytes)), None) = (record.frame(), &self.header.codex)
             && self.frames_seen < FRAMES_SEARCHED

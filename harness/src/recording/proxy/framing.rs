@@ -16,7 +16,7 @@ pub(super) struct Framing {
 #[derive(Clone, Copy, PartialEq)]
 enum StreamPart {
     /// No line has looked like a frame yet. A wrapper may print some of its own first.
-    OpenRequest,
+    Start,
     Lines,
     /// The headers of an upgrade. They can hold a token, and are not recorded.
     Headers,
@@ -28,7 +28,7 @@ enum StreamPart {
 impl Framing {
     /// For stdin or stdout.
     pub fn detected() -> Self {
-        Self { part: StreamPart::OpenRequest, ..Self::of_lines() }
+        Self { part: StreamPart::Start, ..Self::of_lines() }
     }
 
     /// For stderr.
@@ -47,7 +47,7 @@ impl Framing {
                 StreamPart::Lines => return self.lines.feed(chunk, each),
                 StreamPart::Messages => return self.messages.feed(chunk, each),
                 StreamPart::Refusal => return self.messages.skip(chunk),
-                StreamPart::OpenRequest | StreamPart::Headers => {}
+                StreamPart::Start | StreamPart::Headers => {}
             }
             // One line at a time, since any of them can be the last.
             let end = memchr::memchr(b'\n', chunk).map_or(chunk.len(), |at| at + 1);
@@ -68,7 +68,7 @@ impl StreamPart {
         match (*self, line) {
             (Self::Headers, Line::Whole(b"" | b"\r")) => *self = Self::Messages,
             (Self::Headers, _) => {}
-            (Self::OpenRequest, Line::Whole(bytes)) => match http::start_line(bytes) {
+            (Self::Start, Line::Whole(bytes)) => match http::start_line(bytes) {
                 Some(StartLine::Request | StartLine::Switch) => *self = Self::Headers,
                 Some(StartLine::Refusal) => *self = Self::Refusal,
                 None if bytes.trim_ascii_start().starts_with(b"{") => {

@@ -104,25 +104,25 @@ fn supervise(
     stderr: Option<File>,
     on_exit: impl FnOnce(Exit),
 ) -> io::Result<Exit> {
-    let (bell, ringer) = io::pipe()?;
-    let bell = os::into_file(bell);
+    let (exited, exit_notifier) = io::pipe()?;
+    let exited = os::into_file(exited);
     let pump = |conn, from| Pump { recorder: recorder.clone(), proc, conn, from };
     let status = thread::scope(|scope| {
         if let (Some(ends), Some(stdin), Some(stdout)) =
             (ends, child.stdin().take(), child.stdout().take())
         {
             let conn = recorder.open(proc, &ends.client);
-            let (up, down, bell) =
-                (pump(conn, Some(Side::Client)), pump(conn, Some(Side::Server)), &bell);
+            let (up, down, exited) =
+                (pump(conn, Some(Side::Client)), pump(conn, Some(Side::Server)), &exited);
             // Not joined: a client need not close its end when the server dies.
             thread::spawn(move || up.run(ends.input, Some(os::into_file(stdin)), None));
-            scope.spawn(move || down.run(os::into_file(stdout), Some(ends.output), Some(bell)));
+            scope.spawn(move || down.run(os::into_file(stdout), Some(ends.output), Some(exited)));
         }
         if let Some(source) = child.stderr().take() {
-            scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&bell)));
+            scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&exited)));
         }
         let status = child.inner_mut().wait().map(Exit::from).inspect(|exit| on_exit(*exit));
-        drop(ringer);
+        drop(exit_notifier);
         status
     })?;
     recorder.record(proc, 0, Body::Exit { code: status.code, signal: status.signal });
@@ -138,12 +138,12 @@ struct Pump {
 }
 
 impl Pump {
-    /// Copies until either side closes, then closes the other. Once `bell` says that the server
+    /// Copies until either side closes, then closes the other. Once `exited` says that the server
     /// is gone it copies only what is waiting, since a child of the server may keep the pipe open.
     ///
     /// The bytes of an unfinished frame pass at once. Its last byte passes only when the frame is
     /// recorded.
-    fn run(self, source: File, sink: Option<File>, bell: Option<&File>) {
+    fn run(self, source: File, sink: Option<File>, exited: Option<&File>) {
         let mut framing =
             if self.from.is_some() { Framing::detected() } else { Framing::of_lines() };
         let mut buffer = vec![0; 1 << 16];
@@ -153,7 +153,7 @@ impl Pump {
         let mut left: Option<u64> = None;
         let mut sink_is_open = true;
         while sink_is_open {
-            left = left.or_else(|| os::await_either(&source, bell?));
+            left = left.or_else(|| os::await_either(&source, exited?));
             let chunk = match left {
                 Some(0) => break,
                 _ => match os::read(&source, &mut buffer) {

@@ -25,9 +25,9 @@ impl Sink for tokio::sync::mpsc::UnboundedSender<Record<'static>> {
 
 /// A shared handle on one recording.
 #[derive(Clone)]
-pub struct Recorder(Arc<Mutex<Ledger>>);
+pub struct Recorder(Arc<Mutex<RecorderState>>);
 
-struct Ledger {
+struct RecorderState {
     sink: Box<dyn Sink>,
     masker: Masker,
     began: Instant,
@@ -37,7 +37,7 @@ struct Ledger {
 
 /// Records that are flushed together when this is dropped.
 pub(super) struct Batch<'a> {
-    state: MutexGuard<'a, Ledger>,
+    state: MutexGuard<'a, RecorderState>,
     t: u64,
 }
 
@@ -45,7 +45,7 @@ impl Recorder {
     /// Begins a recording.
     pub fn new(sink: impl Sink + 'static) -> Self {
         let (sink, masker, began) = (Box::new(sink), Masker::default(), Instant::now());
-        Self(Arc::new(Mutex::new(Ledger { sink, masker, began, procs: 0, conns: 0 })))
+        Self(Arc::new(Mutex::new(RecorderState { sink, masker, began, procs: 0, conns: 0 })))
     }
 
     /// Records that a server started, and returns its number.
@@ -83,7 +83,7 @@ impl Recorder {
 }
 
 impl<'a> Batch<'a> {
-    fn of(state: MutexGuard<'a, Ledger>) -> Self {
+    fn of(state: MutexGuard<'a, RecorderState>) -> Self {
         Self { t: state.began.elapsed().as_micros() as u64, state }
     }
 

@@ -6,8 +6,8 @@ use codex_projection::recording::rewrite::{Kind, Token};
 use codex_projection::{Body, Frame, Record, Recording, recording::DEFAULT_CLIENT};
 use uuid::Uuid;
 
+use super::by_member::{is_free, is_structure};
 use super::detect::is_word_of_protocol;
-use super::member::{is_free, is_structure};
 use super::scramble::Scrambler;
 use super::stream::streams;
 use super::{stream, unreadable};
@@ -30,8 +30,8 @@ pub(super) fn all_text(recording: &mut Recording) {
     // Once they are scrambled, nothing tells them from text.
     unreadable::remove(records);
     let words = Schema::nearest(header.codex.as_deref()).enum_values();
-    let mut blanker = Blanker { scrambler: Scrambler::new(), ids: ids(records), words };
-    let pieces = blanker.pieces(records);
+    let mut replacer = TextReplacer { scrambler: Scrambler::new(), ids: ids(records), words };
+    let pieces = replacer.pieces(records);
     for (at, record) in records.iter_mut().enumerate() {
         let version =
             record.frame().and_then(|(_, bytes)| Frame::parse(bytes).ok()?.codex_version());
@@ -43,14 +43,14 @@ pub(super) fn all_text(recording: &mut Recording) {
                         Some(format!("client/{version}"))
                     }
                     _ if pieces.contains_key(&at) && token.path == ["params", "delta"] => None,
-                    _ => blanker.token(&token),
+                    _ => replacer.token(&token),
                 })
             }
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => {
-                *bytes = blanker.scrambler.of(&String::from_utf8_lossy(bytes)).into_bytes().into();
+                *bytes = replacer.scrambler.of(&String::from_utf8_lossy(bytes)).into_bytes().into();
             }
             Body::Open { client } if client != DEFAULT_CLIENT && !client.starts_with("client-") => {
-                *client = blanker.scrambler.of(client)
+                *client = replacer.scrambler.of(client)
             }
             Body::Unknown(line) => *line = unreadable::REMOVED_RECORD.into(),
             // The rest of a mark is a scenario's names for ids, and its numbers.
@@ -93,14 +93,14 @@ fn ids(records: &mut [Record<'_>]) -> HashSet<String> {
     ids
 }
 
-struct Blanker {
+struct TextReplacer {
     scrambler: Scrambler,
     ids: HashSet<String>,
     /// The members that the schema has, each with the values that it lists for it.
     words: HashMap<String, HashSet<String>>,
 }
 
-impl Blanker {
+impl TextReplacer {
     fn token(&mut self, token: &Token<'_>) -> Option<String> {
         let (text, key) = (token.text, token.key());
         let stays = match token.kind {

@@ -10,9 +10,9 @@ use anyhow::Result;
 use codex_projection::{Record, corpus, recording::rewrite::Kind};
 use regex::Regex;
 
-use super::member::{Context, is_structure};
+use super::by_member::{Context, is_structure};
+use super::by_shape;
 use super::pseudonym::{Category, is_harmless};
-use super::shape;
 use crate::platform::secrets;
 
 /// Too common as words to be sought outside the place where they were found.
@@ -55,7 +55,7 @@ impl<'a> Detector<'a> {
                 let found = has_text.then(|| detector.find(token.text)).into_iter().flatten();
                 for Span { range, kind } in spans.into_iter().map(|(span, _)| span).chain(found) {
                     let value = &token.text[range];
-                    let is_telling = match kind {
+                    let is_worth_seeking = match kind {
                         Category::User | Category::Host => {
                             value.len() >= 3 && !ORDINARY.contains(&value)
                         }
@@ -65,7 +65,7 @@ impl<'a> Detector<'a> {
                             false
                         }
                     };
-                    if is_telling && value.len() <= 4096 {
+                    if is_worth_seeking && value.len() <= 4096 {
                         values.entry(value.to_owned()).or_insert(kind);
                         // A machine goes by its short name too.
                         let short = value
@@ -101,9 +101,9 @@ impl<'a> Detector<'a> {
     }
 
     fn find_where(&self, text: &str, is_wanted: impl Fn(Category) -> bool) -> Vec<Span> {
-        let own = self.own.iter().flat_map(|regex| shape::matches(regex, text));
+        let own = self.own.iter().flat_map(|regex| by_shape::matches(regex, text));
         let found =
-            shape::found_in(text).into_iter().chain(own.map(|range| (Category::Own, range)));
+            by_shape::found_in(text).into_iter().chain(own.map(|range| (Category::Own, range)));
         let mut spans: Vec<_> = found.map(|(kind, range)| Span { range, kind }).collect();
         let known = secrets::find(text).into_iter();
         spans.extend(known.map(|range| Span { range, kind: Category::Secret }));

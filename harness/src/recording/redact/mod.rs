@@ -1,13 +1,13 @@
 //! Makes a recording fit to share: secrets and personal details become stable pseudonyms.
 
 mod all_text;
+mod by_member;
+mod by_name;
+mod by_shape;
 pub mod command;
 mod detect;
-mod member;
-mod named;
 mod pseudonym;
 mod scramble;
-mod shape;
 mod stream;
 pub mod text;
 mod unreadable;
@@ -19,8 +19,8 @@ use codex_projection::recording::rewrite::{Kind, Token};
 use codex_projection::{Body, Header, Record, Recording};
 use regex::Regex;
 
+use self::by_member::Context;
 use self::detect::{Detector, Span};
-use self::member::Context;
 use self::pseudonym::{Pseudonyms, is_harmless};
 use self::stream::{Stream, streams};
 use crate::protocol::base64_member;
@@ -106,7 +106,7 @@ impl Redactor<'_> {
         let (text, spans) = (token.text, context.spans_of(&token));
         match Vec::from_iter(spans.into_iter().map(|(span, _)| span)) {
             spans if !spans.is_empty() => Some(self.splice(at, text, 0..text.len(), &spans)),
-            _ if token.kind == Kind::Number || member::is_structure(&token) => None,
+            _ if token.kind == Kind::Number || by_member::is_structure(&token) => None,
             _ if base64_member::is_value(&token) && !is_harmless(text) => self.encoded(at, &token),
             _ => self.text(at, text),
         }

@@ -55,18 +55,19 @@ impl Scrambler {
         if let Some(own) = rest.next() {
             let taken = self.forks.entry(self.hasher.hash_one(&new)).or_default();
             taken.extend(result[length..].chars().next().filter(|other| !taken.contains(other)));
-            let mut draws = (0..DRAWS).map(|draw| backend(own, draw > DRAWS / 4, &mut self.random));
+            let mut draws =
+                (0..DRAWS).map(|draw| random_like(own, draw > DRAWS / 4, &mut self.random));
             let free = draws.find(|drawn| !taken.contains(drawn));
             taken.extend(free);
-            new.push(free.unwrap_or_else(|| backend(own, false, &mut self.random)));
+            new.push(free.unwrap_or_else(|| random_like(own, false, &mut self.random)));
         }
-        new.extend(rest.map(|own| backend(own, false, &mut self.random)));
+        new.extend(rest.map(|own| random_like(own, false, &mut self.random)));
         new
     }
 }
 
 /// A character of as many bytes, since offsets count those, and bugs of decoding depend on them.
-fn backend(own: char, is_crowded: bool, random: &mut Rng) -> char {
+fn random_like(own: char, is_crowded: bool, random: &mut Rng) -> char {
     match own.len_utf8() {
         // A path has to stay a path.
         _ if own.is_whitespace() || own.is_control() || matches!(own, '/' | '\\' | ':') => own,

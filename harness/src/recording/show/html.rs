@@ -8,7 +8,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::Timeline;
-use super::describe::cut;
+use super::summary::cut;
 use crate::platform::terminal::inert;
 
 const MODULES: [&str; 4] = [
@@ -70,12 +70,12 @@ pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup
         /// For each event, its text and its frame, each with the number of characters that were cut.
         sources: Vec<[(String, usize); 2]>,
     }
-    let sources = timeline.events.iter().map(|moment| {
-        let frame = match &recording.records[moment.record].body {
+    let sources = timeline.events.iter().map(|event| {
+        let frame = match &recording.records[event.record].body {
             Body::Frame { bytes, .. } => String::from_utf8_lossy(bytes),
             _ => "".into(),
         };
-        [&*moment.gist.text, &frame]
+        [&*event.summary.text, &frame]
             .map(|text| cut(text, MAX_FRAME_CHARS))
             .map(|(start, missing)| (start.into(), missing))
     });

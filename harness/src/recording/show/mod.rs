@@ -1,8 +1,8 @@
 //! A recording as a timeline, for a terminal or as a page.
 
-mod describe;
-mod events;
+mod builder;
 pub mod html;
+mod summary;
 mod text;
 mod timeline;
 

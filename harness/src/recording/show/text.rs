@@ -23,39 +23,39 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
         "compacting" => Some((band, '┊')),
         _ => None,
     });
-    for (stretch, sign) in bands.chain(timeline.approvals.iter().map(|approval| (approval, '?'))) {
+    for (span, sign) in bands.chain(timeline.approvals.iter().map(|approval| (approval, '?'))) {
         let cells = columns
-            .get_mut(stretch.lane)
-            .and_then(|column| column.get_mut(stretch.from..stretch.to.unwrap_or(events.len())));
+            .get_mut(span.lane)
+            .and_then(|column| column.get_mut(span.from..span.to.unwrap_or(events.len())));
         cells.into_iter().for_each(|cells| cells.fill(sign));
     }
 
     let width = lanes.iter().map(|lane| lane.name.chars().count()).max().unwrap_or(0);
-    let is_timed = events.iter().any(|moment| moment.t > 0);
-    for (at, moment) in events.iter().enumerate() {
-        let time = if is_timed { format!("{:8.3}s", moment.t as f64 / 1e6) } else { String::new() };
-        let cell = |(lane, column): (usize, &Vec<char>)| match moment.from {
+    let is_timed = events.iter().any(|event| event.t > 0);
+    for (at, event) in events.iter().enumerate() {
+        let time = if is_timed { format!("{:8.3}s", event.t as f64 / 1e6) } else { String::new() };
+        let cell = |(lane, column): (usize, &Vec<char>)| match event.from {
             "link" => '═',
-            _ if moment.lane == Some(lane) => '●',
+            _ if event.lane == Some(lane) => '●',
             _ => column[at],
         };
         let graph: String = columns.iter().enumerate().map(cell).collect();
-        let arrow = match moment.from {
+        let arrow = match event.from {
             "client" => "->",
             "server" => "<-",
             "link" => "==",
             _ => "  ",
         };
-        let name = moment.lane.map_or("", |lane| &lanes[lane].name);
-        let changes = if moment.changes.is_empty() {
+        let name = event.lane.map_or("", |lane| &lanes[lane].name);
+        let changes = if event.changes.is_empty() {
             String::new()
         } else {
-            format!("[{}]", moment.changes.join("; "))
+            format!("[{}]", event.changes.join("; "))
         };
-        let summary = moment.gist.summary();
+        let summary = event.summary.one_line();
         let words =
-            [&*moment.title, &summary, &changes].into_iter().filter(|words| !words.is_empty());
-        let (line, words) = (moment.line, words.collect::<Vec<_>>().join("  "));
+            [&*event.title, &summary, &changes].into_iter().filter(|words| !words.is_empty());
+        let (line, words) = (event.line, words.collect::<Vec<_>>().join("  "));
         lines.push(format!("{line:>5}{time} {graph} {name:width$} {arrow} {words}"));
     }
     terminal::say(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use codex_projection::{Event, Projection, Recording, Reducer};
 use serde::Serialize;
 
-use super::describe::Gist;
-use super::events::Plotter;
+use super::builder::TimelineBuilder;
+use super::summary::Summary;
 use crate::platform::terminal::shorten;
 use crate::protocol::Names;
 use crate::protocol::clients::view_of;
@@ -18,9 +18,9 @@ pub struct Timeline {
     pub codex: Option<String>,
     /// Each thread is followed by its children, in the order in which they were spawned.
     pub lanes: Vec<Lane>,
-    pub events: Vec<Moment>,
-    pub bands: Vec<Stretch>,
-    pub approvals: Vec<Stretch>,
+    pub events: Vec<TimelineEvent>,
+    pub bands: Vec<Span>,
+    pub approvals: Vec<Span>,
     pub frames: usize,
     /// The event at which a case failed.
     pub culprit: Option<usize>,
@@ -38,7 +38,7 @@ pub struct Lane {
 
 /// A record, or a run of deltas.
 #[derive(Default, Serialize)]
-pub struct Moment {
+pub struct TimelineEvent {
     pub line: u64,
     /// In microseconds.
     pub t: u64,
@@ -50,7 +50,7 @@ pub struct Moment {
     pub method: String,
     pub title: String,
     #[serde(flatten)]
-    pub gist: Gist,
+    pub summary: Summary,
     /// How each approval that it asked for stands in the end, by that one's number.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub approvals: BTreeMap<usize, String>,
@@ -68,7 +68,7 @@ pub struct Moment {
 
 /// A turn's phase or an approval, from one event to another.
 #[derive(Serialize)]
-pub struct Stretch {
+pub struct Span {
     pub lane: usize,
     pub from: usize,
     /// The event after its last. None if the recording ends first.
@@ -97,29 +97,29 @@ impl Timeline {
         client: Option<&str>,
         faults: &Faults,
     ) -> Self {
-        let mut plotter = Plotter::default();
+        let mut builder = TimelineBuilder::default();
         let reducer = Reducer::for_recording(&recording.header);
         let mut reducer = client.into_iter().fold(reducer, Reducer::following);
         let is_seen = view_of(&recording.records, client);
         for (at, record) in recording.records.iter().enumerate().filter(|(at, _)| is_seen[*at]) {
             let events = reducer.apply(record).to_vec();
-            let moment = Moment {
+            let event = TimelineEvent {
                 line: lines.get(at).copied().unwrap_or(at as u64 + 2),
                 t: record.t,
                 record: at,
-                ..Moment::default()
+                ..TimelineEvent::default()
             };
             // A delta that something is wrong with must not be lost in a run of others.
             let is_apart = faults.contains_key(&at)
                 || events.iter().any(|event| matches!(event, Event::Degraded(_)));
-            if plotter.add(record, moment, is_apart) {
-                plotter.note(&reducer, &events);
+            if builder.add(record, event, is_apart) {
+                builder.note(&reducer, &events);
             }
         }
         let events = reducer.finish().to_vec();
-        plotter.note(&reducer, &events);
+        builder.note(&reducer, &events);
 
-        let (projection, mut timeline) = (reducer.projection(), plotter.timeline);
+        let (projection, mut timeline) = (reducer.projection(), builder.timeline);
         let mut names = Names::in_recording(&recording.records).0;
         if names.is_empty() {
             names = Names::of_threads(&projection);
@@ -141,7 +141,9 @@ impl Timeline {
         timeline.sort_lanes(&projection);
         for (record, what) in faults {
             let event = timeline.event_of(*record).map(|at| &mut timeline.events[at]);
-            event.into_iter().for_each(|event| drop(event.gist.trouble.splice(..0, what.clone())));
+            event
+                .into_iter()
+                .for_each(|event| drop(event.summary.trouble.splice(..0, what.clone())));
         }
         timeline
     }
@@ -164,15 +166,14 @@ impl Timeline {
             places[old] = self.lanes.len();
             self.lanes.push(lane);
         }
-        let of_events = self.events.iter_mut().filter_map(|moment| moment.lane.as_mut());
-        let of_stretches =
-            self.bands.iter_mut().chain(&mut self.approvals).map(|stretch| &mut stretch.lane);
-        of_events.chain(of_stretches).for_each(|lane| *lane = places[*lane]);
+        let of_events = self.events.iter_mut().filter_map(|event| event.lane.as_mut());
+        let of_spans = self.bands.iter_mut().chain(&mut self.approvals).map(|span| &mut span.lane);
+        of_events.chain(of_spans).for_each(|lane| *lane = places[*lane]);
     }
 
     /// The event of a record, or the last before it.
     pub fn event_of(&self, record: usize) -> Option<usize> {
-        self.events.partition_point(|moment| moment.record <= record).checked_sub(1)
+        self.events.partition_point(|event| event.record <= record).checked_sub(1)
     }
 
     /// Drops the events that `filter` does not pass. It fails if that names a thread that is not there.
@@ -192,21 +193,21 @@ impl Timeline {
         };
         // For each event, how many are kept before it.
         let (mut before, mut kept) = (Vec::new(), 0);
-        self.events.retain(|moment| {
+        self.events.retain(|event| {
             let passes =
-                moment.lane.map_or(filter.thread.is_empty() || moment.from == "link", has_lane)
+                event.lane.map_or(filter.thread.is_empty() || event.from == "link", has_lane)
                     && (filter.method.is_empty()
-                        || filter.method.iter().any(|text| moment.method.contains(text)));
+                        || filter.method.iter().any(|text| event.method.contains(text)));
             before.push(kept);
             kept += usize::from(passes);
             passes
         });
         self.dropped = before.len() - kept;
         before.push(kept);
-        for stretches in [&mut self.bands, &mut self.approvals] {
-            stretches.retain(|stretch| has_lane(stretch.lane));
-            stretches.iter_mut().for_each(|stretch| {
-                (stretch.from, stretch.to) = (before[stretch.from], stretch.to.map(|to| before[to]))
+        for spans in [&mut self.bands, &mut self.approvals] {
+            spans.retain(|span| has_lane(span.lane));
+            spans.iter_mut().for_each(|span| {
+                (span.from, span.to) = (before[span.from], span.to.map(|to| before[to]))
             });
         }
         Ok(())

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Alive, Codex, State, turn::TOKENS};
 use crate::fuzzing::session::moves::THREADS;
-use crate::fuzzing::session::{Word, truth::uuid};
+use crate::fuzzing::session::{Word, session_state::uuid};
 
 const ACTIVITY: &str = "subAgentActivity";
 
@@ -27,17 +27,17 @@ impl Codex {
         if !is_v2 {
             self.start(parent, item)?;
         }
-        let own = &mut self.truth.threads[child];
-        (own.exists, own.parent, self.lanes[child].is_followed) = (true, Some(parent), true);
+        let own = &mut self.session.threads[child];
+        (own.exists, own.parent, self.runtimes[child].is_followed) = (true, Some(parent), true);
         self.set_status(child, json!({ "type": "idle" }))?;
-        self.lanes[parent].undeclared = Some((child, item));
+        self.runtimes[parent].undeclared = Some((child, item));
         if word == Word::Spawn {
             self.declare(parent)?;
         }
         if !is_v2 {
             let input = self.new_input(prompt);
-            self.truth.items[input].json["clientId"].take();
-            self.lanes[child].waiting.push(input);
+            self.session.items[input].json["clientId"].take();
+            self.runtimes[child].waiting.push(input);
         }
         let turn = uuid(self.number());
         self.begin_turn(child, turn)?;
@@ -46,7 +46,7 @@ impl Codex {
 
     /// The parent's spawn completes, if it has not. That comes before anything else that it does.
     pub(super) fn declare(&mut self, parent: usize) -> Alive {
-        let Some((child, item)) = self.lanes[parent].undeclared.take() else { return Some(()) };
+        let Some((child, item)) = self.runtimes[parent].undeclared.take() else { return Some(()) };
         let states = json!({ uuid(child): { "status": "pendingInit", "message": null } });
         let members = match self.has(Word::AgentsV2) {
             true => json!({}),
@@ -54,28 +54,28 @@ impl Codex {
                 json!({ "status": "completed", "receiverThreadIds": [uuid(child)], "agentsStates": states })
             }
         };
-        if self.has(Word::AgentsV2) && self.habits.starts_child_activity {
+        if self.has(Word::AgentsV2) && self.quirks.starts_child_activity {
             self.start(parent, item)?;
         }
         self.complete(parent, item, members)?;
-        self.truth.threads[child].is_known = true;
+        self.session.threads[child].is_known = true;
         self.count_tokens(parent, TOKENS)?;
         self.sample(parent)
     }
 
     /// A child sends its parent a message, and so names it as a spawn would.
     pub(super) fn report(&mut self, child: usize) -> Alive {
-        let item = self.activity(self.truth.threads[child].parent?, "interacted");
+        let item = self.activity(self.session.threads[child].parent?, "interacted");
         self.complete(child, item, json!({}))
     }
 
-    pub(super) fn tell_parent(&mut self, child: usize, status: &str) -> Alive {
-        let parent = self.truth.threads[child].parent.filter(|_| status != "interrupted");
+    pub(super) fn notify_parent(&mut self, child: usize, status: &str) -> Alive {
+        let parent = self.session.threads[child].parent.filter(|_| status != "interrupted");
         let Some(parent) = parent else { return Some(()) };
-        let is_idle = self.lanes[parent].state == State::Idle;
-        self.lanes[parent].has_mail |= !is_idle;
-        self.lanes[parent].has_old_mail |= is_idle && self.has(Word::AgentsV2);
-        if self.has(Word::AgentsV2) && self.habits.reports_child_end && status == "completed" {
+        let is_idle = self.runtimes[parent].state == State::Idle;
+        self.runtimes[parent].has_child_news |= !is_idle;
+        self.runtimes[parent].has_old_child_news |= is_idle && self.has(Word::AgentsV2);
+        if self.has(Word::AgentsV2) && self.quirks.reports_child_end && status == "completed" {
             let item = self.activity(child, "completed");
             self.watch(parent);
             self.start(parent, item)?;
@@ -85,9 +85,11 @@ impl Codex {
     }
 
     fn activity(&mut self, thread: usize, kind: &str) -> usize {
-        let line = std::iter::successors(Some(thread), |thread| self.truth.threads[*thread].parent);
-        let names =
-            line.filter(|thread| self.truth.root(*thread) != *thread).map(|thread| THREADS[thread]);
+        let line =
+            std::iter::successors(Some(thread), |thread| self.session.threads[*thread].parent);
+        let names = line
+            .filter(|thread| self.session.root(*thread) != *thread)
+            .map(|thread| THREADS[thread]);
         let path = names.fold(String::new(), |path, name| format!("/{name}{path}"));
         self.new_item(ACTIVITY, json!({ "kind": kind, "agentThreadId": uuid(thread), "agentPath": format!("/root{path}") }))
     }

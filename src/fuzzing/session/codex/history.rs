@@ -8,8 +8,10 @@ use super::{
 };
 use crate::Phase;
 use crate::fuzzing::session::moves::THREADS;
-use crate::fuzzing::session::truth::{COMMAND, COMPACTION, INPUT, Item, MESSAGE, Turn, uuid};
-use crate::fuzzing::session::{Word, script::OURS, stencil::overlay};
+use crate::fuzzing::session::session_state::{
+    COMMAND, COMPACTION, INPUT, Item, MESSAGE, Turn, uuid,
+};
+use crate::fuzzing::session::{Word, script::OURS, templates::overlay};
 
 /// The kinds that are renumbered.
 const COUNTED: [&str; 4] = [INPUT, MESSAGE, "reasoning", COMPACTION];
@@ -17,11 +19,11 @@ const COUNTED: [&str; 4] = [INPUT, MESSAGE, "reasoning", COMPACTION];
 impl Codex {
     pub(super) fn start_thread(&mut self, thread: usize) -> Alive {
         let call = self.call("thread/start", json!({}))?;
-        let own = &mut self.truth.threads[thread];
-        (own.exists, own.is_known, self.lanes[thread].is_followed) = (true, true, true);
+        let own = &mut self.session.threads[thread];
+        (own.exists, own.is_known, self.runtimes[thread].is_followed) = (true, true, true);
         let described = json!({ "thread": self.describe(thread) });
         self.respond(call, "thread/start", described.clone())?;
-        self.mention(thread, &self.frame("thread/started", json!({ "params": described })))
+        self.send_unawaited(thread, &self.frame("thread/started", json!({ "params": described })))
             .map(drop)
     }
 
@@ -36,8 +38,9 @@ impl Codex {
         self.stop_watching(thread);
         self.script.step(OURS, json!({ step: THREADS[thread] }));
         if is_resume {
-            (self.truth.threads[thread].is_known, self.lanes[thread].is_followed) = (true, true);
-            if !std::mem::replace(&mut self.lanes[thread].is_loaded, true) {
+            (self.session.threads[thread].is_known, self.runtimes[thread].is_followed) =
+                (true, true);
+            if !std::mem::replace(&mut self.runtimes[thread].is_loaded, true) {
                 self.set_status(thread, json!({ "type": "idle" }))?;
             }
         }
@@ -54,14 +57,14 @@ impl Codex {
         self.emit(response.to_string())?;
         if is_resume {
             // The response that asks is counted already, though its update comes only after the answer.
-            let lane = &self.lanes[thread];
+            let runtime = &self.runtimes[thread];
             let total =
-                lane.tokens + if matches!(lane.state, State::Asking(_)) { TOKENS } else { 0 };
+                runtime.tokens + if matches!(runtime.state, State::Asking(_)) { TOKENS } else { 0 };
             if total > 0 {
-                self.tell(thread, &self.tokens(thread, total, TOKENS))?;
+                self.send_awaited(thread, &self.tokens(thread, total, TOKENS))?;
             }
-            if let State::Asking(approval) = self.lanes[thread].state {
-                self.truth.approvals[approval].was_unwatched = true;
+            if let State::Asking(approval) = self.runtimes[thread].state {
+                self.session.approvals[approval].was_unwatched = true;
             }
             self.request(thread)?;
         }
@@ -72,10 +75,10 @@ impl Codex {
         let real = self.frame("=thread/start", json!({}))["result"]["thread"].take();
         let text = real.to_string().replace(real["id"].as_str().unwrap_or_default(), &uuid(thread));
         let mut described: Value = serde_json::from_str(&text).unwrap_or_default();
-        let (own, root) = (&self.truth.threads[thread], uuid(self.truth.root(thread)));
+        let (own, root) = (&self.session.threads[thread], uuid(self.session.root(thread)));
         let has_failed = own.turns.last().is_some_and(|turn| turn.status == Some("failed"));
-        let status = match self.lanes[thread].state {
-            State::Idle if has_failed && self.lanes[thread].has_run => {
+        let status = match self.runtimes[thread].state {
+            State::Idle if has_failed && self.runtimes[thread].has_run => {
                 json!({ "type": "systemError" })
             }
             State::Idle => json!({ "type": "idle" }),
@@ -92,35 +95,35 @@ impl Codex {
     /// The client learns all that is in it.
     fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
         let (mut turns, mut numbers) = (Vec::new(), 1..);
-        let is_running = self.lanes[thread].state != State::Idle;
-        for index in 0..self.truth.threads[thread].turns.len() {
-            let own = &self.truth.threads[thread].turns[index];
-            let is_last = index + 1 == self.truth.threads[thread].turns.len();
+        let is_running = self.runtimes[thread].state != State::Idle;
+        for index in 0..self.session.threads[thread].turns.len() {
+            let own = &self.session.threads[thread].turns[index];
+            let is_last = index + 1 == self.session.threads[thread].turns.len();
             let (mut kept, is_live) =
                 (own.items.clone(), is_resume && is_last && self.is_in_memory(own));
             if is_live {
-                let earlier = self.truth.threads[thread].turns[..index].iter().rev();
+                let earlier = self.session.threads[thread].turns[..index].iter().rev();
                 let items =
                     earlier.take_while(|turn| self.is_in_memory(turn)).flat_map(|turn| &turn.items);
-                let items = items.map(|item| &self.truth.items[*item]);
+                let items = items.map(|item| &self.session.items[*item]);
                 numbers = items
                     .filter(|item| COUNTED.contains(&item.kind) && item.end.is_some())
                     .count()
                     + 1..;
             }
-            kept.retain(|item| self.keeps(&self.truth.items[*item], is_live));
+            kept.retain(|item| self.keeps(&self.session.items[*item], is_live));
             let renumbers =
-                self.habits.renumbers_history || (is_live && self.habits.renumbers_running_turn);
+                self.quirks.renumbers_history || (is_live && self.quirks.renumbers_running_turn);
             let items = kept.iter().map(|item| {
-                let mut json = self.truth.items[*item].json.clone();
-                if renumbers && COUNTED.contains(&self.truth.items[*item].kind) {
+                let mut json = self.session.items[*item].json.clone();
+                if renumbers && COUNTED.contains(&self.session.items[*item].kind) {
                     json["id"] = numbers.next().map(|number| format!("item-{number}")).into();
                 }
                 json
             });
             let status = match own.status {
                 Some(_) if own.was_killed && is_running => None,
-                Some("failed") if self.habits.misreports_failure => Some("completed"),
+                Some("failed") if self.quirks.misreports_failure => Some("completed"),
                 status => status,
             };
             let error =
@@ -145,7 +148,7 @@ impl Codex {
     /// Codex has a running turn in memory. One that renumbers counts anew there, and keeps a stopped turn too.
     fn is_in_memory(&self, turn: &Turn) -> bool {
         turn.status.is_none()
-            || (self.habits.renumbers_running_turn
+            || (self.quirks.renumbers_running_turn
                 && turn.status == Some("interrupted")
                 && turn.proc == self.proc)
     }
@@ -156,17 +159,17 @@ impl Codex {
         match item.kind {
             "futureItem" => false,
             "fileChange" => is_whole || is_live,
-            COMMAND if is_live && !is_whole => self.habits.shows_waiting_command,
+            COMMAND if is_live && !is_whole => self.quirks.shows_waiting_command,
             COMMAND if item.json["status"] == "declined" => {
-                is_whole && self.habits.keeps_declined_command
+                is_whole && self.quirks.keeps_declined_command
             }
-            COMMAND | "collabAgentToolCall" if self.habits.renumbers_history => is_whole && is_live,
+            COMMAND | "collabAgentToolCall" if self.quirks.renumbers_history => is_whole && is_live,
             _ => is_whole,
         }
     }
 
     fn learn(&mut self, thread: usize, turn: usize, items: &[usize], status: Option<&str>) {
-        let own = &mut self.truth.threads[thread];
+        let own = &mut self.session.threads[thread];
         for (place, item) in items.iter().enumerate() {
             let position = |item: &usize| own.shown.iter().position(|one| one == item);
             // Steered input is shown from its submit, which can be before what history has ahead of it.
@@ -174,23 +177,24 @@ impl Codex {
             let next = items[place..].iter().find_map(position).filter(|next| Some(*next) > before);
             if position(item).is_none() {
                 // Input that codex may not have got stays last, until it has a turn or is given up.
-                let is_adrift = |one: &&usize| {
-                    self.truth.items[**one].turn.is_none()
-                        && self.truth.items[**one].heard_end.is_none()
+                let is_unconfirmed = |one: &&usize| {
+                    self.session.items[**one].turn.is_none()
+                        && self.session.items[**one].heard_end.is_none()
                 };
-                let end = own.shown.len() - own.shown.iter().rev().take_while(is_adrift).count();
+                let end =
+                    own.shown.len() - own.shown.iter().rev().take_while(is_unconfirmed).count();
                 own.shown.insert(next.unwrap_or(end), *item);
             }
-            let item = &mut self.truth.items[*item];
+            let item = &mut self.session.items[*item];
             (item.turn, item.heard_end, item.heard) = (Some(turn), item.end, item.text.clone());
         }
         let is_last = turn + 1 == own.turns.len();
         let own = &mut own.turns[turn];
         own.is_stopping = false;
         // A killed turn can read as running, but a thread runs only its last.
-        own.believed = own.believed.or((!is_last).then_some(Phase::Canceled));
+        own.expected_end = own.expected_end.or((!is_last).then_some(Phase::Canceled));
         if let Some(status) = status.filter(|_| !own.heard_end) {
-            own.believed = Some(if own.heard_fatal { Phase::Failed } else { phase(status) });
+            own.expected_end = Some(if own.heard_fatal { Phase::Failed } else { phase(status) });
         }
         self.hear_of_turn(thread, turn);
     }

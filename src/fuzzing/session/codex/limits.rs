@@ -4,24 +4,24 @@ use super::{Codex, Link, State};
 use crate::ApprovalState;
 use crate::fuzzing::session::moves::CHATS;
 use crate::fuzzing::session::script::MOST_RETRIES;
-use crate::fuzzing::session::truth::{Approval, COMPACTION, INPUT, MESSAGE, uuid};
+use crate::fuzzing::session::session_state::{Approval, COMPACTION, INPUT, MESSAGE, uuid};
 use crate::fuzzing::session::{Move, Theme, Word};
 
 /// How many sub-agents codex lets a chat have with `agents-v2`.
 const MOST_AGENTS: usize = 3;
 
-type Objection = Option<&'static str>;
+type Obstacle = Option<&'static str>;
 
-fn unless(is_so: bool, why: &'static str) -> Objection {
+fn unless(is_so: bool, why: &'static str) -> Obstacle {
     (!is_so).then_some(why)
 }
 
 impl Codex {
     /// Why the step cannot happen now.
-    pub fn obstacle(&self, step: Move) -> Objection {
+    pub fn obstacle(&self, step: Move) -> Obstacle {
         use Word::*;
         let (word, is_up) = (step.word, self.link == Link::Up);
-        let has_chat = self.truth.known().next().is_some();
+        let has_chat = self.session.known().next().is_some();
         match word {
             _ if self.link == Link::Closed => Some("the app is closed"),
             _ if word.is_setting() => unless(
@@ -46,7 +46,7 @@ impl Codex {
             ),
             Die if step.after.is_none() && self.link == Link::Dropped => None,
             Die | Drop | Close => unless(is_up && has_chat, "no chat is connected").or(unless(
-                self.lanes.iter().all(|lane| lane.undeclared.is_none()),
+                self.runtimes.iter().all(|runtime| runtime.undeclared.is_none()),
                 "a child is yet to be declared",
             )),
             _ if self.link == Link::Dead => Some("no server runs"),
@@ -54,11 +54,11 @@ impl Codex {
         }
     }
 
-    fn obstacle_on_thread(&self, Move { word, thread, child, .. }: Move) -> Objection {
+    fn obstacle_on_thread(&self, Move { word, thread, child, .. }: Move) -> Obstacle {
         use Word::*;
-        let (own, lane) = (&self.truth.threads[thread], &self.lanes[thread]);
+        let (own, runtime) = (&self.session.threads[thread], &self.runtimes[thread]);
         let (is_chat, is_idle, is_sampling) =
-            (thread < CHATS, lane.state == State::Idle, lane.state == State::Sampling);
+            (thread < CHATS, runtime.state == State::Idle, runtime.state == State::Sampling);
         if !own.exists {
             let is_start = matches!(
                 word,
@@ -73,21 +73,21 @@ impl Codex {
                 .or(unless(matches!(self.link, Link::Unopened | Link::Up), "the client is away"))
                 .or(self.obstacle_to_resending(word));
         }
-        let heard = unless(lane.is_followed, "the client does not follow that thread");
+        let heard = unless(runtime.is_followed, "the client does not follow that thread");
         let idle = unless(is_chat && is_idle, "it takes a chat in which no turn is running");
         let running = unless(!is_idle, "no turn is running");
         let sampling = unless(is_sampling, "the model is not replying");
-        let between = sampling.or(unless(lane.open.is_none(), "a message is streaming"));
-        let is_compacting = matches!(lane.state, State::Compacting(..));
-        let is_last = lane.waiting.is_empty() && !lane.has_mail;
+        let between = sampling.or(unless(runtime.open.is_none(), "a message is streaming"));
+        let is_compacting = matches!(runtime.state, State::Compacting(..));
+        let is_last = runtime.waiting.is_empty() && !runtime.has_child_news;
         let settled = unless(is_last, "the model has more to read");
-        let not_full = unless(!lane.is_full, "a compaction is due");
+        let not_full = unless(!runtime.is_full, "a compaction is due");
         let chat = unless(is_chat, "that is a child");
         let is_reply = matches!(word, Propose | OtherChats)
             || (is_sampling && !matches!(word, Run | Stop | OtherStop | Open | Read));
         match word {
             // Else it breaks into the response, at a point that depends on the version.
-            _ if lane.has_old_mail && is_reply => {
+            _ if runtime.has_old_child_news && is_reply => {
                 Some("with agents-v2, the turn after a child's end begins with `run`")
             }
             Open => unless(
@@ -97,23 +97,24 @@ impl Codex {
             Read => heard.or(unless(own.is_known, "it is yet to be declared")),
             Propose => heard.or(idle).or(not_full),
             OtherSend => idle,
-            OtherChats => idle
-                .or(not_full)
-                .or(unless(!lane.is_followed && own.turns.len() < 10, "the client would hear it")),
+            OtherChats => idle.or(not_full).or(unless(
+                !runtime.is_followed && own.turns.len() < 10,
+                "the client would hear it",
+            )),
             OtherStop => running,
             SteerLate | StopLate => {
                 heard.or(chat).or(between).or(settled).or(self.obstacle_to_resending(word))
             }
-            AskFile if lane.has_grant => Some("it has permissions"),
+            AskFile if runtime.has_grant => Some("it has permissions"),
             AskQuestion => between.or(chat),
             Overflow => between.or(settled),
             Think => between
                 .or(unless(!self.has_just_thought(thread), "history would merge the two thoughts")),
             RetrySameId => heard
                 .or(sampling)
-                .or(unless(lane.open.is_some(), "no message is streaming"))
+                .or(unless(runtime.open.is_some(), "no message is streaming"))
                 .or(self.obstacle_to_retry(thread)),
-            Reword => heard.or(unless(lane.open.is_some(), "no message is streaming")),
+            Reword => heard.or(unless(runtime.open.is_some(), "no message is streaming")),
             NewStatus => between.or(settled),
             Report => heard
                 .or(between)
@@ -133,7 +134,7 @@ impl Codex {
                 Spawn => heard.or(between).or(self.obstacle_to_spawn(thread, child)),
                 Ask | NewRequest if !own.is_known && !is_chat => Some("it is yet to be declared"),
                 Stream => sampling,
-                Finish => sampling.or(unless(lane.open.is_some(), "no message is streaming")),
+                Finish => sampling.or(unless(runtime.open.is_some(), "no message is streaming")),
                 Say | Run | Ask => between,
                 Retry => sampling.or(self.obstacle_to_retry(thread)),
                 End if is_compacting => self.obstacle_to_ending(thread),
@@ -146,30 +147,30 @@ impl Codex {
         }
     }
 
-    fn obstacle_to_resending(&self, word: Word) -> Objection {
+    fn obstacle_to_resending(&self, word: Word) -> Obstacle {
         unless(
             !word.resends() || !self.has(Word::NoClientIds),
             "input with no id cannot be sent again",
         )
     }
 
-    fn obstacle_to_retry(&self, thread: usize) -> Objection {
-        unless(self.lanes[thread].retries < MOST_RETRIES, "no retry is left")
+    fn obstacle_to_retry(&self, thread: usize) -> Obstacle {
+        unless(self.runtimes[thread].retries < MOST_RETRIES, "no retry is left")
     }
 
-    fn obstacle_to_answer(&self, thread: usize) -> Objection {
-        unless(matches!(self.lanes[thread].state, State::Asking(_)), "no request is open")
+    fn obstacle_to_answer(&self, thread: usize) -> Obstacle {
+        unless(matches!(self.runtimes[thread].state, State::Asking(_)), "no request is open")
     }
 
     /// With `agents-v2`, news of a child breaks into its parent's response at a point that cannot be foreseen.
-    fn obstacle_to_ending(&self, thread: usize) -> Objection {
-        let parent = self.truth.threads[thread].parent.filter(|_| self.has(Word::AgentsV2));
+    fn obstacle_to_ending(&self, thread: usize) -> Obstacle {
+        let parent = self.session.threads[thread].parent.filter(|_| self.has(Word::AgentsV2));
         let is_over = |parent: usize| {
-            self.lanes[parent].state == State::Idle
-                && self.truth.threads[parent].turns.last().is_some_and(|turn| {
+            self.runtimes[parent].state == State::Idle
+                && self.session.threads[parent].turns.last().is_some_and(|turn| {
                     turn.items
                         .iter()
-                        .any(|item| self.truth.items[*item].json["agentThreadId"] == uuid(thread))
+                        .any(|item| self.session.items[*item].json["agentThreadId"] == uuid(thread))
                 })
         };
         unless(
@@ -178,10 +179,10 @@ impl Codex {
         )
     }
 
-    fn obstacle_to_spawn(&self, parent: usize, child: usize) -> Objection {
-        let children = self.truth.threads[CHATS..].iter().filter(|one| one.exists).count();
-        unless(!self.truth.threads[child].exists, "that child exists")
-            .or(unless(self.truth.threads[parent].is_known, "the parent is yet to be declared"))
+    fn obstacle_to_spawn(&self, parent: usize, child: usize) -> Obstacle {
+        let children = self.session.threads[CHATS..].iter().filter(|one| one.exists).count();
+        unless(!self.session.threads[child].exists, "that child exists")
+            .or(unless(self.session.threads[parent].is_known, "the parent is yet to be declared"))
             .or(unless(
                 !self.has(Word::AgentsV2) || parent < CHATS,
                 "with agents-v2, a child has no children",
@@ -194,47 +195,50 @@ impl Codex {
 
     fn has_just_thought(&self, thread: usize) -> bool {
         let items =
-            self.truth.threads[thread].turns.last().into_iter().flat_map(|turn| &turn.items);
+            self.session.threads[thread].turns.last().into_iter().flat_map(|turn| &turn.items);
         let mut saved =
-            items.map(|item| &self.truth.items[*item]).filter(|item| item.end.is_some());
+            items.map(|item| &self.session.items[*item]).filter(|item| item.end.is_some());
         let last =
             saved.rfind(|item| [INPUT, MESSAGE, COMPACTION, "reasoning"].contains(&item.kind));
         last.is_some_and(|item| item.kind == "reasoning")
     }
 
     /// Why that break cannot come in the middle of `step`.
-    pub(super) fn obstacle_to_cut(&self, step: Move) -> Objection {
+    pub(super) fn obstacle_to_cut(&self, step: Move) -> Obstacle {
         use Word::*;
         let has_two_parts = matches!(
             step.word,
             SendRefused | SendOverloaded | SteerLate | NewRequest | GoIdle | Reword | Open | Read
         );
         let is_whole = !step.word.has_thread() || has_two_parts || step.word.base() == Spawn;
-        let lane = &self.lanes[step.thread];
+        let runtime = &self.runtimes[step.thread];
         unless(
-            !is_whole && lane.undeclared.is_none() && lane.reused.is_none() && self.late.is_none(),
+            !is_whole
+                && runtime.undeclared.is_none()
+                && runtime.reused.is_none()
+                && self.held_response.is_none(),
             "the step before it cannot be cut",
         )
-        .or(unless(lane.is_followed, "the client does not follow that thread before the step"))
+        .or(unless(runtime.is_followed, "the client does not follow that thread before the step"))
     }
 
     /// Why an app that is right might show something else after this step.
-    pub fn unfairness(&self, Move { word, thread, after, .. }: Move) -> Objection {
+    pub fn unfairness(&self, Move { word, thread, after, .. }: Move) -> Obstacle {
         use Word::*;
-        let (lane, root) = (&self.lanes[thread], self.truth.root(thread));
+        let (runtime, root) = (&self.runtimes[thread], self.session.root(thread));
         let cards = |root: usize| {
-            let is_it = move |one: &&Approval| one.is_open && self.truth.root(one.thread) == root;
-            self.truth.approvals.iter().filter(is_it)
+            let is_it = move |one: &&Approval| one.is_open && self.session.root(one.thread) == root;
+            self.session.approvals.iter().filter(is_it)
         };
-        let has_namesake = self
-            .truth
+        let has_shared_id = self
+            .session
             .approvals
             .iter()
-            .any(|one| one.is_open && self.namesake.is_some_and(|id| one.request["id"] == id));
+            .any(|one| one.is_open && self.shared_id.is_some_and(|id| one.request["id"] == id));
         let has_lost_card = || {
-            let turn = self.truth.threads[thread].turns.last().map_or("", |turn| &turn.id);
+            let turn = self.session.threads[thread].turns.last().map_or("", |turn| &turn.id);
             let mut lost = self
-                .truth
+                .session
                 .approvals
                 .iter()
                 .filter(|one| one.state == Some(ApprovalState::Interrupted));
@@ -244,20 +248,20 @@ impl Codex {
         match word.base() {
             Read | NoClientIds => Some("`read` and `no-client-ids` are for reducers, not apps"),
             Stop | StopRefused if thread >= CHATS => Some("no action of a user stops a child"),
-            Drop | Ask | NewRequest if has_namesake => {
+            Drop | Ask | NewRequest if has_shared_id => {
                 Some("an app's own call has that request's id")
             }
             Drop if (0..CHATS).any(|chat| cards(chat).count() > 1) => Some(CARD_ORDER),
             Drop if after.is_some() && was_on_child => Some(CHILD_UNHEARD),
             _ if !word.has_thread() => None,
-            _ if thread >= CHATS && !lane.is_followed => Some(CHILD_UNHEARD),
-            Ask if !lane.is_followed && (cards(root).next().is_some() || has_lost_card()) => {
+            _ if thread >= CHATS && !runtime.is_followed => Some(CHILD_UNHEARD),
+            Ask if !runtime.is_followed && (cards(root).next().is_some() || has_lost_card()) => {
                 Some(CARD_ORDER)
             }
             Accept if cards(root).next().is_some_and(|oldest| oldest.thread != thread) => {
                 Some("a user answers the oldest card")
             }
-            OtherSend if lane.is_followed && !lane.is_in_use => {
+            OtherSend if runtime.is_followed && !runtime.is_in_use => {
                 Some("an app need not resume a chat that is at rest")
             }
             _ => None,

@@ -2,19 +2,19 @@
 
 use serde_json::json;
 
-use super::{Alive, Codex, Lane, Link, State};
+use super::{Alive, Codex, Link, State, ThreadRuntime};
 use crate::fuzzing::session::moves::THREADS;
 use crate::fuzzing::session::{
     Word,
     script::OURS,
-    truth::{INPUT, Thread},
+    session_state::{INPUT, Thread},
 };
 use crate::{ApprovalState, Body, Phase};
 
 const SIGKILL: i32 = 9;
 
 impl Codex {
-    pub(super) fn relink(&mut self, word: Word) -> Alive {
+    pub(super) fn change_connection(&mut self, word: Word) -> Alive {
         match word {
             Word::Reconnect => return self.reconnect(),
             Word::Close => self.link = Link::Closed,
@@ -42,7 +42,7 @@ impl Codex {
         let call = self.call("initialize", json!({ "clientInfo": client, "capabilities": can }))?;
         self.respond(call, "initialize", json!({}))?;
         self.emit(self.frame("remoteControl/status/changed", json!({})).to_string())?;
-        self.reply(json!({ "method": "initialized" }));
+        self.client_sends(json!({ "method": "initialized" }));
         Some(())
     }
 
@@ -50,14 +50,14 @@ impl Codex {
         if std::mem::replace(&mut self.link, Link::Dropped) == Link::Up {
             self.record(Body::Close);
         }
-        (self.late, self.namesake) = (None, None);
-        for lane in &mut self.lanes {
-            (lane.is_followed, lane.is_in_use, lane.reused) = (false, false, None);
+        (self.held_response, self.shared_id) = (None, None);
+        for runtime in &mut self.runtimes {
+            (runtime.is_followed, runtime.is_in_use, runtime.reused) = (false, false, None);
         }
         // For all that the client knows, codex has what it sent.
-        let inputs = self.truth.items.iter_mut().filter(|item| item.kind == INPUT);
+        let inputs = self.session.items.iter_mut().filter(|item| item.kind == INPUT);
         inputs.for_each(|item| item.is_accepted = true);
-        for approval in &mut self.truth.approvals {
+        for approval in &mut self.session.approvals {
             if approval.state == Some(ApprovalState::Pending) {
                 approval.state = Some(ApprovalState::Interrupted);
             }
@@ -70,16 +70,17 @@ impl Codex {
         self.disconnect();
         self.record(Body::Exit { code: None, signal: Some(SIGKILL) });
         self.link = Link::Dead;
-        self.truth.approvals.iter_mut().for_each(|approval| approval.is_open = false);
+        self.session.approvals.iter_mut().for_each(|approval| approval.is_open = false);
         for thread in 0..THREADS.len() {
-            let Lane { tokens, is_full, has_planned, .. } = self.lanes[thread];
-            self.lanes[thread] = Lane { tokens, is_full, has_planned, ..Lane::default() };
+            let ThreadRuntime { tokens, is_full, has_planned, .. } = self.runtimes[thread];
+            self.runtimes[thread] =
+                ThreadRuntime { tokens, is_full, has_planned, ..ThreadRuntime::default() };
             self.give_up_input(thread);
-            for turn in &mut self.truth.threads[thread].turns {
+            for turn in &mut self.session.threads[thread].turns {
                 turn.was_killed |= turn.status.is_none();
                 turn.status.get_or_insert("interrupted");
                 let guess = if turn.heard_fatal { Phase::Failed } else { Phase::Canceled };
-                turn.believed = turn.believed.or(turn.is_heard.then_some(guess));
+                turn.expected_end = turn.expected_end.or(turn.is_heard.then_some(guess));
             }
         }
     }
@@ -88,16 +89,16 @@ impl Codex {
     fn reconnect(&mut self) -> Alive {
         self.connect()?;
         let is_due = |(_, thread): &(usize, &Thread)| {
-            thread.parent.is_none() || thread.turns.iter().any(|turn| turn.believed.is_none())
+            thread.parent.is_none() || thread.turns.iter().any(|turn| turn.expected_end.is_none())
         };
-        let due = Vec::from_iter(self.truth.known().filter(is_due).map(|(thread, _)| thread));
+        let due = Vec::from_iter(self.session.known().filter(is_due).map(|(thread, _)| thread));
         due.into_iter().try_for_each(|thread| self.read(thread, Word::Open))
     }
 
     /// A live run can only wait for frames that some client gets.
     pub(super) fn watch(&mut self, thread: usize) {
-        if !self.lanes[thread].is_followed && !self.script.watchers.contains_key(&thread) {
-            let client = self.bring_in(thread);
+        if !self.runtimes[thread].is_followed && !self.script.watchers.contains_key(&thread) {
+            let client = self.connect_other_client(thread);
             self.script.watchers.insert(thread, client);
         }
     }
@@ -112,21 +113,21 @@ impl Codex {
     pub(super) fn as_watcher(&mut self, thread: usize, steps: impl FnOnce(&mut Self, &str)) {
         self.watch(thread);
         let watcher = self.script.watchers.get(&thread).cloned();
-        let client = watcher.clone().unwrap_or_else(|| self.bring_in(thread));
+        let client = watcher.clone().unwrap_or_else(|| self.connect_other_client(thread));
         steps(self, &client);
         if watcher.is_none() {
             self.script.step(&client, json!("disconnect"));
         }
     }
 
-    fn bring_in(&mut self, thread: usize) -> String {
+    fn connect_other_client(&mut self, thread: usize) -> String {
         let (client, name) = (self.script.new_client(), THREADS[thread]);
-        if self.truth.threads[thread].exists {
+        if self.session.threads[thread].exists {
             self.script.step(&client, json!({ "resume": name }));
-            self.lanes[thread].is_loaded = true;
+            self.runtimes[thread].is_loaded = true;
         }
-        if let State::Asking(approval) = self.lanes[thread].state {
-            let method = &self.truth.approvals[approval].request["method"];
+        if let State::Asking(approval) = self.runtimes[thread].state {
+            let method = &self.session.approvals[approval].request["method"];
             self.script.step(&client, json!({ "wait": { "method": method, "thread": name } }));
         }
         client

@@ -1,6 +1,6 @@
 //! Plays a plan as codex would. `fuzz --live` holds it to the real one.
 //!
-//! `limits` says which steps are possible. `user`, `model`, `request`, `child`, `link` and `novelty`
+//! `limits` says which steps are possible. `user`, `model`, `request`, `child`, `link` and `unusual`
 //! play them, by means of `turn`, `history` and `wire`.
 
 mod child;
@@ -8,19 +8,19 @@ mod history;
 mod limits;
 mod link;
 mod model;
-mod novelty;
 mod request;
 mod turn;
+mod unusual;
 mod user;
 mod wire;
 
 use serde_json::{Value, json};
 
-use super::habit::Habits;
 use super::moves::THREADS;
+use super::quirks::Quirks;
 use super::script::Script;
-use super::stencil::Stencils;
-use super::truth::{Truth, Turn, uuid};
+use super::session_state::{SessionState, Turn, uuid};
+use super::templates::Templates;
 use super::{Move, Origin, Played, Word};
 use crate::fuzzing::mark;
 use crate::{Header, Record, Recording};
@@ -31,14 +31,14 @@ const START_MS: i64 = 1_800_000_000_000;
 type Alive<T = ()> = Option<T>;
 
 pub(super) struct Codex {
-    stencils: &'static Stencils,
-    habits: Habits,
+    templates: &'static Templates,
+    quirks: Quirks,
     settings: Vec<Word>,
     records: Vec<Record<'static>>,
-    truth: Truth,
+    session: SessionState,
     script: Script,
     expects: Vec<Value>,
-    lanes: [Lane; THREADS.len()],
+    runtimes: [ThreadRuntime; THREADS.len()],
     link: Link,
     proc: u32,
     conn: u32,
@@ -47,14 +47,14 @@ pub(super) struct Codex {
     serial: usize,
     next_request: u64,
     /// The server's request whose id an open call of the client has too.
-    namesake: Option<u64>,
+    shared_id: Option<u64>,
     /// The thread, the input and the response of a `turn/start`, while that is held back.
-    late: Option<(usize, usize, Value)>,
+    held_response: Option<(usize, usize, Value)>,
     /// The break that comes in this step, and how many frames go out before it.
-    fuse: Option<(Word, usize)>,
+    pending_break: Option<(Word, usize)>,
     last: Option<Move>,
     frames_of_step: u32,
-    is_novel: bool,
+    has_unknowns: bool,
     pub unfair: Option<&'static str>,
 }
 
@@ -67,9 +67,9 @@ enum Link {
     Closed,
 }
 
-/// What a thread is doing.
+/// What the running server knows of a thread, and what that is doing.
 #[derive(Default)]
-struct Lane {
+struct ThreadRuntime {
     state: State,
     /// Our client's connection gets its frames.
     is_followed: bool,
@@ -82,9 +82,9 @@ struct Lane {
     /// Input that is accepted and not echoed.
     waiting: Vec<usize>,
     /// A child has ended, and the model is yet to be told.
-    has_mail: bool,
+    has_child_news: bool,
     /// With `agents-v2`, a child ended while it was idle. The model reads that after its next tool call.
-    has_old_mail: bool,
+    has_old_child_news: bool,
     /// Its child that it has not declared, and the item that will.
     undeclared: Option<(usize, usize)>,
     retries: u8,
@@ -113,38 +113,38 @@ enum State {
 }
 
 impl Codex {
-    pub fn new(stencils: &'static Stencils) -> Self {
+    pub fn new(templates: &'static Templates) -> Self {
         Self {
-            stencils,
-            habits: stencils.habits,
+            templates,
+            quirks: templates.quirks,
             settings: Vec::new(),
             records: Vec::new(),
-            truth: Truth::default(),
+            session: SessionState::default(),
             script: Script::default(),
             expects: Vec::new(),
-            lanes: Default::default(),
+            runtimes: Default::default(),
             link: Link::Unopened,
             proc: 0,
             conn: 0,
             now_ms: START_MS,
             serial: THREADS.len(),
             next_request: 0,
-            namesake: None,
-            late: None,
-            fuse: None,
+            shared_id: None,
+            held_response: None,
+            pending_break: None,
             last: None,
             frames_of_step: 0,
-            is_novel: false,
+            has_unknowns: false,
             unfair: None,
         }
     }
 
     /// Fails with the first step that is impossible, and why.
     pub fn through(
-        stencils: &'static Stencils,
+        templates: &'static Templates,
         steps: &[Move],
     ) -> Result<Self, (usize, &'static str)> {
-        let mut codex = Self::new(stencils);
+        let mut codex = Self::new(templates);
         for (at, step) in steps.iter().enumerate() {
             let next = steps.get(at + 1).filter(|next| next.after.is_some());
             let cut = next.and_then(|_| codex.obstacle_to_cut(*step));
@@ -158,24 +158,24 @@ impl Codex {
     }
 
     pub fn knows(&self, thread: usize) -> bool {
-        self.truth.threads[thread].is_known
+        self.session.threads[thread].is_known
     }
 
     pub fn frames_of_last_step(&self) -> u32 {
         self.frames_of_step
     }
 
-    /// The step must have no obstacle. With a `fuse`, that break comes after so many of its frames.
-    pub fn play(&mut self, step: Move, fuse: Option<(Word, usize)>) {
+    /// The step must have no obstacle. With a `pending_break`, that break comes after so many of its frames.
+    pub fn play(&mut self, step: Move, pending_break: Option<(Word, usize)>) {
         self.unfair = self.unfair.or(self.unfairness(step));
-        self.is_novel |= step.origin() == Origin::Newer;
-        (self.fuse, self.frames_of_step) = (fuse, 0);
+        self.has_unknowns |= step.origin() == Origin::Newer;
+        (self.pending_break, self.frames_of_step) = (pending_break, 0);
         if step.word.is_setting() {
             self.settings.push(step.word);
         } else {
             self.dispatch(step);
         }
-        (self.fuse, self.last) = (None, Some(step));
+        (self.pending_break, self.last) = (None, Some(step));
     }
 
     fn dispatch(&mut self, Move { word, thread, child, .. }: Move) -> Alive {
@@ -183,7 +183,7 @@ impl Codex {
         if self.link == Link::Unopened {
             self.connect();
         }
-        if word.has_thread() && self.truth.threads[thread].exists && word != Open {
+        if word.has_thread() && self.session.threads[thread].exists && word != Open {
             self.watch(thread);
             self.declare(thread)?;
         }
@@ -200,25 +200,25 @@ impl Codex {
                 Spawn => self.spawn(thread, child, word),
                 Report => self.report(thread),
                 Stream => self.stream(thread),
-                Finish | Say | Think => self.speak(thread, word),
+                Finish | Say | Think => self.send_message(thread, word),
                 Run => self.run(thread, word),
                 Retry => self.retry(thread, word),
                 Fail => self.fail(thread, word),
                 End => self.end_response(thread, word),
                 Open | Read => self.read(thread, word),
-                Die | Drop | Reconnect | Close => self.relink(word),
+                Die | Drop | Reconnect | Close => self.change_connection(word),
                 Look => self.look(),
-                _ => self.surprise(thread, word),
+                _ => self.send_unusual(thread, word),
             },
         }
     }
 
     /// Leaves what the client should show by now.
     fn look(&mut self) -> Alive {
-        let mut expected = self.truth.expected();
-        expected["isNovel"] = self.is_novel.into();
-        for thread in Vec::from_iter(self.truth.known().map(|(thread, _)| thread)) {
-            let expect = self.truth.expectation(thread);
+        let mut expected = self.session.expected();
+        expected["isNovel"] = self.has_unknowns.into();
+        for thread in Vec::from_iter(self.session.known().map(|(thread, _)| thread)) {
+            let expect = self.session.expectation(thread);
             self.script.push(json!({ "expect": expect }));
             self.expects.push(expect);
             let mut marked = Some(expected.take()).filter(Value::is_object).unwrap_or(json!({}));
@@ -233,7 +233,8 @@ impl Codex {
             self.look();
         }
         let mut names = json!({});
-        for (index, thread) in self.truth.threads.iter().enumerate().filter(|(_, one)| one.exists) {
+        for (index, thread) in self.session.threads.iter().enumerate().filter(|(_, one)| one.exists)
+        {
             names[THREADS[index]] = uuid(index).into();
             for (number, turn) in (1..).zip(&thread.turns) {
                 names[format!("{}/{number}", THREADS[index])] = turn.id.clone().into();
@@ -248,7 +249,7 @@ impl Codex {
         self.records.insert(0, mark(json!({ "names": names, "deliver": deliver })));
         let mut header = Header::new("plan");
         (header.codex, header.started_at_ms) =
-            (Some(self.stencils.version.clone()), Some(START_MS));
+            (Some(self.templates.version.clone()), Some(START_MS));
         Played {
             scenario: self.script.scenario(self.has(Word::AgentsV2)),
             recording: Recording { header, records: self.records },
@@ -268,6 +269,6 @@ impl Codex {
 
     /// The thread's latest.
     fn turn(&mut self, thread: usize) -> &mut Turn {
-        self.truth.threads[thread].turns.last_mut().expect("only a thread with a turn is played")
+        self.session.threads[thread].turns.last_mut().expect("only a thread with a turn is played")
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Alive, Codex, State, turn::TOKENS};
 use crate::fuzzing::session::Word;
 use crate::fuzzing::session::script::{MOST_RETRIES, TOKEN_LIMIT};
-use crate::fuzzing::session::truth::{COMMAND, MESSAGE};
+use crate::fuzzing::session::session_state::{COMMAND, MESSAGE};
 
 /// Longer than the buffer that most readers of lines start with.
 const LONG_TEXT_BYTES: usize = 70_000;
@@ -13,17 +13,17 @@ const BURST_FRAMES: usize = 1200;
 
 impl Codex {
     pub(super) fn stream(&mut self, thread: usize) -> Alive {
-        let (item, delta, mut actions) = match self.lanes[thread].open {
+        let (item, delta, mut actions) = match self.runtimes[thread].open {
             Some(item) => (item, "and goes on, ".into(), vec![]),
             None => {
                 let item = self.new_message(thread, Value::Null);
-                let id = json!({ "id": self.truth.items[item].json["id"] });
+                let id = json!({ "id": self.session.items[item].json["id"] });
                 (item, format!("Reply {} begins, ", self.number()), vec![id])
             }
         };
         actions.push(json!({ "delta": delta }));
         self.script.act(thread, actions.into());
-        if self.lanes[thread].open.replace(item).is_none() {
+        if self.runtimes[thread].open.replace(item).is_none() {
             self.start(thread, item)?;
         }
         self.delta(thread, item, &delta)?;
@@ -32,8 +32,8 @@ impl Codex {
     }
 
     /// A whole message or thought, or the end of the message that is streaming.
-    pub(super) fn speak(&mut self, thread: usize, word: Word) -> Alive {
-        match self.lanes[thread].open.take() {
+    pub(super) fn send_message(&mut self, thread: usize, word: Word) -> Alive {
+        match self.runtimes[thread].open.take() {
             Some(item) => self.finish_message(thread, item, word)?,
             None if word == Word::Think => self.think(thread)?,
             None => self.say(thread, word)?,
@@ -50,7 +50,7 @@ impl Codex {
         } else {
             self.script.act(thread, json!([{ "say": "ends." }]));
             self.delta(thread, item, "ends.")?;
-            self.truth.items[item].text.clone()
+            self.session.items[item].text.clone()
         };
         self.end_message(thread, item, text)
     }
@@ -71,7 +71,7 @@ impl Codex {
             _ => Value::Null,
         };
         let item = self.new_message(thread, phase.clone());
-        let json = &mut self.truth.items[item].json;
+        let json = &mut self.session.items[item].json;
         if word == Word::NewFields {
             json["futureField"] = json!({ "level": [1] });
         }
@@ -83,27 +83,29 @@ impl Codex {
     }
 
     fn new_message(&mut self, thread: usize, phase: Value) -> usize {
-        let item =
-            self.lanes[thread].reused.take().unwrap_or_else(|| self.new_item(MESSAGE, json!({})));
-        let own = &mut self.truth.items[item];
+        let item = self.runtimes[thread]
+            .reused
+            .take()
+            .unwrap_or_else(|| self.new_item(MESSAGE, json!({})));
+        let own = &mut self.session.items[item];
         (own.text, own.json["phase"]) = (String::new(), phase);
         item
     }
 
     fn delta(&mut self, thread: usize, item: usize, delta: &str) -> Alive {
-        let params = json!({ "itemId": self.truth.items[item].json["id"], "delta": delta });
-        let frame = self.about(thread, "item/agentMessage/delta", params);
-        let is_heard = self.tell(thread, &frame)?;
-        self.truth.items[item].text += delta;
+        let params = json!({ "itemId": self.session.items[item].json["id"], "delta": delta });
+        let frame = self.thread_frame(thread, "item/agentMessage/delta", params);
+        let is_heard = self.send_awaited(thread, &frame)?;
+        self.session.items[item].text += delta;
         if is_heard {
-            self.truth.items[item].heard += delta;
+            self.session.items[item].heard += delta;
             self.show(thread, item);
         }
         Some(())
     }
 
     fn end_message(&mut self, thread: usize, item: usize, text: String) -> Alive {
-        self.truth.items[item].text.clone_from(&text);
+        self.session.items[item].text.clone_from(&text);
         self.complete(thread, item, json!({ "text": text }))
     }
 
@@ -114,11 +116,15 @@ impl Codex {
         );
         self.script.act(thread, json!([{ "think": text }]));
         self.start(thread, item)?;
-        let id = self.truth.items[item].json["id"].clone();
-        let part = self.about(thread, "item/reasoning/summaryPartAdded", json!({ "itemId": id }));
-        self.tell(thread, &part)?;
+        let id = self.session.items[item].json["id"].clone();
+        let part =
+            self.thread_frame(thread, "item/reasoning/summaryPartAdded", json!({ "itemId": id }));
+        self.send_awaited(thread, &part)?;
         let delta = json!({ "itemId": id, "delta": text });
-        self.tell(thread, &self.about(thread, "item/reasoning/summaryTextDelta", delta))?;
+        self.send_awaited(
+            thread,
+            &self.thread_frame(thread, "item/reasoning/summaryTextDelta", delta),
+        )?;
         self.complete(thread, item, json!({ "summary": [text] }))
     }
 
@@ -144,11 +150,11 @@ impl Codex {
         self.script.act(thread, json!([{ "exec": command }, { "usage": tokens }]));
         let item = self.new_command(command);
         self.start(thread, item)?;
-        let output = json!({ "itemId": self.truth.items[item].json["id"], "delta": "." });
+        let output = json!({ "itemId": self.session.items[item].json["id"], "delta": "." });
         for _ in 0..if word == Word::Burst { BURST_FRAMES } else { 0 } {
-            self.mention(
+            self.send_unawaited(
                 thread,
-                &self.about(thread, "item/commandExecution/outputDelta", output.clone()),
+                &self.thread_frame(thread, "item/commandExecution/outputDelta", output.clone()),
             )?;
         }
         let status = if fails { "failed" } else { "completed" };
@@ -158,7 +164,8 @@ impl Codex {
             json!({ "status": status, "exitCode": u8::from(fails), "durationMs": 0 }),
         )?;
         self.count_tokens(thread, tokens)?;
-        (self.lanes[thread].is_full, self.lanes[thread].has_old_mail) = (overflows, false);
+        (self.runtimes[thread].is_full, self.runtimes[thread].has_old_child_news) =
+            (overflows, false);
         if overflows { self.begin_compaction(thread, false) } else { self.sample(thread) }
     }
 
@@ -172,34 +179,38 @@ impl Codex {
 
     /// The stream from the model breaks off, and codex asks again.
     pub(super) fn retry(&mut self, thread: usize, word: Word) -> Alive {
-        let lane = &mut self.lanes[thread];
-        lane.reused = lane.open.take().filter(|_| word == Word::RetrySameId);
-        let (first, is_long) = (lane.retries + 1, word == Word::RetryToTheLast);
+        let runtime = &mut self.runtimes[thread];
+        runtime.reused = runtime.open.take().filter(|_| word == Word::RetrySameId);
+        let (first, is_long) = (runtime.retries + 1, word == Word::RetryToTheLast);
         for attempt in first..=if is_long { MOST_RETRIES } else { first } {
             self.script.act(thread, json!(["cut"]));
             let error = json!({ "message": format!("Reconnecting... {attempt}/{MOST_RETRIES}") });
-            self.tell(thread, &self.about(thread, "error", json!({ "error": error })))?;
-            self.lanes[thread].retries = attempt;
+            self.send_awaited(
+                thread,
+                &self.thread_frame(thread, "error", json!({ "error": error })),
+            )?;
+            self.runtimes[thread].retries = attempt;
             self.script.call(thread);
         }
         Some(())
     }
 
     pub(super) fn fail(&mut self, thread: usize, word: Word) -> Alive {
-        if self.habits.retries_any_compaction
-            && matches!(self.lanes[thread].state, State::Compacting(..))
+        if self.quirks.retries_any_compaction
+            && matches!(self.runtimes[thread].state, State::Compacting(..))
         {
             self.retry(thread, Word::RetryToTheLast)?;
         }
         self.script.act(thread, json!([{ "fail": "invalid_prompt" }]));
-        if self.habits.echoes_despite_compaction {
+        if self.quirks.echoes_despite_compaction {
             self.echo_if_compacting(thread)?;
         }
         self.set_status(thread, json!({ "type": "systemError" }))?;
         let code = if word == Word::NewError { "futureError" } else { "other" };
         let error = json!({ "message": "The model has refused.", "codexErrorInfo": code, "additionalDetails": null });
-        let frame = self.about(thread, "error", json!({ "error": error, "willRetry": false }));
-        self.turn(thread).heard_fatal = self.tell(thread, &frame)?;
+        let frame =
+            self.thread_frame(thread, "error", json!({ "error": error, "willRetry": false }));
+        self.turn(thread).heard_fatal = self.send_awaited(thread, &frame)?;
         // Codex saves the end before it sends it, so history may have it though a death comes between.
         self.turn(thread).status = Some("failed");
         self.end_turn(thread, "failed", frame["params"]["error"].clone())
@@ -207,7 +218,7 @@ impl Codex {
 
     /// Input that waits for a compaction is kept, though the compaction comes to nothing.
     pub(super) fn echo_if_compacting(&mut self, thread: usize) -> Alive {
-        if matches!(self.lanes[thread].state, State::Compacting(..)) {
+        if matches!(self.runtimes[thread].state, State::Compacting(..)) {
             self.echo(thread)
         } else {
             Some(())
@@ -216,16 +227,16 @@ impl Codex {
 
     /// The response is over. So is the turn, unless there is more for the model to read.
     pub(super) fn end_response(&mut self, thread: usize, word: Word) -> Alive {
-        let state = self.lanes[thread].state;
+        let state = self.runtimes[thread].state;
         let is_summary = matches!(state, State::Compacting(..));
         self.script
             .act(thread, if is_summary { json!([{ "summary": "So far." }]) } else { json!([]) });
         self.count_tokens(thread, TOKENS)?;
-        let lane = &self.lanes[thread];
-        let mut goes_on = lane.has_mail || !lane.waiting.is_empty();
+        let runtime = &self.runtimes[thread];
+        let mut goes_on = runtime.has_child_news || !runtime.waiting.is_empty();
         if let State::Compacting(item, is_manual) = state {
             self.complete(thread, item, json!({}))?;
-            (self.lanes[thread].is_full, goes_on) = (false, !is_manual);
+            (self.runtimes[thread].is_full, goes_on) = (false, !is_manual);
         }
         match word {
             _ if goes_on => self.sample(thread),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Alive, Codex, State, turn::TOKENS};
 use crate::ApprovalState;
 use crate::fuzzing::session::moves::THREADS;
-use crate::fuzzing::session::truth::{Approval, COMMAND};
+use crate::fuzzing::session::session_state::{Approval, COMMAND};
 use crate::fuzzing::session::{Word, script::OURS};
 
 const QUESTION: &str = "item/tool/requestUserInput";
@@ -26,9 +26,9 @@ impl Codex {
             ),
         };
         let id = item.map_or(json!(format!("call_{file}")), |item| {
-            self.truth.items[item].json["id"].clone()
+            self.session.items[item].json["id"].clone()
         });
-        let mut request = self.about(thread, method, json!({ "itemId": id }));
+        let mut request = self.thread_frame(thread, method, json!({ "itemId": id }));
         let params = &mut request["params"];
         let action = match word {
             Word::AskFile => json!({ "patch": file }),
@@ -48,7 +48,7 @@ impl Codex {
         };
         for key in ["command", "commandActions"].into_iter().filter(|_| action["exec"].is_string())
         {
-            params[key] = self.truth.items[item?].json[key].clone();
+            params[key] = self.session.items[item?].json[key].clone();
         }
         if word == Word::NewDecisions {
             params["availableDecisions"] =
@@ -71,8 +71,8 @@ impl Codex {
             decision: None,
             heard_at: 0,
         };
-        self.lanes[thread].state = State::Asking(self.truth.approvals.len());
-        self.truth.approvals.push(approval);
+        self.runtimes[thread].state = State::Asking(self.session.approvals.len());
+        self.session.approvals.push(approval);
         self.request(thread)
     }
 
@@ -84,9 +84,9 @@ impl Codex {
 
     /// Sends the request that the thread waits on, if any, for the first time or again.
     pub(super) fn request(&mut self, thread: usize) -> Alive {
-        let State::Asking(index) = self.lanes[thread].state else { return Some(()) };
-        let is_heard = self.tell(thread, &self.truth.approvals[index].request.clone())?;
-        let approval = &mut self.truth.approvals[index];
+        let State::Asking(index) = self.runtimes[thread].state else { return Some(()) };
+        let is_heard = self.send_awaited(thread, &self.session.approvals[index].request.clone())?;
+        let approval = &mut self.session.approvals[index];
         if is_heard && approval.state.replace(ApprovalState::Pending).is_none() {
             approval.heard_at = self.records.len();
         }
@@ -94,8 +94,8 @@ impl Codex {
     }
 
     pub(super) fn answer(&mut self, thread: usize, word: Word) -> Alive {
-        let State::Asking(index) = self.lanes[thread].state else { return Some(()) };
-        let (is_yes, approval) = (word != Word::Decline, &mut self.truth.approvals[index]);
+        let State::Asking(index) = self.runtimes[thread].state else { return Some(()) };
+        let (is_yes, approval) = (word != Word::Decline, &mut self.session.approvals[index]);
         let (request, item, decision) =
             (&approval.request, approval.item, if is_yes { "accept" } else { "decline" });
         let (params, if_yes) =
@@ -117,18 +117,18 @@ impl Codex {
             let answer = json!({ "id": request["id"], "result": result });
             approval.decision =
                 Some(if request["method"] == QUESTION { "answered" } else { decision });
-            self.reply(answer);
+            self.client_sends(answer);
             self.script.step(OURS, step);
         }
-        self.lanes[thread].has_grant |= is_grant;
+        self.runtimes[thread].has_grant |= is_grant;
         self.resolve(index)?;
         self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
         let status = if is_yes { "completed" } else { "declined" };
-        let is_forgotten = !self.habits.declines_after_a_drop
+        let is_forgotten = !self.quirks.declines_after_a_drop
             && !is_yes
-            && self.truth.approvals[index].was_unwatched;
+            && self.session.approvals[index].was_unwatched;
         if let Some(item) =
-            item.filter(|item| !is_forgotten || self.truth.items[*item].kind != COMMAND)
+            item.filter(|item| !is_forgotten || self.session.items[*item].kind != COMMAND)
         {
             self.complete(thread, item, json!({ "status": status }))?;
         }
@@ -138,15 +138,15 @@ impl Codex {
 
     /// What a stop does to an open request before the turn ends.
     pub(super) fn abandon(&mut self, index: usize) -> Alive {
-        let Approval { thread, item, .. } = self.truth.approvals[index];
+        let Approval { thread, item, .. } = self.session.approvals[index];
         match item {
-            _ if !self.habits.declines_on_stop => Some(()),
-            Some(item) if self.truth.items[item].kind == COMMAND => {
+            _ if !self.quirks.declines_on_stop => Some(()),
+            Some(item) if self.session.items[item].kind == COMMAND => {
                 self.complete(thread, item, json!({ "status": "declined" }))
             }
             Some(_) => Some(()),
             None => {
-                self.lanes[thread].state = State::Sampling;
+                self.runtimes[thread].state = State::Sampling;
                 self.resolve(index)
             }
         }
@@ -154,17 +154,20 @@ impl Codex {
 
     /// Its turn has ended.
     pub(super) fn withdraw(&mut self, index: usize, is_heard: bool) -> Alive {
-        let state = &mut self.truth.approvals[index].state;
+        let state = &mut self.session.approvals[index].state;
         *state = state.map(|state| if is_heard { ApprovalState::Interrupted } else { state });
         self.resolve(index)
     }
 
     fn resolve(&mut self, index: usize) -> Alive {
-        let Approval { thread, request, .. } = &self.truth.approvals[index];
-        let frame =
-            self.about(*thread, "serverRequest/resolved", json!({ "requestId": request["id"] }));
-        let is_heard = self.tell(*thread, &frame)?;
-        let approval = &mut self.truth.approvals[index];
+        let Approval { thread, request, .. } = &self.session.approvals[index];
+        let frame = self.thread_frame(
+            *thread,
+            "serverRequest/resolved",
+            json!({ "requestId": request["id"] }),
+        );
+        let is_heard = self.send_awaited(*thread, &frame)?;
+        let approval = &mut self.session.approvals[index];
         approval.is_open = false;
         if is_heard && approval.state == Some(ApprovalState::Pending) {
             approval.state = Some(ApprovalState::Resolved);

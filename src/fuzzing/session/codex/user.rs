@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Alive, Codex, State, turn::TOKENS};
 use crate::Status;
 use crate::fuzzing::session::moves::THREADS;
-use crate::fuzzing::session::truth::{INPUT, uuid};
+use crate::fuzzing::session::session_state::{INPUT, uuid};
 use crate::fuzzing::session::{Word, script::OURS};
 
 const REFUSED: i32 = -32600;
@@ -16,10 +16,10 @@ const MANY_TURNS: usize = 27;
 
 impl Codex {
     pub(super) fn send(&mut self, thread: usize, word: Word) -> Alive {
-        if !self.truth.threads[thread].exists {
+        if !self.session.threads[thread].exists {
             self.start_thread(thread)?;
         }
-        self.catch_up()?;
+        self.send_held_response()?;
         let item = self.type_in(thread, word);
         let refusal = match word {
             Word::SendRefused => Some((REFUSED, "Input exceeds the maximum length")),
@@ -37,26 +37,26 @@ impl Codex {
     fn submit(&mut self, thread: usize, item: usize, word: Word) -> Alive {
         let (mut call, turn) =
             (self.call("turn/start", self.input(thread, item))?, uuid(self.number()));
-        self.lanes[thread].is_in_use = true;
-        self.stage_turn(OURS, thread, item, word == Word::Propose);
+        self.runtimes[thread].is_in_use = true;
+        self.script_turn(OURS, thread, item, word == Word::Propose);
         if word == Word::SendAnsweredLate {
             // WIRE-2: the server's next request has the id of this call.
-            if self.truth.approvals.iter().all(|one| !one.is_open) && !self.has(Word::TextIds) {
-                (call, self.namesake) = (self.next_request.into(), Some(self.next_request));
+            if self.session.approvals.iter().all(|one| !one.is_open) && !self.has(Word::TextIds) {
+                (call, self.shared_id) = (self.next_request.into(), Some(self.next_request));
                 self.records.last_mut()?.edit(|frame| frame["id"] = call.clone());
             }
-            self.late = Some((thread, item, self.turn_response(call, &turn)));
+            self.held_response = Some((thread, item, self.turn_response(call, &turn)));
         } else {
             self.accept(thread, item, &self.turn_response(call, &turn))?;
         }
-        self.take_up(thread, item, turn)
+        self.begin_turn_with(thread, item, turn)
     }
 
     /// A turn begins with this input.
-    pub(super) fn take_up(&mut self, thread: usize, item: usize, turn: String) -> Alive {
-        self.lanes[thread].waiting.push(item);
+    pub(super) fn begin_turn_with(&mut self, thread: usize, item: usize, turn: String) -> Alive {
+        self.runtimes[thread].waiting.push(item);
         self.begin_turn(thread, turn)?;
-        if self.lanes[thread].is_full {
+        if self.runtimes[thread].is_full {
             self.begin_compaction(thread, false)
         } else {
             self.sample(thread)
@@ -64,23 +64,24 @@ impl Codex {
     }
 
     pub(super) fn steer(&mut self, thread: usize, word: Word) -> Alive {
-        self.catch_up()?;
+        self.send_held_response()?;
         let (item, turn) = (self.type_in(thread, word), self.turn(thread).id.clone());
         if word == Word::SteerByStart {
             let call = self.call("turn/start", self.input(thread, item))?;
-            self.stage_turn(OURS, thread, item, false);
+            self.script_turn(OURS, thread, item, false);
             // A new id never starts.
-            let turn = if self.habits.names_running_turn { turn } else { uuid(self.number()) };
+            let turn = if self.quirks.names_running_turn { turn } else { uuid(self.number()) };
             self.accept(thread, item, &self.turn_response(call, &turn))?;
         } else {
             let call = self.call_steer(thread, item)?;
-            self.script.step(OURS, json!({ "steer": self.said(thread, item) }));
+            self.script.step(OURS, json!({ "steer": self.input_step(thread, item) }));
             let response =
                 self.frame("=turn/steer", json!({ "id": call, "result": { "turnId": turn } }));
             self.accept(thread, item, &response)?;
         }
-        self.lanes[thread].waiting.push(item);
-        let cuts_in = self.habits.steering_cuts_in && self.lanes[thread].state == State::Sampling;
+        self.runtimes[thread].waiting.push(item);
+        let cuts_in =
+            self.quirks.steering_cuts_in && self.runtimes[thread].state == State::Sampling;
         if cuts_in { self.sample(thread) } else { Some(()) }
     }
 
@@ -101,12 +102,15 @@ impl Codex {
 
     /// What comes of a stop before the turn's end does.
     fn abort(&mut self, thread: usize) -> Alive {
-        if let State::Asking(approval) = self.lanes[thread].state {
+        if let State::Asking(approval) = self.runtimes[thread].state {
             self.abandon(approval)?;
             // Whether this update comes is chance, so a live run does not wait for it.
-            self.lanes[thread].tokens += TOKENS;
-            self.mention(thread, &self.tokens(thread, self.lanes[thread].tokens, TOKENS))?;
-        } else if self.habits.echoes_despite_stop {
+            self.runtimes[thread].tokens += TOKENS;
+            self.send_unawaited(
+                thread,
+                &self.tokens(thread, self.runtimes[thread].tokens, TOKENS),
+            )?;
+        } else if self.quirks.echoes_despite_stop {
             self.echo_if_compacting(thread)?;
         }
         Some(())
@@ -114,7 +118,7 @@ impl Codex {
 
     /// The turn ends as the user's steer or stop is on its way. The client sends refused input again.
     pub(super) fn race_the_end(&mut self, thread: usize, word: Word) -> Alive {
-        self.catch_up()?;
+        self.send_held_response()?;
         let item = (word == Word::SteerLate).then(|| self.type_in(thread, word));
         let (method, call) = match item {
             Some(item) => ("steer", self.call_steer(thread, item)?),
@@ -123,7 +127,7 @@ impl Codex {
         self.end_response(thread, Word::End)?;
 
         // The server cannot tell a request that crossed the end from one that followed it.
-        let (name, turns) = (THREADS[thread], self.truth.threads[thread].turns.len());
+        let (name, turns) = (THREADS[thread], self.session.threads[thread].turns.len());
         let mut params = item.map_or(json!({}), |item| self.input(thread, item));
         params["threadId"] = format!("${name}").into();
         params[if item.is_some() { "expectedTurnId" } else { "turnId" }] =
@@ -139,7 +143,7 @@ impl Codex {
         let call = self.call("thread/compact/start", json!({ "threadId": uuid(thread) }))?;
         self.script.step(OURS, json!({ "compact": THREADS[thread] }));
         self.respond(call, "thread/compact/start", json!({}))?;
-        if self.lanes[thread].state != State::Idle {
+        if self.runtimes[thread].state != State::Idle {
             self.end_turn(thread, "interrupted", Value::Null)?;
         }
         let turn = uuid(self.number());
@@ -158,11 +162,11 @@ impl Codex {
         for _ in 0..if word == Word::OtherChats { MANY_TURNS } else { 1 } {
             let text = format!("Question {} of another client.", self.serial);
             let (item, turn) = (self.new_input(text), uuid(self.number()));
-            self.as_watcher(thread, |codex, client| codex.stage_turn(client, thread, item, false));
-            self.truth.threads[thread].exists = true;
-            self.take_up(thread, item, turn)?;
+            self.as_watcher(thread, |codex, client| codex.script_turn(client, thread, item, false));
+            self.session.threads[thread].exists = true;
+            self.begin_turn_with(thread, item, turn)?;
             if word == Word::OtherChats {
-                self.speak(thread, Word::Say)?;
+                self.send_message(thread, Word::Say)?;
                 self.end_response(thread, Word::End)?;
             }
         }
@@ -173,7 +177,7 @@ impl Codex {
         let id = (!self.has(Word::NoClientIds)).then(|| format!("input-{}", self.serial));
         let content = json!([{ "type": "text", "text": text, "text_elements": [] }]);
         let item = self.new_item(INPUT, json!({ "clientId": id, "content": content }));
-        self.truth.items[item].text = text;
+        self.session.items[item].text = text;
         item
     }
 
@@ -184,21 +188,21 @@ impl Codex {
             _ => format!("Question {} of the user.", self.serial),
         };
         let item = self.new_input(text.clone());
-        self.truth.threads[thread].shown.push(item);
-        self.truth.items[item].heard = text;
+        self.session.threads[thread].shown.push(item);
+        self.session.items[item].heard = text;
         item
     }
 
     /// Input that has no turn when its server dies, or in a history at rest, will never have one.
     pub(super) fn give_up_input(&mut self, thread: usize) {
-        for item in &self.truth.threads[thread].shown {
-            let own = &mut self.truth.items[*item];
+        for item in &self.session.threads[thread].shown {
+            let own = &mut self.session.items[*item];
             own.heard_end = own.heard_end.or(own.turn.is_none().then_some(Status::Undelivered));
         }
     }
 
     fn input(&self, thread: usize, item: usize) -> Value {
-        let item = &self.truth.items[item];
+        let item = &self.session.items[item];
         let input = json!([{ "type": "text", "text": item.text }]);
         json!({ "threadId": uuid(thread), "input": input, "clientUserMessageId": item.json["clientId"] })
     }
@@ -224,18 +228,18 @@ impl Codex {
     }
 
     /// The fields of a live step that sends this input.
-    fn said(&self, thread: usize, item: usize) -> Value {
-        let item = &self.truth.items[item];
+    fn input_step(&self, thread: usize, item: usize) -> Value {
+        let item = &self.session.items[item];
         let params = json!({ "clientUserMessageId": item.json["clientId"] });
         json!({ "say": item.text, "thread": THREADS[thread], "params": params })
     }
 
-    fn stage_turn(&mut self, client: &str, thread: usize, item: usize, is_for_plan: bool) {
-        let mut step = self.said(thread, item);
+    fn script_turn(&mut self, client: &str, thread: usize, item: usize, is_for_plan: bool) {
+        let mut step = self.input_step(thread, item);
         step["approvals"] = "untrusted".into();
         // A mode stays until another is asked for.
-        self.lanes[thread].has_planned |= is_for_plan;
-        if self.lanes[thread].has_planned {
+        self.runtimes[thread].has_planned |= is_for_plan;
+        if self.runtimes[thread].has_planned {
             let mode = if is_for_plan { "plan" } else { "default" };
             step["params"]["collaborationMode"] =
                 json!({ "mode": mode, "settings": { "model": "mock-model" } });

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Alive, Codex, Link};
 use crate::fuzzing::session::moves::THREADS;
 use crate::fuzzing::session::script::OURS;
-use crate::fuzzing::session::stencil::{overlay, stamp};
-use crate::fuzzing::session::{Word, truth::uuid};
+use crate::fuzzing::session::templates::{overlay, stamp};
+use crate::fuzzing::session::{Word, session_state::uuid};
 use crate::{Body, Record, Side};
 
 /// Calls count from here, so that none has the id of a request of the server by chance.
@@ -15,17 +15,18 @@ const FIRST_CALL: usize = 1000;
 impl Codex {
     /// The real frame under `key`, with these members.
     pub(super) fn frame(&self, key: &str, members: Value) -> Value {
-        let mut frame = self.stencils.get(key).unwrap_or_else(|| panic!("the corpus has no {key}"));
+        let mut frame =
+            self.templates.get(key).unwrap_or_else(|| panic!("the corpus has no {key}"));
         overlay(&mut frame, members);
         stamp(&mut frame, self.now_ms);
         frame
     }
 
     /// The real frame under `key` with these params, about the thread and its latest turn.
-    pub(super) fn about(&self, thread: usize, key: &str, params: Value) -> Value {
+    pub(super) fn thread_frame(&self, thread: usize, key: &str, params: Value) -> Value {
         let mut frame = self.frame(key, json!({ "params": params }));
-        let turns = |thread: usize| &self.truth.threads[thread].turns;
-        let root = turns(self.truth.root(thread)).last().map(|turn| turn.id.clone());
+        let turns = |thread: usize| &self.session.threads[thread].turns;
+        let root = turns(self.session.root(thread)).last().map(|turn| turn.id.clone());
         let turn = turns(thread).last().map(|turn| turn.id.clone());
         let places = [
             ("/params/threadId", Some(uuid(thread))),
@@ -40,7 +41,7 @@ impl Codex {
     }
 
     /// Sends a frame of the thread that a live run waits for, and says if the client has heard it.
-    pub(super) fn tell(&mut self, thread: usize, frame: &Value) -> Alive<bool> {
+    pub(super) fn send_awaited(&mut self, thread: usize, frame: &Value) -> Alive<bool> {
         let mut wait = json!({ "method": frame["method"], "thread": THREADS[thread] });
         if let Some(kind) = frame["params"]["item"].get("type") {
             wait["item"] = kind.clone();
@@ -49,20 +50,20 @@ impl Codex {
                 json!({ "params": { "tokenUsage": { "total": { "totalTokens": total } } } });
         }
         let watcher = self.script.watchers.get(&thread).cloned();
-        if let Some(client) = self.lanes[thread].is_followed.then(|| OURS.into()).or(watcher) {
+        if let Some(client) = self.runtimes[thread].is_followed.then(|| OURS.into()).or(watcher) {
             self.script.step(&client, json!({ "wait": wait }));
         }
-        self.mention(thread, frame)
+        self.send_unawaited(thread, frame)
     }
 
     /// The same for a frame whose place varies from run to run, or that real codex does not send.
-    pub(super) fn mention(&mut self, thread: usize, frame: &Value) -> Alive<bool> {
-        if self.lanes[thread].is_followed { self.emit(frame.to_string()) } else { Some(false) }
+    pub(super) fn send_unawaited(&mut self, thread: usize, frame: &Value) -> Alive<bool> {
+        if self.runtimes[thread].is_followed { self.emit(frame.to_string()) } else { Some(false) }
     }
 
     /// Sends a line of the server, and says if the client has heard it.
     pub(super) fn emit(&mut self, line: String) -> Alive<bool> {
-        match &mut self.fuse {
+        match &mut self.pending_break {
             Some((Word::Die, 0)) => return None,
             Some((_, 0)) => return Some(false),
             Some((_, left)) => *left -= 1,
@@ -75,14 +76,14 @@ impl Codex {
 
     /// Sends a request of the client, and returns its id.
     pub(super) fn call(&mut self, method: &str, params: Value) -> Alive<Value> {
-        self.catch_up()?;
+        self.send_held_response()?;
         let id = json!(FIRST_CALL + self.number());
-        self.reply(json!({ "id": id, "method": method, "params": params }));
+        self.client_sends(json!({ "id": id, "method": method, "params": params }));
         Some(id)
     }
 
     /// Sends any frame of the client, which must have heard all that came before.
-    pub(super) fn reply(&mut self, frame: Value) {
+    pub(super) fn client_sends(&mut self, frame: Value) {
         self.record(Body::frame(Side::Client, frame.to_string()));
     }
 
@@ -96,8 +97,10 @@ impl Codex {
     }
 
     /// Sends the response that was held back.
-    pub(super) fn catch_up(&mut self) -> Alive {
-        self.late.take().map_or(Some(()), |(thread, item, frame)| self.accept(thread, item, &frame))
+    pub(super) fn send_held_response(&mut self) -> Alive {
+        self.held_response
+            .take()
+            .map_or(Some(()), |(thread, item, frame)| self.accept(thread, item, &frame))
     }
 
     pub(super) fn record(&mut self, body: Body<'static>) {

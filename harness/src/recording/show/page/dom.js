@@ -4,9 +4,9 @@
  * @typedef {{ line: number, t: number, lane: number | null, from: string, title: string, words: string,
  *   isDiff: boolean, trouble: string[], approvals?: Record<string, string>, changes?: string[],
  *   degraded?: boolean, deltas?: [count: number, lastLine: number] }} Step
- * @typedef {{ lane: number, from: number, to: number | null, label: string }} Stretch
+ * @typedef {{ lane: number, from: number, to: number | null, label: string }} Span
  * @typedef {[start: string, missing: number]} Cut
- * @typedef {{ codex: string | null, frames: number, events: Step[], bands: Stretch[], approvals: Stretch[],
+ * @typedef {{ codex: string | null, frames: number, events: Step[], bands: Span[], approvals: Span[],
  *   lanes: { id: string, name: string, role: string }[], culprit: number | null, dropped: number,
  *   sources: [text: Cut, frame: Cut][] }} Data
  */

@@ -8,15 +8,15 @@ use codex_projection::{
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 
-use super::describe;
-use super::describe::Gist;
-use super::timeline::{Lane, Moment, Stretch, Timeline};
+use super::summary;
+use super::summary::Summary;
+use super::timeline::{Lane, Span, Timeline, TimelineEvent};
 use crate::platform::process;
 use crate::protocol::payload::{About, tree};
 use crate::protocol::{Exchanges, Method};
 
 #[derive(Default)]
-pub(super) struct Plotter {
+pub(super) struct TimelineBuilder {
     pub timeline: Timeline,
     lanes: HashMap<String, usize>,
     exchanges: Exchanges,
@@ -29,30 +29,30 @@ pub(super) struct Plotter {
     cursors: HashMap<ThreadId, Version>,
     /// What was last said of each row.
     states: HashMap<String, String>,
-    /// The open band of each turn, and the open stretch of each approval.
+    /// The open band of each turn, and the open span of each approval.
     open: HashMap<String, usize>,
     connections: usize,
 }
 
-impl Plotter {
+impl TimelineBuilder {
     /// Says whether the record made an event of its own. With `is_apart`, even a delta does.
-    pub fn add(&mut self, record: &Record<'_>, moment: Moment, is_apart: bool) -> bool {
-        let end_runs = |plotter: &mut Self| is_apart.then(|| plotter.runs.clear());
+    pub fn add(&mut self, record: &Record<'_>, event: TimelineEvent, is_apart: bool) -> bool {
+        let end_runs = |builder: &mut Self| is_apart.then(|| builder.runs.clear());
         end_runs(self);
-        let is_new = self.record(record, moment);
+        let is_new = self.record(record, event);
         end_runs(self);
         is_new
     }
 
-    fn record(&mut self, record: &Record<'_>, mut moment: Moment) -> bool {
+    fn record(&mut self, record: &Record<'_>, mut event: TimelineEvent) -> bool {
         let link = |title: &str| ("link", title.to_owned());
-        (moment.from, moment.title) = match &record.body {
+        (event.from, event.title) = match &record.body {
             Body::Frame { from, bytes } => {
                 self.timeline.frames += 1;
-                return self.frame(record, *from, bytes, moment);
+                return self.frame(record, *from, bytes, event);
             }
             Body::Stderr(line) => {
-                moment.gist = Gist::of_text(String::from_utf8_lossy(line));
+                event.summary = Summary::of_text(String::from_utf8_lossy(line));
                 ("stderr", "stderr".into())
             }
             Body::Gap { length: 0, .. } => link("a gap in the log"),
@@ -86,82 +86,94 @@ impl Plotter {
             }
             _ => false,
         };
-        self.push(Moment { gist: moment.gist.troubled(is_wrong, "The server died."), ..moment })
+        self.push(TimelineEvent {
+            summary: event.summary.with_trouble(is_wrong, "The server died."),
+            ..event
+        })
     }
 
     /// It ends every run, so that no delta is shown before an event that it followed.
-    fn push(&mut self, moment: Moment) -> bool {
+    fn push(&mut self, event: TimelineEvent) -> bool {
         self.runs = HashMap::new();
-        self.timeline.events.push(moment);
+        self.timeline.events.push(event);
         true
     }
 
-    fn frame(&mut self, record: &Record<'_>, from: Side, bytes: &[u8], mut moment: Moment) -> bool {
-        let said = self.exchanges.take(moment.record, record);
-        let (method, verb) = said
+    fn frame(
+        &mut self,
+        record: &Record<'_>,
+        from: Side,
+        bytes: &[u8],
+        mut event: TimelineEvent,
+    ) -> bool {
+        let paired = self.exchanges.take(event.record, record);
+        let (method_name, method) = paired
             .as_ref()
-            .map_or(("", Method::Unlisted), |said| (said.method_name(), said.method()));
-        (moment.from, moment.method, moment.title) = (side(from), method.into(), method.into());
-        match said.as_ref().map(|said| (&said.frame, &said.request)) {
+            .map_or(("", Method::Unlisted), |paired| (paired.method_name(), paired.method()));
+        (event.from, event.method, event.title) =
+            (side(from), method_name.into(), method_name.into());
+        match paired.as_ref().map(|paired| (&paired.frame, &paired.request)) {
             None if bytes.trim_ascii().is_empty() => return false,
             None => {
-                moment.title.extend(Frame::parse(bytes).err().map(|why| why.to_string()));
-                moment.gist = Gist::of_text(String::from_utf8_lossy(bytes));
+                event.title.extend(Frame::parse(bytes).err().map(|why| why.to_string()));
+                event.summary = Summary::of_text(String::from_utf8_lossy(bytes));
             }
-            Some((Frame::Notification { params, .. }, _)) if verb.streams() => {
-                return self.delta(method, params, moment);
+            Some((Frame::Notification { params, .. }, _)) if method.streams() => {
+                return self.delta(method_name, params, event);
             }
             Some((
                 frame @ (Frame::Notification { params, .. } | Frame::Request { params, .. }),
                 _,
             )) => {
-                moment.lane = self.lane(About::of(params).thread());
+                event.lane = self.lane(About::of(params).thread());
                 let params = tree(params);
-                moment.gist = describe::params(verb, &params);
-                match (verb, params["item"]["id"].as_str().or(params["itemId"].as_str())) {
-                    (Method::ItemStarted, Some(item)) if moment.gist.is_diff => {
-                        self.diffs.insert(item.into(), moment.gist.text.clone());
+                event.summary = summary::params(method, &params);
+                match (method, params["item"]["id"].as_str().or(params["itemId"].as_str())) {
+                    (Method::ItemStarted, Some(item)) if event.summary.is_diff => {
+                        self.diffs.insert(item.into(), event.summary.text.clone());
                     }
                     (Method::FileApproval, Some(item)) if self.diffs.contains_key(item) => {
-                        (moment.gist.text, moment.gist.is_diff) = (self.diffs[item].clone(), true)
+                        (event.summary.text, event.summary.is_diff) =
+                            (self.diffs[item].clone(), true)
                     }
                     _ => {}
                 }
                 if let Frame::Request { id, .. } = frame {
-                    moment.title += &format!(" #{id}");
-                    self.requests.insert(moment.record, moment.lane);
+                    event.title += &format!(" #{id}");
+                    self.requests.insert(event.record, event.lane);
                 }
             }
             Some((Frame::Response { id, outcome }, request)) => {
                 let own =
                     outcome.as_ref().ok().and_then(|result| self.lane(About::of(result).thread()));
-                moment.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
-                let (word, gist) = match outcome {
-                    Ok(result) => ("result", describe::result(from == Side::Client, &tree(result))),
+                event.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
+                let (word, summary) = match outcome {
+                    Ok(result) => ("result", summary::result(from == Side::Client, &tree(result))),
                     Err(error) => (
                         "error",
-                        Gist::of_text(error.to_string()).troubled(true, "The request was refused."),
+                        Summary::of_text(error.to_string())
+                            .with_trouble(true, "The request was refused."),
                     ),
                 };
-                let of = if method.is_empty() { "" } else { " of " };
-                (moment.title, moment.gist) = (format!("{word}{of}{method} #{id}"), gist);
+                let of = if method_name.is_empty() { "" } else { " of " };
+                (event.title, event.summary) = (format!("{word}{of}{method_name} #{id}"), summary);
             }
         }
-        self.push(moment)
+        self.push(event)
     }
 
-    fn delta(&mut self, method: &str, params: &RawValue, moment: Moment) -> bool {
+    fn delta(&mut self, method: &str, params: &RawValue, event: TimelineEvent) -> bool {
         let about = About::of(params);
         let (lane, events) = (self.lane(about.thread()), &mut self.timeline.events);
         let key = (lane, method.to_owned(), about.item().unwrap_or_default().to_owned());
         let at = *self.runs.entry(key).or_insert(events.len());
-        let (is_new, line) = (at == events.len(), moment.line);
+        let (is_new, line) = (at == events.len(), event.line);
         if is_new {
-            events.push(Moment { lane, ..moment });
+            events.push(TimelineEvent { lane, ..event });
         }
         let run = &mut events[at];
         let count = run.deltas.map_or(1, |(count, _)| count + 1);
-        run.gist.text += about.delta().unwrap_or_default();
+        run.summary.text += about.delta().unwrap_or_default();
         (run.deltas, run.title) = (Some((count, line)), format!("{method} ×{count}"));
         is_new
     }
@@ -181,13 +193,13 @@ impl Plotter {
         for event in events {
             match event {
                 Event::Degraded(row) => {
-                    let moment = &mut self.timeline.events[at];
-                    moment.degraded = true;
+                    let event = &mut self.timeline.events[at];
+                    event.degraded = true;
                     let value =
                         row.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
-                    moment.changes.push(format!("degraded: {}{value}", word(row.reason)));
-                    moment
-                        .gist
+                    event.changes.push(format!("degraded: {}{value}", word(row.reason)));
+                    event
+                        .summary
                         .trouble
                         .push("The reference reducer could not use all of it.".into());
                 }
@@ -218,7 +230,7 @@ impl Plotter {
                 if !row.phase.is_terminal() {
                     self.open.insert(key, bands.len());
                 }
-                bands.push(Stretch {
+                bands.push(Span {
                     lane,
                     from: at,
                     to: row.phase.is_terminal().then_some(at + 1),
@@ -235,14 +247,14 @@ impl Plotter {
             let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
             let what = format!("approval #{}", row.request_id);
             if let Some(lane) = self.state(&row.thread, &key, &what, &state) {
-                let stretches = &mut self.timeline.approvals;
+                let spans = &mut self.timeline.approvals;
                 let index = *self.open.entry(key.clone()).or_insert_with(|| {
-                    stretches.push(Stretch { lane, from: at, to: None, label: "asked".into() });
-                    stretches.len() - 1
+                    spans.push(Span { lane, from: at, to: None, label: "asked".into() });
+                    spans.len() - 1
                 });
-                self.timeline.events[stretches[index].from].approvals.insert(index, state);
+                self.timeline.events[spans[index].from].approvals.insert(index, state);
                 if row.state != ApprovalState::Pending {
-                    stretches[index].to = Some(at + 1);
+                    spans[index].to = Some(at + 1);
                     self.open.remove(&key);
                 }
             }

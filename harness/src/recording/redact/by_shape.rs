@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use redact_secret::{BuiltInRegistry, DefaultPolicy, WholeInputLimits};
 use regex::{Regex, RegexSet};
 
-use super::named;
-use super::named::{is_placeholder, looks_random};
+use super::by_name;
+use super::by_name::{is_placeholder, looks_random};
 use super::pseudonym::Category;
 
 /// Shorthands in [`SHAPES`]. Text that is not JSON can still hold JSON's escapes, and a command's
@@ -131,7 +131,7 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
     let present = set.is_match(text).then(|| set.matches(text)).into_iter().flatten();
     let own =
         present.flat_map(|at| matches(&regexes[at], text).map(move |range| (SHAPES[at].0, range)));
-    let secrets = named::secrets_in(text)
+    let secrets = by_name::secrets_in(text)
         .chain(in_cookies(text))
         .chain(in_prose(text))
         .chain(near_a_word(text))
@@ -146,7 +146,7 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
         (Category::Secret, value) => value.starts_with("-----") || !is_placeholder(value),
         // The password and the host of a URL look like one.
         (Category::Email, address) => {
-            !is_nobodys(address)
+            !is_not_personal(address)
                 && address.find('@').is_none_or(|at| !ends.contains(&(range.start + at)))
         }
         (Category::Host, name) => !name.split('.').any(|part| IN_FILE_NAMES.contains(&part)),
@@ -160,13 +160,13 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
 const IN_FILE_NAMES: [&str; 7] = ["config", "env", "settings", "java", "com", "org", "docker"];
 
 /// The name of an image, or an example.
-fn is_nobodys(address: &str) -> bool {
-    static NOBODYS: LazyLock<Regex> = LazyLock::new(|| {
+fn is_not_personal(address: &str) -> bool {
+    static NOT_PERSONAL: LazyLock<Regex> = LazyLock::new(|| {
         compile(
             r"\.(?:png|jpe?g|gif|svg|webp|js|css|json|service|tgz)$|^(?:user|test|you|name|foo|admin|email)@example\.(?:com|org)$",
         )
     });
-    NOBODYS.is_match(address)
+    NOT_PERSONAL.is_match(address)
 }
 
 /// The keys of about a hundred vendors, by the rules of the `redact-secret` library.
@@ -178,7 +178,7 @@ fn scanned(text: &str) -> Vec<Range<usize>> {
     let limits = WholeInputLimits::new(usize::MAX, usize::MAX).expect("they are not zero");
     let found =
         ROOM.is_match(text).then(|| SCANNER.scan_with_limits(text, &DefaultPolicy, &limits));
-    // Its guesses from a name alone take variables and prose for secrets. `named` makes those.
+    // Its guesses from a name alone take variables and prose for secrets. `by_name` makes those.
     let found = found.into_iter().flatten().flatten();
     found
         .filter(|one| !["contextual_secret", "bearer_token"].contains(&one.type_name()))
@@ -188,32 +188,33 @@ fn scanned(text: &str) -> Vec<Range<usize>> {
 
 /// A cookie's name says little, so its value has to.
 fn in_cookies(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static JAR: LazyLock<Regex> = LazyLock::new(|| {
+    static COOKIES: LazyLock<Regex> = LazyLock::new(|| {
         compile(r#"(?:(?i-u:cookie)<is>|(?:--cookie|curl<flags> -b) ["']?)([^\n"'\\]+)"#)
     });
     static VALUE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i-u:([a-z0-9_.-]+))=([^\s;]+)"));
-    matches(&JAR, text).flat_map(move |jar| {
-        VALUE.captures_iter(&text[jar.clone()]).filter_map(move |cookie| {
+    matches(&COOKIES, text).flat_map(move |cookies| {
+        VALUE.captures_iter(&text[cookies.clone()]).filter_map(move |cookie| {
             let (name, value) = (cookie[1].to_lowercase(), cookie.get(2)?);
             let is_named = ["sess", "sid", "auth", "token"].iter().any(|part| name.contains(part));
             (is_named || looks_random(value.as_str()))
-                .then(|| jar.start + value.start()..jar.start + value.end())
+                .then(|| cookies.start + value.start()..cookies.start + value.end())
         })
     })
 }
 
 /// As in "my password is …".
 fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static TOLD: LazyLock<Regex> = LazyLock::new(|| {
+    static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?i-u:(pass(?:word|phrase))|api key|token|secret)";
         let verb = r"(?:(?: (?:for|of|to)(?: [^\s.,]+){1,4}?)?( is:?| was| to))?";
         compile(&format!(r#"{name}{verb} (?:["'`]([^"'`\n]+)["'`]|([^\s"'`\\]+))"#))
     });
     static ADJECTIVE: LazyLock<Regex> =
         LazyLock::new(|| compile("(?:ed|ing|ble|ive|al|ly|[ae]nt|ry|ous|ful|less|en)$"));
-    TOLD.captures_iter(text).filter_map(|told| {
-        let (is_password, verb) = (told.get(1).is_some(), told.get(2).map(|verb| verb.as_str()));
-        let value = told.get(3).or(told.get(4))?;
+    SENTENCE.captures_iter(text).filter_map(|sentence| {
+        let (is_password, verb) =
+            (sentence.get(1).is_some(), sentence.get(2).map(|verb| verb.as_str()));
+        let value = sentence.get(3).or(sentence.get(4))?;
         let word = value.as_str().trim_end_matches(['.', ',', ';', ')', '?']);
         let is_plain = word.chars().all(char::is_alphabetic);
         let has_digit =
@@ -223,9 +224,9 @@ fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
         let is_secret = match (is_password, verb) {
             (false, Some(_)) => looks_random(word),
             (false, None) => false,
-            (true, Some(_)) if told.get(3).is_some() => true,
+            (true, Some(_)) if sentence.get(3).is_some() => true,
             (true, Some(verb)) if is_plain => {
-                let is_set = text[..told.get(0)?.start()]
+                let is_set = text[..sentence.get(0)?.start()]
                     .rsplit(' ')
                     .take(5)
                     .any(|word| ["set", "changed"].contains(&word));
@@ -250,9 +251,9 @@ fn near_a_word(text: &str) -> impl Iterator<Item = Range<usize>> {
         let has = |is_it: fn(&u8) -> bool| value.as_str().as_bytes().iter().any(is_it);
         let is_mixed =
             has(u8::is_ascii_digit) && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-        let is_told = found[1].ends_with(": ") && has(|byte| b"!@#%^*".contains(byte));
+        let is_labelled = found[1].ends_with(": ") && has(|byte| b"!@#%^*".contains(byte));
         (is_mixed
-            && (is_told || looks_random(value.as_str()))
+            && (is_labelled || looks_random(value.as_str()))
             && !value.as_str().starts_with("call_"))
         .then(|| value.range())
     })

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::shape::compile;
+use super::by_shape::compile;
 
 /// How much a name says of its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,7 +182,7 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
     let is_secret = match hint {
         _ if bare.len() < 4 || is_placeholder(bare) || is_no_value(bare) => false,
         Hint::Weak => looks_random(bare) && (is_literal || !is_code(bare)),
-        Hint::Strong if is_flag && sign.is_empty() => !is_said_of_a_flag(bare),
+        Hint::Strong if is_flag && sign.is_empty() => !is_prose_after_flag(bare),
         Hint::Strong if is_literal => true,
         Hint::Strong if is_code(bare) || is_declared => false,
         Hint::Strong if bare.contains(|c: char| !c.is_ascii_alphabetic() && c != '_') => true,
@@ -241,7 +241,7 @@ fn is_code(text: &str) -> bool {
 }
 
 /// What follows a flag in a usage text or in a sentence.
-fn is_said_of_a_flag(text: &str) -> bool {
+fn is_prose_after_flag(text: &str) -> bool {
     let words =
         "flag option argument parameter when with will from instead must should takes that then";
     words.split(' ').any(|word| word == text)

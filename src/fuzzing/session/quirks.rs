@@ -5,7 +5,7 @@ use serde::Deserialize;
 /// Each is the fact of that name in a version's corpus.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) struct Habits {
+pub(super) struct Quirks {
     pub renumbers_history: bool,
     pub renumbers_running_turn: bool,
     pub shows_waiting_command: bool,

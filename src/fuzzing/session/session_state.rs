@@ -11,7 +11,7 @@ pub(super) const COMMAND: &str = "commandExecution";
 pub(super) const COMPACTION: &str = "contextCompaction";
 
 #[derive(Default)]
-pub(super) struct Truth {
+pub(super) struct SessionState {
     pub threads: [Thread; THREADS.len()],
     pub items: Vec<Item>,
     pub approvals: Vec<Approval>,
@@ -44,7 +44,7 @@ pub(super) struct Turn {
     /// The client has asked for a stop, and has had no refusal.
     pub is_stopping: bool,
     /// How the client should believe it ended.
-    pub believed: Option<Phase>,
+    pub expected_end: Option<Phase>,
 }
 
 #[derive(Default)]
@@ -87,7 +87,7 @@ pub(super) fn uuid(number: usize) -> String {
     format!("00000000-0000-7000-8000-{:012}", number + 1)
 }
 
-/// What a projection shows, in the form of [`Truth::expected`].
+/// What a projection shows, in the form of [`SessionState::expected`].
 pub(super) fn shown_by(projection: &Projection) -> Value {
     let (mut threads, mut approvals) = (Vec::new(), Vec::new());
     let mut sessions = Vec::from_iter(&projection.sessions);
@@ -118,7 +118,7 @@ fn text_of<'a>(kind: &str, text: &'a str) -> &'a str {
     if [INPUT, MESSAGE].contains(&kind) { text } else { "" }
 }
 
-impl Truth {
+impl SessionState {
     pub fn root(&self, thread: usize) -> usize {
         self.threads[thread].parent.map_or(thread, |parent| self.root(parent))
     }
@@ -188,13 +188,13 @@ impl Truth {
                 (_, true) => Phase::Compacting,
                 _ => Phase::Running,
             };
-            (&*turn.id, turn.believed.unwrap_or(open))
+            (&*turn.id, turn.expected_end.unwrap_or(open))
         })
     }
 }
 
 fn status(thread: &Thread, item: &Item) -> Status {
-    let is_over = item.turn.is_some_and(|turn| thread.turns[turn].believed.is_some());
+    let is_over = item.turn.is_some_and(|turn| thread.turns[turn].expected_end.is_some());
     item.heard_end.unwrap_or(match (is_over, item.kind) {
         (false, _) => Status::InProgress,
         (true, INPUT) if !item.is_echoed => Status::Undelivered,

@@ -16,7 +16,7 @@ fn spans<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Range<usiz
 }
 
 /// In order. Of those that overlap, only the first.
-pub(super) fn apart(mut found: Vec<Credential>) -> Vec<Credential> {
+pub(super) fn without_overlap(mut found: Vec<Credential>) -> Vec<Credential> {
     found.sort_by_key(|one| one.range.start);
     found.dedup_by(|later, earlier| later.range.start < earlier.range.end);
     found
@@ -27,7 +27,7 @@ pub(super) fn beside_host(address: &str) -> Vec<Credential> {
     static REST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w+.-]+://[^/?#]*[/?#]?((?s:.*))"));
     let range = spans(&REST, address).next().unwrap_or(0..address.len());
     let rest = (!range.is_empty()).then_some(Credential { range, is_distinct: true });
-    apart(users(address).chain(rest).collect())
+    without_overlap(users(address).chain(rest).collect())
 }
 
 /// The password of each address, or the user's name if that is a token.
@@ -35,7 +35,7 @@ fn users(text: &str) -> impl Iterator<Item = Credential> {
     static USER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"://(?:[^/?#:@\s"]*:([^/?#\s"]+)|([^/?#:@\s"]{16,}))@"#));
     spans(&USER, text)
-        .map(|range| Credential { is_distinct: looks_made_up(&text[range.clone()]), range })
+        .map(|range| Credential { is_distinct: looks_random(&text[range.clone()]), range })
 }
 
 /// Those, and the parameters with the name of a secret. With `is_service`, any parameter.
@@ -48,9 +48,9 @@ pub(super) fn addresses(text: &str, is_service: bool) -> Vec<Credential> {
         let is_named = names::is_secret(name) || ["key", "code"].contains(&name);
         let range = start + value.start()..start + value.end();
         (is_named || is_service)
-            .then(|| Credential { range, is_distinct: is_named || looks_made_up(value.as_str()) })
+            .then(|| Credential { range, is_distinct: is_named || looks_random(value.as_str()) })
     });
-    apart(users(text).chain(parameters).collect())
+    without_overlap(users(text).chain(parameters).collect())
 }
 
 /// What follows the name of a secret in an argument, which can be a whole line of shell.
@@ -75,7 +75,7 @@ pub(super) fn argument(text: &str) -> Vec<Credential> {
 }
 
 /// Whether it is unlike any word, path, version or id that the rest of a session could need.
-pub(super) fn looks_made_up(text: &str) -> bool {
+pub(super) fn looks_random(text: &str) -> bool {
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric());
     !text.starts_with('/')
         && runs.filter(|run| run.len() > 12).any(|run| run.contains(|c: char| c.is_ascii_digit()))

@@ -11,7 +11,7 @@ use crate::protocol::payload::input_text;
 const WIDTH: usize = 100;
 
 #[derive(Default, Serialize)]
-pub struct Gist {
+pub struct Summary {
     /// Of the protocol's own: an item's type, a status.
     pub words: String,
     /// The prompt, the reply, the command or the diff, whole.
@@ -23,7 +23,7 @@ pub struct Gist {
     pub trouble: Vec<String>,
 }
 
-impl Gist {
+impl Summary {
     pub fn of_text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -33,13 +33,13 @@ impl Gist {
         Self { words: shorten(&words.join(" "), WIDTH), ..Self::of_text(text) }
     }
 
-    pub fn troubled(mut self, is_it: bool, what: &str) -> Self {
+    pub fn with_trouble(mut self, is_it: bool, what: &str) -> Self {
         self.trouble.extend(is_it.then(|| what.into()));
         self
     }
 
     /// For a line of a terminal.
-    pub fn summary(&self) -> String {
+    pub fn one_line(&self) -> String {
         let (start, missing) = cut(&self.text, WIDTH);
         let quoted = (!start.is_empty()).then(|| Value::from(start).to_string());
         let more = (missing > 0).then(|| format!("and {missing} more characters"));
@@ -80,29 +80,29 @@ fn first(object: &Value, keys: &[&str]) -> String {
 }
 
 /// What is worth saying of a request's or a notification's params.
-pub(super) fn params(verb: Method, params: &Value) -> Gist {
+pub(super) fn params(method: Method, params: &Value) -> Summary {
     let (turn, status) = (&params["turn"], &params["status"]);
-    match verb {
-        Method::TurnStart | Method::TurnSteer => Gist::of_text(input_text(&params["input"])),
-        Method::TurnStarted => Gist::default(),
+    match method {
+        Method::TurnStart | Method::TurnSteer => Summary::of_text(input_text(&params["input"])),
+        Method::TurnStarted => Summary::default(),
         Method::TurnCompleted => {
-            Gist::new([word(&turn["status"])], word(&turn["error"]["message"]))
-                .troubled(turn["status"] == "failed", "The turn failed.")
+            Summary::new([word(&turn["status"])], word(&turn["error"]["message"]))
+                .with_trouble(turn["status"] == "failed", "The turn failed.")
         }
         Method::ItemStarted | Method::ItemCompleted => item(&params["item"]),
         Method::Error => {
             let retry = if params["willRetry"] == true { "will retry" } else { "fatal" };
-            Gist::new([retry], word(&params["error"]["message"]))
-                .troubled(true, "Codex reports an error.")
+            Summary::new([retry], word(&params["error"]["message"]))
+                .with_trouble(true, "Codex reports an error.")
         }
         Method::StatusChanged => {
-            Gist::new([word(&status["type"]), word(&status["activeFlags"][0])], "")
+            Summary::new([word(&status["type"]), word(&status["activeFlags"][0])], "")
         }
-        Method::Resolved => Gist::new([&*format!("#{}", params["requestId"])], ""),
-        Method::Initialize => Gist::new([word(&params["clientInfo"]["name"])], ""),
-        _ => Gist {
+        Method::Resolved => Summary::new([&*format!("#{}", params["requestId"])], ""),
+        Method::Initialize => Summary::new([word(&params["clientInfo"]["name"])], ""),
+        _ => Summary {
             is_diff: params["diff"].is_string(),
-            ..Gist::of_text(first(
+            ..Summary::of_text(first(
                 params,
                 &["command", "diff", "message", "questions", "plan", "reason", "summary"],
             ))
@@ -110,7 +110,7 @@ pub(super) fn params(verb: Method, params: &Value) -> Gist {
     }
 }
 
-fn item(item: &Value) -> Gist {
+fn item(item: &Value) -> Summary {
     let changes = item["changes"].as_array().into_iter().flatten();
     let diff: Vec<_> = changes
         .map(|change| format!("{}\n{}", word(&change["path"]), word(&change["diff"])))
@@ -126,18 +126,18 @@ fn item(item: &Value) -> Gist {
     let status =
         Some(word(&item["status"])).filter(|status| ["failed", "declined"].contains(status));
     let words = [word(&item["type"]), word(&item["tool"]), status.unwrap_or_default()];
-    Gist { is_diff: !diff.is_empty(), ..Gist::new(words, text) }
-        .troubled(status == Some("failed"), "The item failed.")
+    Summary { is_diff: !diff.is_empty(), ..Summary::new(words, text) }
+        .with_trouble(status == Some("failed"), "The item failed.")
 }
 
 /// A client's answer is short and matters. Of the server's results, only a history does.
-pub(super) fn result(is_answer: bool, result: &Value) -> Gist {
+pub(super) fn result(is_answer: bool, result: &Value) -> Summary {
     match result["thread"]["turns"].as_array().filter(|turns| !turns.is_empty()) {
-        Some(turns) => Gist::new([&*format!("turns: {}", turns.len())], ""),
+        Some(turns) => Summary::new([&*format!("turns: {}", turns.len())], ""),
         None if is_answer => match result.to_string() {
-            short if short.len() <= WIDTH => Gist::new([&*short], ""),
-            long => Gist::of_text(long),
+            short if short.len() <= WIDTH => Summary::new([&*short], ""),
+            long => Summary::of_text(long),
         },
-        None => Gist::default(),
+        None => Summary::default(),
     }
 }

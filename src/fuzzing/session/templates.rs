@@ -6,11 +6,11 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::habit::Habits;
+use super::quirks::Quirks;
 use crate::{Recording, Side, corpus};
 
 /// Between them they have every kind of frame that a plan needs. The first of each kind is taken.
-const WITNESSES: [&str; 13] = [
+const SOURCE_SCENARIOS: [&str; 13] = [
     "command-accepted",
     "file-accepted",
     "permissions-granted",
@@ -26,22 +26,22 @@ const WITNESSES: [&str; 13] = [
     "command-outlives-turn",
 ];
 
-pub(super) struct Stencils {
-    pub habits: Habits,
+pub(super) struct Templates {
+    pub quirks: Quirks,
     pub version: String,
     /// By method, and then a space and the item's type. A response is under `=` and its request's method.
     frames: HashMap<String, Value>,
 }
 
-static KNOWN: Mutex<BTreeMap<String, &Stencils>> = Mutex::new(BTreeMap::new());
+static KNOWN: Mutex<BTreeMap<String, &Templates>> = Mutex::new(BTreeMap::new());
 
-impl Stencils {
+impl Templates {
     /// None unless that version is built in, or has been read before.
     pub fn of(version: &str) -> Option<&'static Self> {
         Self::once(version, |name| corpus::file(version, name).map(Cow::from)).ok()
     }
 
-    /// Reads a version's stencils from the files of its corpus, unless they are known.
+    /// Reads a version's templates from the files of its corpus, unless they are known.
     pub fn once(
         version: &str,
         file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
@@ -62,11 +62,11 @@ impl Stencils {
         file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
     ) -> Result<Self, String> {
         let lack = |name: &str| format!("a plan needs {name} in the corpus of codex {version}");
-        let habits = file(corpus::FACTS).and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let habits = habits.ok_or_else(|| {
+        let quirks = file(corpus::FACTS).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let quirks = quirks.ok_or_else(|| {
             format!("{}; add that version again", lack("behaviours that are not"))
         })?;
-        let recordings = WITNESSES.iter().map(|name| {
+        let recordings = SOURCE_SCENARIOS.iter().map(|name| {
             let name = format!("{name}.jsonl");
             let parsed = file(&name).and_then(|bytes| Recording::parse(&bytes).ok());
             parsed.map(|(recording, _)| recording).ok_or_else(|| lack(&name))
@@ -90,7 +90,7 @@ impl Stencils {
                 frames.entry(key).or_insert(frame);
             }
         }
-        Ok(Self { habits, version: version.into(), frames })
+        Ok(Self { quirks, version: version.into(), frames })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes;
 use serde_json::Value;
 
-use super::inside::{self, looks_made_up};
+use super::in_text::{self, looks_random};
 use super::{holds_credential, names};
 use crate::question::Question;
 use crate::recording::rewrite::{Kind, Token};
@@ -25,8 +25,8 @@ pub struct Credential {
 
 /// Follows the records of one session, and says where their credentials are.
 #[derive(Default)]
-pub struct Lookout {
-    is_suspect: bool,
+pub struct CredentialFinder {
+    may_hold_one: bool,
     /// The ids of the questions that are marked secret, by the id of their request.
     asked: HashMap<String, HashSet<String>>,
     /// Those of the request that this frame answers.
@@ -46,7 +46,7 @@ pub struct Lookout {
 }
 
 /// Finds the frames that need a closer look. A key could also be spelled with `\u` escapes.
-static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
+static MAY_HOLD_ONE: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let others: &[&str] =
         &["token", "signature", "value", "questions", "answers", "action", "dataBase64"];
     let lists = [names::CREDENTIALS, names::MAPS, names::SETTINGS, names::OPEN];
@@ -57,7 +57,7 @@ static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-impl Lookout {
+impl CredentialFinder {
     /// Moves on to the next record, and says whether it can hold a credential at all.
     pub fn enter(&mut self, record: &Record<'_>) -> bool {
         static NEEDS_TREE: LazyLock<bytes::Regex> = LazyLock::new(|| {
@@ -70,8 +70,8 @@ impl Lookout {
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => bytes,
             _ => &[],
         };
-        self.is_suspect = !is_delta(bytes) && SUSPECT.is_match(bytes);
-        if !self.is_suspect {
+        self.may_hold_one = !is_delta(bytes) && MAY_HOLD_ONE.is_match(bytes);
+        if !self.may_hold_one {
             return false;
         }
         let frame = match NEEDS_TREE.is_match(bytes) {
@@ -121,11 +121,14 @@ impl Lookout {
         if holds_credential(token) {
             return whole(true);
         }
-        if self.is_suspect && token.kind == Kind::Prose {
-            return inside::addresses(text, false);
+        if self.may_hold_one && token.kind == Kind::Prose {
+            return in_text::addresses(text, false);
         }
         // A tool's schema can describe an `env`, and holds none.
-        if !self.is_suspect || token.kind != Kind::String || text.is_empty() || has(&["properties"])
+        if !self.may_hold_one
+            || token.kind != Kind::String
+            || text.is_empty()
+            || has(&["properties"])
         {
             return Vec::new();
         }
@@ -139,7 +142,7 @@ impl Lookout {
             return whole(false);
         }
         if self.is_elicitation && token.path == ["params", "url"] {
-            return inside::beside_host(text);
+            return in_text::beside_host(text);
         }
 
         let (mut paths, mut is_setting) = (vec![token.path.join(".")], has(names::SETTINGS));
@@ -167,7 +170,7 @@ impl Lookout {
             }
             // Only the request says which setting an `effectiveValue` is of.
             if is_in_map || *name == "effectiveValue" {
-                return whole(looks_made_up(text));
+                return whole(looks_random(text));
             }
             is_argument |= names::ARGUMENTS.contains(name) && (is_setting || self.is_launch);
         }
@@ -182,12 +185,12 @@ impl Lookout {
             self.flag = Some(text)
                 .filter(|text| text.starts_with('-') && !text.contains(['=', ' ']))
                 .map(Into::into);
-            return inside::apart(
-                [inside::argument(text), inside::addresses(text, is_service)].concat(),
+            return in_text::without_overlap(
+                [in_text::argument(text), in_text::addresses(text, is_service)].concat(),
             );
         }
         match is_service || names::is_address(token.key()) {
-            true => inside::addresses(text, is_service),
+            true => in_text::addresses(text, is_service),
             false => Vec::new(),
         }
     }

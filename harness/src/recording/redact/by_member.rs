@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use codex_projection::Record;
-use codex_projection::recording::mask::Lookout;
+use codex_projection::recording::mask::CredentialFinder;
 use codex_projection::recording::rewrite::{Kind, Token};
 use regex::bytes::Regex;
 
+use super::by_name;
 use super::detect::Span;
-use super::named;
 use super::pseudonym::{Category, is_harmless};
 
 /// What the rest of a frame, and the frames before it, say of its members.
@@ -17,7 +17,7 @@ pub(super) struct Context {
     /// `serverName` is the machine beside an installation id. Elsewhere it is an MCP server.
     names_machine: bool,
     /// It finds what `record` masks, which another tool's or an older recording can still hold.
-    lookout: Lookout,
+    finder: CredentialFinder,
 }
 
 impl Context {
@@ -27,12 +27,12 @@ impl Context {
             Regex::new(r#""installationId"|remoteControl/"#).expect("the pattern is valid")
         });
         self.names_machine = record.frame().is_some_and(|(_, bytes)| MACHINE.is_match(bytes));
-        self.lookout.enter(record);
+        self.finder.enter(record);
     }
 
     /// What the next token's place gives away, in order, and whether each part tells as much elsewhere.
     pub fn spans_of(&mut self, token: &Token<'_>) -> Vec<(Span, bool)> {
-        let credentials = self.lookout.find(token).into_iter();
+        let credentials = self.finder.find(token).into_iter();
         let mut spans =
             match self.kind_of(token) {
                 Some(kind) => vec![(Span { range: 0..token.text.len(), kind }, true)],
@@ -70,7 +70,7 @@ impl Context {
                 Category::Account
             }
             "cookie" | "Cookie" | "set-cookie" | "Set-Cookie" => Category::Secret,
-            key if named::is_in_member(key, token.text) => Category::Secret,
+            key if by_name::is_in_member(key, token.text) => Category::Secret,
             _ => return None,
         };
         Some(kind)

@@ -4,19 +4,19 @@ use serde_json::json;
 
 use super::{Alive, Codex};
 use crate::Body;
-use crate::fuzzing::session::{Word, truth::uuid};
+use crate::fuzzing::session::{Word, session_state::uuid};
 
 /// More than a pipe holds.
 const STDERR_BYTES: usize = 1 << 20;
 const STDERR_LINE: &str = "ERROR codex_core: nothing is wrong. ";
 
 impl Codex {
-    pub(super) fn surprise(&mut self, thread: usize, word: Word) -> Alive {
+    pub(super) fn send_unusual(&mut self, thread: usize, word: Word) -> Alive {
         let params =
             json!({ "threadId": uuid(thread), "turnId": self.turn(thread).id, "level": 1 });
         match word {
             Word::NewNotification => {
-                self.mention(
+                self.send_unawaited(
                     thread,
                     &json!({ "method": "future/notification", "params": params }),
                 )?;
@@ -25,8 +25,8 @@ impl Codex {
                 let id = self.request_id();
                 let request =
                     json!({ "method": "item/future/requestApproval", "id": id, "params": params });
-                self.mention(thread, &request)?;
-                self.reply(
+                self.send_unawaited(thread, &request)?;
+                self.client_sends(
                     json!({ "id": id, "error": { "code": -32601, "message": "method not found" } }),
                 );
             }
@@ -37,14 +37,14 @@ impl Codex {
             }
             Word::SparseLimits => {
                 let frame = json!({ "method": "account/rateLimits/updated", "params": { "rateLimits": {} } });
-                self.mention(thread, &frame)?;
+                self.send_unawaited(thread, &frame)?;
             }
             Word::GoIdle => {
                 self.set_status(thread, json!({ "type": "idle" }))?;
                 self.look();
                 self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
             }
-            Word::StrayTurn => self.stray(thread)?,
+            Word::StrayTurn => self.stray_turn(thread)?,
             Word::Junk => drop(self.emit("warning: this line is no frame".into())?),
             _ => {
                 let line = STDERR_LINE.repeat(256);
@@ -57,18 +57,18 @@ impl Codex {
     }
 
     /// A turn begins on a thread that is nothing to this client.
-    fn stray(&mut self, thread: usize) -> Alive {
-        let (stranger, turn) = (uuid(self.number()), uuid(self.number()));
+    fn stray_turn(&mut self, thread: usize) -> Alive {
+        let (other_thread, turn) = (uuid(self.number()), uuid(self.number()));
         let item = json!({ "id": "msg_stray", "text": "A stranger speaks here." });
         let frames = [
-            ("turn/started", json!({ "threadId": stranger, "turn": { "id": turn } })),
+            ("turn/started", json!({ "threadId": other_thread, "turn": { "id": turn } })),
             (
                 "item/completed agentMessage",
-                json!({ "threadId": stranger, "turnId": turn, "item": item }),
+                json!({ "threadId": other_thread, "turnId": turn, "item": item }),
             ),
         ];
         for (key, params) in frames {
-            self.mention(thread, &self.frame(key, json!({ "params": params })))?;
+            self.send_unawaited(thread, &self.frame(key, json!({ "params": params })))?;
         }
         Some(())
     }
