@@ -105,7 +105,7 @@ pub struct ShimArgs {
     #[arg(long, hide = true, conflicts_with = "folder")]
     lend: bool,
     /// Run real codex, and record each session to a new file in this folder
-    #[arg(long, value_name = "DIR", conflicts_with = "Playback")]
+    #[arg(long, value_name = "DIR", conflicts_with = "ReplayArgs")]
     record: Option<PathBuf>,
     /// The real codex [default: for --record, the first on PATH that is no shim; for --live,
     /// --codex-version from npm, in target/codex]
