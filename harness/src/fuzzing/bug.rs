@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::Target;
+use crate::protocol::Rule;
 
 /// A patch, and what its header says of it.
 pub struct Bug {
@@ -16,7 +17,7 @@ pub struct Bug {
     /// That file.
     pub path: PathBuf,
     /// The rule that the patched reducer breaks.
-    pub rule: String,
+    pub rule: Rule,
     /// The target that must find it.
     pub target: &'static Target,
 }
@@ -46,7 +47,7 @@ impl Bug {
         Ok(Self {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
             path: path.into(),
-            rule: field("Rule:")?.into(),
+            rule: Rule::named(field("Rule:")?).context("there is no such rule")?,
             target: Target::named(field("Target:")?)?,
         })
     }

@@ -5,9 +5,13 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::rows::{TABLES, identity, list, place, thread_of, version};
+use crate::protocol::Rule;
 
-/// The id of a rule, and how it is broken.
-pub type Violation = (&'static str, String);
+/// A rule, and how it is broken.
+pub struct Violation {
+    pub rule: Rule,
+    pub detail: String,
+}
 
 /// Checks the step from one projection to the next. `polled` is a polling reader's copy. Unless
 /// `is_one_record`, a row may have changed twice in between.
@@ -22,7 +26,8 @@ pub fn check(
     };
     let (earlier, sessions) = (list(before, "sessions"), list(after, "sessions"));
     if let Some(lost) = earlier.iter().find(|session| session_of(sessions, session).is_none()) {
-        return Err(("MSG-6", format!("the session of {} is gone", lost["thread"])));
+        let detail = format!("the session of {} is gone", lost["thread"]);
+        return Err(Violation { rule: Rule::MSG_6, detail });
     }
     let mut threads = HashSet::new();
     for session in sessions {
@@ -33,10 +38,10 @@ pub fn check(
         let copy = session_of(polled, session).map_or(&Value::Null, |index| &polled[index]);
         for table in TABLES {
             let rows = list(session, table);
-            ensure(rows.is_sorted_by_key(place), "MSG-2", || {
+            ensure(rows.is_sorted_by_key(place), Rule::MSG_2, || {
                 format!("`{table}` is not in display order")
             })?;
-            ensure(rows == list(copy, table), "CUR-2", || {
+            ensure(rows == list(copy, table), Rule::CUR_2, || {
                 format!("a polling reader's `{table}` differ")
             })?;
         }
@@ -50,16 +55,19 @@ fn check_history(before: &Value, after: &Value, is_one_record: bool) -> Result<(
     for table in TABLES {
         let rows: HashMap<_, _> =
             list(after, table).iter().map(|row| (identity(row), row)).collect();
-        ensure(rows.len() == list(after, table).len(), "MSG-1", || {
+        ensure(rows.len() == list(after, table).len(), Rule::MSG_1, || {
             format!("two `{table}` share an id")
         })?;
         for old in list(before, table) {
-            let new = rows
-                .get(&identity(old))
-                .ok_or_else(|| ("MSG-6", format!("this row is gone: {old}")))?;
+            let new = rows.get(&identity(old)).ok_or_else(|| Violation {
+                rule: Rule::MSG_6,
+                detail: format!("this row is gone: {old}"),
+            })?;
             let revived = table == "turns" && has_ended(old) && !has_ended(new);
-            ensure(!revived, "TURN-5", || format!("turn {} had ended, and runs again", old["id"]))?;
-            ensure(old["parent"] == new["parent"], "KID-1", || {
+            ensure(!revived, Rule::TURN_5, || {
+                format!("turn {} had ended, and runs again", old["id"])
+            })?;
+            ensure(old["parent"] == new["parent"], Rule::KID_1, || {
                 format!("{} changed parents", old["id"])
             })?;
         }
@@ -70,11 +78,15 @@ fn check_history(before: &Value, after: &Value, is_one_record: bool) -> Result<(
     let (from, to) = (version(before), version(after));
     let is_next =
         new_versions.is_sorted_by(|a, b| a < b) && *new_versions.last().unwrap_or(&from) == to;
-    ensure(is_next && (!is_one_record || new_versions.len() as u64 == to - from), "CUR-1", || {
-        format!(
-            "the session went from version {from} to {to}, and its changed rows have {new_versions:?}"
-        )
-    })
+    ensure(
+        is_next && (!is_one_record || new_versions.len() as u64 == to - from),
+        Rule::CUR_1,
+        || {
+            format!(
+                "the session went from version {from} to {to}, and its changed rows have {new_versions:?}"
+            )
+        },
+    )
 }
 
 /// Threads form one tree, and each row is its own thread's.
@@ -88,7 +100,7 @@ fn check_thread_tree<'a>(
         let rooted = thread["parent"]
             .as_str()
             .map_or(session["thread"] == id, |parent| threads.contains(parent));
-        ensure(rooted && elsewhere.insert(id), "KID-1", || {
+        ensure(rooted && elsewhere.insert(id), Rule::KID_1, || {
             format!("thread {id} has no single place in the tree")
         })?;
         threads.insert(id);
@@ -97,14 +109,14 @@ fn check_thread_tree<'a>(
             .iter()
             .filter(|turn| thread_of(turn) == id && turn["rolledBack"] != true);
         let phase = turns.next_back().and_then(|turn| turn["phase"].as_str()).unwrap_or("idle");
-        ensure(thread["phase"] == phase, "TURN-1", || {
+        ensure(thread["phase"] == phase, Rule::TURN_1, || {
             format!("thread {id} is {}, its turn {phase}", thread["phase"])
         })?;
     }
     for row in list(session, "messages") {
         let owner = if row["thread"] == session["thread"] { &Value::Null } else { &row["thread"] };
         let owned = threads.contains(thread_of(row)) && row["ownerThreadId"] == *owner;
-        ensure(owned, "KID-2", || format!("message {} has the wrong owner", row["id"]))?;
+        ensure(owned, Rule::KID_2, || format!("message {} has the wrong owner", row["id"]))?;
     }
     Ok(())
 }
@@ -116,14 +128,16 @@ fn check_rows_against_turns(session: &Value) -> Result<(), Violation> {
     for row in list(session, "messages").iter().chain(list(session, "approvals")) {
         let Some(turn) = row["turn"].as_str() else { continue };
         let turn = turns.get(&(thread_of(row), turn));
-        let turn =
-            turn.ok_or_else(|| ("TURN-6", format!("{} is in a turn that has no row", row["id"])))?;
+        let turn = turn.ok_or_else(|| Violation {
+            rule: Rule::TURN_6,
+            detail: format!("{} is in a turn that has no row", row["id"]),
+        })?;
         let spins = has_ended(turn) && row["status"] == "inProgress";
-        ensure(!spins, "TURN-7", || {
+        ensure(!spins, Rule::TURN_7, || {
             format!("{} is in progress, and its turn has ended", row["id"])
         })?;
         let offered = row["redrivable"] == true && row["state"] != "interrupted";
-        ensure(!offered, "APR-6", || {
+        ensure(!offered, Rule::APR_6, || {
             format!("{} is offered for a re-drive, and is not interrupted", row["id"])
         })?;
     }
@@ -134,6 +148,6 @@ fn has_ended(turn: &Value) -> bool {
     matches!(turn["phase"].as_str(), Some("completed" | "failed" | "canceled"))
 }
 
-fn ensure(holds: bool, rule: &'static str, how: impl FnOnce() -> String) -> Result<(), Violation> {
-    if holds { Ok(()) } else { Err((rule, how())) }
+fn ensure(holds: bool, rule: Rule, how: impl FnOnce() -> String) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation { rule, detail: how() }) }
 }

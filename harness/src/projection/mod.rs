@@ -68,10 +68,10 @@ pub fn judge(
         let violation = run_reducer(recording, reducer, polls, &checkpoints, |at, view| {
             drop(views.insert((client, at), view))
         });
-        failures.extend(violation.map(|(at, (rule, detail))| Failure {
+        failures.extend(violation.map(|(at, invariants::Violation { rule, detail })| Failure {
             cause: FailureKind::Invariant,
             place: format!("{}: after record {}, for client {client}", scenario.path, at + 1),
-            rules: Rule::named(rule).into_iter().collect(),
+            rules: vec![rule],
             detail: shorten(&detail, 400),
             frames: excerpt(&recording.records[..=at], &names),
             at: Some(at),

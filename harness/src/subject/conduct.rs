@@ -203,7 +203,7 @@ fn wrong_answer(session: &Recording) -> Result<Option<Mistake>> {
     let mistake = |Remark { line, rule, message, pointer, .. }| {
         Some(Mistake {
             at: line as usize - 2,
-            rule: rule?,
+            rule: rule?.id,
             symptom: "shape".into(),
             what: message,
             pointer,

@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{Remark, Remarks};
 use crate::protocol::payload::{About, tree};
-use crate::protocol::{Exchanges, Method, PairedFrame};
+use crate::protocol::{Exchanges, Method, PairedFrame, Rule};
 
 #[derive(Default)]
 pub(super) struct AnswerTracker {
@@ -228,7 +228,7 @@ impl ClientState {
         match (twin, self.asked.get_mut(id)) {
             (Some(twin), _) => {
                 let ids = format!("the answer has the id {id}, and its request has {twin}");
-                out.push(error("APR-7", format!("{ids}, so codex ignores it")))
+                out.push(error(Rule::APR_7, format!("{ids}, so codex ignores it")))
             }
             // It may have been asked again in the gap.
             (_, Some(request)) if request.line < self.gap => drop(self.open.remove(id)),
@@ -243,11 +243,11 @@ impl ClientState {
                 };
                 let message =
                     format!("it answers the request on line {}, which {why}", request.line);
-                out.push(error("APR-6", message).only_a_warning_if(!is_dead));
+                out.push(error(Rule::APR_6, message).only_a_warning_if(!is_dead));
             }
             (_, Some(ServerRequest { unanswered: 0, answered_at: Some(first), method, .. })) => out
                 .push(error(
-                    "APR-7",
+                    Rule::APR_7,
                     format!("{method} is answered twice; the first answer is on line {first}"),
                 )),
             (_, Some(request)) => {
@@ -259,7 +259,7 @@ impl ClientState {
             (_, None) if !self.has_server_side || self.gap > 0 => {}
             (_, None) => {
                 let message = format!("it answers the id {id}, under which nothing was asked");
-                out.push(error("APR-7", message).only_a_warning_if(!self.is_logged))
+                out.push(error(Rule::APR_7, message).only_a_warning_if(!self.is_logged))
             }
         }
     }
@@ -280,7 +280,7 @@ impl ClientState {
             let is_excused =
                 may_wait || is_foreign || !self.is_logged || self.latest == request.line;
             let (rule, message) = (
-                if is_for_a_person { "APR-7" } else { "UNK-2" },
+                if is_for_a_person { Rule::APR_7 } else { Rule::UNK_2 },
                 format!("{} with the id {id} had no answer when {how}", request.method),
             );
             out.push(

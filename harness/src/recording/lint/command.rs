@@ -58,7 +58,7 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
 fn describe(file: &Path, finding: &Remark) -> String {
     let Remark { line, severity, side, rule, pointer, message, count } = finding;
     let severity = format!("{severity:?}").to_lowercase();
-    let rule = rule.map(|rule| format!(", {rule}")).unwrap_or_default();
+    let rule = rule.map(|rule| format!(", {}", rule.id)).unwrap_or_default();
     let pointer = if pointer.is_empty() { String::new() } else { format!(", at {pointer}") };
     let repeats = if *count > 1 { format!(" ({count} times)") } else { String::new() };
     terminal::one_line(&format!(

@@ -15,7 +15,7 @@ use super::ellipsis;
 use crate::codex::param_site;
 use crate::codex::schema::{Flaw, Validator};
 use crate::protocol::payload::ENVELOPE;
-use crate::protocol::{Exchanges, PairedFrame};
+use crate::protocol::{Exchanges, PairedFrame, Rule};
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -24,7 +24,7 @@ pub struct Remark {
     pub severity: Severity,
     pub side: Offender,
     /// None for a difference from the schema that breaks no rule.
-    pub rule: Option<&'static str>,
+    pub rule: Option<Rule>,
     /// Into the frame. Empty for the whole of it.
     pub pointer: String,
     pub message: String,
@@ -64,13 +64,7 @@ pub enum Severity {
 }
 
 impl Remark {
-    fn error(
-        line: u64,
-        side: Side,
-        rule: Option<&'static str>,
-        pointer: &str,
-        message: String,
-    ) -> Self {
+    fn error(line: u64, side: Side, rule: Option<Rule>, pointer: &str, message: String) -> Self {
         let (severity, pointer) = (Severity::Error, pointer.into());
         Self { line, severity, side: Offender::Side(side), rule, pointer, message, count: 1 }
     }
@@ -196,7 +190,7 @@ impl<'a> Linter<'a> {
     fn validate(&mut self, line: u64, paired: &PairedFrame<'_>) -> Result<()> {
         let (PairedFrame { record, from, frame, .. }, is_answer) =
             (paired, paired.is_response_of(Side::Client));
-        let (from, rule) = (*from, is_answer.then_some("APR-7"));
+        let (from, rule) = (*from, is_answer.then_some(Rule::APR_7));
         if self.is_for_answers && !is_answer {
             return Ok(());
         }

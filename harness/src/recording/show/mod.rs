@@ -60,7 +60,8 @@ fn errors(recording: &Recording, client: Option<&str>) -> Result<Faults> {
     }
     let mut faults = Faults::new();
     for error in linter.finish().into_iter().filter(|finding| finding.severity == Severity::Error) {
-        let (at, rule) = (error.line as usize - 2, error.rule.map(|rule| format!(" ({rule})")));
+        let (at, rule) =
+            (error.line as usize - 2, error.rule.map(|rule| format!(" ({})", rule.id)));
         let what = format!(
             "The {} is at fault{}: {}",
             error.side,
