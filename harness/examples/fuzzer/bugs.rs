@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::{self, Write},
     path::Path,
     process::{Command, ExitCode},
     time::{Duration, Instant},
@@ -9,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use codex_conform::fuzzing::{Bug, dictionary};
+use tabwriter::TabWriter;
 
 use crate::{
     libfuzzer::{Outcome, options, seed},
@@ -30,11 +32,13 @@ pub fn run(names: &[String], seconds: u32) -> Result<ExitCode> {
         scratch.build(same[0].target, None, &unpatched(&same[0]))?;
     }
 
-    row(["bug", "rule", "target", "build/s", "runs", "found/s"]);
+    let mut table = TabWriter::new(io::stdout());
+    writeln!(table, "bug\trule\ttarget\tbuild/s\truns\tfound/s")?;
     let mut found = 0;
     for bug in &bugs {
-        let cells = match hunt(bug, &scratch, &unpatched(bug), seconds) {
-            Ok(Hunt { build, runs, find }) => {
+        eprintln!("searching for {}", bug.name);
+        let cells = match search(bug, &scratch, &unpatched(bug), seconds) {
+            Ok(Search { build, runs, find }) => {
                 found += usize::from(find.is_some());
                 let find =
                     find.map_or("MISSED".into(), |time| format!("{:.1}", time.as_secs_f32()));
@@ -45,17 +49,21 @@ pub fn run(names: &[String], seconds: u32) -> Result<ExitCode> {
                 ["-", "-", "ERROR"].map(Into::into)
             }
         };
-        row([&bug.name, &bug.rule, bug.target.name, &cells[0], &cells[1], &cells[2]]);
+        writeln!(
+            table,
+            "{}\t{}\t{}\t{}",
+            bug.name,
+            bug.rule.id,
+            bug.target.name,
+            cells.join("\t")
+        )?;
     }
+    table.flush()?;
     println!("found {found} of {} within {seconds} s; the logs are in {FOLDER}/runs", bugs.len());
     Ok(u8::from(found < bugs.len()).into())
 }
 
-fn row([bug, rule, target, build, runs, find]: [&str; 6]) {
-    println!("{bug:38} {rule:7} {target:16} {build:>7} {runs:>8} {find:>8}");
-}
-
-struct Hunt {
+struct Search {
     build: Duration,
     runs: String,
     /// From the start of the process, so loading the seeds counts. None if the bug was missed.
@@ -63,7 +71,7 @@ struct Hunt {
 }
 
 /// Fuzzes the patched target from its seeds alone.
-fn hunt(bug: &Bug, scratch: &Scratch, unpatched: &Path, seconds: u32) -> Result<Hunt> {
+fn search(bug: &Bug, scratch: &Scratch, unpatched: &Path, seconds: u32) -> Result<Search> {
     let folder = Path::new(FOLDER).join("runs").join(&bug.name);
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
@@ -82,7 +90,7 @@ fn hunt(bug: &Bug, scratch: &Scratch, unpatched: &Path, seconds: u32) -> Result<
     fs::write(&log, &output.stderr)?;
     let Outcome { runs, crash, .. } = Outcome::read(&output.stderr[..], |_| {})?;
     if output.status.success() {
-        return Ok(Hunt { build, runs, find: None });
+        return Ok(Search { build, runs, find: None });
     }
 
     // A timeout or a lack of memory may be the machine's doing.
@@ -91,5 +99,5 @@ fn hunt(bug: &Bug, scratch: &Scratch, unpatched: &Path, seconds: u32) -> Result<
         crash.with_context(|| format!("it stopped with no crash; see {}", log.display()))?;
     let control = Command::new(unpatched).arg(&crash).output()?;
     ensure!(control.status.success(), "{crash} fails without the patch too");
-    Ok(Hunt { build, runs, find: Some(time).filter(|time| time.as_secs() < seconds.into()) })
+    Ok(Search { build, runs, find: Some(time).filter(|time| time.as_secs() < seconds.into()) })
 }

@@ -2,13 +2,14 @@
 
 use std::{
     fs,
-    io::BufReader,
+    io::{self, BufReader, Write},
     path::Path,
     process::{ExitCode, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
 use codex_conform::fuzzing::{Target, dictionary};
+use tabwriter::TabWriter;
 
 use crate::libfuzzer::{Outcome, cargo_fuzz, options, seed};
 
@@ -17,7 +18,8 @@ const DICTIONARY: &str = "fuzz/corpus/surface.dict";
 pub fn run(targets: &[Target], seconds: u32, minimise: bool) -> Result<ExitCode> {
     fs::create_dir_all("fuzz/corpus")?;
     fs::write(DICTIONARY, dictionary())?;
-    let mut summary = row(["target", "runs", "runs/s", "edges", "inputs", "result"]);
+    let mut summary = TabWriter::new(io::stdout());
+    writeln!(summary, "target\truns\truns/s\tedges\tinputs\tresult")?;
     let mut all_clean = true;
     for target in targets {
         let corpus = Path::new("fuzz/corpus").join(target.name);
@@ -26,21 +28,17 @@ pub fn run(targets: &[Target], seconds: u32, minimise: bool) -> Result<ExitCode>
         if minimise && clean {
             ensure!(cargo_fuzz("cmin", target).status()?.success(), "cannot minimise the corpus");
         }
-        let result = match outcome.crash {
+        let Outcome { runs, rate, edges, crash, .. } = outcome;
+        let result = match crash {
             Some(crash) => format!("FAILED; keep it: just finding {} {crash} NAME", target.name),
             None => (if clean { "ok" } else { "FAILED" }).into(),
         };
-        let inputs = fs::read_dir(corpus)?.count().to_string();
-        summary +=
-            &row([target.name, &outcome.runs, &outcome.rate, &outcome.edges, &inputs, &result]);
+        let inputs = fs::read_dir(corpus)?.count();
+        writeln!(summary, "{}\t{runs}\t{rate}\t{edges}\t{inputs}\t{result}", target.name)?;
         all_clean &= clean;
     }
-    print!("{summary}");
+    summary.flush()?;
     Ok(u8::from(!all_clean).into())
-}
-
-fn row([target, runs, rate, edges, inputs, result]: [&str; 6]) -> String {
-    format!("{target:16} {runs:>10} {rate:>7} {edges:>6} {inputs:>6}  {result}\n")
 }
 
 /// Also says whether the run ended well.

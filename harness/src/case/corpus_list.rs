@@ -8,10 +8,15 @@ use serde_json::json;
 use super::{Scenario, embedded};
 use crate::codex::store::Manifest;
 use crate::codex::{StoreDraft, store, version};
+use crate::platform::table;
 use crate::platform::terminal::{quoted, shorten};
 
 pub fn list(as_json: bool) -> Result<String> {
-    let (scenarios, mut lines, mut entries) = (embedded()?, Vec::new(), Vec::new());
+    let scenarios = embedded()?;
+    let mut rows = String::new();
+    // They are kept out of the table, in which a line with no cells would end the columns.
+    let mut notes_of_rows = Vec::new();
+    let mut entries = Vec::new();
     for codex in version::all() {
         let name = codex.to_string();
         let (is_added, recordings) = (store::is_added(&name), store::recorded(&name).len());
@@ -21,27 +26,37 @@ pub fn list(as_json: bool) -> Result<String> {
             None if name == PINNED_VERSION => "built in, and the default".into(),
             None => "built in".into(),
         };
-        lines.push(format!("{name:10} {recordings:4} recordings  {origin}"));
+        rows += &format!("{name}\t{recordings} recordings\t{origin}\n");
+        let mut notes = Vec::new();
         let manifest = is_added.then(|| Manifest::of(&codex)).transpose();
         let manifest = manifest.unwrap_or_else(|error| {
-            lines.push(format!("  {error:#}"));
+            notes.push(format!("  {error:#}"));
             None
         });
         let stale = manifest.as_ref().map_or(0, |manifest| stale(&scenarios, &codex, manifest));
-        lines.extend((stale > 0).then(|| {
+        notes.extend((stale > 0).then(|| {
             format!("  scenarios that are newer than it: {stale}; run `codex-conform corpus add {name}` again")
         }));
         let set_aside = manifest.unwrap_or_default().set_aside;
-        lines.extend(set_aside.iter().map(|(scenario, failure)| {
+        notes.extend(set_aside.iter().map(|(scenario, failure)| {
             let gist = Vec::from_iter(failure.lines().skip(1).take(3).map(str::trim)).join(" ");
             format!("  set aside: {scenario}: {}", shorten(&gist, 160))
         }));
+        notes_of_rows.push(notes);
         entries.push(json!({
             "version": name, "builtIn": !is_added, "default": name == PINNED_VERSION, "folder": folder,
             "recordings": recordings, "stale": stale, "setAside": set_aside,
         }));
     }
-    Ok(if as_json { format!("{:#}", json!(entries)) } else { lines.join("\n") })
+    if as_json {
+        return Ok(format!("{:#}", json!(entries)));
+    }
+    let mut lines = Vec::new();
+    for (row, notes) in table::aligned(&rows).lines().zip(notes_of_rows) {
+        lines.push(row.to_owned());
+        lines.extend(notes);
+    }
+    Ok(lines.join("\n"))
 }
 
 fn stale(scenarios: &[Scenario], codex: &Version, manifest: &Manifest) -> usize {

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::recordings::Recordings;
 use super::schema::{Schema, Usage};
 use super::version;
+use crate::platform::table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,49 +51,74 @@ struct Coverage {
     missing: BTreeMap<String, Option<&'static str>>,
 }
 
+/// What the recordings of one version show.
+struct VersionCoverage {
+    codex: String,
+    areas: BTreeMap<Area, Coverage>,
+}
+
 /// With no `versions`, all that there are.
 pub fn describe(versions: &[String], as_json: bool) -> Result<String> {
     let named = versions.iter().map(|codex| version::version(Some(codex)));
     let versions =
         if versions.is_empty() { version::all() } else { named.collect::<Result<_>>()? };
-    let coverages =
-        versions.iter().map(|codex| Ok((codex.to_string(), coverages(&codex.to_string())?)));
-    let coverages = coverages.collect::<Result<Vec<_>>>()?;
+    let mut measured = Vec::new();
+    for codex in versions {
+        let codex = codex.to_string();
+        measured.push(VersionCoverage { areas: coverages(&codex)?, codex });
+    }
     if as_json {
-        let members = coverages.iter().map(|(codex, coverages)| (codex.clone(), json!(coverages)));
+        let members = measured.iter().map(|one| (one.codex.clone(), json!(one.areas)));
         return Ok(format!("{:#}", serde_json::Value::Object(members.collect())));
     }
-    let row = |title: &str, cells: &mut dyn Iterator<Item = String>| {
-        format!("{title:36}{}", cells.map(|cell| format!("{cell:>12}")).collect::<String>())
-    };
-    let mut lines =
-        vec![row("Seen in a recording", &mut coverages.iter().map(|(codex, _)| codex.clone()))];
+    let mut lines = vec![table_of_counts(&measured)];
     for (area, title) in AREAS {
-        let cells = coverages.iter().map(|(_, coverages)| &coverages[&area]);
-        lines.push(row(
-            title,
-            &mut cells.map(|coverage| format!("{} of {}", coverage.seen, coverage.of)),
-        ));
-    }
-    for (area, title) in AREAS.into_iter().filter(|(area, _)| *area != Area::ThreadNotifications) {
-        let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
-        for (codex, coverages) in &coverages {
-            for (name, why) in &coverages[&area].missing {
-                gaps.entry(why).or_default().entry(name).or_default().push(codex);
-            }
-        }
-        lines.extend((!gaps.is_empty()).then(|| format!("\n{title} that are missing:")));
-        for (why, names) in gaps {
-            lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
-            lines.extend(names.iter().map(|(name, lacking)| {
-                match lacking.len() == coverages.len() {
-                    true => format!("    {name}"),
-                    false => format!("    {name} ({})", lacking.join(", ")),
-                }
-            }));
+        // Its gaps are among those of all notifications.
+        if area != Area::ThreadNotifications {
+            lines.extend(list_of_gaps(&measured, area, title));
         }
     }
     Ok(lines.join("\n"))
+}
+
+fn table_of_counts(versions: &[VersionCoverage]) -> String {
+    let mut text = String::from("Seen in a recording");
+    for version in versions {
+        text += &format!("\t{}", version.codex);
+    }
+    for (area, title) in AREAS {
+        text += &format!("\n{title}");
+        for version in versions {
+            let Coverage { seen, of, .. } = &version.areas[&area];
+            text += &format!("\t{seen} of {of}");
+        }
+    }
+    table::aligned(&text)
+}
+
+/// What is missing in one area, under its reason, and with the versions that lack it unless all do.
+fn list_of_gaps(versions: &[VersionCoverage], area: Area, title: &str) -> Vec<String> {
+    let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
+    for version in versions {
+        for (name, why) in &version.areas[&area].missing {
+            gaps.entry(why).or_default().entry(name).or_default().push(&version.codex);
+        }
+    }
+    if gaps.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("\n{title} that are missing:")];
+    for (why, names) in gaps {
+        lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
+        for (name, lacking) in names {
+            if lacking.len() == versions.len() {
+                lines.push(format!("    {name}"));
+            } else {
+                lines.push(format!("    {name} ({})", lacking.join(", ")));
+            }
+        }
+    }
+    lines
 }
 
 fn coverages(codex: &str) -> Result<BTreeMap<Area, Coverage>> {

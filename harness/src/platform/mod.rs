@@ -7,5 +7,6 @@ pub mod launcher;
 pub mod os;
 pub mod process;
 pub mod secrets;
+pub mod table;
 pub mod terminal;
 pub mod watchdog;

@@ -58,7 +58,8 @@ fn every_command_takes_an_added_version() {
     dir.run(&["drift", "0.177.3", ADDED]).success().stdout(same.clone());
     dir.run(&["drift", "0.177.3", "--codex-version", ADDED]).success().stdout(same);
     dir.run(&["drift", "--codex-version", ADDED]).code(1).stdout(contains("0.142.5 -> 0.178.0"));
-    dir.run(&["corpus", "coverage"]).success().stdout(contains("0.177.3     0.178.0\n"));
+    let heading = predicates::str::is_match(r"0\.177\.3 +0\.178\.0\n").unwrap();
+    dir.run(&["corpus", "coverage"]).success().stdout(heading);
 }
 
 #[test]

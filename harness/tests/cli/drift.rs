@@ -65,7 +65,7 @@ fn only_a_breaking_change_is_a_finding() {
     dir.write("next/codex_app_server_protocol.schemas.json", schema.to_string());
     dir.run(&["drift", "0.142.5", "next"])
         .success()
-        .stdout(contains("added    field  Turn.mood (string)\n"));
+        .stdout(predicates::str::is_match(r"added +field +Turn\.mood \(string\)\n").unwrap());
 
     schema["definitions"]["v2"]["Turn"]["properties"]["id"] = json!({ "type": "integer" });
     dir.write("next/codex_app_server_protocol.schemas.json", schema.to_string());

@@ -12,7 +12,7 @@ use serde_json::json;
 use self::behaviour::Comparison;
 use super::recordings::Recordings;
 use super::schema::{Change, Schema, Usage, drift};
-use crate::platform::{files, terminal};
+use crate::platform::{files, table, terminal};
 use crate::protocol::reader;
 
 #[derive(clap::Args)]
@@ -87,7 +87,8 @@ impl DriftArgs {
         let mut text = String::new();
         for (title, changes) in [("Breaking", breaking), ("Compatible", compatible)] {
             if !changes.is_empty() {
-                text += &format!("{title}:\n{}\n", changes.iter().map(line).collect::<String>());
+                let rows: String = changes.iter().map(line).collect();
+                text += &format!("{title}:\n{}\n", table::aligned(&rows));
             }
         }
         text.extend(compared.as_ref().map(|compared| compared.text(old_name, new_name)));
@@ -126,5 +127,5 @@ fn line(change: &Change) -> String {
     let Change { kind, change: what, name, detail, .. } = change;
     let why = change.why.map(|why| format!(": {why}")).unwrap_or_default();
     let mark = if change.reducer_reads { "  [the reducer reads this]" } else { "" };
-    format!("  {what:8} {kind:6} {name} ({detail}){why}{mark}\n")
+    format!("  {what}\t{kind}\t{name} ({detail}){why}{mark}\n")
 }
