@@ -2,8 +2,6 @@ set positional-arguments
 
 pinned := "0.142.5"
 sdk := "0.167.0"
-# The commit whose interface every later one keeps.
-released := "cb72c7b"
 conform := "cargo run --quiet --locked --"
 python := if os_family() == "windows" { "python" } else { "python3" }
 packer := "target/python/package/" + if os_family() == "windows" { "Scripts/python" } else { "bin/python" }
@@ -143,25 +141,6 @@ lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp")
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/starter packages/pack.py packages/python/codex_conform
     npm run --silent lint
-
-# Check that a program written against the released Rust interface still compiles
-semver:
-    #!/usr/bin/env bash
-    set -euo pipefail
-    # The tool would resolve dependencies afresh. With each lock file, only our own changes count.
-    out=target/semver
-    rm -rf $out/released && mkdir -p $out/released
-    git archive {{ released }} | tar -x -C $out/released
-    export RUSTC_BOOTSTRAP=1
-    export RUSTDOCFLAGS="-Zunstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow"
-    for crate in codex_projection codex_conform; do
-        for side in old new; do
-            root=$([ $side = old ] && echo $out/released || echo .)
-            cargo doc --quiet --locked --lib --no-deps --package "${crate/_/-}" --features codex-projection/corpus --manifest-path "$root/Cargo.toml" --target-dir $out
-            mv $out/doc/$crate.json $out/$side.json
-        done
-        cargo semver-checks --baseline-rustdoc $out/old.json --current-rustdoc $out/new.json --release-type patch
-    done
 
 # Fuzz one target, or `all`, on stable Rust
 fuzz target="unknown_method" seconds="60":

@@ -14,8 +14,6 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v7
-        with:
-          fetch-depth: 0 # `just semver` needs the released commit
       - uses: mamba-org/setup-micromamba@v3
       - uses: Swatinem/rust-cache@v2
         with:

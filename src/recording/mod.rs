@@ -16,7 +16,7 @@ pub use encode::Encoder;
 use crate::Side;
 
 /// The format version that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
 /// The client that a connection belongs to when nothing names another.
 pub const DEFAULT_CLIENT: &str = "main";

@@ -72,11 +72,11 @@ pub struct RpcError {
 
 impl RpcError {
     /// Codex has no room for the request now; the same request may succeed later.
-    pub const OVERLOADED: i64 = -32001;
+    pub(crate) const OVERLOADED: i64 = -32001;
     /// The receiver does not handle this method.
-    pub const METHOD_NOT_FOUND: i64 = -32601;
+    pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
     /// The receiver cannot read the request's params.
-    pub const INVALID_PARAMS: i64 = -32602;
+    pub(crate) const INVALID_PARAMS: i64 = -32602;
 }
 
 /// Why some bytes are not a frame.

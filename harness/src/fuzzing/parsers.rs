@@ -1,7 +1,5 @@
 //! The targets for the files that the harness parses.
 
-use std::path::Path;
-
 use codex_projection::fuzzing::{Check, assert_round_trip};
 use codex_projection::surface::PINNED_VERSION;
 use codex_projection::{Frame, Recording, Side, corpus, whole_input};
@@ -75,7 +73,7 @@ impl Check for Log {
     /// What is imported is a recording, whatever the line ends, and its frames survive being logged
     /// again.
     fn check(&self) {
-        let import = |log: &[u8]| Some(import::read(log, Path::new("log")).ok()?.recording);
+        let import = |log: &[u8]| import::from_bytes(log).ok();
         let imported = import(&self.0);
         let lines: Vec<_> = self.0.split(|byte| *byte == b'\n').collect();
         assert_eq!(import(&lines.join(&b"\r\n\n"[..])), imported, "line ends changed the result");

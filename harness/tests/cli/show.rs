@@ -70,10 +70,4 @@ fn a_page_replaces_only_a_page() {
     }
     show("page.html").success();
     show("page.html").success();
-    let page = dir.read("page.html");
-    let unmarked = page.replace(r#"<meta name="generator" content="codex-conform">"#, "");
-    assert_ne!(unmarked, page);
-    dir.write("earlier.html", unmarked);
-    show("earlier.html").success();
-    assert_eq!(dir.read("earlier.html"), page);
 }

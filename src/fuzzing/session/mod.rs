@@ -51,7 +51,7 @@ pub struct Played {
 }
 
 impl Plan {
-    pub const MAX_STEPS: usize = 500;
+    const MAX_STEPS: usize = 500;
 
     /// Lets plans name a version that is not built in. `file` gives the files of its corpus.
     pub fn introduce(

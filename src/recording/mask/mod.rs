@@ -23,7 +23,7 @@ const SHORTEST_SOUGHT: usize = 8;
 const MOST_SOUGHT: usize = 128;
 
 /// Whether a token is the value of a member that holds a credential, whatever its frame is.
-pub fn holds_credential(token: &Token<'_>) -> bool {
+fn holds_credential(token: &Token<'_>) -> bool {
     // These are too common as words to mask anywhere else.
     let is_proof = token.path == ["result", "token"]
         || matches!(token.path, [.., proof, key] if proof == "proof" && key == "signature");

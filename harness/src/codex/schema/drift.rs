@@ -11,7 +11,6 @@ use super::shape::{Field, Shape, join, last};
 /// One difference between two schemas.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Change {
     /// `method`, `field` or `value`.
     pub kind: &'static str,

@@ -6,7 +6,6 @@ use super::{Schema, referenced};
 
 /// One method of a schema.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct MethodSchema {
     /// Who sends it.
     pub direction: Direction,

@@ -50,7 +50,6 @@ pub struct Schema {
 
 /// What is known of a schema beyond its definitions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Stamp {
     /// The codex version, if known.
     pub codex: Option<String>,

@@ -14,7 +14,6 @@ use crate::protocol::{Exchanges, PairedFrame};
 
 /// A frame that its schema does not allow.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Invalid {
     /// The index of its record.
     pub record: usize,
@@ -30,7 +29,6 @@ pub struct Invalid {
 
 /// The kinds of difference from a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Flaw {
     /// A method or a field that the schema lacks.
     Extra,

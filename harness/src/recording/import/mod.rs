@@ -20,7 +20,7 @@ mod text;
 mod time;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{io::Read, path::Path};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use codex_projection::{Frame, Recording, Side};
@@ -29,28 +29,14 @@ use self::broken_frame::Damage;
 use self::context::Context;
 use self::text::LogText;
 use self::time::Time;
-use crate::platform::files;
+
 use crate::protocol::Method;
 
-/// A log, as a recording.
-#[non_exhaustive]
-pub struct Imported {
-    /// The recording. Its credentials are masked.
-    pub recording: Recording,
-    /// The number of each line that was left out, and why.
-    pub skipped: Vec<(u64, String)>,
-}
-
-/// Reads the log at `path`, or standard input for `-`. It fails if no line is a frame, or if too
-/// many cannot be read.
-pub fn import(path: &Path) -> Result<Imported> {
-    read(files::open(path)?, path)
-}
-
-pub(crate) fn read(input: impl Read, path: &Path) -> Result<Imported> {
-    let Import { recording, omitted, .. } = import_logs(&[(path, LogText::read(input, path)?)])?;
-    let skipped = omitted.into_iter().map(|((_, line), why)| (line, why.reason().into())).collect();
-    Ok(Imported { recording, skipped })
+/// The recording that a log in memory comes to, for the fuzz target.
+#[cfg(feature = "fuzzing")]
+pub fn from_bytes(log: &[u8]) -> Result<Recording> {
+    let name = Path::new("log");
+    Ok(import_logs(&[(name, LogText::read(log, name)?)])?.recording)
 }
 
 /// What was found in a log.

@@ -55,10 +55,7 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
 pub fn is_page(text: &str) -> bool {
     const START: &str = r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">"#;
     const MARKER: &str = r#"<meta name="generator" content="codex-conform">"#;
-    // Pages of 0.1.0 have no marker, and are known by their policy.
-    const POLICY: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-"#;
-    text.strip_prefix(START)
-        .is_some_and(|rest| rest.starts_with(MARKER) || rest.starts_with(POLICY))
+    text.strip_prefix(START).is_some_and(|rest| rest.starts_with(MARKER))
 }
 
 /// The address of each event is `#`, then `address`, then `line-N`.
