@@ -48,7 +48,8 @@ impl Frames {
 
     fn records(&self) -> Vec<Record<'static>> {
         let Some((size, stream)) = self.0.split_first() else { return Vec::new() };
-        let (mut splitter, mut lines) = (LineSplitter::new(usize::MAX), Vec::new());
+        let mut splitter = LineSplitter::new(usize::MAX);
+        let mut lines = Vec::new();
         let mut keep = |line: Line<'_>| match line {
             Line::Whole(bytes) => lines.push(bytes.to_vec()),
             Line::Oversized(_) => panic!("there is no limit"),
@@ -93,7 +94,8 @@ impl Check for Frames {
 
     /// What is no frame changes no row, and a recording loses no byte.
     fn recheck(recording: &Recording) {
-        let (mut reducer, mut masker) = (Reducer::new(), Masker::default());
+        let mut reducer = Reducer::new();
+        let mut masker = Masker::default();
         for record in &recording.records {
             let events = reducer.apply(record);
             if record.frame().is_some_and(|(_, bytes)| Frame::parse(bytes).is_err()) {

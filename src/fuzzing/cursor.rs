@@ -79,7 +79,8 @@ fn check_readers(recording: &Recording, looks: &[(usize, Look)]) {
     let Recording { header, records } = recording;
     let mut reducer = Reducer::for_recording(header);
     let mut readers = [Vec::new(), Vec::new()];
-    let (mut applied, mut reloaded) = (0, false);
+    let mut applied = 0;
+    let mut reloaded = false;
     for (at, look) in looks {
         for record in &records[std::mem::replace(&mut applied, *at)..*at] {
             let before = versions(&reducer);

@@ -23,7 +23,8 @@ pub(super) static SESSIONS: LazyLock<Vec<RealSession>> = LazyLock::new(|| {
     let load = |(path, bytes): (&str, _)| {
         let (mut recording, _) =
             Recording::parse(bytes).unwrap_or_else(|error| panic!("{path}: {error}"));
-        let (mut first, mut own) = (None, Vec::new());
+        let mut first = None;
+        let mut own = Vec::new();
         recording.records.retain(|record| match &record.body {
             Body::Open { client } if first.get_or_insert(client.clone()) == client => {
                 own.push(record.conn);

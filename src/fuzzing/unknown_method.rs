@@ -128,7 +128,8 @@ impl Check for UnknownMethod {
     }
 
     fn recheck(recording: &Recording) {
-        let (mut records, mut unknown_frames) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut unknown_frames = Vec::new();
         for record in &recording.records {
             let from_server = matches!(record.frame(), Some((Side::Server, _)));
             match record.json().filter(|frame| from_server && is_unknown(frame)) {
@@ -183,7 +184,8 @@ fn is_unknown(frame: &Value) -> bool {
 }
 
 fn check_events(frame: &Value, events: &[Event]) {
-    let (mut replies, mut logged) = (Vec::new(), 0);
+    let mut replies = Vec::new();
+    let mut logged = 0;
     for event in events {
         match event {
             Event::Send { frame, .. } => {
@@ -239,7 +241,7 @@ impl UnknownFrame {
                 Id::List(number) => json!([number, { "key": true }]),
             };
         }
-        is_unknown(&frame).then_some((after, frame))
+        if is_unknown(&frame) { Some((after, frame)) } else { None }
     }
 }
 

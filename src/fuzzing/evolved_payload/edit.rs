@@ -64,7 +64,7 @@ impl Edit {
                 self.path
             );
         }
-        let touched = Some(params).filter(|_| !self.is_new_field);
+        let touched = if self.is_new_field { None } else { Some(params) };
         let [evolved, clean] = [evolved, clean].map(|projection| {
             let sessions = projection.sessions.iter();
             sessions.map(|session| untouched(session, touched, key)).collect::<Vec<_>>()
@@ -111,8 +111,8 @@ fn untouched(
     let is = |id: Option<&str>, values: [&Value; 2]| {
         id.is_some_and(|id| values.iter().any(|value| *value == id))
     };
-    let (item, turn) =
-        ([&params["itemId"], &params["item"]["id"]], [&params["turnId"], &params["turn"]["id"]]);
+    let item = [&params["itemId"], &params["item"]["id"]];
+    let turn = [&params["turnId"], &params["turn"]["id"]];
     let speaks_of_turn = params.get("turn").or(params.get("willRetry")).is_some()
         || params["item"]["type"] == "contextCompaction";
 
@@ -123,7 +123,7 @@ fn untouched(
     let turns = session.turns.iter().map(|row| {
         let is_touched =
             speaks_of_turn && DECIDING.contains(&key) && (is_review || is(Some(&row.id), turn));
-        let phase = Some(row.phase).filter(|_| !is_touched);
+        let phase = if is_touched { None } else { Some(row.phase) };
         (&row.thread, &row.id, Phase::is_terminal(row.phase), phase)
     });
     let mut turns: Vec<_> = turns.collect();

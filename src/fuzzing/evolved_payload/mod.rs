@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::{
     edit::Edit,
-    places::{PLACES, paths_in},
+    places::{Instance, PLACES, paths_in},
 };
 use super::{
     Check, mark, marks, pick,
@@ -65,7 +65,7 @@ struct Evolved {
 impl EvolvedPayload {
     fn evolve(&self) -> Option<Evolved> {
         let values: &Vec<_> = pick(&PLACES, self.place);
-        let [session, index, value] = *pick(values, self.instance);
+        let Instance { session, record: index, path: value } = *pick(values, self.instance);
         let session = &SESSIONS[session];
         let mut record = session.recording.records[index].clone();
         let original = record.json()?;
@@ -85,7 +85,11 @@ impl EvolvedPayload {
             }
         }
         record.edit(|old| *old = frame);
-        let part = session.parts.iter().find(|part| index < part.end).filter(|_| !self.stops_there);
+        let part = if self.stops_there {
+            None
+        } else {
+            session.parts.iter().find(|part| index < part.end)
+        };
         let is_new_field = matches!(self.change, Change::NewField(..));
         Some(Evolved { session, part, index, edit: Edit { original, path, is_new_field }, record })
     }

@@ -9,15 +9,28 @@ use serde_json::Value;
 
 use crate::{Side, fuzzing::real_sessions::SESSIONS};
 
-/// For each place, its values: the index of a session, of a record, and of one of [`paths_in`].
-pub static PLACES: LazyLock<Vec<Vec<[usize; 3]>>> = LazyLock::new(|| {
+/// One value in a real session, by its indexes.
+#[derive(Clone, Copy)]
+pub struct Instance {
+    pub session: usize,
+    pub record: usize,
+    /// Among [`paths_in`] that frame.
+    pub path: usize,
+}
+
+/// For each place, its values.
+pub static PLACES: LazyLock<Vec<Vec<Instance>>> = LazyLock::new(|| {
     let mut places: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for (session, real) in SESSIONS.iter().enumerate() {
         for (index, record) in real.recording.records.iter().enumerate() {
-            let from_server = matches!(record.frame(), Some((Side::Server, _)));
-            let Some(frame) = record.json().filter(|_| from_server) else { continue };
+            let Some((Side::Server, _)) = record.frame() else { continue };
+            let Some(frame) = record.json() else { continue };
             for (value, path) in paths_in(&frame).iter().enumerate() {
-                places.entry(place(&frame, path)).or_default().push([session, index, value]);
+                places.entry(place(&frame, path)).or_default().push(Instance {
+                    session,
+                    record: index,
+                    path: value,
+                });
             }
         }
     }
@@ -36,7 +49,8 @@ pub fn paths_in(frame: &Value) -> Vec<Vec<String>> {
 
 /// The method, the keys and the tags on the way to a value, and whether it is null.
 fn place(frame: &Value, path: &[String]) -> String {
-    let (mut place, mut value) = (frame["method"].as_str().unwrap_or_default().to_owned(), frame);
+    let mut place = frame["method"].as_str().unwrap_or_default().to_owned();
+    let mut value = frame;
     for key in path {
         place.extend([value["type"].as_str().unwrap_or_default(), "/"]);
         value = match key.parse::<usize>() {

@@ -28,71 +28,125 @@ impl Plan {
     /// None unless `codex` is a built-in version.
     pub fn draw(codex: &str, scope: &Scope<'_>, bytes: &mut Unstructured<'_>) -> Option<Self> {
         let templates = Templates::of(codex)?;
-        let mut roll = |most: u32| bytes.int_in_range(0..=most - 1).unwrap_or(0);
-        // A bug needs few things at once, and they meet more often where the others are left out.
-        let themes = Theme::SHARES.iter().filter(|(_, share)| roll(100) < u32::from(*share));
-        let themes = Vec::from_iter(
-            themes.map(|(theme, _)| *theme).filter(|theme| (scope.has_theme)(*theme)),
-        );
-        let is_in = |step: &Move| {
-            let has_thread = !(1..CHATS).contains(&step.thread) || themes.contains(&Theme::Chats);
-            has_thread && themes.contains(&step.word.theme()) && (scope.has_word)(step.word)
-        };
-        // A client that cannot decline accepts each request as it comes.
-        let (has_cards, can_open) = ((scope.has_word)(Word::Decline), (scope.has_word)(Word::Open));
-        let is_fit = |codex: &Codex, step: Move| {
-            codex.obstacle(step).is_none()
-                && (can_open || step.word.base() != Word::OtherSend || codex.knows(step.thread))
-                && !(scope.is_for_app && codex.unfairness(step).is_some())
-        };
-        let all = Vec::from_iter(every_move().filter(is_in));
-
-        let (mut steps, mut codex) = (Vec::new(), Codex::new(templates));
-        let length = 8 + roll((MOST_STEPS - 8) as u32) as usize;
-        while steps.len() < length && !bytes.is_empty() {
-            let mut roll = |most: u32| bytes.int_in_range(0..=most - 1).unwrap_or(0);
-            let fit = Vec::from_iter(all.iter().copied().filter(|step| is_fit(&codex, *step)));
-            let total: u32 = fit.iter().map(|step| step.word.weight()).sum();
-            let mut left = roll(total.max(1));
-            let picked = fit.into_iter().find(|step| {
-                left.checked_sub(step.word.weight()).map(|rest| left = rest).is_none()
-            });
-            let Some(mut step) = picked else { break };
-
-            if matches!(step.word, Word::Die | Word::Drop) && roll(2) == 0 {
-                let cut =
-                    Move { after: Some(roll(codex.frames_of_last_step().max(1)) as usize), ..step };
-                let whole = [&steps[..], &[cut]].concat();
-                let played = Codex::through(templates, &whole).ok();
-                if let Some(played) =
-                    played.filter(|played| !scope.is_for_app || played.unfair.is_none())
-                {
-                    (steps, codex) = (whole, played);
-                    continue;
-                }
+        let themes = draw_themes(scope, bytes);
+        let mut draft =
+            Draft { scope, templates, themes, steps: Vec::new(), codex: Codex::new(templates) };
+        let moves = Vec::from_iter(every_move().filter(|step| draft.is_in_scope(*step)));
+        let length = 8 + roll(bytes, (MOST_STEPS - 8) as u32) as usize;
+        while draft.steps.len() < length && !bytes.is_empty() {
+            let Some(step) = draft.pick(&moves, bytes) else { break };
+            let is_break = matches!(step.word, Word::Die | Word::Drop);
+            if is_break && roll(bytes, 2) == 0 && draft.add_inside_last_step(step, bytes) {
+                continue;
             }
-            loop {
-                codex.play(step, None);
-                steps.push(step);
-                step.word = Word::Accept;
-                if has_cards || !is_fit(&codex, step) {
-                    break;
-                }
-            }
+            draft.add(step);
+            draft.accept_requests(step);
         }
-        let ending = [Word::Reconnect, Word::Close].map(Move::of);
-        for step in ending.into_iter().filter(is_in) {
-            if is_fit(&codex, step) {
-                codex.play(step, None);
-                steps.push(step);
+        let mut plan = Self { codex: templates.version.clone(), steps: draft.finish() };
+        plan.name_chats();
+        Some(plan)
+    }
+}
+
+/// A number below `limit`, or 0 once the bytes have run out.
+fn roll(bytes: &mut Unstructured<'_>, limit: u32) -> u32 {
+    bytes.int_in_range(0..=limit - 1).unwrap_or(0)
+}
+
+/// A bug needs few things at once, and they meet more often where the others are left out.
+fn draw_themes(scope: &Scope<'_>, bytes: &mut Unstructured<'_>) -> Vec<Theme> {
+    let mut themes = Vec::new();
+    for &(theme, share) in Theme::SHARES {
+        if roll(bytes, 100) < u32::from(share) && (scope.has_theme)(theme) {
+            themes.push(theme);
+        }
+    }
+    themes
+}
+
+/// A plan that is being drawn.
+struct Draft<'a> {
+    scope: &'a Scope<'a>,
+    templates: &'static Templates,
+    themes: Vec<Theme>,
+    steps: Vec<Move>,
+    /// It has played `steps`.
+    codex: Codex,
+}
+
+impl Draft<'_> {
+    fn is_in_scope(&self, step: Move) -> bool {
+        let has_thread = !(1..CHATS).contains(&step.thread) || self.themes.contains(&Theme::Chats);
+        has_thread && self.themes.contains(&step.word.theme()) && (self.scope.has_word)(step.word)
+    }
+
+    fn can_come_next(&self, step: Move) -> bool {
+        // A client that cannot open a chat would never see one that another client began.
+        let is_unseen = || {
+            step.word.base() == Word::OtherSend
+                && !self.codex.knows(step.thread)
+                && !(self.scope.has_word)(Word::Open)
+        };
+        let is_unfair = || self.scope.is_for_app && self.codex.unfairness(step).is_some();
+        self.codex.obstacle(step).is_none() && !is_unseen() && !is_unfair()
+    }
+
+    /// One of the moves that can come next, by their weights.
+    fn pick(&self, moves: &[Move], bytes: &mut Unstructured<'_>) -> Option<Move> {
+        let possible =
+            Vec::from_iter(moves.iter().copied().filter(|step| self.can_come_next(*step)));
+        let total: u32 = possible.iter().map(|step| step.word.weight()).sum();
+        let mut left = roll(bytes, total.max(1));
+        for step in possible {
+            if left < step.word.weight() {
+                return Some(step);
+            }
+            left -= step.word.weight();
+        }
+        None
+    }
+
+    fn add(&mut self, step: Move) {
+        self.codex.play(step, None);
+        self.steps.push(step);
+    }
+
+    /// Puts a break between two frames of the last step, and says whether that was possible.
+    fn add_inside_last_step(&mut self, step: Move, bytes: &mut Unstructured<'_>) -> bool {
+        let after = roll(bytes, self.codex.frames_of_last_step().max(1)) as usize;
+        let mut steps = self.steps.clone();
+        steps.push(Move { after: Some(after), ..step });
+        let Ok(codex) = Codex::through(self.templates, &steps) else { return false };
+        if self.scope.is_for_app && codex.unfair.is_some() {
+            return false;
+        }
+        self.steps = steps;
+        self.codex = codex;
+        true
+    }
+
+    /// A client that cannot decline accepts each request as it comes.
+    fn accept_requests(&mut self, last: Move) {
+        let accept = Move { word: Word::Accept, ..last };
+        while !(self.scope.has_word)(Word::Decline) && self.can_come_next(accept) {
+            self.add(accept);
+        }
+    }
+
+    fn finish(mut self) -> Vec<Move> {
+        for step in [Word::Reconnect, Word::Close].map(Move::of) {
+            if self.is_in_scope(step) && self.can_come_next(step) {
+                self.add(step);
             }
         }
         // Hardly an app sends that input again, and without it no later step can be played.
-        let refusal = steps.iter().position(|step| step.word == Word::SendRefused);
-        steps.truncate(refusal.filter(|_| scope.is_for_app).map_or(usize::MAX, |at| at + 1));
-        let mut plan = Self { codex: templates.version.clone(), steps };
-        plan.name_chats();
-        Some(plan)
+        let refusal = self.steps.iter().position(|step| step.word == Word::SendRefused);
+        if self.scope.is_for_app
+            && let Some(at) = refusal
+        {
+            self.steps.truncate(at + 1);
+        }
+        self.steps
     }
 }
 

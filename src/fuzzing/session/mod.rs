@@ -128,10 +128,12 @@ impl Plan {
     }
 
     pub fn themes(&self) -> BTreeSet<Theme> {
-        let chats =
-            self.steps.iter().any(|step| (1..CHATS).contains(&step.thread)).then_some(Theme::Chats);
-        let themes = self.steps.iter().map(|step| step.word.theme());
-        themes.filter(|theme| *theme != Theme::Turns).chain(chats).collect()
+        let mut themes: BTreeSet<_> = self.steps.iter().map(|step| step.word.theme()).collect();
+        themes.remove(&Theme::Turns);
+        if self.steps.iter().any(|step| (1..CHATS).contains(&step.thread)) {
+            themes.insert(Theme::Chats);
+        }
+        themes
     }
 
     /// Its frames alone.
@@ -197,7 +199,8 @@ impl Check for Plan {
             );
             let shown = session_state::shown_by(&projection);
             for key in ["threads", "approvals"] {
-                let (shown, expected) = (&shown[key], &expected[key]);
+                let shown = &shown[key];
+                let expected = &expected[key];
                 assert!(
                     shown == expected,
                     "the reducer shows\n{shown}\nand it should show\n{expected}"

@@ -75,7 +75,8 @@ impl FromStr for Move {
 
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (word, thread) = (self.word.name(), THREADS[self.thread]);
+        let word = self.word.name();
+        let thread = THREADS[self.thread];
         match self.after {
             Some(frames) => write!(f, "{word} after {frames}"),
             None if self.word.base() == Word::Spawn => {

@@ -48,7 +48,8 @@ impl Script {
     }
 
     pub fn new_client(&mut self) -> String {
-        (self.serial, self.needs_socket) = (self.serial + 1, true);
+        self.serial += 1;
+        self.needs_socket = true;
         format!("other{}", self.serial)
     }
 
@@ -81,9 +82,10 @@ impl Script {
             "features.request_permissions_tool": true,
             "features.default_mode_request_user_input": true,
         });
-        match agents_v2 {
-            true => config["features.multi_agent_v2"] = true.into(),
-            false => config["agents.max_depth"] = THREADS.len().into(),
+        if agents_v2 {
+            config["features.multi_agent_v2"] = true.into()
+        } else {
+            config["agents.max_depth"] = THREADS.len().into()
         }
         let transport = if self.needs_socket { "ws" } else { "stdio" };
         let allow =

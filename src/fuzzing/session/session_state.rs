@@ -89,7 +89,8 @@ pub(super) fn uuid(number: usize) -> String {
 
 /// What a projection shows, in the form of [`SessionState::expected`].
 pub(super) fn shown_by(projection: &Projection) -> Value {
-    let (mut threads, mut approvals) = (Vec::new(), Vec::new());
+    let mut threads = Vec::new();
+    let mut approvals = Vec::new();
     let mut sessions = Vec::from_iter(&projection.sessions);
     sessions.sort_by_key(|session| &session.thread);
     for session in sessions {

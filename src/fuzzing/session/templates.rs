@@ -72,10 +72,12 @@ impl Templates {
             parsed.map(|(recording, _)| recording).ok_or_else(|| lack(&name))
         });
         let recordings = recordings.collect::<Result<Vec<_>, _>>()?.into_iter();
-        let (mut frames, mut calls) = (HashMap::new(), HashMap::new());
+        let mut frames = HashMap::new();
+        let mut calls = HashMap::new();
         for record in recordings.flat_map(|recording| recording.records) {
             let Some(((from, _), frame)) = record.frame().zip(record.json()) else { continue };
-            let (id, kind) = (frame["id"].to_string(), frame["params"]["item"]["type"].as_str());
+            let id = frame["id"].to_string();
+            let kind = frame["params"]["item"]["type"].as_str();
             let key = match (from, frame["method"].as_str(), kind) {
                 (Side::Client, Some(method), _) => {
                     calls.insert(id, format!("={method}"));

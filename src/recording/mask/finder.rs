@@ -15,7 +15,6 @@ use crate::{Body, Record, wire::likeness::is_delta};
 
 /// A credential in the text of a token.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Credential {
     /// Its bytes.
     pub range: Range<usize>,
@@ -74,38 +73,22 @@ impl CredentialFinder {
         if !self.may_hold_one {
             return false;
         }
-        let frame = match NEEDS_TREE.is_match(bytes) {
-            true => serde_json::from_slice(bytes).ok(),
-            false => Some(Value::Null),
+        let frame = if NEEDS_TREE.is_match(bytes) {
+            serde_json::from_slice(bytes).ok()
+        } else {
+            Some(Value::Null)
         };
         self.named = frame.as_ref().map(|frame| {
             let mut named = HashMap::new();
             name_values(frame, None, &mut named);
             named
         });
-        let (frame, is_cut) = (frame.unwrap_or_default(), self.named.is_none());
+        let frame = frame.unwrap_or_default();
+        let is_cut = self.named.is_none();
         // An answer under an id of the wrong type is as secret as any.
         let id = frame["id"].as_str().map_or_else(|| frame["id"].to_string(), str::to_owned);
-        if let Some(questions) = frame["params"]["questions"].as_array() {
-            let secret = questions.iter().filter(|question| question["isSecret"] == true);
-            let secret = secret.filter_map(|question| Some(question["id"].as_str()?.to_owned()));
-            let secret: HashSet<_> = secret.collect();
-            match secret.is_empty() {
-                true => self.asked.remove(&id),
-                false => self.asked.insert(id.clone(), secret),
-            };
-        }
-        self.answered = match is_cut {
-            true => self.asked.values().flatten().cloned().collect(),
-            false => self.asked.get(&id).cloned().unwrap_or_default(),
-        };
-        if let Some(path) = frame["params"]["path"].as_str() {
-            match names::is_private_file(path) {
-                true => self.opened.insert(id.clone()),
-                false => self.opened.remove(&id),
-            };
-        }
-        self.is_of_such_a_file = self.opened.contains(&id);
+        self.follow_questions(&frame, &id, is_cut);
+        self.follow_files(&frame, id);
         let question = frame["method"].as_str().and_then(Question::of_method);
         self.is_elicitation = question == Some(Question::Elicitation) || is_cut;
         self.is_login = frame["method"] == "account/login/start";
@@ -113,9 +96,40 @@ impl CredentialFinder {
         true
     }
 
+    fn follow_questions(&mut self, frame: &Value, id: &str, is_cut: bool) {
+        if let Some(questions) = frame["params"]["questions"].as_array() {
+            let secret = questions.iter().filter(|question| question["isSecret"] == true);
+            let secret = secret.filter_map(|question| Some(question["id"].as_str()?.to_owned()));
+            let secret: HashSet<_> = secret.collect();
+            if secret.is_empty() {
+                self.asked.remove(id);
+            } else {
+                self.asked.insert(id.into(), secret);
+            }
+        }
+        // A frame that cannot be read may answer any of them.
+        self.answered = if is_cut {
+            self.asked.values().flatten().cloned().collect()
+        } else {
+            self.asked.get(id).cloned().unwrap_or_default()
+        };
+    }
+
+    fn follow_files(&mut self, frame: &Value, id: String) {
+        if let Some(path) = frame["params"]["path"].as_str() {
+            if names::is_private_file(path) {
+                self.opened.insert(id.clone());
+            } else {
+                self.opened.remove(&id);
+            }
+        }
+        self.is_of_such_a_file = self.opened.contains(&id);
+    }
+
     /// The credentials in the next token of that record, in order.
     pub fn find(&mut self, token: &Token<'_>) -> Vec<Credential> {
-        let (text, flag) = (token.text, self.flag.take());
+        let text = token.text;
+        let flag = self.flag.take();
         let whole = |is_distinct| vec![Credential { range: 0..text.len(), is_distinct }];
         let has = |keys: &[&str]| token.path.iter().any(|key| keys.contains(&&**key));
         if holds_credential(token) {
@@ -145,10 +159,20 @@ impl CredentialFinder {
             return in_text::beside_host(text);
         }
 
-        let (mut paths, mut is_setting) = (vec![token.path.join(".")], has(names::SETTINGS));
+        self.find_by_name(token, flag)
+    }
+
+    /// Those that the name of a setting, of a variable or of the `flag` before the token gives away.
+    fn find_by_name(&mut self, token: &Token<'_>, flag: Option<String>) -> Vec<Credential> {
+        let text = token.text;
+        let whole = |is_distinct| vec![Credential { range: 0..text.len(), is_distinct }];
+        let has = |keys: &[&str]| token.path.iter().any(|key| keys.contains(&&**key));
+        let mut paths = vec![token.path.join(".")];
+        let mut is_setting = has(names::SETTINGS);
         if let Some(value) = token.path.iter().position(|key| key == "value") {
             let Some(named) = &self.named else { return whole(false) };
-            let (before, after) = (&token.path[..value], &token.path[value + 1..]);
+            let before = &token.path[..value];
+            let after = &token.path[value + 1..];
             let names = named.get(text).into_iter().flatten();
             paths.extend(names.map(|name| [before, &[name.into()], after].concat().join(".")));
             is_setting |= paths.len() > 1;
@@ -157,9 +181,10 @@ impl CredentialFinder {
             is_setting || has(names::OPEN) || token.path.starts_with(&FORM.map(Into::into));
         let mut is_argument = false;
         for path in &paths {
-            let keys: Vec<_> = match is_setting {
-                true => path.split('.').map(|key| key.trim_matches(['"', '\''])).collect(),
-                false => token.path.iter().map(|key| &**key).collect(),
+            let keys: Vec<_> = if is_setting {
+                path.split('.').map(|key| key.trim_matches(['"', '\''])).collect()
+            } else {
+                token.path.iter().map(|key| &**key).collect()
             };
             let Some((name, outer)) = keys.split_last() else { continue };
             let is_in_map = outer.iter().any(|key| names::MAPS.contains(key))
@@ -189,9 +214,10 @@ impl CredentialFinder {
                 [in_text::argument(text), in_text::addresses(text, is_service)].concat(),
             );
         }
-        match is_service || names::is_address(token.key()) {
-            true => in_text::addresses(text, is_service),
-            false => Vec::new(),
+        if is_service || names::is_address(token.key()) {
+            in_text::addresses(text, is_service)
+        } else {
+            Vec::new()
         }
     }
 }
@@ -209,7 +235,8 @@ fn name_values(json: &Value, name: Option<&str>, named: &mut HashMap<String, Vec
         Value::Object(members) => {
             let own = ["keyPath", "name", "key"].iter().find_map(|key| members.get(*key)?.as_str());
             for (key, inner) in members {
-                name_values(inner, name.or(own.filter(|_| key == "value")), named);
+                let name = if key == "value" { name.or(own) } else { name };
+                name_values(inner, name, named);
             }
         }
         _ => {}

@@ -26,8 +26,11 @@ pub(super) fn without_overlap(mut found: Vec<Credential>) -> Vec<Credential> {
 pub(super) fn beside_host(address: &str) -> Vec<Credential> {
     static REST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w+.-]+://[^/?#]*[/?#]?((?s:.*))"));
     let range = spans(&REST, address).next().unwrap_or(0..address.len());
-    let rest = (!range.is_empty()).then_some(Credential { range, is_distinct: true });
-    without_overlap(users(address).chain(rest).collect())
+    let mut found = Vec::from_iter(users(address));
+    if !range.is_empty() {
+        found.push(Credential { range, is_distinct: true });
+    }
+    without_overlap(found)
 }
 
 /// The password of each address, or the user's name if that is a token.
@@ -44,11 +47,14 @@ pub(super) fn addresses(text: &str, is_service: bool) -> Vec<Credential> {
         LazyLock::new(|| pattern(r#"[?&#]([^?&#=\s]+)=([^&#\s"')\\]+)"#));
     let Some(start) = text.find("://") else { return Vec::new() };
     let parameters = PARAMETER.captures_iter(&text[start..]).filter_map(|parameter| {
-        let (name, value) = (&parameter[1], parameter.get(2)?);
+        let name = &parameter[1];
+        let value = parameter.get(2)?;
         let is_named = names::is_secret(name) || ["key", "code"].contains(&name);
+        if !is_named && !is_service {
+            return None;
+        }
         let range = start + value.start()..start + value.end();
-        (is_named || is_service)
-            .then(|| Credential { range, is_distinct: is_named || looks_random(value.as_str()) })
+        Some(Credential { range, is_distinct: is_named || looks_random(value.as_str()) })
     });
     without_overlap(users(text).chain(parameters).collect())
 }
@@ -62,9 +68,13 @@ pub(super) fn argument(text: &str) -> Vec<Credential> {
     static USER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:^| )(?:-u|--user)[ =]["']?[^\s:"']*:([^\s"']+)"#));
     let named = NAME.captures_iter(text).filter_map(|found| {
-        let (name, sign, end) = (&found[1], &found[2], found.get(0)?.end());
-        (names::is_secret(name) && (name.starts_with('-') || !sign.starts_with(' ')))
-            .then_some(())?;
+        let name = &found[1];
+        let sign = &found[2];
+        let end = found.get(0)?.end();
+        let is_setting = name.starts_with('-') || !sign.starts_with(' ');
+        if !is_setting || !names::is_secret(name) {
+            return None;
+        }
         let value =
             spans(if sign.starts_with(':') { &HEADER } else { &WORD }, &text[end..]).next()?;
         Some(end + value.start..end + value.end)

@@ -70,9 +70,10 @@ impl Masker {
         let is_word = token.text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/');
         let is_structure =
             token.kind == Kind::Key || ["method", "type", "status"].contains(&token.key());
-        for secret in
-            self.seen.iter().filter(|_| token.kind != Kind::Number && !(is_word && is_structure))
-        {
+        if token.kind == Kind::Number || (is_word && is_structure) {
+            return masked;
+        }
+        for secret in &self.seen {
             let text = masked.as_deref().unwrap_or(token.text);
             if text.contains(secret) {
                 masked = Some(text.replace(secret, MASK));

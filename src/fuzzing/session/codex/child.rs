@@ -10,25 +10,28 @@ const ACTIVITY: &str = "subAgentActivity";
 
 impl Codex {
     pub(super) fn spawn(&mut self, parent: usize, child: usize, word: Word) -> Alive {
-        let (is_v2, prompt) =
-            (self.has(Word::AgentsV2), format!("Play the lane {}.", THREADS[child]));
+        let is_v2 = self.has(Word::AgentsV2);
+        let prompt = format!("Play the lane {}.", THREADS[child]);
         // Unless told otherwise, agents-v2 gives a child a copy of its parent's history.
         let args = json!({ "task_name": THREADS[child], "message": prompt, "fork_turns": "none" });
         let call = json!({ "call": { "tool": "spawn_agent", "args": args } });
         self.script
             .act(parent, json!([if is_v2 { call } else { json!({ "spawn": THREADS[child] }) }]));
-        let item = match is_v2 {
-            true => self.activity(child, "started"),
-            false => self.new_item(
+        let item = if is_v2 {
+            self.activity(child, "started")
+        } else {
+            self.new_item(
                 "collabAgentToolCall",
                 json!({ "senderThreadId": uuid(parent), "prompt": prompt }),
-            ),
+            )
         };
         if !is_v2 {
             self.start(parent, item)?;
         }
         let own = &mut self.session.threads[child];
-        (own.exists, own.parent, self.runtimes[child].is_followed) = (true, Some(parent), true);
+        own.exists = true;
+        own.parent = Some(parent);
+        self.runtimes[child].is_followed = true;
         self.set_status(child, json!({ "type": "idle" }))?;
         self.runtimes[parent].undeclared = Some((child, item));
         if word == Word::Spawn {
@@ -48,11 +51,10 @@ impl Codex {
     pub(super) fn declare(&mut self, parent: usize) -> Alive {
         let Some((child, item)) = self.runtimes[parent].undeclared.take() else { return Some(()) };
         let states = json!({ uuid(child): { "status": "pendingInit", "message": null } });
-        let members = match self.has(Word::AgentsV2) {
-            true => json!({}),
-            false => {
-                json!({ "status": "completed", "receiverThreadIds": [uuid(child)], "agentsStates": states })
-            }
+        let members = if self.has(Word::AgentsV2) {
+            json!({})
+        } else {
+            json!({ "status": "completed", "receiverThreadIds": [uuid(child)], "agentsStates": states })
         };
         if self.has(Word::AgentsV2) && self.quirks.starts_child_activity {
             self.start(parent, item)?;
@@ -70,8 +72,10 @@ impl Codex {
     }
 
     pub(super) fn notify_parent(&mut self, child: usize, status: &str) -> Alive {
-        let parent = self.session.threads[child].parent.filter(|_| status != "interrupted");
-        let Some(parent) = parent else { return Some(()) };
+        let Some(parent) = self.session.threads[child].parent else { return Some(()) };
+        if status == "interrupted" {
+            return Some(());
+        }
         let is_idle = self.runtimes[parent].state == State::Idle;
         self.runtimes[parent].has_child_news |= !is_idle;
         self.runtimes[parent].has_old_child_news |= is_idle && self.has(Word::AgentsV2);

@@ -20,7 +20,9 @@ impl Codex {
     pub(super) fn start_thread(&mut self, thread: usize) -> Alive {
         let call = self.call("thread/start", json!({}))?;
         let own = &mut self.session.threads[thread];
-        (own.exists, own.is_known, self.runtimes[thread].is_followed) = (true, true, true);
+        own.exists = true;
+        own.is_known = true;
+        self.runtimes[thread].is_followed = true;
         let described = json!({ "thread": self.describe(thread) });
         self.respond(call, "thread/start", described.clone())?;
         self.send_unawaited(thread, &self.frame("thread/started", json!({ "params": described })))
@@ -29,17 +31,19 @@ impl Codex {
 
     /// A resume, which also brings the thread's frames from now on, or a read.
     pub(super) fn read(&mut self, thread: usize, word: Word) -> Alive {
-        let (is_resume, id) = (word == Word::Open, uuid(thread));
-        let (step, params) = match is_resume {
-            true => ("resume", json!({ "threadId": id })),
-            false => ("read", json!({ "threadId": id, "includeTurns": true })),
+        let is_resume = word == Word::Open;
+        let id = uuid(thread);
+        let (step, params) = if is_resume {
+            ("resume", json!({ "threadId": id }))
+        } else {
+            ("read", json!({ "threadId": id, "includeTurns": true }))
         };
         let call = self.call(&format!("thread/{step}"), params)?;
         self.stop_watching(thread);
         self.script.step(OURS, json!({ step: THREADS[thread] }));
         if is_resume {
-            (self.session.threads[thread].is_known, self.runtimes[thread].is_followed) =
-                (true, true);
+            self.session.threads[thread].is_known = true;
+            self.runtimes[thread].is_followed = true;
             if !std::mem::replace(&mut self.runtimes[thread].is_loaded, true) {
                 self.set_status(thread, json!({ "type": "idle" }))?;
             }
@@ -75,7 +79,8 @@ impl Codex {
         let real = self.frame("=thread/start", json!({}))["result"]["thread"].take();
         let text = real.to_string().replace(real["id"].as_str().unwrap_or_default(), &uuid(thread));
         let mut described: Value = serde_json::from_str(&text).unwrap_or_default();
-        let (own, root) = (&self.session.threads[thread], uuid(self.session.root(thread)));
+        let own = &self.session.threads[thread];
+        let root = uuid(self.session.root(thread));
         let has_failed = own.turns.last().is_some_and(|turn| turn.status == Some("failed"));
         let status = match self.runtimes[thread].state {
             State::Idle if has_failed && self.runtimes[thread].has_run => {
@@ -94,13 +99,14 @@ impl Codex {
 
     /// The client learns all that is in it.
     fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
-        let (mut turns, mut numbers) = (Vec::new(), 1..);
+        let mut turns = Vec::new();
+        let mut numbers = 1..;
         let is_running = self.runtimes[thread].state != State::Idle;
         for index in 0..self.session.threads[thread].turns.len() {
             let own = &self.session.threads[thread].turns[index];
             let is_last = index + 1 == self.session.threads[thread].turns.len();
-            let (mut kept, is_live) =
-                (own.items.clone(), is_resume && is_last && self.is_in_memory(own));
+            let mut kept = own.items.clone();
+            let is_live = is_resume && is_last && self.is_in_memory(own);
             if is_live {
                 let earlier = self.session.threads[thread].turns[..index].iter().rev();
                 let items =
@@ -126,12 +132,15 @@ impl Codex {
                 Some("failed") if self.quirks.misreports_failure => Some("completed"),
                 status => status,
             };
-            let error =
-                (status == Some("failed")).then(|| json!({ "message": "The model has refused." }));
+            let error = match status {
+                Some("failed") => json!({ "message": "The model has refused." }),
+                _ => Value::Null,
+            };
             let key = if status.is_some() { "turn/completed" } else { "turn/started" };
             let mut turn = self.frame(key, json!({}))["params"]["turn"].take();
             turn.get_mut("rootTurnId").into_iter().for_each(|id| *id = own.id.clone().into());
-            let (items, named) = (Value::from_iter(items), status.unwrap_or("inProgress"));
+            let items = Value::from_iter(items);
+            let named = status.unwrap_or("inProgress");
             overlay(
                 &mut turn,
                 json!({ "id": own.id, "items": items, "itemsView": "full", "status": named, "error": error }),
@@ -186,14 +195,20 @@ impl Codex {
                 own.shown.insert(next.unwrap_or(end), *item);
             }
             let item = &mut self.session.items[*item];
-            (item.turn, item.heard_end, item.heard) = (Some(turn), item.end, item.text.clone());
+            item.turn = Some(turn);
+            item.heard_end = item.end;
+            item.heard = item.text.clone();
         }
         let is_last = turn + 1 == own.turns.len();
         let own = &mut own.turns[turn];
         own.is_stopping = false;
         // A killed turn can read as running, but a thread runs only its last.
-        own.expected_end = own.expected_end.or((!is_last).then_some(Phase::Canceled));
-        if let Some(status) = status.filter(|_| !own.heard_end) {
+        if !is_last {
+            own.expected_end.get_or_insert(Phase::Canceled);
+        }
+        if let Some(status) = status
+            && !own.heard_end
+        {
             own.expected_end = Some(if own.heard_fatal { Phase::Failed } else { phase(status) });
         }
         self.hear_of_turn(thread, turn);

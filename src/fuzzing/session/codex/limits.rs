@@ -13,14 +13,15 @@ const MOST_AGENTS: usize = 3;
 type Obstacle = Option<&'static str>;
 
 fn unless(is_so: bool, why: &'static str) -> Obstacle {
-    (!is_so).then_some(why)
+    if is_so { None } else { Some(why) }
 }
 
 impl Codex {
     /// Why the step cannot happen now.
     pub fn obstacle(&self, step: Move) -> Obstacle {
         use Word::*;
-        let (word, is_up) = (step.word, self.link == Link::Up);
+        let word = step.word;
+        let is_up = self.link == Link::Up;
         let has_chat = self.session.known().next().is_some();
         match word {
             _ if self.link == Link::Closed => Some("the app is closed"),
@@ -56,9 +57,11 @@ impl Codex {
 
     fn obstacle_on_thread(&self, Move { word, thread, child, .. }: Move) -> Obstacle {
         use Word::*;
-        let (own, runtime) = (&self.session.threads[thread], &self.runtimes[thread]);
-        let (is_chat, is_idle, is_sampling) =
-            (thread < CHATS, runtime.state == State::Idle, runtime.state == State::Sampling);
+        let own = &self.session.threads[thread];
+        let runtime = &self.runtimes[thread];
+        let is_chat = thread < CHATS;
+        let is_idle = runtime.state == State::Idle;
+        let is_sampling = runtime.state == State::Sampling;
         if !own.exists {
             let is_start = matches!(
                 word,
@@ -78,7 +81,7 @@ impl Codex {
         let running = unless(!is_idle, "no turn is running");
         let sampling = unless(is_sampling, "the model is not replying");
         let between = sampling.or(unless(runtime.open.is_none(), "a message is streaming"));
-        let is_compacting = matches!(runtime.state, State::Compacting(..));
+        let is_compacting = matches!(runtime.state, State::Compacting { .. });
         let is_last = runtime.waiting.is_empty() && !runtime.has_child_news;
         let settled = unless(is_last, "the model has more to read");
         let not_full = unless(!runtime.is_full, "a compaction is due");
@@ -164,7 +167,10 @@ impl Codex {
 
     /// With `agents-v2`, news of a child breaks into its parent's response at a point that cannot be foreseen.
     fn obstacle_to_ending(&self, thread: usize) -> Obstacle {
-        let parent = self.session.threads[thread].parent.filter(|_| self.has(Word::AgentsV2));
+        if !self.has(Word::AgentsV2) {
+            return None;
+        }
+        let parent = self.session.threads[thread].parent;
         let is_over = |parent: usize| {
             self.runtimes[parent].state == State::Idle
                 && self.session.threads[parent].turns.last().is_some_and(|turn| {
@@ -225,7 +231,8 @@ impl Codex {
     /// Why an app that is right might show something else after this step.
     pub fn unfairness(&self, Move { word, thread, after, .. }: Move) -> Obstacle {
         use Word::*;
-        let (runtime, root) = (&self.runtimes[thread], self.session.root(thread));
+        let runtime = &self.runtimes[thread];
+        let root = self.session.root(thread);
         let cards = |root: usize| {
             let is_it = move |one: &&Approval| one.is_open && self.session.root(one.thread) == root;
             self.session.approvals.iter().filter(is_it)

@@ -30,15 +30,15 @@ impl Codex {
 
     pub(super) fn connect(&mut self) -> Alive {
         if self.link != Link::Dropped {
-            (self.proc, self.next_request) = (self.proc + 1, 0);
+            self.proc += 1;
+            self.next_request = 0;
             self.record(Body::Start);
         }
-        (self.conn, self.link) = (self.conn + 1, Link::Up);
+        self.conn += 1;
+        self.link = Link::Up;
         self.record(Body::Open { client: OURS.into() });
-        let (client, can) = (
-            json!({ "name": "codex-conform", "version": "0" }),
-            json!({ "experimentalApi": true }),
-        );
+        let client = json!({ "name": "codex-conform", "version": "0" });
+        let can = json!({ "experimentalApi": true });
         let call = self.call("initialize", json!({ "clientInfo": client, "capabilities": can }))?;
         self.respond(call, "initialize", json!({}))?;
         self.emit(self.frame("remoteControl/status/changed", json!({})).to_string())?;
@@ -50,9 +50,12 @@ impl Codex {
         if std::mem::replace(&mut self.link, Link::Dropped) == Link::Up {
             self.record(Body::Close);
         }
-        (self.held_response, self.shared_id) = (None, None);
+        self.held_response = None;
+        self.shared_id = None;
         for runtime in &mut self.runtimes {
-            (runtime.is_followed, runtime.is_in_use, runtime.reused) = (false, false, None);
+            runtime.is_followed = false;
+            runtime.is_in_use = false;
+            runtime.reused = None;
         }
         // For all that the client knows, codex has what it sent.
         let inputs = self.session.items.iter_mut().filter(|item| item.kind == INPUT);
@@ -79,8 +82,10 @@ impl Codex {
             for turn in &mut self.session.threads[thread].turns {
                 turn.was_killed |= turn.status.is_none();
                 turn.status.get_or_insert("interrupted");
-                let guess = if turn.heard_fatal { Phase::Failed } else { Phase::Canceled };
-                turn.expected_end = turn.expected_end.or(turn.is_heard.then_some(guess));
+                if turn.is_heard {
+                    let guess = if turn.heard_fatal { Phase::Failed } else { Phase::Canceled };
+                    turn.expected_end.get_or_insert(guess);
+                }
             }
         }
     }
@@ -121,7 +126,8 @@ impl Codex {
     }
 
     fn connect_other_client(&mut self, thread: usize) -> String {
-        let (client, name) = (self.script.new_client(), THREADS[thread]);
+        let client = self.script.new_client();
+        let name = THREADS[thread];
         if self.session.threads[thread].exists {
             self.script.step(&client, json!({ "resume": name }));
             self.runtimes[thread].is_loaded = true;

@@ -48,14 +48,26 @@ pub(super) struct Codex {
     next_request: u64,
     /// The server's request whose id an open call of the client has too.
     shared_id: Option<u64>,
-    /// The thread, the input and the response of a `turn/start`, while that is held back.
-    held_response: Option<(usize, usize, Value)>,
-    /// The break that comes in this step, and how many frames go out before it.
-    pending_break: Option<(Word, usize)>,
+    held_response: Option<HeldResponse>,
+    pending_break: Option<Break>,
     last: Option<Move>,
     frames_of_step: u32,
     has_unknowns: bool,
     pub unfair: Option<&'static str>,
+}
+
+/// The response to a `turn/start`, while it is held back.
+struct HeldResponse {
+    thread: usize,
+    input: usize,
+    frame: Value,
+}
+
+/// A death or a drop that comes in the middle of a step.
+pub(super) struct Break {
+    word: Word,
+    /// How many more of the server's frames go out before it.
+    frames_left: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,8 +120,8 @@ enum State {
     Sampling,
     /// It waits for the answer to this approval.
     Asking(usize),
-    /// With true, the compaction is the whole turn.
-    Compacting(usize, bool),
+    /// A manual compaction is the whole turn.
+    Compacting { item: usize, is_manual: bool },
 }
 
 impl Codex {
@@ -151,7 +163,10 @@ impl Codex {
             match (codex.obstacle(*step), cut) {
                 (Some(why), _) => return Err((at, why)),
                 (_, Some(why)) => return Err((at + 1, why)),
-                _ => codex.play(*step, next.and_then(|next| Some((next.word, next.after?)))),
+                _ => codex.play(
+                    *step,
+                    next.and_then(|next| Some(Break { word: next.word, frames_left: next.after? })),
+                ),
             }
         }
         Ok(codex)
@@ -165,17 +180,19 @@ impl Codex {
         self.frames_of_step
     }
 
-    /// The step must have no obstacle. With a `pending_break`, that break comes after so many of its frames.
-    pub fn play(&mut self, step: Move, pending_break: Option<(Word, usize)>) {
+    /// The step must have no obstacle.
+    pub fn play(&mut self, step: Move, pending_break: Option<Break>) {
         self.unfair = self.unfair.or(self.unfairness(step));
         self.has_unknowns |= step.origin() == Origin::Newer;
-        (self.pending_break, self.frames_of_step) = (pending_break, 0);
+        self.pending_break = pending_break;
+        self.frames_of_step = 0;
         if step.word.is_setting() {
             self.settings.push(step.word);
         } else {
             self.dispatch(step);
         }
-        (self.pending_break, self.last) = (None, Some(step));
+        self.pending_break = None;
+        self.last = Some(step);
     }
 
     fn dispatch(&mut self, Move { word, thread, child, .. }: Move) -> Alive {
@@ -248,8 +265,8 @@ impl Codex {
         });
         self.records.insert(0, mark(json!({ "names": names, "deliver": deliver })));
         let mut header = Header::new("plan");
-        (header.codex, header.started_at_ms) =
-            (Some(self.templates.version.clone()), Some(START_MS));
+        header.codex = Some(self.templates.version.clone());
+        header.started_at_ms = Some(START_MS);
         Played {
             scenario: self.script.scenario(self.has(Word::AgentsV2)),
             recording: Recording { header, records: self.records },

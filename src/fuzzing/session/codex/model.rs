@@ -76,7 +76,9 @@ impl Codex {
             json["futureField"] = json!({ "level": [1] });
         }
         let mut actions = vec![json!({ "id": json["id"] }), json!({ "done": text })];
-        actions.splice(..0, phase.is_string().then(|| json!({ "phase": phase })));
+        if phase.is_string() {
+            actions.insert(0, json!({ "phase": phase }));
+        }
         self.script.act(thread, actions.into());
         self.start(thread, item)?;
         self.end_message(thread, item, text)
@@ -88,7 +90,8 @@ impl Codex {
             .take()
             .unwrap_or_else(|| self.new_item(MESSAGE, json!({})));
         let own = &mut self.session.items[item];
-        (own.text, own.json["phase"]) = (String::new(), phase);
+        own.text = String::new();
+        own.json["phase"] = phase;
         item
     }
 
@@ -110,10 +113,8 @@ impl Codex {
     }
 
     fn think(&mut self, thread: usize) -> Alive {
-        let (text, item) = (
-            format!("Thought {} of the model.", self.number()),
-            self.new_item("reasoning", json!({})),
-        );
+        let text = format!("Thought {} of the model.", self.number());
+        let item = self.new_item("reasoning", json!({}));
         self.script.act(thread, json!([{ "think": text }]));
         self.start(thread, item)?;
         let id = self.session.items[item].json["id"].clone();
@@ -130,8 +131,8 @@ impl Codex {
 
     /// A turn in plan mode gives a plan, and nothing else.
     pub(super) fn propose(&mut self, thread: usize) -> Alive {
-        let (text, item) =
-            (format!("Plan {} in two parts.\n", self.number()), self.new_item("plan", json!({})));
+        let text = format!("Plan {} in two parts.\n", self.number());
+        let item = self.new_item("plan", json!({}));
         self.script
             .act(thread, json!([{ "done": format!("<proposed_plan>\n{text}</proposed_plan>") }]));
         self.start(thread, item)?;
@@ -142,11 +143,10 @@ impl Codex {
 
     /// A command that needs no approval.
     pub(super) fn run(&mut self, thread: usize, word: Word) -> Alive {
-        let (fails, overflows) = (word == Word::RunFailing, word == Word::Overflow);
-        let (command, tokens) = (
-            if fails { "false" } else { "true" },
-            if overflows { TOKEN_LIMIT * 2 } else { TOKENS },
-        );
+        let fails = word == Word::RunFailing;
+        let overflows = word == Word::Overflow;
+        let command = if fails { "false" } else { "true" };
+        let tokens = if overflows { TOKEN_LIMIT * 2 } else { TOKENS };
         self.script.act(thread, json!([{ "exec": command }, { "usage": tokens }]));
         let item = self.new_command(command);
         self.start(thread, item)?;
@@ -164,8 +164,8 @@ impl Codex {
             json!({ "status": status, "exitCode": u8::from(fails), "durationMs": 0 }),
         )?;
         self.count_tokens(thread, tokens)?;
-        (self.runtimes[thread].is_full, self.runtimes[thread].has_old_child_news) =
-            (overflows, false);
+        self.runtimes[thread].is_full = overflows;
+        self.runtimes[thread].has_old_child_news = false;
         if overflows { self.begin_compaction(thread, false) } else { self.sample(thread) }
     }
 
@@ -180,8 +180,10 @@ impl Codex {
     /// The stream from the model breaks off, and codex asks again.
     pub(super) fn retry(&mut self, thread: usize, word: Word) -> Alive {
         let runtime = &mut self.runtimes[thread];
-        runtime.reused = runtime.open.take().filter(|_| word == Word::RetrySameId);
-        let (first, is_long) = (runtime.retries + 1, word == Word::RetryToTheLast);
+        let cut_off = runtime.open.take();
+        runtime.reused = if word == Word::RetrySameId { cut_off } else { None };
+        let first = runtime.retries + 1;
+        let is_long = word == Word::RetryToTheLast;
         for attempt in first..=if is_long { MOST_RETRIES } else { first } {
             self.script.act(thread, json!(["cut"]));
             let error = json!({ "message": format!("Reconnecting... {attempt}/{MOST_RETRIES}") });
@@ -197,7 +199,7 @@ impl Codex {
 
     pub(super) fn fail(&mut self, thread: usize, word: Word) -> Alive {
         if self.quirks.retries_any_compaction
-            && matches!(self.runtimes[thread].state, State::Compacting(..))
+            && matches!(self.runtimes[thread].state, State::Compacting { .. })
         {
             self.retry(thread, Word::RetryToTheLast)?;
         }
@@ -218,7 +220,7 @@ impl Codex {
 
     /// Input that waits for a compaction is kept, though the compaction comes to nothing.
     pub(super) fn echo_if_compacting(&mut self, thread: usize) -> Alive {
-        if matches!(self.runtimes[thread].state, State::Compacting(..)) {
+        if matches!(self.runtimes[thread].state, State::Compacting { .. }) {
             self.echo(thread)
         } else {
             Some(())
@@ -228,15 +230,16 @@ impl Codex {
     /// The response is over. So is the turn, unless there is more for the model to read.
     pub(super) fn end_response(&mut self, thread: usize, word: Word) -> Alive {
         let state = self.runtimes[thread].state;
-        let is_summary = matches!(state, State::Compacting(..));
+        let is_summary = matches!(state, State::Compacting { .. });
         self.script
             .act(thread, if is_summary { json!([{ "summary": "So far." }]) } else { json!([]) });
         self.count_tokens(thread, TOKENS)?;
         let runtime = &self.runtimes[thread];
         let mut goes_on = runtime.has_child_news || !runtime.waiting.is_empty();
-        if let State::Compacting(item, is_manual) = state {
+        if let State::Compacting { item, is_manual } = state {
             self.complete(thread, item, json!({}))?;
-            (self.runtimes[thread].is_full, goes_on) = (false, !is_manual);
+            self.runtimes[thread].is_full = false;
+            goes_on = !is_manual;
         }
         match word {
             _ if goes_on => self.sample(thread),

@@ -30,25 +30,11 @@ impl Codex {
         });
         let mut request = self.thread_frame(thread, method, json!({ "itemId": id }));
         let params = &mut request["params"];
-        let action = match word {
-            Word::AskFile => json!({ "patch": file }),
-            Word::AskPermissions => {
-                let args =
-                    json!({ "permissions": { "network": params["permissions"]["network"] } });
-                json!({ "call": { "tool": "request_permissions", "args": args } })
+        let action = model_action(word, &file, params);
+        if action["exec"].is_string() {
+            for key in ["command", "commandActions"] {
+                params[key] = self.session.items[item?].json[key].clone();
             }
-            Word::AskQuestion => {
-                let asked = &params["questions"][0];
-                let question = Value::from_iter(
-                    ["id", "header", "question", "options"].map(|key| (key, asked[key].clone())),
-                );
-                json!({ "call": { "tool": "request_user_input", "args": { "questions": [question] } } })
-            }
-            _ => json!({ "exec": format!("touch {file}") }),
-        };
-        for key in ["command", "commandActions"].into_iter().filter(|_| action["exec"].is_string())
-        {
-            params[key] = self.session.items[item?].json[key].clone();
         }
         if word == Word::NewDecisions {
             params["availableDecisions"] =
@@ -95,16 +81,18 @@ impl Codex {
 
     pub(super) fn answer(&mut self, thread: usize, word: Word) -> Alive {
         let State::Asking(index) = self.runtimes[thread].state else { return Some(()) };
-        let (is_yes, approval) = (word != Word::Decline, &mut self.session.approvals[index]);
-        let (request, item, decision) =
-            (&approval.request, approval.item, if is_yes { "accept" } else { "decline" });
-        let (params, if_yes) =
-            (&request["params"], |value: Value| if is_yes { value } else { json!({}) });
+        let is_yes = word != Word::Decline;
+        let approval = &mut self.session.approvals[index];
+        let request = &approval.request;
+        let item = approval.item;
+        let decision = if is_yes { "accept" } else { "decline" };
+        let params = &request["params"];
+        let if_yes = |value: Value| if is_yes { value } else { json!({}) };
         let result = match request["method"].as_str() {
             Some(PERMISSIONS) => json!({ "permissions": if_yes(params["permissions"].clone()) }),
             Some(QUESTION) => {
-                let (question, id) =
-                    (&params["questions"][0], params["questions"][0]["id"].as_str()?);
+                let question = &params["questions"][0];
+                let id = params["questions"][0]["id"].as_str()?;
                 json!({ "answers": if_yes(json!({ id: { "answers": [question["options"][0]["label"]] } })) })
             }
             _ => json!({ "decision": decision }),
@@ -173,5 +161,23 @@ impl Codex {
             approval.state = Some(ApprovalState::Resolved);
         }
         Some(())
+    }
+}
+
+/// What the model must do for real codex to send a request with these params.
+fn model_action(word: Word, file: &str, params: &Value) -> Value {
+    match word {
+        Word::AskFile => json!({ "patch": file }),
+        Word::AskPermissions => {
+            let args = json!({ "permissions": { "network": params["permissions"]["network"] } });
+            json!({ "call": { "tool": "request_permissions", "args": args } })
+        }
+        Word::AskQuestion => {
+            let asked = &params["questions"][0];
+            let members = ["id", "header", "question", "options"];
+            let question = Value::from_iter(members.map(|key| (key, asked[key].clone())));
+            json!({ "call": { "tool": "request_user_input", "args": { "questions": [question] } } })
+        }
+        _ => json!({ "exec": format!("touch {file}") }),
     }
 }

@@ -15,8 +15,10 @@ impl Codex {
         self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
         self.session.threads[thread].turns.push(Turn { id, proc: self.proc, ..Turn::default() });
         let runtime = &mut self.runtimes[thread];
-        (runtime.state, runtime.has_run, runtime.is_loaded, runtime.has_grant) =
-            (State::Sampling, true, true, false);
+        runtime.state = State::Sampling;
+        runtime.has_run = true;
+        runtime.is_loaded = true;
+        runtime.has_grant = false;
         let Some(is_heard) =
             self.send_awaited(thread, &self.thread_frame(thread, "turn/started", json!({})))
         else {
@@ -60,8 +62,11 @@ impl Codex {
     pub(super) fn sample(&mut self, thread: usize) -> Alive {
         self.echo(thread)?;
         let runtime = &mut self.runtimes[thread];
-        (runtime.state, runtime.has_child_news, runtime.retries) = (State::Sampling, false, 0);
-        (runtime.open, runtime.reused) = (None, None);
+        runtime.state = State::Sampling;
+        runtime.has_child_news = false;
+        runtime.retries = 0;
+        runtime.open = None;
+        runtime.reused = None;
         self.script.call(thread);
         Some(())
     }
@@ -79,8 +84,9 @@ impl Codex {
         let item = self.new_item(COMPACTION, json!({}));
         self.start(thread, item)?;
         let runtime = &mut self.runtimes[thread];
-        (runtime.state, runtime.open, runtime.retries) =
-            (State::Compacting(item, is_manual), None, 0);
+        runtime.state = State::Compacting { item, is_manual };
+        runtime.open = None;
+        runtime.retries = 0;
         self.script.call(thread);
         Some(())
     }
@@ -111,10 +117,9 @@ impl Codex {
         let items =
             self.turn(thread).items.clone().into_iter().map(|item| &self.session.items[item]);
         let mut answers = items.filter(|item| item.kind == MESSAGE && item.end.is_some());
-        let summary = answers.rfind(|item| item.json["phase"] != "commentary");
-        let summary = summary
-            .filter(|_| self.quirks.summarises_turn && status == "completed")
-            .map(|item| &item.json);
+        let last = answers.rfind(|item| item.json["phase"] != "commentary");
+        let has_summary = self.quirks.summarises_turn && status == "completed";
+        let summary = if has_summary { last.map(|item| &item.json) } else { None };
         let view = if summary.is_some() { "summary" } else { "notLoaded" };
         let turn = json!({ "status": status, "error": error, "items": Vec::from_iter(summary), "itemsView": view });
         let frame = self.thread_frame(thread, "turn/completed", json!({ "turn": turn }));
@@ -122,15 +127,18 @@ impl Codex {
         let turn = self.turn(thread);
         turn.status = Some(status);
         if is_heard {
-            (turn.heard_end, turn.expected_end) = (true, Some(phase(status)));
+            turn.heard_end = true;
+            turn.expected_end = Some(phase(status));
         }
         let runtime = &mut self.runtimes[thread];
         let state = std::mem::take(&mut runtime.state);
-        (runtime.open, runtime.reused, runtime.waiting) = (None, None, Vec::new());
+        runtime.open = None;
+        runtime.reused = None;
+        runtime.waiting = Vec::new();
         if let State::Asking(approval) = state {
             self.withdraw(approval, is_heard)?;
         }
-        if self.held_response.as_ref().is_some_and(|(own, ..)| *own == thread) {
+        if self.held_response.as_ref().is_some_and(|held| held.thread == thread) {
             self.send_held_response()?;
         }
         self.notify_parent(thread, status)
@@ -158,7 +166,8 @@ impl Codex {
         let is_heard = self.send_item(thread, item, "item/started")?;
         let own = &mut self.session.items[item];
         if is_heard && own.kind == INPUT {
-            (own.heard, own.is_echoed) = (own.text.clone(), true);
+            own.heard = own.text.clone();
+            own.is_echoed = true;
         } else if is_heard {
             own.heard.clear();
         }
@@ -179,7 +188,8 @@ impl Codex {
         let own = &mut self.session.items[item];
         own.end = end;
         if is_heard {
-            (own.heard, own.heard_end) = (own.text.clone(), end);
+            own.heard = own.text.clone();
+            own.heard_end = end;
         }
         Some(())
     }

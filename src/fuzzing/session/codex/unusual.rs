@@ -58,7 +58,8 @@ impl Codex {
 
     /// A turn begins on a thread that is nothing to this client.
     fn stray_turn(&mut self, thread: usize) -> Alive {
-        let (other_thread, turn) = (uuid(self.number()), uuid(self.number()));
+        let other_thread = uuid(self.number());
+        let turn = uuid(self.number());
         let item = json!({ "id": "msg_stray", "text": "A stranger speaks here." });
         let frames = [
             ("turn/started", json!({ "threadId": other_thread, "turn": { "id": turn } })),

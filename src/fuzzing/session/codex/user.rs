@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Alive, Codex, State, turn::TOKENS};
+use super::{Alive, Codex, HeldResponse, State, turn::TOKENS};
 use crate::Status;
 use crate::fuzzing::session::moves::THREADS;
 use crate::fuzzing::session::session_state::{INPUT, uuid};
@@ -35,17 +35,19 @@ impl Codex {
     }
 
     fn submit(&mut self, thread: usize, item: usize, word: Word) -> Alive {
-        let (mut call, turn) =
-            (self.call("turn/start", self.input(thread, item))?, uuid(self.number()));
+        let mut call = self.call("turn/start", self.input(thread, item))?;
+        let turn = uuid(self.number());
         self.runtimes[thread].is_in_use = true;
         self.script_turn(OURS, thread, item, word == Word::Propose);
         if word == Word::SendAnsweredLate {
             // WIRE-2: the server's next request has the id of this call.
             if self.session.approvals.iter().all(|one| !one.is_open) && !self.has(Word::TextIds) {
-                (call, self.shared_id) = (self.next_request.into(), Some(self.next_request));
+                call = self.next_request.into();
+                self.shared_id = Some(self.next_request);
                 self.records.last_mut()?.edit(|frame| frame["id"] = call.clone());
             }
-            self.held_response = Some((thread, item, self.turn_response(call, &turn)));
+            let frame = self.turn_response(call, &turn);
+            self.held_response = Some(HeldResponse { thread, input: item, frame });
         } else {
             self.accept(thread, item, &self.turn_response(call, &turn))?;
         }
@@ -65,7 +67,8 @@ impl Codex {
 
     pub(super) fn steer(&mut self, thread: usize, word: Word) -> Alive {
         self.send_held_response()?;
-        let (item, turn) = (self.type_in(thread, word), self.turn(thread).id.clone());
+        let item = self.type_in(thread, word);
+        let turn = self.turn(thread).id.clone();
         if word == Word::SteerByStart {
             let call = self.call("turn/start", self.input(thread, item))?;
             self.script_turn(OURS, thread, item, false);
@@ -119,7 +122,7 @@ impl Codex {
     /// The turn ends as the user's steer or stop is on its way. The client sends refused input again.
     pub(super) fn race_the_end(&mut self, thread: usize, word: Word) -> Alive {
         self.send_held_response()?;
-        let item = (word == Word::SteerLate).then(|| self.type_in(thread, word));
+        let item = if word == Word::SteerLate { Some(self.type_in(thread, word)) } else { None };
         let (method, call) = match item {
             Some(item) => ("steer", self.call_steer(thread, item)?),
             None => ("interrupt", self.call_stop(thread)?),
@@ -127,7 +130,8 @@ impl Codex {
         self.end_response(thread, Word::End)?;
 
         // The server cannot tell a request that crossed the end from one that followed it.
-        let (name, turns) = (THREADS[thread], self.session.threads[thread].turns.len());
+        let name = THREADS[thread];
+        let turns = self.session.threads[thread].turns.len();
         let mut params = item.map_or(json!({}), |item| self.input(thread, item));
         params["threadId"] = format!("${name}").into();
         params[if item.is_some() { "expectedTurnId" } else { "turnId" }] =
@@ -161,7 +165,8 @@ impl Codex {
         }
         for _ in 0..if word == Word::OtherChats { MANY_TURNS } else { 1 } {
             let text = format!("Question {} of another client.", self.serial);
-            let (item, turn) = (self.new_input(text), uuid(self.number()));
+            let item = self.new_input(text);
+            let turn = uuid(self.number());
             self.as_watcher(thread, |codex, client| codex.script_turn(client, thread, item, false));
             self.session.threads[thread].exists = true;
             self.begin_turn_with(thread, item, turn)?;
@@ -174,7 +179,8 @@ impl Codex {
     }
 
     pub(super) fn new_input(&mut self, text: String) -> usize {
-        let id = (!self.has(Word::NoClientIds)).then(|| format!("input-{}", self.serial));
+        let id =
+            if self.has(Word::NoClientIds) { None } else { Some(format!("input-{}", self.serial)) };
         let content = json!([{ "type": "text", "text": text, "text_elements": [] }]);
         let item = self.new_item(INPUT, json!({ "clientId": id, "content": content }));
         self.session.items[item].text = text;
@@ -197,7 +203,9 @@ impl Codex {
     pub(super) fn give_up_input(&mut self, thread: usize) {
         for item in &self.session.threads[thread].shown {
             let own = &mut self.session.items[*item];
-            own.heard_end = own.heard_end.or(own.turn.is_none().then_some(Status::Undelivered));
+            if own.turn.is_none() {
+                own.heard_end.get_or_insert(Status::Undelivered);
+            }
         }
     }
 

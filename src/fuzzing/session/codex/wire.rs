@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Alive, Codex, Link};
+use super::{Alive, Break, Codex, Link};
 use crate::fuzzing::session::moves::THREADS;
 use crate::fuzzing::session::script::OURS;
 use crate::fuzzing::session::templates::{overlay, stamp};
@@ -49,8 +49,9 @@ impl Codex {
             wait["frame"] =
                 json!({ "params": { "tokenUsage": { "total": { "totalTokens": total } } } });
         }
-        let watcher = self.script.watchers.get(&thread).cloned();
-        if let Some(client) = self.runtimes[thread].is_followed.then(|| OURS.into()).or(watcher) {
+        if self.runtimes[thread].is_followed {
+            self.script.step(OURS, json!({ "wait": wait }));
+        } else if let Some(client) = self.script.watchers.get(&thread).cloned() {
             self.script.step(&client, json!({ "wait": wait }));
         }
         self.send_unawaited(thread, frame)
@@ -64,9 +65,9 @@ impl Codex {
     /// Sends a line of the server, and says if the client has heard it.
     pub(super) fn emit(&mut self, line: String) -> Alive<bool> {
         match &mut self.pending_break {
-            Some((Word::Die, 0)) => return None,
-            Some((_, 0)) => return Some(false),
-            Some((_, left)) => *left -= 1,
+            Some(Break { word: Word::Die, frames_left: 0 }) => return None,
+            Some(Break { frames_left: 0, .. }) => return Some(false),
+            Some(Break { frames_left, .. }) => *frames_left -= 1,
             None => {}
         }
         self.frames_of_step += 1;
@@ -98,9 +99,8 @@ impl Codex {
 
     /// Sends the response that was held back.
     pub(super) fn send_held_response(&mut self) -> Alive {
-        self.held_response
-            .take()
-            .map_or(Some(()), |(thread, item, frame)| self.accept(thread, item, &frame))
+        let Some(held) = self.held_response.take() else { return Some(()) };
+        self.accept(held.thread, held.input, &held.frame)
     }
 
     pub(super) fn record(&mut self, body: Body<'static>) {
