@@ -18,11 +18,15 @@ pub async fn main() -> Result<()> {
 async fn run() -> Result<(&'static str, String)> {
     let mut codex = Command::new(env::var("CODEX_BIN")?);
     codex.arg("app-server");
-    let deadline = env::var("CONFORM_DEADLINE_MS").ok().and_then(|ms| ms.parse().ok());
-    let options =
-        deadline.into_iter().map(Duration::from_millis).fold(Options::default(), Options::timeout);
+    let mut options = Options::default();
+    if let Ok(deadline) = env::var("CONFORM_DEADLINE_MS")
+        && let Ok(ms) = deadline.parse()
+    {
+        options = options.timeout(Duration::from_millis(ms));
+    }
     let client = Client::connect_with(codex, options).await?;
-    let (task, events) = (env::var("CONFORM_TASK")?, client.events());
+    let task = env::var("CONFORM_TASK")?;
+    let events = client.events();
 
     let thread: ThreadId = match &*task {
         "rejoin" => env::var("CONFORM_THREAD")?.as_str().into(),

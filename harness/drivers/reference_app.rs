@@ -8,7 +8,7 @@ use std::{env, process::Command, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use codex_conform::client::{Client, Error, Options, Server};
-use codex_projection::{Decision, MessageRow, Phase, Session, Status, ThreadId};
+use codex_projection::{Decision, MessageRow, Phase, Session, Status, ThreadId, ThreadRow};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, RwLock, mpsc};
 
@@ -43,40 +43,21 @@ pub async fn main() -> Result<()> {
         "chats",
         "deadline",
     ];
-    can.extend(env::var_os("CONFORM_SOCKET").map(|_| "socket"));
+    if env::var_os("CONFORM_SOCKET").is_some() {
+        can.push("socket");
+    }
     println!("{}", json!({ "conform": "hello", "version": 1, "can": can }));
 
-    let ((sender, mut lines), app) = (mpsc::unbounded_channel(), Arc::new(App::default()));
+    let app = Arc::new(App::default());
+    let (sender, mut lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line)));
     while let Some(line) = lines.recv().await {
         let command: Value = serde_json::from_str(&line?)?;
-        let (mut done, name) =
-            (json!({ "conform": "done", "id": command["id"] }), text(&command["chat"]));
-        let session = app.session(&name).await;
-        let turns = session.as_ref().map_or(0, |session| own_phases(session).count());
+        let mut done = json!({ "conform": "done", "id": command["id"] });
         if command["do"] == "look" {
-            let (has_died, mut chats) = (app.has_died().await, app.chats());
-            done["view"] = view(chats.entry(name).or_default(), session.as_ref(), has_died);
+            done["view"] = app.look(&text(&command["chat"])).await;
         } else {
-            if command["do"] == "send" || command["do"] == "compact" {
-                app.chats().entry(name.clone()).or_default().asked_at = Some(turns);
-            }
-            let app = app.clone();
-            tokio::spawn(async move {
-                let (outcome, session) =
-                    (app.act(&command, session).await, app.session(&name).await);
-                let turns = session.map_or(0, |session| own_phases(&session).count());
-                if let Some(chat) = app
-                    .chats()
-                    .get_mut(&name)
-                    .filter(|_| command["do"] == "send" || outcome.is_err())
-                {
-                    (chat.asked_at, chat.failed_at) = (
-                        None,
-                        outcome.is_err().then_some(turns).filter(|_| command["do"] == "send"),
-                    );
-                }
-            });
+            app.clone().begin(command).await;
         }
         println!("{done}");
     }
@@ -84,34 +65,41 @@ pub async fn main() -> Result<()> {
 }
 
 impl App {
-    async fn act(&self, command: &Value, session: Option<Session>) -> Result<()> {
-        let (name, words, shared) =
-            (text(&command["chat"]), text(&command["text"]), self.connect().await?);
-        if command["do"] == "reconnect" {
-            // What was asked for has begun by now, or never will.
-            self.chats().values_mut().for_each(|chat| chat.asked_at = None);
-            shared.write().await.reconnect(server()?).await?;
-            let (client, roots) = (
-                shared.read().await,
-                Vec::from_iter(self.chats().values().filter_map(|chat| chat.thread.clone())),
-            );
-            for root in &roots {
-                client.resume(root)?.result().await?;
-                // A child's open request comes back only with a resume of that child.
-                let threads = client
-                    .changes(root, Default::default())
-                    .into_iter()
-                    .flat_map(|session| session.threads);
-                for child in
-                    threads.filter(|row| row.parent.is_some() && row.phase == Phase::Running)
-                {
-                    client.resume(&child.id)?;
-                }
-            }
-            return Ok(());
+    async fn look(&self, name: &str) -> Value {
+        let session = self.session(name).await;
+        let has_died = self.has_died().await;
+        view(self.chats().entry(name.into()).or_default(), session.as_ref(), has_died)
+    }
+
+    /// Does not wait for the action, since `look` must work while a turn runs.
+    async fn begin(self: Arc<Self>, command: Value) {
+        let name = text(&command["chat"]);
+        let session = self.session(&name).await;
+        let is_send = command["do"] == "send";
+        if is_send || command["do"] == "compact" {
+            self.chats().entry(name.clone()).or_default().asked_at =
+                Some(count_turns(session.as_ref()));
         }
-        let (client, known) =
-            (shared.read().await, self.chats().get(&name).and_then(|chat| chat.thread.clone()));
+        tokio::spawn(async move {
+            let has_failed = self.act(&command, session).await.is_err();
+            let turns = count_turns(self.session(&name).await.as_ref());
+            if let Some(chat) = self.chats().get_mut(&name)
+                && (is_send || has_failed)
+            {
+                chat.asked_at = None;
+                chat.failed_at = if is_send && has_failed { Some(turns) } else { None };
+            }
+        });
+    }
+
+    async fn act(&self, command: &Value, session: Option<Session>) -> Result<()> {
+        if command["do"] == "reconnect" {
+            return self.reconnect().await;
+        }
+        let name = text(&command["chat"]);
+        let words = text(&command["text"]);
+        let client = self.connect().await?.read().await;
+        let known = self.chats().get(&name).and_then(|chat| chat.thread.clone());
         let thread = match (known, command["thread"].as_str()) {
             (Some(thread), _) => thread,
             (_, Some(thread)) => thread.into(),
@@ -146,12 +134,35 @@ impl App {
         Ok(())
     }
 
+    async fn reconnect(&self) -> Result<()> {
+        let shared = self.connect().await?;
+        // What was asked for has begun by now, or never will.
+        for chat in self.chats().values_mut() {
+            chat.asked_at = None;
+        }
+        shared.write().await.reconnect(server()?).await?;
+        let client = shared.read().await;
+        let roots = Vec::from_iter(self.chats().values().filter_map(|chat| chat.thread.clone()));
+        for root in &roots {
+            client.resume(root)?.result().await?;
+            let Some(session) = client.changes(root, Default::default()) else { continue };
+            // A child's open request comes back only with a resume of that child.
+            for thread in session.threads {
+                if thread.parent.is_some() && thread.phase == Phase::Running {
+                    client.resume(&thread.id)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn connect(&self) -> Result<&RwLock<Client>> {
-        let deadline = env::var("CONFORM_DEADLINE_MS").ok().and_then(|ms| ms.parse().ok());
-        let options = deadline
-            .into_iter()
-            .map(Duration::from_millis)
-            .fold(Options::default(), Options::timeout);
+        let mut options = Options::default();
+        if let Ok(deadline) = env::var("CONFORM_DEADLINE_MS")
+            && let Ok(ms) = deadline.parse()
+        {
+            options = options.timeout(Duration::from_millis(ms));
+        }
         self.client
             .get_or_try_init(async || Ok(Client::connect_with(server()?, options).await?.into()))
             .await
@@ -174,31 +185,54 @@ impl App {
 
 fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
     let phases = Vec::from_iter(session.into_iter().flat_map(own_phases));
-    let rows = |thread: ThreadId| {
-        session
-            .into_iter()
-            .flat_map(|session| &session.messages)
-            .filter(move |row| row.thread == thread)
-    };
-    let message_view = |row: &MessageRow| json!({ "role": match &*row.kind { "userMessage" => "user", "agentMessage" => "agent", other => other }, "text": row.text });
-    let children = session.into_iter().flat_map(|session| &session.threads).filter(|row| row.parent.is_some()).map(|child| {
-        let words = rows(child.id.clone()).rfind(|row| row.kind == "agentMessage" && row.status == Status::Completed);
-        json!({ "busy": child.phase != Phase::Idle && !child.phase.is_terminal(), "text": words.map(|row| &row.text) })
-    });
     let has_failed = chat.failed_at == Some(phases.len());
+    let awaits_turn = !has_died && chat.asked_at == Some(phases.len());
+    let is_running = !has_failed && phases.last().is_some_and(|phase| !phase.is_terminal());
+    let outcome = match phases.last() {
+        _ if has_failed => Some("error"),
+        Some(Phase::Completed) => Some("completed"),
+        Some(Phase::Failed) => Some("failed"),
+        Some(Phase::Canceled) => Some("interrupted"),
+        _ => None,
+    };
+    let mut messages = Vec::new();
+    let mut children = Vec::new();
+    let mut cards = 0;
+    if let Some(session) = session {
+        let own = session.messages.iter().filter(|row| Some(&row.thread) == chat.thread.as_ref());
+        messages.extend(own.map(message_view));
+        let descendants = session.threads.iter().filter(|row| row.parent.is_some());
+        children.extend(descendants.map(|child| child_view(session, child)));
+        cards = session.approvals.iter().filter(|row| row.is_answerable()).count();
+    }
     json!({
-        "busy": (!has_died && chat.asked_at == Some(phases.len())) || (!has_failed && phases.last().is_some_and(|phase| !phase.is_terminal())),
-        "outcome": match phases.last() {
-            _ if has_failed => Some("error"),
-            Some(Phase::Completed) => Some("completed"),
-            Some(Phase::Failed) => Some("failed"),
-            Some(Phase::Canceled) => Some("interrupted"),
-            _ => None,
-        },
-        "messages": Vec::from_iter(chat.thread.clone().into_iter().flat_map(rows).map(message_view)),
-        "cards": session.map_or(0, |session| session.approvals.iter().filter(|row| row.is_answerable()).count()),
-        "children": Vec::from_iter(children),
+        "busy": awaits_turn || is_running,
+        "outcome": outcome,
+        "messages": messages,
+        "cards": cards,
+        "children": children,
     })
+}
+
+fn message_view(row: &MessageRow) -> Value {
+    let role = match &*row.kind {
+        "userMessage" => "user",
+        "agentMessage" => "agent",
+        other => other,
+    };
+    json!({ "role": role, "text": row.text })
+}
+
+fn child_view(session: &Session, child: &ThreadRow) -> Value {
+    let is_busy = child.phase != Phase::Idle && !child.phase.is_terminal();
+    let reply = session.messages.iter().rfind(|row| {
+        row.thread == child.id && row.kind == "agentMessage" && row.status == Status::Completed
+    });
+    json!({ "busy": is_busy, "text": reply.map(|row| &row.text) })
+}
+
+fn count_turns(session: Option<&Session>) -> usize {
+    session.map_or(0, |session| own_phases(session).count())
 }
 
 fn own_phases(session: &Session) -> impl Iterator<Item = Phase> {

@@ -10,12 +10,14 @@ use crate::platform::{files, os};
 
 macro_rules! starter {
     ($name:literal) => {
-        ($name, include_str!(concat!("../../drivers/starter/", $name)))
+        Template { name: $name, text: include_str!(concat!("../../drivers/starter/", $name)) }
     };
 }
 
-/// A file's name, and its text.
-type Template = (&'static str, &'static str);
+struct Template {
+    name: &'static str,
+    text: &'static str,
+}
 
 const FOLDER: &str = "conform";
 
@@ -39,20 +41,22 @@ enum Language {
 
 struct Starter {
     client: Template,
-    /// For one turn, and for an app.
-    drivers: [Template; 2],
+    turn_driver: Template,
+    app_driver: Template,
     workflow: Template,
-    /// What runs a driver here, and in the workflow.
-    runtime: [&'static str; 2],
+    /// What runs a driver on this machine.
+    runtime: &'static str,
+    runtime_in_workflow: &'static str,
 }
 
 impl InitArgs {
     /// Writes the files that are missing, and says what to do next.
     pub fn run(&self) -> Result<String> {
-        let Starter { client, drivers, workflow, runtime } =
+        let Starter { client, turn_driver, app_driver, workflow, runtime, runtime_in_workflow } =
             self.lang.unwrap_or_else(Language::of_project).starter();
-        let (driver, flag, suffix) =
-            if self.app { (drivers[1], " --app", "-app") } else { (drivers[0], "", "") };
+        let driver = if self.app { app_driver } else { turn_driver };
+        let flag = if self.app { " --app" } else { "" };
+        let suffix = if self.app { "-app" } else { "" };
         // The package that the user has is for this system.
         let system = if OS == "linux" { "ubuntu" } else { OS };
         let here = std::env::current_dir()?;
@@ -60,17 +64,17 @@ impl InitArgs {
         let within = here.strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
         let within = Vec::from_iter([".".into()].into_iter().chain(within)).join("/");
         let workflow = workflow
-            .1
+            .text
             .replace("{runner}", &format!("{system}-latest"))
             .replace("{flags}", flag)
             .replace("{install}", node_installer(&here, root))
-            .replace("{driver}", &format!("{} {FOLDER}/{}", runtime[1], driver.0))
+            .replace("{driver}", &format!("{runtime_in_workflow} {FOLDER}/{}", driver.name))
             .replace("{version}", env!("CARGO_PKG_VERSION"))
             .replace("{failures}", &json!(format!("{within}/conform-failures")[2..]).to_string())
             .replace("{folder}", &json!(within).to_string());
         let mut lines = vec![
-            create(&format!("{FOLDER}/{}", client.0), client.1)?,
-            create(&format!("{FOLDER}/{}", driver.0), driver.1)?,
+            create(&format!("{FOLDER}/{}", client.name), client.text)?,
+            create(&format!("{FOLDER}/{}", driver.name), driver.text)?,
             create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?,
         ];
         if root != here {
@@ -82,7 +86,7 @@ impl InitArgs {
         lines.push(format!(
             "\nGet a verdict:\n  {npx}codex-conform check{flag} -- {} {FOLDER}/{}\n\
              Then have the driver use your own client in place of {FOLDER}/{}.",
-            runtime[0], driver.0, client.0
+            runtime, driver.name, client.name
         ));
         Ok(lines.join("\n"))
     }
@@ -100,18 +104,23 @@ impl Language {
         match self {
             Self::Typescript => Starter {
                 client: starter!("client.mts"),
-                drivers: [starter!("driver.mts"), starter!("app-driver.mts")],
+                turn_driver: starter!("driver.mts"),
+                app_driver: starter!("app-driver.mts"),
                 workflow: starter!("typescript.yml"),
-                runtime: [if node_runs_typescript() { "node" } else { "npx --yes tsx" }, "node"],
+                runtime: if node_runs_typescript() { "node" } else { "npx --yes tsx" },
+                runtime_in_workflow: "node",
             },
             Self::Python => Starter {
                 client: starter!("client.py"),
-                drivers: [starter!("driver.py"), starter!("app_driver.py")],
+                turn_driver: starter!("driver.py"),
+                app_driver: starter!("app_driver.py"),
                 workflow: starter!("python.yml"),
-                runtime: match files::on_path("python".as_ref()).is_empty() {
-                    true => ["python3", "python"],
-                    false => ["python", "python"],
+                runtime: if files::on_path("python".as_ref()).is_empty() {
+                    "python3"
+                } else {
+                    "python"
                 },
+                runtime_in_workflow: "python",
             },
         }
     }
@@ -137,8 +146,9 @@ fn node_runs_typescript() -> bool {
 
 /// Leaves alone whatever is at `path` already, and says which it did.
 fn create(path: &str, text: &str) -> Result<String> {
-    Ok(match files::create(files::ORDINARY, path.as_ref(), text.as_bytes())? {
-        true => format!("wrote  {path}"),
-        false => format!("kept   {path}, which exists already"),
+    Ok(if files::create(files::ORDINARY, path.as_ref(), text.as_bytes())? {
+        format!("wrote  {path}")
+    } else {
+        format!("kept   {path}, which exists already")
     })
 }

@@ -177,10 +177,11 @@ pub(super) fn attach(
     connection: Connection,
     mut child: Option<Child>,
 ) -> impl Future<Output = ()> {
-    let ((frames, mut queued), (delayed, mut to_delay)) =
-        (unbounded_channel(), unbounded_channel());
+    let (frames, mut queued) = unbounded_channel();
+    let (delayed, mut to_delay) = unbounded_channel();
     let mut state = shared.lock();
-    (state.conn, state.exit) = (state.conn + 1, None);
+    state.conn += 1;
+    state.exit = None;
     state.outbox = Some(Outbox { frames, delayed, owns_server: child.is_some() });
     state.apply(Body::Open { client: DEFAULT_CLIENT.into() });
     drop(state);

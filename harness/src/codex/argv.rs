@@ -83,12 +83,17 @@ pub fn values<'a>(
     flag: &'a str,
 ) -> impl DoubleEndedIterator<Item = (usize, &'a str)> {
     arguments.iter().enumerate().filter_map(move |(index, argument)| {
-        let (argument, follows_flag) =
-            (argument.to_str()?, index > 0 && arguments[index - 1] == flag);
-        let rest = argument.strip_prefix(flag).filter(|rest| !rest.is_empty());
-        let attached =
-            rest.and_then(|rest| rest.strip_prefix('=').or((flag.len() == 2).then_some(rest)));
-        Some((index, follows_flag.then_some(argument).or(attached)?))
+        let argument = argument.to_str()?;
+        if index > 0 && arguments[index - 1] == flag {
+            return Some((index, argument));
+        }
+        let rest = argument.strip_prefix(flag).filter(|rest| !rest.is_empty())?;
+        match rest.strip_prefix('=') {
+            Some(value) => Some((index, value)),
+            // A short flag needs no sign before its value.
+            None if flag.len() == 2 => Some((index, rest)),
+            None => None,
+        }
     })
 }
 

@@ -30,7 +30,8 @@ impl Codex {
         // It will run in another folder.
         let path =
             if path.components().count() > 1 { std::path::absolute(path)? } else { path.into() };
-        let (path, home) = (behind_launcher(&path).unwrap_or(path), scratch()?);
+        let path = behind_launcher(&path).unwrap_or(path);
+        let home = scratch()?;
         let output = isolated(&path, home.path()).arg("--version").output();
         let hint = "pass --codex PATH, or --codex-version VERSION to install one from npm";
         let output = output.with_context(|| format!("cannot run {}; {hint}", path.display()))?;
@@ -48,25 +49,13 @@ impl Codex {
         let package = package(version)?;
         let prefix = folder.join(version);
         let is_missing = || version.parse::<Version>().is_err() || native_binary(&prefix).is_none();
-        // Tests that run side by side would remove each other's installation.
-        let lock = is_missing().then(|| lock_folder(folder)).transpose();
-        let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
-        if lock.is_some() && is_missing() {
-            ensure!(
-                is_replaceable(&prefix),
-                "{} exists, and is no installation of codex; choose another folder",
-                prefix.display()
-            );
-            terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
-            // Aside first, so that a broken download is never taken for an installation.
-            let draft = TempDir::new_in(folder)?;
-            files::claim_private_folder(draft.path())?;
-            let flags = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"];
-            npm(os::command("npm").args(flags).arg(draft.path()).arg(package))?;
-            if prefix.exists() {
-                std::fs::remove_dir_all(&prefix)?;
+        if is_missing() {
+            // Tests that run side by side would remove each other's installation.
+            let lock = lock_folder(folder);
+            let _lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
+            if is_missing() {
+                install_from_npm(&package, version, folder)?;
             }
-            std::fs::rename(draft.path(), &prefix)?;
         }
         Self::at(
             &native_binary(&prefix).context("npm installed no codex binary for this platform")?,
@@ -78,9 +67,14 @@ impl Codex {
     pub(crate) fn chosen(path: Option<&Path>, version: Option<&str>) -> Result<Self> {
         let version = version.unwrap_or(PINNED_VERSION);
         let stored = || native_binary(&store::root().ok()?.join(store::INSTALLED).join(version));
-        match path.map(PathBuf::from).or_else(|| store::is_added(version).then(stored)?) {
-            Some(path) => Self::at(&path),
-            None => Self::install(version, INSTALL_FOLDER.as_ref()),
+        if let Some(path) = path {
+            Self::at(path)
+        } else if store::is_added(version)
+            && let Some(path) = stored()
+        {
+            Self::at(&path)
+        } else {
+            Self::install(version, INSTALL_FOLDER.as_ref())
         }
     }
 
@@ -125,6 +119,25 @@ pub fn scratch() -> Result<TempDir> {
     made.with_context(|| {
         format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
     })
+}
+
+fn install_from_npm(package: &str, version: &str, folder: &Path) -> Result<()> {
+    let prefix = folder.join(version);
+    ensure!(
+        is_replaceable(&prefix),
+        "{} exists, and is no installation of codex; choose another folder",
+        prefix.display()
+    );
+    terminal::note(format!("installing codex {version} from npm in {}", folder.display()));
+    // Aside first, so that a broken download is never taken for an installation.
+    let draft = TempDir::new_in(folder)?;
+    files::claim_private_folder(draft.path())?;
+    let flags = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"];
+    npm(os::command("npm").args(flags).arg(draft.path()).arg(package))?;
+    if prefix.exists() {
+        std::fs::remove_dir_all(&prefix)?;
+    }
+    Ok(std::fs::rename(draft.path(), &prefix)?)
 }
 
 /// Makes `folder`, and keeps other processes out of it until the result is dropped.
@@ -179,9 +192,10 @@ fn behind_launcher(command: &Path) -> Option<PathBuf> {
     let found = dunce::canonicalize(files::on_path(command).first()?).ok()?;
     // On Windows the command is no link to the script, but a batch file near it.
     let near = ["node_modules", ".."].map(|packages| found.with_file_name(packages).join(SCRIPT));
-    let script = match found.ends_with("codex.cmd") {
-        true => near.iter().find_map(|script| dunce::canonicalize(script).ok())?,
-        false => Some(found).filter(|found| found.ends_with(SCRIPT))?,
+    let script = if found.ends_with("codex.cmd") {
+        near.iter().find_map(|script| dunce::canonicalize(script).ok())?
+    } else {
+        Some(found).filter(|found| found.ends_with(SCRIPT))?
     };
     // A global installation has the platform's package inside its own, and a local one beside it.
     script.ancestors().skip(2).take(2).find_map(native_binary)

@@ -122,8 +122,8 @@ fn list_of_gaps(versions: &[VersionCoverage], area: Area, title: &str) -> Vec<St
 }
 
 fn coverages(codex: &str) -> Result<BTreeMap<Area, Coverage>> {
-    let (schema, recordings) =
-        (Schema::vendored(codex)?, Recordings::of(codex).context("it has no recordings")?);
+    let schema = Schema::vendored(codex)?;
+    let recordings = Recordings::of(codex).context("it has no recordings")?;
     let mut usage = Usage::of(&schema);
     for name in &recordings.names {
         usage.take(&recordings.read(name)?.records);

@@ -23,11 +23,14 @@ pub fn pointers(request: &Value, root: &str) -> Vec<String> {
 
 /// The place that `pointer` stands for: any element of a list is `*`, and a variant has its tag.
 pub fn place(request: &Value, pointer: &str) -> String {
-    let (mut place, mut parent) = (String::new(), request);
+    let mut place = String::new();
+    let mut parent = request;
     for key in pointer.split('/').skip(1) {
-        place.extend(
-            parent["type"].as_str().filter(|_| key != "type").map(|tag| format!("<{tag}>")),
-        );
+        if let Some(tag) = parent["type"].as_str()
+            && key != "type"
+        {
+            place += &format!("<{tag}>");
+        }
         place += &format!("/{}", if parent.is_array() { "*" } else { key });
         parent = parent.pointer(&format!("/{key}")).unwrap_or(&Value::Null);
     }
@@ -36,15 +39,17 @@ pub fn place(request: &Value, pointer: &str) -> String {
 
 /// The spots of the value at `pointer`: its kind, then its word if it has one, then `set` unless it is nothing.
 pub fn spots_at(request: &Value, pointer: &str) -> Vec<String> {
-    let (value, place) = (request.pointer(pointer), place(request, pointer));
+    let value = request.pointer(pointer);
+    let place = place(request, pointer);
     let kind = value.map_or("missing", kind);
-    let word = value.and_then(word).map(|word| format!("'{word}'"));
-    let set = (!["missing", "null", "false", "[]", "{}"].contains(&kind)).then(|| "set".into());
-    [Some(kind.into()), word, set]
-        .into_iter()
-        .flatten()
-        .map(|what: String| format!("{place} {what}"))
-        .collect()
+    let mut spots = vec![format!("{place} {kind}")];
+    if let Some(word) = value.and_then(word) {
+        spots.push(format!("{place} '{word}'"));
+    }
+    if !["missing", "null", "false", "[]", "{}"].contains(&kind) {
+        spots.push(format!("{place} set"));
+    }
+    spots
 }
 
 /// A string itself, or the tag or the only key that names a variant.

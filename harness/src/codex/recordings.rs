@@ -18,11 +18,16 @@ pub struct Recordings {
 impl Recordings {
     /// Those of a built-in or added version, or else those in a folder. None if there are none.
     pub fn of(source: &str) -> Option<Self> {
-        let (mut names, mut folder) = (store::recorded(source), None);
+        let mut names = store::recorded(source);
+        let mut folder = None;
         if names.is_empty() {
-            (names, folder) = (store::recorded_in(Path::new(source)), Some(source.into()));
+            names = store::recorded_in(Path::new(source));
+            folder = Some(source.into());
         }
-        (!names.is_empty()).then(|| Self { names, source: source.into(), folder })
+        if names.is_empty() {
+            return None;
+        }
+        Some(Self { names, source: source.into(), folder })
     }
 
     pub fn read(&self, name: &str) -> Result<Recording> {

@@ -75,15 +75,18 @@ pub fn added() -> Vec<Version> {
 
 /// A file in the corpus of this very version.
 pub fn file(codex: &str, name: &str) -> Option<Cow<'static, [u8]>> {
-    match is_added(codex) {
-        true => std::fs::read(folder(codex).ok()?.join(name)).ok().map(Cow::from),
-        false => corpus::file(codex, name).map(Cow::from),
+    if is_added(codex) {
+        std::fs::read(folder(codex).ok()?.join(name)).ok().map(Cow::from)
+    } else {
+        corpus::file(codex, name).map(Cow::from)
     }
 }
 
 /// The names of the scenarios that this version has a recording of.
 pub fn recorded(codex: &str) -> Vec<String> {
-    if let Some(folder) = folder(codex).ok().filter(|_| is_added(codex)) {
+    if is_added(codex)
+        && let Ok(folder) = folder(codex)
+    {
         return recorded_in(&folder);
     }
     let own =

@@ -96,7 +96,8 @@ impl RequestRules {
     /// Those of `codex`, or of the built-in version that is nearest to it.
     pub fn nearest(codex: &str) -> &'static Self {
         static SURVEYED: PerVersion<RequestRules> = PerVersion::new(FILE, |codex, survey| {
-            let (schema, survey) = (Schema::nearest(Some(codex)), serde_json::from_slice(survey)?);
+            let schema = Schema::nearest(Some(codex));
+            let survey = serde_json::from_slice(survey)?;
             Ok(RequestRules {
                 codex: codex.into(),
                 schema,
@@ -148,15 +149,16 @@ impl RequestRules {
                 found.push(objection(RefusalReason::Shape, pointer, message));
             }
         }
+        if has_capability {
+            return found;
+        }
         pointers.insert(0, "/method".into());
-        for pointer in pointers.iter().filter(|_| !has_capability) {
+        for pointer in &pointers {
             let message =
                 spots_at(request, pointer).iter().find_map(|spot| quirks.experimental.get(spot));
-            found.extend(
-                message.map(|message| {
-                    objection(RefusalReason::Experimental, pointer, message.clone())
-                }),
-            );
+            if let Some(message) = message {
+                found.push(objection(RefusalReason::Experimental, pointer, message.clone()));
+            }
         }
         found
     }

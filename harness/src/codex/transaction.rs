@@ -51,7 +51,9 @@ impl StoreDraft {
 
     /// Puts what it has of this version in place of what the store has, be that nothing.
     pub fn commit(self, codex: &Version) -> Result<()> {
-        let (root, draft, codex) = (store::root()?, self.folder.path(), codex.to_string());
+        let root = store::root()?;
+        let draft = self.folder.path();
+        let codex = codex.to_string();
         // The store can be any folder, in which these names may be taken.
         let installed = root.join(store::INSTALLED).join(&codex);
         let corpus = root.join(store::CORPORA).join(&codex);
@@ -62,7 +64,8 @@ impl StoreDraft {
         let is_added = corpus.join(store::MANIFEST).is_file();
         ensure!(is_added || store::names_in(&corpus).is_empty(), refusal(&corpus));
         for part in [store::INSTALLED, store::CORPORA] {
-            let (new, place) = (draft.join(part).join(&codex), root.join(part).join(&codex));
+            let new = draft.join(part).join(&codex);
+            let place = root.join(part).join(&codex);
             files::make_private_folder(&root.join(part))?;
             let swap = || {
                 if place.exists() {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use codex_projection::{corpus, surface::PINNED_VERSION};
 use semver::Version;
 
@@ -55,7 +55,8 @@ fn closest(versions: Vec<Version>, codex: Option<&str>) -> Version {
 pub fn version(wanted: Option<&str>) -> Result<Version> {
     let wanted = wanted.unwrap_or(PINNED_VERSION);
     let is_known = store::is_built_in(wanted) || store::is_added(wanted);
-    wanted.parse().ok().filter(|_| is_known).with_context(|| unknown(wanted))
+    ensure!(is_known, unknown(wanted));
+    wanted.parse().ok().with_context(|| unknown(wanted))
 }
 
 /// What to tell somebody who has named a version that has no corpus.

@@ -20,7 +20,10 @@ impl Finding {
     /// The smallest finding that `crash` leads to; none if it does not fail.
     pub fn minimise(target: &Target, crash: &[u8]) -> Option<Self> {
         let crashes = |input: &[u8]| attempt(|| (target.check)(input)).is_none();
-        let input = crashes(crash).then(|| shrink(crash.to_vec(), crashes))?;
+        if !crashes(crash) {
+            return None;
+        }
+        let input = shrink(crash.to_vec(), crashes);
 
         let fails = |recording: &Recording| attempt(|| (target.recheck)(recording)).is_none();
         let Some(whole) = attempt(|| (target.recording)(&input)).flatten().filter(fails) else {

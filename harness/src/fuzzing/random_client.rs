@@ -26,7 +26,8 @@ impl RandomClient {
     /// Says whether the connection is still there once the replay has had its say.
     pub fn send(&mut self, player: &mut Player, mut frame: Value) -> bool {
         self.sent += 1;
-        (self.got_error, self.refusal) = (false, None);
+        self.got_error = false;
+        self.refusal = None;
         if frame["method"].is_string() && frame.get("id").is_some() {
             frame["id"] = self.latest_id();
             self.open.insert(frame["id"].to_string());

@@ -74,7 +74,9 @@ impl Check for ClientMoves {
             )
         };
 
-        let (mut player, mut client, mut next) = (connect(), RandomClient::default(), 0);
+        let mut player = connect();
+        let mut client = RandomClient::default();
+        let mut next = 0;
         for step in &self.moves {
             let frames = match *step {
                 Move::Follow(count) => {
@@ -93,14 +95,16 @@ impl Check for ClientMoves {
                 }
                 Move::Reconnect => {
                     client.memory.keep(player.place(false));
-                    (player, client.open) = (connect(), HashSet::new());
+                    player = connect();
+                    client.open = HashSet::new();
                     continue;
                 }
             };
             for frame in frames {
                 if !client.send(&mut player, frame) {
                     client.memory.keep(player.place(true));
-                    (player, client.open) = (connect(), HashSet::new());
+                    player = connect();
+                    client.open = HashSet::new();
                 }
             }
         }

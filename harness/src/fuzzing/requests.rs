@@ -147,7 +147,9 @@ fn send_after(
         Player::new(plan.clone(), ReplayOptions { keeps_going: true, ..ReplayOptions::default() });
     let mut client = RandomClient::default();
     for SentFrame { frame, was_accepted } in followed {
-        client.send(&mut player, frame.clone()).then_some(())?;
+        if !client.send(&mut player, frame.clone()) {
+            return None;
+        }
         assert!(!was_accepted || !client.got_error, "codex took {frame}: {:?}", client.refusal);
     }
     client.send(&mut player, request.clone());

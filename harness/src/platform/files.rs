@@ -29,11 +29,10 @@ pub const YAML: &[&str] = &["yaml", "yml"];
 /// Opens a file, or standard input for `-`. A BOM is dropped, and UTF-16 that has one becomes UTF-8.
 pub fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
     note_input(path);
-    let file: Box<dyn Read + Send> = match path == Path::new("-") {
-        true => Box::new(io::stdin()),
-        false => {
-            Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)
-        }
+    let file: Box<dyn Read + Send> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)
     };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
     Ok(BufReader::with_capacity(1 << 16, text))
@@ -41,7 +40,8 @@ pub fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
 
 /// A whole file of at most `limit` bytes, which is a number of MiB.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    let (mut bytes, name) = (Vec::new(), path.display());
+    let mut bytes = Vec::new();
+    let name = path.display();
     let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
     read.with_context(|| format!("cannot read {name}"))?;
     ensure!(bytes.len() <= limit, "{name}: larger than the limit of {} MiB", limit >> 20);
@@ -147,9 +147,10 @@ pub fn refuse_input(output: &Path) -> Result<()> {
 
 /// Whether both name one plain file. `other` can be `-`, for standard input.
 pub fn is_same(path: &Path, other: &Path) -> bool {
-    match other == Path::new("-") {
-        true => leads_to(path, Handle::stdin()),
-        false => other.is_file() && leads_to(path, Handle::from_path(other)),
+    if other == Path::new("-") {
+        leads_to(path, Handle::stdin())
+    } else {
+        other.is_file() && leads_to(path, Handle::from_path(other))
     }
 }
 

@@ -104,7 +104,7 @@ pub fn kill_all_with(variable: &str, scratch: &Path) {
             let parent = |child: &&Process| {
                 let parent = system.process(child.parent()?)?;
                 // On Windows, an orphan goes on naming an id that has since been given to another.
-                (parent.start_time() <= child.start_time()).then_some(parent)
+                if parent.start_time() <= child.start_time() { Some(parent) } else { None }
             };
             let mut lineage = std::iter::successors(Some(*process), parent).take(MOST_ANCESTORS);
             process.status() != ProcessStatus::Zombie

@@ -46,7 +46,7 @@ pub fn open_alone(options: OpenOptions, path: &Path) -> io::Result<Option<File>>
     let file = options.open(path)?;
     let is_taken =
         file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-    Ok((!is_taken).then_some(file))
+    Ok(if is_taken { None } else { Some(file) })
 }
 
 /// Removes a scratch folder whose processes have just been killed, as far as it can.
@@ -141,7 +141,10 @@ fn blocking<T>(
 pub fn await_either(source: &File, exited: &File) -> Option<u64> {
     let mut fds = [PollFd::new(source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
     while poll(&mut fds, None) == Err(rustix::io::Errno::INTR) {}
-    (!fds[1].revents().is_empty()).then(|| rustix::io::ioctl_fionread(source).unwrap_or(0))
+    if fds[1].revents().is_empty() {
+        return None;
+    }
+    Some(rustix::io::ioctl_fionread(source).unwrap_or(0))
 }
 
 /// A command for a program that the user has named, found as a shell would find it.
@@ -280,8 +283,12 @@ pub(super) fn launcher_file(launcher: &Launcher) -> anyhow::Result<Vec<u8>> {
 }
 
 pub(super) fn launcher_text(path: &Path) -> Option<String> {
-    let (mut file, mut head) = (File::open(path).ok()?, [0; LAUNCHER_HEAD.len()]);
-    file.read_exact(&mut head).ok().filter(|()| head == LAUNCHER_HEAD.as_bytes())?;
+    let mut file = File::open(path).ok()?;
+    let mut head = [0; LAUNCHER_HEAD.len()];
+    file.read_exact(&mut head).ok()?;
+    if head != LAUNCHER_HEAD.as_bytes() {
+        return None;
+    }
     io::read_to_string(file).ok()
 }
 

@@ -143,7 +143,7 @@ fn waiting_in(pipe: &File) -> Option<u32> {
     let is_open = unsafe {
         PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut bytes, null_mut())
     };
-    (is_open != 0).then_some(bytes)
+    if is_open == 0 { None } else { Some(bytes) }
 }
 
 /// By itself, Windows finds only an `.exe`. What npm installs, such as `npx` and `codex`, is a `.cmd`.
@@ -246,13 +246,15 @@ static OWN: LazyLock<Option<Launcher>> =
     LazyLock::new(|| serde_json::from_str(&launcher_text(&env::current_exe().ok()?)?).ok());
 
 pub(super) fn launcher_file(launcher: &Launcher) -> anyhow::Result<Vec<u8>> {
-    let (mut file, text) = (std::fs::read(&launcher.program)?, serde_json::to_vec(launcher)?);
+    let mut file = std::fs::read(&launcher.program)?;
+    let text = serde_json::to_vec(launcher)?;
     file.extend([&text[..], &u32::try_from(text.len())?.to_le_bytes(), MARK].concat());
     Ok(file)
 }
 
 pub(super) fn launcher_text(path: &Path) -> Option<String> {
-    let (mut file, mut end) = (File::open(path).ok()?, [0; 4 + MARK.len()]);
+    let mut file = File::open(path).ok()?;
+    let mut end = [0; 4 + MARK.len()];
     let start = file.seek(SeekFrom::End(-(end.len() as i64))).ok()?;
     file.read_exact(&mut end).ok()?;
     let length = u32::from_le_bytes(end.strip_suffix(MARK)?.try_into().ok()?).into();

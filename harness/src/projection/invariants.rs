@@ -24,7 +24,8 @@ pub fn check(
     let session_of = |sessions: &'_ [Value], session: &Value| {
         sessions.iter().position(|other| other["thread"] == session["thread"])
     };
-    let (earlier, sessions) = (list(before, "sessions"), list(after, "sessions"));
+    let earlier = list(before, "sessions");
+    let sessions = list(after, "sessions");
     if let Some(lost) = earlier.iter().find(|session| session_of(sessions, session).is_none()) {
         let detail = format!("the session of {} is gone", lost["thread"]);
         return Err(Violation { rule: Rule::MSG_6, detail });
@@ -75,7 +76,8 @@ fn check_history(before: &Value, after: &Value, is_one_record: bool) -> Result<(
             .extend(rows.values().map(|row| version(row)).filter(|new| *new > version(before)));
     }
     new_versions.sort_unstable();
-    let (from, to) = (version(before), version(after));
+    let from = version(before);
+    let to = version(after);
     let is_next =
         new_versions.is_sorted_by(|a, b| a < b) && *new_versions.last().unwrap_or(&from) == to;
     ensure(

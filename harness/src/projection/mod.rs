@@ -1,6 +1,7 @@
 //! Judges a reducer by a scenario: invariants after every record, expectations at their marks.
 
 mod check_section;
+mod expect;
 mod invariants;
 mod poller;
 mod reducer;
@@ -17,10 +18,11 @@ pub use reducer::{Reference, TestedReducer};
 pub(super) use rows::misshapen;
 pub use transcript::transcript;
 
+use self::expect::compare;
+use self::invariants::Violation;
 use self::poller::Poller;
-use self::rows::{TABLES, list, rows, thread_of};
 pub use crate::case::failure::{Failure, FailureKind};
-use crate::case::{Expect, Scenario, Step, excerpt, fits, line_of, relevant};
+use crate::case::{Scenario, Step, excerpt, line_of};
 use crate::platform::terminal::shorten;
 pub use crate::protocol::clients::clients;
 use crate::protocol::{Mark, Names, Rule};
@@ -37,8 +39,14 @@ pub fn reference(header: &Header, client: &str) -> Box<dyn TestedReducer> {
 struct View {
     projection: Value,
     polled: Value,
-    /// `sends` and `if_accepted`, unless the reducer is remote.
-    frames: Option<[Vec<Value>; 2]>,
+    /// None if the reducer is remote.
+    frames: Option<Frames>,
+}
+
+/// The frames that a reducer has for the server.
+struct Frames {
+    sends: Vec<Value>,
+    if_accepted: Vec<Value>,
 }
 
 /// Every failure of the reducers that `new` makes, on a recording from [`Scenario::recording`].
@@ -48,212 +56,205 @@ pub fn judge(
     recording: &Recording,
     new: NewReducer<'_>,
 ) -> Vec<Failure> {
-    let names = Names::in_recording(&recording.records);
-    let mut failures = Vec::new();
-    let mut views = HashMap::new();
-    let (steps, clients) = (scenario.steps(codex), clients(&recording.records));
-    let polls =
-        steps.iter().any(|step| matches!(&step.value, Step::Expect(expect) if expect.polled));
-    // A scenario that starts from another has that one's marks, and no use for them.
-    let marks = recording.records.iter().enumerate().filter(|_| !steps.is_empty());
-    let mut marks: HashMap<_, _> = marks
-        .filter_map(|(at, record)| {
-            Mark::of(record).and_then(|mark| Some((mark.expect?, (at, mark))))
-        })
-        .collect();
-    let end = recording.records.len().saturating_sub(1);
-    let checkpoints: HashSet<_> = marks.values().map(|(at, _)| *at).chain([end]).collect();
-    for &client in &clients {
-        let reducer = new(&recording.header, client);
-        let violation = run_reducer(recording, reducer, polls, &checkpoints, |at, view| {
-            drop(views.insert((client, at), view))
-        });
-        failures.extend(violation.map(|(at, invariants::Violation { rule, detail })| Failure {
-            cause: FailureKind::Invariant,
-            place: format!("{}: after record {}, for client {client}", scenario.path, at + 1),
-            rules: vec![rule],
-            detail: shorten(&detail, 400),
-            frames: excerpt(&recording.records[..=at], &names),
-            at: Some(at),
-        }));
+    let clients = clients(&recording.records);
+    let mut judge = Judge::new(scenario, codex, recording);
+    for client in &clients {
+        judge.run_reducer(client, new(&recording.header, client));
+    }
+    let first = clients.first().copied().unwrap_or(DEFAULT_CLIENT);
+    let expectations = judge.check_expectations(first);
+    if scenario.file.check.is_some() {
+        judge.check_outcome(first);
+    } else if expectations == 0 && scenario.app().is_none() {
+        let detail = format!("it expects nothing of codex {codex}, so it cannot fail");
+        judge.failures.push(Failure::of_recording(scenario.path.clone(), detail, Vec::new()));
+    }
+    judge.failures
+}
+
+/// The mark of an `expect` step.
+struct Checkpoint {
+    /// The index of its record.
+    at: usize,
+    mark: Mark,
+}
+
+struct Judge<'a> {
+    scenario: &'a Scenario,
+    codex: &'a Version,
+    recording: &'a Recording,
+    names: Names,
+    /// By the number of the `expect` step.
+    checkpoints: HashMap<usize, Checkpoint>,
+    /// By client and record.
+    views: HashMap<(String, usize), View>,
+    failures: Vec<Failure>,
+}
+
+impl<'a> Judge<'a> {
+    fn new(scenario: &'a Scenario, codex: &'a Version, recording: &'a Recording) -> Self {
+        let mut checkpoints = HashMap::new();
+        // A scenario that starts from another has that one's marks, and no use for them.
+        if !scenario.steps(codex).is_empty() {
+            for (at, record) in recording.records.iter().enumerate() {
+                if let Some(mark) = Mark::of(record)
+                    && let Some(number) = mark.expect
+                {
+                    checkpoints.insert(number, Checkpoint { at, mark });
+                }
+            }
+        }
+        let names = Names::in_recording(&recording.records);
+        Self {
+            scenario,
+            codex,
+            recording,
+            names,
+            checkpoints,
+            views: HashMap::new(),
+            failures: Vec::new(),
+        }
     }
 
-    let unmet = |place, rules: &[Rule], detail, at: usize| {
-        let frames = excerpt(recording.records.get(..at).unwrap_or_default(), &names);
-        Failure {
-            cause: FailureKind::Expectation,
-            place,
-            rules: rules.into(),
-            detail,
-            frames,
-            at: at.checked_sub(1),
-        }
-    };
-    let first = clients.first().copied().unwrap_or(DEFAULT_CLIENT);
-    let (mut driven, mut number) =
-        (if scenario.source().is_some() { DEFAULT_CLIENT } else { first }, 0);
-    for step in steps {
-        let place = format!("{}:{}", scenario.path, line_of(step));
-        match &step.value {
-            Step::Client(client) => driven = client,
-            Step::Expect(expect) => {
-                number += 1;
-                let Some((at, mark)) = marks.remove(&number) else {
-                    let detail = "this step was never reached".into();
-                    failures.push(Failure::of_recording(place, detail, Vec::new()));
-                    break;
-                };
-                let client = expect.client.as_deref().unwrap_or(driven);
-                let view_of = |client: &str| {
-                    let view =
-                        views.iter().find(|(key, _)| **key == (client, at)).map(|(_, view)| view);
-                    view.ok_or_else(|| format!("no client is named `{client}`"))
-                };
-                let detail =
-                    compare(expect, client, &mark, &names, view_of).unwrap_or_else(|error| error);
-                failures
-                    .extend((!detail.is_empty()).then(|| unmet(place, &expect.rule.0, detail, at)));
+    fn last_record(&self) -> usize {
+        self.recording.records.len().saturating_sub(1)
+    }
+
+    /// Keeps the reducer's view at each checkpoint and at the end, and the first invariant that it breaks.
+    fn run_reducer(&mut self, client: &str, mut reducer: Box<dyn TestedReducer>) {
+        let records = &self.recording.records;
+        let steps = self.scenario.steps(self.codex);
+        let polls =
+            steps.iter().any(|step| matches!(&step.value, Step::Expect(expect) if expect.polled));
+        let mut viewed: HashSet<_> = self.checkpoints.values().map(|one| one.at).collect();
+        viewed.insert(self.last_record());
+        let last_of_session = records.iter().rposition(|record| Mark::of(record).is_none());
+
+        let mut monitor = Monitor::default();
+        for (at, record) in records.iter().enumerate() {
+            reducer.apply(record);
+            if Some(at) == last_of_session {
+                reducer.finish();
             }
-            _ => {}
+            let is_watched = polls || reducer.is_watched();
+            if is_watched || viewed.contains(&at) {
+                monitor.take(at, reducer.projection(), is_watched);
+            }
+            if viewed.contains(&at) {
+                self.views.insert((client.into(), at), monitor.view(&*reducer));
+            }
+        }
+        if let Some((at, Violation { rule, detail })) = monitor.first_violation {
+            self.failures.push(Failure {
+                cause: FailureKind::Invariant,
+                place: format!(
+                    "{}: after record {}, for client {client}",
+                    self.scenario.path,
+                    at + 1
+                ),
+                rules: vec![rule],
+                detail: shorten(&detail, 400),
+                frames: excerpt(&records[..=at], &self.names),
+                at: Some(at),
+            });
         }
     }
-    if let Some(case) = &scenario.file.check {
-        let view = views.get(&(case.value.client.as_deref().unwrap_or(first), end));
+
+    /// Returns how many `expect` steps it has come to.
+    fn check_expectations(&mut self, first_client: &str) -> usize {
+        let scenario = self.scenario;
+        let mut driven = if scenario.source().is_some() { DEFAULT_CLIENT } else { first_client };
+        let mut number = 0;
+        for step in scenario.steps(self.codex) {
+            if let Step::Client(client) = &step.value {
+                driven = client;
+            }
+            let Step::Expect(expect) = &step.value else { continue };
+            number += 1;
+            let place = format!("{}:{}", scenario.path, line_of(step));
+            let Some(Checkpoint { at, mark }) = self.checkpoints.remove(&number) else {
+                let detail = "this step was never reached".into();
+                self.failures.push(Failure::of_recording(place, detail, Vec::new()));
+                break;
+            };
+            let client = expect.client.as_deref().unwrap_or(driven);
+            let view_of = |client: &str| {
+                let view = self.views.get(&(client.into(), at));
+                view.ok_or_else(|| format!("no client is named `{client}`"))
+            };
+            let detail =
+                compare(expect, client, &mark, &self.names, view_of).unwrap_or_else(|error| error);
+            if !detail.is_empty() {
+                self.add_unmet(place, &expect.rule.0, detail, at);
+            }
+        }
+        number
+    }
+
+    /// Holds the last view to the scenario's `check` section.
+    fn check_outcome(&mut self, first_client: &str) {
+        let scenario = self.scenario;
+        let Some(case) = &scenario.file.check else { return };
+        let client = case.value.client.as_deref().unwrap_or(first_client);
+        let view = self.views.get(&(client.into(), self.last_record()));
         let objection = match view.and_then(|view| check_section::outcome(&view.projection)) {
             Some(result) => case.value.objection(&result),
             // A reducer has no clock, so it goes on waiting.
             None if scenario.is_silent() => None,
             None => Some("the turn has not ended".into()),
         };
-        let place = format!("{}:{}", scenario.path, line_of(case));
-        failures.extend(objection.map(|detail| unmet(place, &case.value.rule.0, detail, end + 1)));
-    } else if number == 0 && scenario.app().is_none() {
-        let detail = format!("it expects nothing of codex {codex}, so it cannot fail");
-        failures.push(Failure::of_recording(scenario.path.clone(), detail, Vec::new()));
+        if let Some(detail) = objection {
+            let place = format!("{}:{}", scenario.path, line_of(case));
+            self.add_unmet(place, &case.value.rule.0, detail, self.last_record() + 1);
+        }
     }
-    failures
+
+    /// An expectation did not hold after this many records.
+    fn add_unmet(&mut self, place: String, rules: &[Rule], detail: String, records: usize) {
+        let before = self.recording.records.get(..records).unwrap_or_default();
+        self.failures.push(Failure {
+            cause: FailureKind::Expectation,
+            place,
+            rules: rules.into(),
+            detail,
+            frames: excerpt(before, &self.names),
+            at: records.checked_sub(1),
+        });
+    }
 }
 
-/// Runs one reducer over a recording, shows it after each of the records `checkpoints`, and returns the
-/// first invariant that it breaks.
-fn run_reducer(
-    recording: &Recording,
-    mut reducer: Box<dyn TestedReducer>,
-    polls: bool,
-    checkpoints: &HashSet<usize>,
-    mut at_mark: impl FnMut(usize, View),
-) -> Option<(usize, invariants::Violation)> {
-    let (mut poller, mut before, mut violation) = (Poller::default(), Value::Null, None);
-    let last_fact = recording.records.iter().rposition(|record| Mark::of(record).is_none());
-    for (at, record) in recording.records.iter().enumerate() {
-        reducer.apply(record);
-        if Some(at) == last_fact {
-            reducer.finish();
-        }
-        let is_watched = polls || reducer.is_watched();
-        let looked = (is_watched || checkpoints.contains(&at)).then(|| reducer.projection());
-        if let Some(projection) = looked.filter(|now| *now != before) {
-            poller.poll(&projection);
-            violation = violation.or_else(|| {
-                Some((
-                    at,
-                    invariants::check(&before, &projection, poller.sessions(), is_watched).err()?,
-                ))
-            });
-            before = projection;
-        }
-        if checkpoints.contains(&at) {
-            let polled = json!({ "sessions": poller.sessions() });
-            let frames = (!reducer.is_remote()).then(|| [reducer.sends(), reducer.if_accepted()]);
-            at_mark(at, View { projection: before.clone(), polled, frames });
-        }
-    }
-    violation
+/// Follows one reducer's projection from change to change.
+#[derive(Default)]
+struct Monitor {
+    projection: Value,
+    poller: Poller,
+    /// With the index of the record that led to it.
+    first_violation: Option<(usize, Violation)>,
 }
 
-/// How the views differ from an expectation. Empty if they do not.
-fn compare<'a>(
-    expect: &Expect,
-    client: &str,
-    mark: &Mark,
-    names: &Names,
-    view_of: impl Fn(&str) -> Result<&'a View, String>,
-) -> Result<String, String> {
-    let mut differences = Vec::new();
-    let view = view_of(client)?;
-    for (key, wanted) in expect.lists() {
-        if view.frames.is_none() && matches!(key, "sends" | "if_accepted") {
-            continue;
+impl Monitor {
+    fn take(&mut self, at: usize, projection: Value, is_one_record: bool) {
+        if projection == self.projection {
+            return;
         }
-        differences.extend(difference(key, wanted, &actual(expect, key, view, names)));
+        self.poller.poll(&projection);
+        let polled = self.poller.sessions();
+        if self.first_violation.is_none()
+            && let Err(violation) =
+                invariants::check(&self.projection, &projection, polled, is_one_record)
+        {
+            self.first_violation = Some((at, violation));
+        }
+        self.projection = projection;
     }
-    if let Some(other) = &expect.same_ids_as {
-        let ids = |view| {
-            actual(expect, "messages", view, names)
-                .iter()
-                .map(|row| row["id"].clone())
-                .collect::<Vec<_>>()
+
+    fn view(&self, reducer: &dyn TestedReducer) -> View {
+        let frames = if reducer.is_remote() {
+            None
+        } else {
+            Some(Frames { sends: reducer.sends(), if_accepted: reducer.if_accepted() })
         };
-        let what = format!("the ids that {other} has");
-        differences.extend(difference(&what, &ids(view_of(other)?), &ids(view)));
+        let polled = json!({ "sessions": self.poller.sessions() });
+        View { projection: self.projection.clone(), polled, frames }
     }
-    if expect.files != mark.files {
-        differences.extend(difference("files", &[json!(expect.files)], &[json!(mark.files)]));
-    }
-    Ok(differences.join("\n"))
-}
-
-fn actual(expect: &Expect, key: &str, view: &View, names: &Names) -> Vec<Value> {
-    let projection = if expect.polled { &view.polled } else { &view.projection };
-    let mut found = match key {
-        "sends" => view.frames.iter().flat_map(|[sends, _]| sends.clone()).collect(),
-        "if_accepted" => view.frames.iter().flat_map(|[_, accepts]| accepts.clone()).collect(),
-        "sessions" => {
-            list(projection, key).iter().map(|session| session["thread"].clone()).collect()
-        }
-        "degraded" => list(&view.projection, key).to_vec(),
-        _ => rows(projection, key).cloned().collect(),
-    };
-    found.iter_mut().for_each(|row| names.label(row));
-    if TABLES.contains(&key) {
-        found.retain(|row| expect.thread.as_ref().is_none_or(|thread| thread_of(row) == thread));
-    }
-    let filters = [
-        ("messages", "kind", &expect.kind),
-        ("degraded", "reason", &expect.reason),
-        ("degraded", "method", &expect.method),
-    ];
-    for (list, member, choices) in filters {
-        if let Some(choices) = choices.as_ref().filter(|_| list == key) {
-            found.retain(|row| choices.0.iter().any(|choice| row[member] == **choice));
-        }
-    }
-    found
-}
-
-fn difference(key: &str, wanted: &[Value], actual: &[Value]) -> Option<String> {
-    if fits(&wanted.into(), &actual.into()) {
-        return None;
-    }
-    // A row that was not expected at all is shown by what tells rows apart.
-    let outline = |row: &Value| {
-        let mut row = row.clone();
-        let identifying = [
-            "kind", "status", "text", "phase", "state", "method", "thread", "reason", "result",
-            "error",
-        ];
-        row.as_object_mut()
-            .into_iter()
-            .for_each(|row| row.retain(|key, _| identifying.contains(&key.as_str())));
-        row
-    };
-    let show = |rows: Vec<Value>| match rows.as_slice() {
-        [] => "\n  (none)".to_owned(),
-        rows => rows.iter().map(|row| format!("\n  {}", shorten(&row.to_string(), 300))).collect(),
-    };
-    let shown = actual.iter().enumerate().map(|(index, row)| match wanted.get(index) {
-        Some(wanted) => relevant(wanted, row),
-        None => outline(row),
-    });
-    Some(format!("expected {key}:{}\nactual:{}", show(wanted.to_vec()), show(shown.collect())))
 }

@@ -39,18 +39,19 @@ pub fn misshapen(projection: &Value) -> Option<String> {
     let Some(sessions) = projection["sessions"].as_array() else {
         return Some("/sessions is no list".into());
     };
-    sessions.iter().enumerate().find_map(|(index, session)| {
-        let rows = TABLES.iter().flat_map(|table| {
-            list(session, table)
-                .iter()
-                .enumerate()
-                .map(move |(at, row)| (format!("/{table}/{at}"), row, "id"))
-        });
-        [(String::new(), session, "thread")].into_iter().chain(rows).find_map(|(at, row, name)| {
-            let is_whole = row[name].is_string() && row["version"].is_u64();
-            (!is_whole).then(|| {
-                format!("/sessions/{index}{at} needs a string `{name}` and an integer `version`")
-            })
-        })
-    })
+    let is_whole = |row: &Value, name: &str| row[name].is_string() && row["version"].is_u64();
+    let problem = |place: String, name: &str| {
+        Some(format!("/sessions/{place} needs a string `{name}` and an integer `version`"))
+    };
+    for (index, session) in sessions.iter().enumerate() {
+        if !is_whole(session, "thread") {
+            return problem(index.to_string(), "thread");
+        }
+        for table in TABLES {
+            if let Some(at) = list(session, table).iter().position(|row| !is_whole(row, "id")) {
+                return problem(format!("{index}/{table}/{at}"), "id");
+            }
+        }
+    }
+    None
 }

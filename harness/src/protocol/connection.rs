@@ -214,7 +214,8 @@ impl Connection {
 pub(crate) fn frames_of(socket: SplitStream<Socket>) -> BoxStream<'static, Vec<u8>> {
     let messages = socket.scan((), |(), message| std::future::ready(message.ok()));
     let frames = messages.filter_map(|message| async {
-        (message.is_text() || message.is_binary()).then(|| message.into_data().to_vec())
+        let is_frame = message.is_text() || message.is_binary();
+        if is_frame { Some(message.into_data().to_vec()) } else { None }
     });
     frames.boxed()
 }

@@ -63,7 +63,8 @@ impl Exchanges {
     /// Takes the next record. None unless it is a well-formed frame.
     pub fn take<'a>(&mut self, at: usize, record: &'a Record<'a>) -> Option<PairedFrame<'a>> {
         let (from, bytes) = record.frame()?;
-        let (frame, conn) = (Frame::parse(bytes).ok()?, record.conn);
+        let frame = Frame::parse(bytes).ok()?;
+        let conn = record.conn;
         let request = match &frame {
             Frame::Request { id, method, .. } => self
                 .0

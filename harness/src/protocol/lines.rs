@@ -51,7 +51,8 @@ pub fn of(
     limit: usize,
     mut read: impl FnMut(&mut [u8]) -> io::Result<usize>,
 ) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    let (mut lines, mut buffer) = (Lines::new(limit), vec![0; 1 << 16]);
+    let mut lines = Lines::new(limit);
+    let mut buffer = vec![0; 1 << 16];
     std::iter::from_fn(move || {
         while lines.wants_more() {
             lines.feed(read(&mut buffer).map(|length| &buffer[..length]));

@@ -123,7 +123,9 @@ pub fn calls_out(request: &serde_json::Value) -> bool {
         "windowsSandbox/setup",
     ];
     let method = request["method"].as_str().unwrap_or_default();
-    let login = request["params"]["type"].as_str().filter(|_| Method::of(method) == Method::Login);
+    let is_offline = |kind: &str| ["apiKey", "chatgptAuthTokens"].contains(&kind);
+    if Method::of(method) == Method::Login {
+        return !request["params"]["type"].as_str().is_none_or(is_offline);
+    }
     NEVER.iter().any(|start| method.starts_with(start))
-        || login.is_some_and(|kind| !["apiKey", "chatgptAuthTokens"].contains(&kind))
 }

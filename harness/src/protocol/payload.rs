@@ -81,7 +81,8 @@ pub fn thread_of(frame: &Value) -> Option<&str> {
 
 /// The threads that an item declares as children of its own. One may be an ancestor, and so no child.
 pub fn children_of(item: &Value) -> impl Iterator<Item = &str> {
-    let spawned = item["receiverThreadIds"].as_array().filter(|_| item["tool"] == "spawnAgent");
+    let spawned =
+        if item["tool"] == "spawnAgent" { item["receiverThreadIds"].as_array() } else { None };
     spawned.into_iter().flatten().chain([&item["agentThreadId"]]).filter_map(Value::as_str)
 }
 

@@ -11,7 +11,8 @@ use crate::platform::{files, terminal};
 
 /// Streams a recording, and stops at the first error of `each`. A cut last line is a warning.
 pub fn stream(path: &Path, mut each: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
-    let ((sender, batches), owned) = (mpsc::sync_channel(2), path.to_owned());
+    let (sender, batches) = mpsc::sync_channel(2);
+    let owned = path.to_owned();
     // Not scoped: after an error here, it may be waiting for standard input.
     let decoder = thread::spawn(move || decode(&owned, &sender));
     for Chunk { entries, frames } in batches {
@@ -35,7 +36,9 @@ pub fn stream(path: &Path, mut each: impl FnMut(Entry<'_>) -> Result<()>) -> Res
 pub type Numbered = (Recording, Vec<u64>);
 
 pub fn load(path: &Path) -> Result<Numbered> {
-    let (mut header, mut records, mut lines) = (Header::new(""), Vec::new(), Vec::new());
+    let mut header = Header::new("");
+    let mut records = Vec::new();
+    let mut lines = Vec::new();
     stream(path, |entry| {
         match entry {
             Entry::Header(read) => header = read,
@@ -82,8 +85,10 @@ fn decode(path: &Path, sender: &mpsc::SyncSender<Chunk>) -> Result<Option<CutLin
         };
         anyhow!("{}: {error}{hint}", path.display())
     };
-    let (mut decoder, mut last) = (Decoder::new(), Chunk::default());
-    let (mut input, cannot) = (files::open(path)?, || format!("cannot read {}", path.display()));
+    let mut decoder = Decoder::new();
+    let mut last = Chunk::default();
+    let mut input = files::open(path)?;
+    let cannot = || format!("cannot read {}", path.display());
     while let chunk @ [_, ..] = input.fill_buf().with_context(cannot)? {
         let length = chunk.len();
         let mut batch =

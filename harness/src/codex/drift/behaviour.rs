@@ -36,17 +36,28 @@ pub struct Difference {
 
 #[derive(Serialize)]
 struct Widespread {
-    method: String,
-    what: String,
-    /// `old` or `new`: the one that did it, while the other never did.
-    only: &'static str,
+    #[serde(flatten)]
+    difference: OneSided,
     scenarios: Vec<String>,
 }
 
+/// Something that one version did, and the other never did.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct OneSided {
+    method: String,
+    what: String,
+    /// `old` or `new`: the one that did it.
+    only: &'static str,
+}
+
 impl Difference {
-    fn trend(&self) -> Option<(String, String, &'static str)> {
-        let only = if self.old == 0 { "new" } else { "old" };
-        (self.old == 0 || self.new == 0).then(|| (self.method.clone(), self.what.clone(), only))
+    fn one_sided(&self) -> Option<OneSided> {
+        let only = match self {
+            Self { old: 0, .. } => "new",
+            Self { new: 0, .. } => "old",
+            _ => return None,
+        };
+        Some(OneSided { method: self.method.clone(), what: self.what.clone(), only })
     }
 }
 
@@ -57,11 +68,10 @@ impl Comparison {
         let mut found = Self::default();
         for name in BTreeSet::from_iter(old.names.iter().chain(&new.names)) {
             let trace = |recordings: &Recordings| {
-                recordings
-                    .names
-                    .contains(name)
-                    .then(|| recordings.read(name).map(|take| Trace::of(&take)))
-                    .transpose()
+                if !recordings.names.contains(name) {
+                    return Ok(None);
+                }
+                recordings.read(name).map(|recording| Some(Trace::of(&recording)))
             };
             match (trace(old)?, trace(new)?) {
                 (Some(trace), _) | (None, Some(trace)) if !trace.driven_by.iter().all(is_used) => {}
@@ -82,26 +92,27 @@ impl Comparison {
     fn gather_widespread(&mut self) {
         let mut widespread: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for (name, differences) in &self.scenarios {
-            for trend in differences.iter().filter_map(Difference::trend) {
-                widespread.entry(trend).or_default().push(name.clone());
+            for difference in differences.iter().filter_map(Difference::one_sided) {
+                widespread.entry(difference).or_default().push(name.clone());
             }
         }
         widespread.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
         self.scenarios.retain(|_, differences| {
             differences
-                .retain(|one| one.trend().is_none_or(|trend| !widespread.contains_key(&trend)));
+                .retain(|one| one.one_sided().is_none_or(|one| !widespread.contains_key(&one)));
             !differences.is_empty()
         });
-        let trend =
-            |((method, what, only), scenarios)| Widespread { method, what, only, scenarios };
-        self.widespread = widespread.into_iter().map(trend).collect();
+        for (difference, scenarios) in widespread {
+            self.widespread.push(Widespread { difference, scenarios });
+        }
     }
 
     /// Empty, or a section with a blank line after it.
     pub fn text(&self, old: &str, new: &str) -> String {
         let mut lines = Vec::new();
-        for Widespread { what, only, scenarios, .. } in &self.widespread {
-            let (codex, count) = (if *only == "old" { old } else { new }, scenarios.len());
+        for Widespread { difference: OneSided { what, only, .. }, scenarios } in &self.widespread {
+            let codex = if *only == "old" { old } else { new };
+            let count = scenarios.len();
             lines.push(format!(
                 "  in {count} scenarios, such as {}\n    only {codex}: {what}",
                 scenarios[0]
@@ -115,13 +126,14 @@ impl Comparison {
                 _ => format!("    {}× on {old}, {}× on {new}: {}", one.old, one.new, one.what),
             }));
             let more = differences.len().saturating_sub(MAX_LINES);
-            lines.extend((more > 0).then(|| format!("    and {more} more, which --json has")));
+            if more > 0 {
+                lines.push(format!("    and {more} more, which --json has"));
+            }
         }
         for (codex, names) in [(old, &self.only_old), (new, &self.only_new)] {
-            lines.extend(
-                (!names.is_empty())
-                    .then(|| format!("  recorded only on {codex}: {}", names.join(", "))),
-            );
+            if !names.is_empty() {
+                lines.push(format!("  recorded only on {codex}: {}", names.join(", ")));
+            }
         }
         if lines.is_empty() {
             return String::new();
@@ -140,7 +152,7 @@ fn differences(old: &Trace, new: &Trace) -> Vec<Difference> {
         let [old, new] =
             [old, new].map(|trace| trace.occurrences.get(occurrence).copied().unwrap_or(0));
         let Occurrence { method, what } = occurrence.clone();
-        (old != new).then_some(Difference { method, what, old, new })
+        if old == new { None } else { Some(Difference { method, what, old, new }) }
     };
     let is_sure =
         |one: &&Occurrence| !old.unreliable.contains(one) && !new.unreliable.contains(one);

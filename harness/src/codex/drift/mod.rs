@@ -3,6 +3,7 @@
 mod behaviour;
 mod trace;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -40,69 +41,37 @@ pub struct DriftArgs {
 impl DriftArgs {
     /// Whether a change is breaking.
     pub fn print(&self) -> Result<bool> {
+        let drift = self.compare()?;
+        terminal::say(if self.json { drift.json() } else { drift.text() })?;
+        Ok(drift.breaking() > 0)
+    }
+
+    fn compare(&self) -> Result<Drift> {
         let old_source = self.old.as_deref().unwrap_or(PINNED_VERSION);
         let new_source = self.new.as_deref().or(self.codex_version.as_deref()).unwrap_or_default();
-        let (old, new) = (Schema::load(old_source)?, Schema::load(new_source)?);
+        let old = Schema::load(old_source)?;
+        let new = Schema::load(new_source)?;
         let old_name = old.stamp.codex.as_deref().unwrap_or(old_source);
         let new_name = new.stamp.codex.as_deref().unwrap_or(new_source);
-        let mut usage = (!self.used_by.is_empty()).then(|| self.usage(&old)).transpose()?;
 
         let mut changes = drift(&old, &new);
         let all = changes.len();
-        // No old recording can hold what only the new codex says, and still the client gets it.
-        let is_unasked = |change: &&Change| {
-            (change.kind, change.change) == ("method", "added") && change.detail != "client request"
-        };
-        let new_methods = changes.iter().filter(is_unasked).map(|change| change.name.clone());
-        let used = usage
-            .as_ref()
-            .map(|usage| usage.methods().iter().cloned().chain(new_methods).collect());
-        changes.retain(|change| {
-            !(self.open_enums && (change.kind, change.change) == ("value", "added"))
-        });
-        changes.retain(|change| usage.as_mut().is_none_or(|usage| usage.meets(change)));
-        let recordings = |source, name| {
-            Recordings::of(source).or_else(|| Recordings::of(name)).or_else(|| {
-                terminal::note(format!(
-                    "note: {name} has no recordings, so only the schemas are compared; `corpus add` makes them"
-                ));
-                None
-            })
-        };
-        let both = recordings(old_source, old_name).zip(recordings(new_source, new_name));
-        let compare = |(old, new)| Comparison::of(&old, &new, used.as_ref());
-        let compared = both.map(compare).transpose()?;
-
-        let (breaking, compatible) =
-            changes.split_at(changes.partition_point(|change| change.breaking));
+        let mut used = None;
+        if !self.used_by.is_empty() {
+            let mut usage = self.usage(&old)?;
+            used = Some(methods_met(&usage, &changes));
+            changes.retain(|change| usage.meets(change));
+        }
+        if self.open_enums {
+            changes.retain(|change| (change.kind, change.change) != ("value", "added"));
+        }
+        let behaviour =
+            match (recordings_of(old_source, old_name), recordings_of(new_source, new_name)) {
+                (Some(old), Some(new)) => Some(Comparison::of(&old, &new, used.as_ref())?),
+                _ => None,
+            };
         let left_out = all - changes.len();
-        if self.json {
-            let report = json!({
-                "old": old_name, "new": new_name, "breaking": breaking.len(), "changes": changes,
-                "leftOut": left_out, "behaviour": compared,
-            });
-            terminal::say(format!("{report:#}"))?;
-            return Ok(!breaking.is_empty());
-        }
-        let mut text = String::new();
-        for (title, changes) in [("Breaking", breaking), ("Compatible", compatible)] {
-            if !changes.is_empty() {
-                let rows: String = changes.iter().map(line).collect();
-                text += &format!("{title}:\n{}\n", table::aligned(&rows));
-            }
-        }
-        text.extend(compared.as_ref().map(|compared| compared.text(old_name, new_name)));
-        text += &format!(
-            "{old_name} -> {new_name}: {} breaking, {} compatible",
-            breaking.len(),
-            compatible.len()
-        );
-        text.extend((left_out > 0).then(|| format!(", {left_out} left out")));
-        let differing =
-            compared.map(|compared| compared.scenarios.len()).filter(|count| *count > 0);
-        text.extend(differing.map(|count| format!("; scenarios that differ: {count}")));
-        terminal::say(text)?;
-        Ok(!breaking.is_empty())
+        Ok(Drift { old: old_name.into(), new: new_name.into(), changes, left_out, behaviour })
     }
 
     fn usage<'a>(&self, schema: &'a Schema) -> Result<Usage<'a>> {
@@ -121,6 +90,84 @@ impl DriftArgs {
         }
         Ok(usage)
     }
+}
+
+/// What differs between two versions.
+struct Drift {
+    old: String,
+    new: String,
+    /// The breaking ones first.
+    changes: Vec<Change>,
+    /// How many more the flags have left out.
+    left_out: usize,
+    /// None unless both versions have recordings.
+    behaviour: Option<Comparison>,
+}
+
+impl Drift {
+    fn breaking(&self) -> usize {
+        self.changes.partition_point(|change| change.breaking)
+    }
+
+    fn json(&self) -> String {
+        let report = json!({
+            "old": self.old, "new": self.new, "breaking": self.breaking(), "changes": self.changes,
+            "leftOut": self.left_out, "behaviour": self.behaviour,
+        });
+        format!("{report:#}")
+    }
+
+    fn text(&self) -> String {
+        let Self { old, new, left_out, .. } = self;
+        let (breaking, compatible) = self.changes.split_at(self.breaking());
+        let mut text = String::new();
+        for (title, changes) in [("Breaking", breaking), ("Compatible", compatible)] {
+            if !changes.is_empty() {
+                let rows: String = changes.iter().map(line).collect();
+                text += &format!("{title}:\n{}\n", table::aligned(&rows));
+            }
+        }
+        if let Some(behaviour) = &self.behaviour {
+            text += &behaviour.text(old, new);
+        }
+        text += &format!(
+            "{old} -> {new}: {} breaking, {} compatible",
+            breaking.len(),
+            compatible.len()
+        );
+        if *left_out > 0 {
+            text += &format!(", {left_out} left out");
+        }
+        if let Some(behaviour) = &self.behaviour
+            && !behaviour.scenarios.is_empty()
+        {
+            text += &format!("; scenarios that differ: {}", behaviour.scenarios.len());
+        }
+        text
+    }
+}
+
+/// The methods that a client uses, and those that only the new codex sends. No old recording can
+/// hold the latter, and still the client gets them.
+fn methods_met(usage: &Usage<'_>, changes: &[Change]) -> BTreeSet<String> {
+    let mut methods = usage.methods().clone();
+    for change in changes {
+        if (change.kind, change.change) == ("method", "added") && change.detail != "client request"
+        {
+            methods.insert(change.name.clone());
+        }
+    }
+    methods
+}
+
+fn recordings_of(source: &str, name: &str) -> Option<Recordings> {
+    let recordings = Recordings::of(source).or_else(|| Recordings::of(name));
+    if recordings.is_none() {
+        terminal::note(format!(
+            "note: {name} has no recordings, so only the schemas are compared; `corpus add` makes them"
+        ));
+    }
+    recordings
 }
 
 fn line(change: &Change) -> String {

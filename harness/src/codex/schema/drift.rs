@@ -37,83 +37,148 @@ struct Flow {
 }
 
 impl Flow {
+    /// `why`, if codex sends the value. Otherwise the change breaks nothing in that direction.
+    fn if_received(self, why: &'static str) -> Option<&'static str> {
+        if self.from_server { Some(why) } else { None }
+    }
+
+    /// The same, if the client sends it.
+    fn if_sent(self, why: &'static str) -> Option<&'static str> {
+        if self.from_client { Some(why) } else { None }
+    }
+
     fn may_lack(self) -> Option<&'static str> {
-        self.from_server.then_some("codex may leave it out")
+        self.if_received("codex may leave it out")
     }
 }
 
 /// Every change: the breaking ones first, and among those the ones that the reducer reads.
 pub fn drift(old: &Schema, new: &Schema) -> Vec<Change> {
     let mut changes = method_changes(old, new);
-    let (before, after) = (reachable(old), reachable(new));
-    let reads = surface::fields_read();
-    let reads_field = |definition: &str, path: &str| {
-        reads.iter().any(|read: &FieldRead| {
-            read.field == last(path) && read.definitions.contains(&definition)
-        })
-    };
-    let mut read_definitions = BTreeSet::new();
-    for (name, (shape, _)) in before.iter().chain(&after) {
-        let read_fields = shape.fields.iter().filter(|(path, _)| reads_field(name, path));
-        read_definitions.extend(read_fields.flat_map(|(_, field)| &field.references));
-    }
-
-    for (name, (old_shape, flow)) in &before {
-        let Some((new_shape, _)) = after.get(name) else { continue };
-        let mut push = |kind, change, path: &str, detail: String, why: Option<&'static str>| {
-            let is_own_value = kind == "value" && path.is_empty();
-            let reducer_reads = if is_own_value {
-                read_definitions.contains(name)
-            } else {
-                reads_field(name, path)
-            };
-            changes.push(Change {
-                kind,
-                change,
-                name: join(name, path),
-                detail,
-                breaking: why.is_some(),
-                why,
-                reducer_reads,
-            });
-        };
-        // What is inside a variant or a field that came or went is not news of its own.
-        let is_shared = |path: &str| {
-            let Some((parent, _)) = path.rsplit_once('.') else { return true };
-            old_shape.has(parent) && new_shape.has(parent)
-        };
-        for (path, value) in old_shape.values.symmetric_difference(&new_shape.values) {
-            let (change, why) = match new_shape.values.contains(&(path.clone(), value.clone())) {
-                _ if !is_shared(&join(path, "_")) => continue,
-                true => ("added", flow.from_server.then_some("a closed enum rejects it")),
-                false => ("removed", flow.from_client.then_some("codex refuses it")),
-            };
-            push("value", change, path, value.clone(), why);
-        }
-        let paths: BTreeSet<_> = old_shape.fields.keys().chain(new_shape.fields.keys()).collect();
-        for path in paths.into_iter().filter(|path| is_shared(path)) {
-            // In a definition that has become a union, a field can live on in some variants.
-            if !path.contains('.')
-                && !new_shape.fields.contains_key(path)
-                && new_shape.variants().next().is_some()
-                && new_shape.has_field(path, None)
-            {
-                if !new_shape.tags.contains(path) {
-                    push("field", "optional", path, "in some variants".into(), flow.may_lack());
-                }
-                continue;
-            }
-            for (change, detail, why) in
-                field_changes(old_shape.fields.get(path), new_shape.fields.get(path), *flow)
-            {
-                push("field", change, path, detail, why);
-            }
+    let before = reachable(old);
+    let after = reachable(new);
+    let reads = Reads::among(before.iter().chain(&after).map(|(name, (shape, _))| (name, shape)));
+    for (name, (old, flow)) in &before {
+        if let Some((new, _)) = after.get(name) {
+            let definition = Definition { name, old, new, flow: *flow, reads: &reads };
+            changes.extend(definition.value_changes());
+            changes.extend(definition.field_changes());
         }
     }
     // An unknown value is the gentlest kind of break, so it comes after the others.
     changes
         .sort_by_key(|change| (!change.breaking, change.change == "added", !change.reducer_reads));
     changes
+}
+
+/// What the reference reducer reads.
+struct Reads {
+    fields: Vec<FieldRead>,
+    /// Those that the fields hold.
+    definitions: BTreeSet<String>,
+}
+
+impl Reads {
+    fn among<'a>(shapes: impl Iterator<Item = (&'a String, &'a Shape)>) -> Self {
+        let mut reads = Self { fields: surface::fields_read(), definitions: BTreeSet::new() };
+        for (name, shape) in shapes {
+            for (path, field) in &shape.fields {
+                if reads.has_field(name, path) {
+                    reads.definitions.extend(field.references.iter().cloned());
+                }
+            }
+        }
+        reads
+    }
+
+    fn has_field(&self, definition: &str, path: &str) -> bool {
+        self.fields
+            .iter()
+            .any(|read| read.field == last(path) && read.definitions.contains(&definition))
+    }
+}
+
+/// A definition that both schemas have.
+struct Definition<'a> {
+    name: &'a str,
+    old: &'a Shape,
+    new: &'a Shape,
+    flow: Flow,
+    reads: &'a Reads,
+}
+
+/// What became of a field or a value. The members are those of a [`Change`].
+struct Edit {
+    change: &'static str,
+    detail: String,
+    why: Option<&'static str>,
+}
+
+impl Edit {
+    fn new(change: &'static str, detail: String, why: Option<&'static str>) -> Self {
+        Self { change, detail, why }
+    }
+}
+
+impl Definition<'_> {
+    fn value_changes(&self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for entry @ (path, value) in self.old.values.symmetric_difference(&self.new.values) {
+            if !self.is_in_both(path) {
+                continue;
+            }
+            let edit = if self.new.values.contains(entry) {
+                Edit::new("added", value.clone(), self.flow.if_received("a closed enum rejects it"))
+            } else {
+                Edit::new("removed", value.clone(), self.flow.if_sent("codex refuses it"))
+            };
+            changes.push(self.change("value", path, edit));
+        }
+        changes
+    }
+
+    fn field_changes(&self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for path in BTreeSet::from_iter(self.old.fields.keys().chain(self.new.fields.keys())) {
+            let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
+            if !self.is_in_both(parent) {
+                continue;
+            }
+            if !self.has_moved_into_variants(path) {
+                let edits =
+                    field_edits(self.old.fields.get(path), self.new.fields.get(path), self.flow);
+                changes.extend(edits.into_iter().map(|edit| self.change("field", path, edit)));
+            } else if !self.new.tags.contains(path) {
+                let edit = Edit::new("optional", "in some variants".into(), self.flow.may_lack());
+                changes.push(self.change("field", path, edit));
+            }
+        }
+        changes
+    }
+
+    /// What is inside a variant or a field that came or went is no change of its own.
+    fn is_in_both(&self, path: &str) -> bool {
+        path.is_empty() || (self.old.has(path) && self.new.has(path))
+    }
+
+    /// In a definition that has become a union, a field can live on in some variants.
+    fn has_moved_into_variants(&self, path: &str) -> bool {
+        !path.contains('.')
+            && !self.new.fields.contains_key(path)
+            && self.new.variants().next().is_some()
+            && self.new.has_field(path, None)
+    }
+
+    fn change(&self, kind: &'static str, path: &str, edit: Edit) -> Change {
+        let Edit { change, detail, why } = edit;
+        let reducer_reads = if kind == "value" && path.is_empty() {
+            self.reads.definitions.contains(self.name)
+        } else {
+            self.reads.has_field(self.name, path)
+        };
+        let name = join(self.name, path);
+        Change { kind, change, name, detail, breaking: why.is_some(), why, reducer_reads }
+    }
 }
 
 fn method_changes(old: &Schema, new: &Schema) -> Vec<Change> {
@@ -126,18 +191,19 @@ fn method_changes(old: &Schema, new: &Schema) -> Vec<Change> {
     });
     let change = |method @ (direction, name): &(Direction, String)| {
         let removed = old.contains(method);
-        let (detail, why) = match direction {
-            Direction::ClientRequest => ("client request", removed.then_some("codex refuses it")),
-            Direction::ClientNotification => {
-                ("client notification", removed.then_some("codex ignores it"))
-            }
-            Direction::ServerRequest if removed => ("server request", Some("codex never asks it")),
-            Direction::ServerRequest => {
-                ("server request", Some("a client that does not reply hangs the turn"))
-            }
-            Direction::ServerNotification => {
-                ("notification", removed.then_some("codex never sends it"))
-            }
+        let detail = match direction {
+            Direction::ClientRequest => "client request",
+            Direction::ClientNotification => "client notification",
+            Direction::ServerRequest => "server request",
+            Direction::ServerNotification => "notification",
+        };
+        let why = match direction {
+            Direction::ClientRequest if removed => Some("codex refuses it"),
+            Direction::ClientNotification if removed => Some("codex ignores it"),
+            Direction::ServerNotification if removed => Some("codex never sends it"),
+            Direction::ServerRequest if removed => Some("codex never asks it"),
+            Direction::ServerRequest => Some("a client that does not reply hangs the turn"),
+            _ => None,
         };
         Change {
             kind: "method",
@@ -152,14 +218,10 @@ fn method_changes(old: &Schema, new: &Schema) -> Vec<Change> {
     old.symmetric_difference(&new).map(change).collect()
 }
 
-fn field_changes(
-    old: Option<&Field>,
-    new: Option<&Field>,
-    flow: Flow,
-) -> Vec<(&'static str, String, Option<&'static str>)> {
+fn field_edits(old: Option<&Field>, new: Option<&Field>, flow: Flow) -> Vec<Edit> {
     let types =
         |field: &Field| field.types.iter().map(String::as_str).collect::<Vec<_>>().join("|");
-    let must_send = flow.from_client.then_some("a client that leaves it out is refused");
+    let must_send = flow.if_sent("a client that leaves it out is refused");
     let mut changes = Vec::new();
     match (old, new) {
         (Some(old), None) => {
@@ -168,16 +230,16 @@ fn field_changes(
             } else {
                 "codex ignores or refuses it"
             };
-            changes.push(("removed", types(old), Some(why)));
+            changes.push(Edit::new("removed", types(old), Some(why)));
         }
         (None, Some(new)) if new.required => {
-            changes.push(("added", format!("{}, required", types(new)), must_send))
+            changes.push(Edit::new("added", format!("{}, required", types(new)), must_send))
         }
-        (None, Some(new)) => changes.push(("added", types(new), None)),
+        (None, Some(new)) => changes.push(Edit::new("added", types(new), None)),
         (Some(old), Some(new)) => {
             match (old.required, new.required) {
-                (false, true) => changes.push(("required", types(new), must_send)),
-                (true, false) => changes.push(("optional", types(new), flow.may_lack())),
+                (false, true) => changes.push(Edit::new("required", types(new), must_send)),
+                (true, false) => changes.push(Edit::new("optional", types(new), flow.may_lack())),
                 _ => {}
             }
             if old.types != new.types {
@@ -185,11 +247,17 @@ fn field_changes(
                 let covers = |a: &Field, b: &Field| {
                     a.types.is_empty() || (!b.types.is_empty() && a.types.is_superset(&b.types))
                 };
-                let widened = (flow.from_server && !covers(old, new))
-                    .then_some("codex may send another type");
-                let narrowed =
-                    (flow.from_client && !covers(new, old)).then_some("codex refuses the old type");
-                changes.push((
+                let widened = if covers(old, new) {
+                    None
+                } else {
+                    flow.if_received("codex may send another type")
+                };
+                let narrowed = if covers(new, old) {
+                    None
+                } else {
+                    flow.if_sent("codex refuses the old type")
+                };
+                changes.push(Edit::new(
                     "retyped",
                     format!("{} -> {}", types(old), types(new)),
                     widened.or(narrowed),

@@ -28,7 +28,8 @@ pub fn surface(
         Some(folder) => Schema::from_folder(folder)?,
         None => Schema::export(&Codex::install(version, INSTALL_FOLDER.as_ref())?)?,
     };
-    (schema.stamp.codex, schema.stamp.commit) = (Some(version.into()), commit);
+    schema.stamp.codex = Some(version.into());
+    schema.stamp.commit = commit;
     schema.vendor(&Path::new("corpora").join(version))?;
     if pin || version == PINNED_VERSION {
         files::write(TABLES.as_ref(), generate(&schema).as_bytes())?;

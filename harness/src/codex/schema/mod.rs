@@ -115,7 +115,8 @@ impl Schema {
             ensure!(output.status.success(), "codex exported no schema: {stderr}");
             Self::from_folder(&out)
         };
-        let (stable, mut schema) = (export(&[])?.methods(), export(&["--experimental"])?);
+        let stable = export(&[])?.methods();
+        let mut schema = export(&["--experimental"])?;
         let names = schema.methods().into_iter().map(|method| method.name);
         schema.stamp.experimental =
             names.filter(|name| stable.iter().all(|method| method.name != *name)).collect();
@@ -171,10 +172,8 @@ impl Schema {
 
     /// The schema at `pointer`, with only the definitions that it needs. The rest would slow its compiling.
     fn part(&self, pointer: &str) -> Value {
-        let (mut part, mut open) = (
-            serde_json::json!({ "allOf": [self.bundle.pointer(pointer)] }),
-            vec!["/allOf".to_owned()],
-        );
+        let mut part = serde_json::json!({ "allOf": [self.bundle.pointer(pointer)] });
+        let mut open = vec!["/allOf".to_owned()];
         while let Some(at) = open.pop() {
             let mut targets = Vec::new();
             let added = part.pointer_mut(&at).expect("it was put there");
@@ -197,8 +196,9 @@ impl Schema {
     /// One definition a line, which is small and still gives a readable diff.
     fn text(&self) -> String {
         fn write(value: &Value, is_table: bool) -> String {
-            let Some(members) = value.as_object().filter(|_| is_table) else {
-                return value.to_string();
+            let members = match value {
+                Value::Object(members) if is_table => members,
+                _ => return value.to_string(),
             };
             let line = |(key, member): (&String, _)| {
                 let member = write(member, key == "definitions" || key == "v2");

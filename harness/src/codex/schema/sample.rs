@@ -86,9 +86,10 @@ impl Sampler<'_> {
         if places.is_empty() {
             places.push((String::new(), own));
         }
-        for (key, member) in
-            node["properties"].as_object().into_iter().flatten().filter(|_| depth > 0)
-        {
+        if depth == 0 {
+            return places;
+        }
+        for (key, member) in node["properties"].as_object().into_iter().flatten() {
             for (at, value) in self.of(member, depth - 1) {
                 places.push((format!("/{key}{at}"), with(&places[0].1, &json!({ key: value }))));
             }

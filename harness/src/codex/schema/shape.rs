@@ -94,7 +94,9 @@ impl Schema {
         }
         shape.values.extend(literals(schema).map(|value| (path.to_owned(), value.to_owned())));
         self.flatten_fields(schema, path, None, shape);
-        shape.maps.extend(schema["additionalProperties"].is_object().then(|| path.to_owned()));
+        if schema["additionalProperties"].is_object() {
+            shape.maps.insert(path.to_owned());
+        }
         for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
             self.flatten(inner, path, shape);
         }
@@ -121,9 +123,10 @@ impl Schema {
                 self.flatten(inner, &join(path, key), shape);
             } else {
                 // A definition that has become one variant of a union keeps its fields.
-                let named = referenced(variant)
-                    .filter(|_| path.is_empty())
-                    .and_then(|name| self.definition(name));
+                let named = match referenced(variant) {
+                    Some(name) if path.is_empty() => self.definition(name),
+                    _ => None,
+                };
                 for object in named.iter().map(|(_, definition)| *definition).chain([variant]) {
                     let mut optional = object.clone();
                     optional.as_object_mut().map(|members| members.remove("required"));
@@ -154,9 +157,12 @@ impl Schema {
         let own =
             schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
         types.extend(own.iter().filter_map(Value::as_str).map(str::to_owned));
+        // This stops a definition that refers to itself.
+        if depth >= 8 {
+            return;
+        }
         let target = referenced(schema).and_then(|name| Some(self.definition(name)?.1));
-        // The depth stops a definition that refers to itself.
-        for inner in alternatives(schema).chain(target).filter(|_| depth < 8) {
+        for inner in alternatives(schema).chain(target) {
             self.collect_types(inner, depth + 1, types);
         }
     }

@@ -10,7 +10,8 @@ use crate::codex::param_site::escaped;
 impl Schema {
     /// Their pointers, in a `value` that is at `pointer` and is of the definition `name`.
     pub(super) fn unknown_fields(&self, name: &str, value: &Value, pointer: &str) -> Vec<String> {
-        let (mut found, own) = (Vec::new(), self.definition(name).map(|(_, own)| own));
+        let mut found = Vec::new();
+        let own = self.definition(name).map(|(_, own)| own);
         self.collect_unknown(own.into_iter().collect(), value, pointer, &mut found);
         found
     }
@@ -39,12 +40,11 @@ impl Schema {
                 schema["properties"].get(key).or(schema.get("additionalProperties"))
             });
             let place = || format!("{pointer}/{}", escaped(key));
-            match fields.collect::<Vec<_>>() {
-                fields if fields.is_empty() => found.extend(lists_all.then(place)),
-                fields if is_nested(member) => {
-                    self.collect_unknown(fields, member, &place(), found)
-                }
-                _ => {}
+            let fields: Vec<_> = fields.collect();
+            if fields.is_empty() && lists_all {
+                found.push(place());
+            } else if !fields.is_empty() && is_nested(member) {
+                self.collect_unknown(fields, member, &place(), found);
             }
         }
     }

@@ -94,7 +94,8 @@ impl<'a> Usage<'a> {
     pub fn meets(&mut self, change: &Change) -> bool {
         let name = &*change.name;
         let parent = name.rsplit_once('.').map_or(name, |(parent, _)| parent);
-        let (sent, received) = (&self.sent, &self.received);
+        let sent = &self.sent;
+        let received = &self.received;
         // What breaks a client in one direction is nothing to one that has it only in the other.
         let (in_sent, in_received) = match (change.kind, change.change) {
             // A new optional param is nothing to a client that does not send it.
@@ -158,7 +159,9 @@ impl<'a> Usage<'a> {
         let links = shape.links.iter().filter(|(at, _)| at == path).map(|(_, name)| name);
         if value.is_null() {
             self.places(from).null.insert(join(definition, path));
-            self.absent.extend(links.filter(|_| from == Side::Server).cloned());
+            if from == Side::Server {
+                self.absent.extend(links.cloned());
+            }
             return;
         }
         if let Value::Array(elements) = value {
@@ -169,8 +172,10 @@ impl<'a> Usage<'a> {
         }
         self.mark(from, definition, path);
         let is_map = shape.maps.contains(path);
-        if !is_map {
-            links.filter(|_| hops < 8).for_each(|name| self.visit(from, name, "", value, hops + 1));
+        if !is_map && hops < 8 {
+            for name in links {
+                self.visit(from, name, "", value, hops + 1);
+            }
         }
         let mut words =
             shape.tags.iter().map(|tag| &value[tag]).chain([value]).filter_map(Value::as_str);

@@ -94,7 +94,8 @@ impl<'a> Validator<'a> {
 
     /// `json` is the frame as a tree, or null if it is nested too deeply for one.
     pub(crate) fn check_one(&self, paired: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
-        let (name, from) = (paired.method_name(), paired.from);
+        let name = paired.method_name();
+        let from = paired.from;
         let invalid = |pointer, message, flaw| Invalid {
             record: paired.at,
             method: name.into(),
@@ -103,9 +104,9 @@ impl<'a> Validator<'a> {
             flaw,
         };
         let (pointer, prefix) = match (&paired.frame, self.method(paired.direction(), name)) {
-            (Frame::Response { outcome, .. }, method) => {
-                let result =
-                    method.filter(|_| outcome.is_ok()).and_then(|method| method.result.as_ref());
+            (Frame::Response { outcome: Err(_), .. }, _) => return Ok(Vec::new()),
+            (Frame::Response { .. }, method) => {
+                let result = method.and_then(|method| method.result.as_ref());
                 (result.and_then(|name| Some(self.schema.definition(name)?.0)), "/result")
             }
             (_, Some(method)) => (Some(method.pointer.clone()), ""),
@@ -115,8 +116,12 @@ impl<'a> Validator<'a> {
                 return Ok(vec![invalid(None, message, Flaw::Extra)]);
             }
         };
-        let Some(pointer) = pointer.filter(|_| !json.is_null()) else { return Ok(Vec::new()) };
-        let (validator, value) = (self.compile(pointer)?, json.pointer(prefix).unwrap_or(json));
+        let Some(pointer) = pointer else { return Ok(Vec::new()) };
+        if json.is_null() {
+            return Ok(Vec::new());
+        }
+        let validator = self.compile(pointer)?;
+        let value = json.pointer(prefix).unwrap_or(json);
         let mut found = Vec::new();
         if !validator.is_valid(value) {
             for error in validator.iter_errors(value) {
@@ -142,7 +147,8 @@ impl<'a> Validator<'a> {
 
 /// Reports an error. In a union, it reports those of the variant that the value was meant to be.
 fn causes(error: &ValidationError<'_>, report: &mut impl FnMut(String, String, Flaw)) {
-    let (place, value) = (error.instance_path().to_string(), &**error.instance());
+    let place = error.instance_path().to_string();
+    let value = &**error.instance();
     let shown = || shorten(&value.to_string(), 60);
     let mistyped = if value.is_null() { Flaw::Other } else { Flaw::Type };
     let variants = match error.kind() {

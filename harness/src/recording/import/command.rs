@@ -6,7 +6,7 @@ use anyhow::Result;
 use codex_projection::Record;
 
 use super::text::LogText;
-use super::{Import, Omission, import_logs};
+use super::{Import, Omission, Place, import_logs};
 use crate::platform::{files, terminal};
 
 /// How many places are named for each reason.
@@ -19,19 +19,17 @@ pub fn save(logs: &[PathBuf], output: &Path, force: bool) -> Result<()> {
     files::refuse_input(output)?;
     let Import { recording, omitted, faulty, gaps, guesses } = import_logs(&texts)?;
     // A log is private until it has been redacted.
-    if let Some(folder) = output.parent().filter(|folder| *folder != Path::new("")) {
-        files::make_private_folder(folder)?;
-    }
+    files::make_private_parent(output)?;
     files::write_as(files::PRIVATE, output, &recording.to_bytes())?;
 
-    let warn = |places: &[(usize, u64)], what: &str| {
-        for (source, line) in places.iter().take(SHOWN) {
+    let warn = |places: &[Place], what: &str| {
+        for Place { source, line } in places.iter().take(SHOWN) {
             terminal::note(format!("warning: {}: line {line} {what}", logs[*source].display()));
         }
         if let Some(more) = places.len().checked_sub(SHOWN).filter(|more| *more > 0) {
             terminal::note(format!(
                 "warning: and {more} more like that, up to line {}",
-                places[places.len() - 1].1
+                places[places.len() - 1].line
             ));
         }
     };

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::value::RawValue;
 
+use super::Place;
 use super::envelope::Members;
 use super::time::Time;
 use crate::protocol::payload::ENVELOPE;
@@ -37,8 +38,20 @@ pub(super) struct Context {
 
 impl Context {
     pub fn of_source(source: usize) -> Self {
-        let (label, run, connection) = Default::default();
-        Self { source, line: 0, lines: 0..=0, label, run, connection, timestamp: None, depth: 0 }
+        Self {
+            source,
+            line: 0,
+            lines: 0..=0,
+            label: String::new(),
+            run: String::new(),
+            connection: String::new(),
+            timestamp: None,
+            depth: 0,
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        Place { source: self.source, line: self.line }
     }
 
     /// That of what follows `prefix` on a line.

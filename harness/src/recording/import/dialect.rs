@@ -15,7 +15,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
         Regex::new(&format!(r"^\\(?:{pair}|x([[:xdigit:]]{{2}})|{point}|([0-3][0-7]{{2}}))"))
             .expect("the pattern is valid")
     });
-    let (mut content, mut at) = (Vec::new(), 0);
+    let mut content = Vec::new();
+    let mut at = 0;
     while let Some(step) = memchr::memchr3(quote, b'\\', b'\n', &text[at..]) {
         content.extend_from_slice(&text[at..at + step]);
         at += step;
@@ -23,9 +24,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
             [b'\\', letter, ..] if letter != b'\n' => letter,
             _ => return (content, at + usize::from(text[at] != b'\n')),
         };
-        let Some(escape) =
-            b"xuU0123".contains(&letter).then(|| ESCAPE.captures(&text[at..])).flatten()
-        else {
+        let escape = if b"xuU0123".contains(&letter) { ESCAPE.captures(&text[at..]) } else { None };
+        let Some(escape) = escape else {
             let control = b"0abtnvfr".iter().position(|known| *known == letter);
             content.push(control.map_or(letter, |index| b"\0\x07\x08\t\n\x0b\x0c\r"[index]));
             at += 2;
@@ -51,7 +51,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
 
 /// The same for a cell of CSV, where a quote is doubled.
 pub(super) fn unquote_csv(text: &[u8]) -> (Vec<u8>, usize) {
-    let (mut content, mut at) = (Vec::new(), 0);
+    let mut content = Vec::new();
+    let mut at = 0;
     while let Some(&byte) =
         text.get(at).filter(|byte| **byte != b'"' || text[at..].starts_with(b"\"\""))
     {
@@ -66,7 +67,9 @@ pub(super) fn unquote_csv(text: &[u8]) -> (Vec<u8>, usize) {
 pub(super) fn parse_printed_object(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^[\w$.+-]+").expect("the pattern is valid"));
-    let (mut json, mut at, mut depth) = (Vec::new(), 0, 0);
+    let mut json = Vec::new();
+    let mut at = 0;
+    let mut depth = 0;
     loop {
         at = text.len() - text[at..].trim_ascii_start().len();
         match *text.get(at).ok_or(at)? {
@@ -123,22 +126,26 @@ pub(super) fn strip_line_prefixes(text: &[u8]) -> Result<(Vec<u8>, usize), usize
             .expect("the pattern is valid")
     });
     let width = first[..KEY.find(first).ok_or(0usize)?.start()].trim_ascii_end().len();
-    let (mut json, mut at, mut least_indent) = (b"{".to_vec(), 1, usize::MAX);
+    let mut json = b"{".to_vec();
+    let mut at = 1;
+    let mut least_indent = usize::MAX;
     for line in lines.take_while(|line| width > 0 && line.len() > width) {
         let own = line[width..].trim_ascii_start();
         let indent = line.len() - width - own.len();
         if own.starts_with(b"}") && indent < least_indent {
             json.push(b'}');
             let end = at + 1 + width + indent + 1;
-            return match json.starts_with(b"{\"") {
-                true => serde_json::from_slice::<serde::de::IgnoredAny>(&json)
+            return if json.starts_with(b"{\"") {
+                serde_json::from_slice::<serde::de::IgnoredAny>(&json)
                     .map(|_| (json, end))
-                    .or(Err(end)),
-                false => parse_printed_object(&json).map(|(json, _)| (json, end)).or(Err(end)),
+                    .or(Err(end))
+            } else {
+                parse_printed_object(&json).map(|(json, _)| (json, end)).or(Err(end))
             };
         }
         json.extend_from_slice(own);
-        (at, least_indent) = (at + 1 + line.len(), least_indent.min(indent));
+        at += 1 + line.len();
+        least_indent = least_indent.min(indent);
     }
     Err(at)
 }

@@ -93,7 +93,8 @@ impl<'a> Members<'a> {
             {
                 Some(EXEC)
             }
-            _ => is_old_event().then_some(EXEC),
+            _ if is_old_event() => Some(EXEC),
+            _ => None,
         }
     }
 
@@ -122,10 +123,13 @@ impl<'a> Members<'a> {
         };
         let is_time = |key: &str| self.get(key).and_then(|own| Time::of_member(key, own)).is_some();
         let is_own = |key: &str| !LOGGERS.contains(&key) && !is_time(key);
-        is_whole.then(|| match self.0.iter().all(|(key, _)| is_own(key)) {
-            true => json.into(),
-            false => self.only(is_own).into_bytes().into(),
-        })
+        if !is_whole {
+            None
+        } else if self.0.iter().all(|(key, _)| is_own(key)) {
+            Some(json.into())
+        } else {
+            Some(self.only(is_own).into_bytes().into())
+        }
     }
 
     /// The method that one of its members names, and that member.
@@ -171,10 +175,7 @@ impl<'a> Members<'a> {
             }
             None => return None,
         };
-        let id = match asks {
-            true => format!("\"id\":{},", self.get(id?)?),
-            false => String::new(),
-        };
+        let id = if asks { format!("\"id\":{},", self.get(id?)?) } else { String::new() };
         Some(format!(r#"{{{id}"method":{},"params":{params}}}"#, serde_json::json!(name)).into())
     }
 
@@ -199,38 +200,53 @@ pub(super) fn on_one_line(json: &[u8]) -> Vec<u8> {
 /// `response #1 {…}`. `prefix` is the line up to `payload`.
 pub(super) fn of_fields(prefix: &str, payload: &[u8]) -> Option<Vec<u8>> {
     static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
-        let (id, method) = (
-            r#"(?:id=(?:(-?[0-9]+)|["']?([^\s"']+)["']?) +)?"#,
-            r#"(?:method=["']?([^\s"']+)["']? +)?"#,
-        );
+        let id = r#"(?:id=(?:(-?[0-9]+)|["']?([^\s"']+)["']?) +)?"#;
+        let method = r#"(?:method=["']?([^\s"']+)["']? +)?"#;
         let pattern = format!(r#"(?:^|\s){method}{id}{method}(params|result|error)=["']?$"#);
         Regex::new(&pattern).expect("the pattern is valid")
     });
-    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i-u:request #([0-9]+):? ([\w/]+)|response #([0-9]+)(?::? [\w/]+)?):? $";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let is_payload = || Members::of(payload).is_some_and(|members| !members.is_envelope());
-    let numbered =
-        prefix.contains('#').then(|| NUMBERED.captures(prefix)).flatten().filter(|_| is_payload());
-    let numbered = numbered.map(|found| match found.get(3) {
-        Some(id) => format!("id={} result=", id.as_str()),
-        None => format!("id={} method={} params=", &found[1], &found[2]),
-    });
+    let numbered = numbered_as_fields(prefix, payload);
     let prefix = numbered.as_deref().unwrap_or(prefix);
-    let fields =
-        prefix.trim_end_matches(['"', '\'']).ends_with('=').then(|| FIELDS.captures(prefix))??;
+    // This look costs far less than the pattern.
+    if !prefix.trim_end_matches(['"', '\'']).ends_with('=') {
+        return None;
+    }
+    let fields = FIELDS.captures(prefix)?;
     let text = |group| fields.get(group).map(|found| found.as_str());
     let id = text(2).map(str::to_owned).or(text(3).map(|id| serde_json::json!(id).to_string()));
-    let (key, name) = (text(5)?, text(1).or(text(4)));
+    let key = text(5)?;
+    let name = text(1).or(text(4));
     let method = match key {
         "params" => {
             let fits =
                 name.and_then(method::direction).is_none_or(|own| is_request(own) == id.is_some());
-            format!("\"method\":{},", serde_json::json!(name.filter(|_| fits)?))
+            if !fits {
+                return None;
+            }
+            format!("\"method\":{},", serde_json::json!(name?))
         }
-        _ => id.is_some().then(String::new)?,
+        _ if id.is_some() => String::new(),
+        _ => return None,
     };
     let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
     Some([format!("{{{id}{method}\"{key}\":").as_bytes(), payload, b"}"].concat())
+}
+
+/// `id=1 result=` for `response #1`, and the like for a request.
+fn numbered_as_fields(prefix: &str, payload: &[u8]) -> Option<String> {
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i-u:request #([0-9]+):? ([\w/]+)|response #([0-9]+)(?::? [\w/]+)?):? $";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    if !prefix.contains('#') {
+        return None;
+    }
+    let found = NUMBERED.captures(prefix)?;
+    if Members::of(payload)?.is_envelope() {
+        return None;
+    }
+    Some(match found.get(3) {
+        Some(id) => format!("id={} result=", id.as_str()),
+        None => format!("id={} method={} params=", &found[1], &found[2]),
+    })
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use codex_projection::Frame;
+use codex_projection::{Frame, RequestId};
 
 use super::{EntryKind, Found, LogEntry, Omission, method};
 use crate::protocol::Method;
@@ -54,94 +54,62 @@ pub(super) fn drop_non_frames(found: &mut Found) {
     let mut frames = found.entries.iter().filter(|entry| !entry.is_gap());
     let mut run = frames.next().map(|first| first.context.run.clone()).unwrap_or_default();
     for entry in &mut found.entries {
-        match entry.is_gap() {
-            true => entry.context.run.clone_from(&run),
-            false => run.clone_from(&entry.context.run),
+        if entry.is_gap() {
+            entry.context.run.clone_from(&run)
+        } else {
+            run.clone_from(&entry.context.run)
         }
     }
 }
 
 fn other_protocols(entries: &[LogEntry]) -> Vec<Option<Omission>> {
     let mut open = HashSet::new();
-    let is_other = |entry: &LogEntry| {
+    let reason = |entry: &LogEntry| {
         // Those protocols need this member, and codex never sends it.
         memchr::memmem::find(&entry.bytes, b"\"jsonrpc\"")?;
         let has_method = |name: &str| {
             OTHERS.iter().any(|start| name.starts_with(start)) && method::direction(name).is_none()
         };
-        match entry.frame()? {
+        let is_other = match entry.frame()? {
             Frame::Request { id, method, params } => {
                 let is_handshake = Method::of(&method) == Method::Initialize
                     && ["protocolVersion", "processId"]
                         .iter()
                         .any(|key| tree(params).get(key).is_some());
-                (is_handshake || has_method(&method)).then(|| open.insert(id)).is_some()
+                let is_other = is_handshake || has_method(&method);
+                if is_other {
+                    open.insert(id);
+                }
+                is_other
             }
             Frame::Notification { method, .. } => has_method(&method),
             Frame::Response { id, .. } => open.remove(&id),
-        }
-        .then_some(Omission::OtherProtocol)
+        };
+        if is_other { Some(Omission::OtherProtocol) } else { None }
     };
-    entries.iter().map(is_other).collect()
+    entries.iter().map(reason).collect()
 }
 
 /// A tool's own data, which happens to have an `id` or a `method`.
 fn tool_data(entries: &[LogEntry]) -> Vec<Option<Omission>> {
     let frames: Vec<_> = entries.iter().map(LogEntry::frame).collect();
-    let asked: HashSet<_> = frames
-        .iter()
-        .flatten()
-        .filter_map(|frame| match frame {
-            Frame::Request { id, .. } => Some(id),
-            _ => None,
-        })
-        .collect();
-    // A client that logs a frame's id and method alone has logged no frame.
-    let is_summary = |frame: &Frame<'_>| match frame {
-        Frame::Request { params, .. } => params.get() == "null",
-        Frame::Notification { method, params } => {
-            params.get() == "null"
-                && method::fields(method)
-                    .is_some_and(|fields| fields.iter().any(|(_, is_needed)| *is_needed))
+    let mut asked = HashSet::new();
+    for frame in frames.iter().flatten() {
+        if let Frame::Request { id, .. } = frame {
+            asked.insert(id);
         }
-        Frame::Response { .. } => false,
-    };
-    let is_sure = |entry: &LogEntry, frame: &Frame<'_>| match frame {
-        _ if entry.kind == EntryKind::Declared => true,
-        Frame::Response { id, outcome } => {
-            let result = outcome.as_ref().map_or("", |result| result.get());
-            // Its request can be before the start of an excerpt, or in a gap.
-            let is_of_codex = || {
-                outcome.as_ref().is_ok_and(|result| {
-                    let about = About::of(result);
-                    about.thread().or(about.turn()).is_some()
-                })
-            };
-            asked.contains(id) || (result.starts_with('{') && (asked.is_empty() || is_of_codex()))
+    }
+    let mut trusted = HashSet::new();
+    for (entry, frame) in entries.iter().zip(&frames) {
+        if let Some(frame) = frame
+            && (entry.kind == EntryKind::Declared || is_surely_traffic(frame, &asked))
+        {
+            trusted.insert(entry.channel());
         }
-        _ => {
-            frame
-                .method()
-                .is_some_and(|name| name.contains('/') || method::direction(name).is_some())
-                && !is_summary(frame)
-        }
-    };
-    let sure: Vec<_> = entries
-        .iter()
-        .zip(&frames)
-        .map(|(entry, frame)| frame.as_ref().is_some_and(|frame| is_sure(entry, frame)))
-        .collect();
-    let trusted: HashSet<_> = entries
-        .iter()
-        .zip(&sure)
-        .filter(|(_, is_sure)| **is_sure)
-        .map(|(entry, _)| entry.channel())
-        .collect();
+    }
     let reason = |(entry, frame): (&LogEntry, &Option<Frame<'_>>)| {
-        let is_http = frame
-            .as_ref()
-            .and_then(Frame::method)
-            .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()));
+        let method = frame.as_ref().and_then(Frame::method);
+        let is_http = method.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()));
         let is_bare = entry.context.label.is_empty() && frame.is_some();
         match entry.kind {
             EntryKind::Stderr | EntryKind::Gap(_) => None,
@@ -153,6 +121,34 @@ fn tool_data(entries: &[LogEntry]) -> Vec<Option<Omission>> {
         }
     };
     entries.iter().zip(&frames).map(reason).collect()
+}
+
+/// `asked` has the id of each request in the log.
+fn is_surely_traffic(frame: &Frame<'_>, asked: &HashSet<&RequestId>) -> bool {
+    let Frame::Response { id, outcome } = frame else {
+        let is_method = |name: &str| name.contains('/') || method::direction(name).is_some();
+        return frame.method().is_some_and(is_method) && !is_summary(frame);
+    };
+    if asked.contains(id) {
+        return true;
+    }
+    // Its request can be before the start of an excerpt, or in a gap.
+    let Ok(result) = outcome else { return false };
+    let about = About::of(result);
+    result.get().starts_with('{') && (asked.is_empty() || about.thread().or(about.turn()).is_some())
+}
+
+/// A client that logs a frame's id and method alone has logged no frame.
+fn is_summary(frame: &Frame<'_>) -> bool {
+    match frame {
+        Frame::Request { params, .. } => params.get() == "null",
+        Frame::Notification { method, params } => {
+            params.get() == "null"
+                && method::fields(method)
+                    .is_some_and(|fields| fields.iter().any(|(_, is_needed)| *is_needed))
+        }
+        Frame::Response { .. } => false,
+    }
 }
 
 /// All the frames of a label that only says again what others have: a tool can log a frame raw and
@@ -167,23 +163,15 @@ fn repeats(entries: &[LogEntry]) -> Vec<Option<Omission>> {
         return reasons;
     }
     let hasher = RandomState::new();
-    let fingerprint = |entry: &LogEntry| match entry.frame()? {
-        Frame::Request { id, method, params } => Some(hasher.hash_one((id, method, params.get()))),
-        Frame::Notification { method, params } => Some(hasher.hash_one((method, params.get()))),
-        Frame::Response { id, outcome } => Some(
-            hasher
-                .hash_one((id, outcome.map(|result| result.get()).map_err(|error| error.message))),
-        ),
-    };
-    let fingerprints: Vec<_> = entries.iter().map(fingerprint).collect();
+    let fingerprints: Vec<_> = entries.iter().map(|entry| fingerprint(entry, &hasher)).collect();
     let tally = |places: &mut dyn Iterator<Item = usize>| {
         places.fold(HashMap::new(), |mut counts, at| {
             *counts.entry(fingerprints[at]).or_insert(0) += 1;
             counts
         })
     };
-    let (mut all, mut channels) =
-        (tally(&mut (0..entries.len())), Vec::from_iter(channels.into_values()));
+    let mut all = tally(&mut (0..entries.len()));
+    let mut channels = Vec::from_iter(channels.into_values());
     channels.sort_by_key(|places| (places.len(), usize::MAX - places[0]));
     for places in channels {
         let own = tally(&mut places.iter().copied());
@@ -196,19 +184,12 @@ fn repeats(entries: &[LogEntry]) -> Vec<Option<Omission>> {
                         && fingerprints[other] == fingerprints[*at]
                 })
         };
-        // Two deltas can be equal by chance.
-        let is_distinctive = |at: &usize| {
-            entries[*at].frame().is_some_and(|frame| {
-                frame.method().is_some_and(|name| {
-                    method::direction(name).is_some() && !Method::of(name).streams()
-                })
-            })
-        };
+
         let is_repeat = own.iter().all(|(fingerprint, count)| all[fingerprint] >= 2 * count)
             && if places.len() < FEW {
                 places.iter().all(is_beside_twin)
             } else {
-                places.iter().any(is_distinctive)
+                places.iter().any(|at| is_distinctive(&entries[*at]))
             };
         if is_repeat {
             own.into_iter()
@@ -217,4 +198,23 @@ fn repeats(entries: &[LogEntry]) -> Vec<Option<Omission>> {
         }
     }
     reasons
+}
+
+/// It is the same for two frames that differ only in what a logger may add or leave out.
+fn fingerprint(entry: &LogEntry, hasher: &RandomState) -> Option<u64> {
+    Some(match entry.frame()? {
+        Frame::Request { id, method, params } => hasher.hash_one((id, method, params.get())),
+        Frame::Notification { method, params } => hasher.hash_one((method, params.get())),
+        Frame::Response { id, outcome } => {
+            let outcome = outcome.map(|result| result.get()).map_err(|error| error.message);
+            hasher.hash_one((id, outcome))
+        }
+    })
+}
+
+/// Whether a second one like it must be a repeat. Two deltas can be equal by chance.
+fn is_distinctive(entry: &LogEntry) -> bool {
+    let frame = entry.frame();
+    let name = frame.as_ref().and_then(Frame::method);
+    name.is_some_and(|name| method::direction(name).is_some() && !Method::of(name).streams())
 }

@@ -19,7 +19,7 @@ mod scan;
 mod text;
 mod time;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -68,7 +68,7 @@ impl LogEntry {
     }
 
     fn frame(&self) -> Option<Frame<'_>> {
-        self.is_frame().then(|| Frame::parse(&self.bytes).ok())?
+        if self.is_frame() { Frame::parse(&self.bytes).ok() } else { None }
     }
 
     fn method(&self) -> Method {
@@ -79,6 +79,13 @@ impl LogEntry {
     fn channel(&self) -> (usize, &str) {
         (self.context.source, &self.context.label)
     }
+}
+
+/// A line of one of the logs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    source: usize,
+    line: u64,
 }
 
 /// Why something was left out, the worst first.
@@ -106,8 +113,7 @@ impl Omission {
 #[derive(Default)]
 struct Found {
     entries: Vec<LogEntry>,
-    /// By log and line.
-    omitted: BTreeMap<(usize, u64), Omission>,
+    omitted: BTreeMap<Place, Omission>,
     /// What else the file looks like.
     other_format: Option<&'static str>,
 }
@@ -123,7 +129,7 @@ impl Found {
     }
 
     fn omit(&mut self, context: &Context, why: Omission) {
-        let worst = self.omitted.entry((context.source, context.line)).or_insert(why);
+        let worst = self.omitted.entry(context.place()).or_insert(why);
         *worst = why.min(*worst);
     }
 
@@ -135,16 +141,44 @@ impl Found {
         filter::drop_non_frames(&mut found);
         found
     }
+
+    /// Nothing is lost of a line that has its frame twice, or is kept as a malformed one or a marked gap.
+    fn clear_omissions_of_kept_lines(&mut self) {
+        for entry in &self.entries {
+            let place = entry.context.place();
+            let is_kept = matches!(entry.kind, EntryKind::Faulty | EntryKind::Gap(Damage::Marked));
+            if self.omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat || is_kept) {
+                self.omitted.remove(&place);
+            }
+        }
+    }
+
+    /// Notes the lines of one log that have words on them, and that no entry covers.
+    fn omit_unused_lines(&mut self, source: usize, text: &LogText) {
+        let own = self.entries.iter().filter(|entry| entry.context.source == source);
+        let mut spans: Vec<_> = own.map(|entry| &entry.context.lines).collect();
+        spans.sort_by_key(|span| span.start());
+        let mut spans = spans.into_iter().peekable();
+        let mut covered = 0;
+        for line in text.lines_with_words() {
+            while let Some(span) = spans.next_if(|span| *span.start() <= line) {
+                covered = covered.max(*span.end());
+            }
+            if line > covered {
+                self.omitted.entry(Place { source, line }).or_insert(Omission::Note);
+            }
+        }
+    }
 }
 
 /// What came of some logs.
 struct Import {
     recording: Recording,
-    omitted: BTreeMap<(usize, u64), Omission>,
+    omitted: BTreeMap<Place, Omission>,
     /// The lines that are kept though they are no frames.
-    faulty: Vec<(usize, u64)>,
+    faulty: Vec<Place>,
     /// The lines that have become gaps, and are not among the omitted.
-    gaps: Vec<(usize, u64)>,
+    gaps: Vec<Place>,
     /// What had to be guessed.
     guesses: Vec<&'static str>,
 }
@@ -155,33 +189,11 @@ fn import_logs(logs: &[(&Path, LogText)]) -> Result<Import> {
     if !found.entries.iter().any(LogEntry::is_frame) && !found.entries.is_empty() {
         found = Found::of(logs, true);
     }
-    let Found { mut entries, mut omitted, other_format } = found;
-    // Nothing is lost of a line that has its frame twice, or is kept as a malformed one or a marked gap.
-    for LogEntry { context, kind, .. } in &entries {
-        let place = (context.source, context.line);
-        let is_kept = matches!(kind, EntryKind::Faulty | EntryKind::Gap(Damage::Marked));
-        if omitted.get(&place).is_some_and(|why| *why >= Omission::Repeat || is_kept) {
-            omitted.remove(&place);
-        }
-    }
-    let spans: BTreeSet<_> = entries
-        .iter()
-        .map(|LogEntry { context, .. }| {
-            (context.source, *context.lines.start(), *context.lines.end())
-        })
-        .collect();
+    found.clear_omissions_of_kept_lines();
     for (source, (_, text)) in logs.iter().enumerate() {
-        let (mut spans, mut covered) =
-            (spans.range((source, 0, 0)..(source + 1, 0, 0)).peekable(), 0);
-        for line in text.lines_with_words() {
-            while let Some((.., end)) = spans.next_if(|(_, start, _)| *start <= line) {
-                covered = covered.max(*end);
-            }
-            if line > covered {
-                omitted.entry((source, line)).or_insert(Omission::Note);
-            }
-        }
+        found.omit_unused_lines(source, text);
     }
+    let Found { entries, omitted, other_format } = found;
     ensure_usable(
         logs,
         entries.iter().filter(|entry| entry.is_frame()).count(),
@@ -190,45 +202,47 @@ fn import_logs(logs: &[(&Path, LogText)]) -> Result<Import> {
     )?;
 
     let gaps = entries.iter().filter(|entry| entry.is_gap());
-    let mut gaps: Vec<_> =
-        gaps.map(|LogEntry { context, .. }| (context.source, context.line)).collect();
+    let mut gaps: Vec<_> = gaps.map(|entry| entry.context.place()).collect();
     gaps.retain(|place| !omitted.contains_key(place));
     gaps.dedup();
     let faulty = entries.iter().filter(|entry| entry.kind == EntryKind::Faulty);
-    let faulty = faulty.map(|LogEntry { context, .. }| (context.source, context.line)).collect();
+    let faulty = faulty.map(|entry| entry.context.place()).collect();
     let mut guesses = Vec::new();
+    let recording = assemble::assemble(as_sent(entries, &mut guesses));
+    Ok(Import { recording, omitted, faulty, gaps, guesses })
+}
+
+/// The entries in the order in which they were sent, each with its sender.
+fn as_sent(mut entries: Vec<LogEntry>, guesses: &mut Vec<&'static str>) -> Vec<(LogEntry, Side)> {
     if order::oldest_first(&mut entries) {
         guesses.push("the log has its newest frame first, and was turned round");
     }
-    let sent = match order::second_side(&entries) {
-        Some((start, side)) => {
-            guesses.push("the two directions are logged apart, so their order is worked out from ids and times");
-            let second = entries.split_off(start);
-            if side == Side::Server {
-                order::interleave(entries, second)
-            } else {
-                order::interleave(second, entries)
-            }
-        }
-        None => {
-            let sides = direction::sides(&entries);
-            entries.into_iter().zip(sides).collect()
-        }
+    let Some((start, side)) = order::second_side(&entries) else {
+        let sides = direction::sides(&entries);
+        return entries.into_iter().zip(sides).collect();
     };
-    Ok(Import { recording: assemble::assemble(sent), omitted, faulty, gaps, guesses })
+    guesses.push(
+        "the two directions are logged apart, so their order is worked out from ids and times",
+    );
+    let second = entries.split_off(start);
+    if side == Side::Server {
+        order::interleave(entries, second)
+    } else {
+        order::interleave(second, entries)
+    }
 }
 
 /// Fails unless the frames can stand for the session.
 fn ensure_usable(
     logs: &[(&Path, LogText)],
     frames: usize,
-    omitted: &BTreeMap<(usize, u64), Omission>,
+    omitted: &BTreeMap<Place, Omission>,
     other_format: Option<&str>,
 ) -> Result<()> {
     let worst = omitted.iter().min_by_key(|(_, why)| **why);
-    let name = logs[worst.map_or(0, |((source, _), _)| *source)].0.display();
+    let name = logs[worst.map_or(0, |(place, _)| place.source)].0.display();
     let first = worst
-        .map(|((_, line), why)| format!("; line {line}: {}", why.reason()))
+        .map(|(place, why)| format!("; line {}: {}", place.line, why.reason()))
         .unwrap_or_default();
     let unreadable = omitted.values().filter(|why| **why == Omission::Unreadable).count();
     match other_format {

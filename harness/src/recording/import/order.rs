@@ -61,79 +61,119 @@ pub(super) fn second_side(entries: &[LogEntry]) -> Option<(usize, Side)> {
     let is_apart = second == Side::Server
         || entries[0].context.source != entries[start].context.source
         || !ids(&entries[..start], true).is_disjoint(&ids(&entries[start..], false));
-    is_apart.then_some((start, second))
+    if is_apart { Some((start, second)) } else { None }
 }
 
 /// Puts each frame of the client's before the first of the server's that depends on it.
 pub(super) fn interleave(client: Vec<LogEntry>, server: Vec<LogEntry>) -> Vec<(LogEntry, Side)> {
-    let mut places: HashMap<_, VecDeque<usize>> = HashMap::new();
-    for (at, entry) in client.iter().enumerate() {
-        if let Some(Frame::Request { id, .. }) = entry.frame() {
-            places.entry(id).or_default().push_back(at);
-        }
-    }
-    let (mut client, mut merged) = (client.into_iter().enumerate().peekable(), Vec::new());
-    // The ids of the server's requests that wait, and the place of the client's latest `initialize`.
-    let (mut asked, mut handshake_at) = (HashSet::<RequestId>::new(), 0);
-    let responses =
-        server.iter().filter(|entry| matches!(entry.frame(), Some(Frame::Response { .. })));
-    let mut later: HashSet<_> = responses.filter_map(turn_of).collect();
+    let mut merge = Merge::new(client, &server);
     for entry in server {
-        let frame = entry.frame();
-        let is_handshake = frame.as_ref().is_some_and(|frame| frame.codex_version().is_some());
-        if is_handshake {
-            asked.clear();
-        }
-        let mut request = match &frame {
-            Some(Frame::Response { id, .. }) => places.get_mut(id).and_then(|places| {
-                // Those of an earlier connection will get no response.
-                places.retain(|at| *at >= handshake_at);
-                places.pop_front()
-            }),
-            _ => None,
-        };
-        let is_cause = |own: &LogEntry| match (own.method(), entry.method()) {
-            (Method::TurnInterrupt, Method::TurnCompleted) => stops(own, &entry),
-            // The response can be later than the start, and then names the turn.
-            (Method::TurnStart, Method::TurnStarted) => {
-                turn_of(&entry).is_some_and(|turn| later.contains(&turn))
-            }
-            _ => false,
-        };
-        request = request.or(client.peek().filter(|(_, own)| is_cause(own)).map(|(at, _)| *at));
-        if matches!(frame, Some(Frame::Response { .. })) {
-            turn_of(&entry).map(|turn| later.remove(&turn));
-        }
-        let is_due = |(at, own): &(usize, LogEntry), asked: &mut HashSet<_>| {
-            let is_earlier =
-                own.context.timestamp.is_some() && own.context.timestamp < entry.context.timestamp;
-            let is_ready = match own.frame() {
-                Some(Frame::Response { id, .. }) => {
-                    asked.remove(&id) && own.context.timestamp <= entry.context.timestamp
-                }
-                Some(Frame::Request { .. }) => false,
-                // It follows the response to the request before it.
-                _ => request.is_none(),
-            };
-            is_ready || is_earlier || request.is_some_and(|request| *at <= request)
-        };
-        while let Some((at, own)) = client.next_if(|next| is_due(next, &mut asked)) {
-            handshake_at = if is_handshake { at } else { handshake_at };
-            merged.push((own, Side::Client));
-        }
-        if let Some(Frame::Request { id, .. }) = frame {
-            asked.insert(id);
-        }
-        merged.push((entry, Side::Server));
+        merge.take(entry);
     }
-    merged.extend(client.map(|(_, own)| (own, Side::Client)));
+    let Merge { mut merged, client, .. } = merge;
+    merged.extend(client.into_iter().map(|(_, own)| (own, Side::Client)));
     merged
 }
 
-/// Whether `told`, the end of a turn, is the one that an interrupt asks for. It can come before the response.
-fn stops(request: &LogEntry, told: &LogEntry) -> bool {
+struct Merge {
+    merged: Vec<(LogEntry, Side)>,
+    /// The client's entries that are still to be placed, each with its index.
+    client: VecDeque<(usize, LogEntry)>,
+    /// The indexes of the client's requests that have had no response, by id.
+    requests: HashMap<RequestId, VecDeque<usize>>,
+    /// The ids of the server's requests that wait.
+    asked: HashSet<RequestId>,
+    /// The index of the client's latest `initialize`.
+    handshake_at: usize,
+    /// The turns that a response which is still to come names.
+    named_later: HashSet<String>,
+}
+
+impl Merge {
+    fn new(client: Vec<LogEntry>, server: &[LogEntry]) -> Self {
+        let mut requests: HashMap<_, VecDeque<usize>> = HashMap::new();
+        for (at, entry) in client.iter().enumerate() {
+            if let Some(Frame::Request { id, .. }) = entry.frame() {
+                requests.entry(id).or_default().push_back(at);
+            }
+        }
+        let responses =
+            server.iter().filter(|entry| matches!(entry.frame(), Some(Frame::Response { .. })));
+        Self {
+            merged: Vec::new(),
+            client: client.into_iter().enumerate().collect(),
+            requests,
+            asked: HashSet::new(),
+            handshake_at: 0,
+            named_later: responses.filter_map(turn_of).collect(),
+        }
+    }
+
+    /// Places the server's next entry, after those of the client that must come before it.
+    fn take(&mut self, entry: LogEntry) {
+        let frame = entry.frame();
+        let is_handshake = frame.as_ref().is_some_and(|frame| frame.codex_version().is_some());
+        if is_handshake {
+            self.asked.clear();
+        }
+        let cause = self.cause_of(&entry);
+        while self.next_is_due(&entry, cause)
+            && let Some((at, own)) = self.client.pop_front()
+        {
+            if is_handshake {
+                self.handshake_at = at;
+            }
+            self.merged.push((own, Side::Client));
+        }
+        if let Some(Frame::Request { id, .. }) = frame {
+            self.asked.insert(id);
+        }
+        self.merged.push((entry, Side::Server));
+    }
+
+    /// The index of the client's request that led to an entry of the server.
+    fn cause_of(&mut self, entry: &LogEntry) -> Option<usize> {
+        if let Some(Frame::Response { id, .. }) = entry.frame() {
+            if let Some(turn) = turn_of(entry) {
+                self.named_later.remove(&turn);
+            }
+            let requests = self.requests.get_mut(&id)?;
+            // Those of an earlier connection will get no response.
+            requests.retain(|at| *at >= self.handshake_at);
+            return requests.pop_front();
+        }
+        let (at, next) = self.client.front()?;
+        let is_cause = match (next.method(), entry.method()) {
+            (Method::TurnInterrupt, Method::TurnCompleted) => stops(next, entry),
+            // The response can be later than the start, and then names the turn.
+            (Method::TurnStart, Method::TurnStarted) => {
+                turn_of(entry).is_some_and(|turn| self.named_later.contains(&turn))
+            }
+            _ => false,
+        };
+        if is_cause { Some(*at) } else { None }
+    }
+
+    fn next_is_due(&mut self, entry: &LogEntry, cause: Option<usize>) -> bool {
+        let Some((at, next)) = self.client.front() else { return false };
+        let time = next.context.timestamp;
+        let is_earlier = time.is_some() && time < entry.context.timestamp;
+        let is_ready = match next.frame() {
+            Some(Frame::Response { id, .. }) => {
+                self.asked.remove(&id) && time <= entry.context.timestamp
+            }
+            Some(Frame::Request { .. }) => false,
+            // It follows the response to the request before it.
+            _ => cause.is_none(),
+        };
+        is_ready || is_earlier || cause.is_some_and(|cause| *at <= cause)
+    }
+}
+
+/// Whether `completed`, the end of a turn, is the one that an interrupt asks for. It can come before the response.
+fn stops(request: &LogEntry, completed: &LogEntry) -> bool {
     let (Some(Frame::Request { params: asked, .. }), Some(Frame::Notification { params, .. })) =
-        (request.frame(), told.frame())
+        (request.frame(), completed.frame())
     else {
         return false;
     };

@@ -81,14 +81,27 @@ fn add_gaps(mut abandoned: Vec<Unfinished>, found: &mut Found) {
     found.entries.extend(entries);
 }
 
+/// What a wrapper with a direction says was sent.
+fn payloads_of(members: &Members<'_>) -> Vec<Vec<u8>> {
+    let payloads = PAYLOADS.iter().filter_map(|key| {
+        let text = members.string(key).map(|text| text.trim_end_matches(['\r', '\n']).into());
+        text.or_else(|| Some(on_one_line(members.get(key)?.get().as_bytes())))
+    });
+    payloads.filter(|payload| !payload.is_empty()).collect()
+}
+
 /// The method that the words before an object name.
 fn method_in(prefix: &str) -> Option<&str> {
     let mut words = prefix.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '/');
     words.find(|word| word.contains('/') && method::direction(word).is_some())
 }
 
-/// How far a text could be read, and whether it only ends too soon.
-type ParseFailure = (usize, bool);
+struct ParseFailure {
+    /// How far the text could be read.
+    length: usize,
+    /// It only ends too soon.
+    is_cut: bool,
+}
 
 /// The length of the JSON value that `text` starts with.
 fn json_length(text: &[u8]) -> Result<usize, ParseFailure> {
@@ -100,11 +113,9 @@ fn json_length(text: &[u8]) -> Result<usize, ParseFailure> {
                 error.line().checked_sub(2).and_then(|before| starts.nth(before)).unwrap_or(0);
             let length = (start + error.column()).min(text.len());
             // The parser calls a text that stops after `-` or `.` an invalid number.
-            Err((
-                length,
-                error.is_eof()
-                    || (length == text.len() && (text.ends_with(b"-") || text.ends_with(b"."))),
-            ))
+            let ends_in_number =
+                length == text.len() && (text.ends_with(b"-") || text.ends_with(b"."));
+            Err(ParseFailure { length, is_cut: error.is_eof() || ends_in_number })
         }
         _ => Ok(values.byte_offset()),
     }
@@ -126,8 +137,8 @@ fn quoted(before: &[u8], text: &[u8]) -> Option<(Vec<u8>, usize)> {
             let mut escapes = text[..length]
                 .split(|byte| *byte == b'"')
                 .map(|part| part.iter().rev().take_while(|byte| **byte == b'\\').count());
-            (is_closed && escapes.all(|count| count % 2 == 0) && json_length(&content).is_ok())
-                .then_some((content, length))
+            let is_pythons = is_closed && escapes.all(|count| count % 2 == 0);
+            if is_pythons && json_length(&content).is_ok() { Some((content, length)) } else { None }
         }
         _ => None,
     }
@@ -137,27 +148,34 @@ impl Scanner<'_> {
     /// With `may_go_on`, an object that is unfinished at the end is left alone, and its place is returned.
     fn text(&mut self, text: &[u8], around: &Context, may_go_on: bool) -> Option<usize> {
         // Up to `read`, all is accounted for. Up to `broken_end`, it is what is left of a broken frame.
-        let (mut at, mut read, mut broken_end, mut last) = (0, 0, 0, around.clone());
+        let mut at = 0;
+        let mut read = 0;
+        let mut broken_end = 0;
+        let mut last = around.clone();
         while let Some(open) = memchr::memchr(b'{', &text[at..]).map(|step| at + step) {
-            let (rest, before) =
-                (&text[open..], &text[read.max(open.saturating_sub(MAX_PREFIX_BYTES))..open]);
+            let rest = &text[open..];
+            let before = &text[read.max(open.saturating_sub(MAX_PREFIX_BYTES))..open];
             let prefix = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
             let is_next_of_a_list = read > 0
                 && before.trim_ascii().iter().all(|byte| *byte == b',')
                 && (prefix.len() == before.len() || before.contains(&b','));
-            let (label, prefix) = (open - prefix.len(), String::from_utf8_lossy(prefix));
+            let label = open - prefix.len();
+            let prefix = String::from_utf8_lossy(prefix);
             let mut context = if is_next_of_a_list { last.clone() } else { around.after(&prefix) };
             context.line = self.log.line_of(rest).unwrap_or(around.line);
 
+            let is_in_broken = open < broken_end;
             let string =
-                quoted(before, rest).filter(|_| open >= broken_end && around.depth < MAX_DEPTH);
+                if is_in_broken || around.depth >= MAX_DEPTH { None } else { quoted(before, rest) };
             let is_string = string.is_some();
             let found = string.map(|(content, length)| Ok((content.into(), length)));
             let (json, length) = match found.unwrap_or_else(|| self.object_at(rest, before)) {
                 Ok(found) => found,
-                Err((_, true)) if may_go_on && open >= broken_end => return Some(open),
-                Err((length, _)) => {
-                    if open >= broken_end {
+                Err(ParseFailure { is_cut: true, .. }) if may_go_on && !is_in_broken => {
+                    return Some(open);
+                }
+                Err(ParseFailure { length, .. }) => {
+                    if !is_in_broken {
                         broken_end = open + self.broken(rest, length, &context, &prefix);
                     }
                     at = open + if self.retry_budget > 0 { 1 } else { length.max(1) };
@@ -171,28 +189,35 @@ impl Scanner<'_> {
             // The words before it on its line are its label, unless they are JSON.
             let end = if prefix.contains("\":") { open } else { label };
             self.scan_leftovers(&text[read.max(broken_end).min(end)..end], around);
-            if let Some(frame) = of_fields(&prefix, &json)
-                .filter(|frame| open >= broken_end && Frame::parse(frame).is_ok())
+            if is_in_broken {
+                self.keep_if_glued(
+                    &json,
+                    Context { label: around.label.clone(), ..context.clone() },
+                );
+            } else if let Some(frame) = of_fields(&prefix, &json)
+                && Frame::parse(&frame).is_ok()
             {
                 self.found.keep(&context, EntryKind::Frame, on_one_line(&frame));
             } else if is_string {
                 self.string(&json, &Context { depth: around.depth + 1, ..context.clone() });
-            } else if open >= broken_end {
+            } else {
                 self.object(&json, &context, &prefix);
-            } else if let Ok(frame) = Frame::parse(&json)
-                && frame.method().is_none_or(|name| method::direction(name).is_some())
-            {
-                // The next frame can be glued to a cut one.
-                self.found.keep(
-                    &Context { label: around.label.clone(), ..context.clone() },
-                    EntryKind::Frame,
-                    on_one_line(&json),
-                );
             }
-            (at, read, last) = (open + length, open + length, context);
+            at = open + length;
+            read = open + length;
+            last = context;
         }
         self.scan_leftovers(&text[read.max(broken_end)..], around);
         None
+    }
+
+    /// An object inside a broken frame is a part of that, unless it is the next frame, glued to a cut one.
+    fn keep_if_glued(&mut self, json: &[u8], context: Context) {
+        if let Ok(frame) = Frame::parse(json)
+            && frame.method().is_none_or(|name| method::direction(name).is_some())
+        {
+            self.found.keep(&context, EntryKind::Frame, on_one_line(json));
+        }
     }
 
     /// The object that `text` starts with, as JSON, and its length.
@@ -201,23 +226,26 @@ impl Scanner<'_> {
         text: &'t [u8],
         before: &[u8],
     ) -> Result<(Cow<'t, [u8]>, usize), ParseFailure> {
-        let (length, is_cut) = match json_length(text) {
+        let ParseFailure { length, is_cut } = match json_length(text) {
             Ok(length) if str::from_utf8(&text[..length]).is_ok() => {
                 return Ok((text[..length].into(), length));
             }
-            Ok(length) => (length, false),
+            Ok(length) => ParseFailure { length, is_cut: false },
             Err(failure) => failure,
         };
         // What starts as JSON and is none is a faulty frame, which must not be mended.
         let starts_as_json =
             text[1..].trim_ascii_start().starts_with(b"\"") && !before.ends_with(b"Object ");
-        let other = dialect::strip_line_prefixes(text).or_else(|tried| match starts_as_json {
-            true => Err(tried),
-            false => dialect::parse_printed_object(text).map_err(|further| further.max(tried)),
+        let other = dialect::strip_line_prefixes(text).or_else(|tried| {
+            if starts_as_json {
+                Err(tried)
+            } else {
+                dialect::parse_printed_object(text).map_err(|further| further.max(tried))
+            }
         });
         other.map(|(json, length)| (json.into(), length)).map_err(|tried| {
             self.retry_budget = self.retry_budget.saturating_sub(length.max(tried));
-            (length.max(tried), is_cut)
+            ParseFailure { length: length.max(tried), is_cut }
         })
     }
 
@@ -285,38 +313,29 @@ impl Scanner<'_> {
     }
 
     fn object(&mut self, json: &[u8], around: &Context, prefix: &str) {
-        let Some(members) = Members::of(json).filter(|_| around.depth < MAX_DEPTH) else { return };
+        if around.depth >= MAX_DEPTH {
+            return;
+        }
+        let Some(members) = Members::of(json) else { return };
         if members.is_envelope() && Frame::parse(json).is_ok() {
             return self.found.keep(around, EntryKind::Frame, on_one_line(json));
         }
-        if let Some(kind) = members.other_format() {
-            self.found.other_format.get_or_insert(kind);
+        if let Some(format) = members.other_format() {
+            self.found.other_format.get_or_insert(format);
             return;
         }
-        let (context, spread) = (around.inside(&members), members.spread(json));
+        let context = around.inside(&members);
+        let spread = members.spread(json);
         let named = members.named().or_else(|| Some((method_in(prefix)?.to_owned(), "")));
-        let flattened = named
-            .as_ref()
-            .filter(|_| spread.is_none())
-            .and_then(|(name, key)| members.flattened(name, key));
-        if let Some(frame) = flattened {
-            let label = around.label.clone()
-                + "flattened "
-                + &direction_in(&Members(
-                    members.0.into_iter().filter(|(key, _)| key != "type").collect(),
-                ));
-            // Its params have times of their own.
-            let timestamp = around.timestamp.or(context.timestamp);
-            let context = Context { label, timestamp, ..context };
-            return self.found.keep(&context, EntryKind::Frame, on_one_line(&frame));
+        if spread.is_none()
+            && let Some((name, key)) = &named
+            && let Some(frame) = members.flattened(name, key)
+        {
+            return self.keep_flattened(&frame, members, around, context);
         }
 
         let direction = direction_in(&members);
-        let payloads = PAYLOADS.iter().filter(|_| !direction.is_empty()).filter_map(|key| {
-            let text = members.string(key).map(|text| text.trim_end_matches(['\r', '\n']).into());
-            text.or_else(|| Some(on_one_line(members.get(key)?.get().as_bytes())))
-        });
-        let mut payloads: Vec<Vec<u8>> = payloads.filter(|payload| !payload.is_empty()).collect();
+        let mut payloads = if direction.is_empty() { Vec::new() } else { payloads_of(&members) };
         let declared = Context { label: around.label.clone() + &direction, ..context.clone() };
         let is_stderr = direction.split(' ').any(|word| matches!(word, "stderr" | "err"));
         if is_stderr && !self.reads_stderr && !payloads.is_empty() {
@@ -327,41 +346,67 @@ impl Scanner<'_> {
         }
         let is_faulty =
             |payload: &Vec<u8>| Members::of(payload).is_some_and(|own| own.is_envelope());
-        if let Some(at) = payloads.iter().position(is_faulty).filter(|_| spread.is_none()) {
+        if spread.is_none()
+            && let Some(at) = payloads.iter().position(is_faulty)
+        {
             return self.found.keep(&declared, EntryKind::Faulty, payloads.swap_remove(at));
         }
-
-        let (entries, pieces) = (self.found.entries.len(), self.pieces);
-        for (key, value) in
-            members.0.iter().filter(|(key, _)| spread.is_none() || !ENVELOPE.contains(&&**key))
-        {
-            if value.get().starts_with(['{', '[', '"']) {
-                self.value(
-                    value,
-                    &Context { label: format!("{}.{key} ", context.label), ..context.clone() },
-                );
-            }
+        if self.search_members(&members, &context, spread.is_some()) {
+            return;
         }
+
         let is_placeholder =
             |payload: &Vec<u8>| str::from_utf8(payload).is_ok_and(ellipsis::is_placeholder);
-        match spread {
-            _ if self.pieces > pieces
-                || self.found.entries[entries..]
-                    .iter()
-                    .any(|entry| entry.is_frame() || entry.is_gap()) => {}
-            Some(frame) => self.found.keep(&context, EntryKind::Frame, on_one_line(&frame)),
-            None if members.is_envelope() => {
-                self.found.keep(around, EntryKind::Faulty, on_one_line(json))
-            }
-            None if payloads.iter().any(is_placeholder) => {
-                self.found.keep(&declared, EntryKind::Gap(Damage::Marked), Vec::new())
-            }
-            None if !payloads.is_empty() => {
-                self.found.keep(&declared, EntryKind::Faulty, payloads.swap_remove(0))
-            }
-            None if named.is_some() => self.found.omit(around, Omission::Mention),
-            None => {}
+        if let Some(frame) = spread {
+            self.found.keep(&context, EntryKind::Frame, on_one_line(&frame));
+        } else if members.is_envelope() {
+            self.found.keep(around, EntryKind::Faulty, on_one_line(json));
+        } else if payloads.iter().any(is_placeholder) {
+            self.found.keep(&declared, EntryKind::Gap(Damage::Marked), Vec::new());
+        } else if !payloads.is_empty() {
+            self.found.keep(&declared, EntryKind::Faulty, payloads.swap_remove(0));
+        } else if named.is_some() {
+            self.found.omit(around, Omission::Mention);
         }
+    }
+
+    fn keep_flattened(
+        &mut self,
+        frame: &[u8],
+        mut members: Members<'_>,
+        around: &Context,
+        inside: Context,
+    ) {
+        // Here it names the method, and no direction.
+        members.0.retain(|(key, _)| key != "type");
+        let label = format!("{}flattened {}", around.label, direction_in(&members));
+        // Its params have times of their own.
+        let timestamp = around.timestamp.or(inside.timestamp);
+        self.found.keep(
+            &Context { label, timestamp, ..inside },
+            EntryKind::Frame,
+            on_one_line(frame),
+        );
+    }
+
+    /// Says whether they held a frame, a gap, or a piece of an object.
+    fn search_members(
+        &mut self,
+        members: &Members<'_>,
+        context: &Context,
+        skips_envelope: bool,
+    ) -> bool {
+        let entries_before = self.found.entries.len();
+        let pieces_before = self.pieces;
+        for (key, value) in &members.0 {
+            let is_skipped = skips_envelope && ENVELOPE.contains(&&**key);
+            if !is_skipped && value.get().starts_with(['{', '[', '"']) {
+                let label = format!("{}.{key} ", context.label);
+                self.value(value, &Context { label, ..context.clone() });
+            }
+        }
+        let new = &self.found.entries[entries_before..];
+        self.pieces > pieces_before || new.iter().any(|entry| entry.is_frame() || entry.is_gap())
     }
 
     fn value(&mut self, value: &RawValue, around: &Context) {

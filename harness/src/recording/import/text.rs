@@ -26,7 +26,8 @@ impl LogText {
         static PART: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?-u)^[0-9]{4}-\S+ std(?:out|err) ([PF]) ").expect("the pattern is valid")
         });
-        let (mut text, mut goes_on) = (Self::default(), false);
+        let mut text = Self::default();
+        let mut goes_on = false;
         for (number, line) in (1..).zip(lines::of(MAX_LINE_BYTES, |buffer| input.read(buffer))) {
             let mut line = line.with_context(|| format!("{}: line {number}", path.display()))?;
             if memchr::memchr2(0x1b, 0xef, &line).is_some() {
@@ -36,24 +37,21 @@ impl LogText {
             if line.starts_with(b"|") {
                 line = String::from_utf8_lossy(&line).replace(r"\|", "|").into();
             }
-            let part = line
-                .first()
-                .is_some_and(u8::is_ascii_digit)
-                .then(|| PART.captures(&line))
-                .flatten();
+            let may_have_date = line.first().is_some_and(u8::is_ascii_digit);
+            let part = if may_have_date { PART.captures(&line) } else { None };
             let is_cut = part.as_ref().is_some_and(|part| &part[1] == b"P");
             let end = if is_cut {
                 line.iter().rposition(|byte| *byte != b'\r').map_or(0, |at| at + 1)
             } else {
                 line.trim_ascii_end().len()
             };
-            match part.filter(|_| goes_on) {
+            match part {
                 _ if end == 0 => continue,
-                Some(part) => {
+                Some(part) if goes_on => {
                     text.bytes.pop();
                     text.bytes.extend_from_slice(&line[part[0].len().min(end)..end]);
                 }
-                None => {
+                _ => {
                     text.starts.push((text.bytes.len(), number));
                     text.bytes.extend_from_slice(&line[..end]);
                 }

@@ -118,7 +118,10 @@ impl Time {
             ..1e17 => number,
             _ => number / 1e3,
         };
-        (0.0..1e18).contains(&micros).then_some(Self::Absolute(micros.round() as i64))
+        if !(0.0..1e18).contains(&micros) {
+            return None;
+        }
+        Some(Self::Absolute(micros.round() as i64))
     }
 
     /// The first date with a time in `text`, in UTC if it has no zone.

@@ -33,8 +33,8 @@ struct ClientState {
     ended: HashSet<String>,
     /// The threads that it has named itself.
     threads: HashSet<String>,
-    /// For each thread, the turn that runs and the line of its start.
-    turns: HashMap<String, (String, u64)>,
+    /// By thread.
+    turns: HashMap<String, RunningTurn>,
     /// The line of an `initialize` that no `initialized` has followed.
     handshake: Option<u64>,
     /// Its frames are in the log from the start of this connection.
@@ -52,11 +52,24 @@ struct ServerRequest {
     conn: u32,
     proc: u32,
     method: String,
-    /// Its thread, turn and item.
-    about: [Option<String>; 3],
+    about: Ids,
     /// How many more answers it can take: one for each time that it was sent.
     unanswered: u32,
     answered_at: Option<u64>,
+}
+
+/// What a request is about.
+#[derive(PartialEq)]
+struct Ids {
+    thread: Option<String>,
+    turn: Option<String>,
+    item: Option<String>,
+}
+
+struct RunningTurn {
+    id: String,
+    /// That of its start.
+    line: u64,
 }
 
 impl AnswerTracker {
@@ -88,13 +101,16 @@ impl AnswerTracker {
         let client = self.clients.entry(name.into()).or_default();
         if client.conn != record.conn {
             client.end_connection(open, out, "the connection was lost");
-            (client.conn, client.proc) = (record.conn, record.proc);
+            client.conn = record.conn;
+            client.proc = record.proc;
         }
         // Deltas come too fast for a client to have acted between them.
         if !paired.is_some_and(|paired| paired.method().streams()) {
             client.latest = line;
         }
-        paired.into_iter().for_each(|paired| client.take(line, paired, out));
+        if let Some(paired) = paired {
+            client.take(line, paired, out);
+        }
         if matches!(record.body, Body::Gap { .. }) {
             self.note_gap(line, record.conn);
         }
@@ -109,11 +125,11 @@ impl AnswerTracker {
     pub fn finish(&mut self, open: &mut Exchanges, out: &mut Remarks) {
         for client in self.clients.values_mut() {
             client.end_connection(open, out, "the recording ended");
-            for (_, (turn, line)) in
-                client.turns.drain().filter(|(_, (_, line))| *line > client.gap)
-            {
-                let message = format!("the recording ends while turn {turn} runs");
-                out.warn(line, Side::Server, "", message);
+            for (_, turn) in client.turns.drain() {
+                if turn.line > client.gap {
+                    let message = format!("the recording ends while turn {} runs", turn.id);
+                    out.warn(turn.line, Side::Server, "", message);
+                }
             }
         }
     }
@@ -126,7 +142,8 @@ impl ClientState {
         match (paired.from, &paired.frame) {
             (Side::Client, Frame::Request { id, params, .. }) => {
                 if paired.method() == Method::Initialize {
-                    (self.handshake, self.is_logged) = (Some(line), true);
+                    self.handshake = Some(line);
+                    self.is_logged = true;
                 }
                 self.threads.extend(About::of(params).thread().map(str::to_owned));
                 if let Some(earlier) = paired.request.as_ref().map(|request| request.at as u64)
@@ -159,13 +176,15 @@ impl ClientState {
 
     fn responded(&mut self, result: Option<&RawValue>) {
         // A snapshot can show that a request of an earlier connection has died with its turn.
-        if let Some(result) = result.filter(|_| !self.asked.is_empty()) {
+        if let Some(result) = result
+            && !self.asked.is_empty()
+        {
             let thread = &tree(result)["thread"];
             let turns = thread["turns"].as_array().into_iter().flatten();
             let over = turns.filter(|turn| turn["status"] != "inProgress");
             self.ended.extend(over.filter_map(|turn| turn["id"].as_str()).map(str::to_owned));
             let thread = thread["id"].as_str().unwrap_or_default();
-            if self.turns.get(thread).is_some_and(|(turn, _)| self.ended.contains(turn)) {
+            if self.turns.get(thread).is_some_and(|turn| self.ended.contains(&turn.id)) {
                 self.turns.remove(thread);
             }
         }
@@ -173,8 +192,12 @@ impl ClientState {
 
     fn asked(&mut self, line: u64, proc: u32, id: &RequestId, method: &str, params: &RawValue) {
         let about = About::of(params);
-        let about = [about.thread(), about.turn(), about.item()].map(|id| id.map(str::to_owned));
-        if let Some(thread) = &about[0] {
+        let about = Ids {
+            thread: about.thread().map(str::to_owned),
+            turn: about.turn().map(str::to_owned),
+            item: about.item().map(str::to_owned),
+        };
+        if let Some(thread) = &about.thread {
             self.of_thread.entry(thread.clone()).or_default().push(id.clone());
         }
         let fresh = ServerRequest {
@@ -205,15 +228,15 @@ impl ClientState {
                 self.open.remove(&RequestId::from(&tree(params)["requestId"]));
             }
             (Method::TurnStarted, about) => {
-                let (thread, turn) =
-                    (about.thread().unwrap_or_default(), about.turn().unwrap_or_default());
-                self.turns.insert(thread.into(), (turn.into(), line));
+                let thread = about.thread().unwrap_or_default();
+                let turn = about.turn().unwrap_or_default();
+                self.turns.insert(thread.into(), RunningTurn { id: turn.into(), line });
             }
             (Method::TurnCompleted, about) => {
                 let thread = about.thread().unwrap_or_default();
                 self.turns.remove(thread);
                 for id in self.of_thread.remove(thread).into_iter().flatten() {
-                    if self.asked[&id].about[0].as_deref() == Some(thread) {
+                    if self.asked[&id].about.thread.as_deref() == Some(thread) {
                         self.open.remove(&id);
                     }
                 }
@@ -235,7 +258,7 @@ impl ClientState {
             (_, Some(request)) if request.conn != self.conn => {
                 let is_dead = request.proc != proc
                     || self.exited.contains(&proc)
-                    || request.about[1].as_ref().is_some_and(|turn| self.ended.contains(turn));
+                    || request.about.turn.as_ref().is_some_and(|turn| self.ended.contains(turn));
                 let why = if is_dead {
                     "died with its server"
                 } else {
@@ -251,8 +274,8 @@ impl ClientState {
                     format!("{method} is answered twice; the first answer is on line {first}"),
                 )),
             (_, Some(request)) => {
-                (request.unanswered, request.answered_at) =
-                    (request.unanswered.saturating_sub(1), request.answered_at.or(Some(line)));
+                request.unanswered = request.unanswered.saturating_sub(1);
+                request.answered_at = request.answered_at.or(Some(line));
                 self.open.remove(id);
             }
             // A log of the client's side alone has no requests.
@@ -270,19 +293,17 @@ impl ClientState {
             if request.line < self.gap || !self.has_client_side {
                 continue;
             }
-            let [thread, turn, _] = &request.about;
+            let Ids { thread, turn, .. } = &request.about;
             // A person may take any time, but only while there is a turn to decide about.
             let is_for_a_person = surface::is_wired(Direction::ServerRequest, &request.method);
             let running = thread.as_ref().and_then(|thread| self.turns.get(thread));
             let may_wait = is_for_a_person
-                && turn.as_ref().zip(running).is_none_or(|(turn, (running, _))| turn == running);
+                && turn.as_ref().zip(running).is_none_or(|(turn, running)| *turn == running.id);
             let is_foreign = thread.as_ref().is_some_and(|thread| !self.threads.contains(thread));
             let is_excused =
                 may_wait || is_foreign || !self.is_logged || self.latest == request.line;
-            let (rule, message) = (
-                if is_for_a_person { Rule::APR_7 } else { Rule::UNK_2 },
-                format!("{} with the id {id} had no answer when {how}", request.method),
-            );
+            let rule = if is_for_a_person { Rule::APR_7 } else { Rule::UNK_2 };
+            let message = format!("{} with the id {id} had no answer when {how}", request.method);
             out.push(
                 Remark::error(request.line, Side::Client, Some(rule), "/id", message)
                     .only_a_warning_if(is_excused),

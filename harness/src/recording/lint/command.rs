@@ -14,7 +14,9 @@ use crate::protocol::reader;
 
 pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
     let schema = OnceLock::new();
-    let (mut linter, mut codex, mut used) = (None, None, String::new());
+    let mut linter = None;
+    let mut codex = None;
+    let mut used = String::new();
     reader::stream(file, |entry| match entry {
         Entry::Header(header) => {
             codex.clone_from(&header.codex);

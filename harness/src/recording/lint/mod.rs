@@ -9,6 +9,7 @@ use std::{collections::HashMap, fmt};
 use anyhow::Result;
 use codex_projection::{Body, Frame, Header, Record, RpcError, Side, surface};
 use serde::Serialize;
+use serde_json::Value;
 
 use self::answers::AnswerTracker;
 use super::ellipsis;
@@ -65,7 +66,8 @@ pub enum Severity {
 
 impl Remark {
     fn error(line: u64, side: Side, rule: Option<Rule>, pointer: &str, message: String) -> Self {
-        let (severity, pointer) = (Severity::Error, pointer.into());
+        let severity = Severity::Error;
+        let pointer = pointer.into();
         Self { line, severity, side: Offender::Side(side), rule, pointer, message, count: 1 }
     }
 
@@ -188,82 +190,114 @@ impl<'a> Linter<'a> {
     }
 
     fn validate(&mut self, line: u64, paired: &PairedFrame<'_>) -> Result<()> {
-        let (PairedFrame { record, from, frame, .. }, is_answer) =
-            (paired, paired.is_response_of(Side::Client));
-        let (from, rule) = (*from, is_answer.then_some(Rule::APR_7));
-        if self.is_for_answers && !is_answer {
+        if self.is_for_answers && !paired.is_response_of(Side::Client) {
             return Ok(());
         }
-        let json = record.json().unwrap_or_default();
-        let subject = if frame.method().is_some() { "" } else { "the result of " };
-        let is_of_log = self.is_of_log;
-        // One mark can stand for all the members that are missing.
-        let is_shortened =
-            |pointer: &str| is_of_log && ellipsis::shortens(json.pointer(pointer).unwrap_or(&json));
-        if matches!(frame, Frame::Response { outcome: Err(_), .. }) && !is_shortened("/error") {
-            let fault = |message: &str| Remark::error(line, from, rule, "/error", message.into());
-            if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
-                self.findings
-                    .push(fault("an error needs an integer `code` and a string `message`"));
-            }
-            if let Some(result) = json.get("result") {
-                let both = fault("a response has both `result` and `error`, and may have only one");
-                // Some encoders write every member, and codex reads the answer all the same.
-                self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
-            }
+        let json = paired.record.json().unwrap_or_default();
+        if matches!(paired.frame, Frame::Response { outcome: Err(_), .. }) {
+            self.check_error(line, paired, &json);
         }
-        let mut found = self.validator.check_one(paired, &json)?;
-        let beside = json.as_object().into_iter().flatten().map(|(key, _)| key);
-        let beside = beside
+        self.note_unknown_fields(line, paired, &json);
+        self.check_schema(line, paired, &json)?;
+        self.settle_pending(paired);
+        Ok(())
+    }
+
+    /// Whether a person has cut the value out of the log. One mark can stand for all the members that are missing.
+    fn is_shortened(&self, json: &Value, pointer: &str) -> bool {
+        self.is_of_log && ellipsis::shortens(json.pointer(pointer).unwrap_or(json))
+    }
+
+    fn check_error(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) {
+        if self.is_shortened(json, "/error") {
+            return;
+        }
+        let rule = rule_of_shape(paired);
+        let fault =
+            |message: &str| Remark::error(line, paired.from, rule, "/error", message.into());
+        if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
+            self.findings.push(fault("an error needs an integer `code` and a string `message`"));
+        }
+        if let Some(result) = json.get("result") {
+            let both = fault("a response has both `result` and `error`, and may have only one");
+            // Some encoders write every member, and codex reads the answer all the same.
+            self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
+        }
+    }
+
+    fn note_unknown_fields(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) {
+        let keys = json.as_object().into_iter().flatten().map(|(key, _)| key);
+        let in_envelope = keys
             .filter(|key| !ENVELOPE.contains(&key.as_str()))
             .map(|key| format!("/{}", param_site::escaped(key)));
-        for pointer in beside.chain(self.validator.unknown_fields(paired, &json)) {
+        for pointer in in_envelope.chain(self.validator.unknown_fields(paired, json)) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
-            if is_of_log && ellipsis::is_placeholder(name) {
+            if self.is_of_log && ellipsis::is_placeholder(name) {
                 continue;
             }
-            let message = format!(
-                "{subject}{}: the schema has no member `{name}` here",
-                paired.method_name()
-            );
-            let note = Remark::error(line, from, None, &pointer, message);
+            let message = format!("{}: the schema has no member `{name}` here", subject(paired));
+            let note = Remark::error(line, paired.from, None, &pointer, message);
             self.findings.push(Remark { severity: Severity::Note, ..note });
         }
-        found.retain(|invalid| {
-            surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
-        });
+    }
+
+    fn check_schema(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) -> Result<()> {
+        // Codex serves these, and leaves them out of its schema.
+        if surface::SUPPLEMENT.iter().any(|method| method.name == paired.method_name()) {
+            return Ok(());
+        }
         let mut pending = Vec::new();
-        for invalid in found {
-            // Codex takes `{}` for no params, and the reverse.
-            let is_mistyped =
-                invalid.flaw == Flaw::Type && invalid.pointer.as_deref() != Some("/params");
-            let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
-            let message = format!("{subject}{}: {}", invalid.method, invalid.message);
+        for invalid in self.validator.check_one(paired, json)? {
             let pointer = invalid.pointer.unwrap_or("/method".into());
-            if is_shortened(&pointer) {
+            if self.is_shortened(json, &pointer) {
                 let message = "the log has a mark in place of a value, so that is not checked";
                 self.findings.push(Remark::of_log(line, &pointer, message));
-                self.answers.note_gap(line, record.conn);
+                self.answers.note_gap(line, paired.record.conn);
                 continue;
             }
-            let finding = Remark::error(line, from, rule, &pointer, message)
-                .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
-            match (from, frame) {
-                (Side::Client, Frame::Request { .. }) if !is_mistyped => pending.push(finding),
-                _ => self.findings.push(finding),
+            // Codex takes `{}` for no params, and the reverse.
+            let is_mistyped = invalid.flaw == Flaw::Type && pointer != "/params";
+            let may_differ_by_version =
+                !is_mistyped && !self.is_exact && !paired.is_response_of(Side::Client);
+            let message = format!("{}: {}", subject(paired), invalid.message);
+            let finding =
+                Remark::error(line, paired.from, rule_of_shape(paired), &pointer, message)
+                    .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
+            if paired.is_request_of(Side::Client) && !is_mistyped {
+                pending.push(finding);
+            } else {
+                self.findings.push(finding);
             }
         }
-        self.pending.extend((!pending.is_empty()).then_some((paired.at, pending)));
-        let was_understood = match frame {
+        if !pending.is_empty() {
+            self.pending.insert(paired.at, pending);
+        }
+        Ok(())
+    }
+
+    /// What was wrong with a request is only a warning if codex could read it.
+    fn settle_pending(&mut self, paired: &PairedFrame<'_>) {
+        let Some(request) = &paired.request else { return };
+        let was_understood = match &paired.frame {
             Frame::Response { outcome, .. } => !outcome.as_ref().is_err_and(is_about_shape),
             _ => false,
         };
-        for remark in
-            paired.request.iter().filter_map(|request| self.pending.remove(&request.at)).flatten()
-        {
+        for remark in self.pending.remove(&request.at).unwrap_or_default() {
             self.findings.push(remark.only_a_warning_if(was_understood));
         }
-        Ok(())
+    }
+}
+
+/// The rule that a frame of the wrong shape breaks. Only a client's answer has one.
+fn rule_of_shape(frame: &PairedFrame<'_>) -> Option<Rule> {
+    if frame.is_response_of(Side::Client) { Some(Rule::APR_7) } else { None }
+}
+
+/// A frame, as a message names it.
+fn subject(frame: &PairedFrame<'_>) -> String {
+    match frame.frame {
+        Frame::Response { .. } => format!("the result of {}", frame.method_name()),
+        _ => frame.method_name().into(),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, is_separator};
-use std::{fs::File, time::Duration};
+use std::{fs::File, thread::JoinHandle, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use codex_projection::{Body, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
-use regex::bytes::NoExpand;
+use regex::bytes::{NoExpand, Regex};
 
 use super::{Ends, FileSink, Leash, Process, Recorder, relay};
 use crate::codex::{argv, mask_inherited};
@@ -47,13 +47,16 @@ fn start(
     ends: Option<Ends>,
     stderr: File,
 ) -> Result<(Process, Recorder)> {
-    let (signals, header) = (os::catch_signals()?, header_now("record"));
+    let signals = os::catch_signals()?;
+    let header = header_now("record");
     let is_new = is_folder(output) || output.symlink_metadata().is_err();
-    let sink = match is_folder(output) {
-        true => FileSink::create_in(output, header)?,
-        false => FileSink::create(output, header, force)?,
+    let sink = if is_folder(output) {
+        FileSink::create_in(output, header)?
+    } else {
+        FileSink::create(output, header, force)?
     };
-    let (path, recorder) = (sink.path().to_owned(), Recorder::new(sink));
+    let path = sink.path().to_owned();
+    let recorder = Recorder::new(sink);
     let mut command = os::command(&words[0]);
     command.args(&words[1..]);
     let spawned = Process::spawn(command, Leash::Watchdog, recorder.clone(), ends, Some(stderr));
@@ -86,7 +89,9 @@ fn pass_on(
     process: &Process,
     recorder: Recorder,
 ) {
-    let (pid, proc, exit) = (process.pid, process.proc, process.exit.clone());
+    let pid = process.pid;
+    let proc = process.proc;
+    let exit = process.exit.clone();
     let ended = exit.clone();
     let mut give_up = Some(move || {
         let exit = *ended.wait();
@@ -115,30 +120,18 @@ async fn on_socket(
 ) -> Result<Exit> {
     let listener =
         Listener::bind(public).await.with_context(|| format!("cannot listen on {public}"))?;
-    let folder = matches!(public, Endpoint::Unix(_)).then(tempfile::tempdir).transpose()?;
+    let folder = match public {
+        Endpoint::Unix(_) => Some(tempfile::tempdir()?),
+        Endpoint::Tcp(_) => None,
+    };
     let private = match &folder {
         None => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
         Some(folder) => Endpoint::private(Some(folder.path())),
     };
     argv::relisten(&mut words, index, &private);
 
-    // The server says where it listens. A client that reads that must come here, and not go there.
-    let ((source, sink), stderr) = (std::io::pipe()?, os::stderr()?);
-    let [hidden, shown] = [&private, listener.endpoint()]
-        .map(|at| at.to_string().split_once("//").unwrap_or_default().1.to_owned());
-    let (source, hidden) = (
-        os::into_file(source),
-        regex::bytes::Regex::new(&format!(r"{}\b", regex::escape(&hidden)))?,
-    );
-    let rewriter = std::thread::spawn(move || {
-        let mut lines = lines::of(MAX_FRAME_BYTES, |buffer| os::read(&source, buffer)).flatten();
-        lines.try_for_each(|line| {
-            os::write_all(
-                &stderr,
-                &[&hidden.replace_all(&line, NoExpand(shown.as_bytes()))[..], b"\n"].concat(),
-            )
-        })
-    });
+    let (source, sink) = std::io::pipe()?;
+    let rewriter = pass_stderr(os::into_file(source), &private, listener.endpoint())?;
     let (process, recorder) = start(output, force, &words, None, os::into_file(sink))?;
     terminal::note(format!("codex-conform: recording the clients of {}", listener.endpoint()));
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
@@ -148,4 +141,26 @@ async fn on_socket(
     // What the server sent before it died still counts (WIRE-3), unless the client will not read.
     let _ = tokio::time::timeout(Duration::from_secs(5), relay).await;
     Ok(exit)
+}
+
+/// The server says on stderr where it listens. A client that reads that must come here, and not go there.
+fn pass_stderr(
+    source: File,
+    private: &Endpoint,
+    public: &Endpoint,
+) -> Result<JoinHandle<std::io::Result<()>>> {
+    let address = |endpoint: &Endpoint| {
+        endpoint.to_string().split_once("//").unwrap_or_default().1.to_owned()
+    };
+    let hidden = Regex::new(&format!(r"{}\b", regex::escape(&address(private))))?;
+    let shown = address(public);
+    let stderr = os::stderr()?;
+    Ok(std::thread::spawn(move || {
+        for line in lines::of(MAX_FRAME_BYTES, |buffer| os::read(&source, buffer)).flatten() {
+            let mut line = hidden.replace_all(&line, NoExpand(shown.as_bytes())).into_owned();
+            line.push(b'\n');
+            os::write_all(&stderr, &line)?;
+        }
+        Ok(())
+    }))
 }

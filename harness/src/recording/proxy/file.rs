@@ -51,7 +51,9 @@ impl FileSink {
             files::refuse_to_overwrite(path, force)?;
             os::set_mode(path, PRIVATE).with_context(cannot)?;
         }
-        let (buffer, holds_old, file) = (padded(&header), files::is_occupied(path), Some(file));
+        let buffer = padded(&header);
+        let holds_old = files::is_occupied(path);
+        let file = Some(file);
         let mut sink = Self {
             path: path.into(),
             file,

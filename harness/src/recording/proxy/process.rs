@@ -60,7 +60,8 @@ impl Process {
             command.stdin(Stdio::piped()).stdout(Stdio::piped());
         }
         command.stderr(Stdio::piped());
-        let ((report, started), exit) = (mpsc::channel(), Arc::new(OnceLock::new()));
+        let (report, started) = mpsc::channel();
+        let exit = Arc::new(OnceLock::new());
         let ended = exit.clone();
         let supervisor = thread::spawn(move || {
             let (child, watchdog): (Box<dyn ChildWrapper>, _) = match leash {
@@ -112,8 +113,9 @@ fn supervise(
             (ends, child.stdin().take(), child.stdout().take())
         {
             let conn = recorder.open(proc, &ends.client);
-            let (up, down, exited) =
-                (pump(conn, Some(Side::Client)), pump(conn, Some(Side::Server)), &exited);
+            let up = pump(conn, Some(Side::Client));
+            let down = pump(conn, Some(Side::Server));
+            let exited = &exited;
             // Not joined: a client need not close its end when the server dies.
             thread::spawn(move || up.run(ends.input, Some(os::into_file(stdin)), None));
             scope.spawn(move || down.run(os::into_file(stdout), Some(ends.output), Some(exited)));

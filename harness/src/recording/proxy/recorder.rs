@@ -44,7 +44,9 @@ pub(super) struct Batch<'a> {
 impl Recorder {
     /// Begins a recording.
     pub fn new(sink: impl Sink + 'static) -> Self {
-        let (sink, masker, began) = (Box::new(sink), Masker::default(), Instant::now());
+        let sink = Box::new(sink);
+        let masker = Masker::default();
+        let began = Instant::now();
         Self(Arc::new(Mutex::new(RecorderState { sink, masker, began, procs: 0, conns: 0 })))
     }
 

@@ -99,7 +99,8 @@ impl Relay {
 
         let name = self.take_name(named);
         let conn = self.recorder.open(self.proc, &name);
-        let ((to_client, from_client), (to_server, from_server)) = (client.split(), server.split());
+        let (to_client, from_client) = client.split();
+        let (to_server, from_server) = server.split();
         tokio::select! {
             () = self.pass(conn, Side::Client, from_client, to_server) => {}
             () = self.pass(conn, Side::Server, from_server, to_client) => {}

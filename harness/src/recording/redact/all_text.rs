@@ -102,9 +102,11 @@ struct TextReplacer {
 
 impl TextReplacer {
     fn token(&mut self, token: &Token<'_>) -> Option<String> {
-        let (text, key) = (token.text, token.key());
+        let text = token.text;
+        let key = token.key();
         let stays = match token.kind {
-            Kind::Number => return is_free(token).then(|| "0".into()),
+            Kind::Number if is_free(token) => return Some("0".into()),
+            Kind::Number => true,
             _ if self.ids.contains(text) => true,
             // The keys of `answers` are the ids of questions.
             Kind::Key if key == "answers" => text == "answers",
@@ -121,12 +123,15 @@ impl TextReplacer {
                 TAGS.contains(&key) && is_known && !is_free(token) && is_structure(token)
             }
         };
+        if stays {
+            return None;
+        }
         let kept = if token.path == ["error", "message"] && text.starts_with(UNREADABLE) {
             UNREADABLE
         } else {
             ""
         };
-        (!stays).then(|| format!("{kept}{}", self.scrambler.of(&text[kept.len()..])))
+        Some(format!("{kept}{}", self.scrambler.of(&text[kept.len()..])))
     }
 
     /// The new text of each delta, by its record: its part of what becomes of the whole.
@@ -183,11 +188,13 @@ fn source_of(
     let later =
         |sign| records[last + 1..].iter().take(REACH).filter(move |record| holds(record, sign));
     later(&*item).chain(later("\"items\":[{")).find_map(|record| {
-        let (mut frame, mut found) =
-            (record.json().filter(|frame| frame["params"]["delta"].is_null())?, None);
+        let mut frame = record.json().filter(|frame| frame["params"]["delta"].is_null())?;
+        let mut found = None;
         each_string(&mut frame, &mut |text| {
             // The latest, since what was missed is before it.
-            if let Some(start) = text.rfind(run).filter(|_| text.contains(' ') || text.len() < 20) {
+            if (text.contains(' ') || text.len() < 20)
+                && let Some(start) = text.rfind(run)
+            {
                 found = Some((text.clone(), start));
             }
         });

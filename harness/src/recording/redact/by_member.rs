@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use codex_projection::Record;
-use codex_projection::recording::mask::CredentialFinder;
+use codex_projection::recording::mask::{Credential, CredentialFinder};
 use codex_projection::recording::rewrite::{Kind, Token};
 use regex::bytes::Regex;
 
@@ -20,6 +20,12 @@ pub(super) struct Context {
     finder: CredentialFinder,
 }
 
+pub(super) struct MemberSpan {
+    pub span: Span,
+    /// Its text gives as much away wherever else it stands.
+    pub is_distinct: bool,
+}
+
 impl Context {
     /// Moves on to the next record.
     pub fn enter(&mut self, record: &Record<'_>) {
@@ -30,17 +36,17 @@ impl Context {
         self.finder.enter(record);
     }
 
-    /// What the next token's place gives away, in order, and whether each part tells as much elsewhere.
-    pub fn spans_of(&mut self, token: &Token<'_>) -> Vec<(Span, bool)> {
-        let credentials = self.finder.find(token).into_iter();
-        let mut spans =
-            match self.kind_of(token) {
-                Some(kind) => vec![(Span { range: 0..token.text.len(), kind }, true)],
-                None => Vec::from_iter(credentials.map(|one| {
-                    (Span { range: one.range, kind: Category::Secret }, one.is_distinct)
-                })),
-            };
-        spans.retain(|(span, _)| !is_harmless(&token.text[span.range.clone()]));
+    /// What the next token's place gives away, in order.
+    pub fn spans_of(&mut self, token: &Token<'_>) -> Vec<MemberSpan> {
+        let mut spans = Vec::new();
+        for Credential { range, is_distinct } in self.finder.find(token) {
+            spans.push(MemberSpan { span: Span { range, kind: Category::Secret }, is_distinct });
+        }
+        if let Some(kind) = self.kind_of(token) {
+            let span = Span { range: 0..token.text.len(), kind };
+            spans = vec![MemberSpan { span, is_distinct: true }];
+        }
+        spans.retain(|one| !is_harmless(&token.text[one.span.range.clone()]));
         spans
     }
 

@@ -70,7 +70,8 @@ fn hint(name: &str) -> Option<Hint> {
         primary pub public publishable row sort";
     let mut words = words(name);
     words.pop_if(|last| ["base", "data"].contains(&&**last));
-    let (last, before) = (words.pop()?, words.pop().unwrap_or_default());
+    let last = words.pop()?;
+    let before = words.pop().unwrap_or_default();
     let is_after = |list: &str| list.split(' ').any(|word| word == before);
     let is_compound = |end| {
         last.strip_suffix(end).is_some_and(|start| GUARDS.split(' ').any(|word| word == start))
@@ -122,81 +123,122 @@ fn value_after(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
         ["code", "sig", "signature"].iter().any(|end| name.to_lowercase().ends_with(end));
     // So that a text of nothing but names costs in proportion to its length.
     let rest = &rest[..(0..=rest.len().min(4096)).rfind(|at| rest.is_char_boundary(*at))?];
-    let found = GIVEN.captures(rest).filter(|_| is_in_address || !is_for_addresses)?;
-    let (sign, value) = (found[1].trim(), found.iter().skip(2).flatten().next()?);
-    let (is_flag, is_quoted) = (name.starts_with("--"), found.get(6).is_none());
-    let is_setting = match sign {
-        "" => {
-            is_flag
-                || ["ENV ", "#define ", " set ", "setx "].iter().any(|word| before.ends_with(word))
-        }
-        "(" => is_quoted && name.starts_with("set"),
-        "\"," | "'," => {
-            let call = before.trim_end_matches(['"', '\'', ' ', '#']).as_bytes();
-            let is_pair = [
-                "define(",
-                "env(",
-                "environ.get(",
-                "set(",
-                "add(",
-                "put(",
-                "header(",
-                "item(",
-                "property(",
-                "fill(",
-            ];
-            let is_pair = is_pair.iter().any(|end| {
-                call[call.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())
-            });
-            is_quoted && (is_flag || is_pair) && !value.as_str().starts_with('-')
-        }
-        ">" => before.ends_with('<') && rest[value.end()..].starts_with("</"),
-        _ if sign.ends_with(['|', '?', 'r'])
-            || (sign.starts_with(':') && sign.len() > 2 && sign.ends_with('=')) =>
-        {
-            is_quoted
-        }
-        _ => true,
-    };
-    if !is_setting {
+    if is_for_addresses && !is_in_address {
         return None;
     }
-    if is_quoted || sign == ">" {
-        return fits_quoted(hint, name, value.as_str()).then(|| value.range());
+    let found = GIVEN.captures(rest)?;
+    let value = found.iter().skip(2).flatten().next()?;
+    let is_quoted = found.get(6).is_none();
+    let pair = Pair {
+        before,
+        name,
+        sign: &found[1],
+        value: value.as_str(),
+        after: &rest[value.end()..],
+        is_quoted,
+        is_in_address,
+    };
+    if !pair.is_setting() {
+        return None;
+    }
+    let length = pair.length_of_secret(hint)?;
+    Some(value.start()..value.start() + length)
+}
+
+/// A name and what follows it, in the order in which a text has them.
+struct Pair<'a> {
+    before: &'a str,
+    name: &'a str,
+    sign: &'a str,
+    /// Without its quotes.
+    value: &'a str,
+    after: &'a str,
+    is_quoted: bool,
+    is_in_address: bool,
+}
+
+impl Pair<'_> {
+    fn is_flag(&self) -> bool {
+        self.name.starts_with("--")
     }
 
-    let separator =
-        match (is_in_address, before.trim_end_matches(' ').ends_with(';') && !is_variable(name)) {
-            (true, _) => &['&', '#'][..],
-            (_, true) => &[';'],
-            _ => &[],
-        };
-    let bare = value
-        .as_str()
-        .split(separator)
-        .next()?
-        .trim_end_matches([',', ';', ':', '.', ')', '}', ']']);
-    let is_tight = &found[1] == "=" || sign.contains('\x1b');
-    let is_literal = (is_variable(name) && is_tight) || !separator.is_empty() || is_flag;
-    let is_declared = ["let ", "const ", "var "].iter().any(|word| before.ends_with(word));
-    let is_secret = match hint {
-        _ if bare.len() < 4 || is_placeholder(bare) || is_no_value(bare) => false,
-        Hint::Weak => looks_random(bare) && (is_literal || !is_code(bare)),
-        Hint::Strong if is_flag && sign.is_empty() => !is_prose_after_flag(bare),
-        Hint::Strong if is_literal => true,
-        Hint::Strong if is_code(bare) || is_declared => false,
-        Hint::Strong if bare.contains(|c: char| !c.is_ascii_alphabetic() && c != '_') => true,
-        // A word. In code it is a variable, and in prose it has more words after it.
-        Hint::Strong => {
-            let after = rest[value.start() + bare.len()..].lines().next().unwrap_or_default();
-            let is_last =
-                after.trim().is_empty() || after.trim_start().starts_with(['#', '"', '\'', '\\']);
-            let is_name =
-                bare.contains('_') || words(bare).iter().any(|word| is_word_for_one(word));
-            !is_name && (is_last || (is_tight && after.starts_with(' ')))
+    /// Whether the sign gives the value to the name.
+    fn is_setting(&self) -> bool {
+        let Self { before, name, value, after, is_quoted, .. } = *self;
+        let sign = self.sign.trim();
+        let is_default = sign.ends_with(['|', '?', 'r']);
+        let has_type = sign.starts_with(':') && sign.len() > 2 && sign.ends_with('=');
+        match sign {
+            "" => {
+                self.is_flag()
+                    || ["ENV ", "#define ", " set ", "setx "]
+                        .iter()
+                        .any(|word| before.ends_with(word))
+            }
+            "(" => is_quoted && name.starts_with("set"),
+            "\"," | "'," => {
+                is_quoted && (self.is_flag() || ends_in_setter(before)) && !value.starts_with('-')
+            }
+            ">" => before.ends_with('<') && after.starts_with("</"),
+            _ => is_quoted || !(is_default || has_type),
         }
-    };
-    is_secret.then(|| value.start()..value.start() + bare.len())
+    }
+
+    /// How much of the value is a secret, if any of it is.
+    fn length_of_secret(&self, hint: Hint) -> Option<usize> {
+        let Self { before, name, value, .. } = *self;
+        if self.is_quoted || self.sign.trim() == ">" {
+            return if fits_quoted(hint, name, value) { Some(value.len()) } else { None };
+        }
+        let separators: &[char] = if self.is_in_address {
+            &['&', '#']
+        } else if before.trim_end_matches(' ').ends_with(';') && !is_variable(name) {
+            &[';']
+        } else {
+            &[]
+        };
+        let bare =
+            value.split(separators).next()?.trim_end_matches([',', ';', ':', '.', ')', '}', ']']);
+        let is_literal =
+            (is_variable(name) && self.is_tight()) || !separators.is_empty() || self.is_flag();
+        let is_declared = ["let ", "const ", "var "].iter().any(|word| before.ends_with(word));
+        let is_secret = match hint {
+            _ if bare.len() < 4 || is_placeholder(bare) || is_no_value(bare) => false,
+            Hint::Weak => looks_random(bare) && (is_literal || !is_code(bare)),
+            Hint::Strong if self.is_flag() && self.sign.trim().is_empty() => {
+                !is_prose_after_flag(bare)
+            }
+            Hint::Strong if is_literal => true,
+            Hint::Strong if is_code(bare) || is_declared => false,
+            Hint::Strong if bare.contains(|c: char| !c.is_ascii_alphabetic() && c != '_') => true,
+            Hint::Strong => self.is_secret_word(bare),
+        };
+        if is_secret { Some(bare.len()) } else { None }
+    }
+
+    /// As in a shell, and unlike most code, there is no space around the sign.
+    fn is_tight(&self) -> bool {
+        self.sign == "=" || self.sign.contains('\x1b')
+    }
+
+    /// In code a plain word is a variable, and in prose it has more words after it.
+    fn is_secret_word(&self, word: &str) -> bool {
+        let rest = [&self.value[word.len()..], self.after].concat();
+        let line = rest.lines().next().unwrap_or_default();
+        let is_last =
+            line.trim().is_empty() || line.trim_start().starts_with(['#', '"', '\'', '\\']);
+        let is_name = word.contains('_') || words(word).iter().any(|part| is_word_for_one(part));
+        !is_name && (is_last || (self.is_tight() && line.starts_with(' ')))
+    }
+}
+
+/// Whether `before` ends in the call of a function that takes a name, and then its value.
+fn ends_in_setter(before: &str) -> bool {
+    const SETTERS: &str = "define( env( environ.get( set( add( put( header( item( property( fill(";
+    let call = before.trim_end_matches(['"', '\'', ' ', '#']).as_bytes();
+    SETTERS.split(' ').any(|end| {
+        call[call.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())
+    })
 }
 
 fn is_word_for_one(word: &str) -> bool {
@@ -256,7 +298,8 @@ pub(super) fn looks_random(text: &str) -> bool {
     let changes = classes
         .windows(2)
         .filter(|pair| pair[0] != pair[1] && *pair != [(false, true), (false, false)]);
-    let (changes, has_digit) = (changes.count(), classes.contains(&(true, false)));
+    let changes = changes.count();
+    let has_digit = classes.contains(&(true, false));
     let runs = text.split(|c: char| !c.is_ascii_lowercase());
     let in_words: usize = runs.map(str::len).filter(|length| *length >= 3).sum();
     let is_camel_case =

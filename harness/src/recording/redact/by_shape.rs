@@ -128,9 +128,11 @@ pub(super) fn found_in(text: &str) -> Vec<(Category, Range<usize>)> {
         (RegexSet::new(each.iter().map(Regex::as_str)).expect("each is valid"), each)
     });
     let (set, regexes) = &*COMPILED;
-    let present = set.is_match(text).then(|| set.matches(text)).into_iter().flatten();
-    let own =
-        present.flat_map(|at| matches(&regexes[at], text).map(move |range| (SHAPES[at].0, range)));
+    // Most texts have none, and that is the cheaper question.
+    let present = if set.is_match(text) { Vec::from_iter(set.matches(text)) } else { Vec::new() };
+    let own = present
+        .into_iter()
+        .flat_map(|at| matches(&regexes[at], text).map(move |range| (SHAPES[at].0, range)));
     let secrets = by_name::secrets_in(text)
         .chain(in_cookies(text))
         .chain(in_prose(text))
@@ -175,11 +177,13 @@ fn scanned(text: &str) -> Vec<Range<usize>> {
         LazyLock::new(|| BuiltInRegistry::with_built_in().expect("its own rules are valid"));
     // Most texts have no room for a key, and a scan costs much more than this look.
     static ROOM: LazyLock<Regex> = LazyLock::new(|| compile("[A-Za-z0-9+/_]{16}"));
+    if !ROOM.is_match(text) {
+        return Vec::new();
+    }
     let limits = WholeInputLimits::new(usize::MAX, usize::MAX).expect("they are not zero");
-    let found =
-        ROOM.is_match(text).then(|| SCANNER.scan_with_limits(text, &DefaultPolicy, &limits));
+    let found = SCANNER.scan_with_limits(text, &DefaultPolicy, &limits);
     // Its guesses from a name alone take variables and prose for secrets. `by_name` makes those.
-    let found = found.into_iter().flatten().flatten();
+    let found = found.into_iter().flatten();
     found
         .filter(|one| !["contextual_secret", "bearer_token"].contains(&one.type_name()))
         .map(|one| one.range().start()..one.range().end())
@@ -194,10 +198,13 @@ fn in_cookies(text: &str) -> impl Iterator<Item = Range<usize>> {
     static VALUE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i-u:([a-z0-9_.-]+))=([^\s;]+)"));
     matches(&COOKIES, text).flat_map(move |cookies| {
         VALUE.captures_iter(&text[cookies.clone()]).filter_map(move |cookie| {
-            let (name, value) = (cookie[1].to_lowercase(), cookie.get(2)?);
+            let name = cookie[1].to_lowercase();
+            let value = cookie.get(2)?;
             let is_named = ["sess", "sid", "auth", "token"].iter().any(|part| name.contains(part));
-            (is_named || looks_random(value.as_str()))
-                .then(|| cookies.start + value.start()..cookies.start + value.end())
+            if !is_named && !looks_random(value.as_str()) {
+                return None;
+            }
+            Some(cookies.start + value.start()..cookies.start + value.end())
         })
     })
 }
@@ -212,8 +219,8 @@ fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
     static ADJECTIVE: LazyLock<Regex> =
         LazyLock::new(|| compile("(?:ed|ing|ble|ive|al|ly|[ae]nt|ry|ous|ful|less|en)$"));
     SENTENCE.captures_iter(text).filter_map(|sentence| {
-        let (is_password, verb) =
-            (sentence.get(1).is_some(), sentence.get(2).map(|verb| verb.as_str()));
+        let is_password = sentence.get(1).is_some();
+        let verb = sentence.get(2).map(|verb| verb.as_str());
         let value = sentence.get(3).or(sentence.get(4))?;
         let word = value.as_str().trim_end_matches(['.', ',', ';', ')', '?']);
         let is_plain = word.chars().all(char::is_alphabetic);
@@ -234,7 +241,10 @@ fn in_prose(text: &str) -> impl Iterator<Item = Range<usize>> {
             }
             (true, _) => has_digit && !word.contains(['=', '(', '<', '/']),
         };
-        (is_secret && word.len() >= 6).then(|| value.start()..value.start() + word.len())
+        if !is_secret || word.len() < 6 {
+            return None;
+        }
+        Some(value.start()..value.start() + word.len())
     })
 }
 
@@ -252,9 +262,8 @@ fn near_a_word(text: &str) -> impl Iterator<Item = Range<usize>> {
         let is_mixed =
             has(u8::is_ascii_digit) && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
         let is_labelled = found[1].ends_with(": ") && has(|byte| b"!@#%^*".contains(byte));
-        (is_mixed
-            && (is_labelled || looks_random(value.as_str()))
-            && !value.as_str().starts_with("call_"))
-        .then(|| value.range())
+        let is_call_id = value.as_str().starts_with("call_");
+        let is_secret = is_mixed && !is_call_id && (is_labelled || looks_random(value.as_str()));
+        if is_secret { Some(value.range()) } else { None }
     })
 }

@@ -48,7 +48,8 @@ pub fn copy(
 }
 
 pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
-    let (mut checked, mut unfit) = (0, 0);
+    let mut checked = 0;
+    let mut unfit = 0;
     for input in inputs {
         let paths = files::under(input, &["jsonl"])
             .with_context(|| format!("cannot read {}", input.display()))?;
@@ -62,7 +63,8 @@ pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
             if !changes.is_empty() {
                 terminal::say(describe(&path, &changes, &lines).trim_end())?;
             }
-            (checked, unfit) = (checked + 1, unfit + u32::from(!changes.is_empty()));
+            checked += 1;
+            unfit += u32::from(!changes.is_empty());
         }
     }
     terminal::say(format!("recordings checked: {checked}; with something to redact: {unfit}"))?;
@@ -74,7 +76,8 @@ pub fn audit(inputs: &[PathBuf], patterns: &[Regex]) -> Result<bool> {
 fn add_unread(path: &Path, recording: &mut Recording, lines: &mut Vec<u64>) -> Result<()> {
     let mut unread = Vec::new();
     for (number, line) in (1..).zip(files::open(path)?.split(b'\n')) {
-        let (line, mut read) = (line?, Vec::new());
+        let line = line?;
+        let mut read = Vec::new();
         lines.binary_search(&number).iter().for_each(|at| recording.records[*at].encode(&mut read));
         // The header's hash would pass for encoded bytes.
         if number == 1 {
@@ -109,7 +112,8 @@ fn describe(path: &Path, changes: &Changes, lines: &[u64]) -> String {
             records.iter().map(|at| lines.get(*at).copied().unwrap_or(1)).collect();
         let shown: Vec<_> = places.iter().take(8).map(u64::to_string).collect();
         let more = if places.len() > shown.len() { ", …" } else { "" };
-        let (count, shown) = (records.len(), shown.join(", "));
+        let count = records.len();
+        let shown = shown.join(", ");
         format!("{}: {kind}: {count}, on line {shown}{more}\n", path.display())
     };
     changes.iter().map(line).collect()

@@ -44,35 +44,19 @@ impl<'a> Detector<'a> {
     /// Reads `records`, and changes none.
     pub fn learn(records: &mut [Record<'_>], own: &'a [Regex]) -> Result<Self> {
         let mut detector = Self { own, ..Self::default() };
-        let (mut values, mut context) = (BTreeMap::new(), Context::default());
+        let mut values = BTreeMap::new();
+        let mut context = Context::default();
         for record in records {
             context.enter(record);
             record.rewrite(|token| {
-                let mut spans = context.spans_of(&token);
-                spans.retain(|(_, is_distinct)| *is_distinct);
-                let has_text =
-                    matches!(token.kind, Kind::String | Kind::Prose) && !is_structure(&token);
-                let found = has_text.then(|| detector.find(token.text)).into_iter().flatten();
-                for Span { range, kind } in spans.into_iter().map(|(span, _)| span).chain(found) {
-                    let value = &token.text[range];
-                    let is_worth_seeking = match kind {
-                        Category::User | Category::Host => {
-                            value.len() >= 3 && !ORDINARY.contains(&value)
-                        }
-                        Category::Secret => value.len() >= 6 && !ORDINARY.contains(&value),
-                        Category::Installation | Category::Account => value.len() >= 8,
-                        Category::Email | Category::Plan | Category::Own | Category::Unreadable => {
-                            false
-                        }
-                    };
-                    if is_worth_seeking && value.len() <= 4096 {
-                        values.entry(value.to_owned()).or_insert(kind);
-                        // A machine goes by its short name too.
-                        let short = value
-                            .split_once('.')
-                            .filter(|(short, _)| kind == Category::Host && is_distinctive(short));
-                        values.extend(short.map(|(short, _)| (short.to_owned(), kind)));
-                    }
+                let in_member = context.spans_of(&token).into_iter();
+                let distinct = in_member.filter(|one| one.is_distinct);
+                let mut spans: Vec<_> = distinct.map(|one| one.span).collect();
+                if matches!(token.kind, Kind::String | Kind::Prose) && !is_structure(&token) {
+                    spans.extend(detector.find(token.text));
+                }
+                for Span { range, kind } in spans {
+                    remember(&mut values, &token.text[range], kind);
                 }
                 None
             });
@@ -126,6 +110,27 @@ impl<'a> Detector<'a> {
             overlaps
         });
         if spans.is_empty() { spans } else { around_pseudonyms(text, spans) }
+    }
+}
+
+/// Adds `value` to those that are sought everywhere, unless it could stand anywhere by chance.
+fn remember(values: &mut BTreeMap<String, Category>, value: &str, kind: Category) {
+    let is_worth_seeking = match kind {
+        Category::User | Category::Host => value.len() >= 3 && !ORDINARY.contains(&value),
+        Category::Secret => value.len() >= 6 && !ORDINARY.contains(&value),
+        Category::Installation | Category::Account => value.len() >= 8,
+        Category::Email | Category::Plan | Category::Own | Category::Unreadable => false,
+    };
+    if !is_worth_seeking || value.len() > 4096 {
+        return;
+    }
+    values.entry(value.to_owned()).or_insert(kind);
+    // A machine goes by its short name too.
+    if kind == Category::Host
+        && let Some((short, _)) = value.split_once('.')
+        && is_distinctive(short)
+    {
+        values.insert(short.to_owned(), kind);
     }
 }
 

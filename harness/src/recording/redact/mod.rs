@@ -74,9 +74,12 @@ impl Redactor<'_> {
         for (at, record) in records.iter_mut().enumerate() {
             context.enter(record);
             // Out of its context, a piece can look like a secret that the whole text does not hold.
-            record.rewrite(|token| match is_piece[at] && token.path == ["params", "delta"] {
-                true => None,
-                false => self.token(at, token, &mut context),
+            record.rewrite(|token| {
+                if is_piece[at] && token.path == ["params", "delta"] {
+                    None
+                } else {
+                    self.token(at, token, &mut context)
+                }
             });
             if let Body::Open { client: text } | Body::Unknown(text) = &mut record.body {
                 let new = self.text(at, text);
@@ -89,7 +92,8 @@ impl Redactor<'_> {
     fn stream(&mut self, records: &mut [Record<'_>], stream: &Stream) {
         let whole: String = stream.iter().map(|(_, piece)| &**piece).collect();
         let spans = self.detector.find(&whole);
-        let (mut rest, mut start) = (&spans[..], 0);
+        let mut rest = &spans[..];
+        let mut start = 0;
         for (at, piece) in stream {
             let range = start..start + piece.len();
             start = range.end;
@@ -103,8 +107,9 @@ impl Redactor<'_> {
     }
 
     fn token(&mut self, at: usize, token: Token<'_>, context: &mut Context) -> Option<String> {
-        let (text, spans) = (token.text, context.spans_of(&token));
-        match Vec::from_iter(spans.into_iter().map(|(span, _)| span)) {
+        let text = token.text;
+        let spans = context.spans_of(&token);
+        match Vec::from_iter(spans.into_iter().map(|one| one.span)) {
             spans if !spans.is_empty() => Some(self.splice(at, text, 0..text.len(), &spans)),
             _ if token.kind == Kind::Number || by_member::is_structure(&token) => None,
             _ if base64_member::is_value(&token) && !is_harmless(text) => self.encoded(at, &token),
@@ -123,7 +128,10 @@ impl Redactor<'_> {
 
     fn text(&mut self, at: usize, text: &str) -> Option<String> {
         let spans = self.detector.find(text);
-        (!spans.is_empty()).then(|| self.splice(at, text, 0..text.len(), &spans))
+        if spans.is_empty() {
+            return None;
+        }
+        Some(self.splice(at, text, 0..text.len(), &spans))
     }
 
     /// The part `range` of `text`, with pseudonyms for the spans that begin in it.
@@ -134,7 +142,8 @@ impl Redactor<'_> {
         range: std::ops::Range<usize>,
         spans: &[Span],
     ) -> String {
-        let (mut new, mut copied) = (String::new(), range.start);
+        let mut new = String::new();
+        let mut copied = range.start;
         for span in spans {
             if span.range.start >= range.start {
                 new += &text[copied..span.range.start];

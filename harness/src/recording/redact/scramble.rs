@@ -23,8 +23,12 @@ pub(super) struct Scrambler {
 
 impl Scrambler {
     pub fn new() -> Self {
-        let (done, forks, hasher) = Default::default();
-        Self { done, forks, hasher, random: Rng::with_seed(0) }
+        Self {
+            done: BTreeMap::new(),
+            forks: HashMap::new(),
+            hasher: RandomState::new(),
+            random: Rng::with_seed(0),
+        }
     }
 
     pub fn of(&mut self, whole: &str) -> String {
@@ -51,7 +55,8 @@ impl Scrambler {
             before.into_iter().chain(after).map(|(other, result)| (shared(other), &**result));
         // Of two that share as much, the later goes on from there if either does.
         let (length, result) = nearest.max_by_key(|(length, _)| *length).unwrap_or_default();
-        let (mut new, mut rest) = (result[..length].to_owned(), text[length..].chars());
+        let mut new = result[..length].to_owned();
+        let mut rest = text[length..].chars();
         if let Some(own) = rest.next() {
             let taken = self.forks.entry(self.hasher.hash_one(&new)).or_default();
             taken.extend(result[length..].chars().next().filter(|other| !taken.contains(other)));

@@ -13,7 +13,8 @@ pub(super) type Stream = Vec<(usize, String)>;
 
 /// The deltas of each item to each client, and the lines of each process's stderr.
 pub(super) fn streams(records: &[Record<'_>]) -> Vec<Stream> {
-    let (mut places, mut streams) = (HashMap::new(), Vec::new());
+    let mut places = HashMap::new();
+    let mut streams = Vec::new();
     let mut clients = HashMap::new();
     for (at, record) in records.iter().enumerate() {
         if let Body::Open { client } = &record.body {
@@ -50,7 +51,8 @@ pub(super) fn put(record: &mut Record<'_>, piece: String) {
     match &mut record.body {
         Body::Stderr(line) => *line = piece.trim_end_matches('\n').as_bytes().to_vec().into(),
         _ => record.rewrite(|token| {
-            (token.kind == Kind::String && token.path == ["params", "delta"]).then(|| piece.clone())
+            let is_piece = token.kind == Kind::String && token.path == ["params", "delta"];
+            if is_piece { Some(piece.clone()) } else { None }
         }),
     }
 }

@@ -6,7 +6,7 @@ use codex_projection::{
     ApprovalState, Body, Event, Frame, Record, Reducer, Session, Side, ThreadId, Version,
 };
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::summary;
 use super::summary::Summary;
@@ -37,10 +37,13 @@ pub(super) struct TimelineBuilder {
 impl TimelineBuilder {
     /// Says whether the record made an event of its own. With `is_apart`, even a delta does.
     pub fn add(&mut self, record: &Record<'_>, event: TimelineEvent, is_apart: bool) -> bool {
-        let end_runs = |builder: &mut Self| is_apart.then(|| builder.runs.clear());
-        end_runs(self);
+        if is_apart {
+            self.runs.clear();
+        }
         let is_new = self.record(record, event);
-        end_runs(self);
+        if is_apart {
+            self.runs.clear();
+        }
         is_new
     }
 
@@ -110,8 +113,9 @@ impl TimelineBuilder {
         let (method_name, method) = paired
             .as_ref()
             .map_or(("", Method::Unlisted), |paired| (paired.method_name(), paired.method()));
-        (event.from, event.method, event.title) =
-            (side(from), method_name.into(), method_name.into());
+        event.from = side(from);
+        event.method = method_name.into();
+        event.title = method_name.into();
         match paired.as_ref().map(|paired| (&paired.frame, &paired.request)) {
             None if bytes.trim_ascii().is_empty() => return false,
             None => {
@@ -128,16 +132,7 @@ impl TimelineBuilder {
                 event.lane = self.lane(About::of(params).thread());
                 let params = tree(params);
                 event.summary = summary::params(method, &params);
-                match (method, params["item"]["id"].as_str().or(params["itemId"].as_str())) {
-                    (Method::ItemStarted, Some(item)) if event.summary.is_diff => {
-                        self.diffs.insert(item.into(), event.summary.text.clone());
-                    }
-                    (Method::FileApproval, Some(item)) if self.diffs.contains_key(item) => {
-                        (event.summary.text, event.summary.is_diff) =
-                            (self.diffs[item].clone(), true)
-                    }
-                    _ => {}
-                }
+                self.share_diff(method, &params, &mut event.summary);
                 if let Frame::Request { id, .. } = frame {
                     event.title += &format!(" #{id}");
                     self.requests.insert(event.record, event.lane);
@@ -156,30 +151,50 @@ impl TimelineBuilder {
                     ),
                 };
                 let of = if method_name.is_empty() { "" } else { " of " };
-                (event.title, event.summary) = (format!("{word}{of}{method_name} #{id}"), summary);
+                event.title = format!("{word}{of}{method_name} #{id}");
+                event.summary = summary;
             }
         }
         self.push(event)
     }
 
+    /// Keeps the diff of an item that starts, and shows it at the item's approval.
+    fn share_diff(&mut self, method: Method, params: &Value, summary: &mut Summary) {
+        let Some(item) = params["item"]["id"].as_str().or(params["itemId"].as_str()) else {
+            return;
+        };
+        if method == Method::ItemStarted && summary.is_diff {
+            self.diffs.insert(item.into(), summary.text.clone());
+        } else if method == Method::FileApproval
+            && let Some(diff) = self.diffs.get(item)
+        {
+            summary.text.clone_from(diff);
+            summary.is_diff = true;
+        }
+    }
+
     fn delta(&mut self, method: &str, params: &RawValue, event: TimelineEvent) -> bool {
         let about = About::of(params);
-        let (lane, events) = (self.lane(about.thread()), &mut self.timeline.events);
+        let lane = self.lane(about.thread());
+        let events = &mut self.timeline.events;
         let key = (lane, method.to_owned(), about.item().unwrap_or_default().to_owned());
         let at = *self.runs.entry(key).or_insert(events.len());
-        let (is_new, line) = (at == events.len(), event.line);
+        let is_new = at == events.len();
+        let line = event.line;
         if is_new {
             events.push(TimelineEvent { lane, ..event });
         }
         let run = &mut events[at];
         let count = run.deltas.map_or(1, |(count, _)| count + 1);
         run.summary.text += about.delta().unwrap_or_default();
-        (run.deltas, run.title) = (Some((count, line)), format!("{method} ×{count}"));
+        run.deltas = Some((count, line));
+        run.title = format!("{method} ×{count}");
         is_new
     }
 
     fn lane(&mut self, thread: Option<&str>) -> Option<usize> {
-        let (thread, lanes) = (thread?, &mut self.timeline.lanes);
+        let thread = thread?;
+        let lanes = &mut self.timeline.lanes;
         if !self.lanes.contains_key(thread) {
             self.lanes.insert(thread.into(), lanes.len());
             lanes.push(Lane { id: thread.into(), name: String::new(), role: String::new() });
@@ -221,7 +236,8 @@ impl TimelineBuilder {
             self.state(&row.id, &row.id, "thread", place);
         }
         for row in &rows.turns {
-            let (key, phase) = (format!("{}/{}", row.thread, row.id), word(row.phase));
+            let key = format!("{}/{}", row.thread, row.id);
+            let phase = word(row.phase);
             let state =
                 if row.rolled_back { format!("{phase}, rolled back") } else { phase.clone() };
             if let Some(lane) = self.state(&row.thread, &key, "turn", &state) {
@@ -233,7 +249,7 @@ impl TimelineBuilder {
                 bands.push(Span {
                     lane,
                     from: at,
-                    to: row.phase.is_terminal().then_some(at + 1),
+                    to: if row.phase.is_terminal() { Some(at + 1) } else { None },
                     label: phase,
                 });
             }
@@ -244,7 +260,8 @@ impl TimelineBuilder {
         for row in &rows.approvals {
             let decision =
                 row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
-            let (key, state) = (format!("approval {}", row.id), word(row.state) + &decision);
+            let key = format!("approval {}", row.id);
+            let state = word(row.state) + &decision;
             let what = format!("approval #{}", row.request_id);
             if let Some(lane) = self.state(&row.thread, &key, &what, &state) {
                 let spans = &mut self.timeline.approvals;
@@ -264,7 +281,10 @@ impl TimelineBuilder {
     /// Notes a row's state, and returns its lane if that is news.
     fn state(&mut self, thread: &str, key: &str, what: &str, state: &str) -> Option<usize> {
         let before = self.states.insert(key.into(), state.into());
-        let lane = self.lane(Some(thread)).filter(|_| before.as_deref() != Some(state))?;
+        let lane = self.lane(Some(thread))?;
+        if before.as_deref() == Some(state) {
+            return None;
+        }
         let before = before.map(|before| format!("{before} → ")).unwrap_or_default();
         self.timeline.events.last_mut()?.changes.push(format!("{what} {before}{state}"));
         Some(lane)

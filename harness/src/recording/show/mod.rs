@@ -50,7 +50,8 @@ pub fn show(
 
 /// What `lint` has against the frames of the client's view.
 fn errors(recording: &Recording, client: Option<&str>) -> Result<Faults> {
-    let (codex, is_seen) = (&recording.header.codex, view_of(&recording.records, client));
+    let codex = &recording.header.codex;
+    let is_seen = view_of(&recording.records, client);
     let schema = Schema::nearest(codex.as_deref());
     let mut linter = Linter::new(Validator::new(schema), schema.stamp.codex == *codex)
         .following(&recording.header);
@@ -60,8 +61,8 @@ fn errors(recording: &Recording, client: Option<&str>) -> Result<Faults> {
     }
     let mut faults = Faults::new();
     for error in linter.finish().into_iter().filter(|finding| finding.severity == Severity::Error) {
-        let (at, rule) =
-            (error.line as usize - 2, error.rule.map(|rule| format!(" ({})", rule.id)));
+        let at = error.line as usize - 2;
+        let rule = error.rule.map(|rule| format!(" ({})", rule.id));
         let what = format!(
             "The {} is at fault{}: {}",
             error.side,

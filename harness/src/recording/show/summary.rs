@@ -34,17 +34,26 @@ impl Summary {
     }
 
     pub fn with_trouble(mut self, is_it: bool, what: &str) -> Self {
-        self.trouble.extend(is_it.then(|| what.into()));
+        if is_it {
+            self.trouble.push(what.into());
+        }
         self
     }
 
     /// For a line of a terminal.
     pub fn one_line(&self) -> String {
         let (start, missing) = cut(&self.text, WIDTH);
-        let quoted = (!start.is_empty()).then(|| Value::from(start).to_string());
-        let more = (missing > 0).then(|| format!("and {missing} more characters"));
-        let words = Some(self.words.clone()).filter(|words| !words.is_empty());
-        [words, quoted, more].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let mut parts = Vec::new();
+        if !self.words.is_empty() {
+            parts.push(self.words.clone());
+        }
+        if !start.is_empty() {
+            parts.push(Value::from(start).to_string());
+        }
+        if missing > 0 {
+            parts.push(format!("and {missing} more characters"));
+        }
+        parts.join(" ")
     }
 }
 
@@ -81,7 +90,8 @@ fn first(object: &Value, keys: &[&str]) -> String {
 
 /// What is worth saying of a request's or a notification's params.
 pub(super) fn params(method: Method, params: &Value) -> Summary {
-    let (turn, status) = (&params["turn"], &params["status"]);
+    let turn = &params["turn"];
+    let status = &params["status"];
     match method {
         Method::TurnStart | Method::TurnSteer => Summary::of_text(input_text(&params["input"])),
         Method::TurnStarted => Summary::default(),

@@ -10,7 +10,8 @@ use crate::platform::terminal::one_line;
 const MAX_COLUMNS: usize = 8;
 
 pub fn print(timeline: &Timeline) -> io::Result<()> {
-    let (lanes, events) = (&timeline.lanes, &timeline.events);
+    let lanes = &timeline.lanes;
+    let events = &timeline.events;
     let codex = timeline.codex.as_deref().unwrap_or("of unknown version");
     let mut lines = vec![format!("codex {codex}; frames: {}", timeline.frames)];
     lines.extend(lanes.iter().map(|lane| format!("{}: {}, {}", lane.name, lane.id, lane.role)));
@@ -55,7 +56,8 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
         let summary = event.summary.one_line();
         let words =
             [&*event.title, &summary, &changes].into_iter().filter(|words| !words.is_empty());
-        let (line, words) = (event.line, words.collect::<Vec<_>>().join("  "));
+        let line = event.line;
+        let words = words.collect::<Vec<_>>().join("  ");
         lines.push(format!("{line:>5}{time} {graph} {name:width$} {arrow} {words}"));
     }
     terminal::say(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))

@@ -119,17 +119,30 @@ impl Timeline {
         let events = reducer.finish().to_vec();
         builder.note(&reducer, &events);
 
-        let (projection, mut timeline) = (reducer.projection(), builder.timeline);
+        let projection = reducer.projection();
+        let mut timeline = builder.timeline;
+        timeline.codex.clone_from(&recording.header.codex);
+        timeline.name_lanes(recording, &projection);
+        timeline.sort_lanes(&projection);
+        for (record, what) in faults {
+            if let Some(at) = timeline.event_of(*record) {
+                timeline.events[at].summary.trouble.splice(..0, what.clone());
+            }
+        }
+        timeline
+    }
+
+    fn name_lanes(&mut self, recording: &Recording, projection: &Projection) {
         let mut names = Names::in_recording(&recording.records).0;
         if names.is_empty() {
-            names = Names::of_threads(&projection);
+            names = Names::of_threads(projection);
         }
         let names: HashMap<_, _> = names.iter().map(|(name, id)| (&**id, name)).collect();
         let threads = projection.sessions.iter().flat_map(|session| &session.threads);
         let parents: HashMap<_, _> = threads.map(|row| (&*row.id, row.parent.as_deref())).collect();
         let name =
             |id: &str| names.get(id).map_or_else(|| shorten(id, 13), |name| name.to_string());
-        for lane in &mut timeline.lanes {
+        for lane in &mut self.lanes {
             lane.name = name(&lane.id);
             lane.role = match parents.get(&*lane.id) {
                 Some(Some(parent)) => format!("child of {}", name(parent)),
@@ -137,15 +150,6 @@ impl Timeline {
                 None => "foreign".into(),
             };
         }
-        timeline.codex.clone_from(&recording.header.codex);
-        timeline.sort_lanes(&projection);
-        for (record, what) in faults {
-            let event = timeline.event_of(*record).map(|at| &mut timeline.events[at]);
-            event
-                .into_iter()
-                .for_each(|event| drop(event.summary.trouble.splice(..0, what.clone())));
-        }
-        timeline
     }
 
     /// Lanes are made as their threads first speak, and children do so in any order.
@@ -154,7 +158,8 @@ impl Timeline {
         for row in projection.sessions.iter().flat_map(|session| &session.threads).rev() {
             children.entry(row.parent.as_deref()).or_default().push(&row.id);
         }
-        let (mut ranks, mut open) = (HashMap::new(), children.remove(&None).unwrap_or_default());
+        let mut ranks = HashMap::new();
+        let mut open = children.remove(&None).unwrap_or_default();
         while let Some(thread) = open.pop() {
             ranks.insert(thread, ranks.len());
             open.extend(children.remove(&Some(thread)).into_iter().flatten());
@@ -192,7 +197,8 @@ impl Timeline {
                 || filter.thread.iter().any(|wanted| is_named(&self.lanes[lane], wanted))
         };
         // For each event, how many are kept before it.
-        let (mut before, mut kept) = (Vec::new(), 0);
+        let mut before = Vec::new();
+        let mut kept = 0;
         self.events.retain(|event| {
             let passes =
                 event.lane.map_or(filter.thread.is_empty() || event.from == "link", has_lane)
@@ -207,7 +213,8 @@ impl Timeline {
         for spans in [&mut self.bands, &mut self.approvals] {
             spans.retain(|span| has_lane(span.lane));
             spans.iter_mut().for_each(|span| {
-                (span.from, span.to) = (before[span.from], span.to.map(|to| before[to]))
+                span.from = before[span.from];
+                span.to = span.to.map(|to| before[to]);
             });
         }
         Ok(())
