@@ -129,3 +129,24 @@ pub fn calls_out(request: &serde_json::Value) -> bool {
     }
     NEVER.iter().any(|start| method.starts_with(start))
 }
+
+/// Nothing in the schema links a request to its result. Most go from `XParams` to `XResponse`;
+/// these do not.
+pub const IRREGULAR_RESULTS: &[(&str, &str)] = &[
+    ("account/gatewayOAuth/cancel", "GatewayOAuthCancelResponse"),
+    ("account/logout", "LogoutAccountResponse"),
+    ("account/rateLimits/read", "GetAccountRateLimitsResponse"),
+    ("account/securitySetup/read", "GetAccountSecuritySetupResponse"),
+    ("account/usage/read", "GetAccountTokenUsageResponse"),
+    ("account/workspaceMessages/read", "GetWorkspaceMessagesResponse"),
+    ("accountSession/list", "AccountSessionsResponse"),
+    ("config/batchWrite", "ConfigWriteResponse"),
+    ("config/mcpServer/reload", "McpServerRefreshResponse"),
+    ("config/value/write", "ConfigWriteResponse"),
+    ("configRequirements/read", "ConfigRequirementsReadResponse"),
+    ("externalAgentConfig/import/readHistories", "ExternalAgentConfigImportHistoriesReadResponse"),
+    ("memory/reset", "MemoryResetResponse"),
+    ("remoteControl/status/read", "RemoteControlStatusReadResponse"),
+    ("rollout/compress", "RolloutCompressResponse"),
+    ("windowsSandbox/readiness", "WindowsSandboxReadinessResponse"),
+];

@@ -3,6 +3,7 @@
 use codex_projection::surface::Direction;
 
 use super::{Schema, referenced};
+use crate::protocol::IRREGULAR_RESULTS;
 
 /// One method of a schema.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,27 +19,6 @@ pub struct MethodSchema {
     /// The pointer to the schema of its whole frame.
     pub(super) pointer: String,
 }
-
-/// Nothing in the schema links a request to its result. Most go from `XParams` to `XResponse`;
-/// these do not.
-const IRREGULAR_RESULTS: &[(&str, &str)] = &[
-    ("account/gatewayOAuth/cancel", "GatewayOAuthCancelResponse"),
-    ("account/logout", "LogoutAccountResponse"),
-    ("account/rateLimits/read", "GetAccountRateLimitsResponse"),
-    ("account/securitySetup/read", "GetAccountSecuritySetupResponse"),
-    ("account/usage/read", "GetAccountTokenUsageResponse"),
-    ("account/workspaceMessages/read", "GetWorkspaceMessagesResponse"),
-    ("accountSession/list", "AccountSessionsResponse"),
-    ("config/batchWrite", "ConfigWriteResponse"),
-    ("config/mcpServer/reload", "McpServerRefreshResponse"),
-    ("config/value/write", "ConfigWriteResponse"),
-    ("configRequirements/read", "ConfigRequirementsReadResponse"),
-    ("externalAgentConfig/import/readHistories", "ExternalAgentConfigImportHistoriesReadResponse"),
-    ("memory/reset", "MemoryResetResponse"),
-    ("remoteControl/status/read", "RemoteControlStatusReadResponse"),
-    ("rollout/compress", "RolloutCompressResponse"),
-    ("windowsSandbox/readiness", "WindowsSandboxReadinessResponse"),
-];
 
 impl Schema {
     /// Every method, by direction and then by name.

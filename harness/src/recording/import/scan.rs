@@ -254,7 +254,8 @@ impl Scanner<'_> {
         let is_payload = ["params=", "result="].iter().any(|field| prefix.ends_with(field))
             || method_in(prefix).is_some();
         let is_json = text[1..].trim_ascii_start().starts_with(b"\"");
-        if !FRAME_START.is_match(text) && !(is_payload && is_json) {
+        let is_frame = FRAME_START.is_match(text) || (is_payload && is_json);
+        if !is_frame {
             if is_json {
                 self.found.omit(context, Omission::Unreadable);
             }
