@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     Check, Plan, mark, marks, pick,
-    sessions::{self, SESSIONS, reduce_records},
+    real_sessions::{self, SESSIONS, reduce_records},
 };
 use crate::{Recording, Reducer, Session, Version};
 
@@ -53,7 +53,7 @@ impl Check for Cursor {
     const MAX_BYTES: usize = 256;
 
     fn seeds() -> Vec<Vec<u8>> {
-        sessions::seeds()
+        real_sessions::seeds()
     }
 
     fn check(&self) {
@@ -79,7 +79,8 @@ fn check_readers(recording: &Recording, looks: &[(usize, Look)]) {
     let Recording { header, records } = recording;
     let mut reducer = Reducer::for_recording(header);
     let mut readers = [Vec::new(), Vec::new()];
-    let (mut applied, mut reloaded) = (0, false);
+    let mut applied = 0;
+    let mut reloaded = false;
     for (at, look) in looks {
         for record in &records[std::mem::replace(&mut applied, *at)..*at] {
             let before = versions(&reducer);

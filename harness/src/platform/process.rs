@@ -42,7 +42,7 @@ impl Exit {
 
     /// Ends this process in the same way.
     pub fn imitate(self) -> ! {
-        self.signal.into_iter().for_each(os::die_of);
+        self.signal.into_iter().for_each(os::exit_by_signal);
         std::process::exit(self.code.or(self.signal.map(|n| n.wrapping_add(128))).unwrap_or(1))
     }
 }
@@ -64,7 +64,7 @@ impl Child {
     pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
         let mut command = CommandWrap::from(tokio::process::Command::from(command));
         if is_leader {
-            os::lead(&mut command);
+            os::make_group_leader(&mut command);
         }
         let _shared = SPAWNING.read();
         let process = command.spawn()?;
@@ -104,7 +104,7 @@ pub fn kill_all_with(variable: &str, scratch: &Path) {
             let parent = |child: &&Process| {
                 let parent = system.process(child.parent()?)?;
                 // On Windows, an orphan goes on naming an id that has since been given to another.
-                (parent.start_time() <= child.start_time()).then_some(parent)
+                if parent.start_time() <= child.start_time() { Some(parent) } else { None }
             };
             let mut lineage = std::iter::successors(Some(*process), parent).take(MOST_ANCESTORS);
             process.status() != ProcessStatus::Zombie

@@ -124,9 +124,9 @@ pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// No call waits for two pipes, so it looks at them in turn.
-pub fn await_either(source: &File, bell: &File) -> Option<u64> {
+pub fn await_either(source: &File, exited: &File) -> Option<u64> {
     loop {
-        if waiting_in(bell).is_none() {
+        if waiting_in(exited).is_none() {
             return Some(waiting_in(source).unwrap_or(0).into());
         } else if waiting_in(source) != Some(0) {
             return None;
@@ -143,7 +143,7 @@ fn waiting_in(pipe: &File) -> Option<u32> {
     let is_open = unsafe {
         PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut bytes, null_mut())
     };
-    (is_open != 0).then_some(bytes)
+    if is_open == 0 { None } else { Some(bytes) }
 }
 
 /// By itself, Windows finds only an `.exe`. What npm installs, such as `npx` and `codex`, is a `.cmd`.
@@ -158,7 +158,7 @@ pub fn move_home(command: &mut Command, home: &Path) {
     command.env("HOME", home).env("USERPROFILE", home);
 }
 
-pub(super) fn lead(command: &mut process_wrap::tokio::CommandWrap) {
+pub(super) fn make_group_leader(command: &mut process_wrap::tokio::CommandWrap) {
     use process_wrap::tokio::{CreationFlags, JobObject, KillOnDrop};
     command.wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP)).wrap(KillOnDrop).wrap(JobObject);
 }
@@ -176,7 +176,7 @@ pub fn hand_over(command: Command) -> io::Result<ExitStatus> {
     tied(command).spawn()?.inner_mut().wait()
 }
 
-pub(super) fn set_apart(command: &mut Command) -> &mut Command {
+pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
@@ -219,7 +219,7 @@ pub(super) fn signal_of(_status: ExitStatus) -> Option<i32> {
     None
 }
 
-pub(super) fn die_of(_signal: i32) {}
+pub(super) fn exit_by_signal(_signal: i32) {}
 
 /// For PowerShell, which takes curly quotes for straight ones.
 pub(super) fn quoted(word: &str) -> String {
@@ -246,13 +246,15 @@ static OWN: LazyLock<Option<Launcher>> =
     LazyLock::new(|| serde_json::from_str(&launcher_text(&env::current_exe().ok()?)?).ok());
 
 pub(super) fn launcher_file(launcher: &Launcher) -> anyhow::Result<Vec<u8>> {
-    let (mut file, text) = (std::fs::read(&launcher.program)?, serde_json::to_vec(launcher)?);
+    let mut file = std::fs::read(&launcher.program)?;
+    let text = serde_json::to_vec(launcher)?;
     file.extend([&text[..], &u32::try_from(text.len())?.to_le_bytes(), MARK].concat());
     Ok(file)
 }
 
 pub(super) fn launcher_text(path: &Path) -> Option<String> {
-    let (mut file, mut end) = (File::open(path).ok()?, [0; 4 + MARK.len()]);
+    let mut file = File::open(path).ok()?;
+    let mut end = [0; 4 + MARK.len()];
     let start = file.seek(SeekFrom::End(-(end.len() as i64))).ok()?;
     file.read_exact(&mut end).ok()?;
     let length = u32::from_le_bytes(end.strip_suffix(MARK)?.try_into().ok()?).into();

@@ -26,26 +26,26 @@ pub enum Role {
 }
 
 macro_rules! table {
-    ($($role:ident: $($verb:ident $name:literal),*;)*) => {
+    ($($role:ident: $($variant:ident $name:literal),*;)*) => {
         /// A method. `Delta` is any other that streams, and `Unlisted` any other at all.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Method { $($($verb,)*)* Delta, Unlisted }
+        pub enum Method { $($($variant,)*)* Delta, Unlisted }
 
         impl Method {
             pub fn of(method: &str) -> Self {
                 match method {
-                    $($($name => Self::$verb,)*)*
+                    $($($name => Self::$variant,)*)*
                     _ if method.ends_with("/delta") || method.ends_with("Delta") => Self::Delta,
                     _ => Self::Unlisted,
                 }
             }
 
             pub fn name(self) -> &'static str {
-                match self { $($(Self::$verb => $name,)*)* _ => "" }
+                match self { $($(Self::$variant => $name,)*)* _ => "" }
             }
 
             pub fn role(self) -> Role {
-                match self { $($(Self::$verb)|* => Role::$role,)* Self::Delta => Role::Stream, _ => Role::Other }
+                match self { $($(Self::$variant)|* => Role::$role,)* Self::Delta => Role::Stream, _ => Role::Other }
             }
         }
     };
@@ -123,7 +123,30 @@ pub fn calls_out(request: &serde_json::Value) -> bool {
         "windowsSandbox/setup",
     ];
     let method = request["method"].as_str().unwrap_or_default();
-    let login = request["params"]["type"].as_str().filter(|_| Method::of(method) == Method::Login);
+    let is_offline = |kind: &str| ["apiKey", "chatgptAuthTokens"].contains(&kind);
+    if Method::of(method) == Method::Login {
+        return !request["params"]["type"].as_str().is_none_or(is_offline);
+    }
     NEVER.iter().any(|start| method.starts_with(start))
-        || login.is_some_and(|kind| !["apiKey", "chatgptAuthTokens"].contains(&kind))
 }
+
+/// Nothing in the schema links a request to its result. Most go from `XParams` to `XResponse`;
+/// these do not.
+pub const IRREGULAR_RESULTS: &[(&str, &str)] = &[
+    ("account/gatewayOAuth/cancel", "GatewayOAuthCancelResponse"),
+    ("account/logout", "LogoutAccountResponse"),
+    ("account/rateLimits/read", "GetAccountRateLimitsResponse"),
+    ("account/securitySetup/read", "GetAccountSecuritySetupResponse"),
+    ("account/usage/read", "GetAccountTokenUsageResponse"),
+    ("account/workspaceMessages/read", "GetWorkspaceMessagesResponse"),
+    ("accountSession/list", "AccountSessionsResponse"),
+    ("config/batchWrite", "ConfigWriteResponse"),
+    ("config/mcpServer/reload", "McpServerRefreshResponse"),
+    ("config/value/write", "ConfigWriteResponse"),
+    ("configRequirements/read", "ConfigRequirementsReadResponse"),
+    ("externalAgentConfig/import/readHistories", "ExternalAgentConfigImportHistoriesReadResponse"),
+    ("memory/reset", "MemoryResetResponse"),
+    ("remoteControl/status/read", "RemoteControlStatusReadResponse"),
+    ("rollout/compress", "RolloutCompressResponse"),
+    ("windowsSandbox/readiness", "WindowsSandboxReadinessResponse"),
+];

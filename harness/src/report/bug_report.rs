@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::platform::terminal::{inert, table};
+use crate::platform::table;
+use crate::platform::terminal::inert;
 use crate::runner::BugReport;
 
 pub fn text(report: &BugReport) -> String {
@@ -33,7 +34,7 @@ fn views(report: &BugReport) -> String {
             rows.push([heading, cell(&member.expected), format!("| {}", cell(&member.actual))]);
         }
     }
-    table(rows)
+    table::of_rows(rows)
 }
 
 pub fn html(report: &BugReport) -> Markup {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::bug_report;
 use crate::oracle::Verdict;
-use crate::platform::terminal::{shorten, table};
+use crate::platform::table;
+use crate::platform::terminal::shorten;
 use crate::protocol::Topic;
 use crate::runner::{CaseResult, Outcome, Report, Standing};
 
@@ -21,7 +22,7 @@ pub fn of(report: &Report) -> String {
 }
 
 fn of_cases(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
-    let mut blocks = vec![table(shown.iter().map(|case| cells(case)))];
+    let mut blocks = vec![table::of_rows(shown.iter().map(|case| cells(case)))];
     for case in shown.iter().filter(|case| needs_explaining(case, report.stopped.is_some())) {
         blocks.push(format!("--- {}: {}\n{}", case.name, case.outcome.verdict, explanation(case)));
     }
@@ -37,7 +38,7 @@ fn of_scenarios(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
     let scenarios = Vec::from_iter(shown.chunk_by(|a, b| a.name == b.name));
     let mut blocks = Vec::new();
     if report.command == "run" {
-        blocks.push(table(scenarios.iter().map(|runs| {
+        blocks.push(table::of_rows(scenarios.iter().map(|runs| {
             let word = if runs.iter().any(|run| run.is_surprise()) { "FAIL" } else { "pass" };
             [word, &runs[0].name, &runs[0].label, &runs[0].title]
         })));

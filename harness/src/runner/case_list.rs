@@ -11,7 +11,7 @@ use crate::case::corpus::Corpus;
 use crate::case::script::Script;
 use crate::case::{Capability, Scenario, corpus};
 use crate::codex::version;
-use crate::platform::terminal::table;
+use crate::platform::table;
 use crate::protocol::Rule;
 
 pub fn of_one_turn(scenarios: &[Arc<Scenario>]) -> String {
@@ -21,7 +21,7 @@ pub fn of_one_turn(scenarios: &[Arc<Scenario>]) -> String {
         let needs = scenario.check().and_then(|check| check.needs);
         [name, outcome.rule_id().into(), about(scenario, needs)]
     };
-    table(scenarios.iter().map(row))
+    table::of_rows(scenarios.iter().map(row))
 }
 
 /// A line for each app case, and then one for each other scenario.
@@ -38,7 +38,7 @@ pub fn of_apps(scenarios: &[Arc<Scenario>], codex: &Version) -> Result<String> {
             Err(why) => others.push([name, "-".into(), format!("no app case: {why}")]),
         }
     }
-    Ok(table(cases.into_iter().chain(others)))
+    Ok(table::of_rows(cases.into_iter().chain(others)))
 }
 
 fn about(scenario: &Scenario, needs: impl IntoIterator<Item = Capability>) -> String {

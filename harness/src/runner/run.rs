@@ -14,8 +14,8 @@ use crate::case;
 use crate::case::corpus::{Corpus, DEFAULT_FOLDER};
 use crate::case::{Behaviour, Need, Scenario, need};
 use crate::codex::{Codex, version};
-use crate::platform::terminal;
 use crate::platform::terminal::quoted;
+use crate::platform::{table, terminal};
 use crate::server::{BackendChoice, RealCodex};
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ pub struct RunArgs {
 impl RunArgs {
     pub fn list(&self) -> Result<String> {
         let row = |one: Scenario| [one.name.clone(), one.label().to_string(), one.title().into()];
-        Ok(terminal::table(case::select(&self.scenarios)?.into_iter().map(row)))
+        Ok(table::of_rows(case::select(&self.scenarios)?.into_iter().map(row)))
     }
 
     pub fn run(&self) -> Result<Report> {

@@ -1,12 +1,12 @@
 //! Keeps credentials out of recordings.
 
-mod inside;
-mod lookout;
+mod finder;
+mod in_text;
 mod names;
 
 use std::collections::VecDeque;
 
-pub use lookout::{Credential, Lookout};
+pub use finder::{Credential, CredentialFinder};
 pub use names::is_secret as is_secret_name;
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const SHORTEST_SOUGHT: usize = 8;
 const MOST_SOUGHT: usize = 128;
 
 /// Whether a token is the value of a member that holds a credential, whatever its frame is.
-pub fn holds_credential(token: &Token<'_>) -> bool {
+fn holds_credential(token: &Token<'_>) -> bool {
     // These are too common as words to mask anywhere else.
     let is_proof = token.path == ["result", "token"]
         || matches!(token.path, [.., proof, key] if proof == "proof" && key == "signature");
@@ -35,7 +35,7 @@ pub fn holds_credential(token: &Token<'_>) -> bool {
 /// It remembers the latest ones, because an error message or stderr can repeat a credential.
 #[derive(Default)]
 pub struct Masker {
-    lookout: Lookout,
+    finder: CredentialFinder,
     /// The latest first.
     seen: VecDeque<String>,
     /// Those of the latest record, the short ones too.
@@ -48,7 +48,7 @@ impl Masker {
         self.in_latest.clear();
         let (Body::Frame { bytes, .. } | Body::Stderr(bytes)) = &record.body else { return };
         let repeats = |secret: &String| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
-        if self.lookout.enter(record) || self.seen.iter().any(repeats) {
+        if self.finder.enter(record) || self.seen.iter().any(repeats) {
             record.rewrite(|token| self.replace(token));
         }
     }
@@ -60,7 +60,7 @@ impl Masker {
 
     fn replace(&mut self, token: Token<'_>) -> Option<String> {
         let mut masked: Option<String> = None;
-        for Credential { range, is_distinct } in self.lookout.find(&token).into_iter().rev() {
+        for Credential { range, is_distinct } in self.finder.find(&token).into_iter().rev() {
             if is_distinct {
                 self.remember(&token.text[range.clone()]);
             }
@@ -70,9 +70,10 @@ impl Masker {
         let is_word = token.text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/');
         let is_structure =
             token.kind == Kind::Key || ["method", "type", "status"].contains(&token.key());
-        for secret in
-            self.seen.iter().filter(|_| token.kind != Kind::Number && !(is_word && is_structure))
-        {
+        if token.kind == Kind::Number || (is_word && is_structure) {
+            return masked;
+        }
+        for secret in &self.seen {
             let text = masked.as_deref().unwrap_or(token.text);
             if text.contains(secret) {
                 masked = Some(text.replace(secret, MASK));

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::trace::{Occurrence, Story};
+use super::trace::{Occurrence, Trace};
 use crate::codex::recordings::Recordings;
 
-/// A difference in so many scenarios is told once, and not under each of them.
+/// A difference in so many scenarios is reported once, and not under each of them.
 const WIDESPREAD: usize = 12;
 
 /// How many lines a scenario gets in the text.
@@ -19,7 +19,7 @@ const MAX_LINES: usize = 6;
 pub struct Comparison {
     /// How many scenarios both have a recording of.
     compared: usize,
-    widespread: Vec<Trend>,
+    widespread: Vec<Widespread>,
     pub scenarios: BTreeMap<String, Vec<Difference>>,
     only_old: Vec<String>,
     only_new: Vec<String>,
@@ -35,18 +35,29 @@ pub struct Difference {
 }
 
 #[derive(Serialize)]
-struct Trend {
-    method: String,
-    what: String,
-    /// `old` or `new`: the one that did it, while the other never did.
-    only: &'static str,
+struct Widespread {
+    #[serde(flatten)]
+    difference: OneSided,
     scenarios: Vec<String>,
 }
 
+/// Something that one version did, and the other never did.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct OneSided {
+    method: String,
+    what: String,
+    /// `old` or `new`: the one that did it.
+    only: &'static str,
+}
+
 impl Difference {
-    fn trend(&self) -> Option<(String, String, &'static str)> {
-        let only = if self.old == 0 { "new" } else { "old" };
-        (self.old == 0 || self.new == 0).then(|| (self.method.clone(), self.what.clone(), only))
+    fn one_sided(&self) -> Option<OneSided> {
+        let only = match self {
+            Self { old: 0, .. } => "new",
+            Self { new: 0, .. } => "old",
+            _ => return None,
+        };
+        Some(OneSided { method: self.method.clone(), what: self.what.clone(), only })
     }
 }
 
@@ -56,15 +67,14 @@ impl Comparison {
         let is_used = |method: &String| used.is_none_or(|used| used.contains(method));
         let mut found = Self::default();
         for name in BTreeSet::from_iter(old.names.iter().chain(&new.names)) {
-            let story = |takes: &Recordings| {
-                takes
-                    .names
-                    .contains(name)
-                    .then(|| takes.read(name).map(|take| Story::of(&take)))
-                    .transpose()
+            let trace = |recordings: &Recordings| {
+                if !recordings.names.contains(name) {
+                    return Ok(None);
+                }
+                recordings.read(name).map(|recording| Some(Trace::of(&recording)))
             };
-            match (story(old)?, story(new)?) {
-                (Some(story), _) | (None, Some(story)) if !story.driven_by.iter().all(is_used) => {}
+            match (trace(old)?, trace(new)?) {
+                (Some(trace), _) | (None, Some(trace)) if !trace.driven_by.iter().all(is_used) => {}
                 (Some(old), Some(new)) => {
                     let mut differences = differences(&old, &new);
                     differences.retain(|difference| is_used(&difference.method));
@@ -75,31 +85,34 @@ impl Comparison {
             }
         }
         found.compared = found.scenarios.len();
-        found.gather_trends();
+        found.gather_widespread();
         Ok(found)
     }
 
-    fn gather_trends(&mut self) {
-        let mut trends: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    fn gather_widespread(&mut self) {
+        let mut widespread: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for (name, differences) in &self.scenarios {
-            for trend in differences.iter().filter_map(Difference::trend) {
-                trends.entry(trend).or_default().push(name.clone());
+            for difference in differences.iter().filter_map(Difference::one_sided) {
+                widespread.entry(difference).or_default().push(name.clone());
             }
         }
-        trends.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
+        widespread.retain(|_, scenarios| scenarios.len() >= WIDESPREAD);
         self.scenarios.retain(|_, differences| {
-            differences.retain(|one| one.trend().is_none_or(|trend| !trends.contains_key(&trend)));
+            differences
+                .retain(|one| one.one_sided().is_none_or(|one| !widespread.contains_key(&one)));
             !differences.is_empty()
         });
-        let trend = |((method, what, only), scenarios)| Trend { method, what, only, scenarios };
-        self.widespread = trends.into_iter().map(trend).collect();
+        for (difference, scenarios) in widespread {
+            self.widespread.push(Widespread { difference, scenarios });
+        }
     }
 
     /// Empty, or a section with a blank line after it.
     pub fn text(&self, old: &str, new: &str) -> String {
         let mut lines = Vec::new();
-        for Trend { what, only, scenarios, .. } in &self.widespread {
-            let (codex, count) = (if *only == "old" { old } else { new }, scenarios.len());
+        for Widespread { difference: OneSided { what, only, .. }, scenarios } in &self.widespread {
+            let codex = if *only == "old" { old } else { new };
+            let count = scenarios.len();
             lines.push(format!(
                 "  in {count} scenarios, such as {}\n    only {codex}: {what}",
                 scenarios[0]
@@ -113,13 +126,14 @@ impl Comparison {
                 _ => format!("    {}× on {old}, {}× on {new}: {}", one.old, one.new, one.what),
             }));
             let more = differences.len().saturating_sub(MAX_LINES);
-            lines.extend((more > 0).then(|| format!("    and {more} more, which --json has")));
+            if more > 0 {
+                lines.push(format!("    and {more} more, which --json has"));
+            }
         }
         for (codex, names) in [(old, &self.only_old), (new, &self.only_new)] {
-            lines.extend(
-                (!names.is_empty())
-                    .then(|| format!("  recorded only on {codex}: {}", names.join(", "))),
-            );
+            if !names.is_empty() {
+                lines.push(format!("  recorded only on {codex}: {}", names.join(", ")));
+            }
         }
         if lines.is_empty() {
             return String::new();
@@ -132,14 +146,15 @@ impl Comparison {
     }
 }
 
-fn differences(old: &Story, new: &Story) -> Vec<Difference> {
-    let all = BTreeSet::from_iter(old.happenings.keys().chain(new.happenings.keys()));
-    let difference = |happening: &Occurrence| {
+fn differences(old: &Trace, new: &Trace) -> Vec<Difference> {
+    let all = BTreeSet::from_iter(old.occurrences.keys().chain(new.occurrences.keys()));
+    let difference = |occurrence: &Occurrence| {
         let [old, new] =
-            [old, new].map(|story| story.happenings.get(happening).copied().unwrap_or(0));
-        let Occurrence { method, what } = happening.clone();
-        (old != new).then_some(Difference { method, what, old, new })
+            [old, new].map(|trace| trace.occurrences.get(occurrence).copied().unwrap_or(0));
+        let Occurrence { method, what } = occurrence.clone();
+        if old == new { None } else { Some(Difference { method, what, old, new }) }
     };
-    let is_sure = |one: &&Occurrence| !old.by_chance.contains(one) && !new.by_chance.contains(one);
+    let is_sure =
+        |one: &&Occurrence| !old.unreliable.contains(one) && !new.unreliable.contains(one);
     all.into_iter().filter(is_sure).filter_map(difference).collect()
 }

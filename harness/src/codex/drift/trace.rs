@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use codex_projection::{Frame, Recording, Side};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::platform::terminal::{one_line, shorten};
 use crate::protocol::payload::tree;
-use crate::protocol::{MAIN, Method, Names, Role, exchanges};
+use crate::protocol::{MAIN, Method, Names, PairedFrame, Role, exchanges};
 
 /// One thing that codex did.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,90 +18,118 @@ pub struct Occurrence {
 }
 
 #[derive(Default)]
-pub struct Story {
+pub struct Trace {
     /// With how often each happened. Of a lesser notification, it counts only that one came.
-    pub happenings: BTreeMap<Occurrence, usize>,
+    pub occurrences: BTreeMap<Occurrence, usize>,
     /// What came just before a connection or the recording ended, and may be missing another time.
-    pub by_chance: BTreeSet<Occurrence>,
+    pub unreliable: BTreeSet<Occurrence>,
     /// The requests by which the client made codex go on.
     pub driven_by: BTreeSet<String>,
 }
 
-impl Story {
+impl Trace {
     pub fn of(recording: &Recording) -> Self {
         let names = Names::in_recording(&recording.records);
-        let labelled = |payload| {
-            let mut value = tree(payload);
-            names.label(&mut value);
-            value
-        };
-        let (mut tally, mut live_ids) = (Told::default(), HashSet::new());
-        let mut story = Self::default();
-        for said in exchanges(&recording.records) {
-            let (method, verb, conn) = (said.method_name(), said.method(), said.record.conn);
-            let happening = |detail: String| Occurrence {
-                method: method.into(),
-                what: one_line(format!("{method} {detail}").trim_end()),
-            };
-            let (subject, details) = match &said.frame {
-                _ if said.from == Side::Client => {
-                    story.driven_by.extend(verb.drives().then(|| method.to_owned()));
-                    continue;
-                }
-                _ if matches!(verb.role(), Role::Chatter | Role::Noise) => continue,
-                Frame::Response { outcome: Err(error), .. } => {
-                    (said.at.to_string(), vec![format!("is refused with code {}", error.code)])
-                }
-                Frame::Response { outcome: Ok(result), .. } => {
-                    (said.at.to_string(), answer(verb, &labelled(result), &live_ids))
-                }
-                Frame::Notification { .. } if !verb.tells_of_a_turn() => {
-                    tally.trailing.insert((conn, happening(String::new())));
-                    continue;
-                }
-                Frame::Request { params, .. } | Frame::Notification { params, .. } => {
-                    let params = labelled(params);
-                    live_ids.extend(params["item"]["id"].as_str().map(str::to_owned));
-                    let ids = ["/threadId", "/turnId", "/turn/id", "/item/id", "/itemId"];
-                    (json!(ids.map(|id| params.pointer(id))).to_string(), news(verb, &params))
-                }
-            };
-            for (_, came) in tally.trailing.extract_if(|(own, _)| *own == conn) {
-                story.happenings.insert(came, 1);
-            }
-            for detail in details {
-                let counts = tally.counts.entry((happening(detail), subject.clone())).or_default();
-                *counts.entry(conn).or_default() += 1;
-            }
+        let mut tally = Tally { names, ..Tally::default() };
+        for paired in exchanges(&recording.records) {
+            tally.take(&paired);
         }
-        // Each client hears of the same thing, unless the recording ends first.
-        for ((happening, _), counts) in tally.counts {
-            *story.happenings.entry(happening).or_default() +=
-                counts.into_values().max().unwrap_or(0);
-        }
-        story.by_chance.extend(tally.trailing.into_iter().map(|(_, happening)| happening));
-        story.by_chance.retain(|happening| !story.happenings.contains_key(happening));
-        story
+        tally.finish()
     }
 }
 
 #[derive(Default)]
-struct Told {
+struct Tally {
+    trace: Trace,
+    names: Names,
+    /// The ids that items had when they were sent.
+    live_ids: HashSet<String>,
     /// By what happened and to what, and then by connection.
     counts: HashMap<(Occurrence, String), HashMap<u32, usize>>,
     /// The lesser notifications that nothing weightier has followed on their connection.
     trailing: HashSet<(u32, Occurrence)>,
 }
 
+impl Tally {
+    fn take(&mut self, paired: &PairedFrame<'_>) {
+        let method = paired.method();
+        if paired.from == Side::Client {
+            if method.drives() {
+                self.trace.driven_by.insert(paired.method_name().to_owned());
+            }
+            return;
+        }
+        match &paired.frame {
+            _ if matches!(method.role(), Role::Chatter | Role::Noise) => {}
+            Frame::Response { outcome, .. } => {
+                let details = match outcome {
+                    Ok(result) => details_of_result(method, &self.labelled(result), &self.live_ids),
+                    Err(error) => vec![format!("is refused with code {}", error.code)],
+                };
+                self.count(paired, &paired.at.to_string(), &details);
+            }
+            Frame::Notification { .. } if !method.tells_of_a_turn() => {
+                self.trailing.insert((paired.record.conn, occurrence(paired, "")));
+            }
+            Frame::Request { params, .. } | Frame::Notification { params, .. } => {
+                let params = self.labelled(params);
+                self.live_ids.extend(params["item"]["id"].as_str().map(str::to_owned));
+                let ids = ["/threadId", "/turnId", "/turn/id", "/item/id", "/itemId"];
+                let subject = json!(ids.map(|id| params.pointer(id))).to_string();
+                self.count(paired, &subject, &details_of_params(method, &params));
+            }
+        }
+    }
+
+    fn labelled(&self, payload: &RawValue) -> Value {
+        let mut value = tree(payload);
+        self.names.label(&mut value);
+        value
+    }
+
+    fn count(&mut self, paired: &PairedFrame<'_>, subject: &str, details: &[String]) {
+        let conn = paired.record.conn;
+        for (_, lesser) in self.trailing.extract_if(|(own, _)| *own == conn) {
+            self.trace.occurrences.insert(lesser, 1);
+        }
+        for detail in details {
+            let counts =
+                self.counts.entry((occurrence(paired, detail), subject.into())).or_default();
+            *counts.entry(conn).or_default() += 1;
+        }
+    }
+
+    fn finish(self) -> Trace {
+        let mut trace = self.trace;
+        // Each client hears of the same thing, unless the recording ends first.
+        for ((occurrence, _), counts) in self.counts {
+            *trace.occurrences.entry(occurrence).or_default() +=
+                counts.into_values().max().unwrap_or(0);
+        }
+        for (_, occurrence) in self.trailing {
+            if !trace.occurrences.contains_key(&occurrence) {
+                trace.unreliable.insert(occurrence);
+            }
+        }
+        trace
+    }
+}
+
+fn occurrence(paired: &PairedFrame<'_>, detail: &str) -> Occurrence {
+    let method = paired.method_name();
+    Occurrence { method: method.into(), what: one_line(format!("{method} {detail}").trim_end()) }
+}
+
 /// What a notification or a request of codex says.
-fn news(verb: Method, params: &Value) -> Vec<String> {
+fn details_of_params(method: Method, params: &Value) -> Vec<String> {
     let thread = params["threadId"].as_str().filter(|thread| *thread != MAIN);
     // A thread with no name has an id that means nothing.
     let place = thread
         .map(|name| if uuid::Uuid::try_parse(name).is_ok() { "another thread" } else { name });
     let place = place.map(|name| format!("on {name}")).unwrap_or_default();
-    let (item, turn) = (&params["item"], &params["turn"]);
-    let gist = match verb {
+    let item = &params["item"];
+    let turn = &params["turn"];
+    let summary = match method {
         Method::ItemStarted => words([&item["type"], &item["kind"]]),
         Method::ItemCompleted => {
             words([&item["type"], &item["kind"], &item["status"], &item["phase"]])
@@ -111,22 +139,26 @@ fn news(verb: Method, params: &Value) -> Vec<String> {
         Method::Error => words([&params["error"]["codexErrorInfo"]]),
         _ => String::new(),
     };
-    let has_items = verb == Method::TurnCompleted && turn["items"].get(0).is_some();
-    let said = format!("{gist} {place}").trim().into();
-    [said].into_iter().chain(has_items.then(|| "holds items".into())).collect()
+    let mut details = vec![format!("{summary} {place}").trim().to_owned()];
+    if method == Method::TurnCompleted && turn["items"].get(0).is_some() {
+        details.push("holds items".into());
+    }
+    details
 }
 
 /// What a result says of turns and their items.
-fn answer(verb: Method, result: &Value, live_ids: &HashSet<String>) -> Vec<String> {
+fn details_of_result(method: Method, result: &Value, live_ids: &HashSet<String>) -> Vec<String> {
     let mut details = vec!["is answered".to_owned()];
-    let turn = result["turn"]["id"].as_str().filter(|_| verb.role() == Role::Input);
     // Every turn that starts has a name.
-    let is_nameless = turn.is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
-    details.extend(is_nameless.then(|| "returns a turn that is not seen to start".into()));
-    let page = result["data"].as_array().filter(|_| verb == Method::TurnsList);
-    let turns = page.or(result["thread"]["turns"].as_array()).into_iter().flatten();
+    let is_nameless =
+        result["turn"]["id"].as_str().is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
+    if method.role() == Role::Input && is_nameless {
+        details.push("returns a turn that is not seen to start".into());
+    }
+    let turns =
+        if method == Method::TurnsList { &result["data"] } else { &result["thread"]["turns"] };
     let mut is_renumbered = false;
-    for turn in turns {
+    for turn in turns.as_array().into_iter().flatten() {
         details.push(format!("shows a turn as {}", words([&turn["status"]])));
         for item in turn["items"].as_array().into_iter().flatten() {
             details.push(format!("shows an item {}", words([&item["type"], &item["status"]])));
@@ -135,7 +167,9 @@ fn answer(verb: Method, result: &Value, live_ids: &HashSet<String>) -> Vec<Strin
                 .is_some_and(|id| id.starts_with("item-") && !live_ids.contains(id));
         }
     }
-    details.extend(is_renumbered.then(|| "renumbers items as item-N".into()));
+    if is_renumbered {
+        details.push("renumbers items as item-N".into());
+    }
     details
 }
 

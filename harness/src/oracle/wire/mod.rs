@@ -43,9 +43,7 @@ fn malformed_answer(session: &Recording) -> Result<Option<Violation>> {
         {
             let record = usize::try_from(remark.line - FIRST_LINE)?;
             let violation = Violation::fail(Cause::Answer, remark.message).with_symptom("shape");
-            return Ok(Some(
-                violation.under(crate::protocol::Rule::named(rule)).at(record, &remark.pointer),
-            ));
+            return Ok(Some(violation.under(rule).at(record, &remark.pointer)));
         }
     }
     Ok(None)

@@ -14,7 +14,9 @@ use crate::protocol::reader;
 
 pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
     let schema = OnceLock::new();
-    let (mut linter, mut codex, mut used) = (None, None, String::new());
+    let mut linter = None;
+    let mut codex = None;
+    let mut used = String::new();
     reader::stream(file, |entry| match entry {
         Entry::Header(header) => {
             codex.clone_from(&header.codex);
@@ -58,7 +60,7 @@ pub fn print(file: &Path, asked: Option<&str>, as_json: bool) -> Result<bool> {
 fn describe(file: &Path, finding: &Remark) -> String {
     let Remark { line, severity, side, rule, pointer, message, count } = finding;
     let severity = format!("{severity:?}").to_lowercase();
-    let rule = rule.map(|rule| format!(", {rule}")).unwrap_or_default();
+    let rule = rule.map(|rule| format!(", {}", rule.id)).unwrap_or_default();
     let pointer = if pointer.is_empty() { String::new() } else { format!(", at {pointer}") };
     let repeats = if *count > 1 { format!(" ({count} times)") } else { String::new() };
     terminal::one_line(&format!(

@@ -9,13 +9,14 @@ use std::{collections::HashMap, fmt};
 use anyhow::Result;
 use codex_projection::{Body, Frame, Header, Record, RpcError, Side, surface};
 use serde::Serialize;
+use serde_json::Value;
 
-use self::answers::Conduct;
+use self::answers::AnswerTracker;
 use super::ellipsis;
 use crate::codex::param_site;
 use crate::codex::schema::{Flaw, Validator};
 use crate::protocol::payload::ENVELOPE;
-use crate::protocol::{Exchanges, PairedFrame};
+use crate::protocol::{Exchanges, PairedFrame, Rule};
 
 /// Something that is wrong, or unusual.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -24,7 +25,7 @@ pub struct Remark {
     pub severity: Severity,
     pub side: Offender,
     /// None for a difference from the schema that breaks no rule.
-    pub rule: Option<&'static str>,
+    pub rule: Option<Rule>,
     /// Into the frame. Empty for the whole of it.
     pub pointer: String,
     pub message: String,
@@ -64,14 +65,9 @@ pub enum Severity {
 }
 
 impl Remark {
-    fn error(
-        line: u64,
-        side: Side,
-        rule: Option<&'static str>,
-        pointer: &str,
-        message: String,
-    ) -> Self {
-        let (severity, pointer) = (Severity::Error, pointer.into());
+    fn error(line: u64, side: Side, rule: Option<Rule>, pointer: &str, message: String) -> Self {
+        let severity = Severity::Error;
+        let pointer = pointer.into();
         Self { line, severity, side: Offender::Side(side), rule, pointer, message, count: 1 }
     }
 
@@ -101,10 +97,10 @@ pub struct Linter<'a> {
     is_exact: bool,
     /// The recording was imported, so a person may have shortened its frames.
     is_of_log: bool,
-    conduct: Conduct,
+    answers: AnswerTracker,
     findings: Remarks,
     /// What is wrong with each open request of the client, by line. Codex's response says if it matters.
-    doubts: HashMap<usize, Vec<Remark>>,
+    pending: HashMap<usize, Vec<Remark>>,
     open: Exchanges,
 }
 
@@ -144,9 +140,9 @@ impl<'a> Linter<'a> {
             is_for_answers: false,
             is_exact,
             is_of_log: false,
-            conduct: Conduct::default(),
+            answers: AnswerTracker::default(),
             findings: Remarks::default(),
-            doubts: HashMap::new(),
+            pending: HashMap::new(),
             open: Exchanges::default(),
         }
     }
@@ -157,8 +153,8 @@ impl<'a> Linter<'a> {
     }
 
     pub fn take(&mut self, line: u64, record: &Record<'_>) -> Result<()> {
-        let said = self.open.take(line as usize, record);
-        match (&record.body, &said) {
+        let paired = self.open.take(line as usize, record);
+        match (&record.body, &paired) {
             (Body::Frame { bytes, .. }, _) if bytes.trim_ascii().is_empty() => return Ok(()),
             (Body::Frame { from, bytes }, None) => {
                 let why = Frame::parse(bytes).err().map(|why| format!("the line is {why}"));
@@ -177,97 +173,131 @@ impl<'a> Linter<'a> {
             }
             _ => {}
         }
-        self.conduct.take(line, record, said.as_ref(), &mut self.open, &mut self.findings);
-        said.map_or(Ok(()), |said| self.validate(line, &said))
+        self.answers.take(line, record, paired.as_ref(), &mut self.open, &mut self.findings);
+        paired.map_or(Ok(()), |paired| self.validate(line, &paired))
     }
 
     /// The findings, by line. The linter is then ready for another recording.
     pub fn finish(&mut self) -> Vec<Remark> {
-        std::mem::take(&mut self.conduct)
+        std::mem::take(&mut self.answers)
             .finish(&mut std::mem::take(&mut self.open), &mut self.findings);
-        let mut doubts: Vec<_> = self.doubts.drain().flat_map(|(_, doubts)| doubts).collect();
-        doubts.sort_by_key(|finding| finding.line);
-        doubts.into_iter().for_each(|finding| self.findings.push(finding));
+        let mut pending: Vec<_> = self.pending.drain().flat_map(|(_, pending)| pending).collect();
+        pending.sort_by_key(|finding| finding.line);
+        pending.into_iter().for_each(|finding| self.findings.push(finding));
         let mut findings = std::mem::take(&mut self.findings).list;
         findings.sort_by_key(|finding| finding.line);
         findings
     }
 
-    fn validate(&mut self, line: u64, said: &PairedFrame<'_>) -> Result<()> {
-        let (PairedFrame { record, from, frame, .. }, is_answer) =
-            (said, said.is_response_of(Side::Client));
-        let (from, rule) = (*from, is_answer.then_some("APR-7"));
-        if self.is_for_answers && !is_answer {
+    fn validate(&mut self, line: u64, paired: &PairedFrame<'_>) -> Result<()> {
+        if self.is_for_answers && !paired.is_response_of(Side::Client) {
             return Ok(());
         }
-        let json = record.json().unwrap_or_default();
-        let subject = if frame.method().is_some() { "" } else { "the result of " };
-        let is_of_log = self.is_of_log;
-        // One mark can stand for all the members that are missing.
-        let is_shortened =
-            |pointer: &str| is_of_log && ellipsis::shortens(json.pointer(pointer).unwrap_or(&json));
-        if matches!(frame, Frame::Response { outcome: Err(_), .. }) && !is_shortened("/error") {
-            let fault = |message: &str| Remark::error(line, from, rule, "/error", message.into());
-            if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
-                self.findings
-                    .push(fault("an error needs an integer `code` and a string `message`"));
-            }
-            if let Some(result) = json.get("result") {
-                let both = fault("a response has both `result` and `error`, and may have only one");
-                // Some encoders write every member, and codex reads the answer all the same.
-                self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
-            }
+        let json = paired.record.json().unwrap_or_default();
+        if matches!(paired.frame, Frame::Response { outcome: Err(_), .. }) {
+            self.check_error(line, paired, &json);
         }
-        let mut found = self.validator.check_one(said, &json)?;
-        let beside = json.as_object().into_iter().flatten().map(|(key, _)| key);
-        let beside = beside
+        self.note_unknown_fields(line, paired, &json);
+        self.check_schema(line, paired, &json)?;
+        self.settle_pending(paired);
+        Ok(())
+    }
+
+    /// Whether a person has cut the value out of the log. One mark can stand for all the members that are missing.
+    fn is_shortened(&self, json: &Value, pointer: &str) -> bool {
+        self.is_of_log && ellipsis::shortens(json.pointer(pointer).unwrap_or(json))
+    }
+
+    fn check_error(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) {
+        if self.is_shortened(json, "/error") {
+            return;
+        }
+        let rule = rule_of_shape(paired);
+        let fault =
+            |message: &str| Remark::error(line, paired.from, rule, "/error", message.into());
+        if !(json["error"]["code"].is_i64() && json["error"]["message"].is_string()) {
+            self.findings.push(fault("an error needs an integer `code` and a string `message`"));
+        }
+        if let Some(result) = json.get("result") {
+            let both = fault("a response has both `result` and `error`, and may have only one");
+            // Some encoders write every member, and codex reads the answer all the same.
+            self.findings.push(both.only_a_warning_if(result.is_null() || self.is_for_answers));
+        }
+    }
+
+    fn note_unknown_fields(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) {
+        let keys = json.as_object().into_iter().flatten().map(|(key, _)| key);
+        let in_envelope = keys
             .filter(|key| !ENVELOPE.contains(&key.as_str()))
             .map(|key| format!("/{}", param_site::escaped(key)));
-        for pointer in beside.chain(self.validator.strangers(said, &json)) {
+        for pointer in in_envelope.chain(self.validator.unknown_fields(paired, json)) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
-            if is_of_log && ellipsis::is_placeholder(name) {
+            if self.is_of_log && ellipsis::is_placeholder(name) {
                 continue;
             }
-            let message =
-                format!("{subject}{}: the schema has no member `{name}` here", said.method_name());
-            let note = Remark::error(line, from, None, &pointer, message);
+            let message = format!("{}: the schema has no member `{name}` here", subject(paired));
+            let note = Remark::error(line, paired.from, None, &pointer, message);
             self.findings.push(Remark { severity: Severity::Note, ..note });
         }
-        found.retain(|invalid| {
-            surface::SUPPLEMENT.iter().all(|method| method.name != invalid.method)
-        });
-        let mut doubts = Vec::new();
-        for invalid in found {
-            // Codex takes `{}` for no params, and the reverse.
-            let is_mistyped =
-                invalid.flaw == Flaw::Type && invalid.pointer.as_deref() != Some("/params");
-            let may_differ_by_version = !is_mistyped && !self.is_exact && !is_answer;
-            let message = format!("{subject}{}: {}", invalid.method, invalid.message);
+    }
+
+    fn check_schema(&mut self, line: u64, paired: &PairedFrame<'_>, json: &Value) -> Result<()> {
+        // Codex serves these, and leaves them out of its schema.
+        if surface::SUPPLEMENT.iter().any(|method| method.name == paired.method_name()) {
+            return Ok(());
+        }
+        let mut pending = Vec::new();
+        for invalid in self.validator.check_one(paired, json)? {
             let pointer = invalid.pointer.unwrap_or("/method".into());
-            if is_shortened(&pointer) {
+            if self.is_shortened(json, &pointer) {
                 let message = "the log has a mark in place of a value, so that is not checked";
                 self.findings.push(Remark::of_log(line, &pointer, message));
-                self.conduct.note_gap(line, record.conn);
+                self.answers.note_gap(line, paired.record.conn);
                 continue;
             }
-            let finding = Remark::error(line, from, rule, &pointer, message)
-                .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
-            match (from, frame) {
-                (Side::Client, Frame::Request { .. }) if !is_mistyped => doubts.push(finding),
-                _ => self.findings.push(finding),
+            // Codex takes `{}` for no params, and the reverse.
+            let is_mistyped = invalid.flaw == Flaw::Type && pointer != "/params";
+            let may_differ_by_version =
+                !is_mistyped && !self.is_exact && !paired.is_response_of(Side::Client);
+            let message = format!("{}: {}", subject(paired), invalid.message);
+            let finding =
+                Remark::error(line, paired.from, rule_of_shape(paired), &pointer, message)
+                    .only_a_warning_if(invalid.flaw == Flaw::Extra || may_differ_by_version);
+            if paired.is_request_of(Side::Client) && !is_mistyped {
+                pending.push(finding);
+            } else {
+                self.findings.push(finding);
             }
         }
-        self.doubts.extend((!doubts.is_empty()).then_some((said.at, doubts)));
-        let was_understood = match frame {
+        if !pending.is_empty() {
+            self.pending.insert(paired.at, pending);
+        }
+        Ok(())
+    }
+
+    /// What was wrong with a request is only a warning if codex could read it.
+    fn settle_pending(&mut self, paired: &PairedFrame<'_>) {
+        let Some(request) = &paired.request else { return };
+        let was_understood = match &paired.frame {
             Frame::Response { outcome, .. } => !outcome.as_ref().is_err_and(is_about_shape),
             _ => false,
         };
-        for doubt in
-            said.request.iter().filter_map(|request| self.doubts.remove(&request.at)).flatten()
-        {
-            self.findings.push(doubt.only_a_warning_if(was_understood));
+        for remark in self.pending.remove(&request.at).unwrap_or_default() {
+            self.findings.push(remark.only_a_warning_if(was_understood));
         }
-        Ok(())
+    }
+}
+
+/// The rule that a frame of the wrong shape breaks. Only a client's answer has one.
+fn rule_of_shape(frame: &PairedFrame<'_>) -> Option<Rule> {
+    if frame.is_response_of(Side::Client) { Some(Rule::APR_7) } else { None }
+}
+
+/// A frame, as a message names it.
+fn subject(frame: &PairedFrame<'_>) -> String {
+    match frame.frame {
+        Frame::Response { .. } => format!("the result of {}", frame.method_name()),
+        _ => frame.method_name().into(),
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::Timeline;
-use super::describe::cut;
+use super::summary::cut;
 use crate::platform::terminal::inert;
 
 const MODULES: [&str; 4] = [
@@ -55,10 +55,7 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
 pub fn is_page(text: &str) -> bool {
     const START: &str = r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">"#;
     const MARKER: &str = r#"<meta name="generator" content="codex-conform">"#;
-    // Pages of 0.1.0 have no marker, and are known by their policy.
-    const POLICY: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-"#;
-    text.strip_prefix(START)
-        .is_some_and(|rest| rest.starts_with(MARKER) || rest.starts_with(POLICY))
+    text.strip_prefix(START).is_some_and(|rest| rest.starts_with(MARKER))
 }
 
 /// The address of each event is `#`, then `address`, then `line-N`.
@@ -70,12 +67,12 @@ pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup
         /// For each event, its text and its frame, each with the number of characters that were cut.
         sources: Vec<[(String, usize); 2]>,
     }
-    let sources = timeline.events.iter().map(|moment| {
-        let frame = match &recording.records[moment.record].body {
+    let sources = timeline.events.iter().map(|event| {
+        let frame = match &recording.records[event.record].body {
             Body::Frame { bytes, .. } => String::from_utf8_lossy(bytes),
             _ => "".into(),
         };
-        [&*moment.gist.text, &frame]
+        [&*event.summary.text, &frame]
             .map(|text| cut(text, MAX_FRAME_CHARS))
             .map(|(start, missing)| (start.into(), missing))
     });

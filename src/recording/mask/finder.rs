@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes;
 use serde_json::Value;
 
-use super::inside::{self, looks_made_up};
+use super::in_text::{self, looks_random};
 use super::{holds_credential, names};
 use crate::question::Question;
 use crate::recording::rewrite::{Kind, Token};
@@ -15,7 +15,6 @@ use crate::{Body, Record, wire::likeness::is_delta};
 
 /// A credential in the text of a token.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Credential {
     /// Its bytes.
     pub range: Range<usize>,
@@ -25,8 +24,8 @@ pub struct Credential {
 
 /// Follows the records of one session, and says where their credentials are.
 #[derive(Default)]
-pub struct Lookout {
-    is_suspect: bool,
+pub struct CredentialFinder {
+    may_hold_one: bool,
     /// The ids of the questions that are marked secret, by the id of their request.
     asked: HashMap<String, HashSet<String>>,
     /// Those of the request that this frame answers.
@@ -46,7 +45,7 @@ pub struct Lookout {
 }
 
 /// Finds the frames that need a closer look. A key could also be spelled with `\u` escapes.
-static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
+static MAY_HOLD_ONE: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let others: &[&str] =
         &["token", "signature", "value", "questions", "answers", "action", "dataBase64"];
     let lists = [names::CREDENTIALS, names::MAPS, names::SETTINGS, names::OPEN];
@@ -57,7 +56,7 @@ static SUSPECT: LazyLock<bytes::Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-impl Lookout {
+impl CredentialFinder {
     /// Moves on to the next record, and says whether it can hold a credential at all.
     pub fn enter(&mut self, record: &Record<'_>) -> bool {
         static NEEDS_TREE: LazyLock<bytes::Regex> = LazyLock::new(|| {
@@ -70,42 +69,26 @@ impl Lookout {
             Body::Frame { bytes, .. } | Body::Stderr(bytes) => bytes,
             _ => &[],
         };
-        self.is_suspect = !is_delta(bytes) && SUSPECT.is_match(bytes);
-        if !self.is_suspect {
+        self.may_hold_one = !is_delta(bytes) && MAY_HOLD_ONE.is_match(bytes);
+        if !self.may_hold_one {
             return false;
         }
-        let frame = match NEEDS_TREE.is_match(bytes) {
-            true => serde_json::from_slice(bytes).ok(),
-            false => Some(Value::Null),
+        let frame = if NEEDS_TREE.is_match(bytes) {
+            serde_json::from_slice(bytes).ok()
+        } else {
+            Some(Value::Null)
         };
         self.named = frame.as_ref().map(|frame| {
             let mut named = HashMap::new();
             name_values(frame, None, &mut named);
             named
         });
-        let (frame, is_cut) = (frame.unwrap_or_default(), self.named.is_none());
+        let frame = frame.unwrap_or_default();
+        let is_cut = self.named.is_none();
         // An answer under an id of the wrong type is as secret as any.
         let id = frame["id"].as_str().map_or_else(|| frame["id"].to_string(), str::to_owned);
-        if let Some(questions) = frame["params"]["questions"].as_array() {
-            let secret = questions.iter().filter(|question| question["isSecret"] == true);
-            let secret = secret.filter_map(|question| Some(question["id"].as_str()?.to_owned()));
-            let secret: HashSet<_> = secret.collect();
-            match secret.is_empty() {
-                true => self.asked.remove(&id),
-                false => self.asked.insert(id.clone(), secret),
-            };
-        }
-        self.answered = match is_cut {
-            true => self.asked.values().flatten().cloned().collect(),
-            false => self.asked.get(&id).cloned().unwrap_or_default(),
-        };
-        if let Some(path) = frame["params"]["path"].as_str() {
-            match names::is_private_file(path) {
-                true => self.opened.insert(id.clone()),
-                false => self.opened.remove(&id),
-            };
-        }
-        self.is_of_such_a_file = self.opened.contains(&id);
+        self.follow_questions(&frame, &id, is_cut);
+        self.follow_files(&frame, id);
         let question = frame["method"].as_str().and_then(Question::of_method);
         self.is_elicitation = question == Some(Question::Elicitation) || is_cut;
         self.is_login = frame["method"] == "account/login/start";
@@ -113,19 +96,53 @@ impl Lookout {
         true
     }
 
+    fn follow_questions(&mut self, frame: &Value, id: &str, is_cut: bool) {
+        if let Some(questions) = frame["params"]["questions"].as_array() {
+            let secret = questions.iter().filter(|question| question["isSecret"] == true);
+            let secret = secret.filter_map(|question| Some(question["id"].as_str()?.to_owned()));
+            let secret: HashSet<_> = secret.collect();
+            if secret.is_empty() {
+                self.asked.remove(id);
+            } else {
+                self.asked.insert(id.into(), secret);
+            }
+        }
+        // A frame that cannot be read may answer any of them.
+        self.answered = if is_cut {
+            self.asked.values().flatten().cloned().collect()
+        } else {
+            self.asked.get(id).cloned().unwrap_or_default()
+        };
+    }
+
+    fn follow_files(&mut self, frame: &Value, id: String) {
+        if let Some(path) = frame["params"]["path"].as_str() {
+            if names::is_private_file(path) {
+                self.opened.insert(id.clone());
+            } else {
+                self.opened.remove(&id);
+            }
+        }
+        self.is_of_such_a_file = self.opened.contains(&id);
+    }
+
     /// The credentials in the next token of that record, in order.
     pub fn find(&mut self, token: &Token<'_>) -> Vec<Credential> {
-        let (text, flag) = (token.text, self.flag.take());
+        let text = token.text;
+        let flag = self.flag.take();
         let whole = |is_distinct| vec![Credential { range: 0..text.len(), is_distinct }];
         let has = |keys: &[&str]| token.path.iter().any(|key| keys.contains(&&**key));
         if holds_credential(token) {
             return whole(true);
         }
-        if self.is_suspect && token.kind == Kind::Prose {
-            return inside::addresses(text, false);
+        if self.may_hold_one && token.kind == Kind::Prose {
+            return in_text::addresses(text, false);
         }
         // A tool's schema can describe an `env`, and holds none.
-        if !self.is_suspect || token.kind != Kind::String || text.is_empty() || has(&["properties"])
+        if !self.may_hold_one
+            || token.kind != Kind::String
+            || text.is_empty()
+            || has(&["properties"])
         {
             return Vec::new();
         }
@@ -139,13 +156,23 @@ impl Lookout {
             return whole(false);
         }
         if self.is_elicitation && token.path == ["params", "url"] {
-            return inside::beside_host(text);
+            return in_text::beside_host(text);
         }
 
-        let (mut paths, mut is_setting) = (vec![token.path.join(".")], has(names::SETTINGS));
+        self.find_by_name(token, flag)
+    }
+
+    /// Those that the name of a setting, of a variable or of the `flag` before the token gives away.
+    fn find_by_name(&mut self, token: &Token<'_>, flag: Option<String>) -> Vec<Credential> {
+        let text = token.text;
+        let whole = |is_distinct| vec![Credential { range: 0..text.len(), is_distinct }];
+        let has = |keys: &[&str]| token.path.iter().any(|key| keys.contains(&&**key));
+        let mut paths = vec![token.path.join(".")];
+        let mut is_setting = has(names::SETTINGS);
         if let Some(value) = token.path.iter().position(|key| key == "value") {
             let Some(named) = &self.named else { return whole(false) };
-            let (before, after) = (&token.path[..value], &token.path[value + 1..]);
+            let before = &token.path[..value];
+            let after = &token.path[value + 1..];
             let names = named.get(text).into_iter().flatten();
             paths.extend(names.map(|name| [before, &[name.into()], after].concat().join(".")));
             is_setting |= paths.len() > 1;
@@ -154,9 +181,10 @@ impl Lookout {
             is_setting || has(names::OPEN) || token.path.starts_with(&FORM.map(Into::into));
         let mut is_argument = false;
         for path in &paths {
-            let keys: Vec<_> = match is_setting {
-                true => path.split('.').map(|key| key.trim_matches(['"', '\''])).collect(),
-                false => token.path.iter().map(|key| &**key).collect(),
+            let keys: Vec<_> = if is_setting {
+                path.split('.').map(|key| key.trim_matches(['"', '\''])).collect()
+            } else {
+                token.path.iter().map(|key| &**key).collect()
             };
             let Some((name, outer)) = keys.split_last() else { continue };
             let is_in_map = outer.iter().any(|key| names::MAPS.contains(key))
@@ -167,7 +195,7 @@ impl Lookout {
             }
             // Only the request says which setting an `effectiveValue` is of.
             if is_in_map || *name == "effectiveValue" {
-                return whole(looks_made_up(text));
+                return whole(looks_random(text));
             }
             is_argument |= names::ARGUMENTS.contains(name) && (is_setting || self.is_launch);
         }
@@ -182,13 +210,14 @@ impl Lookout {
             self.flag = Some(text)
                 .filter(|text| text.starts_with('-') && !text.contains(['=', ' ']))
                 .map(Into::into);
-            return inside::apart(
-                [inside::argument(text), inside::addresses(text, is_service)].concat(),
+            return in_text::without_overlap(
+                [in_text::argument(text), in_text::addresses(text, is_service)].concat(),
             );
         }
-        match is_service || names::is_address(token.key()) {
-            true => inside::addresses(text, is_service),
-            false => Vec::new(),
+        if is_service || names::is_address(token.key()) {
+            in_text::addresses(text, is_service)
+        } else {
+            Vec::new()
         }
     }
 }
@@ -206,7 +235,8 @@ fn name_values(json: &Value, name: Option<&str>, named: &mut HashMap<String, Vec
         Value::Object(members) => {
             let own = ["keyPath", "name", "key"].iter().find_map(|key| members.get(*key)?.as_str());
             for (key, inner) in members {
-                name_values(inner, name.or(own.filter(|_| key == "value")), named);
+                let name = if key == "value" { name.or(own) } else { name };
+                name_values(inner, name, named);
             }
         }
         _ => {}
