@@ -18,11 +18,15 @@ pub async fn main() -> Result<()> {
 async fn run() -> Result<(&'static str, String)> {
     let mut codex = Command::new(env::var("CODEX_BIN")?);
     codex.arg("app-server");
-    let deadline = env::var("CONFORM_DEADLINE_MS").ok().and_then(|ms| ms.parse().ok());
-    let options =
-        deadline.into_iter().map(Duration::from_millis).fold(Options::default(), Options::timeout);
+    let mut options = Options::default();
+    if let Ok(deadline) = env::var("CONFORM_DEADLINE_MS")
+        && let Ok(ms) = deadline.parse()
+    {
+        options = options.timeout(Duration::from_millis(ms));
+    }
     let client = Client::connect_with(codex, options).await?;
-    let (task, events) = (env::var("CONFORM_TASK")?, client.events());
+    let task = env::var("CONFORM_TASK")?;
+    let events = client.events();
 
     let thread: ThreadId = match &*task {
         "rejoin" => env::var("CONFORM_THREAD")?.as_str().into(),
@@ -30,11 +34,11 @@ async fn run() -> Result<(&'static str, String)> {
     };
     if task == "rejoin" {
         client.resume(&thread)?.result().await?;
-        attend(&client, &thread, &task, events).await?;
+        follow_turn(&client, &thread, &task, events).await?;
     } else {
         let mut turn = client.submit(&thread, &env::var("CONFORM_PROMPT")?);
         tokio::select! {
-            attended = attend(&client, &thread, &task, events) => attended?,
+            followed = follow_turn(&client, &thread, &task, events) => followed?,
             // Input that is refused or lost has an outcome, and no turn.
             outcome = turn.outcome() => drop(outcome?),
         }
@@ -60,7 +64,12 @@ async fn run() -> Result<(&'static str, String)> {
 }
 
 /// Accepts approvals, and interrupts or steers once, until the thread's turn ends.
-async fn attend(client: &Client, thread: &ThreadId, task: &str, mut events: Events) -> Result<()> {
+async fn follow_turn(
+    client: &Client,
+    thread: &ThreadId,
+    task: &str,
+    mut events: Events,
+) -> Result<()> {
     let mut is_due = true;
     while let Some(event) = events.next().await {
         match event {

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::recordings::Recordings;
 use super::schema::{Schema, Usage};
 use super::version;
+use crate::platform::table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,11 +44,17 @@ static GAPS: LazyLock<BTreeMap<Area, Vec<Gap>>> = LazyLock::new(|| {
 });
 
 #[derive(Serialize)]
-struct Share {
+struct Coverage {
     seen: usize,
     of: usize,
     /// Each with its reason, if one is known.
     missing: BTreeMap<String, Option<&'static str>>,
+}
+
+/// What the recordings of one version show.
+struct VersionCoverage {
+    codex: String,
+    areas: BTreeMap<Area, Coverage>,
 }
 
 /// With no `versions`, all that there are.
@@ -55,46 +62,71 @@ pub fn describe(versions: &[String], as_json: bool) -> Result<String> {
     let named = versions.iter().map(|codex| version::version(Some(codex)));
     let versions =
         if versions.is_empty() { version::all() } else { named.collect::<Result<_>>()? };
-    let shares = versions.iter().map(|codex| Ok((codex.to_string(), shares(&codex.to_string())?)));
-    let shares = shares.collect::<Result<Vec<_>>>()?;
+    let mut measured = Vec::new();
+    for codex in versions {
+        let codex = codex.to_string();
+        measured.push(VersionCoverage { areas: coverages(&codex)?, codex });
+    }
     if as_json {
-        let members = shares.iter().map(|(codex, shares)| (codex.clone(), json!(shares)));
+        let members = measured.iter().map(|one| (one.codex.clone(), json!(one.areas)));
         return Ok(format!("{:#}", serde_json::Value::Object(members.collect())));
     }
-    let row = |title: &str, cells: &mut dyn Iterator<Item = String>| {
-        format!("{title:36}{}", cells.map(|cell| format!("{cell:>12}")).collect::<String>())
-    };
-    let mut lines =
-        vec![row("Seen in a recording", &mut shares.iter().map(|(codex, _)| codex.clone()))];
+    let mut lines = vec![table_of_counts(&measured)];
     for (area, title) in AREAS {
-        let cells = shares.iter().map(|(_, shares)| &shares[&area]);
-        lines.push(row(title, &mut cells.map(|share| format!("{} of {}", share.seen, share.of))));
-    }
-    for (area, title) in AREAS.into_iter().filter(|(area, _)| *area != Area::ThreadNotifications) {
-        let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
-        for (codex, shares) in &shares {
-            for (name, why) in &shares[&area].missing {
-                gaps.entry(why).or_default().entry(name).or_default().push(codex);
-            }
-        }
-        lines.extend((!gaps.is_empty()).then(|| format!("\n{title} that are missing:")));
-        for (why, names) in gaps {
-            lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
-            lines.extend(names.iter().map(|(name, lacking)| match lacking.len() == shares.len() {
-                true => format!("    {name}"),
-                false => format!("    {name} ({})", lacking.join(", ")),
-            }));
+        // Its gaps are among those of all notifications.
+        if area != Area::ThreadNotifications {
+            lines.extend(list_of_gaps(&measured, area, title));
         }
     }
     Ok(lines.join("\n"))
 }
 
-fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
-    let (schema, takes) =
-        (Schema::vendored(codex)?, Recordings::of(codex).context("it has no recordings")?);
+fn table_of_counts(versions: &[VersionCoverage]) -> String {
+    let mut text = String::from("Seen in a recording");
+    for version in versions {
+        text += &format!("\t{}", version.codex);
+    }
+    for (area, title) in AREAS {
+        text += &format!("\n{title}");
+        for version in versions {
+            let Coverage { seen, of, .. } = &version.areas[&area];
+            text += &format!("\t{seen} of {of}");
+        }
+    }
+    table::aligned(&text)
+}
+
+/// What is missing in one area, under its reason, and with the versions that lack it unless all do.
+fn list_of_gaps(versions: &[VersionCoverage], area: Area, title: &str) -> Vec<String> {
+    let mut gaps: BTreeMap<_, BTreeMap<_, Vec<&str>>> = BTreeMap::new();
+    for version in versions {
+        for (name, why) in &version.areas[&area].missing {
+            gaps.entry(why).or_default().entry(name).or_default().push(&version.codex);
+        }
+    }
+    if gaps.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("\n{title} that are missing:")];
+    for (why, names) in gaps {
+        lines.push(format!("  {}", why.unwrap_or("No reason is known.")));
+        for (name, lacking) in names {
+            if lacking.len() == versions.len() {
+                lines.push(format!("    {name}"));
+            } else {
+                lines.push(format!("    {name} ({})", lacking.join(", ")));
+            }
+        }
+    }
+    lines
+}
+
+fn coverages(codex: &str) -> Result<BTreeMap<Area, Coverage>> {
+    let schema = Schema::vendored(codex)?;
+    let recordings = Recordings::of(codex).context("it has no recordings")?;
     let mut usage = Usage::of(&schema);
-    for name in &takes.names {
-        usage.take(&takes.read(name)?.records);
+    for name in &recordings.names {
+        usage.take(&recordings.read(name)?.records);
     }
     let methods = |direction, of_thread: bool| {
         let names_thread = |params: &str| {
@@ -112,7 +144,7 @@ fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
             schema.shape(definition).variants().map(|kind| (seen(kind), kind.to_owned())),
         )
     };
-    let share = |(area, _)| {
+    let coverage = |(area, _)| {
         let (all, listed) = match area {
             Area::ServerRequests => (methods(Direction::ServerRequest, false), area),
             Area::Notifications | Area::ThreadNotifications => (
@@ -130,24 +162,24 @@ fn shares(codex: &str) -> Result<BTreeMap<Area, Share>> {
         };
         let missing =
             BTreeMap::from_iter(missing.into_iter().map(|name| (name.clone(), why(name))));
-        (area, Share { seen: all.len() - missing.len(), of: all.len(), missing })
+        (area, Coverage { seen: all.len() - missing.len(), of: all.len(), missing })
     };
-    Ok(AREAS.into_iter().map(share).collect())
+    Ok(AREAS.into_iter().map(coverage).collect())
 }
 
 #[test]
 fn each_gap_of_a_built_in_version_has_one_reason_and_no_reason_is_stale() {
     let mut missing = BTreeSet::new();
     for codex in codex_projection::corpus::versions() {
-        let mut shares = shares(codex).unwrap();
-        let of_threads = shares.remove(&Area::ThreadNotifications).unwrap();
+        let mut coverages = coverages(codex).unwrap();
+        let of_threads = coverages.remove(&Area::ThreadNotifications).unwrap();
         assert!(
             of_threads.seen * 3 >= of_threads.of * 2,
             "{codex}: {:?}",
             of_threads.missing.keys()
         );
-        for (area, share) in shares {
-            missing.extend(share.missing.into_keys().map(|name| (area, name)));
+        for (area, coverage) in coverages {
+            missing.extend(coverage.missing.into_keys().map(|name| (area, name)));
         }
     }
     let mut listed = Vec::new();

@@ -25,7 +25,7 @@ const METHODS: [Method; 8] = [
 
 /// A real session, and what a client does with its replay.
 #[derive(Arbitrary, Debug)]
-pub struct Wander {
+pub struct ClientMoves {
     session: u16,
     moves: Vec<Move>,
     lost: Vec<u8>,
@@ -46,7 +46,7 @@ enum Move {
     Reconnect,
 }
 
-impl Check for Wander {
+impl Check for ClientMoves {
     const MAX_BYTES: usize = 128;
 
     fn seeds() -> Vec<Vec<u8>> {
@@ -62,10 +62,10 @@ impl Check for Wander {
         for at in self.lost.iter().take(4) {
             recording.records.remove(usize::from(*at) % recording.records.len());
         }
-        let playbook = Arc::new(ReplayPlan::new(recording, &[], None));
+        let plan = Arc::new(ReplayPlan::new(recording, &[], None));
         let connect = || {
             Player::new(
-                playbook.clone(),
+                plan.clone(),
                 ReplayOptions {
                     keeps_going: true,
                     is_lenient: self.is_lenient,
@@ -74,7 +74,9 @@ impl Check for Wander {
             )
         };
 
-        let (mut player, mut client, mut next) = (connect(), RandomClient::default(), 0);
+        let mut player = connect();
+        let mut client = RandomClient::default();
+        let mut next = 0;
         for step in &self.moves {
             let frames = match *step {
                 Move::Follow(count) => {
@@ -93,14 +95,16 @@ impl Check for Wander {
                 }
                 Move::Reconnect => {
                     client.save_progress(&player, false);
-                    (player, client.open) = (connect(), HashSet::new());
+                    player = connect();
+                    client.open = HashSet::new();
                     continue;
                 }
             };
             for frame in frames {
                 if !client.send(&mut player, frame) {
                     client.save_progress(&player, true);
-                    (player, client.open) = (connect(), HashSet::new());
+                    player = connect();
+                    client.open = HashSet::new();
                 }
             }
         }

@@ -14,7 +14,6 @@ use crate::protocol::{Exchanges, PairedFrame};
 
 /// A frame that its schema does not allow.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Invalid {
     /// The index of its record.
     pub record: usize,
@@ -30,7 +29,6 @@ pub struct Invalid {
 
 /// The kinds of difference from a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Flaw {
     /// A method or a field that the schema lacks.
     Extra,
@@ -74,8 +72,8 @@ impl<'a> Validator<'a> {
 
     /// Checks the next record of a stream, which has this index.
     pub fn check_next(&mut self, index: usize, record: &Record<'_>) -> Result<Vec<Invalid>> {
-        let Some(said) = self.open.take(index, record) else { return Ok(Vec::new()) };
-        self.check_one(&said, &record.json().unwrap_or_default())
+        let Some(paired) = self.open.take(index, record) else { return Ok(Vec::new()) };
+        self.check_one(&paired, &record.json().unwrap_or_default())
     }
 
     pub(crate) fn method(&self, direction: Direction, name: &str) -> Option<&MethodSchema> {
@@ -83,41 +81,47 @@ impl<'a> Validator<'a> {
     }
 
     /// The pointers to the members of a frame's payload that its schema allows, and does not have.
-    pub(crate) fn strangers(&self, said: &PairedFrame<'_>, json: &Value) -> Vec<String> {
-        let payload =
-            self.method(said.direction(), said.method_name()).map(|method| match said.frame {
+    pub(crate) fn unknown_fields(&self, paired: &PairedFrame<'_>, json: &Value) -> Vec<String> {
+        let payload = self.method(paired.direction(), paired.method_name()).map(|method| {
+            match paired.frame {
                 Frame::Response { .. } => ("result", &method.result),
                 _ => ("params", &method.params),
-            });
+            }
+        });
         let Some((key, Some(definition))) = payload else { return Vec::new() };
-        self.schema.strangers(definition, &json[key], &format!("/{key}"))
+        self.schema.unknown_fields(definition, &json[key], &format!("/{key}"))
     }
 
     /// `json` is the frame as a tree, or null if it is nested too deeply for one.
-    pub(crate) fn check_one(&self, said: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
-        let (name, from) = (said.method_name(), said.from);
+    pub(crate) fn check_one(&self, paired: &PairedFrame<'_>, json: &Value) -> Result<Vec<Invalid>> {
+        let name = paired.method_name();
+        let from = paired.from;
         let invalid = |pointer, message, flaw| Invalid {
-            record: said.at,
+            record: paired.at,
             method: name.into(),
             pointer,
             message,
             flaw,
         };
-        let (pointer, prefix) = match (&said.frame, self.method(said.direction(), name)) {
-            (Frame::Response { outcome, .. }, method) => {
-                let result =
-                    method.filter(|_| outcome.is_ok()).and_then(|method| method.result.as_ref());
+        let (pointer, prefix) = match (&paired.frame, self.method(paired.direction(), name)) {
+            (Frame::Response { outcome: Err(_), .. }, _) => return Ok(Vec::new()),
+            (Frame::Response { .. }, method) => {
+                let result = method.and_then(|method| method.result.as_ref());
                 (result.and_then(|name| Some(self.schema.definition(name)?.0)), "/result")
             }
             (_, Some(method)) => (Some(method.pointer.clone()), ""),
             (_, None) => {
-                let kind = if said.is_request_of(from) { "request" } else { "notification" };
+                let kind = if paired.is_request_of(from) { "request" } else { "notification" };
                 let message = format!("the schema has no such {kind} of the {from}");
                 return Ok(vec![invalid(None, message, Flaw::Extra)]);
             }
         };
-        let Some(pointer) = pointer.filter(|_| !json.is_null()) else { return Ok(Vec::new()) };
-        let (validator, value) = (self.compile(pointer)?, json.pointer(prefix).unwrap_or(json));
+        let Some(pointer) = pointer else { return Ok(Vec::new()) };
+        if json.is_null() {
+            return Ok(Vec::new());
+        }
+        let validator = self.compile(pointer)?;
+        let value = json.pointer(prefix).unwrap_or(json);
         let mut found = Vec::new();
         if !validator.is_valid(value) {
             for error in validator.iter_errors(value) {
@@ -143,7 +147,8 @@ impl<'a> Validator<'a> {
 
 /// Reports an error. In a union, it reports those of the variant that the value was meant to be.
 fn causes(error: &ValidationError<'_>, report: &mut impl FnMut(String, String, Flaw)) {
-    let (place, value) = (error.instance_path().to_string(), &**error.instance());
+    let place = error.instance_path().to_string();
+    let value = &**error.instance();
     let shown = || shorten(&value.to_string(), 60);
     let mistyped = if value.is_null() { Flaw::Other } else { Flaw::Type };
     let variants = match error.kind() {

@@ -15,7 +15,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
         Regex::new(&format!(r"^\\(?:{pair}|x([[:xdigit:]]{{2}})|{point}|([0-3][0-7]{{2}}))"))
             .expect("the pattern is valid")
     });
-    let (mut content, mut at) = (Vec::new(), 0);
+    let mut content = Vec::new();
+    let mut at = 0;
     while let Some(step) = memchr::memchr3(quote, b'\\', b'\n', &text[at..]) {
         content.extend_from_slice(&text[at..at + step]);
         at += step;
@@ -23,9 +24,8 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
             [b'\\', letter, ..] if letter != b'\n' => letter,
             _ => return (content, at + usize::from(text[at] != b'\n')),
         };
-        let Some(escape) =
-            b"xuU0123".contains(&letter).then(|| ESCAPE.captures(&text[at..])).flatten()
-        else {
+        let escape = if b"xuU0123".contains(&letter) { ESCAPE.captures(&text[at..]) } else { None };
+        let Some(escape) = escape else {
             let control = b"0abtnvfr".iter().position(|known| *known == letter);
             content.push(control.map_or(letter, |index| b"\0\x07\x08\t\n\x0b\x0c\r"[index]));
             at += 2;
@@ -50,8 +50,9 @@ pub(super) fn unquote(text: &[u8], quote: u8, is_bytes: bool) -> (Vec<u8>, usize
 }
 
 /// The same for a cell of CSV, where a quote is doubled.
-pub(super) fn uncell(text: &[u8]) -> (Vec<u8>, usize) {
-    let (mut content, mut at) = (Vec::new(), 0);
+pub(super) fn unquote_csv(text: &[u8]) -> (Vec<u8>, usize) {
+    let mut content = Vec::new();
+    let mut at = 0;
     while let Some(&byte) =
         text.get(at).filter(|byte| **byte != b'"' || text[at..].starts_with(b"\"\""))
     {
@@ -63,10 +64,12 @@ pub(super) fn uncell(text: &[u8]) -> (Vec<u8>, usize) {
 
 /// An object as Python, Node or Rust prints it, as JSON and with its length. Fails with the length that
 /// was read: at Node's `[Object]`, for one, which stands for what it left out.
-pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
+pub(super) fn parse_printed_object(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^[\w$.+-]+").expect("the pattern is valid"));
-    let (mut json, mut at, mut depth) = (Vec::new(), 0, 0);
+    let mut json = Vec::new();
+    let mut at = 0;
+    let mut depth = 0;
     loop {
         at = text.len() - text[at..].trim_ascii_start().len();
         match *text.get(at).ok_or(at)? {
@@ -114,7 +117,7 @@ pub(super) fn loose(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
 
 /// An object whose every further line has a prefix of its own, as `docker compose logs` or a
 /// quotation in Markdown gives it. Gives it without those, and its length.
-pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
+pub(super) fn strip_line_prefixes(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
     let mut lines =
         text.strip_prefix(b"{\n").ok_or(0usize)?.split(|byte| *byte == b'\n').peekable();
     let first = lines.peek().copied().unwrap_or_default();
@@ -123,22 +126,26 @@ pub(super) fn unprefix(text: &[u8]) -> Result<(Vec<u8>, usize), usize> {
             .expect("the pattern is valid")
     });
     let width = first[..KEY.find(first).ok_or(0usize)?.start()].trim_ascii_end().len();
-    let (mut json, mut at, mut least_indent) = (b"{".to_vec(), 1, usize::MAX);
+    let mut json = b"{".to_vec();
+    let mut at = 1;
+    let mut least_indent = usize::MAX;
     for line in lines.take_while(|line| width > 0 && line.len() > width) {
         let own = line[width..].trim_ascii_start();
         let indent = line.len() - width - own.len();
         if own.starts_with(b"}") && indent < least_indent {
             json.push(b'}');
             let end = at + 1 + width + indent + 1;
-            return match json.starts_with(b"{\"") {
-                true => serde_json::from_slice::<serde::de::IgnoredAny>(&json)
+            return if json.starts_with(b"{\"") {
+                serde_json::from_slice::<serde::de::IgnoredAny>(&json)
                     .map(|_| (json, end))
-                    .or(Err(end)),
-                false => loose(&json).map(|(json, _)| (json, end)).or(Err(end)),
+                    .or(Err(end))
+            } else {
+                parse_printed_object(&json).map(|(json, _)| (json, end)).or(Err(end))
             };
         }
         json.extend_from_slice(own);
-        (at, least_indent) = (at + 1 + line.len(), least_indent.min(indent));
+        at += 1 + line.len();
+        least_indent = least_indent.min(indent);
     }
     Err(at)
 }

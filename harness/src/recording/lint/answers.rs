@@ -8,22 +8,22 @@ use serde_json::{Value, value::RawValue};
 
 use super::{Remark, Remarks};
 use crate::protocol::payload::{About, tree};
-use crate::protocol::{Exchanges, Method, PairedFrame};
+use crate::protocol::{Exchanges, Method, PairedFrame, Rule};
 
 #[derive(Default)]
-pub(super) struct Conduct {
+pub(super) struct AnswerTracker {
     /// The client of each connection that was announced.
     names: HashMap<u32, String>,
-    clients: BTreeMap<String, Party>,
+    clients: BTreeMap<String, ClientState>,
 }
 
 /// One client, across its connections.
 #[derive(Default)]
-struct Party {
+struct ClientState {
     conn: u32,
     proc: u32,
     /// The latest request of the server under each id.
-    asked: HashMap<RequestId, Ask>,
+    asked: HashMap<RequestId, ServerRequest>,
     /// The ids of those that are still open.
     open: HashSet<RequestId>,
     /// For each thread, the ids that the end of its turn closes.
@@ -33,8 +33,8 @@ struct Party {
     ended: HashSet<String>,
     /// The threads that it has named itself.
     threads: HashSet<String>,
-    /// For each thread, the turn that runs and the line of its start.
-    turns: HashMap<String, (String, u64)>,
+    /// By thread.
+    turns: HashMap<String, RunningTurn>,
     /// The line of an `initialize` that no `initialized` has followed.
     handshake: Option<u64>,
     /// Its frames are in the log from the start of this connection.
@@ -47,24 +47,37 @@ struct Party {
     gap: u64,
 }
 
-struct Ask {
+struct ServerRequest {
     line: u64,
     conn: u32,
     proc: u32,
     method: String,
-    /// Its thread, turn and item.
-    about: [Option<String>; 3],
+    about: Ids,
     /// How many more answers it can take: one for each time that it was sent.
     unanswered: u32,
     answered_at: Option<u64>,
 }
 
-impl Conduct {
+/// What a request is about.
+#[derive(PartialEq)]
+struct Ids {
+    thread: Option<String>,
+    turn: Option<String>,
+    item: Option<String>,
+}
+
+struct RunningTurn {
+    id: String,
+    /// That of its start.
+    line: u64,
+}
+
+impl AnswerTracker {
     pub fn take(
         &mut self,
         line: u64,
         record: &Record<'_>,
-        said: Option<&PairedFrame<'_>>,
+        paired: Option<&PairedFrame<'_>>,
         open: &mut Exchanges,
         out: &mut Remarks,
     ) {
@@ -88,13 +101,16 @@ impl Conduct {
         let client = self.clients.entry(name.into()).or_default();
         if client.conn != record.conn {
             client.end_connection(open, out, "the connection was lost");
-            (client.conn, client.proc) = (record.conn, record.proc);
+            client.conn = record.conn;
+            client.proc = record.proc;
         }
         // Deltas come too fast for a client to have acted between them.
-        if !said.is_some_and(|said| said.method().streams()) {
+        if !paired.is_some_and(|paired| paired.method().streams()) {
             client.latest = line;
         }
-        said.into_iter().for_each(|said| client.take(line, said, out));
+        if let Some(paired) = paired {
+            client.take(line, paired, out);
+        }
         if matches!(record.body, Body::Gap { .. }) {
             self.note_gap(line, record.conn);
         }
@@ -109,27 +125,28 @@ impl Conduct {
     pub fn finish(&mut self, open: &mut Exchanges, out: &mut Remarks) {
         for client in self.clients.values_mut() {
             client.end_connection(open, out, "the recording ended");
-            for (_, (turn, line)) in
-                client.turns.drain().filter(|(_, (_, line))| *line > client.gap)
-            {
-                let message = format!("the recording ends while turn {turn} runs");
-                out.warn(line, Side::Server, "", message);
+            for (_, turn) in client.turns.drain() {
+                if turn.line > client.gap {
+                    let message = format!("the recording ends while turn {} runs", turn.id);
+                    out.warn(turn.line, Side::Server, "", message);
+                }
             }
         }
     }
 }
 
-impl Party {
-    fn take(&mut self, line: u64, said: &PairedFrame<'_>, out: &mut Remarks) {
-        self.has_server_side |= said.from == Side::Server;
-        self.has_client_side |= said.from == Side::Client;
-        match (said.from, &said.frame) {
+impl ClientState {
+    fn take(&mut self, line: u64, paired: &PairedFrame<'_>, out: &mut Remarks) {
+        self.has_server_side |= paired.from == Side::Server;
+        self.has_client_side |= paired.from == Side::Client;
+        match (paired.from, &paired.frame) {
             (Side::Client, Frame::Request { id, params, .. }) => {
-                if said.method() == Method::Initialize {
-                    (self.handshake, self.is_logged) = (Some(line), true);
+                if paired.method() == Method::Initialize {
+                    self.handshake = Some(line);
+                    self.is_logged = true;
                 }
                 self.threads.extend(About::of(params).thread().map(str::to_owned));
-                if let Some(earlier) = said.request.as_ref().map(|request| request.at as u64)
+                if let Some(earlier) = paired.request.as_ref().map(|request| request.at as u64)
                     && earlier > self.gap
                 {
                     let message = format!(
@@ -140,15 +157,15 @@ impl Party {
             }
             (Side::Client, Frame::Notification { .. }) => self.handshake = None,
             (Side::Client, Frame::Response { id, .. }) => {
-                self.answered(line, said.record.proc, id, out)
+                self.answered(line, paired.record.proc, id, out)
             }
             (_, Frame::Request { id, method, params }) => {
-                self.asked(line, said.record.proc, id, method, params)
+                self.asked(line, paired.record.proc, id, method, params)
             }
-            (_, Frame::Notification { .. }) if said.method().streams() => {}
-            (_, Frame::Notification { params, .. }) => self.notified(line, said.method(), params),
+            (_, Frame::Notification { .. }) if paired.method().streams() => {}
+            (_, Frame::Notification { params, .. }) => self.notified(line, paired.method(), params),
             (_, Frame::Response { id, outcome }) => {
-                if said.request.is_none() && self.is_logged && self.gap == 0 {
+                if paired.request.is_none() && self.is_logged && self.gap == 0 {
                     let message = format!("no request with the id {id} is open");
                     out.warn(line, Side::Server, "/id", message);
                 }
@@ -159,13 +176,15 @@ impl Party {
 
     fn responded(&mut self, result: Option<&RawValue>) {
         // A snapshot can show that a request of an earlier connection has died with its turn.
-        if let Some(result) = result.filter(|_| !self.asked.is_empty()) {
+        if let Some(result) = result
+            && !self.asked.is_empty()
+        {
             let thread = &tree(result)["thread"];
             let turns = thread["turns"].as_array().into_iter().flatten();
             let over = turns.filter(|turn| turn["status"] != "inProgress");
             self.ended.extend(over.filter_map(|turn| turn["id"].as_str()).map(str::to_owned));
             let thread = thread["id"].as_str().unwrap_or_default();
-            if self.turns.get(thread).is_some_and(|(turn, _)| self.ended.contains(turn)) {
+            if self.turns.get(thread).is_some_and(|turn| self.ended.contains(&turn.id)) {
                 self.turns.remove(thread);
             }
         }
@@ -173,11 +192,15 @@ impl Party {
 
     fn asked(&mut self, line: u64, proc: u32, id: &RequestId, method: &str, params: &RawValue) {
         let about = About::of(params);
-        let about = [about.thread(), about.turn(), about.item()].map(|id| id.map(str::to_owned));
-        if let Some(thread) = &about[0] {
+        let about = Ids {
+            thread: about.thread().map(str::to_owned),
+            turn: about.turn().map(str::to_owned),
+            item: about.item().map(str::to_owned),
+        };
+        if let Some(thread) = &about.thread {
             self.of_thread.entry(thread.clone()).or_default().push(id.clone());
         }
-        let fresh = Ask {
+        let fresh = ServerRequest {
             line,
             conn: self.conn,
             proc,
@@ -189,31 +212,31 @@ impl Party {
         self.open.insert(id.clone());
         match self.asked.get_mut(id) {
             // APR-5.
-            Some(ask)
-                if (ask.conn, &ask.method, &ask.about)
+            Some(request)
+                if (request.conn, &request.method, &request.about)
                     == (fresh.conn, &fresh.method, &fresh.about) =>
             {
-                ask.unanswered += 1
+                request.unanswered += 1
             }
             _ => drop(self.asked.insert(id.clone(), fresh)),
         }
     }
 
-    fn notified(&mut self, line: u64, verb: Method, params: &RawValue) {
-        match (verb, &About::of(params)) {
+    fn notified(&mut self, line: u64, method: Method, params: &RawValue) {
+        match (method, &About::of(params)) {
             (Method::Resolved, _) => {
                 self.open.remove(&RequestId::from(&tree(params)["requestId"]));
             }
             (Method::TurnStarted, about) => {
-                let (thread, turn) =
-                    (about.thread().unwrap_or_default(), about.turn().unwrap_or_default());
-                self.turns.insert(thread.into(), (turn.into(), line));
+                let thread = about.thread().unwrap_or_default();
+                let turn = about.turn().unwrap_or_default();
+                self.turns.insert(thread.into(), RunningTurn { id: turn.into(), line });
             }
             (Method::TurnCompleted, about) => {
                 let thread = about.thread().unwrap_or_default();
                 self.turns.remove(thread);
                 for id in self.of_thread.remove(thread).into_iter().flatten() {
-                    if self.asked[&id].about[0].as_deref() == Some(thread) {
+                    if self.asked[&id].about.thread.as_deref() == Some(thread) {
                         self.open.remove(&id);
                     }
                 }
@@ -228,62 +251,61 @@ impl Party {
         match (twin, self.asked.get_mut(id)) {
             (Some(twin), _) => {
                 let ids = format!("the answer has the id {id}, and its request has {twin}");
-                out.push(error("APR-7", format!("{ids}, so codex ignores it")))
+                out.push(error(Rule::APR_7, format!("{ids}, so codex ignores it")))
             }
             // It may have been asked again in the gap.
-            (_, Some(ask)) if ask.line < self.gap => drop(self.open.remove(id)),
-            (_, Some(ask)) if ask.conn != self.conn => {
-                let is_dead = ask.proc != proc
+            (_, Some(request)) if request.line < self.gap => drop(self.open.remove(id)),
+            (_, Some(request)) if request.conn != self.conn => {
+                let is_dead = request.proc != proc
                     || self.exited.contains(&proc)
-                    || ask.about[1].as_ref().is_some_and(|turn| self.ended.contains(turn));
+                    || request.about.turn.as_ref().is_some_and(|turn| self.ended.contains(turn));
                 let why = if is_dead {
                     "died with its server"
                 } else {
                     "came on an earlier connection, and was not sent again"
                 };
-                let message = format!("it answers the request on line {}, which {why}", ask.line);
-                out.push(error("APR-6", message).only_a_warning_if(!is_dead));
+                let message =
+                    format!("it answers the request on line {}, which {why}", request.line);
+                out.push(error(Rule::APR_6, message).only_a_warning_if(!is_dead));
             }
-            (_, Some(Ask { unanswered: 0, answered_at: Some(first), method, .. })) => {
-                out.push(error(
-                    "APR-7",
+            (_, Some(ServerRequest { unanswered: 0, answered_at: Some(first), method, .. })) => out
+                .push(error(
+                    Rule::APR_7,
                     format!("{method} is answered twice; the first answer is on line {first}"),
-                ))
-            }
-            (_, Some(ask)) => {
-                (ask.unanswered, ask.answered_at) =
-                    (ask.unanswered.saturating_sub(1), ask.answered_at.or(Some(line)));
+                )),
+            (_, Some(request)) => {
+                request.unanswered = request.unanswered.saturating_sub(1);
+                request.answered_at = request.answered_at.or(Some(line));
                 self.open.remove(id);
             }
             // A log of the client's side alone has no requests.
             (_, None) if !self.has_server_side || self.gap > 0 => {}
             (_, None) => {
                 let message = format!("it answers the id {id}, under which nothing was asked");
-                out.push(error("APR-7", message).only_a_warning_if(!self.is_logged))
+                out.push(error(Rule::APR_7, message).only_a_warning_if(!self.is_logged))
             }
         }
     }
 
     fn end_connection(&mut self, open: &mut Exchanges, out: &mut Remarks, how: &str) {
         for id in self.open.drain() {
-            let ask = &self.asked[&id];
-            if ask.line < self.gap || !self.has_client_side {
+            let request = &self.asked[&id];
+            if request.line < self.gap || !self.has_client_side {
                 continue;
             }
-            let [thread, turn, _] = &ask.about;
+            let Ids { thread, turn, .. } = &request.about;
             // A person may take any time, but only while there is a turn to decide about.
-            let is_for_a_person = surface::is_wired(Direction::ServerRequest, &ask.method);
+            let is_for_a_person = surface::is_wired(Direction::ServerRequest, &request.method);
             let running = thread.as_ref().and_then(|thread| self.turns.get(thread));
             let may_wait = is_for_a_person
-                && turn.as_ref().zip(running).is_none_or(|(turn, (running, _))| turn == running);
+                && turn.as_ref().zip(running).is_none_or(|(turn, running)| *turn == running.id);
             let is_foreign = thread.as_ref().is_some_and(|thread| !self.threads.contains(thread));
-            let is_excused = may_wait || is_foreign || !self.is_logged || self.latest == ask.line;
-            let (rule, message) = (
-                if is_for_a_person { "APR-7" } else { "UNK-2" },
-                format!("{} with the id {id} had no answer when {how}", ask.method),
-            );
+            let is_excused =
+                may_wait || is_foreign || !self.is_logged || self.latest == request.line;
+            let rule = if is_for_a_person { Rule::APR_7 } else { Rule::UNK_2 };
+            let message = format!("{} with the id {id} had no answer when {how}", request.method);
             out.push(
-                Remark::error(ask.line, Side::Client, Some(rule), "/id", message)
+                Remark::error(request.line, Side::Client, Some(rule), "/id", message)
                     .only_a_warning_if(is_excused),
             );
         }

@@ -23,8 +23,12 @@ pub(super) struct Scrambler {
 
 impl Scrambler {
     pub fn new() -> Self {
-        let (done, forks, hasher) = Default::default();
-        Self { done, forks, hasher, random: Rng::with_seed(0) }
+        Self {
+            done: BTreeMap::new(),
+            forks: HashMap::new(),
+            hasher: RandomState::new(),
+            random: Rng::with_seed(0),
+        }
     }
 
     pub fn of(&mut self, whole: &str) -> String {
@@ -51,22 +55,24 @@ impl Scrambler {
             before.into_iter().chain(after).map(|(other, result)| (shared(other), &**result));
         // Of two that share as much, the later goes on from there if either does.
         let (length, result) = nearest.max_by_key(|(length, _)| *length).unwrap_or_default();
-        let (mut new, mut rest) = (result[..length].to_owned(), text[length..].chars());
+        let mut new = result[..length].to_owned();
+        let mut rest = text[length..].chars();
         if let Some(own) = rest.next() {
             let taken = self.forks.entry(self.hasher.hash_one(&new)).or_default();
             taken.extend(result[length..].chars().next().filter(|other| !taken.contains(other)));
-            let mut draws = (0..DRAWS).map(|draw| backend(own, draw > DRAWS / 4, &mut self.random));
+            let mut draws =
+                (0..DRAWS).map(|draw| random_like(own, draw > DRAWS / 4, &mut self.random));
             let free = draws.find(|drawn| !taken.contains(drawn));
             taken.extend(free);
-            new.push(free.unwrap_or_else(|| backend(own, false, &mut self.random)));
+            new.push(free.unwrap_or_else(|| random_like(own, false, &mut self.random)));
         }
-        new.extend(rest.map(|own| backend(own, false, &mut self.random)));
+        new.extend(rest.map(|own| random_like(own, false, &mut self.random)));
         new
     }
 }
 
 /// A character of as many bytes, since offsets count those, and bugs of decoding depend on them.
-fn backend(own: char, is_crowded: bool, random: &mut Rng) -> char {
+fn random_like(own: char, is_crowded: bool, random: &mut Rng) -> char {
     match own.len_utf8() {
         // A path has to stay a path.
         _ if own.is_whitespace() || own.is_control() || matches!(own, '/' | '\\' | ':') => own,
