@@ -53,6 +53,20 @@ fn it_takes_the_command_line_of_codex() {
 }
 
 #[test]
+fn a_failed_turn_reads_back_as_that_version_of_codex_has_it() {
+    for (codex, status) in [("0.142.5", "completed"), ("0.177.3", "failed")] {
+        let args = ["failed-turn", "--codex-version", codex];
+        let mut client = replay(&TestFolder::new(), &args).greet();
+        let thread = client.start_thread();
+        client.say(&thread, "Answer.");
+        client.wait("turn/completed");
+        // No read was recorded here. `snapshot-misreports-failure` shows what real codex does.
+        let read = client.call("thread/read", json!({ "threadId": thread, "includeTurns": true }));
+        assert_eq!(read["result"]["thread"]["turns"][0]["status"], status, "{read}");
+    }
+}
+
+#[test]
 fn it_echoes_the_clients_own_words_and_honours_an_opt_out() {
     let client = replay(&TestFolder::new(), &["plain-turn"]);
     let unwanted = "item/agentMessage/delta";

@@ -6,11 +6,8 @@ use serde::Deserialize;
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) struct Quirks {
-    pub renumbers_history: bool,
-    pub renumbers_running_turn: bool,
-    pub shows_waiting_command: bool,
-    pub keeps_declined_command: bool,
-    pub misreports_failure: bool,
+    #[serde(flatten)]
+    pub history: crate::history::Quirks,
     pub summarises_turn: bool,
     pub names_running_turn: bool,
     pub steering_cuts_in: bool,

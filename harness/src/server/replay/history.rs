@@ -1,6 +1,13 @@
 //! A thread's history as far as it has been played, for a read or a resume that was not recorded.
+//!
+//! The reducer says what has happened, and the library's `history` what codex keeps of that.
 
-use codex_projection::{Body, Frame, MessageRow, Phase, Record, Reducer, Session, Side, Status};
+use std::collections::HashSet;
+
+use codex_projection::history::{Item, Quirks, Read, Turn};
+use codex_projection::{
+    Body, Frame, MessageRow, Phase, Record, Reducer, Session, Side, Status, TurnId, TurnRow,
+};
 use serde_json::{Value, json};
 
 use super::cursor::TrackCursor;
@@ -10,135 +17,38 @@ use crate::case::Need;
 use crate::codex::version;
 use crate::protocol::Method;
 
-/// What the reference reducer makes of `played`: the session that `thread` is part of.
-fn session(played: &[Step], thread: &str) -> Option<Session> {
-    let (mut reducer, mut conn) = (Reducer::new(), 1);
-    let mut apply = |conn, body| _ = reducer.apply(&Record { t: 0, proc: conn, conn, body });
-    for step in played {
-        match &step.action {
-            Action::Respond { request: call, bytes, .. } => {
-                let (id, call) = (
-                    serde_json::from_slice::<Value>(bytes).ok()?["id"].take(),
-                    played[*call].expected()?,
-                );
-                let request =
-                    json!({ "id": id, "method": call.method.name(), "params": call.params });
-                apply(conn, Body::frame(Side::Client, request.to_string()));
-                apply(conn, Body::frame(Side::Server, &**bytes));
-            }
-            Action::Notify { bytes, kind } if *kind != NotificationKind::Delta => {
-                apply(conn, Body::frame(Side::Server, &**bytes))
-            }
-            Action::Fault(Fault::Exit(_)) | Action::ServerExited => {
-                apply(conn, Body::Exit { code: None, signal: None });
-                conn += 1;
-            }
-            _ => {}
-        }
-    }
-    reducer.changes(thread, Default::default())
-}
-
-pub(super) fn running_turn(played: &[Step], thread: &str) -> Option<String> {
-    let mut turns = session(played, thread)?.turns.into_iter();
-    turns
-        .rfind(|turn| *turn.thread == *thread && !turn.phase.is_terminal())
-        .map(|turn| turn.id.to_string())
-}
-
-/// The turns of `thread` as codex sends them, oldest first.
-fn turns(session: &Session, thread: &str) -> Vec<Value> {
-    let turns = session.turns.iter().filter(|turn| *turn.thread == *thread && !turn.rolled_back);
-    let turns = turns.map(|turn| {
-        let rows = session.messages.iter().filter(|row| row.thread == turn.thread && row.turn.as_ref() == Some(&turn.id));
-        let saved = rows.filter(|row| matches!(row.status, Status::Completed | Status::Failed | Status::Declined));
-        let status = match turn.phase {
-            Phase::Completed => "completed",
-            Phase::Failed => "failed",
-            Phase::Canceled => "interrupted",
-            _ => "inProgress",
-        };
-        let (items, error) = (Value::from_iter(saved.map(item)), turn.error.as_ref().map(|text| json!({ "message": text })));
-        json!({ "id": turn.id, "items": items, "itemsView": "full", "status": status, "error": error })
-    });
-    turns.collect()
-}
-
-fn item(row: &MessageRow) -> Value {
-    let id = row.item.as_ref().map_or_else(|| format!("item-{}", row.order), ToString::to_string);
-    let mut item = json!(row.detail);
-    (item["type"], item["id"]) = (json!(row.kind), json!(id));
-    match &*row.kind {
-        "agentMessage" | "plan" => item["text"] = json!(row.text),
-        "commandExecution" => item["aggregatedOutput"] = json!(row.text),
+/// The result of a read or a resume, given the result that opened the thread's track.
+pub(super) fn result(method: Method, params: &Value, mut opening: Value, played: &[Step]) -> Value {
+    let id = params["threadId"].as_str().unwrap_or_default();
+    let past = Past::of(played, id);
+    let turns = match recorded_turns(played, id) {
+        Some(turns) => turns,
+        None => past.turns(quirks_of(&opening["thread"]), method),
+    };
+    match method {
+        Method::TurnsList => return list_turns(turns, params),
+        Method::ItemsList => return list_items(&turns, params),
         _ => {}
     }
-    item
-}
-
-/// The turns that real codex gave in a resume, if nothing has happened to them since.
-fn snapshot(played: &[Step], thread: &str) -> Option<Vec<Value>> {
-    for step in played.iter().rev() {
-        match &step.action {
-            Action::Respond { request: call, bytes, is_refusal: false, .. } => {
-                let call =
-                    played[*call].expected().filter(|call| call.method == Method::ThreadResume)?;
-                if call.params["threadId"] == thread && call.params["excludeTurns"] != true {
-                    let mut response: Value = serde_json::from_slice(bytes).ok()?;
-                    return serde_json::from_value(
-                        response.pointer_mut("/result/thread/turns")?.take(),
-                    )
-                    .ok();
-                }
-            }
-            Action::Notify { bytes, kind: NotificationKind::Other } => {
-                (Method::of(Frame::parse(bytes).ok()?.method()?) != Method::ItemCompleted)
-                    .then_some(())?
-            }
-            Action::Notify {
-                kind: NotificationKind::TurnStarted | NotificationKind::TurnCompleted,
-                ..
-            }
-            | Action::Fault(Fault::Exit(_))
-            | Action::ServerExited => return None,
-            _ => {}
-        }
+    let first_page = &params["initialTurnsPage"];
+    if first_page.is_object() {
+        opening["initialTurnsPage"] = list_turns(turns.clone(), first_page);
+        cut_page(Method::TurnsList, &mut opening["initialTurnsPage"], first_page);
     }
-    None
-}
 
-/// History as a codex that renumbers has it: `item-N` for the ids of messages, no empty ones, and no commands in a turn that is over.
-/// A resume counts from 1 again in the turn that is running.
-fn renumbered(mut turns: Vec<Value>, method: Method) -> Vec<Value> {
-    const COUNTED: [&str; 4] = ["userMessage", "agentMessage", "reasoning", "contextCompaction"];
-    let mut numbers = 1..;
-    for turn in &mut turns {
-        let is_over = turn["status"] != "inProgress";
-        numbers = if is_over || method != Method::ThreadResume { numbers } else { 1.. };
-        let Some(items) = turn["items"].as_array_mut() else { continue };
-        items.retain(|item| item["text"] != "" && (!is_over || item["type"] != "commandExecution"));
-        let counted =
-            items.iter_mut().filter(|item| COUNTED.iter().any(|kind| item["type"] == *kind));
-        for (item, number) in counted.zip(&mut numbers) {
-            item["id"] = format!("item-{number}").into();
-        }
-    }
-    turns
-}
-
-/// Unless a page is asked for in full, each turn has only its first input and its last message.
-fn abridged(mut turns: Vec<Value>, asked: &Value) -> Vec<Value> {
-    let view = asked["itemsView"].as_str().unwrap_or("summary");
-    for turn in turns.iter_mut().filter(|_| view != "full") {
-        let items = || turn["items"].as_array().into_iter().flatten().filter(|_| view == "summary");
-        let ends = [
-            items().find(|item| item["type"] == "userMessage"),
-            items().rfind(|item| item["type"] == "agentMessage"),
-        ];
-        (turn["items"], turn["itemsView"]) =
-            (ends.into_iter().flatten().cloned().collect(), view.into());
-    }
-    turns
+    let thread = &mut opening["thread"];
+    thread["id"] = json!(id);
+    thread["parentThreadId"] = json!(past.parent());
+    thread["status"] = if turns.last().is_some_and(|turn| turn["status"] == "inProgress") {
+        json!({ "type": "active", "activeFlags": [] })
+    } else {
+        json!({ "type": "idle" })
+    };
+    let is_read = method == Method::ThreadRead;
+    let wants_turns =
+        if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
+    thread["turns"] = if wants_turns { turns.into() } else { json!([]) };
+    if is_read { json!({ "thread": thread }) } else { opening }
 }
 
 /// A thread with all its turns so far, as the client knows it. `id` is the recorded one.
@@ -148,97 +58,290 @@ pub(super) fn read_thread(cursor: &TrackCursor, id: &Value, opening: Value) -> V
     cursor.echo.applied(read)["thread"].take()
 }
 
-/// The result of a read or a resume, given the result that opened the thread's track.
-pub(super) fn result(method: Method, params: &Value, mut opening: Value, played: &[Step]) -> Value {
-    let id = params["threadId"].as_str().unwrap_or_default();
-    let session = session(played, id);
-    let mut turns = snapshot(played, id).unwrap_or_else(|| {
-        let turns = session.as_ref().map(|session| turns(session, id)).unwrap_or_default();
-        let codex = opening["thread"]["cliVersion"].as_str().unwrap_or_default();
-        let codex = codex.parse().unwrap_or_else(|_| version::nearest(None));
-        let renumbers = Need::Behaviour("renumbers-history".into()).is_met(&codex);
-        if renumbers { renumbered(turns, method) } else { turns }
-    });
-    let page = |mut data: Vec<Value>, asked: &Value, usual: &str| {
-        if asked["sortDirection"].as_str().unwrap_or(usual) == "desc" {
-            data.reverse();
-        }
-        json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
-    };
-    if method == Method::TurnsList {
-        return page(abridged(turns, params), params, "desc");
-    } else if method == Method::ItemsList {
-        turns.retain(|turn| params["turnId"].is_null() || turn["id"] == params["turnId"]);
-        let entries = turns.iter().flat_map(|turn| {
-            let items = turn["items"].as_array().into_iter().flatten();
-            items.map(|item| json!({ "turnId": turn["id"], "item": item }))
-        });
-        return page(entries.collect(), params, "asc");
-    } else if params["initialTurnsPage"].is_object() {
-        opening["initialTurnsPage"] = page(
-            abridged(turns.clone(), &params["initialTurnsPage"]),
-            &params["initialTurnsPage"],
-            "desc",
-        );
-        cut_page(Method::TurnsList, &mut opening["initialTurnsPage"], &params["initialTurnsPage"]);
-    }
-    let thread = &mut opening["thread"];
-    let row = session.iter().flat_map(|session| &session.threads).find(|row| *row.id == *id);
-    (thread["id"], thread["parentThreadId"]) =
-        (json!(id), json!(row.and_then(|row| row.parent.as_ref())));
-    thread["status"] = match turns.last().is_some_and(|turn| turn["status"] == "inProgress") {
-        true => json!({ "type": "active", "activeFlags": [] }),
-        false => json!({ "type": "idle" }),
-    };
-    let is_read = method == Method::ThreadRead;
-    let is_wanted =
-        if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
-    thread["turns"] = json!(if is_wanted { turns } else { Vec::new() });
-    if is_read { json!({ "thread": thread }) } else { opening }
+pub(super) fn running_turn(played: &[Step], thread: &str) -> Option<String> {
+    let past = Past::of(played, thread);
+    past.turn_rows().rfind(|turn| !turn.phase.is_terminal()).map(|turn| turn.id.to_string())
 }
 
-/// The first client's live frames must give what real codex gave to each read after them.
-#[test]
-fn history_is_as_real_codex_has_it() {
-    use crate::protocol::{Role, exchanges};
-    let gist = |result: &Value| {
-        let turns = result["thread"]["turns"].as_array().or(result["data"].as_array()).unwrap();
-        let item = |item: &Value| json!([item["type"], item["id"], item["text"]]);
-        let items =
-            |turn: &Value| Vec::from_iter(turn["items"].as_array().unwrap().iter().map(item));
-        Vec::from_iter(
-            turns.iter().map(|turn| (turn["id"].clone(), turn["itemsView"].clone(), items(turn))),
-        )
-    };
-    let names = ["snapshot-renumbers-and-omits", "history-in-pages", "long-history", "steer"];
-    for (codex, name) in
-        version::having("plain-turn.jsonl").iter().flat_map(|codex| names.map(|name| (codex, name)))
-    {
-        let recording = crate::case::corpus::Corpus::Embedded.live(codex, name).unwrap().unwrap();
-        let track = super::ReplayPlan::new(recording.clone(), &[], None).tracks[0].clone();
-        let is_resume =
-            |step: &Step| step.expected().is_some_and(|call| call.method == Method::ThreadResume);
-        let live =
-            &track.steps[..track.steps.iter().position(is_resume).unwrap_or(track.steps.len())];
-        let reads = exchanges(&recording.records).filter(|paired| {
-            paired.is_response_of(Side::Server) && paired.method().role() == Role::Read
-        });
-        let mut compared = 0;
-        for paired in reads {
-            let asked =
-                recording.records[paired.request.as_ref().unwrap().at].json().unwrap()["params"]
-                    .take();
-            if asked["cursor"].is_null() {
-                let mut ours = result(paired.method(), &asked, track.opening().unwrap(), live);
-                cut_page(paired.method(), &mut ours, &asked);
-                assert_eq!(
-                    gist(&ours),
-                    gist(&paired.record.json().unwrap()["result"]),
-                    "{name} on {codex}"
-                );
-                compared += 1;
+/// What the reference reducer makes of the steps that have been played, for one thread.
+struct Past<'a> {
+    thread: &'a str,
+    /// None if they do not mention the thread.
+    session: Option<Session>,
+    /// The turns that were running when a server died.
+    killed: HashSet<TurnId>,
+}
+
+impl<'a> Past<'a> {
+    fn of(played: &[Step], thread: &'a str) -> Self {
+        let mut reducer = Reducer::new();
+        let mut killed = HashSet::new();
+        let mut proc = 1;
+        for step in played {
+            let record = |body| Record { t: 0, proc, conn: proc, body };
+            match &step.action {
+                Action::Respond { request, bytes, .. } => {
+                    let request = request_frame(&played[*request], bytes).unwrap_or_default();
+                    reducer.apply(&record(Body::frame(Side::Client, request)));
+                    reducer.apply(&record(Body::frame(Side::Server, &**bytes)));
+                }
+                Action::Notify { bytes, kind } if *kind != NotificationKind::Delta => {
+                    reducer.apply(&record(Body::frame(Side::Server, &**bytes)));
+                }
+                Action::Fault(Fault::Exit(_)) | Action::ServerExited => {
+                    let session = reducer.changes(thread, Default::default());
+                    let turns = session.into_iter().flat_map(|session| session.turns);
+                    killed
+                        .extend(turns.filter(|turn| !turn.phase.is_terminal()).map(|turn| turn.id));
+                    reducer.apply(&record(Body::Exit { code: None, signal: None }));
+                    proc += 1;
+                }
+                _ => {}
             }
         }
-        assert!(compared > 0, "{name} has no read");
+        Self { thread, session: reducer.changes(thread, Default::default()), killed }
+    }
+
+    fn parent(&self) -> Option<&str> {
+        let mut threads = self.session.as_ref()?.threads.iter();
+        threads.find(|row| *row.id == *self.thread)?.parent.as_deref()
+    }
+
+    fn turn_rows(&self) -> impl DoubleEndedIterator<Item = &TurnRow> {
+        let rows = self.session.iter().flat_map(|session| &session.turns);
+        rows.filter(|turn| *turn.thread == *self.thread)
+    }
+
+    /// The turns as codex sends them, oldest first.
+    fn turns(&self, quirks: Quirks, method: Method) -> Vec<Value> {
+        let rows: Vec<_> = self.turn_rows().filter(|row| !row.rolled_back).collect();
+        let happened: Vec<_> = rows.iter().map(|row| self.turn(row)).collect();
+        let is_running = happened.last().is_some_and(|turn| turn.status.is_none());
+        let read = Read { is_resume: method == Method::ThreadResume, is_running };
+        let mut turns = Vec::new();
+        for (row, turn) in rows.iter().zip(quirks.read_back(&happened, read)) {
+            let status = turn.status.unwrap_or("inProgress");
+            let error = match &row.error {
+                Some(message) if status == "failed" => json!({ "message": message }),
+                _ => Value::Null,
+            };
+            turns.push(json!({
+                "id": row.id, "items": turn.items, "itemsView": "full", "status": status, "error": error,
+            }));
+        }
+        turns
+    }
+
+    fn turn(&self, turn: &TurnRow) -> Turn<'static> {
+        let rows = self.session.iter().flat_map(|session| &session.messages);
+        let rows =
+            rows.filter(|row| row.thread == turn.thread && row.turn.as_ref() == Some(&turn.id));
+        let status = match turn.phase {
+            Phase::Completed => Some("completed"),
+            Phase::Failed => Some("failed"),
+            Phase::Canceled => Some("interrupted"),
+            _ => None,
+        };
+        Turn {
+            status,
+            was_killed: self.killed.contains(&turn.id),
+            // A client may restart its server between any two turns, and the steps do not show that.
+            is_of_this_server: status.is_none(),
+            items: rows.map(item).collect(),
+        }
+    }
+}
+
+/// The request that the step `awaiting` waited for, under the id of its `response`.
+fn request_frame(awaiting: &Step, response: &[u8]) -> Option<String> {
+    let request = awaiting.expected()?;
+    let id = serde_json::from_slice::<Value>(response).ok()?["id"].take();
+    Some(json!({ "id": id, "method": request.method.name(), "params": request.params }).to_string())
+}
+
+fn item(row: &MessageRow) -> Item {
+    let is_complete = matches!(row.status, Status::Completed | Status::Failed | Status::Declined);
+    let mut json = json!(row.detail);
+    json["type"] = json!(row.kind);
+    json["id"] = match &row.item {
+        Some(id) => json!(id),
+        None => json!(format!("item-{}", row.order)),
+    };
+    match &*row.kind {
+        "agentMessage" | "plan" => json["text"] = json!(row.text),
+        "commandExecution" if is_complete => json["aggregatedOutput"] = json!(row.text),
+        "commandExecution" => json["aggregatedOutput"] = Value::Null,
+        _ => {}
+    }
+    Item { json, is_complete }
+}
+
+/// Those of the version that has made `thread`.
+fn quirks_of(thread: &Value) -> Quirks {
+    let codex = thread["cliVersion"].as_str().unwrap_or_default();
+    let codex = codex.parse().unwrap_or_else(|_| version::nearest(None));
+    Quirks::from_facts(|name| Need::Behaviour(name.into()).is_met(&codex))
+}
+
+/// The turns that real codex gave in a resume, if nothing has happened to them since.
+fn recorded_turns(played: &[Step], thread: &str) -> Option<Vec<Value>> {
+    for step in played.iter().rev() {
+        if let Action::Respond { request, bytes, is_refusal: false, .. } = &step.action {
+            let resume =
+                played[*request].expected().filter(|one| one.method == Method::ThreadResume)?;
+            if resume.params["threadId"] == thread && resume.params["excludeTurns"] != true {
+                let mut response: Value = serde_json::from_slice(bytes).ok()?;
+                let turns = response.pointer_mut("/result/thread/turns")?.take();
+                return serde_json::from_value(turns).ok();
+            }
+        } else if may_change_history(&step.action) {
+            return None;
+        }
+    }
+    None
+}
+
+fn may_change_history(action: &Action) -> bool {
+    match action {
+        Action::Notify { bytes, kind: NotificationKind::Other } => {
+            let Ok(frame) = Frame::parse(bytes) else { return true };
+            frame.method().is_none_or(|name| Method::of(name) == Method::ItemCompleted)
+        }
+        Action::Notify { kind, .. } => {
+            matches!(kind, NotificationKind::TurnStarted | NotificationKind::TurnCompleted)
+        }
+        Action::Fault(Fault::Exit(_)) | Action::ServerExited => true,
+        _ => false,
+    }
+}
+
+fn list_turns(mut turns: Vec<Value>, params: &Value) -> Value {
+    let view = params["itemsView"].as_str().unwrap_or("summary");
+    if view != "full" {
+        for turn in &mut turns {
+            turn["items"] = if view == "summary" { summary(&turn["items"]) } else { json!([]) };
+            turn["itemsView"] = view.into();
+        }
+    }
+    list(turns, params, "desc")
+}
+
+/// The first input and the last message.
+fn summary(items: &Value) -> Value {
+    let items = || items.as_array().into_iter().flatten();
+    let input = items().find(|item| item["type"] == "userMessage");
+    let reply = items().rfind(|item| item["type"] == "agentMessage");
+    input.into_iter().chain(reply).cloned().collect()
+}
+
+fn list_items(turns: &[Value], params: &Value) -> Value {
+    let mut entries = Vec::new();
+    for turn in turns {
+        if params["turnId"].is_null() || turn["id"] == params["turnId"] {
+            let items = turn["items"].as_array().into_iter().flatten();
+            entries.extend(items.map(|item| json!({ "turnId": turn["id"], "item": item })));
+        }
+    }
+    list(entries, params, "asc")
+}
+
+/// `data` comes oldest first.
+fn list(mut data: Vec<Value>, params: &Value, default_direction: &str) -> Value {
+    if params["sortDirection"].as_str().unwrap_or(default_direction) == "desc" {
+        data.reverse();
+    }
+    json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
+}
+
+#[cfg(test)]
+mod tests {
+    use codex_projection::Recording;
+
+    use super::*;
+    use crate::case::corpus::Corpus;
+    use crate::protocol::{Role, exchanges};
+    use crate::server::replay::ReplayPlan;
+
+    /// The turns of a result, without their times and the details of their items.
+    fn outline(result: &Value) -> Vec<Value> {
+        let turns = result["thread"]["turns"].as_array().or(result["data"].as_array()).unwrap();
+        let outline_turn = |turn: &Value| {
+            let items = turn["items"].as_array().unwrap().iter();
+            let items: Value =
+                items.map(|one| json!([one["type"], one["id"], one["text"]])).collect();
+            json!([turn["id"], turn["status"], turn["itemsView"], items])
+        };
+        turns.iter().map(outline_turn).collect()
+    }
+
+    /// Each built-in version's recording of each scenario, with a label.
+    fn recordings(names: &[&str]) -> Vec<(String, Recording)> {
+        let mut recordings = Vec::new();
+        for codex in version::having("plain-turn.jsonl").iter() {
+            for name in names {
+                let recording = Corpus::Embedded.live(codex, name).unwrap().unwrap();
+                recordings.push((format!("{name} on {codex}"), recording));
+            }
+        }
+        recordings
+    }
+
+    /// The first client's live frames must give what real codex gave to each read after them.
+    #[test]
+    fn a_read_is_as_real_codex_has_it() {
+        let names = ["snapshot-renumbers-and-omits", "history-in-pages", "long-history", "steer"];
+        for (label, recording) in recordings(&names) {
+            let track = ReplayPlan::new(recording.clone(), &[], None).tracks[0].clone();
+            let resume = track.steps.iter().position(|step| step.expects(Method::ThreadResume));
+            let live = &track.steps[..resume.unwrap_or(track.steps.len())];
+            let mut compared = 0;
+            for read in exchanges(&recording.records) {
+                if !read.is_response_of(Side::Server) || read.method().role() != Role::Read {
+                    continue;
+                }
+                let request = recording.records[read.request.as_ref().unwrap().at].json().unwrap();
+                let params = &request["params"];
+                if params["cursor"].is_null() {
+                    let mut ours = result(read.method(), params, track.opening().unwrap(), live);
+                    cut_page(read.method(), &mut ours, params);
+                    let real = &read.record.json().unwrap()["result"];
+                    assert_eq!(outline(&ours), outline(real), "{label}");
+                    compared += 1;
+                }
+            }
+            assert!(compared > 0, "{label} has no read");
+        }
+    }
+
+    /// Our result for the first resume of a recording, and codex's.
+    fn first_resume(recording: Recording) -> Option<[Value; 2]> {
+        let track = ReplayPlan::new(recording, &[], None).tracks.first()?.clone();
+        track.steps.iter().find_map(|step| {
+            let Action::Respond { request, bytes, .. } = &step.action else { return None };
+            let resume = track.steps[*request].expected()?;
+            if resume.method != Method::ThreadResume {
+                return None;
+            }
+            let played = &track.steps[..*request];
+            let ours = result(resume.method, &resume.params, track.opening()?, played);
+            Some([ours, serde_json::from_slice::<Value>(bytes).ok()?["result"].take()])
+        })
+    }
+
+    /// In these, nothing happens while the client is away.
+    #[test]
+    fn a_resume_is_as_real_codex_has_it() {
+        let names = [
+            "snapshot-misreports-failure",
+            "declined-after-a-drop",
+            "reconnect-mid-message",
+            "reconnect-resent-approval",
+            "server-killed-mid-message",
+            "tool-items-in-history",
+        ];
+        for (label, recording) in recordings(&names) {
+            let [ours, real] = first_resume(recording).unwrap();
+            assert_eq!(outline(&ours), outline(&real), "{label}");
+        }
     }
 }

@@ -6,15 +6,10 @@ use super::{
     Alive, Codex, State,
     turn::{TOKENS, phase},
 };
-use crate::Phase;
 use crate::fuzzing::session::moves::THREADS;
-use crate::fuzzing::session::session_state::{
-    COMMAND, COMPACTION, INPUT, Item, MESSAGE, Turn, uuid,
-};
+use crate::fuzzing::session::session_state::{Turn, uuid};
 use crate::fuzzing::session::{Word, script::OURS, templates::overlay};
-
-/// The kinds that are renumbered.
-const COUNTED: [&str; 4] = [INPUT, MESSAGE, "reasoning", COMPACTION];
+use crate::{Phase, history};
 
 impl Codex {
     pub(super) fn start_thread(&mut self, thread: usize) -> Alive {
@@ -99,39 +94,17 @@ impl Codex {
 
     /// The client learns all that is in it.
     fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
-        let mut turns = Vec::new();
-        let mut numbers = 1..;
         let is_running = self.runtimes[thread].state != State::Idle;
-        for index in 0..self.session.threads[thread].turns.len() {
+        let happened: Vec<_> =
+            self.session.threads[thread].turns.iter().map(|turn| self.as_happened(turn)).collect();
+        let read = history::Read { is_resume, is_running };
+        let mut turns = Vec::new();
+        for (index, read_turn) in
+            self.quirks.history.read_back(&happened, read).into_iter().enumerate()
+        {
+            let history::ReadTurn { status, items, sources } = read_turn;
             let own = &self.session.threads[thread].turns[index];
-            let is_last = index + 1 == self.session.threads[thread].turns.len();
-            let mut kept = own.items.clone();
-            let is_live = is_resume && is_last && self.is_in_memory(own);
-            if is_live {
-                let earlier = self.session.threads[thread].turns[..index].iter().rev();
-                let items =
-                    earlier.take_while(|turn| self.is_in_memory(turn)).flat_map(|turn| &turn.items);
-                let items = items.map(|item| &self.session.items[*item]);
-                numbers = items
-                    .filter(|item| COUNTED.contains(&item.kind) && item.end.is_some())
-                    .count()
-                    + 1..;
-            }
-            kept.retain(|item| self.keeps(&self.session.items[*item], is_live));
-            let renumbers =
-                self.quirks.renumbers_history || (is_live && self.quirks.renumbers_running_turn);
-            let items = kept.iter().map(|item| {
-                let mut json = self.session.items[*item].json.clone();
-                if renumbers && COUNTED.contains(&self.session.items[*item].kind) {
-                    json["id"] = numbers.next().map(|number| format!("item-{number}")).into();
-                }
-                json
-            });
-            let status = match own.status {
-                Some(_) if own.was_killed && is_running => None,
-                Some("failed") if self.quirks.misreports_failure => Some("completed"),
-                status => status,
-            };
+            let kept: Vec<_> = sources.iter().map(|at| own.items[*at]).collect();
             let error = match status {
                 Some("failed") => json!({ "message": "The model has refused." }),
                 _ => Value::Null,
@@ -139,7 +112,6 @@ impl Codex {
             let key = if status.is_some() { "turn/completed" } else { "turn/started" };
             let mut turn = self.frame(key, json!({}))["params"]["turn"].take();
             turn.get_mut("rootTurnId").into_iter().for_each(|id| *id = own.id.clone().into());
-            let items = Value::from_iter(items);
             let named = status.unwrap_or("inProgress");
             overlay(
                 &mut turn,
@@ -154,26 +126,18 @@ impl Codex {
         turns
     }
 
-    /// Codex has a running turn in memory. One that renumbers counts anew there, and keeps a stopped turn too.
-    fn is_in_memory(&self, turn: &Turn) -> bool {
-        turn.status.is_none()
-            || (self.quirks.renumbers_running_turn
-                && turn.status == Some("interrupted")
-                && turn.proc == self.proc)
-    }
-
-    /// Only a resume has the last turn from memory, as it `is_live`. All else is read back from the disk.
-    fn keeps(&self, item: &Item, is_live: bool) -> bool {
-        let is_whole = item.end.is_some();
-        match item.kind {
-            "futureItem" => false,
-            "fileChange" => is_whole || is_live,
-            COMMAND if is_live && !is_whole => self.quirks.shows_waiting_command,
-            COMMAND if item.json["status"] == "declined" => {
-                is_whole && self.quirks.keeps_declined_command
-            }
-            COMMAND | "collabAgentToolCall" if self.quirks.renumbers_history => is_whole && is_live,
-            _ => is_whole,
+    fn as_happened(&self, turn: &Turn) -> history::Turn<'static> {
+        let items = turn.items.iter().map(|item| &self.session.items[*item]);
+        let items = items.map(|item| history::Item {
+            json: item.json.clone(),
+            // Real codex knows nothing of it, and so keeps none of it.
+            is_complete: item.end.is_some() && item.kind != "futureItem",
+        });
+        history::Turn {
+            status: turn.status,
+            was_killed: turn.was_killed,
+            is_of_this_server: turn.proc == self.proc,
+            items: items.collect(),
         }
     }
 
