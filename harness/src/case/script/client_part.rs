@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::platform::process;
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::{children_of, thread_of};
+use crate::protocol::side_job::{Signs, wants_data};
 use crate::protocol::{Method, PairedFrame, Role, exchanges};
 
 /// The client's part, with the marks.
@@ -32,24 +33,13 @@ pub(super) fn cut(Recording { header, records }: Recording) -> Recording {
 /// Removes the threads that the user never saw, such as one for a title, and each process that served no other.
 fn without_side_jobs(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
     let said: Vec<_> = exchanges(&records).filter(|said| !said.method().streams()).collect();
-    let json = |said: &PairedFrame<'_>| said.record.json().unwrap_or_default();
-    let (mut started, mut used) = (HashMap::new(), HashSet::new());
-    for (said, frame) in said.iter().map(|said| (said, json(said))) {
-        let Some(thread) = thread_of(&frame).map(str::to_owned) else { continue };
-        if said.method() == Method::ThreadStart {
-            started.insert(thread, frame["result"]["thread"]["ephemeral"] == true);
-        } else if said.method().drives() && !frame["params"]["outputSchema"].is_object() {
-            used.extend(said.is_request_of(Side::Client).then_some(thread));
-        }
-    }
-    let keeps_one = used.iter().any(|thread| started.get(thread) != Some(&true));
-    started.retain(|thread, is_ephemeral| !used.contains(thread) || (*is_ephemeral && keeps_one));
-
+    let side_threads = side_threads(&said);
     let is_aside = |record: &Record<'_>| {
-        record.json().as_ref().and_then(thread_of).is_some_and(|one| started.contains_key(one))
+        record.json().as_ref().and_then(thread_of).is_some_and(|one| side_threads.contains(one))
     };
-    let mut gone: HashSet<_> =
-        (0..records.len()).filter(|at| !started.is_empty() && is_aside(&records[*at])).collect();
+    let mut gone: HashSet<_> = (0..records.len())
+        .filter(|at| !side_threads.is_empty() && is_aside(&records[*at]))
+        .collect();
     for (at, request) in said.iter().filter_map(|said| Some((said.at, said.request.as_ref()?.at))) {
         if gone.contains(&at) || gone.contains(&request) {
             gone.extend([at, request]);
@@ -65,6 +55,30 @@ fn without_side_jobs(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
     gone.extend((0..records.len()).filter(|at| !conns.is_empty() && is_idle(&records[*at])));
     drop(said);
     without(records, &gone)
+}
+
+/// The threads that the client started, and used for a side job or for nothing.
+fn side_threads(frames: &[PairedFrame<'_>]) -> HashSet<String> {
+    let mut started = HashMap::new();
+    let mut used = HashSet::new();
+    for paired in frames {
+        let frame = paired.record.json().unwrap_or_default();
+        let Some(thread) = thread_of(&frame).map(str::to_owned) else { continue };
+        if paired.method() == Method::ThreadStart {
+            let is_ephemeral = frame["result"]["thread"]["ephemeral"] == true;
+            started.insert(thread, Signs { is_ephemeral, ..Signs::default() });
+        } else if paired.is_request_of(Side::Client)
+            && paired.method().drives()
+            && !wants_data(&frame["params"])
+        {
+            used.insert(thread);
+        }
+    }
+    let has_sign =
+        |thread: &String| started.get(thread).is_some_and(|signs| signs.may_be_side_job());
+    let has_chat = used.iter().any(|thread| !has_sign(thread));
+    let is_side = |thread: &&String| !used.contains(*thread) || (has_chat && has_sign(thread));
+    started.keys().filter(is_side).cloned().collect()
 }
 
 /// Leaves one resume a thread and connection, which then has all the history that was read after it.

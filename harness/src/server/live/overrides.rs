@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::case::{ModelAction, OneOrMany, Scenario, Step};
 use crate::codex::survey::{RequestRules, is_experimental};
 use crate::protocol::payload::{input_text, tree};
+use crate::protocol::side_job::{Signs, wants_data};
 use crate::protocol::{Method, Role};
 use crate::server::model::Model;
 
@@ -54,7 +55,10 @@ pub(super) struct ConnectionState {
 
 impl Overrides {
     pub fn of(source: &Scenario, codex: &Version) -> Self {
-        let needs_capability = |step: &Step| matches!(step, Step::Turn(input) if input.params.contains_key("collaborationMode"));
+        let needs_capability = |step: &Step| match step {
+            Step::Turn(input) => input.params.contains_key("collaborationMode"),
+            _ => false,
+        };
         let is_experimental = source.steps(codex).iter().any(|step| needs_capability(&step.value));
         Self {
             version: codex.to_string(),
@@ -70,61 +74,62 @@ impl Overrides {
     }
 
     /// A frame of the client as codex is to get it. What codex would refuse stays as it is, so that it does.
-    pub fn apply(
-        &mut self,
-        bytes: Vec<u8>,
-        connection_state: &mut ConnectionState,
-        model: &Model,
-    ) -> Vec<u8> {
+    pub fn apply(&mut self, bytes: Vec<u8>, state: &mut ConnectionState, model: &Model) -> Vec<u8> {
         let mut frame: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let method = Method::of_frame(&frame);
-        let is_valid = || {
-            RequestRules::objections(&self.version, &frame, connection_state.has_capability)
-                .is_empty()
-        };
-        if !((method.drives() || method == Method::Initialize)
-            && frame["params"].is_object()
-            && is_valid())
-        {
+        let is_initialize = method == Method::Initialize;
+        if !(is_initialize || method.drives()) || !frame["params"].is_object() {
             return bytes;
         }
-        self.override_params(method, &mut frame["params"], connection_state, model);
+        if !RequestRules::objections(&self.version, &frame, state.has_capability).is_empty() {
+            return bytes;
+        }
+        let params = &mut frame["params"];
+        if is_initialize {
+            self.override_initialize(params, state);
+        } else {
+            if method == Method::TurnStart {
+                self.assign_lane(params, state, model);
+            }
+            self.override_params(method, params);
+        }
         frame.to_string().into()
     }
 
-    fn override_params(
-        &mut self,
-        method: Method,
-        params: &mut Value,
-        connection_state: &mut ConnectionState,
-        model: &Model,
-    ) {
-        if method == Method::Initialize {
-            // The steps need every notification, so the client's wishes are met on the way down.
-            let unwanted =
-                params.pointer_mut("/capabilities/optOutNotificationMethods").map(Value::take);
-            connection_state.opted_out =
-                serde_json::from_value(json!(unwanted)).unwrap_or_default();
-            connection_state.has_capability = is_experimental(params);
-            if self.is_experimental {
-                params["capabilities"]["experimentalApi"] = true.into();
-            }
-            return;
+    fn override_initialize(&self, params: &mut Value, state: &mut ConnectionState) {
+        // The steps need every notification, so the client's wishes are met on the way down.
+        let unwanted =
+            params.pointer_mut("/capabilities/optOutNotificationMethods").map(Value::take);
+        state.opted_out = serde_json::from_value(json!(unwanted)).unwrap_or_default();
+        state.has_capability = is_experimental(params);
+        if self.is_experimental {
+            params["capabilities"]["experimentalApi"] = true.into();
         }
+    }
+
+    /// Has the thread of a `turn/start` play the lane that is due, unless it is for a side job.
+    fn assign_lane(&mut self, params: &Value, state: &ConnectionState, model: &Model) {
         let thread = params["threadId"].as_str().unwrap_or_default();
-        let is_reworded =
-            self.prompt.as_ref().is_some_and(|prompt| *prompt != input_text(&params["input"]));
-        let is_side_job = connection_state.ephemeral.contains(thread)
-            && (params["outputSchema"].is_object() || is_reworded);
-        if let Some(lane) = self.lane.take_if(|_| method == Method::TurnStart && !is_side_job) {
+        let text = input_text(&params["input"]);
+        let signs = Signs {
+            wants_data: wants_data(params),
+            is_ephemeral: state.ephemeral.contains(thread),
+            is_reworded: self.prompt.as_ref().is_some_and(|prompt| *prompt != text),
+        };
+        if !signs.is_side_job()
+            && let Some(lane) = self.lane.take()
+        {
             model.assign_lane(&lane, thread);
         }
+    }
+
+    fn override_params(&self, method: Method, params: &mut Value) {
         let Some(params) = params.as_object_mut() else { return };
-        params.retain(|key, _| !OVERRIDDEN.contains(&&**key));
-        match method.role() {
-            Role::Start | Role::Resume => params.extend(self.thread.clone()),
-            _ if method == Method::TurnStart => params.extend(self.turn.clone()),
-            _ => {}
+        params.retain(|key, _| !OVERRIDDEN.contains(&key.as_str()));
+        if matches!(method.role(), Role::Start | Role::Resume) {
+            params.extend(self.thread.clone());
+        } else if method == Method::TurnStart {
+            params.extend(self.turn.clone());
         }
     }
 }
@@ -136,9 +141,11 @@ impl ConnectionState {
             Ok(Frame::Notification { method, .. }) => return !self.opted_out.contains(&*method),
             Ok(Frame::Response { outcome: Ok(result), .. }) => {
                 let thread = &tree(result)["thread"];
-                self.ephemeral.extend(
-                    thread["id"].as_str().filter(|_| thread["ephemeral"] == true).map(Into::into),
-                );
+                if thread["ephemeral"] == true
+                    && let Some(id) = thread["id"].as_str()
+                {
+                    self.ephemeral.insert(id.into());
+                }
             }
             _ => {}
         }
