@@ -138,3 +138,30 @@ impl JwtVerifier for Hs256 {
         Algorithm::HS256
     }
 }
+
+#[test]
+fn a_jwt_needs_the_right_signature_and_claims() {
+    use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+    let arguments = ["--ws-issuer", "us", "--ws-audience", "codex"].map(OsString::from);
+    let validation = Flags { arguments: &arguments, folder: Path::new("") }.validation().unwrap();
+    let auth = Auth::Signed { secret: "secret".into(), validation: validation.into() };
+    let is_taken = |claims: &str, secret: &str| {
+        let message = format!("{}.{}", BASE64.encode(r#"{"alg":"HS256"}"#), BASE64.encode(claims));
+        let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(&message);
+        let signature = BASE64.encode(mac.finalize().into_bytes());
+        auth.check(Some(&format!("Bearer {message}.{signature}"))).is_ok()
+    };
+    let valid = r#"{"exp":9999999999,"iss":"us","aud":["other","codex"]}"#;
+    assert!(is_taken(valid, "secret"));
+    assert!(!is_taken(valid, "another secret"));
+    for claims in [
+        r#"{"exp":1,"iss":"us","aud":"codex"}"#,
+        r#"{"iss":"us","aud":"codex"}"#,
+        r#"{"exp":9999999999,"nbf":9999999998,"iss":"us","aud":"codex"}"#,
+        r#"{"exp":9999999999,"aud":"codex"}"#,
+        r#"{"exp":9999999999,"iss":"us"}"#,
+        r#"{"exp":9999999999,"iss":"us","aud":"other"}"#,
+    ] {
+        assert!(!is_taken(claims, "secret"), "{claims}");
+    }
+}
