@@ -41,7 +41,7 @@ pub mod internal {
     pub use crate::protocol::clients::clients;
     pub use crate::protocol::{RULES, calls_out};
     pub use crate::server::live::Environment;
-    pub use crate::server::live::probe::{Probe, made_sensible, requests, with};
+    pub use crate::server::live::probe::{Ids, Probe, Sample, made_sensible, requests, with};
 }
 
 #[cfg(doctest)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use codex_projection::Recording;
 use semver::Version;
 use tokio::sync::OnceCell;
 
-use super::live;
+use super::{live, lock};
 use crate::case::corpus::Corpus;
 use crate::case::{Facts, Failure, Need, Scenario, corpus, need};
 use crate::codex::{Codex, version};
@@ -27,11 +27,17 @@ pub struct RealCodex {
     pub codex: Codex,
     timeout: Duration,
     facts: Facts,
-    /// By the source's path and name.
-    takes: Mutex<BTreeMap<(String, String), Take>>,
+    recordings: Mutex<BTreeMap<Source, RecordedOnce>>,
 }
 
-type Take = Arc<OnceCell<Result<Recording, Failure>>>;
+/// A scenario that has steps of its own.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Source {
+    path: String,
+    name: String,
+}
+
+type RecordedOnce = Arc<OnceCell<Result<Recording, Failure>>>;
 
 impl BackendChoice<'_> {
     /// The recording that `scenario` is judged on.
@@ -39,14 +45,7 @@ impl BackendChoice<'_> {
         match (self, scenario.source()) {
             (Self::Recorded(Some(corpus)), _) => corpus.recording(codex, scenario),
             (Self::Live(real_codex), Some(source)) => {
-                let take = real_codex
-                    .takes()
-                    .entry((source.path.clone(), source.name.clone()))
-                    .or_default()
-                    .clone();
-                let made = take
-                    .get_or_init(|| live::record(source, &real_codex.codex, real_codex.timeout));
-                scenario.recording(codex, Some(made.await.clone()?))
+                scenario.recording(codex, Some(real_codex.record(source).await?))
             }
             _ => Corpus::holding(scenario, codex).recording(codex, scenario),
         }
@@ -58,20 +57,20 @@ impl BackendChoice<'_> {
         // The steps must be the same on both.
         let is_alike =
             scenario.questions().iter().all(|need| need.is_met(codex) == need.is_met(&near));
-        let stored = || {
-            Corpus::holding(scenario, &near).recording(&near, scenario).ok().filter(|_| is_alike)
-        };
-        match matches!(self, Self::Live(_)).then(stored).flatten() {
-            Some(recording) => Ok(recording),
-            None => self.recording(scenario, codex).await,
+        if is_alike
+            && matches!(self, Self::Live(_))
+            && let Ok(stored) = Corpus::holding(scenario, &near).recording(&near, scenario)
+        {
+            return Ok(stored);
         }
+        self.recording(scenario, codex).await
     }
 }
 
 impl RealCodex {
     /// `timeout` is for each wait of a scenario.
     pub fn new(codex: Codex, timeout: Duration) -> Self {
-        Self { codex, timeout, facts: Facts::new(), takes: Mutex::default() }
+        Self { codex, timeout, facts: Facts::new(), recordings: Mutex::default() }
     }
 
     /// Finds out which of `needs` this codex meets. Scenarios go by that from then on.
@@ -82,27 +81,36 @@ impl RealCodex {
     }
 
     pub fn forget_failures(&self) {
-        self.takes().retain(|_, take| take.get().is_some_and(Result::is_ok));
+        lock(&self.recordings).retain(|_, once| has_succeeded(once));
     }
 
     pub fn has_recorded_all(&self) -> bool {
-        self.takes().values().all(|take| take.get().is_some_and(Result::is_ok))
+        lock(&self.recordings).values().all(has_succeeded)
     }
 
     /// Saves the facts, and each recording that could be made, and says how many of those changed.
     /// One is saved even if the reducer fails on it: it is what codex did, and the evidence.
     pub fn save(&self, folder: &Path) -> Result<u32> {
-        let (codex, mut changed) = (&self.codex.version, 0);
-        for ((_, name), take) in self.takes().iter() {
-            if let Some(Ok(recording)) = take.get() {
-                changed +=
-                    u32::from(corpus::save(folder, codex, name, recording).context("cannot save")?);
+        let codex = &self.codex.version;
+        let mut changed = 0;
+        for (source, once) in lock(&self.recordings).iter() {
+            if let Some(Ok(recording)) = once.get()
+                && corpus::save(folder, codex, &source.name, recording).context("cannot save")?
+            {
+                changed += 1;
             }
         }
-        need::save(folder, codex, &self.facts).map(|()| changed)
+        need::save(folder, codex, &self.facts)?;
+        Ok(changed)
     }
 
-    fn takes(&self) -> MutexGuard<'_, BTreeMap<(String, String), Take>> {
-        self.takes.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn record(&self, source: &Scenario) -> Result<Recording, Failure> {
+        let key = Source { path: source.path.clone(), name: source.name.clone() };
+        let once = lock(&self.recordings).entry(key).or_default().clone();
+        once.get_or_init(|| live::record(source, &self.codex, self.timeout)).await.clone()
     }
+}
+
+fn has_succeeded(once: &RecordedOnce) -> bool {
+    once.get().is_some_and(Result::is_ok)
 }

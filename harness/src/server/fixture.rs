@@ -30,7 +30,8 @@ pub fn lend(write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
 
 /// Saves the first line of stdin, which is a scenario, in `folder`.
 pub fn save_script(folder: &Path) -> Result<String> {
-    let (mut line, path) = (String::new(), folder.join("model.yaml"));
+    let path = folder.join("model.yaml");
+    let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     // JSON can hold control characters that YAML takes only as escapes.
     files::write(&path, terminal::inert(&line).as_bytes())?;

@@ -19,10 +19,10 @@ pub const RECORD_OR_RUN: &str = "record-or-run";
 
 const SCRATCH: &str = "codex.scratch";
 
-/// A replay's place, in the scratch folder.
+/// A replay's progress, in the scratch folder.
 pub const STATE: &str = "state.json";
 
-/// All that a replay or a stage puts at the top of the scratch folder.
+/// All that a replay or real codex puts at the top of the scratch folder.
 const SCRATCH_ENTRIES: [&str; 5] = [".gitignore", STATE, "home", "tmp", "work"];
 
 /// Writes a shim that runs this program with `words` and then its own arguments, and returns its path.
@@ -31,7 +31,8 @@ pub fn write(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     let is_free = path.symlink_metadata().is_err() || Launcher::describe(&path).is_some();
     ensure!(is_free, "{} exists and is no shim; choose another folder", path.display());
     // A client may start it with another home, or with no environment.
-    let (store, mut variables) = (store::root().ok(), vec![(MARKER, &*path)]);
+    let store = store::root().ok();
+    let mut variables = vec![(MARKER, &*path)];
     variables.extend(store.as_deref().map(|root| (store::VARIABLE, root)));
     Launcher::new(&variables, &[words, &["--".into()]].concat())?.write(&path)?;
     // A search of PATH would pass over it, and find the user's real codex.
@@ -44,7 +45,7 @@ pub fn write(folder: &Path, words: &[OsString]) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Where the shim in `folder` keeps what its processes share: a replay's place, or codex's home.
+/// Where the shim in `folder` keeps what its processes share: a replay's progress, or codex's home.
 pub fn scratch_of(folder: &Path) -> Result<PathBuf> {
     Ok(absolute(folder.join(SCRATCH))?)
 }

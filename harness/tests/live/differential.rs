@@ -8,7 +8,7 @@ use std::process::Command;
 
 use codex_conform::internal::Environment;
 use codex_conform::internal::Schema;
-use codex_conform::internal::{Probe, calls_out, made_sensible, requests, with};
+use codex_conform::internal::{Ids, Probe, Sample, calls_out, made_sensible, requests, with};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -62,7 +62,7 @@ type Change = Option<(String, Option<Value>)>;
 /// Real codex and the stand-in, each with a thread that has had one turn.
 struct Pair {
     stage: Environment,
-    sides: Vec<(Probe, [Value; 2])>,
+    sides: Vec<(Probe, Ids)>,
 }
 
 impl Pair {
@@ -74,7 +74,7 @@ impl Pair {
             let mut probe = Probe::start(server, capability).await.unwrap();
             let ids = match capability {
                 Some(_) => probe.thread(json!({}), true).await.unwrap(),
-                None => [json!(UNKNOWN), json!(UNKNOWN)],
+                None => Ids { thread: json!(UNKNOWN), turn: json!(UNKNOWN) },
             };
             sides.push((probe, ids));
         }
@@ -116,10 +116,10 @@ fn broken(old: &Value, random: &mut Rng) -> Option<Value> {
 }
 
 /// Each request of one method, and the change to it.
-fn trials(places: &[(String, Value)], random: &mut Rng) -> Vec<(Value, Change)> {
-    let (least, mut trials) = (&places[0].1, Vec::new());
+fn trials(places: &[Sample], random: &mut Rng) -> Vec<(Value, Change)> {
+    let (least, mut trials) = (&places[0].request, Vec::new());
     for _ in 0..places.len().min(5) {
-        let (pointer, request) = random.choice(places).unwrap();
+        let Sample { pointer, request } = random.choice(places).unwrap();
         let old = request.pointer(pointer).unwrap();
         let word = old.as_str().filter(|word| *word != "x" && !word.contains('/') && random.bool());
         let new =
@@ -131,20 +131,20 @@ fn trials(places: &[(String, Value)], random: &mut Rng) -> Vec<(Value, Change)> 
     for (key, value) in by_id {
         let request = places
             .iter()
-            .map(|(_, request)| request)
+            .map(|sample| &sample.request)
             .find(|request| request["params"].get(key).is_some());
         trials.extend(request.map(|request| {
             (request.clone(), Some((format!("/params/{key}"), Some(json!(value)))))
         }));
     }
     let mut fuller = least.clone();
-    for (_, request) in (0..2).filter_map(|_| random.choice(places)) {
+    for Sample { request, .. } in (0..2).filter_map(|_| random.choice(places)) {
         for (key, value) in request["params"].as_object().into_iter().flatten() {
             fuller["params"][key] = value.clone();
         }
     }
     trials.extend((fuller != *least).then_some((fuller, None)));
-    trials.extend(random.choice(&places[1..]).map(|(_, valid)| (valid.clone(), None)));
+    trials.extend(random.choice(&places[1..]).map(|valid| (valid.request.clone(), None)));
     trials.push((least.clone(), None));
     trials
 }
@@ -155,7 +155,8 @@ async fn the_stand_in_accepts_and_refuses_what_codex_does() {
     let (schema, scratch) =
         (Schema::vendored(&CODEX.version.to_string()).unwrap(), tempfile::tempdir().unwrap());
     let mut all = requests(&schema, &scratch.path().join("sample"));
-    all.push(vec![("/params".into(), json!({ "method": "future/request", "params": {} }))]);
+    let request = json!({ "method": "future/request", "params": {} });
+    all.push(vec![Sample { pointer: "/params".into(), request }]);
     let (mut random, mut counts, mut wrong) = (Rng::with_seed(seed), BTreeMap::new(), Vec::new());
     let mut pairs = BTreeMap::new();
     for places in &all {

@@ -1,4 +1,4 @@
-//! The runner's side of the wire: the server, the clients' connections, and the recording so far.
+//! What the steps act on: the server, the clients' connections, and the recording so far.
 //!
 //! Steps look at the recording as the proxy makes it. What they saw, and what an offline run sees,
 //! are therefore the same records in the same order.
@@ -28,17 +28,17 @@ pub(super) struct Clients<'a> {
     /// The results that stand in place of the reducer's refusals, by method.
     serves: &'a Map<String, Value>,
     recorder: Recorder,
-    arriving: mpsc::UnboundedReceiver<Record<'static>>,
+    new_records: mpsc::UnboundedReceiver<Record<'static>>,
     pub model_state: watch::Receiver<ModelState>,
     pub records: Vec<Record<'static>>,
     /// How many records the steps have got through. A mark goes here.
     pub seen: usize,
-    server: Option<Running>,
-    peers: HashMap<String, Peer>,
+    server: Option<RunningServer>,
+    connections: HashMap<String, Client>,
     pub reducers: HashMap<String, Reducer>,
 }
 
-struct Running {
+struct RunningServer {
     process: Process,
     /// Where the proxy listens, unless it is on stdio.
     endpoint: Option<Endpoint>,
@@ -47,7 +47,7 @@ struct Running {
     _sockets: Option<TempDir>,
 }
 
-struct Peer {
+struct Client {
     conn: u32,
     outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
     drain: JoinSet<()>,
@@ -60,26 +60,26 @@ impl<'a> Clients<'a> {
         timeout: Duration,
         serves: &'a Map<String, Value>,
     ) -> Self {
-        let (sink, arriving) = mpsc::unbounded_channel();
+        let (sink, new_records) = mpsc::unbounded_channel();
         Self {
             environment,
             transport,
             timeout,
             serves,
             recorder: Recorder::new(sink),
-            arriving,
+            new_records,
             model_state: environment.model.watch(),
             records: Vec::new(),
             seen: 0,
             server: None,
-            peers: HashMap::new(),
+            connections: HashMap::new(),
             reducers: HashMap::new(),
         }
     }
 
     /// The client's connection, if it has one.
     pub fn conn(&self, client: &str) -> Option<u32> {
-        self.peers.get(client).map(|peer| peer.conn)
+        self.connections.get(client).map(|connected| connected.conn)
     }
 
     /// Connects a client, and starts the server first if none runs.
@@ -97,7 +97,7 @@ impl<'a> Clients<'a> {
         };
         self.reducers.entry(client.into()).or_insert_with(|| Reducer::new().following(client));
         let opened = self
-            .see(
+            .await_record(
                 "the connection",
                 start,
                 |record| matches!(&record.body, Body::Open { client: name } if name == client),
@@ -105,9 +105,9 @@ impl<'a> Clients<'a> {
             .await?;
         let mut drain = JoinSet::new();
         drain.spawn(connection.incoming.for_each(|_| async {}));
-        self.peers.insert(
+        self.connections.insert(
             client.into(),
-            Peer { conn: self.records[opened].conn, outgoing: connection.outgoing, drain },
+            Client { conn: self.records[opened].conn, outgoing: connection.outgoing, drain },
         );
         Ok(())
     }
@@ -126,53 +126,57 @@ impl<'a> Clients<'a> {
 
     /// Takes the records that have come.
     pub async fn catch_up(&mut self) {
-        while let Ok(record) = self.arriving.try_recv() {
+        while let Ok(record) = self.new_records.try_recv() {
             self.take(record).await;
         }
     }
 
     pub async fn disconnect(&mut self, client: &str) -> Result<()> {
-        let Peer { conn, outgoing, mut drain } =
-            self.peers.remove(client).context("the client is not connected")?;
+        let Client { conn, outgoing, mut drain } =
+            self.connections.remove(client).context("the client is not connected")?;
         drop(outgoing);
         drain.shutdown().await;
-        self.see_close(conn).await
+        self.await_close(conn).await
     }
 
     pub async fn stop(&mut self, how: Stop) -> Result<()> {
         let server = self.server.take().context("no server runs")?;
-        let mut peers: Vec<_> = self.peers.drain().map(|(_, peer)| peer).collect();
-        let conns: Vec<_> = peers.iter().map(|peer| peer.conn).collect();
+        let mut connections: Vec<_> =
+            self.connections.drain().map(|(_, connected)| connected).collect();
+        let conns: Vec<_> = connections.iter().map(|connected| connected.conn).collect();
         let mut drains = Vec::new();
         match (how, self.transport) {
             (Stop::Kill, _) => self.environment.kill_all(),
-            (Stop::Eof, Channel::Stdio) => drains.extend(peers.drain(..).map(|peer| peer.drain)),
+            (Stop::Eof, Channel::Stdio) => {
+                drains.extend(connections.drain(..).map(|connected| connected.drain))
+            }
             (Stop::Eof, _) => bail!("only a server on stdio ends at EOF"),
         }
         let proc = server.process.proc;
-        self.see("codex to exit", 0, |record| {
+        self.await_record("codex to exit", 0, |record| {
             record.proc == proc && matches!(record.body, Body::Exit { .. })
         })
         .await?;
         for conn in conns {
-            self.see_close(conn).await?;
+            self.await_close(conn).await?;
         }
         Ok(())
     }
 
     /// Sends a frame, and returns its index once it is recorded.
     pub async fn send(&mut self, client: &str, frame: String) -> Result<usize> {
-        let peer = self.peers.get_mut(client).context("the client is not connected")?;
-        let (conn, start) = (peer.conn, self.records.len());
-        peer.outgoing.send(frame).await.context("cannot send")?;
+        let connected = self.connections.get_mut(client).context("the client is not connected")?;
+        let conn = connected.conn;
+        let start = self.records.len();
+        connected.outgoing.send(frame).await.context("cannot send")?;
         let is_ours = |record: &Record<'_>| {
             record.conn == conn && matches!(record.frame(), Some((Side::Client, _)))
         };
-        self.see("the frame to be recorded", start, is_ours).await
+        self.await_record("the frame to be recorded", start, is_ours).await
     }
 
     /// Waits for a record at or after `start`, and gets through it.
-    pub async fn see(
+    pub async fn await_record(
         &mut self,
         what: &str,
         start: usize,
@@ -185,7 +189,11 @@ impl<'a> Clients<'a> {
         Ok(index)
     }
 
-    /// Waits until `look` finds something, in the records or on the model's board.
+    pub async fn until_true(&mut self, what: &str, is_so: impl Fn(&Self) -> bool) -> Result<()> {
+        self.until(what, |clients| if is_so(clients) { Some(()) } else { None }).await
+    }
+
+    /// Waits until `look` finds something, in the records or in the model's state.
     pub async fn until<T>(&mut self, what: &str, look: impl Fn(&Self) -> Option<T>) -> Result<T> {
         let deadline = tokio::time::Instant::now() + self.timeout;
         loop {
@@ -202,7 +210,7 @@ impl<'a> Clients<'a> {
                 bail!("while waiting for {what}: codex exited");
             }
             tokio::select! {
-                Some(record) = self.arriving.recv() => self.take(record).await,
+                Some(record) = self.new_records.recv() => self.take(record).await,
                 _ = self.model_state.changed() => {}
                 () = tokio::time::sleep_until(deadline) => {
                     let came = self.records.len() - self.seen;
@@ -222,18 +230,19 @@ impl<'a> Clients<'a> {
         });
         for (client, reducer) in &mut self.reducers {
             for event in reducer.apply(&record) {
-                if let (Event::Send { frame, .. }, Some(peer)) = (event, self.peers.get_mut(client))
+                if let (Event::Send { frame, .. }, Some(connected)) =
+                    (event, self.connections.get_mut(client))
                 {
                     // A connection that is gone shows in the records.
-                    let _ = peer.outgoing.send(served.as_ref().unwrap_or(frame).clone()).await;
+                    let _ = connected.outgoing.send(served.as_ref().unwrap_or(frame).clone()).await;
                 }
             }
         }
         self.records.push(record);
     }
 
-    async fn see_close(&mut self, conn: u32) -> Result<()> {
-        self.see("the connection to close", 0, |record| {
+    async fn await_close(&mut self, conn: u32) -> Result<()> {
+        self.await_record("the connection to close", 0, |record| {
             record.conn == conn && record.body == Body::Close
         })
         .await
@@ -241,7 +250,8 @@ impl<'a> Clients<'a> {
     }
 
     fn start_on_stdio(&mut self, client: &str) -> Result<Connection> {
-        let ((input, writer), (reader, output)) = (io::pipe()?, io::pipe()?);
+        let (input, writer) = io::pipe()?;
+        let (reader, output) = io::pipe()?;
         let ends = Ends {
             client: client.into(),
             input: os::into_file(input),
@@ -255,25 +265,29 @@ impl<'a> Clients<'a> {
             None,
         )?;
         self.server =
-            Some(Running { process, endpoint: None, relay: JoinSet::new(), _sockets: None });
-        let (reader, writer) = (os::into_file(reader), os::into_file(writer));
-        Ok(Connection::lines(tokio::fs::File::from(reader), tokio::fs::File::from(writer)))
+            Some(RunningServer { process, endpoint: None, relay: JoinSet::new(), _sockets: None });
+        let reader = tokio::fs::File::from(os::into_file(reader));
+        let writer = tokio::fs::File::from(os::into_file(writer));
+        Ok(Connection::lines(reader, writer))
     }
 
     async fn start_listening(&mut self) -> Result<()> {
-        let sockets = self.transport == Channel::Unix && os::HAS_LOCAL_SOCKETS;
-        let sockets = sockets.then(TempDir::new).transpose()?;
+        let is_on_unix = self.transport == Channel::Unix && os::HAS_LOCAL_SOCKETS;
+        let sockets = if is_on_unix { Some(TempDir::new()?) } else { None };
         let at = |name| {
             sockets
                 .as_ref()
                 .map_or(Endpoint::ANY_PORT, |folder| Endpoint::Unix(folder.path().join(name)))
         };
-        let (mut upstream, listener) = (at("codex"), Listener::bind(&at("proxy")).await?);
+        let mut upstream = at("codex");
+        let listener = Listener::bind(&at("proxy")).await?;
         let mut command = self.environment.server();
         command.arg("--listen").arg(upstream.to_string()).stdout(std::process::Stdio::null());
         let process = Process::spawn(command, Leash::Kernel, self.recorder.clone(), None, None)?;
-        let (proc, endpoint) = (process.proc, Some(listener.endpoint().clone()));
-        self.server = Some(Running { process, endpoint, relay: JoinSet::new(), _sockets: sockets });
+        let proc = process.proc;
+        let endpoint = Some(listener.endpoint().clone());
+        self.server =
+            Some(RunningServer { process, endpoint, relay: JoinSet::new(), _sockets: sockets });
 
         if upstream == Endpoint::ANY_PORT {
             // Codex picks the port and prints it. Picking one for it would race with other runs.
@@ -289,8 +303,8 @@ impl<'a> Clients<'a> {
                 .until("codex to listen", |clients| clients.records.iter().find_map(announced))
                 .await?;
         }
-        let (recorder, never) = (self.recorder.clone(), std::future::pending::<()>());
-        let relay = proxy::relay(listener, upstream, recorder, proc, never);
+        let never = std::future::pending::<()>();
+        let relay = proxy::relay(listener, upstream, self.recorder.clone(), proc, never);
         let server = self.server.as_mut().context("no server runs")?;
         server.relay.spawn(relay);
         Ok(())

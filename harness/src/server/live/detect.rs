@@ -28,7 +28,7 @@ pub async fn facts(codex: &Codex, needs: &BTreeSet<Need>, timeout: Duration) -> 
     let mut answers = stream::iter(behaviours).map(probe).buffer_unordered(AT_ONCE);
     while let Some((name, answer)) = answers.next().await {
         match answer {
-            Ok(answer) => drop(facts.insert(name, answer)),
+            Ok(answer) => _ = facts.insert(name, answer),
             Err(error) => terminal::note(format!(
                 "warning: cannot probe {name}, so the closest built-in version answers for it: {error:#}"
             )),

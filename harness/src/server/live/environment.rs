@@ -26,12 +26,12 @@ pub struct Environment {
     overrides: Vec<String>,
     is_fenced: bool,
     folder: PathBuf,
-    /// None if the folder is shared with other stages, and outlasts this one.
+    /// None if the folder is shared with other environments, and outlasts this one.
     owned: Option<(TempDir, Guard)>,
 }
 
 impl Environment {
-    /// Sets the stage. `config` overrides codex's configuration by dotted key, in which
+    /// `config` overrides codex's configuration by dotted key, in which
     /// `$harness` stands for this program, and `$model` for the model's URL.
     pub async fn new(
         codex: &Codex,
@@ -44,7 +44,7 @@ impl Environment {
         Ok(environment)
     }
 
-    /// Sets the stage for a live scenario.
+    /// For a live scenario.
     pub(super) async fn of(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let mut environment = Self::new(codex, &scenario.file.model, &scenario.file.config).await?;
         environment.is_fenced = scenario.reaches_out();
@@ -79,7 +79,8 @@ impl Environment {
             // JSON's scalars and lists are TOML's too.
             format!("{key}={value}")
         });
-        let (codex, overrides) = (codex.clone(), overrides.collect());
+        let overrides = overrides.collect();
+        let codex = codex.clone();
         let environment =
             Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
         // A login puts the user's key in the home.

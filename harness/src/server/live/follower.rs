@@ -22,7 +22,7 @@ enum Action {
 pub struct StepFollower {
     actions: VecDeque<Action>,
     records: Vec<Record<'static>>,
-    /// The records that a beat has taken.
+    /// The records that an action has taken.
     taken: HashSet<usize>,
 }
 
@@ -30,7 +30,8 @@ impl StepFollower {
     /// Fails with the reason, if real codex and one client cannot perform the scenario.
     pub fn of(scenario: &Scenario, codex: &Version) -> Result<Self, &'static str> {
         let source = Self::source(scenario)?;
-        let (mut actions, mut inputs) = (VecDeque::new(), 0);
+        let mut actions = VecDeque::new();
+        let mut inputs = 0;
         for step in source.steps(codex) {
             match &step.value {
                 Step::Client(_) | Step::Disconnect => return Err("it needs a second connection"),
@@ -40,12 +41,13 @@ impl StepFollower {
                 }
                 Step::Wait(pattern) => actions.push_back(Action::AwaitFrame(pattern.clone())),
                 Step::Release(gate) => actions.push_back(Action::Release(gate.clone())),
-                Step::Interleave(lanes) => actions.extend(lanes.iter().flat_map(|lane| {
-                    [
-                        Action::Release(lane.clone()),
-                        Action::AwaitFrame(Pattern::method(Method::MessageDelta.name(), lane)),
-                    ]
-                })),
+                Step::Interleave(lanes) => {
+                    for lane in lanes {
+                        let delta = Pattern::method(Method::MessageDelta.name(), lane);
+                        actions.push_back(Action::Release(lane.clone()));
+                        actions.push_back(Action::AwaitFrame(delta));
+                    }
+                }
                 Step::Stop(Stop::Kill | Stop::Eof) | Step::Restart(_) => {
                     actions.push_back(Action::Kill)
                 }
@@ -77,16 +79,8 @@ impl StepFollower {
                     model.release(gate);
                     true
                 }
-                Action::AwaitInputs(count) => {
-                    let responses = exchanges(&self.records)
-                        .filter(|paired| paired.is_response_of(Side::Server));
-                    responses.filter(|paired| paired.method().role() == Role::Input).count()
-                        >= *count
-                }
-                Action::AwaitFrame(pattern) => {
-                    let names = Names::of_session(&model.watch().borrow().threads, &self.records);
-                    pattern.find(&self.records, &names).into_iter().any(|at| self.taken.insert(at))
-                }
+                Action::AwaitInputs(count) => self.answered_inputs() >= *count,
+                Action::AwaitFrame(pattern) => self.take_frame(pattern, model),
             };
             if !is_over {
                 self.actions.push_front(action);
@@ -94,5 +88,16 @@ impl StepFollower {
             }
         }
         false
+    }
+
+    fn answered_inputs(&self) -> usize {
+        let responses = exchanges(&self.records).filter(|one| one.is_response_of(Side::Server));
+        responses.filter(|response| response.method().role() == Role::Input).count()
+    }
+
+    /// Takes the earliest matching frame that no action has taken, if there is one.
+    fn take_frame(&mut self, pattern: &Pattern, model: &Model) -> bool {
+        let names = Names::of_session(&model.watch().borrow().threads, &self.records);
+        pattern.find(&self.records, &names).into_iter().any(|at| self.taken.insert(at))
     }
 }

@@ -30,7 +30,7 @@ static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
 
 static PLATFORM: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\) \S+"));
 
-/// `paths` are those of this machine that codex may have named, each with its stand-in.
+/// `paths` are those of this machine that codex may have named, each with its placeholder.
 pub(super) fn scrub(recording: &mut Recording, paths: &[(&Path, &str)]) {
     let mut ids = HashMap::new();
     // Named ids first, because the order in which children appear is chance. They stay UUIDs,
@@ -39,7 +39,9 @@ pub(super) fn scrub(recording: &mut Recording, paths: &[(&Path, &str)]) {
         let next = format!("00000000-0000-7000-8000-{:012}", ids.len() + 1);
         ids.entry(id.to_owned()).or_insert(next).clone()
     };
-    Names::in_recording(&recording.records).0.values().for_each(|id| drop(rename(id)));
+    for id in Names::in_recording(&recording.records).0.values() {
+        rename(id);
+    }
 
     let host = sysinfo::System::host_name().unwrap_or_default();
     let mut aliases = HashMap::new();
@@ -70,7 +72,7 @@ pub(super) fn scrub(recording: &mut Recording, paths: &[(&Path, &str)]) {
                 text = varying.replace_all(&text, *fixed).into();
             }
             let text = UUID.replace_all(&text, |found: &Captures<'_>| rename(&found[0]));
-            (text != token.text).then(|| text.into())
+            if text == token.text { None } else { Some(text.into()) }
         });
     }
 }

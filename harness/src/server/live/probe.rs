@@ -16,6 +16,39 @@ use crate::protocol::connection::Connection;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A valid request that has a value at `pointer`.
+pub struct Sample {
+    /// Into the request.
+    pub pointer: String,
+    /// The whole frame.
+    pub request: Value,
+}
+
+impl Sample {
+    pub(super) fn method(&self) -> &str {
+        self.request["method"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn value(&self) -> Option<&Value> {
+        self.request.pointer(&self.pointer)
+    }
+}
+
+/// A thread and one of its turns.
+pub struct Ids {
+    /// The thread's id.
+    pub thread: Value,
+    /// The turn's id.
+    pub turn: Value,
+}
+
+impl Ids {
+    /// The id of its turn is well-formed, and names none.
+    pub(super) fn with_no_turn(thread: Value) -> Self {
+        Self { thread, turn: json!(NO_SUCH_ID) }
+    }
+}
+
 /// A connection to a server that this has started.
 pub struct Probe {
     connection: Connection,
@@ -31,8 +64,8 @@ impl Probe {
         server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         super::environment::fence(&mut server);
         let mut child = Child::spawn(server, true)?;
-        let (reader, writer) =
-            child.process.stdout().take().zip(child.process.stdin().take()).context("no pipes")?;
+        let reader = child.process.stdout().take().context("no stdout")?;
+        let writer = child.process.stdin().take().context("no stdin")?;
         let mut probe = Self {
             connection: Connection::lines(reader, writer),
             _child: child,
@@ -41,7 +74,9 @@ impl Probe {
         };
         if let Some(experimental) = capability {
             let client = json!({ "name": "codex-conform", "version": "0" });
-            probe.result(Method::Initialize, json!({ "clientInfo": client, "capabilities": { "experimentalApi": experimental } })).await?;
+            let capabilities = json!({ "experimentalApi": experimental });
+            let params = json!({ "clientInfo": client, "capabilities": capabilities });
+            probe.result(Method::Initialize, params).await?;
         }
         Ok(probe)
     }
@@ -50,7 +85,8 @@ impl Probe {
     pub async fn ask(&mut self, request: &Value) -> Result<Value> {
         let mut request = request.clone();
         self.sent += 1;
-        (request["id"], self.received) = (json!(self.sent), Vec::new());
+        request["id"] = json!(self.sent);
+        self.received.clear();
         self.connection.outgoing.send(request.to_string()).await?;
         let is_it = |frame: &Value| frame["id"] == request["id"] && frame.get("method").is_none();
         self.until(TIMEOUT, is_it).await.with_context(|| format!("no response came to {request}"))
@@ -62,7 +98,7 @@ impl Probe {
         Ok(response["result"].take())
     }
 
-    /// The next frame that `is_it`. None once the server has been silent for `patience`.
+    /// The next frame that `is_it`. None once the server has been silent for `timeout`.
     pub async fn until(
         &mut self,
         timeout: Duration,
@@ -79,15 +115,16 @@ impl Probe {
     }
 
     /// Starts a thread, and with `has_turn` runs a turn on it. It returns the ids of both.
-    pub async fn thread(&mut self, params: Value, has_turn: bool) -> Result<[Value; 2]> {
+    pub async fn thread(&mut self, params: Value, has_turn: bool) -> Result<Ids> {
         let thread = self.result(Method::ThreadStart, params).await?["thread"]["id"].take();
         if !has_turn {
-            return Ok([thread, json!(NO_SUCH_ID)]);
+            return Ok(Ids::with_no_turn(thread));
         }
         let input =
             json!({ "threadId": thread, "input": [{ "type": "text", "text": "Say hello." }] });
         let turn = self.result(Method::TurnStart, input).await?["turn"]["id"].take();
-        self.end_of_turn(&thread).await.map(|()| [thread, turn])
+        self.end_of_turn(&thread).await?;
+        Ok(Ids { thread, turn })
     }
 
     pub(super) async fn end_of_turn(&mut self, thread: &Value) -> Result<()> {
@@ -103,14 +140,15 @@ impl Probe {
 }
 
 /// For each method of `schema`, valid requests: the least, and one that reaches each place.
-pub fn requests(schema: &Schema, path: &Path) -> Vec<Vec<(String, Value)>> {
+pub fn requests(schema: &Schema, path: &Path) -> Vec<Vec<Sample>> {
     let sampler = Sampler { schema, path: &path.to_string_lossy(), fills_lists: true };
     let methods =
         schema.methods().into_iter().filter(|method| method.direction == Direction::ClientRequest);
     let of_method = methods.map(|method| {
         let places = method.params.map_or(vec![Default::default()], |name| sampler.places(&name));
         let framed = places.into_iter().map(|(at, params)| {
-            (format!("/params{at}"), json!({ "id": 0, "method": method.name, "params": params }))
+            let request = json!({ "id": 0, "method": method.name, "params": params });
+            Sample { pointer: format!("/params{at}"), request }
         });
         framed.collect()
     });
@@ -130,7 +168,8 @@ pub fn variations(request: &Value, pointer: &str) -> Vec<Value> {
 
 /// `request` with `value` at `pointer`, or with no member there.
 pub fn with(request: &Value, pointer: &str, value: Option<Value>) -> Option<Value> {
-    let (mut request, (parent, key)) = (request.clone(), pointer.rsplit_once('/')?);
+    let (parent, key) = pointer.rsplit_once('/')?;
+    let mut request = request.clone();
     match value {
         Some(value) => *request.pointer_mut(pointer)? = value,
         None => drop(request.pointer_mut(parent)?.as_object_mut()?.remove(key)),
@@ -142,12 +181,14 @@ pub fn with(request: &Value, pointer: &str, value: Option<Value>) -> Option<Valu
 /// file and a folder in `workspace`, which it makes afresh.
 pub fn made_sensible(
     request: &Value,
-    [thread, turn]: &[Value; 2],
+    Ids { thread, turn }: &Ids,
     workspace: &Path,
 ) -> Result<Value> {
-    let (file, folder, mut request) =
-        (workspace.join("file"), workspace.join("folder"), request.clone());
-    std::fs::write(&file, "Hello.\n").and(std::fs::create_dir_all(&folder))?;
+    let file = workspace.join("file");
+    let folder = workspace.join("folder");
+    std::fs::write(&file, "Hello.\n")?;
+    std::fs::create_dir_all(&folder)?;
+    let mut request = request.clone();
     let method = request["method"].as_str().unwrap_or_default().to_lowercase();
     let edit =
         json!({ "keyPath": "hide_agent_reasoning", "value": true, "mergeStrategy": "upsert" });

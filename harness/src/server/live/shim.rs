@@ -8,6 +8,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::Environment;
 use super::confine::confined;
@@ -18,6 +19,7 @@ use crate::platform::process::Exit;
 use crate::platform::{os, terminal};
 use crate::protocol::MAIN;
 use crate::protocol::connection::Endpoint;
+use crate::server::model::ModelState;
 use crate::server::shim;
 
 /// Writes the shim, with an empty home, and returns its path.
@@ -38,11 +40,12 @@ pub async fn shim(folder: &Path, source: &str, codex: &Codex) -> Result<PathBuf>
     ensure_taken(codex, &played.file.config).await?;
     if let Some(policy) = policy(played, codex) {
         let setting = format!("--setting=approval_policy={policy}");
-        match takes(codex, &[("approval_policy".into(), policy.clone())].into()).await? {
-            true => words.push(setting.into()),
-            false => terminal::note(format!(
+        if takes(codex, &[("approval_policy".into(), policy.clone())].into()).await? {
+            words.push(setting.into());
+        } else {
+            terminal::note(format!(
                 "note: this codex asks for approvals only if your client sets approvalPolicy to {policy}"
-            )),
+            ));
         }
     }
     shim::write_afresh(folder, &words)
@@ -94,13 +97,48 @@ pub async fn perform(
 ) -> Result<Exit> {
     let scenario = case::script(source)?;
     let scenario = scenario.source().unwrap_or(&scenario);
-    let (mut config, file) = (scenario.file.config.clone(), &scenario.file);
-    config.extend(
-        setting
-            .as_deref()
-            .and_then(|setting| setting.split_once('='))
-            .and_then(|(key, value)| Some((key.into(), value.parse().ok()?))),
-    );
+    let environment = environment_for(scenario, codex, scratch, setting.as_deref()).await?;
+    // Codex runs in another folder, and with another home.
+    if let Some((index, url)) = argv::listen_url(&arguments)
+        && url.starts_with("unix://")
+        && let Endpoint::Unix(path) = argv::endpoint(url)?
+    {
+        argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+    }
+    tokio::spawn(report_problem(environment.model.watch()));
+
+    let signals = os::catch_signals()?;
+    let mut command = environment.server_with(&arguments, &argv::settings(&arguments));
+    command.stdin(Stdio::inherit());
+    let mut child = os::tied(command)
+        .spawn()
+        .with_context(|| format!("cannot run {}", codex.path.display()))?;
+    let pid = child.id();
+    std::thread::spawn(move || {
+        for (signal, child_has_it) in signals {
+            if !child_has_it {
+                os::send_signal(pid, signal);
+            }
+        }
+    });
+    drop(os::take_stdio());
+    Ok(child.inner_mut().wait()?.into())
+}
+
+/// `setting` is a `key=value` to add to the scenario's own.
+async fn environment_for(
+    scenario: &Scenario,
+    codex: &Codex,
+    scratch: &Path,
+    setting: Option<&str>,
+) -> Result<Environment> {
+    let file = &scenario.file;
+    let mut config = file.config.clone();
+    if let Some((key, value)) = setting.and_then(|setting| setting.split_once('='))
+        && let Ok(value) = value.parse()
+    {
+        config.insert(key.into(), value);
+    }
     // The user's own script is for their client's folder. Ours must leave that alone.
     let script = if scenario.is_embedded {
         confined(&file.model, &Environment::workspace_in(scratch))
@@ -108,42 +146,25 @@ pub async fn perform(
         file.model.clone()
     };
     let environment = Environment::in_folder(codex, &script, &config, scratch).await?;
-    environment
-        .model
-        .set_default_responses(script.get(MAIN).context("the model needs a lane `main`")?);
+    let model = &environment.model;
+    model.set_default_responses(script.get(MAIN).context("the model needs a lane `main`")?);
     // A gate that no step opens stays shut, which is how a turn waits to be interrupted.
-    let released =
-        scenario.steps(&codex.version).into_iter().filter_map(|step| match &step.value {
-            Step::Release(gate) => Some(gate),
-            _ => None,
-        });
-    released.chain(file.model.keys()).for_each(|gate| environment.model.keep_open(gate));
-
-    // Codex runs in another folder, and with another home.
-    if let Some((index, url)) =
-        argv::listen_url(&arguments).filter(|(_, url)| url.starts_with("unix://"))
-        && let Endpoint::Unix(path) = argv::endpoint(url)?
-    {
-        argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+    for step in scenario.steps(&codex.version) {
+        if let Step::Release(gate) = &step.value {
+            model.keep_open(gate);
+        }
     }
-    let (signals, mut command) =
-        (os::catch_signals()?, environment.server_with(&arguments, &argv::settings(&arguments)));
-    command.stdin(Stdio::inherit());
-    let mut child = os::tied(command)
-        .spawn()
-        .with_context(|| format!("cannot run {}", codex.path.display()))?;
-    let pid = child.id();
-    let not_forwarded = signals.filter(|(_, has_it)| !has_it);
-    std::thread::spawn(move || not_forwarded.for_each(|(signal, _)| os::send_signal(pid, signal)));
-    drop(os::take_stdio());
-    let mut model_state = environment.model.watch();
-    tokio::spawn(async move {
-        let model_state =
-            model_state.wait_for(|model_state| model_state.problem.is_some()).await.ok()?;
-        model_state
-            .problem
-            .as_ref()
-            .map(|problem| terminal::note(format!("codex-conform: {problem}")))
-    });
-    Ok(child.inner_mut().wait()?.into())
+    for lane in file.model.keys() {
+        model.keep_open(lane);
+    }
+    Ok(environment)
+}
+
+/// Says so, if codex asks the model for what the script lacks.
+async fn report_problem(mut model: watch::Receiver<ModelState>) {
+    if let Ok(state) = model.wait_for(|state| state.problem.is_some()).await
+        && let Some(problem) = &state.problem
+    {
+        terminal::note(format!("codex-conform: {problem}"));
+    }
 }

@@ -14,7 +14,8 @@ use super::clients::Clients;
 use super::normalize::scrub;
 use super::{Codex, Environment};
 use crate::case::{
-    Answer, Channel, Failure, Pattern, Reply, Scenario, Step, Word, excerpt, frame_text, line_of,
+    Answer, AnyRequest, Channel, Failure, Pattern, Reply, Scenario, Step, Word, excerpt,
+    frame_text, line_of,
 };
 use crate::platform::os;
 use crate::protocol::{Mark, Method, Names, PairedFrame, exchanges, header_now};
@@ -48,7 +49,9 @@ pub async fn record(
     let mut recording = Recording { header, records: runner.into_records() };
     let harness = os::own_program().unwrap_or_else(|_| "codex-conform".into());
     let mut paths = vec![(environment.folder(), "/scratch"), (&harness, "codex-conform")];
-    paths.extend(codex.path.is_absolute().then_some((&*codex.path, "codex")));
+    if codex.path.is_absolute() {
+        paths.push((&codex.path, "codex"));
+    }
     scrub(&mut recording, &paths);
     Ok(recording)
 }
@@ -126,25 +129,7 @@ impl<'a> StepRunner<'a> {
                 self.call(request, &target.params, target.reply).await?;
             }
             Step::Answer(answer) => self.answer(answer).await?,
-            Step::Request(step) => {
-                self.connect().await?;
-                let takes_none = surface::METHODS
-                    .iter()
-                    .any(|known| known.name == step.method && known.params.is_none());
-                let params = if takes_none { Value::Null } else { json!({}) };
-                let request = match step.unchecked {
-                    true => self.commands().unchecked(&step.method, params),
-                    false => self.commands().request(&step.method, params)?,
-                };
-                let result = self.call(request, &step.params, step.reply).await?;
-                step.name.iter().try_for_each(|name| self.name_thread(name, &result))?;
-                for (name, pointer) in &step.keep {
-                    let id = result.pointer(pointer).and_then(Value::as_str);
-                    let id =
-                        id.with_context(|| format!("the result has no string at {pointer}"))?;
-                    self.kept.0.insert(name.clone(), id.into());
-                }
-            }
+            Step::Request(request) => self.request(request).await?,
             Step::Send(frame) => {
                 self.connect().await?;
                 let frame = frame_text(&self.names().expand(frame.clone()));
@@ -152,10 +137,10 @@ impl<'a> StepRunner<'a> {
             }
             Step::Wait(pattern) => self.wait(pattern).await?,
             Step::Reach(gate) => {
-                let is_held = |clients: &Clients<'_>| {
-                    clients.model_state.borrow().is_held_at(gate).then_some(())
-                };
-                self.clients.until(&format!("the model to reach gate {gate}"), is_held).await?;
+                let is_held = |clients: &Clients<'_>| clients.model_state.borrow().is_held_at(gate);
+                self.clients
+                    .until_true(&format!("the model to reach gate {gate}"), is_held)
+                    .await?;
             }
             Step::Release(gate) => self.environment.model.release(gate),
             Step::Interleave(lanes) => {
@@ -174,17 +159,7 @@ impl<'a> StepRunner<'a> {
                 self.client.clone_from(client);
                 self.connect().await?;
             }
-            Step::Expect(expect) => {
-                let read = |name: &String| {
-                    (
-                        name.clone(),
-                        std::fs::read_to_string(self.environment.workspace().join(name)).ok(),
-                    )
-                };
-                let files = expect.files.keys().map(read).collect();
-                let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
-                self.marks.push((self.clients.seen, mark));
-            }
+            Step::Expect(expect) => self.mark(expect.files.keys()),
             Step::Server(_) | Step::When(_) => bail!("this step cannot run live"),
         }
         Ok(())
@@ -202,9 +177,9 @@ impl<'a> StepRunner<'a> {
     pub async fn see(&mut self, pattern: &Pattern) -> Result<()> {
         let look = |clients: &Clients<'_>| {
             let found = pattern.find(&clients.records, &names(clients));
-            (found.len() >= pattern.nth.unwrap_or(1)).then_some(())
+            found.len() >= pattern.nth.unwrap_or(1)
         };
-        self.clients.until(&pattern.to_string(), look).await
+        self.clients.until_true(&pattern.to_string(), look).await
     }
 
     pub fn external_conns(&self) -> Vec<u32> {
@@ -242,6 +217,38 @@ impl<'a> StepRunner<'a> {
         self.name_thread(name, &result)
     }
 
+    async fn request(&mut self, step: &AnyRequest) -> Result<()> {
+        self.connect().await?;
+        let mut known = surface::METHODS.iter();
+        let takes_none = known.any(|one| one.name == step.method && one.params.is_none());
+        let params = if takes_none { Value::Null } else { json!({}) };
+        let request = if step.unchecked {
+            self.commands().unchecked(&step.method, params)
+        } else {
+            self.commands().request(&step.method, params)?
+        };
+        let result = self.call(request, &step.params, step.reply).await?;
+        if let Some(name) = &step.name {
+            self.name_thread(name, &result)?;
+        }
+        for (name, pointer) in &step.keep {
+            let id = result.pointer(pointer).and_then(Value::as_str);
+            let id = id.with_context(|| format!("the result has no string at {pointer}"))?;
+            self.kept.0.insert(name.clone(), id.into());
+        }
+        Ok(())
+    }
+
+    /// Marks the place of an `expect`, with what these files of the workspace hold now.
+    fn mark<'n>(&mut self, names: impl Iterator<Item = &'n String>) {
+        let workspace = self.environment.workspace();
+        let read =
+            |name: &String| (name.clone(), std::fs::read_to_string(workspace.join(name)).ok());
+        let files = names.map(read).collect();
+        let mark = Mark { expect: Some(self.marks.len() + 1), files, ..Mark::default() };
+        self.marks.push((self.clients.seen, mark));
+    }
+
     async fn answer(&mut self, answer: &Answer) -> Result<()> {
         let decision = match (&answer.result, answer.with) {
             (Some(result), _) => Decision::Result(result.clone()),
@@ -259,7 +266,8 @@ impl<'a> StepRunner<'a> {
     /// The library's command for a step, so that the corpus holds the frames that it builds.
     async fn command(&mut self, step: &Step, thread: &str) -> Result<Request> {
         self.connect().await?;
-        let (thread, state) = (&self.thread(thread)?, &self.clients.reducers[&self.client]);
+        let thread = &self.thread(thread)?;
+        let state = &self.clients.reducers[&self.client];
         let commands =
             self.commands.get_mut(&self.client).context("the client has not connected")?;
         Ok(match step {
@@ -362,12 +370,16 @@ impl<'a> StepRunner<'a> {
     }
 
     fn script_problem(&self) -> Option<String> {
-        let model_state = self.clients.model_state.borrow();
+        let state = self.clients.model_state.borrow();
+        if state.problem.is_some() {
+            return state.problem.clone();
+        }
         let unused: Vec<_> =
-            model_state.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
-        let unused = (!unused.is_empty())
-            .then(|| format!("codex never asked for these responses: {}", unused.join(", ")));
-        model_state.problem.clone().or(unused)
+            state.unplayed().map(|(lane, left)| format!("{left} of lane `{lane}`")).collect();
+        if unused.is_empty() {
+            return None;
+        }
+        Some(format!("codex never asked for these responses: {}", unused.join(", ")))
     }
 
     fn failure(&self, place: String, detail: String) -> Failure {

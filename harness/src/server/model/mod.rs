@@ -48,6 +48,14 @@ pub struct ModelState {
     default_responses: Option<VecDeque<Vec<ModelAction>>>,
 }
 
+/// One response of the script.
+struct ScriptedResponse {
+    lane: String,
+    /// Within its lane, from 1.
+    number: usize,
+    actions: Vec<ModelAction>,
+}
+
 #[derive(Default)]
 struct Gate {
     reached: usize,
@@ -71,7 +79,7 @@ impl ModelState {
         thread: &str,
         body: &str,
         compaction: bool,
-    ) -> Result<(String, usize, Vec<ModelAction>), String> {
+    ) -> Result<ScriptedResponse, String> {
         let lane = self.lane_of(thread, body).ok_or("a thread that is no lane called the model")?;
         let number = self.played.entry(lane.clone()).or_default();
         *number += 1;
@@ -87,7 +95,7 @@ impl ModelState {
             let asked = if compaction { "a `summary`" } else { "a reply, not a `summary`" };
             return Err(format!("for response {number} of lane `{lane}`, codex asked for {asked}"));
         }
-        Ok((lane, *number, actions))
+        Ok(ScriptedResponse { lane, number: *number, actions })
     }
 
     fn lane_of(&mut self, thread: &str, body: &str) -> Option<String> {
@@ -159,7 +167,7 @@ impl Model {
         self.state.send_modify(|state| state.gates.entry(gate.into()).or_default().released += 1);
     }
 
-    /// The board, and news of its changes.
+    /// Its state, and news of its changes.
     pub fn watch(&self) -> watch::Receiver<ModelState> {
         self.state.subscribe()
     }
@@ -181,7 +189,7 @@ async fn respond(
             Err(problem) => drop(state.problem.get_or_insert(problem)),
         }
     });
-    let Some((lane, number, actions)) = next else {
+    let Some(ScriptedResponse { lane, number, actions }) = next else {
         return StatusCode::BAD_REQUEST.into_response();
     };
 
@@ -204,7 +212,8 @@ async fn respond(
     let (events, mut stream) = mpsc::unbounded_channel();
     let request = serde_json::from_str(&body).unwrap_or_default();
     tokio::spawn(async move {
-        let (id_stem, draft) = (format!("{lane}_{number}"), response::Draft::default());
+        let id_stem = format!("{lane}_{number}");
+        let draft = response::Draft::default();
         let responder = Responder { lane, id_stem, request, state, events: events.clone(), draft };
         tokio::select! {
             () = responder.play(actions) => {}

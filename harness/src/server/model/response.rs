@@ -22,8 +22,12 @@ pub(super) struct Draft {
     items: usize,
     next_id: Option<String>,
     next_phase: Option<String>,
-    /// The open message, and its text so far.
-    open: Option<(Value, String)>,
+    open: Option<OpenMessage>,
+}
+
+struct OpenMessage {
+    item: Value,
+    text_so_far: String,
 }
 
 impl Responder {
@@ -98,25 +102,26 @@ impl Responder {
     }
 
     fn delta(&mut self, delta: &str) {
-        let (item, text) = self.take_message();
+        let mut message = self.take_message();
         self.emit("response.output_text.delta", json!({ "delta": delta }));
-        self.draft.open = Some((item, text + delta));
+        message.text_so_far.push_str(delta);
+        self.draft.open = Some(message);
     }
 
     fn finish_message(&mut self, text: Option<String>) {
-        let (mut item, streamed) = self.take_message();
-        item["content"] = json!([{ "type": "output_text", "text": text.unwrap_or(streamed) }]);
+        let OpenMessage { mut item, text_so_far } = self.take_message();
+        item["content"] = json!([{ "type": "output_text", "text": text.unwrap_or(text_so_far) }]);
         self.emit("response.output_item.done", json!({ "item": item }));
     }
 
     /// The open message, or a new one.
-    fn take_message(&mut self) -> (Value, String) {
+    fn take_message(&mut self) -> OpenMessage {
         self.draft.open.take().unwrap_or_else(|| {
             let id = self.draft.next_id.take().unwrap_or_else(|| self.new_id("msg"));
             let phase = self.draft.next_phase.take();
             let item = json!({ "type": "message", "role": "assistant", "id": id, "phase": phase, "content": [] });
             self.emit("response.output_item.added", json!({ "item": item }));
-            (item, String::new())
+            OpenMessage { item, text_so_far: String::new() }
         })
     }
 
@@ -180,7 +185,8 @@ impl Responder {
             Some(members) => {
                 Some((Some(&tool["name"]), members.iter().find(|member| member["name"] == name)?))
             }
-            None => (tool["name"] == name).then_some((None, tool)),
+            None if tool["name"] == name => Some((None, tool)),
+            None => None,
         })
     }
 
@@ -205,7 +211,9 @@ impl Responder {
     }
 
     fn emit(&self, kind: &str, mut event: Value) {
-        event.as_object_mut().map(|event| event.insert("type".into(), kind.into()));
+        if event.is_object() {
+            event["type"] = kind.into();
+        }
         // Codex hangs up when a turn is interrupted.
         let _ = self.events.send(format!("event: {kind}\ndata: {event}\n\n"));
     }
