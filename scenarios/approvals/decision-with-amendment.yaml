@@ -13,3 +13,5 @@ steps:
       rule: APR-2
       approvals: [{ state: resolved, decision: acceptWithExecpolicyAmendment }]
       files: { marker: "" }
+app:
+  needs: cards

@@ -22,3 +22,5 @@ steps:
       approvals: [{ state: resolved, decision: accept }]
       kind: mcpToolCall
       messages: [{ status: completed, detail: { result: { content: [{ text: accept }] } } }]
+app:
+  needs: cards

@@ -8,3 +8,4 @@ steps:
 app:
   rule: WIRE-8
   why: Codex runs until its stdin closes or it is killed, so an app must see to one of those.
+  closes: true

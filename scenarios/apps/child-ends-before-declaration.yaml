@@ -15,3 +15,5 @@ derive:
       frame: { method: item/completed, item: collabAgentToolCall }
       after: { method: turn/completed, thread: ant }
   - move: { frame: turn/completed, after: { method: item/completed, item: collabAgentToolCall } }
+app:
+  needs: children

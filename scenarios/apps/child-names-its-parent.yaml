@@ -13,3 +13,4 @@ derive:
 app:
   rule: KID-8
   why: An activity item names whoever was spoken to, and that may be the parent.
+  needs: children

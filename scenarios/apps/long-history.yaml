@@ -100,3 +100,4 @@ steps:
 app:
   rule: MSG-4
   why: A page has a cursor, and history ends only where there is none.
+  needs: messages

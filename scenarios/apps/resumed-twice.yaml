@@ -24,3 +24,5 @@ steps:
         - { status: completed, text: Same words. }
         - { status: completed, text: Same words. }
         - { status: completed, text: Last words. }
+app:
+  needs: messages

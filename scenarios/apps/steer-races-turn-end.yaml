@@ -18,3 +18,4 @@ derive:
 app:
   rule: [MSG-7, WIRE-5]
   why: Input that codex refuses is sent again as a turn, or stays in the transcript.
+  needs: messages

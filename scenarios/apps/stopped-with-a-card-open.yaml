@@ -20,3 +20,5 @@ steps:
   - answer: accept
   - wait: turn/completed
   - expect: { rule: APR-9, turns: [{ phase: canceled }, { phase: completed }], files: { marker: "" } }
+app:
+  needs: cards

@@ -7,3 +7,4 @@ derive:
 app:
   rule: TOK-1
   why: The count is totalTokens, and none of its parts.
+  needs: tokens

@@ -9,3 +9,4 @@ steps:
 app:
   rule: TOK-1
   why: The count is the latest total, and neither the last step's nor a sum.
+  needs: tokens

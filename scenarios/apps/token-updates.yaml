@@ -16,3 +16,4 @@ steps:
 app:
   rule: TOK-1
   why: Each update has the thread's whole total, so nothing is to be added up.
+  needs: tokens

@@ -25,3 +25,5 @@ steps:
   - turn: Go on with the first.
   - wait: turn/completed
   - expect: { rule: MSG-8, thread: main, turns: [{ phase: canceled }, { phase: completed }], files: { one: null, two: "" } }
+app:
+  needs: messages

@@ -25,3 +25,5 @@ steps:
       rule: KID-6
       threads: [{ phase: canceled }, { phase: completed }]
       files: { marker: "" }
+app:
+  needs: children

@@ -4,3 +4,5 @@ check:
   rule: APR-2
   why: serverRequest/resolved closes a request, whoever answered it.
   reply: It is made.
+app:
+  needs: cards

@@ -21,3 +21,5 @@ check:
   answer: accept
   needs: rejoin
   client: other
+app:
+  needs: cards

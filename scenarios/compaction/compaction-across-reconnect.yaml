@@ -23,3 +23,5 @@ steps:
       messages: [{ status: completed }]
   - release: back
   - wait: turn/completed
+app:
+  needs: messages

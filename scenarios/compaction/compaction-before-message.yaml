@@ -22,3 +22,5 @@ steps:
         - { text: Second., status: completed, turn: main/2 }
         - { kind: contextCompaction, status: completed, turn: main/2 }
         - { text: A short reply. }
+app:
+  needs: messages

@@ -14,3 +14,4 @@ derive: [backward_times]
 app:
   rule: MSG-8
   why: Time stamps are no order.
+  needs: messages

@@ -27,3 +27,5 @@ steps:
   - client: third
   - resume: main
   - expect: { rule: CUR-3, same_ids_as: second }
+app:
+  needs: messages

@@ -23,3 +23,4 @@ derive: [equal_times]
 app:
   rule: MSG-8
   why: Changes share milliseconds, so a view that is kept up to date by time misses some.
+  needs: messages

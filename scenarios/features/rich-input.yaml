@@ -20,3 +20,5 @@ steps:
   - client: fresh
   - resume: main
   - expect: { rule: MSG-4, messages: [{ kind: userMessage, text: What do you see? }, { text: I see two dots. }] }
+app:
+  needs: messages

@@ -29,3 +29,5 @@ steps:
         - text: It is a dot.
         - kind: hookPrompt
         - text: The tests pass.
+app:
+  needs: messages

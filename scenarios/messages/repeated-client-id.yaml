@@ -16,3 +16,5 @@ steps:
       kind: userMessage
       messages: [{ clientId: twice, turn: main/1 }, { clientId: twice, turn: main/2 }]
       same_ids_as: main
+app:
+  needs: messages

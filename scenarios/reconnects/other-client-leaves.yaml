@@ -18,3 +18,5 @@ steps:
   - answer: accept
   - wait: turn/completed
   - expect: { rule: APR-2, approvals: [{ state: resolved, decision: accept }], files: { marker: "" } }
+app:
+  needs: cards

@@ -15,3 +15,5 @@ steps:
       rule: [MSG-4, MSG-6]
       turns: [{ phase: canceled }]
       messages: [{ kind: userMessage }, { status: unfinished, text: Half a thou }]
+app:
+  needs: messages

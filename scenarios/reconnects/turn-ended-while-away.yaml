@@ -23,3 +23,5 @@ steps:
         - { kind: userMessage }
         - { status: completed, text: Half a thought. }
         - { status: completed, text: And the rest. }
+app:
+  needs: messages

@@ -31,3 +31,5 @@ steps:
         - { turn: main/3, text: Third reply. }
   - client: other
   - wait: turn/completed
+app:
+  needs: messages

@@ -21,3 +21,5 @@ steps:
       approvals: [{ state: resolved, decision: null }]
       if_accepted: []
       files: { marker: "" }
+app:
+  needs: cards

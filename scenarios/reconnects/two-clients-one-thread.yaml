@@ -18,3 +18,5 @@ steps:
       kind: userMessage
       messages: [{ text: From the first. }, { text: From the second., status: completed }]
       same_ids_as: other
+app:
+  needs: messages

@@ -33,3 +33,5 @@ steps:
         - { text: Second reply. }
         - { text: Three. }
         - { text: Third reply. }
+app:
+  needs: messages

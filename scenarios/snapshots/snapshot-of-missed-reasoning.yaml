@@ -17,3 +17,5 @@ steps:
   - expect:
       rule: MSG-4
       messages: [{}, { kind: reasoning, text: Seen. }, { kind: reasoning, text: Missed. }, { text: Done. }]
+app:
+  needs: messages

@@ -17,3 +17,5 @@ steps:
         - { kind: commandExecution, text: "between\n" }
         - { kind: agentMessage, text: "" }
         - { text: Same words. }
+app:
+  needs: messages

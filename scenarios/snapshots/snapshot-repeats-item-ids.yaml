@@ -20,3 +20,5 @@ steps:
         - { turn: main/1, text: First reply. }
         - { turn: main/2, text: Second question. }
         - { turn: main/2, text: Second reply. }
+app:
+  needs: messages

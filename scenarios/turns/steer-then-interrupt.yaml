@@ -19,3 +19,5 @@ steps:
         - { text: Go left., status: completed }
         - { text: Go right., status: undelivered, turn: main/1 }
         - { text: Stop., status: completed, turn: main/2 }
+app:
+  needs: messages

@@ -16,3 +16,4 @@ steps:
 app:
   rule: MSG-8
   why: One connection carries the frames of every chat.
+  needs: messages
