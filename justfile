@@ -50,7 +50,7 @@ test-install:
 # Build for Windows, and under Wine run the portable tests and every case. It installs what it needs
 test-windows:
     .ci/wine test --test cli
-    .ci/wine run -- check --can all,plan,deadline --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
+    .ci/wine run -- check --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
     .ci/wine run -- check --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
 
 # Run the scenarios, the reference client and the proxy on real codex

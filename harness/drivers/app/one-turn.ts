@@ -1,4 +1,4 @@
-// The same app behind a one-turn driver: `codex-conform check --can all,plan,deadline -- node one-turn.ts`.
+// The same app behind a one-turn driver: `codex-conform check --can all -- node one-turn.ts`.
 
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -57,8 +57,12 @@ impl Corpus {
             Self::Folder(folder) => {
                 let path = path_in(folder, codex, scenario);
                 files::note_input(&path);
-                let bytes = path.exists().then(|| std::fs::read(&path)).transpose();
-                (bytes.with_context(|| format!("cannot read {}", path.display()))?, path)
+                if !path.exists() {
+                    return Ok(None);
+                }
+                let bytes = std::fs::read(&path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                (Some(bytes), path)
             }
         };
         match bytes.map(|bytes| Recording::parse(&bytes)).transpose() {
@@ -80,11 +84,12 @@ impl Corpus {
 
 /// Why no client can be judged by `scenario` on the recordings of `codex`.
 pub(crate) fn objection(scenario: &Scenario, codex: &Version) -> Result<Option<String>> {
-    let source = scenario.source().filter(|source| source.is_embedded);
     let misfit = scenario.misfit(codex);
-    let Some(source) = source.filter(|_| misfit.is_none() && store::is_added(&codex.to_string()))
-    else {
+    if misfit.is_some() || !store::is_added(&codex.to_string()) {
         return Ok(misfit);
+    }
+    let Some(source) = scenario.source().filter(|source| source.is_embedded) else {
+        return Ok(None);
     };
     let manifest = Manifest::of(codex)?;
     let mut names =

@@ -19,8 +19,9 @@ pub fn list(as_json: bool) -> Result<String> {
     let mut entries = Vec::new();
     for codex in version::all() {
         let name = codex.to_string();
-        let (is_added, recordings) = (store::is_added(&name), store::recorded(&name).len());
-        let folder = is_added.then(|| store::folder(&name)).transpose()?;
+        let is_added = store::is_added(&name);
+        let recordings = store::recorded(&name).len();
+        let folder = if is_added { Some(store::folder(&name)?) } else { None };
         let origin = match &folder {
             Some(folder) => format!("added, in {}", folder.display()),
             None if name == PINNED_VERSION => "built in, and the default".into(),
@@ -28,15 +29,17 @@ pub fn list(as_json: bool) -> Result<String> {
         };
         rows += &format!("{name}\t{recordings} recordings\t{origin}\n");
         let mut notes = Vec::new();
-        let manifest = is_added.then(|| Manifest::of(&codex)).transpose();
-        let manifest = manifest.unwrap_or_else(|error| {
-            notes.push(format!("  {error:#}"));
-            None
-        });
+        let mut manifest = None;
+        if is_added {
+            manifest =
+                Manifest::of(&codex).map_err(|error| notes.push(format!("  {error:#}"))).ok();
+        }
         let stale = manifest.as_ref().map_or(0, |manifest| stale(&scenarios, &codex, manifest));
-        notes.extend((stale > 0).then(|| {
-            format!("  scenarios that are newer than it: {stale}; run `codex-conform corpus add {name}` again")
-        }));
+        if stale > 0 {
+            notes.push(format!(
+                "  scenarios that are newer than it: {stale}; run `codex-conform corpus add {name}` again"
+            ));
+        }
         let set_aside = manifest.unwrap_or_default().set_aside;
         notes.extend(set_aside.iter().map(|(scenario, failure)| {
             let gist = Vec::from_iter(failure.lines().skip(1).take(3).map(str::trim)).join(" ");

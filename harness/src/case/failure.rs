@@ -12,7 +12,6 @@ const LINES: usize = 14;
 
 /// One way in which a scenario failed.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Failure {
     /// What kind of failure it is.
     pub cause: FailureKind,
@@ -30,7 +29,6 @@ pub struct Failure {
 
 /// The kinds of failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum FailureKind {
     /// An `expect` step does not hold.
     Expectation,

@@ -10,7 +10,8 @@ pub(super) fn join(mut parts: Vec<Recording>) -> Option<Recording> {
     for mut part in parts {
         let most =
             |number: fn(&Record<'_>) -> u32| whole.records.iter().map(number).max().unwrap_or(0);
-        let (procs, conns) = (most(|record| record.proc), most(|record| record.conn));
+        let procs = most(|record| record.proc);
+        let conns = most(|record| record.conn);
         let end = whole.records.last().map_or(0, |record| record.t);
         let later_ms = part
             .header

@@ -13,7 +13,6 @@ pub type ModelScript = BTreeMap<String, Vec<OneOrMany<ModelAction>>>;
 /// One step of a response.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum ModelAction {
     /// Streams text word by word, and finishes the message.
     Say(String),

@@ -37,31 +37,35 @@ impl Abbreviated for Pattern {
 
 impl Pattern {
     pub fn method(method: &str, thread: &str) -> Self {
-        let (method, thread) = (Some(method.to_owned()), thread.to_owned());
+        let method = Some(method.to_owned());
+        let thread = thread.to_owned();
         Self { method, reply_to: None, sent: None, thread, item: None, frame: None, nth: None }
     }
 
     /// The indexes of the records that match.
     pub fn find(&self, records: &[Record<'_>], names: &Names) -> Vec<usize> {
-        let named = exchanges(records).filter(|said| {
-            let wanted = match (said.from, said.frame.method()) {
+        let named = exchanges(records).filter(|paired| {
+            let wanted = match (paired.from, paired.frame.method()) {
                 (Side::Client, Some(_)) => &self.sent,
                 (Side::Server, Some(_)) => &self.method,
                 (Side::Server, None) => &self.reply_to,
                 (Side::Client, None) => &None,
             };
-            wanted.as_deref() == Some(said.method_name())
+            wanted.as_deref() == Some(paired.method_name())
         });
-        let found = named.filter_map(|said| {
-            let mut frame = said.record.json()?;
-            names.label(&mut frame);
-            let params = &frame["params"];
-            let is_it = params["threadId"].as_str().is_none_or(|thread| thread == self.thread)
-                && self.item.as_ref().is_none_or(|kind| params["item"]["type"] == **kind)
-                && self.frame.as_ref().is_none_or(|wanted| fits(wanted, &frame));
-            is_it.then_some(said.at)
-        });
-        found.collect()
+        named
+            .filter(|paired| self.describes(paired.record, names))
+            .map(|paired| paired.at)
+            .collect()
+    }
+
+    fn describes(&self, record: &Record<'_>, names: &Names) -> bool {
+        let Some(mut frame) = record.json() else { return false };
+        names.label(&mut frame);
+        let params = &frame["params"];
+        params["threadId"].as_str().is_none_or(|thread| thread == self.thread)
+            && self.item.as_ref().is_none_or(|kind| params["item"]["type"] == **kind)
+            && self.frame.as_ref().is_none_or(|wanted| fits(wanted, &frame))
     }
 }
 

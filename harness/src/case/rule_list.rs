@@ -16,7 +16,8 @@ pub fn print(ids: &[String]) -> Result<String> {
         [] => RULES.to_vec(),
         _ => ids.iter().map(named).collect::<Result<_>>()?,
     };
-    let (scenarios, versions) = (embedded()?, Corpus::Embedded.versions());
+    let scenarios = embedded()?;
+    let versions = Corpus::Embedded.versions();
     let entry = |rule: Rule| {
         let cites = |one: &&Scenario| versions.iter().any(|codex| one.rules(codex).contains(&rule));
         let line = |one: &Scenario| format!("\n  {:36} {}", one.name, one.title());

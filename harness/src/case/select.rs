@@ -75,9 +75,12 @@ pub(crate) fn load(
         ensure_agrees(codex, source, Some(&own.to_string()))?;
     }
     let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
-    corpus.filter(|_| !scenario.is_embedded).map(need::learn_from).transpose()?;
-    if let Some(why) = scenario.misfit(&codex).filter(|_| scenario.is_embedded) {
-        bail!("{source}: {why}");
+    if scenario.is_embedded {
+        if let Some(why) = scenario.misfit(&codex) {
+            bail!("{source}: {why}");
+        }
+    } else if let Some(corpus) = corpus {
+        need::learn_from(corpus)?;
     }
     let recording = Corpus::nearest_to(corpus.unwrap_or(DEFAULT_FOLDER.as_ref()), scenario, &codex)
         .recording(&codex, scenario)?;

@@ -18,14 +18,14 @@ pub(super) fn main() -> String {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Step {
-    Start(#[serde(deserialize_with = "short")] Aim),
+    Start(#[serde(deserialize_with = "short")] Target),
     Turn(#[serde(deserialize_with = "short")] Input),
     Steer(#[serde(deserialize_with = "short")] Input),
-    Interrupt(#[serde(deserialize_with = "short")] Aim),
-    Compact(#[serde(deserialize_with = "short")] Aim),
-    Resume(#[serde(deserialize_with = "short")] Aim),
-    Read(#[serde(deserialize_with = "short")] Aim),
-    Redrive(#[serde(deserialize_with = "short")] Aim),
+    Interrupt(#[serde(deserialize_with = "short")] Target),
+    Compact(#[serde(deserialize_with = "short")] Target),
+    Resume(#[serde(deserialize_with = "short")] Target),
+    Read(#[serde(deserialize_with = "short")] Target),
+    Redrive(#[serde(deserialize_with = "short")] Target),
     Answer(#[serde(deserialize_with = "short")] Answer),
     Request(#[serde(deserialize_with = "short")] AnyRequest),
     /// A frame of the client, exactly as written.
@@ -84,7 +84,7 @@ pub enum Stop {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Aim {
+pub struct Target {
     #[serde(default = "main")]
     pub thread: String,
     #[serde(default)]
@@ -154,7 +154,7 @@ impl Input {
     }
 }
 
-impl Abbreviated for Aim {
+impl Abbreviated for Target {
     const MAIN_FIELD: &'static str = "thread";
 }
 

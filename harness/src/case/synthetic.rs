@@ -8,7 +8,10 @@ use crate::protocol::Mark;
 
 pub(super) fn build(steps: &[&Spanned<Step>]) -> Recording {
     let mut records = Vec::new();
-    let (mut proc, mut conn, mut connected, mut expects) = (1, 0, false, 0);
+    let mut proc = 1;
+    let mut conn = 0;
+    let mut connected = false;
+    let mut expects = 0;
     for step in steps {
         let mut push = |proc, conn, body| records.push(Record { t: 0, proc, conn, body });
         match &step.value {
@@ -27,7 +30,8 @@ pub(super) fn build(steps: &[&Spanned<Step>]) -> Recording {
             }
             Step::Stop(_) => {
                 push(proc, 0, Body::Exit { code: None, signal: None });
-                (proc, connected) = (proc + 1, false);
+                proc += 1;
+                connected = false;
             }
             Step::Expect(_) => {
                 expects += 1;

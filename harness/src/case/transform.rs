@@ -192,7 +192,8 @@ pub fn interleave(records: &mut [Record<'_>], seed: u64) -> bool {
     let places: Vec<_> =
         (0..records.len()).filter(|at| Mark::of(&records[*at]).is_none()).collect();
     let mut threads: Vec<_> = places.iter().map(|at| thread(&records[*at])).collect();
-    let (mut random, mut swapped) = (fastrand::Rng::with_seed(seed), false);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut swapped = false;
     for _ in 1..places.len() * places.len().min(200) {
         let at = random.usize(1..places.len());
         if matches!((&threads[at - 1], &threads[at]), (Some(a), Some(b)) if a != b) {
@@ -206,21 +207,21 @@ pub fn interleave(records: &mut [Record<'_>], seed: u64) -> bool {
 
 fn replace(records: &mut [Record<'_>], text: &str, with: &Text) -> Result<(), String> {
     let mut count = 0;
-    for record in records.iter_mut().filter(|_| !text.is_empty()) {
+    for record in records.iter_mut() {
         record.rewrite(|token| {
             count += if token.kind == Kind::String { token.text.matches(text).count() } else { 0 };
             None
         });
     }
-    if count == 0 {
+    if count == 0 || text.is_empty() {
         return Err(format!("the recording has no text {text:?}"));
     }
     make_room(records, count.saturating_mul(with.len()))?;
     let with = with.expand();
     for record in records {
         record.rewrite(|token| {
-            (token.kind == Kind::String && token.text.contains(text))
-                .then(|| token.text.replace(text, &with))
+            let has_it = token.kind == Kind::String && token.text.contains(text);
+            if has_it { Some(token.text.replace(text, &with)) } else { None }
         });
     }
     Ok(())
@@ -228,7 +229,8 @@ fn replace(records: &mut [Record<'_>], text: &str, with: &Text) -> Result<(), St
 
 /// `records` starts with the request.
 fn renumber(records: &mut [Record<'_>], new: &Value) {
-    let (proc, old) = (records[0].proc, records[0].json().unwrap_or_default()["id"].take());
+    let proc = records[0].proc;
+    let old = records[0].json().unwrap_or_default()["id"].take();
     for record in records.iter_mut().filter(|record| record.proc == proc) {
         let from_server = matches!(record.frame(), Some((Side::Server, _)));
         record.edit(|frame| {

@@ -27,14 +27,17 @@ pub(super) fn mark(
 ) -> Result<Recording, (u64, String)> {
     let names = names(&recording);
     recording.records.retain(|record| Mark::of(record).is_none_or(|mark| mark.deliver.is_some()));
-    let (mut next, mut waited, mut marks) = (0, false, Vec::new());
+    // The index after the frame of the latest `wait`.
+    let mut next = None;
+    let mut marks = Vec::new();
     for step in steps {
         if let Step::Wait(pattern) = &step.value {
-            let found = pattern.find(&recording.records, &names).into_iter().find(|at| *at >= next);
+            let found =
+                pattern.find(&recording.records, &names).into_iter().find(|at| Some(*at) >= next);
             let missing = || (line_of(step), format!("the recording has no further {pattern}"));
-            (next, waited) = (found.ok_or_else(missing)? + 1, true);
+            next = Some(found.ok_or_else(missing)? + 1);
         } else {
-            marks.push(if waited { next } else { recording.records.len() });
+            marks.push(next.unwrap_or(recording.records.len()));
         }
     }
     for (index, at) in marks.into_iter().enumerate().rev() {

@@ -9,8 +9,8 @@ use crate::oracle::View;
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
     reconnect chats socket deadline";
 
-/// A complaint goes into a report, so it quotes only so much of a line.
-const MAX_COMPLAINT_CHARS: usize = 1000;
+/// An error goes into a report, so it quotes only so much of a line.
+const MAX_ERROR_CHARS: usize = 1000;
 
 /// Any bytes on a driver's stdout.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Check for DriverLines {
     }
 
     /// No reply is taken for logging. What is well formed is read as it was written, and anything
-    /// else gets a short complaint.
+    /// else gets a short error.
     fn check(&self) {
         for line in self.0.split(|byte| *byte == b'\n') {
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
@@ -56,9 +56,9 @@ impl Check for DriverLines {
             if let Some(is_reply) = is_reply(line) {
                 assert_eq!(marked.is_some(), is_reply, "a reply or logging?");
             }
-            if let Some(said) = marked {
-                check_hello(&said);
-                check_view(&said);
+            if let Some(reply) = marked {
+                check_hello(&reply);
+                check_view(&reply);
             }
         }
     }
@@ -74,24 +74,25 @@ fn is_reply(line: &[u8]) -> Option<bool> {
 }
 
 fn check_hello(hello: &Value) {
-    let (can, lag) = (&hello["can"], &hello["lagMs"]);
+    let can = &hello["can"];
+    let lag = &hello["lagMs"];
     let ms = if lag.is_null() { Some(50.0) } else { lag.as_f64() };
     let ms = ms.filter(|ms| (0.0..=10_000.0).contains(ms));
     let is_known = |one: &Value| WORDS.split(' ').any(|word| one == word);
     let has_words = can.is_null() || can.as_array().is_some_and(|can| can.iter().all(is_known));
     let is_valid = hello["version"] == 1 && has_words && ms.is_some();
-    let Some(profile) = accepted(read_hello(hello), is_valid, hello) else { return };
+    let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
     let known = WORDS.split(' ').filter(|word| named.clone().any(|one| one == word));
-    assert_eq!(json!(profile.can), Value::from_iter(known), "in {hello}");
-    assert!(ms.is_some_and(|ms| (profile.lag.as_secs_f64() * 1000.0 - ms).abs() < 0.001));
+    assert_eq!(json!(read.can), Value::from_iter(known), "in {hello}");
+    assert!(ms.is_some_and(|ms| (read.lag.as_secs_f64() * 1000.0 - ms).abs() < 0.001));
 }
 
 fn check_view(done: &Value) {
     let view = &done["view"];
     let is_valid = done["error"].is_null() && is_view(view);
-    let Some(screen) = accepted(read_view(done), is_valid, done) else { return };
-    let View { busy, outcome, reply, messages, cards, children, tokens, .. } = screen;
+    let Some(read) = accepted(read_view(done), is_valid, done) else { return };
+    let View { busy, outcome, reply, messages, cards, children, tokens, .. } = read;
     let plain = ["busy", "outcome", "reply", "cards", "tokens"].map(|key| &view[key]);
     assert_eq!(json!([busy, outcome, reply, cards, tokens]), json!(plain));
 
@@ -122,12 +123,9 @@ fn is_view(view: &Value) -> bool {
         && is_list(&view["children"], &|one| one["busy"].is_boolean())
 }
 
-fn accepted<T>(read: Result<T, String>, is_valid: bool, said: &Value) -> Option<T> {
-    let complaint = read.as_ref().err();
-    assert_eq!(complaint.is_none(), is_valid, "{said} got the complaint {complaint:?}");
-    assert!(
-        complaint.is_none_or(|why| why.chars().count() <= MAX_COMPLAINT_CHARS),
-        "{complaint:?}"
-    );
+fn accepted<T>(read: Result<T, String>, is_valid: bool, reply: &Value) -> Option<T> {
+    let error = read.as_ref().err();
+    assert_eq!(error.is_none(), is_valid, "{reply} got the error {error:?}");
+    assert!(error.is_none_or(|why| why.chars().count() <= MAX_ERROR_CHARS), "{error:?}");
     read.ok()
 }

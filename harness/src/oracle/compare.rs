@@ -64,16 +64,18 @@ impl ExpectedView<'_> {
     }
 
     fn compare_outcome(&self, view: &View) -> MemberComparison {
+        let member = if view.joined_text.is_some() { "status" } else { "outcome" };
         let actual = or_null(view.outcome);
-        let (Some(expected), false) = (&self.outcome, view.busy) else {
-            return MemberComparison::free("outcome", actual);
+        let expected = match &self.outcome {
+            Some(expected) if !view.busy => expected,
+            _ => return MemberComparison::free(member, actual),
         };
         let words = BTreeSet::from_iter(expected.allowed.iter().copied().map(or_null));
         let wanted = Vec::from_iter(words).join(" or ");
         if expected.allowed.contains(&view.outcome) {
-            return MemberComparison::new("outcome", [wanted], [actual], None);
+            return MemberComparison::new(member, [wanted], [actual], None);
         }
-        let mut message = format!("the outcome is {actual}, and must be {wanted}");
+        let mut message = format!("the {member} is {actual}, and must be {wanted}");
         if let Some(text) = &view.joined_text {
             message += &format!("; the text is {:?}", shorten(text, 200));
         }
@@ -83,7 +85,7 @@ impl ExpectedView<'_> {
             true => Violation::fail(Cause::Error, message),
             false => Violation::in_view(expected.rule, message),
         };
-        MemberComparison::new("outcome", [wanted], [actual], Some(violation))
+        MemberComparison::new(member, [wanted], [actual], Some(violation))
     }
 
     /// The text goes with the outcome, so it is judged only beside a right one.
@@ -114,11 +116,15 @@ impl ExpectedView<'_> {
 
     fn compare_reply(&self, view: &View) -> MemberComparison {
         let actual = quoted(view.reply.as_deref());
-        let (Some(expected), false) = (&self.reply, view.busy) else {
-            return MemberComparison::free("reply", actual);
+        let expected = match &self.reply {
+            Some(expected) if !view.busy => expected,
+            _ => return MemberComparison::free("reply", actual),
         };
         let mut violation = expected.violation(view.reply.as_deref().unwrap_or_default());
-        if let (Some(violation), None, Some(_)) = (&mut violation, &view.reply, &view.messages) {
+        if let Some(violation) = &mut violation
+            && view.reply.is_none()
+            && view.messages.is_some()
+        {
             violation.message +=
                 "; `messages` can take its place only if `can` in the hello has that word";
         }

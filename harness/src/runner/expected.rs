@@ -1,7 +1,7 @@
 //! The expected-failures file: a line for each case, with its name, how it fails, and the reason.
 //!
 //! ```text
-//! failed-turn [fail outcome TURN-2 outcome]: a failed turn is reported as completed
+//! failed-turn [fail outcome TURN-2 status]: a failed turn is reported as completed
 //! ```
 
 use std::fmt;
@@ -69,7 +69,8 @@ impl Signature {
     fn parse(text: &str) -> Option<Self> {
         let words = Vec::from_iter(text.split_whitespace().map(String::from));
         let first = words.first()?;
-        VERDICTS.iter().any(|verdict| verdict.to_string() == *first).then_some(Self(words))
+        VERDICTS.iter().find(|verdict| verdict.to_string() == *first)?;
+        Some(Self(words))
     }
 
     /// A user may leave words off the end, to allow more.

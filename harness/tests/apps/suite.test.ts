@@ -21,7 +21,7 @@ void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
 void test("the example passes every case", async () => assertPasses(await check(["--app"], app, ["socket"]), 155));
 
 void test("behind a one-turn driver it passes every case too", async () => {
-  assertPasses(await check(["--can", "all,plan,deadline", "--repeat", "1"], oneTurn), 75);
+  assertPasses(await check(["--can", "all", "--repeat", "1"], oneTurn), 75);
 });
 
 void test("the Python example passes, and so does the guide's smallest driver", async () => {

@@ -38,7 +38,7 @@ function describeWitnesses(kind: string, cases: string[], tables: object[], othe
 const own = Object.values(bugs).map(([, name]) => name);
 describeWitnesses("app", listed("--app"), [witnesses.both, witnesses.app], own, withBug);
 describeWitnesses("one-turn", listed(), [witnesses.both, witnesses.oneTurn], [], (bug, names) =>
-  check(["--can", "all,plan,deadline", "--codex-version", "0.142.5", "--timeout", "3", ...names], oneTurn, [bug]),
+  check(["--can", "all", "--codex-version", "0.142.5", "--timeout", "3", ...names], oneTurn, [bug]),
 );
 
 for (const some of groups) {

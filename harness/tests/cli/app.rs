@@ -39,6 +39,8 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         .concat();
         dir.command(&args).envs(socket).assert().success();
         assert!(passed(&dir) >= 165, "{:?}", verdicts(&dir));
+        // It would mean that a scenario's expectation and the oracle disagree.
+        assert!(verdicts(&dir).values().all(|verdict| verdict != "inconclusive"));
         for headline in [
             "reconnect-interrupted-approval",
             "concurrent-children",
@@ -150,23 +152,57 @@ fn a_case_says_which_capability_would_unlock_it() {
 }
 
 #[test]
-fn what_a_scenario_expects_under_a_must_rule_binds_the_app() {
+fn an_expectation_that_goes_against_the_session_blames_no_app() {
     let dir = TestFolder::new();
     dir.write("mine.jsonl", crate::recorded("plain-turn"));
-    for (expect, why) in [
+    for (expect, verdict, why) in [
         (
             "rule: ACME-1, messages: [{ kind: agentMessage, status: completed, text: Goodbye. }]",
-            Some("breaks ACME-1"),
+            "inconclusive",
+            r#"under ACME-1 the scenario expects the message "Goodbye.""#,
         ),
-        ("rule: TURN-2, turns: [{ phase: failed }]", Some("must be failed")),
-        ("rule: APR-2, approvals: [{ state: pending }]", Some("must be 1")),
-        ("rule: TURN-1, turns: [{ phase: failed }]", None),
+        ("rule: TURN-2, turns: [{ phase: failed }]", "inconclusive", "a turn that is failed"),
+        ("rule: APR-2, approvals: [{ state: pending }]", "inconclusive", "approvals to be 1"),
+        ("rule: TURN-2, turns: [{ phase: completed }]", "pass", "1 pass"),
+        ("rule: TURN-1, turns: [{ phase: failed }]", "pass", "1 pass"),
     ] {
         dir.write(
             "mine.yaml",
             format!("title: Mine\nrecording: mine.jsonl\nsteps:\n  - expect: {{ {expect} }}\n"),
         );
         let run = check(&dir, &[&QUICK[..], &["mine.yaml"]].concat(), &REFERENCE);
-        run.code(i32::from(why.is_some())).stdout(contains(why.unwrap_or("1 pass")));
+        run.code(i32::from(verdict != "pass")).stdout(contains(why));
+        assert_eq!(verdicts(&dir)["mine"], verdict);
+    }
+}
+
+#[test]
+fn a_case_says_what_it_needs_and_does_and_format_1_says_that_by_its_rules() {
+    let dir = TestFolder::new();
+    // It has no `messages`, and does not exit at the end of its stdin.
+    let script = format!(
+        r#"'{BINARY}' driver --app | sed -u '1s/"messages",//; s/"busy":false/&,"reply":"Hello from the model."/'; sleep 600"#
+    );
+    for (format, app, verdict) in [
+        ("", "rule: MSG-4", "skipped"),
+        ("format: 1", "rule: WIRE-8", "hang"),
+        ("format: 2", "rule: [MSG-4, WIRE-8]", "pass"),
+        ("format: 2", "needs: messages", "skipped"),
+        ("format: 2", "closes: true", "hang"),
+    ] {
+        dir.write(
+            "mine.yaml",
+            format!("{format}\ntitle: Mine\nfrom: plain-turn\napp: {{ {app} }}"),
+        );
+        check(&dir, &[&QUICK[..], &["mine.yaml"]].concat(), &["sh", "-c", &script]);
+        assert_eq!(verdicts(&dir)["mine"], verdict, "{format} {app}");
+    }
+    for (rest, mistake) in [
+        ("format: 3\napp: {}", "mine.yaml:3: this release reads the formats 1 to 2"),
+        ("app: { needs: rejoin }", "mine.yaml:3: an `app` cannot need `rejoin`"),
+        ("check: { rule: MSG-3, why: Mine., needs: cards }", "a `check` cannot need `cards`"),
+    ] {
+        dir.write("mine.yaml", format!("title: Mine\nfrom: plain-turn\n{rest}"));
+        dir.run(&["run", "mine.yaml"]).code(2).stderr(contains(mistake));
     }
 }

@@ -53,7 +53,7 @@ pub fn verdicts(dir: &TestFolder) -> BTreeMap<String, String> {
 fn the_reference_client_passes_every_case_on_both_versions() {
     for codex in ["0.142.5", "0.177.3"] {
         let dir = TestFolder::new();
-        let args = ["--can", "all,plan,deadline", "--repeat", "1", "--codex-version", codex];
+        let args = ["--can", "all", "--repeat", "1", "--codex-version", codex];
         check(&dir, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
         let passed = verdicts(&dir).into_values().filter(|verdict| verdict == "pass").count();
         assert!(passed >= 85, "{passed}");

@@ -31,6 +31,8 @@ mod client;
 #[cfg(target_os = "linux")]
 mod conduct;
 #[cfg(target_os = "linux")]
+mod contracts;
+#[cfg(target_os = "linux")]
 mod corpus;
 #[cfg(target_os = "linux")]
 mod ending;

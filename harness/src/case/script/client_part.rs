@@ -1,15 +1,15 @@
 //! Cuts a recording down to what any app would share with the recorded client. How a client reads
-//! history, and what it does on the side, is its own business, and the stand-in answers that anyway.
+//! history, and what it does on the side, is its own business, and the replay answers that anyway.
 
 use std::collections::{HashMap, HashSet};
 
-use codex_projection::{Body, Frame, Record, Recording, Side};
-use serde_json::Value;
+use codex_projection::{Body, Record, Recording, Side};
 
+use super::history_reads::without_reads;
 use crate::platform::process;
 use crate::protocol::clients::view_of;
-use crate::protocol::payload::{children_of, thread_of};
-use crate::protocol::{Method, PairedFrame, Role, exchanges};
+use crate::protocol::payload::thread_of;
+use crate::protocol::{Method, PairedFrame, exchanges};
 
 /// The client's part, with the marks.
 pub(super) fn own_part(recording: &Recording, client: &str) -> Recording {
@@ -67,109 +67,17 @@ fn without_side_jobs(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
     without(records, &gone)
 }
 
-/// Leaves one resume a thread and connection, which then has all the history that was read after it.
-fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
-    let (mut gone, mut joined, mut asked) = (HashSet::new(), HashSet::new(), HashSet::new());
-    let (mut roots, mut waiting) = (HashSet::new(), HashSet::new());
-    // For each thread, the request and the response of a resume that left history out.
-    let (mut paged, mut filled) = (HashMap::new(), Vec::new());
-    for said in exchanges(&records).filter(|said| !said.method().streams()) {
-        let (frame, conn, role) =
-            (said.record.json().unwrap_or_default(), said.record.conn, said.method().role());
-        let request = said.request.as_ref().map(|request| request.at);
-        let params =
-            request.and_then(|at| Some(records[at].json()?["params"].take())).unwrap_or_default();
-        let thread =
-            thread_of(&frame).or(params["threadId"].as_str()).unwrap_or_default().to_owned();
-        match (said.from, &said.frame, request) {
-            // It was recorded under `check --app`.
-            _ if said.method() == Method::Probe => gone.extend([said.at]),
-            (Side::Client, Frame::Request { .. }, _) if role == Role::Resume => {
-                // A child is resumed only to hear its open request again.
-                let is_due = roots.is_empty()
-                    || roots.contains(&thread)
-                    || waiting.contains(&thread)
-                    || !is_named(&records[..said.at], &thread);
-                gone.extend((!is_due || !joined.insert((conn, thread))).then_some(said.at));
-            }
-            (Side::Client, Frame::Request { .. }, _) if role == Role::Read => {
-                gone.insert(said.at);
-            }
-            (Side::Client, Frame::Response { .. }, _) => drop(waiting.remove(&thread)),
-            (Side::Server, Frame::Request { .. }, _) => {
-                gone.extend((!asked.insert((conn, frame.to_string()))).then_some(said.at));
-                waiting.insert(thread);
-            }
-            (Side::Server, Frame::Response { outcome, .. }, Some(request)) => {
-                if gone.contains(&request) {
-                    gone.insert(said.at);
-                    filled.extend(
-                        paged.get(&thread).copied().zip(whole_history(&params, &frame["result"])),
-                    );
-                } else if outcome.is_ok() && matches!(role, Role::Start | Role::Resume) {
-                    if params["excludeTurns"] == true {
-                        paged.insert(thread.clone(), (request, said.at));
-                    }
-                    roots.extend(
-                        frame["result"]["thread"]["parentThreadId"]
-                            .is_null()
-                            .then(|| thread.clone()),
-                    );
-                    joined.insert((conn, thread));
-                }
-            }
-            _ if said.method() == Method::Resolved => drop(waiting.remove(&thread)),
-            _ if matches!(
-                said.method(),
-                Method::TurnStarted | Method::ItemCompleted | Method::TurnCompleted
-            ) =>
-            {
-                paged.remove(&thread);
-            }
-            _ => {}
-        }
-    }
-    for ((request, response), turns) in filled {
-        records[request].edit(|frame| {
-            frame["params"] = serde_json::json!({ "threadId": frame["params"]["threadId"] })
-        });
-        records[response].edit(|frame| {
-            (frame["result"]["thread"]["turns"], frame["result"]["initialTurnsPage"]) =
-                (turns.clone().into(), Value::Null)
-        });
-    }
-    without(records, &gone)
-}
-
-/// Whether an item has named the thread, as a parent's does its child.
-fn is_named(records: &[Record<'_>], thread: &str) -> bool {
-    let mut items = exchanges(records).filter(|said| said.method() == Method::ItemCompleted);
-    items.any(|said| {
-        let item = said.record.json().unwrap_or_default()["params"]["item"].take();
-        children_of(&item).any(|child| child == thread)
-    })
-}
-
-/// The turns of a read, oldest first, if it has every one in full.
-fn whole_history(params: &Value, result: &Value) -> Option<Vec<Value>> {
-    let is_one_page = params["cursor"].is_null() && result["nextCursor"].is_null();
-    let page = result["data"].as_array().filter(|_| is_one_page);
-    let mut turns = result["thread"]["turns"].as_array().or(page)?.clone();
-    if page.is_some() && params["sortDirection"] != "asc" {
-        turns.reverse();
-    }
-    (!turns.is_empty() && turns.iter().all(|turn| turn["itemsView"] == "full")).then_some(turns)
-}
-
 /// The end of the last connection is a break only if the client did not bring it about.
 fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
-    let (mut kept, mut ending, mut has_left) =
-        (Vec::<Record<'static>>::new(), None::<usize>, false);
+    let mut kept: Vec<Record<'static>> = Vec::new();
+    let mut ending: Option<usize> = None;
+    let mut has_left = false;
     for record in records {
         match (&record.body, ending) {
             (Body::Eof, _) => has_left = true,
             (Body::Open { .. }, _) => {
-                (ending, has_left) = (None, false);
+                ending = None;
+                has_left = false;
                 kept.push(record);
             }
             (Body::Close, Some(_)) => {}
@@ -194,7 +102,10 @@ fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
     kept
 }
 
-fn without(records: Vec<Record<'static>>, gone: &HashSet<usize>) -> Vec<Record<'static>> {
+pub(super) fn without(
+    records: Vec<Record<'static>>,
+    gone: &HashSet<usize>,
+) -> Vec<Record<'static>> {
     let kept = records.into_iter().enumerate().filter(|(at, _)| !gone.contains(at));
     kept.map(|(_, record)| record).collect()
 }

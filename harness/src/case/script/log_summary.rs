@@ -9,7 +9,7 @@ use crate::protocol::payload::thread_of;
 use crate::protocol::{Method, PairedFrame, exchanges};
 
 #[derive(Default)]
-pub(super) struct Hindsight {
+pub(super) struct LogSummary {
     pub roots: HashSet<String>,
     /// The indexes of the requests, of either side, that have a response.
     pub answered: HashSet<usize>,
@@ -30,7 +30,7 @@ pub(super) struct Hindsight {
     last_gap: usize,
 }
 
-impl Hindsight {
+impl LogSummary {
     pub fn of(recording: &Recording) -> Self {
         let records = &recording.records;
         let mut reducer = Reducer::for_recording(&recording.header);
@@ -40,20 +40,20 @@ impl Hindsight {
         reducer.finish();
         let sessions = reducer.projection().sessions;
         let last_gap = records.iter().rposition(|record| matches!(record.body, Body::Gap { .. }));
-        let mut hindsight = Self {
+        let mut summary = Self {
             roots: sessions.iter().map(|session| session.thread.to_string()).collect(),
             last_gap: last_gap.unwrap_or(0),
             ..Self::default()
         };
-        for said in exchanges(records) {
-            if let (Frame::Response { .. }, Some(request)) = (&said.frame, &said.request) {
-                hindsight.answered.insert(request.at);
+        for paired in exchanges(records) {
+            if let (Frame::Response { .. }, Some(request)) = (&paired.frame, &paired.request) {
+                summary.answered.insert(request.at);
             }
-            if said.from == Side::Server {
-                hindsight.take(&said, &said.record.json().unwrap_or_default());
+            if paired.from == Side::Server {
+                summary.take(&paired, &paired.record.json().unwrap_or_default());
             }
         }
-        hindsight
+        summary
     }
 
     pub fn has_gap_after(&self, at: usize) -> bool {
@@ -68,21 +68,21 @@ impl Hindsight {
         self.saved_prompts.get(turn).cloned()
     }
 
-    fn take(&mut self, said: &PairedFrame<'_>, frame: &Value) {
+    fn take(&mut self, paired: &PairedFrame<'_>, frame: &Value) {
         let Some(thread) = thread_of(frame) else { return };
         let mut described = [&frame["params"]["thread"], &frame["result"]["thread"]].into_iter();
         if let Some(described) = described.find(|own| own.is_object()) {
             self.threads.entry(thread.into()).or_insert_with(|| described.clone());
             self.take_history(thread, described["turns"].as_array().map_or(&[], Vec::as_slice));
         }
-        let Some(turn) = turn_of(said, frame) else { return };
+        let Some(turn) = turn_of(paired, frame) else { return };
         self.first_turns.entry(thread.into()).or_insert_with(|| turn.into());
         let item = &frame["params"]["item"];
         if item["type"] == "userMessage" {
             self.prompts.entry(turn.into()).or_insert_with(|| item.clone());
         } else if item["type"] == "contextCompaction" {
             self.compactions.insert(turn.into());
-        } else if said.method() == Method::ItemCompleted {
+        } else if paired.method() == Method::ItemCompleted {
             self.statuses.insert(item["id"].to_string(), item["status"].clone());
         }
     }
@@ -107,9 +107,10 @@ impl Hindsight {
 }
 
 /// The turn that a frame of the server is a part of. Usage and the like can name one that is long over.
-pub(super) fn turn_of<'a>(said: &PairedFrame<'_>, frame: &'a Value) -> Option<&'a str> {
-    let verb = said.method();
-    let is_part = verb.tells_of_a_turn() || verb.streams() || said.is_request_of(Side::Server);
+pub(super) fn turn_of<'a>(paired: &PairedFrame<'_>, frame: &'a Value) -> Option<&'a str> {
+    let method = paired.method();
+    let is_part =
+        method.tells_of_a_turn() || method.streams() || paired.is_request_of(Side::Server);
     if !is_part {
         return None;
     }

@@ -5,6 +5,7 @@
 mod cards;
 mod client_part;
 mod derive;
+mod history_reads;
 mod log_summary;
 mod missing_requests;
 mod one_turn;

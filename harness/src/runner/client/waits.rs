@@ -93,3 +93,16 @@ impl Waits {
         Duration::from_millis(usual_ms).mul_f64(scale).min(self.timeout)
     }
 }
+
+#[test]
+fn the_lesser_waits_grow_with_the_timeout_and_never_exceed_it() {
+    let with = |seconds| {
+        let timeout = Duration::from_secs(seconds);
+        Waits { timeout, silence: timeout, playing_time: Duration::ZERO }
+    };
+    let lengths =
+        |waits: Waits| [waits.unrefused_probe(), waits.resume(false)].map(|one| one.as_millis());
+    assert_eq!(lengths(with(10)), [500, 3000]);
+    assert_eq!(lengths(with(40)), [2000, 12_000]);
+    assert_eq!(lengths(with(1)), [500, 1000]);
+}

@@ -233,7 +233,7 @@ fn new_values_and_fields(
                 let real =
                     newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
                 // A client that knows a real phase may rightly not count that message as the reply.
-                let real = real.filter(|_| name != "MessagePhase");
+                let real = if name == "MessagePhase" { None } else { real };
                 let mutation = set(&pointer, json!(real.unwrap_or("futureValue")));
                 // A turn that starts has no other status to have.
                 match (name == "TurnStatus", frame.method) {

@@ -25,7 +25,8 @@ struct Sequences {
 
 /// The first place at which they differ.
 pub fn difference(generated: &Recording, real: &Recording) -> Option<String> {
-    let ([ours, theirs], nothing) = ([generated, real].map(sequences), Sequences::default());
+    let [ours, theirs] = [generated, real].map(sequences);
+    let nothing = Sequences::default();
     let differ = |what: String, ours: &[String], theirs: &[String]| {
         let at = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))?;
         let show = |gist: Option<&String>| gist.map_or("nothing".into(), |gist| shorten(gist, 600));
@@ -45,28 +46,36 @@ pub fn difference(generated: &Recording, real: &Recording) -> Option<String> {
 }
 
 fn sequences(recording: &Recording) -> BTreeMap<String, Sequences> {
-    let (records, names) = (&recording.records, Names::in_recording(&recording.records));
+    let records = &recording.records;
+    let names = Names::in_recording(records);
     let labelled = |at: usize| {
         let mut frame = records[at].json().unwrap_or_default();
         names.label(&mut frame);
         frame
     };
-    let (is_ours, mut all) =
-        (view_of(records, Some(DEFAULT_CLIENT)), BTreeMap::<_, Sequences>::new());
-    for said in exchanges(records).filter(|said| said.from == Side::Server && is_ours[said.at]) {
-        let (frame, asked) =
-            (labelled(said.at), said.request.as_ref().map(|request| labelled(request.at)));
+    let is_ours = view_of(records, Some(DEFAULT_CLIENT));
+    let mut all = BTreeMap::<_, Sequences>::new();
+    for paired in
+        exchanges(records).filter(|paired| paired.from == Side::Server && is_ours[paired.at])
+    {
+        let frame = labelled(paired.at);
+        let asked = paired.request.as_ref().map(|request| labelled(request.at));
         if let Some(thread) = thread_of(&frame).or(asked.as_ref().and_then(thread_of)) {
             let own = all.entry(thread.to_owned()).or_default();
-            if asked.is_some() { own.respond(&said, &frame) } else { own.tell(&said, &frame) }
+            if asked.is_some() {
+                own.take_response(&paired, &frame)
+            } else {
+                own.take_other(&paired, &frame)
+            }
         }
     }
     all
 }
 
 impl Sequences {
-    fn respond(&mut self, said: &PairedFrame<'_>, response: &Value) {
-        let (method, thread) = (said.method_name(), &response["result"]["thread"]);
+    fn take_response(&mut self, paired: &PairedFrame<'_>, response: &Value) {
+        let method = paired.method_name();
+        let thread = &response["result"]["thread"];
         let gist = json!([
             response["error"],
             response["result"]["turnId"],
@@ -76,17 +85,20 @@ impl Sequences {
         self.responses.push(format!("{method} {gist}"));
         let turns = thread["turns"].as_array().into_iter().flatten();
         self.responses.extend(turns.map(|one| format!("{method} has {}", turn(one))));
-        self.followers.insert(said.record.conn);
-        thread["status"].get("type").into_iter().for_each(|status| self.status = status.clone());
+        self.followers.insert(paired.record.conn);
+        if let Some(status) = thread["status"].get("type") {
+            self.status = status.clone();
+        }
     }
 
-    fn tell(&mut self, said: &PairedFrame<'_>, frame: &Value) {
-        let (params, verb) = (&frame["params"], said.method());
-        let gist = match verb {
-            Method::StatusChanged if !self.followers.contains(&said.record.conn) => None,
+    fn take_other(&mut self, paired: &PairedFrame<'_>, frame: &Value) {
+        let params = &frame["params"];
+        let method = paired.method();
+        let gist = match method {
+            Method::StatusChanged if !self.followers.contains(&paired.record.conn) => None,
             Method::StatusChanged => {
                 let old = std::mem::replace(&mut self.status, params["status"]["type"].clone());
-                (old != self.status).then(|| self.status.clone())
+                if old == self.status { None } else { Some(self.status.clone()) }
             }
             Method::TurnStarted | Method::TurnCompleted => Some(turn(&params["turn"])),
             Method::ItemStarted | Method::ItemCompleted => {
@@ -94,17 +106,17 @@ impl Sequences {
             }
             Method::Error => Some(json!([params["turnId"], params["willRetry"]])),
             Method::Resolved => Some(params["requestId"].clone()),
-            _ if said.is_request_of(Side::Server) => Some(json!([frame["id"], params["turnId"]])),
-            _ if verb.streams() => Some(json!([params["turnId"], params["delta"]])),
+            _ if paired.is_request_of(Side::Server) => Some(json!([frame["id"], params["turnId"]])),
+            _ if method.streams() => Some(json!([params["turnId"], params["delta"]])),
             // Codex repeats token counts at will, so the live steps only wait for each new total. The
             // rest is warnings, settings and diffs, which the generator does not send.
             _ => None,
         };
-        if verb == Method::TurnStarted {
-            self.followers.insert(said.record.conn);
+        if method == Method::TurnStarted {
+            self.followers.insert(paired.record.conn);
             self.status = "active".into();
         }
-        self.frames.extend(gist.map(|gist| format!("{} {gist}", said.method_name())));
+        self.frames.extend(gist.map(|gist| format!("{} {gist}", paired.method_name())));
     }
 }
 
