@@ -35,7 +35,7 @@ fn a_wrong_prompt_fails() {
 
 #[test]
 fn a_wrong_follow_up_fails() {
-    let wrong = editing(r#"/turn\/steer/s/"text":"[^"]*"/"text":"Other words."/"#);
+    let wrong = editing("s/No, go right/Other words/");
     assert_eq!(behind_both("second-turn-start", &wrong), ["fail request MSG-7"; 2]);
 }
 

@@ -10,7 +10,7 @@ use crate::platform::process;
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::thread_of;
 use crate::protocol::side_job::{Signs, wants_data};
-use crate::protocol::{Method, PairedFrame, exchanges};
+use crate::protocol::{Mark, Method, PairedFrame, exchanges};
 
 /// The client's part, with the marks.
 pub(super) fn own_part(recording: &Recording, client: &str) -> Recording {
@@ -98,7 +98,12 @@ fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
                 kept.push(record);
             }
             (Body::Close, Some(_)) => {}
-            (Body::Exit { .. }, Some(at)) => kept[at] = record,
+            (Body::Exit { .. }, Some(at)) => {
+// The app has no moment between the two, so what is expected of that moment goes.
+let between = kept.split_off(at + 1);
+kept[at] = record;
+kept.extend(between.into_iter().filter(|one| !is_expectation(one)));
+}
             (Body::Close | Body::Exit { .. }, None) => {
                 ending = Some(kept.len());
                 kept.push(record);
@@ -117,6 +122,10 @@ fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
         kept.remove(at);
     }
     kept
+}
+
+fn is_expectation(record: &Record<'_>) -> bool {
+    Mark::of(record).is_some_and(|mark| mark.expect.is_some())
 }
 
 pub(super) fn without(
