@@ -14,7 +14,7 @@ pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
 pub use evolved_payload::EvolvedPayload;
 pub use real_sessions::{real_session, seeds as session_seeds};
-pub use session::{Move, Origin, Plan, Played, Scope, Theme, Word};
+pub use session::{Origin, Plan, PlanStep, Played, Scope, Theme, Word};
 pub use unknown_method::UnknownMethod;
 
 use crate::{Body, Record, Recording};

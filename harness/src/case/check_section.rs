@@ -80,7 +80,7 @@ impl CheckSection {
     }
 
     /// How `result` is wrong, if it is.
-    pub fn objection(&self, result: &DriverResult) -> Option<String> {
+    pub fn wrong_result(&self, result: &DriverResult) -> Option<String> {
         let text = result.text.as_deref().unwrap_or_default();
         if self.status.0.contains(&result.status) {
             return self.wrong_text(result.status, text);

@@ -83,10 +83,10 @@ impl Corpus {
 }
 
 /// Why no client can be judged by `scenario` on the recordings of `codex`.
-pub(crate) fn objection(scenario: &Scenario, codex: &Version) -> Result<Option<String>> {
-    let misfit = scenario.misfit(codex);
-    if misfit.is_some() || !store::is_added(&codex.to_string()) {
-        return Ok(misfit);
+pub(crate) fn why_unusable(scenario: &Scenario, codex: &Version) -> Result<Option<String>> {
+    let why_not_for = scenario.why_not_for(codex);
+    if why_not_for.is_some() || !store::is_added(&codex.to_string()) {
+        return Ok(why_not_for);
     }
     let Some(source) = scenario.source().filter(|source| source.is_embedded) else {
         return Ok(None);

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::join::join;
 use super::script::Script;
 use super::{Capability, FORMAT, reference_check, select, user_recording};
-use crate::platform::terminal::{inert, one_line, quoted};
+use crate::platform::terminal::{escape_controls, one_line, quoted};
 use crate::platform::{files, terminal};
 use crate::protocol::reader;
 use crate::recording::redact::redact;
@@ -100,7 +100,7 @@ fn prospect(recording: &Recording, bytes: &[u8]) -> Result<Prospect> {
         Ok(script) => script,
         Err(why) => return Ok(Prospect::NoScript(why)),
     };
-    match reference_check::objection(&path) {
+    match reference_check::why_unfair(&path) {
         Ok(Some(why)) => return Ok(Prospect::Unfair(why)),
         Ok(None) => {}
         Err(error) => {
@@ -112,8 +112,9 @@ fn prospect(recording: &Recording, bytes: &[u8]) -> Result<Prospect> {
 
 fn text(name: &str, file: &str, recording: &Recording, skip: Option<&str>) -> String {
     let names = user_recording::names(recording).0;
-    let names =
-        names.iter().map(|(name, id)| format!("#   {name} is {}\n", inert(&json!(id).to_string())));
+    let names = names
+        .iter()
+        .map(|(name, id)| format!("#   {name} is {}\n", escape_controls(&json!(id).to_string())));
     let names: String = names.take(40).collect();
     let name = json!(name);
     let file = json!(file);

@@ -270,18 +270,18 @@ impl Scenario {
 
     /// Whether it applies to this version of codex.
     pub fn applies_to(&self, codex: &Version) -> bool {
-        self.misfit(codex).is_none()
+        self.why_not_for(codex).is_none()
     }
 
     /// Why it does not apply to this version of codex.
-    pub(crate) fn misfit(&self, codex: &Version) -> Option<String> {
+    pub(crate) fn why_not_for(&self, codex: &Version) -> Option<String> {
         if self.file.codex.as_ref().is_some_and(|wanted| !admits(wanted, codex)) {
             return Some(format!("it does not apply to codex {codex}"));
         }
         let mut needs = self.file.needs.iter().flat_map(|needs| &needs.value.0);
         let unmet = needs.find(|need| !need.is_met(codex));
         let own = unmet.map(|need| format!("it does not apply to codex {codex}: it needs {need}"));
-        own.or_else(|| self.base.as_ref()?.misfit(codex))
+        own.or_else(|| self.base.as_ref()?.why_not_for(codex))
     }
 
     /// Whether its client logs in, or asks for anything else that has codex go beyond its model.

@@ -1,7 +1,7 @@
 //! A scenario's `plan` section: a generated session, as `fuzz` saves it.
 
 use anyhow::{Result, anyhow};
-use codex_projection::fuzzing::{Move, Origin, Plan, Played, Word};
+use codex_projection::fuzzing::{Origin, Plan, PlanStep, Played, Word};
 use serde::Deserialize;
 use serde_json::json;
 use serde_saphyr::Spanned;
@@ -14,7 +14,7 @@ use crate::protocol::Rule;
 #[serde(deny_unknown_fields)]
 pub struct PlanSection {
     codex: String,
-    steps: Vec<Spanned<Move>>,
+    steps: Vec<Spanned<PlanStep>>,
 }
 
 /// A plan, and what it comes to.
@@ -33,7 +33,7 @@ impl Generated {
         section: &Spanned<PlanSection>,
     ) -> Result<(Self, Vec<Spanned<Step>>), Mistake> {
         let PlanSection { codex, steps } = &section.value;
-        introduce(codex).map_err(|why| (line_of(section), why))?;
+        register_version(codex).map_err(|why| (line_of(section), why))?;
         let plan =
             Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
         let line = |at: Option<usize>| at.map_or(line_of(section), |at| line_of(&steps[at]));
@@ -90,16 +90,16 @@ impl Scenario {
 }
 
 /// Lets plans name `codex`, if it is an added version.
-pub fn introduce(codex: &str) -> Result<(), String> {
+pub fn register_version(codex: &str) -> Result<(), String> {
     if store::is_added(codex) {
-        Plan::introduce(codex, |name| store::file(codex, name))
+        Plan::register_version(codex, |name| store::file(codex, name))
     } else {
         Ok(())
     }
 }
 
 fn outline(plan: &Plan) -> String {
-    Vec::from_iter(plan.steps.iter().map(Move::to_string)).join(", ")
+    Vec::from_iter(plan.steps.iter().map(PlanStep::to_string)).join(", ")
 }
 
 fn likelihood(origin: Origin) -> &'static str {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::platform::{files, os};
 
 /// Why the reference app does not pass the scenario at `path`. It runs the command that a user would.
-pub(super) fn objection(path: &Path) -> Result<Option<String>> {
+pub(super) fn why_unfair(path: &Path) -> Result<Option<String>> {
     let scratch = files::scratch_folder()?;
     let report = scratch.path().join("report.json");
     let program = os::own_program()?;

@@ -76,7 +76,7 @@ pub(crate) fn load(
     }
     let codex = scenario.own_version().map_or_else(|| version(codex), Ok)?;
     if scenario.is_embedded {
-        if let Some(why) = scenario.misfit(&codex) {
+        if let Some(why) = scenario.why_not_for(&codex) {
             bail!("{source}: {why}");
         }
     } else if let Some(corpus) = corpus {

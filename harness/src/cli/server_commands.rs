@@ -152,7 +152,7 @@ impl ServerCommand {
     pub fn run(self) -> Result<u8> {
         match self {
             Self::Record { output, force, command } => {
-                proxy::record(&output, force, command)?.imitate()
+                proxy::record(&output, force, command)?.exit_likewise()
             }
             Self::Replay { source, replay_args, state, record, listen, arguments } => {
                 let listens_too = argv::values(&arguments, "--listen").next().is_some();
@@ -168,7 +168,7 @@ impl ServerCommand {
                         record.as_deref(),
                         arguments.into_iter().chain(listen).collect(),
                     )?
-                    .imitate()
+                    .exit_likewise()
             }
             Self::Shim(args) => match &args.folder {
                 Some(folder) => print_result(args.write(folder)?.to_string_lossy()),
@@ -182,12 +182,12 @@ impl ServerCommand {
                     setting,
                     arguments,
                 )?
-                .imitate()
+                .exit_likewise()
             }
             Self::RecordOrRun { recordings, codex, arguments } => {
-                shim::record_or_run(&recordings, codex, arguments)?.imitate()
+                shim::record_or_run(&recordings, codex, arguments)?.exit_likewise()
             }
-            Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.imitate(),
+            Self::Relay { ticket, arguments } => relay::run(&ticket, arguments)?.exit_likewise(),
             Self::Watchdog => Ok(watchdog::watch().map(|()| 0)?),
             Self::McpAsker => Ok(live::mcp::serve().map(|()| 0)?),
         }

@@ -15,7 +15,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::{Options, Shared};
 use crate::platform::process::Child;
 use crate::protocol::connection::Connection;
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Method, header_now};
 
 /// How long a dead server's stdout may stay open, in the hands of a process that it started.
@@ -80,7 +80,7 @@ impl State {
     pub fn send(&mut self, frame: String) {
         if let Ok(Frame::Request { id, params, .. }) = Frame::parse(frame.as_bytes()) {
             self.request_threads
-                .extend(About::of(params).thread().map(|thread| (id, thread.into())));
+                .extend(PayloadIds::of(params).thread().map(|thread| (id, thread.into())));
         }
         self.apply(Body::Frame { from: Side::Client, bytes: frame.as_bytes().into() });
         if let Some(outbox) = &self.outbox {

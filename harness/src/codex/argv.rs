@@ -21,7 +21,7 @@ pub enum Invocation {
 }
 
 /// `arguments` are those after the program's name.
-pub fn wish(arguments: &[OsString]) -> Invocation {
+pub fn invocation(arguments: &[OsString]) -> Invocation {
     let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
     let has = |flags: [&str; 2]| words.iter().any(|word| flags.contains(&&**word));
     if has(["--version", "-V"]) {
@@ -113,7 +113,7 @@ pub fn listen_url(arguments: &[OsString]) -> Option<(usize, &str)> {
 }
 
 /// Puts `endpoint` in place of the URL at `index`.
-pub fn relisten(arguments: &mut [OsString], index: usize, endpoint: &Endpoint) {
+pub fn replace_listen_url(arguments: &mut [OsString], index: usize, endpoint: &Endpoint) {
     let flag =
         if arguments[index].as_encoded_bytes().starts_with(b"--") { "--listen=" } else { "" };
     arguments[index] = format!("{flag}{endpoint}").into();

@@ -38,7 +38,7 @@ pub fn place(request: &Value, pointer: &str) -> String {
 }
 
 /// The spots of the value at `pointer`: its kind, then its word if it has one, then `set` unless it is nothing.
-pub fn spots_at(request: &Value, pointer: &str) -> Vec<String> {
+pub fn sites_at(request: &Value, pointer: &str) -> Vec<String> {
     let value = request.pointer(pointer);
     let place = place(request, pointer);
     let kind = value.map_or("missing", kind);

@@ -8,7 +8,7 @@ use codex_projection::{Body, Record, Side};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::param_site::spots_at;
+use super::param_site::sites_at;
 use super::schema::{Flaw, Schema, Validator};
 use super::version::PerVersion;
 use super::{param_site, version};
@@ -67,7 +67,7 @@ pub enum ThreadState {
 /// Why codex would refuse a request, whatever has gone before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    pub ground: RefusalReason,
+    pub reason: RefusalReason,
     /// Into the frame.
     pub pointer: String,
     pub message: String,
@@ -115,11 +115,11 @@ impl RequestRules {
 
     /// What `codex` has against a request. If that version was not surveyed, it is only what every
     /// built-in one has against it, but for methods and words, which come and go.
-    pub fn objections(codex: &str, request: &Value, has_capability: bool) -> Vec<Refusal> {
+    pub fn refusals(codex: &str, request: &Value, has_capability: bool) -> Vec<Refusal> {
         let mut found = Self::nearest(codex).own_objections(request, has_capability);
         if !Self::are_known(codex) {
             found.retain(|one| {
-                !matches!(one.ground, RefusalReason::NoSuchMethod | RefusalReason::Word)
+                !matches!(one.reason, RefusalReason::NoSuchMethod | RefusalReason::Word)
             });
             for other in version::having(FILE) {
                 let others =
@@ -133,18 +133,18 @@ impl RequestRules {
     fn own_objections(&self, request: &Value, has_capability: bool) -> Vec<Refusal> {
         let method = request["method"].as_str().unwrap_or_default();
         let objection =
-            |ground, pointer: &str, message| Refusal { ground, pointer: pointer.into(), message };
+            |reason, pointer: &str, message| Refusal { reason, pointer: pointer.into(), message };
         let Some(quirks) = self.survey.methods.get(method) else {
             let message = format!("Invalid request: unknown variant `{method}`");
             return vec![objection(RefusalReason::NoSuchMethod, "/method", message)];
         };
         let mut found = flaws(&self.validator, request);
         found.retain(|one| {
-            spots_at(request, &one.pointer).iter().all(|spot| !quirks.accepts.contains(spot))
+            sites_at(request, &one.pointer).iter().all(|spot| !quirks.accepts.contains(spot))
         });
         let mut pointers = param_site::pointers(request, "/params");
         for pointer in &pointers {
-            if spots_at(request, pointer).iter().any(|spot| quirks.refuses.contains(spot)) {
+            if sites_at(request, pointer).iter().any(|spot| quirks.refuses.contains(spot)) {
                 let message = format!("Invalid request: codex cannot read the value at {pointer}");
                 found.push(objection(RefusalReason::Shape, pointer, message));
             }
@@ -155,7 +155,7 @@ impl RequestRules {
         pointers.insert(0, "/method".into());
         for pointer in &pointers {
             let message =
-                spots_at(request, pointer).iter().find_map(|spot| quirks.experimental.get(spot));
+                sites_at(request, pointer).iter().find_map(|spot| quirks.experimental.get(spot));
             if let Some(message) = message {
                 found.push(objection(RefusalReason::Experimental, pointer, message.clone()));
             }
@@ -182,18 +182,18 @@ pub fn flaws(validator: &Validator<'_>, request: &Value) -> Vec<Refusal> {
     let found = Exchanges::default()
         .take(0, &record)
         .and_then(|paired| validator.check_one(&paired, request).ok());
-    let objections = found.into_iter().flatten().filter_map(|invalid| {
+    let refusals = found.into_iter().flatten().filter_map(|invalid| {
         let pointer = invalid.pointer.filter(|pointer| pointer.starts_with("/params"))?;
         let is_word =
             invalid.flaw == Flaw::Other && request.pointer(&pointer).is_some_and(Value::is_string);
         let message = format!("Invalid request: {}, at {pointer}", invalid.message);
         Some(Refusal {
-            ground: if is_word { RefusalReason::Word } else { RefusalReason::Shape },
+            reason: if is_word { RefusalReason::Word } else { RefusalReason::Shape },
             pointer,
             message,
         })
     });
-    objections.collect()
+    refusals.collect()
 }
 
 /// Whether the params of an `initialize` ask for the experimental methods and fields.

@@ -6,7 +6,7 @@ use std::{collections::HashSet, time::Duration};
 use codex_projection::Frame;
 use serde_json::{Value, json};
 
-use crate::protocol::payload::About;
+use crate::protocol::payload::PayloadIds;
 use crate::server::replay::{Departure, DepartureKind, Output, Player, PlayerState, ProgressStore};
 
 #[derive(Default)]
@@ -64,8 +64,8 @@ impl Output for RandomClient {
         {
             assert!(self.open.remove(&id.to_string()), "no request {id} is open");
             self.got_error |= outcome.is_err() && json!(id) == self.latest_id();
-            let about = outcome.map(About::of).unwrap_or_default();
-            let thread = about.thread().map(Value::from);
+            let ids = outcome.map(PayloadIds::of).unwrap_or_default();
+            let thread = ids.thread().map(Value::from);
             self.threads.extend(thread.filter(|thread| !self.threads.contains(thread)));
         }
     }

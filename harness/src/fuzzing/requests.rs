@@ -85,8 +85,8 @@ impl Check for ChangedRequest {
         self.changes.iter().take(4).for_each(|(at, one)| _ = one.apply(&mut request, *at));
         // Codex does refuse an unknown member of the few objects that its schema closes.
         let is_open = |wide: &Value| {
-            let objections = RequestRules::objections(&plan.version, wide, true);
-            objections.iter().all(|one| !one.message.contains(&format!("'{NEW_MEMBER}'")))
+            let refusals = RequestRules::refusals(&plan.version, wide, true);
+            refusals.iter().all(|one| !one.message.contains(&format!("'{NEW_MEMBER}'")))
         };
         let widened =
             Some(widen(&request, self.widened)).filter(is_open).unwrap_or(request.clone());
@@ -95,8 +95,8 @@ impl Check for ChangedRequest {
         let has_capability =
             initialize.is_some_and(|initialize| is_experimental(&initialize.frame["params"]));
         let refusals = |frame, has_capability| {
-            let found = RequestRules::objections(&plan.version, frame, has_capability);
-            Vec::from_iter(found.into_iter().map(|one| (one.ground, one.pointer)))
+            let found = RequestRules::refusals(&plan.version, frame, has_capability);
+            Vec::from_iter(found.into_iter().map(|one| (one.reason, one.pointer)))
         };
         let mut found = refusals(&request, false);
         assert_eq!(refusals(&widened, false), found, "for {widened}");

@@ -41,7 +41,7 @@ impl Exit {
     }
 
     /// Ends this process in the same way.
-    pub fn imitate(self) -> ! {
+    pub fn exit_likewise(self) -> ! {
         self.signal.into_iter().for_each(os::exit_by_signal);
         std::process::exit(self.code.or(self.signal.map(|n| n.wrapping_add(128))).unwrap_or(1))
     }

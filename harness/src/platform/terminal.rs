@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::secrets;
 
 /// `text` with every control character escaped, but for the line feed.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let acts = |c: char| {
         (c.is_control() && c != '\n')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -57,7 +57,7 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 /// Prints a result on stdout. A reader that has left, as `head` does, is no error.
 pub fn say(text: impl AsRef<str>) -> io::Result<()> {
-    match writeln!(io::stdout().lock(), "{}", inert(text.as_ref())) {
+    match writeln!(io::stdout().lock(), "{}", escape_controls(text.as_ref())) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
@@ -65,7 +65,7 @@ pub fn say(text: impl AsRef<str>) -> io::Result<()> {
 
 /// Prints progress, a warning or an error on stderr, if stderr will take it.
 pub fn note(text: impl Display) {
-    let _ = io::stderr().write_all(format!("{}\n", inert(&text.to_string())).as_bytes());
+    let _ = io::stderr().write_all(format!("{}\n", escape_controls(&text.to_string())).as_bytes());
 }
 
 /// One word for a shell, whatever it holds.
@@ -92,7 +92,7 @@ impl Progress {
 
     pub fn step(&self, name: &str) {
         self.0.inc(1);
-        self.0.set_message(inert(name).into_owned());
+        self.0.set_message(escape_controls(name).into_owned());
         if !io::stderr().is_terminal() {
             let length = self.0.length().map(|length| format!("/{length}")).unwrap_or_default();
             note(format!("[{}{length}] {name}", self.0.position()));

@@ -158,7 +158,7 @@ pub(super) fn make_group_leader(command: &mut process_wrap::tokio::CommandWrap) 
 
 /// On Linux, a command whose process is killed when the thread that spawns it ends. SIGKILL cannot
 /// be passed on in any other way, and it is how clients stop their server.
-pub fn tied(command: Command) -> CommandWrap {
+pub fn killed_with_parent(command: Command) -> CommandWrap {
     #[cfg(target_os = "linux")]
     let command = dying_with_parent(command);
     command.into()

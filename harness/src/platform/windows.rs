@@ -155,7 +155,7 @@ pub(super) fn make_group_leader(command: &mut process_wrap::tokio::CommandWrap) 
 }
 
 /// Its job closes with this process, however that ends.
-pub fn tied(command: Command) -> CommandWrap {
+pub fn killed_with_parent(command: Command) -> CommandWrap {
     let mut command = CommandWrap::from(command);
     command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
     command
@@ -164,7 +164,7 @@ pub fn tied(command: Command) -> CommandWrap {
 /// No process can turn into another here, so this one waits.
 pub fn hand_over(command: Command) -> io::Result<ExitStatus> {
     let _left_to_the_child = catch_signals()?;
-    tied(command).spawn()?.inner_mut().wait()
+    killed_with_parent(command).spawn()?.inner_mut().wait()
 }
 
 pub(super) fn in_own_group(command: &mut Command) -> &mut Command {

@@ -15,7 +15,7 @@ use semver::Version;
 use serde_json::{Value, json};
 
 pub use reducer::{Reference, TestedReducer};
-pub(super) use rows::misshapen;
+pub(super) use rows::shape_error;
 pub use transcript::transcript;
 
 use self::expect::compare;
@@ -198,7 +198,7 @@ impl<'a> Judge<'a> {
         let client = case.value.client.as_deref().unwrap_or(first_client);
         let view = self.views.get(&(client.into(), self.last_record()));
         let objection = match view.and_then(|view| check_section::outcome(&view.projection)) {
-            Some(result) => case.value.objection(&result),
+            Some(result) => case.value.wrong_result(&result),
             // A reducer has no clock, so it goes on waiting.
             None if scenario.is_silent() => None,
             None => Some("the turn has not ended".into()),

@@ -35,7 +35,7 @@ pub fn version(value: &Value) -> u64 {
 }
 
 /// What keeps some JSON from being a projection at all.
-pub fn misshapen(projection: &Value) -> Option<String> {
+pub fn shape_error(projection: &Value) -> Option<String> {
     let Some(sessions) = projection["sessions"].as_array() else {
         return Some("/sessions is no list".into());
     };

@@ -12,7 +12,7 @@ pub const ENVELOPE: [&str; 8] =
 /// The ids that a frame's params or result name, and the text of a delta. All are absent if one has the wrong type.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct About<'a> {
+pub struct PayloadIds<'a> {
     #[serde(borrow, alias = "conversationId")]
     thread_id: Option<Borrowed<'a>>,
     #[serde(borrow)]
@@ -36,7 +36,7 @@ struct WithId<'a> {
     id: Option<Borrowed<'a>>,
 }
 
-impl<'a> About<'a> {
+impl<'a> PayloadIds<'a> {
     pub fn of(payload: &'a RawValue) -> Self {
         serde_json::from_str(payload.get()).unwrap_or_default()
     }

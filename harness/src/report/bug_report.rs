@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::platform::table;
-use crate::platform::terminal::inert;
+use crate::platform::terminal::escape_controls;
 use crate::runner::BugReport;
 
 pub fn text(report: &BugReport) -> String {
@@ -40,9 +40,9 @@ fn views(report: &BugReport) -> String {
 pub fn html(report: &BugReport) -> Markup {
     html! {
         h3 { "Steps" }
-        ol { @for step in &report.steps { li dir="auto" { (inert(step)) } } }
+        ol { @for step in &report.steps { li dir="auto" { (escape_controls(step)) } } }
         @if !report.view.is_empty() {
-            h3 { "The chat " (inert(&report.chat)) }
+            h3 { "The chat " (escape_controls(&report.chat)) }
             table.view {
                 thead { tr { th {} th { "Expected" } th { "Actual" } } }
                 tbody {
@@ -50,7 +50,7 @@ pub fn html(report: &BugReport) -> Markup {
                         tr.fail[member.violation.is_some()] {
                             th { (member.member) }
                             @for cells in [&member.expected, &member.actual] {
-                                td { @for cell in cells { div dir="auto" { (inert(cell)) } } }
+                                td { @for cell in cells { div dir="auto" { (escape_controls(cell)) } } }
                             }
                         }
                     }
@@ -58,6 +58,6 @@ pub fn html(report: &BugReport) -> Markup {
             }
         }
         h3 { "The last frames" }
-        pre { (inert(&report.frames.join("\n"))) }
+        pre { (escape_controls(&report.frames.join("\n"))) }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::text::{explanation, needs_explaining, remark};
 use crate::oracle::Verdict;
-use crate::platform::terminal::inert;
+use crate::platform::terminal::escape_controls;
 use crate::runner::{CaseResult, Report, Standing};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -49,5 +49,5 @@ pub fn of(report: &Report) -> Value {
         },
         (_, why) => (Grade::Fail, why.clone().unwrap_or_default()),
     };
-    json!({ "grade": grade, "message": inert(&message) })
+    json!({ "grade": grade, "message": escape_controls(&message) })
 }

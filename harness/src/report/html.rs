@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::text::{evidence, explanation, remark, summary, what_is_wrong};
 use super::{bug_report, focus};
-use crate::platform::terminal::inert;
+use crate::platform::terminal::escape_controls;
 use crate::recording::show::Timeline;
 use crate::recording::show::html::{page, view};
 use crate::runner::{CaseResult, Report, Standing};
@@ -23,8 +23,8 @@ pub fn of(report: &Report) -> String {
     };
     let body = html! {
         p { (summary(report)) }
-        @if let Some(why) = &report.stopped { p.stopped { "Stopped: " (inert(why)) } }
-        @if let Some(note) = &report.note { p { (inert(note)) } }
+        @if let Some(why) = &report.stopped { p.stopped { "Stopped: " (escape_controls(why)) } }
+        @if let Some(note) = &report.note { p { (escape_controls(note)) } }
         table.cases {
             thead { tr { th { "Verdict" } th { "Case" } th { "Rule" } th { "Codex" } th { "Origin" } th { "What the server does" } } }
             tbody { @for case in &report.cases { (row(case, &address(case))) } }
@@ -50,11 +50,11 @@ fn row(case: &CaseResult, address: &str) -> Markup {
     html! {
         tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
             td.verdict.(class) { (word) }
-            td { a href={ "#" (address) } { (inert(&case.name)) } }
+            td { a href={ "#" (address) } { (escape_controls(&case.name)) } }
             td { (case.outcome.rule_id()) }
             td { (case.codex) }
             td { @if case.seen { "seen" } @else { "hypothetical" } }
-            td { div dir="auto" { (inert(&case.title)) } @if !note.is_empty() { em { (inert(&note)) } } }
+            td { div dir="auto" { (escape_controls(&case.title)) } @if !note.is_empty() { em { (escape_controls(&note)) } } }
         }
     }
 }
@@ -64,20 +64,20 @@ fn failure(case: &CaseResult, address: &str) -> Markup {
         let focus = focus::of(&case.outcome, session);
         let faults = focus.iter().map(|focus| (focus.record, vec![focus.why.into()])).collect();
         let mut timeline = Timeline::new(session, &[], None, &faults);
-        timeline.culprit = focus.and_then(|focus| timeline.event_of(focus.record));
+        timeline.suspect = focus.and_then(|focus| timeline.event_of(focus.record));
         view(&timeline, session, &format!("{address}/"))
     });
     html! {
-        dialog.failure data-case=(address) aria-label=(inert(&case.name)) {
+        dialog.failure data-case=(address) aria-label=(escape_controls(&case.name)) {
             header {
-                h2 { (inert(&case.name)) ": " (case.outcome.verdict) }
+                h2 { (escape_controls(&case.name)) ": " (case.outcome.verdict) }
                 button.onward { "Next failed case" }
                 button.back { "Back to the cases" }
             }
             @if let Some(report) = &case.outcome.bug_report {
-                div.report tabindex="0" { pre { (inert(&what_is_wrong(case))) } (bug_report::html(report)) pre { (inert(&evidence(case))) } }
+                div.report tabindex="0" { pre { (escape_controls(&what_is_wrong(case))) } (bug_report::html(report)) pre { (escape_controls(&evidence(case))) } }
             } @else {
-                pre.report tabindex="0" { (inert(&explanation(case))) }
+                pre.report tabindex="0" { (escape_controls(&explanation(case))) }
             }
             @if let Some(timeline) = timeline { (timeline) }
         }

@@ -51,5 +51,5 @@ pub fn of(report: &Report) -> Result<String> {
 
 /// XML cannot hold these, even escaped.
 fn xml_text(text: &str) -> String {
-    terminal::inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    terminal::escape_controls(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

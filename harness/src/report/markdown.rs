@@ -1,7 +1,7 @@
 //! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
 
 use super::text::{cells, explanation, needs_explaining, summary};
-use crate::platform::terminal::{inert, one_line, shorten};
+use crate::platform::terminal::{escape_controls, one_line, shorten};
 use crate::runner::{CaseResult, Report};
 
 /// GitHub drops a summary of over 1 MiB, which a few hundred failures of this length stay under.
@@ -47,14 +47,14 @@ fn table(cases: &[&CaseResult]) -> String {
 }
 
 fn folded(heading: &str, body: &str) -> String {
-    let heading = maud::html! { summary { (inert(&one_line(heading))) } }.into_string();
+    let heading = maud::html! { summary { (escape_controls(&one_line(heading))) } }.into_string();
     format!("<details>{heading}\n\n{body}\n\n</details>")
 }
 
 /// One line, in which nothing is markup.
 fn plain(text: &str) -> String {
     let mut escaped = String::new();
-    for character in inert(&one_line(text)).chars() {
+    for character in escape_controls(&one_line(text)).chars() {
         if r"\`*_[]<>|&~$!#:@".contains(character) {
             escaped.push('\\');
         }
@@ -67,5 +67,5 @@ fn plain(text: &str) -> String {
 fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}", inert(text))
+    format!("{fence}text\n{}\n{fence}", escape_controls(text))
 }

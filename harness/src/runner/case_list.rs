@@ -77,7 +77,7 @@ fn chief_rule(scenario: &Scenario, codex: &Version) -> Option<Rule> {
 
 fn script(scenario: &Scenario, codex: &Version) -> Result<Result<Script, String>> {
     let codex = &scenario.own_version().unwrap_or(codex.clone());
-    if let Some(why) = corpus::objection(scenario, codex)? {
+    if let Some(why) = corpus::why_unusable(scenario, codex)? {
         return Ok(Err(why));
     }
     Ok(Script::for_app(

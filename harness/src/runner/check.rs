@@ -217,11 +217,11 @@ impl CheckArgs {
         let mut jobs = Vec::new();
         for (index, scenario) in cases.iter().enumerate() {
             let job = self.job(runner, scenario.clone(), codex, real_codex);
-            let misfit = match self.live {
-                true => scenario.misfit(&job.codex),
-                false => corpus::objection(scenario, &job.codex)?,
+            let why_not_for = match self.live {
+                true => scenario.why_not_for(&job.codex),
+                false => corpus::why_unusable(scenario, &job.codex)?,
             };
-            let known = match misfit {
+            let known = match why_not_for {
                 Some(why) => {
                     Some(CaseResult::new(scenario, &job.codex, Outcome::new(Verdict::Skipped, why)))
                 }

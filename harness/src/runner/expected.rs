@@ -14,7 +14,7 @@ use regex::Regex;
 use super::{CaseResult, Outcome};
 use crate::oracle::Verdict;
 use crate::platform::files;
-use crate::platform::terminal::{inert, shorten};
+use crate::platform::terminal::{escape_controls, shorten};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -130,7 +130,7 @@ impl Entry {
         Self {
             name: case.name.clone(),
             signatures: vec![case.signature.clone()],
-            reason: inert(&shorten(first_line, 160)).into(),
+            reason: escape_controls(&shorten(first_line, 160)).into(),
         }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Outcome, Trial};
 use crate::driver::{Output, Process, Program, Scratch};
 use crate::oracle::Verdict;
-use crate::projection::{self, TestedReducer, misshapen};
+use crate::projection::{self, TestedReducer, shape_error};
 use crate::protocol::clients::view_of;
 
 const MAX_PROJECTION_BYTES: usize = 128 << 20;
@@ -75,7 +75,7 @@ fn read_projection(printed: &[u8]) -> Result<Value, String> {
     }
     let projection =
         serde_json::from_slice(printed).map_err(|error| format!("no JSON: {error}"))?;
-    match misshapen(&projection) {
+    match shape_error(&projection) {
         Some(how) => Err(format!("no projection: {how}")),
         None => Ok(projection),
     }

@@ -183,7 +183,7 @@ pub(super) fn questions(scenarios: &[Arc<Scenario>], is_for_corpus: bool) -> BTr
 
 /// A line for a scenario that does not apply.
 pub(super) fn left_out(scenario: &Scenario, codex: &Version) -> Option<String> {
-    Some(format!("left out {}, since {}", scenario.name, scenario.misfit(codex)?))
+    Some(format!("left out {}, since {}", scenario.name, scenario.why_not_for(codex)?))
 }
 
 /// A warning for each method or field that it asks about, and that neither `versions` nor any corpus has.

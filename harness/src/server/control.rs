@@ -101,7 +101,7 @@ impl Control {
     pub fn break_connections(&self, line: u64, exit: Option<Exit>) {
         self.update(|state| {
             state.is_holding = true;
-            state.bounds.floor = line;
+            state.bounds.break_line = line;
             state.bounds.has_died |= exit.is_some();
             for connection in state.connections.values_mut() {
                 connection.to_backend = None;

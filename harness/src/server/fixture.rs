@@ -34,6 +34,6 @@ pub fn save_script(folder: &Path) -> Result<String> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     // JSON can hold control characters that YAML takes only as escapes.
-    files::write(&path, terminal::inert(&line).as_bytes())?;
+    files::write(&path, terminal::escape_controls(&line).as_bytes())?;
     Ok(path.to_string_lossy().into())
 }

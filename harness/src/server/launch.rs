@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::host::RelayLink;
 use crate::codex::argv;
 use crate::platform::os;
-use crate::platform::terminal::inert;
+use crate::platform::terminal::escape_controls;
 
 pub struct Launch {
     pub arguments: Vec<OsString>,
@@ -106,7 +106,7 @@ pub trait Writer: Send + Sync {
 
     /// Writes a line of untrusted text, if anybody reads it.
     async fn write_line(&self, text: &str) {
-        let line = format!("{}\n", inert(text));
+        let line = format!("{}\n", escape_controls(text));
         let _ = self.write(line.as_bytes()).await;
     }
 }

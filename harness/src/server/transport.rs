@@ -44,7 +44,7 @@ impl Transport {
     /// Returns when the process is to end.
     pub(super) async fn serve(self: &Arc<Self>, launch: Launch) -> Result<Exit> {
         let checked = self.check_flags(&launch.arguments);
-        let answer = match argv::wish(&launch.arguments) {
+        let answer = match argv::invocation(&launch.arguments) {
             Invocation::Other(word) => {
                 bail!("this stands in for `codex app-server`, and not for `{word}`")
             }

@@ -30,7 +30,7 @@ test("a failure opens at the frame at fault, and Escape gives the focus back", a
   assert.ok(await fits(page));
   assert.equal(await page.locator(".event").count(), 0);
   for (const key of ["n", "n", "n", "Enter"]) await page.keyboard.press(key);
-  assert.match(await page.locator(".culprit.selected").innerText(), /item\/completed\s+agentMessage/);
+  assert.match(await page.locator(".suspect.selected").innerText(), /item\/completed\s+agentMessage/);
   assert.match(await page.locator(".report").innerText(), /<i>Why/);
   assert.equal(await page.locator("img, i").count(), 0);
   assert.ok(await fits(page));
@@ -38,7 +38,7 @@ test("a failure opens at the frame at fault, and Escape gives the focus back", a
   assert.deepEqual([await page.locator("dialog").isVisible(), await focused(page)], [false, "<b>wrong"]);
   await page.waitForURL(/#$/);
   await page.keyboard.press("Enter");
-  await page.locator(".culprit").waitFor();
+  await page.locator(".suspect").waitFor();
 });
 
 test("an address leads to one case, or to one event of it", async () => {
@@ -56,5 +56,5 @@ test("a request that the client must not send is the frame at fault", async () =
   const client = `echo '{"id":1,"method":"thread/start","params":{}}' | "$CODEX_BIN" app-server`;
   const page = await open("check", ["plain-turn", "--", "sh", "-c", client]);
   await page.getByRole("link", { name: "plain-turn" }).click();
-  assert.match(await page.locator(".culprit").innerText(), /→ thread\/start/);
+  assert.match(await page.locator(".suspect").innerText(), /→ thread\/start/);
 });

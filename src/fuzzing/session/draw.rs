@@ -3,9 +3,9 @@
 use arbitrary::Unstructured;
 
 use super::codex::Codex;
-use super::moves::{CHATS, THREADS};
+use super::plan_step::{CHATS, THREADS};
 use super::templates::Templates;
-use super::{Move, Plan, Theme, Word};
+use super::{Plan, PlanStep, Theme, Word};
 
 const MOST_STEPS: usize = 48;
 
@@ -69,18 +69,18 @@ struct Draft<'a> {
     scope: &'a Scope<'a>,
     templates: &'static Templates,
     themes: Vec<Theme>,
-    steps: Vec<Move>,
+    steps: Vec<PlanStep>,
     /// It has played `steps`.
     codex: Codex,
 }
 
 impl Draft<'_> {
-    fn is_in_scope(&self, step: Move) -> bool {
+    fn is_in_scope(&self, step: PlanStep) -> bool {
         let has_thread = !(1..CHATS).contains(&step.thread) || self.themes.contains(&Theme::Chats);
         has_thread && self.themes.contains(&step.word.theme()) && (self.scope.has_word)(step.word)
     }
 
-    fn can_come_next(&self, step: Move) -> bool {
+    fn can_come_next(&self, step: PlanStep) -> bool {
         // A client that cannot open a chat would never see one that another client began.
         let is_unseen = || {
             step.word.base() == Word::OtherSend
@@ -92,7 +92,7 @@ impl Draft<'_> {
     }
 
     /// One of the moves that can come next, by their weights.
-    fn pick(&self, moves: &[Move], bytes: &mut Unstructured<'_>) -> Option<Move> {
+    fn pick(&self, moves: &[PlanStep], bytes: &mut Unstructured<'_>) -> Option<PlanStep> {
         let possible =
             Vec::from_iter(moves.iter().copied().filter(|step| self.can_come_next(*step)));
         let total: u32 = possible.iter().map(|step| step.word.weight()).sum();
@@ -106,16 +106,16 @@ impl Draft<'_> {
         None
     }
 
-    fn add(&mut self, step: Move) {
+    fn add(&mut self, step: PlanStep) {
         self.codex.play(step, None);
         self.steps.push(step);
     }
 
     /// Puts a break between two frames of the last step, and says whether that was possible.
-    fn add_inside_last_step(&mut self, step: Move, bytes: &mut Unstructured<'_>) -> bool {
+    fn add_inside_last_step(&mut self, step: PlanStep, bytes: &mut Unstructured<'_>) -> bool {
         let after = roll(bytes, self.codex.frames_of_last_step().max(1)) as usize;
         let mut steps = self.steps.clone();
-        steps.push(Move { after: Some(after), ..step });
+        steps.push(PlanStep { after: Some(after), ..step });
         let Ok(codex) = Codex::through(self.templates, &steps) else { return false };
         if self.scope.is_for_app && codex.unfair.is_some() {
             return false;
@@ -126,15 +126,15 @@ impl Draft<'_> {
     }
 
     /// A client that cannot decline accepts each request as it comes.
-    fn accept_requests(&mut self, last: Move) {
-        let accept = Move { word: Word::Accept, ..last };
+    fn accept_requests(&mut self, last: PlanStep) {
+        let accept = PlanStep { word: Word::Accept, ..last };
         while !(self.scope.has_word)(Word::Decline) && self.can_come_next(accept) {
             self.add(accept);
         }
     }
 
-    fn finish(mut self) -> Vec<Move> {
-        for step in [Word::Reconnect, Word::Close].map(Move::of) {
+    fn finish(mut self) -> Vec<PlanStep> {
+        for step in [Word::Reconnect, Word::Close].map(PlanStep::of) {
             if self.is_in_scope(step) && self.can_come_next(step) {
                 self.add(step);
             }
@@ -150,7 +150,7 @@ impl Draft<'_> {
     }
 }
 
-fn every_move() -> impl Iterator<Item = Move> {
+fn every_move() -> impl Iterator<Item = PlanStep> {
     Word::ALL.iter().flat_map(|word| {
         let threads = 0..if word.has_thread() { THREADS.len() } else { 1 };
         threads.flat_map(move |thread| {
@@ -159,7 +159,7 @@ fn every_move() -> impl Iterator<Item = Move> {
                 Word::Spawn => (CHATS + thread % 3)..(CHATS + thread % 3 + 2),
                 _ => 0..1,
             };
-            children.map(move |child| Move { thread, child, ..Move::of(*word) })
+            children.map(move |child| PlanStep { thread, child, ..PlanStep::of(*word) })
         })
     })
 }

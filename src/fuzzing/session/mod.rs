@@ -7,7 +7,7 @@
 
 mod codex;
 mod draw;
-mod moves;
+mod plan_step;
 mod quirks;
 mod script;
 mod session_state;
@@ -22,8 +22,8 @@ use serde_json::Value;
 
 use self::codex::Codex;
 pub use self::draw::Scope;
-use self::moves::CHATS;
-pub use self::moves::Move;
+use self::plan_step::CHATS;
+pub use self::plan_step::PlanStep;
 use self::templates::Templates;
 pub use self::word::{Origin, Theme, Word};
 use super::{Check, invariants, marks, real_sessions::reduce_records};
@@ -34,7 +34,7 @@ use crate::{Record, Recording, corpus};
 pub struct Plan {
     /// The version whose frames and quirks it has.
     pub codex: String,
-    pub steps: Vec<Move>,
+    pub steps: Vec<PlanStep>,
 }
 
 /// What a plan comes to.
@@ -54,7 +54,7 @@ impl Plan {
     const MAX_STEPS: usize = 500;
 
     /// Lets plans name a version that is not built in. `file` gives the files of its corpus.
-    pub fn introduce(
+    pub fn register_version(
         codex: &str,
         file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
     ) -> Result<(), String> {
@@ -78,7 +78,7 @@ impl Plan {
     }
 
     /// The plan of those of `steps` that are possible at their points.
-    pub fn with(&self, steps: impl IntoIterator<Item = Move>) -> Self {
+    pub fn with(&self, steps: impl IntoIterator<Item = PlanStep>) -> Self {
         let mut plan = Self { codex: self.codex.clone(), steps: steps.into_iter().collect() };
         let Some(templates) = Templates::of(&self.codex) else { return plan };
         if plan.steps.iter().any(|step| step.after.is_some()) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::moves::THREADS;
+use super::plan_step::THREADS;
 
 /// The client whose part is generated.
 pub(super) const OURS: &str = crate::recording::DEFAULT_CLIENT;

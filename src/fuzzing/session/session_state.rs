@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::moves::THREADS;
+use super::plan_step::THREADS;
 use crate::{ApprovalState, Phase, Projection, Status};
 
 pub(super) const INPUT: &str = "userMessage";

@@ -99,11 +99,11 @@ fn breaks(records: Vec<Record<'static>>) -> Vec<Record<'static>> {
             }
             (Body::Close, Some(_)) => {}
             (Body::Exit { .. }, Some(at)) => {
-// The app has no moment between the two, so what is expected of that moment goes.
-let between = kept.split_off(at + 1);
-kept[at] = record;
-kept.extend(between.into_iter().filter(|one| !is_expectation(one)));
-}
+                // The app has no moment between the two, so what is expected of that moment goes.
+                let between = kept.split_off(at + 1);
+                kept[at] = record;
+                kept.extend(between.into_iter().filter(|one| !is_expectation(one)));
+            }
             (Body::Close | Body::Exit { .. }, None) => {
                 ending = Some(kept.len());
                 kept.push(record);

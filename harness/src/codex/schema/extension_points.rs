@@ -6,7 +6,7 @@ use super::shape::{alternatives, literals};
 use super::{Schema, referenced};
 
 /// A JSON pointer, and what the schema lets grow there.
-pub(crate) enum Room {
+pub(crate) enum ExtensionPoint {
     /// An object that can gain a field.
     Object(String),
     /// A value of the enum with this name, or a null that could be one.
@@ -15,10 +15,16 @@ pub(crate) enum Room {
 
 impl Schema {
     /// The openings in `value`, which is at `pointer` and is of the definition `name`.
-    pub(crate) fn openings(&self, name: &str, value: &Value, pointer: &str, found: &mut Vec<Room>) {
+    pub(crate) fn extension_points(
+        &self,
+        name: &str,
+        value: &Value,
+        pointer: &str,
+        found: &mut Vec<ExtensionPoint>,
+    ) {
         let Some((_, definition)) = self.definition(name) else { return };
         if !value.is_object() && !self.words(name).is_empty() {
-            found.push(Room::Enum(pointer.into(), name.into()));
+            found.push(ExtensionPoint::Enum(pointer.into(), name.into()));
         } else {
             self.descend(definition, value, pointer, found);
         }
@@ -34,9 +40,15 @@ impl Schema {
             .collect()
     }
 
-    fn descend(&self, schema: &Value, value: &Value, pointer: &str, found: &mut Vec<Room>) {
+    fn descend(
+        &self,
+        schema: &Value,
+        value: &Value,
+        pointer: &str,
+        found: &mut Vec<ExtensionPoint>,
+    ) {
         if let Some(name) = referenced(schema) {
-            return self.openings(name, value, pointer, found);
+            return self.extension_points(name, value, pointer, found);
         }
         let is_meant = |variant: &&Value| {
             let mut required =
@@ -54,7 +66,7 @@ impl Schema {
         if let (Some(fields), Some(members)) = (schema["properties"].as_object(), value.as_object())
         {
             if schema["additionalProperties"] != false {
-                found.push(Room::Object(pointer.into()));
+                found.push(ExtensionPoint::Object(pointer.into()));
             }
             for (key, member) in members {
                 let field = fields.get(key).into_iter();

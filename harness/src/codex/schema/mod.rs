@@ -20,7 +20,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub use drift::{Change, drift};
-pub(crate) use extension_points::Room;
+pub(crate) use extension_points::ExtensionPoint;
 pub use generate::generate;
 pub(crate) use generate::surface;
 pub use methods::MethodSchema;

@@ -105,14 +105,13 @@ fn judge_refusal(session: &Recording, requests: &[Request], index: usize) -> Opt
     });
     let has_opted_in = initialize.is_none_or(|one| is_experimental(&one.frame["params"]));
     let codex = session.header.codex.as_deref().unwrap_or_default();
-    let objection =
-        RequestRules::objections(codex, &request.frame, has_opted_in).into_iter().next();
+    let refusal = RequestRules::refusals(codex, &request.frame, has_opted_in).into_iter().next();
     let is_out_of_order = initialize.is_some() == (request.method() == Method::Initialize);
     let is_accepted_later =
         requests[index + 1..].iter().any(|one| one.frame["method"] == method && one.is_accepted());
 
-    match objection {
-        Some(one) if one.ground == RefusalReason::Shape => violation(Rule::REQ_2, &one.pointer),
+    match refusal {
+        Some(one) if one.reason == RefusalReason::Shape => violation(Rule::REQ_2, &one.pointer),
         _ if is_out_of_order => violation(Rule::REQ_1, "/method"),
         Some(one) if one.pointer == "/method" || is_accepted_later => None,
         Some(one) => violation(Rule::REQ_2, &one.pointer),

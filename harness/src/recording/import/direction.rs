@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{EntryKind, LogEntry, method};
 use crate::protocol::Method;
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 
 /// The members that only a client's answers have.
 const ANSWERS: [&str; 6] =
@@ -103,7 +103,7 @@ impl<'a> Guesser<'a> {
         labelled: Option<Side>,
     ) -> Side {
         let is_like_the_servers = method.starts_with("item/")
-            || About::of(params).item().is_some()
+            || PayloadIds::of(params).item().is_some()
             || id == RequestId::from(self.server_requests);
         let by_shape = if is_like_the_servers { Side::Server } else { Side::Client };
         let side = labelled.or(self.only).unwrap_or(by_shape);

@@ -8,7 +8,7 @@ use codex_projection::{Frame, RequestId};
 
 use super::{EntryKind, Found, LogEntry, Omission, method};
 use crate::protocol::Method;
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 
 /// How the methods of MCP, ACP and LSP start. An adapter or an editor logs those beside codex's.
 const OTHERS: [&str; 10] = [
@@ -134,8 +134,8 @@ fn is_surely_traffic(frame: &Frame<'_>, asked: &HashSet<&RequestId>) -> bool {
     }
     // Its request can be before the start of an excerpt, or in a gap.
     let Ok(result) = outcome else { return false };
-    let about = About::of(result);
-    result.get().starts_with('{') && (asked.is_empty() || about.thread().or(about.turn()).is_some())
+    let ids = PayloadIds::of(result);
+    result.get().starts_with('{') && (asked.is_empty() || ids.thread().or(ids.turn()).is_some())
 }
 
 /// A client that logs a frame's id and method alone has logged no frame.

@@ -7,7 +7,7 @@ use codex_projection::{Frame, RequestId, Side};
 use super::direction::responder;
 use super::{LogEntry, method};
 use crate::protocol::Method;
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 
 /// Turns round a log that has its newest line first, as log viewers export it. Says if it did.
 pub(super) fn oldest_first(entries: &mut [LogEntry]) -> bool {
@@ -177,7 +177,7 @@ fn stops(request: &LogEntry, completed: &LogEntry) -> bool {
     else {
         return false;
     };
-    About::of(asked).turn() == About::of(params).turn()
+    PayloadIds::of(asked).turn() == PayloadIds::of(params).turn()
         && tree(params)["turn"]["status"] == "interrupted"
 }
 
@@ -187,5 +187,5 @@ fn turn_of(entry: &LogEntry) -> Option<String> {
     else {
         return None;
     };
-    About::of(payload).turn().map(str::to_owned)
+    PayloadIds::of(payload).turn().map(str::to_owned)
 }

@@ -7,7 +7,7 @@ use codex_projection::{Body, Frame, Record, RequestId, Side, surface};
 use serde_json::{Value, value::RawValue};
 
 use super::{Remark, Remarks};
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Exchanges, Method, PairedFrame, Rule};
 
 #[derive(Default)]
@@ -145,7 +145,7 @@ impl ClientState {
                     self.handshake = Some(line);
                     self.is_logged = true;
                 }
-                self.threads.extend(About::of(params).thread().map(str::to_owned));
+                self.threads.extend(PayloadIds::of(params).thread().map(str::to_owned));
                 if let Some(earlier) = paired.request.as_ref().map(|request| request.at as u64)
                     && earlier > self.gap
                 {
@@ -191,7 +191,7 @@ impl ClientState {
     }
 
     fn asked(&mut self, line: u64, proc: u32, id: &RequestId, method: &str, params: &RawValue) {
-        let about = About::of(params);
+        let about = PayloadIds::of(params);
         let about = Ids {
             thread: about.thread().map(str::to_owned),
             turn: about.turn().map(str::to_owned),
@@ -223,7 +223,7 @@ impl ClientState {
     }
 
     fn notified(&mut self, line: u64, method: Method, params: &RawValue) {
-        match (method, &About::of(params)) {
+        match (method, &PayloadIds::of(params)) {
             (Method::Resolved, _) => {
                 self.open.remove(&RequestId::from(&tree(params)["requestId"]));
             }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use codex_projection::{Body, recording::DEFAULT_CLIENT, wire::MAX_FRAME_BYTES};
 use regex::bytes::{NoExpand, Regex};
 
-use super::{Ends, FileSink, Leash, Process, Recorder, relay};
+use super::{ClientPipes, FileSink, KilledBy, Process, Recorder, relay};
 use crate::codex::{argv, mask_inherited};
 use crate::platform::process::{Exit, asks_to_stop};
 use crate::platform::{files, os, terminal};
@@ -34,8 +34,8 @@ pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> 
         }
         _ => {
             let (input, to_client) = os::take_stdio();
-            let ends = Ends { client: DEFAULT_CLIENT.into(), input, output: to_client };
-            Ok(start(output, force, &words, Some(ends), os::stderr()?)?.0.wait()?)
+            let pipes = ClientPipes { client: DEFAULT_CLIENT.into(), input, output: to_client };
+            Ok(start(output, force, &words, Some(pipes), os::stderr()?)?.0.wait()?)
         }
     }
 }
@@ -44,7 +44,7 @@ fn start(
     output: &Path,
     force: bool,
     words: &[OsString],
-    ends: Option<Ends>,
+    pipes: Option<ClientPipes>,
     stderr: File,
 ) -> Result<(Process, Recorder)> {
     let signals = os::catch_signals()?;
@@ -59,7 +59,8 @@ fn start(
     let recorder = Recorder::new(sink);
     let mut command = os::command(&words[0]);
     command.args(&words[1..]);
-    let spawned = Process::spawn(command, Leash::Watchdog, recorder.clone(), ends, Some(stderr));
+    let spawned =
+        Process::spawn(command, KilledBy::Watchdog, recorder.clone(), pipes, Some(stderr));
     if spawned.is_err() && is_new {
         // It holds only a header, and would be in the way of the next try.
         let _ = std::fs::remove_file(path);
@@ -97,7 +98,7 @@ fn pass_on(
         let exit = *ended.wait();
         std::thread::sleep(GRACE);
         recorder.end_with(proc, Body::Exit { code: exit.code, signal: exit.signal });
-        exit.imitate()
+        exit.exit_likewise()
     });
     std::thread::spawn(move || {
         for (signal, has_it) in signals {
@@ -128,7 +129,7 @@ async fn on_socket(
         None => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
         Some(folder) => Endpoint::private(Some(folder.path())),
     };
-    argv::relisten(&mut words, index, &private);
+    argv::replace_listen_url(&mut words, index, &private);
 
     let (source, sink) = std::io::pipe()?;
     let rewriter = pass_stderr(os::into_file(source), &private, listener.endpoint())?;

@@ -11,6 +11,6 @@ mod socket;
 
 pub use command::record;
 pub use file::FileSink;
-pub use process::{Ends, Leash, Process};
+pub use process::{ClientPipes, KilledBy, Process};
 pub use recorder::{Recorder, Sink};
 pub use socket::relay;

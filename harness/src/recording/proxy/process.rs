@@ -18,7 +18,7 @@ use crate::platform::process::{ChildWrapper, Exit};
 use crate::platform::watchdog::Guard;
 
 /// The client's side of a server's stdio.
-pub struct Ends {
+pub struct ClientPipes {
     /// The client's name in the recording.
     pub client: String,
     /// What the client writes.
@@ -40,7 +40,7 @@ pub struct Process {
 
 /// How a server is ended if this process is killed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leash {
+pub enum KilledBy {
     /// By the kernel, which is enough for codex itself.
     Kernel,
     /// By the watchdog, for a command that may only launch codex.
@@ -51,12 +51,12 @@ impl Process {
     /// Starts `command`. With no `ends` its stdin and stdout carry no frames, and are left alone.
     pub fn spawn(
         mut command: Command,
-        leash: Leash,
+        killed_by: KilledBy,
         recorder: Recorder,
-        ends: Option<Ends>,
+        pipes: Option<ClientPipes>,
         stderr: Option<File>,
     ) -> io::Result<Self> {
-        if ends.is_some() {
+        if pipes.is_some() {
             command.stdin(Stdio::piped()).stdout(Stdio::piped());
         }
         command.stderr(Stdio::piped());
@@ -64,9 +64,9 @@ impl Process {
         let exit = Arc::new(OnceLock::new());
         let ended = exit.clone();
         let supervisor = thread::spawn(move || {
-            let (child, watchdog): (Box<dyn ChildWrapper>, _) = match leash {
-                Leash::Kernel => (os::tied(command).spawn()?, None),
-                Leash::Watchdog => {
+            let (child, watchdog): (Box<dyn ChildWrapper>, _) = match killed_by {
+                KilledBy::Kernel => (os::killed_with_parent(command).spawn()?, None),
+                KilledBy::Watchdog => {
                     let child = command.spawn()?;
                     // The session matters more than what follows a SIGKILL.
                     let watchdog = Guard::of_server(child.id()).ok();
@@ -75,7 +75,7 @@ impl Process {
             };
             let proc = recorder.start();
             let _ = report.send((child.id(), proc));
-            supervise(child, proc, &recorder, ends, stderr, |exit| {
+            supervise(child, proc, &recorder, pipes, stderr, |exit| {
                 drop((ended.set(exit), watchdog))
             })
         });
@@ -101,7 +101,7 @@ fn supervise(
     mut child: Box<dyn ChildWrapper>,
     proc: u32,
     recorder: &Recorder,
-    ends: Option<Ends>,
+    pipes: Option<ClientPipes>,
     stderr: Option<File>,
     on_exit: impl FnOnce(Exit),
 ) -> io::Result<Exit> {
@@ -109,16 +109,16 @@ fn supervise(
     let exited = os::into_file(exited);
     let pump = |conn, from| Pump { recorder: recorder.clone(), proc, conn, from };
     let status = thread::scope(|scope| {
-        if let (Some(ends), Some(stdin), Some(stdout)) =
-            (ends, child.stdin().take(), child.stdout().take())
+        if let (Some(pipes), Some(stdin), Some(stdout)) =
+            (pipes, child.stdin().take(), child.stdout().take())
         {
-            let conn = recorder.open(proc, &ends.client);
+            let conn = recorder.open(proc, &pipes.client);
             let up = pump(conn, Some(Side::Client));
             let down = pump(conn, Some(Side::Server));
             let exited = &exited;
             // Not joined: a client need not close its end when the server dies.
-            thread::spawn(move || up.run(ends.input, Some(os::into_file(stdin)), None));
-            scope.spawn(move || down.run(os::into_file(stdout), Some(ends.output), Some(exited)));
+            thread::spawn(move || up.run(pipes.input, Some(os::into_file(stdin)), None));
+            scope.spawn(move || down.run(os::into_file(stdout), Some(pipes.output), Some(exited)));
         }
         if let Some(source) = child.stderr().take() {
             scope.spawn(|| pump(0, None).run(os::into_file(source), stderr, Some(&exited)));

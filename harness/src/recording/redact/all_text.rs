@@ -13,7 +13,7 @@ use super::stream::streams;
 use super::{stream, unreadable};
 use crate::codex::schema::Schema;
 use crate::protocol::Method;
-use crate::protocol::payload::{About, each_string};
+use crate::protocol::payload::{PayloadIds, each_string};
 
 /// How codex starts the message of a request that it cannot read, which `lint` goes by.
 const UNREADABLE: &str = "Invalid request";
@@ -171,7 +171,7 @@ fn source_of(
     let Ok(Frame::Notification { params, .. }) = Frame::parse(records[first].frame()?.1) else {
         return None;
     };
-    let item = format!("\"{}\"", About::of(params).item()?);
+    let item = format!("\"{}\"", PayloadIds::of(params).item()?);
     let holds = |record: &Record<'_>, sign: &str| {
         record
             .frame()

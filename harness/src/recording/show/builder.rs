@@ -12,7 +12,7 @@ use super::summary;
 use super::summary::Summary;
 use super::timeline::{Lane, Span, Timeline, TimelineEvent};
 use crate::platform::process;
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Exchanges, Method};
 
 #[derive(Default)]
@@ -129,7 +129,7 @@ impl TimelineBuilder {
                 frame @ (Frame::Notification { params, .. } | Frame::Request { params, .. }),
                 _,
             )) => {
-                event.lane = self.lane(About::of(params).thread());
+                event.lane = self.lane(PayloadIds::of(params).thread());
                 let params = tree(params);
                 event.summary = summary::params(method, &params);
                 self.share_diff(method, &params, &mut event.summary);
@@ -139,8 +139,10 @@ impl TimelineBuilder {
                 }
             }
             Some((Frame::Response { id, outcome }, request)) => {
-                let own =
-                    outcome.as_ref().ok().and_then(|result| self.lane(About::of(result).thread()));
+                let own = outcome
+                    .as_ref()
+                    .ok()
+                    .and_then(|result| self.lane(PayloadIds::of(result).thread()));
                 event.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
                 let (word, summary) = match outcome {
                     Ok(result) => ("result", summary::result(from == Side::Client, &tree(result))),
@@ -174,10 +176,10 @@ impl TimelineBuilder {
     }
 
     fn delta(&mut self, method: &str, params: &RawValue, event: TimelineEvent) -> bool {
-        let about = About::of(params);
-        let lane = self.lane(about.thread());
+        let ids = PayloadIds::of(params);
+        let lane = self.lane(ids.thread());
         let events = &mut self.timeline.events;
-        let key = (lane, method.to_owned(), about.item().unwrap_or_default().to_owned());
+        let key = (lane, method.to_owned(), ids.item().unwrap_or_default().to_owned());
         let at = *self.runs.entry(key).or_insert(events.len());
         let is_new = at == events.len();
         let line = event.line;
@@ -186,7 +188,7 @@ impl TimelineBuilder {
         }
         let run = &mut events[at];
         let count = run.deltas.map_or(1, |(count, _)| count + 1);
-        run.summary.text += about.delta().unwrap_or_default();
+        run.summary.text += ids.delta().unwrap_or_default();
         run.deltas = Some((count, line));
         run.title = format!("{method} ×{count}");
         is_new

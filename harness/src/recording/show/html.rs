@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Timeline;
 use super::summary::cut;
-use crate::platform::terminal::inert;
+use crate::platform::terminal::escape_controls;
 
 const MODULES: [&str; 4] = [
     include_str!("page/dom.js"),
@@ -38,11 +38,11 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
                 meta name="generator" content="codex-conform";
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (inert(title)) }
+                title { (escape_controls(title)) }
                 style { (PreEscaped(STYLE)) }
             }
             body {
-                h1 { (inert(title)) }
+                h1 { (escape_controls(title)) }
                 (body)
                 script type="module" { (PreEscaped(&code)) }
             }

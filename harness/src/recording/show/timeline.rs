@@ -23,7 +23,7 @@ pub struct Timeline {
     pub approvals: Vec<Span>,
     pub frames: usize,
     /// The event at which a case failed.
-    pub culprit: Option<usize>,
+    pub suspect: Option<usize>,
     /// How many events a filter has dropped.
     pub dropped: usize,
 }

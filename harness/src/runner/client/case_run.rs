@@ -45,7 +45,7 @@ pub struct CaseRun<'a> {
 
 /// Why a case ends early.
 pub enum Stop {
-    Violation(Violation),
+    Violation(Box<Violation>),
     Inconclusive(String),
     Skipped(String),
     /// The app has rightly taken another way than the recorded client did, and the case cannot follow it.
@@ -59,7 +59,7 @@ pub enum Stop {
 
 impl From<Violation> for Stop {
     fn from(violation: Violation) -> Self {
-        Self::Violation(violation)
+        Self::Violation(Box::new(violation))
     }
 }
 

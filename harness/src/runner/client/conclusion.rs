@@ -43,7 +43,7 @@ impl FinishedRun {
         let mut unjudged = None;
         match self.stop.take() {
             None => {}
-            Some(Stop::Violation(violation)) => seen = Some(violation),
+            Some(Stop::Violation(violation)) => seen = Some(*violation),
             Some(Stop::Inconclusive(why)) => unjudged = Some(why),
             Some(Stop::Forked { is_at_end: true }) if may_end_with_a_choice(trial.scenario) => {}
             Some(Stop::Forked { .. }) => unjudged = Some(self.describe_fork()),

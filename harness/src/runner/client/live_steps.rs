@@ -174,7 +174,7 @@ impl<'a> LiveSteps<'a, '_> {
             self.look().await?;
             self.run.break_connections(0, exit).await;
         }
-        self.others.lose_guest(exit.is_some()).await.map_err(left_script)?;
+        self.others.after_break(exit.is_some()).await.map_err(left_script)?;
         self.look().await
     }
 
@@ -193,7 +193,7 @@ impl<'a> LiveSteps<'a, '_> {
         if self.run.model().actions.is_empty() {
             return Ok(());
         }
-        self.others.await_guest().await;
+        self.others.await_delivery().await;
         self.run.checkpoint(&[], |_| Arrival::There).await
     }
 

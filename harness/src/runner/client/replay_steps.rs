@@ -91,7 +91,7 @@ fn why_behind(run: &CaseRun<'_>, script: &Script, chat: &str, progress: TrackPro
         return Arrival::AtFork;
     }
     // It has not come back at all, or has only read the thread.
-    let is_absent = line <= run.control.bounds().floor
+    let is_absent = line <= run.control.bounds().break_line
         && thread.is_some()
         && input.is_none_or(|sent| sent.at < model.broken_at);
     if is_absent || awaits == Some(Role::Resume) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::case::corpus::Corpus;
 use crate::case::{ExpectedAnswer, Label, OneOrMany, Scenario, TurnStatus, corpus};
-use crate::codex::schema::{Room, Schema, Validator};
+use crate::codex::schema::{ExtensionPoint, Schema, Validator};
 use crate::protocol::payload::each_string;
 use crate::protocol::{MAIN, Method, Names, Rule, exchanges};
 
@@ -65,7 +65,7 @@ impl<'a> Seed<'a> {
                     || !check.status.0.contains(&TurnStatus::Completed))
         };
         if scenario.label() != Label::Live
-            || corpus::objection(scenario, codex)?.is_some()
+            || corpus::why_unusable(scenario, codex)?.is_some()
             || !scenario.check().is_some_and(is_plain)
         {
             return Ok(None);
@@ -215,21 +215,26 @@ fn new_values_and_fields(
     fields: &mut Vec<Mutation>,
 ) {
     let Some((at, definition)) = &frame.payload else { return };
-    let mut openings = Vec::new();
-    schema.openings(definition, frame.json.pointer(at).unwrap_or(&Value::Null), at, &mut openings);
+    let mut extension_points = Vec::new();
+    schema.extension_points(
+        definition,
+        frame.json.pointer(at).unwrap_or(&Value::Null),
+        at,
+        &mut extension_points,
+    );
     let set = |pointer: &str, value: Value| {
         let summary = format!("{} has {value} at {pointer}", frame.name);
         let edit = json!({ "edit": { "at": frame.pattern, "set": { pointer: value } } });
         Mutation::new(Kind::Edit, Rule::UNK_3, summary, edit)
     };
-    for opening in openings {
-        match opening {
-            Room::Object(pointer) => {
+    for point in extension_points {
+        match point {
+            ExtensionPoint::Object(pointer) => {
                 fields.push(set(&format!("{pointer}/futureField"), json!({ "level": [1] })))
             }
             // Without the decisions that it knows, a client could not accept.
-            Room::Enum(pointer, _) if pointer.contains("availableDecisions") => {}
-            Room::Enum(pointer, name) => {
+            ExtensionPoint::Enum(pointer, _) if pointer.contains("availableDecisions") => {}
+            ExtensionPoint::Enum(pointer, name) => {
                 let real =
                     newer.words(&name).into_iter().find(|word| !schema.words(&name).contains(word));
                 // A client that knows a real phase may rightly not count that message as the reply.

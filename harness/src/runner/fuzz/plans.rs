@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use arbitrary::Unstructured;
-use codex_projection::fuzzing::{Move, Plan, Scope, Theme, Word};
+use codex_projection::fuzzing::{Plan, PlanStep, Scope, Theme, Word};
 use fastrand::Rng;
 
 use super::FuzzArgs;
@@ -177,12 +177,12 @@ impl<'a> Plans<'a> {
         let plan = &original.plan;
         let mut tried = HashMap::new();
         let mut error = None;
-        let mut failing = |batch: Vec<Vec<Move>>| {
+        let mut failing = |batch: Vec<Vec<PlanStep>>| {
             let plans = Vec::from_iter(batch.into_iter().map(|steps| plan.with(steps)));
             if let Err(new) = self.try_plans(run, &plans, symptom, &mut tried) {
                 error.get_or_insert(new);
             }
-            let fails = |steps: &Vec<Move>| matches!(tried.get(steps), Some(Some(_)));
+            let fails = |steps: &Vec<PlanStep>| matches!(tried.get(steps), Some(Some(_)));
             Vec::from_iter(plans.into_iter().map(|one| Some(one.steps).filter(fails)))
         };
         let mut steps = shrink_in_batches(plan.steps.clone(), &mut failing);
@@ -200,7 +200,7 @@ impl<'a> Plans<'a> {
         run: u64,
         plans: &[Plan],
         symptom: Symptom,
-        tried: &mut HashMap<Vec<Move>, Option<CaseResult>>,
+        tried: &mut HashMap<Vec<PlanStep>, Option<CaseResult>>,
     ) -> Result<()> {
         let mut jobs = Vec::new();
         for plan in plans {
@@ -262,7 +262,7 @@ impl<'a> Plans<'a> {
 }
 
 /// With every step made plainer, and then with each alone.
-fn plainer_variants(steps: &[Move]) -> Vec<Vec<Move>> {
+fn plainer_variants(steps: &[PlanStep]) -> Vec<Vec<PlanStep>> {
     let mut variants =
         vec![Vec::from_iter(steps.iter().map(|step| step.plainer().unwrap_or(*step)))];
     for (index, step) in steps.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use codex_projection::fuzzing::{Move, Origin, Plan, Word};
+use codex_projection::fuzzing::{Origin, Plan, PlanStep, Word};
 use semver::Version;
 
 use super::FuzzArgs;
@@ -44,7 +44,7 @@ impl FuzzArgs {
         report.codex = version::version(self.driver_args.codex_version.as_deref())?.to_string();
         let plain = |codex: &Version| Plan {
             codex: codex.to_string(),
-            steps: [Word::Send, Word::Stream, Word::Finish, Word::End].map(Move::of).into(),
+            steps: [Word::Send, Word::Stream, Word::Finish, Word::End].map(PlanStep::of).into(),
         };
         let path = self.driver_args.out.join(format!("fuzz-{seed}-0.yaml"));
         let first = |codex: &Version| {
@@ -124,7 +124,7 @@ impl FuzzArgs {
             let real_codex = RealCodex::new(codex, self.driver_args.timeout());
             let imitated =
                 version::nearest(Some(&real_codex.codex.version.to_string())).to_string();
-            case::plan::introduce(&imitated).map_err(anyhow::Error::msg)?;
+            case::plan::register_version(&imitated).map_err(anyhow::Error::msg)?;
             let campaign =
                 self.campaign(&runner, self.time().map(|time| time / versions.len() as u32));
             let mut plans = Plans {

@@ -18,7 +18,7 @@ use crate::case::{Channel, Stop};
 use crate::platform::os;
 use crate::protocol::connection::{Connection, Endpoint, Listener};
 use crate::recording::proxy;
-use crate::recording::proxy::{Ends, Leash, Process, Recorder};
+use crate::recording::proxy::{ClientPipes, KilledBy, Process, Recorder};
 use crate::server::model::ModelState;
 
 pub(super) struct Clients<'a> {
@@ -150,7 +150,7 @@ impl<'a> Clients<'a> {
             (Stop::Eof, Channel::Stdio) => {
                 drains.extend(connections.drain(..).map(|connected| connected.drain))
             }
-            (Stop::Eof, _) => bail!("only a server on stdio ends at EOF"),
+            (Stop::Eof, _) => bail!("only a server on stdio pipes at EOF"),
         }
         let proc = server.process.proc;
         self.await_record("codex to exit", 0, |record| {
@@ -252,16 +252,16 @@ impl<'a> Clients<'a> {
     fn start_on_stdio(&mut self, client: &str) -> Result<Connection> {
         let (input, writer) = io::pipe()?;
         let (reader, output) = io::pipe()?;
-        let ends = Ends {
+        let pipes = ClientPipes {
             client: client.into(),
             input: os::into_file(input),
             output: os::into_file(output),
         };
         let process = Process::spawn(
             self.environment.server(),
-            Leash::Kernel,
+            KilledBy::Kernel,
             self.recorder.clone(),
-            Some(ends),
+            Some(pipes),
             None,
         )?;
         self.server =
@@ -283,7 +283,7 @@ impl<'a> Clients<'a> {
         let listener = Listener::bind(&at("proxy")).await?;
         let mut command = self.environment.server();
         command.arg("--listen").arg(upstream.to_string()).stdout(std::process::Stdio::null());
-        let process = Process::spawn(command, Leash::Kernel, self.recorder.clone(), None, None)?;
+        let process = Process::spawn(command, KilledBy::Kernel, self.recorder.clone(), None, None)?;
         let proc = process.proc;
         let endpoint = Some(listener.endpoint().clone());
         self.server =

@@ -175,7 +175,7 @@ impl<'a> OtherClients<'a> {
     }
 
     /// The app's connections have ended. With `is_death`, codex is to end too.
-    pub async fn lose_guest(&mut self, is_death: bool) -> Result<()> {
+    pub async fn after_break(&mut self, is_death: bool) -> Result<()> {
         let clients = &mut self.runner.clients;
         if is_death && clients.is_up() {
             self.shared.endpoint.send_replace(None);
@@ -189,7 +189,7 @@ impl<'a> OtherClients<'a> {
     }
 
     /// Waits until the app has been passed every frame that the steps have seen go to it.
-    pub async fn await_guest(&mut self) {
+    pub async fn await_delivery(&mut self) {
         let conns = self.runner.external_conns();
         let clients = &self.runner.clients;
         let is_for_app = |record: &&Record<'_>| {

@@ -81,7 +81,7 @@ impl Overrides {
         if !(is_initialize || method.drives()) || !frame["params"].is_object() {
             return bytes;
         }
-        if !RequestRules::objections(&self.version, &frame, state.has_capability).is_empty() {
+        if !RequestRules::refusals(&self.version, &frame, state.has_capability).is_empty() {
             return bytes;
         }
         let params = &mut frame["params"];

@@ -103,14 +103,14 @@ pub async fn perform(
         && url.starts_with("unix://")
         && let Endpoint::Unix(path) = argv::endpoint(url)?
     {
-        argv::relisten(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+        argv::replace_listen_url(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
     }
     tokio::spawn(report_problem(environment.model.watch()));
 
     let signals = os::catch_signals()?;
     let mut command = environment.server_with(&arguments, &argv::settings(&arguments));
     command.stdin(Stdio::inherit());
-    let mut child = os::tied(command)
+    let mut child = os::killed_with_parent(command)
         .spawn()
         .with_context(|| format!("cannot run {}", codex.path.display()))?;
     let pid = child.id();

@@ -16,7 +16,7 @@ use crate::case::script::supply;
 use crate::platform::process;
 use crate::platform::process::Exit;
 use crate::protocol::clients::{clients, view_of};
-use crate::protocol::payload::{About, tree};
+use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Exchanges, Mark, Method, PairedFrame, exchanges};
 
 impl ReplayPlan {
@@ -266,7 +266,7 @@ impl PlanBuilder {
 
     fn add_server_request(&mut self, paired: &PairedFrame<'_>, bytes: &[u8]) {
         let Frame::Request { id, method, params } = &paired.frame else { return };
-        let Some(track) = self.track_for(About::of(params).thread()) else { return };
+        let Some(track) = self.track_for(PayloadIds::of(params).thread()) else { return };
         let same_id = self.exchanges.0.get(&(paired.record.conn, Side::Client, id.clone()));
         let collides_with = match same_id.and_then(|open| self.open_requests.get(&open.at)) {
             Some(OpenRequest::OnTrack { track: other, step }) if *other == track => Some(*step),
@@ -308,9 +308,9 @@ impl PlanBuilder {
     }
 
     fn add_notification(&mut self, method: &str, params: &RawValue, bytes: &[u8]) {
-        let about = About::of(params);
-        let track = self.track_for(about.thread());
-        let rooted = track.filter(|index| Some(self.tracks[*index].track.root()) == about.thread());
+        let ids = PayloadIds::of(params);
+        let track = self.track_for(ids.thread());
+        let rooted = track.filter(|index| Some(self.tracks[*index].track.root()) == ids.thread());
         let kind = match Method::of(method) {
             method if method.streams() => NotificationKind::Delta,
             Method::TurnStarted if rooted.is_some() => NotificationKind::TurnStarted,

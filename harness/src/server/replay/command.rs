@@ -80,7 +80,7 @@ impl ReplayArgs {
         let has_successor = state.is_some();
         let backend = Box::new(self.replay(plan, ProgressStore::new(state)?, report.clone()));
         let recorder = match record {
-            Some(folder) if argv::wish(&arguments) == argv::Invocation::Serve => {
+            Some(folder) if argv::invocation(&arguments) == argv::Invocation::Serve => {
                 Some(Recorder::new(FileSink::create_in(folder, header_now("replay"))?))
             }
             _ => None,

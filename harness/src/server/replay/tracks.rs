@@ -19,7 +19,7 @@ const MAX_SIDE_THREADS: usize = 1000;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Bounds {
     /// The line of the latest break. A client that comes back goes on after it.
-    pub floor: u64,
+    pub break_line: u64,
     pub limit: u64,
     /// A server has died, so no thread is loaded for another connection's sake.
     pub has_died: bool,
@@ -156,7 +156,7 @@ impl Tracks {
             return None;
         }
         let after_break = match self.bounds {
-            Some(bounds) => track.steps.partition_point(|step| step.line <= bounds.floor),
+            Some(bounds) => track.steps.partition_point(|step| step.line <= bounds.break_line),
             None => 0,
         };
         let position = saved.position.max(after_break);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Alive, Codex, State, turn::TOKENS};
-use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::{Word, session_state::uuid};
 
 const ACTIVITY: &str = "subAgentActivity";

@@ -6,7 +6,7 @@ use super::{
     Alive, Codex, State,
     turn::{TOKENS, phase},
 };
-use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::session_state::{Turn, uuid};
 use crate::fuzzing::session::{Word, script::OURS, templates::overlay};
 use crate::{Phase, history};

@@ -2,10 +2,10 @@
 
 use super::{Codex, Link, State};
 use crate::ApprovalState;
-use crate::fuzzing::session::moves::CHATS;
+use crate::fuzzing::session::plan_step::CHATS;
 use crate::fuzzing::session::script::MOST_RETRIES;
 use crate::fuzzing::session::session_state::{Approval, COMPACTION, INPUT, MESSAGE, uuid};
-use crate::fuzzing::session::{Move, Theme, Word};
+use crate::fuzzing::session::{PlanStep, Theme, Word};
 
 /// How many sub-agents codex lets a chat have with `agents-v2`.
 const MOST_AGENTS: usize = 3;
@@ -18,7 +18,7 @@ fn unless(is_so: bool, why: &'static str) -> Obstacle {
 
 impl Codex {
     /// Why the step cannot happen now.
-    pub fn obstacle(&self, step: Move) -> Obstacle {
+    pub fn obstacle(&self, step: PlanStep) -> Obstacle {
         use Word::*;
         let word = step.word;
         let is_up = self.link == Link::Up;
@@ -55,7 +55,7 @@ impl Codex {
         }
     }
 
-    fn obstacle_on_thread(&self, Move { word, thread, child, .. }: Move) -> Obstacle {
+    fn obstacle_on_thread(&self, PlanStep { word, thread, child, .. }: PlanStep) -> Obstacle {
         use Word::*;
         let own = &self.session.threads[thread];
         let runtime = &self.runtimes[thread];
@@ -210,7 +210,7 @@ impl Codex {
     }
 
     /// Why that break cannot come in the middle of `step`.
-    pub(super) fn obstacle_to_cut(&self, step: Move) -> Obstacle {
+    pub(super) fn obstacle_to_cut(&self, step: PlanStep) -> Obstacle {
         use Word::*;
         let has_two_parts = matches!(
             step.word,
@@ -229,7 +229,7 @@ impl Codex {
     }
 
     /// Why an app that is right might show something else after this step.
-    pub fn unfairness(&self, Move { word, thread, after, .. }: Move) -> Obstacle {
+    pub fn unfairness(&self, PlanStep { word, thread, after, .. }: PlanStep) -> Obstacle {
         use Word::*;
         let runtime = &self.runtimes[thread];
         let root = self.session.root(thread);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Alive, Codex, Link, State, ThreadRuntime};
-use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::{
     Word,
     script::OURS,

@@ -16,12 +16,12 @@ mod wire;
 
 use serde_json::{Value, json};
 
-use super::moves::THREADS;
+use super::plan_step::THREADS;
 use super::quirks::Quirks;
 use super::script::Script;
 use super::session_state::{SessionState, Turn, uuid};
 use super::templates::Templates;
-use super::{Move, Origin, Played, Word};
+use super::{Origin, PlanStep, Played, Word};
 use crate::fuzzing::mark;
 use crate::{Header, Record, Recording};
 
@@ -50,7 +50,7 @@ pub(super) struct Codex {
     shared_id: Option<u64>,
     held_response: Option<HeldResponse>,
     pending_break: Option<Break>,
-    last: Option<Move>,
+    last: Option<PlanStep>,
     frames_of_step: u32,
     has_unknowns: bool,
     pub unfair: Option<&'static str>,
@@ -154,7 +154,7 @@ impl Codex {
     /// Fails with the first step that is impossible, and why.
     pub fn through(
         templates: &'static Templates,
-        steps: &[Move],
+        steps: &[PlanStep],
     ) -> Result<Self, (usize, &'static str)> {
         let mut codex = Self::new(templates);
         for (at, step) in steps.iter().enumerate() {
@@ -181,7 +181,7 @@ impl Codex {
     }
 
     /// The step must have no obstacle.
-    pub fn play(&mut self, step: Move, pending_break: Option<Break>) {
+    pub fn play(&mut self, step: PlanStep, pending_break: Option<Break>) {
         self.unfair = self.unfair.or(self.unfairness(step));
         self.has_unknowns |= step.origin() == Origin::Newer;
         self.pending_break = pending_break;
@@ -195,7 +195,7 @@ impl Codex {
         self.last = Some(step);
     }
 
-    fn dispatch(&mut self, Move { word, thread, child, .. }: Move) -> Alive {
+    fn dispatch(&mut self, PlanStep { word, thread, child, .. }: PlanStep) -> Alive {
         use Word::*;
         if self.link == Link::Unopened {
             self.connect();

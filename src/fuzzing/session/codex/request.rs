@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Alive, Codex, State, turn::TOKENS};
 use crate::ApprovalState;
-use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::session_state::{Approval, COMMAND};
 use crate::fuzzing::session::{Word, script::OURS};
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Alive, Break, Codex, Link};
-use crate::fuzzing::session::moves::THREADS;
+use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::script::OURS;
 use crate::fuzzing::session::templates::{overlay, stamp};
 use crate::fuzzing::session::{Word, session_state::uuid};

@@ -7,7 +7,7 @@
  * @typedef {{ lane: number, from: number, to: number | null, label: string }} Span
  * @typedef {[start: string, missing: number]} Cut
  * @typedef {{ codex: string | null, frames: number, events: Step[], bands: Span[], approvals: Span[],
- *   lanes: { id: string, name: string, role: string }[], culprit: number | null, dropped: number,
+ *   lanes: { id: string, name: string, role: string }[], suspect: number | null, dropped: number,
  *   sources: [text: Cut, frame: Cut][] }} Data
  */
 

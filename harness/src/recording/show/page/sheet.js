@@ -134,7 +134,7 @@ export class Sheet {
   /** @param {number} index */
   row(index) {
     const { line, t, lane, from, title, words, trouble, approvals, degraded } = this.data.events[index];
-    const marks = { degraded, troubled: trouble.length, culprit: index === this.data.culprit, found: this.found.has(index), selected: index === this.selected };
+    const marks = { degraded, troubled: trouble.length, suspect: index === this.data.suspect, found: this.found.has(index), selected: index === this.selected };
     const classes = Object.entries(marks).flatMap(([name, isSet]) => (isSet ? [name] : []));
     const text = element("span", this.data.sources[index][0][0] ? "text" : "text blank");
     const row = element(

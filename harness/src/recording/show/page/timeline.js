@@ -50,7 +50,7 @@ class Explorer {
     addEventListener("keydown", (event) => this.root.clientWidth && this.press(event));
     addEventListener("hashchange", () => this.follow());
     this.narrow();
-    if (!this.follow() && this.data.culprit !== null) this.select(this.data.culprit);
+    if (!this.follow() && this.data.suspect !== null) this.select(this.data.suspect);
   }
 
   /** @param {number} lane */

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Reach, message};
-use crate::codex::param_site::{place, spots_at, word};
+use crate::codex::param_site::{place, sites_at, word};
 use crate::codex::schema::Schema;
 use crate::codex::survey::Quirks;
 use crate::server::live::Environment;
@@ -46,7 +46,7 @@ fn sites(sample: &Sample, name: &str) -> Vec<String> {
     let last = name.rsplit('.').next().unwrap_or_default();
     let is_named = |word: &str| last.eq_ignore_ascii_case(&word.replace('_', ""));
     let Sample { pointer, request } = sample;
-    let mut sites = spots_at(request, pointer);
+    let mut sites = sites_at(request, pointer);
     if sample.value().and_then(word).is_some_and(is_named) {
         sites.retain(|site| site.ends_with('\''));
     } else if pointer.rsplit('/').next().is_some_and(is_named) {

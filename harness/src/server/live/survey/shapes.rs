@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{choices, is_unreadable};
-use crate::codex::param_site::{kind, place, spots_at, word};
+use crate::codex::param_site::{kind, place, sites_at, word};
 use crate::codex::schema::Validator;
 use crate::codex::survey::{Quirks, flaws};
 use crate::server::live::probe::{Probe, Sample, variations, with};
@@ -54,11 +54,11 @@ async fn learn_site(
             for flaw in &flaws {
                 // An alias stands for that word alone, and not for any text.
                 let index = usize::from(is_listed && flaw.pointer == *pointer);
-                quirks.accepts.insert(spots_at(&request, &flaw.pointer).swap_remove(index));
+                quirks.accepts.insert(sites_at(&request, &flaw.pointer).swap_remove(index));
             }
             read_kinds.push(kind);
         } else if flaws.is_empty() && !is_listed {
-            refused.push(Refused { kind, site: spots_at(&request, pointer).swap_remove(0) });
+            refused.push(Refused { kind, site: sites_at(&request, pointer).swap_remove(0) });
         }
         // The refusal of a word lists those that codex takes, aliases too.
         if value.is_some_and(|value| value == "x") {

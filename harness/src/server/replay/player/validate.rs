@@ -22,7 +22,7 @@ impl Validator<'_> {
     /// Codex's error for `request`, whose thread is on the cursor `index`.
     pub fn error_for(&self, request: &ClientRequest, index: Option<usize>) -> Option<Value> {
         let refusals = self.refusals(request);
-        let unreadable = refusals.iter().find(|one| one.ground != RefusalReason::Experimental);
+        let unreadable = refusals.iter().find(|one| one.reason != RefusalReason::Experimental);
         if let Some(refusal) = unreadable {
             return Some(error(&refusal.message));
         }
@@ -55,7 +55,7 @@ impl Validator<'_> {
         let plan = &self.tracks.plan;
         // Before the handshake, the lack of one is the error.
         let has_capability = self.handshake.is_experimental || !self.handshake.is_done;
-        let mut refusals = RequestRules::objections(&plan.version, &request.frame, has_capability);
+        let mut refusals = RequestRules::refusals(&plan.version, &request.frame, has_capability);
         if refusals.is_empty() {
             return refusals;
         }
@@ -73,7 +73,7 @@ impl Validator<'_> {
     }
 
     fn flaws_of(&self, frame: &Value, has_capability: bool) -> Vec<Flaw> {
-        let refusals = RequestRules::objections(&self.tracks.plan.version, frame, has_capability);
+        let refusals = RequestRules::refusals(&self.tracks.plan.version, frame, has_capability);
         refusals.iter().map(|refusal| Flaw::of(frame, refusal)).collect()
     }
 
@@ -138,7 +138,7 @@ struct Flaw {
 
 impl Flaw {
     fn of(frame: &Value, refusal: &Refusal) -> Self {
-        Self { reason: refusal.ground, site: param_site::place(frame, &refusal.pointer) }
+        Self { reason: refusal.reason, site: param_site::place(frame, &refusal.pointer) }
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) const CHATS: usize = 3;
 /// A word, and what it is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Move {
+pub struct PlanStep {
     pub word: Word,
     pub(super) thread: usize,
     /// The thread that a spawn makes.
@@ -22,7 +22,7 @@ pub struct Move {
     pub(super) after: Option<usize>,
 }
 
-impl Move {
+impl PlanStep {
     /// The word on the first chat.
     pub fn of(word: Word) -> Self {
         Self { word, thread: 0, child: 0, after: None }
@@ -41,7 +41,7 @@ impl Move {
     }
 }
 
-impl FromStr for Move {
+impl FromStr for PlanStep {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,7 +73,7 @@ impl FromStr for Move {
     }
 }
 
-impl fmt::Display for Move {
+impl fmt::Display for PlanStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = self.word.name();
         let thread = THREADS[self.thread];
@@ -88,7 +88,7 @@ impl fmt::Display for Move {
     }
 }
 
-impl TryFrom<String> for Move {
+impl TryFrom<String> for PlanStep {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
