@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::OptionFuture;
-pub use outcome::{BugReport, Outcome};
+pub use outcome::{BackendKind, BugReport, Outcome};
 use rayon::prelude::*;
 pub use result::{CaseResult, Report, Standing};
 use semver::Version;

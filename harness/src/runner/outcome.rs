@@ -10,6 +10,11 @@ use crate::protocol::Rule;
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Outcome {
     pub verdict: Verdict,
+    /// What the client was judged on. None for a case that did not get so far, until the run says.
+    pub backend: Option<BackendKind>,
+    /// In a run on real codex, why this case is not on it.
+    #[serde(rename = "whyReplayed", skip_serializing_if = "Option::is_none")]
+    pub why_replayed: Option<String>,
     /// What kind of thing a driver's failure comes down to.
     pub cause: Option<Cause>,
     /// The rule that is broken. A case that has not failed gets its own, for the report.
@@ -35,6 +40,13 @@ pub struct Outcome {
     /// The index of the record of that session at which it failed, if that is certain.
     #[serde(skip)]
     pub at: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendKind {
+    Codex,
+    Replay,
 }
 
 /// A failure as its user would tell it.

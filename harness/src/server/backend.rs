@@ -25,6 +25,8 @@ pub enum BackendChoice<'a> {
 /// Real codex. It records each source once, however many scenarios start from it.
 pub struct RealCodex {
     pub codex: Codex,
+    /// Whether a scenario that is not built in may run its commands on this machine.
+    pub trusts_scenarios: bool,
     timeout: Duration,
     facts: Facts,
     recordings: Mutex<BTreeMap<Source, RecordedOnce>>,
@@ -70,7 +72,13 @@ impl BackendChoice<'_> {
 impl RealCodex {
     /// `timeout` is for each wait of a scenario.
     pub fn new(codex: Codex, timeout: Duration) -> Self {
-        Self { codex, timeout, facts: Facts::new(), recordings: Mutex::default() }
+        Self {
+            codex,
+            trusts_scenarios: false,
+            timeout,
+            facts: Facts::new(),
+            recordings: Mutex::default(),
+        }
     }
 
     /// Finds out which of `needs` this codex meets. Scenarios go by that from then on.

@@ -101,6 +101,7 @@ impl FinishedRun {
             stdout: self.printed.stdout,
             stderr: self.printed.stderr,
             session: Some(self.session.recording),
+            ..Outcome::default()
         }
     }
 

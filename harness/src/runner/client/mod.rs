@@ -26,7 +26,7 @@ use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
 use self::session::Session;
 use self::waits::{DEADLINE, Waits};
-use super::{Outcome, Trial};
+use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
 use crate::case::{self, Capability, Contract};
 use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
@@ -76,7 +76,11 @@ impl Client {
                 baseline::compare(trial.scenario, &mut run, &usual);
             }
         }
-        run.outcome(trial)
+        let backend = match trial.backend {
+            BackendChoice::Live(_) => BackendKind::Codex,
+            BackendChoice::Recorded(_) => BackendKind::Replay,
+        };
+        Ok(Outcome { backend: Some(backend), ..run.outcome(trial)? })
     }
 
     /// Or else the outcome of a case that cannot run.
