@@ -29,6 +29,7 @@ pub enum Capability {
     Reconnect,
     Chats,
     Socket,
+    Shared,
     Deadline,
     Replace,
     Resume,
@@ -43,7 +44,7 @@ impl Contract {
         match self {
             Self::App => &[
                 Messages, Cards, Children, Tokens, Streaming, Interrupt, Steer, Compact, Open,
-                Reconnect, Chats, Socket, Deadline,
+                Reconnect, Chats, Socket, Shared, Deadline,
             ],
             Self::OneTurn => &[Replace, Interrupt, Steer, Resume, Rejoin, Plan, Deadline],
         }

@@ -22,7 +22,7 @@ mod select;
 mod shorthand;
 mod step;
 mod synthetic;
-mod transform;
+pub(crate) mod transform;
 mod user_recording;
 mod validate;
 
@@ -225,6 +225,12 @@ impl Scenario {
         }
     }
 
+    /// Those of the scenario that it starts from, and then its own.
+    pub(crate) fn transforms(&self) -> Vec<Transform> {
+        let inherited = self.base.iter().flat_map(|base| base.transforms());
+        inherited.chain(self.file.derive.iter().map(|one| one.value.clone())).collect()
+    }
+
     /// For a scenario on a user's recording or on a plan, the one version that it is about.
     pub fn own_version(&self) -> Option<Version> {
         let generated = self.generated.as_ref().map(|generated| &generated.played.recording);
@@ -290,6 +296,25 @@ impl Scenario {
             let Step::Request(AnyRequest { method, .. }) = &step.value else { return false };
             Method::of(method) == Method::Login || calls_out(&json!({ "method": method }))
         })
+    }
+
+    /// Whether its model does more than speak.
+    pub(crate) fn uses_tools(&self) -> bool {
+        use ModelAction::*;
+        let mut actions = self.file.model.values().flatten().flat_map(|response| &response.0);
+        actions.any(|one| matches!(one, Exec(_) | Patch(_) | Call { .. } | Spawn(_) | Item(_)))
+    }
+
+    /// Whether its model, or a hook, has codex run a command in a shell.
+    pub(crate) fn runs_commands(&self) -> bool {
+        let mut actions = self.file.model.values().flatten().flat_map(|response| &response.0);
+        let has_hooks = json!([self.file.thread, self.file.config]).to_string().contains("hooks");
+        has_hooks
+            || actions.any(|action| match action {
+                ModelAction::Exec(_) | ModelAction::Patch(_) => true,
+                ModelAction::Call { args, .. } => args.get("cmd").is_some(),
+                _ => false,
+            })
     }
 
     /// All that must be known of a codex to run it.

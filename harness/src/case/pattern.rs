@@ -45,22 +45,27 @@ impl Pattern {
     /// The indexes of the records that match.
     pub fn find(&self, records: &[Record<'_>], names: &Names) -> Vec<usize> {
         let named = exchanges(records).filter(|paired| {
-            let wanted = match (paired.from, paired.frame.method()) {
-                (Side::Client, Some(_)) => &self.sent,
-                (Side::Server, Some(_)) => &self.method,
-                (Side::Server, None) => &self.reply_to,
-                (Side::Client, None) => &None,
-            };
-            wanted.as_deref() == Some(paired.method_name())
+            self.method_for(paired.from, paired.frame.method().is_some())
+                == Some(paired.method_name())
         });
         named
-            .filter(|paired| self.describes(paired.record, names))
+            .filter(|paired| paired.record.json().is_some_and(|frame| self.describes(frame, names)))
             .map(|paired| paired.at)
             .collect()
     }
 
-    fn describes(&self, record: &Record<'_>, names: &Names) -> bool {
-        let Some(mut frame) = record.json() else { return false };
+    /// The method that a frame of this side must have or, if it has none, must respond to.
+    pub fn method_for(&self, from: Side, has_method: bool) -> Option<&str> {
+        match (from, has_method) {
+            (Side::Client, true) => self.sent.as_deref(),
+            (Side::Server, true) => self.method.as_deref(),
+            (Side::Server, false) => self.reply_to.as_deref(),
+            (Side::Client, false) => None,
+        }
+    }
+
+    /// Whether a frame with the right method has all else that is asked for.
+    pub fn describes(&self, mut frame: Value, names: &Names) -> bool {
         names.label(&mut frame);
         let params = &frame["params"];
         params["threadId"].as_str().is_none_or(|thread| thread == self.thread)

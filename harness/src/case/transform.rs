@@ -11,6 +11,8 @@ use crate::protocol::{Delivery, Mark, Method, Names};
 /// The most bytes that the transforms of one scenario may grow a recording to.
 const MAX_DERIVED_BYTES: usize = 256 << 20;
 
+const MOMENT_MS: i64 = 1_800_000_000_000;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Transform {
@@ -167,19 +169,22 @@ pub fn frame_text(frame: &Value) -> String {
 
 /// Sets every time in each record to one fixed moment plus `offset_ms` of the record's index.
 pub fn retime(recording: &mut Recording, offset_ms: impl Fn(usize) -> i64) {
-    const MOMENT_MS: i64 = 1_800_000_000_000;
     recording.header.started_at_ms = Some(MOMENT_MS);
     for (index, record) in recording.records.iter_mut().enumerate() {
-        let ms = MOMENT_MS + offset_ms(index);
-        record.t = 0;
-        record.rewrite(|token| match token.key() {
-            _ if token.kind != Kind::Number => None,
-            "durationMs" => Some("0".into()),
-            key if key.ends_with("AtMs") => Some(ms.to_string()),
-            key if key.ends_with("At") => Some((ms / 1000).to_string()),
-            _ => None,
-        });
+        retime_record(record, offset_ms(index));
     }
+}
+
+pub fn retime_record(record: &mut Record<'_>, offset_ms: i64) {
+    let ms = MOMENT_MS + offset_ms;
+    record.t = 0;
+    record.rewrite(|token| match token.key() {
+        _ if token.kind != Kind::Number => None,
+        "durationMs" => Some("0".into()),
+        key if key.ends_with("AtMs") => Some(ms.to_string()),
+        key if key.ends_with("At") => Some((ms / 1000).to_string()),
+        _ => None,
+    });
 }
 
 /// Swaps neighbouring notifications of different threads, and says if there were any. That can put
@@ -219,12 +224,16 @@ fn replace(records: &mut [Record<'_>], text: &str, with: &Text) -> Result<(), St
     make_room(records, count.saturating_mul(with.len()))?;
     let with = with.expand();
     for record in records {
-        record.rewrite(|token| {
-            let has_it = token.kind == Kind::String && token.text.contains(text);
-            if has_it { Some(token.text.replace(text, &with)) } else { None }
-        });
+        replace_in(record, text, &with);
     }
     Ok(())
+}
+
+pub fn replace_in(record: &mut Record<'_>, text: &str, with: &str) {
+    record.rewrite(|token| {
+        let has_it = token.kind == Kind::String && token.text.contains(text);
+        if has_it { Some(token.text.replace(text, with)) } else { None }
+    });
 }
 
 /// `records` starts with the request.
@@ -273,7 +282,8 @@ fn select(pattern: &Pattern, records: &[Record<'_>], names: &Names) -> Result<Ve
     }
 }
 
-fn put(frame: &mut Value, pointer: &str, value: Value) -> Option<()> {
+/// None if the frame has no such place.
+pub fn put(frame: &mut Value, pointer: &str, value: Value) -> Option<()> {
     if let Some(slot) = frame.pointer_mut(pointer) {
         *slot = value;
         return Some(());

@@ -107,16 +107,39 @@ pub fn settings(arguments: &[OsString]) -> Vec<&str> {
     found.into_iter().flat_map(|(_, pair)| pair).collect()
 }
 
-/// The index of the argument that holds the URL for `--listen`, and that URL. None for stdio.
-pub fn listen_url(arguments: &[OsString]) -> Option<(usize, &str)> {
-    values(arguments, "--listen").next_back().filter(|(_, url)| *url != "stdio://")
+/// The URL for `--listen`. None for stdio.
+pub fn listen_url(arguments: &[OsString]) -> Option<&str> {
+    let (_, url) = values(arguments, "--listen").next_back()?;
+    if url == "stdio://" { None } else { Some(url) }
 }
 
-/// Puts `endpoint` in place of the URL at `index`.
-pub fn replace_listen_url(arguments: &mut [OsString], index: usize, endpoint: &Endpoint) {
-    let flag =
-        if arguments[index].as_encoded_bytes().starts_with(b"--") { "--listen=" } else { "" };
-    arguments[index] = format!("{flag}{endpoint}").into();
+/// Puts another value in place of each that a flag has.
+pub fn map_values(arguments: &mut [OsString], flag: &str, new: impl Fn(&str) -> OsString) {
+    let changed = Vec::from_iter(values(arguments, flag).map(|(index, old)| {
+        let whole = arguments[index].to_string_lossy();
+        let mut argument = OsString::from(&whole[..whole.len() - old.len()]);
+        argument.push(new(old));
+        (index, argument)
+    }));
+    for (index, argument) in changed {
+        arguments[index] = argument;
+    }
+}
+
+/// The arguments, but for those that say where to listen and whom to let in.
+pub fn without_transport(arguments: &[OsString]) -> Vec<OsString> {
+    let mut kept = Vec::new();
+    let mut words = arguments.iter();
+    while let Some(argument) = words.next() {
+        let word = argument.to_string_lossy();
+        let takes_value = word.starts_with("--listen") || word.starts_with("--ws-");
+        if takes_value && !word.contains('=') {
+            words.next();
+        } else if !takes_value && word != "--stdio" {
+            kept.push(argument.clone());
+        }
+    }
+    kept
 }
 
 /// Where a codex with this process's environment would listen for `url`.

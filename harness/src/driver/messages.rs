@@ -1,6 +1,7 @@
 //! Reads the lines that an app's driver prints.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -35,7 +36,11 @@ pub fn read_hello(hello: &Value) -> Result<Hello, String> {
     }
     let lag = read_lag(&hello["lagMs"])?;
     let words = can.as_array().into_iter().flatten();
-    Ok(Hello { can: words.map(read_capability).collect::<Result<_, _>>()?, lag })
+    let mut can: BTreeSet<_> = words.map(read_capability).collect::<Result<_, _>>()?;
+    if can.contains(&Capability::Socket) {
+        can.insert(Capability::Shared);
+    }
+    Ok(Hello { can, lag })
 }
 
 pub fn read_view(done: &Value) -> Result<View, String> {

@@ -24,6 +24,7 @@ const MAX_SENT_FRAMES: usize = 100_000;
 pub struct Sandbox {
     scratch: Scratch,
     host: Host,
+    home: PathBuf,
     socket: JoinSet<()>,
     overflow: Arc<Notify>,
 }
@@ -51,10 +52,11 @@ impl Sink for Capped {
 }
 
 impl Sandbox {
-    /// With the records as they come, which end when the last connection has.
+    /// With the records as they come, which end when the last connection has. `home` is that of a real codex.
     pub async fn open(
         backend: Box<dyn Backend>,
         version: String,
+        home: Option<PathBuf>,
     ) -> Result<(Self, UnboundedReceiver<Record<'static>>)> {
         let scratch = Scratch::new()?;
         let (sender, records) = unbounded_channel();
@@ -69,8 +71,9 @@ impl Sandbox {
             recorder: Some(Recorder::new(sink)),
         };
         let host = Host::open(&scratch.path("bin"), Arc::new(transport)).await?;
-        std::fs::create_dir(scratch.path("home"))?;
-        Ok((Self { scratch, host, socket: JoinSet::new(), overflow }, records))
+        let home = home.unwrap_or(scratch.path("home"));
+        std::fs::create_dir_all(&home)?;
+        Ok((Self { scratch, host, home, socket: JoinSet::new(), overflow }, records))
     }
 
     pub fn command(&self, program: &Program) -> Result<Command> {
@@ -79,7 +82,7 @@ impl Sandbox {
         let mut command = self.scratch.command(program);
         command.env("CODEX_BIN", &self.host.codex).env("PATH", std::env::join_paths(folders)?);
         // So that a client reads and writes none of the user's own configuration.
-        command.env("CODEX_HOME", self.path("home"));
+        command.env("CODEX_HOME", &self.home);
         Ok(command)
     }
 

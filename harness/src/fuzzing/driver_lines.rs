@@ -7,7 +7,7 @@ use crate::driver::messages::{read_hello, read_reply, read_view};
 use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
-    reconnect chats socket deadline";
+    reconnect chats socket shared deadline";
 
 /// An error goes into a report, so it quotes only so much of a line.
 const MAX_ERROR_CHARS: usize = 1000;
@@ -83,7 +83,8 @@ fn check_hello(hello: &Value) {
     let is_valid = hello["version"] == 1 && has_words && ms.is_some();
     let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
-    let known = WORDS.split(' ').filter(|word| named.clone().any(|one| one == word));
+    let is_named = |word: &str| named.clone().any(|one| one == word);
+    let known = WORDS.split(' ').filter(|word| is_named(word) || (*word == "shared" && is_named("socket")));
     assert_eq!(json!(read.can), Value::from_iter(known), "in {hello}");
     assert!(ms.is_some_and(|ms| (read.lag.as_secs_f64() * 1000.0 - ms).abs() < 0.001));
 }

@@ -27,6 +27,9 @@ pub type LocalListener = UnixListener;
 /// Whether `unix://` works.
 pub const HAS_LOCAL_SOCKETS: bool = true;
 
+/// Whether codex runs a command in `sh`, or in a shell like it.
+pub const HAS_SH: bool = true;
+
 /// Options for writing, which give a new file this mode.
 pub fn writing(mode: u32) -> OpenOptions {
     OpenOptions::new().write(true).mode(mode).clone()

@@ -31,6 +31,8 @@ pub type LocalListener = TcpListener;
 
 pub const HAS_LOCAL_SOCKETS: bool = false;
 
+pub const HAS_SH: bool = false;
+
 /// Windows has no modes: a file is as private as its folder.
 pub fn writing(_mode: u32) -> OpenOptions {
     OpenOptions::new().write(true).clone()

@@ -75,6 +75,13 @@ impl Endpoint {
     pub const ANY_PORT: Self =
         Self::Tcp(SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0));
 
+    /// The address in a line that codex prints as it begins to listen.
+    pub fn announced_in(line: &[u8]) -> Option<Self> {
+        let line = String::from_utf8_lossy(line);
+        let url = &line[line.find("ws://")?..];
+        url.split(|c: char| c.is_whitespace() || c.is_control()).next()?.parse().ok()
+    }
+
     /// One that only we know of: in `folder`, or else on any port.
     pub(crate) fn private(folder: Option<&std::path::Path>) -> Self {
         folder.map_or(Self::ANY_PORT, |folder| Self::Unix(folder.join("server")))

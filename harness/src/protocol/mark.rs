@@ -33,6 +33,14 @@ impl Names {
                 turns.entry(thread).or_default().push(turn);
             }
         }
+        Self::of_turns(threads, &turns)
+    }
+
+    /// `turns` has the ids of each thread's turns, in order.
+    pub fn of_turns(
+        threads: &BTreeMap<String, String>,
+        turns: &HashMap<String, Vec<String>>,
+    ) -> Self {
         let mut names = threads.clone();
         for (lane, thread) in threads {
             let own = (1..).zip(turns.get(thread).into_iter().flatten());

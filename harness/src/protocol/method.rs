@@ -54,7 +54,7 @@ macro_rules! table {
 table! {
     Start: ThreadStart "thread/start";
     Resume: ThreadResume "thread/resume";
-    Input: TurnStart "turn/start", TurnSteer "turn/steer";
+    Input: TurnStart "turn/start", TurnSteer "turn/steer", QueueAdd "thread/queue/add";
     Drive: ThreadFork "thread/fork", TurnInterrupt "turn/interrupt", Compact "thread/compact/start",
         Review "review/start", Shell "thread/shellCommand", Rollback "thread/rollback", Revert "thread/revert";
     Read: ThreadRead "thread/read", TurnsList "thread/turns/list", ItemsList "thread/items/list";
@@ -64,7 +64,7 @@ table! {
         StatusChanged "thread/status/changed";
     Noise: Warning "warning", ConfigWarning "configWarning", Deprecation "deprecationNotice";
     Question: UserInput "item/tool/requestUserInput", Elicitation "mcpServer/elicitation/request";
-    Other: Initialize "initialize", Login "account/login/start", ThreadList "thread/list",
+    Other: Initialize "initialize", SettingsUpdate "thread/settings/update", Login "account/login/start", ThreadList "thread/list",
         LoadedList "thread/loaded/list", Archive "thread/archive", Unarchive "thread/unarchive", Delete "thread/delete",
         SetName "thread/name/set",
         ThreadStarted "thread/started", TurnStarted "turn/started",

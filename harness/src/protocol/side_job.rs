@@ -33,6 +33,26 @@ impl Signs {
     }
 }
 
+/// What a client's input to a chat looks like, as far as that is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChatInput {
+    Unknown,
+    /// It has turned out to have the signs of a side job.
+    LikeSideJob,
+    /// It has turned out to have no sign, and to follow a side job that has only one.
+    Plain,
+}
+
+impl ChatInput {
+    pub fn admits(self, signs: Signs) -> bool {
+        match self {
+            Self::Unknown => !signs.is_side_job(),
+            Self::LikeSideJob => !(signs.is_ephemeral && signs.wants_data),
+            Self::Plain => !signs.has_any(),
+        }
+    }
+}
+
 /// Whether the params of an input ask for an answer in the shape of a schema.
 pub fn wants_data(params: &Value) -> bool {
     params["outputSchema"].is_object()

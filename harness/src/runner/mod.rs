@@ -191,16 +191,17 @@ impl Runner {
             cores: &self.cores,
             short_timeout: job.short_timeout,
         };
+        let mut passed = None;
         let mut unjudged = None;
         for _ in 0..job.times {
             let outcome = self.subject.judge(trial).await?;
             match outcome.verdict {
-                Verdict::Pass => {}
+                Verdict::Pass => passed = Some(outcome),
                 // Another try may yet fail.
                 Verdict::Inconclusive => unjudged = Some(outcome),
                 _ => return Ok(outcome),
             }
         }
-        Ok(unjudged.unwrap_or_default())
+        Ok(unjudged.or(passed).unwrap_or_default())
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use super::{live, lock};
 use crate::case::corpus::Corpus;
 use crate::case::{Facts, Failure, Need, Scenario, corpus, need};
-use crate::codex::{Codex, version};
+use crate::codex::Codex;
 
 #[derive(Clone, Copy)]
 pub enum BackendChoice<'a> {
@@ -53,19 +53,18 @@ impl BackendChoice<'_> {
         }
     }
 
-    /// A recording that shows what happens in `scenario`. For a live run, a built-in one of a version that is near will do.
-    pub async fn sample(self, scenario: &Scenario, codex: &Version) -> Result<Recording> {
-        let near = version::nearest(Some(&codex.to_string()));
-        // The steps must be the same on both.
-        let is_alike =
-            scenario.questions().iter().all(|need| need.is_met(codex) == need.is_met(&near));
-        if is_alike
-            && matches!(self, Self::Live(_))
-            && let Ok(stored) = Corpus::holding(scenario, &near).recording(&near, scenario)
-        {
-            return Ok(stored);
+    /// A recording for a client's case: the corpus's if it has one, and else a new one from real codex.
+    pub async fn for_client(self, scenario: &Scenario, codex: &Version) -> Result<Recording> {
+        let stored = Self::Recorded(None).recording(scenario, codex).await;
+        match (self, scenario.source()) {
+            (Self::Live(real), Some(source)) if source.is_embedded || real.trusts_scenarios => {
+                match stored {
+                    Ok(stored) => Ok(stored),
+                    Err(_) => self.recording(scenario, codex).await,
+                }
+            }
+            _ => stored,
         }
-        self.recording(scenario, codex).await
     }
 }
 

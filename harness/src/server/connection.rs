@@ -5,19 +5,37 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use codex_projection::{Body, Side, recording::DEFAULT_CLIENT};
 use tokio::sync::{Mutex, MutexGuard, mpsc};
+use tokio_util::sync::CancellationToken;
 
-use super::Writer;
+use super::launch::Discard;
+use super::{Launch, Writer};
 use crate::platform::process::Exit;
-use crate::recording::proxy::Recorder;
+use crate::recording::proxy::{Recorder, WeakRecorder};
 
 /// Whatever answers a client's frames: a replay, or real codex.
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Serves one connection until it ends. When the client has gone, the inbox closes and writes fail.
     async fn serve(&self, client: Arc<ClientConnection>, inbox: Inbox) -> Ending;
+
+    /// Whether it is codex itself, which judges a command line and has every command.
+    fn is_real(&self) -> bool {
+        false
+    }
+
+    /// Starts a server that is to listen. Returns how that has exited, if it did not get so far.
+    async fn listen(&self, _process: &ServerProcess) -> Result<Option<Exit>> {
+        Ok(None)
+    }
+
+    /// Runs a command that is no server.
+    async fn run_command(&self, _launch: Launch) -> Result<Exit> {
+        bail!("this stands in for `codex app-server` alone")
+    }
 
     /// Ends whatever it has started.
     fn close(&self) {}
@@ -53,6 +71,25 @@ pub struct ServerProcess {
     pub proc: u32,
     pub arguments: Vec<OsString>,
     pub stderr: Arc<dyn Writer>,
+    /// It is cancelled when the client has killed the process.
+    pub ended: CancellationToken,
+    pub recorder: Option<WeakRecorder>,
+}
+
+impl ServerProcess {
+    /// One that no client has started.
+    pub fn unstarted(proc: u32) -> Self {
+        let ended = CancellationToken::new();
+        Self { proc, arguments: Vec::new(), stderr: Arc::new(Discard), ended, recorder: None }
+    }
+
+    /// Records a line of its stderr, and writes it.
+    pub async fn log(&self, text: &str) {
+        if let Some(recorder) = self.recorder.as_ref().and_then(WeakRecorder::upgrade) {
+            recorder.record(self.proc, 0, Body::Stderr(text.as_bytes().into()));
+        }
+        self.stderr.write_line(text).await;
+    }
 }
 
 /// The server's end of one connection.

@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use super::replay::{Bounds, TrackProgress};
-use super::{Backend, ClientConnection, Ending, Inbox, lock};
+use super::connection::ServerProcess;
+use super::{Backend, ClientConnection, Ending, Inbox, Launch, lock};
 use crate::platform::process::Exit;
 use crate::protocol::Method;
 
@@ -56,9 +58,14 @@ struct ToBackend {
 }
 
 impl Control {
-    /// It changes when a connection opens or ends, a probe is sent or answered, or a replay gets further.
+    /// It changes when a connection opens or ends, a probe is sent or answered, or a backend gets further.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
+    }
+
+    /// For a backend that has got further.
+    pub(super) fn announce(&self) {
+        self.changed.send_replace(());
     }
 
     pub fn connections(&self) -> usize {
@@ -250,6 +257,18 @@ impl Backend for Controlled {
         connection.and_then(|connection| connection.ending).unwrap_or(own_ending)
     }
 
+    fn is_real(&self) -> bool {
+        self.0.is_real()
+    }
+
+    async fn listen(&self, process: &ServerProcess) -> Result<Option<Exit>> {
+        self.0.listen(process).await
+    }
+
+    async fn run_command(&self, launch: Launch) -> Result<Exit> {
+        self.0.run_command(launch).await
+    }
+
     fn close(&self) {
         let Self(backend, control) = self;
         control.update(|state| {
@@ -278,8 +297,7 @@ mod tests {
 
     use super::*;
     use crate::server::Writer;
-    use crate::server::connection::{ConnectionKind, ServerProcess};
-    use crate::server::launch::Discard;
+    use crate::server::connection::ConnectionKind;
 
     struct Silent;
 
@@ -306,7 +324,7 @@ mod tests {
         let control = Arc::new(Control::default());
         let mut changes = control.changes();
         let mut has_changed = || changes.borrow_and_update().has_changed();
-        let process = ServerProcess { proc: 1, arguments: Vec::new(), stderr: Arc::new(Discard) };
+        let process = ServerProcess::unstarted(1);
         let kind = ConnectionKind::RelayedStdio;
         let client = ClientConnection::open(process, kind, Arc::new(FullPipe), None);
         let backend = Controlled(Box::new(Silent), control.clone());

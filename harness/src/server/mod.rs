@@ -16,10 +16,12 @@ mod launch;
 pub mod live;
 pub mod model;
 mod packet;
+pub mod proxy;
 pub mod relay;
 pub mod replay;
 pub mod shim;
 mod socket;
+mod splitter;
 mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -75,7 +75,7 @@ fn write(file: &File, bytes: &[u8]) -> Result<String> {
 /// Returns where it listens. The socket is this process's own, so that it closes at the moment that
 /// the client kills it.
 fn listen(arguments: &[OsString], host: &str) -> Result<String> {
-    let (_, url) = argv::listen_url(arguments).unwrap_or_default();
+    let url = argv::listen_url(arguments).unwrap_or_default();
     let public = argv::endpoint(url)?;
     let host = argv::endpoint(host)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

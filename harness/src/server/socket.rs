@@ -16,7 +16,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::auth::Auth;
 use super::connection::{ConnectionKind, ServerProcess};
-use super::launch::Discard;
 use super::{ClientConnection, Ending, Launch, Transport, Writer};
 use crate::codex::argv;
 use crate::platform::process::Exit;
@@ -42,6 +41,9 @@ pub(super) async fn serve_launch(
     } else {
         Auth::Open
     };
+    if let Some(exit) = transport.backend.listen(&process).await? {
+        return Ok(exit);
+    }
     // A relay listens at `url` itself, and passes each connection on to a private address.
     let is_relayed = launch.relay.is_some();
     let folder = if is_relayed && !is_on_tcp { Some(TempDir::new()?) } else { None };
@@ -98,7 +100,7 @@ pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: Listener
         tokio::select! {
             stream = listener.accept() => {
                 let proc = *running.get_or_insert_with(|| server.transport.record_start());
-                let process = ServerProcess { proc, arguments: Vec::new(), stderr: Arc::new(Discard) };
+                let process = ServerProcess::unstarted(proc);
                 connections.push(server.spawn(process, stream));
             }
             Some(ending) = connections.next() => {

@@ -44,7 +44,12 @@ impl Transport {
     /// Returns when the process is to end.
     pub(super) async fn serve(self: &Arc<Self>, launch: Launch) -> Result<Exit> {
         let checked = self.check_flags(&launch.arguments);
-        let answer = match argv::invocation(&launch.arguments) {
+        let invocation = argv::invocation(&launch.arguments);
+        let is_server = invocation == Invocation::Serve && names_server(&launch.arguments);
+        if self.backend.is_real() && !is_server {
+            return self.backend.run_command(launch).await;
+        }
+        let answer = match invocation {
             Invocation::Other(word) => {
                 bail!("this stands in for `codex app-server`, and not for `{word}`")
             }
@@ -65,7 +70,8 @@ impl Transport {
     }
 
     fn check_flags(&self, arguments: &[OsString]) -> Result<()> {
-        if self.is_lenient || arguments.is_empty() || !RequestRules::are_known(&self.version) {
+        let takes_any = self.is_lenient || self.backend.is_real();
+        if takes_any || arguments.is_empty() || !RequestRules::are_known(&self.version) {
             return Ok(());
         }
         argv::check(arguments, &RequestRules::nearest(&self.version).survey.flags)
@@ -74,7 +80,7 @@ impl Transport {
     async fn run_server(self: &Arc<Self>, proc: u32, launch: Launch) -> Result<Exit> {
         // The word is implied on the command line of `replay`, and not on that of a `codex`.
         let is_server =
-            launch.relay.is_none() || launch.arguments.iter().any(|word| word == APP_SERVER);
+            launch.relay.is_none() || names_server(&launch.arguments);
         ensure!(
             is_server || self.is_lenient,
             "with no `{APP_SERVER}`, codex would open its terminal UI"
@@ -83,8 +89,10 @@ impl Transport {
             proc,
             arguments: launch.arguments.clone(),
             stderr: launch.stderr.clone(),
+            ended: launch.ended.clone(),
+            recorder: self.recorder.as_ref().map(Recorder::downgrade),
         };
-        match argv::listen_url(&launch.arguments).map(|(_, url)| url.to_owned()) {
+        match argv::listen_url(&launch.arguments).map(str::to_owned) {
             Some(url) => socket::serve_launch(self.clone(), process, launch, &url).await,
             None => self.serve_stdio(process, launch).await,
         }
@@ -135,6 +143,10 @@ impl Transport {
         };
         recorder.record(proc, 0, Body::Exit { code, signal });
     }
+}
+
+fn names_server(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word == APP_SERVER)
 }
 
 /// Splits stdin into frames, and records each as it arrives.

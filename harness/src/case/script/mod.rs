@@ -9,6 +9,7 @@ mod history_reads;
 mod log_summary;
 mod missing_requests;
 mod one_turn;
+mod sharing;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -45,6 +46,8 @@ pub struct Script {
     pub is_silent: bool,
     /// The user closes the app at the end.
     pub closes_app: bool,
+    /// Another client acts on the client's own server.
+    pub is_shared: bool,
 }
 
 pub struct RecordedChat {
@@ -119,6 +122,10 @@ impl Script {
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
         script.needs.extend(app.needs.0);
+        script.is_shared = sharing::is_shared(scenario, &script, recording);
+        if script.is_shared && !script.needs.contains(&Capability::Socket) {
+            script.needs.insert(Capability::Shared);
+        }
         if script.is_silent {
             script.needs.insert(Capability::Deadline);
         }
@@ -140,6 +147,7 @@ impl Script {
             pause: Duration::ZERO,
             is_silent: scenario.is_silent(),
             closes_app: false,
+            is_shared: false,
         }
     }
 }

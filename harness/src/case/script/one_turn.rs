@@ -2,7 +2,7 @@
 
 use codex_projection::{Recording, Side};
 
-use super::{ANY_PROMPT, Script, first_client};
+use super::{ANY_PROMPT, Script, first_client, sharing};
 use crate::case::{Action, Capability, CheckSection, Scenario};
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::input_text;
@@ -38,6 +38,7 @@ impl Script {
         };
         let client = check.client.clone().unwrap_or_else(|| first_client(&recording).into());
         let needs = check.needs.into_iter().collect();
-        Self { actions, needs, ..Self::new(scenario, &client, recording) }
+        let script = Self { actions, needs, ..Self::new(scenario, &client, recording) };
+        Self { is_shared: sharing::is_shared(scenario, &script, &script.recording), ..script }
     }
 }

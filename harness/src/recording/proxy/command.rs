@@ -28,9 +28,9 @@ pub fn record(output: &Path, force: bool, words: Vec<OsString>) -> Result<Exit> 
         output.display()
     );
     match argv::listen_url(&words) {
-        Some((index, url)) if url.starts_with("ws://") || url.starts_with("unix://") => {
+        Some(url) if url.starts_with("ws://") || url.starts_with("unix://") => {
             let public = argv::endpoint(url)?;
-            on_socket(output, force, words, index, &public)
+            on_socket(output, force, words, &public)
         }
         _ => {
             let (input, to_client) = os::take_stdio();
@@ -116,7 +116,6 @@ async fn on_socket(
     output: &Path,
     force: bool,
     mut words: Vec<OsString>,
-    index: usize,
     public: &Endpoint,
 ) -> Result<Exit> {
     let listener =
@@ -129,7 +128,7 @@ async fn on_socket(
         None => Listener::bind(&Endpoint::ANY_PORT).await?.endpoint().clone(),
         Some(folder) => Endpoint::private(Some(folder.path())),
     };
-    argv::replace_listen_url(&mut words, index, &private);
+    argv::map_values(&mut words, "--listen", |_| private.to_string().into());
 
     let (source, sink) = std::io::pipe()?;
     let rewriter = pass_stderr(os::into_file(source), &private, listener.endpoint())?;

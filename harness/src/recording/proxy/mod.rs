@@ -12,5 +12,5 @@ mod socket;
 pub use command::record;
 pub use file::FileSink;
 pub use process::{ClientPipes, KilledBy, Process};
-pub use recorder::{Recorder, Sink};
+pub use recorder::{Recorder, Sink, WeakRecorder};
 pub use socket::relay;

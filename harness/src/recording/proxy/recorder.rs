@@ -1,6 +1,6 @@
 //! Puts the records of every stream in one order, with their times, and masks them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Instant;
 
 use codex_projection::{Body, Record, recording::mask::Masker};
@@ -27,6 +27,16 @@ impl Sink for tokio::sync::mpsc::UnboundedSender<Record<'static>> {
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<RecorderState>>);
 
+/// A handle that does not keep the recording from ending.
+#[derive(Clone)]
+pub struct WeakRecorder(Weak<Mutex<RecorderState>>);
+
+impl WeakRecorder {
+    pub fn upgrade(&self) -> Option<Recorder> {
+        self.0.upgrade().map(Recorder)
+    }
+}
+
 struct RecorderState {
     sink: Box<dyn Sink>,
     masker: Masker,
@@ -48,6 +58,10 @@ impl Recorder {
         let masker = Masker::default();
         let began = Instant::now();
         Self(Arc::new(Mutex::new(RecorderState { sink, masker, began, procs: 0, conns: 0 })))
+    }
+
+    pub fn downgrade(&self) -> WeakRecorder {
+        WeakRecorder(Arc::downgrade(&self.0))
     }
 
     /// Records that a server started, and returns its number.

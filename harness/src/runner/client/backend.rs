@@ -4,66 +4,63 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
 
-use crate::case::Contract;
 use crate::case::script::Script;
-use crate::runner::Trial;
-use crate::server::live::{ServerPerConnection, SharedServer};
+use crate::case::{Contract, Scenario};
+use crate::codex::Codex;
+use crate::protocol::side_job::ChatInput;
+use crate::server::proxy::{LiveCase, Proxy};
 use crate::server::replay::{Departure, Replay, ReplayPlan};
-use crate::server::{Backend, BackendChoice, Control, Controlled};
+use crate::server::{Backend, Control, Controlled};
 
 pub struct CaseBackend {
     pub backend: Box<dyn Backend>,
     /// That of the codex that it is, or stands in for.
     pub version: String,
-    /// Only an app's backend heeds it. A one-turn driver is sent nothing but what codex would send.
+    /// Only an app's connections are under it. A one-turn driver is sent nothing but what codex would send.
     pub control: Arc<Control>,
-    /// Real codex, for an app.
-    pub shared_server: Option<SharedServer>,
+    pub proxy: Option<Arc<Proxy>>,
     /// Where the client has left the recording.
     pub departures: mpsc::Receiver<Departure>,
 }
 
 impl CaseBackend {
-    pub async fn new(
+    pub async fn real(contract: Contract, case: LiveCase<'_>, codex: &Codex) -> Result<Self> {
+        let control = Arc::new(Control::default());
+        let proxy = Arc::new(Proxy::new(case, codex, control.clone()).await?);
+        Ok(Self {
+            backend: controlled(contract, Box::new(proxy.clone()), &control),
+            version: codex.version.to_string(),
+            control,
+            proxy: Some(proxy),
+            departures: mpsc::channel().1,
+        })
+    }
+
+    pub fn replay(
         contract: Contract,
-        trial: Trial<'_>,
+        scenario: &Scenario,
         script: &Script,
-        keeps_prompt: bool,
-    ) -> Result<Self> {
+        chat_input: ChatInput,
+    ) -> Self {
         let control = Arc::new(Control::default());
         let (sender, departures) = mpsc::channel();
-        let mut version = trial.codex.to_string();
-        let mut shared_server = None;
-        let mut backend: Box<dyn Backend> = match (trial.backend, trial.scenario.source(), contract)
-        {
-            (BackendChoice::Live(real), Some(source), Contract::App) => {
-                let server = SharedServer::new(source, &real.codex, &script.client).await?;
-                Box::new(shared_server.insert(server).clone())
-            }
-            (BackendChoice::Live(real), Some(_), Contract::OneTurn) => {
-                Box::new(ServerPerConnection::new(trial.scenario, &real.codex, keeps_prompt).await?)
-            }
-            (.., Contract::App) => {
-                let plan = ReplayPlan::new(script.recording.clone(), &[], None);
-                version.clone_from(&plan.version);
-                Box::new(Replay::for_case(
-                    plan,
-                    keeps_prompt,
-                    Some(control.clone()),
-                    Box::new(drop),
-                ))
-            }
-            (.., Contract::OneTurn) => {
-                let client = trial.scenario.check().and_then(|check| check.client.as_deref());
-                let plan = ReplayPlan::new(script.recording.clone(), &[], client);
-                version.clone_from(&plan.version);
-                let on_departure = Box::new(move |departure| drop(sender.send(departure)));
-                Box::new(Replay::for_case(plan, keeps_prompt, None, on_departure))
-            }
+        let keeps_prompt = chat_input != ChatInput::LikeSideJob;
+        let (client, own_control) = match contract {
+            Contract::App => (None, Some(control.clone())),
+            Contract::OneTurn => (scenario.check().and_then(|check| check.client.as_deref()), None),
         };
-        if contract == Contract::App {
-            backend = Box::new(Controlled(backend, control.clone()));
-        }
-        Ok(Self { backend, version, control, shared_server, departures })
+        let plan = ReplayPlan::new(script.recording.clone(), &[], client);
+        let version = plan.version.clone();
+        let on_departure = Box::new(move |departure| drop(sender.send(departure)));
+        let replay = Replay::for_case(plan, keeps_prompt, own_control, on_departure);
+        let backend = controlled(contract, Box::new(replay), &control);
+        Self { backend, version, control, proxy: None, departures }
+    }
+}
+
+fn controlled(contract: Contract, backend: Box<dyn Backend>, control: &Arc<Control>) -> Box<dyn Backend> {
+    match contract {
+        Contract::App => Box::new(Controlled(backend, control.clone())),
+        Contract::OneTurn => backend,
     }
 }

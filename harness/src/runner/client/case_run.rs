@@ -18,6 +18,7 @@ use crate::oracle::{
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
+use crate::protocol::side_job::ChatInput;
 use crate::runner::BugReport;
 use crate::server::Control;
 
@@ -316,8 +317,11 @@ impl<'a> CaseRun<'a> {
         }
         self.sandbox = None;
         let printed = self.driver.finish().await;
+        let has_only_side_jobs = self.session.model.has_only_side_jobs();
         FinishedRun {
             stop,
+            chat_input: if has_only_side_jobs { Some(ChatInput::LikeSideJob) } else { None },
+            remark: "",
             session: self.session,
             view: self.view,
             report: self.report,

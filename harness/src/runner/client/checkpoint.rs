@@ -26,6 +26,10 @@ pub enum Arrival {
     AtFork,
     /// It has more to say, and the app has closed its server.
     ServerClosed,
+    /// Real codex has not done what it did in the scenario, and the app owes it nothing. It may yet.
+    Behind,
+    /// The same, and it is not going to. The view is due once the session rests.
+    OffScript,
     /// It waits for something else, and this is the violation if that never comes.
     Blocked(Violation),
 }
@@ -179,6 +183,8 @@ impl CaseRun<'_> {
                     Some(_) => Ok(false),
                 }
             }
+            Arrival::Behind => Ok(is_late),
+            Arrival::OffScript => Ok(is_late || wait.changed.elapsed() > self.waits.action()),
             Arrival::ServerClosed | Arrival::Blocked(_) => Ok(false),
         }
     }

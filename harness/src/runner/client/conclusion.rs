@@ -9,6 +9,7 @@ use crate::case::{Contract, Scenario, TurnStatus, excerpt};
 use crate::driver::Printed;
 use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
 use crate::platform::terminal::{one_line, shorten};
+use crate::protocol::side_job::ChatInput;
 use crate::protocol::{Names, Rule, exchanges};
 use crate::runner::{BugReport, Outcome, Trial};
 use crate::server::replay::{Departure, DepartureKind};
@@ -24,6 +25,10 @@ pub struct FinishedRun {
     pub report: BugReport,
     pub printed: Printed,
     pub departures: Vec<Departure>,
+    /// What the client's input has turned out to look like, if the backend took it for something else.
+    pub chat_input: Option<ChatInput>,
+    /// What there is to say if it passes.
+    pub remark: &'static str,
 }
 
 impl FinishedRun {
@@ -60,7 +65,7 @@ impl FinishedRun {
             (Some(violation), _) | (None, Some(violation)) => violation,
             (None, None) => {
                 let unjudged = unjudged.map(|why| Outcome::new(Verdict::Inconclusive, why));
-                return Ok(unjudged.unwrap_or_default());
+                return Ok(unjudged.unwrap_or(Outcome::new(Verdict::Pass, self.remark)));
             }
         };
         Ok(self.failure(violation, trial))

@@ -1,227 +1,208 @@
-//! Takes an app through a scenario's steps, on real codex. The script says what the user does, and the
-//! steps say when. `OtherClients` plays every part but the app's.
+//! The steps of a script on real codex.
+//!
+//! An app may take another path than the recorded client did. The script is then left, the user goes on
+//! as far as that makes sense, and the oracle judges the session that the app has.
 
 use std::slice;
 
-use anyhow::anyhow;
-use codex_projection::recording::DEFAULT_CLIENT;
-
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
-use crate::case::script::Script;
-use crate::case::{Action, Reply, Step};
+use super::steps::{self, Stepper};
+use crate::case::script::{Event, Script, ScriptStep};
+use crate::case::{Action, Expect};
+use crate::oracle::{Cause, ExpectedView, SessionModel, Violation};
 use crate::platform::process::Exit;
-use crate::protocol::{Method, Role};
-use crate::runner::Trial;
-use crate::server::live::{OtherClients, SharedServer};
+use crate::platform::terminal::shorten;
+use crate::protocol::{Method, Role, Rule};
+use crate::server::proxy::{Progress, Proxy, Refusal};
 
-const KILLED: Exit = Exit { code: None, signal: Some(9) };
-
-struct LiveSteps<'a, 'b> {
-    run: &'a mut CaseRun<'b>,
-    others: OtherClients<'a>,
+struct LiveSteps<'a> {
     script: &'a Script,
-    /// Those that are still to come.
-    actions: slice::Iter<'a, Action>,
-    /// The client that the steps are driving.
-    client: &'a str,
+    proxy: &'a Proxy,
 }
 
-pub async fn play(
-    run: &mut CaseRun<'_>,
-    script: &Script,
-    trial: Trial<'_>,
-    server: &SharedServer,
-) -> Result<(), Stop> {
-    let source = trial.scenario.source().unwrap_or(trial.scenario);
-    let others = OtherClients::new(server, source, run.waits.silence);
-    let actions = script.actions.iter();
-    let mut live = LiveSteps { run, others, script, actions, client: DEFAULT_CLIENT };
-    let mut follows_resume = false;
-    for step in source.steps(trial.codex) {
-        match live.step(&step.value, follows_resume).await {
-            Err(Stop::Forked { .. }) => return Err(Stop::Forked { is_at_end: false }),
-            played => played?,
-        }
-        follows_resume = matches!(step.value, Step::Resume(_));
+pub async fn play(run: &mut CaseRun<'_>, script: &Script, proxy: &Proxy) -> Result<(), Stop> {
+    steps::play(run, script, &LiveSteps { script, proxy }).await?;
+    if proxy.is_off_script() && !run.is_at_rest() {
+        return Err(left_script("its last turn is still running"));
     }
-    live.finish().await
+    Ok(())
 }
 
-impl<'a> LiveSteps<'a, '_> {
-    async fn step(&mut self, step: &'a Step, follows_resume: bool) -> Result<(), Stop> {
-        if let Step::Client(client) = step {
-            self.client = client;
-        }
-        let is_apps = self.client == self.script.client;
-        match step {
-            Step::Stop(_) | Step::Restart(_) => self.break_connections(Some(KILLED)).await,
-            Step::Expect(expect) => self.expect(expect.client.as_deref()).await,
-            _ if !is_apps => self.leave_to_others(step).await,
-            Step::Client(_) => Ok(()),
-            Step::Wait(pattern) => {
-                let method = Method::of(pattern.method.as_deref().unwrap_or_default());
-                // Only the scenario's own client would have been sent these.
-                if pattern.reply_to.is_some() || (follows_resume && method.role() == Role::Decide) {
-                    return Ok(());
-                }
-                self.leave_to_others(step).await
+impl Stepper for LiveSteps<'_> {
+    async fn begin(&self, run: &mut CaseRun<'_>, index: usize) -> Result<(), Stop> {
+        if let Some(event) = &self.script.steps[index].event {
+            self.proxy.approach(index);
+            if !run.wait_until(run.waits.codex(), |_| self.proxy.is_due(index)).await {
+                return Err(left_script("codex did not come to the user's next step"));
             }
-            Step::Disconnect => self.break_connections(None).await,
-            Step::Start(target) => {
-                self.others.set_thread(&target.params);
-                Ok(())
+            match event {
+                Event::Break { exit, .. } => self.break_connections(run, index, *exit).await,
+                Event::Action(action) => self.act(run, index, action).await?,
             }
-            Step::Resume(target) => self.resume(&target.thread).await,
-            Step::Read(_) => self.connect().await,
-            Step::Turn(input) | Step::Steer(input) => self.act(step, input.reply).await,
-            Step::Interrupt(target) | Step::Compact(target) | Step::Redrive(target) => {
-                self.act(step, target.reply).await
-            }
-            Step::Answer(_) => self.act(step, Reply::Result).await,
-            _ => self.leave_to_others(step).await,
         }
-    }
-
-    async fn finish(mut self) -> Result<(), Stop> {
-        if self.script.is_silent {
-            return self.run.fall_silent(|_| Arrival::There).await;
-        }
-        self.look().await?;
-        if !self.script.pause.is_zero() {
-            self.run.pause(self.script.pause).await?;
-        }
+        self.proxy.release(index);
         Ok(())
     }
 
-    /// Has the user do what the script has for this step.
-    async fn act(&mut self, step: &Step, reply: Reply) -> Result<(), Stop> {
-        self.connect().await?;
-        self.look().await?;
-        let action = self.actions.find(|action| is_for(action, step));
-        let action = action.ok_or_else(|| left_script(anyhow!("its recording has other steps")))?;
-        if let (Some(chat), Some(text)) = (action.chat(), action.text()) {
-            match step {
-                Step::Turn(input) | Step::Steer(input) => {
-                    self.others.set_turn(chat, text, input.all_params())
-                }
-                Step::Redrive(target) => self.others.set_turn(chat, text, target.params.clone()),
-                _ => {}
-            }
+    fn arrival(&self, run: &CaseRun<'_>, index: usize) -> Arrival {
+        let model = run.model();
+        let progress = self.proxy.progress(index);
+        if model.is_away || (progress.is_silent && progress.is_written) {
+            return Arrival::There;
         }
-        self.run.act(slice::from_ref(action)).await?;
+        let is_there = progress.is_there && !progress.is_off_script;
+        if !is_there && self.is_at_fork(model, index, &progress) {
+            return Arrival::AtFork;
+        }
+        let is_pending = model.pending_action(false).is_some();
+        if let Some(refusal) = progress.refused.filter(|_| is_pending || !is_there) {
+            return refused(model, &refusal);
+        }
+        if is_pending || !progress.is_written {
+            return Arrival::blocked(run);
+        }
+        if let Some(lane) = progress.awaits_resume {
+            let chats = model.chats();
+            let chat = chats.iter().find(|chat| **chat == lane).or(chats.first());
+            return Arrival::after_resumes(chat.map(|chat| chat.to_string()).into_iter().collect());
+        }
+        if is_there {
+            Arrival::There
+        } else if let Some(violation) = model.requests.overdue().or_else(|| unheard_turn(model)) {
+            Arrival::Blocked(violation)
+        } else if progress.is_off_script || model.has_stopped_a_child() {
+            Arrival::OffScript
+        } else if model.has_ended_its_server() {
+            Arrival::ServerClosed
+        } else {
+            Arrival::Behind
+        }
+    }
 
-        // The next step counts on codex having taken it.
-        let arrival = |run: &CaseRun<'_>| {
-            if run.model().pending_action(reply != Reply::Later).is_none() {
-                Arrival::There
-            } else if action.chat().is_some_and(|chat| run.model().is_resume_refused(chat)) {
-                Arrival::AtFork
-            } else {
-                Arrival::blocked(run)
+    /// Frames of different threads come in another order each time, so only the oracle knows what is right.
+    fn expects<'a>(&self, _: &'a ScriptStep) -> &'a [Expect] {
+        &[]
+    }
+
+    fn goes_on(&self, run: &CaseRun<'_>, index: usize) -> bool {
+        let has_left = matches!(self.arrival(run, index), Arrival::Behind | Arrival::OffScript);
+        if !has_left || self.proxy.is_off_script() {
+            return false;
+        }
+        self.proxy.leave_script();
+        true
+    }
+}
+
+impl LiveSteps<'_> {
+    async fn break_connections(&self, run: &mut CaseRun<'_>, index: usize, exit: Option<Exit>) {
+        let begun = self.proxy.begin_break_of(index, exit);
+        // In this order, so that new connections are held before the app learns of the break.
+        tokio::join!(biased; run.break_connections(0, exit), begun.finish());
+    }
+
+    async fn act(&self, run: &mut CaseRun<'_>, index: usize, action: &Action) -> Result<(), Stop> {
+        let action = match action {
+            Action::Open { chat, .. } => {
+                let thread = self.proxy.thread(chat).ok_or_else(|| left_script("it has no thread to open"))?;
+                Action::Open { chat: chat.clone(), thread }
             }
+            other => other.clone(),
         };
-        if self.run.arrives_soon(arrival).await {
-            return Ok(());
+        let progress = self.proxy.progress(index);
+        if (progress.is_off_script || progress.has_overshot) && !is_possible(run.model(), &action) {
+            return Err(left_script(&format!("it is no longer the case that the user {action}")));
         }
-        self.run.checkpoint(&[], arrival).await
-    }
-
-    /// Starts codex unless it runs, and has the user get back if the connection was broken.
-    async fn connect(&mut self) -> Result<(), Stop> {
-        self.others.open().await.map_err(left_script)?;
-        if self.run.model().is_away { self.load_chats(Action::Reconnect).await } else { Ok(()) }
-    }
-
-    /// The app resumes by itself. Only a chat that is new has to be opened.
-    async fn resume(&mut self, name: &str) -> Result<(), Stop> {
-        self.connect().await?;
-        let opens_it =
-            |action: &Action| matches!(action, Action::Open { chat, .. } if chat == name);
-        if self.run.model().first_action(name).is_none()
-            && self.script.actions.iter().any(opens_it)
-            && let Some(thread) = self.others.thread(name)
-        {
-            return self.load_chats(Action::Open { chat: name.into(), thread }).await;
+        let chats = self.loaded_chats(index, &action);
+        let threads = Vec::from_iter(chats.iter().filter_map(|chat| self.proxy.thread(chat)));
+        let mut histories = Vec::new();
+        if !threads.is_empty() {
+            let read = self.proxy.histories(&threads).await;
+            histories = read.map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
         }
+
+        run.act(slice::from_ref(&action)).await?;
+        for (chat, turns) in chats.iter().zip(&histories) {
+            run.session.model.take_history(chat, turns);
+        }
+        // What has been held stays so until the action is on its way, since that may be a race with it.
+        run.wait_until(run.waits.action(), |run| run.model().pending_action(false).is_none()).await;
         Ok(())
     }
 
-    /// The user gets back to the chats, or opens one.
-    async fn load_chats(&mut self, action: Action) -> Result<(), Stop> {
-        self.run.act(&[action]).await?;
-        let chats = Vec::from_iter(self.run.model().chats().into_iter().map(str::to_owned));
-        for chat in &chats {
-            let Some(thread) = self.run.model().thread_of(chat) else { continue };
-            let turns = self.others.history(thread).await.map_err(left_script)?;
-            self.run.session.catch_up();
-            self.run.session.model.take_history(chat, &turns);
+    /// Those that the recorded client loads, from this action up to the next one of its kind.
+    fn loaded_chats<'a>(&'a self, index: usize, action: &'a Action) -> Vec<&'a str> {
+        match action {
+            Action::Open { chat, .. } => vec![chat],
+            Action::Reconnect => {
+                let is_loading = |step: &&ScriptStep| {
+                    !matches!(step.event, Some(Event::Break { .. } | Event::Action(Action::Open { .. })))
+                };
+                let steps = self.script.steps[index..].iter().take_while(is_loading);
+                let mut chats = Vec::from_iter(steps.flat_map(|step| &step.histories).map(|one| &*one.chat));
+                chats.retain(|chat| self.proxy.thread(chat).is_some());
+                chats.sort();
+                chats.dedup();
+                chats
+            }
+            _ => Vec::new(),
         }
-        let arrival = |run: &CaseRun<'_>| {
-            let model = run.model();
-            let is_resumed = |thread: &str| {
-                model.resumes(thread).any(|sent| sent.at > model.broken_at && sent.has_response())
-            };
-            let unresumed =
-                chats.iter().filter(|chat| !model.thread_of(chat).is_none_or(is_resumed));
-            Arrival::after_resumes(unresumed.cloned().collect())
-        };
-        self.run.checkpoint(&[], arrival).await
     }
 
-    async fn break_connections(&mut self, exit: Option<Exit>) -> Result<(), Stop> {
-        if !self.run.model().actions.is_empty() {
-            self.look().await?;
-            self.run.break_connections(0, exit).await;
+    /// Whether the scenario goes on with something that the recorded client did, and an app need not.
+    fn is_at_fork(&self, model: &SessionModel, index: usize, progress: &Progress) -> bool {
+        if progress.refused.is_some() {
+            return false;
         }
-        self.others.after_break(exit.is_some()).await.map_err(left_script)?;
-        self.look().await
-    }
-
-    async fn expect(&mut self, client: Option<&str>) -> Result<(), Stop> {
-        if client.unwrap_or(self.client) != self.script.client || self.script.is_silent {
-            return Ok(());
-        }
-        self.look().await?;
-        if !self.script.pause.is_zero() && !self.run.is_at_rest() {
-            self.run.pause(self.script.pause).await?;
-        }
-        Ok(())
-    }
-
-    async fn look(&mut self) -> Result<(), Stop> {
-        if self.run.model().actions.is_empty() {
-            return Ok(());
-        }
-        self.others.await_delivery().await;
-        self.run.checkpoint(&[], |_| Arrival::There).await
-    }
-
-    /// If codex does not do what the step waits for, the app is the likelier cause.
-    async fn leave_to_others(&mut self, step: &Step) -> Result<(), Stop> {
-        let Err(error) = self.others.step(step, self.client).await else { return Ok(()) };
-        self.look().await?;
-        match self.run.model().requests.overdue() {
-            Some(violation) => Err(violation.into()),
-            None => Err(left_script(error)),
-        }
+        let steps = &self.script.steps;
+        let since = index.checked_sub(1).map_or(0, |before| steps[before].until);
+        let has_retry = self.script.retries.iter().any(|line| (since + 1..=steps[index].until).contains(line));
+        let is_lost = model.inputs().next_back().is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
+        let is_send_due = model.pending_action(false).is_some();
+        (has_retry && is_lost && !is_send_due)
+            || model.chats().iter().any(|chat| model.is_resume_refused(chat))
     }
 }
 
-fn is_for(action: &Action, step: &Step) -> bool {
-    match step {
-        Step::Turn(input) | Step::Steer(input) => {
-            action.text().is_some_and(|text| input.say.contains(text))
-        }
-        Step::Redrive(_) => action.text().is_some(),
-        Step::Interrupt(_) => matches!(action, Action::Interrupt { .. }),
-        Step::Compact(_) => matches!(action, Action::Compact { .. }),
-        _ => matches!(action, Action::Answer { .. }),
+fn is_possible(model: &SessionModel, action: &Action) -> bool {
+    let is_idle = |chat| model.first_action(chat).is_none() || ExpectedView::is_idle(model, chat);
+    match action {
+        Action::Send { chat, .. } => is_idle(chat),
+        Action::Steer { chat, .. } | Action::Interrupt { chat } => !is_idle(chat),
+        _ => true,
     }
 }
 
-/// An app may do things that the model's script has no answer to, and be right.
-fn left_script(error: anyhow::Error) -> Stop {
-    let why = error.to_string().replace('\n', "; ");
-    Stop::Inconclusive(format!("with this app, real codex left the script: {why}"))
+/// After a death, codex may have lost a thread through no fault of the app.
+fn refused(model: &SessionModel, refusal: &Refusal) -> Arrival {
+    let Refusal { method, message } = refusal;
+    let is_resume = method.role() == Role::Resume;
+    if is_resume && model.broken_at > 0 && message.contains("no rollout") {
+        return Arrival::AtFork;
+    }
+    let rule = if is_resume || message.contains("thread") { Rule::REQ_5 } else { Rule::REQ_2 };
+    let message = format!("codex refuses the client's {method}: {}", shorten(message, 200));
+    Arrival::Blocked(Violation::fail(Cause::Request, message).under(rule))
+}
+
+/// Codex has accepted input for an idle chat, and has told the app of no turn.
+fn unheard_turn(model: &SessionModel) -> Option<Violation> {
+    let roots = model.chat_threads();
+    let input = model.inputs().rfind(|sent| roots.contains(&&*sent.thread))?;
+    let mut turns = model.threads.get(&input.thread).into_iter().flat_map(|thread| &thread.turns);
+    let is_heard = turns.any(|turn| turn.is_running() || turn.ended_at > input.at);
+    if !input.is_accepted() || is_heard || input.at < model.broken_at {
+        return None;
+    }
+    let message = format!(
+        "codex accepted {}, and sent the app no {}: the app is not subscribed to its thread, or has not started its queue",
+        input.method,
+        Method::TurnStarted
+    );
+    Some(Violation::hang(Cause::Silence, message).under(Rule::REQ_5))
+}
+
+fn left_script(why: &str) -> Stop {
+    Stop::Inconclusive(format!("the session took another path than the scenario's, and {why}"))
 }

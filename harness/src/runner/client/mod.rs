@@ -1,7 +1,7 @@
 //! Puts one case to a client, of either contract.
 //!
 //! A `case_run` is the client's user. It gives the driver the script's actions: all at once for one
-//! turn (`one_turn`), or step by step on a replay (`replay_steps`) or on real codex (`live_steps`),
+//! turn (`one_turn`), or in `steps` on real codex (`live_steps`) or on a replay (`replay_steps`),
 //! with a `checkpoint` after each. The oracle judges each view and the session, and `conclusion`
 //! makes the outcome of that.
 
@@ -10,29 +10,34 @@ mod baseline;
 mod case_run;
 mod checkpoint;
 mod conclusion;
+mod live_outcome;
 mod live_steps;
 mod one_turn;
 mod replay_steps;
 mod session;
+mod steps;
 mod waits;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 
 use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
+use self::replay_steps::ReplaySteps;
 use self::session::Session;
 use self::waits::{DEADLINE, Waits};
 use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
-use crate::case::{self, Capability, Contract};
+use crate::case::{self, Capability, Contract, Scenario};
 use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
 use crate::oracle::Verdict;
-use crate::server::BackendChoice;
-use crate::server::live::{SharedServer, StepFollower};
+use crate::protocol::side_job::ChatInput;
+use crate::server::proxy::{Executor, LiveCase, Proxy, why_replayed};
+use crate::server::{BackendChoice, RealCodex};
 
 const DEADLINE_VARIABLE: &str = "CONFORM_DEADLINE_MS";
 
@@ -58,29 +63,31 @@ impl Client {
     }
 
     pub(super) async fn judge(&self, trial: Trial<'_>) -> Result<Outcome> {
+        let (real, why_replayed) = real_codex(trial);
+        let backend = if real.is_some() { BackendKind::Codex } else { BackendKind::Replay };
+        Ok(Outcome { backend: Some(backend), why_replayed, ..self.outcome(trial).await? })
+    }
+
+    async fn outcome(&self, trial: Trial<'_>) -> Result<Outcome> {
         let script = match self.script(trial).await? {
             Ok(script) => script,
             Err(unjudged) => return Ok(unjudged),
         };
-        let mut keeps_prompt = true;
-        let mut run = self.run(trial, &script, keeps_prompt).await?;
-        if run.session.model.has_only_side_jobs() {
-            keeps_prompt = false;
-            run = self.run(trial, &script, keeps_prompt).await?;
+        let mut chat_input = ChatInput::Unknown;
+        let mut run = self.run(trial, &script, chat_input).await?;
+        if let Some(learned) = run.chat_input {
+            chat_input = learned;
+            run = self.run(trial, &script, chat_input).await?;
         }
         if let Some(name) = baseline::name(trial.scenario, &run) {
             let scenario = case::built_in(name)?;
             let other = Trial { scenario: &scenario, ..trial };
             if let Ok(script) = self.script(other).await? {
-                let usual = self.run(other, &script, keeps_prompt).await?;
+                let usual = self.run(other, &script, chat_input).await?;
                 baseline::compare(trial.scenario, &mut run, &usual);
             }
         }
-        let backend = match trial.backend {
-            BackendChoice::Live(_) => BackendKind::Codex,
-            BackendChoice::Recorded(_) => BackendKind::Replay,
-        };
-        Ok(Outcome { backend: Some(backend), ..run.outcome(trial)? })
+        run.outcome(trial)
     }
 
     /// Or else the outcome of a case that cannot run.
@@ -95,10 +102,17 @@ impl Client {
         if let Some(why) = self.lack(&check.iter().filter_map(|check| check.needs).collect()) {
             return Ok(Err(Outcome::new(Verdict::Skipped, why)));
         }
-        if let Some(why) = self.why_not_live(trial) {
-            return Ok(Err(Outcome::new(Verdict::Inconclusive, why)));
-        }
-        let recording = backend.sample(scenario, codex).await?;
+        let core = trial.cores.acquire().await?;
+        let recording = match backend.for_client(scenario, codex).await {
+            Ok(recording) => recording,
+            Err(error) if scenario.is_embedded && matches!(backend, BackendChoice::Live(_)) => {
+                let first_line = error.to_string().lines().take(2).collect::<Vec<_>>().join(" ");
+                let why = format!("codex {codex} does not do what the scenario says: {first_line}");
+                return Ok(Err(Outcome::new(Verdict::Inconclusive, why)));
+            }
+            Err(error) => return Err(error),
+        };
+        drop(core);
         let script = match check {
             Some(check) => Ok(Script::for_one_turn(scenario, check, recording)),
             None => Script::for_app(scenario, codex, &recording),
@@ -126,42 +140,57 @@ impl Client {
         }
     }
 
-    fn why_not_live(&self, trial: Trial<'_>) -> Option<&'static str> {
-        match (trial.backend, self.contract) {
-            (BackendChoice::Recorded(_), _) => None,
-            (BackendChoice::Live(_), Contract::App) => StepFollower::source(trial.scenario).err(),
-            (BackendChoice::Live(_), Contract::OneTurn) => {
-                StepFollower::of(trial.scenario, trial.codex).err()
-            }
-        }
-    }
-
-    /// `keeps_prompt` says that a chat's input is just what the user typed.
-    async fn run(
-        &self,
-        trial: Trial<'_>,
-        script: &Script,
-        keeps_prompt: bool,
-    ) -> Result<FinishedRun> {
+    async fn run(&self, trial: Trial<'_>, script: &Script, chat_input: ChatInput) -> Result<FinishedRun> {
         let core = trial.cores.acquire().await?;
-        let CaseBackend { backend, version, control, shared_server, departures } =
-            CaseBackend::new(self.contract, trial, script, keeps_prompt).await?;
-        let (mut sandbox, records) = Sandbox::open(backend, version.clone()).await?;
+        let scenario = trial.scenario;
+        let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
+        let of_plan;
+        let source = match (real_codex(trial).0, scenario.generated()) {
+            (None, _) => None,
+            (Some(real), Ok(plan)) => {
+                of_plan = Scenario::parse(&scenario.path, &plan.live_scenario()?)?;
+                Some((real, &of_plan))
+            }
+            (Some(real), _) => scenario.source().map(|source| (real, source)),
+        };
+        let CaseBackend { backend, version, control, proxy, departures } = match source {
+            Some((real, source)) => {
+                let case = LiveCase { scenario, source, script, chat_input };
+                CaseBackend::real(self.contract, case, &real.codex).await?
+            }
+            None => CaseBackend::replay(self.contract, scenario, script, chat_input),
+        };
+        let proxy = proxy.as_deref();
+        let mut executor =
+            proxy.zip(source).map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
+        let prepared = OptionFuture::from(executor.as_mut().map(Executor::prepare)).await;
+
+        let (mut sandbox, records) = Sandbox::open(backend, version.clone(), proxy.map(Proxy::home)).await?;
         let driver = self.driver(&mut sandbox, script).await?;
         let overflow = sandbox.overflow();
         let session = Session::new(self.contract, version, records);
-        let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
         let mut run = CaseRun::new(sandbox, driver, control, session, waits, core);
-
-        let played = tokio::select! {
-            played = self.play(&mut run, trial, script, shared_server.as_ref()) => played,
-            violation = overflow => {
-                run.session.discard();
-                Err(violation.into())
-            }
+        let played = match prepared {
+            Some(Err(error)) => Err(live_outcome::failed_step(&error)),
+            _ => tokio::select! {
+                played = self.play(&mut run, trial, script, proxy) => played,
+                Some(error) = OptionFuture::from(executor.as_mut().map(Executor::run)) => {
+                    Err(live_outcome::failed_step(&error))
+                }
+                violation = overflow => {
+                    run.session.discard();
+                    Err(violation.into())
+                }
+            },
         };
-        let finished = run.finish(played.err()).await;
-        Ok(FinishedRun { departures: departures.try_iter().collect(), ..finished })
+        // Its connections close as it finishes.
+        let unanswered = proxy.and_then(Proxy::unanswered);
+        let mut finished = run.finish(played.err()).await;
+        finished.departures = departures.try_iter().collect();
+        if let Some(proxy) = proxy {
+            live_outcome::review(&mut finished, proxy, unanswered);
+        }
+        Ok(finished)
     }
 
     async fn driver(&self, sandbox: &mut Sandbox, script: &Script) -> Result<Box<dyn Driver>> {
@@ -188,21 +217,30 @@ impl Client {
         run: &mut CaseRun<'_>,
         trial: Trial<'_>,
         script: &Script,
-        shared_server: Option<&SharedServer>,
+        proxy: Option<&Proxy>,
     ) -> Result<(), Stop> {
         run.greet().await?;
         self.can.get_or_init(|| run.hello.can.clone());
         if let Some(why) = self.lack(&script.needs) {
             return Err(Stop::Skipped(why));
         }
-        let played = match (self.contract, trial.scenario.check(), shared_server) {
+        let played = match (self.contract, trial.scenario.check(), proxy) {
             (Contract::OneTurn, Some(check), _) => one_turn::play(run, script, check).await,
-            (.., Some(server)) => live_steps::play(run, script, trial, server).await,
-            _ => replay_steps::play(run, script).await,
+            (.., Some(proxy)) => live_steps::play(run, script, proxy).await,
+            _ => steps::play(run, script, &ReplaySteps(script)).await,
         };
         if script.closes_app && matches!(played, Ok(()) | Err(Stop::Forked { .. })) {
             run.close_app().await?;
         }
         played
+    }
+}
+
+/// The codex that the case runs on. If the run has one and the case cannot use it, the reason is second.
+fn real_codex(trial: Trial<'_>) -> (Option<&RealCodex>, Option<String>) {
+    let BackendChoice::Live(real) = trial.backend else { return (None, None) };
+    match why_replayed(trial.scenario, real) {
+        Some(why) => (None, Some(why)),
+        None => (Some(real), None),
     }
 }

@@ -1,61 +1,42 @@
-//! Takes an app through the steps of a script, on a replay.
+//! The steps of a script on a replay.
 
 use std::slice;
 
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
+use super::steps::Stepper;
+use crate::case::Expect;
 use crate::case::script::{Event, Script, ScriptStep};
 use crate::oracle::ServerRequests;
 use crate::protocol::Role;
 use crate::server::replay::TrackProgress;
 
-pub async fn play(run: &mut CaseRun<'_>, script: &Script) -> Result<(), Stop> {
-    for (index, step) in script.steps.iter().enumerate() {
-        let later = &script.steps[index + 1..];
-        match play_step(run, script, step, later.is_empty()).await {
-            Err(Stop::Forked { .. }) if later.iter().any(|step| step.event.is_some()) => {
-                return Err(Stop::Forked { is_at_end: false });
+pub struct ReplaySteps<'a>(pub &'a Script);
+
+impl Stepper for ReplaySteps<'_> {
+    async fn begin(&self, run: &mut CaseRun<'_>, index: usize) -> Result<(), Stop> {
+        let step = &self.0.steps[index];
+        match &step.event {
+            Some(Event::Break { line, exit }) => run.break_connections(*line, *exit).await,
+            Some(Event::Action(action)) => {
+                run.control.release_until(step.until);
+                run.act(slice::from_ref(action)).await?;
             }
-            played => played?,
+            None => run.control.release_until(step.until),
         }
-    }
-    Ok(())
-}
-
-async fn play_step(
-    run: &mut CaseRun<'_>,
-    script: &Script,
-    step: &ScriptStep,
-    is_last: bool,
-) -> Result<(), Stop> {
-    match &step.event {
-        Some(Event::Break { line, exit }) => run.break_connections(*line, *exit).await,
-        Some(Event::Action(action)) => {
-            run.control.release_until(step.until);
-            run.act(slice::from_ref(action)).await?;
+        for history in &step.histories {
+            run.session.model.take_history(&history.chat, &history.turns);
         }
-        None => run.control.release_until(step.until),
-    }
-    for history in &step.histories {
-        run.session.model.take_history(&history.chat, &history.turns);
-    }
-    for id in &step.withdrawn {
-        run.session.model.requests.resolve(id);
+        Ok(())
     }
 
-    let arrival = |run: &CaseRun<'_>| arrival(run, script, step.until);
-    if step.skips_checkpoint && run.arrives_soon(arrival).await {
-        return Ok(());
+    fn arrival(&self, run: &CaseRun<'_>, index: usize) -> Arrival {
+        arrival(run, self.0, self.0.steps[index].until)
     }
-    if is_last && script.is_silent {
-        return run.fall_silent(arrival).await;
+
+    fn expects<'a>(&self, step: &'a ScriptStep) -> &'a [Expect] {
+        &step.expects
     }
-    run.checkpoint(&step.expects, arrival).await?;
-    let is_mid_turn = !step.expects.is_empty() && !run.is_at_rest();
-    if !script.pause.is_zero() && (is_last || is_mid_turn) {
-        run.pause(script.pause).await?;
-    }
-    Ok(())
 }
 
 fn arrival(run: &CaseRun<'_>, script: &Script, until: u64) -> Arrival {

@@ -52,6 +52,11 @@ impl Waits {
         self.timeout * BUSY_TIMEOUTS
     }
 
+    /// For real codex, in a step that does not take the client. A short `--timeout` is not meant for it.
+    pub fn codex(self) -> Duration {
+        self.timeout.max(USUAL_TIMEOUT) * BUSY_TIMEOUTS
+    }
+
     /// In place of `silence`, for a client that has cause to be slow.
     pub fn busy_silence(self) -> Duration {
         self.silence * BUSY_TIMEOUTS

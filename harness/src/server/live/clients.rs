@@ -21,7 +21,7 @@ use crate::recording::proxy;
 use crate::recording::proxy::{ClientPipes, KilledBy, Process, Recorder};
 use crate::server::model::ModelState;
 
-pub(super) struct Clients<'a> {
+pub struct Clients<'a> {
     environment: &'a Environment,
     transport: Channel,
     timeout: Duration,
@@ -39,7 +39,8 @@ pub(super) struct Clients<'a> {
 }
 
 struct RunningServer {
-    process: Process,
+    /// Its number in the recording.
+    proc: u32,
     /// Where the proxy listens, unless it is on stdio.
     endpoint: Option<Endpoint>,
     relay: JoinSet<()>,
@@ -87,7 +88,7 @@ impl<'a> Clients<'a> {
         let start = self.records.len();
         let connection = match (&self.server, self.transport) {
             (None, Channel::Stdio) => self.start_on_stdio(client)?,
-            (Some(_), Channel::Stdio) => {
+            (Some(RunningServer { endpoint: None, .. }), _) => {
                 bail!("stdio serves one client; use `transport: ws`, or `stop` first")
             }
             _ => {
@@ -113,7 +114,7 @@ impl<'a> Clients<'a> {
     }
 
     /// Where clients connect. It starts the server if none runs.
-    pub async fn listening(&mut self) -> Result<Endpoint> {
+    async fn listening(&mut self) -> Result<Endpoint> {
         if self.server.is_none() {
             self.start_listening().await?;
         }
@@ -124,8 +125,27 @@ impl<'a> Clients<'a> {
         self.server.is_some()
     }
 
+    /// Has clients connect from now on to a server that somebody else has started.
+    pub async fn join(&mut self, upstream: Endpoint) -> Result<()> {
+        self.connections.clear();
+        let listener = Listener::bind(&Endpoint::ANY_PORT).await?;
+        let endpoint = Some(listener.endpoint().clone());
+        let proc = self.recorder.start();
+        let never = std::future::pending::<()>();
+        let mut relay = JoinSet::new();
+        relay.spawn(proxy::relay(listener, upstream, self.recorder.clone(), proc, never));
+        self.server = Some(RunningServer { proc, endpoint, relay, _sockets: None });
+        Ok(())
+    }
+
+    /// Closes every connection, and forgets the server. One on stdio then ends.
+    pub fn leave(&mut self) {
+        self.connections.clear();
+        self.server = None;
+    }
+
     /// Takes the records that have come.
-    pub async fn catch_up(&mut self) {
+    async fn catch_up(&mut self) {
         while let Ok(record) = self.new_records.try_recv() {
             self.take(record).await;
         }
@@ -152,7 +172,7 @@ impl<'a> Clients<'a> {
             }
             (Stop::Eof, _) => bail!("only a server on stdio pipes at EOF"),
         }
-        let proc = server.process.proc;
+        let proc = server.proc;
         self.await_record("codex to exit", 0, |record| {
             record.proc == proc && matches!(record.body, Body::Exit { .. })
         })
@@ -203,7 +223,7 @@ impl<'a> Clients<'a> {
             if let Some(found) = look(self) {
                 return Ok(found);
             }
-            let running = self.server.as_ref().map(|server| server.process.proc);
+            let running = self.server.as_ref().map(|server| server.proc);
             if self.records.iter().any(|record| {
                 Some(record.proc) == running && matches!(record.body, Body::Exit { .. })
             }) {
@@ -265,7 +285,7 @@ impl<'a> Clients<'a> {
             None,
         )?;
         self.server =
-            Some(RunningServer { process, endpoint: None, relay: JoinSet::new(), _sockets: None });
+            Some(RunningServer { proc: process.proc, endpoint: None, relay: JoinSet::new(), _sockets: None });
         let reader = tokio::fs::File::from(os::into_file(reader));
         let writer = tokio::fs::File::from(os::into_file(writer));
         Ok(Connection::lines(reader, writer))
@@ -287,16 +307,12 @@ impl<'a> Clients<'a> {
         let proc = process.proc;
         let endpoint = Some(listener.endpoint().clone());
         self.server =
-            Some(RunningServer { process, endpoint, relay: JoinSet::new(), _sockets: sockets });
+            Some(RunningServer { proc, endpoint, relay: JoinSet::new(), _sockets: sockets });
 
         if upstream == Endpoint::ANY_PORT {
             // Codex picks the port and prints it. Picking one for it would race with other runs.
             let announced = |record: &Record<'_>| match &record.body {
-                Body::Stderr(line) if record.proc == proc => {
-                    let line = String::from_utf8_lossy(line);
-                    let url = &line[line.find("ws://")?..];
-                    url.split(|c: char| c.is_whitespace() || c.is_control()).next()?.parse().ok()
-                }
+                Body::Stderr(line) if record.proc == proc => Endpoint::announced_in(line),
                 _ => None,
             };
             upstream = self

@@ -18,6 +18,13 @@ use crate::server::model::Model;
 
 const HOME: &str = "home";
 
+/// The names by which codex knows the scripted model.
+pub const MODEL: &str = "mock-model";
+pub const PROVIDER: &str = "mock";
+
+/// The model's commands then run at once. Not every machine has a sandbox.
+const POLICIES: [&str; 2] = [r#"approval_policy="never""#, r#"sandbox_mode="danger-full-access""#];
+
 /// Dropping it ends every process that was started on it, and removes its folder.
 pub struct Environment {
     /// The scripted model.
@@ -52,13 +59,16 @@ impl Environment {
     }
 
     /// The same for somebody else's client, which may ask for any folder.
-    pub(super) async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+    pub async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let owned = scratch()?;
         let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
         let mut environment =
             Self::in_folder(codex, &script, &scenario.file.config, owned.path()).await?;
         environment.own(owned);
-        environment.is_fenced = scenario.reaches_out();
+        environment.model.allow_unscripted();
+        if scenario.uses_tools() {
+            environment.overrides.splice(..0, POLICIES.map(Into::into));
+        }
         Ok(environment)
     }
 
@@ -88,7 +98,8 @@ impl Environment {
         std::fs::create_dir_all(environment.home())?;
         std::fs::create_dir_all(environment.workspace())?;
         std::fs::create_dir_all(folder.join("tmp"))?;
-        files::write(&environment.home().join("config.toml"), environment.config().as_bytes())?;
+        let lines = environment.fixed_settings().into_iter().chain(POLICIES.map(Into::into));
+        files::write(&environment.config_file(), Vec::from_iter(lines).join("\n").as_bytes())?;
         Ok(environment)
     }
 
@@ -112,18 +123,21 @@ impl Environment {
         command
     }
 
-    /// Codex with a client's arguments and settings. Ours come last, so none of those leads away from the script.
-    pub(super) fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
+    /// Codex with a client's arguments and settings. Ours come last, so none of those leads away from the
+    /// script. They are all given again, since the client may have written its own into the home.
+    pub fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
         let mut command = self.codex.command(&self.home());
         // Codex does not work fully if its home is in the folder for temporary files.
         command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.folder.join("tmp"))));
+        command.env("CODEX_OSS_BASE_URL", format!("http://{}/v1", self.model.address()));
         command.current_dir(self.workspace());
-        let model = format!("model_providers.mock.base_url=\"http://{}/v1\"", self.model.address());
-        let fixed = [&*model, "model_provider=\"mock\"", "model=\"mock-model\""].into_iter();
-        let ours = fixed
-            .chain(self.overrides.iter().map(|setting| &**setting))
-            .flat_map(|setting| ["-c", setting]);
-        command.args(arguments).args(settings).args(ours);
+        fence(&mut command);
+        command.args(arguments).args(settings);
+        let folders = [("sqlite_home", self.home()), ("log_dir", self.home().join("log"))];
+        let folders = folders.map(|(key, path)| format!("{key}={}", Value::from(path.to_string_lossy())));
+        for setting in self.fixed_settings().iter().chain(&folders).chain(&self.overrides) {
+            command.args(["--config", setting]);
+        }
         command
     }
 
@@ -136,7 +150,7 @@ impl Environment {
         folder.join("work")
     }
 
-    pub(super) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         &self.folder
     }
 
@@ -149,32 +163,34 @@ impl Environment {
         process::kill_all_with("HOME", &folder.join(HOME));
     }
 
-    pub(super) fn home(&self) -> PathBuf {
+    pub fn home(&self) -> PathBuf {
         self.folder().join(HOME)
     }
 
-    /// Everything that would call out is off. The sandbox is too, since not every machine has one.
-    fn config(&self) -> String {
-        format!(
-            r#"model = "mock-model"
-model_provider = "mock"
-approval_policy = "never"
-sandbox_mode = "danger-full-access"
-project_root_markers = []
-check_for_update_on_startup = false
-analytics.enabled = false
-chatgpt_base_url = "http://{address}/backend-api"
-features = {{ plugins = false, apps = false, shell_snapshot = false }}
+    pub fn config_file(&self) -> PathBuf {
+        self.home().join("config.toml")
+    }
 
-[model_providers.mock]
-name = "mock"
-base_url = "http://{address}/v1"
-wire_api = "responses"
-request_max_retries = 0
-stream_max_retries = 0
-"#,
-            address = self.model.address()
-        )
+    /// They name the scripted model, and turn off everything that would call out.
+    fn fixed_settings(&self) -> Vec<String> {
+        let address = self.model.address();
+        let settings = format!(
+            r#"model="{MODEL}"
+model_provider="{PROVIDER}"
+model_providers.{PROVIDER}.name="{PROVIDER}"
+model_providers.{PROVIDER}.base_url="http://{address}/v1"
+model_providers.{PROVIDER}.wire_api="responses"
+model_providers.{PROVIDER}.request_max_retries=0
+model_providers.{PROVIDER}.stream_max_retries=0
+chatgpt_base_url="http://{address}/backend-api"
+project_root_markers=[]
+check_for_update_on_startup=false
+analytics.enabled=false
+features.plugins=false
+features.apps=false
+features.shell_snapshot=false"#
+        );
+        settings.lines().map(Into::into).collect()
     }
 }
 

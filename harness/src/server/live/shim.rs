@@ -99,11 +99,12 @@ pub async fn perform(
     let scenario = scenario.source().unwrap_or(&scenario);
     let environment = environment_for(scenario, codex, scratch, setting.as_deref()).await?;
     // Codex runs in another folder, and with another home.
-    if let Some((index, url)) = argv::listen_url(&arguments)
+    if let Some(url) = argv::listen_url(&arguments)
         && url.starts_with("unix://")
         && let Endpoint::Unix(path) = argv::endpoint(url)?
     {
-        argv::replace_listen_url(&mut arguments, index, &Endpoint::Unix(absolute(path)?));
+        let url = Endpoint::Unix(absolute(path)?).to_string();
+        argv::map_values(&mut arguments, "--listen", |_| url.clone().into());
     }
     tokio::spawn(report_problem(environment.model.watch()));
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
-    ApprovalRow, Body, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
+    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
 };
 use serde_json::{Map, Value, json};
 
@@ -56,29 +56,12 @@ pub async fn record(
     Ok(recording)
 }
 
-/// A client that somebody else plays.
-pub(super) struct ExternalClient {
-    pub name: String,
-    /// The record from which its connections count.
-    pub since: usize,
-}
-
-impl ExternalClient {
-    fn conns(&self, records: &[Record<'_>]) -> Vec<u32> {
-        let opens = records[self.since..]
-            .iter()
-            .filter(|record| matches!(&record.body, Body::Open { client } if *client == self.name));
-        opens.map(|record| record.conn).collect()
-    }
-}
-
-pub(super) struct StepRunner<'a> {
+pub struct StepRunner<'a> {
     scenario: &'a Scenario,
     environment: &'a Environment,
     pub clients: Clients<'a>,
     /// The client that the steps are driving.
     pub client: String,
-    pub external_client: Option<ExternalClient>,
     commands: HashMap<String, Commands>,
     /// The ids that a `keep` has named.
     kept: Names,
@@ -100,7 +83,6 @@ impl<'a> StepRunner<'a> {
             environment,
             clients: Clients::new(environment, transport, timeout, &scenario.file.serves),
             client: DEFAULT_CLIENT.into(),
-            external_client: None,
             commands: HashMap::new(),
             kept: Names::default(),
             awaited: HashSet::new(),
@@ -165,14 +147,6 @@ impl<'a> StepRunner<'a> {
         Ok(())
     }
 
-    /// The result of a request, which is null if codex refuses it.
-    pub async fn ask(&mut self, method: Method, params: Value) -> Result<Value> {
-        self.connect().await?;
-        let request = self.commands().unchecked(method.name(), params);
-        let sent = self.clients.send(&self.client, request.frame).await?;
-        Ok(self.response(sent, method.name()).await?["result"].take())
-    }
-
     /// Waits until the session has `pattern.nth` matching frames, taken or not, or else one.
     pub async fn see(&mut self, pattern: &Pattern) -> Result<()> {
         let look = |clients: &Clients<'_>| {
@@ -180,13 +154,6 @@ impl<'a> StepRunner<'a> {
             found.len() >= pattern.nth.unwrap_or(1)
         };
         self.clients.until_true(&pattern.to_string(), look).await
-    }
-
-    pub fn external_conns(&self) -> Vec<u32> {
-        match &self.external_client {
-            Some(external) => external.conns(&self.clients.records),
-            None => Vec::new(),
-        }
     }
 
     /// Connects the driven client and shakes hands, unless it is connected.
@@ -328,19 +295,11 @@ impl<'a> StepRunner<'a> {
 
     /// Takes the earliest matching frame on the client's connection that no `wait` has taken.
     async fn wait(&mut self, pattern: &Pattern) -> Result<()> {
-        let conn = self.clients.conn(&self.client);
-        let external = self.external_client.as_ref().filter(|one| one.name == self.client);
-        ensure!(conn.is_some() || external.is_some(), "the client is not connected");
+        let conn = self.clients.conn(&self.client).context("the client is not connected")?;
         let awaited = &self.awaited;
         let look = |clients: &Clients<'_>| {
-            let conns = match external {
-                Some(external) => external.conns(&clients.records),
-                None => Vec::from_iter(conn),
-            };
             let mut found = pattern.find(&clients.records, &names(clients)).into_iter();
-            found.find(|index| {
-                conns.contains(&clients.records[*index].conn) && !awaited.contains(index)
-            })
+            found.find(|index| clients.records[*index].conn == conn && !awaited.contains(index))
         };
         let index = self.clients.until(&pattern.to_string(), look).await?;
         self.awaited.insert(index);

@@ -1,8 +1,9 @@
 //! The scripted model: a Responses API server on loopback.
 
+mod plain;
 mod response;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -46,6 +47,10 @@ pub struct ModelState {
     gates: BTreeMap<String, Gate>,
     /// What a thread plays if it is no lane.
     default_responses: Option<VecDeque<Vec<ModelAction>>>,
+    /// How many plain answers it has given, if it gives those for what the script lacks.
+    plain_answers: Option<usize>,
+    /// The threads whose next request is not the script's to answer.
+    unscripted: BTreeSet<String>,
 }
 
 /// One response of the script.
@@ -74,16 +79,26 @@ impl ModelState {
         lanes.filter(|(_, left)| *left > 0)
     }
 
-    fn next(
-        &mut self,
-        thread: &str,
-        body: &str,
-        compaction: bool,
-    ) -> Result<ScriptedResponse, String> {
+    fn next(&mut self, thread: &str, body: &str, compaction: bool) -> Result<ScriptedResponse, String> {
+        let scripted = match !compaction && self.unscripted.remove(thread) {
+            true => Err("the client sent input of its own".into()),
+            false => self.next_of_script(thread, body, compaction),
+        };
+        match (scripted, &mut self.plain_answers) {
+            (Err(_), Some(count)) => {
+                *count += 1;
+                let actions = vec![ModelAction::Say(plain::answer(body))];
+                Ok(ScriptedResponse { lane: "plain".into(), number: *count, actions })
+            }
+            (scripted, _) => scripted,
+        }
+    }
+
+    fn next_of_script(&mut self, thread: &str, body: &str, compaction: bool) -> Result<ScriptedResponse, String> {
         let lane = self.lane_of(thread, body).ok_or("a thread that is no lane called the model")?;
-        let number = self.played.entry(lane.clone()).or_default();
-        *number += 1;
-        let actions = self.unplayed.get_mut(&lane).and_then(VecDeque::pop_front);
+        let number = self.played.get(&lane).map_or(1, |played| played + 1);
+        let responses = self.unplayed.entry(lane.clone()).or_default();
+        let actions = responses.front().cloned();
         let actions = actions
             .ok_or(format!("codex asked for response {number} of lane `{lane}`, which has none"))?;
         let is_wrong_kind = |action: &ModelAction| match action {
@@ -95,7 +110,9 @@ impl ModelState {
             let asked = if compaction { "a `summary`" } else { "a reply, not a `summary`" };
             return Err(format!("for response {number} of lane `{lane}`, codex asked for {asked}"));
         }
-        Ok(ScriptedResponse { lane, number: *number, actions })
+        responses.pop_front();
+        self.played.insert(lane.clone(), number);
+        Ok(ScriptedResponse { lane, number, actions })
     }
 
     fn lane_of(&mut self, thread: &str, body: &str) -> Option<String> {
@@ -153,6 +170,21 @@ impl Model {
     pub(crate) fn set_default_responses(&self, responses: &[OneOrMany<ModelAction>]) {
         let responses = responses.iter().map(|actions| actions.0.clone()).collect();
         self.state.send_modify(|state| state.default_responses = Some(responses));
+    }
+
+    /// The thread of each lane that has one.
+    pub(crate) fn threads(&self) -> BTreeMap<String, String> {
+        self.state.borrow().threads.clone()
+    }
+
+    /// From now on it has a plain answer for whatever the script lacks.
+    pub(crate) fn allow_unscripted(&self) {
+        self.state.send_modify(|state| state.plain_answers = Some(0));
+    }
+
+    /// Gives the thread's next request a plain answer, and leaves its lane where it is.
+    pub(crate) fn answer_plainly(&self, thread: &str) {
+        self.state.send_modify(|state| drop(state.unscripted.insert(thread.into())));
     }
 
     /// Lets every response past `gate`.

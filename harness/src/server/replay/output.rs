@@ -1,21 +1,16 @@
 //! Turns a player's output into the writes that a client is to see.
 
-use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use codex_projection::{Body, Side};
 
 use super::{Departure, Output};
 use crate::codex::mask_inherited;
 use crate::protocol::Delivery;
-use crate::server::{ClientConnection, Writer};
+use crate::server::ClientConnection;
 
 /// How much a player may produce before that is written.
 const MAX_QUEUED_BYTES: usize = 1 << 16;
-
-/// Long enough for a client to read one piece of a frame before the next is there.
-const BETWEEN_PIECES: Duration = Duration::from_millis(3);
 
 pub(super) enum Write {
     /// Frames on stdio, each with its line end.
@@ -104,43 +99,5 @@ impl Output for WriteQueue {
 
     fn is_full(&self) -> bool {
         self.queued_bytes >= self.max_bytes
-    }
-}
-
-/// Writes lines in the pieces that a scenario asks for.
-pub(super) struct Splitter {
-    delivery: Option<Delivery>,
-    random: fastrand::Rng,
-}
-
-impl Splitter {
-    pub fn new(delivery: Option<Delivery>) -> Self {
-        let seed = if let Some(Delivery::Chunks(seed)) = delivery { seed } else { 0 };
-        Self { delivery, random: fastrand::Rng::with_seed(seed) }
-    }
-
-    pub async fn write(&mut self, mut bytes: &[u8], output: &dyn Writer) -> io::Result<()> {
-        loop {
-            let (piece, rest) = bytes.split_at(self.next_length(bytes));
-            output.write(piece).await?;
-            if rest.is_empty() {
-                return Ok(());
-            }
-            tokio::time::sleep(BETWEEN_PIECES).await;
-            bytes = rest;
-        }
-    }
-
-    fn next_length(&mut self, bytes: &[u8]) -> usize {
-        match self.delivery {
-            // It ends with the first byte of a character of several.
-            Some(Delivery::SplitCharacters) => {
-                bytes.iter().position(|byte| *byte >= 0xC0).map_or(bytes.len(), |at| at + 1)
-            }
-            Some(Delivery::Chunks(_)) => {
-                self.random.usize(1..=bytes.len().max(100) * 3 / 2).min(bytes.len())
-            }
-            _ => bytes.len(),
-        }
     }
 }

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::output::{Splitter, Write, WriteQueue};
+use super::output::{Write, WriteQueue};
+use crate::server::splitter::Splitter;
 use super::plan::Fault;
 use super::{
     Bounds, Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,

@@ -1,0 +1,66 @@
+//! Takes an app through the steps of a script, on either backend.
+
+use super::case_run::{CaseRun, Stop};
+use super::checkpoint::Arrival;
+use crate::case::Expect;
+use crate::case::script::{Script, ScriptStep};
+
+/// What a step takes of a backend. Steps go by their indexes.
+pub trait Stepper {
+    /// Brings the step's event about, and lets the backend go on to its checkpoint.
+    async fn begin(&self, run: &mut CaseRun<'_>, index: usize) -> Result<(), Stop>;
+
+    fn arrival(&self, run: &CaseRun<'_>, index: usize) -> Arrival;
+
+    /// Those of the scenario that the session is sure to meet.
+    fn expects<'a>(&self, step: &'a ScriptStep) -> &'a [Expect];
+
+    /// After a checkpoint: whether the backend has gone on, so that it takes another.
+    fn goes_on(&self, _run: &CaseRun<'_>, _index: usize) -> bool {
+        false
+    }
+}
+
+pub async fn play(run: &mut CaseRun<'_>, script: &Script, stepper: &impl Stepper) -> Result<(), Stop> {
+    for index in 0..script.steps.len() {
+        let later = &script.steps[index + 1..];
+        match play_step(run, script, stepper, index).await {
+            Err(Stop::Forked { .. }) if later.iter().any(|step| step.event.is_some()) => {
+                return Err(Stop::Forked { is_at_end: false });
+            }
+            played => played?,
+        }
+    }
+    Ok(())
+}
+
+async fn play_step(
+    run: &mut CaseRun<'_>,
+    script: &Script,
+    stepper: &impl Stepper,
+    index: usize,
+) -> Result<(), Stop> {
+    let step = &script.steps[index];
+    let is_last = index + 1 == script.steps.len();
+    stepper.begin(run, index).await?;
+    for id in &step.withdrawn {
+        run.session.model.requests.resolve(id);
+    }
+
+    let arrival = |run: &CaseRun<'_>| stepper.arrival(run, index);
+    if step.skips_checkpoint && run.arrives_soon(arrival).await {
+        return Ok(());
+    }
+    if is_last && script.is_silent {
+        return run.fall_silent(arrival).await;
+    }
+    run.checkpoint(stepper.expects(step), arrival).await?;
+    if stepper.goes_on(run, index) {
+        run.checkpoint(&[], arrival).await?;
+    }
+    let is_mid_turn = !step.expects.is_empty() && !run.is_at_rest();
+    if !script.pause.is_zero() && (is_last || is_mid_turn) {
+        run.pause(script.pause).await?;
+    }
+    Ok(())
+}

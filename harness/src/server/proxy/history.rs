@@ -1,0 +1,48 @@
+//! Reads what codex has of a thread, for the oracle, on a connection that the client never sees.
+
+use anyhow::{Context, Result};
+use codex_projection::Commands;
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+
+use super::processes::Processes;
+use crate::protocol::Method;
+use crate::protocol::connection::Connection;
+
+/// The turns of each thread. One that is gone has none.
+pub async fn read(processes: &Processes, threads: &[String]) -> Result<Vec<Vec<Value>>> {
+    let mut upstream = processes.connect_own().await?;
+    let connection = &mut upstream.connection;
+    let mut commands = Commands::new("history");
+    ask(connection, commands.initialize("codex-conform", "0").frame).await?;
+    let mut histories = Vec::new();
+    for thread in threads {
+        let params = json!({ "threadId": thread, "includeTurns": true });
+        let request = commands.unchecked(Method::ThreadRead.name(), params);
+        histories.push(turns(&ask(connection, request.frame).await?["result"]["thread"]));
+    }
+    Ok(histories)
+}
+
+/// A turn that no server is running has been cut off, whatever it reads as.
+fn turns(thread: &Value) -> Vec<Value> {
+    let mut turns = thread["turns"].as_array().cloned().unwrap_or_default();
+    if let Some(last) = turns.last_mut()
+        && last["status"] == "inProgress"
+        && thread["status"]["type"] != "active"
+    {
+        last["status"] = "interrupted".into();
+    }
+    turns
+}
+
+async fn ask(connection: &mut Connection, request: String) -> Result<Value> {
+    connection.outgoing.send(request).await?;
+    loop {
+        let frame = connection.incoming.next().await.context("codex exited")?;
+        let frame: Value = serde_json::from_slice(&frame)?;
+        if frame["method"].is_null() {
+            return Ok(frame);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeps codex's frames back from a client while the case looks at its view.
+//!
+//! To the client, that is a slow codex. So frames keep their order, and no response waits.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::frame::{Frame, Kind};
+use super::goal::{Goal, Tally, is_resting_status, landmark};
+use crate::protocol::Method;
+
+#[derive(Default)]
+pub struct Hold {
+    /// With none, every frame passes.
+    goal: Option<Goal>,
+    /// Nothing comes after the goal that a later checkpoint is for.
+    pub passes_all: bool,
+    passed: Tally,
+    /// By connection.
+    queues: BTreeMap<u32, VecDeque<Frame>>,
+    /// Frames have passed the goal, since a response was behind them.
+    pub has_overshot: bool,
+}
+
+/// The thread of each lane.
+type Lanes = BTreeMap<String, String>;
+
+impl Hold {
+    pub fn set_goal(&mut self, goal: Option<Goal>) {
+        self.goal = goal;
+        self.has_overshot = false;
+    }
+
+    pub fn has_met_goal(&self, lanes: &Lanes) -> bool {
+        self.goal.as_ref().is_none_or(|goal| {
+            goal.status_of.is_none() && goal.has_its_landmarks(&self.passed, lanes)
+        })
+    }
+
+    /// Returns the frames that are to go to the client now.
+    pub fn push(&mut self, frame: Frame, lanes: &Lanes) -> Vec<Frame> {
+        if frame.may_overtake() {
+            return vec![frame];
+        }
+        let conn = frame.conn();
+        let is_response = frame.kind == Kind::Response;
+        let queue = self.queues.entry(conn).or_default();
+        self.has_overshot |= is_response && !queue.is_empty();
+        queue.push_back(frame);
+        self.drain(conn, is_response, lanes)
+    }
+
+    /// The same, after the goal or the lanes have changed.
+    pub fn release(&mut self, lanes: &Lanes) -> Vec<Frame> {
+        let conns = Vec::from_iter(self.queues.keys().copied());
+        conns.into_iter().flat_map(|conn| self.drain(conn, false, lanes)).collect()
+    }
+
+    /// What the connection was not sent is lost with it.
+    pub fn close(&mut self, conn: u32) {
+        self.queues.remove(&conn);
+    }
+
+    /// Goals count from the latest break.
+    pub fn take_break(&mut self) {
+        self.passed = Tally::default();
+        self.queues.clear();
+    }
+
+    fn drain(&mut self, conn: u32, takes_all: bool, lanes: &Lanes) -> Vec<Frame> {
+        let mut queue = self.queues.remove(&conn).unwrap_or_default();
+        let mut passing = Vec::new();
+        while let Some(frame) = queue.pop_front() {
+            // If a landmark comes first, the status is not coming.
+            if landmark(&frame).is_some() {
+                self.note_status(&frame, lanes);
+            }
+            if !takes_all && self.must_hold(&frame, lanes) {
+                queue.push_front(frame);
+                break;
+            }
+            if is_resting_status(&frame) {
+                self.note_status(&frame, lanes);
+            }
+            self.passed.take(&frame);
+            passing.push(frame);
+        }
+        self.queues.insert(conn, queue);
+        passing
+    }
+
+    fn note_status(&mut self, frame: &Frame, lanes: &Lanes) {
+        if let Some(goal) = &mut self.goal
+            && let Some(lane) = &goal.status_of
+            && lanes.get(lane) == frame.subject.thread.as_ref()
+            && goal.has_its_landmarks(&self.passed, lanes)
+        {
+            goal.status_of = None;
+        }
+    }
+
+    fn must_hold(&self, frame: &Frame, lanes: &Lanes) -> bool {
+        let changes_view = if frame.method() == Method::StatusChanged {
+            // Under load, that of a turn's end can come after the end.
+            !is_resting_status(frame) || self.passed.is_running(frame.thread())
+        } else {
+            landmark(frame).is_some() && !self.passed.has_seen(frame)
+        };
+        changes_view && !self.passes_all && self.goal.is_some() && self.has_met_goal(lanes)
+    }
+}
