@@ -16,6 +16,9 @@ const VERSION: u64 = 1;
 const USUAL_LAG: Duration = Duration::from_millis(50);
 const MAX_LAG_MS: f64 = 10_000.0;
 
+/// The commands that need no word of their own. A driver that lists all its commands names them too.
+const COMMANDS: [&str; 3] = ["send", "look", "answer"];
+
 /// None unless the line is meant for us.
 pub fn read_reply(line: &[u8]) -> Option<Value> {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
@@ -35,6 +38,7 @@ pub fn read_hello(hello: &Value) -> Result<Hello, String> {
     }
     let lag = read_lag(&hello["lagMs"])?;
     let words = can.as_array().into_iter().flatten();
+    let words = words.filter(|word| !word.as_str().is_some_and(|word| COMMANDS.contains(&word)));
     Ok(Hello { can: words.map(read_capability).collect::<Result<_, _>>()?, lag })
 }
 

@@ -78,7 +78,8 @@ fn check_hello(hello: &Value) {
     let lag = &hello["lagMs"];
     let ms = if lag.is_null() { Some(50.0) } else { lag.as_f64() };
     let ms = ms.filter(|ms| (0.0..=10_000.0).contains(ms));
-    let is_known = |one: &Value| WORDS.split(' ').any(|word| one == word);
+    let is_known =
+        |one: &Value| WORDS.split(' ').chain(["send", "look", "answer"]).any(|word| one == word);
     let has_words = can.is_null() || can.as_array().is_some_and(|can| can.iter().all(is_known));
     let is_valid = hello["version"] == 1 && has_words && ms.is_some();
     let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };

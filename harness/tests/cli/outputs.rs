@@ -134,7 +134,7 @@ fn whatever_holds_a_recording_is_private() {
     dir.run(&["redact", "in.jsonl", "-o", "shared.jsonl"]).success();
     dir.run(&["scenario", "in.jsonl", "-o", "copy.yaml"]).success();
     dir.run(&["show", "in.jsonl", "--html", "page.html"]).success();
-    let driver = format!("'{BINARY}' driver; rm \"$CONFORM_RESULT\"");
+    let driver = format!("CONFORM_RESULT=elsewhere '{BINARY}' driver");
     dir.run(&["check", "plain-turn", "--html", "report.html", "--", "sh", "-c", &driver]).code(1);
     for name in [
         "shared.jsonl",

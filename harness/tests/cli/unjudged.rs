@@ -75,6 +75,13 @@ fn a_users_case_that_the_app_leaves_half_way_is_no_pass() {
 }
 
 #[test]
+fn a_hello_may_name_the_commands_that_every_driver_has() {
+    let dir = TestFolder::new();
+    let driver = altered(&dir, r#"1s/"steer"/"send","look","answer"/"#);
+    check(&dir, &QUICK, &driver).success();
+}
+
+#[test]
 fn an_unknown_word_in_the_hello_is_quoted_with_the_nearest_known_one() {
     let dir = TestFolder::new();
     for (word, why) in [

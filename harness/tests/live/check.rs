@@ -96,7 +96,7 @@ def call(method, **params):
 call("initialize", clientInfo={"name": "a", "version": "1"}, capabilities={"experimentalApi": True})
 thread = call("thread/start")["thread"]["id"]
 call("thread/settings/update", threadId=thread, cwd=sys.argv[1])
-call("turn/start", threadId=thread, input=[{"type": "text", "text": "Go."}])
+call("turn/start", threadId=thread, input=[{"type": "text", "text": os.environ["CONFORM_PROMPT"]}])
 is_reply = lambda frame: frame.get("method") == "item/completed" and "text" in frame["params"]["item"]
 reply = until(is_reply)["params"]["item"]["text"]
 until(lambda frame: frame.get("method") == "turn/completed")
