@@ -85,7 +85,8 @@ fn check_hello(hello: &Value) {
     let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
     let is_named = |word: &str| named.clone().any(|one| one == word);
-    let known = WORDS.split(' ').filter(|word| is_named(word) || (*word == "shared" && is_named("socket")));
+    let known =
+        WORDS.split(' ').filter(|word| is_named(word) || (*word == "shared" && is_named("socket")));
     assert_eq!(json!(read.can), Value::from_iter(known), "in {hello}");
     assert!(ms.is_some_and(|ms| (read.lag.as_secs_f64() * 1000.0 - ms).abs() < 0.001));
 }

@@ -143,12 +143,6 @@ impl ClientConnection {
         self.output.lock().await
     }
 
-    /// Records a frame of the server, and writes it.
-    pub async fn send(&self, frame: Vec<u8>) -> io::Result<()> {
-        self.record(Body::frame(Side::Server, &*frame));
-        self.send_unrecorded(frame).await
-    }
-
     pub async fn send_unrecorded(&self, mut frame: Vec<u8>) -> io::Result<()> {
         if !self.is_socket() {
             frame.push(b'\n');

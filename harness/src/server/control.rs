@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
-use super::replay::{Bounds, TrackProgress};
 use super::connection::ServerProcess;
+use super::replay::{Bounds, TrackProgress};
 use super::{Backend, ClientConnection, Ending, Inbox, Launch, lock};
 use crate::platform::process::Exit;
 use crate::protocol::Method;

@@ -79,8 +79,7 @@ impl Transport {
 
     async fn run_server(self: &Arc<Self>, proc: u32, launch: Launch) -> Result<Exit> {
         // The word is implied on the command line of `replay`, and not on that of a `codex`.
-        let is_server =
-            launch.relay.is_none() || names_server(&launch.arguments);
+        let is_server = launch.relay.is_none() || names_server(&launch.arguments);
         ensure!(
             is_server || self.is_lenient,
             "with no `{APP_SERVER}`, codex would open its terminal UI"

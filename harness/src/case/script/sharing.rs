@@ -23,7 +23,8 @@ pub(super) fn is_shared(scenario: &Scenario, script: &Script, recording: &Record
 fn in_recording(recording: &Recording, client: &str) -> bool {
     let records = &recording.records;
     let is_own = view_of(records, Some(client));
-    let opens = (0..records.len()).filter(|at| is_own[*at] && matches!(records[*at].body, Body::Open { .. }));
+    let opens = (0..records.len())
+        .filter(|at| is_own[*at] && matches!(records[*at].body, Body::Open { .. }));
     let opens = Vec::from_iter(opens);
     let Some(&first) = opens.first() else { return false };
     let procs: HashSet<_> = opens.iter().map(|at| records[*at].proc).collect();

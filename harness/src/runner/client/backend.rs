@@ -58,7 +58,11 @@ impl CaseBackend {
     }
 }
 
-fn controlled(contract: Contract, backend: Box<dyn Backend>, control: &Arc<Control>) -> Box<dyn Backend> {
+fn controlled(
+    contract: Contract,
+    backend: Box<dyn Backend>,
+    control: &Arc<Control>,
+) -> Box<dyn Backend> {
     match contract {
         Contract::App => Box::new(Controlled(backend, control.clone())),
         Contract::OneTurn => backend,

@@ -7,7 +7,8 @@ use crate::protocol::Method;
 use crate::protocol::side_job::ChatInput;
 use crate::server::proxy::Proxy;
 
-const OFF_SCRIPT: &str = "the session took another path than the scenario's, and was judged as it was";
+const OFF_SCRIPT: &str =
+    "the session took another path than the scenario's, and was judged as it was";
 
 pub fn failed_step(error: &anyhow::Error) -> Stop {
     let why = error.to_string().replace('\n', "; ");
@@ -26,7 +27,8 @@ pub fn review(run: &mut FinishedRun, proxy: &Proxy, unanswered: Option<Method>) 
     }
     match (&run.stop, unanswered) {
         (Some(Stop::Violation(violation)), Some(method)) if violation.verdict == Verdict::Hang => {
-            run.stop = Some(Stop::Inconclusive(format!("codex did not respond to {method} in time")));
+            run.stop =
+                Some(Stop::Inconclusive(format!("codex did not respond to {method} in time")));
         }
         (None, _) if proxy.has_changed_nothing() => {
             let why = "the client's session has none of the frames that this case changes";

@@ -52,7 +52,7 @@ impl Stepper for LiveSteps<'_> {
             return Arrival::There;
         }
         let is_there = progress.is_there && !progress.is_off_script;
-        if !is_there && self.is_at_fork(model, index, &progress) {
+        if self.is_at_fork(model, index, &progress) {
             return Arrival::AtFork;
         }
         let is_pending = model.pending_action(false).is_some();
@@ -105,7 +105,10 @@ impl LiveSteps<'_> {
     async fn act(&self, run: &mut CaseRun<'_>, index: usize, action: &Action) -> Result<(), Stop> {
         let action = match action {
             Action::Open { chat, .. } => {
-                let thread = self.proxy.thread(chat).ok_or_else(|| left_script("it has no thread to open"))?;
+                let thread = self
+                    .proxy
+                    .thread(chat)
+                    .ok_or_else(|| left_script("it has no thread to open"))?;
                 Action::Open { chat: chat.clone(), thread }
             }
             other => other.clone(),
@@ -119,7 +122,8 @@ impl LiveSteps<'_> {
         let mut histories = Vec::new();
         if !threads.is_empty() {
             let read = self.proxy.histories(&threads).await;
-            histories = read.map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
+            histories =
+                read.map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
         }
 
         run.act(slice::from_ref(&action)).await?;
@@ -137,10 +141,14 @@ impl LiveSteps<'_> {
             Action::Open { chat, .. } => vec![chat],
             Action::Reconnect => {
                 let is_loading = |step: &&ScriptStep| {
-                    !matches!(step.event, Some(Event::Break { .. } | Event::Action(Action::Open { .. })))
+                    !matches!(
+                        step.event,
+                        Some(Event::Break { .. } | Event::Action(Action::Open { .. }))
+                    )
                 };
                 let steps = self.script.steps[index..].iter().take_while(is_loading);
-                let mut chats = Vec::from_iter(steps.flat_map(|step| &step.histories).map(|one| &*one.chat));
+                let mut chats =
+                    Vec::from_iter(steps.flat_map(|step| &step.histories).map(|one| &*one.chat));
                 chats.retain(|chat| self.proxy.thread(chat).is_some());
                 chats.sort();
                 chats.dedup();
@@ -155,13 +163,17 @@ impl LiveSteps<'_> {
         if progress.refused.is_some() {
             return false;
         }
-        let steps = &self.script.steps;
-        let since = index.checked_sub(1).map_or(0, |before| steps[before].until);
-        let has_retry = self.script.retries.iter().any(|line| (since + 1..=steps[index].until).contains(line));
-        let is_lost = model.inputs().next_back().is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
+        let until = self.script.steps[index].until;
+        let has_retry =
+            progress.awaits_input && self.script.retries.iter().any(|line| *line <= until);
+        let is_lost = model
+            .inputs()
+            .next_back()
+            .is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
         let is_send_due = model.pending_action(false).is_some();
         (has_retry && is_lost && !is_send_due)
-            || model.chats().iter().any(|chat| model.is_resume_refused(chat))
+            || (!progress.is_there
+                && model.chats().iter().any(|chat| model.is_resume_refused(chat)))
     }
 }
 

@@ -33,6 +33,7 @@ use self::waits::{DEADLINE, Waits};
 use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
 use crate::case::{self, Capability, Contract, Scenario};
+use crate::codex::store;
 use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
 use crate::oracle::Verdict;
 use crate::protocol::side_job::ChatInput;
@@ -102,7 +103,9 @@ impl Client {
         if let Some(why) = self.lack(&check.iter().filter_map(|check| check.needs).collect()) {
             return Ok(Err(Outcome::new(Verdict::Skipped, why)));
         }
-        let core = trial.cores.acquire().await?;
+        // Real codex first records a version that is not built in.
+        let is_built_in = store::is_built_in(&codex.to_string());
+        let core = if is_built_in { None } else { Some(trial.cores.acquire().await?) };
         let recording = match backend.for_client(scenario, codex).await {
             Ok(recording) => recording,
             Err(error) if scenario.is_embedded && matches!(backend, BackendChoice::Live(_)) => {
@@ -140,7 +143,12 @@ impl Client {
         }
     }
 
-    async fn run(&self, trial: Trial<'_>, script: &Script, chat_input: ChatInput) -> Result<FinishedRun> {
+    async fn run(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        chat_input: ChatInput,
+    ) -> Result<FinishedRun> {
         let core = trial.cores.acquire().await?;
         let scenario = trial.scenario;
         let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
@@ -161,11 +169,13 @@ impl Client {
             None => CaseBackend::replay(self.contract, scenario, script, chat_input),
         };
         let proxy = proxy.as_deref();
-        let mut executor =
-            proxy.zip(source).map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
+        let mut executor = proxy
+            .zip(source)
+            .map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
         let prepared = OptionFuture::from(executor.as_mut().map(Executor::prepare)).await;
 
-        let (mut sandbox, records) = Sandbox::open(backend, version.clone(), proxy.map(Proxy::home)).await?;
+        let (mut sandbox, records) =
+            Sandbox::open(backend, version.clone(), proxy.map(Proxy::home)).await?;
         let driver = self.driver(&mut sandbox, script).await?;
         let overflow = sandbox.overflow();
         let session = Session::new(self.contract, version, records);

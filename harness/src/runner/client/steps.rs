@@ -21,7 +21,11 @@ pub trait Stepper {
     }
 }
 
-pub async fn play(run: &mut CaseRun<'_>, script: &Script, stepper: &impl Stepper) -> Result<(), Stop> {
+pub async fn play(
+    run: &mut CaseRun<'_>,
+    script: &Script,
+    stepper: &impl Stepper,
+) -> Result<(), Stop> {
     for index in 0..script.steps.len() {
         let later = &script.steps[index + 1..];
         match play_step(run, script, stepper, index).await {

@@ -284,8 +284,12 @@ impl<'a> Clients<'a> {
             Some(pipes),
             None,
         )?;
-        self.server =
-            Some(RunningServer { proc: process.proc, endpoint: None, relay: JoinSet::new(), _sockets: None });
+        self.server = Some(RunningServer {
+            proc: process.proc,
+            endpoint: None,
+            relay: JoinSet::new(),
+            _sockets: None,
+        });
         let reader = tokio::fs::File::from(os::into_file(reader));
         let writer = tokio::fs::File::from(os::into_file(writer));
         Ok(Connection::lines(reader, writer))

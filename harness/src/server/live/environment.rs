@@ -59,7 +59,7 @@ impl Environment {
     }
 
     /// The same for somebody else's client, which may ask for any folder.
-    pub async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
+    pub(crate) async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let owned = scratch()?;
         let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
         let mut environment =
@@ -125,7 +125,7 @@ impl Environment {
 
     /// Codex with a client's arguments and settings. Ours come last, so none of those leads away from the
     /// script. They are all given again, since the client may have written its own into the home.
-    pub fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
+    pub(crate) fn server_with(&self, arguments: &[OsString], settings: &[&str]) -> Command {
         let mut command = self.codex.command(&self.home());
         // Codex does not work fully if its home is in the folder for temporary files.
         command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.folder.join("tmp"))));
@@ -134,7 +134,8 @@ impl Environment {
         fence(&mut command);
         command.args(arguments).args(settings);
         let folders = [("sqlite_home", self.home()), ("log_dir", self.home().join("log"))];
-        let folders = folders.map(|(key, path)| format!("{key}={}", Value::from(path.to_string_lossy())));
+        let folders =
+            folders.map(|(key, path)| format!("{key}={}", Value::from(path.to_string_lossy())));
         for setting in self.fixed_settings().iter().chain(&folders).chain(&self.overrides) {
             command.args(["--config", setting]);
         }
@@ -150,7 +151,7 @@ impl Environment {
         folder.join("work")
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
@@ -163,11 +164,11 @@ impl Environment {
         process::kill_all_with("HOME", &folder.join(HOME));
     }
 
-    pub fn home(&self) -> PathBuf {
+    pub(crate) fn home(&self) -> PathBuf {
         self.folder().join(HOME)
     }
 
-    pub fn config_file(&self) -> PathBuf {
+    pub(crate) fn config_file(&self) -> PathBuf {
         self.home().join("config.toml")
     }
 

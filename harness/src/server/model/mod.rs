@@ -79,7 +79,12 @@ impl ModelState {
         lanes.filter(|(_, left)| *left > 0)
     }
 
-    fn next(&mut self, thread: &str, body: &str, compaction: bool) -> Result<ScriptedResponse, String> {
+    fn next(
+        &mut self,
+        thread: &str,
+        body: &str,
+        compaction: bool,
+    ) -> Result<ScriptedResponse, String> {
         let scripted = match !compaction && self.unscripted.remove(thread) {
             true => Err("the client sent input of its own".into()),
             false => self.next_of_script(thread, body, compaction),
@@ -94,7 +99,12 @@ impl ModelState {
         }
     }
 
-    fn next_of_script(&mut self, thread: &str, body: &str, compaction: bool) -> Result<ScriptedResponse, String> {
+    fn next_of_script(
+        &mut self,
+        thread: &str,
+        body: &str,
+        compaction: bool,
+    ) -> Result<ScriptedResponse, String> {
         let lane = self.lane_of(thread, body).ok_or("a thread that is no lane called the model")?;
         let number = self.played.get(&lane).map_or(1, |played| played + 1);
         let responses = self.unplayed.entry(lane.clone()).or_default();
@@ -184,7 +194,7 @@ impl Model {
 
     /// Gives the thread's next request a plain answer, and leaves its lane where it is.
     pub(crate) fn answer_plainly(&self, thread: &str) {
-        self.state.send_modify(|state| drop(state.unscripted.insert(thread.into())));
+        self.state.send_modify(|state| _ = state.unscripted.insert(thread.into()));
     }
 
     /// Lets every response past `gate`.

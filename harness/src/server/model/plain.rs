@@ -35,7 +35,9 @@ fn instance(node: &Value, root: &Value, depth: usize) -> Value {
     match node["type"].as_str().or(node["type"][0].as_str()) {
         Some("array") => vec![inner(&node["items"]); limit("minItems").unwrap_or(0)].into(),
         Some("boolean") => false.into(),
-        Some("integer" | "number") => node.get("minimum").or(node.get("maximum")).cloned().unwrap_or(json!(1)),
+        Some("integer" | "number") => {
+            node.get("minimum").or(node.get("maximum")).cloned().unwrap_or(json!(1))
+        }
         Some("null") => Value::Null,
         Some("string") => {
             let length = TEXT.len().max(limit("minLength").unwrap_or(0));

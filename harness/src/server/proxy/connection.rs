@@ -20,7 +20,12 @@ use crate::server::{ClientConnection, Ending, Inbox};
 /// Frames that are to go in one write wait this long for another. Nothing tells whether codex has one.
 const GATHERING: Duration = Duration::from_millis(200);
 
-pub async fn carry(proxy: &Proxy, client: &ClientConnection, mut inbox: Inbox, upstream: Upstream) -> Ending {
+pub async fn carry(
+    proxy: &Proxy,
+    client: &ClientConnection,
+    mut inbox: Inbox,
+    upstream: Upstream,
+) -> Ending {
     let Upstream { connection: Connection { mut outgoing, mut incoming }, own } = upstream;
     let conn = client.conn;
     let (to_codex, mut for_codex) = unbounded_channel();
@@ -69,7 +74,11 @@ pub async fn carry(proxy: &Proxy, client: &ClientConnection, mut inbox: Inbox, u
     ending
 }
 
-async fn write_client(proxy: &Proxy, client: &ClientConnection, mut outputs: UnboundedReceiver<Output>) -> Ending {
+async fn write_client(
+    proxy: &Proxy,
+    client: &ClientConnection,
+    mut outputs: UnboundedReceiver<Output>,
+) -> Ending {
     let mut splitter = Splitter::new(proxy.delivery);
     let gathers = proxy.delivery == Some(Delivery::AtOnce);
     loop {

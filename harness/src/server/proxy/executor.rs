@@ -44,7 +44,9 @@ impl<'a> Executor<'a> {
 
     /// Does what comes before the client's first step, such as to make the history that it will open.
     pub async fn prepare(&mut self) -> Result<()> {
-        let is_prepared = |proxy: &Proxy| proxy.read(|traffic| traffic.follower.task().is_none_or(Task::needs_client));
+        let is_prepared = |proxy: &Proxy| {
+            proxy.read(|traffic| traffic.follower.task().is_none_or(Task::needs_client))
+        };
         self.run_until(is_prepared).await?;
         // A server that lives on would keep its threads from the client's own.
         if !self.proxy.processes.is_shared() && self.runner.clients.is_up() {
@@ -99,7 +101,8 @@ impl<'a> Executor<'a> {
             }
             Task::Kill(_) => self.proxy.processes.kill_all().await,
             Task::Frame(pattern) if is_lesser(pattern.method.as_deref().unwrap_or_default()) => {
-                let has_come = self.proxy.wait_for(|traffic| traffic.follower.position() > position);
+                let has_come =
+                    self.proxy.wait_for(|traffic| traffic.follower.position() > position);
                 let _ = timeout(LESSER_FRAME, has_come).await;
             }
             _ => return Ok(false),
@@ -142,12 +145,21 @@ impl<'a> Executor<'a> {
         let response = self.proxy.read(|traffic| traffic.requests.own_response.clone());
         let error = response.map_or(Value::Null, |mut response| response["error"].take());
         let method = &request.method;
-        ensure!(error.is_null() || request.reply == Reply::Error, "codex refused {method}: {error}");
+        ensure!(
+            error.is_null() || request.reply == Reply::Error,
+            "codex refused {method}: {error}"
+        );
         Ok(())
     }
 
-    async fn break_connections(&mut self, position: usize, task: Option<&Task>, exit: Option<Exit>) {
-        let is_written = self.proxy.wait_for(|traffic| traffic.links.values().all(|link| link.unwritten == 0));
+    async fn break_connections(
+        &mut self,
+        position: usize,
+        task: Option<&Task>,
+        exit: Option<Exit>,
+    ) {
+        let is_written =
+            self.proxy.wait_for(|traffic| traffic.links.values().all(|link| link.unwritten == 0));
         let _ = timeout(self.timeout, is_written).await;
         if self.proxy.read(|traffic| traffic.transforms.due_exit().is_none()) {
             sleep(BEFORE_KILL).await;
@@ -159,9 +171,9 @@ impl<'a> Executor<'a> {
 
 /// Whether no view is built from it. An experimental one never comes to a client that has not opted in.
 fn is_lesser(method: &str) -> bool {
-    let is_request = surface::METHODS.iter().any(|known| {
-        known.name == method && known.direction == surface::Direction::ServerRequest
-    });
+    let is_request = surface::METHODS
+        .iter()
+        .any(|known| known.name == method && known.direction == surface::Direction::ServerRequest);
     let method = Method::of(method);
     !(is_request || method.tells_of_a_turn() || method.streams())
 }

@@ -109,7 +109,11 @@ impl Follower {
                 Task::Frame(pattern) => {
                     take_first(frames, |frame| frame.matches(pattern, names)) || self.is_off_script
                 }
-                Task::Client(ClientTask::Resume { .. } | ClientTask::Connect) if has_user_gone_on => true,
+                Task::Client(ClientTask::Resume { .. } | ClientTask::Connect)
+                    if has_user_gone_on =>
+                {
+                    true
+                }
                 Task::Client(task) => {
                     is_carried_out(task, frames, &self.tally, names)
                         || (self.is_off_script && has_user_gone_on)
@@ -124,10 +128,14 @@ impl Follower {
     }
 }
 
-fn is_carried_out(task: &ClientTask, frames: &mut Vec<Frame>, tally: &Tally, names: &Names) -> bool {
-    let responds_to = |frame: &Frame, method| {
-        frame.is(Side::Server, Kind::Response) && frame.method() == method
-    };
+fn is_carried_out(
+    task: &ClientTask,
+    frames: &mut Vec<Frame>,
+    tally: &Tally,
+    names: &Names,
+) -> bool {
+    let responds_to =
+        |frame: &Frame, method| frame.is(Side::Server, Kind::Response) && frame.method() == method;
     let is_on = |frame: &Frame, lane: &str| names.0.get(lane) == frame.subject.thread.as_ref();
     match task {
         ClientTask::Input(prompt) => take_input(prompt, frames),
@@ -145,9 +153,9 @@ fn is_carried_out(task: &ClientTask, frames: &mut Vec<Frame>, tally: &Tally, nam
         }
         ClientTask::Compact => take_first(frames, |frame| responds_to(frame, Method::Compact)),
         ClientTask::Answer => take_first(frames, |frame| frame.is(Side::Client, Kind::Response)),
-        ClientTask::Resume { lane, .. } => {
-            frames.iter().any(|frame| responds_to(frame, Method::ThreadResume) && is_on(frame, lane))
-        }
+        ClientTask::Resume { lane, .. } => frames
+            .iter()
+            .any(|frame| responds_to(frame, Method::ThreadResume) && is_on(frame, lane)),
         ClientTask::Connect => frames.iter().any(|frame| responds_to(frame, Method::Initialize)),
     }
 }

@@ -80,6 +80,8 @@ pub struct Progress {
     pub is_written: bool,
     /// The lane whose resume the scenario waits for.
     pub awaits_resume: Option<String>,
+    /// It waits for input that no later action of the user brings.
+    pub awaits_input: bool,
     pub is_silent: bool,
     pub is_off_script: bool,
     /// The client has been given more than the step's frames.
@@ -93,6 +95,8 @@ pub struct Break<'a> {
     links: Vec<Link>,
     ending: Ending,
     kills: bool,
+    /// The task that it stands for.
+    task: Option<usize>,
 }
 
 impl Proxy {
@@ -169,18 +173,23 @@ impl Proxy {
 
     /// Whether codex has got as far as it had in the scenario, at the event of this step.
     pub fn is_due(&self, step: usize) -> bool {
-        self.read(|traffic| self.event_tasks[step].is_none_or(|task| traffic.follower.position() >= task))
+        self.read(|traffic| {
+            self.event_tasks[step].is_none_or(|task| traffic.follower.position() >= task)
+        })
     }
 
     pub fn progress(&self, step: usize) -> Progress {
         let next_task = self.event_tasks[step + 1..].iter().flatten().next();
         self.read(|traffic| {
             let Traffic { follower, hold, transforms, .. } = traffic;
-            let is_at_next = next_task.map_or(follower.task().is_none(), |task| follower.position() >= *task);
+            let is_at_next =
+                next_task.map_or(follower.task().is_none(), |task| follower.position() >= *task);
             let goes_on = self.event_tasks.get(step + 1).is_some_and(Option::is_none);
             let is_dying = transforms.due_exit().is_some();
             let awaits_resume = match follower.task() {
-                Some(Task::Client(ClientTask::Resume { lane, .. })) if !is_at_next && !is_dying => Some(lane.clone()),
+                Some(Task::Client(ClientTask::Resume { lane, .. })) if !is_at_next && !is_dying => {
+                    Some(lane.clone())
+                }
                 _ => None,
             };
             let only_connects = matches!(follower.task(), Some(Task::Client(ClientTask::Connect)));
@@ -189,6 +198,7 @@ impl Proxy {
                     && (is_at_next || goes_on || is_dying || only_connects),
                 is_written: traffic.links.values().all(|link| link.unwritten == 0),
                 awaits_resume,
+                awaits_input: !is_at_next && follower.task().and_then(Task::prompt).is_some(),
                 is_silent: transforms.is_silent(),
                 is_off_script: follower.is_off_script,
                 has_overshot: hold.has_overshot,
@@ -233,8 +243,14 @@ impl Proxy {
     }
 
     fn begin_break(&self, task: Option<usize>, exit: Option<Exit>) -> Break<'_> {
-        let links = self.update(|traffic| traffic.take_break(task, exit.is_some()));
-        Break { proxy: self, links, ending: exit.map_or(Ending::Drop, Ending::Exit), kills: exit.is_some() }
+        let links = self.update(|traffic| traffic.begin_break());
+        Break {
+            proxy: self,
+            links,
+            ending: exit.map_or(Ending::Drop, Ending::Exit),
+            kills: exit.is_some(),
+            task,
+        }
     }
 
     fn read<T>(&self, look: impl FnOnce(&Traffic) -> T) -> T {
@@ -260,6 +276,8 @@ impl Break<'_> {
         if self.kills {
             self.proxy.processes.kill_all().await;
         }
+        let is_death = self.ending != Ending::Drop;
+        self.proxy.update(|traffic| traffic.end_break(self.task, is_death));
         for link in self.links {
             link.end(self.ending);
         }
@@ -297,6 +315,7 @@ impl Backend for Arc<Proxy> {
 }
 
 fn recorded_ids(script: &Script) -> Vec<Value> {
-    let requests = exchanges(&script.recording.records).filter(|one| one.is_request_of(Side::Client));
+    let requests =
+        exchanges(&script.recording.records).filter(|one| one.is_request_of(Side::Client));
     requests.filter_map(|request| Some(request.record.json()?["id"].take())).collect()
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::future::{BoxFuture, Shared};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
-use futures_util::future::{BoxFuture, Shared};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
@@ -72,12 +72,18 @@ impl Processes {
     }
 
     /// The error is how codex has exited, if it did not come to listen.
-    pub async fn connect(&self, process: &ServerProcess, is_socket: bool) -> Result<Result<Upstream, Exit>> {
+    pub async fn connect(
+        &self,
+        process: &ServerProcess,
+        is_socket: bool,
+    ) -> Result<Result<Upstream, Exit>> {
         if !is_socket && !self.is_shared {
             return self.start_on_stdio(process).map(Ok);
         }
         Ok(match self.listen(process).await? {
-            Ok(server) => Ok(Upstream { connection: Connection::connect(&server.endpoint).await?, own: None }),
+            Ok(server) => {
+                Ok(Upstream { connection: Connection::connect(&server.endpoint).await?, own: None })
+            }
             Err(exit) => Err(exit),
         })
     }
@@ -86,7 +92,9 @@ impl Processes {
     pub async fn connect_own(&self) -> Result<Upstream> {
         let running = self.listening.lock().await.values().find(|one| one.is_running()).cloned();
         match running {
-            Some(server) => Ok(Upstream { connection: Connection::connect(&server.endpoint).await?, own: None }),
+            Some(server) => {
+                Ok(Upstream { connection: Connection::connect(&server.endpoint).await?, own: None })
+            }
             None => self.start_on_stdio(&ServerProcess::unstarted(0)),
         }
     }
@@ -152,7 +160,10 @@ impl Processes {
         let stdout = child.process.stdout().take().context("no stdout")?;
         let stderr = child.process.stderr().take().context("no stderr")?;
         let stderr = tokio::spawn(pass_stderr(lines_of(stderr), process.clone(), None));
-        Ok(Upstream { connection: Connection::lines(stdout, stdin), own: Some(OwnProcess { child, stderr }) })
+        Ok(Upstream {
+            connection: Connection::lines(stdout, stdin),
+            own: Some(OwnProcess { child, stderr }),
+        })
     }
 
     /// It listens on a port of its own choice. The client's address and token are the relay's to serve.
@@ -164,7 +175,8 @@ impl Processes {
         let mut earlier = Vec::new();
         let endpoint = loop {
             let Some(line) = lines.next().await else {
-                pass_stderr(futures_util::stream::iter(earlier).boxed(), process.clone(), None).await;
+                pass_stderr(futures_util::stream::iter(earlier).boxed(), process.clone(), None)
+                    .await;
                 return Ok(Err(child.wait().await?.into()));
             };
             match Endpoint::announced_in(&line) {
@@ -203,7 +215,11 @@ impl Listening {
 }
 
 fn server_arguments(process: &ServerProcess) -> Vec<OsString> {
-    if process.arguments.is_empty() { vec![argv::APP_SERVER.into()] } else { process.arguments.clone() }
+    if process.arguments.is_empty() {
+        vec![argv::APP_SERVER.into()]
+    } else {
+        process.arguments.clone()
+    }
 }
 
 fn spawn(mut command: Command) -> Result<Child> {
@@ -212,7 +228,11 @@ fn spawn(mut command: Command) -> Result<Child> {
 }
 
 /// It leaves out the lines that have the `private` address, since a client takes the one that it reads there.
-async fn pass_stderr(mut lines: BoxStream<'static, Vec<u8>>, process: ServerProcess, private: Option<String>) {
+async fn pass_stderr(
+    mut lines: BoxStream<'static, Vec<u8>>,
+    process: ServerProcess,
+    private: Option<String>,
+) {
     while let Some(line) = lines.next().await {
         let text = String::from_utf8_lossy(&line);
         if private.as_ref().is_none_or(|address| !text.contains(address)) {

@@ -26,7 +26,11 @@ struct Sandbox {
 }
 
 const SANDBOXES: [Sandbox; 3] = [
-    Sandbox { mode: "danger-full-access", policy: "dangerFullAccess", permissions: ":danger-full-access" },
+    Sandbox {
+        mode: "danger-full-access",
+        policy: "dangerFullAccess",
+        permissions: ":danger-full-access",
+    },
     Sandbox { mode: "workspace-write", policy: "workspaceWrite", permissions: ":workspace" },
     Sandbox { mode: "read-only", policy: "readOnly", permissions: ":read-only" },
 ];
@@ -134,7 +138,8 @@ impl Settings {
         let defined = format!("{arguments} {}", params.get("config").unwrap_or(&Value::Null));
         let is_known = |name: &str| {
             let file = std::fs::read_to_string(&self.config_file).unwrap_or_default();
-            let is_in = |text: &str| text.split("model_providers").skip(1).any(|one| one.contains(name));
+            let is_in =
+                |text: &str| text.split("model_providers").skip(1).any(|one| one.contains(name));
             BUILT_IN_PROVIDERS.contains(&name) || is_in(&defined) || is_in(&file)
         };
         replace_word(params, "model", |_| true, MODEL);
@@ -181,7 +186,12 @@ impl Settings {
         }
         if let Some(Value::Object(config)) = params.get_mut("config") {
             replace_word(config, "sandbox_mode", is_mode, sandbox.mode);
-            replace_word(config, "approval_policy", |word| APPROVAL_POLICIES.contains(&word), approvals);
+            replace_word(
+                config,
+                "approval_policy",
+                |word| APPROVAL_POLICIES.contains(&word),
+                approvals,
+            );
         }
     }
 }

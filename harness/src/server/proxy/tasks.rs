@@ -28,16 +28,24 @@ pub enum Task {
     Kill(Step),
     /// A request that no action of a user sends. The proxy sends it.
     Request(AnyRequest),
-    OtherClient { client: String, step: Step },
+    OtherClient {
+        client: String,
+        step: Step,
+    },
 }
 
 #[derive(Clone)]
 pub enum ClientTask {
     Input(Prompt),
-    Interrupt { lane: String },
+    Interrupt {
+        lane: String,
+    },
     Compact,
     Answer,
-    Resume { lane: String, reply: Reply },
+    Resume {
+        lane: String,
+        reply: Reply,
+    },
     /// It only connects. Whether it then reads history is its own business.
     Connect,
 }
@@ -90,7 +98,9 @@ impl<'a> Reader<'a> {
             Step::Release(gate) => self.tasks.push(Task::Release(gate.clone())),
             Step::Stop(how) | Step::Restart(how) => self.take_stop(step, *how),
             _ if self.client == self.own_client => self.take_own(step),
-            _ => self.tasks.push(Task::OtherClient { client: self.client.into(), step: step.clone() }),
+            _ => self
+                .tasks
+                .push(Task::OtherClient { client: self.client.into(), step: step.clone() }),
         }
         self.follows_resume = matches!(step, Step::Resume(_));
     }
@@ -116,7 +126,9 @@ impl<'a> Reader<'a> {
             Step::Redrive(target) => {
                 self.add_input(&target.thread, "", target.params.clone(), target.reply)
             }
-            Step::Interrupt(target) => self.add(ClientTask::Interrupt { lane: target.thread.clone() }),
+            Step::Interrupt(target) => {
+                self.add(ClientTask::Interrupt { lane: target.thread.clone() })
+            }
             Step::Compact(_) => self.add(ClientTask::Compact),
             Step::Answer(_) => self.add(ClientTask::Answer),
             Step::Resume(target) => {
@@ -167,7 +179,8 @@ impl<'a> Reader<'a> {
         let settings = self.settings.entry(lane.into()).or_default();
         settings.remove("outputSchema");
         settings.extend(params);
-        let prompt = Prompt { lane: lane.into(), text: text.into(), params: settings.clone(), reply };
+        let prompt =
+            Prompt { lane: lane.into(), text: text.into(), params: settings.clone(), reply };
         self.add(ClientTask::Input(prompt));
     }
 
@@ -214,11 +227,13 @@ pub fn of_events(script: &Script, tasks: &[Task]) -> Vec<Option<usize>> {
     let mut next = 0;
     let mut indexes = Vec::new();
     for step in &script.steps {
-        let is_due = |index: &usize| step.event.as_ref().is_some_and(|one| tasks[*index].is_for(one));
+        let is_due =
+            |index: &usize| step.event.as_ref().is_some_and(|one| tasks[*index].is_for(one));
         let index = (next..tasks.len()).find(is_due);
         if let Some(index) = index {
             // To reconnect is no task of its own.
-            next = index + usize::from(!matches!(step.event, Some(Event::Action(Action::Reconnect))));
+            next =
+                index + usize::from(!matches!(step.event, Some(Event::Action(Action::Reconnect))));
         }
         indexes.push(index);
     }

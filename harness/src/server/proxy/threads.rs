@@ -63,7 +63,9 @@ impl Threads {
                 return;
             }
             // During a turn, some releases respond with an id that never starts.
-            Method::TurnStart if frame.is(Side::Server, Kind::Response) && !is_running => &result["turn"]["id"],
+            Method::TurnStart if frame.is(Side::Server, Kind::Response) && !is_running => {
+                &result["turn"]["id"]
+            }
             Method::TurnStarted => &frame.json["params"]["turn"]["id"],
             _ => return,
         };
@@ -87,7 +89,8 @@ impl Threads {
 
     fn signs(&self, input: &Frame, prompt: &Prompt) -> Signs {
         Signs {
-            wants_data: wants_data(&input.json["params"]) && !prompt.params.contains_key("outputSchema"),
+            wants_data: wants_data(&input.json["params"])
+                && !prompt.params.contains_key("outputSchema"),
             is_ephemeral: self.ephemeral.contains(input.thread()),
             is_reworded: input.subject.input != prompt.text,
         }

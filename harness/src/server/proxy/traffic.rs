@@ -159,7 +159,8 @@ impl Traffic {
         }
         self.requests.open.pair(&mut frame);
         link.is_initialized |= frame.method() == Method::Initialize && frame.is_result();
-        frame.is_aside = self.threads.is_aside(frame.thread()) && frame.method() != Method::ThreadStart;
+        frame.is_aside =
+            self.threads.is_aside(frame.thread()) && frame.method() != Method::ThreadStart;
         self.threads.take_codexs(&frame, self.follower.is_running(frame.thread()));
         self.note_refusal(&frame);
         self.follower.take_frame(&frame);
@@ -177,7 +178,9 @@ impl Traffic {
         self.requests.own_count += 1;
         self.requests.own_response = None;
         let id = format!("{OWN_ID}{}", self.requests.own_count);
-        link.send_to_codex(json!({ "id": id, "method": method, "params": params }).to_string().as_bytes());
+        link.send_to_codex(
+            json!({ "id": id, "method": method, "params": params }).to_string().as_bytes(),
+        );
         true
     }
 
@@ -194,16 +197,20 @@ impl Traffic {
         self.links.remove(&conn)
     }
 
-    /// No frame passes on the links that it returns. `task` is the one that the break stands for.
-    pub fn take_break(&mut self, task: Option<usize>, is_death: bool) -> Vec<Link> {
+    /// No frame passes on the links that it returns.
+    pub fn begin_break(&mut self) -> Vec<Link> {
+        let conns = Vec::from_iter(self.links.keys().copied());
+        conns.into_iter().filter_map(|conn| self.remove(conn)).collect()
+    }
+
+    /// `task` is the one that the break stands for.
+    pub fn end_break(&mut self, task: Option<usize>, is_death: bool) {
         self.hold.take_break();
         self.follower.take_break(task);
         self.requests.refused = None;
         if is_death {
             self.transforms.take_death();
         }
-        let conns = Vec::from_iter(self.links.keys().copied());
-        conns.into_iter().filter_map(|conn| self.remove(conn)).collect()
     }
 
     /// For a client with no user: how its connections are now to end.
@@ -317,7 +324,8 @@ impl Traffic {
         let method = frame.method();
         let role = method.role();
         let is_known = self.environment.model.threads().values().any(|own| own == frame.thread());
-        let matters = role == Role::Start || (is_known && matches!(role, Role::Resume | Role::Input));
+        let matters =
+            role == Role::Start || (is_known && matches!(role, Role::Resume | Role::Input));
         if frame.kind != Kind::Response || !matters {
             return;
         }

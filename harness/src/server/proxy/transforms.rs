@@ -263,12 +263,17 @@ impl Stage {
     fn follow(&mut self, selected: &Frame, names: &Names) -> Vec<Frame> {
         match &self.transform {
             Transform::Exit { .. } | Transform::Silence { .. } => self.is_muting = true,
-            Transform::Move { .. } if self.moved.is_some() => return self.moved.take().into_iter().collect(),
+            Transform::Move { .. } if self.moved.is_some() => {
+                return self.moved.take().into_iter().collect();
+            }
             Transform::Move { .. } if self.matches[1] == 0 => self.delayed = Some(Vec::new()),
             Transform::Insert { server, client, stderr, times, .. } => {
                 let frames = server.iter().map(|one| beside(selected, &names.expand(one.clone())));
-                let lines = stderr.iter().map(|line| Body::Stderr(line.expand().into_bytes().into()));
-                let new = Vec::from_iter(frames.chain(lines.map(|line| Frame::new(selected.conn(), line))));
+                let lines =
+                    stderr.iter().map(|line| Body::Stderr(line.expand().into_bytes().into()));
+                let new = Vec::from_iter(
+                    frames.chain(lines.map(|line| Frame::new(selected.conn(), line))),
+                );
                 let requests = new.iter().filter(|frame| frame.kind == Kind::Request);
                 self.inserted = requests.map(|request| request.json["id"].clone()).collect();
                 let answers = client.iter().map(|answer| answer["id"].clone());

@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::output::{Write, WriteQueue};
-use crate::server::splitter::Splitter;
 use super::plan::Fault;
 use super::{
     Bounds, Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,
 };
 use crate::server::connection::ConnectionKind;
+use crate::server::splitter::Splitter;
 use crate::server::{Backend, ClientConnection, Control, Ending, Inbox, Writer, lock};
 
 /// How long both sides may wait for each other before the replay says so.
