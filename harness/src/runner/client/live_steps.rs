@@ -103,16 +103,7 @@ impl LiveSteps<'_> {
     }
 
     async fn act(&self, run: &mut CaseRun<'_>, index: usize, action: &Action) -> Result<(), Stop> {
-        let action = match action {
-            Action::Open { chat, .. } => {
-                let thread = self
-                    .proxy
-                    .thread(chat)
-                    .ok_or_else(|| left_script("it has no thread to open"))?;
-                Action::Open { chat: chat.clone(), thread }
-            }
-            other => other.clone(),
-        };
+        let action = self.proxy.with_own_thread(action);
         let progress = self.proxy.progress(index);
         if (progress.is_off_script || progress.has_overshot) && !is_possible(run.model(), &action) {
             return Err(left_script(&format!("it is no longer the case that the user {action}")));

@@ -32,7 +32,7 @@ use self::session::Session;
 use self::waits::{DEADLINE, Waits};
 use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
-use crate::case::{self, Capability, Contract, Scenario};
+use crate::case::{self, Action, Capability, Contract, Scenario};
 use crate::codex::store;
 use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
 use crate::oracle::Verdict;
@@ -176,14 +176,17 @@ impl Client {
 
         let (mut sandbox, records) =
             Sandbox::open(backend, version.clone(), proxy.map(Proxy::home)).await?;
-        let driver = self.driver(&mut sandbox, script).await?;
+        let own =
+            |action| proxy.map_or(Action::clone(action), |proxy| proxy.with_own_thread(action));
+        let actions = Vec::from_iter(script.actions.iter().map(own));
+        let driver = self.driver(&mut sandbox, script, &actions).await?;
         let overflow = sandbox.overflow();
         let session = Session::new(self.contract, version, records);
         let mut run = CaseRun::new(sandbox, driver, control, session, waits, core);
         let played = match prepared {
             Some(Err(error)) => Err(live_outcome::failed_step(&error)),
             _ => tokio::select! {
-                played = self.play(&mut run, trial, script, proxy) => played,
+                played = self.play(&mut run, trial, script, &actions, proxy) => played,
                 Some(error) = OptionFuture::from(executor.as_mut().map(Executor::run)) => {
                     Err(live_outcome::failed_step(&error))
                 }
@@ -203,7 +206,12 @@ impl Client {
         Ok(finished)
     }
 
-    async fn driver(&self, sandbox: &mut Sandbox, script: &Script) -> Result<Box<dyn Driver>> {
+    async fn driver(
+        &self,
+        sandbox: &mut Sandbox,
+        script: &Script,
+        actions: &[Action],
+    ) -> Result<Box<dyn Driver>> {
         let mut command = sandbox.command(&self.program)?;
         if script.is_silent || !script.pause.is_zero() {
             command.env(DEADLINE_VARIABLE, DEADLINE.as_millis().to_string());
@@ -217,7 +225,7 @@ impl Client {
             }
             Contract::OneTurn => {
                 let result = sandbox.path("result");
-                Box::new(OneTurn::new(command, &script.actions, self.capabilities(), result))
+                Box::new(OneTurn::new(command, actions, self.capabilities(), result))
             }
         })
     }
@@ -227,6 +235,7 @@ impl Client {
         run: &mut CaseRun<'_>,
         trial: Trial<'_>,
         script: &Script,
+        actions: &[Action],
         proxy: Option<&Proxy>,
     ) -> Result<(), Stop> {
         run.greet().await?;
@@ -235,7 +244,9 @@ impl Client {
             return Err(Stop::Skipped(why));
         }
         let played = match (self.contract, trial.scenario.check(), proxy) {
-            (Contract::OneTurn, Some(check), _) => one_turn::play(run, script, check).await,
+            (Contract::OneTurn, Some(check), _) => {
+                one_turn::play(run, script, actions, check).await
+            }
             (.., Some(proxy)) => live_steps::play(run, script, proxy).await,
             _ => steps::play(run, script, &ReplaySteps(script)).await,
         };

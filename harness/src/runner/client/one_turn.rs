@@ -9,8 +9,8 @@ use tokio::time::timeout;
 
 use super::case_run::{CaseRun, Stop};
 use super::waits::LINGER;
-use crate::case::CheckSection;
 use crate::case::script::Script;
+use crate::case::{Action, CheckSection};
 use crate::oracle::{Cause, Decider, ExpectedView, Verdict, View, Violation, wire};
 use crate::protocol::MAIN;
 
@@ -23,13 +23,14 @@ const UNSETTLED: i32 = 13;
 pub async fn play(
     run: &mut CaseRun<'_>,
     script: &Script,
+    actions: &[Action],
     check: &CheckSection,
 ) -> Result<(), Stop> {
     run.session.model.requests.decider = Decider::Case(check.answer, check.chief_rule());
     if script.is_silent {
         run.waits = run.waits.for_deadline();
     }
-    run.act(&script.actions).await?;
+    run.act(actions).await?;
     let result = await_result(run).await;
     run.end_processes().await;
 

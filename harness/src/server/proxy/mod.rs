@@ -45,7 +45,7 @@ use super::connection::ServerProcess;
 use super::live::Environment;
 use super::{Backend, ClientConnection, Control, Ending, Inbox, Launch, lock};
 use crate::case::script::Script;
-use crate::case::{Scenario, Transform};
+use crate::case::{Action, Scenario, Transform};
 use crate::codex::Codex;
 use crate::platform::process::Exit;
 use crate::protocol::side_job::ChatInput;
@@ -145,6 +145,17 @@ impl Proxy {
 
     pub fn thread(&self, lane: &str) -> Option<String> {
         self.environment.model.threads().remove(lane)
+    }
+
+    /// An action of the script, which names a recorded thread, as it is in this session.
+    pub fn with_own_thread(&self, action: &Action) -> Action {
+        let mut action = action.clone();
+        if let Action::Open { chat, thread } = &mut action
+            && let Some(own) = self.thread(chat)
+        {
+            *thread = own;
+        }
+        action
     }
 
     pub async fn histories(&self, threads: &[String]) -> Result<Vec<Vec<Value>>> {
