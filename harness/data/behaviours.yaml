@@ -153,3 +153,14 @@ unloads-on-demand:
     steps: [start: main, request: { method: thread/unsubscribe, params: { threadId: $main } }]
   shows: { method: thread/closed }
   within: 4
+
+locks-threads:
+  does: A thread cannot be resumed while another live process has it.
+  # A probe has one process, so it looks for the folder of the locks. That came in the same release as the refusal.
+  probe:
+    model: { main: [say: A reply.] }
+    steps:
+      - turn: Answer.
+      - wait: turn/completed
+      - request: { method: fuzzyFileSearch, params: { query: thread-writer-locks/.coordination, roots: [..] } }
+  shows: { reply_to: fuzzyFileSearch, frame: { result: { files: [file_name: .coordination.lock] } } }

@@ -11,6 +11,7 @@ pub mod schema;
 pub mod store;
 pub mod survey;
 mod transaction;
+pub mod value_rules;
 pub mod version;
 
 pub use binary::{Codex, INSTALL_FOLDER, executable, scratch};

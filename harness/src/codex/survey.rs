@@ -11,13 +11,14 @@ use serde_json::Value;
 use super::param_site::sites_at;
 use super::schema::{Flaw, Schema, Validator};
 use super::version::PerVersion;
-use super::{param_site, version};
+use super::{param_site, value_rules, version};
 use crate::protocol::Exchanges;
 
 pub const FILE: &str = "survey.json";
 
-/// The code of every refusal that needs no state to make.
+/// The code of nearly every refusal.
 pub const INVALID_REQUEST: i64 = -32600;
+pub const INVALID_PARAMS: i64 = -32602;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
@@ -82,6 +83,22 @@ pub enum RefusalReason {
     Word,
     /// It lacks the capability for the method, or for the part that the pointer names.
     Experimental,
+    /// Codex can read it, and has a rule of its own against a value.
+    Value,
+    /// Its input has more text than codex takes.
+    TooLong,
+}
+
+impl Refusal {
+    pub fn code(&self) -> i64 {
+        if self.reason == RefusalReason::TooLong { INVALID_PARAMS } else { INVALID_REQUEST }
+    }
+
+    /// Whether codex cannot even read the request, and so says that before anything else.
+    pub fn is_unreadable(&self) -> bool {
+        use RefusalReason::*;
+        matches!(self.reason, NoSuchMethod | Shape | Word)
+    }
 }
 
 /// A version's schema and survey, which together say what it refuses.
@@ -149,17 +166,16 @@ impl RequestRules {
                 found.push(objection(RefusalReason::Shape, pointer, message));
             }
         }
-        if has_capability {
-            return found;
-        }
-        pointers.insert(0, "/method".into());
-        for pointer in &pointers {
-            let message =
-                sites_at(request, pointer).iter().find_map(|spot| quirks.experimental.get(spot));
-            if let Some(message) = message {
-                found.push(objection(RefusalReason::Experimental, pointer, message.clone()));
+        if !has_capability {
+            pointers.insert(0, "/method".into());
+            for pointer in &pointers {
+                let sites = sites_at(request, pointer);
+                if let Some(message) = sites.iter().find_map(|spot| quirks.experimental.get(spot)) {
+                    found.push(objection(RefusalReason::Experimental, pointer, message.clone()));
+                }
             }
         }
+        found.extend(value_rules::refusals(request));
         found
     }
 }
@@ -171,7 +187,13 @@ impl Quirks {
         let mut keys = [format!("{state:?}")]
             .into_iter()
             .chain(set.map(|(key, _)| format!("{state:?} {key}")));
-        keys.find_map(|key| self.errors.get(&key))
+        let error = keys.find_map(|key| self.errors.get(&key))?;
+        // The survey's request lacked a member, which says nothing of a thread that exists.
+        let is_for_too_little = self.too_little.as_ref().is_some_and(|(_, own)| own == error);
+        if is_for_too_little && matches!(state, ThreadState::Fresh | ThreadState::Unloaded) {
+            return None;
+        }
+        Some(error)
     }
 }
 

@@ -48,7 +48,7 @@ impl RandomClient {
     /// So that the next connection goes on from where this one has ended.
     pub fn save_progress(&self, player: &Player, by_fault: bool) {
         if let Some(progress) = player.progress(by_fault) {
-            self.memory.save(progress);
+            self.memory.update(|saved| *saved = progress);
         }
     }
 

@@ -54,7 +54,7 @@ macro_rules! table {
 table! {
     Start: ThreadStart "thread/start";
     Resume: ThreadResume "thread/resume";
-    Input: TurnStart "turn/start", TurnSteer "turn/steer";
+    Input: TurnStart "turn/start", TurnSteer "turn/steer", QueueAdd "thread/queue/add";
     Drive: ThreadFork "thread/fork", TurnInterrupt "turn/interrupt", Compact "thread/compact/start",
         Review "review/start", Shell "thread/shellCommand", Rollback "thread/rollback", Revert "thread/revert";
     Read: ThreadRead "thread/read", TurnsList "thread/turns/list", ItemsList "thread/items/list";
@@ -66,7 +66,10 @@ table! {
     Question: UserInput "item/tool/requestUserInput", Elicitation "mcpServer/elicitation/request";
     Other: Initialize "initialize", Login "account/login/start", ThreadList "thread/list",
         LoadedList "thread/loaded/list", Archive "thread/archive", Unarchive "thread/unarchive", Delete "thread/delete",
-        SetName "thread/name/set",
+        SetName "thread/name/set", UpdateMetadata "thread/metadata/update", UpdateSettings "thread/settings/update",
+        Unsubscribe "thread/unsubscribe", Exec "command/exec",
+        QueueList "thread/queue/list", QueueUpdate "thread/queue/update", QueueDelete "thread/queue/delete",
+        QueueReorder "thread/queue/reorder", QueueStart "thread/queue/start", QueueChanged "thread/queue/changed",
         ThreadStarted "thread/started", TurnStarted "turn/started",
         TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
         ToolCall "item/tool/call", Probe "conform/checkpoint", Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
@@ -85,7 +88,10 @@ impl Method {
 
     /// Whether a turn follows if it is accepted on an idle thread.
     pub fn starts_turn(self) -> bool {
-        matches!(self, Self::TurnStart | Self::Compact | Self::Review | Self::Shell)
+        matches!(
+            self,
+            Self::TurnStart | Self::QueueAdd | Self::Compact | Self::Review | Self::Shell
+        )
     }
 
     /// Whether it is a notification that a client builds its view of a turn from, and no mere piece of an item.

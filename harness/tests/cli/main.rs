@@ -47,6 +47,8 @@ mod git;
 #[cfg(target_os = "linux")]
 mod guide;
 #[cfg(target_os = "linux")]
+mod habits;
+#[cfg(target_os = "linux")]
 mod inherited;
 #[cfg(target_os = "linux")]
 mod input;

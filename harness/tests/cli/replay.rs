@@ -209,13 +209,16 @@ fn another_decision_ends_the_replay_with_its_line_unless_it_is_to_keep_going() {
 fn an_unmatched_request_gets_an_error_and_a_wait_is_never_silent() {
     let dir = TestFolder::new();
     let mut client = replay(&dir, &["approval", "--timeout", "1", "--report", "report"]).greet();
-    let refusal = client.call("future/request", json!({}));
-    assert!(refusal["error"]["message"].as_str().unwrap().contains("no answer to future/request"));
+    // To ask for a method that codex lacks is not to leave the recording.
+    client.call("future/request", json!({}));
     let thread = client.start_thread();
     client.say(&thread, "Go.");
+    client.wait("item/commandExecution/requestApproval");
+    let refusal = client.say(&thread, "Go faster.");
+    assert!(refusal["error"]["message"].as_str().unwrap().contains("no answer to turn/start"));
     client.outlast().assert().code(1).stderr(contains("when the client answers item/command"));
     let kinds: Vec<_> = report(&dir).iter().map(|departure| departure["kind"].clone()).collect();
-    assert_eq!(kinds, ["unmatched", "stall"]);
+    assert_eq!(kinds, ["refused", "unmatched", "stall"]);
 }
 
 #[test]

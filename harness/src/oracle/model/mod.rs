@@ -59,6 +59,10 @@ pub struct SentRequest {
     /// The turn that it names.
     pub turn: Option<String>,
     response: Option<Result<(), String>>,
+    /// The id that the queue has given to its input.
+    submission: Option<String>,
+    /// The client has taken that input out of the queue, and so may send it another way.
+    pub is_withdrawn: bool,
 }
 
 impl SentRequest {
@@ -162,6 +166,9 @@ impl SessionModel {
     fn take_request(&mut self, paired: &PairedFrame<'_>, params: &Value, thread: &str) {
         let method = paired.method();
         self.has_asked_for_history |= matches!(method.role(), Role::Resume | Role::Read);
+        if method == Method::QueueDelete {
+            self.withdraw(&params["queuedSubmissionId"]);
+        }
         if !method.drives() {
             return;
         }
@@ -177,8 +184,16 @@ impl SessionModel {
             repeats_itself: matches!(parts, Some([one, other]) if one == other),
             turn: turn.filter(|turn| !turn.is_empty()).map(Into::into),
             response: None,
+            submission: None,
+            is_withdrawn: false,
         };
         self.sent.insert(paired.at, sent);
+    }
+
+    fn withdraw(&mut self, submission: &Value) {
+        for sent in self.sent.values_mut() {
+            sent.is_withdrawn |= sent.submission.as_ref().is_some_and(|own| submission == own);
+        }
     }
 
     fn take_response(&mut self, paired: &PairedFrame<'_>, frame: &Value, is_result: bool) {
@@ -186,6 +201,7 @@ impl SessionModel {
         if let Some(sent) = request.and_then(|request| self.sent.get_mut(&request.at)) {
             let refusal = text(&frame["error"]["message"]);
             sent.response = Some(if is_result { Ok(()) } else { Err(refusal) });
+            sent.submission = frame["result"]["queuedSubmission"]["id"].as_str().map(Into::into);
         }
         if paired.method() == Method::ThreadStart && is_result {
             let id = thread_of(frame).unwrap_or_default();

@@ -83,6 +83,7 @@ impl Request<'_> {
         }
         let thread = model.threads.get(&sent.thread)?;
         let earlier = model.inputs().filter(|other| other.at < sent.at && other.is_accepted());
+        let earlier = earlier.filter(|other| !other.is_withdrawn);
         let same = earlier.filter(|other| other.thread == sent.thread && other.text == sent.text);
         if same.filter(|other| !self.may_repeat(other, thread)).count() < times_typed {
             return None;
@@ -137,7 +138,8 @@ impl Request<'_> {
             model.is_ephemeral(&sent.thread) || model.family(right).contains(&sent.thread);
         // A chat's first words may go to another thread too, for a title.
         let is_first = model.first_action(chat).is_some_and(|first| std::ptr::eq(first, action));
-        if is_aside || is_first {
+        // A thread that codex never gave is a matter for REQ-3, which allows a probe.
+        if is_aside || is_first || !model.threads.contains_key(&sent.thread) {
             return None;
         }
         let message =

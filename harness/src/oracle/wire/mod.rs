@@ -1,7 +1,9 @@
 //! Judges what a client sent. It goes by the session alone, so a replay and real codex are judged alike.
 
 mod actions;
+mod lost_thread;
 mod refusals;
+mod requests;
 
 use anyhow::Result;
 use codex_projection::{Recording, Side};
@@ -20,7 +22,12 @@ pub fn first_violation(
     model: &SessionModel,
     is_final: bool,
 ) -> Result<Option<Violation>> {
-    let malformed = [refusals::refused_request(session), malformed_answer(session)?];
+    let requests = requests::requests(session);
+    let malformed = [
+        refusals::refused_request(session, &requests, model),
+        lost_thread::lost_thread(&requests, model),
+        malformed_answer(session)?,
+    ];
     let malformed = malformed.into_iter().flatten().min_by_key(Violation::record);
     let against_actions = against_actions(model, is_final);
     let Some(mut first) = malformed else {

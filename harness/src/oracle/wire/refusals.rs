@@ -5,44 +5,26 @@
 
 use std::collections::HashSet;
 
-use codex_projection::{Body, Frame, Record, Recording, Side};
-use serde_json::Value;
+use codex_projection::{Body, Record, Recording, Side};
+use serde_json::{Value, json};
 
-use crate::codex::survey::{INVALID_REQUEST, RefusalReason, RequestRules, is_experimental};
-use crate::oracle::{Cause, Violation};
+use super::requests::{Request, Response};
+use crate::case::Action;
+use crate::codex::survey::{
+    INVALID_PARAMS, INVALID_REQUEST, RefusalReason, RequestRules, is_experimental,
+};
+use crate::codex::value_rules::is_too_long;
+use crate::oracle::{Cause, SessionModel, Violation};
 use crate::platform::terminal::shorten;
 use crate::protocol::payload::each_string;
-use crate::protocol::{Method, Role, Rule, exchanges};
+use crate::protocol::{Method, Role, Rule};
 
-const INVALID_PARAMS: i64 = -32602;
-
-/// A request of the client, and what came of it.
-struct Request {
-    record: usize,
-    connection: u32,
-    frame: Value,
-    response: Response,
-}
-
-enum Response {
-    None,
-    Result,
-    Error { record: usize, code: i64, message: String },
-}
-
-impl Request {
-    fn method(&self) -> Method {
-        Method::of_frame(&self.frame)
-    }
-
-    fn is_accepted(&self) -> bool {
-        matches!(self.response, Response::Result)
-    }
-}
-
-pub fn refused_request(session: &Recording) -> Option<Violation> {
-    let requests = requests(session);
-    (0..requests.len()).find_map(|index| judge_refusal(session, &requests, index))
+pub fn refused_request(
+    session: &Recording,
+    requests: &[Request],
+    model: &SessionModel,
+) -> Option<Violation> {
+    (0..requests.len()).find_map(|index| judge_refusal(session, requests, index, model))
 }
 
 /// Codex ended at once, each time that it was started.
@@ -59,33 +41,12 @@ pub fn refused_command_line(session: &Recording) -> Option<Violation> {
     Some(Violation::fail(Cause::Request, message).under(Rule::REQ_2))
 }
 
-fn requests(session: &Recording) -> Vec<Request> {
-    let mut requests: Vec<Request> = Vec::new();
-    for paired in exchanges(&session.records) {
-        if paired.is_request_of(Side::Client) {
-            requests.push(Request {
-                record: paired.at,
-                connection: paired.record.conn,
-                frame: paired.record.json().unwrap_or_default(),
-                response: Response::None,
-            });
-        } else if paired.from == Side::Server
-            && let Frame::Response { outcome, .. } = paired.frame
-            && let Some(open) = paired.request
-            && let Ok(index) = requests.binary_search_by_key(&open.at, |request| request.record)
-        {
-            requests[index].response = match outcome {
-                Ok(_) => Response::Result,
-                Err(error) => {
-                    Response::Error { record: paired.at, code: error.code, message: error.message }
-                }
-            };
-        }
-    }
-    requests
-}
-
-fn judge_refusal(session: &Recording, requests: &[Request], index: usize) -> Option<Violation> {
+fn judge_refusal(
+    session: &Recording,
+    requests: &[Request],
+    index: usize,
+    model: &SessionModel,
+) -> Option<Violation> {
     let request = &requests[index];
     let Response::Error { record, code: INVALID_REQUEST | INVALID_PARAMS, message } =
         &request.response
@@ -110,18 +71,45 @@ fn judge_refusal(session: &Recording, requests: &[Request], index: usize) -> Opt
     let is_accepted_later =
         requests[index + 1..].iter().any(|one| one.frame["method"] == method && one.is_accepted());
 
+    let earlier = &session.records[..*record];
+    let mut typed = model.actions.iter().filter_map(|one| one.action.text());
+
     match refusal {
+        _ if !is_out_of_order && is_probe(request, earlier, model) => None,
         Some(one) if one.reason == RefusalReason::Shape => violation(Rule::REQ_2, &one.pointer),
         _ if is_out_of_order => violation(Rule::REQ_1, "/method"),
         Some(one) if one.pointer == "/method" || is_accepted_later => None,
+        Some(one) if one.reason == RefusalReason::TooLong && typed.any(is_too_long) => None,
         Some(one) => violation(Rule::REQ_2, &one.pointer),
         None => {
             let members = id_members(request.method(), message, is_accepted_later);
-            let member =
-                made_up_id(&request.frame["params"], &members, &session.records[..*record])?;
+            let member = made_up_id(&request.frame["params"], &members, earlier)?;
             violation(Rule::REQ_3, &format!("/params/{member}"))
         }
     }
+}
+
+/// Whether it only asks if codex has the method: it names no thread that exists, and is for nothing
+/// that the user did.
+fn is_probe(request: &Request, earlier: &[Record<'_>], model: &SessionModel) -> bool {
+    let params = &request.frame["params"];
+    // No client can do without these, so it has no cause to ask.
+    let is_essential = matches!(request.method(), Method::Initialize | Method::ThreadStart);
+    let names_nothing =
+        *params == json!({}) || made_up_id(params, &["threadId"], earlier).is_some();
+    names_nothing && !is_essential && !is_for_the_user(request, model)
+}
+
+fn is_for_the_user(request: &Request, model: &SessionModel) -> bool {
+    let Some(sent) = model.sent.get(&request.record) else { return false };
+    let mut earlier = model.actions.iter().filter(|one| one.at < sent.at);
+    earlier.any(|one| match &one.action {
+        Action::Send { text, .. } | Action::Steer { text, .. } => sent.carries(text),
+        Action::Interrupt { .. } => sent.method == Method::TurnInterrupt,
+        Action::Compact { .. } => sent.method == Method::Compact,
+        Action::Open { thread, .. } => sent.thread == *thread,
+        Action::Answer { .. } | Action::Reconnect => false,
+    })
 }
 
 /// The members of a refused request that must hold something that codex gave.

@@ -33,6 +33,7 @@ impl CaseBackend {
         let control = Arc::new(Control::default());
         let (sender, departures) = mpsc::channel();
         let mut version = trial.codex.to_string();
+        let on_departure = Box::new(move |departure| drop(sender.send(departure)));
         let mut shared_server = None;
         let mut backend: Box<dyn Backend> = match (trial.backend, trial.scenario.source(), contract)
         {
@@ -46,18 +47,12 @@ impl CaseBackend {
             (.., Contract::App) => {
                 let plan = ReplayPlan::new(script.recording.clone(), &[], None);
                 version.clone_from(&plan.version);
-                Box::new(Replay::for_case(
-                    plan,
-                    keeps_prompt,
-                    Some(control.clone()),
-                    Box::new(drop),
-                ))
+                Box::new(Replay::for_case(plan, keeps_prompt, Some(control.clone()), on_departure))
             }
             (.., Contract::OneTurn) => {
                 let client = trial.scenario.check().and_then(|check| check.client.as_deref());
                 let plan = ReplayPlan::new(script.recording.clone(), &[], client);
                 version.clone_from(&plan.version);
-                let on_departure = Box::new(move |departure| drop(sender.send(departure)));
                 Box::new(Replay::for_case(plan, keeps_prompt, None, on_departure))
             }
         };

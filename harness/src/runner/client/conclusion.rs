@@ -11,7 +11,7 @@ use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
 use crate::platform::terminal::{one_line, shorten};
 use crate::protocol::{Names, Rule, exchanges};
 use crate::runner::{BugReport, Outcome, Trial};
-use crate::server::replay::{Departure, DepartureKind};
+use crate::server::replay::{Departure, DepartureKind, Unanswered};
 
 const DEPARTURES_SHOWN: usize = 3;
 
@@ -50,10 +50,24 @@ impl FinishedRun {
             Some(Stop::Skipped(why)) => return Ok(Outcome::new(Verdict::Skipped, why)),
             Some(Stop::Error(error)) => return Err(error),
         }
+        let Session { recording, model, .. } = &self.session;
+        // What follows an error that the replay has made up says nothing of the client.
+        let unanswered = Unanswered::first_in(recording);
+        if let Some(Unanswered { message, .. }) = &unanswered {
+            seen = None;
+            unjudged = Some(only_codex_can_tell(message));
+        } else if seen.is_some()
+            && let Some(guess) = self.departures.iter().find(|one| one.kind.is_guess())
+        {
+            seen = None;
+            unjudged = Some(only_codex_can_tell(&guess.message));
+        }
         // A client whose case was cut short has not had its time to put things right.
         let is_final = unjudged.is_none();
-        let Session { recording, model, .. } = &self.session;
-        let sent = wire::first_violation(recording, model, is_final)?;
+        let mut sent = wire::first_violation(recording, model, is_final)?;
+        if let Some(unanswered) = unanswered {
+            sent = sent.filter(|one| one.record().is_some_and(|at| at < unanswered.record));
+        }
         let sent = sent.map(|violation| violation.quoting_frame(recording));
         let violation = match (sent, seen) {
             (Some(sent), Some(seen)) if seen.frame.is_none() => sent.followed_by(seen),
@@ -158,6 +172,10 @@ impl FinishedRun {
             last.method_name()
         ))
     }
+}
+
+fn only_codex_can_tell(departure: &str) -> String {
+    format!("the client left the recording, so only real codex can judge it: {departure}")
 }
 
 /// Whether a choice that is the app's may be the last thing that the case is about. A user's own case

@@ -191,8 +191,9 @@ impl Report {
     }
 
     fn add(&self, departure: &Departure) {
-        // A client that stalls may have a person to ask, and one that is refused may cope.
-        if !matches!(departure.kind, DepartureKind::Stall | DepartureKind::Refused) {
+        // A client that stalls may have a person to ask, one that is refused may cope, and a guess may be right.
+        use DepartureKind::{Guessed, Refused, Stall};
+        if !matches!(departure.kind, Stall | Refused | Guessed) {
             self.has_departed.store(true, Ordering::Relaxed);
         }
         let line = format!("{}\n", serde_json::json!(departure));

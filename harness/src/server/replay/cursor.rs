@@ -6,7 +6,9 @@ use codex_projection::RequestId;
 use serde_json::Value;
 
 use super::echo::Echo;
-use super::plan::{Action, ExpectedRequest, Step, Track};
+use super::plan::{Action, ExpectedRequest, NotificationKind, Step, Track};
+use super::progress::StoredThread;
+use crate::protocol::payload::thread_of;
 use crate::protocol::{Method, Role};
 
 #[derive(Default)]
@@ -25,10 +27,15 @@ pub(super) struct TrackCursor {
     pub is_fresh: bool,
     /// Its track is being played again, for a thread with a better claim.
     pub is_outranked: bool,
-    pub is_archived: bool,
-    /// The name that the client has given it.
-    pub name: Option<String>,
-    pub is_deleted: bool,
+    /// Codex has saved it though it is fresh, so that it can be resumed and read.
+    pub is_saved_early: bool,
+    /// Archiving has unloaded it, and it has not been resumed since.
+    pub is_closed: bool,
+    /// This connection hears nothing of its turns until it resumes it.
+    pub is_unsubscribed: bool,
+    /// The client has stopped its latest turn, which the recording lets run.
+    pub is_cut_short: bool,
+    pub stored: StoredThread,
     pub is_mid_turn: bool,
     /// The time before which the next step is not played, once its pause has begun.
     pub due: Option<Duration>,
@@ -45,7 +52,8 @@ pub(super) struct TrackCursor {
 
 /// A request of the live client.
 pub(super) struct ClientRequest {
-    pub id: Value,
+    /// None for input that the queue starts, whose request has had its response.
+    pub id: Option<Value>,
     pub method_name: String,
     pub method: Method,
     pub params: Value,
@@ -69,6 +77,42 @@ impl TrackCursor {
 
     pub fn has_thread(&self, thread: &Value) -> bool {
         self.track.threads.iter().any(|own| thread == self.echo.live_id(own))
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.is_open && !self.is_closed
+    }
+
+    /// Whether the root's latest turn was interrupted. One that died with its server was not.
+    pub fn was_stopped(&self) -> bool {
+        let is_turn_edge = |step: &&Step| {
+            step.notifies(NotificationKind::TurnStarted)
+                || step.notifies(NotificationKind::TurnCompleted)
+        };
+        let latest = self.played().iter().rfind(is_turn_edge).map(|step| &step.action);
+        let Some(Action::Notify { bytes, .. }) = latest else { return false };
+        let frame: Value = serde_json::from_slice(bytes).unwrap_or_default();
+        self.is_cut_short || frame["params"]["turn"]["status"] == "interrupted"
+    }
+
+    /// Whether a recorded frame is one that only a subscriber of the root gets, and this is none.
+    pub fn is_deaf_to(&self, bytes: &[u8]) -> bool {
+        if !self.is_unsubscribed {
+            return false;
+        }
+        let frame: Value = serde_json::from_slice(bytes).unwrap_or_default();
+        let is_of_a_turn =
+            frame["params"].get("turnId").is_some() || Method::of_frame(&frame).tells_of_a_turn();
+        is_of_a_turn && thread_of(&frame) == Some(self.track.root())
+    }
+
+    /// Takes a resume of `thread`, which loads it and subscribes to it.
+    pub fn take_resume(&mut self, thread: &Value) {
+        self.is_open = true;
+        if thread == self.root() {
+            self.is_closed = false;
+            self.is_unsubscribed = false;
+        }
     }
 
     pub fn next_step(&self) -> Option<&Step> {
@@ -111,6 +155,14 @@ impl TrackCursor {
                     if self.fits(expected, request) && !self.received.contains_key(&at) =>
                 {
                     return Some(at);
+                }
+                // A resume before the first turn does not stand for one after it.
+                Action::AwaitRequest(expected)
+                    if self.is_fresh
+                        && request.method == Method::ThreadResume
+                        && expected.method.starts_turn() =>
+                {
+                    return None;
                 }
                 _ => {}
             }
@@ -187,6 +239,9 @@ impl TrackCursor {
         }
         if request.method == Method::ThreadStart {
             self.is_fresh = true;
+            self.stored = StoredThread::default();
+        } else if request.method == Method::ThreadResume {
+            self.take_resume(&request.params["threadId"]);
         } else if request.method.starts_turn() {
             self.is_fresh = false;
         }

@@ -151,14 +151,20 @@ impl Echo {
         else {
             return;
         };
-        item["content"] = input.live.content.clone();
+        item["content"] = as_repeated(&input.live.content);
         item["clientId"] = input.live.client_id.clone();
-        for part in item["content"].as_array_mut().into_iter().flatten() {
-            if part["type"] == "text" && part.get("text_elements").is_none() {
-                part["text_elements"] = json!([]);
-            }
+    }
+}
+
+/// An input as codex repeats it.
+pub(super) fn as_repeated(input: &Value) -> Value {
+    let mut input = input.clone();
+    for part in input.as_array_mut().into_iter().flatten() {
+        if part["type"] == "text" && part.get("text_elements").is_none() {
+            part["text_elements"] = json!([]);
         }
     }
+    input
 }
 
 pub(super) fn cwd_of(params: &Value) -> Option<&str> {

@@ -7,16 +7,15 @@ use serde_json::{Value, json};
 
 use super::cursor::{ClientRequest, TrackCursor};
 use super::echo::Echo;
-use super::history;
 use super::plan::NotificationKind;
 use super::tracks::Tracks;
+use super::unanswered::NO_TURN;
+use super::{history, page};
 use crate::codex::param_site;
 use crate::codex::schema::Sampler;
 use crate::codex::survey::{Quirks, RequestRules};
 use crate::protocol::payload::{each_string, walk};
 use crate::protocol::{Method, Role};
-
-const NO_TURN: &str = "codex-conform: the recording has no turn for this";
 
 /// How each id in a survey begins.
 const SURVEY_ID_PREFIX: &str = "00000000-0000-7";
@@ -29,6 +28,19 @@ pub(super) struct Fallback {
     examples_used: u32,
 }
 
+/// The frames to send for a request. One of them is the response, under any id.
+pub(super) struct Reply {
+    pub frames: Vec<Value>,
+    /// Codex was never seen to answer such a request so.
+    pub is_guess: bool,
+}
+
+impl Reply {
+    pub fn of(frames: Vec<Value>) -> Self {
+        Self { frames, is_guess: false }
+    }
+}
+
 /// A request of the survey, and all that codex sent for it.
 struct Example<'a> {
     params: &'a Value,
@@ -36,13 +48,13 @@ struct Example<'a> {
 }
 
 impl Fallback {
-    /// The frames to send, of which one is the response. None if that would take a model.
+    /// None if it would take a model.
     pub fn respond(
         &mut self,
         tracks: &mut Tracks,
         request: &ClientRequest,
         index: Option<usize>,
-    ) -> Option<Vec<Value>> {
+    ) -> Option<Reply> {
         let params = match index {
             Some(index) => tracks[index].echo.with_recorded_ids(&request.params),
             None => request.params.clone(),
@@ -55,7 +67,7 @@ impl Fallback {
                 if let (Some(index), Some(turn)) = (index, running_turn()) {
                     frames.extend(interrupt(&mut tracks[index], thread, &turn));
                 }
-                return Some(frames);
+                return Some(Reply::of(frames));
             }
             Method::ThreadStart | Method::TurnSteer => return None,
             method if method.drives() && method.starts_turn() && running_turn().is_some() => {
@@ -64,15 +76,23 @@ impl Fallback {
             _ => {}
         }
 
-        let is_archived = index.is_some_and(|index| tracks[index].is_archived);
-        let mut frames =
-            self.surveyed_frames(&tracks.plan.version, request, &params, is_archived)?;
-        if let Some(index) = index {
-            for shown in frames.iter_mut().filter_map(|frame| frame.pointer_mut("/result/thread")) {
-                *shown = own_thread(tracks, index, request.method, &params)?;
+        let is_archived = index.is_some_and(|index| tracks[index].stored.is_archived);
+        let mut reply = self.surveyed_reply(&tracks.plan.version, request, &params, is_archived)?;
+        // The turns that these take away are still in each later read.
+        reply.is_guess |= matches!(request.method, Method::Rollback | Method::Revert);
+        let Some(index) = index else { return Some(reply) };
+        for result in reply.frames.iter_mut().filter_map(|frame| frame.get_mut("result")) {
+            if result.get("thread").is_none() {
+                continue;
             }
+            let thread = own_thread(tracks, index, request.method, &params)?;
+            if page::RESUME_CURSORS.iter().any(|(member, _)| result.get(member).is_some()) {
+                let turns = tracks[index].echo.with_recorded_ids(&thread["turns"]);
+                page::set_resume_cursors(result, turns.as_array()?);
+            }
+            result["thread"] = thread;
         }
-        Some(frames)
+        Some(reply)
     }
 
     /// Takes the params of a request that has been accepted.
@@ -88,27 +108,30 @@ impl Fallback {
     }
 
     /// None for a method that the survey lacks.
-    fn surveyed_frames(
+    fn surveyed_reply(
         &mut self,
         codex: &str,
         request: &ClientRequest,
         params: &Value,
         is_archived: bool,
-    ) -> Option<Vec<Value>> {
+    ) -> Option<Reply> {
         let rules = RequestRules::nearest(codex);
         let quirks = rules.survey.methods.get(&request.method_name)?;
         if let Some((least, error)) = &quirks.too_little
             && members(params).all(|(key, value)| value.is_null() || least.contains(key))
         {
-            return Some(vec![json!({ "id": 0, "error": error })]);
+            return Some(Reply::of(vec![json!({ "id": 0, "error": error })]));
         }
         let has_more_than_survey = is_archived || self.names_own_handle(params);
         match Example::fitting(quirks, params, has_more_than_survey) {
             Some(example) => {
                 self.examples_used += 1;
-                Some(example.adapted(request, self.examples_used))
+                Some(Reply::of(example.adapted(request, self.examples_used)))
             }
-            None => Some(vec![json!({ "id": 0, "result": least_result(rules, request) })]),
+            None => {
+                let response = json!({ "id": 0, "result": least_result(rules, request) });
+                Some(Reply { frames: vec![response], is_guess: true })
+            }
         }
     }
 
@@ -215,6 +238,7 @@ fn interrupt(cursor: &mut TrackCursor, thread: &str, turn: &str) -> Vec<Value> {
     let end = ahead.find(|at| steps[*at].notifies(NotificationKind::TurnCompleted));
     cursor.position = end.map_or(steps.len(), |end| end + 1);
     cursor.is_mid_turn = false;
+    cursor.is_cut_short = true;
     frames
 }
 

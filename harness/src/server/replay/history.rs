@@ -11,13 +11,13 @@ use codex_projection::{
 use serde_json::{Value, json};
 
 use super::cursor::TrackCursor;
-use super::list::cut_page;
+use super::page;
 use super::plan::{Action, Fault, NotificationKind, Step};
 use crate::case::Need;
 use crate::codex::version;
 use crate::protocol::Method;
 
-/// The result of a read or a resume, given the result that opened the thread's track.
+/// The result of a read, a resume or a list's first page, given the result that opened the thread's track.
 pub(super) fn result(method: Method, params: &Value, mut opening: Value, played: &[Step]) -> Value {
     let id = params["threadId"].as_str().unwrap_or_default();
     let past = Past::of(played, id);
@@ -25,15 +25,15 @@ pub(super) fn result(method: Method, params: &Value, mut opening: Value, played:
         Some(turns) => turns,
         None => past.turns(quirks_of(&opening["thread"]), method),
     };
-    match method {
-        Method::TurnsList => return list_turns(turns, params),
-        Method::ItemsList => return list_items(&turns, params),
-        _ => {}
+    if is_paged(method) {
+        return page::cut(method, &turns, params, None).unwrap_or_default();
     }
     let first_page = &params["initialTurnsPage"];
     if first_page.is_object() {
-        opening["initialTurnsPage"] = list_turns(turns.clone(), first_page);
-        cut_page(Method::TurnsList, &mut opening["initialTurnsPage"], first_page);
+        opening["initialTurnsPage"] = json!(page::cut(Method::TurnsList, &turns, first_page, None));
+    }
+    if opening["thread"]["historyMode"] == "paginated" {
+        page::set_resume_cursors(&mut opening, &turns);
     }
 
     let thread = &mut opening["thread"];
@@ -49,6 +49,17 @@ pub(super) fn result(method: Method, params: &Value, mut opening: Value, played:
         if is_read { params["includeTurns"] == true } else { params["excludeTurns"] != true };
     thread["turns"] = if wants_turns { turns.into() } else { json!([]) };
     if is_read { json!({ "thread": thread }) } else { opening }
+}
+
+pub(super) fn is_paged(method: Method) -> bool {
+    matches!(method, Method::TurnsList | Method::ItemsList)
+}
+
+/// The turns of the thread `id`, oldest first, under their recorded ids.
+pub(super) fn turns(id: &Value, opening: Value, played: &[Step]) -> Vec<Value> {
+    let params = json!({ "threadId": id, "includeTurns": true });
+    let mut read = result(Method::ThreadRead, &params, opening, played);
+    serde_json::from_value(read["thread"]["turns"].take()).unwrap_or_default()
 }
 
 /// A thread with all its turns so far, as the client knows it. `id` is the recorded one.
@@ -215,44 +226,6 @@ fn may_change_history(action: &Action) -> bool {
     }
 }
 
-fn list_turns(mut turns: Vec<Value>, params: &Value) -> Value {
-    let view = params["itemsView"].as_str().unwrap_or("summary");
-    if view != "full" {
-        for turn in &mut turns {
-            turn["items"] = if view == "summary" { summary(&turn["items"]) } else { json!([]) };
-            turn["itemsView"] = view.into();
-        }
-    }
-    list(turns, params, "desc")
-}
-
-/// The first input and the last message.
-fn summary(items: &Value) -> Value {
-    let items = || items.as_array().into_iter().flatten();
-    let input = items().find(|item| item["type"] == "userMessage");
-    let reply = items().rfind(|item| item["type"] == "agentMessage");
-    input.into_iter().chain(reply).cloned().collect()
-}
-
-fn list_items(turns: &[Value], params: &Value) -> Value {
-    let mut entries = Vec::new();
-    for turn in turns {
-        if params["turnId"].is_null() || turn["id"] == params["turnId"] {
-            let items = turn["items"].as_array().into_iter().flatten();
-            entries.extend(items.map(|item| json!({ "turnId": turn["id"], "item": item })));
-        }
-    }
-    list(entries, params, "asc")
-}
-
-/// `data` comes oldest first.
-fn list(mut data: Vec<Value>, params: &Value, default_direction: &str) -> Value {
-    if params["sortDirection"].as_str().unwrap_or(default_direction) == "desc" {
-        data.reverse();
-    }
-    json!({ "data": data, "nextCursor": null, "backwardsCursor": null })
-}
-
 #[cfg(test)]
 mod tests {
     use codex_projection::Recording;
@@ -302,8 +275,7 @@ mod tests {
                 let request = recording.records[read.request.as_ref().unwrap().at].json().unwrap();
                 let params = &request["params"];
                 if params["cursor"].is_null() {
-                    let mut ours = result(read.method(), params, track.opening().unwrap(), live);
-                    cut_page(read.method(), &mut ours, params);
+                    let ours = result(read.method(), params, track.opening().unwrap(), live);
                     let real = &read.record.json().unwrap()["result"];
                     assert_eq!(outline(&ours), outline(real), "{label}");
                     compared += 1;

@@ -8,11 +8,8 @@ use super::tracks::Tracks;
 use crate::protocol::Method;
 use crate::protocol::payload::{input_text, walk};
 
-/// Unless a client says otherwise.
-const TURNS_A_PAGE: usize = 25;
-
 /// Cuts the `data` of a result to the page that `params` want. None for a page cursor that leads nowhere.
-pub(super) fn cut_page(method: Method, result: &mut Value, params: &Value) -> Option<()> {
+pub(super) fn cut_page(result: &mut Value, params: &Value) -> Option<()> {
     if result.get("nextCursor").is_none() {
         return Some(());
     }
@@ -21,15 +18,23 @@ pub(super) fn cut_page(method: Method, result: &mut Value, params: &Value) -> Op
         Some(cursor) => cursor.parse().ok().filter(|start| *start <= data.len())?,
         None => 0,
     };
-    let limit = match params["limit"].as_u64() {
-        Some(limit) => limit.max(1) as usize,
-        None if method == Method::TurnsList => TURNS_A_PAGE,
-        None => usize::MAX,
-    };
+    let limit = params["limit"].as_u64().map_or(usize::MAX, |limit| limit.max(1) as usize);
     let next = start.checked_add(limit).filter(|end| *end < data.len());
     *data = data.drain(start..).take(limit).collect();
     result["nextCursor"] = json!(next.map(|next| next.to_string()));
+    // It was for another page than this, and would lead nowhere.
+    if let Some(backwards) = result.get_mut("backwardsCursor") {
+        *backwards = Value::Null;
+    }
     Some(())
+}
+
+/// Makes a result the last page of its list, with nothing on it.
+pub(super) fn empty_page(result: &mut Value) {
+    if let Some(Value::Array(data)) = result.get_mut("data") {
+        data.clear();
+        cut_page(result, &Value::Null);
+    }
 }
 
 /// Puts the client's own threads first in a list of threads, the newest first.
@@ -43,7 +48,7 @@ pub(super) fn add_own_threads(tracks: &Tracks, request: &ClientRequest, result: 
         if request.method == Method::ThreadList {
             let earlier = tracks.earlier_cursor(index);
             own.splice(..0, saved_threads(earlier.as_ref().unwrap_or(cursor), &request.params));
-        } else if cursor.is_open && !cursor.is_archived && !cursor.is_deleted {
+        } else if cursor.is_loaded() && !cursor.stored.is_deleted {
             own.push(json!(cursor.root()));
         }
     }
@@ -53,10 +58,10 @@ pub(super) fn add_own_threads(tracks: &Tracks, request: &ClientRequest, result: 
 
 /// Gives each thread in `result` the name that the client has set.
 pub(super) fn add_names(tracks: &Tracks, result: &mut Value) {
-    for cursor in tracks.cursors.iter().filter(|cursor| cursor.name.is_some()) {
+    for cursor in tracks.cursors.iter().filter(|cursor| cursor.stored.name.is_some()) {
         walk(result, &mut |value| {
             if value["id"] == cursor.root() && value.get("preview").is_some() {
-                value["name"] = json!(cursor.name);
+                value["name"] = json!(cursor.stored.name);
             }
         });
     }
@@ -69,7 +74,7 @@ fn id_of(entry: &Value) -> &Value {
 
 /// The root, if it has been saved and fits the filters. Its children, if those are asked for.
 fn saved_threads(cursor: &TrackCursor, params: &Value) -> Vec<Value> {
-    if !is_saved(cursor) || cursor.is_archived != (params["archived"] == true) {
+    if !is_saved(cursor) || cursor.stored.is_archived != (params["archived"] == true) {
         return Vec::new();
     }
     let Some(opening) = cursor.track.opening() else { return Vec::new() };
@@ -94,5 +99,5 @@ fn is_saved(cursor: &TrackCursor) -> bool {
     let first = cursor.unmet_from(0).next();
     let predates_recording = first.is_some_and(|(_, one)| one.method == Method::ThreadResume);
     let has_had_turn = cursor.position > 0 && !cursor.is_fresh;
-    (has_had_turn || predates_recording) && !cursor.is_ephemeral && !cursor.is_deleted
+    (has_had_turn || predates_recording) && !cursor.is_ephemeral && !cursor.stored.is_deleted
 }

@@ -49,6 +49,13 @@ impl ReplayPlan {
         recorded.any(|request| memmem::find(&request.response, quoted.as_bytes()).is_some())
     }
 
+    /// The result of each side request of this method.
+    pub(super) fn side_results(&self, method: Method) -> impl Iterator<Item = Value> {
+        let recorded =
+            self.side_requests.get(method.name()).into_iter().flat_map(SideRequests::all);
+        recorded.filter_map(|request| result_of(&request.response))
+    }
+
     /// False for the default track.
     pub(super) fn has_track(&self, track: &Arc<Track>) -> bool {
         self.tracks.iter().any(|own| Arc::ptr_eq(own, track))
@@ -80,10 +87,17 @@ impl Track {
     /// The first result that describes its root.
     pub fn opening(&self) -> Option<Value> {
         self.steps.iter().find_map(|step| {
-            let Action::Respond { bytes, .. } = &step.action else { return None };
-            let result = serde_json::from_slice::<Value>(bytes).ok()?.get_mut("result")?.take();
+            let result = step.result()?;
             if result["thread"]["id"] == self.root() { Some(result) } else { None }
         })
+    }
+
+    /// The id of the first turn of the root that starts after the step `at`.
+    pub fn turn_after(&self, at: usize) -> Option<Value> {
+        let start =
+            self.steps[at..].iter().find(|one| one.notifies(NotificationKind::TurnStarted))?;
+        let Action::Notify { bytes, .. } = &start.action else { return None };
+        Some(serde_json::from_slice::<Value>(bytes).ok()?.pointer_mut("/params/turn/id")?.take())
     }
 
     /// The params of its first input.
@@ -105,6 +119,11 @@ impl Step {
     /// The request of the client that it waits for.
     pub fn expected(&self) -> Option<&ExpectedRequest> {
         if let Action::AwaitRequest(request) = &self.action { Some(request) } else { None }
+    }
+
+    /// The result that it responds with.
+    pub fn result(&self) -> Option<Value> {
+        if let Action::Respond { bytes, .. } = &self.action { result_of(bytes) } else { None }
     }
 
     pub fn expects(&self, method: Method) -> bool {
@@ -129,6 +148,10 @@ impl Step {
             _ => false,
         }
     }
+}
+
+fn result_of(response: &[u8]) -> Option<Value> {
+    Some(serde_json::from_slice::<Value>(response).ok()?.get_mut("result")?.take())
 }
 
 pub(super) enum Action {

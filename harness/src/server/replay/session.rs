@@ -5,14 +5,18 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use codex_projection::Frame;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::output::{Splitter, Write, WriteQueue};
 use super::plan::Fault;
+use super::writers::{ThreadWriter, Writers};
 use super::{
     Bounds, Departure, Output, Pace, Player, PlayerState, ProgressStore, ReplayOptions, ReplayPlan,
 };
+use crate::protocol::Method;
+use crate::protocol::payload::tree;
 use crate::server::connection::ConnectionKind;
 use crate::server::{Backend, ClientConnection, Control, Ending, Inbox, Writer, lock};
 
@@ -101,10 +105,15 @@ impl<'a> Session<'a> {
         };
         let began = Instant::now();
         let delivery = replay.plan.delivery;
+        let mut writer = None;
+        if !options.is_lenient && Writers::are_exclusive_in(&replay.plan.version) {
+            writer = Some(ThreadWriter::new(replay.store.writers.clone(), client.process.proc));
+        }
         let worker = Worker {
             player: Player::new(replay.plan.clone(), options),
             queue: WriteQueue::new(client.clone(), delivery, replay.on_departure.clone()),
             store: replay.store.clone(),
+            writer,
             is_controlled: replay.control.is_some(),
             pace: options.pace,
             began,
@@ -225,6 +234,8 @@ struct Worker {
     player: Player,
     queue: WriteQueue,
     store: Arc<ProgressStore>,
+    /// None if any number of processes may have a thread.
+    writer: Option<ThreadWriter>,
     is_controlled: bool,
     pace: Pace,
     began: Instant,
@@ -240,6 +251,8 @@ impl Worker {
         match event {
             Event::Continue => {}
             Event::Frame(frame) => {
+                let is_locked_out = self.is_locked_out(&frame);
+                self.player.set_locked_out(is_locked_out);
                 self.now = self.began.elapsed();
                 self.player.receive(&frame, self.store.load(), &mut self.queue);
             }
@@ -250,6 +263,9 @@ impl Worker {
             Event::PauseUntil(due) => self.sleep_until(due),
         }
         let state = self.player.play(self.now, &mut self.queue);
+        if let Some(writer) = &mut self.writer {
+            writer.hold(&self.player.written_tracks());
+        }
         // Before the client reads how far it has got, since it may then kill this process and start another.
         match state {
             PlayerState::OutputFull => {}
@@ -259,6 +275,18 @@ impl Worker {
         state
     }
 
+    /// Whether `frame` resumes a thread that another process has.
+    fn is_locked_out(&mut self, frame: &[u8]) -> bool {
+        let Some(writer) = &self.writer else { return false };
+        let Ok(Frame::Request { method, params, .. }) = Frame::parse(frame) else { return false };
+        if Method::of(&method) != Method::ThreadResume {
+            return false;
+        }
+        self.player.set_earlier_progress(self.store.load());
+        let track = self.player.unloaded_track(&tree(params)["threadId"]);
+        track.is_some_and(|track| writer.is_locked_out_of(track))
+    }
+
     /// The timers of tokio round up to a millisecond, which would halve the steady pace.
     fn sleep_until(&mut self, due: Duration) {
         std::thread::sleep(due.saturating_sub(self.began.elapsed()));
@@ -266,12 +294,23 @@ impl Worker {
         self.now = if self.pace == Pace::Recorded { due } else { self.began.elapsed() };
     }
 
-    fn save_progress(&self, by_fault: bool) {
-        let Some(mut progress) = self.player.progress(by_fault) else { return };
-        // Under a control there is one session, which no connection takes back.
-        if self.is_controlled {
-            progress.catch_up_with(self.store.load());
+    fn save_progress(&mut self, by_fault: bool) {
+        let changes = self.player.take_stored_changes();
+        let own = self.player.progress(by_fault);
+        if own.is_none() && changes.is_empty() {
+            return;
         }
-        self.store.save(progress);
+        self.store.update(|saved| {
+            let mut stored = std::mem::take(&mut saved.stored);
+            stored.extend(changes);
+            if let Some(own) = own {
+                let earlier = std::mem::replace(saved, own);
+                // Under a control there is one session, which no connection takes back.
+                if self.is_controlled {
+                    saved.catch_up_with(earlier);
+                }
+            }
+            saved.stored = stored;
+        });
     }
 }

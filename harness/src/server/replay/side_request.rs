@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use super::cursor::{ClientRequest, TrackCursor};
 use super::echo::{Echo, cwd_of};
-use super::fallback::Fallback;
-use super::plan::{ReplayPlan, SideRequest};
+use super::fallback::{Fallback, Reply};
+use super::page::Anchor;
+use super::plan::{ReplayPlan, SideRequest, Step};
 use super::tracks::Tracks;
-use super::{defaults, history, list};
-use crate::codex::survey::{RequestRules, ThreadState};
+use super::{defaults, history, list, page};
+use crate::codex::survey::{INVALID_REQUEST, RequestRules, ThreadState};
 use crate::protocol::{Method, Role};
 
 #[derive(Default)]
@@ -24,33 +25,49 @@ pub(super) struct SideResponder {
 
 /// A response under any id.
 enum Response {
-    /// Codex gave it to this very request, so it stays as it is.
+    /// It was given or made for this very request, so it stays as it is.
     Exact(Value),
     /// It may lack the client's own threads, or be another page than the one asked for.
     Approximate(Value),
 }
 
 impl SideResponder {
-    /// The frames to send for `request`, whose thread is on the cursor `index`. The response is under
-    /// any id. None if there is nothing to respond with.
+    /// For `request`, whose thread is on the cursor `index`. None if there is nothing to respond with.
     pub fn respond(
         &mut self,
         tracks: &mut Tracks,
         request: &ClientRequest,
         index: Option<usize>,
-    ) -> Option<Vec<Value>> {
+    ) -> Option<Reply> {
         let is_lenient = tracks.options.is_lenient;
-        let mut frames = match self.known_response(tracks, request, index) {
-            Some(Response::Exact(response)) => return Some(vec![response]),
-            Some(Response::Approximate(response)) if is_lenient => return Some(vec![response]),
-            Some(Response::Approximate(response)) => vec![response],
+        let mut reply = match self.known_response(tracks, request, index) {
+            Some(Response::Exact(response)) => return Some(Reply::of(vec![response])),
+            Some(Response::Approximate(response)) => Reply::of(vec![response]),
             None if is_lenient => return None,
+            // The survey's history is that of another thread.
+            None if index.is_some() && is_read(request) => return None,
             None => self.fallback.respond(tracks, request, index)?,
         };
-        for frame in frames.iter_mut().filter(|frame| frame.get("result").is_some()) {
-            fit_lists(tracks, request, frame);
+        if is_lenient {
+            return Some(reply);
         }
-        Some(frames)
+        let page_cursor = request.params["cursor"].as_str();
+        // Only our own page cursors say where to cut.
+        let is_recorded_cursor = page_cursor.is_some_and(|cursor| tracks.plan.mentions(cursor));
+        for frame in reply.frames.iter_mut().filter(|frame| frame.get("result").is_some()) {
+            if is_recorded_cursor && !has_page(&tracks.plan, request) {
+                // Any page that was recorded would lead the client round in a ring.
+                list::empty_page(&mut frame["result"]);
+                reply.is_guess = true;
+                continue;
+            }
+            list::add_own_threads(tracks, request, &mut frame["result"]);
+            list::add_names(tracks, &mut frame["result"]);
+            if !is_recorded_cursor {
+                cut_page(&tracks.plan.version, request, frame);
+            }
+        }
+        Some(reply)
     }
 
     /// Notes what an accepted request has done to the client's thread, and the ids that it made up.
@@ -62,12 +79,24 @@ impl SideResponder {
     ) {
         self.fallback.note_handles(&request.params);
         let Some(index) = index else { return };
+        let is_lenient = tracks.options.is_lenient;
         let cursor = &mut tracks[index];
+        if request.params["threadId"] != cursor.root() {
+            return;
+        }
         match request.method {
-            Method::SetName => cursor.name = request.params["name"].as_str().map(Into::into),
-            Method::Delete => cursor.is_deleted = true,
-            Method::Archive => cursor.is_archived = true,
-            Method::Unarchive => cursor.is_archived = false,
+            Method::SetName => {
+                cursor.stored.name = request.params["name"].as_str().map(Into::into);
+                cursor.is_saved_early = true;
+            }
+            Method::UpdateMetadata => cursor.is_saved_early = true,
+            Method::Delete => cursor.stored.is_deleted = true,
+            Method::Archive => {
+                cursor.stored.is_archived = true;
+                cursor.is_closed = true;
+            }
+            Method::Unarchive => cursor.stored.is_archived = false,
+            Method::Unsubscribe if !is_lenient => cursor.is_unsubscribed = cursor.is_open,
             _ => {}
         }
     }
@@ -182,8 +211,57 @@ fn history_response(
         return Some(Response::Exact(cursor.echo.applied(serde_json::from_slice(refusal).ok()?)));
     }
     let opening = cursor.track.opening().or_else(|| tracks.default_track().opening())?;
-    let result = history::result(method, params, opening, cursor.past(limit));
+    let past = cursor.past(limit);
+    if history::is_paged(method) {
+        let response = history_page(&tracks.plan, method, params, opening, past)?;
+        return Some(Response::Exact(cursor.echo.applied(response)));
+    }
+    let result = history::result(method, params, opening, past);
     Some(Response::Approximate(cursor.echo.applied(json!({ "id": 0, "result": result }))))
+}
+
+/// None if the page cursor is a true one, and leads to history that the recording lacks.
+fn history_page(
+    plan: &ReplayPlan,
+    method: Method,
+    params: &Value,
+    opening: Value,
+    past: &[Step],
+) -> Option<Value> {
+    let page_cursor = &params["cursor"];
+    let turns_after = |steps: &[Step]| history::turns(&params["threadId"], opening.clone(), steps);
+    let mut anchor = Anchor::of_request(params);
+    if anchor.is_none() && !page_cursor.is_null() {
+        anchor = match resume_that_gave(past, page_cursor) {
+            Some(at) => Some(Anchor::newest(method, &turns_after(&past[..=at]))?),
+            None => anchor_in_recorded_page(plan, method, past, page_cursor),
+        };
+        if anchor.is_none() {
+            return Some(invalid_cursor(&json!(INVALID_REQUEST), page_cursor));
+        }
+    }
+    let page = page::cut(method, &turns_after(past), params, anchor.as_ref())?;
+    Some(json!({ "id": 0, "result": page }))
+}
+
+/// The step of the latest response that gave this page cursor for the end of the history.
+fn resume_that_gave(past: &[Step], page_cursor: &Value) -> Option<usize> {
+    let has_it = |result: Value| {
+        page::RESUME_CURSORS.iter().any(|(member, _)| result[member] == *page_cursor)
+    };
+    past.iter().rposition(|step| step.result().is_some_and(has_it))
+}
+
+fn anchor_in_recorded_page(
+    plan: &ReplayPlan,
+    method: Method,
+    past: &[Step],
+    page_cursor: &Value,
+) -> Option<Anchor> {
+    let resumes = past.iter().filter_map(Step::result);
+    let first_pages = resumes.map(|result| result["initialTurnsPage"].clone());
+    let mut pages = first_pages.chain(plan.side_results(method));
+    pages.find_map(|page| Anchor::in_page(&page, page_cursor))
 }
 
 fn default_response(codex: &str, request: &ClientRequest) -> Option<Value> {
@@ -219,24 +297,24 @@ fn adapt(
     echo.applied(serde_json::from_slice(&recorded.response).unwrap_or_default())
 }
 
-/// Puts the client's own threads into a response, and cuts it to the page that is asked for.
-fn fit_lists(tracks: &Tracks, request: &ClientRequest, response: &mut Value) {
-    let result = &mut response["result"];
-    list::add_own_threads(tracks, request, result);
-    list::add_names(tracks, result);
-    let page_cursor = request.params["cursor"].as_str();
-    // Only our own page cursors say where to cut.
-    if page_cursor.is_some_and(|cursor| tracks.plan.mentions(cursor)) {
+/// Whether the recorded client sent this request's page cursor too.
+fn has_page(plan: &ReplayPlan, request: &ClientRequest) -> bool {
+    plan.accepted.iter().any(|frame| frame["params"]["cursor"] == request.params["cursor"])
+}
+
+/// Cuts a response to the page that is asked for, or makes it the refusal of a cursor that is none of ours.
+fn cut_page(codex: &str, request: &ClientRequest, response: &mut Value) {
+    if list::cut_page(&mut response["result"], &request.params).is_some() {
         return;
     }
-    if list::cut_page(request.method, result, &request.params).is_some() {
-        return;
-    }
-    let survey = &RequestRules::nearest(&tracks.plan.version).survey;
-    if let Some(quirks) = survey.methods.get(&request.method_name)
+    if let Some(quirks) = RequestRules::nearest(codex).survey.methods.get(&request.method_name)
         && let Some(error) = quirks.error(ThreadState::BadCursor, &json!({}))
     {
-        let message = format!("invalid cursor: {}", page_cursor.unwrap_or_default());
-        *response = json!({ "id": 0, "error": { "code": error["code"], "message": message } });
+        *response = invalid_cursor(&error["code"], &request.params["cursor"]);
     }
+}
+
+fn invalid_cursor(code: &Value, page_cursor: &Value) -> Value {
+    let message = format!("invalid cursor: {}", page_cursor.as_str().unwrap_or_default());
+    json!({ "id": 0, "error": { "code": code, "message": message } })
 }

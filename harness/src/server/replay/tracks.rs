@@ -1,5 +1,6 @@
 //! The cursors of one connection, and what they take over from earlier connections.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::cursor::{ClientRequest, TrackCursor};
 use super::plan::{Action, ReplayPlan, Step, Track};
-use super::progress::{Progress, SavedTrack};
+use super::progress::{Progress, SavedTrack, StoredThread};
 use super::{ReplayOptions, defaults};
 use crate::protocol::payload::input_text;
 use crate::protocol::{Method, Role};
@@ -54,6 +55,8 @@ pub(super) struct Tracks {
     earlier: Progress,
     /// It went on from where a fault had ended an earlier connection.
     has_recovered: bool,
+    /// Another process has the thread that the latest request resumes.
+    pub is_locked_out: bool,
 }
 
 impl Tracks {
@@ -65,6 +68,7 @@ impl Tracks {
             bounds: None,
             earlier: Progress::default(),
             has_recovered: false,
+            is_locked_out: false,
         }
     }
 
@@ -136,6 +140,14 @@ impl Tracks {
     }
 
     pub fn set_earlier_progress(&mut self, earlier: Progress) {
+        let recorded = &mut self.cursors[..self.plan.tracks.len()];
+        for (index, stored) in &earlier.stored {
+            if self.earlier.stored.get(index) != Some(stored)
+                && let Some(cursor) = recorded.get_mut(*index)
+            {
+                cursor.stored = stored.clone();
+            }
+        }
         self.earlier = earlier;
         if self.bounds.is_none() {
             return;
@@ -160,7 +172,35 @@ impl Tracks {
             None => 0,
         };
         let position = saved.position.max(after_break);
-        Some(TrackCursor { position, echo: saved.echo.clone(), ..TrackCursor::new(track.clone()) })
+        Some(TrackCursor {
+            position,
+            echo: saved.echo.clone(),
+            is_ephemeral: saved.is_ephemeral,
+            stored: self[index].stored.clone(),
+            ..TrackCursor::new(track.clone())
+        })
+    }
+
+    /// What this connection has changed since it was last asked.
+    pub fn take_stored_changes(&mut self) -> BTreeMap<usize, StoredThread> {
+        let mut changes = BTreeMap::new();
+        for (index, cursor) in self.cursors[..self.plan.tracks.len()].iter().enumerate() {
+            let known = self.earlier.stored.get(&index);
+            if cursor.stored != *known.unwrap_or(&StoredThread::default()) {
+                changes.insert(index, cursor.stored.clone());
+            }
+        }
+        self.earlier.stored.extend(changes.clone());
+        changes
+    }
+
+    /// The recorded tracks whose threads this connection has loaded from a file, or written to one.
+    pub fn written(&self) -> Vec<usize> {
+        let is_written = |cursor: &TrackCursor| {
+            let is_saved = !cursor.is_ephemeral && (!cursor.is_fresh || cursor.is_saved_early);
+            is_saved && cursor.is_loaded() && !cursor.stored.is_deleted
+        };
+        (0..self.plan.tracks.len()).filter(|index| is_written(&self[*index])).collect()
     }
 
     /// Whether a track has had its first prompt on another connection, so that it is no new thread.
@@ -223,10 +263,12 @@ impl Tracks {
         let save = |cursor: &TrackCursor| SavedTrack {
             position: cursor.position,
             echo: cursor.echo.clone(),
+            is_ephemeral: cursor.is_ephemeral,
         };
         Some(Progress {
             tracks: cursors.iter().map(save).collect(),
             is_after_fault: (by_fault || is_still_recovering) && cursors.iter().any(goes_on),
+            stored: BTreeMap::new(),
         })
     }
 
@@ -246,6 +288,10 @@ impl TrackProgress {
             Action::AwaitAnswer { request, .. } => cursor.track.steps[request].server_request(),
             _ => None,
         };
+        // Only a resume brings it the request that is open.
+        if open_request.is_some_and(|request| cursor.is_deaf_to(&request.bytes)) {
+            return Self { line: step.line, awaits: Some(Role::Resume), asks: None };
+        }
         Self {
             line: step.line,
             awaits: step.expected().map(|expected| expected.method.role()),

@@ -11,6 +11,7 @@ use crate::protocol::side_job::{Signs, wants_data};
 use crate::protocol::{Method, Role};
 use crate::server::replay::cursor::{ClientRequest, TrackCursor};
 use crate::server::replay::plan::Track;
+use crate::server::replay::queue;
 use crate::server::replay::side_request::SideResponder;
 use crate::server::replay::tracks::{StepIndex, Tracks};
 
@@ -41,7 +42,14 @@ pub(super) fn step_for(
     if !tracks[index].is_open {
         tracks.return_to(index, request.method);
     }
-    tracks.find(index, request)
+    let found = tracks.find(index, request)?;
+    let cursor = &tracks[index];
+    // Queued input waits for the end of the running turn, and any other joins that.
+    let was_queued = cursor.track.steps[found.step].expects(Method::QueueAdd);
+    if was_queued && request.method != Method::QueueAdd && queue::is_in_a_turn(cursor, found.step) {
+        return None;
+    }
+    Some(found)
 }
 
 /// A new thread gets the track that a fault broke off, an unused one, or the default one.
@@ -176,6 +184,9 @@ fn swap_threads(a: &mut TrackCursor, b: &mut TrackCursor) {
     swap(&mut a.is_ephemeral, &mut b.is_ephemeral);
     swap(&mut a.is_fresh, &mut b.is_fresh);
     swap(&mut a.is_open, &mut b.is_open);
+    swap(&mut a.is_saved_early, &mut b.is_saved_early);
+    swap(&mut a.is_unsubscribed, &mut b.is_unsubscribed);
+    swap(&mut a.stored, &mut b.stored);
     let id_of_a = a.root().to_owned();
     a.echo.rename(a.track.root(), b.root());
     b.echo.rename(b.track.root(), &id_of_a);

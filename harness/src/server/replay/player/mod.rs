@@ -8,6 +8,7 @@ mod handshake;
 mod send;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,9 +21,11 @@ use self::send::{Scheduler, StepPlayer};
 use self::validate::Validator;
 use super::cursor::ClientRequest;
 use super::plan::{Action, Fault, ReplayPlan};
-use super::progress::Progress;
+use super::progress::{Progress, StoredThread};
+use super::queue::Effect;
 use super::side_request::SideResponder;
 use super::tracks::{Bounds, StepIndex, TrackProgress, Tracks};
+use super::{queue, unanswered};
 use crate::codex::mask_inherited;
 use crate::codex::survey::INVALID_REQUEST;
 use crate::platform::terminal::shorten;
@@ -83,6 +86,8 @@ pub struct Departure {
 pub enum DepartureKind {
     /// A request that the recording has nothing for: it got an error, or a turn that failed.
     Unmatched,
+    /// A request that got an answer which codex was never seen to give, though it fits the schema.
+    Guessed,
     /// A request that codex would refuse too.
     Refused,
     /// An answer with another decision than the recorded one.
@@ -91,6 +96,13 @@ pub enum DepartureKind {
     Stray,
     /// The client and the replay are waiting for each other.
     Stall,
+}
+
+impl DepartureKind {
+    /// Whether the replay went on in a way that codex may not have.
+    pub fn is_guess(self) -> bool {
+        matches!(self, Self::Unmatched | Self::Guessed | Self::Decision)
+    }
 }
 
 /// Why a player has stopped sending.
@@ -133,7 +145,7 @@ impl Player {
         match Frame::parse(bytes) {
             Ok(Frame::Request { id, method, params }) => {
                 let request = ClientRequest {
-                    id: json!(id),
+                    id: Some(json!(id)),
                     method: Method::of(&method),
                     method_name: method.into(),
                     params: tree(params),
@@ -157,6 +169,7 @@ impl Player {
         while !out.is_full() {
             let index = match self.scheduler.next(&mut self.tracks, now) {
                 Ok(index) => index,
+                Err(PlayerState::Idle) if self.start_queued_input(out) => continue,
                 Err(state) => return state,
             };
             if let Some(state) = self.step_player(index).play_next(out) {
@@ -176,6 +189,24 @@ impl Player {
 
     pub fn set_earlier_progress(&mut self, earlier: Progress) {
         self.tracks.set_earlier_progress(earlier);
+    }
+
+    /// Says whether another process has the thread that the next request resumes.
+    pub(super) fn set_locked_out(&mut self, is_locked_out: bool) {
+        self.tracks.is_locked_out = is_locked_out;
+    }
+
+    /// The recorded track whose root is `thread`, unless this connection has loaded that.
+    pub(super) fn unloaded_track(&self, thread: &Value) -> Option<usize> {
+        self.tracks.recorded().iter().position(|one| thread == one.root() && !one.is_loaded())
+    }
+
+    pub(super) fn written_tracks(&self) -> Vec<usize> {
+        self.tracks.written()
+    }
+
+    pub(super) fn take_stored_changes(&mut self) -> BTreeMap<usize, StoredThread> {
+        self.tracks.take_stored_changes()
     }
 
     /// A client that comes back and resumes goes on from here. None if there is nothing to keep.
@@ -200,12 +231,38 @@ impl Player {
     }
 
     fn receive_request(&mut self, request: ClientRequest, out: &mut impl Output) {
-        let mut index = self.tracks.cursor_of(&request.params["threadId"]);
+        let index = self.tracks.cursor_of(&request.params["threadId"]);
         if !self.tracks.options.is_lenient
             && let Some(error) = self.validator().error_for(&request, index)
         {
             return self.refuse(request, index, error, out);
         }
+        let root = index.filter(|own| request.params["threadId"] == self.tracks[*own].root());
+        let Some(root) = root else { return self.route(request, index, out) };
+        match queue::take(&mut self.tracks, root, &request) {
+            Effect::None => self.route(request, index, out),
+            Effect::Frames(frames) => self.send_frames(frames, &request, out),
+            Effect::Start(input) => self.start_from_queue(input, root, out),
+            Effect::Unanswerable => self.leave_unanswered(&request, index, out),
+        }
+    }
+
+    /// Says whether any queue had input that was due.
+    fn start_queued_input(&mut self, out: &mut impl Output) -> bool {
+        let mut cursors = self.tracks.cursors.iter_mut().enumerate();
+        let due = cursors.find_map(|(index, cursor)| Some((index, queue::next_input(cursor)?)));
+        let Some((index, input)) = due else { return false };
+        self.start_from_queue(input, index, out);
+        true
+    }
+
+    fn start_from_queue(&mut self, input: ClientRequest, index: usize, out: &mut impl Output) {
+        self.send_frames(vec![queue::change_notice(&self.tracks[index])], &input, out);
+        self.route(input, Some(index), out);
+    }
+
+    /// Gives a valid request to the step that waits for it, or responds to it at once.
+    fn route(&mut self, request: ClientRequest, mut index: Option<usize>, out: &mut impl Output) {
         if let Some(own) = index
             && request.method.role() == Role::Input
             && request.params["threadId"] == self.tracks[own].root()
@@ -240,7 +297,7 @@ impl Player {
         &mut self,
         request: ClientRequest,
         index: Option<usize>,
-        mut error: Value,
+        error: Value,
         out: &mut impl Output,
     ) {
         // If codex refused the recorded client for the same mistake, the recording answers, and so goes on.
@@ -249,17 +306,9 @@ impl Player {
         }
         if !self.side_responder.take_recorded_refusal(&self.tracks.plan, &request) {
             let method = &request.method_name;
-            let why = error["message"].as_str().unwrap_or_default().to_owned();
-            if why.contains("unknown variant") && why.contains(method) {
-                let message = format!(
-                    "the recording has no answer to {method}, and codex has no such method"
-                );
-                error["message"] = format!("{why}; codex-conform: {message}").into();
-                out.depart(self.departure(DepartureKind::Unmatched, index, message));
-            } else {
-                let message = format!("codex refuses this {method}: {why}");
-                out.depart(self.departure(DepartureKind::Refused, index, message));
-            }
+            let why = error["message"].as_str().unwrap_or_default();
+            let message = format!("codex refuses this {method}: {why}");
+            out.depart(self.departure(DepartureKind::Refused, index, message));
         }
         out.frame(json!({ "error": error, "id": request.id }).to_string().as_bytes());
     }
@@ -271,26 +320,43 @@ impl Player {
         index: Option<usize>,
         out: &mut impl Output,
     ) {
-        let Some(frames) = self.side_responder.respond(&mut self.tracks, request, index) else {
-            let message = unmatched(request);
-            let error =
-                json!({ "code": INVALID_REQUEST, "message": format!("codex-conform: {message}") });
-            out.depart(self.departure(DepartureKind::Unmatched, index, message));
-            return out.frame(json!({ "error": error, "id": request.id }).to_string().as_bytes());
+        let Some(reply) = self.side_responder.respond(&mut self.tracks, request, index) else {
+            return self.leave_unanswered(request, index, out);
         };
-        if frames.iter().any(|frame| Method::of_frame(frame) == Method::TurnCompleted) {
-            out.depart(self.departure(DepartureKind::Unmatched, index, unmatched(request)));
+        if reply.frames.iter().any(|frame| Method::of_frame(frame) == Method::TurnCompleted) {
+            let message = unanswered::describe(request);
+            out.depart(self.departure(DepartureKind::Unmatched, index, message));
+        } else if reply.is_guess {
+            let message = format!("the answer to {} is only a guess", request.method_name);
+            out.depart(self.departure(DepartureKind::Guessed, index, message));
         }
-        let mut is_accepted = false;
-        for mut frame in frames {
-            if frame.get("method").is_none() {
-                frame["id"] = request.id.clone();
-                is_accepted = frame.get("result").is_some();
-            }
-            self.handshake.send_unless_opted_out(frame.to_string().as_bytes(), out);
-        }
+        let is_accepted = reply.frames.iter().any(|frame| frame.get("result").is_some());
+        self.send_frames(reply.frames, request, out);
         if is_accepted {
             self.carry_out(request, index, out);
+        }
+    }
+
+    fn leave_unanswered(
+        &self,
+        request: &ClientRequest,
+        index: Option<usize>,
+        out: &mut impl Output,
+    ) {
+        out.depart(self.departure(DepartureKind::Unmatched, index, unanswered::describe(request)));
+        let error =
+            json!({ "code": INVALID_REQUEST, "message": unanswered::error_message(request) });
+        self.send_frames(vec![json!({ "error": error })], request, out);
+    }
+
+    /// A response among `frames` goes out under the id of `request`, unless that has had one.
+    fn send_frames(&self, frames: Vec<Value>, request: &ClientRequest, out: &mut impl Output) {
+        for mut frame in frames {
+            if frame.get("method").is_none() {
+                let Some(id) = &request.id else { continue };
+                frame["id"] = id.clone();
+            }
+            self.handshake.send_unless_opted_out(frame.to_string().as_bytes(), out);
         }
     }
 
@@ -303,7 +369,7 @@ impl Player {
                 self.handshake.send_unless_opted_out(notification, out);
             }
         } else if let (Role::Resume, Some(index)) = (request.method.role(), index) {
-            self.tracks[index].is_open = true;
+            self.tracks[index].take_resume(&request.params["threadId"]);
             self.scheduler.wake(index);
             // APR-5: a resume sends the open request again.
             if let Some(&Action::AwaitAnswer { request, .. }) = self.tracks[index].next_action() {
@@ -332,13 +398,5 @@ impl Player {
             cursor: &mut self.tracks[index],
             handshake: &self.handshake,
         }
-    }
-}
-
-fn unmatched(request: &ClientRequest) -> String {
-    let method = &request.method_name;
-    match request.params["threadId"].as_str() {
-        Some(thread) => format!("the recording has no answer to {method} on thread {thread} here"),
-        None => format!("the recording has no answer to {method} here"),
     }
 }

@@ -13,7 +13,7 @@ use crate::protocol::{Delivery, Method, Role};
 use crate::server::replay::cursor::{ClientRequest, SentRequest, TrackCursor};
 use crate::server::replay::plan::{Action, NotificationKind, Step};
 use crate::server::replay::tracks::Tracks;
-use crate::server::replay::{echo, history};
+use crate::server::replay::{echo, history, queue};
 
 /// Chooses the cursor whose step is next.
 #[derive(Default)]
@@ -134,17 +134,18 @@ impl StepPlayer<'_> {
         let mut request = echo::frame(&recorded.bytes);
         cursor.echo.apply(&mut request);
         let mut live_id = recorded.id.clone();
-        if let Some(open) = recorded.collides_with.and_then(|step| cursor.received.get(&step)) {
-            request.edit(|frame| frame["id"] = open.id.clone());
-            cursor.renumbered.insert(recorded.id.clone(), open.id.clone());
-            live_id = RequestId::from(&open.id);
+        let open = recorded.collides_with.and_then(|step| cursor.received.get(&step));
+        if let Some(id) = open.and_then(|open| open.id.clone()) {
+            request.edit(|frame| frame["id"] = id.clone());
+            live_id = RequestId::from(&id);
+            cursor.renumbered.insert(recorded.id.clone(), id);
         }
         // A request that is sent again may have been answered in between.
         let is_same = |sent: &SentRequest| {
             track.steps[sent.step].server_request().is_some_and(|one| one.bytes == recorded.bytes)
         };
         let answer = cursor.sent.remove(&live_id).filter(is_same).and_then(|sent| sent.answer);
-        if answer.is_none() {
+        if answer.is_none() && !cursor.is_deaf_to(&recorded.bytes) {
             out.frame(echo::bytes_of(&request));
         }
         cursor.sent.insert(live_id, SentRequest { step: at, answer });
@@ -153,13 +154,47 @@ impl StepPlayer<'_> {
     /// Responds to the request that has met the step `at`, unless the client has skipped that.
     fn respond(&mut self, at: usize, bytes: &[u8], out: &mut impl Output) {
         let Some(request) = self.cursor.received.remove(&at) else { return };
+        if request.id.is_none() {
+            return;
+        }
         let mut response = echo::frame(bytes);
         if request.method == Method::ThreadResume {
             response.edit(|frame| self.fit_history(frame, &request, at));
         }
+        if request.method.role() == Role::Input {
+            response.edit(|frame| self.fit_queue(frame, &request, at, out));
+        }
         self.cursor.echo.apply(&mut response);
         response.edit(|frame| fit_response(frame, &request));
         out.frame(echo::bytes_of(&response));
+    }
+
+    /// Fits the response to an input that the client has queued, or that only the recorded one has.
+    fn fit_queue(
+        &mut self,
+        response: &mut Value,
+        request: &ClientRequest,
+        at: usize,
+        out: &mut impl Output,
+    ) {
+        let Some(result) = response.get_mut("result") else { return };
+        let was_queued = self.cursor.track.steps[at].expects(Method::QueueAdd);
+        if request.method != Method::QueueAdd {
+            if was_queued {
+                *result = json!({ "turnId": self.cursor.track.turn_after(at) });
+            }
+            return;
+        }
+        let mut entry = self.cursor.stored.queue.new_entry(&request.params);
+        if was_queued {
+            entry["id"] = result["queuedSubmission"]["id"].clone();
+        } else {
+            // It comes and goes at once.
+            let notice = queue::change_notice(self.cursor).to_string();
+            self.handshake.send_unless_opted_out(notice.as_bytes(), out);
+            self.handshake.send_unless_opted_out(notice.as_bytes(), out);
+        }
+        *result = json!({ "queuedSubmission": entry });
     }
 
     /// Gives a resume its history in the form that it asks for, if the recorded one asked for another.
@@ -178,7 +213,10 @@ impl StepPlayer<'_> {
         let cursor = &mut *self.cursor;
         let mut notification = echo::frame(bytes);
         match kind {
-            NotificationKind::TurnStarted => cursor.is_mid_turn = true,
+            NotificationKind::TurnStarted => {
+                cursor.is_mid_turn = true;
+                cursor.is_cut_short = false;
+            }
             NotificationKind::TurnCompleted => cursor.is_mid_turn = false,
             NotificationKind::Resolved => notification.edit(|frame| {
                 if let Some(id) = frame.pointer_mut("/params/requestId")
@@ -188,6 +226,9 @@ impl StepPlayer<'_> {
                 }
             }),
             NotificationKind::Delta | NotificationKind::Other => {}
+        }
+        if cursor.is_deaf_to(bytes) {
+            return;
         }
         if kind == NotificationKind::Delta {
             cursor.echo.apply_ids(&mut notification);
@@ -211,7 +252,7 @@ impl StepPlayer<'_> {
 
 /// Makes a recorded response the response to `request`.
 fn fit_response(response: &mut Value, request: &ClientRequest) {
-    response["id"] = request.id.clone();
+    response["id"] = json!(request.id);
     let Some(result) = response.get_mut("result").filter(|result| result.is_object()) else {
         return;
     };

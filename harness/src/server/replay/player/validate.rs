@@ -8,7 +8,7 @@ use crate::codex::param_site;
 use crate::codex::survey::{
     INVALID_REQUEST, Refusal, RefusalReason, RequestRules, ThreadState, is_experimental,
 };
-use crate::protocol::Method;
+use crate::protocol::{Method, Role};
 use crate::server::replay::cursor::{ClientRequest, TrackCursor};
 use crate::server::replay::history;
 use crate::server::replay::tracks::{StepIndex, Tracks};
@@ -22,15 +22,17 @@ impl Validator<'_> {
     /// Codex's error for `request`, whose thread is on the cursor `index`.
     pub fn error_for(&self, request: &ClientRequest, index: Option<usize>) -> Option<Value> {
         let refusals = self.refusals(request);
-        let unreadable = refusals.iter().find(|one| one.reason != RefusalReason::Experimental);
-        if let Some(refusal) = unreadable {
+        if let Some(refusal) = refusals.iter().find(|one| one.is_unreadable()) {
             return Some(error(&refusal.message));
         }
         if let Some(message) = self.handshake_error(request) {
             return Some(error(message));
         }
         if let Some(refusal) = refusals.first() {
-            return Some(error(&refusal.message));
+            return Some(json!({ "code": refusal.code(), "message": refusal.message }));
+        }
+        if let Some(error) = index.and_then(|index| self.load_error(request, index)) {
+            return Some(error);
         }
         self.id_error(request, index.map(|index| &self.tracks[index]))
     }
@@ -93,11 +95,52 @@ impl Validator<'_> {
         None
     }
 
+    /// For a root that cannot be loaded, or is no longer, through this client's own doing. The
+    /// recorded client may have sent the same request and got away with it.
+    fn load_error(&self, request: &ClientRequest, index: usize) -> Option<Value> {
+        let cursor = &self.tracks[index];
+        let thread = cursor.root();
+        if request.params["threadId"] != thread {
+            return None;
+        }
+        let is_archived = cursor.stored.is_archived;
+        let was_ephemeral =
+            || self.tracks.earlier_cursor(index).is_some_and(|one| one.is_ephemeral);
+        match request.method {
+            Method::ThreadResume | Method::QueueAdd if is_archived => Some(error(&format!(
+                "session {thread} is archived. Run `codex unarchive {thread}` to unarchive it first."
+            ))),
+            Method::ThreadResume if was_ephemeral() => {
+                self.surveyed_error(request, ThreadState::Ephemeral)
+            }
+            Method::ThreadResume if self.tracks.is_locked_out => {
+                Some(error(&format!("thread {thread} already has an active writer")))
+            }
+            method
+                if matches!(method.role(), Role::Input | Role::Drive)
+                    && (is_archived || cursor.is_closed) =>
+            {
+                self.surveyed_error(request, ThreadState::Unloaded)
+            }
+            _ => None,
+        }
+    }
+
+    fn surveyed_error(&self, request: &ClientRequest, state: ThreadState) -> Option<Value> {
+        let survey = &RequestRules::nearest(&self.tracks.plan.version).survey;
+        let surveyed = survey.methods.get(&request.method_name)?.error(state, &request.params)?;
+        Some(error_about(request.params["threadId"].as_str()?, surveyed))
+    }
+
     fn id_error(&self, request: &ClientRequest, cursor: Option<&TrackCursor>) -> Option<Value> {
         let params = &request.params;
         let thread = params["threadId"].as_str()?;
         let state = match cursor {
             Some(cursor) if cursor.is_next(request) => return None,
+            // The survey's threads were not archived, so its errors for this one do not hold.
+            Some(cursor) if cursor.stored.is_archived && request.method == Method::Unarchive => {
+                return None;
+            }
             Some(cursor) => self.state_of(cursor),
             None if self.tracks.plan.mentions(thread) => return None,
             // A resume can say what to load by a path or a history, and then its id is passed over.
@@ -105,23 +148,19 @@ impl Validator<'_> {
             None if is_uuid(thread) => Some(ThreadState::Unknown),
             None => Some(ThreadState::Malformed),
         };
-        let survey = &RequestRules::nearest(&self.tracks.plan.version).survey;
-        let quirks = survey.methods.get(&request.method_name)?;
-        match state.and_then(|state| quirks.error(state, params)) {
-            Some(surveyed) => Some(error_about(thread, surveyed)),
-            None => turn_error(request, cursor?),
-        }
+        let surveyed = state.and_then(|state| self.surveyed_error(request, state));
+        surveyed.or_else(|| turn_error(request, cursor?))
     }
 
     /// None for a thread that any method can work with.
     fn state_of(&self, cursor: &TrackCursor) -> Option<ThreadState> {
-        if !cursor.is_open && !self.tracks.may_be_loaded_elsewhere() {
-            Some(ThreadState::Unloaded)
-        } else if cursor.is_deleted {
+        if cursor.stored.is_deleted {
             Some(ThreadState::Unknown)
+        } else if !cursor.is_open && !self.tracks.may_be_loaded_elsewhere() {
+            Some(ThreadState::Unloaded)
         } else if cursor.is_ephemeral {
             Some(ThreadState::Ephemeral)
-        } else if cursor.is_fresh {
+        } else if cursor.is_fresh && !cursor.is_saved_early {
             Some(ThreadState::Fresh)
         } else {
             None
