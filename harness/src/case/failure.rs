@@ -61,10 +61,19 @@ impl std::error::Error for Failure {}
 
 /// The last records, a line each.
 pub fn excerpt(records: &[Record<'_>], names: &Names) -> Vec<String> {
-    let mut lines: Vec<_> =
-        records.iter().rev().filter_map(|record| line(record, names)).take(LINES).collect();
+    let has_several = has_two_connections_at_once(records);
+    let numbered = |record: &Record<'_>| match line(record, names)? {
+        text if has_several && record.conn != 0 => Some(format!("[{}] {text}", record.conn)),
+        text => Some(text),
+    };
+    let mut lines: Vec<_> = records.iter().rev().filter_map(numbered).take(LINES).collect();
     lines.reverse();
     lines
+}
+
+fn has_two_connections_at_once(records: &[Record<'_>]) -> bool {
+    let conns = records.iter().filter(|record| record.frame().is_some()).map(|record| record.conn);
+    !conns.is_sorted()
 }
 
 fn line(record: &Record<'_>, names: &Names) -> Option<String> {

@@ -60,10 +60,11 @@ pub fn read_view(done: &Value) -> Result<View, String> {
     if view["outcome"].is_object() {
         return Err(format!("its `outcome` is {}, and must be a word", excerpt(&view["outcome"])));
     }
-    serde_path_to_error::deserialize(view).map_err(|error| {
+    let read = serde_path_to_error::deserialize(view).map_err(|error| {
         let why = excerpt(error.inner());
         format!("its view cannot be read, at `{}`: {why}\n{}", error.path(), excerpt(view))
-    })
+    })?;
+    Ok(View { omits_outcome: view.get("outcome").is_none(), ..read })
 }
 
 fn read_lag(given: &Value) -> Result<Duration, String> {

@@ -67,7 +67,7 @@ impl ExpectedView<'_> {
         let member = if view.joined_text.is_some() { "status" } else { "outcome" };
         let actual = or_null(view.outcome);
         let expected = match &self.outcome {
-            Some(expected) if !view.busy => expected,
+            Some(expected) if !view.busy && !view.omits_outcome => expected,
             _ => return MemberComparison::free(member, actual),
         };
         let words = BTreeSet::from_iter(expected.allowed.iter().copied().map(or_null));

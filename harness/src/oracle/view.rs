@@ -9,6 +9,9 @@ use crate::case::{DriverResult, TurnStatus};
 pub struct View {
     pub busy: bool,
     pub outcome: Option<TurnStatus>,
+    /// The app's screen does not say how a turn ended.
+    #[serde(skip)]
+    pub omits_outcome: bool,
     pub reply: Option<String>,
     pub messages: Option<Vec<MessageView>>,
     pub cards: Option<usize>,

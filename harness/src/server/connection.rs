@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use codex_projection::{Body, Side, recording::DEFAULT_CLIENT};
+use codex_projection::{Body, Side};
 use tokio::sync::{Mutex, MutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
 
@@ -112,7 +112,7 @@ impl ClientConnection {
         recorder: Option<Recorder>,
     ) -> Arc<Self> {
         let conn = match &recorder {
-            Some(recorder) => recorder.open(process.proc, DEFAULT_CLIENT),
+            Some(recorder) => recorder.open(process.proc, None),
             None => 0,
         };
         let output = Mutex::new(output);

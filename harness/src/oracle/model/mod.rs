@@ -1,6 +1,7 @@
 //! What has happened in a session, as far as a user can tell.
 
 mod actions;
+mod repeats;
 mod server_requests;
 mod thread;
 
@@ -10,6 +11,7 @@ use codex_projection::{Frame, Side, surface::Direction};
 use serde_json::Value;
 
 pub use self::actions::UserAction;
+use self::repeats::Repeats;
 pub use self::server_requests::{Decider, ServerRequests};
 use self::thread::text;
 pub use self::thread::{Message, Speaker, Thread, Turn, TurnEnd};
@@ -43,6 +45,7 @@ pub struct SessionModel {
     closed_at: Tick,
     closed_connections: Vec<u32>,
     has_asked_for_history: bool,
+    repeats: Repeats,
 }
 
 /// A request of the client.
@@ -103,6 +106,7 @@ impl SessionModel {
         self.broken_at = self.now;
         self.is_away = true;
         self.checked_before_break = self.checked_at;
+        self.repeats.close_all();
         self.requests.take_break(is_death);
         for thread in self.threads.values_mut() {
             thread.take_break(is_death, self.now);
@@ -110,6 +114,7 @@ impl SessionModel {
     }
 
     pub fn take_close(&mut self, connection: u32) {
+        self.repeats.close(connection);
         self.setbacks.push(self.now);
         let roots = self.chat_threads();
         let had_a_chat =
@@ -131,6 +136,9 @@ impl SessionModel {
     }
 
     pub fn take_frame(&mut self, paired: &PairedFrame<'_>) {
+        if self.repeats.take(paired) {
+            return;
+        }
         let method = paired.method();
         let frame = paired.record.json().unwrap_or_default();
         let thread = thread_of(&frame).unwrap_or_default();

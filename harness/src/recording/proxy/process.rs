@@ -112,7 +112,7 @@ fn supervise(
         if let (Some(pipes), Some(stdin), Some(stdout)) =
             (pipes, child.stdin().take(), child.stdout().take())
         {
-            let conn = recorder.open(proc, &pipes.client);
+            let conn = recorder.open(proc, Some(&pipes.client));
             let up = pump(conn, Some(Side::Client));
             let down = pump(conn, Some(Side::Server));
             let exited = &exited;

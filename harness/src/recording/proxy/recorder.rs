@@ -1,11 +1,13 @@
 //! Puts the records of every stream in one order, with their times, and masks them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Instant;
 
 use codex_projection::{Body, Record, recording::mask::Masker};
 
 use crate::platform::secrets;
+use crate::protocol::clients::free_client_name;
 
 /// Where records go.
 pub trait Sink: Send {
@@ -43,6 +45,8 @@ struct RecorderState {
     began: Instant,
     procs: u32,
     conns: u32,
+    /// The process and the client of each connection that a client can still send on.
+    open: HashMap<u32, (u32, String)>,
 }
 
 /// Records that are flushed together when this is dropped.
@@ -57,7 +61,14 @@ impl Recorder {
         let sink = Box::new(sink);
         let masker = Masker::default();
         let began = Instant::now();
-        Self(Arc::new(Mutex::new(RecorderState { sink, masker, began, procs: 0, conns: 0 })))
+        Self(Arc::new(Mutex::new(RecorderState {
+            sink,
+            masker,
+            began,
+            procs: 0,
+            conns: 0,
+            open: HashMap::new(),
+        })))
     }
 
     pub fn downgrade(&self) -> WeakRecorder {
@@ -73,12 +84,16 @@ impl Recorder {
         proc
     }
 
-    /// Records that a connection opened, and returns its number.
-    pub fn open(&self, proc: u32, client: &str) -> u32 {
+    /// Records that a connection opened, and returns its number. One that names no client takes the
+    /// first name that is not connected, so a reconnect is the same client.
+    pub fn open(&self, proc: u32, client: Option<&str>) -> u32 {
         let mut batch = self.batch();
+        let is_taken = |name: &str| batch.state.open.values().any(|(_, own)| own == name);
+        let client = client.map_or_else(|| free_client_name(is_taken), str::to_owned);
         batch.state.conns += 1;
         let conn = batch.state.conns;
-        batch.push(proc, conn, Body::Open { client: client.to_owned() });
+        batch.state.open.insert(conn, (proc, client.clone()));
+        batch.push(proc, conn, Body::Open { client });
         conn
     }
 
@@ -104,6 +119,11 @@ impl<'a> Batch<'a> {
     }
 
     pub fn push(&mut self, proc: u32, conn: u32, body: Body<'_>) {
+        match body {
+            Body::Eof | Body::Close => drop(self.state.open.remove(&conn)),
+            Body::Exit { .. } => self.state.open.retain(|_, (own, _)| *own != proc),
+            _ => {}
+        }
         let mut record = Record { t: self.t, proc, conn, body };
         self.state.masker.mask(&mut record);
         self.state.masker.latest_credentials().for_each(secrets::learn);

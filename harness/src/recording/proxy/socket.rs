@@ -1,8 +1,7 @@
 //! Relays WebSocket connections to a server, and records their messages.
 
-use std::collections::HashSet;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
@@ -15,7 +14,6 @@ use tokio_tungstenite::tungstenite::http::{HeaderMap, header};
 
 use super::Recorder;
 use crate::platform::terminal;
-use crate::protocol::clients::free_client_name;
 use crate::protocol::connection::{ByteStream, Endpoint, Listener, RETRY, Socket, socket_config};
 use crate::protocol::http::HttpRequest;
 
@@ -34,7 +32,7 @@ pub async fn relay(
     proc: u32,
     stop: impl Future,
 ) {
-    let relay = Arc::new(Relay { upstream, recorder, proc, connected: Mutex::default() });
+    let relay = Arc::new(Relay { upstream, recorder, proc });
     let mut connections = JoinSet::new();
     let accepting = async {
         loop {
@@ -63,7 +61,6 @@ struct Relay {
     upstream: Endpoint,
     recorder: Recorder,
     proc: u32,
-    connected: Mutex<HashSet<String>>,
 }
 
 impl Relay {
@@ -97,18 +94,14 @@ impl Relay {
         };
         let Some(client) = caller.accept(socket_config()).await else { return Ok(()) };
 
-        let name = self.take_name(named);
-        let conn = self.recorder.open(self.proc, &name);
+        let conn = self.recorder.open(self.proc, named.as_deref());
         let (to_client, from_client) = client.split();
         let (to_server, from_server) = server.split();
         tokio::select! {
             () = self.pass(conn, Side::Client, from_client, to_server) => {}
             () = self.pass(conn, Side::Server, from_server, to_client) => {}
         }
-        // Under one lock, so that whoever takes the name next is recorded after this close.
-        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
         self.recorder.record(self.proc, conn, Body::Close);
-        connected.remove(&name);
         Ok(())
     }
 
@@ -120,13 +113,6 @@ impl Relay {
                 result => return result,
             }
         }
-    }
-
-    fn take_name(&self, named: Option<String>) -> String {
-        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
-        let name = named.unwrap_or_else(|| free_client_name(|name| connected.contains(name)));
-        connected.insert(name.clone());
-        name
     }
 
     async fn pass(

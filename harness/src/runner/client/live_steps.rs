@@ -199,7 +199,7 @@ fn unheard_turn(model: &SessionModel) -> Option<Violation> {
         return None;
     }
     let message = format!(
-        "codex accepted {}, and sent the app no {}: the app is not subscribed to its thread, or has not started its queue",
+        "codex accepted {}, and no {} has come to the app",
         input.method,
         Method::TurnStarted
     );

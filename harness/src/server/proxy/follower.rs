@@ -114,6 +114,11 @@ impl Follower {
                 {
                     true
                 }
+                Task::Client(ClientTask::Input(prompt)) if prompt.steers && !self.is_off_script => {
+                    // A client may put it in the queue first, and then move it into the turn.
+                    frames.retain(|frame| frame.method() != Method::QueueAdd);
+                    take_input(prompt, frames)
+                }
                 Task::Client(task) => {
                     is_carried_out(task, frames, &self.tally, names)
                         || (self.is_off_script && has_user_gone_on)

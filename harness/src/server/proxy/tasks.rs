@@ -58,6 +58,8 @@ pub struct Prompt {
     /// What this turn sets, and what earlier turns have left set.
     pub params: Map<String, Value>,
     pub reply: Reply,
+    /// It is for the turn that is running, and not for the queue.
+    pub steers: bool,
 }
 
 /// Goes through the steps once.
@@ -121,10 +123,16 @@ impl<'a> Reader<'a> {
     fn take_own(&mut self, step: &Step) {
         match step {
             Step::Turn(input) | Step::Steer(input) => {
-                self.add_input(&input.thread, &input.say, input.all_params(), input.reply)
+                let prompt =
+                    self.prompt(&input.thread, &input.say, input.all_params(), input.reply);
+                self.add(ClientTask::Input(Prompt {
+                    steers: matches!(step, Step::Steer(_)),
+                    ..prompt
+                }))
             }
             Step::Redrive(target) => {
-                self.add_input(&target.thread, "", target.params.clone(), target.reply)
+                let prompt = self.prompt(&target.thread, "", target.params.clone(), target.reply);
+                self.add(ClientTask::Input(prompt))
             }
             Step::Interrupt(target) => {
                 self.add(ClientTask::Interrupt { lane: target.thread.clone() })
@@ -157,7 +165,8 @@ impl<'a> Reader<'a> {
         match Method::of(&request.method) {
             Method::TurnStart | Method::TurnSteer => {
                 let text = request.params.get("input").map(input_text).unwrap_or_default();
-                self.add_input(lane, &text, Map::new(), request.reply)
+                let prompt = self.prompt(lane, &text, Map::new(), request.reply);
+                self.add(ClientTask::Input(prompt))
             }
             Method::TurnInterrupt => self.add(ClientTask::Interrupt { lane: lane.into() }),
             _ if request.method.ends_with("/list") || request.method.ends_with("/read") => {}
@@ -173,15 +182,25 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn add_input(&mut self, lane: &str, text: &str, mut params: Map<String, Value>, reply: Reply) {
+    fn prompt(
+        &mut self,
+        lane: &str,
+        text: &str,
+        mut params: Map<String, Value>,
+        reply: Reply,
+    ) -> Prompt {
         // These are the client's own.
         params.retain(|key, _| !["input", "clientUserMessageId"].contains(&&**key));
         let settings = self.settings.entry(lane.into()).or_default();
         settings.remove("outputSchema");
         settings.extend(params);
-        let prompt =
-            Prompt { lane: lane.into(), text: text.into(), params: settings.clone(), reply };
-        self.add(ClientTask::Input(prompt));
+        Prompt {
+            lane: lane.into(),
+            text: text.into(),
+            params: settings.clone(),
+            reply,
+            steers: false,
+        }
     }
 
     fn add(&mut self, task: ClientTask) {

@@ -324,8 +324,11 @@ impl Traffic {
         let method = frame.method();
         let role = method.role();
         let is_known = self.environment.model.threads().values().any(|own| own == frame.thread());
-        let matters =
-            role == Role::Start || (is_known && matches!(role, Role::Resume | Role::Input));
+        // Input that a running turn cannot take may stay in the transcript.
+        let begins_turn = role == Role::Input
+            && method != Method::TurnSteer
+            && !self.follower.is_running(frame.thread());
+        let matters = role == Role::Start || (is_known && (role == Role::Resume || begins_turn));
         if frame.kind != Kind::Response || !matters {
             return;
         }
