@@ -20,6 +20,11 @@ jobs:
           node-version: 24
       # codex-conform is not on npm yet, so commit the tarballs that you installed.
       - run: {install}
+      # It keeps the codex that `check` installs. Change the key when you change --codex-version.
+      - uses: actions/cache@v6
+        with:
+          path: {store}
+          key: codex-conform-{version}-{runner}
       - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
       - if: failure()
         uses: actions/upload-artifact@v7

@@ -1,7 +1,6 @@
 //! The corpora that there are: `corpus list` and `corpus remove`.
 
 use anyhow::{Result, ensure};
-use codex_projection::surface::PINNED_VERSION;
 use semver::Version;
 use serde_json::json;
 
@@ -20,11 +19,12 @@ pub fn list(as_json: bool) -> Result<String> {
     for codex in version::all() {
         let name = codex.to_string();
         let is_added = store::is_added(&name);
+        let is_default = codex == version::newest();
         let recordings = store::recorded(&name).len();
         let folder = if is_added { Some(store::folder(&name)?) } else { None };
         let origin = match &folder {
             Some(folder) => format!("added, in {}", folder.display()),
-            None if name == PINNED_VERSION => "built in, and the default".into(),
+            None if is_default => "built in, and the default".into(),
             None => "built in".into(),
         };
         rows += &format!("{name}\t{recordings} recordings\t{origin}\n");
@@ -47,7 +47,7 @@ pub fn list(as_json: bool) -> Result<String> {
         }));
         notes_of_rows.push(notes);
         entries.push(json!({
-            "version": name, "builtIn": !is_added, "default": name == PINNED_VERSION, "folder": folder,
+            "version": name, "builtIn": !is_added, "default": is_default, "folder": folder,
             "recordings": recordings, "stale": stale, "setAside": set_aside,
         }));
     }
@@ -73,6 +73,6 @@ pub fn remove(wanted: &str) -> Result<String> {
     ensure!(!store::is_built_in(wanted), "codex {wanted} is built in, and stays");
     ensure!(store::is_added(wanted), "codex {} is not in `corpus list`", quoted(wanted));
     let codex = wanted.parse()?;
-    StoreDraft::new()?.commit(&codex)?;
+    StoreDraft::remove(&codex)?;
     Ok(format!("removed codex {codex}"))
 }

@@ -36,7 +36,9 @@ pub enum CheckCommand {
         #[command(flatten)]
         formats: Formats,
     },
-    /// Judge any client, or any reducer, against recorded sessions
+    /// Judge any client on real codex, or any reducer
+    ///
+    /// Codex is installed on first use. Its model is scripted, so it needs no account. --replay needs no codex.
     ///
     /// DRIVER is run once a case. It starts $CODEX_BIN through the client, sends $CONFORM_PROMPT as one
     /// turn, accepts approvals, and writes {"status": "completed|failed|interrupted|error", "text": "the
@@ -48,6 +50,8 @@ pub enum CheckCommand {
   codex-conform check -- python driver.py
   codex-conform check --expected-failures known.txt --junit report.xml -- node driver.js
   codex-conform check --app -- node driver.ts
+  codex-conform check --codex-version 0.142.5,latest -- python driver.py
+  codex-conform check --replay -- python driver.py
   codex-conform check --reducer -- codex-conform reduce -")]
     Check {
         #[command(flatten)]
@@ -65,7 +69,7 @@ pub enum CheckCommand {
     ///
     /// It changes one real turn in ways that a newer codex legally could, and stops at the first fault.
     /// With --app it generates whole sessions, and reports each cause once. A finding becomes a
-    /// scenario file that `check` runs. DRIVER is as for `check`.
+    /// scenario file that `check` runs. DRIVER, and the choice of codex, are as for `check`.
     #[command(after_help = "Examples:
   codex-conform fuzz --seed 7 -- python driver.py
   codex-conform fuzz --app --time 120 -- node driver.ts

@@ -10,7 +10,7 @@ use crate::runner::add::AddArgs;
 
 #[derive(clap::Subcommand)]
 pub enum CorpusCommand {
-    /// Record every scenario on another codex, so that --codex-version takes it from then on
+    /// Record every scenario on another codex, so that --replay, `run` and `drift` can use it
     ///
     /// It runs real codex on a scripted model, needs no account, and takes a minute or more. The result is
     /// kept in your data folder, or in $CODEX_CONFORM_STORE. It exits 1 if a scenario does not hold on

@@ -59,6 +59,11 @@ impl InitArgs {
         let suffix = if self.app { "-app" } else { "" };
         // The package that the user has is for this system.
         let system = if OS == "linux" { "ubuntu" } else { OS };
+        let data_folder = match OS {
+            "macos" => "~/Library/Application Support",
+            "windows" => "~/AppData/Roaming",
+            _ => "~/.local/share",
+        };
         let here = std::env::current_dir()?;
         let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
         let within = here.strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
@@ -66,6 +71,7 @@ impl InitArgs {
         let workflow = workflow
             .text
             .replace("{runner}", &format!("{system}-latest"))
+            .replace("{store}", &format!("{data_folder}/codex-conform"))
             .replace("{flags}", flag)
             .replace("{install}", node_installer(&here, root))
             .replace("{driver}", &format!("{runtime_in_workflow} {FOLDER}/{}", driver.name))
@@ -84,7 +90,7 @@ impl InitArgs {
         // npx puts the project's own programs on PATH only for as long as it runs.
         let npx = if std::env::var_os("npm_command").is_some() { "npx " } else { "" };
         lines.push(format!(
-            "\nGet a verdict:\n  {npx}codex-conform check{flag} -- {} {FOLDER}/{}\n\
+            "\nGet a verdict. The first run installs codex, unless you add --replay:\n  {npx}codex-conform check{flag} -- {} {FOLDER}/{}\n\
              Then have the driver use your own client in place of {FOLDER}/{}.",
             runtime, driver.name, client.name
         ));

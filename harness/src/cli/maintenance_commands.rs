@@ -9,7 +9,7 @@ use codex_projection::surface::PINNED_VERSION;
 use super::corpus_commands::CorpusCommand;
 use super::{Cli, print_result};
 use crate::codex::drift::DriftArgs;
-use crate::codex::{Codex, INSTALL_FOLDER, schema};
+use crate::codex::{Codex, schema, version};
 use crate::server::live;
 
 #[derive(clap::Subcommand)]
@@ -51,17 +51,19 @@ pub enum MaintenanceCommand {
         #[arg(id = "VERSION", default_value = PINNED_VERSION)]
         codex: semver::Version,
     },
-    /// Install a version of codex from npm if it is missing, and print the path of its binary
+    /// Install a version of codex if it is missing, and print the path of its binary
+    ///
+    /// It uses npm, or else pip and OpenAI's wheel. `check` and `fuzz` do the same by themselves.
     #[command(
         after_help = "Example:\n  codex-conform drift 0.142.5 \"$(codex-conform install-codex latest)\""
     )]
     InstallCodex {
-        /// A version, or an npm tag such as `latest`
+        /// A version, or a tag such as `latest` [default: the one that `check` takes]
         #[arg(id = "VERSION")]
-        wanted: String,
-        /// The folder that holds the installations
-        #[arg(long, value_name = "DIR", default_value = INSTALL_FOLDER)]
-        into: PathBuf,
+        wanted: Option<String>,
+        /// The folder that holds the installations [default: in your data folder, or in $CODEX_CONFORM_STORE]
+        #[arg(long, value_name = "DIR")]
+        into: Option<PathBuf>,
     },
     /// Print the completions for a shell
     #[command(
@@ -83,7 +85,12 @@ impl MaintenanceCommand {
             }
             Self::Survey { codex } => live::save_survey(&codex.to_string()).map(|()| 0),
             Self::InstallCodex { wanted, into } => {
-                print_result(Codex::install(&wanted, &into)?.path.to_string_lossy())
+                let wanted = wanted.unwrap_or_else(|| version::newest().to_string());
+                let codex = match into {
+                    Some(folder) => Codex::install(&wanted, &folder)?,
+                    None => Codex::stored(&wanted)?,
+                };
+                print_result(codex.path.to_string_lossy())
             }
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -108,7 +108,7 @@ pub struct ShimArgs {
     #[arg(long, value_name = "DIR", conflicts_with = "ReplayArgs")]
     record: Option<PathBuf>,
     /// The real codex [default: for --record, the first on PATH that is no shim; for --live,
-    /// --codex-version from npm, in target/codex]
+    /// --codex-version, which is installed if need be]
     #[arg(long, value_name = "PATH", conflicts_with = "replay")]
     codex: Option<PathBuf>,
     /// Replay this recording or scenario

@@ -4,6 +4,7 @@ pub mod argv;
 mod binary;
 pub mod coverage;
 pub mod drift;
+mod install;
 pub mod mask_inherited;
 pub mod param_site;
 mod recordings;
@@ -13,5 +14,6 @@ pub mod survey;
 mod transaction;
 pub mod version;
 
-pub use binary::{Codex, INSTALL_FOLDER, executable, scratch};
+pub use binary::{Codex, executable, scratch};
+pub use install::INSTALL_FOLDER;
 pub use transaction::StoreDraft;

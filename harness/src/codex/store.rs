@@ -14,7 +14,7 @@ use super::version;
 /// The environment variable that moves the store.
 pub const VARIABLE: &str = "CODEX_CONFORM_STORE";
 
-/// The two folders of the store. Each has a folder for a version: its corpus, and codex from npm.
+/// The two folders of the store. Each has a folder for a version: its corpus, and codex itself.
 pub const CORPORA: &str = "corpora";
 pub const INSTALLED: &str = "codex";
 

@@ -1,13 +1,13 @@
 //! Changes to the store, each of which happens whole or not at all.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use semver::Version;
 use tempfile::TempDir;
 
-use super::binary::is_replaceable;
+use super::install::is_replaceable;
 use super::store;
 use crate::platform::files;
 
@@ -45,25 +45,27 @@ impl StoreDraft {
         self.folder.path().join(store::CORPORA)
     }
 
-    pub fn installed(&self) -> PathBuf {
-        self.folder.path().join(store::INSTALLED)
+    /// Puts its corpus of this version in place of what the store has.
+    pub fn commit(self, codex: &Version) -> Result<()> {
+        self.replace(&[store::CORPORA], codex)
     }
 
-    /// Puts what it has of this version in place of what the store has, be that nothing.
-    pub fn commit(self, codex: &Version) -> Result<()> {
+    /// Takes this version out of the store: its corpus, and codex itself.
+    pub fn remove(codex: &Version) -> Result<()> {
+        let installed = store::root()?.join(store::INSTALLED).join(codex.to_string());
+        ensure!(is_replaceable(&installed), refusal(&installed));
+        Self::new()?.replace(&[store::INSTALLED, store::CORPORA], codex)
+    }
+
+    /// Puts what it has in these `parts` in place of what the store has, be that nothing.
+    fn replace(self, parts: &[&str], codex: &Version) -> Result<()> {
         let root = store::root()?;
         let draft = self.folder.path();
         let codex = codex.to_string();
-        // The store can be any folder, in which these names may be taken.
-        let installed = root.join(store::INSTALLED).join(&codex);
         let corpus = root.join(store::CORPORA).join(&codex);
-        let refusal = |place: &PathBuf| {
-            format!("{} has files that `corpus add` did not write; move them away", place.display())
-        };
-        ensure!(is_replaceable(&installed), refusal(&installed));
         let is_added = corpus.join(store::MANIFEST).is_file();
         ensure!(is_added || store::names_in(&corpus).is_empty(), refusal(&corpus));
-        for part in [store::INSTALLED, store::CORPORA] {
+        for part in parts {
             let new = draft.join(part).join(&codex);
             let place = root.join(part).join(&codex);
             files::make_private_folder(&root.join(part))?;
@@ -77,4 +79,9 @@ impl StoreDraft {
         }
         Ok(())
     }
+}
+
+/// The store can be any folder, in which our names may be taken.
+fn refusal(place: &Path) -> String {
+    format!("{} has files that `corpus add` did not write; move them away", place.display())
 }

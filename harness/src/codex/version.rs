@@ -24,6 +24,11 @@ pub fn having(file: &str) -> Vec<Version> {
     sorted(corpus::versions().filter(|version| corpus::file(version, file).is_some()))
 }
 
+/// The newest built-in version that has been recorded. `check` and `fuzz` take it by default.
+pub fn newest() -> Version {
+    having("plain-turn.jsonl").pop().expect("a corpus is built in")
+}
+
 /// The built-in versions and the added ones, oldest first.
 pub fn all() -> Vec<Version> {
     let mut versions = [sorted(corpus::versions()), store::added()].concat();

@@ -34,10 +34,14 @@ pub fn grade(case: &CaseResult) -> (Grade, String) {
     }
 }
 
-/// What the helpers in `packages/` read of a run of one case.
+/// What the helpers in `packages/` read of a run of one case, on any number of versions.
 pub fn of(report: &Report) -> Value {
-    // If `plain-turn` has stopped the run, it stands first.
-    let (grade, message) = match (report.cases.first(), &report.stopped) {
+    let case = match report.stopped {
+        // If `plain-turn` has stopped the run, it stands first.
+        Some(_) => report.cases.first(),
+        None => report.cases.iter().min_by_key(|case| precedence(case)),
+    };
+    let (grade, message) = match (case, &report.stopped) {
         (Some(case), Some(why)) if case.outcome.verdict.is_failure() => {
             (Grade::Fail, format!("{why}\n{}", explanation(case)))
         }
@@ -50,4 +54,14 @@ pub fn of(report: &Report) -> Value {
         (_, why) => (Grade::Fail, why.clone().unwrap_or_default()),
     };
     json!({ "grade": grade, "message": escape_controls(&message) })
+}
+
+/// Of the versions of a case, the one with the least speaks for all.
+fn precedence(case: &CaseResult) -> u8 {
+    match case.standing() {
+        _ if case.is_surprise() => 0,
+        Standing::Expected => 1,
+        _ if case.outcome.verdict == Verdict::Pass => 2,
+        _ => 3,
+    }
 }

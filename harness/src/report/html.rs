@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::text::{evidence, explanation, remark, summary, what_is_wrong};
+use super::text::{evidence, explanation, full_name, remark, summary, what_is_wrong, why_replayed};
 use super::{bug_report, focus};
 use crate::platform::terminal::escape_controls;
 use crate::recording::show::Timeline;
@@ -11,10 +11,10 @@ use crate::runner::{CaseResult, Report, Standing};
 
 /// The cases as a table. Each failure opens to its explanation and its timeline.
 pub fn of(report: &Report) -> String {
-    // `run` has a case for each version. An address needs no escape, and outlasts a run.
+    // An address needs no escape, and outlasts a run.
     let address = |case: &CaseResult| {
         let version =
-            if report.command == "run" { format!("-on-{}", case.codex) } else { String::new() };
+            if report.names_versions() { format!("-on-{}", case.codex) } else { String::new() };
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
         let name = format!("case-{}{version}", case.name);
         String::from_iter(name.bytes().map(|byte| {
@@ -30,7 +30,7 @@ pub fn of(report: &Report) -> String {
             tbody { @for case in &report.cases { (row(case, &address(case))) } }
         }
         @for case in report.cases.iter().filter(|case| case.outcome.verdict.is_failure()) {
-            (failure(case, &address(case)))
+            (failure(case, &full_name(report, case), &address(case)))
         }
     };
     page(&format!("codex-conform {}", report.command), &body, include_str!("cases.js"))
@@ -46,7 +46,7 @@ fn row(case: &CaseResult, address: &str) -> Markup {
         }
         _ => (verdict.to_string(), verdict.to_string()),
     };
-    let note = remark(case).unwrap_or_default();
+    let note = Vec::from_iter(remark(case).into_iter().chain(why_replayed(case))).join("; ");
     html! {
         tr.wrong[verdict.is_failure() || case.is_surprise()] id=(address) {
             td.verdict.(class) { (word) }
@@ -59,7 +59,7 @@ fn row(case: &CaseResult, address: &str) -> Markup {
     }
 }
 
-fn failure(case: &CaseResult, address: &str) -> Markup {
+fn failure(case: &CaseResult, name: &str, address: &str) -> Markup {
     let timeline = case.outcome.session.as_ref().map(|session| {
         let focus = focus::of(&case.outcome, session);
         let faults = focus.iter().map(|focus| (focus.record, vec![focus.why.into()])).collect();
@@ -68,9 +68,9 @@ fn failure(case: &CaseResult, address: &str) -> Markup {
         view(&timeline, session, &format!("{address}/"))
     });
     html! {
-        dialog.failure data-case=(address) aria-label=(escape_controls(&case.name)) {
+        dialog.failure data-case=(address) aria-label=(escape_controls(name)) {
             header {
-                h2 { (escape_controls(&case.name)) ": " (case.outcome.verdict) }
+                h2 { (escape_controls(name)) ": " (case.outcome.verdict) }
                 button.onward { "Next failed case" }
                 button.back { "Back to the cases" }
             }

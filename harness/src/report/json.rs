@@ -14,7 +14,7 @@ pub fn is_report(start: &str) -> bool {
 
 pub fn of(report: &Report) -> String {
     let whole = json!({
-        "codex": report.codex,
+        "codex": report.codex(),
         "ok": report.is_clean(),
         "stopped": report.stopped,
         "note": report.note,

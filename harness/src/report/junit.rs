@@ -6,7 +6,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::grade::{Grade, grade};
-use super::text::explanation;
+use super::text::{explanation, full_name, why_replayed};
 use crate::platform::terminal;
 use crate::runner::Report;
 
@@ -17,7 +17,7 @@ pub fn is_report(start: &str) -> bool {
 }
 
 pub fn of(report: &Report) -> Result<String> {
-    let mut suite = TestSuite::new(format!("codex {}", report.codex));
+    let mut suite = TestSuite::new(format!("codex {}", report.codex()));
     for case in &report.cases {
         let outcome = &case.outcome;
         let (grade, message) = grade(case);
@@ -30,10 +30,10 @@ pub fn of(report: &Report) -> Result<String> {
         if outcome.verdict.is_failure() {
             status.set_description(xml_text(&explanation(case)));
         }
-        // `run` has a case for each version.
-        let version =
-            if report.command == "run" { format!(" on {}", case.codex) } else { String::new() };
-        let mut test = TestCase::new(xml_text(&(case.name.clone() + &version)), status);
+        let mut test = TestCase::new(xml_text(&full_name(report, case)), status);
+        if let Some(why) = why_replayed(case) {
+            test.set_system_out(xml_text(&why));
+        }
         test.set_classname(outcome.rule.map_or("client", |rule| rule.id))
             .set_time(Duration::from_secs_f64(case.seconds));
         suite.add_test_case(test);

@@ -1,6 +1,6 @@
 //! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
 
-use super::text::{cells, explanation, needs_explaining, summary};
+use super::text::{cells, explanation, full_name, needs_explaining, summary};
 use crate::platform::terminal::{escape_controls, one_line, shorten};
 use crate::runner::{CaseResult, Report};
 
@@ -26,23 +26,24 @@ pub fn of(report: &Report) -> String {
     let is_fault = |case: &&CaseResult| case.is_surprise() || is_explained(case);
     let (faults, others): (Vec<_>, Vec<_>) = report.cases.iter().partition(is_fault);
     if !faults.is_empty() {
-        blocks.push(table(&faults));
+        blocks.push(table(report, &faults));
     }
     for case in faults.iter().copied().filter(is_explained) {
         let text = shorten(&explanation(case), MAX_EXPLANATION_CHARS);
-        blocks.push(folded(&case.name, &fenced(&text)));
+        blocks.push(folded(&full_name(report, case), &fenced(&text)));
     }
     if !others.is_empty() {
         let heading = if faults.is_empty() { "Every case" } else { "The other cases" };
-        blocks.push(folded(heading, &table(&others)));
+        blocks.push(folded(heading, &table(report, &others)));
     }
     blocks.join("\n\n") + "\n"
 }
 
-fn table(cases: &[&CaseResult]) -> String {
-    let row =
-        |case: &&CaseResult| format!("\n| {} |", cells(case).map(|cell| plain(&cell)).join(" | "));
-    let head = "| Verdict | Case | Rule | On real codex | About |\n|---|---|---|---|---|";
+fn table(report: &Report, cases: &[&CaseResult]) -> String {
+    let row = |case: &&CaseResult| {
+        format!("\n| {} |", cells(report, case).map(|cell| plain(&cell)).join(" | "))
+    };
+    let head = "| Verdict | Case | Rule | Origin | About |\n|---|---|---|---|---|";
     head.to_owned() + &String::from_iter(cases.iter().map(row))
 }
 

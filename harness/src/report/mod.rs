@@ -37,6 +37,7 @@ pub struct Formats {
 
 /// Prints the result of one case for a test runner's helper, and returns the exit code.
 pub fn publish_for_runner(report: &Report) -> Result<u8> {
+    fail_if_halted(report)?;
     terminal::say(grade::of(report).to_string())?;
     Ok(report.halt.unwrap_or(0))
 }
@@ -59,9 +60,7 @@ impl Formats {
             // It holds recordings.
             save(&self.html, files::PRIVATE, &|| Ok(html::of(report))),
         ];
-        if let (Some(2), Some(why)) = (report.halt, &report.stopped) {
-            bail!("{why}");
-        }
+        fail_if_halted(report)?;
         terminal::say(text::of(report))?;
         written.into_iter().collect::<Result<()>>()?;
         Ok(report.halt.unwrap_or((!report.is_clean()).into()))
@@ -84,6 +83,14 @@ impl Formats {
             );
         }
         Ok(())
+    }
+}
+
+/// An error, unlike a signal, leaves nothing to print but itself.
+fn fail_if_halted(report: &Report) -> Result<()> {
+    match (report.halt, &report.stopped) {
+        (Some(2), Some(why)) => bail!("{why}"),
+        _ => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ use crate::oracle::Verdict;
 use crate::platform::table;
 use crate::platform::terminal::shorten;
 use crate::protocol::Topic;
-use crate::runner::{CaseResult, Outcome, Report, Standing};
+use crate::runner::{BackendKind, CaseResult, Outcome, Report, Standing};
 
 const UNJUDGED: &str = "The case was not judged, and has to be: it is named, or your own, or not among the expected failures.";
 
@@ -22,9 +22,10 @@ pub fn of(report: &Report) -> String {
 }
 
 fn of_cases(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
-    let mut blocks = vec![table::of_rows(shown.iter().map(|case| cells(case)))];
+    let mut blocks = vec![table::of_rows(shown.iter().map(|case| cells(report, case)))];
     for case in shown.iter().filter(|case| needs_explaining(case, report.stopped.is_some())) {
-        blocks.push(format!("--- {}: {}\n{}", case.name, case.outcome.verdict, explanation(case)));
+        let name = full_name(report, case);
+        blocks.push(format!("--- {name}: {}\n{}", case.outcome.verdict, explanation(case)));
     }
     blocks.extend(report.stopped.iter().map(|why| format!("stopped: {why}")));
     blocks
@@ -53,7 +54,7 @@ fn of_scenarios(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
         blocks.push(format!(
             "scenarios: {}; on codex {}; {:.2} s\n{} passed, {} failed",
             tally(scenarios.iter().map(|runs| &runs[0].label)),
-            report.codex,
+            report.codex(),
             report.took.as_secs_f64(),
             shown.len() - failed.len(),
             failed.len()
@@ -91,17 +92,33 @@ pub fn remark(case: &CaseResult) -> Option<String> {
     })
 }
 
+/// What tells a case from the others of its report.
+pub fn full_name(report: &Report, case: &CaseResult) -> String {
+    if report.names_versions() && !case.name.ends_with(&case.codex) {
+        return format!("{} on {}", case.name, case.codex);
+    }
+    case.name.clone()
+}
+
+/// For a case that was not on real codex, though its run was.
+pub fn why_replayed(case: &CaseResult) -> Option<String> {
+    case.outcome.why_replayed.as_ref().map(|why| format!("replayed: {why}"))
+}
+
 /// A case's verdict, name, rule and origin, and what there is to say of it.
-pub fn cells(case: &CaseResult) -> [String; 5] {
+pub fn cells(report: &Report, case: &CaseResult) -> [String; 5] {
     let verdict = case.outcome.verdict.to_string();
     let word = match case.standing() {
         Standing::Harmless | Standing::Expected => verdict,
         Standing::Unexpected | Standing::Changed => verdict.to_uppercase(),
         Standing::Stale => "STALE".into(),
     };
-    let note = remark(case).unwrap_or(case.title.clone());
+    let mut note = remark(case).unwrap_or(case.title.clone());
+    if let Some(why) = why_replayed(case) {
+        note += &format!(" ({why})");
+    }
     let origin = if case.seen { "seen" } else { "hypothetical" };
-    [word, case.name.clone(), case.outcome.rule_id().into(), origin.into(), note]
+    [word, full_name(report, case), case.outcome.rule_id().into(), origin.into(), note]
 }
 
 fn tally<T: Ord + std::fmt::Display>(words: impl Iterator<Item = T>) -> String {
@@ -124,7 +141,22 @@ pub fn summary(report: &Report) -> String {
         .map(|(count, what)| format!("; {count} {what}"))
         .collect();
     let verdicts = tally(report.cases.iter().map(|case| case.outcome.verdict));
-    format!("{verdicts}{notes}; on codex {}; {:.1} s", report.codex, report.took.as_secs_f64())
+    format!("{verdicts}{notes}{}; {:.1} s", backends(report), report.took.as_secs_f64())
+}
+
+/// The part of the summary that says what the cases ran on. Empty if the run ended before it knew.
+fn backends(report: &Report) -> String {
+    if report.versions.is_empty() {
+        return String::new();
+    }
+    let on = report.backend.map_or("codex", BackendKind::phrase);
+    let mut words = format!("; on {on} {}", report.codex());
+    let is_replayed = |case: &&CaseResult| case.outcome.backend == Some(BackendKind::Replay);
+    let replayed = report.cases.iter().filter(is_replayed).count();
+    if report.backend == Some(BackendKind::Codex) && replayed > 0 {
+        words += &format!("; {replayed} replayed");
+    }
+    words
 }
 
 pub fn explanation(case: &CaseResult) -> String {
@@ -168,6 +200,7 @@ pub fn evidence(case: &CaseResult) -> String {
         let tail = earlier.iter().rfind(|line| line.contains("rror:")).into_iter().chain(last);
         lines.extend(tail.map(|line| format!("  | {}", shorten(line, 200))));
     }
+    lines.extend(why_replayed(case));
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));
     if !case.repeat.is_empty() {
         lines.push(format!("repeat: {}", case.repeat));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::run::{job, left_out, questions};
-use super::{Job, Report, Runner, Subject};
+use super::{BackendKind, Job, Report, Runner, Subject};
 use crate::case;
 use crate::case::Scenario;
 use crate::codex::schema::Schema;
@@ -20,7 +20,7 @@ use crate::server::{BackendChoice, RealCodex, live};
 
 #[derive(clap::Args)]
 pub struct AddArgs {
-    /// A version on npm, a tag such as `latest`, or the path of a codex binary
+    /// A version, a tag such as `latest`, or the path of a codex binary
     #[arg(value_name = "VERSION|latest|PATH")]
     wanted: String,
     /// How many scenarios run at once [default: twice the number of cores, up to 16]
@@ -52,16 +52,16 @@ impl AddArgs {
             Some(codex) => codex.version.clone(),
             None => Codex::resolve(&self.wanted)?,
         };
-        report.codex = version.to_string();
-        if store::is_built_in(&report.codex) {
+        report.versions = vec![version.clone()];
+        report.backend = Some(BackendKind::Codex);
+        let name = version.to_string();
+        if store::is_built_in(&name) {
             report.note = Some(format!("codex {version} is built in, so there is nothing to add"));
             return Ok(());
         }
         let draft = StoreDraft::new()?;
-        let codex = given.map_or_else(|| Codex::install(&report.codex, &draft.installed()), Ok)?;
-        let held = &codex.version;
-        ensure!(*held == version, "the package of codex {version} holds codex {held}");
-        let folder = draft.corpora().join(&report.codex);
+        let codex = given.map_or_else(|| Codex::stored(&name), Ok)?;
+        let folder = draft.corpora().join(&name);
         runner.check_signal()?;
 
         terminal::note(format!("exporting the schema of codex {version}"));
@@ -90,7 +90,7 @@ impl AddArgs {
             0 => String::new(),
             count => format!("; `check` skips the {count} that failed"),
         };
-        let place = store::folder(&report.codex)?;
+        let place = store::folder(&name)?;
         report.add_note(format!("added codex {version} in {}{aside}", place.display()));
         Ok(())
     }

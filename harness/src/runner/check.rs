@@ -1,20 +1,22 @@
 //! The jobs of `check`: the chosen cases, for a driver or for another reducer.
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use semver::Version;
 
 use super::client::Client;
-use super::driver_args::{DriverArgs, FirstCase, plain_turn};
+use super::driver_args::DriverArgs;
 use super::expected::ExpectedFailures;
 use super::selection::{Chosen, Kind, Purpose, Selection};
-use super::{CaseResult, Job, Outcome, Report, Runner, Subject, case_list};
+use super::target::Target;
+use super::{
+    BackendKind, CaseResult, Job, Outcome, Report, Runner, Subject, case_list, first_case,
+};
 use crate::case::{Capability, Contract, Scenario, corpus};
-use crate::codex::{Codex, version};
-use crate::oracle::{Cause, Verdict};
+use crate::codex::version;
+use crate::oracle::Verdict;
 use crate::platform::files;
-use crate::server::RealCodex;
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
@@ -26,18 +28,15 @@ pub struct CheckArgs {
     /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
     #[arg(long, conflicts_with_all = ["reducer", "can"])]
     app: bool,
-    /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection
-    #[arg(long, conflicts_with = "can")]
+    /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection. It needs no codex, and its default version is the pinned one
+    #[arg(long, conflicts_with_all = ["can", "codex"])]
     reducer: bool,
     /// Run the reducer after every record, and not only at each expectation. It takes much longer
     #[arg(long, requires = "reducer")]
     every_record: bool,
-    /// Run the cases on real codex and a scripted model, and not on a replay. It needs no account
-    #[arg(long, conflicts_with = "reducer")]
+    /// Also run the commands of scenarios that are not built in. They run on this machine, so such a scenario is code
+    #[arg(long, conflicts_with_all = ["reducer", "replay"])]
     live: bool,
-    /// The codex binary [default: --codex-version from npm, installed in target/codex]
-    #[arg(long, value_name = "PATH", requires = "live", conflicts_with = "codex_version")]
-    codex: Option<PathBuf>,
     /// How often a racy case is run
     #[arg(long, value_name = "N", default_value = "5", conflicts_with = "reducer")]
     repeat: NonZeroU32,
@@ -58,8 +57,7 @@ impl CheckArgs {
     pub fn list(&self) -> Result<String> {
         let cases = self.choose(Purpose::List)?.cases;
         if self.app {
-            let codex = version::version(self.driver_args.codex_version.as_deref())?;
-            return case_list::of_apps(&cases, &codex);
+            return case_list::of_apps(&cases, &self.driver_args.target.listed_version()?);
         }
         Ok(case_list::of_one_turn(&cases))
     }
@@ -73,16 +71,12 @@ impl CheckArgs {
         let purpose = self.test.as_deref().map_or(Purpose::Run, Purpose::Test);
         let Chosen { cases, known, notes } = self.choose(purpose)?;
         let mut expected = self.read_expected_failures(&known)?;
-        let asked = self.driver_args.codex_version.as_deref();
-        let codex = if self.live { version::nearest(asked) } else { version::version(asked)? };
+        let is_on_codex = !self.reducer && !self.driver_args.target.replay;
         let failures =
-            self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), self.live)));
+            self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), is_on_codex)));
         let mut report = Report::of("check", |report| {
-            report.codex = codex.to_string();
-            report.cases =
-                cases.iter().map(|scenario| CaseResult::waiting(scenario, &codex)).collect();
             notes.into_iter().for_each(|note| report.add_note(note));
-            self.judge(&cases, codex, report)?;
+            self.judge(&cases, report)?;
             if self.app {
                 case_list::name_rules(&cases, report);
             }
@@ -95,14 +89,16 @@ impl CheckArgs {
 
         if let (Some(path), None) = (&self.write_expected_failures, &report.stopped) {
             let expected = expected.get_or_insert_default();
-            report.cases.iter().for_each(|case| expected.update(case));
+            expected.update(&report.cases);
             report.end_with(expected.write(path));
         }
         for case in &mut report.cases {
             let scenario = cases.iter().find(|scenario| scenario.name == case.name);
             let is_users_choice = scenario.is_some_and(|one| self.selection.is_users_choice(one));
             case.is_required = is_users_choice || expected.is_some();
-            case.expected = expected.as_ref().and_then(|file| file.entry(&case.name)).cloned();
+        }
+        if let Some(expected) = &expected {
+            expected.excuse(&mut report.cases);
         }
         failures.keep_sessions(&mut report);
         Ok(report)
@@ -119,7 +115,7 @@ impl CheckArgs {
     fn choose(&self, purpose: Purpose<'_>) -> Result<Chosen> {
         let chosen = self.selection.choose(self.kind(), purpose)?;
         for scenario in &chosen.cases {
-            scenario.refuse_other_version(self.driver_args.codex_version.as_deref())?;
+            self.driver_args.target.refuse_other_version(scenario)?;
         }
         Ok(chosen)
     }
@@ -143,89 +139,91 @@ impl CheckArgs {
         Ok(merged)
     }
 
-    fn judge(&self, cases: &[Arc<Scenario>], codex: Version, report: &mut Report) -> Result<()> {
-        let runner = self.driver_args.runner(|program| match self.kind() {
+    fn judge(&self, cases: &[Arc<Scenario>], report: &mut Report) -> Result<()> {
+        self.driver_args.require_driver()?;
+        let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
+        let mut targets = self.targets(&scenarios)?;
+        if !self.reducer {
+            report.backend = targets.first().map(Target::kind);
+        }
+        report.cases = pairs(cases, &targets)
+            .map(|(scenario, target)| CaseResult::waiting(scenario, &target.version_of(scenario)))
+            .collect();
+        report.versions = targets.iter().map(|target| target.version.clone()).collect();
+        if report.backend != Some(BackendKind::Codex) {
+            // A user's recording is replayed as the version that made it.
+            report.versions = version::sorted(report.cases.iter().map(|case| &case.codex));
+            report.versions.dedup();
+        }
+
+        let runner = self.runner()?;
+        let mut firsts = BTreeMap::new();
+        if !self.reducer {
+            for target in &mut targets {
+                target.inquire(&runner, &scenarios)?;
+                let first = runner.one(&self.job(&runner, first_case::scenario()?, target))?;
+                firsts.insert(target.version.clone(), first);
+            }
+        }
+        let judged = self.run_cases(&runner, cases, &targets, &firsts, report);
+        let args = &self.driver_args.target;
+        for first in firsts.values().rev() {
+            if !report.begin_with(first) {
+                report.advise_on(first, args.codex_version.is_empty() && args.codex.is_none());
+            }
+        }
+        judged
+    }
+
+    fn targets(&self, cases: &[&Scenario]) -> Result<Vec<Target>> {
+        let args = &self.driver_args.target;
+        if self.reducer {
+            return args.replays(&version::version(None)?);
+        }
+        let mut targets = args.targets(cases, self.driver_args.timeout())?;
+        for real in targets.iter_mut().filter_map(|target| target.real.as_mut()) {
+            real.trusts_scenarios = self.live;
+        }
+        Ok(targets)
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        self.driver_args.runner(|program| match self.kind() {
             Kind::Reducer => Subject::Reducer { program, is_watched: self.every_record },
             Kind::App => Subject::Client(Client::app(program)),
             Kind::OneTurn => {
                 Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()))
             }
-        })?;
-        if self.reducer {
-            return self.run_cases(&runner, cases, &codex, None, None, report);
-        }
-        let real_codex = self.real_codex(&runner, cases, report)?;
-        let FirstCase { codex, result } = match &real_codex {
-            Some(real) => {
-                let codex = real.codex.version.clone();
-                let job = self.job(&runner, plain_turn(&codex)?.into(), &codex, Some(real));
-                FirstCase { codex, result: runner.one(&job)? }
-            }
-            None => self.driver_args.run_first_case(&runner, report, plain_turn)?,
-        };
-        if report.begin_with(&result) {
-            return self.run_cases(
-                &runner,
-                cases,
-                &codex,
-                real_codex.as_ref(),
-                Some(result),
-                report,
-            );
-        }
-        let outcome = &result.outcome;
-        let may_need_live = matches!(outcome.cause, Some(Cause::Start | Cause::Error))
-            && outcome.session.as_ref().is_some_and(|session| !session.records.is_empty());
-        if may_need_live && !self.live {
-            let hint = "A replay writes no file and runs no command. If the client depends on that, use --live.";
-            report.add_note(hint.into());
-        }
-        Ok(())
+        })
     }
 
-    /// For --live. Unless the user has chosen one, a replay shows which version the client takes.
-    fn real_codex(
-        &self,
-        runner: &Runner,
-        cases: &[Arc<Scenario>],
-        report: &mut Report,
-    ) -> Result<Option<RealCodex>> {
-        if !self.live {
-            return Ok(None);
-        }
-        let mut version = self.driver_args.codex_version.clone();
-        if version.is_none() && self.codex.is_none() {
-            let first = self.driver_args.run_first_case(runner, report, plain_turn)?;
-            version = Some(first.codex.to_string());
-        }
-        let codex = Codex::chosen(self.codex.as_deref(), version.as_deref())?;
-        let mut real = RealCodex::new(codex, self.driver_args.timeout());
-        runner.wait(real.inquire(cases.iter().flat_map(|case| case.questions()).collect()))?;
-        Ok(Some(real))
-    }
-
-    /// `first` is the result of `plain-turn`, which need not run again.
+    /// `firsts` has the result of the first case on each target, which need not run again.
     fn run_cases(
         &self,
         runner: &Runner,
         cases: &[Arc<Scenario>],
-        codex: &Version,
-        real_codex: Option<&RealCodex>,
-        mut first: Option<CaseResult>,
+        targets: &[Target],
+        firsts: &BTreeMap<Version, CaseResult>,
         report: &mut Report,
     ) -> Result<()> {
+        let fatal = Vec::from_iter(firsts.iter().filter(|(_, first)| first.is_fatal()));
         let mut jobs = Vec::new();
-        for (index, scenario) in cases.iter().enumerate() {
-            let job = self.job(runner, scenario.clone(), codex, real_codex);
-            let why_not_for = match self.live {
-                true => scenario.why_not_for(&job.codex),
-                false => corpus::why_unusable(scenario, &job.codex)?,
+        for (index, (scenario, target)) in pairs(cases, targets).enumerate() {
+            if fatal.iter().any(|(version, _)| **version == target.version) {
+                continue;
+            }
+            let job = self.job(runner, scenario.clone(), target);
+            let why_not_for = match target.real {
+                Some(_) => scenario.why_not_for(&job.codex),
+                None => corpus::why_unusable(scenario, &job.codex)?,
             };
+            let is_first = scenario.is_embedded && scenario.name == first_case::NAME;
             let known = match why_not_for {
                 Some(why) => {
                     Some(CaseResult::new(scenario, &job.codex, Outcome::new(Verdict::Skipped, why)))
                 }
-                None => first.take_if(|first| scenario.is_embedded && scenario.name == first.name),
+                None if is_first => firsts.get(&target.version).cloned(),
+                None => None,
             };
             match known {
                 Some(known) => report.cases[index] = CaseResult { repeat: job.repeat, ..known },
@@ -239,16 +237,19 @@ impl CheckArgs {
         runner.fill(report, jobs)
     }
 
-    fn job<'a>(
-        &self,
-        runner: &Runner,
-        scenario: Arc<Scenario>,
-        codex: &Version,
-        real_codex: Option<&'a RealCodex>,
-    ) -> Job<'a> {
+    fn job<'a>(&self, runner: &Runner, scenario: Arc<Scenario>, target: &'a Target) -> Job<'a> {
         let times = if self.reducer { 1 } else { self.repeat.get() };
-        self.driver_args.job(runner, scenario, codex, times, real_codex)
+        self.driver_args.job(runner, scenario, target, times)
     }
+}
+
+/// Each case with each target that it runs on, in the order of a report.
+fn pairs<'a>(
+    cases: &'a [Arc<Scenario>],
+    targets: &'a [Target],
+) -> impl Iterator<Item = (&'a Arc<Scenario>, &'a Target)> {
+    let all = cases.iter().flat_map(move |case| targets.iter().map(move |target| (case, target)));
+    all.filter(|(case, target)| target.takes(case, targets))
 }
 
 fn capabilities(word: &str) -> Result<Vec<Capability>, String> {

@@ -4,6 +4,7 @@
 //! failed-turn [fail outcome TURN-2 status]: a failed turn is reported as completed
 //! ```
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -25,7 +26,7 @@ const VERDICTS: [Verdict; 4] =
     [Verdict::Fail, Verdict::Hang, Verdict::Crash, Verdict::Inconclusive];
 
 /// How a case fails: its verdict, its cause, its rule and its symptoms, as far as it has them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Signature(Vec<String>);
 
 /// What the file says of one case.
@@ -125,13 +126,18 @@ impl Entry {
         Ok(Self { name: name.into(), signatures, reason: reason.into() })
     }
 
-    fn of(case: &CaseResult) -> Self {
-        let first_line = case.outcome.detail.lines().next().unwrap_or("no reason is known");
-        Self {
-            name: case.name.clone(),
-            signatures: vec![case.signature.clone()],
-            reason: escape_controls(&shorten(first_line, 160)).into(),
+    /// `failed` has one case, on each version that it fails on.
+    fn of(failed: &[&CaseResult]) -> Option<Self> {
+        let case = failed.first()?;
+        let mut signatures = Vec::new();
+        for signature in failed.iter().map(|one| &one.signature) {
+            if !signatures.contains(signature) {
+                signatures.push(signature.clone());
+            }
         }
+        let first_line = case.outcome.detail.lines().next().unwrap_or("no reason is known");
+        let reason = escape_controls(&shorten(first_line, 160)).into();
+        Some(Self { name: case.name.clone(), signatures, reason })
     }
 }
 
@@ -175,26 +181,44 @@ impl ExpectedFailures {
         }
     }
 
-    /// Makes it say what has just happened to `case`. A reason that may yet be of use stays as a comment.
-    pub fn update(&mut self, case: &CaseResult) {
-        let is_for_case =
-            |line: &Line| matches!(line, Line::Entry(entry) if entry.name == case.name);
+    /// Gives each case its entry. A case that fails on some version needs no excuse on the others.
+    pub fn excuse(&self, cases: &mut [CaseResult]) {
+        let failed = cases.iter().filter(|case| case.is_listable());
+        let failed = BTreeSet::from_iter(failed.map(|case| case.name.clone()));
+        for case in cases {
+            if case.is_listable() || !failed.contains(&case.name) {
+                case.expected = self.entry(&case.name).cloned();
+            }
+        }
+    }
+
+    /// Makes it say what has just happened to `cases`, in which the versions of a case stand together.
+    pub fn update(&mut self, cases: &[CaseResult]) {
+        cases.chunk_by(|a, b| a.name == b.name).for_each(|runs| self.update_case(runs));
+    }
+
+    /// `runs` has one case, on each version. A reason that may yet be of use stays as a comment.
+    fn update_case(&mut self, runs: &[CaseResult]) {
+        let name = &runs[0].name;
+        let is_for_case = |line: &Line| matches!(line, Line::Entry(entry) if entry.name == *name);
         let at = self.lines.iter().position(is_for_case).unwrap_or(self.lines.len());
-        let old = self.entry(&case.name).cloned();
+        let old = self.entry(name).cloned();
         let replaced = at..at + usize::from(old.is_some());
-        let new = match (case.outcome.verdict, old) {
-            (Verdict::Pass, _) | (Verdict::Skipped, None) => vec![],
-            (Verdict::Skipped, Some(old)) => vec![Line::Other(format!("# Skipped: {old}"))],
-            (_, None) => vec![Line::Entry(Entry::of(case))],
-            (_, Some(old)) if !old.excuses(&case.signature) => {
-                vec![Line::Other(format!("# Was: {old}")), Line::Entry(Entry::of(case))]
+        let is_skipped = runs.iter().all(|run| run.outcome.verdict == Verdict::Skipped);
+        let failed = Vec::from_iter(runs.iter().filter(|run| run.is_listable()));
+        let lines = match (Entry::of(&failed), old) {
+            (None, Some(old)) if is_skipped => vec![Line::Other(format!("# Skipped: {old}"))],
+            (None, _) => vec![],
+            (Some(new), None) => vec![Line::Entry(new)],
+            (Some(new), Some(old)) if !new.signatures.iter().all(|how| old.excuses(how)) => {
+                vec![Line::Other(format!("# Was: {old}")), Line::Entry(new)]
             }
-            (_, Some(old)) if old.signatures.is_empty() => {
-                vec![Line::Entry(Entry { signatures: vec![case.signature.clone()], ..old })]
+            (Some(new), Some(old)) if old.signatures.is_empty() => {
+                vec![Line::Entry(Entry { signatures: new.signatures, ..old })]
             }
-            (_, Some(old)) => vec![Line::Entry(old)],
+            (Some(_), Some(old)) => vec![Line::Entry(old)],
         };
-        self.lines.splice(replaced, new);
+        self.lines.splice(replaced, lines);
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

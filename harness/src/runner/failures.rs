@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use codex_projection::Header;
 use sha2::{Digest, Sha256};
 
-use super::Report;
+use super::{Report, first_case};
 use crate::platform::{files, terminal};
 
 pub const DEFAULT_FOLDER: &str = "conform-failures";
@@ -38,7 +38,9 @@ impl FailureFolder {
         let earlier = files_in(&self.path);
         // It is run first whichever cases are chosen, and is in the report if it stops the run.
         if report.stopped.is_none() {
-            self.remove_stale(&earlier, "plain-turn", &report.codex);
+            for codex in &report.versions {
+                self.remove_stale(&earlier, first_case::NAME, &codex.to_string());
+            }
         }
         for case in report.cases.iter().filter(|case| case.has_run) {
             self.remove_stale(&earlier, &case.name, &case.codex);

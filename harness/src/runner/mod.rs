@@ -9,6 +9,7 @@ mod client;
 mod driver_args;
 mod expected;
 mod failures;
+mod first_case;
 pub mod fuzz;
 mod generator;
 mod outcome;
@@ -19,6 +20,7 @@ pub mod run;
 mod selection;
 mod shrink;
 mod subject;
+mod target;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -177,7 +179,11 @@ impl Runner {
 
     fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
         let began = Instant::now();
-        let outcome = self.wait(self.judge(job))?;
+        let mut outcome = self.wait(self.judge(job))?;
+        outcome.backend.get_or_insert(match job.backend {
+            BackendChoice::Live(_) => BackendKind::Codex,
+            BackendChoice::Recorded(_) => BackendKind::Replay,
+        });
         let seconds = began.elapsed().as_millis() as f64 / 1000.0;
         let result = CaseResult::new(&job.scenario, &job.codex, outcome);
         Ok(CaseResult { repeat: job.repeat.clone(), seconds, ..result })
@@ -191,16 +197,16 @@ impl Runner {
             cores: &self.cores,
             short_timeout: job.short_timeout,
         };
-        let mut unjudged = None;
+        let mut kept = Outcome::default();
         for _ in 0..job.times {
             let outcome = self.subject.judge(trial).await?;
             match outcome.verdict {
-                Verdict::Pass => {}
+                Verdict::Pass if kept.verdict == Verdict::Inconclusive => {}
                 // Another try may yet fail.
-                Verdict::Inconclusive => unjudged = Some(outcome),
+                Verdict::Pass | Verdict::Inconclusive => kept = outcome,
                 _ => return Ok(outcome),
             }
         }
-        Ok(unjudged.unwrap_or_default())
+        Ok(kept)
     }
 }

@@ -49,6 +49,16 @@ pub enum BackendKind {
     Replay,
 }
 
+impl BackendKind {
+    /// The words before a version.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Codex => "real codex",
+            Self::Replay => "a replay of codex",
+        }
+    }
+}
+
 /// A failure as its user would tell it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct BugReport {

@@ -51,6 +51,7 @@ impl CaseResult {
         let outcome = &mut self.outcome;
         let mut texts =
             vec![&mut self.repeat, &mut outcome.detail, &mut outcome.stdout, &mut outcome.stderr];
+        texts.extend(&mut outcome.why_replayed);
         if let Some(report) = &mut outcome.bug_report {
             texts.extend(&mut report.steps);
             texts.extend(&mut report.frames);

@@ -10,7 +10,7 @@ use semver::Version;
 use serde::{Serialize, Serializer};
 
 use super::expected::{Entry, Signature};
-use super::{Interrupted, Outcome};
+use super::{BackendKind, Interrupted, Outcome};
 use crate::case::{Label, Scenario};
 use crate::oracle::{Cause, Verdict};
 use crate::protocol::Rule;
@@ -19,7 +19,10 @@ use crate::protocol::Rule;
 pub struct Report {
     /// `run`, `check`, `fuzz` or `add`.
     pub command: &'static str,
-    pub codex: String,
+    /// The versions of codex that it ran on, oldest first.
+    pub versions: Vec<Version>,
+    /// What its cases ran on, but for those that say otherwise. None if it judged a reducer on recordings.
+    pub backend: Option<BackendKind>,
     pub cases: Vec<CaseResult>,
     pub took: Duration,
     /// Why not every case was run.
@@ -84,11 +87,36 @@ impl Report {
         let mut report = Self { command, ..Self::default() };
         let worked = work(&mut report);
         report.end_with(worked);
+        for case in &mut report.cases {
+            case.outcome.backend.get_or_insert(report.backend.unwrap_or(BackendKind::Replay));
+        }
         if let Err(error) = report.redact() {
             report = Self { command, ..Self::default() };
             report.end_with(Err(error));
         }
         Self { took: began.elapsed(), ..report }
+    }
+
+    /// Its versions, in words.
+    pub fn codex(&self) -> String {
+        Vec::from_iter(self.versions.iter().map(Version::to_string)).join(" and ")
+    }
+
+    /// Whether its cases need their versions, to be told apart.
+    pub fn names_versions(&self) -> bool {
+        self.command == "run" || self.versions.len() > 1
+    }
+
+    /// Takes in what one version has come to.
+    pub(super) fn append(&mut self, part: Self) {
+        self.cases.extend(part.cases);
+        part.note.into_iter().for_each(|note| self.add_note(note));
+        part.stopped.into_iter().for_each(|why| self.add_stop(why));
+    }
+
+    /// Fails the run, which may go on with other versions.
+    pub(super) fn add_stop(&mut self, why: String) {
+        self.stopped = Some(self.stopped.take().map_or(why.clone(), |old| format!("{old}\n{why}")));
     }
 
     /// Stops the run if `result` is an error.
@@ -126,7 +154,7 @@ impl Report {
         };
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in self.cases.iter_mut().filter(|case| !gist(case).is_empty()) {
-            groups.entry(gist(case)).or_default().push(case);
+            groups.entry((case.codex.clone(), gist(case))).or_default().push(case);
         }
         for group in groups.values_mut().filter(|group| group.len() > 1) {
             let rules = Vec::from_iter(group.iter().filter_map(|case| case.outcome.rule));
@@ -184,6 +212,11 @@ impl CaseResult {
             (_, Some(entry)) if entry.excuses(&self.signature) => Standing::Expected,
             (_, Some(_)) => Standing::Changed,
         }
+    }
+
+    /// Whether it is one for the expected-failures file.
+    pub(super) fn is_listable(&self) -> bool {
+        !matches!(self.outcome.verdict, Verdict::Pass | Verdict::Skipped)
     }
 
     /// Whether it fails the run.

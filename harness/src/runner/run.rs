@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use semver::Version;
 
-use super::{CaseResult, Job, Report, Runner, Subject};
+use super::{BackendKind, CaseResult, Job, Report, Runner, Subject};
 use crate::case;
 use crate::case::corpus::{Corpus, DEFAULT_FOLDER};
 use crate::case::{Behaviour, Need, Scenario, need};
@@ -23,7 +23,7 @@ pub struct RunArgs {
     /// A scenario's name, a topic, a YAML file or a folder of them [default: all built in]
     #[arg(value_name = "NAME|PATH")]
     scenarios: Vec<String>,
-    /// Offline, use only this version's corpus. Live, install this version from npm in target/codex
+    /// Offline, use only this version's corpus. Live, run this version, which is installed if need be
     #[arg(long, value_name = "VERSION")]
     codex_version: Option<String>,
     /// The corpus to read or to save to [default: the built-in one; ./corpora for --save and for
@@ -72,6 +72,7 @@ impl RunArgs {
         Ok(Report::of("run", |report| {
             let runner = Runner::new(Subject::Reference, self.jobs, if self.live { 2 } else { 1 })?;
             if let Some(real_codex) = &mut real_codex {
+                report.backend = Some(BackendKind::Codex);
                 runner.wait(real_codex.inquire(questions(&scenarios, self.save)))?;
             }
             let jobs = self.jobs(&scenarios, &folder, real_codex.as_ref(), report)?;
@@ -123,8 +124,14 @@ impl RunArgs {
 
     fn real_codex(&self) -> Result<RealCodex> {
         let codex = match &self.codex_version {
-            Some(version) => Codex::chosen(None, Some(version))?,
-            None => Codex::at(self.codex.as_deref().unwrap_or(Path::new("codex")))?,
+            Some(version) => Codex::stored(version)?,
+            None => {
+                Codex::at(self.codex.as_deref().unwrap_or(Path::new("codex"))).map_err(|error| {
+                    anyhow!(
+                        "{error:#}; pass --codex PATH, or --codex-version VERSION to install one"
+                    )
+                })?
+            }
         };
         Ok(RealCodex::new(codex, Duration::from_secs(self.timeout.into())))
     }
@@ -162,9 +169,8 @@ impl Runner {
     pub(super) fn run(&self, report: &mut Report, jobs: Vec<Job<'_>>) -> Result<()> {
         report.cases =
             jobs.iter().map(|job| CaseResult::waiting(&job.scenario, &job.codex)).collect();
-        let mut versions = version::sorted(report.cases.iter().map(|case| &case.codex));
-        versions.dedup();
-        report.codex = versions.iter().map(Version::to_string).collect::<Vec<_>>().join(" and ");
+        report.versions = version::sorted(report.cases.iter().map(|case| &case.codex));
+        report.versions.dedup();
         // A scenario that starts from another would only wait for that one.
         let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
         jobs.sort_by_key(|(_, job)| job.scenario.file.from.is_some());

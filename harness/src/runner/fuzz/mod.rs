@@ -8,15 +8,23 @@ mod mutation;
 mod plans;
 mod sessions;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 
 use self::campaign::Campaign;
+use super::client::Client;
 use super::driver_args::DriverArgs;
-use super::{CaseResult, Job, Report, Runner};
+use super::failures::FailureFolder;
+use super::target::Target;
+use super::{CaseResult, Job, Report, Runner, Subject};
+use crate::case::{self, Scenario};
+use crate::codex::version;
+use crate::platform::terminal;
 
 const USUAL_RUNS: u64 = 200;
 
@@ -30,41 +38,39 @@ pub struct FuzzArgs {
     #[arg(long)]
     app: bool,
     /// With no driver: compare the generated sessions with real codex, on each built-in version
-    #[arg(long, conflicts_with_all = ["app", "driver"])]
+    #[arg(long, conflicts_with_all = ["app", "driver", "replay"])]
     live: bool,
-    /// The codex binary [default: --codex-version from npm, installed in target/codex]
-    #[arg(long, value_name = "PATH", requires = "live")]
-    #[arg(conflicts_with_all = ["codex_version", "app", "driver"])]
-    codex: Option<PathBuf>,
     /// The same seed gives the same sessions [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many sessions to try [default: 200, or with --time as many as fit]
+    /// How many sessions to try on each version [default: 200, or with --time as many as fit]
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
-    /// End after so long, with what has been found
+    /// End after so long, with what has been found. The versions share it
     #[arg(long, value_name = "SECONDS")]
     time: Option<NonZeroU32>,
     #[command(flatten)]
     driver_args: DriverArgs,
 }
 
+/// The part of a run that is on one version.
+struct Part<'a> {
+    args: &'a FuzzArgs,
+    runner: &'a Runner,
+    failures: &'a FailureFolder,
+    target: &'a Target,
+    /// Those of the whole run.
+    targets: &'a [Target],
+    seed: u64,
+}
+
 impl FuzzArgs {
     pub fn run(&self) -> Report {
-        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let is_on_codex = !self.driver_args.target.replay;
         let failures =
-            self.driver_args.failure_folder(&format!("fuzz {:?}", (self.app, self.live)));
+            self.driver_args.failure_folder(&format!("fuzz {:?}", (self.app, is_on_codex)));
         let mut report = Report::of("fuzz", |report| {
-            let has_files = (self.app || self.live) && !self.cases.is_empty();
-            ensure!(
-                !has_files || self.runs.is_none(),
-                "--runs counts new sessions, and does not apply to the plans in files"
-            );
-            match (self.app, self.live) {
-                (true, _) => self.fuzz_app(seed, &failures, report)?,
-                (_, true) => self.compare_with_codex(seed, &failures, report)?,
-                _ => self.mutate(seed, &failures, report)?,
-            }
+            self.fuzz(&failures, report)?;
             report.require_a_verdict();
             Ok(())
         });
@@ -72,14 +78,103 @@ impl FuzzArgs {
         report
     }
 
-    /// It has so much `time` from now on.
-    fn campaign<'a>(&self, runner: &'a Runner, time: Option<Duration>) -> Campaign<'a> {
-        let runs = if time.is_some() { self.runs } else { self.runs.or(Some(USUAL_RUNS)) };
-        Campaign { runner, runs, deadline: time.map(|time| Instant::now() + time) }
+    fn fuzz(&self, failures: &FailureFolder, report: &mut Report) -> Result<()> {
+        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let chosen = Vec::from_iter(self.scenarios()?.into_iter().map(Arc::new));
+        let scenarios = Vec::from_iter(chosen.iter().map(Arc::as_ref));
+        if self.live && !chosen.is_empty() {
+            return self.compare_files(&chosen, report);
+        }
+        let mut targets = self.targets(&scenarios)?;
+        report.backend = targets.first().map(Target::kind);
+        report.versions = targets.iter().map(|target| target.version.clone()).collect();
+        let runner = self.runner()?;
+        for target in &mut targets {
+            target.inquire(&runner, &scenarios)?;
+        }
+        for target in &targets {
+            terminal::note(format!("seed {seed}, on {target}"));
+            let part =
+                Part { args: self, runner: &runner, failures, target, targets: &targets, seed };
+            let mut own = Report::default();
+            let ended = match (self.app, self.live) {
+                (true, _) => part.fuzz_app(&chosen, &mut own),
+                (_, true) => part.compare_with_codex(&mut own),
+                _ => part.mutate(&scenarios, &mut own),
+            };
+            report.append(own);
+            ended?;
+            runner.end_at(None);
+        }
+        Ok(())
     }
 
-    fn time(&self) -> Option<Duration> {
-        self.time.map(|seconds| Duration::from_secs(seconds.get().into()))
+    /// The cases to mutate, or else the files with plans.
+    fn scenarios(&self) -> Result<Vec<Scenario>> {
+        if !self.app && !self.live {
+            let mut scenarios = case::select(&self.cases)?;
+            for scenario in &scenarios {
+                mutants::ensure_seed(scenario, scenario.is_embedded)?;
+            }
+            // Or codex would be asked about the needs of all the others.
+            scenarios.retain(|one| one.check().is_some() || self.cases.contains(&one.name));
+            return Ok(scenarios);
+        }
+        if self.cases.is_empty() {
+            return Ok(Vec::new());
+        }
+        ensure!(
+            self.runs.is_none(),
+            "--runs counts new sessions, and does not apply to the plans in files"
+        );
+        let files = case::select(&self.cases)?;
+        for file in &files {
+            file.generated()?;
+            self.driver_args.target.refuse_other_version(file)?;
+        }
+        Ok(files)
+    }
+
+    fn targets(&self, scenarios: &[&Scenario]) -> Result<Vec<Target>> {
+        let args = &self.driver_args;
+        if self.live {
+            return args.target.real(&version::having("plain-turn.jsonl"), args.timeout());
+        }
+        args.require_driver()?;
+        args.target.targets(scenarios, args.timeout())
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        let args = &self.driver_args;
+        match (self.app, self.live) {
+            (true, _) => args.runner(|program| Subject::Client(Client::app(program))),
+            (_, true) => args.runner_without_driver(Subject::Generator { timeout: args.timeout() }),
+            _ => args.runner(|program| Subject::Client(Client::one_turn(program, BTreeSet::new()))),
+        }
+    }
+}
+
+impl Part<'_> {
+    /// It has its share of the time from now on.
+    fn campaign(&self) -> Campaign<'_> {
+        let FuzzArgs { runs, time, .. } = *self.args;
+        let whole = time.map(|seconds| Duration::from_secs(seconds.get().into()));
+        let deadline = whole.map(|whole| Instant::now() + whole / self.targets.len() as u32);
+        let runs = if time.is_some() { runs } else { runs.or(Some(USUAL_RUNS)) };
+        Campaign { runner: self.runner, runs, deadline }
+    }
+
+    /// That of the file in which a run's finding is saved.
+    fn stem(&self, run: u64) -> String {
+        let stem = format!("fuzz-{}-{run}", self.seed);
+        if self.args.live || self.targets.len() > 1 {
+            return format!("{stem}-{}", self.target.version);
+        }
+        stem
+    }
+
+    fn path(&self, run: u64) -> PathBuf {
+        self.args.driver_args.out.join(self.stem(run) + ".yaml")
     }
 }
 

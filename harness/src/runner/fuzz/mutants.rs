@@ -1,38 +1,29 @@
 //! Mutated turns for a one-turn driver, until one fails and has been shrunk.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use semver::Version;
 
-use super::FuzzArgs;
+use super::Part;
 use super::campaign::Source;
 use super::mutation::{Mutation, Seed};
-use crate::case::{self, Scenario};
+use crate::case::Scenario;
 use crate::codex::schema::Schema;
 use crate::codex::version;
 use crate::platform::terminal;
-use crate::runner::client::Client;
-use crate::runner::driver_args::{FirstCase, plain_turn};
-use crate::runner::failures::FailureFolder;
-use crate::runner::{CaseResult, Job, Report, Runner, Subject, shrink};
+use crate::runner::{CaseResult, Job, Report, first_case, shrink};
 
 /// How often a racy mutant is run.
 const RACY_TIMES: u32 = 3;
 
 struct Mutants<'a> {
-    args: &'a FuzzArgs,
-    runner: &'a Runner,
-    failures: &'a FailureFolder,
+    part: &'a Part<'a>,
     /// It has a case for each seed, and then one for a finding.
     report: &'a mut Report,
-    codex: Version,
     seeds: Vec<Seed<'a>>,
-    /// What `--seed` says.
-    number: u64,
     random: Rng,
     /// The seeds that the client fails with no mutation.
     broken: HashSet<usize>,
@@ -45,37 +36,22 @@ struct Mutant {
     mutations: Vec<Mutation>,
 }
 
-impl FuzzArgs {
-    pub(super) fn mutate(
-        &self,
-        number: u64,
-        failures: &FailureFolder,
-        report: &mut Report,
-    ) -> Result<()> {
-        let scenarios = case::select(&self.cases)?;
-        let basic = |program| Subject::Client(Client::one_turn(program, BTreeSet::new()));
-        let runner = self.driver_args.runner(basic)?;
-        let campaign = self.campaign(&runner, self.time());
-        report.codex = version::version(self.driver_args.codex_version.as_deref())?.to_string();
-        let FirstCase { codex, result } =
-            self.driver_args.run_first_case(&runner, report, plain_turn)?;
-        if !report.begin_with(&result) {
+impl Part<'_> {
+    pub(super) fn mutate(&self, scenarios: &[&Scenario], report: &mut Report) -> Result<()> {
+        let campaign = self.campaign();
+        let seeds = self.seeds(scenarios)?;
+        let first = self.args.driver_args.job(self.runner, first_case::scenario()?, self.target, 1);
+        if !report.begin_with(&self.runner.one(&first)?) {
             return Ok(());
         }
-        let seeds = self.seeds(&scenarios, &codex)?;
-        let waiting = |seed| self.unjudged(seed, &codex, "no mutant of it was judged in the time");
+        let waiting = |seed| self.unjudged(seed, "no mutant of it was judged in the time");
         report.cases = seeds.iter().map(waiting).collect();
 
-        terminal::note(format!("seed {number}, on codex {codex}"));
         let mut mutants = Mutants {
-            args: self,
-            runner: &runner,
-            failures,
+            part: self,
             report,
-            codex,
             seeds,
-            number,
-            random: Rng::with_seed(number),
+            random: Rng::with_seed(self.seed),
             broken: HashSet::new(),
             tried: 0,
         };
@@ -84,29 +60,40 @@ impl FuzzArgs {
         Ok(())
     }
 
-    fn seeds<'a>(&self, scenarios: &'a [Scenario], codex: &Version) -> Result<Vec<Seed<'a>>> {
-        let newest = version::having("schema.json").into_iter().fold(codex.clone(), Ord::max);
-        let schemas = [codex, &newest].map(|codex| Schema::nearest(Some(&codex.to_string())));
+    fn seeds<'a>(&self, scenarios: &[&'a Scenario]) -> Result<Vec<Seed<'a>>> {
+        let recorded = &self.target.recorded_version();
+        let newest = version::having("schema.json").into_iter().fold(recorded.clone(), Ord::max);
+        let schemas = [recorded, &newest].map(|codex| Schema::nearest(Some(&codex.to_string())));
         let mut seeds = Vec::new();
         for scenario in scenarios {
-            let seed =
-                if scenario.is_embedded { Seed::new(scenario, codex, schemas)? } else { None };
-            let is_named = !scenario.is_embedded || self.cases.contains(&scenario.name);
-            ensure!(
-                seed.is_some() || !is_named,
-                "{} is no built-in live case for the basic driver, so it cannot be mutated",
-                scenario.selector()
-            );
+            let mut seed = None;
+            if scenario.applies_to(&self.target.version) {
+                seed = Seed::new(scenario, recorded, schemas)?;
+            }
+            if self.args.cases.contains(&scenario.name) {
+                ensure_seed(scenario, seed.is_some())?;
+            }
             seeds.extend(seed);
         }
         ensure!(!seeds.is_empty(), "none of these is a built-in live case for the basic driver");
         Ok(seeds)
     }
 
-    fn unjudged(&self, seed: &Seed<'_>, codex: &Version, why: &str) -> CaseResult {
-        let is_required = self.cases.contains(&seed.scenario.name);
-        CaseResult { is_required, ..CaseResult::inconclusive(seed.scenario, codex, why) }
+    fn unjudged(&self, seed: &Seed<'_>, why: &str) -> CaseResult {
+        let is_required = self.args.cases.contains(&seed.scenario.name);
+        let result = CaseResult::inconclusive(seed.scenario, &self.target.version, why);
+        CaseResult { is_required, ..result }
     }
+}
+
+/// For a scenario that the user has asked for.
+pub(super) fn ensure_seed(scenario: &Scenario, is_seed: bool) -> Result<()> {
+    ensure!(
+        is_seed,
+        "{} is no built-in live case for the basic driver, so it cannot be mutated",
+        scenario.selector()
+    );
+    Ok(())
 }
 
 impl<'a> Source<'a> for Mutants<'a> {
@@ -122,7 +109,7 @@ impl<'a> Source<'a> for Mutants<'a> {
 
     /// It runs the very file that a finding would be saved as.
     fn job(&self, run: u64, mutant: &Mutant) -> Result<Job<'a>> {
-        self.job_at(&self.args.driver_args.out.join(self.stem(run) + ".yaml"), mutant)
+        self.job_at(&self.part.path(run), mutant)
     }
 
     fn count(&mut self, mutant: &Mutant, result: CaseResult) -> Option<CaseResult> {
@@ -132,7 +119,11 @@ impl<'a> Source<'a> for Mutants<'a> {
         }
         let case = &mut self.report.cases[mutant.seed];
         if result.outcome.verdict.is_judged() {
-            *case = CaseResult::new(self.seeds[mutant.seed].scenario, &self.codex, result.outcome);
+            *case = CaseResult::new(
+                self.seeds[mutant.seed].scenario,
+                &self.part.target.version,
+                result.outcome,
+            );
         } else if !case.outcome.verdict.is_judged() {
             case.outcome.detail = result.outcome.detail;
         }
@@ -141,10 +132,10 @@ impl<'a> Source<'a> for Mutants<'a> {
 
     fn follow_up(&mut self, run: u64, mutant: Mutant, _: CaseResult) -> Result<()> {
         // It has few mutations, so it is shrunk however late it comes.
-        self.runner.end_at(None);
+        self.part.runner.end_at(None);
         let seed = mutant.seed;
         let attempt = |mutations: &[Mutation]| {
-            self.runner.one(&self.job(run, &Mutant { seed, mutations: mutations.into() })?)
+            self.part.runner.one(&self.job(run, &Mutant { seed, mutations: mutations.into() })?)
         };
         let fails = |mutations: &[Mutation]| attempt(mutations).is_ok_and(|one| one.is_surprise());
         let mutations = shrink(mutant.mutations, fails);
@@ -153,7 +144,7 @@ impl<'a> Source<'a> for Mutants<'a> {
             terminal::note(format!("warning: run {run} failed once, and never again"));
         } else if mutations.is_empty() {
             let why = "the client fails it as it is; `check` shows why";
-            self.report.cases[seed] = self.args.unjudged(&self.seeds[seed], &self.codex, why);
+            self.report.cases[seed] = self.part.unjudged(&self.seeds[seed], why);
             self.broken.insert(seed);
         } else {
             self.keep(run, &Mutant { seed, mutations }, result)?;
@@ -172,10 +163,11 @@ impl<'a> Source<'a> for Mutants<'a> {
 
 impl<'a> Mutants<'a> {
     fn keep(&mut self, run: u64, mutant: &Mutant, result: CaseResult) -> Result<()> {
-        let path = self.failures.create(&self.stem(run), "yaml", self.yaml(mutant)?.as_bytes())?;
+        let stem = self.part.stem(run);
+        let path = self.part.failures.create(&stem, "yaml", self.yaml(mutant)?.as_bytes())?;
         self.report.add_note(format!(
             "run {run} of seed {} found a fault; mutations left: {}; scenario: {}",
-            self.number,
+            self.part.seed,
             mutant.mutations.len(),
             path.display()
         ));
@@ -188,26 +180,24 @@ impl<'a> Mutants<'a> {
         if self.findings() > 0 {
             return;
         }
-        let Self { report, number, tried, broken, seeds, .. } = self;
+        let Self { part, report, tried, broken, seeds, .. } = self;
         if broken.len() == seeds.len() {
             report.stopped = Some("the client fails every case".into());
         }
         let left_out = broken.len();
+        let Part { seed, target, .. } = part;
         report.add_note(format!(
-            "no new fault in {tried} runs of seed {number}; cases left out: {left_out}"
+            "no new fault in {tried} runs of seed {seed}; cases left out: {left_out}; on {target}"
         ));
     }
 
     fn job_at(&self, path: &Path, mutant: &Mutant) -> Result<Job<'a>> {
         let scenario = Scenario::parse(&path.to_string_lossy(), &self.yaml(mutant)?)?;
-        Ok(self.args.driver_args.job(self.runner, scenario.into(), &self.codex, RACY_TIMES, None))
+        let Part { args, runner, target, .. } = self.part;
+        Ok(args.driver_args.job(runner, scenario.into(), target, RACY_TIMES))
     }
 
     fn yaml(&self, mutant: &Mutant) -> Result<String> {
-        self.seeds[mutant.seed].yaml(&self.codex, &mutant.mutations)
-    }
-
-    fn stem(&self, run: u64) -> String {
-        format!("fuzz-{}-{run}", self.number)
+        self.seeds[mutant.seed].yaml(&self.part.target.version, &mutant.mutations)
     }
 }

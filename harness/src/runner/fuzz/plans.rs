@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use arbitrary::Unstructured;
 use codex_projection::fuzzing::{Plan, PlanStep, Scope, Theme, Word};
 use fastrand::Rng;
 
-use super::FuzzArgs;
+use super::Part;
 use super::campaign::{Campaign, Source};
 use super::grouping::{Group, Symptom};
 use crate::case::Scenario;
@@ -17,7 +18,6 @@ use crate::oracle::Verdict;
 use crate::platform::terminal;
 use crate::protocol::Rule;
 use crate::recording::redact::text::masked;
-use crate::runner::failures::FailureFolder;
 use crate::runner::shrink::shrink_in_batches;
 use crate::runner::{CaseResult, Expired, Job};
 
@@ -25,16 +25,15 @@ use crate::runner::{CaseResult, Expired, Job};
 const REVISIT: u32 = 8;
 
 pub struct Plans<'a> {
-    pub args: &'a FuzzArgs,
+    pub part: &'a Part<'a>,
     pub campaign: &'a Campaign<'a>,
-    pub failures: &'a FailureFolder,
-    pub seed: u64,
+    /// The version whose recordings the plans are drawn from.
     pub codex: String,
     /// How long a wrong view, or a wait for codex, may take while a failure is shrunk.
     pub short_timeout: Duration,
     pub has_word: &'a (dyn Fn(Word) -> bool + Sync),
     pub has_chats: bool,
-    pub job_of: &'a (dyn Fn(Scenario) -> Job<'a> + Sync),
+    pub job_of: &'a (dyn Fn(Arc<Scenario>) -> Job<'a> + Sync),
     pub tally: Tally,
 }
 
@@ -42,6 +41,8 @@ pub struct Plans<'a> {
 pub struct Tally {
     pub findings: Vec<Finding>,
     pub passed: u64,
+    /// Why each of those that passed was replayed in a run on real codex, and how many had that reason.
+    pub replayed: BTreeMap<String, u64>,
     /// The reason of each that came to no verdict, and how many had it.
     pub unjudged: BTreeMap<String, u64>,
     /// The same of the plans in files, each of which was asked for.
@@ -74,7 +75,7 @@ impl<'a> Source<'a> for Plans<'a> {
 
     /// Most plans leave out a theme of each known cause, or the first bug would hide the others.
     fn draw(&mut self, run: u64) -> Option<Plan> {
-        let mut random = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ run);
+        let mut random = Rng::with_seed(Rng::with_seed(self.part.seed).u64(..) ^ run);
         let bytes = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(Plan::BYTES));
         let mut avoided: Vec<Theme> = Vec::new();
         for finding in &self.tally.findings {
@@ -88,16 +89,16 @@ impl<'a> Source<'a> for Plans<'a> {
         let scope = Scope {
             has_word: self.has_word,
             has_theme: &|theme| !avoided.contains(&theme),
-            is_for_app: self.args.app,
+            is_for_app: self.part.args.app,
         };
         let plan = Plan::draw(&self.codex, &scope, &mut Unstructured::new(&bytes));
         let plan = plan.expect("the version is built in");
-        Some(if self.args.live { plan.staged() } else { plan })
+        Some(if self.part.args.live { plan.staged() } else { plan })
     }
 
     /// It runs the very file that a finding would be saved as.
     fn job(&self, run: u64, plan: &Plan) -> Result<Job<'a>> {
-        self.job_at(&self.args.driver_args.out.join(self.stem(run) + ".yaml"), plan)
+        self.job_at(&self.part.path(run), plan)
     }
 
     fn count(&mut self, plan: &Plan, result: CaseResult) -> Option<CaseResult> {
@@ -105,7 +106,12 @@ impl<'a> Source<'a> for Plans<'a> {
         match Symptom::of(&result) {
             Some(symptom) if tally.explains(symptom, plan) => tally.repeats += 1,
             Some(_) => return Some(result),
-            None if result.outcome.verdict == Verdict::Pass => tally.passed += 1,
+            None if result.outcome.verdict == Verdict::Pass => {
+                tally.passed += 1;
+                if let Some(why) = result.outcome.why_replayed {
+                    *tally.replayed.entry(why).or_default() += 1;
+                }
+            }
             None => *tally.unjudged.entry(result.outcome.detail).or_default() += 1,
         }
         None
@@ -155,7 +161,7 @@ impl<'a> Source<'a> for Plans<'a> {
 
 impl<'a> Plans<'a> {
     /// Runs plans that somebody has saved, and shrinks those that fail.
-    pub fn run_files(&mut self, files: Vec<Scenario>) -> Result<()> {
+    pub fn run_files(&mut self, files: Vec<Arc<Scenario>>) -> Result<()> {
         let runner = self.campaign.runner;
         for (run, file) in (1..).zip(files) {
             let plan = file.generated()?.plan.clone();
@@ -235,16 +241,16 @@ impl<'a> Plans<'a> {
     fn keep(&self, run: u64, cause: Group, failed: Failed, is_rough: bool) -> Result<Finding> {
         let Failed { plan, mut result } = failed;
         // What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
-        if !is_rough && self.args.app {
+        if !is_rough && self.part.args.app {
             let own = plan.steps.iter().find_map(|step| Rule::named(step.word.rule()?));
             result.outcome.rule = own.or(result.outcome.rule);
         }
         let text = Scenario::text_of_plan(&plan, result.outcome.rule.filter(|rule| rule.is_must));
-        let path = self.failures.create(&self.stem(run), "yaml", text.as_bytes())?;
+        let path = self.part.failures.create(&self.part.stem(run), "yaml", text.as_bytes())?;
         let job = self.job_at(&path, &plan)?;
-        if self.args.live {
+        if self.part.args.live {
             let live = job.scenario.generated()?.live_scenario()?;
-            self.failures.create(&job.scenario.name, "live.yaml", live.as_bytes())?;
+            self.part.failures.create(&job.scenario.name, "live.yaml", live.as_bytes())?;
         }
         terminal::note(format!("found: {}", path.display()));
         Ok(Finding { cause, result: result.saved_as(&job), plan, path, is_rough })
@@ -252,12 +258,7 @@ impl<'a> Plans<'a> {
 
     fn job_at(&self, path: &Path, plan: &Plan) -> Result<Job<'a>> {
         let text = Scenario::text_of_plan(plan, None);
-        Ok((self.job_of)(Scenario::parse(&path.to_string_lossy(), &text)?))
-    }
-
-    fn stem(&self, run: u64) -> String {
-        let version = if self.args.live { format!("-{}", self.codex) } else { String::new() };
-        format!("fuzz-{}-{run}{version}", self.seed)
+        Ok((self.job_of)(Scenario::parse(&path.to_string_lossy(), &text)?.into()))
     }
 }
 

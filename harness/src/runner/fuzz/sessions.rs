@@ -1,25 +1,21 @@
 //! The two campaigns of generated sessions: against an app, and against the generator itself.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use codex_projection::fuzzing::{Origin, Plan, PlanStep, Word};
-use semver::Version;
 
-use super::FuzzArgs;
 use super::campaign::Source;
 use super::plans::{Plans, Tally};
+use super::{FuzzArgs, Part};
 use crate::case;
 use crate::case::{Capability, Scenario};
-use crate::codex::{Codex, version};
 use crate::oracle::Verdict;
-use crate::platform::terminal;
 use crate::platform::terminal::quoted;
-use crate::runner::client::Client;
-use crate::runner::driver_args::FirstCase;
-use crate::runner::failures::FailureFolder;
-use crate::runner::{CaseResult, Expired, Job, Outcome, Report, Runner, Subject};
-use crate::server::{BackendChoice, RealCodex};
+use crate::runner::target::Target;
+use crate::runner::{BackendKind, CaseResult, Expired, Job, Outcome, Report, Subject};
 
 /// The least time-out while a failure is shrunk.
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(700);
@@ -27,154 +23,121 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_millis(700);
 /// Codex itself waits for up to 3.2 s before a retry.
 const SHORT_LIVE_TIMEOUT: Duration = Duration::from_secs(5);
 
-impl FuzzArgs {
-    pub(super) fn fuzz_app(
-        &self,
-        seed: u64,
-        failures: &FailureFolder,
-        report: &mut Report,
-    ) -> Result<()> {
-        let runner = self.driver_args.runner(|program| Subject::Client(Client::app(program)))?;
-        let campaign = self.campaign(&runner, self.time());
-        let files = if self.cases.is_empty() { Vec::new() } else { case::select(&self.cases)? };
-        for file in &files {
-            file.generated()?;
-            file.refuse_other_version(self.driver_args.codex_version.as_deref())?;
+impl Part<'_> {
+    /// With `files`, it runs their plans and draws none.
+    pub(super) fn fuzz_app(&self, files: &[Arc<Scenario>], report: &mut Report) -> Result<()> {
+        let Self { args, runner, target, targets, .. } = *self;
+        let own_files = files.iter().filter(|file| target.takes(file, targets));
+        let own_files = Vec::from_iter(own_files.cloned());
+        if own_files.is_empty() && !files.is_empty() {
+            return Ok(());
         }
-        report.codex = version::version(self.driver_args.codex_version.as_deref())?.to_string();
-        let plain = |codex: &Version| Plan {
-            codex: codex.to_string(),
+        let campaign = self.campaign();
+        let codex = self.version_of_plans()?;
+        let job_of = |scenario| args.driver_args.job(runner, scenario, target, 1);
+        let plain = Plan {
+            codex: codex.clone(),
             steps: [Word::Send, Word::Stream, Word::Finish, Word::End].map(PlanStep::of).into(),
         };
-        let path = self.driver_args.out.join(format!("fuzz-{seed}-0.yaml"));
-        let first = |codex: &Version| {
-            Scenario::parse(&path.to_string_lossy(), &Scenario::text_of_plan(&plain(codex), None))
-        };
+        let text = Scenario::text_of_plan(&plain, None);
+        let first = Scenario::parse(&self.path(0).to_string_lossy(), &text)?;
         runner.end_at(campaign.deadline);
-        let settled = Expired::allow(self.driver_args.run_first_case(&runner, report, first))?;
+        let first = Expired::allow(runner.one(&job_of(first.into())))?;
         runner.check_signal()?;
-        let FirstCase { codex, result: first } =
-            settled.context("the time ran out before the first session had ended")?;
-        report.codex = codex.to_string();
-        terminal::note(format!("seed {seed}, on codex {codex}"));
+        let first = first.context("the time ran out before the first session had ended")?;
 
         let can = match &runner.subject {
             Subject::Client(app) => app.capabilities(),
             _ => Default::default(),
         };
         let mut plans = Plans {
-            args: self,
+            part: self,
             campaign: &campaign,
-            failures,
-            seed,
-            codex: codex.to_string(),
+            codex,
             short_timeout: match first.is_surprise() {
                 true => SHORTEST_TIMEOUT,
                 false => Duration::from_secs_f64(first.seconds).max(SHORTEST_TIMEOUT),
             },
             has_word: &|word| needs(word).iter().all(|need| can.contains(need)),
             has_chats: can.contains(&Capability::Chats),
-            job_of: &|scenario| self.driver_args.job(&runner, scenario.into(), &codex, 1, None),
+            job_of: &job_of,
             tally: Tally::default(),
         };
         let is_fatal = first.is_fatal();
         if first.is_surprise() {
-            plans.follow_up(0, plain(&codex), first)?;
+            plans.follow_up(0, plain, first)?;
         }
         let ended = if is_fatal && plans.findings() > 0 {
-            report.stopped = Some(
-                "the app cannot do one plain turn, so no other session would say anything".into(),
-            );
+            report.add_stop(format!(
+                "the app cannot do one plain turn on codex {}, so no other session would say anything",
+                target.version
+            ));
             runner.check_signal()
         } else if files.is_empty() {
             campaign.run(&mut plans)
         } else {
-            plans.run_files(files)
+            plans.run_files(own_files)
         };
-        report.add_tally(plans.tally, seed, &codex, false);
+        self.add_tally(plans.tally, report);
         ended
     }
 
-    pub(super) fn compare_with_codex(
-        &self,
-        seed: u64,
-        failures: &FailureFolder,
-        report: &mut Report,
-    ) -> Result<()> {
-        let runner = self
-            .driver_args
-            .runner_without_driver(Subject::Generator { timeout: self.driver_args.timeout() })?;
-        let asked = self.driver_args.codex_version.as_deref();
-        if !self.cases.is_empty() {
-            return self.compare_files(&runner, report);
-        }
-        let versions = match (asked, &self.codex) {
-            (None, None) => Vec::from_iter(
-                version::having("plain-turn.jsonl").iter().map(|one| Some(one.to_string())),
-            ),
-            _ => vec![asked.map(Into::into)],
+    pub(super) fn compare_with_codex(&self, report: &mut Report) -> Result<()> {
+        let campaign = self.campaign();
+        let mut plans = Plans {
+            part: self,
+            campaign: &campaign,
+            codex: self.version_of_plans()?,
+            short_timeout: SHORT_LIVE_TIMEOUT.min(self.args.driver_args.timeout()),
+            has_word: &|_| true,
+            has_chats: true,
+            job_of: &|scenario| live_job(scenario, self.target),
+            tally: Tally::default(),
         };
-        let codexes =
-            versions.iter().map(|version| Codex::chosen(self.codex.as_deref(), version.as_deref()));
-        let codexes = codexes.collect::<Result<Vec<_>>>()?;
-        report.codex =
-            Vec::from_iter(codexes.iter().map(|codex| codex.version.to_string())).join(" and ");
-        for codex in codexes {
-            terminal::note(format!("seed {seed}, on codex {}", codex.version));
-            let real_codex = RealCodex::new(codex, self.driver_args.timeout());
-            let imitated =
-                version::nearest(Some(&real_codex.codex.version.to_string())).to_string();
-            case::plan::register_version(&imitated).map_err(anyhow::Error::msg)?;
-            let campaign =
-                self.campaign(&runner, self.time().map(|time| time / versions.len() as u32));
-            let mut plans = Plans {
-                args: self,
-                campaign: &campaign,
-                failures,
-                seed,
-                codex: imitated,
-                short_timeout: SHORT_LIVE_TIMEOUT.min(self.driver_args.timeout()),
-                has_word: &|_| true,
-                has_chats: true,
-                job_of: &|scenario| live_job(scenario, &real_codex),
-                tally: Tally::default(),
-            };
-            let ended = campaign.run(&mut plans);
-            report.add_tally(plans.tally, seed, &real_codex.codex.version, true);
-            ended?;
-        }
-        Ok(())
+        let ended = campaign.run(&mut plans);
+        self.add_tally(plans.tally, report);
+        ended
     }
 
-    fn compare_files(&self, runner: &Runner, report: &mut Report) -> Result<()> {
-        for scenario in case::select(&self.cases)? {
-            let plan = &scenario.generated()?.plan;
+    /// A plan's frames come from a corpus, which the target need not have.
+    fn version_of_plans(&self) -> Result<String> {
+        let codex = self.target.recorded_version().to_string();
+        case::plan::register_version(&codex).map_err(anyhow::Error::msg)?;
+        Ok(codex)
+    }
+}
+
+impl FuzzArgs {
+    /// Each runs on its own version, unless the user has chosen others.
+    pub(super) fn compare_files(&self, files: &[Arc<Scenario>], report: &mut Report) -> Result<()> {
+        let runner = self.runner()?;
+        report.backend = Some(BackendKind::Codex);
+        for scenario in files {
             ensure!(
-                plan.origin() == Origin::Staged,
+                scenario.generated()?.plan.origin() == Origin::Staged,
                 "{}: real codex cannot be made to take all its steps",
                 scenario.path
             );
-            let asked = self.driver_args.codex_version.as_deref().unwrap_or(&plan.codex);
-            let real_codex = RealCodex::new(
-                Codex::chosen(self.codex.as_deref(), Some(asked))?,
-                self.driver_args.timeout(),
-            );
-            report.codex = real_codex.codex.version.to_string();
-            let result = runner.one(&live_job(scenario, &real_codex))?;
-            report.cases.push(CaseResult { is_required: true, ..result });
+            let own = Vec::from_iter(scenario.own_version());
+            for target in self.driver_args.target.real(&own, self.driver_args.timeout())? {
+                if let Err(at) = report.versions.binary_search(&target.version) {
+                    report.versions.insert(at, target.version.clone());
+                }
+                let result = runner.one(&live_job(scenario.clone(), &target))?;
+                report.cases.push(CaseResult { is_required: true, ..result });
+            }
         }
         Ok(())
     }
 }
 
-fn live_job(scenario: Scenario, real_codex: &RealCodex) -> Job<'_> {
-    let path = quoted(&scenario.path);
-    let codex = quoted(&real_codex.codex.path.to_string_lossy());
+fn live_job(scenario: Arc<Scenario>, target: &Target) -> Job<'_> {
+    let flags = target.flags(&scenario);
     Job {
-        repeat: format!("codex-conform fuzz --live --codex {codex} {path}"),
-        scenario: scenario.into(),
-        codex: real_codex.codex.version.clone(),
-        backend: BackendChoice::Live(real_codex),
+        repeat: format!("codex-conform fuzz --live {flags} {}", quoted(&scenario.path)),
+        scenario,
+        codex: target.version.clone(),
+        backend: target.backend(),
         times: 1,
         short_timeout: None,
     }
@@ -198,43 +161,56 @@ fn needs(word: Word) -> &'static [Capability] {
     }
 }
 
-impl Report {
-    /// It gets a case for each finding, and one for all the sessions that passed.
-    fn add_tally(&mut self, tally: Tally, seed: u64, codex: &Version, is_live: bool) {
-        let Tally { findings, passed, unjudged, unjudged_files, repeats, .. } = tally;
-        let commonest = unjudged.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why);
-        let unjudged = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;
+impl Part<'_> {
+    /// The report gets a case for each finding, and one for all the sessions that passed.
+    fn add_tally(&self, tally: Tally, report: &mut Report) {
+        let Self { seed, target, .. } = self;
+        let Tally { findings, passed, replayed, unjudged, unjudged_files, repeats, .. } = tally;
+        let without_verdict = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;
+        let passed_on_replay = replayed.values().sum::<u64>();
         let found = findings.len();
-        let mut lines = Vec::from_iter(self.note.take());
-        lines.push(format!(
-            "seed {seed} on codex {codex}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; with no verdict: {unjudged}"
+        report.add_note(format!(
+            "seed {seed} on {target}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; with no verdict: {without_verdict}"
         ));
-        lines.extend(commonest.map(|why| format!("  most have none because {why}")));
-        self.cases.extend(unjudged_files);
+        if let Some(why) = commonest(&unjudged) {
+            report.add_note(format!("  most have none because {why}"));
+        }
+        if let Some(why) = commonest(&replayed) {
+            report
+                .add_note(format!("  passed on a replay: {passed_on_replay}, most because {why}"));
+        }
+        report.cases.extend(unjudged_files);
         if passed > 0 {
-            self.cases.push(CaseResult {
-                name: format!("sessions-{codex}"),
+            let mut outcome = Outcome::new(Verdict::Pass, "");
+            if passed_on_replay == passed {
+                outcome.backend = Some(BackendKind::Replay);
+                outcome.why_replayed = commonest(&replayed).cloned();
+            }
+            report.cases.push(CaseResult {
+                name: format!("sessions-{}", target.version),
                 title: format!("Generated sessions that passed: {passed}"),
-                codex: codex.to_string(),
-                outcome: Outcome::new(Verdict::Pass, ""),
-                seen: is_live,
+                codex: target.version.to_string(),
+                outcome,
+                seen: self.args.live,
                 has_run: true,
                 ..CaseResult::default()
             });
         } else if found == 0 {
-            self.stopped
-                .get_or_insert("no session came to a verdict, so nothing was checked".into());
+            report.add_stop("no session came to a verdict, so nothing was checked".into());
         }
         for finding in findings {
             let path = quoted(&finding.path.to_string_lossy());
             let rough = match finding.is_rough {
-                true if is_live => "; the run ended while it was being shrunk".into(),
+                true if self.args.live => "; the run ended while it was being shrunk".into(),
                 true => format!("; to shrink it further, run `fuzz --app {path} -- DRIVER…`"),
                 false => String::new(),
             };
-            lines.push(format!("  {path}, steps: {}{rough}", finding.plan.steps.len()));
-            self.cases.push(finding.result);
+            report.add_note(format!("  {path}, steps: {}{rough}", finding.plan.steps.len()));
+            report.cases.push(finding.result);
         }
-        self.note = Some(lines.join("\n"));
     }
+}
+
+fn commonest(reasons: &BTreeMap<String, u64>) -> Option<&String> {
+    reasons.iter().max_by_key(|(_, count)| **count).map(|(why, _)| why)
 }
