@@ -1,5 +1,5 @@
 name: codex-conform
-description: Checks a client of codex app-server against recordings of real codex, and puts the table in the job's summary
+description: Checks a client of codex app-server on real codex, and puts the table in the job's summary
 
 inputs:
   driver:
@@ -8,6 +8,12 @@ inputs:
   args:
     description: Any other words for `codex-conform check`, such as `--app --expected-failures known.txt`
     default: ""
+  codex-version:
+    description: The releases of codex, such as `0.142.5,latest`. By default it is the newest built-in one
+    default: ""
+  replay:
+    description: With `true`, recordings are played, and no codex is installed
+    default: "false"
   working-directory:
     description: The folder to run in
     default: .
@@ -21,3 +27,5 @@ runs:
       env:
         DRIVER: ${{ inputs.driver }}
         ARGS: ${{ inputs.args }}
+        CODEX_VERSIONS: ${{ inputs.codex-version }}
+        REPLAY: ${{ inputs.replay }}

@@ -44,14 +44,14 @@ test-install:
         --config "patch.crates-io.codex-projection.path='$(echo "$out"/codex-projection-*)'"
     cargo install --debug --locked --root "$out/git" --git "file://$PWD" codex-conform
     for root in package git; do
-        (cd "$out/$root" && bin/codex-conform init && bin/codex-conform check approval -- bin/codex-conform driver)
+        (cd "$out/$root" && bin/codex-conform init && bin/codex-conform check --replay approval -- bin/codex-conform driver)
     done
 
 # Build for Windows, and under Wine run the portable tests and every case. It installs what it needs
 test-windows:
     .ci/wine test --test cli
-    .ci/wine run -- check --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
-    .ci/wine run -- check --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
+    .ci/wine run -- check --replay --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
+    .ci/wine run -- check --replay --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
 
 # Run the scenarios, the reference client and the proxy on real codex
 test-live version=pinned:
@@ -94,12 +94,12 @@ fuzz-live *flags:
 
 # Check the Python SDK `openai-codex` against its expected failures
 check-python version=sdk: (_python version)
-    {{ conform }} check --expected-failures "harness/drivers/python/expected-$1.txt" \
+    {{ conform }} check --replay --codex-version {{ pinned }} --expected-failures "harness/drivers/python/expected-$1.txt" \
         -- "target/python/$1/bin/python" harness/drivers/python/driver.py
 
 # Check every example driver, and that real codex gives it the same verdicts. It needs Node 22.18
 clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
-    {{ conform }} check --expected-failures harness/drivers/acp/expected.txt -- node harness/drivers/acp/driver.ts
+    {{ conform }} check --replay --codex-version {{ pinned }} --expected-failures harness/drivers/acp/expected.txt -- node harness/drivers/acp/driver.ts
     for driver in "'$PWD/target/python/0.144.4/bin/python' '$PWD/harness/drivers/python/driver.py'" \
         "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'" \
         "node '$PWD/harness/drivers/acp/driver.ts'"; do \

@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / os.environ.get("DIST", "dist")
 IS_WINDOWS = sys.platform == "win32"
+REPLAY = ["--replay", "--codex-version", "0.142.5"]
 
 
 def blocks(page, language):
@@ -46,7 +47,10 @@ class Project:
         return printed
 
     def check(self, *flags, driver="driver", code=0):
+        """A client is judged on a replay, whose counts are the same on every system."""
         file = f"conform/{driver}.{self.extension}"
+        if "--reducer" not in flags:
+            flags = (*REPLAY, *flags)
         return self.run(
             *self.conform, "check", *flags, "--", self.runtime, file, code=code
         )

@@ -116,7 +116,8 @@ def test_slowly_built_programs_need_no_new_glibc(python):
 def test_slowly_the_readme_leads_to_a_verdict(tmp_path_factory, tool):
     [script] = [block for block in blocks("README.md", "sh") if tool in block]
     project = Project(*empty_folder(tmp_path_factory, "readme"), [], "", "")
-    assert "78 pass," in project.run("bash", "-ec", script)
+    summary = r"\n\d\d pass, \d+ skipped; on real codex 0\.177\.3;"
+    assert re.search(summary, project.run("bash", "-ec", script))
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="it needs actionlint")
@@ -148,3 +149,10 @@ def test_the_action_checks_and_writes_the_summary(project, tmp_path):
         inputs = {"DRIVER": driver, "ARGS": "approval\nu2028\n"}
         project.run("bash", "-ec", script, code=code, **inputs, **github)
         assert row in summary.read_text()
+    assert "on real codex 0.177.3" in summary.read_text()
+
+    inputs = {"DRIVER": "true", "ARGS": "", "CODEX_VERSIONS": "0.142.5, 0.177.3"}
+    printed = project.run(
+        "bash", "-ec", script, code=1, REPLAY="true", **inputs, **github
+    )
+    assert "on a replay of codex 0.142.5 and 0.177.3" in printed

@@ -138,6 +138,18 @@ def test_a_case_passes_fails_or_is_skipped_in_each_runner(request, runner):
     printed = project.run(*words, code=1)
     for text in [*wanted, "breaks TURN-2", "repeat: codex-conform check failed-turn"]:
         assert text in printed
+    assert "failed-turn --codex-version 0.177.3" in printed
+
+
+def test_a_case_takes_the_replay_and_a_version(node, python):
+    script = """const { runCase } = require("codex-conform");
+const options = { driver: ["node", "-v"], replay: true, version: ["0.142.5"] };
+runCase("u2028", options).then(({ message }) => console.log(message));"""
+    node.write("options.cjs", script)
+    assert "--replay --codex-version 0.142.5" in node.run("node", "options.cjs")
+    script = """from codex_conform import run_case
+print(run_case("u2028", ["python", "-V"], replay=True, version="0.142.5").message)"""
+    assert "--replay --codex-version 0.142.5" in python.run("python", "-c", script)
 
 
 @pytest.mark.parametrize("runner", ["vitest", "node:test", "pytest"])

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from conftest import ROOT, blocks
+from conftest import REPLAY, ROOT, blocks
 
 SOURCE = ROOT / "packages/projection"
 
@@ -67,9 +67,10 @@ def test_slowly_the_reducer_passes_every_scenario(app, version):
 def test_slowly_the_chat_passes_every_case_and_the_fuzzer(app):
     """Only on the newer version, and on a socket, does every case apply."""
     chat = ["--", "node", "conform/chat.mts"]
-    newer = ["--app", "--codex-version", "0.177.3"]
+    newer = ["--app", "--replay", "--codex-version", "0.177.3"]
+    older = ["--app", *REPLAY]
     assert "\n183 pass;" in app.run(*app.conform, "check", *newer, *chat, "--socket")
-    assert "\n172 pass," in app.run(*app.conform, "check", "--app", *chat)
+    assert "\n172 pass," in app.run(*app.conform, "check", *older, *chat)
     fuzz = [*app.conform, "fuzz", "--seed", "1", "--runs", "100"]
     assert "findings: 0" in app.run(*fuzz, *newer, *chat, "--socket")
-    assert "findings: 0" in app.run(*fuzz, "--app", *chat)
+    assert "findings: 0" in app.run(*fuzz, *older, *chat)

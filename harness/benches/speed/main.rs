@@ -161,13 +161,16 @@ fn replay() -> Result<()> {
 
 /// `$SDK` is the Python that has `openai-codex`, and its expected failures are in `$SDK_FAILURES`.
 fn check() -> Result<()> {
+    const REPLAY: &str = "--replay --codex-version 0.142.5";
     let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/python/driver.py");
-    let check =
-        format!(r#""$CONFORM" check --expected-failures "$SDK_FAILURES" -- "$SDK" '{driver}'"#);
+    let check = format!(
+        r#""$CONFORM" check {REPLAY} --expected-failures "$SDK_FAILURES" -- "$SDK" '{driver}'"#
+    );
     row("check, on openai-codex", time(&check)?.as_secs_f64(), "s", "one run");
     let [import] = best([r#""$SDK" -c 'import openai_codex'"#], |line| time(line))?;
     row("import openai_codex, which each case does", import, "s", "");
-    let [own] = best([r#""$CONFORM" check --can all -- "$CONFORM" driver"#], |line| time(line))?;
+    let check = format!(r#""$CONFORM" check {REPLAY} --can all -- "$CONFORM" driver"#);
+    let [own] = best([check.as_str()], |line| time(line))?;
     row("check, on the reference client", own, "s", "");
     Ok(())
 }

@@ -71,7 +71,8 @@ impl CheckArgs {
         let purpose = self.test.as_deref().map_or(Purpose::Run, Purpose::Test);
         let Chosen { cases, known, notes } = self.choose(purpose)?;
         let mut expected = self.read_expected_failures(&known)?;
-        let is_on_codex = !self.reducer && !self.driver_args.target.replay;
+        let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
+        let is_on_codex = !self.reducer && self.driver_args.target.is_real(&scenarios);
         let failures =
             self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), is_on_codex)));
         let mut report = Report::of("check", |report| {

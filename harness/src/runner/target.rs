@@ -41,7 +41,7 @@ impl TargetArgs {
     /// The targets for these cases. Real codex is installed if need be. `timeout` is for each wait for it.
     pub fn targets(&self, cases: &[&Scenario], timeout: Duration) -> Result<Vec<Target>> {
         let default = default_version(cases);
-        if !cases.is_empty() && cases.iter().all(|case| is_users_recording(case)) {
+        if are_all_users_recordings(cases) {
             // Each is replayed as its own version. This one is for the first case, which needs a corpus.
             return Ok(vec![Target::replay(default)]);
         }
@@ -53,6 +53,11 @@ impl TargetArgs {
                 "{error:#}\nPass --codex PATH to name a binary, or --replay to run with no codex."
             )
         })
+    }
+
+    /// Whether the targets for these cases are real codex.
+    pub fn is_real(&self, cases: &[&Scenario]) -> bool {
+        !self.replay && !are_all_users_recordings(cases)
     }
 
     /// A replay of each version that was asked for, or else of `default`.
@@ -180,6 +185,10 @@ fn default_version(cases: &[&Scenario]) -> Version {
         Some(own) => version::nearest(Some(&own.to_string())),
         None => version::newest(),
     }
+}
+
+fn are_all_users_recordings(cases: &[&Scenario]) -> bool {
+    !cases.is_empty() && cases.iter().all(|case| is_users_recording(case))
 }
 
 fn is_users_recording(scenario: &Scenario) -> bool {

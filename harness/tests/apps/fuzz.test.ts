@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, oneTurn, root } from "./check.ts";
+import { app, oneTurn, onReplay, root } from "./check.ts";
 import { groups, mixtures } from "./variants.ts";
 
 const SEED = Number(process.env.SEED ?? 1);
@@ -25,7 +25,7 @@ interface Run {
 
 async function fuzz(flags: string[], driver: string[], switches: readonly string[], endsAtFailure = false): Promise<Run> {
   const out = join(root, "target/fuzz-findings", switches.slice(0, 3).join("+") || "plain");
-  const child = spawn(binary, ["fuzz", "--out", out, ...flags, "--", ...driver], { env: { ...process.env, APP_SWITCHES: switches.join() } });
+  const child = spawn(binary, ["fuzz", "--out", out, ...onReplay(flags), "--", ...driver], { env: { ...process.env, APP_SWITCHES: switches.join() } });
   const run: Run = { code: 0, text: "" };
   for (const input of [child.stdout, child.stderr]) {
     createInterface({ input }).on("line", (line) => {
@@ -39,7 +39,7 @@ async function fuzz(flags: string[], driver: string[], switches: readonly string
 }
 
 void test("power: most bugs are found in a minute", async () => {
-  const cases = execFileSync(binary, ["check", "--app", "--list"], { encoding: "utf8" }).split("\n");
+  const cases = execFileSync(binary, ["check", ...onReplay(["--app", "--list"])], { encoding: "utf8" }).split("\n");
   const flags = ["--app", "--seed", `${SEED}`, "--timeout", "2", "--codex-version", "0.142.5"];
   const found: { seconds: number; session: number; transport: string[] }[] = [];
   const [stdio, socket] = [[], ["socket"]];

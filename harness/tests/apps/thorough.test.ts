@@ -5,7 +5,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, assertPasses, binary, type Case, check, isFailure, oneTurn, withBug } from "./check.ts";
+import { app, assertPasses, binary, type Case, check, isFailure, oneTurn, onReplay, withBug } from "./check.ts";
 import { groups, mixtures } from "./variants.ts";
 import * as witnesses from "./witnesses.ts";
 
@@ -14,7 +14,7 @@ const RUNS = 20;
 type Run = (bug: string, names: string[]) => Promise<Case[]>;
 
 function listed(...flags: string[]): string[] {
-  const lines = execFileSync(binary, ["check", "--list", ...flags], { encoding: "utf8" }).trim().split("\n");
+  const lines = execFileSync(binary, ["check", "--list", ...onReplay(flags)], { encoding: "utf8" }).trim().split("\n");
   return lines.filter((line) => !line.includes("no app case")).map((line) => line.split(" ")[0]);
 }
 

@@ -109,7 +109,8 @@ fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
         ),
     ] {
         let dir = TestFolder::new();
-        check(&dir, &QUICK, &altered(&dir, script)).code(1).stdout(contains(why));
+        let flags = [&QUICK[..], &["plain-turn"]].concat();
+        check(&dir, &flags, &altered(&dir, script)).code(1).stdout(contains(why));
         assert_eq!(passed(&dir), 0, "{script}");
     }
 }
@@ -128,7 +129,7 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
         "  > messages  user: \"Make the file.\"",
         "agent: \"It is made.\"",
         "<- turn/completed",
-        "repeat: codex-conform check --app command-accepted --codex-version 0.142.5 --timeout 2 -- sh driver.sh",
+        "repeat: codex-conform check --app command-accepted --replay --codex-version 0.142.5 --timeout 2 -- sh driver.sh",
     ] {
         assert!(printed.contains(part), "{part}\n{printed}");
     }

@@ -63,10 +63,8 @@ fn the_reference_client_passes_every_case_on_both_versions() {
 #[test]
 fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
     let claim = r#"echo '{"status":"completed","text":"Hello from the model."}' > $CONFORM_RESULT"#;
-    let empty = format!(r#"{TURN} echo '{{"status":"completed","text":""}}' > $CONFORM_RESULT"#);
     for (script, why) in [
         (claim, "never spoke to the codex"),
-        (&empty, "it is 0 times"),
         ("echo no such module >&2; exit 3", "| no such module"),
     ] {
         let dir = TestFolder::new();
@@ -76,6 +74,8 @@ fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
         assert!(verdicts(&dir).values().all(|verdict| verdict != "pass"));
     }
     let dir = TestFolder::new();
+    let empty = format!(r#"{TURN} echo '{{"status":"completed","text":""}}' > $CONFORM_RESULT"#);
+    check(&dir, &["plain-turn"], &["sh", "-c", &empty]).code(1).stdout(contains("it is 0 times"));
     check(&dir, &["--junit", "junit.xml"], &["./missing"])
         .code(2)
         .stderr(contains("cannot run ./missing"));
@@ -258,7 +258,9 @@ fn the_codex_of_a_case_needs_no_environment_and_refuses_a_stranger() {
         sed 's/"secret":"/&x/' "$(dirname "$CODEX_BIN")/ticket" > forged
         codex-conform relay forged -- --version > stolen"#;
     dir.write("driver.sh", format!("{TURN}{probes}{NAIVE}"));
-    dir.shell("codex-conform check plain-turn -- sh driver.sh").assert().success();
+    dir.shell("codex-conform check --replay --codex-version 0.142.5 plain-turn -- sh driver.sh")
+        .assert()
+        .success();
     assert_eq!(dir.read("version"), "codex-cli 0.142.5\n");
     assert!(dir.read("refusal").ends_with("not for `login`\n2\n"), "{}", dir.read("refusal"));
     assert_eq!(dir.read("stolen"), "");

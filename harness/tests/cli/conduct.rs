@@ -302,18 +302,6 @@ fn a_huge_frame_earns_more_time() {
 }
 
 #[test]
-fn a_run_that_changes_version_says_why_in_its_report() {
-    let dir = TestFolder::new();
-    let fussy = format!(
-        "codex --version | grep -q 0.177 || {{ echo too old >&2; exit 1; }}\n{TURN}{NAIVE}"
-    );
-    dir.write("driver.sh", fussy);
-    check(&dir, &["plain-turn"], &["sh", "driver.sh"]).success();
-    let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
-    assert!(report["note"].as_str().unwrap().contains("--codex-version 0.142.5"), "{report:#}");
-}
-
-#[test]
 fn a_users_recording_is_found_beside_its_scenario() {
     let dir = TestFolder::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/turns/plain-turn.yaml");

@@ -42,7 +42,7 @@ fn check(dir: &TestFolder, flags: &[&str]) -> assert_cmd::assert::Assert {
 #[test]
 fn every_command_takes_an_added_version() {
     let dir = with_added();
-    let on_it = || contains(format!("on codex {ADDED}"));
+    let on_it = || contains(format!(" codex {ADDED};"));
     check(&dir, &["approval"]).success().stdout(contains("1 pass").and(on_it()));
     dir.run(&["run", "steer-mid-message", "--codex-version", ADDED]).success().stdout(on_it());
     let driver = ["--codex-version", ADDED, "--runs", "2", "--seed", "1", "--", BINARY, "driver"];
@@ -122,7 +122,7 @@ fn a_version_is_listed_until_it_is_removed() {
     };
     assert_eq!(
         listed(),
-        json!([["0.142.5", true, true], ["0.177.3", true, false], [ADDED, false, false]])
+        json!([["0.142.5", true, false], ["0.177.3", true, true], [ADDED, false, false]])
     );
     dir.run(&["corpus", "remove", "0.177.3"]).code(2).stderr(contains("built in"));
     dir.run(&["corpus", "remove", ADDED]).success();
@@ -241,9 +241,9 @@ fn a_folder_that_only_has_the_name_of_ours_is_left_alone() {
     dir.run(&["corpus", "remove", ADDED]).code(2).stderr(contains("did not write"));
     assert_eq!(dir.read(&notes), "precious");
 
-    dir.write("latest/node_modules/@openai/codex/package.json", "{}");
-    dir.write("latest/main.ts", "precious");
-    let mut install = dir.command(&["install-codex", "latest", "--into", "."]);
+    dir.write("0.200.0/node_modules/@openai/codex/package.json", "{}");
+    dir.write("0.200.0/main.ts", "precious");
+    let mut install = dir.command(&["install-codex", "0.200.0", "--into", "."]);
     install.env("PATH", "").assert().code(2).stderr(contains("no installation"));
 
     dir.write("src/surface/generated.rs", "precious");

@@ -55,7 +55,9 @@ fn two_versions_and_two_drivers_keep_their_own_recordings() {
 fn a_run_leaves_the_recording_of_one_that_ran_at_the_same_time() {
     let dir = TestFolder::new();
     // The outer run's driver makes the inner run, once, with the same words.
-    let inner = format!("mkdir began && '{BINARY}' check no-deltas -- sh driver.sh\n");
+    let inner = format!(
+        "mkdir began && '{BINARY}' check --replay --codex-version 0.142.5 no-deltas -- sh driver.sh\n"
+    );
     dir.write("driver.sh", format!("{inner}{TURN}{NAIVE}"));
     dir.run(&["check", "no-deltas", "--", "sh", "driver.sh"]).code(1);
     assert_eq!(kept(&dir), ["no-deltas.2.jsonl", "no-deltas.jsonl"]);

@@ -65,7 +65,6 @@ fn the_manual_and_the_help_record_into_such_a_folder() {
 #[test]
 fn an_installation_is_ignored_even_in_a_folder_that_exists() {
     let dir = TestFolder::new();
-    dir.write("target/codex/.lock", "");
     dir.write("tools/.lock", "mine");
     let npm = r#"#!/bin/sh
 mkdir -p "$6/node_modules/@openai/codex"; cd "$6/node_modules/@openai/codex"

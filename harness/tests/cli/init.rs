@@ -24,6 +24,7 @@ fn it_writes_in_the_language_of_the_project() {
         init(&dir, flags).success().stdout(contains(format!("wrote  {driver}")));
         assert!(dir.read(driver).contains("CONFORM_RESULT"));
         let workflow = dir.read(WORKFLOW);
+        assert!(workflow.contains("actions/cache"), "{workflow}");
         assert!(
             workflow.contains(&format!(" {driver}\n")) && !workflow.contains('{'),
             "{workflow}"

@@ -51,6 +51,8 @@ mod inherited;
 #[cfg(target_os = "linux")]
 mod input;
 #[cfg(target_os = "linux")]
+mod install;
+#[cfg(target_os = "linux")]
 mod outputs;
 #[cfg(target_os = "linux")]
 mod record;
@@ -66,6 +68,8 @@ mod stress;
 mod tunnel;
 #[cfg(target_os = "linux")]
 mod unjudged;
+#[cfg(target_os = "linux")]
+mod versions;
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -99,7 +103,25 @@ impl TestFolder {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// A client is judged on a replay, so that no test needs the network, and by default on 0.142.5.
     fn command(&self, args: &[&str]) -> Command {
+        let has = |flag: &str| args.iter().take_while(|arg| **arg != "--").any(|arg| *arg == flag);
+        let is_judge = matches!(args.first(), Some(&"check" | &"fuzz"));
+        if !is_judge || ["--reducer", "--live", "--codex"].into_iter().any(has) {
+            return self.bare_command(args);
+        }
+        let mut words = vec![args[0]];
+        if !has("--replay") {
+            words.push("--replay");
+        }
+        if !has("--codex-version") {
+            words.extend(["--codex-version", "0.142.5"]);
+        }
+        self.bare_command(&[&words, &args[1..]].concat())
+    }
+
+    /// With just these arguments.
+    fn bare_command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.current_dir(&self.0).args(args).env("CODEX_CONFORM_STORE", self.path("store"));
         command
@@ -115,6 +137,7 @@ impl TestFolder {
         let (folder, path) = (Path::new(BINARY).parent().unwrap(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");
         command.current_dir(&self.0).args(["-c", line]);
+        command.env("CODEX_CONFORM_STORE", self.path("store"));
         command.env("PATH", format!("{}:{path}", folder.display()));
         command
     }

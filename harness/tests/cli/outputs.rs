@@ -122,8 +122,8 @@ fn force_keeps_the_old_file_until_there_is_a_new_one() {
         dir.run(words).code(2);
         assert_eq!(dir.read("old.jsonl"), "precious", "{words:?}");
     }
-    dir.write("latest/notes", "precious");
-    dir.run(&["install-codex", "latest", "--into", "."])
+    dir.write("0.200.0/notes", "precious");
+    dir.run(&["install-codex", "0.200.0", "--into", "."])
         .code(2)
         .stderr(contains("no installation"));
 }

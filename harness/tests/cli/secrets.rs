@@ -80,7 +80,7 @@ fn an_inherited_secret_is_masked_whatever_its_shape_and_wherever_a_text_is_cut()
         let env = [("DEPLOY_TOKEN", secret), ("USE_AUTH", "1")];
         let all = everything(&dir, &["check", "plain-turn"], &["sh", "driver.sh"], &env);
         assert_has_no_part_of(secret, &all);
-        assert!(all.contains("on codex 0.142.5"));
+        assert!(all.contains("on a replay of codex 0.142.5"));
     }
 }
 

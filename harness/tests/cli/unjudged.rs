@@ -116,6 +116,9 @@ fn a_flag_that_does_not_apply_is_an_error() {
     for (words, why) in [
         ("check --app --can steer -- true", "cannot be used with"),
         ("check --reducer --repeat 2 -- true", "cannot be used with"),
+        ("check --replay --live -- true", "cannot be used with"),
+        ("check --replay --codex ./codex -- true", "cannot be used with"),
+        ("check --codex-version 0.142.5,0.160.1 -- true", "no corpus is of codex 0.160.1"),
         ("check --list --json r.json", "cannot be used with"),
         ("run --list --junit r.xml", "cannot be used with"),
         ("check --app mine.yaml --codex-version 0.177.3 -- true", "is a session of codex 0.142.5"),

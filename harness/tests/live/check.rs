@@ -36,7 +36,8 @@ fn each_verdict_is_the_same_live_and_replayed() {
 
     let (version, names) =
         (CODEX.version.to_string(), Vec::from_iter(live.keys().map(|name| &**name)));
-    let replayed = verdicts(&[can, &["--codex-version", &version], &names].concat(), &driver);
+    let replayed =
+        verdicts(&[can, &["--replay", "--codex-version", &version], &names].concat(), &driver);
     for (name, (verdict, detail)) in &live {
         assert_eq!(
             *verdict, replayed[name].0,

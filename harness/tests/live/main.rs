@@ -1,15 +1,16 @@
-//! Tests on real codex. `CODEX_VERSION` picks the version, which is installed from npm if need be.
+//! Tests on real codex. `CODEX_VERSION` picks the version, which is installed in the store if need be.
 
 mod check;
 mod client;
 mod differential;
 mod generator;
+mod install;
 mod proxy;
 mod runner;
 mod shim;
 mod socket;
 
-use std::{path::Path, sync::LazyLock};
+use std::sync::LazyLock;
 
 use codex_conform::internal::{Codex, Environment};
 use codex_projection::surface::PINNED_VERSION;
@@ -18,8 +19,7 @@ const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
 
 static CODEX: LazyLock<Codex> = LazyLock::new(|| {
     let version = std::env::var("CODEX_VERSION").unwrap_or(PINNED_VERSION.into());
-    Codex::install(&version, &Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/codex"))
-        .unwrap()
+    Codex::stored(&version).unwrap()
 });
 
 /// A stage on which the lane `main` plays `responses`, which are YAML.

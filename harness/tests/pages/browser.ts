@@ -24,7 +24,8 @@ export const recorded = (name: string) => readFileSync(join(root, `corpora/0.142
 export async function open(command: string, args: string[], input = "", options: BrowserContextOptions = {}): Promise<Page> {
   const file = join(folder, "page.html");
   rmSync(file, { force: true });
-  spawnSync(binary, [command, "--html", file, ...args], { cwd: folder, input });
+  const offline = command === "check" ? ["--replay", "--codex-version", "0.142.5"] : [];
+  spawnSync(binary, [command, ...offline, "--html", file, ...args], { cwd: folder, input });
   const page = await browser.newPage({ viewport: { width: 1400, height: 800 }, offline: true, ...options });
   page.on("pageerror", (error) => assert.fail(error));
   page.on("request", (request) => assert.ok(request.url().startsWith("file:"), request.url()));

@@ -7,6 +7,10 @@ export interface CheckOptions {
   driver: readonly string[];
   /** Whether it is an app driver. */
   app?: boolean;
+  /** The releases of codex, such as `"latest"` or `["0.142.5", "0.177.3"]`. By default it is the newest built-in one. */
+  version?: string | readonly string[];
+  /** Whether to play recordings in place of real codex, which the first case otherwise installs. */
+  replay?: boolean;
   /** Any other words for `check`, such as cases, `--can` or `--expected-failures`. */
   args?: readonly string[];
   cwd?: string;
@@ -24,8 +28,11 @@ type Register = (name: string, options: { timeout: number }, body: (context: { s
 /** `check` gives up on a driver long before this. */
 const TIMEOUT_MS = 3_600_000;
 
-function words({ driver, app, args = [] }: CheckOptions, own: string): string[] {
-  return ["check", own, ...(app ? ["--app"] : []), ...args, "--", ...driver];
+function words({ driver, app, version = [], replay, args = [] }: CheckOptions, own: string): string[] {
+  const flags = [version].flat().map((one) => `--codex-version=${one}`);
+  if (app) flags.push("--app");
+  if (replay) flags.push("--replay");
+  return ["check", own, ...flags, ...args, "--", ...driver];
 }
 
 /** The names of the cases that `check` would run. */

@@ -1,6 +1,6 @@
 """For pytest, which loads the fixtures here by itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from typing import Any
@@ -13,13 +13,21 @@ from ._codex import Codex, Model, live_codex, replayed_codex
 
 
 def case_tests(
-    driver: Words, *, app: bool = False, args: Words = ()
+    driver: Words,
+    *,
+    app: bool = False,
+    version: str | Sequence[str] = (),
+    replay: bool = False,
+    args: Words = (),
 ) -> Callable[[str], None]:
     """A test for each case of `check`. Assign it to a name that starts with `test_`."""
+    names = list_cases(driver, app=app, version=version, replay=replay, args=args)
 
-    @pytest.mark.parametrize("case", list_cases(driver, app=app, args=args))
+    @pytest.mark.parametrize("case", names)
     def test(case: str) -> None:
-        grade, message = run_case(case, driver, app=app, args=args)
+        grade, message = run_case(
+            case, driver, app=app, version=version, replay=replay, args=args
+        )
         if grade == "fail":
             pytest.fail(message, pytrace=False)
         if grade == "skip":

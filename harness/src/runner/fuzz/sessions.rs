@@ -198,11 +198,12 @@ impl Part<'_> {
         } else if found == 0 {
             report.add_stop("no session came to a verdict, so nothing was checked".into());
         }
+        let flags = if target.real.is_some() { "--app" } else { "--app --replay" };
         for finding in findings {
             let path = quoted(&finding.path.to_string_lossy());
             let rough = match finding.is_rough {
                 true if self.args.live => "; the run ended while it was being shrunk".into(),
-                true => format!("; to shrink it further, run `fuzz --app {path} -- DRIVER…`"),
+                true => format!("; to shrink it further, run `fuzz {flags} {path} -- DRIVER…`"),
                 false => String::new(),
             };
             report.add_note(format!("  {path}, steps: {}{rough}", finding.plan.steps.len()));
