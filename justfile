@@ -83,6 +83,11 @@ test-suite *flags:
     cargo build --quiet --locked
     node --test "$@" harness/tests/apps/thorough.test.ts
 
+# The same on real codex: each bug, the variations, and $RUNS runs (20) with every core busy. It takes an hour
+test-suite-live *flags:
+    cargo build --quiet --locked
+    node --test "$@" harness/tests/apps/codex.test.ts
+
 # Measure `fuzz` on the example app: `power`, `soundness` or both, from $SEED. Each takes a quarter of an hour
 test-fuzz part="":
     cargo build --quiet --locked --release
@@ -136,8 +141,8 @@ lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp")
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings
     cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
-    target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers packages
-    target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers packages
+    target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers harness/tests packages
+    target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers harness/tests packages
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/starter packages/pack.py packages/python/codex_conform
     npm run --silent lint

@@ -64,7 +64,7 @@ table! {
         StatusChanged "thread/status/changed";
     Noise: Warning "warning", ConfigWarning "configWarning", Deprecation "deprecationNotice";
     Question: UserInput "item/tool/requestUserInput", Elicitation "mcpServer/elicitation/request";
-    Other: Initialize "initialize", SettingsUpdate "thread/settings/update", Login "account/login/start", ThreadList "thread/list",
+    Other: Initialize "initialize", Login "account/login/start", ThreadList "thread/list",
         LoadedList "thread/loaded/list", Archive "thread/archive", Unarchive "thread/unarchive", Delete "thread/delete",
         SetName "thread/name/set", UpdateMetadata "thread/metadata/update", UpdateSettings "thread/settings/update",
         Unsubscribe "thread/unsubscribe", Exec "command/exec",

@@ -26,11 +26,16 @@ export function onReplay(flags: string[]): string[] {
   return ["--replay", ...(flags.includes("--codex-version") ? [] : ["--codex-version", "0.142.5"]), ...flags];
 }
 
-export async function check(flags: string[], driver: string[], switches: readonly string[] = [], env: object = {}): Promise<Case[]> {
+export function check(flags: string[], driver: string[], switches: readonly string[] = [], env: object = {}): Promise<Case[]> {
+  return checkOn(onReplay(flags), driver, switches, env);
+}
+
+/** It runs on real codex, unless `flags` say otherwise. */
+export async function checkOn(flags: string[], driver: string[], switches: readonly string[] = [], env: object = {}): Promise<Case[]> {
   const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
   const report = join(folder, "report.json");
   try {
-    const child = spawn(binary, ["check", ...onReplay(flags), "--json", report, "--out", folder, "--", ...driver], {
+    const child = spawn(binary, ["check", ...flags, "--json", report, "--out", folder, "--", ...driver], {
       cwd: root,
       stdio: "ignore",
       env: { ...process.env, ...env, APP_SWITCHES: switches.join() },

@@ -1,5 +1,6 @@
 //! Tests on real codex. `CODEX_VERSION` picks the version, which is installed in the store if need be.
 
+mod apps;
 mod check;
 mod client;
 mod differential;

@@ -137,9 +137,14 @@ impl<'a> CaseRun<'a> {
             || !requests.has_open_card(&self.model().family_of_chat(chat))
     }
 
-    /// An app need not let its user act during a compaction, or compact during a turn.
+    /// An app need not let its user act during a compaction, compact during a turn, or type while a card is open.
     fn may_decline(&self, action: &Action) -> bool {
         let model = self.model();
+        if let Action::Steer { chat, .. } = action
+            && model.requests.has_open_card(&model.family_of_chat(chat))
+        {
+            return true;
+        }
         let thread = action.chat().and_then(|chat| model.threads.get(model.thread_of(chat)?));
         thread.and_then(|thread| thread.turns.last()).is_some_and(|turn| {
             turn.is_running() && (turn.is_compaction || matches!(action, Action::Compact { .. }))

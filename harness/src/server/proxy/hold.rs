@@ -74,7 +74,7 @@ impl Hold {
             if landmark(&frame).is_some() {
                 self.note_status(&frame, lanes);
             }
-            if !takes_all && self.must_hold(&frame, lanes) {
+            if !takes_all && self.must_hold(&frame, &queue, lanes) {
                 queue.push_front(frame);
                 break;
             }
@@ -98,10 +98,14 @@ impl Hold {
         }
     }
 
-    fn must_hold(&self, frame: &Frame, lanes: &Lanes) -> bool {
+    /// A connection may go as far as any other has.
+    fn must_hold(&self, frame: &Frame, later: &VecDeque<Frame>, lanes: &Lanes) -> bool {
         let changes_view = if frame.method() == Method::StatusChanged {
+            let next = later.iter().find(|frame| landmark(frame).is_some());
+            let is_behind = next.is_some_and(|next| self.passed.has_seen(next));
             // Under load, that of a turn's end can come after the end.
-            !is_resting_status(frame) || self.passed.is_running(frame.thread())
+            let is_late = is_resting_status(frame) && !self.passed.is_running(frame.thread());
+            !is_behind && !is_late
         } else {
             landmark(frame).is_some() && !self.passed.has_seen(frame)
         };

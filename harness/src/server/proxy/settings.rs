@@ -93,7 +93,7 @@ impl Settings {
         let method = Method::of_frame(request);
         let opens_thread =
             matches!(method.role(), Role::Start | Role::Resume) || method == Method::ThreadFork;
-        if !opens_thread && ![Method::TurnStart, Method::SettingsUpdate].contains(&method) {
+        if !opens_thread && ![Method::TurnStart, Method::UpdateSettings].contains(&method) {
             return;
         }
         let is_refused = !RequestRules::refusals(&self.version, request, true).is_empty();

@@ -315,7 +315,7 @@ impl Traffic {
         if input.method() == Method::QueueAdd
             && let Some(params) = self.settings.update_for_queue(input.thread())
         {
-            self.send_own(Some(input.conn()), Method::SettingsUpdate.name(), params);
+            self.send_own(Some(input.conn()), Method::UpdateSettings.name(), params);
         }
         None
     }
