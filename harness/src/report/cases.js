@@ -1,5 +1,5 @@
 // The table of a report: finding a case, and opening a failure. The address says which is open.
-import { isShortcut, toolbar } from "../tools/show/page/dom.js";
+import { isShortcut, toolbar } from "../recording/show/page/dom.js";
 
 const table = /** @type {HTMLTableElement} */ (document.querySelector("table.cases"));
 const caseRows = [...table.tBodies[0].rows];
