@@ -49,7 +49,8 @@ fn deeds(log: &str) -> Vec<String> {
         .stdout(contains("check --app"));
     // The file of each case replaces that of the one before, and the first is plain-turn.
     let driver = format!("tee commands | CONFORM_SOCKET=1 '{BINARY}' driver --app");
-    dir.run(&["check", "--app", "case.yaml", "--", "sh", "-c", &driver])
+    dir.bare_command(&["check", "--app", "case.yaml", "--", "sh", "-c", &driver])
+        .assert()
         .success()
         .stdout(contains("1 pass"));
     let commands = dir.read("commands");
