@@ -36,7 +36,7 @@ const actions: Record<string, (command: Command) => void> = {
 };
 
 const optional = { messages: !on("reply-only"), streaming: !on("no-streaming"), cards: !on("no-cards"), socket: on("socket") };
-const can = ["children", "tokens", "chats", "deadline", ...Object.keys(actions), ...Object.entries(optional).flatMap(([name, has]) => (has ? name : []))];
+const can = ["children", "tokens", "chats", "shared", "deadline", ...Object.keys(actions), ...Object.entries(optional).flatMap(([name, has]) => (has ? name : []))];
 say({ conform: "hello", version: 1, can, lagMs: on("applies-late") ? LAG_MS : undefined });
 
 for await (const line of createInterface({ input: process.stdin })) {

@@ -5,7 +5,7 @@ use codex_projection::Side;
 use predicates::str::contains;
 use serde_json::Value;
 
-use crate::excerpts::{bare, excerpt_with_history, from_last, thread_with};
+use crate::excerpts::bare;
 use crate::import::{import, log_as};
 use crate::{BINARY, TestFolder, recorded};
 
@@ -101,6 +101,8 @@ fn so_has_a_log_whose_requests_or_responses_are_shortened() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_user_opens_a_thread_that_an_excerpt_joins_in_mid_turn() {
+    use crate::excerpts::{excerpt_with_history, from_last, thread_with};
+
     let whole = bare("command-accepted");
     assert_eq!(deeds(from_last(&whole, "requestApproval")), ["open", "answer accept"]);
     assert_eq!(deeds(from_last(&whole, "turn/start\"")), deeds(&whole));

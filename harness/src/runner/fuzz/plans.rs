@@ -24,6 +24,9 @@ use crate::runner::{CaseResult, Expired, Job};
 /// In one session of so many, the themes of a known cause may all be there.
 const REVISIT: u32 = 8;
 
+/// In a run on real codex, one session of so many keeps the steps that only a replay can take.
+const UNSTAGED: u64 = 4;
+
 pub struct Plans<'a> {
     pub part: &'a Part<'a>,
     pub campaign: &'a Campaign<'a>,
@@ -93,7 +96,8 @@ impl<'a> Source<'a> for Plans<'a> {
         };
         let plan = Plan::draw(&self.codex, &scope, &mut Unstructured::new(&bytes));
         let plan = plan.expect("the version is built in");
-        Some(if self.part.args.live { plan.staged() } else { plan })
+        let is_on_codex = self.part.target.real.is_some() && !run.is_multiple_of(UNSTAGED);
+        Some(if self.part.args.live || is_on_codex { plan.staged() } else { plan })
     }
 
     /// It runs the very file that a finding would be saved as.

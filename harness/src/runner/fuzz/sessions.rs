@@ -148,7 +148,9 @@ fn needs(word: Word) -> &'static [Capability] {
     match word {
         Word::SteerLate => &[Capability::Steer],
         Word::StopLate | Word::StopRefused => &[Capability::Interrupt],
-        Word::Decline | Word::OtherAccept => &[Capability::Cards],
+        Word::Decline => &[Capability::Cards],
+        Word::OtherAccept => &[Capability::Cards, Capability::Shared],
+        Word::OtherStop | Word::OtherChats => &[Capability::Shared],
         _ => match word.base() {
             Word::Steer => &[Capability::Steer],
             Word::Stop => &[Capability::Interrupt],
