@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::check::{NAIVE, TURN};
 use crate::replay::replay;
-use crate::{BINARY, Peer, TestFolder};
+use crate::{BINARY, Peer, TestFolder, project_file};
 
 const OLD: &str = "0.142.5";
 const NEW: &str = "0.177.3";
@@ -64,9 +64,14 @@ fn check(codex: &str, args: &[&str], script: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_verdict(case: &Value, verdict: &str, rule: &str) {
-    let found = ["verdict", "rule"].map(|key| case[key].as_str().unwrap_or_default());
-    assert_eq!(found, [verdict, rule], "{case:#}");
+fn assert_verdict(case: &Value, verdict: &str) {
+    assert_eq!(case["verdict"], verdict, "{case:#}");
+}
+
+#[track_caller]
+fn assert_fails(case: &Value, rule: &str, why: &str) {
+    assert_eq!([&case["verdict"], &case["rule"]], ["fail", rule], "{case:#}");
+    assert!(case["detail"].as_str().unwrap().contains(why), "{case:#}");
 }
 
 /// The reference app, with `sed` applied to what it sends to codex.
@@ -129,17 +134,21 @@ fn the_queue_waits_for_a_resume_and_can_be_changed_meanwhile() {
 fn after_a_stop_the_queue_waits_to_be_started() {
     let mut client = connect(&TestFolder::new(), "stopped-with-a-card-open", NEW);
     let thread = client.start_thread();
-    let turn = result(client.say(&thread, "Go."))["turn"]["id"].take();
-    client.wait("item/commandExecution/requestApproval");
-    result(queue(&mut client, &thread, "Later."));
-    assert_refused(&about(&mut client, "thread/queue/start", &thread), "active or pending turn");
-    client.call("turn/interrupt", json!({ "threadId": thread, "turnId": turn }));
-    client.wait("turn/completed");
+    client.say(&thread, "Go.");
+    assert_eq!(client.wait("turn/completed")["params"]["turn"]["status"], "interrupted");
+    result(queue(&mut client, &thread, "Next."));
+    result(queue(&mut client, &thread, "Last."));
+    assert_eq!(queued(&mut client, &thread), ["Next.", "Last."]);
 
-    assert_eq!(queued(&mut client, &thread), ["Later."]);
     let next = result(about(&mut client, "thread/queue/start", &thread))["turn"]["id"].take();
     assert_eq!(client.wait("turn/started")["params"]["turn"]["id"], next);
-    assert_eq!(client.wait("item/completed")["params"]["item"]["clientId"], "Later.");
+    assert_eq!(client.wait("item/completed")["params"]["item"]["clientId"], "Next.");
+    let card = client.wait("item/commandExecution/requestApproval");
+    assert_refused(&about(&mut client, "thread/queue/start", &thread), "active or pending turn");
+    client.send(json!({ "id": card["id"], "result": { "decision": "accept" } }));
+    assert_eq!(client.reply(), "It is made.");
+    // That turn was not stopped, so the queue goes on by itself.
+    assert_eq!(client.wait("item/completed")["params"]["item"]["clientId"], "Last.");
 }
 
 #[test]
@@ -152,7 +161,7 @@ fn a_recorded_queue_is_played_to_a_client_that_uses_it_too() {
     result(about(&mut client, "thread/resume", &thread));
     let added = result(queue(&mut client, &thread, "Mine."));
     assert_eq!(added["queuedSubmission"]["input"][0]["text"], "Mine.");
-    assert_eq!([client.reply(), client.reply()], ["First reply.", "Second reply."]);
+    client.until(|frame| frame["params"]["item"]["text"] == "Second reply.");
     assert_eq!(client.last_item("userMessage")["content"][0]["text"], "Mine.");
 }
 
@@ -160,11 +169,27 @@ fn a_recorded_queue_is_played_to_a_client_that_uses_it_too() {
 fn an_app_that_queues_every_prompt_passes_but_for_a_steer_which_cannot_be_judged() {
     let app = app_with(r#"s,"turn/(start|steer)","thread/queue/add",g"#);
     for name in ["plain-turn", "turn-after-restart"] {
-        assert_verdict(&check(NEW, &[name, "--app"], &app), "pass", "");
+        assert_verdict(&check(NEW, &[name, "--app"], &app), "pass");
     }
     let steer = check(NEW, &["steer", "--app"], &app);
-    assert_verdict(&steer, "inconclusive", "");
+    assert_verdict(&steer, "inconclusive");
     assert!(steer["detail"].as_str().unwrap().contains("no answer to thread/queue/add"));
+}
+
+#[test]
+fn input_that_was_taken_out_of_the_queue_may_be_sent_again() {
+    let prompt = json!([{ "type": "text", "text": "Try again." }]);
+    let thread = "00000000-0000-7000-8000-000000000001";
+    let add = json!({ "threadId": thread, "input": prompt, "clientUserMessageId": "a" });
+    let add = json!({ "id": "a", "method": "thread/queue/add", "params": add });
+    let delete =
+        json!({ "threadId": thread, "queuedSubmissionId": "90e0e000-0000-7000-8000-000000000001" });
+    let delete = json!({ "id": "d", "method": "thread/queue/delete", "params": delete });
+    // The turn before was stopped, so the entry waits.
+    let args = ["stopped-with-a-card-open", "--app"];
+    let with_edit = |edit: String| check(NEW, &args, &app_with(&edit));
+    assert_verdict(&with_edit(format!(r"/Try again/i {add}\n{delete}")), "pass");
+    assert_fails(&with_edit(format!("/Try again/i {add}")), "REQ-4", "again");
 }
 
 #[test]
@@ -255,27 +280,35 @@ fn the_cursors_of_a_page_lead_both_ways() {
 }
 
 #[test]
-fn a_recorded_page_leads_on_though_the_recorded_client_read_no_further() {
+fn a_recorded_page_leads_on_as_far_as_the_recording_has_the_history() {
     let dir = TestFolder::new();
-    let lines = crate::project_file(&format!("corpora/{NEW}/items-in-pages.jsonl"));
-    let frames =
-        lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["frame"].take());
-    let page =
-        frames.map(|mut frame| frame["result"].take()).find(|page| page["nextCursor"].is_string());
-    let page = page.unwrap();
+    let recording = project_file(&format!("corpora/{NEW}/items-in-pages.jsonl"));
+    dir.write("session.jsonl", recording.replace(r#""fresh""#, r#""main""#));
+    let (first, thread) = after_turn(&dir, "session.jsonl", NEW);
+    first.leave();
+    let method = "thread/items/list";
+    // Resumes and reads as the recorded client did, and returns the request for the page after that.
+    let read_as_recorded = |client: &mut Peer| {
+        let turns = json!({ "itemsView": "notLoaded" });
+        let resume = json!({ "threadId": thread, "excludeTurns": true, "initialTurnsPage": turns });
+        result(client.call("thread/resume", resume));
+        let mut params = json!({ "threadId": thread, "sortDirection": "desc", "limit": 2 });
+        params["cursor"] = result(client.call(method, params.clone()))["nextCursor"].take();
+        assert!(params["cursor"].as_str().unwrap().contains("rolloutOrdinal"), "it is codex's own");
+        params
+    };
 
-    let mut client = connect(&dir, "items-in-pages", NEW);
-    let thread = client.start_thread();
-    let last = ids_of(&page).pop().unwrap();
-    while client.heard.iter().all(|frame| frame["params"]["item"]["id"] != last) {
-        client.say(&thread, "Go on.");
-        client.reply();
-    }
-    let backwards = json!({ "threadId": thread, "sortDirection": "desc" });
-    let all = ids_of(&result(client.call("thread/items/list", backwards.clone())));
-    let rest = page_through(&mut client, "thread/items/list", backwards, &page["nextCursor"]);
-    assert!(!rest.is_empty());
-    assert_eq!(rest, all[all.iter().position(|id| *id == last).unwrap() + 1..]);
+    let mut second = connect(&dir, "session.jsonl", NEW);
+    let next = read_as_recorded(&mut second);
+    let page = result(second.call(method, next));
+    assert_eq!(page["data"][0]["item"]["text"], "First.");
+    assert_eq!(page["data"][1]["item"]["type"], "userMessage");
+
+    // This client's part of the recording begins after the turn.
+    let args = ["items-in-pages", "--codex-version", NEW, "--client", "fresh"];
+    let mut late = replay(&dir, &args).greet_with(json!({ "experimentalApi": true }));
+    let next = read_as_recorded(&mut late);
+    assert_refused(&late.call(method, next), "the recording has no answer");
 }
 
 #[test]
@@ -312,8 +345,7 @@ fn a_client_that_sends_two_sandboxes_fails_for_that() {
         .replace(r#""thread/start","params":{}"#, both)
         .replace(r#""version":"1"}"#, r#""version":"1"},"capabilities":{"experimentalApi":true}"#);
     let case = check(NEW, &["plain-turn"], &(driver + NAIVE));
-    assert_verdict(&case, "fail", "REQ-2");
-    assert!(case["detail"].as_str().unwrap().contains("at /params/permissions"));
+    assert_fails(&case, "REQ-2", "at /params/permissions");
 }
 
 #[test]
@@ -380,16 +412,19 @@ while read -r line; do
     { printf '%s\n' '{"id":1,"method":"initialize","params":{"clientInfo":{"name":"sh","version":"1"}}}' \
         '{"id":2,"method":'"$open"'}' \
         '{"id":3,"method":"turn/start","params":{"threadId":"'$thread'","input":[{"type":"text","text":"'"$text"'"}]}}'
-      STAY
+      until grep -qs turn/completed "$heard"; do sleep 0.05; done; STAY
     } | "$CODEX_BIN" app-server > "$heard" &
-    until grep -qs 'turn/completed\|"error":{' "$heard"; do sleep 0.05; done;;
   esac
-  echo '{"conform":"done","id":'$id',"view":{"busy":false}}'
+  cat "$heard" > "$heard.now"
+  outcome=$(sed -n 's/.*"error":{"code".*/"error"/p; /turn\/completed/s/.*"status":\("[a-z]*"\).*/\1/p' "$heard.now" | tail -1)
+  reply=$(sed -n 's/.*"delta":"\([^"]*\)".*/\1/p' "$heard.now" | tr -d '\n')
+  busy=$([ "$outcome" ] && echo false || echo true)
+  printf '{"conform":"done","id":%s,"view":{"busy":%s,"outcome":%s,"reply":"%s"}}\n' $id $busy "${outcome:-null}" "$reply"
 done"#;
-    let args = ["two-turns", "--app"];
-    assert_verdict(&check(NEW, &args, &app.replace("STAY", "sleep 60")), "fail", "REQ-5");
-    assert_verdict(&check(OLD, &args, &app.replace("STAY", "sleep 60")), "pass", "");
-    assert_verdict(&check(NEW, &args, &app.replace("STAY", "")), "pass", "");
+    let args = ["turn-after-unknown-values", "--app"];
+    assert_fails(&check(NEW, &args, &app.replace("STAY", "sleep 60")), "REQ-5", "active writer");
+    assert_verdict(&check(OLD, &args, &app.replace("STAY", "sleep 60")), "pass");
+    assert_verdict(&check(NEW, &args, &app.replace("STAY", "")), "pass");
 }
 
 #[test]
@@ -411,8 +446,7 @@ fn an_app_that_unsubscribes_and_then_sends_a_prompt_fails_for_that() {
     let unsubscribe = r#"{"id":"u","method":"thread/unsubscribe","params":{"threadId":"00000000-0000-7000-8000-000000000001"}}"#;
     let app = app_with(&format!(r#"/"turn\/start"/i {unsubscribe}"#));
     let case = check(NEW, &["plain-turn", "--app"], &app);
-    assert_eq!(case["rule"], "REQ-5", "{case:#}");
-    assert!(case["detail"].as_str().unwrap().contains("after thread/unsubscribe"));
+    assert_fails(&case, "REQ-5", "after thread/unsubscribe");
 }
 
 #[test]
@@ -423,9 +457,9 @@ fn a_made_up_thread_is_a_fault_only_in_a_request_for_what_the_user_did() {
         json!({ "id": 13, "method": "turn/steer", "params": { "threadId": "probe" } }),
         json!({ "id": 14, "method": "thread/compact/start", "params": {} }),
     ];
-    assert_verdict(&check(NEW, &["plain-turn"], &driver_sending(&probes)), "pass", "");
+    assert_verdict(&check(NEW, &["plain-turn"], &driver_sending(&probes)), "pass");
     let astray = TURN.replace("thread=00000000-0000-7000-8000-000000000001", "thread=mine") + NAIVE;
-    assert_verdict(&check(NEW, &["plain-turn"], &astray), "fail", "REQ-3");
+    assert_fails(&check(NEW, &["plain-turn"], &astray), "REQ-3", "at /params/threadId");
 }
 
 #[test]
@@ -438,7 +472,7 @@ fn a_client_is_not_blamed_for_a_turn_that_the_replay_has_failed() {
     );
     let report = r#"echo '{"status":"failed","text":""}' > "$CONFORM_RESULT""#;
     let case = check(NEW, &["plain-turn"], &(driver + report));
-    assert_verdict(&case, "inconclusive", "");
+    assert_verdict(&case, "inconclusive");
     assert!(case["detail"].as_str().unwrap().contains("the recording has no turn"));
 }
 
@@ -447,7 +481,7 @@ fn a_client_is_not_blamed_after_an_answer_that_was_only_a_guess() {
     let upload = json!({ "classification": "bug", "includeLogs": false });
     let driver =
         driver_sending(&[json!({ "id": 9, "method": "feedback/upload", "params": upload })]);
-    assert_verdict(&check(NEW, &["plain-turn"], &driver), "pass", "");
+    assert_verdict(&check(NEW, &["plain-turn"], &driver), "pass");
     let gives_up = driver.replace(r#""status":"completed""#, r#""status":"error""#);
-    assert_verdict(&check(NEW, &["plain-turn"], &gives_up), "inconclusive", "");
+    assert_verdict(&check(NEW, &["plain-turn"], &gives_up), "inconclusive");
 }

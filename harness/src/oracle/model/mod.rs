@@ -43,6 +43,8 @@ pub struct SessionModel {
     closed_at: Tick,
     closed_connections: Vec<u32>,
     has_asked_for_history: bool,
+    /// The ids of what the client has taken out of a queue.
+    withdrawn: Vec<String>,
 }
 
 /// A request of the client.
@@ -61,8 +63,6 @@ pub struct SentRequest {
     response: Option<Result<(), String>>,
     /// The id that the queue has given to its input.
     submission: Option<String>,
-    /// The client has taken that input out of the queue, and so may send it another way.
-    pub is_withdrawn: bool,
 }
 
 impl SentRequest {
@@ -167,7 +167,7 @@ impl SessionModel {
         let method = paired.method();
         self.has_asked_for_history |= matches!(method.role(), Role::Resume | Role::Read);
         if method == Method::QueueDelete {
-            self.withdraw(&params["queuedSubmissionId"]);
+            self.withdrawn.push(text(&params["queuedSubmissionId"]));
         }
         if !method.drives() {
             return;
@@ -185,15 +185,8 @@ impl SessionModel {
             turn: turn.filter(|turn| !turn.is_empty()).map(Into::into),
             response: None,
             submission: None,
-            is_withdrawn: false,
         };
         self.sent.insert(paired.at, sent);
-    }
-
-    fn withdraw(&mut self, submission: &Value) {
-        for sent in self.sent.values_mut() {
-            sent.is_withdrawn |= sent.submission.as_ref().is_some_and(|own| submission == own);
-        }
     }
 
     fn take_response(&mut self, paired: &PairedFrame<'_>, frame: &Value, is_result: bool) {
@@ -261,6 +254,11 @@ impl SessionModel {
 
     pub fn inputs(&self) -> impl DoubleEndedIterator<Item = &SentRequest> {
         self.sent.values().filter(|sent| sent.is_input())
+    }
+
+    /// Whether the client has taken this input out of the queue, and so may send it another way.
+    pub fn is_withdrawn(&self, input: &SentRequest) -> bool {
+        input.submission.as_ref().is_some_and(|id| self.withdrawn.contains(id))
     }
 
     pub fn resumes<'a>(

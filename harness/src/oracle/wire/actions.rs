@@ -83,7 +83,7 @@ impl Request<'_> {
         }
         let thread = model.threads.get(&sent.thread)?;
         let earlier = model.inputs().filter(|other| other.at < sent.at && other.is_accepted());
-        let earlier = earlier.filter(|other| !other.is_withdrawn);
+        let earlier = earlier.filter(|other| !model.is_withdrawn(other));
         let same = earlier.filter(|other| other.thread == sent.thread && other.text == sent.text);
         if same.filter(|other| !self.may_repeat(other, thread)).count() < times_typed {
             return None;

@@ -45,6 +45,10 @@ impl Queue {
         })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     fn position(&self, id: &Value) -> Option<usize> {
         self.entries.iter().position(|entry| entry["id"] == *id)
     }
@@ -58,7 +62,7 @@ pub(super) fn take(tracks: &mut Tracks, index: usize, request: &ClientRequest) -
     let cursor = &mut tracks[index];
     let queue = &mut cursor.stored.queue;
     // The recording or the survey has what codex says of an empty one.
-    if queue.entries.is_empty() {
+    if queue.is_empty() {
         return Effect::None;
     }
     let params = &request.params;
@@ -85,7 +89,7 @@ pub(super) fn take(tracks: &mut Tracks, index: usize, request: &ClientRequest) -
 
 /// The input that a cursor's queue starts by itself now.
 pub(super) fn next_input(cursor: &mut TrackCursor) -> Option<ClientRequest> {
-    if cursor.stored.queue.entries.is_empty() || !cursor.is_loaded() || !starts_at_once(cursor) {
+    if cursor.stored.queue.is_empty() || !cursor.is_loaded() || !starts_at_once(cursor) {
         return None;
     }
     let entry = cursor.stored.queue.entries.remove(0);
@@ -115,7 +119,7 @@ fn add(tracks: &mut Tracks, index: usize, request: &ClientRequest) -> Effect {
         if next.is_some_and(joins_a_turn) {
             return Effect::Unanswerable;
         }
-        if cursor.stored.queue.entries.is_empty() && starts_at_once(cursor) {
+        if cursor.stored.queue.is_empty() && starts_at_once(cursor) {
             return Effect::None;
         }
         // A refusal cannot come after the entry has been accepted.

@@ -137,10 +137,7 @@ impl Validator<'_> {
         let thread = params["threadId"].as_str()?;
         let state = match cursor {
             Some(cursor) if cursor.is_next(request) => return None,
-            // The survey's threads were not archived, so its errors for this one do not hold.
-            Some(cursor) if cursor.stored.is_archived && request.method == Method::Unarchive => {
-                return None;
-            }
+            Some(cursor) if has_more_than_survey(cursor, request.method) => return None,
             Some(cursor) => self.state_of(cursor),
             None if self.tracks.plan.mentions(thread) => return None,
             // A resume can say what to load by a path or a history, and then its id is passed over.
@@ -178,6 +175,15 @@ struct Flaw {
 impl Flaw {
     fn of(frame: &Value, refusal: &Refusal) -> Self {
         Self { reason: refusal.reason, site: param_site::place(frame, &refusal.pointer) }
+    }
+}
+
+/// Whether the survey's errors for `method` were for want of something that this thread has.
+fn has_more_than_survey(cursor: &TrackCursor, method: Method) -> bool {
+    match method {
+        Method::Unarchive => cursor.stored.is_archived,
+        Method::QueueReorder => !cursor.stored.queue.is_empty(),
+        _ => false,
     }
 }
 
