@@ -16,5 +16,4 @@ pub mod value_rules;
 pub mod version;
 
 pub use binary::{Codex, executable, scratch};
-pub use install::INSTALL_FOLDER;
 pub use transaction::StoreDraft;

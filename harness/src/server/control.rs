@@ -36,6 +36,7 @@ struct State {
     progress: HashMap<String, TrackProgress>,
     probes_sent: u64,
     has_refused_probe: bool,
+    has_had_socket: bool,
 }
 
 struct OpenConnection {
@@ -70,6 +71,10 @@ impl Control {
 
     pub fn connections(&self) -> usize {
         lock(&self.state).connections.len()
+    }
+
+    pub fn has_had_socket(&self) -> bool {
+        lock(&self.state).has_had_socket
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -176,6 +181,7 @@ impl Control {
             {
                 let mut state = lock(&self.state);
                 if !state.is_holding {
+                    state.has_had_socket |= client.is_socket();
                     let bounds = watch::Sender::new(state.bounds);
                     let to_backend = Some(ToBackend { frames, bounds });
                     let connection = OpenConnection {

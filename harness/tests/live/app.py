@@ -54,6 +54,8 @@ class Server:
             method, params = frame.get("method"), frame.get("params", {})
             if method is None:
                 self.responses.put(frame)
+            elif method == "item/permissions/requestApproval":
+                self.write({"id": frame["id"], "result": {"permissions": params["permissions"]}})
             elif method.endswith("/requestApproval"):
                 if "ignores-approvals" not in HABITS:
                     self.write({"id": frame["id"], "result": {"decision": "accept"}})

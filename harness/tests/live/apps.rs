@@ -203,3 +203,13 @@ fn a_case_with_another_client_on_the_server_needs_shared() {
     assert_eq!(case["verdict"], "skipped");
     assert!(case["detail"].as_str().unwrap().contains("`shared`"), "{case:#}");
 }
+
+#[test]
+fn a_table_in_the_apps_config_leaves_the_cases_own_settings() {
+    let config = [(
+        "THREAD_PARAMS",
+        json!({ "config": { "features": { "undo": false }, "approval_policy": "on-request" } }),
+    )];
+    run("permissions-granted", "", &config).passes();
+    run("child-approval", "", &config).passes();
+}

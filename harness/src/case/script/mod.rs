@@ -14,7 +14,7 @@ mod sharing;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use codex_projection::{Recording, recording::DEFAULT_CLIENT};
+use codex_projection::{Recording, Side, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::Value;
 
@@ -133,6 +133,14 @@ impl Script {
             script.needs.insert(Capability::Chats);
         }
         Ok(script)
+    }
+
+    /// Whether the server prints a line that is no JSON, as a shell's start-up file can.
+    pub fn has_stray_line(&self) -> bool {
+        let mut records = self.recording.records.iter();
+        records.any(|record| {
+            matches!(record.frame(), Some((Side::Server, _))) && record.json().is_none()
+        })
     }
 
     fn new(scenario: &Scenario, client: &str, recording: Recording) -> Self {

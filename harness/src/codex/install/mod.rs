@@ -14,9 +14,6 @@ use super::binary::native_binary;
 use super::{Codex, store};
 use crate::platform::{files, os, terminal};
 
-/// Where `survey` installs codex, in a checkout.
-pub const INSTALL_FOLDER: &str = "target/codex";
-
 const DRAFT_PREFIX: &str = ".codex-draft-";
 
 impl Codex {

@@ -33,9 +33,13 @@ impl ExpectedChildren {
         if matches!(chat.actions().next()?.action, Action::Open { .. }) {
             return None;
         }
-        let declared =
-            chat.family[1..].iter().filter_map(|id| ExpectedChild::of(chat, id, is_cut_off));
-        Some(Self { declared: declared.collect(), undeclared: chat.undeclared_threads().count() })
+        // An app may draw a child from its first turn, which codex begins at once.
+        let has_begun =
+            |id: &&String| chat.model.threads.get(*id).is_some_and(|one| !one.turns.is_empty());
+        let (begun, waiting): (Vec<_>, Vec<_>) = chat.family[1..].iter().partition(has_begun);
+        let declared = begun.into_iter().filter_map(|id| ExpectedChild::of(chat, id, is_cut_off));
+        let undeclared = chat.undeclared_threads().count() + waiting.len();
+        Some(Self { declared: declared.collect(), undeclared })
     }
 
     pub fn violation(&self, shown: &[ChildView]) -> Option<Violation> {
@@ -82,7 +86,7 @@ impl ExpectedChild {
         let answer = replies(thread).rfind(|message| message.speaker == Speaker::Agent);
         let commentary =
             replies(thread).next_back().filter(|last| last.speaker == Speaker::Commentary);
-        let is_state_known = !thread.turns.is_empty() && !thread.is_stale && !is_cut_off;
+        let is_state_known = !thread.is_stale && !is_cut_off;
         Some(Self {
             is_busy: if is_state_known { Some(thread.is_running()) } else { None },
             text: answer.map(trimmed).unwrap_or_default(),

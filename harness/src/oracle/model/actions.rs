@@ -110,8 +110,8 @@ impl SessionModel {
                 later.any(|sent| sent.carries(text) && Some(&*sent.thread) == thread)
             }
             Action::Interrupt { .. } => {
-                // To cancel an approval stops its turn too.
-                let has_stopped = thread.is_some_and(|thread| !self.is_running(thread));
+                let has_stopped = self.canceled_at > one.at
+                    || thread.is_some_and(|thread| !self.is_running(thread));
                 has_stopped || later.any(|sent| sent.method == Method::TurnInterrupt)
             }
             Action::Compact { .. } => later.any(|sent| sent.method == Method::Compact),

@@ -5,7 +5,7 @@ mod repeats;
 mod server_requests;
 mod thread;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use codex_projection::{Frame, Side, surface::Direction};
 use serde_json::Value;
@@ -45,6 +45,12 @@ pub struct SessionModel {
     closed_at: Tick,
     closed_connections: Vec<u32>,
     has_asked_for_history: bool,
+    /// When the client last canceled an approval, which stops its turn.
+    canceled_at: Tick,
+    /// The thread of each open read of history, by its record.
+    reads: BTreeMap<usize, String>,
+    /// The threads whose latest read codex has refused, since the latest break.
+    unreadable: BTreeSet<String>,
     repeats: Repeats,
     /// The ids of what the client has taken out of a queue.
     withdrawn: Vec<String>,
@@ -106,6 +112,7 @@ impl SessionModel {
         self.broken_at = self.now;
         self.is_away = true;
         self.checked_before_break = self.checked_at;
+        self.unreadable.clear();
         self.repeats.close_all();
         self.requests.take_break(is_death);
         for thread in self.threads.values_mut() {
@@ -131,7 +138,7 @@ impl SessionModel {
         let Some(id) = self.thread_of(chat).map(str::to_owned) else { return };
         let thread = self.threads.entry(id.clone()).or_default();
         if thread.take_history(turns, self.now) {
-            self.requests.end_turn(&id);
+            self.requests.end_turn(&id, false);
         }
     }
 
@@ -155,6 +162,9 @@ impl SessionModel {
             }
             (Side::Client, Frame::Response { .. }) => {
                 let is_stopping = matches!(self.last_action(), Some(Action::Interrupt { .. }));
+                if frame["result"]["decision"] == "cancel" {
+                    self.canceled_at = self.now;
+                }
                 self.requests.take_answer(paired.at, &frame, is_stopping)
             }
             (Side::Server, Frame::Response { outcome, .. }) => {
@@ -176,6 +186,9 @@ impl SessionModel {
         self.has_asked_for_history |= matches!(method.role(), Role::Resume | Role::Read);
         if method == Method::QueueDelete {
             self.withdrawn.push(text(&params["queuedSubmissionId"]));
+        }
+        if method == Method::ThreadRead && self.broken_at > 0 {
+            self.reads.insert(paired.at, thread.into());
         }
         if !method.drives() {
             return;
@@ -204,6 +217,11 @@ impl SessionModel {
             sent.response = Some(if is_result { Ok(()) } else { Err(refusal) });
             sent.submission = frame["result"]["queuedSubmission"]["id"].as_str().map(Into::into);
         }
+        match request.and_then(|request| self.reads.remove(&request.at)) {
+            Some(thread) if is_result => _ = self.unreadable.remove(&thread),
+            Some(thread) => _ = self.unreadable.insert(thread),
+            None => {}
+        }
         if paired.method() == Method::ThreadStart && is_result {
             let id = thread_of(frame).unwrap_or_default();
             let thread = self.threads.entry(id.into()).or_default();
@@ -227,7 +245,7 @@ impl SessionModel {
 
         let is_turn_end = method == Method::TurnCompleted;
         if is_turn_end && thread::turn_id(params).is_some() {
-            self.requests.end_turn(id);
+            self.requests.end_turn(id, true);
         }
         if (is_turn_end && params["turn"]["status"] != "completed") || params["willRetry"] == false
         {
@@ -297,7 +315,12 @@ impl SessionModel {
     /// Whether codex has refused to load the chat's thread, so that nothing can be sent to it.
     pub fn is_resume_refused(&self, chat: &str) -> bool {
         let Some(thread) = self.thread_of(chat) else { return false };
-        self.resumes(thread).rfind(|sent| sent.has_response()).is_some_and(SentRequest::is_refused)
+        match self.resumes(thread).rfind(|sent| sent.has_response()) {
+            Some(resume) if resume.is_refused() => true,
+            Some(resume) if resume.at > self.broken_at => false,
+            // An app may read the thread first, and stop at that.
+            _ => self.unreadable.contains(thread),
+        }
     }
 
     /// Whether the app has ended its own server between turns, as one with a process a turn does.

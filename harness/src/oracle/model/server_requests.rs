@@ -42,6 +42,8 @@ pub struct Card {
     pub is_answered: bool,
     /// The rule by which it is over.
     ended_by: Option<Rule>,
+    /// Its turn has ended, and codex has yet to say that it is resolved, as it does right after.
+    awaits_resolved: bool,
 }
 
 impl Card {
@@ -49,9 +51,9 @@ impl Card {
         self.ended_by.is_none() && !self.is_answered
     }
 
-    /// An app may keep its card up until codex has confirmed the answer.
+    /// An app may keep its card up until codex has confirmed that it is over.
     pub fn is_closing(&self) -> bool {
-        self.ended_by.is_none() && self.is_answered
+        (self.ended_by.is_none() && self.is_answered) || self.awaits_resolved
     }
 
     fn role(&self) -> Role {
@@ -110,6 +112,7 @@ impl ServerRequests {
                 choice: None,
                 is_answered: false,
                 ended_by: None,
+                awaits_resolved: false,
             });
         } else {
             if surface::METHODS.iter().all(|known| known.name != method) {
@@ -161,15 +164,23 @@ impl ServerRequests {
 
     pub fn resolve(&mut self, id: &Value) {
         self.unhandled.retain(|frame| frame["id"] != *id);
+        for card in self.cards.iter_mut().filter(|card| card.frame["id"] == *id) {
+            card.awaits_resolved = false;
+        }
         self.end(Rule::APR_2, |card| card.frame["id"] == *id);
     }
 
-    pub(super) fn end_turn(&mut self, thread: &str) {
+    /// `is_heard` says that it ends in `turn/completed`, and not in history.
+    pub(super) fn end_turn(&mut self, thread: &str, is_heard: bool) {
+        for card in self.cards.iter_mut().filter(|card| card.thread == thread) {
+            card.awaits_resolved = is_heard && card.is_open();
+        }
         self.end(Rule::APR_9, |card| card.thread == thread);
     }
 
     pub(super) fn take_break(&mut self, is_death: bool) {
         self.unhandled.clear();
+        self.cards.iter_mut().for_each(|card| card.awaits_resolved = false);
         if is_death {
             self.end(Rule::APR_6, |_| true);
             self.latest_rule.get_or_insert(Rule::APR_5);

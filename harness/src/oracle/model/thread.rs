@@ -18,6 +18,8 @@ pub struct Thread {
     pub is_stale: bool,
     pub has_history: bool,
     pub has_compacted: bool,
+    /// Codex then writes the user's message itself, for its reviewer.
+    is_in_review: bool,
     /// Every delta of its messages.
     deltas: Vec<String>,
     /// How many of those had come when a message last completed.
@@ -164,6 +166,7 @@ impl Thread {
 
     fn complete_turn(&mut self, id: &str, status: &str, now: Tick) {
         self.is_stale = false;
+        self.is_in_review = false;
         if !self.turn(id, now).is_running() {
             return;
         }
@@ -180,9 +183,14 @@ impl Thread {
         if is_completed && item["type"] == "agentMessage" {
             self.deltas_before_last_message = Some(self.deltas.len());
         }
+        self.is_in_review |= item["type"] == "enteredReviewMode";
+        let is_optional = self.is_in_review && item["type"] == "userMessage";
         let turn = self.turn(turn_id, now);
         turn.is_compaction |= is_compaction && turn.messages.is_empty();
         turn.take_item(item, is_completed, now);
+        if is_optional && let Some(message) = turn.messages.last_mut() {
+            message.is_optional = true;
+        }
     }
 
     /// It begins now, unless it is known.

@@ -53,7 +53,10 @@ fn wrong_input(model: &SessionModel) -> Option<Violation> {
     let latest = model.latest_actions();
     let typed_at = latest.first()?.at;
     let typed = || latest.iter().filter_map(|one| one.action.text());
-    let inputs = || model.sent.iter().filter(|(_, sent)| sent.is_input() && sent.at > typed_at);
+    let is_probe =
+        |sent: &SentRequest| sent.text.is_empty() && !model.threads.contains_key(&sent.thread);
+    let is_input = |sent: &SentRequest| sent.is_input() && sent.at > typed_at && !is_probe(sent);
+    let inputs = || model.sent.iter().filter(|(_, sent)| is_input(sent));
     let missing = typed().find(|text| inputs().all(|(_, sent)| !sent.carries(text)))?;
     let (record, _) = inputs().find(|(_, sent)| typed().all(|text| !sent.carries(text)))?;
     let message = format!("the input lacks what the user typed, {:?}", shorten(missing, 80));

@@ -137,17 +137,26 @@ impl<'a> CaseRun<'a> {
             || !requests.has_open_card(&self.model().family_of_chat(chat))
     }
 
-    /// An app need not let its user act during a compaction, compact during a turn, or type while a card is open.
+    /// An app need not let its user type while a card is open.
     fn may_decline(&self, action: &Action) -> bool {
         let model = self.model();
-        if let Action::Steer { chat, .. } = action
-            && model.requests.has_open_card(&model.family_of_chat(chat))
-        {
-            return true;
-        }
+        let has_card = |chat| model.requests.has_open_card(&model.family_of_chat(chat));
+        self.may_put_off(action) || matches!(action, Action::Steer { chat, .. } if has_card(chat))
+    }
+
+    /// Nor need it act during a compaction, or compact during a turn.
+    fn may_put_off(&self, action: &Action) -> bool {
+        let model = self.model();
         let thread = action.chat().and_then(|chat| model.threads.get(model.thread_of(chat)?));
         thread.and_then(|thread| thread.turns.last()).is_some_and(|turn| {
             turn.is_running() && (turn.is_compaction || matches!(action, Action::Compact { .. }))
+        })
+    }
+
+    pub fn has_put_off_an_action(&self) -> bool {
+        let pending = self.model().pending_action(false);
+        pending.is_some_and(|action| {
+            !matches!(action, Action::Interrupt { .. }) && self.may_put_off(action)
         })
     }
 

@@ -130,8 +130,11 @@ impl CaseRun<'_> {
         }
     }
 
-    /// Waits a little for the backend to arrive, without looking, and says if it has.
-    pub async fn arrives_soon(&mut self, arrival: impl Fn(&Self) -> Arrival) -> bool {
+    /// Waits for the backend to arrive, without looking, and says if it has.
+    pub async fn arrives(&mut self, arrival: impl Fn(&Self) -> Arrival) -> bool {
+        let is_on_its_way =
+            |run: &Self| matches!(arrival(run), Arrival::Blocked(_) | Arrival::Behind);
+        self.wait_until(self.patience(), |run| !is_on_its_way(run)).await;
         self.wait_until(self.waits.action(), |run| matches!(arrival(run), Arrival::There)).await
     }
 
@@ -183,6 +186,9 @@ impl CaseRun<'_> {
                     Some(_) => Ok(false),
                 }
             }
+            Arrival::Blocked(_) if is_late && self.has_put_off_an_action() => Err(Stop::Inconclusive(
+                "the app puts this off until the turn has ended, and here it does not end before".into(),
+            )),
             Arrival::Behind => Ok(is_late),
             Arrival::OffScript => Ok(is_late || wait.changed.elapsed() > self.waits.action()),
             Arrival::ServerClosed | Arrival::Blocked(_) => Ok(false),

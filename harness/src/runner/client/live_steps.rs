@@ -14,7 +14,7 @@ use crate::oracle::{Cause, ExpectedView, SessionModel, Violation};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::{Method, Role, Rule};
-use crate::server::proxy::{Progress, Proxy, Refusal};
+use crate::server::proxy::{Progress, Proxy, Refusal, missing_landmark};
 
 struct LiveSteps<'a> {
     script: &'a Script,
@@ -23,10 +23,14 @@ struct LiveSteps<'a> {
 
 pub async fn play(run: &mut CaseRun<'_>, script: &Script, proxy: &Proxy) -> Result<(), Stop> {
     steps::play(run, script, &LiveSteps { script, proxy }).await?;
-    if proxy.is_off_script() && !run.is_at_rest() {
-        return Err(left_script("its last turn is still running"));
+    if !proxy.is_off_script() {
+        return Ok(());
     }
-    Ok(())
+    match missing_landmark(&script.recording, &run.session.recording) {
+        Some(landmark) => Err(left_script(&format!("codex never sent {landmark}"))),
+        None if !run.is_at_rest() => Err(left_script("its last turn is still running")),
+        None => Ok(()),
+    }
 }
 
 impl Stepper for LiveSteps<'_> {

@@ -250,6 +250,13 @@ impl Client {
             (.., Some(proxy)) => live_steps::play(run, script, proxy).await,
             _ => steps::play(run, script, &ReplaySteps(script)).await,
         };
+        if matches!(played, Err(Stop::Violation(_)))
+            && run.control.has_had_socket()
+            && script.has_stray_line()
+        {
+            let why = "a line that is no frame can come only on stdio, and the app is on a socket";
+            return Err(Stop::Skipped(why.into()));
+        }
         if script.closes_app && matches!(played, Ok(()) | Err(Stop::Forked { .. })) {
             run.close_app().await?;
         }

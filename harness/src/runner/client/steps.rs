@@ -52,7 +52,7 @@ async fn play_step(
     }
 
     let arrival = |run: &CaseRun<'_>| stepper.arrival(run, index);
-    if step.skips_checkpoint && run.arrives_soon(arrival).await {
+    if step.skips_checkpoint && run.arrives(arrival).await {
         return Ok(());
     }
     if is_last && script.is_silent {

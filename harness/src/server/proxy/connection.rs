@@ -31,7 +31,7 @@ pub async fn carry(
     let (to_codex, mut for_codex) = unbounded_channel();
     let (to_client, outputs) = unbounded_channel();
     let arguments = client.process.arguments.join(" ".as_ref()).to_string_lossy().into();
-    proxy.update(|traffic| traffic.links.insert(conn, Link::new(to_codex, to_client, arguments)));
+    proxy.update(|traffic| traffic.open(conn, Link::new(to_codex, to_client, arguments)));
 
     let read_client = async {
         while let Some(frame) = inbox.recv().await {

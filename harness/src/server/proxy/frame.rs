@@ -108,10 +108,11 @@ impl Frame {
 
     /// Whether codex could have sent it before any frame of the case's threads.
     pub fn may_overtake(&self) -> bool {
-        let may_tell_of_a_thread =
-            self.subject.thread.is_some() || self.subject.method.starts_with("thread/");
-        let is_unrelated = self.method() == Method::ThreadStart || !may_tell_of_a_thread;
-        self.is_aside || (self.kind == Kind::Response && is_unrelated)
+        let method = self.method();
+        let tells_of_turns = (method.drives() && method != Method::ThreadStart)
+            || method.role() == Role::Read
+            || matches!(method, Method::ThreadList | Method::QueueList | Method::QueueStart);
+        self.is_aside || (self.kind == Kind::Response && !tells_of_turns)
     }
 
     /// `nth` is left to the caller.

@@ -3,9 +3,9 @@
 //! The two differ in their ids, in what the client asks on the side, and in the order between threads.
 //! They agree in how often each thread has each *landmark*: a frame that a view is built from.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use codex_projection::{Body, Side};
+use codex_projection::{Body, Recording, Side};
 
 use super::frame::{Frame, Kind};
 use crate::case::script::Script;
@@ -159,6 +159,16 @@ pub fn landmark(frame: &Frame) -> Option<String> {
         Some(item) => format!("{} {item}", frame.subject.method),
         None => frame.subject.method.clone(),
     })
+}
+
+/// A kind of landmark that the scenario has and the session lacks. The case may well be about that one.
+pub fn missing_landmark(scenario: &Recording, session: &Recording) -> Option<String> {
+    let [wanted, had] = [scenario, session].map(|recording| {
+        let frames =
+            recording.records.iter().map(|record| Frame::new(record.conn, record.body.clone()));
+        BTreeSet::from_iter(frames.filter_map(|frame| landmark(&frame)))
+    });
+    wanted.difference(&had).next().cloned()
 }
 
 /// Whether it says that a thread is idle, or anything else but active.

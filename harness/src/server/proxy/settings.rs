@@ -16,8 +16,6 @@ use crate::server::live::{MODEL, PROVIDER};
 
 const BUILT_IN_PROVIDERS: [&str; 5] = [PROVIDER, "openai", "ollama", "lmstudio", "amazon-bedrock"];
 
-const APPROVAL_POLICIES: [&str; 4] = ["untrusted", "on-failure", "on-request", "never"];
-
 /// The three ways to say how far commands may reach.
 struct Sandbox {
     mode: &'static str,
@@ -151,9 +149,26 @@ impl Settings {
         let Some(Value::Object(config)) = params.get_mut("config") else { return };
         replace_word(config, "model", |_| true, MODEL);
         replace_word(config, "model_provider", is_known, PROVIDER);
-        config.retain(|key, _| !key.starts_with(&format!("model_providers.{PROVIDER}")));
-        if let Some(Value::Object(providers)) = config.get_mut("model_providers") {
-            providers.remove(PROVIDER);
+        self.spare_own_keys(config);
+    }
+
+    /// A table in a request takes the place of all that the command line has set in it. So such a table
+    /// is spelt out as dotted keys, without those that the case sets.
+    fn spare_own_keys(&self, config: &mut Map<String, Value>) {
+        let provider = format!("model_providers.{PROVIDER}");
+        let own = || self.config.keys().chain([&provider]);
+        let is_within = |key: &str, table: &str| {
+            key.strip_prefix(table).is_some_and(|rest| rest.starts_with('.'))
+        };
+        let mut entries = Vec::from_iter(std::mem::take(config));
+        while let Some((key, value)) = entries.pop() {
+            match value {
+                _ if own().any(|own| *own == key || is_within(&key, own)) => {}
+                Value::Object(table) if own().any(|own| is_within(own, &key)) => entries.extend(
+                    table.into_iter().map(|(name, value)| (format!("{key}.{name}"), value)),
+                ),
+                value => drop(config.insert(key, value)),
+            }
         }
     }
 
@@ -186,12 +201,10 @@ impl Settings {
         }
         if let Some(Value::Object(config)) = params.get_mut("config") {
             replace_word(config, "sandbox_mode", is_mode, sandbox.mode);
-            replace_word(
-                config,
-                "approval_policy",
-                |word| APPROVAL_POLICIES.contains(&word),
-                approvals,
-            );
+            // The param takes precedence, and allows policies that the setting does not.
+            if config.contains_key("approval_policy") {
+                params.insert("approvalPolicy".into(), approvals);
+            }
         }
     }
 }

@@ -126,6 +126,11 @@ impl Link {
 }
 
 impl Traffic {
+    pub fn open(&mut self, conn: u32, link: Link) {
+        self.links.insert(conn, link);
+        self.transforms.open(conn);
+    }
+
     pub fn take_clients(&mut self, conn: u32, bytes: Vec<u8>) {
         if !self.links.contains_key(&conn) || self.due_break().is_some() {
             return;
@@ -193,6 +198,7 @@ impl Traffic {
 
     pub fn remove(&mut self, conn: u32) -> Option<Link> {
         self.hold.close(conn);
+        self.transforms.close(conn);
         self.requests.open.forget(conn);
         self.links.remove(&conn)
     }

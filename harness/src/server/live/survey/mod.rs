@@ -21,7 +21,7 @@ use super::probe::{Probe, Sample, requests};
 use crate::case::retime;
 use crate::codex::schema::{Schema, Validator};
 use crate::codex::survey::{FILE, Quirks, RequestRules};
-use crate::codex::{Codex, INSTALL_FOLDER, version};
+use crate::codex::{Codex, version};
 use crate::platform::files;
 use crate::platform::terminal::Progress;
 use crate::protocol::payload::walk;
@@ -52,7 +52,7 @@ impl Reach {
 /// Surveys a version whose schema is in `corpora/`, and saves the result beside that.
 #[tokio::main]
 pub async fn save(version: &str) -> Result<()> {
-    let codex = Codex::install(version, INSTALL_FOLDER.as_ref())?;
+    let codex = Codex::stored(version)?;
     let folder = Path::new("corpora").join(version);
     let text = survey(&codex, &Schema::from_folder(&folder)?, Reach::All).await?;
     files::write(&folder.join(FILE), text.as_bytes())
