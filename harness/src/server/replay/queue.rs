@@ -28,7 +28,7 @@ pub(super) enum Effect {
     /// The queue has answered it. The response is under any id.
     Frames(Vec<Value>),
     /// It starts this input, which takes its place.
-    Start(ClientRequest),
+    Start(Box<ClientRequest>),
     /// The recording does not show what codex would do next.
     Unanswerable,
 }
@@ -155,7 +155,7 @@ fn start(cursor: &mut TrackCursor, request: &ClientRequest) -> Effect {
     }
     let entry = cursor.stored.queue.entries.remove(at);
     // Its result is that of a `turn/start`.
-    Effect::Start(input_of(cursor, &entry, Method::TurnStart, request.id.clone()))
+    Effect::Start(input_of(cursor, &entry, Method::TurnStart, request.id.clone()).into())
 }
 
 fn input_of(

@@ -242,7 +242,7 @@ impl Player {
         match queue::take(&mut self.tracks, root, &request) {
             Effect::None => self.route(request, index, out),
             Effect::Frames(frames) => self.send_frames(frames, &request, out),
-            Effect::Start(input) => self.start_from_queue(input, root, out),
+            Effect::Start(input) => self.start_from_queue(*input, root, out),
             Effect::Unanswerable => self.leave_unanswered(&request, index, out),
         }
     }
