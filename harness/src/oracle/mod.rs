@@ -18,6 +18,6 @@ pub mod wire;
 pub use attribution::broken_rule;
 pub use compare::MemberComparison;
 pub use expected::{ExpectedView, Setting};
-pub use model::{Decider, ServerRequests, SessionModel, Tick};
+pub use model::{Decider, SentRequest, ServerRequests, SessionModel, Tick};
 pub use view::View;
 pub use violation::{Cause, Verdict, Violation};

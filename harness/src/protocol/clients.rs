@@ -1,9 +1,11 @@
 //! The clients of a recording, and what each of them saw.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
-use codex_projection::{Body, Record, recording::DEFAULT_CLIENT};
+use codex_projection::{Body, Record, Side, recording::DEFAULT_CLIENT};
+
+use super::payload::thread_of;
 
 /// The clients of a recording, in the order they first connect.
 pub fn clients<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
@@ -42,4 +44,20 @@ pub fn view_of(records: &[Record<'_>], client: Option<&str>) -> Vec<bool> {
         !matches!(record.body, Body::Mark(_)) && !others.contains(&record.conn)
     };
     records.iter().map(sees).collect()
+}
+
+/// Whether requests on two connections of one server have named the same thread, while both were open.
+pub fn shares_a_thread(records: &[Record<'_>]) -> bool {
+    let mut users = HashMap::new();
+    for record in records {
+        if record.body == Body::Close {
+            users.retain(|_, conn| *conn != record.conn);
+        } else if matches!(record.frame(), Some((Side::Client, _)))
+            && let Some(thread) = record.json().as_ref().and_then(thread_of)
+            && *users.entry((record.proc, thread.to_owned())).or_insert(record.conn) != record.conn
+        {
+            return true;
+        }
+    }
+    false
 }

@@ -159,7 +159,9 @@ impl<'a> Reader<'a> {
             Method::ThreadStart => return Ok(()),
             _ if !method.drives() => return Ok(()),
             _ if is_child => return Err(format!("its client sends {method} to a child")),
-            Method::TurnStart | Method::TurnSteer => return self.take_input(params, thread),
+            Method::TurnStart | Method::TurnSteer | Method::QueueAdd => {
+                return self.take_input(params, thread);
+            }
             Method::ThreadResume => Action::Open { chat: self.chat(thread), thread: thread.into() },
             Method::TurnInterrupt if is_known => Action::Interrupt { chat: self.chat(thread) },
             Method::Compact if is_known => Action::Compact { chat: self.chat(thread) },

@@ -340,6 +340,7 @@ impl<'a> CaseRun<'a> {
             view: self.view,
             report: self.report,
             printed,
+            is_replayed: false,
             departures: Vec::new(),
         }
     }

@@ -9,6 +9,7 @@ use crate::case::{Contract, Scenario, TurnStatus, excerpt};
 use crate::driver::Printed;
 use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
 use crate::platform::terminal::{one_line, shorten};
+use crate::protocol::clients::shares_a_thread;
 use crate::protocol::side_job::ChatInput;
 use crate::protocol::{Names, Rule, exchanges};
 use crate::runner::{BugReport, Outcome, Trial};
@@ -24,6 +25,7 @@ pub struct FinishedRun {
     pub view: Option<View>,
     pub report: BugReport,
     pub printed: Printed,
+    pub is_replayed: bool,
     pub departures: Vec<Departure>,
     /// What the client's input has turned out to look like, if the backend took it for something else.
     pub chat_input: Option<ChatInput>,
@@ -66,6 +68,10 @@ impl FinishedRun {
         {
             seen = None;
             unjudged = Some(only_codex_can_tell(&guess.message));
+        } else if seen.is_some() && self.is_replayed && shares_a_thread(&recording.records) {
+            seen = None;
+            unjudged =
+                Some(only_codex_can_tell("the client uses one thread on two connections at once"));
         }
         // A client whose case was cut short has not had its time to put things right.
         let is_final = unjudged.is_none();

@@ -10,7 +10,7 @@ use super::checkpoint::Arrival;
 use super::steps::{self, Stepper};
 use crate::case::script::{Event, Script, ScriptStep};
 use crate::case::{Action, Expect};
-use crate::oracle::{Cause, ExpectedView, SessionModel, Violation};
+use crate::oracle::{Cause, ExpectedView, SentRequest, SessionModel, Violation};
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::{Method, Role, Rule};
@@ -35,15 +35,20 @@ pub async fn play(run: &mut CaseRun<'_>, script: &Script, proxy: &Proxy) -> Resu
 
 impl Stepper for LiveSteps<'_> {
     async fn begin(&self, run: &mut CaseRun<'_>, index: usize) -> Result<(), Stop> {
-        if let Some(event) = &self.script.steps[index].event {
-            self.proxy.approach(index);
-            if !run.wait_until(run.waits.codex(), |_| self.proxy.is_due(index)).await {
-                return Err(left_script("codex did not come to the user's next step"));
+        let Some(event) = &self.script.steps[index].event else {
+            self.proxy.release(index);
+            return Ok(());
+        };
+        self.proxy.approach(index);
+        if !run.wait_until(run.waits.codex(), |_| self.proxy.is_due(index)).await {
+            return Err(left_script("codex did not come to the user's next step"));
+        }
+        match event {
+            Event::Break { exit, .. } => self.break_connections(run, index, *exit).await,
+            Event::Action(action @ (Action::Reconnect | Action::Open { .. })) => {
+                return self.load_chats(run, index, action).await;
             }
-            match event {
-                Event::Break { exit, .. } => self.break_connections(run, index, *exit).await,
-                Event::Action(action) => self.act(run, index, action).await?,
-            }
+            Event::Action(action) => self.act(run, index, action).await?,
         }
         self.proxy.release(index);
         Ok(())
@@ -107,26 +112,33 @@ impl LiveSteps<'_> {
     }
 
     async fn act(&self, run: &mut CaseRun<'_>, index: usize, action: &Action) -> Result<(), Stop> {
-        let action = self.proxy.with_own_thread(action);
         let progress = self.proxy.progress(index);
-        if (progress.is_off_script || progress.has_overshot) && !is_possible(run.model(), &action) {
-            return Err(left_script(&format!("it is no longer the case that the user {action}")));
+        if (progress.is_off_script || progress.has_overshot) && !is_possible(run.model(), action) {
+            return Err(left_script(&format!("the moment has passed at which the user {action}")));
         }
-        let chats = self.loaded_chats(index, &action);
-        let threads = Vec::from_iter(chats.iter().filter_map(|chat| self.proxy.thread(chat)));
-        let mut histories = Vec::new();
-        if !threads.is_empty() {
-            let read = self.proxy.histories(&threads).await;
-            histories =
-                read.map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
-        }
+        run.act(slice::from_ref(action)).await?;
+        // What has been held stays so until the action is on its way, since that may be a race with it.
+        run.wait_until(run.waits.action(), |run| run.model().pending_action(false).is_none()).await;
+        Ok(())
+    }
 
-        run.act(slice::from_ref(&action)).await?;
+    /// The oracle takes the history that codex has, whether or not the app asks for it.
+    async fn load_chats(
+        &self,
+        run: &mut CaseRun<'_>,
+        index: usize,
+        action: &Action,
+    ) -> Result<(), Stop> {
+        let chats = self.loaded_chats(index, action);
+        let threads = Vec::from_iter(chats.iter().filter_map(|chat| self.proxy.thread(chat)));
+        let histories = self.proxy.histories(&threads).await;
+        let histories = histories
+            .map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
+        self.proxy.release(index);
+        run.act(&[self.proxy.with_own_thread(action)]).await?;
         for (chat, turns) in chats.iter().zip(&histories) {
             run.session.model.take_history(chat, turns);
         }
-        // What has been held stays so until the action is on its way, since that may be a race with it.
-        run.wait_until(run.waits.action(), |run| run.model().pending_action(false).is_none()).await;
         Ok(())
     }
 
@@ -161,10 +173,8 @@ impl LiveSteps<'_> {
         let until = self.script.steps[index].until;
         let has_retry =
             progress.awaits_input && self.script.retries.iter().any(|line| *line <= until);
-        let is_lost = model
-            .inputs()
-            .next_back()
-            .is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
+        let is_lost =
+            latest_input(model).is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
         let is_send_due = model.pending_action(false).is_some();
         (has_retry && is_lost && !is_send_due)
             || (!progress.is_there
@@ -195,8 +205,7 @@ fn refused(model: &SessionModel, refusal: &Refusal) -> Arrival {
 
 /// Codex has accepted input for an idle chat, and has told the app of no turn.
 fn unheard_turn(model: &SessionModel) -> Option<Violation> {
-    let roots = model.chat_threads();
-    let input = model.inputs().rfind(|sent| roots.contains(&&*sent.thread))?;
+    let input = latest_input(model)?;
     let mut turns = model.threads.get(&input.thread).into_iter().flat_map(|thread| &thread.turns);
     let is_heard = turns.any(|turn| turn.is_running() || turn.ended_at > input.at);
     if !input.is_accepted() || is_heard || input.at < model.broken_at {
@@ -208,6 +217,12 @@ fn unheard_turn(model: &SessionModel) -> Option<Violation> {
         Method::TurnStarted
     );
     Some(Violation::hang(Cause::Silence, message).under(Rule::REQ_5))
+}
+
+/// Of those to a chat.
+fn latest_input(model: &SessionModel) -> Option<&SentRequest> {
+    let roots = model.chat_threads();
+    model.inputs().rfind(|sent| roots.contains(&&*sent.thread))
 }
 
 fn left_script(why: &str) -> Stop {

@@ -199,6 +199,7 @@ impl Client {
         // Its connections close as it finishes.
         let unanswered = proxy.and_then(Proxy::unanswered);
         let mut finished = run.finish(played.err()).await;
+        finished.is_replayed = proxy.is_none();
         finished.departures = departures.try_iter().collect();
         if let Some(proxy) = proxy {
             live_outcome::review(&mut finished, proxy, unanswered);

@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Proxy;
 use super::tasks::Task;
+use super::traffic::Traffic;
 use crate::case::{AnyRequest, Reply, Scenario, Step, Stop};
 use crate::platform::process::Exit;
 use crate::protocol::Method;
@@ -79,6 +80,7 @@ impl<'a> Executor<'a> {
             if let Some(exit) = due_break {
                 self.break_connections(position, task.as_ref(), exit).await;
             } else if let Some(task) = &task
+                && !self.proxy.read(Traffic::is_paused)
                 && self.carry_out(position, task).await?
             {
                 self.proxy.update(|traffic| traffic.follower.finish(position));

@@ -95,13 +95,13 @@ impl Follower {
         self.user_position = task;
     }
 
-    /// Goes on up to a task that has to wait, or that somebody else must carry out.
-    pub fn advance(&mut self, model: &Model, names: &Names) {
+    /// Goes on up to a task that has to wait, or that somebody else must carry out. No gate opens in a pause.
+    pub fn advance(&mut self, model: &Model, names: &Names, is_paused: bool) {
         while let Some(task) = self.tasks.get(self.position) {
             let has_user_gone_on = self.position < self.user_position;
             let frames = &mut self.frames;
             let is_done = match task {
-                Task::Release(gate) => {
+                Task::Release(gate) if !is_paused => {
                     model.release(gate);
                     true
                 }

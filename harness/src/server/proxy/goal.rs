@@ -17,6 +17,9 @@ pub struct Goal {
     counts: Vec<Count>,
     /// The lane whose next status is to pass too, since a client could take that for the end of its turn.
     pub status_of: Option<String>,
+    /// More frames follow it with no action of the user.
+    pub goes_on: bool,
+    pub is_last: bool,
 }
 
 #[derive(Clone)]
@@ -65,7 +68,13 @@ impl Goal {
             }
             let goes_on = script.steps.get(index + 1).is_some_and(|next| next.event.is_none());
             let counts = counts(&latest, &tally, &names);
-            goals.push(Self { counts, status_of: if goes_on { status_of } else { None } });
+            let status_of = if goes_on { status_of } else { None };
+            goals.push(Self {
+                counts,
+                status_of,
+                goes_on,
+                is_last: index + 1 == script.steps.len(),
+            });
         }
         goals
     }

@@ -11,6 +11,9 @@ use crate::protocol::connection::Connection;
 
 /// The turns of each thread. One that is gone has none.
 pub async fn read(processes: &Processes, threads: &[String]) -> Result<Vec<Vec<Value>>> {
+    if threads.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut upstream = processes.connect_own().await?;
     let connection = &mut upstream.connection;
     let mut commands = Commands::new("history");

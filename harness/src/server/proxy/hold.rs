@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::frame::{Frame, Kind};
 use super::goal::{Goal, Tally, is_resting_status, landmark};
-use crate::protocol::Method;
+use crate::protocol::{Method, Role};
 
 #[derive(Default)]
 pub struct Hold {
     /// With none, every frame passes.
     goal: Option<Goal>,
-    /// Nothing comes after the goal that a later checkpoint is for.
-    pub passes_all: bool,
+    /// The client has read history, which may tell of frames that are still to come. Those must not wait.
+    has_read_history: bool,
     passed: Tally,
     /// By connection.
     queues: BTreeMap<u32, VecDeque<Frame>>,
@@ -28,12 +28,18 @@ impl Hold {
     pub fn set_goal(&mut self, goal: Option<Goal>) {
         self.goal = goal;
         self.has_overshot = false;
+        self.has_read_history = false;
     }
 
     pub fn has_met_goal(&self, lanes: &Lanes) -> bool {
         self.goal.as_ref().is_none_or(|goal| {
             goal.status_of.is_none() && goal.has_its_landmarks(&self.passed, lanes)
         })
+    }
+
+    /// Whether the client is being looked at in mid-stream, so that codex had better not go on.
+    pub fn is_pausing(&self, lanes: &Lanes) -> bool {
+        self.goal.as_ref().is_some_and(|goal| goal.goes_on) && self.has_met_goal(lanes)
     }
 
     /// Returns the frames that are to go to the client now.
@@ -43,9 +49,9 @@ impl Hold {
         }
         let conn = frame.conn();
         let is_response = frame.kind == Kind::Response;
-        let queue = self.queues.entry(conn).or_default();
-        self.has_overshot |= is_response && !queue.is_empty();
-        queue.push_back(frame);
+        self.has_read_history |=
+            is_response && matches!(frame.method().role(), Role::Read | Role::Resume);
+        self.queues.entry(conn).or_default().push_back(frame);
         self.drain(conn, is_response, lanes)
     }
 
@@ -74,9 +80,12 @@ impl Hold {
             if landmark(&frame).is_some() {
                 self.note_status(&frame, lanes);
             }
-            if !takes_all && self.must_hold(&frame, &queue, lanes) {
-                queue.push_front(frame);
-                break;
+            if self.must_hold(&frame, &queue, lanes) {
+                if !takes_all && !self.has_read_history {
+                    queue.push_front(frame);
+                    break;
+                }
+                self.has_overshot = true;
             }
             if is_resting_status(&frame) {
                 self.note_status(&frame, lanes);
@@ -109,6 +118,8 @@ impl Hold {
         } else {
             landmark(frame).is_some() && !self.passed.has_seen(frame)
         };
-        changes_view && !self.passes_all && self.goal.is_some() && self.has_met_goal(lanes)
+        changes_view
+            && self.goal.as_ref().is_some_and(|goal| !goal.is_last)
+            && self.has_met_goal(lanes)
     }
 }

@@ -168,9 +168,7 @@ impl Proxy {
     pub fn release(&self, step: usize) {
         self.update(|traffic| {
             if !traffic.follower.is_off_script {
-                let is_last = step + 1 == self.goals.len();
                 traffic.hold.set_goal(Some(self.goals[step].clone()));
-                traffic.hold.passes_all = is_last;
             }
             traffic.advance();
         });

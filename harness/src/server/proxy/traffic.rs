@@ -247,9 +247,14 @@ impl Traffic {
 
     /// Goes on after anything but a frame has changed.
     pub fn advance(&mut self) {
-        self.follower.advance(&self.environment.model, &self.names());
         let released = self.hold.release(&self.environment.model.threads());
         self.deliver(released);
+        self.follower.advance(&self.environment.model, &self.names(), self.is_paused());
+    }
+
+    /// Whether nothing is to set codex going, since the client's view is being looked at.
+    pub fn is_paused(&self) -> bool {
+        self.hold.is_pausing(&self.environment.model.threads())
     }
 
     fn pass_on(&mut self, frames: Vec<Frame>) {
