@@ -1,15 +1,10 @@
 // A driver for codex-acp, which puts codex behind the Agent Client Protocol. It needs Node 22.18.
-import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { Readable, Writable } from "node:stream";
 import { PROTOCOL_VERSION, type PromptResponse, client, ndJsonStream } from "@agentclientprotocol/sdk";
+import { startAgent } from "./agent.ts";
 
-const { CODEX_BIN, CONFORM_PROMPT = "", CONFORM_RESULT = "" } = process.env;
-const agent = spawn(process.execPath, [`${import.meta.dirname}/node_modules/.bin/codex-acp`], {
-  env: { ...process.env, CODEX_PATH: CODEX_BIN },
-  stdio: ["pipe", "pipe", "inherit"],
-});
-const output = Readable.toWeb(agent.stdout) as ReadableStream<Uint8Array>;
+const { CONFORM_PROMPT = "", CONFORM_RESULT = "" } = process.env;
+const agent = startAgent();
 
 let text = "";
 const status: string = await client({ name: "driver" })
@@ -22,7 +17,7 @@ const status: string = await client({ name: "driver" })
       text += update.content.text;
     }
   })
-  .connectWith(ndJsonStream(Writable.toWeb(agent.stdin), output), async (acp) => {
+  .connectWith(ndJsonStream(agent.stdin, agent.stdout), async (acp) => {
     await acp.request("initialize", { protocolVersion: PROTOCOL_VERSION });
     const { sessionId } = await acp.request("session/new", { cwd: process.cwd(), mcpServers: [] });
     const prompt = [{ type: "text" as const, text: CONFORM_PROMPT }];
@@ -34,4 +29,4 @@ const status: string = await client({ name: "driver" })
     return "error";
   });
 writeFileSync(CONFORM_RESULT, JSON.stringify({ status, text }));
-agent.kill();
+await agent.close();
