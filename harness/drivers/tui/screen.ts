@@ -1,0 +1,81 @@
+// Reads the screen of codex's terminal UI. All that depends on its looks is here.
+
+import type { Line } from "./terminal.ts";
+
+export type Outcome = "completed" | "interrupted" | "failed";
+
+export interface Row {
+  role: "user" | "agent" | "plan" | "other" | Outcome;
+  text: string;
+}
+
+export interface Screen {
+  rows: Row[];
+  /** The first line in the box where the user types. There is no box while a card is up. */
+  draft?: string;
+  /** The footer names the model and the folder once the server has answered. */
+  isReady: boolean;
+  isWorking: boolean;
+  /** The lines of the card that is up. */
+  card?: string[];
+  /** A menu of its own is up, such as the one after a plan. Codex has not asked for it, so it is no card. */
+  hasMenu?: boolean;
+}
+
+const BORDER = /^─{20,}$/;
+const CARD_HINT = /enter to (confirm|submit)/i;
+const CARD_TITLE = /^ {2}(Would you like to|Do you want to|Question \d|Field \d)/;
+/** The spinner stands at most this many lines above the text box. */
+const STATUS_LINES = 12;
+
+export function read(all: Line[]): Screen {
+  const lines = all.slice(0, all.findLastIndex(({ text }) => text !== "") + 1);
+  const texts = lines.map(({ text }) => text);
+  if (texts.slice(-3).some((text) => CARD_HINT.test(text))) {
+    const top = texts.findLastIndex((text) => CARD_TITLE.test(text));
+    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking: false, card: texts.slice(top) };
+  }
+  if (texts.at(-1)?.includes("esc back")) {
+    const top = texts.findLastIndex((text) => text.startsWith("› "));
+    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking: false, hasMenu: true };
+  }
+  const bottom = texts.findLastIndex((text) => BORDER.test(text));
+  const top = texts.slice(0, bottom).findLastIndex((text) => BORDER.test(text));
+  if (top < 0) return { rows: rowsOf(lines), isReady: false, isWorking: false };
+  const typed = lines[top + 1];
+  return {
+    rows: rowsOf(lines.slice(0, top)),
+    // The hint in an empty box is dim.
+    draft: typed.isDim ? "" : typed.text.slice(2),
+    isReady: texts.slice(bottom).some((text) => text.includes(" · ") && text.includes("/")),
+    isWorking: texts.slice(Math.max(0, top - STATUS_LINES)).some((text) => text.includes("esc to interrupt")),
+  };
+}
+
+/** How the latest turn ended, by the last such row after the user's. */
+export function outcomeOf(rows: Row[]): Outcome | null {
+  const role = rows.findLast(({ role }) => !["agent", "plan", "other"].includes(role))?.role;
+  return role === "completed" || role === "interrupted" || role === "failed" ? role : null;
+}
+
+/** A row begins with a mark in the first column, and goes on in indented lines. */
+function rowsOf(lines: Line[]): Row[] {
+  const rows: Row[] = [];
+  for (const line of lines) {
+    const text = line.text.slice(2);
+    const latest = rows.at(-1);
+    if (/^\S/.test(line.text)) rows.push({ role: roleOf(line), text });
+    else if (line.isDim && text.startsWith("Worked for ")) rows.push({ role: "completed", text });
+    else if (latest) latest.text += `\n${text}`;
+  }
+  return rows.map(({ role, text }) => ({ role, text: text.trim() }));
+}
+
+function roleOf({ text, isDim, isBold }: Line): Row["role"] {
+  if (text.startsWith("› ")) return "user";
+  if (text === "• Proposed Plan") return "plan";
+  if (text.startsWith("■ Conversation interrupted")) return "interrupted";
+  if (text.startsWith("■ ")) return "failed";
+  // Tools and reasoning have the agent's mark too. A tool's title is bold, and reasoning is dim.
+  return text.startsWith("• ") && !isBold && !isDim ? "agent" : "other";
+}

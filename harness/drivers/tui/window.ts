@@ -1,0 +1,121 @@
+// One chat: codex's terminal UI in a window of its own, and the keys that its user presses.
+
+import { copyFileSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { type Screen, outcomeOf, read } from "./screen.ts";
+import { Terminal } from "./terminal.ts";
+
+const { CODEX_HOME = "", CODEX_URL = "" } = process.env;
+const ENTER = "\r";
+const ESCAPE = "\x1b[27u";
+const F6 = "\x1b[17~";
+
+export class Window {
+  readonly #terminal: Terminal;
+  /** The user does one thing at a time. */
+  #doing = Promise.resolve();
+  /** Prompts to which the screen has not yet reacted. It shows no spinner until their turn starts. */
+  #unanswered = 0;
+  #logged = "";
+
+  constructor(codex: string, thread?: string) {
+    // Its home is apart from the server's, and `check` removes both.
+    const home = mkdtempSync(join(CODEX_HOME, "tui-"));
+    copyFileSync(join(import.meta.dirname, "config.toml"), join(home, "config.toml"));
+    const args = [...(thread ? ["resume", thread] : []), "--remote", CODEX_URL, "--no-alt-screen"];
+    this.#terminal = new Terminal(codex, args, { ...process.env, HOME: home, CODEX_HOME: home });
+  }
+
+  send(text: string): void {
+    this.#unanswered += 1;
+    this.#do(async () => {
+      try {
+        await this.#type(text);
+        const before = endings(await this.#screen());
+        this.#terminal.press(ENTER);
+        await this.#until((screen) => screen.isWorking || screen.card !== undefined || endings(screen) !== before);
+      } finally {
+        this.#unanswered -= 1;
+      }
+    });
+  }
+
+  /** Enters the text while a turn may be running. */
+  async enter(text: string): Promise<void> {
+    const { card } = await this.#screen();
+    if (card) throw new Error("a card covers the text box");
+    this.#do(async () => {
+      await this.#type(text);
+      this.#terminal.press(ENTER);
+      await this.#until(({ draft }) => !draft);
+    });
+  }
+
+  interrupt(): void {
+    this.#terminal.press(ESCAPE);
+  }
+
+  /** It returns "cancel" if the card's only way to say no stops the turn. */
+  async answer(isYes: boolean): Promise<"cancel" | undefined> {
+    const { card } = await this.#screen();
+    if (!card) throw new Error("there is no card");
+    const key = isYes ? ENTER : declineKey(card);
+    this.#terminal.press(key ?? ESCAPE);
+    return key ? undefined : "cancel";
+  }
+
+  async look(): Promise<object> {
+    await this.#log();
+    const { rows, isWorking, card } = await this.#screen();
+    return {
+      busy: isWorking || card !== undefined || this.#unanswered > 0,
+      outcome: outcomeOf(rows),
+      messages: rows.filter(({ role }) => ["user", "agent", "plan"].includes(role)),
+      cards: card ? 1 : 0,
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#terminal.close();
+  }
+
+  #do(action: () => Promise<void>): void {
+    this.#doing = this.#doing.then(action).catch(console.error);
+  }
+
+  async #type(text: string): Promise<void> {
+    const { hasMenu } = await this.#screen();
+    if (hasMenu) this.#terminal.press(ESCAPE);
+    await this.#until(({ isReady, draft }) => isReady && draft !== undefined);
+    this.#terminal.paste(text);
+    await this.#until(({ draft }) => Boolean(draft));
+  }
+
+  /** A failure shows the end of stderr, which is then the latest screen. */
+  async #log(): Promise<void> {
+    const lines = await this.#terminal.lines();
+    const texts = lines.map(({ text }) => text.replace(/(.)\1{20,}/g, "$1$1$1")).filter((text) => text !== "");
+    const screen = texts.slice(-30).join("\n");
+    if (screen !== this.#logged) console.error(`--- the screen\n${screen}`);
+    this.#logged = screen;
+  }
+
+  #until(isSo: (screen: Screen) => boolean): Promise<void> {
+    return this.#terminal.until((lines) => isSo(read(lines)));
+  }
+
+  async #screen(): Promise<Screen> {
+    return read(await this.#terminal.lines());
+  }
+}
+
+function endings({ rows }: Screen): number {
+  return rows.filter((row) => outcomeOf([row]) !== null).length;
+}
+
+/** The key that says no and lets the turn go on, if the card has one. */
+function declineKey(card: string[]): string | undefined {
+  if (card.some((text) => text.includes("f6 to decline"))) return F6;
+  const button = card.find((text) => /^[› ]+\d\. No, /.test(text) && !text.includes("differently"));
+  return button?.match(/\d/)?.[0];
+}
