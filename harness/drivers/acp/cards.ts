@@ -9,6 +9,7 @@ import {
 } from "@agentclientprotocol/sdk/experimental/v2/unstable";
 
 interface Card {
+  kind: "permission" | "form";
   sessionId: unknown;
   /** Presses a button. It returns "cancel" if the card's only way to say no stops the turn. */
   answer(isYes: boolean): "cancel" | undefined;
@@ -33,7 +34,7 @@ export class Cards {
       return option.optionId === "cancel" ? "cancel" : undefined;
     };
     const dismiss = (): void => resolve({ outcome: { outcome: "cancelled" } });
-    return this.#show({ sessionId, answer, dismiss }, promise, withdrawn);
+    return this.#show({ kind: "permission", sessionId, answer, dismiss }, promise, withdrawn);
   }
 
   askForm(request: CreateElicitationRequest, withdrawn: AbortSignal): Promise<CreateElicitationResponse> {
@@ -43,7 +44,7 @@ export class Cards {
     };
     const dismiss = (): void => resolve({ action: "cancel" });
     const sessionId = "sessionId" in request ? request.sessionId : undefined;
-    return this.#show({ sessionId, answer, dismiss }, promise, withdrawn);
+    return this.#show({ kind: "form", sessionId, answer, dismiss }, promise, withdrawn);
   }
 
   /** A card stands until it is answered, or codex-acp cancels its request. */

@@ -69,8 +69,10 @@ export class Editor {
     chat.ready
       .then(async (sessionId) => {
         await this.#acp.notify("session/cancel", { sessionId });
-        // ACP has the client close the session's own cards when it cancels.
-        for (const card of this.#cards.of([sessionId])) card.dismiss();
+        // ACP has the client close the session's requests for permission when it cancels.
+        for (const card of this.#cards.of([sessionId])) {
+          if (card.kind === "permission") card.dismiss();
+        }
       })
       .catch(console.error);
   }

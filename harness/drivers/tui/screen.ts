@@ -1,6 +1,6 @@
 // Reads the screen of codex's terminal UI. All that depends on its looks is here.
 
-import type { Line } from "./terminal.ts";
+import type { Display, Line } from "./terminal.ts";
 
 export type Outcome = "completed" | "interrupted" | "failed";
 
@@ -13,13 +13,15 @@ export interface Screen {
   rows: Row[];
   /** The first line in the box where the user types. There is no box while a card is up. */
   draft?: string;
-  /** The footer names the model and the folder once the server has answered. */
+  /** It takes Enter. It does not while it starts or reconnects. */
   isReady: boolean;
   isWorking: boolean;
   /** The lines of the card that is up. */
   card?: string[];
   /** A menu of its own is up, such as the one after a plan. Codex has not asked for it, so it is no card. */
   hasMenu?: boolean;
+  /** As it starts, it offers a newer model. */
+  offersModel?: boolean;
 }
 
 const BORDER = /^─{20,}$/;
@@ -28,28 +30,38 @@ const CARD_TITLE = /^ {2}(Would you like to|Do you want to|Question \d|Field \d)
 /** The spinner stands at most this many lines above the text box. */
 const STATUS_LINES = 12;
 
-export function read(all: Line[]): Screen {
+export function read({ title, lines: all }: Display): Screen {
   const lines = all.slice(0, all.findLastIndex(({ text }) => text !== "") + 1);
   const texts = lines.map(({ text }) => text);
+  const isWorking = /Working|Thinking|Waiting/.test(title);
+  if (texts.some((text) => text.endsWith("2. Use existing model"))) {
+    return { rows: [], isReady: false, isWorking, offersModel: true };
+  }
   if (texts.slice(-3).some((text) => CARD_HINT.test(text))) {
     const top = texts.findLastIndex((text) => CARD_TITLE.test(text));
-    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking: false, card: texts.slice(top) };
+    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking, card: texts.slice(top) };
   }
   if (texts.at(-1)?.includes("esc back")) {
     const top = texts.findLastIndex((text) => text.startsWith("› "));
-    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking: false, hasMenu: true };
+    return { rows: rowsOf(lines.slice(0, top)), isReady: true, isWorking, hasMenu: true };
   }
   const bottom = texts.findLastIndex((text) => BORDER.test(text));
   const top = texts.slice(0, bottom).findLastIndex((text) => BORDER.test(text));
-  if (top < 0) return { rows: rowsOf(lines), isReady: false, isWorking: false };
+  if (top < 0) return { rows: rowsOf(lines), isReady: false, isWorking };
   const typed = lines[top + 1];
+  const status = texts.slice(Math.max(0, top - STATUS_LINES)).join("\n");
   return {
     rows: rowsOf(lines.slice(0, top)),
     // The hint in an empty box is dim.
     draft: typed.isDim ? "" : typed.text.slice(2),
-    isReady: texts.slice(bottom).some((text) => text.includes(" · ") && text.includes("/")),
-    isWorking: texts.slice(Math.max(0, top - STATUS_LINES)).some((text) => text.includes("esc to interrupt")),
+    isReady: title !== "" && !title.includes("Starting") && !status.includes("Reconnecting to server"),
+    isWorking: isWorking || status.includes("esc to interrupt"),
   };
+}
+
+/** It has lost its thread, and Enter does nothing. */
+export function isPaused({ rows }: Screen): boolean {
+  return rows.some(({ text }) => text.startsWith("This conversation is unavailable."));
 }
 
 /** How the latest turn ended, by the last such row after the user's. */

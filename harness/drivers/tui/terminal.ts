@@ -11,12 +11,19 @@ export interface Line {
   isDim: boolean;
 }
 
+export interface Display {
+  title: string;
+  /** All that the user could scroll to. */
+  lines: Line[];
+}
+
 /** It is wide, so that few lines wrap. */
 const SIZE = { cols: 200, rows: 60 };
 const MARK_WIDTH = 2;
 
 export class Terminal {
-  hasExited = false;
+  #hasExited = false;
+  #title = "";
   readonly #emulator = new xterm.Terminal({ ...SIZE, scrollback: 10_000, allowProposedApi: true });
   readonly #events = new EventEmitter();
   readonly #program: pty.IPty;
@@ -25,17 +32,17 @@ export class Terminal {
     this.#program = pty.spawn(file, args, { ...SIZE, name: "xterm-256color", env });
     this.#program.onData((data) => this.#emulator.write(data, () => this.#events.emit("change")));
     this.#program.onExit(() => {
-      this.hasExited = true;
+      this.#hasExited = true;
       this.#events.emit("change");
     });
+    this.#emulator.onTitleChange((title) => (this.#title = title));
     // The program asks where the cursor is, and the emulator answers.
     this.#emulator.onData((data) => this.press(data));
   }
 
-  /** All that the user could scroll to. */
-  async lines(): Promise<Line[]> {
+  async display(): Promise<Display> {
     // A frame that is half drawn is not yet on a real screen.
-    while (this.#emulator.modes.synchronizedOutputMode && !this.hasExited) await this.#change();
+    while (this.#emulator.modes.synchronizedOutputMode && !this.#hasExited) await this.#change();
     const buffer = this.#emulator.buffer.active;
     const lines: Line[] = [];
     for (let y = 0; y < buffer.length; y++) {
@@ -44,18 +51,18 @@ export class Terminal {
       if (!line || !cell) continue;
       lines.push({ text: line.translateToString(true).trimEnd(), isBold: cell.isBold() !== 0, isDim: cell.isDim() !== 0 });
     }
-    return lines;
+    return { title: this.#title, lines };
   }
 
-  async until(isSo: (lines: Line[]) => boolean): Promise<void> {
-    while (!isSo(await this.lines())) {
-      if (this.hasExited) throw new Error("the program has exited");
+  async until(isSo: (display: Display) => boolean): Promise<void> {
+    while (!isSo(await this.display())) {
+      if (this.#hasExited) throw new Error("the program has exited");
       await this.#change();
     }
   }
 
   press(keys: string): void {
-    if (!this.hasExited) this.#program.write(keys);
+    if (!this.#hasExited) this.#program.write(keys);
   }
 
   paste(text: string): void {
@@ -65,7 +72,7 @@ export class Terminal {
   /** Closes the window, which sends SIGHUP. */
   async close(): Promise<void> {
     this.#program.kill();
-    while (!this.hasExited) await this.#change();
+    while (!this.#hasExited) await this.#change();
   }
 
   async #change(): Promise<void> {

@@ -2,12 +2,13 @@
 
 import { copyFileSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { type Screen, outcomeOf, read } from "./screen.ts";
+import { type Screen, isPaused, outcomeOf, read } from "./screen.ts";
 import { Terminal } from "./terminal.ts";
 
 const { CODEX_HOME = "", CODEX_URL = "" } = process.env;
 const ENTER = "\r";
 const ESCAPE = "\x1b[27u";
+const KEEP_MODEL = "2";
 const F6 = "\x1b[17~";
 
 export class Window {
@@ -33,7 +34,7 @@ export class Window {
         await this.#type(text);
         const before = endings(await this.#screen());
         this.#terminal.press(ENTER);
-        await this.#until((screen) => screen.isWorking || screen.card !== undefined || endings(screen) !== before);
+        await this.#until((screen) => screen.isWorking || screen.card !== undefined || isPaused(screen) || endings(screen) !== before);
       } finally {
         this.#unanswered -= 1;
       }
@@ -66,11 +67,14 @@ export class Window {
 
   async look(): Promise<object> {
     await this.#log();
-    const { rows, isWorking, card } = await this.#screen();
+    const { rows, isWorking, card, draft } = await this.#screen();
+    const messages = rows.filter(({ role }) => ["user", "agent", "plan"].includes(role));
+    // Text that it could not send stays in the box.
+    if (draft) messages.push({ role: "user", text: draft });
     return {
       busy: isWorking || card !== undefined || this.#unanswered > 0,
       outcome: outcomeOf(rows),
-      messages: rows.filter(({ role }) => ["user", "agent", "plan"].includes(role)),
+      messages,
       cards: card ? 1 : 0,
     };
   }
@@ -84,7 +88,9 @@ export class Window {
   }
 
   async #type(text: string): Promise<void> {
-    const { hasMenu } = await this.#screen();
+    await this.#until(({ isReady, offersModel }) => isReady || offersModel === true);
+    const { hasMenu, offersModel } = await this.#screen();
+    if (offersModel) this.#terminal.press(KEEP_MODEL);
     if (hasMenu) this.#terminal.press(ESCAPE);
     await this.#until(({ isReady, draft }) => isReady && draft !== undefined);
     this.#terminal.paste(text);
@@ -93,19 +99,19 @@ export class Window {
 
   /** A failure shows the end of stderr, which is then the latest screen. */
   async #log(): Promise<void> {
-    const lines = await this.#terminal.lines();
+    const { title, lines } = await this.#terminal.display();
     const texts = lines.map(({ text }) => text.replace(/(.)\1{20,}/g, "$1$1$1")).filter((text) => text !== "");
-    const screen = texts.slice(-30).join("\n");
-    if (screen !== this.#logged) console.error(`--- the screen\n${screen}`);
+    const screen = [`--- the screen, with the title "${title}"`, ...texts.slice(-30)].join("\n");
+    if (screen !== this.#logged) console.error(screen);
     this.#logged = screen;
   }
 
   #until(isSo: (screen: Screen) => boolean): Promise<void> {
-    return this.#terminal.until((lines) => isSo(read(lines)));
+    return this.#terminal.until((display) => isSo(read(display)));
   }
 
   async #screen(): Promise<Screen> {
-    return read(await this.#terminal.lines());
+    return read(await this.#terminal.display());
   }
 }
 
