@@ -121,7 +121,6 @@ export class Editor {
   }
 
   #update(sessionId: string, update: SessionUpdate): void {
-    if (process.env.ACP_LOG) console.error(Date.now() % 100000, sessionId.slice(-6), JSON.stringify(update).slice(0, 330));
     this.#session(sessionId).apply(update);
     if (SessionUpdate.isSubagentUpdate(update) && update.state) this.#session(update.sessionId).setState(update.state);
   }
