@@ -1,6 +1,7 @@
 set positional-arguments
 
 pinned := "0.142.5"
+newest := "0.177.3"
 sdk := "0.167.0"
 conform := "cargo run --quiet --locked --"
 python := if os_family() == "windows" { "python" } else { "python3" }
@@ -111,6 +112,16 @@ clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
         DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
     done
 
+# Check codex-acp as a whole app, against its expected failures. Like the next two, it needs Linux and Node 22.18
+check-acp *flags: (_npm "harness/drivers/acp")
+    .ci/real-app --expected-failures harness/drivers/acp/expected-app.txt "$@" -- node "$PWD/harness/drivers/acp/app-driver.ts"
+
+# Check codex's terminal UI
+check-tui *flags:
+    npm ci --silent --prefix harness/drivers/tui
+    .ci/real-app --expected-failures harness/drivers/tui/expected.txt "$@" \
+        -- node "$PWD/harness/drivers/tui/driver.ts" "$({{ conform }} install-codex {{ newest }})"
+
 # Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
 bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
     python3 -m venv target/python/bench
@@ -136,7 +147,7 @@ drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"
 
 # Check formatting, lints and types, in every language
-lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp")
+lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp") (_npm "harness/drivers/tui")
     cargo fmt --all --check
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings

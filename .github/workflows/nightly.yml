@@ -107,6 +107,10 @@ jobs:
   suite:
     runs-on: ubuntu-latest
     timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        recipe: [test-suite, test-suite-live]
     steps:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
@@ -114,7 +118,30 @@ jobs:
         with:
           node-version: 22
       - run: cargo install --locked just
-      - run: just test-suite
+      - run: just ${{ matrix.recipe }}
+
+  real-apps:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        app: [acp, tui, hapi]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 22
+      - run: cargo install --locked just
+      # The recipes cut the app off from the network, in a user namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: just check-${{ matrix.app }}
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: failures-${{ matrix.app }}
+          path: conform-failures
 
   sessions:
     runs-on: ubuntu-latest

@@ -57,8 +57,7 @@ fn queued(client: &mut Peer, thread: &Value) -> Vec<Value> {
 fn check(codex: &str, args: &[&str], script: &str) -> Value {
     let dir = TestFolder::new();
     dir.write("driver.sh", script);
-    let flags =
-        ["check", "--replay", "--codex-version", codex, "--timeout", "3", "--json", "report.json"];
+    let flags = ["check", "--codex-version", codex, "--timeout", "3", "--json", "report.json"];
     dir.run(&[&flags[..], args, &["--", "sh", "driver.sh"]].concat());
     let report: Value = serde_json::from_str(&dir.read("report.json")).unwrap();
     report["cases"].as_array().unwrap().iter().find(|case| case["name"] == args[0]).unwrap().clone()

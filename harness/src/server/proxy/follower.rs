@@ -119,6 +119,12 @@ impl Follower {
                     frames.retain(|frame| frame.method() != Method::QueueAdd);
                     take_input(prompt, frames)
                 }
+                // A turn that cannot be steered goes on without it.
+                Task::Client(ClientTask::Input(prompt))
+                    if frames.iter().any(|frame| is_refused_steer(frame, prompt, &self.tally)) =>
+                {
+                    true
+                }
                 Task::Client(task) => {
                     is_carried_out(task, frames, &self.tally, names)
                         || (self.is_off_script && has_user_gone_on)
@@ -176,6 +182,14 @@ fn take_input(prompt: &Prompt, frames: &mut Vec<Frame>) -> bool {
         // The client may have found a way that codex accepts. That then stands for sending it again.
         Reply::Error => frames.iter().any(is_response),
     }
+}
+
+fn is_refused_steer(frame: &Frame, prompt: &Prompt, tally: &Tally) -> bool {
+    let is_refusal = frame.kind == Kind::Response && !frame.is_result();
+    is_refusal
+        && frame.method() == Method::TurnSteer
+        && frame.carries(&prompt.text)
+        && tally.is_running(frame.thread())
 }
 
 fn take_first(frames: &mut Vec<Frame>, is_it: impl Fn(&Frame) -> bool) -> bool {
