@@ -1,7 +1,6 @@
 set positional-arguments
 
 pinned := "0.142.5"
-newest := "0.177.3"
 sdk := "0.167.0"
 conform := "cargo run --quiet --locked --"
 python := if os_family() == "windows" { "python" } else { "python3" }
@@ -120,7 +119,7 @@ check-acp *flags: (_npm "harness/drivers/acp")
 check-tui *flags:
     npm ci --silent --prefix harness/drivers/tui
     .ci/real-app --expected-failures harness/drivers/tui/expected.txt "$@" \
-        -- node "$PWD/harness/drivers/tui/driver.ts" "$({{ conform }} install-codex {{ newest }})"
+        -- node "$PWD/harness/drivers/tui/driver.ts" "$({{ conform }} install-codex)"
 
 # Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
 bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
