@@ -1,0 +1,49 @@
+// An app driver for hapi: `codex-conform check --app -- node driver.ts`. It needs Node 22.18.
+// Read hub.ts, chat.ts and page.ts next.
+
+import { createInterface } from "node:readline";
+import { Chat } from "./chat.ts";
+import { Hub } from "./hub.ts";
+
+type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
+
+const hub = new Hub();
+const chats = new Map<string, Chat>();
+const say = (line: object): void => console.log(JSON.stringify(line));
+
+function chat(name: string): Chat {
+  const found = chats.get(name) ?? new Chat(hub);
+  chats.set(name, found);
+  return found;
+}
+
+const actions: Record<string, (command: Command) => Promise<object> | void> = {
+  look: async (command) => ({ view: await chat(command.chat).look() }),
+  send: (command) => chat(command.chat).send(command.text),
+  steer: (command) => chat(command.chat).steer(command.text),
+  interrupt: (command) => chat(command.chat).interrupt(),
+  compact: (command) => chat(command.chat).send("/compact"),
+  answer: async (command) => ({ as: await chat(command.chat).answer(command.with === "accept") }),
+  open: (command) => chat(command.chat).open(command.thread),
+  reconnect: () => chats.forEach((each) => each.reconnect()),
+};
+
+process.on("exit", () => hub.stop());
+process.on("SIGINT", () => process.exit(1));
+process.on("SIGTERM", () => process.exit(1));
+await hub.start();
+
+// It is `shared`, since codex's terminal UI can join the server of any chat.
+const can = ["messages", "cards", "interrupt", "reconnect", "steer", "compact", "open", "children", "shared"];
+// A frame passes through the chat's process and the hub before the page has it.
+say({ conform: "hello", version: 1, can, lagMs: 300 });
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const command = JSON.parse(line) as Command;
+  try {
+    say({ conform: "done", id: command.id, ...(await actions[command.do](command)) });
+  } catch (error) {
+    say({ conform: "done", id: command.id, error: String(error) });
+  }
+}
+process.exit();
