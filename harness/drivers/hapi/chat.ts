@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { type Hub, waitFor } from "./hub.ts";
-import { type Message, type Session, cards, view } from "./page.ts";
+import { type Message, type Session, type View, cards, view } from "./page.ts";
 
 /** How long the user waits for the page to offer a button. */
 const PATIENCE_MS = 10_000;
@@ -24,7 +24,7 @@ export class Chat {
     this.hub = hub;
   }
 
-  async look(): Promise<object> {
+  async look(): Promise<View> {
     const isSending = this.sending > 0;
     if (!this.id) return { busy: isSending, messages: [], cards: 0, children: [] };
     const session = await this.session();

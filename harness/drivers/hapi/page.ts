@@ -26,6 +26,13 @@ type Entry =
   | { type: "agent-run-update"; agentId: string; status: string; summary?: string | null }
   | { type: "agent-run-trace"; agentId: string; message: Entry };
 
+export interface View {
+  busy: boolean;
+  messages: Row[];
+  cards: number;
+  children: Child[];
+}
+
 interface Row {
   role: string;
   text: string;
@@ -36,7 +43,7 @@ interface Child {
   text: string;
 }
 
-export function view(session: Session, messages: Message[]): object {
+export function view(session: Session, messages: Message[]): View {
   const children = childrenOf(messages);
   return {
     // The stop button also stands while only a sub-agent runs.
