@@ -37,6 +37,7 @@ export class Hub {
       HAPI_IOS_PUSH: "off",
       HAPI_ANDROID_PUSH: "off",
       HAPI_DISABLE_VERSION_HANDOFF: "1",
+      HAPI_RUNNER_WEBHOOK_TIMEOUT_MS: String(START_MS),
     };
 
     this.run(["hub", "--no-relay"], env);
