@@ -3,21 +3,22 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, symlinkSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 // The package's own launcher passes no signal on, so the binary is started directly.
 const BINARY = join(import.meta.dirname, `node_modules/@twsxtd/hapi-${process.platform}-${process.arch}/bin/hapi`);
+// hapi unpacks 175 MB of tools into each new home. The first case does that here, for all the others.
+const TOOLS = join(import.meta.dirname, "node_modules/.cache/hapi-runtime");
 const START_MS = 60_000;
 const POLL_MS = 100;
 
 export class Hub {
   /** The runner's id. The runner starts a process for each chat, and that starts codex. */
   machine = "";
-  private readonly home = mkdtempSync(join(tmpdir(), "conform-hapi-"));
+  private readonly home = scratchHome();
   private readonly processes: ChildProcess[] = [];
   private url = "";
   private token = "";
@@ -63,7 +64,6 @@ export class Hub {
   /** A chat's process is not ended here. It ends with its codex. */
   stop(): void {
     for (const child of this.processes) child.kill("SIGKILL");
-    rmSync(this.home, { recursive: true, force: true, maxRetries: 3 });
   }
 
   private run(args: string[], env: NodeJS.ProcessEnv): void {
@@ -98,6 +98,17 @@ export async function waitFor<T>(ask: () => Promise<T | undefined>, limitMs: num
     await sleep(POLL_MS);
   }
   return undefined;
+}
+
+/** It is inside the case's own folder, which `check` removes even if it has killed the driver. */
+function scratchHome(): string {
+  const { CODEX_HOME } = process.env;
+  if (!CODEX_HOME) throw new Error("CODEX_HOME is not set: run this driver with `codex-conform check --app`");
+  const home = mkdtempSync(join(CODEX_HOME, "home-"));
+  mkdirSync(TOOLS, { recursive: true });
+  mkdirSync(join(home, "hapi"));
+  symlinkSync(TOOLS, join(home, "hapi/runtime"));
+  return home;
 }
 
 /** Only what leads to codex is passed on. Other variables could turn on a relay or a chat bot. */
