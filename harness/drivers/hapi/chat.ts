@@ -87,9 +87,21 @@ export class Chat {
   reconnect(): void {
     this.begin(async () => {
       if (!this.id) return;
-      const isInactive = await waitFor(async () => !(await this.session()).active, PATIENCE_MS);
-      if (isInactive) await this.resume();
+      if (await this.becomesInactive()) await this.resume();
     });
+  }
+
+  /** A chat outlives the page, the hub and the runner by design. Its own process is what the user has to end. */
+  async close(): Promise<void> {
+    if (!this.id) return;
+    const { active, metadata } = await this.session();
+    if (!active || !metadata?.hostPid) return;
+    process.kill(metadata.hostPid, "SIGTERM");
+    await this.becomesInactive();
+  }
+
+  private becomesInactive(): Promise<boolean | undefined> {
+    return waitFor(async () => !(await this.session()).active, PATIENCE_MS);
   }
 
   private begin(action: () => Promise<unknown>): void {

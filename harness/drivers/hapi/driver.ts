@@ -46,4 +46,5 @@ for await (const line of createInterface({ input: process.stdin })) {
     say({ conform: "done", id: command.id, error: String(error) });
   }
 }
+await Promise.allSettled([...chats.values()].map((each) => each.close()));
 process.exit();

@@ -61,7 +61,6 @@ export class Hub {
     return this.call("POST", path, JSON.stringify(body));
   }
 
-  /** A chat's process is not ended here. It ends with its codex. */
   stop(): void {
     for (const child of this.processes) child.kill("SIGKILL");
   }

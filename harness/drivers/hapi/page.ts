@@ -3,6 +3,7 @@
 export interface Session {
   active: boolean;
   thinking: boolean;
+  metadata: { hostPid?: number } | null;
   agentState: { requests?: Record<string, Request>; completedRequests?: Record<string, Request>; steeringActive?: boolean } | null;
 }
 
