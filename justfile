@@ -121,6 +121,11 @@ check-tui *flags:
     .ci/real-app --expected-failures harness/drivers/tui/expected.txt "$@" \
         -- node "$PWD/harness/drivers/tui/driver.ts" "$({{ conform }} install-codex)"
 
+# Check hapi, which is slow to start
+check-hapi *flags:
+    npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
+    .ci/real-app --expected-failures harness/drivers/hapi/expected.txt -j 3 --timeout 20 "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
+
 # Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
 bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
     python3 -m venv target/python/bench

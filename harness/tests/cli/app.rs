@@ -38,7 +38,7 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         ]
         .concat();
         dir.command(&args).envs(socket).assert().success();
-        assert!(passed(&dir) >= 165, "{:?}", verdicts(&dir));
+        assert!(passed(&dir) >= if socket.is_some() { 175 } else { 155 }, "{:?}", verdicts(&dir));
         // It would mean that a scenario's expectation and the oracle disagree.
         assert!(verdicts(&dir).values().all(|verdict| verdict != "inconclusive"));
         for headline in [
@@ -49,10 +49,10 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         ] {
             assert_eq!(verdicts(&dir)[headline], "pass");
         }
-        assert_eq!(
-            verdicts(&dir)["reconnect-resent-approval"],
-            if socket.is_some() { "pass" } else { "skipped" }
-        );
+        // One needs `socket`, and the other `shared`, which that implies.
+        for name in ["reconnect-resent-approval", "two-clients-one-thread"] {
+            assert_eq!(verdicts(&dir)[name], if socket.is_some() { "pass" } else { "skipped" });
+        }
     }
 }
 

@@ -187,7 +187,8 @@ fn input_that_was_taken_out_of_the_queue_may_be_sent_again() {
     let delete = json!({ "id": "d", "method": "thread/queue/delete", "params": delete });
     // The turn before was stopped, so the entry waits.
     let args = ["stopped-with-a-card-open", "--app"];
-    let with_edit = |edit: String| check(NEW, &args, &app_with(&edit));
+    let shared = r#" | sed -u '1s/"steer"/"steer","shared"/'"#;
+    let with_edit = |edit: String| check(NEW, &args, &(app_with(&edit) + shared));
     assert_verdict(&with_edit(format!(r"/Try again/i {add}\n{delete}")), "pass");
     assert_fails(&with_edit(format!("/Try again/i {add}")), "REQ-4", "again");
 }

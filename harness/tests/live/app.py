@@ -106,7 +106,8 @@ class Chat:
             try:
                 self.server.call(method, **params)
             except Refused:
-                pass
+                if "needs-its-requests" in HABITS:
+                    raise
         if "primes" in HABITS:
             note("primed", self.server.run_turn(self.thread, "Be brief.")[1])
 

@@ -213,3 +213,20 @@ fn a_table_in_the_apps_config_leaves_the_cases_own_settings() {
     run("permissions-granted", "", &config).passes();
     run("child-approval", "", &config).passes();
 }
+
+#[test]
+fn an_app_is_not_blamed_for_a_path_that_has_been_moved() {
+    let project = tempfile::tempdir().unwrap();
+    let [file, new] = ["prompt.md", "new.txt"].map(|name| project.path().join(name));
+    std::fs::write(&file, "Be brief.").unwrap();
+    let variables = [
+        ("THREAD_PARAMS", json!({ "config": { "model_instructions_file": file } })),
+        ("REQUESTS", json!([["fs/writeFile", { "path": new, "dataBase64": "" }]])),
+    ];
+    run("plain-turn", "needs-its-requests", &variables).passes();
+    assert!(!new.exists());
+
+    let reads = [("REQUESTS", json!([["fs/readFile", { "path": file }]]))];
+    let case = run("plain-turn", "needs-its-requests", &reads).case;
+    assert_eq!(case["verdict"], "inconclusive", "{case:#}");
+}

@@ -25,6 +25,11 @@ pub fn review(run: &mut FinishedRun, proxy: &Proxy, unanswered: Option<Method>) 
     if model.chats().iter().any(is_mistaken) {
         run.chat_input = Some(ChatInput::Plain);
     }
+    if let (Some(Stop::Violation(_)), Some(file)) = (&run.stop, proxy.missed_file()) {
+        let why =
+            format!("the client has codex use {file}, and codex gets no file of yours in a case");
+        run.stop = Some(Stop::Inconclusive(why));
+    }
     match (&run.stop, unanswered) {
         (Some(Stop::Violation(violation)), Some(method)) if violation.verdict == Verdict::Hang => {
             run.stop =

@@ -6,10 +6,10 @@
 //! makes the outcome of that.
 
 mod backend;
-mod baseline;
 mod case_run;
 mod checkpoint;
 mod conclusion;
+mod like_case;
 mod live_outcome;
 mod live_steps;
 mod one_turn;
@@ -21,7 +21,7 @@ mod waits;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures_util::future::OptionFuture;
 
 use self::backend::CaseBackend;
@@ -80,12 +80,12 @@ impl Client {
             chat_input = learned;
             run = self.run(trial, &script, chat_input).await?;
         }
-        if let Some(name) = baseline::name(trial.scenario, &run) {
+        if let Some(name) = like_case::name(trial.scenario, &run) {
             let scenario = case::built_in(name)?;
             let other = Trial { scenario: &scenario, ..trial };
             if let Ok(script) = self.script(other).await? {
                 let usual = self.run(other, &script, chat_input).await?;
-                baseline::compare(trial.scenario, &mut run, &usual);
+                like_case::compare(trial.scenario, &mut run, &usual);
             }
         }
         run.outcome(trial)
@@ -112,6 +112,12 @@ impl Client {
                 let first_line = error.to_string().lines().take(2).collect::<Vec<_>>().join(" ");
                 let why = format!("codex {codex} does not do what the scenario says: {first_line}");
                 return Ok(Err(Outcome::new(Verdict::Inconclusive, why)));
+            }
+            Err(error)
+                if matches!(backend, BackendChoice::Live(real) if !real.trusts_scenarios)
+                    && scenario.source().is_some() =>
+            {
+                bail!("{error:#} Or pass --live, which runs its commands and needs no recording.")
             }
             Err(error) => return Err(error),
         };

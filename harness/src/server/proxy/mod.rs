@@ -248,6 +248,11 @@ impl Proxy {
         self.read(Traffic::unanswered)
     }
 
+    /// A file of the user's that the client has asked for, and that codex was kept from.
+    pub fn missed_file(&self) -> Option<String> {
+        self.read(|traffic| traffic.requests.missed_file.clone())
+    }
+
     /// Whether the case has transforms, and the session has had no frame for any of them.
     pub fn has_changed_nothing(&self) -> bool {
         self.read(|traffic| traffic.transforms.are_all_unused())

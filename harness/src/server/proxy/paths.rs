@@ -1,6 +1,7 @@
 //! Keeps codex out of the user's files, by moving each path in a client's request into the scratch folder.
 //!
-//! Each release adds members that take a path, so this goes by how a member is named.
+//! Each release adds members that take a path, so this goes by how a member is named. A setting such as
+//! `model_instructions_file` stays, as it does on the command line: the client has asked for that very file.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -11,7 +12,7 @@ use crate::protocol::payload::{each_string, walk};
 
 /// How the names end of members that hold a folder to work in, and of those that hold any other path.
 const FOLDER_ENDINGS: [&str; 2] = ["cwd", "root"];
-const PATH_ENDINGS: [&str; 5] = ["path", "dir", "directory", "home", "file"];
+const PATH_ENDINGS: [&str; 4] = ["path", "dir", "directory", "home"];
 
 pub struct Paths {
     scratch: PathBuf,
@@ -26,20 +27,25 @@ impl Paths {
         Self { scratch: scratch.into(), workspace, clients_folder: None }
     }
 
-    pub fn confine(&mut self, params: &mut Value) {
+    /// Returns a file or folder of the user's that codex will now not find, if there is one.
+    pub fn confine(&mut self, params: &mut Value) -> Option<String> {
         if let Some(folder) = params["cwd"].as_str()
             && self.leads_outside(Path::new(folder))
             && self.clients_folder.is_none()
         {
             self.clients_folder = Some(folder.into());
         }
+        let mut hidden = None;
         walk(params, &mut |value| {
             for (key, member) in value.as_object_mut().into_iter().flatten() {
                 if member.is_string() || member[0].is_string() {
-                    each_string(member, &mut |path| self.confine_member(key, path));
+                    each_string(member, &mut |path| {
+                        hidden = self.confine_member(key, path).or(hidden.take())
+                    });
                 }
             }
         });
+        hidden
     }
 
     /// Gives the client its own folder back, since it may look for its threads by that.
@@ -56,19 +62,27 @@ impl Paths {
         }
     }
 
-    fn confine_member(&self, key: &str, path: &mut String) {
+    fn confine_member(&self, key: &str, path: &mut String) -> Option<String> {
         let key = key.to_lowercase();
         let ends_with = |ending: &&str| key.trim_end_matches('s').ends_with(ending);
-        if !self.leads_outside(Path::new(path)) {
-            return;
+        let own = PathBuf::from(&*path);
+        if !self.leads_outside(&own) {
+            return None;
         }
         if FOLDER_ENDINGS.iter().any(ends_with) {
             path.clone_from(&self.workspace);
         } else if PATH_ENDINGS.iter().any(ends_with) {
-            let parts = Path::new(path).components();
-            let names = PathBuf::from_iter(parts.filter(|one| matches!(one, Component::Normal(_))));
-            *path = self.scratch.join("outside").join(names).to_string_lossy().into();
+            let names = own.components().filter(|one| matches!(one, Component::Normal(_)));
+            let moved = self.scratch.join("outside").join(PathBuf::from_iter(names));
+            // So that a file can be written wherever it could have been.
+            if let Some(folder) = moved.parent().filter(|_| own.parent().is_some_and(Path::is_dir))
+            {
+                let _ = std::fs::create_dir_all(folder);
+            }
+            let old = std::mem::replace(path, moved.to_string_lossy().into());
+            return if own.exists() { Some(old) } else { None };
         }
+        None
     }
 
     /// A relative path starts in the workspace.

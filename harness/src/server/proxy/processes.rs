@@ -25,6 +25,10 @@ use crate::server::{Launch, Writer};
 /// How long stderr is read after an exit. Codex's children can keep it open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+/// Each names a file of the client's, from the folder that the client is in.
+const FILE_FLAGS: [&str; 7] =
+    ["--out", "-o", "--output-last-message", "--output-schema", "--image", "-i", "--sock"];
+
 pub struct Processes {
     environment: Arc<Environment>,
     /// Other clients act on the client's server, so all connections lead to one process.
@@ -122,8 +126,7 @@ impl Processes {
 
     /// Runs any command of codex but its server, with the client's own streams.
     pub async fn run_command(&self, mut launch: Launch) -> Result<Exit> {
-        // What it is asked to write belongs where the client looks for it.
-        for flag in ["--out", "-o"] {
+        for flag in FILE_FLAGS {
             argv::map_values(&mut launch.arguments, flag, |path| launch.folder.join(path).into());
         }
         let mut child = spawn(self.command(&launch.arguments))?;

@@ -17,20 +17,20 @@ use crate::server::live::{MODEL, PROVIDER};
 const BUILT_IN_PROVIDERS: [&str; 5] = [PROVIDER, "openai", "ollama", "lmstudio", "amazon-bedrock"];
 
 /// The three ways to say how far commands may reach.
-struct Sandbox {
+struct SandboxWords {
     mode: &'static str,
     policy: &'static str,
     permissions: &'static str,
 }
 
-const SANDBOXES: [Sandbox; 3] = [
-    Sandbox {
+const SANDBOXES: [SandboxWords; 3] = [
+    SandboxWords {
         mode: "danger-full-access",
         policy: "dangerFullAccess",
         permissions: ":danger-full-access",
     },
-    Sandbox { mode: "workspace-write", policy: "workspaceWrite", permissions: ":workspace" },
-    Sandbox { mode: "read-only", policy: "readOnly", permissions: ":read-only" },
+    SandboxWords { mode: "workspace-write", policy: "workspaceWrite", permissions: ":workspace" },
+    SandboxWords { mode: "read-only", policy: "readOnly", permissions: ":read-only" },
 ];
 
 pub struct Settings {

@@ -5,7 +5,7 @@
 //! client ◄─ hold ◄──────────── transforms ◄─ follower ◄─ codex
 //! ```
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use codex_projection::{Body, Side};
@@ -51,6 +51,10 @@ pub struct Requests {
     pub own_response: Option<Value>,
     /// The latest that codex has refused of its own accord, unless it has accepted one like it since.
     pub refused: Option<Refusal>,
+    /// For each open request that names a file of the user's, by connection and id, that file.
+    hidden_files: HashMap<(u32, String), String>,
+    /// One for want of which codex has refused a request.
+    pub missed_file: Option<String>,
 }
 
 #[derive(Clone)]
@@ -294,10 +298,13 @@ impl Traffic {
         }
         let Some(link) = self.links.get_mut(&request.conn()) else { return };
         let is_initialize = request.method() == Method::Initialize;
+        let key = (request.conn(), request.json["id"].to_string());
         request.change(|record| {
             record.edit(|json| {
                 let Some(params) = json.get_mut("params") else { return };
-                self.paths.confine(params);
+                if let Some(file) = self.paths.confine(params) {
+                    self.requests.hidden_files.insert(key, file);
+                }
                 if is_initialize {
                     link.take_initialize(params, self.settings.needs_capability);
                 }
@@ -332,6 +339,13 @@ impl Traffic {
     }
 
     fn note_refusal(&mut self, frame: &Frame) {
+        if frame.kind != Kind::Response {
+            return;
+        }
+        let file = self.requests.hidden_files.remove(&(frame.conn(), frame.json["id"].to_string()));
+        if file.is_some() && !frame.is_result() {
+            self.requests.missed_file = file;
+        }
         let method = frame.method();
         let role = method.role();
         let is_known = self.environment.model.threads().values().any(|own| own == frame.thread());
@@ -340,7 +354,7 @@ impl Traffic {
             && method != Method::TurnSteer
             && !self.follower.is_running(frame.thread());
         let matters = role == Role::Start || (is_known && (role == Role::Resume || begins_turn));
-        if frame.kind != Kind::Response || !matters {
+        if !matters {
             return;
         }
         let refused = &mut self.requests.refused;
