@@ -55,7 +55,12 @@ class Server:
             if method is None:
                 self.responses.put(frame)
             elif method == "item/permissions/requestApproval":
-                self.write({"id": frame["id"], "result": {"permissions": params["permissions"]}})
+                self.write(
+                    {
+                        "id": frame["id"],
+                        "result": {"permissions": params["permissions"]},
+                    }
+                )
             elif method.endswith("/requestApproval"):
                 if "ignores-approvals" not in HABITS:
                     self.write({"id": frame["id"], "result": {"decision": "accept"}})

@@ -62,8 +62,10 @@ impl Environment {
     pub(crate) async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
         let owned = scratch()?;
         let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
-        let mut environment =
-            Self::in_folder(codex, &script, &scenario.file.config, owned.path()).await?;
+        let mut config = scenario.file.config.clone();
+        // The proxy sets it on each thread. An app that found a real model's name here might offer to change it.
+        config.remove("model");
+        let mut environment = Self::in_folder(codex, &script, &config, owned.path()).await?;
         environment.own(owned);
         environment.model.allow_unscripted();
         if scenario.uses_tools() {

@@ -33,7 +33,9 @@ impl Hold {
 
     pub fn has_met_goal(&self, lanes: &Lanes) -> bool {
         self.goal.as_ref().is_none_or(|goal| {
-            goal.status_of.is_none() && goal.has_its_landmarks(&self.passed, lanes)
+            let thread = goal.status_of.as_ref().and_then(|lane| lanes.get(lane));
+            let awaits_status = thread.is_some_and(|thread| self.passed.is_running(thread));
+            !awaits_status && goal.has_its_landmarks(&self.passed, lanes)
         })
     }
 
@@ -44,7 +46,7 @@ impl Hold {
 
     /// Returns the frames that are to go to the client now.
     pub fn push(&mut self, frame: Frame, lanes: &Lanes) -> Vec<Frame> {
-        if frame.may_overtake() {
+        if frame.may_overtake() || self.is_read_with_no_news(&frame) {
             return vec![frame];
         }
         let conn = frame.conn();
@@ -95,6 +97,18 @@ impl Hold {
         }
         self.queues.insert(conn, queue);
         passing
+    }
+
+    /// Whether it is a read that has no turn, and the status that the client knows.
+    fn is_read_with_no_news(&self, frame: &Frame) -> bool {
+        let result = &frame.json["result"];
+        let has_turns = result["thread"]["turns"].get(0).or(result["data"].get(0)).is_some();
+        let status = result["thread"]["status"]["type"].as_str();
+        let is_running = self.passed.is_running(frame.thread());
+        frame.kind == Kind::Response
+            && frame.method().role() == Role::Read
+            && !has_turns
+            && status.is_none_or(|status| (status == "active") == is_running)
     }
 
     fn note_status(&mut self, frame: &Frame, lanes: &Lanes) {

@@ -55,6 +55,7 @@ impl Settings {
                 thread.extend(target.params.clone());
             }
         }
+        thread.extend(source.file.config.get("model").map(|model| ("model".into(), model.clone())));
         let version = codex.to_string();
         let is_experimental = |method: &str, params: &Map<String, Value>| {
             let request = json!({ "id": 1, "method": method, "params": params });
@@ -140,14 +141,15 @@ impl Settings {
                 |text: &str| text.split("model_providers").skip(1).any(|one| one.contains(name));
             BUILT_IN_PROVIDERS.contains(&name) || is_in(&defined) || is_in(&file)
         };
-        replace_word(params, "model", |_| true, MODEL);
+        let model = self.thread.get("model").and_then(Value::as_str).unwrap_or(MODEL);
+        replace_word(params, "model", |_| true, model);
         replace_word(params, "modelProvider", is_known, PROVIDER);
         let mode = params.get_mut("collaborationMode").and_then(|mode| mode.get_mut("settings"));
         if let Some(Value::Object(settings)) = mode {
-            replace_word(settings, "model", |_| true, MODEL);
+            replace_word(settings, "model", |_| true, model);
         }
         let Some(Value::Object(config)) = params.get_mut("config") else { return };
-        replace_word(config, "model", |_| true, MODEL);
+        replace_word(config, "model", |_| true, model);
         replace_word(config, "model_provider", is_known, PROVIDER);
         self.spare_own_keys(config);
     }
