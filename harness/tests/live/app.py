@@ -37,6 +37,7 @@ class Server:
         self.ids = itertools.count(1)
         self.responses = queue.Queue()
         self.turn_ends = queue.Queue()
+        self.thread = None
         threading.Thread(target=self.read, daemon=True).start()
         capabilities = {"experimentalApi": "stable" not in HABITS}
         self.call(
@@ -68,6 +69,8 @@ class Server:
                 self.write(
                     {"id": frame["id"], "error": {"code": -32601, "message": "unknown"}}
                 )
+            elif params.get("threadId") != self.thread:
+                continue
             elif method == "item/completed" and params["item"]["type"] in (
                 "agentMessage",
                 "plan",
@@ -85,6 +88,7 @@ class Server:
         return response["result"]
 
     def run_turn(self, thread, text, method="turn/start", **params):
+        self.thread = thread
         self.call(
             method, threadId=thread, input=[{"type": "text", "text": text}], **params
         )
