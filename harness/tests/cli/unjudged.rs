@@ -78,7 +78,7 @@ fn a_users_case_that_the_app_leaves_half_way_is_no_pass() {
 fn a_hello_may_name_the_commands_that_every_driver_has() {
     let dir = TestFolder::new();
     let driver = altered(&dir, r#"1s/"steer"/"send","look","answer"/"#);
-    check(&dir, &QUICK, &driver).success();
+    check(&dir, &["--app", "plain-turn"], &driver).success();
 }
 
 #[test]
