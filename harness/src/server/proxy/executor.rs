@@ -160,8 +160,7 @@ impl<'a> Executor<'a> {
         task: Option<&Task>,
         exit: Option<Exit>,
     ) {
-        let is_written =
-            self.proxy.wait_for(|traffic| traffic.links.values().all(|link| link.unwritten == 0));
+        let is_written = self.proxy.wait_for(Traffic::is_written);
         let _ = timeout(self.timeout, is_written).await;
         if self.proxy.read(|traffic| traffic.transforms.due_exit().is_none()) {
             sleep(BEFORE_KILL).await;

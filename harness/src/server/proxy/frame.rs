@@ -36,6 +36,8 @@ pub struct Subject {
     pub thread: Option<String>,
     /// The text of its input.
     pub input: String,
+    /// A file of the user's that it names, and that codex will not find.
+    pub hidden_file: Option<String>,
 }
 
 /// The requests that have no response yet, by connection, asker and id.
@@ -57,6 +59,7 @@ impl Frame {
             method: method.unwrap_or_default().into(),
             thread: thread_of(&json).map(Into::into),
             input: input_text(&json["params"]["input"]),
+            hidden_file: None,
         };
         Self { record, json, kind, subject, is_aside: false }
     }

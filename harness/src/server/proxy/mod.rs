@@ -207,7 +207,7 @@ impl Proxy {
             Progress {
                 is_there: hold.has_met_goal(&self.environment.model.threads())
                     && (is_at_next || goes_on || is_dying || only_connects),
-                is_written: traffic.links.values().all(|link| link.unwritten == 0),
+                is_written: traffic.is_written(),
                 awaits_resume,
                 awaits_input: !is_at_next && follower.task().and_then(Task::prompt).is_some(),
                 is_silent: transforms.is_silent(),

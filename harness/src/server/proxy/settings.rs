@@ -87,8 +87,8 @@ impl Settings {
         if is_only_that { refusals.into_iter().next().map(|one| one.message) } else { None }
     }
 
-    /// `arguments` are those of the client's codex, as one text.
-    pub fn apply(&self, request: &mut Value, arguments: &str) {
+    /// `arguments` are those of the client's codex, as one text. A side job gets nothing of a chat's turn.
+    pub fn apply(&self, request: &mut Value, arguments: &str, is_side_job: bool) {
         let method = Method::of_frame(request);
         let opens_thread =
             matches!(method.role(), Role::Start | Role::Resume) || method == Method::ThreadFork;
@@ -101,13 +101,13 @@ impl Settings {
         if is_refused {
             return;
         }
+        let turn = if opens_thread || is_side_job { &Map::new() } else { &self.turn };
         let mut wanted = match method {
-            Method::TurnStart => self.turn.clone(),
+            Method::TurnStart => turn.clone(),
             _ if opens_thread => self.thread.clone(),
             _ => Map::new(),
         };
         if self.uses_tools {
-            let turn = if opens_thread { &Map::new() } else { &self.turn };
             self.set_policies(params, turn);
         }
         if is_set(params, "permissions") {

@@ -5,7 +5,7 @@
 //! client ◄─ hold ◄──────────── transforms ◄─ follower ◄─ codex
 //! ```
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use codex_projection::{Body, Side};
@@ -51,9 +51,7 @@ pub struct Requests {
     pub own_response: Option<Value>,
     /// The latest that codex has refused of its own accord, unless it has accepted one like it since.
     pub refused: Option<Refusal>,
-    /// For each open request that names a file of the user's, by connection and id, that file.
-    hidden_files: HashMap<(u32, String), String>,
-    /// One for want of which codex has refused a request.
+    /// A file of the user's for want of which codex has refused a request.
     pub missed_file: Option<String>,
 }
 
@@ -245,6 +243,11 @@ impl Traffic {
         })
     }
 
+    /// Whether the client has taken all that has been passed to it.
+    pub fn is_written(&self) -> bool {
+        self.links.values().all(|link| link.unwritten == 0)
+    }
+
     pub fn names(&self) -> Names {
         self.threads.names(&self.environment.model.threads())
     }
@@ -292,32 +295,25 @@ impl Traffic {
     }
 
     fn adapt_request(&mut self, request: &mut Frame) {
-        let mut turn = None;
-        if request.is_input() {
-            turn = self.take_input(request);
-        }
+        let is_side_job = request.is_input() && !self.take_input(request);
         let Some(link) = self.links.get_mut(&request.conn()) else { return };
         let is_initialize = request.method() == Method::Initialize;
-        let key = (request.conn(), request.json["id"].to_string());
+        let mut hidden_file = None;
         request.change(|record| {
             record.edit(|json| {
                 let Some(params) = json.get_mut("params") else { return };
-                if let Some(file) = self.paths.confine(params) {
-                    self.requests.hidden_files.insert(key, file);
-                }
+                hidden_file = self.paths.confine(params);
                 if is_initialize {
                     link.take_initialize(params, self.settings.needs_capability);
                 }
-                self.settings.apply(json, &link.arguments);
+                self.settings.apply(json, &link.arguments, is_side_job);
             })
         });
-        if let Some(of_chat) = turn {
-            self.settings.turn = of_chat;
-        }
+        request.subject.hidden_file = hidden_file;
     }
 
-    /// Returns the settings of the chat's latest turn, if they do not apply to this input.
-    fn take_input(&mut self, input: &Frame) -> Option<serde_json::Map<String, Value>> {
+    /// Says whether it is the user's prompt, in its chat.
+    fn take_input(&mut self, input: &Frame) -> bool {
         let model = &self.environment.model;
         let prompt = self.follower.prompt_of(input);
         let is_users = self.threads.take_input(input, prompt, model);
@@ -327,7 +323,7 @@ impl Traffic {
                 if !self.follower.is_running(input.thread()) {
                     model.answer_plainly(input.thread());
                 }
-                return Some(std::mem::take(&mut self.settings.turn));
+                return false;
             }
         }
         if input.method() == Method::QueueAdd
@@ -335,16 +331,15 @@ impl Traffic {
         {
             self.send_own(Some(input.conn()), Method::UpdateSettings.name(), params);
         }
-        None
+        true
     }
 
     fn note_refusal(&mut self, frame: &Frame) {
         if frame.kind != Kind::Response {
             return;
         }
-        let file = self.requests.hidden_files.remove(&(frame.conn(), frame.json["id"].to_string()));
-        if file.is_some() && !frame.is_result() {
-            self.requests.missed_file = file;
+        if frame.subject.hidden_file.is_some() && !frame.is_result() {
+            self.requests.missed_file.clone_from(&frame.subject.hidden_file);
         }
         let method = frame.method();
         let role = method.role();
