@@ -1,15 +1,12 @@
 // An app driver for hapi: `codex-conform check --app -- node driver.ts`. It needs Node 22.18.
 // Read hub.ts, chat.ts and page.ts next.
 
-import { createInterface } from "node:readline";
+import { type Actions, serve } from "../serve.ts";
 import { Chat } from "./chat.ts";
 import { Hub } from "./hub.ts";
 
-type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
-
 const hub = new Hub();
 const chats = new Map<string, Chat>();
-const say = (line: object): void => console.log(JSON.stringify(line));
 
 function chat(name: string): Chat {
   const found = chats.get(name) ?? new Chat(hub);
@@ -17,7 +14,7 @@ function chat(name: string): Chat {
   return found;
 }
 
-const actions: Record<string, (command: Command) => Promise<object> | void> = {
+const actions: Actions = {
   look: async (command) => ({ view: await chat(command.chat).look() }),
   send: (command) => chat(command.chat).send(command.text),
   steer: (command) => chat(command.chat).steer(command.text),
@@ -36,15 +33,6 @@ await hub.start();
 // It is `shared`, since codex's terminal UI can join the server of any chat.
 const can = ["messages", "cards", "interrupt", "reconnect", "steer", "compact", "open", "children", "shared"];
 // A frame passes through the chat's process and the hub before the page has it.
-say({ conform: "hello", version: 1, can, lagMs: 300 });
-
-for await (const line of createInterface({ input: process.stdin })) {
-  const command = JSON.parse(line) as Command;
-  try {
-    say({ conform: "done", id: command.id, ...(await actions[command.do](command)) });
-  } catch (error) {
-    say({ conform: "done", id: command.id, error: String(error) });
-  }
-}
+await serve({ can, lagMs: 300 }, actions);
 await Promise.allSettled([...chats.values()].map((each) => each.close()));
 process.exit();

@@ -1,17 +1,14 @@
 // The app driver for codex's terminal UI: `codex-conform check --app -- node driver.ts PATH`. It needs Node 22.18.
 // PATH is the real codex binary. Read window.ts next, then screen.ts and terminal.ts.
 
-import { createInterface } from "node:readline";
+import { type Actions, serve } from "../serve.ts";
 import { Window } from "./window.ts";
-
-type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
 
 const codex = process.argv.at(2);
 if (!codex) throw new Error("usage: node driver.ts PATH, where PATH is the real codex binary");
 if (!process.env.CODEX_HOME) throw new Error("run this driver with `codex-conform check --app`");
 
 const windows = new Map<string, Window>();
-const say = (line: object): void => console.log(JSON.stringify(line));
 
 const windowOf = (chat: string, thread?: string): Window => {
   const window = windows.get(chat) ?? new Window(codex, thread);
@@ -19,8 +16,7 @@ const windowOf = (chat: string, thread?: string): Window => {
   return window;
 };
 
-/** Each returns what its `done` has beyond an id. */
-const actions: Record<string, (command: Command) => Promise<object | void> | void> = {
+const actions: Actions = {
   look: async ({ chat }) => ({ view: (await windows.get(chat)?.look()) ?? { busy: false, messages: [], cards: 0 } }),
   send: ({ chat, text }) => windowOf(chat).send(text),
   steer: ({ chat, text }) => windowOf(chat).enter(text),
@@ -33,15 +29,6 @@ const actions: Record<string, (command: Command) => Promise<object | void> | voi
 };
 
 const can = ["socket", "messages", "cards", "steer", "compact", "interrupt", "open", "reconnect"];
-say({ conform: "hello", version: 1, can, probe: false, lagMs: 300 });
-
-for await (const line of createInterface({ input: process.stdin })) {
-  const command = JSON.parse(line) as Command;
-  try {
-    say({ conform: "done", id: command.id, ...(await actions[command.do](command)) });
-  } catch (error) {
-    say({ conform: "done", id: command.id, error: String(error) });
-  }
-}
+await serve({ can, probe: false, lagMs: 300 }, actions);
 await Promise.all([...windows.values()].map((window) => window.close()));
 process.exit();
