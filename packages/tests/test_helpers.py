@@ -167,6 +167,12 @@ def test_a_fixture_gives_either_codex_and_leaves_nothing(request, runner, tmp_pa
     assert list(tmp_path.glob("codex-conform-*")) == []
 
 
+def test_an_app_may_say_that_its_server_is_shared(project):
+    file = f"conform/shared.{project.extension}"
+    project.write(file, ECHO[project.extension].replace('"messages"', '"shared"'))
+    assert '"shared"' in project.run(project.runtime, file)
+
+
 def test_a_misspelt_capability_is_an_error_and_not_a_wrong_verdict(project):
     file = f"conform/misspelt.{project.extension}"
     project.write(file, ECHO[project.extension].replace('"messages"', '"mesages"'))

@@ -28,7 +28,7 @@ export interface View {
   tokens?: number | null;
 }
 
-const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "deadline"] as const;
+const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "shared", "deadline"] as const;
 
 /** What no method shows. */
 export type Capability = (typeof CAPABILITIES)[number];

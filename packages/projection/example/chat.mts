@@ -107,7 +107,7 @@ function look(chat: Chat): View {
 }
 
 await serveApp({
-  can: ["messages", "streaming", "children", "tokens", "chats", "deadline", ...(isOnSocket ? (["socket"] as const) : [])],
+  can: ["messages", "streaming", "children", "tokens", "chats", "shared", "deadline", ...(isOnSocket ? (["socket"] as const) : [])],
   look: (name) => look(chatOf(name)),
   send(name, text) {
     const chat = chatOf(name);

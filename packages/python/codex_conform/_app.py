@@ -50,7 +50,7 @@ class App(Protocol):
         open(chat, thread)
 
     It may also have `close()`; `lag_ms`; and `can`, a list of what no method shows:
-    messages, children, tokens, streaming, chats, socket and deadline.
+    messages, children, tokens, streaming, chats, socket, shared and deadline.
     """
 
     def send(self, chat: str, text: str, /) -> object: ...
@@ -69,7 +69,7 @@ _ACTIONS = {
     "open": ["chat", "thread"],
 }
 
-_CAPABILITIES = "messages children tokens streaming chats socket deadline"
+_CAPABILITIES = "messages children tokens streaming chats socket shared deadline"
 
 # The event loop keeps no task alive.
 _running: set[asyncio.Task[object]] = set()
