@@ -50,6 +50,8 @@ pub struct Violation {
     pub message: String,
     /// Words for what is wrong, such as the members of a view. They stay the same from run to run.
     pub symptoms: Vec<String>,
+    /// The message that is doubled, missing or misplaced, as codex or the user gave it.
+    pub text: Option<String>,
     /// The frame that the client should not have sent.
     pub frame: Option<BadFrame>,
     /// The driver itself has hung or ended, so it has no view to give.
@@ -72,6 +74,7 @@ impl Violation {
             rule: None,
             message: message.into(),
             symptoms: Vec::new(),
+            text: None,
             frame: None,
             is_driver_lost: false,
         }
@@ -117,6 +120,10 @@ impl Violation {
 
     pub fn with_symptom(self, symptom: &str) -> Self {
         Self { symptoms: vec![symptom.into()], ..self }
+    }
+
+    pub fn about(self, text: &str) -> Self {
+        Self { text: Some(text.into()), ..self }
     }
 
     pub fn with_line(self, line: &str) -> Self {

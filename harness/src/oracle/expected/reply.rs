@@ -46,7 +46,7 @@ impl ExpectedReply {
         if let Some(ban) = self.banned.iter().find(|ban| reply.contains(&ban.text)) {
             let message =
                 format!("the reply has {}, which is no part of this turn's answer", ban.quoted());
-            return Some(Violation::in_view(ban.rule, message));
+            return Some(Violation::in_view(ban.rule, message).about(&ban.text));
         }
         let answer = &self.answer;
         let count = answer.count_in(reply);
@@ -59,7 +59,7 @@ impl ExpectedReply {
             answer.quoted(),
             times(count)
         );
-        Some(Violation::in_view(answer.rule, message))
+        Some(Violation::in_view(answer.rule, message).about(&answer.text))
     }
 }
 

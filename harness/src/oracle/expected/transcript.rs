@@ -77,7 +77,7 @@ impl ExpectedTranscript {
             _ => "belongs to another thread",
         };
         let message = format!("the transcript has {}, which {whose}", ban.quoted());
-        Some(Violation::in_view(ban.rule, message))
+        Some(Violation::in_view(ban.rule, message).about(&ban.text))
     }
 
     fn wrong_count(
@@ -109,7 +109,7 @@ impl ExpectedTranscript {
         let hint = role_hint(one, rows).unwrap_or_default();
         let message =
             format!("{} must stand {wanted}, and stands {}{hint}", one.quoted(), times(count));
-        Some(Violation::in_view(self.rule_for_count(one, is_doubled), message))
+        Some(Violation::in_view(self.rule_for_count(one, is_doubled), message).about(&one.text))
     }
 
     fn rule_for_count(&self, one: &ExpectedText, is_doubled: bool) -> Rule {
@@ -132,7 +132,8 @@ impl ExpectedTranscript {
         let misplaced = first_misplaced(ordered().filter(|one| !one.is_movable), rows)
             .or_else(|| first_misplaced(ordered().filter(|one| one.role == Role::User), rows))?;
         let rule = if self.has_history { Rule::MSG_4 } else { Rule::MSG_8 };
-        Some(Violation::in_view(rule, format!("{} is out of order", misplaced.quoted())))
+        let message = format!("{} is out of order", misplaced.quoted());
+        Some(Violation::in_view(rule, message).about(&misplaced.text))
     }
 }
 
