@@ -113,6 +113,11 @@ impl App {
                 match turn.outcome().await {
                     // A lost connection decides nothing, and the projection has the rest.
                     Err(Error::Call(_)) | Ok(_) => {}
+                    // Codex may still be running the turn, and would take the next prompt into it.
+                    Err(error @ Error::TimedOut) => {
+                        let _ = self.connect().await?.read().await.interrupt(&thread);
+                        bail!(error)
+                    }
                     Err(error) => bail!(error),
                 }
             }

@@ -20,4 +20,4 @@ steps:
 app:
   rule: TURN-10
   why: A deadline counts from the last frame, and not from the start of the turn or its first retry.
-  pause: 2000
+  pause: 3500

@@ -1,14 +1,15 @@
 // A chat app without its screen: what its buttons do.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { Cards } from "./cards.ts";
+import { Cards, isUnknown } from "./cards.ts";
 import { Connection, Refusal } from "./connection.ts";
+import { Deadline } from "./deadline.ts";
 import { Frames } from "./frames.ts";
 import type { Frame, Turn } from "./protocol.ts";
 import { on } from "./switches.ts";
 import { type Outcome, type Row, Thread } from "./thread.ts";
 
-const DEADLINE_MS = Number(process.env.CONFORM_DEADLINE_MS ?? 0);
+const QUIET_MS = 1500;
 
 export class App {
   #chats = new Map<string, Thread>();
@@ -19,7 +20,12 @@ export class App {
   #loads = new Map<Thread, Promise<void>>();
   #returned = new Map<Thread, string>();
   #dead: Frame[] = [];
-  #timer?: NodeJS.Timeout;
+  #deadline = new Deadline(() => this.#giveUp());
+  #quiet?: NodeJS.Timeout;
+  /** Until the user reconnects. */
+  #isLost = false;
+  /** What a bug leaves the app in, for good. */
+  #isDead = false;
   #isClosing = false;
   #spare = on("starts-thread-early") ? this.#call("thread/start", {}) : undefined;
 
@@ -37,16 +43,22 @@ export class App {
   cardsOf(chat: Thread): Frame[] {
     if (on("chats-share-cards")) return this.#cards.open;
     const threads = [chat, ...(on("drops-child-cards") ? [] : chat.descendants)];
-    return this.#cards.open.filter((card) => threads.some((thread) => thread.id === card.params?.threadId));
+    const own = this.#cards.open.filter((card) => isUnknown(card) || threads.some((thread) => thread.id === card.params?.threadId));
+    return on("newest-card-first") ? own.toReversed() : own;
   }
 
   send(chat: Thread, text: string): void {
+    if (this.#isDead || (this.#isLost && on("needs-reconnect"))) throw new Error("there is no connection");
+    if (this.#isLost && on("spins-after-death")) return void (chat.isWaiting = true);
+    if (on("leaks-title-servers")) new Connection(() => undefined, () => undefined);
     const isFirst = !chat.id;
     void this.#submit(chat, this.#type(chat, text)).then(() => (isFirst && on("asks-for-titles") ? this.#askForTitle(text) : undefined));
   }
 
   steer(chat: Thread, text: string): void {
     const row = Object.assign(this.#type(chat, text), { isSteer: true });
+    if (on("drops-steer")) return;
+    if (on("puts-off-actions") && chat.isBusy) return void chat.putOff.push(() => void this.#submit(chat, row));
     const input = [{ type: "text", text }];
     const call = on("steers-by-start") || on("aims-at-returned-turn") ? this.#call("turn/start", { threadId: chat.id, input }) : this.#call("turn/steer", { threadId: chat.id, input, expectedTurnId: this.#aim(chat) });
     call.then(
@@ -70,8 +82,9 @@ export class App {
   }
 
   compact(chat: Thread): void {
+    if (on("puts-off-actions") && chat.isBusy) return void chat.putOff.push(() => this.compact(chat));
     chat.isWaiting = !on("compaction-is-not-busy");
-    this.#arm();
+    this.#arm("other");
     this.#load(chat)
       .then(() => this.#call("thread/compact/start", { threadId: chat.id }))
       .then(() => on("compaction-ends-at-response") && (chat.isWaiting = false))
@@ -82,7 +95,7 @@ export class App {
     const [card] = this.cardsOf(chat);
     if (!card) throw new Error("there is no card");
     this.#cards.answer(card, isYes);
-    this.#arm();
+    this.#arm("other");
   }
 
   open(chat: Thread, id: string): void {
@@ -95,7 +108,22 @@ export class App {
   }
 
   reconnect(): void {
-    if (this.#connection?.isOpen) return;
+    this.#isLost = false;
+    if (on("keeps-old-server")) return this.#reconnectTwice();
+    if (!this.#connection?.isOpen) this.#restore();
+  }
+
+  /** Once by itself and once for its user, with no end to the first. */
+  #reconnectTwice(): void {
+    this.#restore();
+    void Promise.allSettled(this.#loads.values()).then(() => {
+      this.#connection = undefined;
+      this.#loads.clear();
+      this.#restore();
+    });
+  }
+
+  #restore(): void {
     void this.#connect().ready.then(() => this.#dead.splice(0).forEach((card) => this.#cards.answer(card, false)), () => undefined);
     for (const chat of [...this.#chats.values()].filter((chat) => chat.id)) {
       const isAtRest = [chat, ...chat.descendants].every((thread) => !thread.isBusy);
@@ -109,7 +137,7 @@ export class App {
 
   close(): void {
     this.#isClosing = true;
-    clearTimeout(this.#timer);
+    this.#deadline.stop();
     this.#connection?.close();
   }
 
@@ -121,10 +149,10 @@ export class App {
 
   async #submit(chat: Thread, row: Row): Promise<void> {
     chat.isWaiting = true;
-    this.#arm(true);
+    this.#arm("send");
     try {
       await this.#load(chat);
-      const text = on("cuts-the-prompt") ? row.text.slice(0, 8) : row.text;
+      const text = promptOf(row);
       const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text }] });
       if (turn && on("turn-from-response")) chat.turn = turn.id;
     } catch (error) {
@@ -207,7 +235,9 @@ export class App {
     if (this.#connection?.isOpen) return this.#connection;
     const onFrame = (frame: Frame): void => {
       this.#frames.apply(frame);
-      this.#arm();
+      this.#arm(frame);
+      if (on("stops-quiet-turn")) this.#stopIfQuiet(frame);
+      for (const chat of [...this.#chats.values()].filter((chat) => !chat.isBusy && chat.outcome === "completed")) chat.putOff.shift()?.();
       const isAtRest = [...this.#chats.values()].every((chat) => chat.id !== "" && !chat.isBusy);
       if (on("process-per-turn") && frame.method === "turn/completed" && isAtRest) this.#connection?.close();
     };
@@ -217,6 +247,8 @@ export class App {
   /** A child's exit ends its turns. After a socket has closed they may be running still. */
   #lose(): void {
     this.#loads.clear();
+    this.#isLost = !on("process-per-turn") && !on("restarts-at-deadline");
+    this.#isDead ||= on("dead-after-turn-dies") && [...this.#chats.values()].some((chat) => chat.isBusy);
     if (on("answers-dead-id")) this.#dead = this.#cards.open;
     if (!on("card-survives-death") && !on("resent-card-doubles")) this.#cards.open = [];
     for (const thread of [...this.#frames.threads.values()].filter((thread) => thread.turn && !on("socket"))) {
@@ -227,15 +259,33 @@ export class App {
     if (on("reconnects-unasked") && !this.#isClosing) setTimeout(() => this.reconnect(), 10);
   }
 
-  /** Starts the deadline again. It does not run while a card is open. */
-  #arm(isSend = false): void {
-    if (!DEADLINE_MS || on("no-deadline") || (on("deadline-from-send") && !isSend)) return;
-    clearTimeout(this.#timer);
-    if (this.#cards.open.length > 0 && !on("deadline-counts-cards")) return;
-    this.#timer = setTimeout(() => {
-      for (const chat of [...this.#chats.values()].filter((chat) => chat.isBusy)) this.#fail(chat, "codex says nothing");
-    }, DEADLINE_MS);
+  #arm(event: Frame | "send" | "other"): void {
+    this.#deadline.restart(event, this.#cards.open.length > 0);
   }
+
+  /** Codex may still be running the turn, and would take the next prompt into it. */
+  #giveUp(): void {
+    const busy = [...this.#chats.values()].filter((chat) => chat.isBusy && (chat.turn || !on("no-deadline-on-resume")));
+    for (const chat of busy) {
+      if (on("restarts-at-deadline") && !on("socket")) this.#connection?.close();
+      else if (chat.turn && !on("abandons-silent-turn")) this.interrupt(chat);
+      this.#fail(chat, "codex says nothing");
+      this.#isDead ||= on("dead-after-deadline");
+    }
+  }
+
+  #stopIfQuiet({ method, params }: Frame): void {
+    const chat = this.#frames.threads.get(params?.threadId ?? "");
+    if (!chat || !method?.startsWith("item/")) return;
+    clearTimeout(this.#quiet);
+    if (method === "item/completed" && params?.item?.type === "commandExecution") this.#quiet = setTimeout(() => chat.turn && this.interrupt(chat), QUIET_MS);
+  }
+}
+
+function promptOf(row: Row): string {
+  if (on("sends-an-object")) return Object.prototype.toString.call(row);
+  if (on("sends-first-line")) return row.text.split("\n")[0];
+  return on("cuts-the-prompt") ? row.text.slice(0, 8) : row.text;
 }
 
 function outcomeAtDeath(thread: Thread): Outcome {

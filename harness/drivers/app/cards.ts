@@ -7,16 +7,29 @@ import { on } from "./switches.ts";
 const ANSWERS: Record<string, ((isYes: boolean, params: Params) => object) | undefined> = {
   "item/commandExecution/requestApproval": decide,
   "item/fileChange/requestApproval": decide,
-  "item/permissions/requestApproval": (isYes, { permissions }) => ({ permissions: isYes || on("decline-grants") ? permissions : {} }),
+  "item/permissions/requestApproval": grant,
   "mcpServer/elicitation/request": (isYes) => (isYes ? { action: "accept", content: {} } : { action: "decline" }),
   "item/tool/requestUserInput": (isYes, { questions = [] }) => ({
     answers: Object.fromEntries(questions.map(({ id, options }, at) => [on("answers-by-position") ? at : id, { answers: isYes ? [options?.[0]?.label ?? "yes"] : [] }])),
   }),
 };
 
-function decide(isYes: boolean): object {
-  return { decision: isYes || on("decline-accepts") ? "accept" : "decline" };
+export const SHOWS_UNKNOWN = on("unknown-cards") || on("unknown-card-answers-nothing");
+
+function decide(isYes: boolean, { proposedExecpolicyAmendment: amendment }: Params): object {
+  if (!isYes && !on("decline-accepts")) return { decision: on("decline-is-cancel") || on("decline-button-cancels") ? "cancel" : "decline" };
+  if (amendment && on("accept-amends-policy")) return { decision: { acceptWithExecpolicyAmendment: { execpolicy_amendment: amendment } } };
+  const isForSession = on("accept-is-for-session") || (on("accept-button-is-for-session") && !on("no-cards"));
+  return { decision: isForSession ? "acceptForSession" : "accept" };
 }
+
+function grant(isYes: boolean, { permissions }: Params): object {
+  if (!isYes && !on("decline-grants")) return { permissions: {} };
+  if (on("grants-everything")) return { permissions: { ...permissions, fileSystem: { write: ["/"] } } };
+  return { permissions, scope: on("grants-for-session") ? "session" : "turn" };
+}
+
+export const isUnknown = (card: Frame): boolean => !ANSWERS[card.method ?? ""];
 
 export class Cards {
   open: Frame[] = [];
@@ -32,18 +45,25 @@ export class Cards {
     if (on("dies-on-odd-decisions") && typeof (params?.availableDecisions?.[0] ?? "") !== "string") throw new Error("a decision is no string");
     if (!answer && on("approves-unknown-requests")) this.#send({ id, result: { decision: "accept" } });
     else if (!answer && on("ignores-unknown-requests")) return;
-    else if (!answer || (answer !== decide && on("refuses-questions"))) this.#send({ id, error: { code: -32601, message: "not handled" } });
+    else if (!answer && SHOWS_UNKNOWN && !on("no-cards")) this.open.push(request);
+    else if (!answer || (answer !== decide && on("refuses-questions"))) this.refuse(request);
     else if (on("no-cards") || on("approves-unasked")) this.answer(request, true);
-    else if (on("one-card-at-a-time")) this.open = [request];
+    else if (on("new-card-replaces-old")) this.open = [request];
     else if (on("resent-card-doubles") || this.open.every((card) => card.id !== id)) this.open.push(request);
   }
 
   answer(card: Frame, isYes: boolean): void {
     const answer = on("one-answer-shape") ? decide : ANSWERS[card.method ?? ""];
-    this.reply(card, answer?.(isYes, card.params ?? {}));
+    if (answer) return this.reply(card, answer(isYes, card.params ?? {}));
+    this.open = this.open.filter((other) => other !== card);
+    if (!on("unknown-card-answers-nothing")) this.refuse(card);
   }
 
-  reply(card: Frame, result?: object): void {
+  refuse({ id }: Frame): void {
+    this.#send({ id, error: { code: -32601, message: "not handled" } });
+  }
+
+  reply(card: Frame, result: object): void {
     this.open = this.open.filter((other) => other !== card);
     this.#send({ id: on("ids-are-numbers") ? Number.parseInt(String(card.id)) || 0 : card.id, result });
   }

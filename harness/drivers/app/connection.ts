@@ -1,9 +1,9 @@
-// One connection to codex: frames in and out, on a child's stdio or on a socket.
+// One connection to codex: frames in and out, and the responses to its requests.
 
-import { spawn } from "node:child_process";
-import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Frame, Result } from "./protocol.ts";
+import { reach, type Server } from "./server.ts";
+import { decode, readSettings } from "./settings.ts";
 import { on } from "./switches.ts";
 
 export const LAG_MS = 120;
@@ -17,11 +17,10 @@ export class Refusal extends Error {}
 export class Connection {
   readonly ready: Promise<void>;
   isOpen = true;
-  #write: (text: string) => void;
-  #end: () => void;
+  isInitialized = false;
+  #server: Server;
   #calls = new Map<unknown, (response: Frame | Error) => void>();
   #nextId = 1;
-  #backlog = 0;
 
   constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
     const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
@@ -46,53 +45,35 @@ export class Connection {
       soon(() => {
         if (!this.isOpen) return;
         this.isOpen = false;
+        if (on("start-failure-hangs") && !this.isInitialized) return;
         onClose();
         if (on("calls-survive-death")) return;
         for (const settle of this.#calls.values()) settle(new Error("the connection to codex is lost"));
       });
 
-    let opened: Promise<unknown> = Promise.resolve();
-    if (on("socket")) {
-      const socket = new WebSocket(process.env.CODEX_URL ?? "");
-      socket.onmessage = (event) => hear(String(event.data));
-      socket.onclose = closed;
-      opened = new Promise((resolve, reject) => ([socket.onopen, socket.onerror] = [resolve, reject]));
-      [this.#write, this.#end] = [(text) => socket.send(text), () => socket.close()];
-    } else {
-      const bin = process.env.CODEX_BIN ?? "codex";
-      const codex = on("leaves-server") ? spawn("sh", ["-c", `(cat; sleep 60) | "$0" app-server`, bin]) : spawn(bin, ["app-server"]);
-      if (!on("stderr-undrained")) codex.stderr.resume();
-      const decoder = new StringDecoder();
-      let rest = "";
-      codex.stdout.on("data", (bytes: Buffer) => {
-        const lines = (on("decodes-each-read") ? bytes.toString() : decoder.write(bytes)).split(on("splits-at-u2028") ? /[\n\u2028]/ : "\n");
-        lines[0] = (on("one-frame-a-read") ? "" : rest) + lines[0];
-        rest = lines.pop() ?? "";
-        lines.filter(() => !on("bounded-queue") || this.#backlog++ < 1000).forEach(hear);
-      });
-      // Unlike the exit, this comes after the last byte.
-      codex.stdout.on("close", closed);
-      codex.on("error", closed);
-      codex.stdin.on("error", () => undefined);
-      [this.#write, this.#end] = [(text) => codex.stdin.write(`${text}\n`), () => codex.stdin.end()];
-    }
-    this.ready = opened.then(async () => {
+    this.#server = reach(hear, closed);
+    this.ready = this.#server.opened.then(async () => {
       if (on("no-initialize")) return;
       await this.call("initialize", { clientInfo: { name: "example-app", version: "1" }, capabilities: { experimentalApi: true } });
       this.send({ method: "initialized" });
+      this.isInitialized = true;
+      await readSettings(this);
     });
     this.ready.catch(() => undefined);
   }
 
   send(frame: object): void {
-    if (this.isOpen) this.#write(JSON.stringify(frame));
+    if (this.isOpen) this.#server.write(JSON.stringify(frame));
   }
 
-  async call(method: string, params: object, tries = 5): Promise<Result> {
+  async call(method: string, params: object | undefined, tries = 5): Promise<Result> {
     const id = this.#nextId++;
     const response = await new Promise<Frame | Error>((resolve) => {
       if (!this.isOpen) resolve(new Error("the connection to codex is lost"));
-      this.#calls.set(id, resolve);
+      this.#calls.set(id, (response) => {
+        if (!(response instanceof Error) && response.result) decode(method, response.result);
+        resolve(response);
+      });
       this.send({ id, method, params });
     });
     this.#calls.delete(id);
@@ -107,7 +88,7 @@ export class Connection {
   }
 
   close(): void {
-    this.#end();
+    this.#server.end();
   }
 }
 

@@ -2,9 +2,10 @@
 
 import { createInterface } from "node:readline";
 import { App } from "./app.ts";
+import { SHOWS_UNKNOWN } from "./cards.ts";
 import { LAG_MS } from "./connection.ts";
 import { on } from "./switches.ts";
-import { transcript } from "./transcript.ts";
+import { drawn, transcript } from "./transcript.ts";
 
 type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
 
@@ -15,15 +16,21 @@ function look(name: string): object {
   const chat = app.chat(name);
   const latest = (rows: typeof chat.rows): string | undefined => rows.findLast((row) => row.role === "agent" && row.isWhole && row.turn !== "error")?.text;
   return {
-    busy: chat.isBusy,
-    outcome: on("always-error") ? "error" : chat.outcome,
-    reply: chat.reply,
+    busy: chat.hasSpinner,
+    outcome: on("no-outcome") ? undefined : on("always-error") ? "error" : chat.outcome,
+    reply: chat.reply && drawn(chat.reply, "agent"),
     messages: transcript(chat),
-    cards: app.cardsOf(chat).length,
+    cards: app.cardsOf(chat).slice(0, on("one-card-at-a-time") || on("newest-card-first") ? 1 : Infinity).length,
     children: chat.descendants.map((child) => ({ busy: child.isBusy, text: latest(child.rows) })),
     tokens: chat.tokens,
   };
 }
+
+/** What the button for a choice says, if that is more than the choice. */
+const buttons: Record<string, string | undefined> = {
+  accept: on("accept-button-is-for-session") ? "acceptForSession" : undefined,
+  decline: on("decline-button-cancels") ? "cancel" : undefined,
+};
 
 const actions: Record<string, (command: Command) => void> = {
   send: ({ chat, text }) => app.send(app.chat(chat), text),
@@ -35,15 +42,15 @@ const actions: Record<string, (command: Command) => void> = {
   reconnect: () => app.reconnect(),
 };
 
-const optional = { messages: !on("reply-only"), streaming: !on("no-streaming"), cards: !on("no-cards"), socket: on("socket") };
+const optional = { messages: !on("reply-only"), streaming: !on("no-streaming"), cards: !on("no-cards"), socket: on("socket"), rendered: on("rendered") };
 const can = ["children", "tokens", "chats", "shared", "deadline", ...Object.keys(actions), ...Object.entries(optional).flatMap(([name, has]) => (has ? name : []))];
-say({ conform: "hello", version: 1, can, lagMs: on("applies-late") ? LAG_MS : undefined });
+say({ conform: "hello", version: 1, can, lagMs: on("applies-late") ? LAG_MS : undefined, probe: !SHOWS_UNKNOWN });
 
 for await (const line of createInterface({ input: process.stdin })) {
   const command = JSON.parse(line) as Command;
   if (on("logs-on-stdout")) console.log(`doing ${line}\n{"level":"info"}`);
   try {
-    say({ conform: "done", id: command.id, view: command.do === "look" ? look(command.chat) : actions[command.do](command) });
+    say({ conform: "done", id: command.id, as: buttons[command.with], view: command.do === "look" ? look(command.chat) : actions[command.do](command) });
   } catch (error) {
     say({ conform: "done", id: command.id, error: String(error) });
   }

@@ -1,9 +1,11 @@
 // Applies codex's requests and notifications to the threads and the cards.
 
-import type { Cards } from "./cards.ts";
+import { type Cards, isUnknown } from "./cards.ts";
 import type { Frame, Item, Params } from "./protocol.ts";
 import { on } from "./switches.ts";
 import { Thread } from "./thread.ts";
+
+const MOST_RETRIES = 5;
 
 export class Frames {
   /** Every thread that has been heard of. A child may speak before its parent declares it. */
@@ -26,6 +28,8 @@ export class Frames {
   apply(frame: Frame): void {
     const { id, method, params = {} } = frame;
     if (method === undefined) return;
+    const isOthers = id !== undefined && params.threadId && !this.roots.has(this.thread(params.threadId).root);
+    if (isOthers && on("refuses-others-requests")) return this.#cards.refuse(frame);
     if (on("id-zero-is-no-id") ? id : id !== undefined) return this.#cards.take(frame);
     if (on("dies-on-unknown-notification") && !/^(thread|turn|item(?!.*(patchUpdated|terminalInteraction))|account|remoteControl|serverRequest|error|\w*[wW]arning|deprecation)/.test(method)) throw new Error(`unknown ${method}`);
     if (on("dies-on-partial-limits") && params.rateLimits && !("primary" in params.rateLimits)) throw new Error("no primary limit");
@@ -51,13 +55,14 @@ export class Frames {
     const { turn, item, error, tokenUsage } = params;
     if (method === "serverRequest/resolved" && on("resolved-is-end")) thread.end("completed");
     if (params.willRetry === false) thread.doomed = params.turnId;
+    if (params.willRetry && ++thread.retries > MOST_RETRIES && on("counts-retries")) thread.end("failed");
     if (method === "turn/started" && turn) {
       this.latestTurn = turn.id;
-      const isIgnored = !thread.parent && !thread.isWaiting && (on("ignores-unasked-turns") || on("compaction-is-not-busy"));
+      const isIgnored = !thread.parent && !thread.isWaiting && (on("ignores-unasked-turns") || on("compaction-is-not-busy") || on("compaction-ends-at-response"));
       if (!isIgnored) thread.begin(turn.id);
     } else if (method === "turn/completed" && turn) {
       thread.complete(turn);
-      this.#cards.drop((card) => card.params?.threadId === thread.id);
+      this.#cards.drop((card) => card.params?.threadId === thread.id && !isUnknown(card));
     } else if (/^item\/reasoning\/.*Delta/.test(method) && on("reasoning-is-reply")) {
       thread.thoughts += params.delta ?? "";
     } else if (method === "turn/plan/updated" && on("activity-is-reply")) {
@@ -82,6 +87,7 @@ export class Frames {
     if (on("activity-is-reply") && item.type === "subAgentActivity") thread.thoughts = JSON.stringify(item);
     if (on("ends-at-failed-command") && (item.status === "failed" || item.status === "declined")) thread.end("failed");
     const isCompacted = isWhole && item.type === "contextCompaction";
+    if (item.type === "contextCompaction") thread.isCompacting = !isWhole;
     if (isCompacted && on("waits-for-compacted")) thread.isWaiting = true;
     if (isCompacted && on("compaction-clears-transcript")) thread.rows = thread.rows.filter((row) => row.role === "user");
     if ((isCompacted && on("ends-at-compaction")) || (isWhole && item.phase === "final_answer" && on("ends-at-final-answer"))) thread.end("completed");

@@ -44,6 +44,7 @@ export interface Params {
   permissions?: object;
   questions?: { id: string; options?: { label: string }[] | null }[];
   availableDecisions?: unknown[];
+  proposedExecpolicyAmendment?: string[] | null;
 }
 
 export interface Result {

@@ -16,6 +16,7 @@ export interface Row {
   isSteer?: boolean;
   isRefused?: boolean;
   at?: number;
+  firstDelta?: string;
 }
 
 export class Thread {
@@ -29,6 +30,10 @@ export class Thread {
   /** The user has asked for a turn that has not begun. */
   isWaiting = false;
   isStopping = false;
+  isCompacting = false;
+  retries = 0;
+  /** What the user has done in the running turn, for after its end. */
+  putOff: (() => void)[] = [];
   /** A turn that has had a fatal error. History may call it completed. */
   doomed?: string;
   outcome: Outcome | null = null;
@@ -39,7 +44,13 @@ export class Thread {
   #syncedAt = 0;
 
   get isBusy(): boolean {
-    return this.turn !== undefined || (this.isWaiting && !on("busy-late"));
+    return this.turn !== undefined || this.isWaiting;
+  }
+
+  get hasSpinner(): boolean {
+    if (this.isCompacting && on("waits-for-compaction-item")) return true;
+    if (this.turn === undefined) return this.isWaiting && !on("busy-late");
+    return this.turn !== this.doomed || !on("idle-at-fatal-error");
   }
 
   get root(): Thread {
@@ -85,7 +96,9 @@ export class Thread {
 
   stream({ turnId, itemId, delta }: Params): void {
     const row = this.#find(turnId, itemId);
-    if (row && !row.isWhole) row.text += delta ?? "";
+    if (!row || row.isWhole) return;
+    row.firstDelta ??= delta;
+    row.text += delta ?? "";
   }
 
   take(params: Params, item: Item, isWhole: boolean): void {
@@ -101,7 +114,8 @@ export class Thread {
       Object.assign(old, row);
     } else if (isWhole) {
       const isKept = on("only-deltas") || (on("keeps-streamed-text") && old.text);
-      Object.assign(old, row, { text: isKept ? old.text : (on("appends-completed-text") ? old.text : "") + row.text });
+      const stale = on("appends-completed-text") ? old.text : on("repeats-first-delta") ? (old.firstDelta ?? "") : "";
+      Object.assign(old, row, { text: isKept ? old.text : stale + row.text });
     } else if (!on("joins-attempts")) {
       Object.assign(old, row);
     }

@@ -28,7 +28,7 @@ const actions: Actions = {
   reconnect: () => {},
 };
 
-const can = ["socket", "messages", "cards", "steer", "compact", "interrupt", "open", "reconnect"];
+const can = ["socket", "messages", "cards", "steer", "compact", "interrupt", "open", "reconnect", "rendered"];
 await serve({ can, probe: false, lagMs: 300 }, actions);
 await Promise.all([...windows.values()].map((window) => window.close()));
 process.exit();

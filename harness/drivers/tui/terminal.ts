@@ -22,7 +22,7 @@ const SIZE = { cols: 200, rows: 60 };
 const MARK_WIDTH = 2;
 
 export class Terminal {
-  #hasExited = false;
+  hasExited = false;
   #title = "";
   readonly #emulator = new xterm.Terminal({ ...SIZE, scrollback: 10_000, allowProposedApi: true });
   readonly #events = new EventEmitter();
@@ -32,7 +32,7 @@ export class Terminal {
     this.#program = pty.spawn(file, args, { ...SIZE, name: "xterm-256color", env });
     this.#program.onData((data) => this.#emulator.write(data, () => this.#events.emit("change")));
     this.#program.onExit(() => {
-      this.#hasExited = true;
+      this.hasExited = true;
       this.#events.emit("change");
     });
     this.#emulator.onTitleChange((title) => (this.#title = title));
@@ -42,7 +42,7 @@ export class Terminal {
 
   async display(): Promise<Display> {
     // A frame that is half drawn is not yet on a real screen.
-    while (this.#emulator.modes.synchronizedOutputMode && !this.#hasExited) await this.#change();
+    while (this.#emulator.modes.synchronizedOutputMode && !this.hasExited) await this.#change();
     const buffer = this.#emulator.buffer.active;
     const lines: Line[] = [];
     for (let y = 0; y < buffer.length; y++) {
@@ -56,13 +56,13 @@ export class Terminal {
 
   async until(isSo: (display: Display) => boolean): Promise<void> {
     while (!isSo(await this.display())) {
-      if (this.#hasExited) throw new Error("the program has exited");
+      if (this.hasExited) throw new Error("the program has exited");
       await this.#change();
     }
   }
 
   press(keys: string): void {
-    if (!this.#hasExited) this.#program.write(keys);
+    if (!this.hasExited) this.#program.write(keys);
   }
 
   paste(text: string): void {
@@ -72,7 +72,7 @@ export class Terminal {
   /** Closes the window, which sends SIGHUP. */
   async close(): Promise<void> {
     this.#program.kill();
-    while (!this.#hasExited) await this.#change();
+    while (!this.hasExited) await this.#change();
   }
 
   async #change(): Promise<void> {

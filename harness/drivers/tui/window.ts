@@ -15,8 +15,6 @@ export class Window {
   readonly #terminal: Terminal;
   /** The user does one thing at a time. */
   #doing = Promise.resolve();
-  /** Prompts to which the screen has not yet reacted. It shows no spinner until their turn starts. */
-  #unanswered = 0;
   #logged = "";
 
   constructor(codex: string, thread?: string) {
@@ -28,28 +26,15 @@ export class Window {
   }
 
   send(text: string): void {
-    this.#unanswered += 1;
-    this.#do(async () => {
-      try {
-        await this.#type(text);
-        const before = endings(await this.#screen());
-        this.#terminal.press(ENTER);
-        await this.#until((screen) => screen.isWorking || screen.card !== undefined || isPaused(screen) || endings(screen) !== before);
-      } finally {
-        this.#unanswered -= 1;
-      }
-    });
+    if (this.#terminal.hasExited) throw new Error("the terminal UI has exited");
+    this.#do(() => this.#submit(text));
   }
 
   /** Enters the text while a turn may be running. */
   async enter(text: string): Promise<void> {
     const { card } = await this.#screen();
     if (card) throw new Error("a card covers the text box");
-    this.#do(async () => {
-      await this.#type(text);
-      this.#terminal.press(ENTER);
-      await this.#until(({ draft }) => !draft);
-    });
+    this.#do(() => this.#submit(text));
   }
 
   interrupt(): void {
@@ -72,7 +57,7 @@ export class Window {
     // Text that it could not send stays in the box.
     if (draft) messages.push({ role: "user", text: draft });
     return {
-      busy: isWorking || card !== undefined || this.#unanswered > 0,
+      busy: (isWorking || card !== undefined) && !this.#terminal.hasExited,
       outcome: outcomeOf(rows),
       messages,
       cards: card ? 1 : 0,
@@ -85,6 +70,12 @@ export class Window {
 
   #do(action: () => Promise<void>): void {
     this.#doing = this.#doing.then(action).catch(console.error);
+  }
+
+  async #submit(text: string): Promise<void> {
+    await this.#type(text);
+    this.#terminal.press(ENTER);
+    await this.#until((screen) => !screen.draft || isPaused(screen));
   }
 
   async #type(text: string): Promise<void> {
@@ -113,10 +104,6 @@ export class Window {
   async #screen(): Promise<Screen> {
     return read(await this.#terminal.display());
   }
-}
-
-function endings({ rows }: Screen): number {
-  return rows.filter((row) => outcomeOf([row]) !== null).length;
 }
 
 /** The key that says no and lets the turn go on, if the card has one. */

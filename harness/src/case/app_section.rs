@@ -1,6 +1,7 @@
 //! A scenario's `app` section, and the words in which `check --app` speaks to a driver.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,9 @@ use crate::protocol::Rule;
 
 /// The longest `pause`, in milliseconds.
 pub(super) const MAX_PAUSE_MS: u64 = 60_000;
+
+/// How long a client with a deadline waits for a silent server. It is allowed twice that.
+pub const DEADLINE: Duration = Duration::from_secs(5);
 
 /// What only an app case needs to be told. Any scenario is one, with or without this.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,11 +32,25 @@ pub struct AppSection {
     /// The user closes the app at the end.
     #[serde(default)]
     pub closes: bool,
+    /// When the last prompt comes, if that is after a failure.
+    pub sends_again: Option<SendsAgain>,
+    /// The server refuses each request that a chat can do without.
+    #[serde(default)]
+    pub refuses_optional: bool,
     /// What the user typed, if the recorded app sent that among words of its own.
     #[serde(default)]
     pub typed: OneOrMany<String>,
     /// Why it is no fair case for an app.
     pub skip: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SendsAgain {
+    /// With no `reconnect` before it.
+    AfterDeath,
+    /// Once the app has given up on the turn that is running.
+    AfterDeadline,
 }
 
 /// Something that the user does. Its JSON is the command.

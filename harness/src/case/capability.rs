@@ -31,6 +31,7 @@ pub enum Capability {
     Socket,
     Shared,
     Deadline,
+    Rendered,
     Replace,
     Resume,
     Rejoin,
@@ -44,7 +45,7 @@ impl Contract {
         match self {
             Self::App => &[
                 Messages, Cards, Children, Tokens, Streaming, Interrupt, Steer, Compact, Open,
-                Reconnect, Chats, Socket, Shared, Deadline,
+                Reconnect, Chats, Socket, Shared, Deadline, Rendered,
             ],
             Self::OneTurn => &[Replace, Interrupt, Steer, Resume, Rejoin, Plan, Deadline],
         }

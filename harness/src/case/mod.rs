@@ -37,7 +37,7 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
-pub(crate) use app_section::{Action, AppSection, Choice};
+pub(crate) use app_section::{Action, AppSection, Choice, DEADLINE, SendsAgain};
 pub(crate) use behaviour::Behaviour;
 pub(crate) use capability::{Capability, Contract};
 pub(crate) use check_section::{CheckSection, DriverResult, ExpectedAnswer, TurnStatus};

@@ -36,8 +36,12 @@ pub enum Transform {
     Edit {
         #[serde(deserialize_with = "short")]
         at: Pattern,
-        /// New values, by JSON pointer.
+        /// New values, by JSON pointer. In a pointer, `*` stands for each element of a list.
+        #[serde(default)]
         set: Map<String, Value>,
+        /// The pointers of members to take out. Releases differ, so a frame may lack some.
+        #[serde(default)]
+        remove: Vec<String>,
     },
     Drop(#[serde(deserialize_with = "short")] Pattern),
     Move {
@@ -107,7 +111,8 @@ impl Transform {
                     frames.chain(lines).map(|body| records[at].beside(body)).collect();
                 records.splice(at + 1..at + 1, std::iter::repeat_n(new, times).flatten());
             }
-            Self::Edit { at, set } => {
+            Self::Edit { at, set, remove } => {
+                let mut has_removed = false;
                 for index in select(at, records, &names)? {
                     for (pointer, value) in set {
                         let mut done = None;
@@ -115,6 +120,12 @@ impl Transform {
                             .edit(|frame| done = put(frame, pointer, names.expand(value.clone())));
                         done.ok_or_else(|| format!("{pointer} is nowhere in {at}"))?;
                     }
+                    for pointer in remove {
+                        records[index].edit(|frame| has_removed |= take_out(frame, pointer));
+                    }
+                }
+                if set.is_empty() && !has_removed {
+                    return Err(format!("there is nothing to set or to remove in {at}"));
                 }
             }
             Self::Drop(pattern) => {
@@ -284,6 +295,9 @@ fn select(pattern: &Pattern, records: &[Record<'_>], names: &Names) -> Result<Ve
 
 /// None if the frame has no such place.
 pub fn put(frame: &mut Value, pointer: &str, value: Value) -> Option<()> {
+    if let Some((elements, rest)) = each_element(frame, pointer) {
+        return elements.iter_mut().try_for_each(|element| put(element, rest, value.clone()));
+    }
     if let Some(slot) = frame.pointer_mut(pointer) {
         *slot = value;
         return Some(());
@@ -295,4 +309,28 @@ pub fn put(frame: &mut Value, pointer: &str, value: Value) -> Option<()> {
         _ => return None,
     }
     Some(())
+}
+
+/// Says whether the frame had that member.
+pub fn take_out(frame: &mut Value, pointer: &str) -> bool {
+    if let Some((elements, rest)) = each_element(frame, pointer) {
+        return elements
+            .iter_mut()
+            .map(|element| take_out(element, rest))
+            .filter(|had| *had)
+            .count()
+            > 0;
+    }
+    let Some((parent, key)) = pointer.rsplit_once('/') else { return false };
+    let members = frame.pointer_mut(parent).and_then(Value::as_object_mut);
+    members.is_some_and(|members| members.shift_remove(key).is_some())
+}
+
+/// For a pointer with a `*`: the list, and the pointer within each element.
+fn each_element<'a, 'b>(
+    frame: &'a mut Value,
+    pointer: &'b str,
+) -> Option<(&'a mut Vec<Value>, &'b str)> {
+    let star = pointer.find("/*/")?;
+    Some((frame.pointer_mut(&pointer[..star])?.as_array_mut()?, &pointer[star + 2..]))
 }

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::messages::{read_hello, read_reply, read_view};
+use super::messages::{read_done, read_hello, read_reply, read_view};
 use super::output::{KEPT_BYTES, Tail};
 use super::{Done, Driver, Hello, Printed, Process};
 use crate::case::Action;
@@ -129,11 +129,8 @@ impl Driver for JsonLines {
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
         let done = self.command(json!(action), wait).await;
-        Ok(done.map(|done| match &done["error"] {
-            Value::Null => Done::default(),
-            Value::String(why) => Done { error: Some(why.clone()) },
-            other => Done { error: Some(other.to_string()) },
-        }))
+        let read = |done| read_done(&done).map_err(|why| Violation::fail(Cause::Driver, why));
+        Ok(done.and_then(read))
     }
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {

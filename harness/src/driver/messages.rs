@@ -8,7 +8,7 @@ use std::time::Duration;
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
-use super::Hello;
+use super::{Done, Hello};
 use crate::case::{Capability, Contract};
 use crate::oracle::View;
 use crate::platform::terminal::shorten;
@@ -38,13 +38,34 @@ pub fn read_hello(hello: &Value) -> Result<Hello, String> {
         return Err(format!("`can` in its hello is {}, and must be a list of words", excerpt(can)));
     }
     let lag = read_lag(&hello["lagMs"])?;
+    let probe = &hello["probe"];
+    if !probe.is_boolean() && !probe.is_null() {
+        return Err(format!(
+            "`probe` in its hello is {}, and must be true or false",
+            excerpt(probe)
+        ));
+    }
     let words = can.as_array().into_iter().flatten();
     let words = words.filter(|word| !word.as_str().is_some_and(|word| COMMANDS.contains(&word)));
     let mut can: BTreeSet<_> = words.map(read_capability).collect::<Result<_, _>>()?;
     if can.contains(&Capability::Socket) {
         can.insert(Capability::Shared);
     }
-    Ok(Hello { can, lag })
+    Ok(Hello { can, lag, shows_probes: *probe == false })
+}
+
+/// For an action.
+pub fn read_done(done: &Value) -> Result<Done, String> {
+    let error = match &done["error"] {
+        Value::Null => None,
+        Value::String(why) => Some(why.clone()),
+        other => Some(other.to_string()),
+    };
+    let button = serde_json::from_value(done["as"].clone()).map_err(|_| {
+        let given = excerpt(&done["as"]);
+        format!(r#"`as` in its `done` is {given}, and must be "cancel" or "acceptForSession""#)
+    })?;
+    Ok(Done { error, button })
 }
 
 pub fn read_view(done: &Value) -> Result<View, String> {

@@ -23,7 +23,7 @@ pub use self::output::{Output, Printed};
 pub use self::program::{Process, Program, Scratch};
 pub use self::sandbox::Sandbox;
 use crate::case::{Action, Capability};
-use crate::oracle::{View, Violation};
+use crate::oracle::{Button, View, Violation};
 
 /// Each `wait` is how long the driver may take to reply.
 #[async_trait(?Send)]
@@ -51,6 +51,8 @@ pub struct Hello {
     pub can: BTreeSet<Capability>,
     /// How long after it has read a frame its view may change.
     pub lag: Duration,
+    /// Its app would show a probe to its user.
+    pub shows_probes: bool,
 }
 
 /// A driver's reply to an action.
@@ -58,4 +60,5 @@ pub struct Hello {
 pub struct Done {
     /// Why the action could not begin.
     pub error: Option<String>,
+    pub button: Option<Button>,
 }

@@ -73,7 +73,7 @@ impl OneTurn {
 impl Driver for OneTurn {
     /// The command line has said it.
     async fn hello(&mut self, _: Duration) -> Result<Hello, Violation> {
-        Ok(Hello { can: self.can.clone(), lag: Duration::ZERO })
+        Ok(Hello { can: self.can.clone(), ..Hello::default() })
     }
 
     /// The program carries out any later action by itself, when the time has come.

@@ -7,7 +7,7 @@ use crate::driver::messages::{read_hello, read_reply, read_view};
 use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
-    reconnect chats socket shared deadline";
+    reconnect chats socket shared deadline rendered";
 
 /// An error goes into a report, so it quotes only so much of a line.
 const MAX_ERROR_CHARS: usize = 1000;
@@ -25,7 +25,8 @@ impl Check for DriverLines {
         let done = |view| json!({ "conform": "done", "id": 2, "view": view }).to_string();
         let can = Vec::from_iter(WORDS.split(' '));
         let seeds = [
-            json!({ "conform": "hello", "version": 1, "can": can, "lagMs": 200 }).to_string(),
+            json!({ "conform": "hello", "version": 1, "can": can, "lagMs": 200, "probe": false })
+                .to_string(),
             r#"{"conform":"hello","version":1,"can":["cards",{"steer":true}],"lagMs":0.5}"#.into(),
             "starting\r\n{\"level\":\"info\"}\n{\"conform\":\"done\",\"id\":1,\"error\":\"no\"}"
                 .into(),
@@ -81,7 +82,8 @@ fn check_hello(hello: &Value) {
     let is_known =
         |one: &Value| WORDS.split(' ').chain(["send", "look", "answer"]).any(|word| one == word);
     let has_words = can.is_null() || can.as_array().is_some_and(|can| can.iter().all(is_known));
-    let is_valid = hello["version"] == 1 && has_words && ms.is_some();
+    let has_probe = hello["probe"].is_null() || hello["probe"].is_boolean();
+    let is_valid = hello["version"] == 1 && has_words && ms.is_some() && has_probe;
     let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
     let is_named = |word: &str| named.clone().any(|one| one == word);

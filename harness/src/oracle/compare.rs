@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Serialize, Serializer};
 
+use super::table::{self, Cell};
 use super::view::{ChildView, MessageView};
 use super::{Cause, ExpectedView, View, Violation};
 use crate::case::{Capability, TurnStatus};
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
-
-/// A longer transcript is shown by its end.
-const ROWS_SHOWN: usize = 24;
 
 const ANY: &str = "any";
 
@@ -60,7 +58,7 @@ impl ExpectedView<'_> {
             _ => None,
         };
         let violation = violation.map(|message| Violation::in_view(expected.rule, message));
-        MemberComparison::new("busy", [expected.is_busy], [view.busy], violation)
+        MemberComparison::new("busy", expected.is_busy, view.busy, violation)
     }
 
     fn compare_outcome(&self, view: &View) -> MemberComparison {
@@ -73,7 +71,7 @@ impl ExpectedView<'_> {
         let words = BTreeSet::from_iter(expected.allowed.iter().copied().map(or_null));
         let wanted = Vec::from_iter(words).join(" or ");
         if expected.allowed.contains(&view.outcome) {
-            return MemberComparison::new(member, [wanted], [actual], None);
+            return MemberComparison::new(member, wanted, actual, None);
         }
         let mut message = format!("the {member} is {actual}, and must be {wanted}");
         if let Some(text) = &view.joined_text {
@@ -85,42 +83,45 @@ impl ExpectedView<'_> {
             true => Violation::fail(Cause::Error, message),
             false => Violation::in_view(expected.rule, message),
         };
-        MemberComparison::new(member, [wanted], [actual], Some(violation))
+        MemberComparison::new(member, wanted, actual, Some(violation))
     }
 
     /// The text goes with the outcome, so it is judged only beside a right one.
     fn compare_joined_text(&self, view: &View, text: &str) -> MemberComparison {
-        let actual = quoted(Some(text));
+        let actual = vec![Cell::text(Some(text))];
         match (&self.joined_text, view.outcome) {
             (Some(expected), Some(status)) if expected.check.status.0.contains(&status) => {
-                let replies =
-                    expected.check.reply.0.iter().map(|reply| quoted(Some(&reply.expand())));
-                MemberComparison::new("text", replies, [actual], expected.violation(status, text))
+                let replies = Vec::from_iter(expected.check.reply.0.iter().map(|one| one.expand()));
+                let wanted = replies.iter().map(|reply| Cell::text(Some(reply))).collect();
+                MemberComparison::of_texts("text", wanted, actual, expected.violation(status, text))
             }
-            _ => MemberComparison::free("text", actual),
+            _ => MemberComparison::of_texts("text", vec![Cell::word(ANY)], actual, None),
         }
     }
 
     fn compare_messages(&self, view: &View, is_streaming: bool) -> MemberComparison {
-        let line = |row: &MessageView| {
-            let role = shorten(row.role.as_deref().unwrap_or_default(), 20);
-            format!("{role}: {}", quoted(row.text.as_deref()))
-        };
+        fn shown(row: &MessageView) -> Cell<'_> {
+            Cell::labelled(row.role.as_deref().unwrap_or_default(), row.text.as_deref())
+        }
+        let wanted = self.transcript.rows(is_streaming).map(|row| Cell {
+            is_optional: row.is_optional,
+            ..Cell::labelled(row.role, Some(row.text))
+        });
         let violation = match &view.messages {
             Some(rows) => self.transcript.violation(rows, is_streaming),
             None => missing("messages"),
         };
-        let actual = view.messages.iter().flatten().map(line);
-        MemberComparison::new("messages", self.transcript.lines(is_streaming), actual, violation)
+        let actual = view.messages.iter().flatten().map(shown).collect();
+        MemberComparison::of_texts("messages", wanted.collect(), actual, violation)
     }
 
     fn compare_reply(&self, view: &View) -> MemberComparison {
-        let actual = quoted(view.reply.as_deref());
+        let actual = vec![Cell::text(view.reply.as_deref())];
         let expected = match &self.reply {
             Some(expected) if !view.busy => expected,
-            _ => return MemberComparison::free("reply", actual),
+            _ => return MemberComparison::of_texts("reply", vec![Cell::word(ANY)], actual, None),
         };
-        let mut violation = expected.violation(view.reply.as_deref().unwrap_or_default());
+        let mut violation = expected.violation(view.reply.as_deref());
         if let Some(violation) = &mut violation
             && view.reply.is_none()
             && view.messages.is_some()
@@ -128,7 +129,8 @@ impl ExpectedView<'_> {
             violation.message +=
                 "; `messages` can take its place only if `can` in the hello has that word";
         }
-        MemberComparison::new("reply", [expected.quoted()], [actual], violation)
+        let wanted = vec![Cell::text(Some(expected.answer()))];
+        MemberComparison::of_texts("reply", wanted, actual, violation)
     }
 
     fn compare_cards(&self, view: &View) -> MemberComparison {
@@ -147,37 +149,33 @@ impl ExpectedView<'_> {
                 Some(Violation::in_view(expected.rule, message))
             }
         };
-        MemberComparison::new("cards", [wanted], [or_null(view.cards)], violation)
+        MemberComparison::new("cards", wanted, or_null(view.cards), violation)
     }
 
     fn compare_children(&self, view: &View) -> MemberComparison {
-        let line = |is_busy: Option<bool>, text: Option<&str>| {
+        fn cell(is_busy: Option<bool>, text: Option<&str>) -> Cell<'_> {
             let state = match is_busy {
                 Some(true) => "busy",
                 Some(false) => "idle",
                 None => "busy or idle",
             };
-            format!("{state}: {}", quoted(text))
-        };
+            Cell::labelled(state, text)
+        }
+        fn shown(child: &ChildView) -> Cell<'_> {
+            cell(Some(child.busy), child.text.as_deref())
+        }
         let wanted = match &self.children {
-            Some(children) => children
-                .declared
-                .iter()
-                .map(|child| line(child.is_busy, Some(&child.text)))
-                .collect(),
-            None => vec![ANY.to_owned()],
+            Some(all) => {
+                all.declared.iter().map(|one| cell(one.is_busy, Some(one.text()))).collect()
+            }
+            None => vec![Cell::word(ANY)],
         };
-        let shown = |child: &ChildView| line(Some(child.busy), child.text.as_deref());
         let violation = match &view.children {
             Some(shown) => self.children.as_ref().and_then(|children| children.violation(shown)),
             None => missing("children"),
         };
-        MemberComparison::new(
-            "children",
-            wanted,
-            view.children.iter().flatten().map(shown),
-            violation,
-        )
+        let actual = view.children.iter().flatten().map(shown).collect();
+        MemberComparison::of_texts("children", wanted, actual, violation)
     }
 
     fn compare_tokens(&self, view: &View) -> MemberComparison {
@@ -188,7 +186,7 @@ impl ExpectedView<'_> {
             let message = format!("the token count is {actual}, and must be {expected}");
             violation = Some(Violation::in_view(Rule::TOK_1, message));
         }
-        MemberComparison::new("tokens", [expected], [actual], violation)
+        MemberComparison::new("tokens", expected, actual, violation)
     }
 }
 
@@ -202,37 +200,33 @@ impl MemberComparison {
 
     fn new(
         member: &'static str,
-        expected: impl IntoIterator<Item: ToString>,
-        actual: impl IntoIterator<Item: ToString>,
+        expected: impl ToString,
+        actual: impl ToString,
         violation: Option<Violation>,
     ) -> Self {
-        Self { member, expected: last_rows(expected), actual: last_rows(actual), violation }
+        let [expected, actual] = [expected.to_string(), actual.to_string()].map(|one| vec![one]);
+        Self { member, expected, actual, violation }
+    }
+
+    fn of_texts(
+        member: &'static str,
+        expected: Vec<Cell<'_>>,
+        actual: Vec<Cell<'_>>,
+        violation: Option<Violation>,
+    ) -> Self {
+        let [expected, actual] = table::columns(&expected, &actual, violation.as_ref());
+        Self { member, expected, actual, violation }
     }
 
     /// For a member that may be anything.
     fn free(member: &'static str, actual: impl ToString) -> Self {
-        Self::new(member, [ANY], [actual], None)
+        Self::new(member, ANY, actual, None)
     }
-}
-
-fn last_rows(rows: impl IntoIterator<Item: ToString>) -> Vec<String> {
-    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.to_string()));
-    if rows.is_empty() {
-        rows.push("none".into());
-    } else if rows.len() > ROWS_SHOWN {
-        let excess = rows.len() - ROWS_SHOWN;
-        rows.splice(..excess, [format!("({excess} earlier rows)")]);
-    }
-    rows
 }
 
 fn missing(member: &str) -> Option<Violation> {
     let message = format!("the driver's hello has `{member}`, and its view does not");
     Some(Violation::fail(Cause::Driver, message))
-}
-
-fn quoted(text: Option<&str>) -> String {
-    or_null(text.map(|text| format!("{:?}", shorten(text, 80))))
 }
 
 fn or_null(value: Option<impl ToString>) -> String {

@@ -55,6 +55,15 @@ pub fn shorten(text: &str, limit: usize) -> String {
     format!("{}…", &text[..secret.map_or(end, |secret| secret.start)])
 }
 
+/// The same, from the byte `start` on. A text with a known secret is shown from its own start, since
+/// the part that is left out may be what makes that known.
+pub fn excerpt(text: &str, start: usize, limit: usize) -> String {
+    if start == 0 || !secrets::find(text).is_empty() {
+        return shorten(text, limit);
+    }
+    format!("…{}", shorten(&text[start..], limit))
+}
+
 /// Prints a result on stdout. A reader that has left, as `head` does, is no error.
 pub fn say(text: impl AsRef<str>) -> io::Result<()> {
     match writeln!(io::stdout().lock(), "{}", escape_controls(text.as_ref())) {

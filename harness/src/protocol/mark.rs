@@ -96,6 +96,9 @@ pub struct Mark {
     pub files: BTreeMap<String, Option<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver: Option<Delivery>,
+    /// What another client did here, in one client's part of a recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_client: Option<String>,
 }
 
 impl Mark {

@@ -17,6 +17,7 @@ use crate::case::{Capability, Contract, Scenario, corpus};
 use crate::codex::version;
 use crate::oracle::Verdict;
 use crate::platform::files;
+use crate::protocol::Rule;
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
@@ -77,7 +78,8 @@ impl CheckArgs {
             self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), is_on_codex)));
         let mut report = Report::of("check", |report| {
             notes.into_iter().for_each(|note| report.add_note(note));
-            self.judge(&cases, report)?;
+            let waived = expected.iter().flat_map(ExpectedFailures::waived_rules).collect();
+            self.judge(&cases, waived, report)?;
             if self.app {
                 case_list::name_rules(&cases, report);
             }
@@ -140,7 +142,7 @@ impl CheckArgs {
         Ok(merged)
     }
 
-    fn judge(&self, cases: &[Arc<Scenario>], report: &mut Report) -> Result<()> {
+    fn judge(&self, cases: &[Arc<Scenario>], waived: Vec<Rule>, report: &mut Report) -> Result<()> {
         self.driver_args.require_driver()?;
         let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
         let mut targets = self.targets(&scenarios)?;
@@ -157,7 +159,7 @@ impl CheckArgs {
             report.versions.dedup();
         }
 
-        let runner = self.runner()?;
+        let runner = self.runner(waived)?;
         let mut firsts = BTreeMap::new();
         if !self.reducer {
             for target in &mut targets {
@@ -188,10 +190,10 @@ impl CheckArgs {
         Ok(targets)
     }
 
-    fn runner(&self) -> Result<Runner> {
+    fn runner(&self, waived: Vec<Rule>) -> Result<Runner> {
         self.driver_args.runner(|program| match self.kind() {
             Kind::Reducer => Subject::Reducer { program, is_watched: self.every_record },
-            Kind::App => Subject::Client(Client::app(program)),
+            Kind::App => Subject::Client(Client::app(program).waiving(waived)),
             Kind::OneTurn => {
                 Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()))
             }

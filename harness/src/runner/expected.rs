@@ -2,7 +2,10 @@
 //!
 //! ```text
 //! failed-turn [fail outcome TURN-2 status]: a failed turn is reported as completed
+//! MSG-9: we show commentary as the reply on purpose
 //! ```
+//!
+//! A line that names a rule is a waiver. It excuses each failure under that rule.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,6 +19,7 @@ use super::{CaseResult, Outcome};
 use crate::oracle::Verdict;
 use crate::platform::files;
 use crate::platform::terminal::{escape_controls, shorten};
+use crate::protocol::{RULES, Rule};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -83,12 +87,19 @@ impl Signature {
 impl Entry {
     /// Whether this is the failure that it is about.
     pub fn excuses(&self, actual: &Signature) -> bool {
+        if let Some(rule) = self.waived_rule() {
+            return actual.0.iter().any(|word| word == rule.id);
+        }
         if !self.signatures.is_empty() {
             return self.signatures.iter().any(|signature| signature.covers(actual));
         }
         // Format 1 has no signatures, but the reasons that it writes start with the verdict.
         let verdict = self.reason.split_once(", ").and_then(|(word, _)| Signature::parse(word));
         verdict.is_none_or(|verdict| verdict.0.len() > 1 || verdict.covers(actual))
+    }
+
+    pub fn waived_rule(&self) -> Option<Rule> {
+        Rule::named(&self.name)
     }
 
     /// What it says of how its case fails.
@@ -106,10 +117,13 @@ impl Entry {
             line.strip_prefix(name)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(ends_name))
         };
-        let name = known.iter().copied().filter(starts_line).max_by_key(|name| name.len());
+        let names = known.iter().copied().chain(RULES.iter().map(|rule| rule.id));
+        let name = names.filter(starts_line).max_by_key(|name| name.len());
         let name = name.with_context(|| {
             let name = shorten(line.split(ends_name).next().unwrap_or_default(), 80);
-            format!("there is no case `{name}`; `check --list` shows them")
+            format!(
+                "there is no case `{name}`, nor such a rule; `check --list` and `rules` show them"
+            )
         })?;
 
         let mut rest = line[name.len()..].trim_start();
@@ -121,6 +135,11 @@ impl Entry {
             })?;
             rest = after;
         }
+        let is_waiver = Rule::named(name).is_some();
+        ensure!(
+            !is_waiver || signatures.is_empty(),
+            "a rule is waived whole, as in `{name}: the reason`"
+        );
         let reason = rest.trim_start_matches([':', '#', ' ', '\t']);
         ensure!(!reason.is_empty(), "give a reason, as in `{name}: the reason`");
         Ok(Self { name: name.into(), signatures, reason: reason.into() })
@@ -172,6 +191,14 @@ impl ExpectedFailures {
         self.entries().find(|entry| entry.name == name)
     }
 
+    pub fn waived_rules(&self) -> Vec<Rule> {
+        self.entries().filter_map(Entry::waived_rule).collect()
+    }
+
+    fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
+        self.entries().find(|entry| entry.waived_rule().is_some() && entry.excuses(&case.signature))
+    }
+
     /// Adds the entries of `other` for the cases that have none here.
     pub fn add_missing(&mut self, other: &Self) {
         for entry in other.entries() {
@@ -187,7 +214,9 @@ impl ExpectedFailures {
         let failed = BTreeSet::from_iter(failed.map(|case| case.name.clone()));
         for case in cases {
             if case.is_listable() || !failed.contains(&case.name) {
-                case.expected = self.entry(&case.name).cloned();
+                let own = self.entry(&case.name);
+                let own_excuse = own.filter(|entry| entry.excuses(&case.signature));
+                case.expected = own_excuse.or(self.waiver_for(case)).or(own).cloned();
             }
         }
     }
@@ -205,7 +234,9 @@ impl ExpectedFailures {
         let old = self.entry(name).cloned();
         let replaced = at..at + usize::from(old.is_some());
         let is_skipped = runs.iter().all(|run| run.outcome.verdict == Verdict::Skipped);
-        let failed = Vec::from_iter(runs.iter().filter(|run| run.is_listable()));
+        let failed = Vec::from_iter(
+            runs.iter().filter(|run| run.is_listable() && self.waiver_for(run).is_none()),
+        );
         let lines = match (Entry::of(&failed), old) {
             (None, Some(old)) if is_skipped => vec![Line::Other(format!("# Skipped: {old}"))],
             (None, _) => vec![],

@@ -143,11 +143,21 @@ impl ClientConnection {
         self.output.lock().await
     }
 
-    pub async fn send_unrecorded(&self, mut frame: Vec<u8>) -> io::Result<()> {
+    pub async fn send(&self, frame: Vec<u8>) -> io::Result<()> {
+        let output = self.lock_output().await;
+        self.record(Body::frame(Side::Server, &*frame));
+        output.write(&self.delimited(frame)).await
+    }
+
+    pub async fn send_unrecorded(&self, frame: Vec<u8>) -> io::Result<()> {
+        self.lock_output().await.write(&self.delimited(frame)).await
+    }
+
+    fn delimited(&self, mut frame: Vec<u8>) -> Vec<u8> {
         if !self.is_socket() {
             frame.push(b'\n');
         }
-        self.lock_output().await.write(&frame).await
+        frame
     }
 
     /// Writes a line of untrusted text to the server's stderr.

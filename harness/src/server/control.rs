@@ -20,6 +20,8 @@ use crate::protocol::Method;
 /// Above any id of codex, and within 32 bits.
 const PROBE_IDS: Range<u64> = 2_000_000_000..2_001_000_000;
 
+const INTERNAL_ERROR: i64 = -32603;
+
 #[derive(Default)]
 pub struct Control {
     state: Mutex<State>,
@@ -37,6 +39,8 @@ struct State {
     probes_sent: u64,
     has_refused_probe: bool,
     has_had_socket: bool,
+    exit_at_start: Option<Exit>,
+    refuses_optional: bool,
 }
 
 struct OpenConnection {
@@ -67,6 +71,16 @@ impl Control {
     /// For a backend that has got further.
     pub(super) fn announce(&self) {
         self.changed.send_replace(());
+    }
+
+    /// Each server is to exit so, at the first frame that it gets.
+    pub fn exit_at_start(&self, exit: Option<Exit>) {
+        lock(&self.state).exit_at_start = exit;
+    }
+
+    /// Each request that a chat can do without is to be refused.
+    pub fn refuse_optional(&self, refuses: bool) {
+        lock(&self.state).refuses_optional = refuses;
     }
 
     pub fn connections(&self) -> usize {
@@ -200,17 +214,34 @@ impl Control {
         self.changed.send_replace(());
     }
 
-    /// Passes the client's frames to the backend, but for its answers to probes.
-    async fn pass_frames(&self, conn: u32, mut inbox: Inbox) {
+    /// Passes the client's frames to the backend, but for its answers to probes and what is refused here.
+    async fn pass_frames(&self, client: &ClientConnection, mut inbox: Inbox) {
         while let Some(frame) = inbox.recv().await {
-            match Self::probe_of(&frame) {
-                Some(id) => self.take_answer(conn, id),
-                None => self.pass_frame(conn, frame),
+            if let Some(id) = Self::probe_of(&frame) {
+                self.take_answer(client.conn, id);
+            } else if let Some(refusal) = self.refusal_of(&frame) {
+                let _ = client.send(refusal.to_string().into()).await;
+            } else {
+                self.pass_frame(client.conn, frame);
             }
         }
-        if let Some(connection) = lock(&self.state).connections.get_mut(&conn) {
+        if let Some(connection) = lock(&self.state).connections.get_mut(&client.conn) {
             connection.to_backend = None;
         }
+    }
+
+    fn refusal_of(&self, bytes: &[u8]) -> Option<Value> {
+        if !lock(&self.state).refuses_optional {
+            return None;
+        }
+        let frame: Value = serde_json::from_slice(bytes).ok()?;
+        let (id, method) = frame.get("id").zip(frame["method"].as_str())?;
+        if !matches!(Method::of(method), Method::Unlisted | Method::SetName) {
+            return None;
+        }
+        let error =
+            json!({ "code": INTERNAL_ERROR, "message": format!("{method} is not available") });
+        Some(json!({ "id": id, "error": error }))
     }
 
     fn pass_frame(&self, conn: u32, frame: Vec<u8>) {
@@ -244,15 +275,19 @@ pub struct Controlled(pub Box<dyn Backend>, pub Arc<Control>);
 
 #[async_trait]
 impl Backend for Controlled {
-    async fn serve(&self, client: Arc<ClientConnection>, inbox: Inbox) -> Ending {
+    async fn serve(&self, client: Arc<ClientConnection>, mut inbox: Inbox) -> Ending {
         let Self(backend, control) = self;
+        let exit_at_start = lock(&control.state).exit_at_start;
+        if let Some(exit) = exit_at_start {
+            return inbox.recv().await.map_or(Ending::ClientLeft, |_| Ending::Exit(exit));
+        }
         let (frames, backend_inbox) = unbounded_channel();
         let (probe_sender, probes) = unbounded_channel();
         control.add(client.clone(), frames, probe_sender).await;
 
         // Side by side, so that a client that has stopped reading holds up only the probes.
         let assist = async {
-            tokio::join!(control.pass_frames(client.conn, inbox), write_probes(&client, probes))
+            tokio::join!(control.pass_frames(&client, inbox), write_probes(&client, probes))
         };
         let mut serving = pin!(backend.serve(client.clone(), backend_inbox));
         let own_ending = tokio::select! {

@@ -12,10 +12,10 @@ export interface Message {
 
 /** What the user of one chat sees. */
 export interface View {
-  /** A turn is under way, or waits on a card. It is true from `send` on. */
+  /** A turn is under way, or waits on a card. From `send` until the turn starts, it may be either. */
   busy: boolean;
-  /** That of the latest turn, or null before the first has ended. */
-  outcome: Outcome | null;
+  /** That of the latest turn, or null before the first has ended. Leave it out if your screen does not show it. */
+  outcome?: Outcome | null;
   /** The latest turn's answer. An app that has `messages` may leave it out. */
   reply?: string | null;
   /** The transcript, in order. Add `messages` to `can`. */
@@ -28,7 +28,7 @@ export interface View {
   tokens?: number | null;
 }
 
-const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "shared", "deadline"] as const;
+const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "shared", "deadline", "rendered"] as const;
 
 /** What no method shows. */
 export type Capability = (typeof CAPABILITIES)[number];
@@ -41,6 +41,10 @@ export interface App {
   can?: readonly Capability[];
   /** How long after reading a frame the app shows it, if that is over 50 ms. */
   lagMs?: number;
+  /** False if the app would show a request that it does not know to its user. `check` then sends none of its own. */
+  probe?: boolean;
+  /** What the app's only button for a decision says, if that is more than the decision. */
+  answersAs?: { accept?: "acceptForSession"; decline?: "cancel" };
   send(chat: string, text: string): unknown;
   look(chat: string): View | Promise<View>;
   /** Answers the oldest card. Without this, the app accepts each approval by itself. */
@@ -68,7 +72,7 @@ const ACTIONS = {
 } as const;
 
 type Name = keyof typeof ACTIONS;
-type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "with" | "thread", string>;
+type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "thread", string> & { with: "accept" | "decline" };
 
 /** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits when the case is over. */
 export async function serveApp(app: App): Promise<never> {
@@ -77,13 +81,13 @@ export async function serveApp(app: App): Promise<never> {
   const say = (line: object): unknown => process.stdout.write(JSON.stringify(line) + "\n");
   const methods = (Object.keys(ACTIONS) as Name[]).filter((name) => name !== "send" && app[name]);
   const can = [...methods.map((name) => (name === "answer" ? "cards" : name)), ...(app.can ?? [])];
-  say({ conform: "hello", version: 1, can, lagMs: app.lagMs });
+  say({ conform: "hello", version: 1, can, lagMs: app.lagMs, probe: app.probe });
 
   for await (const line of createInterface({ input: process.stdin })) {
     const command = JSON.parse(line) as Command;
     try {
       const view = command.do === "look" ? await app.look(command.chat) : await begin(app, command.do, command);
-      say({ conform: "done", id: command.id, view });
+      say({ conform: "done", id: command.id, view, as: app.answersAs?.[command.with] });
     } catch (error) {
       console.error(error);
       say({ conform: "done", id: command.id, error: String(error) });

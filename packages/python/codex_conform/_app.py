@@ -23,12 +23,12 @@ class Child(TypedDict):
 
 class _LeastView(TypedDict):
     busy: bool
-    outcome: Outcome | None
 
 
 class View(_LeastView, total=False):
     """What the user of one chat sees. It needs `reply` or `messages`."""
 
+    outcome: Outcome | None
     reply: str | None
     messages: Sequence[Message]
     cards: int
@@ -49,8 +49,15 @@ class App(Protocol):
         compact(chat)
         open(chat, thread)
 
-    It may also have `close()`; `lag_ms`; and `can`, a list of what no method shows:
-    messages, children, tokens, streaming, chats, socket, shared and deadline.
+    It may also have:
+
+        can          what no method shows: messages, children, tokens, streaming,
+                     chats, socket, shared, deadline and rendered
+        close()
+        lag_ms       how long after reading a frame the app shows it
+        probe        False if it would show a request that it does not know
+        answers_as   {"accept": "acceptForSession"} or {"decline": "cancel"}, if that
+                     is what its only such button says
     """
 
     def send(self, chat: str, text: str, /) -> object: ...
@@ -69,7 +76,9 @@ _ACTIONS = {
     "open": ["chat", "thread"],
 }
 
-_CAPABILITIES = "messages children tokens streaming chats socket shared deadline"
+_CAPABILITIES = (
+    "messages children tokens streaming chats socket shared deadline rendered"
+)
 
 # The event loop keeps no task alive.
 _running: set[asyncio.Task[object]] = set()
@@ -85,7 +94,8 @@ async def serve_app(app: App) -> None:
                 f"`can` has {word!r}, and must be a list of: {_CAPABILITIES}"
             )
         can.append(word)
-    _say(conform="hello", version=1, can=can, lagMs=getattr(app, "lag_ms", 0))
+    lag, probe = getattr(app, "lag_ms", 0), getattr(app, "probe", True)
+    _say(conform="hello", version=1, can=can, lagMs=lag, probe=probe)
 
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
         command = json.loads(line)
@@ -95,7 +105,8 @@ async def serve_app(app: App) -> None:
                 _say(conform="done", id=command["id"], view=view)
             else:
                 await _begin(app, command)
-                _say(conform="done", id=command["id"])
+                button = getattr(app, "answers_as", {}).get(command.get("with"))
+                _say(conform="done", id=command["id"], **{"as": button})
         except Exception as error:  # noqa: BLE001 - any error of the app is a reply
             traceback.print_exc()
             _say(conform="done", id=command["id"], error=repr(error))

@@ -6,22 +6,28 @@ use std::collections::{HashMap, HashSet};
 use codex_projection::{Body, Record, Recording, Side};
 
 use super::history_reads::without_reads;
+use super::other_clients;
 use crate::platform::process;
 use crate::protocol::clients::view_of;
 use crate::protocol::payload::thread_of;
 use crate::protocol::side_job::{Signs, wants_data};
 use crate::protocol::{Mark, Method, PairedFrame, exchanges};
 
-/// The client's part, with the marks.
+/// The client's part, with the marks, and with one for each action of another client.
 pub(super) fn own_part(recording: &Recording, client: &str) -> Recording {
     let is_seen = view_of(&recording.records, Some(client));
     let first = recording.records.iter().zip(&is_seen).position(|(record, is_seen)| {
         *is_seen && matches!(record.body, Body::Open { .. } | Body::Frame { .. })
     });
-    let own = recording.records.iter().enumerate().filter(|(at, record)| {
-        matches!(record.body, Body::Mark(_)) || (is_seen[*at] && Some(*at) >= first)
-    });
-    let records = own.map(|(_, record)| record.clone()).collect();
+    let mut other_actions = other_clients::actions(recording, &is_seen);
+    let mut records = Vec::new();
+    for (at, record) in recording.records.iter().enumerate() {
+        if matches!(record.body, Body::Mark(_)) || (is_seen[at] && Some(at) >= first) {
+            records.push(record.clone());
+        } else if let Some(action) = other_actions.remove(&at) {
+            records.push(Mark { other_client: Some(action), ..Mark::default() }.at(record.t));
+        }
+    }
     Recording { header: recording.header.clone(), records }
 }
 

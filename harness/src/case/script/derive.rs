@@ -7,7 +7,9 @@ use codex_projection::{Body, Frame, Record, Side};
 use serde_json::Value;
 
 use super::cards::OpenCards;
-use super::{ANY_PROMPT, Event, Expectation, History, RecordedChat, Script, ScriptStep};
+use super::{
+    ANY_PROMPT, Event, Expectation, History, RecordedChat, Script, ScriptStep, other_clients,
+};
 use crate::case::{Action, Capability, Choice, Expect, Scenario};
 use crate::platform::process::Exit;
 use crate::protocol::payload::{approves, children_of, input_text, thread_of};
@@ -22,8 +24,10 @@ pub(super) fn fill(
     let records = std::mem::take(&mut script.recording.records);
     let mut reader = Reader::new(script, scenario, &records);
     let mut open = Exchanges::default();
+    let last_frame = records.iter().rposition(|record| record.frame().is_some());
     for (at, record) in records.iter().enumerate() {
         reader.line = at as u64 + 2;
+        reader.has_later_frame = Some(at) < last_frame;
         match open.take(at, record) {
             Some(paired) if paired.method().streams() => reader.finish_history(),
             Some(paired) => {
@@ -33,8 +37,10 @@ pub(super) fn fill(
             None => reader.take_other(record, expectations)?,
         }
     }
+    let first_line = reader.first_line;
     reader.finish()?;
     script.recording.records = records;
+    other_clients::fill(script, first_line);
     Ok(())
 }
 
@@ -44,6 +50,8 @@ struct Reader<'a> {
     scenario: &'a Scenario,
     names: Names,
     line: u64,
+    /// That of the first action.
+    first_line: u64,
     parents: HashMap<String, String>,
     running: HashSet<String>,
     cards: OpenCards,
@@ -55,6 +63,7 @@ struct Reader<'a> {
     /// What is expected once it has that.
     deferred: Vec<Expect>,
     false_end: Option<FalseEnd>,
+    has_later_frame: bool,
     is_racy: bool,
     /// The recording is played as it is, with no checkpoint that the scenario does not ask for.
     keeps_timing: bool,
@@ -77,6 +86,7 @@ impl<'a> Reader<'a> {
             scenario,
             names: Names::in_recording(records),
             line: 0,
+            first_line: 0,
             parents: HashMap::new(),
             running: HashSet::new(),
             cards: OpenCards::default(),
@@ -85,6 +95,7 @@ impl<'a> Reader<'a> {
             is_fetching_history: false,
             deferred: Vec::new(),
             false_end: None,
+            has_later_frame: false,
             is_racy,
             keeps_timing: is_racy || has_delivery,
             is_users_own: scenario.own_version().is_some(),
@@ -92,7 +103,8 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(mut self) -> Result<(), String> {
-        if self.script.steps.is_empty() && self.script.is_silent {
+        let never_speaks = self.script.is_silent || self.script.exit_at_start.is_some();
+        if self.script.steps.is_empty() && never_speaks {
             self.add_action(Action::Send { chat: MAIN.into(), text: ANY_PROMPT.into() });
         }
         self.line = u64::MAX;
@@ -105,6 +117,11 @@ impl<'a> Reader<'a> {
     /// For a record that is no frame.
     fn take_other(&mut self, record: &Record<'_>, all: &[Expectation<'_>]) -> Result<(), String> {
         match record.body {
+            Body::Exit { code, signal }
+                if self.script.steps.is_empty() && !self.has_later_frame =>
+            {
+                self.script.exit_at_start = Some(Exit { code, signal });
+            }
             Body::Close => self.add_break(None)?,
             Body::Exit { code, signal } => self.add_break(Some(Exit { code, signal }))?,
             Body::Open { .. } if self.is_disconnected => {
@@ -347,8 +364,9 @@ impl<'a> Reader<'a> {
         }
         self.false_end = None;
         self.drop_empty_step();
-        if let Some(step) = self.script.steps.last_mut() {
-            step.until = self.line - 1;
+        match self.script.steps.last_mut() {
+            Some(step) => step.until = self.line - 1,
+            None => self.first_line = self.line,
         }
         self.script.steps.push(ScriptStep { event: Some(event), ..ScriptStep::default() });
     }

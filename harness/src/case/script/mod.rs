@@ -9,6 +9,8 @@ mod history_reads;
 mod log_summary;
 mod missing_requests;
 mod one_turn;
+mod other_clients;
+mod recovery;
 mod sharing;
 
 use std::collections::BTreeSet;
@@ -18,10 +20,10 @@ use codex_projection::{Recording, Side, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::Value;
 
-use super::{Action, Capability, Expect, Label, Scenario, Step};
+use super::{Action, Capability, Expect, Label, Scenario, Step, Transform};
 use crate::platform::process::Exit;
-use crate::protocol::Rule;
 use crate::protocol::clients::clients;
+use crate::protocol::{Method, Rule};
 pub use missing_requests::supply;
 
 /// What the user sends where the recording has no prompt.
@@ -48,6 +50,12 @@ pub struct Script {
     pub closes_app: bool,
     /// Another client acts on the client's own server.
     pub is_shared: bool,
+    /// Each server exits so, at the client's first request.
+    pub exit_at_start: Option<Exit>,
+    /// The server refuses each request that a chat can do without.
+    pub refuses_optional: bool,
+    /// What other clients have done before the user's first action.
+    pub prelude: Vec<String>,
 }
 
 pub struct RecordedChat {
@@ -68,6 +76,24 @@ pub struct ScriptStep {
     pub expects: Vec<Expect>,
     /// The next step follows at once, with no look between.
     pub skips_checkpoint: bool,
+    pub manner: Manner,
+    /// What other clients do after its event, as steps of a bug report.
+    pub others: Vec<String>,
+}
+
+/// How a step's action is given to the app.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Manner {
+    #[default]
+    Plain,
+    /// It is not. Codex is there again, and the user does not reconnect.
+    Withheld,
+    /// The app may give up on this prompt, which ends the case.
+    MayFail,
+    /// It may give up on it, and must then take it after `reconnect`.
+    AfterDeath,
+    /// The same, and the app first gives up on the turn that is running.
+    AfterDeadline,
 }
 
 /// The turns that a chat's thread has by now.
@@ -102,7 +128,7 @@ impl Script {
         let app = scenario.migrated_app(codex);
         let generated = scenario.generated().ok();
         let unfair = generated.and_then(|generated| generated.played.unfair);
-        if let Some(why) = app.skip.or(unfair.map(Into::into)) {
+        if let Some(why) = app.skip.clone().or(unfair.map(Into::into)) {
             return Err(why);
         }
         if scenario.label() == Label::Synthetic && generated.is_none() {
@@ -119,6 +145,7 @@ impl Script {
 
         let mut script = Self::new(scenario, client, client_part::cut(part));
         derive::fill(&mut script, scenario, &expectations)?;
+        recovery::fill(&mut script, &app)?;
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
         script.needs.extend(app.needs.0);
@@ -133,6 +160,21 @@ impl Script {
             script.needs.insert(Capability::Chats);
         }
         Ok(script)
+    }
+
+    /// Whether the app is told of a deadline.
+    pub fn has_deadline(&self) -> bool {
+        self.is_silent || !self.pause.is_zero() || self.outlasts_deadline()
+    }
+
+    /// Whether the session goes on after the app's deadline.
+    pub fn outlasts_deadline(&self) -> bool {
+        self.steps.iter().any(|step| step.manner == Manner::AfterDeadline)
+    }
+
+    /// Whether the app may refuse to work, and say so.
+    pub fn may_fail_to_start(&self) -> bool {
+        self.steps.first().is_some_and(|step| step.manner == Manner::MayFail)
     }
 
     /// Whether the server prints a line that is no JSON, as a shell's start-up file can.
@@ -156,6 +198,9 @@ impl Script {
             is_silent: scenario.is_silent(),
             closes_app: false,
             is_shared: false,
+            exit_at_start: None,
+            refuses_optional: false,
+            prelude: Vec::new(),
         }
     }
 }
@@ -208,6 +253,21 @@ impl Scenario {
 
     /// Whether the server says nothing more once the recording is over, and the client has a deadline.
     pub(crate) fn is_silent(&self) -> bool {
+        let is_silence = |transform: &Transform| matches!(transform, Transform::Silence { .. });
+        let has_deadline =
+            self.app().is_some_and(|app| app.needs.0.contains(&Capability::Deadline));
         self.check().is_some_and(|check| check.needs == Some(Capability::Deadline))
+            || (has_deadline && self.transforms().iter().any(is_silence))
+    }
+
+    /// The methods whose responses it changes, if that is all that it does and a chat can do without them.
+    pub(crate) fn optional_subjects(&self) -> Vec<String> {
+        let subject = |transform: Transform| match transform {
+            Transform::Edit { at, .. } => at.reply_to.filter(|method| {
+                matches!(Method::of(method), Method::Unlisted | Method::ThreadList)
+            }),
+            _ => None,
+        };
+        self.transforms().into_iter().map(subject).collect::<Option<_>>().unwrap_or_default()
     }
 }

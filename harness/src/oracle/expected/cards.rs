@@ -16,11 +16,11 @@ impl ExpectedCards {
         let requests = &chat.model.requests;
         let own = || requests.cards.iter().filter(|card| chat.family.contains(&card.thread));
         let open = own().filter(|card| card.is_open()).count();
-        let closing = own().filter(|card| card.is_closing()).count();
+        let closing = requests.closing_count(&chat.family);
         let all_open = requests.cards.iter().filter(|card| card.is_open());
         let undeclared =
             all_open.filter(|card| chat.undeclared_threads().any(|id| *id == card.thread)).count();
-        let most = open + closing + undeclared;
+        let most = open + closing + undeclared + requests.unhandled_count();
 
         let is_stopping = matches!(chat.last_action(), Some(Action::Interrupt { .. }))
             && chat.thread.is_running();
@@ -29,7 +29,8 @@ impl ExpectedCards {
         } else if is_stopping {
             0..=most
         } else {
-            open..=most
+            // An app may show one card at a time.
+            open.min(1)..=most
         };
         Self { count, rule: requests.latest_rule.unwrap_or(Rule::APR_9) }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::form::Form;
 use super::text::{ExpectedText, Role};
 use crate::case::Action;
 use crate::oracle::model::{SentRequest, SessionModel, Thread, Tick, UserAction};
@@ -17,6 +18,7 @@ pub struct Chat<'a> {
     pub thread: &'a Thread,
     /// The ids of its thread and of the descendants.
     pub family: Vec<String>,
+    pub form: Form,
 }
 
 /// What has become of an action that should start a turn, and has not.
@@ -31,7 +33,11 @@ impl<'a> Chat<'a> {
     pub fn of(model: &'a SessionModel, name: &'a str) -> Self {
         let thread_id = model.thread_of(name).unwrap_or_default();
         let thread = model.threads.get(thread_id).unwrap_or(&NO_THREAD);
-        Self { model, name, thread_id, thread, family: model.family(thread_id) }
+        Self { model, name, thread_id, thread, family: model.family(thread_id), form: Form::Exact }
+    }
+
+    pub fn text(&self, said: &str, rule: Rule) -> ExpectedText {
+        ExpectedText::new(said, self.form, rule)
     }
 
     pub fn actions(&self) -> impl DoubleEndedIterator<Item = &'a UserAction> {
@@ -103,7 +109,7 @@ impl<'a> Chat<'a> {
                 _ => Rule::TURN_9,
             };
             for message in thread.messages() {
-                texts.push(ExpectedText::new(&message.text, rule).under(Role::of(message)));
+                texts.push(self.text(&message.text, rule).under(Role::of(message)));
             }
         }
         texts
@@ -112,7 +118,7 @@ impl<'a> Chat<'a> {
     /// What its thread has streamed, and then taken back.
     pub fn retracted_texts(&self) -> impl Iterator<Item = ExpectedText> {
         let texts = self.thread.messages().flat_map(|message| &message.retracted);
-        texts.map(|text| ExpectedText::new(text, Rule::MSG_3).under(Role::Agent))
+        texts.map(|text| self.text(text, Rule::MSG_3).under(Role::Agent))
     }
 
     /// A thread that nobody has declared yet may be a child.

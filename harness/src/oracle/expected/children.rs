@@ -1,12 +1,12 @@
 //! The sub-agents that a chat must show, each in an object of its own and in any order.
 
 use super::chat::Chat;
-use super::text::ExpectedText;
+use super::form::Form;
+use super::text::{ExpectedText, ShownText};
 use crate::case::Action;
 use crate::oracle::Violation;
 use crate::oracle::model::{Message, Speaker, Thread};
 use crate::oracle::view::ChildView;
-use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 
 pub struct ExpectedChildren {
@@ -18,11 +18,12 @@ pub struct ExpectedChildren {
 pub struct ExpectedChild {
     pub is_busy: Option<bool>,
     /// Its latest message.
-    pub text: String,
+    latest: ExpectedText,
     /// Commentary that came after that, and may be shown in its place.
-    commentary: Option<String>,
+    commentary: Option<ExpectedText>,
     /// What only other threads have said.
-    foreign: Vec<String>,
+    foreign: Vec<ExpectedText>,
+    form: Form,
 }
 
 type Fits<'a> = &'a dyn Fn(&ExpectedChild, &ChildView) -> bool;
@@ -77,32 +78,38 @@ impl ExpectedChild {
         let thread = chat.model.threads.get(id)?;
         let others = chat.model.threads.iter().filter(|(other, _)| *other != id);
         let foreign = others.flat_map(|(_, other)| replies(other));
-        let foreign = foreign.map(|message| ExpectedText::new(&message.text, Rule::KID_2));
-        let foreign = foreign.filter(|ban| {
-            ban.is_distinctive() && thread.messages().all(|own| !own.text.contains(&ban.text))
-        });
+        let text = |message: &Message| chat.text(&message.text, Rule::KID_8);
+        let own = Vec::from_iter(thread.messages().map(text));
+        let foreign = foreign
+            .map(text)
+            .filter(|ban| ban.is_distinctive() && own.iter().all(|own| !ban.is_in(own.reduced())));
 
-        let trimmed = |message: &Message| message.text.trim().to_owned();
         let answer = replies(thread).rfind(|message| message.speaker == Speaker::Agent);
         let commentary =
             replies(thread).next_back().filter(|last| last.speaker == Speaker::Commentary);
         let is_state_known = !thread.is_stale && !is_cut_off;
         Some(Self {
             is_busy: if is_state_known { Some(thread.is_running()) } else { None },
-            text: answer.map(trimmed).unwrap_or_default(),
-            commentary: commentary.map(trimmed),
-            foreign: foreign.map(|ban| ban.text).collect(),
+            latest: answer.map_or_else(|| chat.text("", Rule::KID_8), text),
+            commentary: commentary.map(text),
+            foreign: foreign.collect(),
+            form: chat.form,
         })
     }
 
+    pub fn text(&self) -> &str {
+        &self.latest.text
+    }
+
     fn has_text(&self, shown: &ChildView) -> bool {
-        let text = shown.text.as_deref().unwrap_or_default();
-        text.contains(&self.text) || self.commentary.as_ref().is_some_and(|own| text.contains(own))
+        let shown = ShownText::new(shown.text.as_deref(), self.form);
+        let mut texts = [&self.latest].into_iter().chain(&self.commentary);
+        texts.any(|text| text.is_blank() || text.is_in(&shown.reduced))
     }
 
     fn has_only_own_text(&self, shown: &ChildView) -> bool {
-        let text = shown.text.as_deref().unwrap_or_default();
-        self.has_text(shown) && self.foreign.iter().all(|other| !text.contains(other))
+        let text = ShownText::new(shown.text.as_deref(), self.form);
+        self.has_text(shown) && self.foreign.iter().all(|other| !other.is_in(&text.reduced))
     }
 
     fn is_right(&self, shown: &ChildView) -> bool {
@@ -110,10 +117,7 @@ impl ExpectedChild {
     }
 
     fn quoted(&self) -> String {
-        match self.text.as_str() {
-            "" => "nothing yet".into(),
-            text => format!("{:?}", shorten(text, 80)),
-        }
+        if self.latest.is_blank() { "nothing yet".into() } else { self.latest.quoted() }
     }
 }
 

@@ -1,11 +1,11 @@
 //! What the one row of a one-turn driver must hold. It may be the answer alone, or all replies joined.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use codex_projection::{Body, Frame, Recording, Side};
 
+use super::run_together::{is_made_of, longest_first};
 use crate::case::{self, Capability, CheckSection, TurnStatus};
 use crate::oracle::model::{Message, Speaker};
 use crate::oracle::{Cause, SessionModel, Violation};
@@ -102,21 +102,6 @@ impl ExpectedJoinedText<'_> {
         let second = held.filter(|reply| !was_sent(reply)).nth(1)?;
         Some(format!("the text holds {second:?}, which the client was never sent"))
     }
-}
-
-/// Trimmed, and with none that is blank.
-fn longest_first<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
-    let mut texts = Vec::from_iter(texts.map(|text| text.trim()).filter(|text| !text.is_empty()));
-    texts.sort_by_key(|text| Reverse(text.len()));
-    texts
-}
-
-fn is_made_of(part: &str, deltas: &[&str]) -> bool {
-    if !part.contains(char::is_alphanumeric) {
-        return false;
-    }
-    let rest = deltas.iter().fold(part.to_owned(), |rest, delta| rest.replace(delta, ""));
-    rest.trim().is_empty()
 }
 
 /// Every string that the server sent, and all its deltas as one.

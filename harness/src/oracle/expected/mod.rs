@@ -3,8 +3,10 @@
 mod cards;
 mod chat;
 mod children;
+mod form;
 mod joined_text;
 mod reply;
+mod run_together;
 mod scenario;
 mod status;
 mod text;
@@ -15,6 +17,7 @@ use codex_projection::Recording;
 pub use self::cards::ExpectedCards;
 use self::chat::Chat;
 pub use self::children::ExpectedChildren;
+use self::form::Form;
 pub use self::joined_text::ExpectedJoinedText;
 pub use self::reply::ExpectedReply;
 pub use self::status::{ExpectedBusy, ExpectedOutcome};
@@ -42,12 +45,15 @@ pub struct Setting {
     pub is_on_socket: bool,
     /// The server has fallen silent, and the app's deadline is to run out.
     pub is_silent: bool,
+    /// The app's texts are as a screen draws them.
+    pub is_rendered: bool,
 }
 
 impl<'a> ExpectedView<'a> {
     /// For an app, at this moment of its session.
     pub fn of_chat(model: &SessionModel, name: &str, setting: Setting) -> Self {
-        let chat = Chat::of(model, name);
+        let form = if setting.is_rendered { Form::Rendered } else { Form::Exact };
+        let chat = Chat { form, ..Chat::of(model, name) };
         // An app on a socket cannot tell a drop from a death.
         let is_cut_off = setting.is_on_socket && model.is_away;
         let mut view = Self {

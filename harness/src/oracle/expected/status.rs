@@ -32,6 +32,10 @@ impl ExpectedBusy {
         if chat.actions().next_back().is_some_and(|last| stops(last, turn)) {
             return None;
         }
+        // Only the turn's end can follow.
+        if turn.has_fatal_error {
+            return None;
+        }
         let previous_at = chat.thread.turns.iter().nth_back(1).map_or(0, |turn| turn.began_at);
         let asked_for_it = |one: &UserAction| {
             (previous_at..turn.began_at).contains(&one.at)
@@ -51,11 +55,9 @@ impl ExpectedBusy {
 
     fn after(chat: &Chat<'_>, latest: Option<&Turn>) -> Option<Self> {
         let unstarted = chat.unstarted();
-        if unstarted == Some(Unstarted::Waiting) {
-            let rule = if is_compacting(chat) { Rule::CMP_2 } else { Rule::TURN_6 };
-            return Some(Self { is_busy: true, rule });
-        }
-        if chat.family.iter().any(|thread| chat.model.is_running(thread)) {
+        // Many screens show no spinner until the turn has started.
+        let is_waiting = unstarted == Some(Unstarted::Waiting);
+        if is_waiting || chat.family.iter().any(|thread| chat.model.is_running(thread)) {
             return None;
         }
         let end = latest.and_then(|turn| turn.end.as_ref());

@@ -1,7 +1,14 @@
 //! A text that must stand in a view, or must not.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::form::Form;
+use crate::oracle::Violation;
 use crate::oracle::model::Message;
 use crate::oracle::view::MessageView;
 use crate::platform::terminal::shorten;
@@ -14,9 +21,17 @@ const DISTINCTIVE_CHARS: usize = 4;
 /// rows that have no such words.
 const UNMISTAKABLE_CHARS: usize = 12;
 
+/// A screen may cut a text after this much. It is counted in UTF-16, as JavaScript does.
+const REQUIRED_LENGTH: usize = 10_000;
+
 #[derive(Clone)]
 pub struct ExpectedText {
+    /// As it was said, but trimmed.
     pub text: String,
+    /// All of it, if it is reduced.
+    reduced: Option<String>,
+    /// What a view must have of it, reduced and in order.
+    pieces: Vec<String>,
     /// What is broken if it is not where it should be.
     pub rule: Rule,
     pub role: Role,
@@ -25,6 +40,15 @@ pub struct ExpectedText {
     pub presence: Presence,
     /// It need keep its place only among the user's rows, as steered input does.
     pub is_movable: bool,
+    /// It is only the start of a message.
+    pub is_partial: bool,
+}
+
+/// A text of a view.
+pub struct ShownText<'a> {
+    pub role: Option<&'a str>,
+    pub text: &'a str,
+    pub reduced: Cow<'a, str>,
 }
 
 /// The rows in which a text counts.
@@ -62,20 +86,35 @@ impl Role {
         self == other || self == Self::Any || other == Self::Any
     }
 
-    pub fn fits(self, row: &MessageView) -> bool {
-        self == Self::Any || row.role.as_deref() == Some(self.name())
+    pub fn fits(self, row: &ShownText<'_>) -> bool {
+        self == Self::Any || row.role == Some(self.name())
+    }
+}
+
+impl<'a> ShownText<'a> {
+    pub fn new(text: Option<&'a str>, form: Form) -> Self {
+        let text = text.unwrap_or_default();
+        Self { role: None, text, reduced: form.reduce(text) }
+    }
+
+    pub fn of_row(row: &'a MessageView, form: Form) -> Self {
+        Self { role: row.role.as_deref(), ..Self::new(row.text.as_deref(), form) }
     }
 }
 
 impl ExpectedText {
-    pub fn new(text: &str, rule: Rule) -> Self {
+    pub fn new(said: &str, form: Form, rule: Rule) -> Self {
+        let text = said.trim();
         Self {
-            text: text.trim().into(),
+            text: text.into(),
+            reduced: if form == Form::Exact { None } else { Some(form.reduce(text).into()) },
+            pieces: form.pieces(required_start(said).trim()),
             rule,
             role: Role::Any,
             most: 1,
             presence: Presence::Required,
             is_movable: false,
+            is_partial: false,
         }
     }
 
@@ -83,26 +122,85 @@ impl ExpectedText {
         Self { role, ..self }
     }
 
+    /// Whether a view need show nothing of it.
+    pub fn is_blank(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
     pub fn is_distinctive(&self) -> bool {
         self.has_chars(DISTINCTIVE_CHARS)
     }
 
-    /// How often it stands in `text`.
-    pub fn count_in(&self, text: &str) -> usize {
-        text.matches(&self.text).count()
+    /// Whether a view may have only its start.
+    pub fn is_long(&self) -> bool {
+        required_start(&self.text).len() < self.text.len()
     }
 
-    /// How often it stands in `text`, and cannot be the app's own words. `known` is all that was said.
-    pub fn sure_count_in(&self, text: &str, known: &[Self]) -> usize {
-        let count = self.count_in(text);
-        let is_sure =
-            count == 0 || self.has_chars(UNMISTAKABLE_CHARS) || !has_other_words(text, known);
+    pub fn reduced(&self) -> &str {
+        self.reduced.as_deref().unwrap_or(&self.text)
+    }
+
+    /// Its next place in a reduced text, from the offset `from` on.
+    pub fn find_in(&self, reduced: &str, from: usize) -> Option<Range<usize>> {
+        let (first, rest) = self.pieces.split_first()?;
+        let start = from + reduced[from..].find(first)?;
+        let mut end = start + first.len();
+        for piece in rest {
+            end += reduced[end..].find(piece)? + piece.len();
+        }
+        Some(start..end)
+    }
+
+    pub fn places_in(&self, reduced: &str) -> impl Iterator<Item = Range<usize>> {
+        std::iter::successors(self.find_in(reduced, 0), |last| self.find_in(reduced, last.end))
+    }
+
+    pub fn is_in(&self, reduced: &str) -> bool {
+        self.find_in(reduced, 0).is_some()
+    }
+
+    pub fn count_in(&self, reduced: &str) -> usize {
+        self.places_in(reduced).count()
+    }
+
+    /// How often a view must have it, as a part of `other`.
+    pub fn fewest_in(&self, other: &Self) -> usize {
+        match &other.pieces[..] {
+            [piece] => self.count_in(piece),
+            pieces => self.count_in(&pieces.join("\n")),
+        }
+    }
+
+    /// How often it stands in a row, and cannot be the app's own words. `known` is all that was said.
+    pub fn sure_count_in(&self, row: &ShownText<'_>, known: &[Self]) -> usize {
+        let count = self.count_in(&row.reduced);
+        let is_sure = count == 0
+            || self.has_chars(UNMISTAKABLE_CHARS)
+            || !has_other_words(&row.reduced, known);
         if is_sure { count } else { 0 }
     }
 
-    /// The texts of the rows in which it counts.
-    pub fn rows<'a>(&self, rows: &'a [MessageView]) -> impl Iterator<Item = &'a String> {
-        rows.iter().filter(|row| self.role.fits(row)).flat_map(|row| &row.text)
+    /// For a text that a row lacks: the violation, if its words are there with other characters between them.
+    pub fn altered_in(&self, row: &ShownText<'_>, form: Form) -> Option<Violation> {
+        let words = letters(required_start(&self.text));
+        let drawn = Self::new(&self.text, Form::Rendered, self.rule);
+        let is_drawn = form == Form::Exact && drawn.is_in(&Form::Rendered.reduce(row.text));
+        if words.len() < UNMISTAKABLE_CHARS || !(is_drawn || letters(row.text).contains(&words)) {
+            return None;
+        }
+        let mut message = format!("{} is there, but not as it was written", self.quoted());
+        if is_drawn {
+            message += "; only white space and Markdown's marks differ, which `rendered` in the hello allows";
+        }
+        Some(Violation::in_view(Rule::MSG_10, message).about(&self.text))
+    }
+
+    /// Those in which it counts.
+    pub fn rows<'a, 'b>(
+        &self,
+        rows: &'a [ShownText<'b>],
+    ) -> impl Iterator<Item = &'a ShownText<'b>> {
+        rows.iter().filter(|row| self.role.fits(row))
     }
 
     pub fn quoted(&self) -> String {
@@ -110,14 +208,30 @@ impl ExpectedText {
     }
 
     fn has_chars(&self, count: usize) -> bool {
-        self.text.chars().nth(count - 1).is_some()
+        self.pieces.iter().flat_map(|piece| piece.chars()).nth(count - 1).is_some()
     }
 }
 
-fn has_other_words(text: &str, known: &[ExpectedText]) -> bool {
-    let mut known = Vec::from_iter(known.iter().map(|one| &one.text));
+fn required_start(text: &str) -> &str {
+    let mut length = 0;
+    let end = text.find(|character: char| {
+        length += character.len_utf16();
+        length > REQUIRED_LENGTH
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
+/// With no escape of HTML.
+fn letters(text: &str) -> String {
+    static OTHER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"&(?:#?\w+;)+|[^\p{L}\p{N}]").expect("the pattern is valid"));
+    OTHER.replace_all(text, "").into()
+}
+
+fn has_other_words(reduced: &str, known: &[ExpectedText]) -> bool {
+    let mut known = Vec::from_iter(known.iter().map(ExpectedText::reduced));
     known.sort_by_key(|known| Reverse(known.len()));
-    let rest = known.iter().fold(text.to_owned(), |rest, known| rest.replace(*known, ""));
+    let rest = known.iter().fold(reduced.to_owned(), |rest, known| rest.replace(known, ""));
     rest.contains(char::is_alphanumeric)
 }
 

@@ -2,7 +2,9 @@
 //! substrings: each text as often as it was said, in order, under its role.
 
 use super::chat::Chat;
-use super::text::{ExpectedText, Presence, Role, times};
+use super::form::Form;
+use super::run_together::Said;
+use super::text::{ExpectedText, Presence, Role, ShownText, times};
 use crate::case::Action;
 use crate::oracle::model::{Message, Speaker, Turn};
 use crate::oracle::view::MessageView;
@@ -14,7 +16,18 @@ use crate::protocol::Rule;
 pub struct ExpectedTranscript {
     texts: Vec<ExpectedText>,
     banned: Vec<ExpectedText>,
+    /// Codex's errors and warnings, reduced. An app may show them as the agent's rows, and as often as it likes.
+    notices: Vec<String>,
+    deltas: Vec<String>,
     has_history: bool,
+    form: Form,
+}
+
+/// A text of the transcript, for a report.
+pub struct ExpectedRow<'a> {
+    pub role: &'static str,
+    pub text: &'a str,
+    pub is_optional: bool,
 }
 
 /// What the user typed.
@@ -27,53 +40,75 @@ struct Input<'a> {
 impl ExpectedTranscript {
     pub(super) fn of(chat: &Chat<'_>) -> Self {
         let mut texts = said_in(chat);
-        texts.retain(|one| !one.text.is_empty());
+        texts.retain(|one| !one.is_blank());
+        let notices = chat.model.notices.iter().map(|notice| chat.form.reduce(notice).into());
+        let mut transcript = Self {
+            texts,
+            banned: Vec::new(),
+            notices: notices.collect(),
+            deltas: chat.thread.replaced_deltas().into(),
+            has_history: chat.thread.has_history,
+            form: chat.form,
+        };
+        transcript.banned = transcript.bans(chat);
+        transcript
+    }
 
+    fn bans(&self, chat: &Chat<'_>) -> Vec<ExpectedText> {
         let mut banned = chat.foreign_texts();
         banned.extend(chat.retracted_texts());
         // Only input that was echoed, since an error row may quote input that was refused.
-        for one in &texts {
+        for one in &self.texts {
             if one.role == Role::User && one.presence == Presence::Required {
-                banned.push(ExpectedText::new(&one.text, Rule::MSG_8).under(Role::Agent));
+                banned.push(chat.text(&one.text, Rule::MSG_8).under(Role::Agent));
             }
         }
         let is_said = |ban: &ExpectedText| {
-            texts.iter().any(|one| one.role.overlaps(ban.role) && one.text.contains(&ban.text))
+            self.texts.iter().any(|one| one.role.overlaps(ban.role) && ban.is_in(one.reduced()))
         };
-        banned.retain(|ban| ban.is_distinctive() && !is_said(ban));
-        Self { texts, banned, has_history: chat.thread.has_history }
+        banned.retain(|ban| ban.is_distinctive() && !is_said(ban) && !self.is_in_a_notice(ban));
+        banned
+    }
+
+    fn is_in_a_notice(&self, text: &ExpectedText) -> bool {
+        text.role == Role::Agent && self.notices.iter().any(|notice| text.is_in(notice))
     }
 
     pub fn has(&self, text: &str) -> bool {
         self.texts.iter().any(|one| one.text.contains(text))
     }
 
-    /// A line for each text, for a report.
-    pub fn lines(&self, is_streaming: bool) -> Vec<String> {
-        let line = |one: &ExpectedText| {
-            let is_required = one.presence == Presence::Anywhere || is_in_order(one, is_streaming);
-            let remark = if is_required { "" } else { " (or not)" };
-            format!("{}: {}{remark}", one.role.name(), one.quoted())
-        };
-        self.texts.iter().map(line).collect()
+    pub fn rows(&self, is_streaming: bool) -> impl Iterator<Item = ExpectedRow<'_>> {
+        self.texts.iter().map(move |one| ExpectedRow {
+            role: one.role.name(),
+            text: &one.text,
+            is_optional: !is_required(one, is_streaming),
+        })
     }
 
     /// The first thing that is wrong.
     pub fn violation(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
+        let rows = &Vec::from_iter(rows.iter().map(|row| ShownText::of_row(row, self.form)));
         self.banned_text(rows)
             .or_else(|| self.texts.iter().find_map(|one| self.wrong_count(one, rows, is_streaming)))
             .or_else(|| self.wrong_order(rows, is_streaming))
+            .or_else(|| self.run_together(rows))
     }
 
-    fn banned_text(&self, rows: &[MessageView]) -> Option<Violation> {
-        let is_shown = |ban: &&ExpectedText| ban.rows(rows).any(|row| row.contains(&ban.text));
+    fn banned_text(&self, rows: &[ShownText<'_>]) -> Option<Violation> {
+        let is_own_users = |ban: &ExpectedText| self.texts.iter().any(|one| one.text == ban.text);
+        let is_shown = |ban: &&ExpectedText| {
+            ban.rows(rows).any(|row| match ban.is_in(&row.reduced) && is_own_users(ban) {
+                // A short prompt may be a word of anything else that the app says.
+                true => ban.sure_count_in(row, &self.texts) > 0,
+                false => ban.is_in(&row.reduced),
+            })
+        };
         let ban = self.banned.iter().find(is_shown)?;
         let whose = match ban.rule {
             Rule::KID_2 => "a child said",
             Rule::MSG_3 => "codex has taken back",
-            _ if self.texts.iter().any(|one| one.text == ban.text) => {
-                "the user said, under the agent's role"
-            }
+            _ if is_own_users(ban) => "the user said, under the agent's role",
             _ => "belongs to another thread",
         };
         let message = format!("the transcript has {}, which {whose}", ban.quoted());
@@ -83,33 +118,47 @@ impl ExpectedTranscript {
     fn wrong_count(
         &self,
         one: &ExpectedText,
-        rows: &[MessageView],
+        rows: &[ShownText<'_>],
         is_streaming: bool,
     ) -> Option<Violation> {
         // It may be a part of other texts too.
         let mut fewest = 0;
         let mut most = 0;
         for other in self.texts.iter().filter(|other| other.role.overlaps(one.role)) {
-            let count = one.count_in(&other.text);
-            let is_required =
-                other.presence == Presence::Anywhere || is_in_order(other, is_streaming);
-            if is_required && other.role == one.role {
-                fewest += count;
+            if is_required(other, is_streaming) && other.role == one.role {
+                fewest += one.fewest_in(other);
             }
-            most += count * other.most;
+            most += one.count_in(other.reduced()) * other.most;
         }
-        let count: usize = one.rows(rows).map(|row| one.count_in(row)).sum();
+        let count: usize = one.rows(rows).map(|row| one.count_in(&row.reduced)).sum();
         let sure_count =
             || one.rows(rows).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>();
-        let is_doubled = count > most && one.role != Role::Any && sure_count() > most;
+        let is_doubled = count > most
+            && one.role != Role::Any
+            && !self.is_in_a_notice(one)
+            && sure_count() > most;
         if count >= fewest && !is_doubled {
             return None;
+        }
+        if count == 0
+            && let Some(altered) = one.rows(rows).find_map(|row| one.altered_in(row, self.form))
+        {
+            return Some(altered);
         }
         let wanted = times(if is_doubled { most } else { fewest });
         let hint = role_hint(one, rows).unwrap_or_default();
         let message =
             format!("{} must stand {wanted}, and stands {}{hint}", one.quoted(), times(count));
         Some(Violation::in_view(self.rule_for_count(one, is_doubled), message).about(&one.text))
+    }
+
+    fn run_together(&self, rows: &[ShownText<'_>]) -> Option<Violation> {
+        let said = Said { texts: &self.texts, deltas: &self.deltas, form: self.form };
+        let mut rows = rows.iter().filter(|row| Role::User.fits(row) || Role::Agent.fits(row));
+        rows.find_map(|row| match Role::User.fits(row) {
+            true => Said { deltas: &[], ..said }.run_together(row),
+            false => said.run_together(row),
+        })
     }
 
     fn rule_for_count(&self, one: &ExpectedText, is_doubled: bool) -> Rule {
@@ -125,7 +174,7 @@ impl ExpectedTranscript {
         }
     }
 
-    fn wrong_order(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
+    fn wrong_order(&self, rows: &[ShownText<'_>], is_streaming: bool) -> Option<Violation> {
         let ordered = || {
             self.texts.iter().filter(|one| one.role != Role::Any && is_in_order(one, is_streaming))
         };
@@ -135,6 +184,10 @@ impl ExpectedTranscript {
         let message = format!("{} is out of order", misplaced.quoted());
         Some(Violation::in_view(rule, message).about(&misplaced.text))
     }
+}
+
+fn is_required(one: &ExpectedText, is_streaming: bool) -> bool {
+    one.presence == Presence::Anywhere || is_in_order(one, is_streaming)
 }
 
 /// Whether it must stand, and in its place.
@@ -171,7 +224,9 @@ impl<'a> Input<'a> {
         if echo.is_unsaved && echo.is_optional {
             return self.expected(chat, Presence::Optional);
         }
-        ExpectedText { is_movable: self.is_steer, ..self.expected(chat, Presence::Required) }
+        let mut text = self.expected(chat, Presence::Required);
+        text.is_movable = self.is_steer;
+        text
     }
 
     fn unechoed(&self, chat: &Chat<'a>) -> ExpectedText {
@@ -182,8 +237,10 @@ impl<'a> Input<'a> {
     /// Each attempt that came to nothing may have a row too.
     fn expected(&self, chat: &Chat<'a>, presence: Presence) -> ExpectedText {
         let failed = chat.attempts(self.at, self.text).filter(|sent| !sent.is_accepted()).count();
-        let text = ExpectedText::new(self.text, Rule::MSG_7).under(Role::User);
-        ExpectedText { most: failed + 1, presence, ..text }
+        let mut text = chat.text(self.text, Rule::MSG_7).under(Role::User);
+        text.most = failed + 1;
+        text.presence = presence;
+        text
     }
 }
 
@@ -215,14 +272,15 @@ fn not_typed(chat: &Chat<'_>, turn: &Turn, message: &Message) -> ExpectedText {
         _ => Rule::MSG_8,
     };
     let role = if message.speaker == Speaker::Plan { Role::Any } else { Role::of(message) };
-    ExpectedText { presence, ..ExpectedText::new(&message.text, rule).under(role) }
+    let mut text = chat.text(&message.text, rule).under(role);
+    text.presence = presence;
+    text.is_partial = !message.is_whole;
+    text
 }
 
 /// For a text that stands under a role which does not count.
-fn role_hint(one: &ExpectedText, rows: &[MessageView]) -> Option<String> {
-    let has_it =
-        |row: &&MessageView| row.text.as_ref().is_some_and(|text| text.contains(&one.text));
-    let role = rows.iter().filter(|row| !one.role.fits(row)).find(has_it)?.role.as_deref()?;
+fn role_hint(one: &ExpectedText, rows: &[ShownText<'_>]) -> Option<String> {
+    let role = rows.iter().find(|row| !one.role.fits(row) && one.is_in(&row.reduced))?.role?;
     if role == Role::User.name() || role == Role::Agent.name() {
         return None;
     }
@@ -239,7 +297,7 @@ struct Place {
 /// The first text that does not come after those before it.
 fn first_misplaced<'a>(
     texts: impl Iterator<Item = &'a ExpectedText>,
-    rows: &[MessageView],
+    rows: &[ShownText<'_>],
 ) -> Option<&'a ExpectedText> {
     let mut place = Place::default();
     for one in texts {
@@ -251,14 +309,13 @@ fn first_misplaced<'a>(
     None
 }
 
-fn end_of_next(one: &ExpectedText, rows: &[MessageView], from: Place) -> Option<Place> {
+fn end_of_next(one: &ExpectedText, rows: &[ShownText<'_>], from: Place) -> Option<Place> {
     for (row, shown) in rows.iter().enumerate().skip(from.row) {
         let start = if row == from.row { from.byte } else { 0 };
         if one.role.fits(shown)
-            && let Some(text) = &shown.text
-            && let Some(offset) = text[start..].find(&one.text)
+            && let Some(found) = one.find_in(&shown.reduced, start)
         {
-            return Some(Place { row, byte: start + offset + one.text.len() });
+            return Some(Place { row, byte: found.end });
         }
     }
     None

@@ -1,6 +1,6 @@
 //! What the user has done, which thread each chat is on, and whether the client has carried it out.
 
-use super::{SentRequest, SessionModel, Tick};
+use super::{SentRequest, SessionModel, Tick, Turn, TurnEnd};
 use crate::case::{Action, Contract};
 use crate::protocol::Method;
 use crate::protocol::side_job::Signs;
@@ -56,6 +56,10 @@ impl SessionModel {
         self.thread_of(chat).map(|thread| self.family(thread)).unwrap_or_default()
     }
 
+    pub fn running_turn(&self, chat: &str) -> Option<&Turn> {
+        self.threads.get(self.thread_of(chat)?)?.turns.last().filter(|turn| turn.is_running())
+    }
+
     pub fn first_action(&self, chat: &str) -> Option<&UserAction> {
         self.actions.iter().find(|one| one.action.chat() == Some(chat))
     }
@@ -98,7 +102,30 @@ impl SessionModel {
         let has_unsent_answer = self.requests.has_unsent_answer();
         let is_pending =
             |one: &&UserAction| has_unsent_answer || !self.is_carried_out(one, needs_response);
-        self.latest_actions().iter().find(is_pending).map(|one| &one.action)
+        let is_overdue = |one: &&UserAction| {
+            self.has_outlasted_its_turn(one) && !self.is_carried_out(one, needs_response)
+        };
+        let latest = self.latest_actions().iter().find(is_pending);
+        latest.or_else(|| self.actions.iter().find(is_overdue)).map(|one| &one.action)
+    }
+
+    /// An app may put an action off until its turn ends. It need not go on with it unless that turn completes.
+    fn has_outlasted_its_turn(&self, one: &UserAction) -> bool {
+        let (Action::Steer { chat, .. } | Action::Compact { chat }) = &one.action else {
+            return false;
+        };
+        let thread = self.thread_of(chat).and_then(|id| self.threads.get(id));
+        let mut turns = thread.into_iter().flat_map(|thread| &thread.turns);
+        let end = turns.find(|turn| turn.ended_at > one.at).and_then(|turn| turn.end.as_ref());
+        self.broken_at < one.at
+            && matches!(end, Some(TurnEnd::Heard(status)) if status == "completed")
+    }
+
+    /// Whether the client has sent codex what the user typed in a chat, since then.
+    pub fn has_sent(&self, chat: &str, text: &str, since: Tick) -> bool {
+        let thread = self.thread_of(chat);
+        self.inputs()
+            .any(|sent| sent.at > since && sent.carries(text) && Some(&*sent.thread) == thread)
     }
 
     fn is_carried_out(&self, one: &UserAction, needs_response: bool) -> bool {

@@ -1,16 +1,19 @@
 //! What has happened in a session, as far as a user can tell.
 
 mod actions;
+mod decision;
 mod repeats;
 mod server_requests;
 mod thread;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use codex_projection::{Frame, Side, surface::Direction};
 use serde_json::Value;
 
 pub use self::actions::UserAction;
+pub use self::decision::Button;
 use self::repeats::Repeats;
 pub use self::server_requests::{Decider, ServerRequests};
 use self::thread::text;
@@ -41,6 +44,12 @@ pub struct SessionModel {
     pub checked_before_break: Tick,
     /// When a turn did not complete, an error was fatal or a connection closed.
     pub setbacks: Vec<Tick>,
+    /// The messages of codex's errors and warnings.
+    pub notices: BTreeSet<String>,
+    /// From when the app has cause to stop a turn unasked: its server is silent, or it is being closed.
+    pub may_stop_from: Option<Tick>,
+    /// When the server last sent a frame, in the recording's time.
+    heard_at: Duration,
     /// When a connection that a chat was loaded on last closed.
     closed_at: Tick,
     closed_connections: Vec<u32>,
@@ -69,6 +78,8 @@ pub struct SentRequest {
     pub repeats_itself: bool,
     /// The turn that it names.
     pub turn: Option<String>,
+    /// How long the server had been silent. While a card is open, it is the user who is.
+    pub silence: Duration,
     response: Option<Result<(), String>>,
     /// The id that the queue has given to its input.
     submission: Option<String>,
@@ -120,6 +131,10 @@ impl SessionModel {
         }
     }
 
+    pub fn allow_stops(&mut self) {
+        self.may_stop_from.get_or_insert(self.now);
+    }
+
     pub fn take_close(&mut self, connection: u32) {
         self.repeats.close(connection);
         self.setbacks.push(self.now);
@@ -156,6 +171,12 @@ impl SessionModel {
         if !is_aside {
             self.now += 1;
         }
+        if paired.from == Side::Server {
+            self.notices.extend(notices_in(&frame).map(Into::into));
+            if !is_aside {
+                self.heard_at = Duration::from_micros(paired.record.t);
+            }
+        }
         match (paired.from, &paired.frame) {
             (Side::Client, Frame::Request { .. }) => {
                 self.take_request(paired, &frame["params"], thread)
@@ -170,7 +191,9 @@ impl SessionModel {
             (Side::Server, Frame::Response { outcome, .. }) => {
                 self.take_response(paired, &frame, outcome.is_ok())
             }
-            (Side::Server, Frame::Request { .. }) => self.requests.take_request(&frame, thread),
+            (Side::Server, Frame::Request { .. }) => {
+                self.requests.take_request(&frame, thread, self.is_foreign(thread))
+            }
             (Side::Server, _) if method == Method::Resolved => {
                 self.requests.resolve(&frame["params"]["requestId"])
             }
@@ -195,6 +218,8 @@ impl SessionModel {
         }
         let turn = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
         let parts = params["input"].as_array().map(Vec::as_slice);
+        let silence = Duration::from_micros(paired.record.t).saturating_sub(self.heard_at);
+        let is_users_turn = self.requests.has_open_card(&self.family(thread));
         let sent = SentRequest {
             at: self.now,
             connection: paired.record.conn,
@@ -204,6 +229,7 @@ impl SessionModel {
             wants_data: side_job::wants_data(params),
             repeats_itself: matches!(parts, Some([one, other]) if one == other),
             turn: turn.filter(|turn| !turn.is_empty()).map(Into::into),
+            silence: if is_users_turn { Duration::ZERO } else { silence },
             response: None,
             submission: None,
         };
@@ -299,6 +325,17 @@ impl SessionModel {
         self.threads.get(thread).is_some_and(Thread::is_running)
     }
 
+    /// Whether a thread cannot be the client's. One that nobody has declared may be the child of a
+    /// turn that is running, or of one that the client has missed.
+    fn is_foreign(&self, thread: &str) -> bool {
+        let is_clients = |thread: &str| self.sent.values().any(|sent| sent.thread == thread);
+        let is_own = |thread: &str| self.lineage(thread).any(is_clients);
+        let has_own_turn = self.threads.keys().any(|one| is_own(one) && self.is_running(one));
+        let has_history = self.threads.values().any(|one| one.has_history);
+        let may_be_child = has_own_turn || has_history || self.has_asked_for_history;
+        self.contract == Contract::App && !thread.is_empty() && !is_own(thread) && !may_be_child
+    }
+
     pub fn is_ephemeral(&self, thread: &str) -> bool {
         self.threads.get(thread).is_some_and(|thread| thread.is_ephemeral)
     }
@@ -338,4 +375,22 @@ impl SessionModel {
         let stops = self.sent.values().filter(|sent| sent.method == Method::TurnInterrupt);
         stops.filter(|sent| sent.is_accepted()).any(|sent| self.lineage(&sent.thread).count() > 1)
     }
+}
+
+fn notices_in(frame: &Value) -> impl Iterator<Item = &str> {
+    const PLACES: [&str; 8] = [
+        "/error/message",
+        "/params/message",
+        "/params/summary",
+        "/params/details",
+        "/params/error/message",
+        "/params/error/additionalDetails",
+        "/params/turn/error/message",
+        "/params/turn/error/additionalDetails",
+    ];
+    let turns =
+        frame["result"]["thread"]["turns"].as_array().or(frame["result"]["data"].as_array());
+    let in_history = turns.into_iter().flatten().map(|turn| &turn["error"]["message"]);
+    let live = PLACES.iter().filter_map(|place| frame.pointer(place));
+    live.chain(in_history).filter_map(Value::as_str)
 }

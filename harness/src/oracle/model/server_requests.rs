@@ -3,6 +3,7 @@
 use codex_projection::surface::{self, Direction};
 use serde_json::Value;
 
+use super::decision::{self, Button, Excess};
 use crate::case::{Choice, ExpectedAnswer};
 use crate::oracle::{Cause, Violation};
 use crate::protocol::payload::approves;
@@ -31,7 +32,18 @@ pub struct ServerRequests {
     /// The ids of the open requests that no codex is known to send.
     unknown: Vec<Value>,
     /// The open requests that are for no person.
-    unhandled: Vec<Value>,
+    unhandled: Vec<Unhandled>,
+    /// An app that shows one card at a time has begun with another than the oldest.
+    pub has_other_order: bool,
+    /// The app has turned a request down by itself, and so may give up on its turn.
+    pub has_turned_down: bool,
+    /// The user's no has stopped a turn.
+    pub has_canceled: bool,
+}
+
+struct Unhandled {
+    frame: Value,
+    is_foreign: bool,
 }
 
 /// A request that waits for a person.
@@ -39,7 +51,12 @@ pub struct Card {
     frame: Value,
     pub thread: String,
     pub choice: Option<Choice>,
+    button: Option<Button>,
     pub is_answered: bool,
+    /// The app has shown fewer cards than were open, so its user may get to this one first.
+    may_come_first: bool,
+    /// It is for another client's thread.
+    is_foreign: bool,
     /// The rule by which it is over.
     ended_by: Option<Rule>,
     /// Its turn has ended, and codex has yet to say that it is resolved, as it does right after.
@@ -72,11 +89,20 @@ impl Card {
         self.questions().map_or(approves(answer), |questions| questions.iter().all(is_answered))
     }
 
+    fn excess(&self, result: &Value) -> Option<Excess> {
+        let asked = self.frame["params"].get("permissions");
+        let beyond_request = asked.and_then(|asked| decision::beyond_request(result, asked));
+        beyond_request.or_else(|| decision::beyond_choice(result, self.choice?, self.button))
+    }
+
     /// How an app's answer goes against its user's choice.
     fn wrong_decision(&self, record: usize, accepts: bool, has_cards: bool) -> Option<Violation> {
         let wrong = |rule, message| Some(Violation::in_decision(rule, record, accepts, message));
         let is_question = self.questions().is_some();
         match self.choice {
+            None if self.is_foreign => {
+                wrong(Rule::UNK_5, "it answers a request for another client's thread")
+            }
             // An app may turn down what it cannot show.
             None if self.role() != Role::Decide => None,
             Some(Choice::Accept) if is_question && !accepts => {
@@ -99,7 +125,7 @@ impl Card {
 }
 
 impl ServerRequests {
-    pub(super) fn take_request(&mut self, frame: &Value, thread: &str) {
+    pub(super) fn take_request(&mut self, frame: &Value, thread: &str, is_foreign: bool) {
         let id = &frame["id"];
         let method = frame["method"].as_str().unwrap_or_default();
         if self.cards.iter().any(|card| card.ended_by.is_none() && card.frame["id"] == *id) {
@@ -110,7 +136,10 @@ impl ServerRequests {
                 frame: frame.clone(),
                 thread: thread.into(),
                 choice: None,
+                button: None,
                 is_answered: false,
+                may_come_first: false,
+                is_foreign,
                 ended_by: None,
                 awaits_resolved: false,
             });
@@ -118,7 +147,7 @@ impl ServerRequests {
             if surface::METHODS.iter().all(|known| known.name != method) {
                 self.unknown.push(id.clone());
             }
-            self.unhandled.push(frame.clone());
+            self.unhandled.push(Unhandled { frame: frame.clone(), is_foreign });
             // Its id may be that of a dead one.
             self.cards.retain(|card| card.frame["id"] != *id);
         }
@@ -128,7 +157,10 @@ impl ServerRequests {
     pub(super) fn take_answer(&mut self, record: usize, answer: &Value, is_stopping: bool) {
         let id = &answer["id"];
         self.has_any_answer = true;
-        self.unhandled.retain(|frame| frame["id"] != *id);
+        self.move_choice_to(id);
+        let is_chosen = |card: &Card| card.frame["id"] == *id && card.choice.is_some();
+        self.has_turned_down |= !approves(answer) && !self.cards.iter().any(is_chosen);
+        self.unhandled.retain(|one| one.frame["id"] != *id);
         let is_unknown = self.unknown.extract_if(.., |unknown| unknown == id).count() > 0;
         let mut wrong = None;
         if is_unknown && approves(answer) {
@@ -147,11 +179,59 @@ impl ServerRequests {
                 let has_cards = self.decider == Decider::User;
                 wrong = wrong.or(card.wrong_decision(record, accepts, has_cards));
             }
+            if !card.is_answered
+                && (accepts || !is_stopping)
+                && let Some(Excess { pointer, symptom, message }) = card.excess(&answer["result"])
+            {
+                let excess = Violation::fail(Cause::Answer, message).under(Rule::APR_7);
+                wrong = wrong.or(Some(excess.at(record, pointer).with_symptom(symptom)));
+            }
+            self.has_canceled |= card.choice.is_some() && answer["result"]["decision"] == "cancel";
             card.is_answered = true;
         }
         if self.first_wrong_decision.is_none() {
             self.first_wrong_decision = wrong;
         }
+    }
+
+    /// The user's choice was for the card in sight, which need not be the oldest.
+    fn move_choice_to(&mut self, id: &Value) {
+        let is_in_sight = |card: &Card| {
+            card.frame["id"] == *id
+                && card.is_open()
+                && card.may_come_first
+                && card.choice.is_none()
+        };
+        let in_sight = self.cards.iter().position(is_in_sight);
+        let chosen = self.cards.iter().position(|card| card.is_open() && card.choice.is_some());
+        if let (Some(in_sight), Some(chosen)) = (in_sight, chosen) {
+            self.cards[in_sight].choice = self.cards[chosen].choice.take();
+            self.cards[in_sight].button = self.cards[chosen].button.take();
+            self.has_other_order = true;
+        }
+    }
+
+    /// Takes how many cards a chat shows.
+    pub fn take_shown(&mut self, family: &[String], count: usize) {
+        let is_own = |card: &&mut Card| card.is_open() && family.contains(&card.thread);
+        let open = Vec::from_iter(self.cards.iter_mut().filter(is_own));
+        let is_any_hidden = count < open.len();
+        for card in open {
+            card.may_come_first = is_any_hidden;
+        }
+    }
+
+    /// Takes what the button says that the user has just pressed.
+    pub fn take_button(&mut self, button: Button) {
+        let mut cards = self.cards.iter_mut();
+        if let Some(card) = cards.rfind(|card| card.is_open() && card.choice.is_some()) {
+            card.button = Some(button);
+        }
+    }
+
+    /// An app may show a request that it does not know as a card.
+    pub fn unhandled_count(&self) -> usize {
+        self.unhandled.len()
     }
 
     pub(super) fn choose(&mut self, family: &[String], choice: Choice) {
@@ -163,7 +243,7 @@ impl ServerRequests {
     }
 
     pub fn resolve(&mut self, id: &Value) {
-        self.unhandled.retain(|frame| frame["id"] != *id);
+        self.unhandled.retain(|one| one.frame["id"] != *id);
         for card in self.cards.iter_mut().filter(|card| card.frame["id"] == *id) {
             card.awaits_resolved = false;
         }
@@ -200,6 +280,11 @@ impl ServerRequests {
         self.cards.iter().any(|card| card.is_open() && family.contains(&card.thread))
     }
 
+    /// How many of a chat's cards may still be up, though nobody can answer them.
+    pub fn closing_count(&self, family: &[String]) -> usize {
+        self.cards.iter().filter(|card| card.is_closing() && family.contains(&card.thread)).count()
+    }
+
     /// Whether the user has chosen, and the app has not told codex.
     pub fn has_unsent_answer(&self) -> bool {
         self.cards.iter().any(|card| card.choice.is_some() && card.is_open())
@@ -212,11 +297,13 @@ impl ServerRequests {
     /// The hang of an app that leaves a request open which is not waiting for its user.
     pub fn overdue(&self) -> Option<Violation> {
         let is_due = |card: &&Card| {
-            let accepts_by_itself = self.decider == Decider::App && card.role() == Role::Decide;
+            let accepts_by_itself =
+                self.decider == Decider::App && card.role() == Role::Decide && !card.is_foreign;
             card.is_open() && (card.choice.is_some() || accepts_by_itself)
         };
         let card = self.cards.iter().find(is_due).map(|card| &card.frame);
-        let frame = card.or(self.unhandled.first())?;
+        let unhandled = self.unhandled.iter().find(|one| !one.is_foreign).map(|one| &one.frame);
+        let frame = card.or(unhandled)?;
         Some(Self::never_answered(frame["method"].as_str()?))
     }
 

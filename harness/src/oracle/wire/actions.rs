@@ -1,13 +1,10 @@
 //! Finds what a client sent that goes against what its user did.
 
-use crate::case::{Action, Contract};
+use crate::case::{Action, Choice, Contract, DEADLINE};
 use crate::oracle::model::{SentRequest, Thread, Turn, UserAction};
 use crate::oracle::{Cause, SessionModel, Violation};
 use crate::platform::terminal::shorten;
 use crate::protocol::{Method, Rule};
-
-/// More refused resumes of one thread than this are a loop.
-const MOST_RESUMES: usize = 10;
 
 /// With `is_final`, the client has had its time to put things right.
 pub fn against_actions(model: &SessionModel, is_final: bool) -> Option<Violation> {
@@ -19,7 +16,7 @@ pub fn against_actions(model: &SessionModel, is_final: bool) -> Option<Violation
         let violation = request
             .doubled_input()
             .or_else(|| request.wrong_target(is_final))
-            .or_else(|| request.resume_loop());
+            .or_else(|| request.unasked_stop());
         if violation.is_some() {
             return violation;
         }
@@ -186,19 +183,38 @@ impl Request<'_> {
         self.violation(Rule::REQ_5, "/params/threadId", message)
     }
 
-    fn resume_loop(&self) -> Option<Violation> {
+    /// Whatever else its user does in a turn, an app may carry out by stopping that turn.
+    fn unasked_stop(&self) -> Option<Violation> {
         let Self { model, sent, .. } = self;
-        if sent.method != Method::ThreadResume || !sent.is_refused() {
+        if sent.method != Method::TurnInterrupt
+            || model.contract != Contract::App
+            || !model.chat_threads().contains(&&*sent.thread)
+        {
             return None;
         }
-        let refused = model.resumes(&sent.thread).filter(|resume| resume.is_refused());
-        let count = refused.filter(|resume| resume.at <= sent.at).count();
-        if count <= MOST_RESUMES {
+        let turns = &model.threads.get(&sent.thread)?.turns;
+        let turn = turns.iter().rfind(|turn| turn.began_at < sent.at)?;
+        let is_healthy = (turn.is_running() || turn.ended_at > sent.at)
+            && !turn.has_gap
+            && !turn.has_fatal_error
+            && sent.silence < DEADLINE
+            && model.may_stop_from.is_none_or(|from| sent.at < from)
+            && !model.requests.has_turned_down;
+        let is_before_stop = |one: &&UserAction| {
+            one.at < sent.at
+                && one.action.chat().and_then(|chat| model.thread_of(chat)) == Some(&sent.thread)
+        };
+        let mut actions = model.actions.iter().filter(is_before_stop);
+        let is_accept =
+            |one: &&UserAction| matches!(one.action, Action::Answer { with: Choice::Accept, .. });
+        let latest = actions.rfind(|one| !is_accept(one))?;
+        let has_only_sent =
+            matches!(latest.action, Action::Send { .. }) && latest.at < turn.began_at;
+        if !is_healthy || !has_only_sent {
             return None;
         }
-        let message =
-            format!("codex has refused this resume {count} times, and the client keeps sending it");
-        self.violation(Rule::WIRE_5, "", message)
+        let message = "the client stopped a healthy turn, and its user had not asked for that";
+        Some(Violation::in_request(Rule::TURN_10, self.record, "", message).with_symptom("stop"))
     }
 
     fn violation(&self, rule: Rule, pointer: &str, message: String) -> Option<Violation> {

@@ -1,14 +1,17 @@
 //! Judges what a client sent. It goes by the session alone, so a replay and real codex are judged alike.
 
 mod actions;
+mod loops;
 mod lost_thread;
 mod refusals;
 mod requests;
+mod servers;
 
 use anyhow::Result;
 use codex_projection::{Recording, Side};
 
 pub use self::actions::{against_actions, never_sent};
+pub use self::servers::{leaked_server, live_servers};
 use super::{Cause, SessionModel, Violation};
 use crate::codex::schema::{Schema, Validator};
 use crate::recording::lint::{Linter, Severity};
@@ -26,6 +29,7 @@ pub fn first_violation(
     let malformed = [
         refusals::refused_request(session, &requests, model),
         lost_thread::lost_thread(&requests, model),
+        loops::refusal_loop(session, &requests),
         malformed_answer(session)?,
     ];
     let malformed = malformed.into_iter().flatten().min_by_key(Violation::record);

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use codex_projection::Body;
 use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 
 use super::conclusion::FinishedRun;
 use super::session::Session;
 use super::waits::{LINGER, Waits};
-use crate::case::{Action, Capability, Expect};
+use super::waivers::Waivers;
+use crate::case::{Action, Capability, Choice, DEADLINE, Expect};
 use crate::driver::{Driver, Hello, Sandbox};
 use crate::oracle::{
-    Cause, Decider, ExpectedView, MemberComparison, SessionModel, Setting, View, Violation,
+    Cause, Decider, ExpectedView, MemberComparison, SessionModel, Setting, View, Violation, wire,
 };
 use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
@@ -41,6 +41,9 @@ pub struct CaseRun<'a> {
     pub is_starting: bool,
     /// Whether a probe has been waited for.
     pub has_probed: bool,
+    /// A pause has lasted until the app's deadline, and was not meant to.
+    pub has_overslept: bool,
+    pub waivers: Waivers,
     core: Option<SemaphorePermit<'a>>,
 }
 
@@ -54,6 +57,8 @@ pub enum Stop {
         /// No action of the user, and no break, was still to come.
         is_at_end: bool,
     },
+    /// The app has rightly given up on a server that it cannot use.
+    GaveUp,
     /// The harness itself has failed.
     Error(anyhow::Error),
 }
@@ -87,6 +92,8 @@ impl<'a> CaseRun<'a> {
             dispute: None,
             is_starting: true,
             has_probed: false,
+            has_overslept: false,
+            waivers: Waivers::default(),
             core: Some(core),
         }
     }
@@ -98,6 +105,7 @@ impl<'a> CaseRun<'a> {
     pub async fn greet(&mut self) -> Result<(), Stop> {
         self.hello = self.driver.hello(self.waits.hello()).await?;
         self.setting.is_on_socket = self.hello.can.contains(&Capability::Socket);
+        self.setting.is_rendered = self.hello.can.contains(&Capability::Rendered);
         if self.hello.can.contains(&Capability::Cards) {
             self.session.model.requests.decider = Decider::User;
         }
@@ -111,6 +119,16 @@ impl<'a> CaseRun<'a> {
             return Ok(());
         }
         let may_decline = actions.iter().any(|action| self.may_decline(action));
+        match (self.give(actions).await?, actions.iter().find_map(Action::chat)) {
+            (Some(why), Some(chat)) => Err(self.declined(chat, &why, may_decline)),
+            // After `reconnect`, the view shows whether the app has got back.
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns why the driver could not begin one, if it says so.
+    pub async fn give(&mut self, actions: &[Action]) -> Result<Option<String>, Stop> {
+        self.session.catch_up();
         for action in actions {
             self.note_action(action);
         }
@@ -120,13 +138,46 @@ impl<'a> CaseRun<'a> {
                 self.control.accept_connections();
             }
             let done = self.driver.act(action, self.patience()).await.map_err(Stop::Error)??;
+            // Before the answer itself is taken in.
+            if let Some(button) = done.button {
+                self.session.model.requests.take_button(button);
+            }
             self.session.catch_up();
-            // After `reconnect`, the view shows whether the app has got back.
-            if let (Some(why), Some(chat)) = (done.error, action.chat()) {
-                return Err(self.declined(chat, &why, may_decline));
+            if let Some(why) = done.error {
+                return Ok(Some(shorten(&why, 300)));
             }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// An app may show a request that it does not know as a card. The user declines one such, if there is one.
+    pub async fn decline_unknown_card(&mut self) -> Result<bool, Stop> {
+        let requests = &self.model().requests;
+        if requests.decider != Decider::User || requests.unhandled_count() == 0 {
+            return Ok(false);
+        }
+        for chat in self.chats() {
+            let shown = self.view_of(&chat).await?.cards.unwrap_or_default();
+            let family = self.model().family_of_chat(&chat);
+            let requests = &self.model().requests;
+            let open = requests.unhandled_count();
+            if open == 0
+                || requests.has_open_card(&family)
+                || shown <= requests.closing_count(&family)
+            {
+                continue;
+            }
+            self.report.steps.push("The user declines the card of an unknown request".into());
+            let decline = Action::Answer { chat, with: Choice::Decline };
+            self.driver.act(&decline, self.patience()).await.map_err(Stop::Error)??;
+            let is_answered = |run: &Self| run.model().requests.unhandled_count() != open;
+            if self.wait_until(self.patience(), is_answered).await {
+                return Ok(true);
+            }
+            let message = "the user declined the card of an unknown request, and no answer came";
+            return Err(Violation::hang(Cause::Answer, message).under(Rule::UNK_2).into());
+        }
+        Ok(false)
     }
 
     /// An app may, if it has no cards, and for a question that it cannot show.
@@ -137,31 +188,30 @@ impl<'a> CaseRun<'a> {
             || !requests.has_open_card(&self.model().family_of_chat(chat))
     }
 
-    /// An app need not let its user type while a card is open.
+    /// An app need not let its user type while a card is open, act during a compaction, or compact during a turn.
     fn may_decline(&self, action: &Action) -> bool {
         let model = self.model();
         let has_card = |chat| model.requests.has_open_card(&model.family_of_chat(chat));
-        self.may_put_off(action) || matches!(action, Action::Steer { chat, .. } if has_card(chat))
+        let Some(turn) = action.chat().and_then(|chat| model.running_turn(chat)) else {
+            return false;
+        };
+        turn.is_compaction
+            || matches!(action, Action::Compact { .. })
+            || matches!(action, Action::Steer { chat, .. } if has_card(chat))
     }
 
-    /// Nor need it act during a compaction, or compact during a turn.
-    fn may_put_off(&self, action: &Action) -> bool {
-        let model = self.model();
-        let thread = action.chat().and_then(|chat| model.threads.get(model.thread_of(chat)?));
-        thread.and_then(|thread| thread.turns.last()).is_some_and(|turn| {
-            turn.is_running() && (turn.is_compaction || matches!(action, Action::Compact { .. }))
-        })
-    }
-
+    /// An app may, until the turn that is running has ended.
     pub fn has_put_off_an_action(&self) -> bool {
-        let pending = self.model().pending_action(false);
-        pending.is_some_and(|action| {
-            !matches!(action, Action::Interrupt { .. }) && self.may_put_off(action)
-        })
+        let model = self.model();
+        match model.pending_action(false) {
+            Some(Action::Steer { chat, .. } | Action::Compact { chat }) => {
+                model.running_turn(chat).is_some()
+            }
+            _ => false,
+        }
     }
 
     fn declined(&self, chat: &str, why: &str, may_decline: bool) -> Stop {
-        let why = shorten(why, 300);
         if self.model().is_resume_refused(chat) {
             Stop::Forked { is_at_end: false }
         } else if may_decline {
@@ -195,9 +245,10 @@ impl<'a> CaseRun<'a> {
     /// What is wrong with the first chat that is wrong.
     pub async fn look(&mut self, expects: &[Expect]) -> Result<Option<Violation>, Stop> {
         self.dispute = None;
-        for chat in Vec::from_iter(self.model().chats().into_iter().map(str::to_owned)) {
-            let view = self.driver.look(&chat, self.patience()).await?;
-            self.session.catch_up();
+        for chat in self.chats() {
+            let view = self.view_of(&chat).await?;
+            let family = self.model().family_of_chat(&chat);
+            self.session.model.requests.take_shown(&family, view.cards.unwrap_or_default());
             let model = &self.session.model;
             let mut expected = ExpectedView::of_chat(model, &chat, self.setting);
             if !self.setting.is_silent && !model.has_stopped_a_child() {
@@ -206,7 +257,8 @@ impl<'a> CaseRun<'a> {
                     self.dispute = self.dispute.take().or(dispute);
                 }
             }
-            let members = expected.compare(&view, &self.hello.can);
+            let mut members = expected.compare(&view, &self.hello.can);
+            self.waivers.clear(&mut members);
             match self.keep_comparison(chat, view, members) {
                 // No wait will mend that.
                 Some(violation) if violation.cause == Cause::Driver => return Err(violation.into()),
@@ -215,6 +267,25 @@ impl<'a> CaseRun<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// The session is then known as far as the app can have read it.
+    pub async fn view_of(&mut self, chat: &str) -> Result<View, Stop> {
+        let view = self.driver.look(chat, self.patience()).await?;
+        self.session.catch_up();
+        Ok(view)
+    }
+
+    fn chats(&self) -> Vec<String> {
+        self.model().chats().into_iter().map(str::to_owned).collect()
+    }
+
+    /// Fails if the app has sent something against what its user did.
+    pub fn check_wire(&self) -> Result<(), Stop> {
+        match wire::against_actions(self.model(), false) {
+            Some(violation) if !self.waivers.cover(&violation) => Err(violation.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Keeps it for the report, and returns its violation.
@@ -233,11 +304,25 @@ impl<'a> CaseRun<'a> {
     /// The server says nothing for a while, and the view must stay right.
     pub async fn pause(&mut self, time: Duration) -> Result<(), Stop> {
         self.report.steps.push(format!("Nothing happens for {time:?}"));
-        sleep(time).await;
-        match self.look(&[]).await? {
-            Some(violation) => Err(violation.under(Rule::TURN_10).into()),
-            None => Ok(()),
+        self.release_core();
+        sleep(time.saturating_sub(self.session.changed_at.elapsed())).await;
+        let wrong = self.look(&[]).await?;
+        let has_slack = self.session.changed_at.elapsed() + self.waits.unrefused_probe() < DEADLINE;
+        self.has_overslept |= time < DEADLINE && !has_slack;
+        self.check_wire()?;
+        match wrong.map(|violation| violation.under(Rule::TURN_10)) {
+            Some(violation) if !self.waivers.pass_over(&violation, &self.report) => {
+                Err(violation.into())
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// The app has its time to end the servers that it no longer uses.
+    pub async fn check_servers(&mut self) -> Result<(), Stop> {
+        let leak = |run: &Self| wire::leaked_server(&run.session.recording, run.model());
+        self.wait_until(self.waits.silence, |run| leak(run).is_none()).await;
+        leak(self).map_or(Ok(()), |violation| Err(violation.into()))
     }
 
     /// The app must then end, and leave no server that it started.
@@ -245,6 +330,7 @@ impl<'a> CaseRun<'a> {
         self.report.steps.push("The user closes the app".into());
         let began = Instant::now();
         let wait = self.waits.silence;
+        self.session.model.allow_stops();
         self.driver.close();
         if timeout(wait, self.driver.exited()).await.is_err() {
             let message =
@@ -259,12 +345,10 @@ impl<'a> CaseRun<'a> {
     }
 
     fn has_no_server(&self) -> bool {
-        let bodies = || self.session.recording.records.iter().map(|record| &record.body);
-        let started = bodies().filter(|body| **body == Body::Start).count();
-        let exited = bodies().filter(|body| matches!(body, Body::Exit { .. })).count();
         // The one at CODEX_URL is not the app's to end.
         let allowed = usize::from(self.setting.is_on_socket);
-        self.control.connections() == 0 && started <= exited + allowed
+        self.control.connections() == 0
+            && wire::live_servers(&self.session.recording).len() <= allowed
     }
 
     pub fn is_at_rest(&self) -> bool {

@@ -88,10 +88,12 @@ impl CaseRun<'_> {
         let mut wait = Wait::new(self.model().now);
         loop {
             self.session.catch_up();
-            if let Some(violation) = wire::against_actions(self.model(), false) {
-                return Err(violation.into());
-            }
+            self.check_wire()?;
             wait.note(self.model().now);
+            if wait.changed.elapsed() > self.waits.action().max(self.hello.lag) {
+                self.decline_unknown_card().await?;
+                wait.note(self.model().now);
+            }
             let is_late =
                 wait.changed.elapsed() > self.patience() || wait.began.elapsed() > self.waits.cap();
             let state =
@@ -110,6 +112,7 @@ impl CaseRun<'_> {
                 // An app that has given up on a server may start another.
                 if !self.setting.is_silent {
                     self.await_reading().await;
+                    while self.decline_unknown_card().await? {}
                     wrong = self.look(expects).await?;
                 }
                 // The app may have set the backend going again in the meantime.
@@ -121,7 +124,10 @@ impl CaseRun<'_> {
                 }
             }
             if is_late && let Some(violation) = self.overdue(state, is_there, wrong, &wait) {
-                return Err(violation.into());
+                if !is_there || !self.waivers.pass_over(&violation, &self.report) {
+                    return Err(violation.into());
+                }
+                wait = Wait::new(self.model().now);
             }
             if wait.began.elapsed() > self.waits.idle(true) {
                 self.release_core();
@@ -147,6 +153,7 @@ impl CaseRun<'_> {
         self.wait_until(self.patience(), |run| matches!(arrival(run), Arrival::There)).await;
         self.report.steps.push("The server says nothing more".into());
         self.setting.is_silent = true;
+        self.session.model.allow_stops();
         self.is_starting = false;
         self.release_core();
         let usual = self.waits;
@@ -199,7 +206,7 @@ impl CaseRun<'_> {
     async fn await_reading(&mut self) {
         let began = Instant::now();
         let usual = self.waits.unrefused_probe();
-        let is_sent = self.control.probe();
+        let is_sent = !self.hello.shows_probes && self.control.probe();
         let is_answered = |run: &Self| !run.control.is_probing();
         if !self.wait_until(usual, is_answered).await {
             let limit = if self.control.has_refused_probe() {
@@ -239,10 +246,12 @@ impl CaseRun<'_> {
     ) -> Option<Violation> {
         match (state, wrong) {
             (Arrival::Blocked(violation), _) => Some(self.unless_never_spoke(violation)),
-            (_, Some(violation)) if wait.right_looks > 0 && self.shows_probe_as_card() => {
-                let line =
-                    format!("it has not refused {}, a request that no app knows", Method::Probe);
-                Some(violation.under(Rule::UNK_2).with_line(&line))
+            (_, Some(_)) if wait.right_looks > 0 && self.shows_probe_as_card() => {
+                let message = format!(
+                    r#"the app shows {} as a card; put "probe": false in the hello, and it is not sent"#,
+                    Method::Probe
+                );
+                Some(Violation::fail(Cause::Driver, message))
             }
             (_, Some(violation)) => Some(violation),
             (Arrival::AwaitsResume(_), None) if !is_there => {

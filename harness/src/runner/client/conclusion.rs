@@ -49,7 +49,7 @@ impl FinishedRun {
         let mut seen = None;
         let mut unjudged = None;
         match self.stop.take() {
-            None => {}
+            None | Some(Stop::GaveUp) => {}
             Some(Stop::Violation(violation)) => seen = Some(*violation),
             Some(Stop::Inconclusive(why)) => unjudged = Some(why),
             Some(Stop::Forked { is_at_end: true }) if may_end_with_a_choice(trial.scenario) => {}
@@ -95,6 +95,8 @@ impl FinishedRun {
         let model = &self.session.model;
         let need = if model.has_stopped_a_child() {
             "an app that stops no child with its parent"
+        } else if model.requests.has_other_order {
+            "an app that shows the oldest card first"
         } else if model.chats().iter().any(|chat| model.is_resume_refused(chat)) {
             "a thread that codex has refused to resume"
         } else {

@@ -3,12 +3,10 @@
 //! An app may take another path than the recorded client did. The script is then left, the user goes on
 //! as far as that makes sense, and the oracle judges the session that the app has.
 
-use std::slice;
-
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
 use super::steps::{self, Stepper};
-use crate::case::script::{Event, Script, ScriptStep};
+use crate::case::script::{Event, Manner, Script, ScriptStep};
 use crate::case::{Action, Expect};
 use crate::oracle::{Cause, ExpectedView, SentRequest, SessionModel, Violation};
 use crate::platform::process::Exit;
@@ -27,6 +25,8 @@ pub async fn play(run: &mut CaseRun<'_>, script: &Script, proxy: &Proxy) -> Resu
         return Ok(());
     }
     match missing_landmark(&script.recording, &run.session.recording) {
+        // The user's no has ended the turn.
+        Some(_) if run.model().requests.has_canceled && run.is_at_rest() => Ok(()),
         Some(landmark) => Err(left_script(&format!("codex never sent {landmark}"))),
         None if !run.is_at_rest() => Err(left_script("its last turn is still running")),
         None => Ok(()),
@@ -68,6 +68,9 @@ impl Stepper for LiveSteps<'_> {
         if let Some(refusal) = progress.refused.filter(|_| is_pending || !is_there) {
             return refused(model, &refusal);
         }
+        if progress.is_written && run.has_put_off_an_action() {
+            return if progress.is_off_script { Arrival::OffScript } else { Arrival::Behind };
+        }
         if is_pending || !progress.is_written {
             return Arrival::blocked(run);
         }
@@ -80,7 +83,10 @@ impl Stepper for LiveSteps<'_> {
             Arrival::There
         } else if let Some(violation) = model.requests.overdue().or_else(|| unheard_turn(model)) {
             Arrival::Blocked(violation)
-        } else if progress.is_off_script || model.has_stopped_a_child() {
+        } else if progress.is_off_script
+            || model.has_stopped_a_child()
+            || model.requests.has_canceled
+        {
             Arrival::OffScript
         } else if model.has_ended_its_server() {
             Arrival::ServerClosed
@@ -96,10 +102,14 @@ impl Stepper for LiveSteps<'_> {
 
     fn goes_on(&self, run: &CaseRun<'_>, index: usize) -> bool {
         let has_left = matches!(self.arrival(run, index), Arrival::Behind | Arrival::OffScript);
-        if !has_left || self.proxy.is_off_script() {
+        let has_put_off = run.has_put_off_an_action();
+        if !has_left || (self.proxy.is_off_script() && !has_put_off) {
             return false;
         }
         self.proxy.leave_script();
+        if has_put_off {
+            self.proxy.pass_over(index);
+        }
         true
     }
 }
@@ -116,7 +126,12 @@ impl LiveSteps<'_> {
         if (progress.is_off_script || progress.has_overshot) && !is_possible(run.model(), action) {
             return Err(left_script(&format!("the moment has passed at which the user {action}")));
         }
-        run.act(slice::from_ref(action)).await?;
+        let manner = self.script.steps[index].manner;
+        // An app that gives up may stop its turn, and wait for the end of that.
+        if manner == Manner::AfterDeadline {
+            self.proxy.release(index);
+        }
+        run.act_in(manner, action).await?;
         // What has been held stays so until the action is on its way, since that may be a race with it.
         run.wait_until(run.waits.action(), |run| run.model().pending_action(false).is_none()).await;
         Ok(())
@@ -135,7 +150,7 @@ impl LiveSteps<'_> {
         let histories = histories
             .map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
         self.proxy.release(index);
-        run.act(&[self.proxy.with_own_thread(action)]).await?;
+        run.act_in(self.script.steps[index].manner, &self.proxy.with_own_thread(action)).await?;
         for (chat, turns) in chats.iter().zip(&histories) {
             run.session.model.take_history(chat, turns);
         }

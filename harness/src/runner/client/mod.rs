@@ -13,10 +13,13 @@ mod like_case;
 mod live_outcome;
 mod live_steps;
 mod one_turn;
+mod recovery;
 mod replay_steps;
 mod session;
 mod steps;
 mod waits;
+mod waivers;
+mod whole_case;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -27,15 +30,16 @@ use futures_util::future::OptionFuture;
 use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
-use self::replay_steps::ReplaySteps;
 use self::session::Session;
-use self::waits::{DEADLINE, Waits};
+use self::waits::Waits;
+use self::waivers::Waivers;
 use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
-use crate::case::{self, Action, Capability, Contract, Scenario};
+use crate::case::{self, Action, Capability, Contract, DEADLINE, Scenario};
 use crate::codex::store;
 use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
 use crate::oracle::Verdict;
+use crate::protocol::Rule;
 use crate::protocol::side_job::ChatInput;
 use crate::server::proxy::{Executor, LiveCase, Proxy, why_replayed};
 use crate::server::{BackendChoice, RealCodex};
@@ -47,15 +51,20 @@ pub struct Client {
     pub contract: Contract,
     /// For an app, from its first hello on. A case that it lacks something for then need not start it.
     can: OnceLock<BTreeSet<Capability>>,
+    waived: Vec<Rule>,
 }
 
 impl Client {
     pub fn app(program: Program) -> Self {
-        Self { program, contract: Contract::App, can: OnceLock::new() }
+        Self { program, contract: Contract::App, can: OnceLock::new(), waived: Vec::new() }
     }
 
     pub fn one_turn(program: Program, can: BTreeSet<Capability>) -> Self {
-        Self { program, contract: Contract::OneTurn, can: can.into() }
+        Self { program, contract: Contract::OneTurn, can: can.into(), waived: Vec::new() }
+    }
+
+    pub fn waiving(self, waived: Vec<Rule>) -> Self {
+        Self { waived, ..self }
     }
 
     /// An app has none until a case has run.
@@ -129,6 +138,10 @@ impl Client {
         Ok(match script {
             Ok(script) => match self.lack(&script.needs) {
                 Some(why) => Err(Outcome::new(Verdict::Skipped, why)),
+                None if script.outlasts_deadline() && real_codex(trial).0.is_none() => {
+                    let why = "it needs real codex, since apps give up on a turn in many ways";
+                    Err(Outcome::new(Verdict::Skipped, why))
+                }
                 None => Ok(script),
             },
             Err(why) => {
@@ -174,6 +187,8 @@ impl Client {
             }
             None => CaseBackend::replay(self.contract, scenario, script, chat_input),
         };
+        control.exit_at_start(script.exit_at_start);
+        control.refuse_optional(script.refuses_optional);
         let proxy = proxy.as_deref();
         let mut executor = proxy
             .zip(source)
@@ -189,6 +204,7 @@ impl Client {
         let overflow = sandbox.overflow();
         let session = Session::new(self.contract, version, records);
         let mut run = CaseRun::new(sandbox, driver, control, session, waits, core);
+        run.waivers = Waivers::new(&self.waived, scenario.app_rules(trial.codex));
         let played = match prepared {
             Some(Err(error)) => Err(live_outcome::failed_step(&error)),
             _ => tokio::select! {
@@ -220,7 +236,7 @@ impl Client {
         actions: &[Action],
     ) -> Result<Box<dyn Driver>> {
         let mut command = sandbox.command(&self.program)?;
-        if script.is_silent || !script.pause.is_zero() {
+        if script.has_deadline() {
             command.env(DEADLINE_VARIABLE, DEADLINE.as_millis().to_string());
         } else {
             command.env_remove(DEADLINE_VARIABLE);
@@ -245,17 +261,16 @@ impl Client {
         actions: &[Action],
         proxy: Option<&Proxy>,
     ) -> Result<(), Stop> {
-        run.greet().await?;
+        if let Err(stop) = run.greet().await {
+            return Err(whole_case::without_hello(run, script, stop));
+        }
         self.can.get_or_init(|| run.hello.can.clone());
         if let Some(why) = self.lack(&script.needs) {
             return Err(Stop::Skipped(why));
         }
-        let played = match (self.contract, trial.scenario.check(), proxy) {
-            (Contract::OneTurn, Some(check), _) => {
-                one_turn::play(run, script, actions, check).await
-            }
-            (.., Some(proxy)) => live_steps::play(run, script, proxy).await,
-            _ => steps::play(run, script, &ReplaySteps(script)).await,
+        let played = match (self.contract, trial.scenario.check()) {
+            (Contract::OneTurn, Some(check)) => one_turn::play(run, script, actions, check).await,
+            _ => whole_case::play(run, script, proxy).await,
         };
         if matches!(played, Err(Stop::Violation(_)))
             && run.control.has_had_socket()
@@ -264,10 +279,8 @@ impl Client {
             let why = "a line that is no frame can come only on stdio, and the app is on a socket";
             return Err(Stop::Skipped(why.into()));
         }
-        if script.closes_app && matches!(played, Ok(()) | Err(Stop::Forked { .. })) {
-            run.close_app().await?;
-        }
-        played
+        played?;
+        whole_case::require_subject(run, trial.scenario)
     }
 }
 

@@ -1,7 +1,5 @@
 //! The steps of a script on a replay.
 
-use std::slice;
-
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
 use super::steps::Stepper;
@@ -20,7 +18,7 @@ impl Stepper for ReplaySteps<'_> {
             Some(Event::Break { line, exit }) => run.break_connections(*line, *exit).await,
             Some(Event::Action(action)) => {
                 run.control.release_until(step.until);
-                run.act(slice::from_ref(action)).await?;
+                run.act_in(step.manner, action).await?;
             }
             None => run.control.release_until(step.until),
         }
@@ -44,7 +42,7 @@ fn arrival(run: &CaseRun<'_>, script: &Script, until: u64) -> Arrival {
     if model.is_away {
         return Arrival::There;
     }
-    if model.has_stopped_a_child() {
+    if model.has_stopped_a_child() || model.requests.has_other_order {
         return Arrival::AtFork;
     }
     let mut unresumed = Vec::new();

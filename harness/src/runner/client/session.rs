@@ -1,5 +1,7 @@
 //! The session that a client really has, as it is recorded.
 
+use std::time::Instant;
+
 use codex_projection::{Body, Record, Recording, Side};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -17,6 +19,8 @@ pub struct Session {
     pub has_client_frame: bool,
     pub has_server_frame: bool,
     pub has_huge_frame: bool,
+    /// When the latest event was taken in.
+    pub changed_at: Instant,
     /// How many records had come when the driver was ended.
     pub records_before_end: Option<usize>,
     incoming: UnboundedReceiver<Record<'static>>,
@@ -37,6 +41,7 @@ impl Session {
             has_client_frame: false,
             has_server_frame: false,
             has_huge_frame: false,
+            changed_at: Instant::now(),
             records_before_end: None,
             incoming,
             exchanges: Exchanges::default(),
@@ -85,7 +90,11 @@ impl Session {
             self.has_huge_frame |= bytes.len() >= HUGE_FRAME;
         }
         if let Some(paired) = self.exchanges.take(self.recording.records.len(), &record) {
+            let before = self.model.now;
             self.model.take_frame(&paired);
+            if self.model.now != before {
+                self.changed_at = Instant::now();
+            }
         } else if record.body == Body::Close {
             self.model.take_close(record.conn);
         }

@@ -3,7 +3,7 @@
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
 use crate::case::Expect;
-use crate::case::script::{Script, ScriptStep};
+use crate::case::script::{Manner, Script, ScriptStep};
 
 /// What a step takes of a backend. Steps go by their indexes.
 pub trait Stepper {
@@ -26,6 +26,7 @@ pub async fn play(
     script: &Script,
     stepper: &impl Stepper,
 ) -> Result<(), Stop> {
+    run.report.steps.extend_from_slice(&script.prelude);
     for index in 0..script.steps.len() {
         let later = &script.steps[index + 1..];
         match play_step(run, script, stepper, index).await {
@@ -46,12 +47,23 @@ async fn play_step(
 ) -> Result<(), Stop> {
     let step = &script.steps[index];
     let is_last = index + 1 == script.steps.len();
+    // The app may be loading a chat from the silent server, until its deadline.
+    if script.is_silent
+        && script.steps[index..].iter().take(2).any(|one| one.manner == Manner::MayFail)
+    {
+        run.waits = run.waits.for_deadline();
+    }
+    run.setting.is_silent |= script.is_silent && step.manner == Manner::MayFail;
     stepper.begin(run, index).await?;
+    run.report.steps.extend_from_slice(&step.others);
     for id in &step.withdrawn {
         run.session.model.requests.resolve(id);
     }
 
     let arrival = |run: &CaseRun<'_>| stepper.arrival(run, index);
+    if step.manner == Manner::Withheld {
+        return Ok(());
+    }
     if step.skips_checkpoint && run.arrives(arrival).await {
         return Ok(());
     }

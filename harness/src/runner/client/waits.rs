@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
+use crate::case::DEADLINE;
 use crate::case::script::Script;
-
-/// How long a client with a deadline waits for a silent server. It is allowed twice that.
-pub const DEADLINE: Duration = Duration::from_secs(5);
 
 /// How long a driver may take to exit once its case is over.
 pub const LINGER: Duration = Duration::from_millis(500);

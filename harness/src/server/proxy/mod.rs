@@ -231,6 +231,15 @@ impl Proxy {
         });
     }
 
+    /// The scenario no longer waits for the event of this step, which the app has put off.
+    pub fn pass_over(&self, step: usize) {
+        self.update(|traffic| {
+            let task = self.event_tasks[step].map_or(0, |task| task + 1);
+            traffic.follower.take_users_position(task);
+            traffic.advance();
+        });
+    }
+
     /// For the break that is the event of this step.
     pub fn begin_break_of(&self, step: usize, exit: Option<Exit>) -> Break<'_> {
         let task = self.event_tasks[step];

@@ -165,10 +165,13 @@ impl Stage {
                 self.has_fired = true;
             }
             // A frame that stands in for the recorded one may lack the place.
-            Transform::Edit { set, .. } if is_selected => frame.change(|record| {
+            Transform::Edit { set, remove, .. } if is_selected => frame.change(|record| {
                 record.edit(|json| {
                     for (pointer, value) in set {
                         transform::put(json, pointer, names.expand(value.clone()));
+                    }
+                    for pointer in remove {
+                        transform::take_out(json, pointer);
                     }
                 })
             }),
