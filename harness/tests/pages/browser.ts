@@ -12,7 +12,8 @@ const root = join(import.meta.dirname, "../../..");
 export const binary = process.env.CONFORM ?? join(root, "target/debug/codex-conform");
 export const folder = mkdtempSync(join(tmpdir(), "pages-"));
 const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-export const browser = await chromium.launch({ executablePath });
+// As in a reader's browser, a page may change its address only so often.
+export const browser = await chromium.launch({ executablePath, ignoreDefaultArgs: ["--disable-ipc-flooding-protection"] });
 after(async () => {
   await browser.close();
   rmSync(folder, { recursive: true });

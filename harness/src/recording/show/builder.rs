@@ -3,21 +3,23 @@
 use std::collections::HashMap;
 
 use codex_projection::{
-    ApprovalState, Body, Event, Frame, Record, Reducer, Session, Side, ThreadId, Version,
+    ApprovalState, Body, Event, Frame, Record, Reducer, RpcError, Session, Side, ThreadId, Version,
 };
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
+use super::failed_turns::FailedTurns;
+use super::server_requests::{Place, ServerRequests};
 use super::summary;
 use super::summary::Summary;
-use super::timeline::{Lane, Span, Timeline, TimelineEvent};
+use super::timeline::{Delta, Lane, Span, Timeline, TimelineEvent};
 use crate::platform::process;
 use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Exchanges, Method};
 
 #[derive(Default)]
 pub(super) struct TimelineBuilder {
-    pub timeline: Timeline,
+    timeline: Timeline,
     lanes: HashMap<String, usize>,
     exchanges: Exchanges,
     /// The lane of each request, by its record.
@@ -32,6 +34,8 @@ pub(super) struct TimelineBuilder {
     /// The open band of each turn, and the open span of each approval.
     open: HashMap<String, usize>,
     connections: usize,
+    failed_turns: FailedTurns,
+    server_requests: ServerRequests,
 }
 
 impl TimelineBuilder {
@@ -45,6 +49,12 @@ impl TimelineBuilder {
             self.runs.clear();
         }
         is_new
+    }
+
+    pub fn finish(mut self) -> Timeline {
+        self.server_requests.finish(&mut self.timeline.events);
+        self.timeline.events.iter_mut().for_each(TimelineEvent::strip_colour);
+        self.timeline
     }
 
     fn record(&mut self, record: &Record<'_>, mut event: TimelineEvent) -> bool {
@@ -82,6 +92,7 @@ impl TimelineBuilder {
             Body::Close => link("the connection closes"),
             _ => return false,
         };
+        self.server_requests.link(record, event.line);
         let is_wrong = match record.body {
             Body::Exit { code, signal } => {
                 code.is_some_and(|code| code != 0)
@@ -116,6 +127,13 @@ impl TimelineBuilder {
         event.from = side(from);
         event.method = method_name.into();
         event.title = method_name.into();
+        if let Some(paired) = &paired
+            && method != Method::Probe
+        {
+            let place =
+                Place { event: self.timeline.events.len(), line: event.line, conn: record.conn };
+            self.server_requests.frame(from, &paired.frame, place);
+        }
         match paired.as_ref().map(|paired| (&paired.frame, &paired.request)) {
             None if bytes.trim_ascii().is_empty() => return false,
             None => {
@@ -133,6 +151,9 @@ impl TimelineBuilder {
                 let params = tree(params);
                 event.summary = summary::params(method, &params);
                 self.share_diff(method, &params, &mut event.summary);
+                if method == Method::TurnCompleted {
+                    self.failed_turns.completed(&params["turn"], &mut event);
+                }
                 if let Frame::Request { id, .. } = frame {
                     event.title += &format!(" #{id}");
                     self.requests.insert(event.record, event.lane);
@@ -144,20 +165,34 @@ impl TimelineBuilder {
                     .ok()
                     .and_then(|result| self.lane(PayloadIds::of(result).thread()));
                 event.lane = own.or_else(|| self.requests.remove(&request.as_ref()?.at)?);
-                let (word, summary) = match outcome {
-                    Ok(result) => ("result", summary::result(from == Side::Client, &tree(result))),
-                    Err(error) => (
-                        "error",
-                        Summary::of_text(error.to_string())
-                            .with_trouble(true, "The request was refused."),
-                    ),
-                };
+                let word = if outcome.is_ok() { "result" } else { "error" };
                 let of = if method_name.is_empty() { "" } else { " of " };
                 event.title = format!("{word}{of}{method_name} #{id}");
-                event.summary = summary;
+                self.response(from, outcome, &mut event);
             }
         }
         self.push(event)
+    }
+
+    fn response(
+        &mut self,
+        from: Side,
+        outcome: &Result<&RawValue, RpcError>,
+        event: &mut TimelineEvent,
+    ) {
+        match outcome {
+            Ok(result) if from == Side::Client => event.summary = summary::answer(&tree(result)),
+            Ok(result) => {
+                let result = tree(result);
+                let turns = summary::turns_of(&result);
+                event.summary = summary::history(&turns);
+                self.failed_turns.read(&turns, event);
+            }
+            Err(error) => {
+                event.summary = Summary::of_text(error.to_string())
+                    .with_trouble(true, "The request was refused.");
+            }
+        }
     }
 
     /// Keeps the diff of an item that starts, and shows it at the item's approval.
@@ -183,14 +218,14 @@ impl TimelineBuilder {
         let at = *self.runs.entry(key).or_insert(events.len());
         let is_new = at == events.len();
         let line = event.line;
+        let record = event.record;
         if is_new {
             events.push(TimelineEvent { lane, ..event });
         }
         let run = &mut events[at];
-        let count = run.deltas.map_or(1, |(count, _)| count + 1);
         run.summary.text += ids.delta().unwrap_or_default();
-        run.deltas = Some((count, line));
-        run.title = format!("{method} ×{count}");
+        run.deltas.push(Delta { line, record, end: run.summary.text.len() });
+        run.title = format!("{method} ×{}", run.deltas.len());
         is_new
     }
 
@@ -260,6 +295,7 @@ impl TimelineBuilder {
             self.state(&row.thread, &format!("message {}", row.id), &row.kind, &word(row.status));
         }
         for row in &rows.approvals {
+            self.server_requests.row(row, self.timeline.events[at].line);
             let decision =
                 row.decision.as_ref().map(|decision| format!(" ({decision})")).unwrap_or_default();
             let key = format!("approval {}", row.id);
@@ -271,7 +307,6 @@ impl TimelineBuilder {
                     spans.push(Span { lane, from: at, to: None, label: "asked".into() });
                     spans.len() - 1
                 });
-                self.timeline.events[spans[index].from].approvals.insert(index, state);
                 if row.state != ApprovalState::Pending {
                     spans[index].to = Some(at + 1);
                     self.open.remove(&key);

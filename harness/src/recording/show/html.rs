@@ -1,6 +1,8 @@
 //! Self-contained pages. Recorded text reaches them only as JSON, or escaped by `maud`, and their
 //! policy lets no other script run and nothing load.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use codex_projection::{Body, Recording};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -9,10 +11,14 @@ use sha2::{Digest, Sha256};
 
 use super::Timeline;
 use super::summary::cut;
+use super::timeline::TimelineEvent;
 use crate::platform::terminal::escape_controls;
 
-const MODULES: [&str; 4] = [
+const MODULES: [&str; 7] = [
     include_str!("page/dom.js"),
+    include_str!("page/address.js"),
+    include_str!("page/search.js"),
+    include_str!("page/row-text.js"),
     include_str!("page/pane.js"),
     include_str!("page/sheet.js"),
     include_str!("page/timeline.js"),
@@ -66,6 +72,8 @@ pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup
         timeline: &'a Timeline,
         /// For each event, its text and its frame, each with the number of characters that were cut.
         sources: Vec<[(String, usize); 2]>,
+        /// The deltas of each event that is a run.
+        runs: BTreeMap<usize, Vec<(u64, usize)>>,
     }
     let sources = timeline.events.iter().map(|event| {
         let frame = match &recording.records[event.record].body {
@@ -76,8 +84,23 @@ pub fn view(timeline: &Timeline, recording: &Recording, address: &str) -> Markup
             .map(|text| cut(text, MAX_FRAME_CHARS))
             .map(|(start, missing)| (start.into(), missing))
     });
-    let data = serde_json::to_string(&Data { timeline, sources: sources.collect() })
-        .expect("plain data serialises");
+    let runs = timeline.events.iter().map(deltas).enumerate().filter(|(_, run)| !run.is_empty());
+    let data =
+        serde_json::to_string(&Data { timeline, sources: sources.collect(), runs: runs.collect() })
+            .expect("plain data serialises");
     // With no `<`, nothing in it can end its element.
     html! { div.timeline data-address=(address) { script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) } } }
+}
+
+/// The line of each delta, and where its piece of the text ends as JavaScript counts.
+fn deltas(run: &TimelineEvent) -> Vec<(u64, usize)> {
+    let mut deltas = Vec::new();
+    let mut start = 0;
+    let mut units = 0;
+    for delta in &run.deltas {
+        units += run.summary.text[start..delta.end].encode_utf16().count();
+        deltas.push((delta.line, units));
+        start = delta.end;
+    }
+    deltas
 }

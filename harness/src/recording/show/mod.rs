@@ -1,7 +1,11 @@
 //! A recording as a timeline, for a terminal or as a page.
 
 mod builder;
+mod colour;
+mod failed_turns;
 pub mod html;
+mod outcome;
+mod server_requests;
 mod summary;
 mod text;
 mod timeline;

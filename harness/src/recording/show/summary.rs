@@ -1,5 +1,7 @@
 //! A frame in a few words, and the text that a reader would look for in it.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -97,7 +99,6 @@ pub(super) fn params(method: Method, params: &Value) -> Summary {
         Method::TurnStarted => Summary::default(),
         Method::TurnCompleted => {
             Summary::new([word(&turn["status"])], word(&turn["error"]["message"]))
-                .with_trouble(turn["status"] == "failed", "The turn failed.")
         }
         Method::ItemStarted | Method::ItemCompleted => item(&params["item"]),
         Method::Error => {
@@ -140,14 +141,35 @@ fn item(item: &Value) -> Summary {
         .with_trouble(status == Some("failed"), "The item failed.")
 }
 
-/// A client's answer is short and matters. Of the server's results, only a history does.
-pub(super) fn result(is_answer: bool, result: &Value) -> Summary {
-    match result["thread"]["turns"].as_array().filter(|turns| !turns.is_empty()) {
-        Some(turns) => Summary::new([&*format!("turns: {}", turns.len())], ""),
-        None if is_answer => match result.to_string() {
-            short if short.len() <= WIDTH => Summary::new([&*short], ""),
-            long => Summary::of_text(long),
-        },
-        None => Summary::default(),
+/// A client's answer is short and matters.
+pub(super) fn answer(result: &Value) -> Summary {
+    match result.to_string() {
+        short if short.len() <= WIDTH => Summary::new([&*short], ""),
+        long => Summary::of_text(long),
     }
+}
+
+/// The turns in a result of the server: those of a thread, of a resume's first page, or of a page.
+pub(super) fn turns_of(result: &Value) -> Vec<&Value> {
+    let list = |pointer| result.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+    // Lists of other things are `data` too, and a log may lack the request that tells them apart.
+    let page =
+        list("/data").filter(|entry| entry["items"].is_array() && entry["status"].is_string());
+    let mut ids = HashSet::new();
+    let turns = list("/thread/turns").chain(list("/initialTurnsPage/data")).chain(page);
+    turns.filter(|turn| turn["id"].as_str().is_none_or(|id| ids.insert(id))).collect()
+}
+
+/// Of the server's results, only a history matters. Its text is why its turns failed.
+pub(super) fn history(turns: &[&Value]) -> Summary {
+    if turns.is_empty() {
+        return Summary::default();
+    }
+    let failed = turns.iter().filter(|turn| turn["status"] == "failed");
+    let errors: Vec<_> = failed.map(|turn| word(&turn["error"]["message"])).collect();
+    let mut words = format!("turns: {}", turns.len());
+    if !errors.is_empty() {
+        words += &format!(", failed: {}", errors.len());
+    }
+    Summary::new([&*words], errors.join("\n").trim())
 }

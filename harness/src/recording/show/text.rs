@@ -54,8 +54,13 @@ pub fn print(timeline: &Timeline) -> io::Result<()> {
             format!("[{}]", event.changes.join("; "))
         };
         let summary = event.summary.one_line();
-        let words =
-            [&*event.title, &summary, &changes].into_iter().filter(|words| !words.is_empty());
+        let outcome = match &event.outcome {
+            Some(outcome) if event.asks => format!("outcome: {}", outcome.word),
+            _ => String::new(),
+        };
+        let words = [&*event.title, &summary, &changes, &outcome]
+            .into_iter()
+            .filter(|words| !words.is_empty());
         let line = event.line;
         let words = words.collect::<Vec<_>>().join("  ");
         lines.push(format!("{line:>5}{time} {graph} {name:width$} {arrow} {words}"));

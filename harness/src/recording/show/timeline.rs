@@ -6,6 +6,8 @@ use codex_projection::{Event, Projection, Recording, Reducer};
 use serde::Serialize;
 
 use super::builder::TimelineBuilder;
+use super::colour;
+use super::outcome::Outcome;
 use super::summary::Summary;
 use crate::platform::terminal::shorten;
 use crate::protocol::Names;
@@ -51,9 +53,12 @@ pub struct TimelineEvent {
     pub title: String,
     #[serde(flatten)]
     pub summary: Summary,
-    /// How each approval that it asked for stands in the end, by that one's number.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub approvals: BTreeMap<usize, String>,
+    /// What became of the server's request that it asks, answers or closes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// Whether it is that request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub asks: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -61,9 +66,24 @@ pub struct TimelineEvent {
     /// The index of its record, or of the first of them.
     #[serde(skip)]
     pub record: usize,
-    /// The number of deltas, and the line of the last.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub deltas: Option<(usize, u64)>,
+    /// Empty unless it is a run.
+    #[serde(skip)]
+    pub deltas: Vec<Delta>,
+}
+
+/// One of a run. Those of other runs can lie between its lines.
+pub struct Delta {
+    pub line: u64,
+    pub record: usize,
+    /// Where its piece ends in the run's text, in bytes.
+    pub end: usize,
+}
+
+impl TimelineEvent {
+    /// It needs the whole of a run's text, since a code can be split over deltas.
+    pub(super) fn strip_colour(&mut self) {
+        colour::strip(&mut self.summary.text, self.deltas.iter_mut().map(|delta| &mut delta.end));
+    }
 }
 
 /// A turn's phase or an approval, from one event to another.
@@ -120,7 +140,7 @@ impl Timeline {
         builder.note(&reducer, &events);
 
         let projection = reducer.projection();
-        let mut timeline = builder.timeline;
+        let mut timeline = builder.finish();
         timeline.codex.clone_from(&recording.header.codex);
         timeline.name_lanes(recording, &projection);
         timeline.sort_lanes(&projection);
@@ -178,7 +198,12 @@ impl Timeline {
 
     /// The event of a record, or the last before it.
     pub fn event_of(&self, record: usize) -> Option<usize> {
-        self.events.partition_point(|event| event.record <= record).checked_sub(1)
+        let last = self.events.partition_point(|event| event.record <= record).checked_sub(1)?;
+        let has_it = |at: &usize| {
+            self.events[*at].deltas.binary_search_by_key(&record, |delta| delta.record).is_ok()
+        };
+        let mut runs = (0..=last).rev().take_while(|at| !self.events[*at].deltas.is_empty());
+        Some(runs.find(has_it).unwrap_or(last))
     }
 
     /// Drops the events that `filter` does not pass. It fails if that names a thread that is not there.

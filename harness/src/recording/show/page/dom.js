@@ -2,13 +2,15 @@
 
 /**
  * @typedef {{ line: number, t: number, lane: number | null, from: string, title: string, words: string,
- *   isDiff: boolean, trouble: string[], approvals?: Record<string, string>, changes?: string[],
- *   degraded?: boolean, deltas?: [count: number, lastLine: number] }} Step
+ *   isDiff: boolean, trouble: string[], outcome?: Outcome, asks?: boolean, changes?: string[],
+ *   degraded?: boolean }} Step
+ * @typedef {{ word: string, why: string, line: number | null }} Outcome
+ * @typedef {[line: number, end: number]} Delta
  * @typedef {{ lane: number, from: number, to: number | null, label: string }} Span
  * @typedef {[start: string, missing: number]} Cut
  * @typedef {{ codex: string | null, frames: number, events: Step[], bands: Span[], approvals: Span[],
  *   lanes: { id: string, name: string, role: string }[], suspect: number | null, dropped: number,
- *   sources: [text: Cut, frame: Cut][] }} Data
+ *   sources: [text: Cut, frame: Cut][], runs: Record<number, Delta[] | undefined> }} Data
  */
 
 /**
@@ -25,11 +27,12 @@ export function element(tag, className, ...children) {
 }
 
 /**
- * Shows the characters that would reorder the text around them.
+ * Spells out the characters that would reorder the text around them, or show as boxes.
  * @param {string} text
  */
 export function visible(text) {
-  return text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16)}`);
+  const unseen = /(?![\t\n\r])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+  return text.replace(unseen, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** @param {number} number */

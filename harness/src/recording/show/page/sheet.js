@@ -1,5 +1,7 @@
 // The rows of a timeline, beside a track for each thread. Only those in view are in the document.
-import { counted, element, visible } from "./dom.js";
+import { element } from "./dom.js";
+import { fitted } from "./row-text.js";
+import { markIn } from "./search.js";
 
 /** @type {Record<string, string>} */
 const ARROWS = { client: "→ ", server: "← " };
@@ -7,8 +9,6 @@ const SPARE_ROWS = 40;
 const [WIDEST_TRACK, NARROWEST_TRACK] = [16, 2];
 /** Under this width a row has two lines. */
 const NARROW = 640;
-/** More than any row has room for. */
-const LONGEST_ROW = 400;
 
 /**
  * The colour of a lane, which differs from those beside it. Red is kept for failures.
@@ -48,8 +48,6 @@ export class Sheet {
   shown = [];
   /** For each event and for the end, how many rows come before it. @type {number[]} */
   before = [];
-  /** @type {Set<number>} */
-  found = new Set();
   selected = -1;
   height = 24;
   /** @type {number[]} */
@@ -58,10 +56,12 @@ export class Sheet {
 
   /**
    * @param {import("./dom.js").Data} data
+   * @param {import("./search.js").Search} search
    * @param {string} id
    */
-  constructor(data, id) {
+  constructor(data, search, id) {
     this.data = data;
+    this.search = search;
     this.id = id;
     this.isTimed = data.events.some((step) => step.t > 0);
     this.scroller.onscroll = () => this.draw();
@@ -77,6 +77,11 @@ export class Sheet {
     });
     this.before.push(this.shown.length);
     this.measure();
+  }
+
+  /** @param {number} index */
+  has(index) {
+    return index >= 0 && this.shown[this.before[index]] === index;
   }
 
   measure() {
@@ -118,7 +123,7 @@ export class Sheet {
     // Every width is read before any text is set, so that the page is laid out once.
     const widths = rows.map(({ text }) => text.clientWidth);
     if (rows.length) this.ruler.font = getComputedStyle(rows[0].text).font;
-    rows.forEach(({ text, index }, at) => text.append(...this.fitted(data.sources[index][0], widths[at])));
+    rows.forEach(({ text, excerpt }, at) => text.append(...fitted(excerpt, widths[at], this.ruler)));
     scroller.setAttribute("aria-activedescendant", `${this.id}event-${this.selected}`);
   }
 
@@ -133,10 +138,12 @@ export class Sheet {
 
   /** @param {number} index */
   row(index) {
-    const { line, t, lane, from, title, words, trouble, approvals, degraded } = this.data.events[index];
-    const marks = { degraded, troubled: trouble.length, suspect: index === this.data.suspect, found: this.found.has(index), selected: index === this.selected };
+    const { line, t, lane, from, title, words, trouble, outcome, asks, degraded } = this.data.events[index];
+    const found = this.search.excerpt(index);
+    const excerpt = found ?? { cut: this.data.sources[index][0] };
+    const marks = { degraded, troubled: trouble.length, suspect: index === this.data.suspect, found, selected: index === this.selected };
     const classes = Object.entries(marks).flatMap(([name, isSet]) => (isSet ? [name] : []));
-    const text = element("span", this.data.sources[index][0][0] ? "text" : "text blank");
+    const text = element("span", excerpt.cut[0] ? "text" : "text blank");
     const row = element(
       "div",
       ["event", from, ...classes].join(" "),
@@ -144,32 +151,13 @@ export class Sheet {
       element("span", "when", `${line}${this.isTimed ? `  ${(t / 1e6).toFixed(3)} s` : ""}`),
       tinted(element("span", "thread", lane === null ? "" : this.data.lanes[lane].name), lane ?? 0),
       element("span", "what", element("b", "", (ARROWS[from] ?? "") + title), " ", element("span", "words", words)),
-      ...Object.values(approvals ?? {}).map((state) => element("span", "approval", state)),
+      ...(outcome && asks ? [element("span", "approval", outcome.word)] : []),
       text,
     );
     Object.assign(row, { id: `${this.id}event-${index}`, role: "option", ariaSelected: `${marks.selected}`, title: trouble[0] ?? title });
+    if (found) for (const part of row.querySelectorAll(".thread, .what, .approval")) markIn(part, this.search.pattern);
     row.dataset.index = `${index}`;
     row.style.top = `${this.before[index] * this.height}px`;
-    return { row, text, index };
-  }
-
-  /**
-   * As much of a text as fits on one line, and how much does not.
-   * @param {import("./dom.js").Cut} cut
-   * @param {number} width
-   */
-  fitted([text, missing], width) {
-    const signs = [...text.slice(0, LONGEST_ROW)];
-    const length = text.replace(/[\udc00-\udfff]/g, "").length + missing;
-    /** @param {number} count */
-    const start = (count) => visible(signs.slice(0, count).join("").replace(/\n/g, "⏎").replace(/\s/g, " "));
-    /** @param {number} count */
-    const rest = (count) => (count < length ? `… +${counted(length - count)}` : "");
-    let [fits, tooMany] = [0, signs.length + 1];
-    for (let count = signs.length; tooMany - fits > 1; count = (fits + tooMany) >> 1) {
-      if (this.ruler.measureText(start(count) + rest(count)).width < width - 2) fits = count;
-      else tooMany = count;
-    }
-    return [element("bdi", "", start(fits)), element("span", "missing", rest(fits))];
+    return { row, text, excerpt };
   }
 }

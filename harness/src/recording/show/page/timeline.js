@@ -1,6 +1,8 @@
 // Makes each timeline from the JSON inside it, and lets a reader move through it.
+import { Address } from "./address.js";
 import { counted, element, isShortcut, toolbar } from "./dom.js";
-import { details } from "./pane.js";
+import { Pane } from "./pane.js";
+import { Search } from "./search.js";
 import { Sheet, tinted } from "./sheet.js";
 
 /** @param {import("./dom.js").Data} data */
@@ -13,44 +15,74 @@ function legend(data) {
   return element("details", "legend", element("summary", "", facts), element("p", "", ...keys), element("p", "", help));
 }
 
+/**
+ * The next of `events` in a direction. It starts again at the end.
+ * @param {number[]} events
+ * @param {number} direction
+ * @param {number} from
+ */
+function following(events, direction, from) {
+  const next = direction > 0 ? events.find((index) => index > from) : events.findLast((index) => index < from);
+  return next ?? events.at(direction > 0 ? 0 : -1);
+}
+
+/**
+ * The event that has a line. The deltas of several runs can take turns.
+ * @param {import("./dom.js").Data} data
+ * @param {number} line
+ */
+function eventAt({ events, runs }, line) {
+  const index = events.findIndex((step, at) => step.line === line || runs[at]?.some(([own]) => own === line));
+  return index < 0 ? undefined : index;
+}
+
 class Explorer {
   tools = toolbar("Search the events");
-  pane = Object.assign(element("aside", "pane"), { hidden: true, tabIndex: 0, ariaLabel: "The selected event" });
+  unhide = Object.assign(element("button", "", "Show them"), { hidden: true });
   /** The only lane that is shown. @type {number | null} */
   lane = null;
   /** The events in view that the search has found. @type {number[]} */
   matches = [];
+  /** The line of the selected event, or of one of its deltas. */
+  line = 0;
 
   /** @param {HTMLElement} root */
   constructor(root) {
     /** @type {import("./dom.js").Data} */
     this.data = JSON.parse(root.textContent);
     this.root = root;
-    this.address = `#${root.dataset.address}line-`;
-    this.sheet = new Sheet(this.data, root.dataset.address ?? "");
+    this.address = new Address(root);
+    this.search = new Search(this.data);
+    this.sheet = new Sheet(this.data, this.search, root.dataset.address ?? "");
+    this.pane = new Pane(this.data, this.search, this.address);
+    this.tools.bar.append(this.unhide);
     const lanes = element("div", "lanes");
     this.data.lanes.forEach((_, lane) => lanes.append(this.chip(lane)));
-    root.replaceChildren(legend(this.data), this.tools.bar, lanes, element("div", "split", this.sheet.scroller, this.pane));
+    root.replaceChildren(legend(this.data), this.tools.bar, lanes, element("div", "split", this.sheet.scroller, this.pane.box));
 
     const { search, only, next } = this.tools;
     only.onchange = () => this.narrow();
     next.onclick = () => this.toFailure(1);
     next.disabled = !this.data.events.some((step) => step.trouble.length);
-    search.oninput = () => {
-      this.search();
-      this.step(this.matches, 1, this.sheet.selected - 1);
-    };
+    search.oninput = () => this.find();
     search.onkeydown = (event) => {
-      if (event.key === "Enter") this.step(this.matches, event.shiftKey ? -1 : 1);
+      if (event.key === "Enter") this.toMatch(event.shiftKey ? -1 : 1);
     };
+    this.unhide.onclick = () => {
+      this.dropFilters();
+      search.focus();
+      this.find();
+    };
+    this.pane.close.onclick = () => this.close();
     this.sheet.rows.onclick = ({ target }) => {
       const row = /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest(".event"));
       if (row) this.select(Number(row.dataset.index));
     };
     addEventListener("keydown", (event) => this.root.clientWidth && this.press(event));
     addEventListener("hashchange", () => this.follow());
-    this.narrow();
-    if (!this.follow() && this.data.suspect !== null) this.select(this.data.suspect);
+    this.sheet.show(() => true);
+    this.count();
+    this.follow();
   }
 
   /** @param {number} lane */
@@ -74,89 +106,108 @@ class Explorer {
     const { lane, tools } = this;
     this.root.querySelectorAll(".lane").forEach((chip, own) => (chip.ariaPressed = `${own === lane}`));
     this.sheet.show((step) => (lane === null || step.lane === lane || step.from === "link") && (!tools.only.checked || step.trouble.length > 0));
-    if (!this.sheet.shown.includes(this.sheet.selected)) this.pane.hidden = true;
-    this.search();
+    if (!this.sheet.has(this.sheet.selected)) this.pane.box.hidden = true;
+    this.matches = this.search.found.filter((index) => this.sheet.has(index));
+    this.count();
+    this.address.replace(this.lineOnScreen());
   }
 
-  search() {
-    const { value } = this.tools.search;
-    const wanted = new RegExp(value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/": ?/g, '": ?'), "i");
-    this.matches = (value ? this.sheet.shown : []).filter((index) => {
-      const [{ title, words, trouble, changes, lane }, [[text], [frame]]] = [this.data.events[index], this.data.sources[index]];
-      return [`${title} ${words}`, lane === null ? "" : this.data.lanes[lane].name, text, frame, ...trouble, ...(changes ?? [])].some((part) => wanted.test(part));
-    });
-    this.sheet.found = new Set(this.matches);
-    this.sheet.draw();
+  dropFilters() {
+    this.lane = null;
+    this.tools.only.checked = false;
+    this.narrow();
+  }
+
+  /** None if no event is selected, or if a filter hides it. */
+  lineOnScreen() {
+    return this.sheet.has(this.sheet.selected) ? this.line : null;
+  }
+
+  find() {
+    const { search, sheet } = this;
+    search.find(this.tools.search.value);
+    this.matches = search.found.filter((index) => sheet.has(index));
+    if (this.matches.length) return this.toMatch(1, sheet.selected - 1);
+    // The marks of the search before must go.
+    if (!this.pane.box.hidden) this.pane.show(sheet.selected, this.line);
+    sheet.draw();
     this.count();
   }
 
-  count() {
-    const [{ shown, selected }, { matches }] = [this.sheet, this];
-    const at = matches.includes(selected) ? `${counted(matches.indexOf(selected) + 1)} of ` : "";
-    const failures = shown.filter((index) => this.data.events[index].trouble.length).length;
-    this.tools.status.textContent = this.tools.search.value
-      ? `${at}${counted(matches.length)} found${matches.length ? "" : " in what the page holds"}`
-      : `events: ${counted(shown.length)}; failures: ${counted(failures)}`;
+  failures() {
+    return this.sheet.shown.filter((index) => this.data.events[index].trouble.length);
   }
 
-  /**
-   * Selects the next of `events` in a direction, and starts again at the end.
-   * @param {number[]} events
-   * @param {number} direction
-   */
-  step(events, direction, from = this.sheet.selected) {
-    const next = direction > 0 ? events.find((index) => index > from) : events.findLast((index) => index < from);
-    this.select(next ?? events.at(direction > 0 ? 0 : -1));
+  count() {
+    const { matches, sheet, tools } = this;
+    const hidden = this.search.found.length - matches.length;
+    this.unhide.hidden = !hidden;
+    if (!tools.search.value) {
+      tools.status.textContent = `events: ${counted(sheet.shown.length)}; failures: ${counted(this.failures().length)}`;
+      return;
+    }
+    const at = matches.indexOf(sheet.selected);
+    let status = `${at < 0 ? "" : `${counted(at + 1)} of `}${counted(matches.length)} found`;
+    if (hidden) status += `; the filter hides ${counted(hidden)}${matches.length ? " more" : ""}`;
+    else if (!matches.length) status += " in what the page holds";
+    if (this.data.dropped) status += `; --method or --thread has left out ${counted(this.data.dropped)} events`;
+    tools.status.textContent = status;
+  }
+
+  /** @param {number} direction */
+  toMatch(direction, from = this.sheet.selected) {
+    const index = following(this.matches, direction, from);
+    if (index !== undefined) this.select(index, this.search.lineOf(index));
   }
 
   /** @param {number} direction */
   toFailure(direction) {
-    const from = this.sheet.selected;
-    this.step(this.sheet.shown.filter((index) => this.data.events[index].trouble.length), direction);
-    if (from < 0 || from === this.sheet.selected) return;
+    const index = following(this.failures(), direction, this.sheet.selected);
+    const from = this.lineOnScreen();
     // So that the browser's Back undoes the jump.
-    history.replaceState(null, "", this.addressOf(from));
-    history.pushState(null, "", this.addressOf(this.sheet.selected));
+    if (from !== null && index !== undefined && index !== this.sheet.selected) this.address.remember(from);
+    this.select(index);
   }
 
-  /** @param {number} index */
-  addressOf(index) {
-    return `${this.address}${this.data.events[index].line}`;
-  }
-
-  /** @param {number | undefined} index */
-  select(index) {
+  /**
+   * @param {number | undefined} index
+   * @param {number} [line] That of one of its deltas.
+   */
+  select(index, line) {
     if (index === undefined) return;
-    const address = this.addressOf(index);
-    const close = Object.assign(element("button", "close", "Close"), { onclick: () => this.close() });
-    this.pane.replaceChildren(close, ...details(this.data, index, address));
-    Object.assign(this.pane, { hidden: false, scrollTop: 0 });
+    this.line = line ?? this.data.events[index].line;
+    this.pane.show(index, this.line);
     this.sheet.selected = index;
     this.sheet.measure();
     this.count();
-    // A browser lets a page change its address only so often.
-    clearTimeout(this.timer);
-    const from = location.hash;
-    this.timer = setTimeout(() => this.root.clientWidth && location.hash === from && history.replaceState(null, "", address), 100);
+    this.address.replace(this.line);
+  }
+
+  deselect() {
+    this.pane.box.hidden = true;
+    this.sheet.selected = -1;
+    this.sheet.draw();
+    this.count();
+    this.address.replace(null);
   }
 
   close() {
-    this.pane.hidden = true;
+    this.pane.box.hidden = true;
     this.sheet.scroller.focus();
   }
 
-  /** Selects the event that the address names, and says if it names one. */
+  /** Selects the event that the address names. If it names none, that is the one at which a case failed. */
   follow() {
-    clearTimeout(this.timer);
-    if (!location.hash.startsWith(this.address) || !this.data.events.length) return false;
-    const line = Number(location.hash.slice(this.address.length));
-    const index = Math.max(0, this.data.events.findLastIndex((step) => step.line <= line));
-    if (!this.sheet.shown.includes(index)) {
-      [this.lane, this.tools.only.checked] = [null, false];
-      this.narrow();
-    }
-    this.select(index);
-    return true;
+    // Another case of the report is open.
+    if (!this.root.clientWidth) return;
+    const { events, suspect } = this.data;
+    const line = this.address.line() ?? events[suspect ?? -1]?.line;
+    if (line === undefined || !events.length) return this.deselect();
+    const own = eventAt(this.data, line);
+    const index = own ?? Math.max(0, events.findLastIndex((step) => step.line < line));
+    if (!this.sheet.has(index)) this.dropFilters();
+    this.select(index, own === undefined ? undefined : line);
+    if (own === undefined) this.pane.sayAbsent(line);
   }
 
   /** @param {KeyboardEvent} event */
@@ -165,7 +216,7 @@ class Explorer {
     if (event.key === "Escape" && !this.root.closest("dialog")) return this.close();
     if (!isShortcut(event)) return;
     const { shown, before, selected, scroller, height } = this.sheet;
-    const at = selected < 0 ? -1 : before[selected] - (shown[before[selected]] === selected ? 0 : 0.5);
+    const at = selected < 0 ? -1 : before[selected] - (this.sheet.has(selected) ? 0 : 0.5);
     const page = Math.max(1, Math.floor(scroller.clientHeight / height) - 1);
     /** @type {Record<string, number>} */
     const rows = { ArrowDown: Math.floor(at + 1), ArrowUp: Math.ceil(at - 1), PageDown: Math.floor(at + page), PageUp: Math.ceil(at - page), Home: 0, End: shown.length };
@@ -173,8 +224,9 @@ class Explorer {
     const isReading = event.target instanceof Element && event.target.closest(".pane, .report");
     if (event.key === "/") this.tools.search.focus();
     else if (event.key === "Enter" && event.target === scroller) {
-      this.select(selected < 0 ? shown[0] : selected);
-      this.pane.focus();
+      if (this.sheet.has(selected)) this.select(selected, this.line);
+      else this.select(following(shown, 1, selected));
+      this.pane.box.focus();
     } else if (event.key === "n" || event.key === "N") {
       this.toFailure(event.key === "n" ? 1 : -1);
       scroller.focus();
