@@ -1,7 +1,7 @@
 use predicates::{prelude::*, str::contains};
 use serde_json::{Value, json};
 
-use crate::{TestFolder, recorded};
+use crate::{TestFolder, project_file, recorded};
 
 fn shown(args: &[&str]) -> String {
     let run = TestFolder::new().run(&[&["show"], args].concat()).success();
@@ -133,6 +133,10 @@ fn a_request_of_the_server_has_its_outcome() {
     for (name, expected) in cases {
         assert_eq!(outcomes(&shown(&[name])), *expected, "{name}");
     }
+
+    // At an interrupt, this version resolves a question before it ends the turn.
+    let stopped = shown_of(project_file("corpora/0.177.3/user-input-interrupted.jsonl"));
+    assert_eq!(outcomes(&stopped), ["never answered"]);
 }
 
 #[test]

@@ -215,6 +215,7 @@ for (const width of [1400, 400]) {
         assert.ok(marked.join("").toLowerCase().replace(/\s/g, "").startsWith(word), `${word} in ${box}: ${marked}`);
         assert.ok(await isInside(page, box, "mark"), `${word} in ${box}`);
       }
+      assert.ok(await isInside(page, ".pane", ".place"), word);
     }
     await page.getByRole("searchbox").fill("tokenUsage/up");
     assert.deepEqual(await page.locator(".selected mark").allTextContents(), ["tokenUsage/up"]);

@@ -25,6 +25,8 @@ pub(super) enum Standing {
     Answered(&'static str),
     /// With no answer of this client.
     Resolved,
+    /// Resolved only because this client interrupted its turn.
+    Interrupted,
     TurnEnded,
     ServerDied,
 }
@@ -48,6 +50,7 @@ impl Standing {
                 "answered by another client",
                 "Codex closed it, and does not say with what answer.",
             ),
+            Self::Interrupted => (NEVER, "Codex closed it after this client interrupted its turn."),
             Self::TurnEnded => (NEVER, "Its turn ended first."),
             Self::ServerDied => ("died with its server", "The server ended before any answer."),
         }

@@ -44,7 +44,10 @@ struct Request {
     asks: Vec<usize>,
     /// The events that answer it or close it.
     replies: Vec<usize>,
+    /// Its connection or its turn ended between this client's answer and codex's confirmation.
     is_unconfirmed: bool,
+    /// This client asked to interrupt its turn while it was open.
+    is_interrupted: bool,
     /// The log has a gap while it was open.
     may_lack_answer: bool,
 }
@@ -90,6 +93,11 @@ impl ServerRequests {
                     turn: ids.turn().map(Into::into),
                 };
                 self.asked(identity, place);
+            }
+            (Side::Client, Frame::Request { method, params, .. })
+                if Method::of(method) == Method::TurnInterrupt =>
+            {
+                self.interrupted(&PayloadIds::of(params));
             }
             (Side::Client, Frame::Response { id, outcome }) => {
                 self.replied(id, Standing::Answered(word_for(outcome)), place);
@@ -165,23 +173,33 @@ impl ServerRequests {
             asks: vec![place.event],
             replies: Vec::new(),
             is_unconfirmed: false,
+            is_interrupted: false,
             may_lack_answer: false,
         });
     }
 
     fn replied(&mut self, id: &RequestId, standing: Standing, place: Place) {
         let Some(&at) = self.by_id.get(id) else { return };
-        self.requests[at].replies.push(place.event);
+        let request = &mut self.requests[at];
+        request.replies.push(place.event);
+        let standing = match standing {
+            Standing::Resolved if request.is_interrupted => Standing::Interrupted,
+            other => other,
+        };
         self.settle(at, standing, place.line);
+    }
+
+    fn interrupted(&mut self, ids: &PayloadIds<'_>) {
+        for at in &self.open {
+            let request = &mut self.requests[*at];
+            request.is_interrupted |= request.is_of_turn(ids);
+        }
     }
 
     fn turn_ended(&mut self, ids: &PayloadIds<'_>, line: u64) {
         self.settle_open(Standing::TurnEnded, line, |request| {
-            let Identity { thread, turn, .. } = &request.identity;
             // While this client was away, another may have answered.
-            request.standing == Standing::Waiting
-                && thread.as_deref() == ids.thread()
-                && turn.as_deref() == ids.turn()
+            request.standing == Standing::Waiting && request.is_of_turn(ids)
         });
     }
 
@@ -208,6 +226,11 @@ impl ServerRequests {
 }
 
 impl Request {
+    fn is_of_turn(&self, ids: &PayloadIds<'_>) -> bool {
+        let Identity { thread, turn, .. } = &self.identity;
+        thread.as_deref() == ids.thread() && turn.as_deref() == ids.turn()
+    }
+
     /// With no turn to tell it by, what looks like a closed request is a new process's.
     fn can_be_sent_again(&self) -> bool {
         self.standing.is_open() || self.is_unconfirmed || self.identity.turn.is_some()
