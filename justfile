@@ -76,7 +76,7 @@ test-pages: (_npm ".")
 # Test `check --app` on the example apps, and on each bug of one. It needs Node 22.18 and Python
 test-apps:
     cargo build --quiet --locked
-    node --test harness/tests/apps/suite.test.ts
+    node --test --test-concurrency 1 harness/tests/apps/suite.test.ts harness/tests/apps/habits.test.ts harness/tests/apps/failure.test.ts
 
 # Test that no case is empty, no variation fails and no verdict is flaky. It takes most of an hour
 test-suite *flags:

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { App } from "./app.ts";
 import { on } from "./switches.ts";
+import { drawn } from "./transcript.ts";
 
 const { CONFORM_TASK: task, CONFORM_PROMPT = "", CONFORM_FOLLOW_UP = "", CONFORM_THREAD = "", CONFORM_RESULT = "" } = process.env;
 const app = new App();
@@ -25,5 +26,5 @@ if (task === "resume") await app.reload(chat);
 
 const replies = chat.rows.filter((row) => row.role === "agent").map((row) => row.text);
 const text = task === "resume" || on("child-text-in-parent") ? replies.join("\n") : chat.reply;
-writeFileSync(CONFORM_RESULT, JSON.stringify({ status: on("always-error") ? "error" : chat.outcome, text }));
+writeFileSync(CONFORM_RESULT, JSON.stringify({ status: on("always-error") ? "error" : chat.outcome, text: text && drawn(text, "agent") }));
 app.close();

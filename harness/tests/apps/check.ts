@@ -6,6 +6,8 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { TestContext } from "node:test";
+import { needRealCodex } from "../../drivers/app/switches.ts";
 
 export const root = join(import.meta.dirname, "../../..");
 export const binary = join(root, "target/debug/codex-conform");
@@ -17,6 +19,8 @@ export interface Case {
   verdict: string;
   rule: string;
   detail: string;
+  expected: string | null;
+  scene?: { steps: string[]; view: { member: string; expected: string[]; actual: string[]; fault: string | null }[] };
 }
 
 export const isFailure = ({ verdict }: Case): boolean => ["fail", "hang", "crash"].includes(verdict);
@@ -50,14 +54,23 @@ export async function checkOn(flags: string[], driver: string[], switches: reado
 /** The verdicts of a bug on some app cases. Those that need a socket get one. */
 export async function withBug(bug: string, names: string[]): Promise<Case[]> {
   const flags = ["--app", "--codex-version", "0.142.5", "--timeout", "3"];
-  const cases = (await check([...flags, ...names], app, [bug])).filter(({ name }) => names.includes(name));
+  const run = needRealCodex.includes(bug) ? checkOn : check;
+  const cases = (await run([...flags, ...names], app, [bug])).filter(({ name }) => names.includes(name));
   const skipped = cases.filter(({ detail }) => detail.includes("`socket`")).map(({ name }) => name);
-  const others = skipped.length > 0 ? await check([...flags, ...skipped], app, [bug, "socket"]) : [];
+  const others = skipped.length > 0 ? await run([...flags, ...skipped], app, [bug, "socket"]) : [];
   return cases.map((one) => others.find(({ name }) => name === one.name) ?? one);
 }
 
-export function assertPasses(cases: Case[], least: number): void {
-  assert.deepEqual(cases.filter(isFailure).map(({ name, detail }) => `${name}: ${detail}`), []);
-  const passed = cases.filter(({ verdict }) => verdict === "pass").length;
-  assert.ok(passed >= least, `only ${passed} passed`);
+const described = (cases: Case[]): string[] => cases.map(({ name, verdict, detail }) => `${name}: ${verdict}: ${detail}`);
+
+export function assertPasses(cases: Case[]): void {
+  assert.notEqual(cases.length, 0);
+  assert.deepEqual(described(cases.filter(({ verdict }) => verdict !== "pass")), []);
+}
+
+/** No case fails, and all pass but for those in `unjudged/NAME.txt`. `--test-update-snapshots` writes that file. */
+export function assertVerdicts(context: TestContext, name: string, cases: Case[]): void {
+  assert.deepEqual(described(cases.filter(isFailure)), []);
+  const others = cases.filter(({ verdict }) => verdict !== "pass").map(({ name, verdict }) => `${verdict} ${name}\n`);
+  context.assert.fileSnapshot(others.sort().join(""), join(import.meta.dirname, "unjudged", `${name}.txt`), { serializers: [String] });
 }

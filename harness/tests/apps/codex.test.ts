@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, assertPasses, binary, type Case, checkOn, isFailure } from "./check.ts";
+import { app, assertVerdicts, binary, type Case, checkOn, isFailure } from "./check.ts";
 import { mixtures } from "./variants.ts";
 
 const RUNS = Number(process.env.RUNS ?? 20);
@@ -24,9 +24,9 @@ void describe("a bug fails its case under its rule", { concurrency: 3 }, () => {
   }
 });
 
-void test("the variations pass, in two mixtures", async () => {
-  assertPasses(await onCodex(["--repeat", "1"], app, mixtures[0]), 110);
-  assertPasses(await onCodex(["--repeat", "1"], app, mixtures[1]), 160);
+void test("the variations pass, in two mixtures", async (context) => {
+  assertVerdicts(context, "mixture-1-on-codex", await onCodex(["--repeat", "1"], app, mixtures[0]));
+  assertVerdicts(context, "mixture-2-on-codex", await onCodex(["--repeat", "1"], app, mixtures[1]));
 });
 
 void test("with every core kept busy, each run gives the same verdicts", async (context) => {

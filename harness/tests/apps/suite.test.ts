@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { type Case, app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
+import { type Case, app, assertPasses, assertVerdicts, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
 
 void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
   for (const [bug, [rule, name]] of Object.entries(bugs)) {
@@ -18,18 +18,18 @@ void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
   }
 });
 
-void test("the example passes every case", async () => assertPasses(await check(["--app"], app, ["socket"]), 155));
+void test("the example passes every case", async (context) => assertVerdicts(context, "example", await check(["--app"], app, ["socket", "reads-settings"])));
 
-void test("behind a one-turn driver it passes every case too", async () => {
-  assertPasses(await check(["--can", "all", "--repeat", "1"], oneTurn), 75);
+void test("behind a one-turn driver it passes every case too", async (context) => {
+  assertVerdicts(context, "one-turn", await check(["--can", "all", "--repeat", "1"], oneTurn, ["reads-settings"]));
 });
 
-void test("the Python example passes, and so does the guide's smallest driver", async () => {
+void test("the Python example passes, and so does the guide's smallest driver", async (context) => {
   const folder = join(root, "harness/drivers/python");
   const python = execFileSync("python3", ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
-  assertPasses(await check(["--app"], [python, "-B", join(folder, "app_driver.py")]), 115);
+  assertVerdicts(context, "python", await check(["--app"], [python, "-B", join(folder, "app_driver.py")]));
   const [, smallest] = readFileSync(join(root, "docs/apps.md"), "utf8").split(/```(?:python)?\n/);
-  assertPasses(await check(["--app"], [python, "-B", "-c", smallest], [], { PYTHONPATH: folder }), 60);
+  assertVerdicts(context, "smallest", await check(["--app"], [python, "-B", "-c", smallest], [], { PYTHONPATH: folder }));
 });
 
 void test("a recording of several processes becomes a case that only the buggy app fails", async (context) => {
@@ -39,13 +39,13 @@ void test("a recording of several processes becomes a case that only the buggy a
   // A recording shim stands between the app and the codex of each case but the first, which is plain-turn.
   const shim = `"${binary}" shim "$CODEX_HOME/bin" --codex "$CODEX_BIN" --record "${sessions}" && export CODEX_BIN="$CODEX_HOME/bin/codex"`;
   const recorded = ["sh", "-c", `if [ -e "${began}" ]; then ${shim}; fi; touch "${began}"; exec "$@"`, "sh", ...app];
-  assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles"]), 1);
+  assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles"]));
   execFileSync(binary, ["scenario", sessions, "-o", scenario]);
 
   const [found] = await check(["--app", "--timeout", "3", scenario], app, ["history-by-item-id"]);
   assert.deepEqual([found.verdict, found.rule], ["fail", "MSG-4"], found.detail);
-  assertPasses(await check(["--app", scenario], app), 1);
-  assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]), 1);
+  assertPasses(await check(["--app", scenario], app));
+  assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]));
 });
 
 async function onPlan(steps: string, switches: string): Promise<Case[]> {
@@ -55,11 +55,11 @@ async function onPlan(steps: string, switches: string): Promise<Case[]> {
   return cases.finally(() => rmSync(folder, { recursive: true }));
 }
 
-/** Sessions on which a correct app is easily taken for a wrong one, and the variations of that app. */
+/** Sessions on which a correct app is easily taken for a wrong one, the variations of that app, and its verdict if that is no pass. */
 const TRAPS = [
   ["send, send second, drop, reconnect", "socket asks-for-titles"],
   ["send, send second, die, reconnect, send third, say third", "asks-for-titles"],
-  ["send, end, send second, end second, send second, other-send", "process-per-turn"],
+  ["send, end, send second, end second, send second, other-send", "process-per-turn", "inconclusive"],
   ["other-send, ask-question, open, look, other-accept, end", ""],
   ["other-send, open, look, ask-question, look, other-accept, end", ""],
   ["send, stop-unanswered, send, ask, stop", "stops-by-cancel"],
@@ -69,12 +69,15 @@ const TRAPS = [
   ["other-send, fail, open, die, reconnect", "history-by-read starts-thread-early"],
   ["send, other-send second, end second, open second, drop, other-send second, reconnect", "socket history-by-read"],
   ["agents-v2, other-send, open, spawn-undeclared main bee, report bee, end, ask bee, drop, reconnect", "socket"],
-  ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn"],
+  ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn", "inconclusive"],
 ];
 
 void describe("a generated session accuses no correct app", { concurrency: 4 }, () => {
-  for (const [steps, switches] of TRAPS) {
-    void test(steps, async () => assertPasses(await onPlan(steps, switches), switches === "process-per-turn" ? 0 : 1));
+  for (const [steps, switches, verdict = "pass"] of TRAPS) {
+    void test(steps, async () => {
+      const [found] = await onPlan(steps, switches);
+      assert.equal(found.verdict, verdict, found.detail);
+    });
   }
 });
 

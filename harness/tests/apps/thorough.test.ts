@@ -5,7 +5,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, assertPasses, binary, type Case, check, isFailure, oneTurn, onReplay, withBug } from "./check.ts";
+import { app, assertVerdicts, binary, type Case, check, isFailure, oneTurn, onReplay, withBug } from "./check.ts";
 import { groups, mixtures } from "./variants.ts";
 import * as witnesses from "./witnesses.ts";
 
@@ -41,20 +41,20 @@ describeWitnesses("one-turn", listed(), [witnesses.both, witnesses.oneTurn], [],
   check(["--can", "all", "--codex-version", "0.142.5", "--timeout", "3", ...names], oneTurn, [bug]),
 );
 
-for (const some of groups) {
-  void test(`no case fails with ${some.join(", ")}`, async () => assertPasses(await check(["--app", "--repeat", "1"], app, some), 110));
-}
+groups.forEach((some, at) => {
+  void test(`no case fails with ${some.join(", ")}`, async (context) => assertVerdicts(context, `group-${at + 1}`, await check(["--app", "--repeat", "1"], app, some)));
+});
 
-void test("the variations pass, in two mixtures", async () => {
-  assertPasses(await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, mixtures[0]), 90);
-  assertPasses(await check(["--app", "--repeat", "1"], app, mixtures[1]), 145);
+void test("the variations pass, in two mixtures", async (context) => {
+  assertVerdicts(context, "mixture-1", await check(["--app", "--repeat", "1", "--codex-version", "0.177.3"], app, mixtures[0]));
+  assertVerdicts(context, "mixture-2", await check(["--app", "--repeat", "1"], app, mixtures[1]));
 });
 
 void test("with every core kept busy, each run gives the same verdicts", async (context) => {
   const spinners = Array.from({ length: availableParallelism() }, () => spawn(process.execPath, ["-e", "for (;;);"]));
   context.after(() => spinners.forEach((spinner) => spinner.kill()));
   for (let run = 1; run <= RUNS; run++) {
-    assertPasses(await check(["--app"], app, ["socket"]), 155);
+    assertVerdicts(context, "example", await check(["--app"], app, ["socket", "reads-settings"]));
     context.diagnostic(`run ${run} passed`);
   }
 });

@@ -3,7 +3,10 @@
 import { variations } from "../../drivers/app/switches.ts";
 
 const GROUPS = 8;
-const SPARING = "history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" ");
+const SPARING = [
+  ..."history-in-pages resumes-when-it-must never-resends reply-only no-cards no-streaming refuses-questions process-per-turn".split(" "),
+  ..."no-outcome puts-off-actions restarts-at-deadline listens newest-card-first decline-button-cancels unknown-cards".split(" "),
+];
 
 export const groups = Array.from({ length: GROUPS }, (_, group) => variations.filter((_, at) => at % GROUPS === group));
 export const mixtures = [SPARING, variations.filter((name) => !SPARING.includes(name))];

@@ -56,6 +56,15 @@ export const both: Witnesses = {
   "stderr-undrained": "stderr-flood stderr-100k",
   "refusal-hangs": "turn-refused",
   "dies-on-other-lines": "line-that-is-no-json",
+  "counts-retries": "retries-with-progress",
+  "start-failure-hangs": "exit-at-initialize",
+  "escapes-twice": "code-in-reply",
+  "sends-first-line": "code-in-prompt",
+  "needs-codex-home": "bare-initialize",
+  "needs-session-id": "older-thread-start older-thread-list",
+  "needs-turn-times": "older-turn-start",
+  "needs-service-tiers": "older-models",
+  "rejects-new-settings": "newer-thread-start newer-account newer-models newer-config newer-skills",
   "retries-twice": "overloaded overloaded-thrice",
 };
 
@@ -90,5 +99,9 @@ export const app: Witnesses = {
   "dies-on-unknown-error": "history-with-unknown-error",
   "dies-on-unknown-value": "turn-ends-once",
   "splits-at-u2028": "line-separator-in-text",
+  "loses-line-ends": "fix-a-test stop-in-code-block code-in-history",
+  "spinner-stays-on-failure": "short-prompt-fails",
+  "waits-for-compaction-item": "manual-compaction-stopped",
+  "needs-session-id": "older-resume",
   "sums-tokens": "command-outlives-turn",
 };

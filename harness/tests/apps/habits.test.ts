@@ -1,0 +1,49 @@
+// What real screens do is no bug: each habit passes the cases that it bears on, on real codex.
+
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { app, assertPasses, check, checkOn } from "./check.ts";
+
+/** The switches of the example, and the cases. */
+const HABITS = {
+  "busy-late idle-at-fatal-error no-outcome": "exit-after-error compaction-manual started-before-response exit-at-initialize",
+  "rendered bubble-per-turn": "code-in-reply code-in-prompt fix-a-test stop-in-code-block two-messages retry-then-success u2028",
+  "rendered reply-only cuts-long-text": "code-in-reply long-line-70k",
+  "cuts-long-text one-card-at-a-time error-rows": "long-line-70k two-cards short-prompt-fails",
+  "newest-card-first": "two-cards",
+  "unknown-cards": "unknown-request unhandled-requests",
+  "decline-button-cancels accept-button-is-for-session": "command-declined file-declined command-accepted",
+  "puts-off-actions": "steer steer-mid-message",
+  "needs-reconnect": "send-after-death send-after-death-in-turn send-after-deadline",
+  "restarts-at-deadline listens": "send-after-deadline app-closes three-restarts",
+  "process-per-turn reads-settings": "six-turns optional-requests-refused newer-account older-models",
+};
+
+void describe("a habit passes", { concurrency: 3 }, () => {
+  for (const [switches, names] of Object.entries(HABITS)) {
+    const flags = ["--app", "--codex-version", "0.142.5", "--repeat", "1", ...names.split(" ")];
+    void test(switches, async () => assertPasses(await checkOn(flags, app, switches.split(" "))));
+  }
+});
+
+void describe("a habit hides no bug", { concurrency: 4 }, () => {
+  for (const [switches, name, rule] of [
+    ["rendered escapes-twice", "code-in-reply", "MSG-10"],
+    ["rendered runs-attempts-together", "retry-then-success", "MSG-3"],
+    ["rendered runs-messages-together", "two-messages", "MSG-8"],
+    ["rendered appends-completed-text", "code-in-reply", "MSG-3"],
+    ["one-card-at-a-time new-card-replaces-old", "two-cards", "APR-9"],
+    ["accept-button-is-for-session accept-amends-policy", "command-accepted", "APR-7"],
+    ["no-cards grants-everything", "permissions-granted", "APR-7"],
+  ]) {
+    void test(switches, async () => {
+      const [found] = await check(["--app", "--timeout", "3", name], app, switches.split(" "));
+      assert.deepEqual([found.verdict, found.rule], ["fail", rule], found.detail);
+    });
+  }
+});
+
+void test("a case about an optional response is skipped for an app that never asks", async () => {
+  const [found] = await check(["--app", "newer-account"], app);
+  assert.deepEqual([found.verdict, found.detail], ["skipped", "the client never sends account/read"]);
+});
