@@ -25,7 +25,7 @@ void describe("a failure", { concurrency: 4 }, () => {
   for (const [bug, name, wanted, shown] of [
     ["escapes-twice", "code-in-reply", /`i <= len`/, /`i &lt;= len`/],
     ["cuts-text-early", "long-line-70k", /^agent: "…[\d.]{80}…"$/, /^agent: "…[\d.]+… \(more\)"$/],
-    ["first-page-only", "long-history", /^user: "Question 1\."$/, /^user: "Question \d\d\."$/],
+    ["first-page-only", "long-history", /^user: "Prompt 01\."$/, /^user: "Prompt \d\d\."$/],
   ] as const) {
     void test(`shows where the two sides part, with ${bug}`, async () => {
       const [found] = await withBug(bug, [name]);

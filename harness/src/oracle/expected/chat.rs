@@ -84,8 +84,12 @@ impl<'a> Chat<'a> {
         let has_joined_a_turn = matches!(latest.action, Action::Steer { .. })
             && (attempt.is_none_or(|sent| sent.method == Method::TurnSteer)
                 || turns.iter().any(|turn| turn.ended_at > since));
+        // A prompt joins the running turn too, if the app has given up on that.
+        let is_echoed = attempt.is_some_and(|sent| {
+            self.thread.messages().any(|one| one.is_users() && one.at > since && one.text == sent.text)
+        });
 
-        if turns.iter().any(|turn| turn.began_at > since) {
+        if is_echoed || turns.iter().any(|turn| turn.began_at > since) {
             None
         } else if self.is_refused(attempt) {
             Some(Unstarted::Refused)

@@ -182,10 +182,11 @@ impl ExpectedText {
 
     /// For a text that a row lacks: the violation, if its words are there with other characters between them.
     pub fn altered_in(&self, row: &ShownText<'_>, form: Form) -> Option<Violation> {
-        let words = letters(required_start(&self.text));
         let drawn = Self::new(&self.text, Form::Rendered, self.rule);
         let is_drawn = form == Form::Exact && drawn.is_in(&Form::Rendered.reduce(row.text));
-        if words.len() < UNMISTAKABLE_CHARS || !(is_drawn || letters(row.text).contains(&words)) {
+        let pieces = drawn.pieces.iter().map(|piece| letters(piece)).collect();
+        let words = Self { pieces, ..drawn };
+        if !words.has_chars(UNMISTAKABLE_CHARS) || !(is_drawn || words.is_in(&letters(row.text))) {
             return None;
         }
         let mut message = format!("{} is there, but not as it was written", self.quoted());
