@@ -88,6 +88,7 @@ function roleOf({ text, isDim, isBold }: Line): Row["role"] {
   if (text === "• Proposed Plan") return "plan";
   if (text.startsWith("■ Conversation interrupted")) return "interrupted";
   if (text.startsWith("■ ")) return "failed";
-  // Tools and reasoning have the agent's mark too. A tool's title is bold, and reasoning is dim.
+  if (/^• #+ /.test(text)) return "agent";
+  // Tools and reasoning have the agent's mark too. A tool's title is bold, as only a heading is besides, and reasoning is dim.
   return text.startsWith("• ") && !isBold && !isDim ? "agent" : "other";
 }

@@ -24,7 +24,7 @@ const MARK_WIDTH = 2;
 export class Terminal {
   hasExited = false;
   #title = "";
-  readonly #emulator = new xterm.Terminal({ ...SIZE, scrollback: 10_000, allowProposedApi: true });
+  readonly #emulator = new xterm.Terminal({ ...SIZE, scrollback: 100_000, allowProposedApi: true });
   readonly #events = new EventEmitter();
   readonly #program: pty.IPty;
 

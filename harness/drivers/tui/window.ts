@@ -45,7 +45,7 @@ export class Window {
   async answer(isYes: boolean): Promise<"cancel" | undefined> {
     const { card } = await this.#screen();
     if (!card) throw new Error("there is no card");
-    const key = isYes ? ENTER : declineKey(card);
+    const key = isYes ? acceptKey(card) : declineKey(card);
     this.#terminal.press(key ?? ESCAPE);
     return key ? undefined : "cancel";
   }
@@ -104,6 +104,11 @@ export class Window {
   async #screen(): Promise<Screen> {
     return read(await this.#terminal.display());
   }
+}
+
+/** The key that says yes this once. That need not be the first button. */
+function acceptKey(card: string[]): string {
+  return card.find((text) => /^[› ]+\d\. Yes, proceed/.test(text))?.match(/\d/)?.[0] ?? ENTER;
 }
 
 /** The key that says no and lets the turn go on, if the card has one. */

@@ -1,7 +1,7 @@
 //! Acts as a codex that listens on a socket, for any number of clients.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::auth::Auth;
 use super::connection::{ConnectionKind, ServerProcess};
-use super::{ClientConnection, Ending, Launch, Transport, Writer};
+use super::{ClientConnection, Ending, Launch, Transport, Writer, lock};
 use crate::codex::argv;
 use crate::platform::process::Exit;
 use crate::protocol::connection::{
@@ -59,7 +59,7 @@ pub(super) async fn serve_launch(
     let stopped = CancellationToken::new();
     let _stop_on_drop = stopped.clone().drop_guard();
     let has_successor = transport.has_successor;
-    let server = Arc::new(SocketServer { transport, auth, is_on_tcp, stopped });
+    let server = Arc::new(SocketServer::new(transport, auth, is_on_tcp, stopped));
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
@@ -93,23 +93,23 @@ async fn announce(launch: &Launch, own: &Endpoint, is_on_tcp: bool) -> Result<()
 pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: Listener) {
     let stopped = CancellationToken::new();
     let _stop_on_drop = stopped.clone().drop_guard();
-    let server = Arc::new(SocketServer { transport, auth: Auth::Open, is_on_tcp: true, stopped });
+    let server = Arc::new(SocketServer::new(transport, Auth::Open, true, stopped));
     let mut connections = FuturesUnordered::new();
     let mut running = None;
     loop {
-        tokio::select! {
-            stream = listener.accept() => {
-                let proc = *running.get_or_insert_with(|| server.transport.record_start());
-                let process = ServerProcess::unstarted(proc);
-                connections.push(server.spawn(process, stream));
-            }
-            Some(ending) = connections.next() => {
-                if let Ok(Some(Ending::Exit(exit))) = ending
-                    && let Some(proc) = running.take()
-                {
-                    server.transport.record_end(proc, &Ok(exit));
-                }
-            }
+        let stream = tokio::select! {
+            stream = listener.accept() => Some(stream),
+            Some(_) = connections.next() => None,
+        };
+        // A client can be back before the task of its old connection has ended.
+        let death = *lock(&server.latest_death);
+        if let Some((proc, exit)) = death.filter(|(proc, _)| running == Some(*proc)) {
+            server.transport.record_end(proc, &Ok(exit));
+            running = None;
+        }
+        if let Some(stream) = stream {
+            let proc = *running.get_or_insert_with(|| server.transport.record_start());
+            connections.push(server.spawn(ServerProcess::unstarted(proc), stream));
         }
     }
 }
@@ -120,9 +120,20 @@ struct SocketServer {
     is_on_tcp: bool,
     /// It drops each socket. The tasks are not aborted, since a replay has yet to save its progress.
     stopped: CancellationToken,
+    /// The number of the process, and how it exited. It is set before any client can learn of that.
+    latest_death: Mutex<Option<(u32, Exit)>>,
 }
 
 impl SocketServer {
+    fn new(
+        transport: Arc<Transport>,
+        auth: Auth,
+        is_on_tcp: bool,
+        stopped: CancellationToken,
+    ) -> Self {
+        Self { transport, auth, is_on_tcp, stopped, latest_death: Mutex::default() }
+    }
+
     /// The task gives None if the stream never becomes a WebSocket.
     fn spawn(
         self: &Arc<Self>,
@@ -161,6 +172,12 @@ impl SocketServer {
 
         let answer = async {
             let ending = self.transport.backend.serve(client.clone(), inbox).await;
+            if let Ending::Exit(exit) = ending {
+                let mut latest = lock(&self.latest_death);
+                if latest.is_none_or(|(proc, _)| proc < client.process.proc) {
+                    *latest = Some((client.process.proc, exit));
+                }
+            }
             output.close().await;
             ending
         };
