@@ -47,3 +47,9 @@ void test("a case about an optional response is skipped for an app that never as
   const [found] = await check(["--app", "newer-account"], app);
   assert.deepEqual([found.verdict, found.detail], ["skipped", "the client never sends account/read"]);
 });
+
+void test("an app that shows the probe as a card is told what to put in its hello", async () => {
+  const unsaid = ["sh", "-c", `"$@" | sed -u 's/,"probe":false//'`, "sh", ...app];
+  const [found] = await check(["--app", "--timeout", "3", "plain-turn"], unsaid, ["unknown-cards"]);
+  assert.match(found.detail, /put "probe": false in the hello/);
+});

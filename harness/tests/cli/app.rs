@@ -38,21 +38,37 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         ]
         .concat();
         dir.command(&args).envs(socket).assert().success();
-        assert!(passed(&dir) >= if socket.is_some() { 175 } else { 155 }, "{:?}", verdicts(&dir));
-        // It would mean that a scenario's expectation and the oracle disagree.
-        assert!(verdicts(&dir).values().all(|verdict| verdict != "inconclusive"));
-        for headline in [
-            "reconnect-interrupted-approval",
-            "concurrent-children",
-            "compaction-mid-turn",
-            "same-millisecond",
-        ] {
-            assert_eq!(verdicts(&dir)[headline], "pass");
-        }
-        // One needs `socket`, and the other `shared`, which that implies.
-        for name in ["reconnect-resent-approval", "two-clients-one-thread"] {
-            assert_eq!(verdicts(&dir)[name], if socket.is_some() { "pass" } else { "skipped" });
-        }
+        // An inconclusive one would mean that a scenario's expectation and the oracle disagree.
+        let others = verdicts(&dir).into_iter().filter(|(_, verdict)| verdict != "pass");
+        let others = String::from_iter(others.map(|(name, verdict)| format!("{verdict} {name}\n")));
+        insta::assert_snapshot!(format!("unjudged-on-{codex}"), others);
+    }
+}
+
+#[test]
+fn a_wrong_probe_or_as_is_the_drivers_fault_and_says_what_is_right() {
+    for (script, complaint) in [
+        (r#"s/"version":1/&,"probe":"no"/"#, r#"`probe` in its hello is "no", and must be true or false"#),
+        (r#"s/"done"/&,"as":"always"/"#, r#"`as` in its `done` is "always", and must be "cancel" or"#),
+    ] {
+        let dir = TestFolder::new();
+        check(&dir, &[&QUICK[..], &["plain-turn"]].concat(), &altered(&dir, script))
+            .code(1)
+            .stdout(contains(complaint));
+        assert!(dir.read("report.json").contains(r#""cause": "driver""#));
+    }
+}
+
+#[test]
+fn no_probe_is_sent_to_an_app_that_would_show_it() {
+    for (members, is_probed) in [("", true), (r#","probe":false"#, false)] {
+        let dir = TestFolder::new();
+        dir.write("codex.sh", "#!/bin/sh\n\"$REAL\" \"$@\" | tee -a heard");
+        let start = format!(
+            r#"chmod +x codex.sh; REAL=$CODEX_BIN CODEX_BIN=./codex.sh '{BINARY}' driver --app | sed -u 's/"version":1/&{members}/'"#
+        );
+        check(&dir, &[&QUICK[..], &["plain-turn"]].concat(), &["sh", "-c", &start]).success();
+        assert_eq!(dir.read("heard").contains("conform/checkpoint"), is_probed);
     }
 }
 

@@ -127,3 +127,19 @@ fn a_case_with_a_space_in_its_name_can_be_listed() {
         naive(&dir, &[&["my case.yaml"][..], &flags].concat(), "").success();
     }
 }
+
+#[test]
+fn a_waiver_excuses_each_failure_under_its_rule_and_needs_a_reason() {
+    let dir = TestFolder::new();
+    dir.write("known.txt", "\u{feff}MSG-3: we only stream\r\n");
+    no_deltas(&dir, READ, ":").success().stdout(contains("we only stream"));
+    no_deltas(&dir, READ, "exit 3").code(1);
+    for (line, complaint) in [
+        ("MSG-3", "known.txt:1: give a reason"),
+        ("MSG-3 [fail]: why", "known.txt:1: a rule is waived whole"),
+        ("MSG-33: why", "known.txt:1: there is no case `MSG-33`, nor such a rule"),
+    ] {
+        dir.write("known.txt", line);
+        no_deltas(&dir, READ, ":").code(2).stderr(contains(complaint));
+    }
+}
