@@ -3,6 +3,7 @@
 mod app_section;
 mod behaviour;
 mod capability;
+mod changes;
 mod check_section;
 pub(crate) mod corpus;
 pub(crate) mod corpus_list;

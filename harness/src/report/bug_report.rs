@@ -2,9 +2,12 @@
 
 use maud::{Markup, html};
 
+use crate::oracle::MemberComparison;
 use crate::platform::table;
 use crate::platform::terminal::escape_controls;
 use crate::runner::BugReport;
+
+const DIFFERING_ROWS_SHOWN: usize = 2;
 
 pub fn text(report: &BugReport) -> String {
     let mut lines = Vec::new();
@@ -12,7 +15,7 @@ pub fn text(report: &BugReport) -> String {
         lines.push("steps:".to_owned());
         lines.extend((1..).zip(&report.steps).map(|(number, step)| format!("  {number}. {step}")));
     }
-    if !report.view.is_empty() {
+    if has_wrong_member(report) {
         lines.push(format!("the chat {}:", report.chat));
         lines.push(views(report));
     }
@@ -21,6 +24,11 @@ pub fn text(report: &BugReport) -> String {
         lines.extend(report.frames.iter().map(|frame| format!("  {frame}")));
     }
     lines.join("\n")
+}
+
+/// If it has none, expected and actual would look the same.
+fn has_wrong_member(report: &BugReport) -> bool {
+    report.view.iter().any(|member| member.violation.is_some())
 }
 
 fn views(report: &BugReport) -> String {
@@ -37,27 +45,78 @@ fn views(report: &BugReport) -> String {
     table::of_rows(rows)
 }
 
+/// Of each wrong member, the rows that differ. They are few, so that they can stay in sight.
+pub fn differences(report: &BugReport) -> Markup {
+    let wrong = report.view.iter().filter(|member| member.violation.is_some());
+    html! {
+        @if has_wrong_member(report) {
+            table.view.differences {
+                (head())
+                tbody {
+                    @for member in wrong {
+                        @let [expected, actual] = differing_rows(member);
+                        (row(member, expected, actual))
+                    }
+                }
+            }
+        }
+    }
+}
+
 pub fn html(report: &BugReport) -> Markup {
     html! {
         h3 { "Steps" }
         ol { @for step in &report.steps { li dir="auto" { (escape_controls(step)) } } }
-        @if !report.view.is_empty() {
+        @if has_wrong_member(report) {
             h3 { "The chat " (escape_controls(&report.chat)) }
             table.view {
-                thead { tr { th {} th { "Expected" } th { "Actual" } } }
-                tbody {
-                    @for member in &report.view {
-                        tr.fail[member.violation.is_some()] {
-                            th { (member.member) }
-                            @for cells in [&member.expected, &member.actual] {
-                                td { @for cell in cells { div dir="auto" { (escape_controls(cell)) } } }
-                            }
-                        }
-                    }
-                }
+                (head())
+                tbody { @for member in &report.view { (row(member, &member.expected, &member.actual)) } }
             }
         }
         h3 { "The last frames" }
         pre { (escape_controls(&report.frames.join("\n"))) }
     }
+}
+
+fn head() -> Markup {
+    html! { thead { tr { th {} th { "Expected" } th { "Actual" } } } }
+}
+
+fn row(member: &MemberComparison, expected: &[String], actual: &[String]) -> Markup {
+    html! {
+        tr.fail[member.violation.is_some()] {
+            th { (member.member) }
+            @for cells in [expected, actual] {
+                td {
+                    @for cell in cells { div dir="auto" { (escape_controls(cell)) } }
+                    @if cells.is_empty() { em { "no further row" } }
+                }
+            }
+        }
+    }
+}
+
+/// Its expected and its actual rows, from the first that differs.
+fn differing_rows(member: &MemberComparison) -> [&[String]; 2] {
+    let mut expected = &member.expected[..];
+    let mut actual = &member.actual[..];
+    while let Some((wanted, rest)) = expected.split_first() {
+        // An expected row may end in a remark, such as that it need not be there.
+        if actual.first().is_some_and(|shown| *wanted == *shown || *wanted == optional(shown)) {
+            actual = &actual[1..];
+        } else if !wanted.ends_with(&optional("")) {
+            break;
+        }
+        expected = rest;
+    }
+    if expected.is_empty() && actual.is_empty() {
+        expected = &member.expected;
+        actual = &member.actual;
+    }
+    [expected, actual].map(|rows| &rows[..rows.len().min(DIFFERING_ROWS_SHOWN)])
+}
+
+fn optional(row: &str) -> String {
+    format!("{row} (or not)")
 }

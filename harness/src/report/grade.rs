@@ -22,6 +22,9 @@ pub fn grade(case: &CaseResult) -> (Grade, String) {
     let verdict = case.outcome.verdict;
     let message = match (case.standing(), &case.expected) {
         (Standing::Expected, Some(entry)) => format!("expected {verdict}: {}", entry.reason),
+        (Standing::Unexpected, _) if case.outcome.has_earlier_cause => {
+            case.outcome.heading().into()
+        }
         (Standing::Unexpected, _) if verdict.is_failure() => {
             format!("{}: {}", case.outcome.rule_id(), case.why).trim_start_matches(": ").into()
         }

@@ -1,8 +1,9 @@
 //! A report as JSON.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::runner::Report;
+use super::finding;
+use crate::runner::{Finding, Report};
 
 /// Whether a file that starts so is one of these reports.
 pub fn is_report(start: &str) -> bool {
@@ -18,7 +19,28 @@ pub fn of(report: &Report) -> String {
         "ok": report.is_clean(),
         "stopped": report.stopped,
         "note": report.note,
+        "findings": Vec::from_iter(report.findings().iter().map(of_finding)),
         "cases": report.cases,
     });
     format!("{whole:#}\n")
+}
+
+fn of_finding(one: &Finding<'_>) -> Value {
+    let mut names = Vec::new();
+    // With several versions, a case may be there once for each.
+    for case in one.cases() {
+        if !names.contains(&&case.name) {
+            names.push(&case.name);
+        }
+    }
+    json!({
+        "id": one.id,
+        "heading": one.heading(),
+        "rule": finding::rule_id(one),
+        "seen": one.is_seen(),
+        "expected": one.is_expected(),
+        "case": one.case.name,
+        "codex": one.case.codex,
+        "cases": names,
+    })
 }

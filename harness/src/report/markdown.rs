@@ -1,6 +1,7 @@
 //! A report as Markdown, for the summary of a job on GitHub. What needs a look stands first.
 
-use super::text::{cells, explanation, full_name, needs_explaining, summary};
+use super::finding;
+use super::text::{cells, full_name, grounds, is_unjudged_surprise, needs_explaining, summary};
 use crate::platform::terminal::{escape_controls, one_line, shorten};
 use crate::runner::{CaseResult, Report};
 
@@ -22,21 +23,31 @@ pub fn of(report: &Report) -> String {
     let remarks = [summary(report)].into_iter().chain(stopped).chain(report.note.clone());
     blocks.extend(remarks.map(|remark| plain(&remark)));
 
-    let is_explained = |case: &&CaseResult| needs_explaining(case, report.stopped.is_some());
-    let is_fault = |case: &&CaseResult| case.is_surprise() || is_explained(case);
+    for (number, one) in (1..).zip(finding::shown(report)) {
+        blocks.push(format!("#### {number}. {}", plain(one.heading())));
+        blocks.push(plain(&finding::facts(&one)));
+        blocks.push(in_full(report, one.case, &grounds(one.case)));
+        blocks.extend(finding::other_cases(report, &one).map(|line| plain(&line)));
+    }
+
+    let is_fault =
+        |case: &&CaseResult| case.is_surprise() || needs_explaining(case, report.stopped.is_some());
     let (faults, others): (Vec<_>, Vec<_>) = report.cases.iter().partition(is_fault);
     if !faults.is_empty() {
         blocks.push(table(report, &faults));
     }
-    for case in faults.iter().copied().filter(is_explained) {
-        let text = shorten(&explanation(case), MAX_EXPLANATION_CHARS);
-        blocks.push(folded(&full_name(report, case), &fenced(&text)));
+    for case in faults.iter().filter(|case| is_unjudged_surprise(case)) {
+        blocks.push(in_full(report, case, &grounds(case)));
     }
     if !others.is_empty() {
         let heading = if faults.is_empty() { "Every case" } else { "The other cases" };
         blocks.push(folded(heading, &table(report, &others)));
     }
     blocks.join("\n\n") + "\n"
+}
+
+fn in_full(report: &Report, case: &CaseResult, text: &str) -> String {
+    folded(&full_name(report, case), &fenced(&shorten(text, MAX_EXPLANATION_CHARS)))
 }
 
 fn table(report: &Report, cases: &[&CaseResult]) -> String {

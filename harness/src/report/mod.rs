@@ -1,7 +1,7 @@
 //! A report, as text, JSON, JUnit XML, HTML and Markdown.
 
 mod bug_report;
-mod focus;
+mod finding;
 mod grade;
 mod html;
 mod json;

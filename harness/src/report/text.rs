@@ -1,8 +1,8 @@
-//! A report for a terminal: a line a case, then each surprise in full, then the totals.
+//! A report for a terminal: each new finding in full, then a line a case, then the totals.
 
 use std::collections::BTreeMap;
 
-use super::bug_report;
+use super::{bug_report, finding};
 use crate::oracle::Verdict;
 use crate::platform::table;
 use crate::platform::terminal::shorten;
@@ -22,15 +22,27 @@ pub fn of(report: &Report) -> String {
 }
 
 fn of_cases(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
-    let mut blocks = vec![table::of_rows(shown.iter().map(|case| cells(report, case)))];
-    for case in shown.iter().filter(|case| needs_explaining(case, report.stopped.is_some())) {
-        let name = full_name(report, case);
-        blocks.push(format!("--- {name}: {}\n{}", case.outcome.verdict, explanation(case)));
+    let findings = finding::shown(report);
+    let mut blocks = Vec::new();
+    for (number, one) in (1..).zip(&findings) {
+        let mut lines = vec![format!("=== {number} of {}: {}", findings.len(), one.heading())];
+        lines.push(finding::facts(one));
+        lines.push(in_full(report, one.case, &grounds(one.case)));
+        lines.extend(finding::other_cases(report, one));
+        blocks.push(lines.join("\n"));
     }
+    for case in shown.iter().filter(|case| is_unjudged_surprise(case)) {
+        blocks.push(in_full(report, case, &explanation(case)));
+    }
+    blocks.push(table::of_rows(shown.iter().map(|case| cells(report, case))));
     blocks.extend(report.stopped.iter().map(|why| format!("stopped: {why}")));
     blocks
         .push(Vec::from_iter([summary(report)].into_iter().chain(report.note.clone())).join("\n"));
     blocks
+}
+
+fn in_full(report: &Report, case: &CaseResult, text: &str) -> String {
+    format!("--- {}: {}\n{text}", full_name(report, case), case.outcome.verdict)
 }
 
 /// `run` has a case for each version, and a line for each scenario.
@@ -67,6 +79,11 @@ fn of_scenarios(report: &Report, shown: &[&CaseResult]) -> Vec<String> {
 pub fn needs_explaining(case: &CaseResult, is_stopped: bool) -> bool {
     matches!(case.standing(), Standing::Unexpected | Standing::Changed)
         || (is_stopped && case.outcome.verdict.is_failure())
+}
+
+/// Whether it needs explaining, and is in no finding.
+pub fn is_unjudged_surprise(case: &CaseResult) -> bool {
+    case.finding.is_none() && needs_explaining(case, false)
 }
 
 /// What there is to say of a case that is listed, or that was not judged.
@@ -141,7 +158,12 @@ pub fn summary(report: &Report) -> String {
         .map(|(count, what)| format!("; {count} {what}"))
         .collect();
     let verdicts = tally(report.cases.iter().map(|case| case.outcome.verdict));
-    format!("{verdicts}{notes}{}; {:.1} s", backends(report), report.took.as_secs_f64())
+    let seconds = report.took.as_secs_f64();
+    let findings = match finding::shown(report).len() {
+        0 => String::new(),
+        count => format!("; {}", finding::counted(count, "finding")),
+    };
+    format!("{verdicts}{notes}{}{findings}; {seconds:.1} s", backends(report))
 }
 
 /// The part of the summary that says what the cases ran on. Empty if the run ended before it knew.
@@ -159,7 +181,16 @@ fn backends(report: &Report) -> String {
     words
 }
 
+/// All there is to say of a case, for a place that has no heading of a finding above it.
 pub fn explanation(case: &CaseResult) -> String {
+    match case.outcome.verdict.is_failure() {
+        true => format!("{}\n{}", case.outcome.heading(), grounds(case)),
+        false => grounds(case),
+    }
+}
+
+/// What stands under its heading.
+pub fn grounds(case: &CaseResult) -> String {
     let mut parts = vec![what_is_wrong(case)];
     parts.extend(case.outcome.bug_report.as_ref().map(bug_report::text));
     parts.push(evidence(case));
@@ -172,7 +203,9 @@ pub fn what_is_wrong(case: &CaseResult) -> String {
     if case.standing() == Standing::Changed {
         lines.extend(remark(case));
     }
-    if case.outcome.verdict.is_failure() {
+    if case.outcome.has_earlier_cause {
+        lines.push("What came of that:".into());
+    } else if case.outcome.verdict.is_failure() {
         let breaks = rule.map(|rule| match rule.topic() {
             Topic::UsersOwn => format!("breaks {}", rule.id),
             _ => format!("breaks {rule}"),
@@ -187,7 +220,16 @@ pub fn what_is_wrong(case: &CaseResult) -> String {
 }
 
 /// What the driver printed, and how to see it again.
-pub fn evidence(case: &CaseResult) -> String {
+fn evidence(case: &CaseResult) -> String {
+    let mut lines = output(case);
+    if !case.repeat.is_empty() {
+        lines.push(format!("repeat: {}", case.repeat));
+    }
+    lines.join("\n")
+}
+
+/// What the driver printed, and where its session is.
+pub fn output(case: &CaseResult) -> Vec<String> {
     let Outcome { stdout, stderr, .. } = &case.outcome;
     let mut lines = Vec::new();
     for (name, text) in
@@ -202,8 +244,5 @@ pub fn evidence(case: &CaseResult) -> String {
     }
     lines.extend(why_replayed(case));
     lines.extend(case.recording.iter().map(|path| format!("recording: {}", path.display())));
-    if !case.repeat.is_empty() {
-        lines.push(format!("repeat: {}", case.repeat));
-    }
-    lines.join("\n")
+    lines
 }

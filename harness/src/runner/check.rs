@@ -81,7 +81,6 @@ impl CheckArgs {
             if self.app {
                 case_list::name_rules(&cases, report);
             }
-            report.group_errors();
             if self.test.is_none() {
                 report.require_a_verdict();
             }
@@ -173,6 +172,7 @@ impl CheckArgs {
                 report.advise_on(first, args.codex_version.is_empty() && args.codex.is_none());
             }
         }
+        report.find_causes(&Vec::from_iter(firsts.into_values()));
         judged
     }
 

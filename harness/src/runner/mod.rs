@@ -9,6 +9,7 @@ mod client;
 mod driver_args;
 mod expected;
 mod failures;
+mod findings;
 mod first_case;
 pub mod fuzz;
 mod generator;
@@ -27,6 +28,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+pub use findings::Finding;
 use futures_util::future::OptionFuture;
 pub use outcome::{BackendKind, BugReport, Outcome};
 use rayon::prelude::*;

@@ -3,6 +3,7 @@
 use codex_projection::Recording;
 use serde::{Serialize, Serializer};
 
+use super::findings::{Evidence, Focus};
 use crate::case::Failure;
 use crate::oracle::{Cause, MemberComparison, Verdict};
 use crate::protocol::Rule;
@@ -28,9 +29,17 @@ pub struct Outcome {
     /// For an app's failure.
     #[serde(rename = "scene", skip_serializing_if = "Option::is_none")]
     pub bug_report: Option<BugReport>,
-    /// The error that the client raised, if that is the cause.
+    /// For a failure, what went wrong first.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub heading: String,
+    /// Whether the heading is about something before the violation, so that its rule is beside the point.
     #[serde(skip)]
-    pub error: String,
+    pub has_earlier_cause: bool,
+    /// The record of its session that caused a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<Focus>,
+    #[serde(skip)]
+    pub evidence: Evidence,
     /// The end of what the program printed, after a failure.
     pub stdout: String,
     pub stderr: String,
@@ -88,9 +97,18 @@ impl Outcome {
     /// Only a failure keeps it.
     pub(super) fn with_session(mut self, session: Recording) -> Self {
         if self.verdict.is_failure() {
+            self.focus = Focus::in_recording(&session, self.at);
             self.session = Some(session);
         }
         self
+    }
+
+    /// What went wrong first, in a line.
+    pub fn heading(&self) -> &str {
+        match self.heading.as_str() {
+            "" => self.detail.lines().next().unwrap_or_default(),
+            heading => heading,
+        }
     }
 
     /// Empty if it has no rule.

@@ -32,6 +32,8 @@ impl CaseResult {
     }
 
     fn redact(&mut self) -> Result<()> {
+        // It has words of the driver, and has served its purpose.
+        self.outcome.evidence.keep_only_length();
         if let Some(session) = &mut self.outcome.session {
             redact(session, &[])?;
         }
@@ -51,6 +53,8 @@ impl CaseResult {
         let outcome = &mut self.outcome;
         let mut texts =
             vec![&mut self.repeat, &mut outcome.detail, &mut outcome.stdout, &mut outcome.stderr];
+        texts.push(&mut outcome.heading);
+        texts.extend(outcome.focus.as_mut().map(|focus| &mut focus.frame));
         texts.extend(&mut outcome.why_replayed);
         if let Some(report) = &mut outcome.bug_report {
             texts.extend(&mut report.steps);

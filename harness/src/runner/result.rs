@@ -1,6 +1,5 @@
 //! What a run comes to, whichever command made it.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -39,6 +38,8 @@ pub struct CaseResult {
     pub name: String,
     #[serde(flatten)]
     pub outcome: Outcome,
+    /// For a failure, the id of its finding.
+    pub finding: Option<String>,
     pub title: String,
     pub label: String,
     pub codex: String,
@@ -89,6 +90,9 @@ impl Report {
         report.end_with(worked);
         for case in &mut report.cases {
             case.outcome.backend.get_or_insert(report.backend.unwrap_or(BackendKind::Replay));
+        }
+        if report.cases.iter().all(|case| case.finding.is_none()) {
+            report.keep_failures_apart();
         }
         if let Err(error) = report.redact() {
             report = Self { command, ..Self::default() };
@@ -145,28 +149,6 @@ impl Report {
 
     pub fn is_clean(&self) -> bool {
         self.stopped.is_none() && !self.cases.iter().any(CaseResult::is_surprise)
-    }
-
-    /// Cases in which the client raised the same error have one cause, and so one rule.
-    pub(super) fn group_errors(&mut self) {
-        let gist = |case: &CaseResult| {
-            case.outcome.error.chars().filter(|c| c.is_alphabetic()).take(200).collect::<String>()
-        };
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for case in self.cases.iter_mut().filter(|case| !gist(case).is_empty()) {
-            groups.entry((case.codex.clone(), gist(case))).or_default().push(case);
-        }
-        for group in groups.values_mut().filter(|group| group.len() > 1) {
-            let rules = Vec::from_iter(group.iter().filter_map(|case| case.outcome.rule));
-            let count = |rule: &&Rule| rules.iter().filter(|other| other == rule).count();
-            let commonest = rules.iter().max_by_key(count).copied();
-            let names: Vec<_> = group.iter().map(|case| case.name.clone()).collect();
-            for case in group {
-                case.outcome.rule = commonest;
-                case.outcome.detail +=
-                    &format!("\nthe same error ends {} cases: {}", names.len(), names.join(", "));
-            }
-        }
     }
 }
 

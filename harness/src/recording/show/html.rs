@@ -24,11 +24,17 @@ const MAX_FRAME_CHARS: usize = 100_000;
 
 /// `module` is a further script, which may import from ours.
 pub fn page(title: &str, body: &Markup, module: &str) -> String {
+    page_with(title, body, module, "")
+}
+
+/// The same, with further CSS.
+pub fn page_with(title: &str, body: &Markup, module: &str, css: &str) -> String {
+    let css = format!("{STYLE}{css}");
     // As one script, they have each other's names with no imports.
     let lines = MODULES.into_iter().chain([module]).flat_map(str::lines);
     let code = lines.filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n");
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
-    let [script, style] = [&code, STYLE].map(|text| format!("'sha256-{}'", hash(text)));
+    let [script, style] = [&code, &css].map(|text| format!("'sha256-{}'", hash(text)));
     let policy = format!("default-src 'none'; script-src {script}; style-src {style}");
     let page = html! {
         (DOCTYPE)
@@ -39,7 +45,7 @@ pub fn page(title: &str, body: &Markup, module: &str) -> String {
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (escape_controls(title)) }
-                style { (PreEscaped(STYLE)) }
+                style { (PreEscaped(&css)) }
             }
             body {
                 h1 { (escape_controls(title)) }

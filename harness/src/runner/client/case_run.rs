@@ -122,8 +122,10 @@ impl<'a> CaseRun<'a> {
             let done = self.driver.act(action, self.patience()).await.map_err(Stop::Error)??;
             self.session.catch_up();
             // After `reconnect`, the view shows whether the app has got back.
-            if let (Some(why), Some(chat)) = (done.error, action.chat()) {
-                return Err(self.declined(chat, &why, may_decline));
+            match (done.error, action.chat()) {
+                (Some(why), Some(chat)) => return Err(self.declined(chat, &why, may_decline)),
+                (Some(why), None) => self.session.note_error("reconnect", why),
+                (None, _) => {}
             }
         }
         Ok(())

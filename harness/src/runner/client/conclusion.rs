@@ -12,6 +12,7 @@ use crate::platform::terminal::{one_line, shorten};
 use crate::protocol::clients::shares_a_thread;
 use crate::protocol::side_job::ChatInput;
 use crate::protocol::{Names, Rule, exchanges};
+use crate::runner::findings::{Evidence, Observed};
 use crate::runner::{BugReport, Outcome, Trial};
 use crate::server::replay::{Departure, DepartureKind, Unanswered};
 
@@ -85,7 +86,7 @@ impl FinishedRun {
             (Some(violation), _) | (None, Some(violation)) => violation,
             (None, None) => {
                 let unjudged = unjudged.map(|why| Outcome::new(Verdict::Inconclusive, why));
-                return Ok(unjudged.unwrap_or(Outcome::new(Verdict::Pass, self.remark)));
+                return Ok(unjudged.unwrap_or_else(|| self.pass(trial)));
             }
         };
         Ok(self.failure(violation, trial))
@@ -103,6 +104,11 @@ impl FinishedRun {
         format!("the app was right as far as it went, but the rest of the case needs {need}")
     }
 
+    fn pass(&self, trial: Trial<'_>) -> Outcome {
+        let evidence = Evidence::of_pass(self.observed(trial));
+        Outcome { evidence, ..Outcome::new(Verdict::Pass, self.remark) }
+    }
+
     fn failure(self, violation: Violation, trial: Trial<'_>) -> Outcome {
         let mut lines = vec![violation.message.clone()];
         let mut bug_report = None;
@@ -113,16 +119,16 @@ impl FinishedRun {
         if let Ok(generated) = trial.scenario.generated() {
             lines.push(format!("the plan: {}", generated.outline()));
         }
-        let error = if violation.cause == Cause::Error { self.error() } else { None };
+        let rule = broken_rule(&violation, &self.case_rules(trial));
+        let topic = rule.map(Rule::topic);
         Outcome {
             verdict: violation.verdict,
             cause: Some(violation.cause),
-            rule: broken_rule(&violation, &self.case_rules(trial)),
+            rule,
+            evidence: Evidence::of_failure(self.observed(trial), &violation, topic),
             detail: lines.join("\n"),
-            at: violation.record(),
             symptoms: violation.symptoms,
             bug_report,
-            error: error.unwrap_or_default().into(),
             stdout: self.printed.stdout,
             stderr: self.printed.stderr,
             session: Some(self.session.recording),
@@ -139,10 +145,18 @@ impl FinishedRun {
         }
     }
 
-    /// The error that the client raised or printed.
-    fn error(&self) -> Option<&str> {
-        let is_error = |line: &&str| line.contains("rror") && !line.starts_with("codex-conform");
-        self.raised_error().or_else(|| self.printed.stderr.lines().rfind(is_error))
+    fn observed<'a>(&'a self, trial: Trial<'a>) -> Observed<'a> {
+        Observed {
+            scenario: trial.scenario,
+            recording: &self.session.recording,
+            witnessed: self.session.witnessed().len(),
+            checked: self.session.records_checked,
+            model: &self.session.model,
+            view: self.view.as_ref(),
+            members: &self.report.view,
+            printed: &self.printed,
+            reported: &self.session.reported_errors,
+        }
     }
 
     fn bug_report(&self) -> BugReport {

@@ -6,6 +6,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use crate::case::Contract;
 use crate::oracle::SessionModel;
 use crate::protocol::{Exchanges, header_now};
+use crate::runner::findings::ReportedError;
 use crate::server::Control;
 
 /// A frame of this size can keep a client busy, and silent, for as long as a start does.
@@ -19,6 +20,10 @@ pub struct Session {
     pub has_huge_frame: bool,
     /// How many records had come when the driver was ended.
     pub records_before_end: Option<usize>,
+    /// How many had come when every view was last right.
+    pub records_checked: usize,
+    /// The errors that the driver gave for a command, and that did not end the case.
+    pub reported_errors: Vec<ReportedError>,
     incoming: UnboundedReceiver<Record<'static>>,
     exchanges: Exchanges,
 }
@@ -38,6 +43,8 @@ impl Session {
             has_server_frame: false,
             has_huge_frame: false,
             records_before_end: None,
+            records_checked: 0,
+            reported_errors: Vec::new(),
             incoming,
             exchanges: Exchanges::default(),
         }
@@ -45,6 +52,11 @@ impl Session {
 
     pub fn has_frame(&self) -> bool {
         self.has_client_frame || self.has_server_frame
+    }
+
+    pub fn note_error(&mut self, command: &'static str, message: String) {
+        let records = self.recording.records.len();
+        self.reported_errors.push(ReportedError { command, message, records });
     }
 
     /// Those that the driver lived to see.

@@ -1,0 +1,278 @@
+//! What a case that has run says about causes. A pass says something too: what the client copes with.
+
+use std::collections::BTreeSet;
+
+use codex_projection::{Event as ReducerEvent, Recording, Reducer};
+use serde_json::Value;
+
+use super::error_text::SentValues;
+use super::event::{Event, Kind, Property, Shape, events};
+use super::first_fault::{self, own_errors};
+use super::focus::{LAST_SENT, MUST_NOT_SEND, NEVER_ANSWERED, Search, Suspect, UNUSUAL};
+use super::symptom::{Defect, gist, text_of};
+use crate::case::Scenario;
+use crate::driver::Printed;
+use crate::oracle::{Cause, MemberComparison, SessionModel, View, Violation};
+use crate::protocol::{Delivery, Topic};
+use crate::runner::Outcome;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// The events after which the view was right.
+    pub(super) survived: BTreeSet<Shape>,
+    /// For a pass, the templates of the errors that the client printed or showed all the same.
+    pub(super) harmless_errors: BTreeSet<String>,
+    /// What went wrong before the violation, the likeliest first.
+    pub(super) earlier: Vec<Fault>,
+    /// The violation, and then what is wrong with each further member of the view.
+    pub(super) faults: Vec<Fault>,
+    /// How many events that matter the session has.
+    pub(super) length: usize,
+}
+
+/// One thing that has gone wrong in a case.
+#[derive(Clone, Debug, Default)]
+pub struct Fault {
+    pub heading: String,
+    /// What it has in common with the same fault in any other case.
+    pub symptom: String,
+    /// The member of the view that is wrong. Empty if it is no such fault.
+    pub member: &'static str,
+    /// Whether the symptom names the cause, so that it does not matter what set it off.
+    pub is_telling: bool,
+    /// What may have set it off, the likeliest first.
+    pub suspects: Vec<Suspect>,
+    /// For an error that the client printed or showed, which it may do when nothing is wrong.
+    pub template: Option<String>,
+    /// Whether it came before the violation, which is only its effect.
+    pub is_earlier: bool,
+    /// Whether the violation is an error that the client raised, and this has its words.
+    pub is_raised: bool,
+}
+
+/// The `error` of a driver's `done`.
+pub struct ReportedError {
+    /// The command's word.
+    pub command: &'static str,
+    pub message: String,
+    /// How many records the session had then.
+    pub records: usize,
+}
+
+/// What there was to see in a case.
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    pub scenario: &'a Scenario,
+    pub recording: &'a Recording,
+    /// How many records the driver lived to see.
+    pub witnessed: usize,
+    /// How many records there were when the view was last right.
+    pub checked: usize,
+    pub model: &'a SessionModel,
+    pub view: Option<&'a View>,
+    pub members: &'a [MemberComparison],
+    pub printed: &'a Printed,
+    /// Those that did not end the case.
+    pub reported: &'a [ReportedError],
+}
+
+impl Evidence {
+    pub fn of_pass(observed: Observed<'_>) -> Self {
+        let events = observed.events();
+        let errors = own_errors(observed);
+        let mut harmless_errors = BTreeSet::new();
+        if !errors.is_empty() {
+            let values = SentValues::of(&events);
+            harmless_errors.extend(errors.iter().map(|error| values.template(error.text)));
+        }
+        let survived = events.into_iter().map(|event| event.shape).collect();
+        Self { survived, harmless_errors, ..Self::default() }
+    }
+
+    /// Drops all that has words of the driver or of the session.
+    pub fn keep_only_length(&mut self) {
+        *self = Self { length: self.length, ..Self::default() };
+    }
+
+    /// `topic` is that of the rule which the case has broken.
+    pub fn of_failure(observed: Observed<'_>, violation: &Violation, topic: Option<Topic>) -> Self {
+        let all = observed.events();
+        let (checked, recent) =
+            all.split_at(all.partition_point(|one| one.record < observed.checked));
+        let unusual = observed.unusual(&all);
+        let search = Search { all: &all, recent, unusual: &unusual };
+
+        let mut faults = Vec::new();
+        if violation.cause == Cause::Outcome {
+            faults.extend(observed.members.iter().filter_map(|one| in_view(one, search)));
+        }
+        if faults.is_empty() {
+            faults.push(out_of_view(violation, search));
+        }
+        let is_about_coping =
+            matches!(topic, Some(Topic::Unknown | Topic::Wire)) || violation.cause == Cause::Error;
+        for fault in faults.iter_mut().filter(|fault| !fault.is_telling) {
+            fault.add_unusual(search, is_about_coping);
+        }
+        Self {
+            survived: checked.iter().map(|event| event.shape.clone()).collect(),
+            harmless_errors: BTreeSet::new(),
+            earlier: first_fault::candidates(observed, violation, &faults[0], search),
+            faults,
+            length: all.iter().filter(|one| one.matters() && !one.method().streams()).count(),
+        }
+    }
+}
+
+impl Fault {
+    /// For a failure with no evidence but its words, as a reducer's.
+    pub(super) fn of_outcome(outcome: &Outcome) -> Self {
+        let symptom = format!("{} {}", outcome.rule_id(), gist(&outcome.detail));
+        Self { heading: outcome.heading().into(), symptom, is_telling: true, ..Self::default() }
+    }
+
+    /// Words that are the same whenever this fault comes up.
+    pub(super) fn identity(&self) -> String {
+        match self.suspects.first() {
+            Some(suspect) if !self.is_telling => {
+                format!("{} {}", self.symptom, suspect.focus.frame)
+            }
+            _ => self.symptom.clone(),
+        }
+    }
+
+    fn add_unusual(&mut self, search: Search<'_>, is_likeliest: bool) {
+        let Some(event) = search.first_unusual() else { return };
+        let place = if is_likeliest { 0 } else { self.suspects.len() };
+        self.suspects.insert(place, Suspect::new(event, UNUSUAL));
+    }
+}
+
+impl Outcome {
+    /// Makes it the one that a report tells of.
+    pub(super) fn take_fault(&mut self, fault: &Fault) {
+        self.heading.clone_from(&fault.heading);
+        self.has_earlier_cause = fault.is_earlier;
+        let Some(Suspect { focus, .. }) = fault.suspects.first() else { return };
+        // Many bugs leave a view wrong in the same way.
+        if !fault.member.is_empty() {
+            self.heading = format!("after {}, {}", focus.frame, fault.heading);
+        }
+        self.focus = Some(focus.clone());
+    }
+}
+
+impl Observed<'_> {
+    fn events(self) -> Vec<Event> {
+        let delivery = self.scenario.delivery().map(|delivery| match delivery {
+            Delivery::AtOnce => "comes in one write with others",
+            Delivery::SplitCharacters | Delivery::Chunks(_) => "comes in pieces",
+        });
+        events(&self.recording.records[..self.witnessed], self.model, delivery)
+    }
+
+    fn unusual(self, events: &[Event]) -> Vec<usize> {
+        let is_changed = |one: &&Event| one.is_servers() && self.scenario.has_made(&one.frame);
+        let mut unusual = Vec::from_iter(events.iter().filter(is_changed).map(|one| one.record));
+        let mut reducer = Reducer::new();
+        for (at, record) in self.recording.records.iter().enumerate() {
+            if reducer.apply(record).iter().any(|one| matches!(one, ReducerEvent::Degraded(_))) {
+                unusual.push(at);
+            }
+        }
+        unusual
+    }
+}
+
+/// None if the member is right.
+fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
+    let violation = member.violation.as_ref()?;
+    let defect = Defect::of(member)?;
+    let found = search.for_defect(defect, violation.rule, text_of(violation).as_deref());
+    let found = found.or_else(|| Some((search.last_sent()?, LAST_SENT)));
+    let manner = match defect {
+        Defect::Outcome => member.actual.concat(),
+        Defect::MisplacedText | Defect::ChildsText | Defect::Other => {
+            gist(violation.message.split(';').next().unwrap_or_default())
+        }
+        _ => String::new(),
+    };
+    // A child's turn and its parent's are followed by the same code, as a rule.
+    let defect = if defect == Defect::ChildStillBusy { Defect::StillBusy } else { defect };
+    Some(Fault {
+        heading: first_line(violation),
+        symptom: format!("{defect:?} {manner}"),
+        member: member.member,
+        suspects: Vec::from_iter(found.map(|(event, why)| Suspect::new(event, why))),
+        ..Fault::default()
+    })
+}
+
+/// For a violation on the wire, or of a client that has stopped.
+fn out_of_view(violation: &Violation, search: Search<'_>) -> Fault {
+    let at = violation.record().and_then(|at| search.all.iter().find(|one| one.record == at));
+    let unanswered = match at {
+        Some(event) if event.is_servers() => Some(event),
+        None if matches!(violation.cause, Cause::Answer | Cause::Silence) => {
+            search.unanswered(&violation.message)
+        }
+        _ => None,
+    };
+    if let Some(request) = unanswered {
+        return Fault {
+            heading: format!("the client never answered {}", request.label()),
+            symptom: format!("unanswered {:?}", request.kind()),
+            is_telling: request.kind() == Kind::Request,
+            suspects: vec![Suspect::new(request, NEVER_ANSWERED)],
+            ..Fault::default()
+        };
+    }
+    let fault = Fault { heading: first_line(violation), ..Fault::default() };
+    if let Some(sent) = at {
+        let suspects = vec![Suspect::new(sent, MUST_NOT_SEND)];
+        return Fault {
+            symptom: of_sent(violation, sent, search),
+            is_telling: true,
+            suspects,
+            ..fault
+        };
+    }
+    let last = search.last_sent().map(|event| Suspect::new(event, LAST_SENT));
+    Fault {
+        symptom: format!("{} {}", violation.cause, gist(&violation.message)),
+        is_telling: matches!(violation.cause, Cause::Driver | Cause::Request),
+        suspects: Vec::from_iter(last),
+        ..fault
+    }
+}
+
+/// The symptom of a frame that the client must not send.
+fn of_sent(violation: &Violation, sent: &Event, search: Search<'_>) -> String {
+    let word = violation.symptoms.first().map_or("", String::as_str);
+    let pointer = violation.frame.as_ref().map_or("", |frame| &frame.pointer);
+    if violation.cause == Cause::Answer {
+        // One wrong shape is wrong in another way for each method that it answers.
+        let manner = if word == "shape" { String::new() } else { gist(&violation.message) };
+        let members = sent.frame["result"].as_object().into_iter().flat_map(|all| all.keys());
+        let is_for_nothing = sent.request.is_none();
+        return format!("answer {word} {manner} {:?} {is_for_nothing}", Vec::from_iter(members));
+    }
+    let target = match sent.frame.pointer(pointer).filter(|_| pointer.ends_with("urnId")) {
+        Some(turn) => how_turn_is_known(turn, search),
+        None => String::new(),
+    };
+    let is_resent = sent.shape.properties.contains(&Property::After(Event::BREAK.into()));
+    let rule = violation.rule.map_or("", |rule| rule.id);
+    format!("request {rule} {} {target} {}", gist(&violation.message), is_resent && word == "input")
+}
+
+/// Whose turn the client has aimed at, if it ever started.
+fn how_turn_is_known(turn: &Value, search: Search<'_>) -> String {
+    let starts_it =
+        |one: &&Event| one.kind() == Kind::TurnStart && one.frame["params"]["turn"]["id"] == *turn;
+    format!("{:?}", search.all.iter().find(starts_it).map(|start| start.owner))
+}
+
+fn first_line(violation: &Violation) -> String {
+    violation.message.lines().next().unwrap_or_default().into()
+}

@@ -1,0 +1,187 @@
+//! Tells the causes of a run's failures apart.
+//!
+//! Some symptoms name their cause, as an error does. The others are alike for many bugs: a spinner
+//! may stay after a failed turn, or after a stop. Those failures are put together only if one
+//! *trigger* has set them all off, and the client has hardly ever got past that trigger in this run.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::event::{Kind, Property, Shape};
+use super::evidence::{Evidence, Fault};
+use crate::runner::{CaseResult, Outcome};
+
+/// A trigger must have this many failures for each case that got past it. A bug does not show at every look.
+const FAILURES_PER_SURVIVAL: usize = 3;
+
+/// A failed case, and the fault that it counts for.
+#[derive(Clone)]
+pub struct Member {
+    /// Its index in the report.
+    pub case: usize,
+    pub fault: Fault,
+}
+
+/// The events of one kind that have certain properties.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Trigger<'a> {
+    /// None for any.
+    kind: Option<Kind>,
+    properties: Vec<&'a Property>,
+}
+
+/// What may be the cause of several failures.
+struct Hypothesis<'a> {
+    trigger: Trigger<'a>,
+    /// The cases that it would explain.
+    failed: BTreeSet<usize>,
+    /// How many others got past its trigger.
+    survivals: usize,
+}
+
+pub fn groups(cases: &[CaseResult], baselines: &[CaseResult]) -> Vec<Vec<Member>> {
+    let is_reported = |one: &&CaseResult| {
+        cases.iter().any(|case| case.name == one.name && case.codex == one.codex)
+    };
+    let all = cases.iter().chain(baselines.iter().filter(|one| !is_reported(one)));
+    let evidence = Vec::from_iter(all.map(|case| &case.outcome.evidence));
+
+    let mut members = Vec::new();
+    for (case, CaseResult { outcome, .. }) in cases.iter().enumerate() {
+        if outcome.verdict.is_failure() {
+            members.push(Member { case, fault: first_fault(outcome, &evidence) });
+        }
+    }
+    uncover_hidden_members(&mut members, &evidence);
+    let (telling, others): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|member| member.fault.is_telling);
+    let mut by_symptom: BTreeMap<String, Vec<Member>> = BTreeMap::new();
+    for member in telling {
+        by_symptom.entry(member.fault.symptom.clone()).or_default().push(member);
+    }
+    by_symptom.into_values().chain(by_trigger(&others, &evidence)).collect()
+}
+
+/// What went wrong first in a failed case. An error that a passing case has too did no harm.
+pub fn first_fault(outcome: &Outcome, evidence: &[&Evidence]) -> Fault {
+    let is_harmless = |fault: &Fault| {
+        let template = fault.template.as_ref();
+        template.is_some_and(|text| evidence.iter().any(|one| one.harmless_errors.contains(text)))
+    };
+    let Evidence { earlier, faults, .. } = &outcome.evidence;
+    let first = earlier.iter().chain(faults).find(|fault| !is_harmless(fault)).cloned();
+    first.unwrap_or_else(|| Fault::of_outcome(outcome))
+}
+
+/// A second bug may show only in cases that a first one fails at the same look. Such a case counts
+/// for the second, as long as another is left to show the first.
+fn uncover_hidden_members(members: &mut [Member], evidence: &[&Evidence]) {
+    let shown = BTreeSet::from_iter(members.iter().map(|member| member.fault.symptom.clone()));
+    let is_hidden = |first: &Fault, fault: &Fault| {
+        !shown.contains(&fault.symptom) && !may_follow_from(fault.member, first.member)
+    };
+    for index in 0..members.len() {
+        let Member { case, fault: first } = &members[index];
+        let is_shown_elsewhere =
+            members.iter().any(|other| other.case != *case && other.fault.symptom == first.symptom);
+        let hidden = evidence[*case].faults.iter().find(|fault| is_hidden(first, fault));
+        if let Some(hidden) = hidden
+            && is_shown_elsewhere
+        {
+            members[index].fault = hidden.clone();
+        }
+    }
+}
+
+/// Whether a member of a view is apt to be wrong just because another is.
+fn may_follow_from(member: &str, first: &str) -> bool {
+    match first {
+        "" => true,
+        "busy" | "outcome" | "status" => member != "tokens" && member != "messages",
+        "messages" | "reply" => matches!(member, "reply" | "children"),
+        _ => false,
+    }
+}
+
+/// Takes the hypothesis that explains the most, again and again. What none explains stays alone.
+fn by_trigger(members: &[Member], evidence: &[&Evidence]) -> Vec<Vec<Member>> {
+    let mut hypotheses = hypotheses(members, evidence);
+    let mut left = BTreeMap::from_iter(members.iter().map(|member| (member.case, member)));
+    let mut groups = Vec::new();
+    while let Some(best) = hypotheses.iter().filter(|one| one.holds()).max_by_key(|one| one.rank())
+    {
+        let explained = best.failed.iter().filter_map(|case| left.remove(case));
+        groups.push(Vec::from_iter(explained.map(|member| member.set_off_by(&best.trigger))));
+        for hypothesis in &mut hypotheses {
+            hypothesis.failed.retain(|case| left.contains_key(case));
+        }
+    }
+    groups.extend(left.into_values().map(|member| vec![member.clone()]));
+    groups
+}
+
+fn hypotheses<'a>(members: &'a [Member], evidence: &[&Evidence]) -> Vec<Hypothesis<'a>> {
+    let mut explained: BTreeMap<(&str, Trigger<'_>), BTreeSet<usize>> = BTreeMap::new();
+    for Member { case, fault } in members {
+        for trigger in fault.suspects.iter().flat_map(|suspect| Trigger::all_of(&suspect.shape)) {
+            let symptom = if trigger.kind.is_some() { &fault.symptom } else { "" };
+            explained.entry((symptom, trigger)).or_default().insert(*case);
+        }
+    }
+    explained.retain(|_, failed| failed.len() > 1);
+    let hypothesis = |((_, trigger), failed): ((&str, Trigger<'a>), BTreeSet<usize>)| {
+        let has_survived = |case: &usize| {
+            !failed.contains(case) && evidence[*case].survived.iter().any(|one| trigger.fits(one))
+        };
+        let enough = failed.len() / FAILURES_PER_SURVIVAL + 1;
+        let survivals = (0..evidence.len()).filter(has_survived).take(enough).count();
+        Hypothesis { trigger, failed, survivals }
+    };
+    explained.into_iter().map(hypothesis).collect()
+}
+
+impl Member {
+    /// With the suspect that fits the trigger as the likeliest.
+    fn set_off_by(&self, trigger: &Trigger<'_>) -> Self {
+        let mut member = self.clone();
+        member.fault.suspects.sort_by_key(|suspect| !trigger.fits(&suspect.shape));
+        member
+    }
+}
+
+impl<'a> Trigger<'a> {
+    /// Those with up to two properties, of which one at most is about the past. With more, any two
+    /// failures would have a trigger that nothing else has.
+    fn all_of(shape: &'a Shape) -> Vec<Self> {
+        let kind = Some(shape.kind);
+        let mut all = vec![Self { kind, properties: Vec::new() }];
+        for (index, first) in shape.properties.iter().enumerate() {
+            all.push(Self { kind, properties: vec![first] });
+            if matches!(first, Property::Bytes(_)) {
+                all.push(Self { kind: None, properties: vec![first] });
+            }
+            if !matches!(first, Property::After(_)) {
+                let seconds = shape.properties.iter().skip(index + 1);
+                all.extend(seconds.map(|second| Self { kind, properties: vec![first, second] }));
+            }
+        }
+        all
+    }
+
+    fn fits(&self, shape: &Shape) -> bool {
+        self.kind.is_none_or(|kind| kind == shape.kind)
+            && self.properties.iter().all(|property| shape.properties.contains(property))
+    }
+}
+
+impl Hypothesis<'_> {
+    fn holds(&self) -> bool {
+        self.failed.len() > 1 && self.failed.len() >= self.survivals * FAILURES_PER_SURVIVAL
+    }
+
+    /// The greatest explains the most, with the fewest exceptions and the fewest conditions.
+    fn rank(&self) -> impl Ord {
+        let conditions = self.trigger.properties.len();
+        (self.failed.len() - self.survivals, Reverse(self.survivals), Reverse(conditions))
+    }
+}

@@ -1,0 +1,137 @@
+// For each bug, the frame that sets it off in its case of switches.ts. A report must open there.
+
+import type { bugs } from "../../drivers/app/switches.ts";
+
+const COMPLETED = "turn/completed (completed)";
+const FAILED = "turn/completed (failed)";
+const INTERRUPTED = "turn/completed (interrupted)";
+const BREAK = "the end of the connection";
+const RESUMED = "the result of thread/resume";
+const PAGE = "the result of thread/turns/list";
+const MESSAGE = "item/completed (agentMessage)";
+const MESSAGE_START = "item/started (agentMessage)";
+const DELTA = "item/agentMessage/delta";
+const ECHO = "item/started (userMessage)";
+const TOKENS = "thread/tokenUsage/updated";
+const APPROVAL = "item/commandExecution/requestApproval";
+const COMPACTED = "item/completed (contextCompaction)";
+const DECLARATION = /item\/(started|completed) \((collabAgentToolCall|subAgentActivity)\)$/;
+/** Where the bug is set off by a text, and any of the frames that bring it will do. */
+const TEXT = /^item\/(agentMessage\/delta|completed \(agentMessage\))$/;
+const answerTo = (method: string): string => `the client's answer to ${method}`;
+
+export const frames: Record<keyof typeof bugs, string | RegExp> = {
+  "never-idle": COMPLETED,
+  "spinner-stays-on-failure": FAILED,
+  "spinner-stays-on-stop": INTERRUPTED,
+  "waits-for-open-items": COMPLETED,
+  "waits-for-stop-response": /^turn\/completed/,
+  "stop-is-final": /^(the (result|refusal) of|the client's) turn\/interrupt$/,
+  "ends-at-failed-command": "item/completed (commandExecution)",
+  "failure-is-success": FAILED,
+  "foreign-stop-is-success": INTERRUPTED,
+  "ends-at-idle": "thread/status/changed (idle)",
+  "ends-at-error": "error",
+  "ends-at-last-retry": "error",
+  "ends-at-final-answer": MESSAGE,
+  "resolved-is-end": "serverRequest/resolved",
+  "spinner-survives-death": BREAK,
+  "death-is-success": BREAK,
+  "outcome-survives-death": BREAK,
+  "history-ends-no-turn": RESUMED,
+  "calls-survive-death": BREAK,
+  "deaf-until-response": COMPLETED,
+  "busy-late": /turn\/start$/,
+  "turn-from-response": "the result of turn/start",
+  "ignores-unasked-turns": "turn/started",
+  "strangers-are-own": "another thread's turn/started",
+  // The last before the silence.
+  "no-deadline": /^item\/completed/,
+  "deadline-counts-cards": APPROVAL,
+  // Time sets it off, so it is whichever came last.
+  "deadline-from-send": /^item\//,
+  "ends-at-compaction": COMPACTED,
+  "waits-for-compacted": COMPACTED,
+  "compaction-is-not-busy": /thread\/compact\/start$|^turn\/started$/,
+  "compaction-ends-at-response": "the result of thread/compact/start",
+  "compaction-clears-transcript": COMPACTED,
+  "appends-completed-text": MESSAGE,
+  "only-deltas": MESSAGE,
+  "keeps-streamed-text": MESSAGE,
+  "reasoning-is-reply": /^item\/reasoning\/\w+Delta$/,
+  "joins-attempts": MESSAGE_START,
+  "history-by-item-id": RESUMED,
+  "history-drops-equal-texts": RESUMED,
+  "history-ignored": RESUMED,
+  "first-page-only": PAGE,
+  "summary-pages": PAGE,
+  "echo-doubles": ECHO,
+  "steer-echo-doubles": ECHO,
+  "cuts-the-prompt": "the client's turn/start",
+  "refused-input-vanishes": "the refusal of turn/steer",
+  "syncs-by-time": /^item\/(started|completed) \(agentMessage\)$/,
+  "sorts-by-time": /^item\/(started|completed) \(agentMessage\)$/,
+  "chats-share-frames": /^item\/(started|completed) \((user|agent)Message\)$/,
+  "commentary-is-reply": MESSAGE,
+  "first-message-is-reply": MESSAGE,
+  "history-has-no-phases": RESUMED,
+  "drops-plans": "item/completed (plan)",
+  "sums-tokens": TOKENS,
+  "shows-last-tokens": TOKENS,
+  "shows-input-tokens": TOKENS,
+  "takes-child-tokens": `a child's ${TOKENS}`,
+  "child-text-in-parent": /^a child's item\/(agentMessage\/delta|\w+ \((user|agent)Message\))$/,
+  "child-ends-parent": `a child's ${COMPLETED}`,
+  "drops-early-child-frames": /^a child's (item\/|turn\/)/,
+  "declared-is-running": DECLARATION,
+  "no-grandchildren": new RegExp(`^a child's ${DECLARATION.source}`),
+  "parent-is-own-child": new RegExp(`^a child's ${DECLARATION.source}`),
+  "ignores-resolved": "serverRequest/resolved",
+  "resent-card-doubles": APPROVAL,
+  "no-child-resume": RESUMED,
+  "card-survives-death": BREAK,
+  "answers-dead-id": /^the client's answer/,
+  "decline-accepts": answerTo(APPROVAL),
+  "decline-grants": answerTo("item/permissions/requestApproval"),
+  "answers-by-position": answerTo("item/tool/requestUserInput"),
+  "ids-are-numbers": /^the client's answer/,
+  "one-answer-shape": answerTo("item/permissions/requestApproval"),
+  "card-closes-only-on-answer": /^(serverRequest\/resolved|turn\/completed \(interrupted\))$/,
+  "drops-child-cards": `a child's ${APPROVAL}`,
+  "chats-share-cards": APPROVAL,
+  "one-card-at-a-time": /requestApproval$/,
+  "approves-unasked": answerTo(APPROVAL),
+  "id-zero-is-no-id": APPROVAL,
+  "dies-on-unknown-notification": /UNKNOWN_NOTIFICATION/,
+  "approves-unknown-requests": /^the client's answer to /,
+  "ignores-unknown-requests": /UNHANDLED/,
+  "dies-on-unknown-item": "item/started (hologram)",
+  "dies-on-unknown-error": /^(error|turn\/completed \(failed\))$/,
+  "activity-is-reply": /\(subAgentActivity\)$/,
+  "dies-on-unknown-field": MESSAGE,
+  "dies-on-unknown-value": /^item\/(started|completed) \(agentMessage\)$/,
+  "dies-on-odd-decisions": APPROVAL,
+  "dies-on-partial-limits": "account/rateLimits/updated",
+  "splits-at-u2028": TEXT,
+  "decodes-each-read": TEXT,
+  "short-lines-only": TEXT,
+  // The first frame that it loses is the one that it waits for.
+  "one-frame-a-read": "the result of initialize",
+  "exit-before-reading": COMPLETED,
+  "bounded-queue": APPROVAL,
+  "one-id-space": APPROVAL,
+  "stderr-undrained": "the server's stderr",
+  "refusal-hangs": "the refusal of turn/start",
+  "resume-loops": "the client's thread/resume",
+  "dies-on-other-lines": "a line that is no frame",
+  "leaves-server": COMPLETED,
+  "no-initialize": "the client's thread/start",
+  "retries-twice": "the client's turn/start",
+  "resends-after-death": "the client's turn/start",
+  "no-resume": "the client's turn/start",
+  "new-thread-after-death": "the client's turn/start",
+  "aims-at-returned-turn": "the client's turn/interrupt",
+  "aims-at-first-turn": "the client's turn/interrupt",
+  "aims-at-latest-turn": "the client's turn/interrupt",
+  "always-error": COMPLETED,
+};
