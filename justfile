@@ -76,7 +76,12 @@ test-pages: (_npm ".")
 # Test `check --app` on the example apps, and on each bug of one. It needs Node 22.18 and Python
 test-apps:
     cargo build --quiet --locked
-    node --test harness/tests/apps/suite.test.ts
+    node --test --test-concurrency 1 harness/tests/apps/suite.test.ts harness/tests/apps/findings.test.ts
+
+# Test the findings of the example app with two and three bugs, on every case. It takes about an hour
+test-findings *flags:
+    cargo build --quiet --locked
+    WIDE=1 node --test "$@" harness/tests/apps/findings.test.ts
 
 # Test that no case is empty, no variation fails and no verdict is flaky. It takes most of an hour
 test-suite *flags:

@@ -17,6 +17,8 @@ export interface Case {
   verdict: string;
   rule: string;
   detail: string;
+  finding: string | null;
+  focus?: { frame: string };
 }
 
 export const isFailure = ({ verdict }: Case): boolean => ["fail", "hang", "crash"].includes(verdict);

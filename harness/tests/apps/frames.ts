@@ -1,11 +1,14 @@
 // For each bug, the frame that sets it off in its case of switches.ts. A report must open there.
 
+import assert from "node:assert/strict";
 import type { bugs } from "../../drivers/app/switches.ts";
+import type { Case } from "./check.ts";
 
 const COMPLETED = "turn/completed (completed)";
 const FAILED = "turn/completed (failed)";
 const INTERRUPTED = "turn/completed (interrupted)";
 const BREAK = "the end of the connection";
+const ERROR = "an error notification";
 const RESUMED = "the result of thread/resume";
 const PAGE = "the result of thread/turns/list";
 const MESSAGE = "item/completed (agentMessage)";
@@ -31,8 +34,8 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "failure-is-success": FAILED,
   "foreign-stop-is-success": INTERRUPTED,
   "ends-at-idle": "thread/status/changed (idle)",
-  "ends-at-error": "error",
-  "ends-at-last-retry": "error",
+  "ends-at-error": ERROR,
+  "ends-at-last-retry": ERROR,
   "ends-at-final-answer": MESSAGE,
   "resolved-is-end": "serverRequest/resolved",
   "spinner-survives-death": BREAK,
@@ -44,7 +47,7 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "busy-late": /turn\/start$/,
   "turn-from-response": "the result of turn/start",
   "ignores-unasked-turns": "turn/started",
-  "strangers-are-own": "another thread's turn/started",
+  "strangers-are-own": /^another thread's (turn|item)\//,
   // The last before the silence.
   "no-deadline": /^item\/completed/,
   "deadline-counts-cards": APPROVAL,
@@ -102,13 +105,14 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "one-card-at-a-time": /requestApproval$/,
   "approves-unasked": answerTo(APPROVAL),
   "id-zero-is-no-id": APPROVAL,
-  "dies-on-unknown-notification": /UNKNOWN_NOTIFICATION/,
+  "dies-on-unknown-notification": "future/thing",
   "approves-unknown-requests": /^the client's answer to /,
-  "ignores-unknown-requests": /UNHANDLED/,
+  "ignores-unknown-requests": "attestation/generate",
   "dies-on-unknown-item": "item/started (hologram)",
-  "dies-on-unknown-error": /^(error|turn\/completed \(failed\))$/,
+  "dies-on-unknown-error": /^(an error notification|turn\/completed \(failed\))$/,
   "activity-is-reply": /\(subAgentActivity\)$/,
-  "dies-on-unknown-field": MESSAGE,
+  // Each of these has an unknown field, and the session does not show which one the app dies of.
+  "dies-on-unknown-field": /^the result of turn\/start$|\(agentMessage\)$/,
   "dies-on-unknown-value": /^item\/(started|completed) \(agentMessage\)$/,
   "dies-on-odd-decisions": APPROVAL,
   "dies-on-partial-limits": "account/rateLimits/updated",
@@ -116,7 +120,7 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "decodes-each-read": TEXT,
   "short-lines-only": TEXT,
   // The first frame that it loses is the one that it waits for.
-  "one-frame-a-read": "the result of initialize",
+  "one-frame-a-read": /^the result of /,
   "exit-before-reading": COMPLETED,
   "bounded-queue": APPROVAL,
   "one-id-space": APPROVAL,
@@ -124,7 +128,8 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "refusal-hangs": "the refusal of turn/start",
   "resume-loops": "the client's thread/resume",
   "dies-on-other-lines": "a line that is no frame",
-  "leaves-server": COMPLETED,
+  // No frame sets it off. The user closes the app in the middle of a message.
+  "leaves-server": DELTA,
   "no-initialize": "the client's thread/start",
   "retries-twice": "the client's turn/start",
   "resends-after-death": "the client's turn/start",
@@ -132,6 +137,12 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "new-thread-after-death": "the client's turn/start",
   "aims-at-returned-turn": "the client's turn/interrupt",
   "aims-at-first-turn": "the client's turn/interrupt",
-  "aims-at-latest-turn": "the client's turn/interrupt",
+  "aims-at-latest-turn": /^the client's turn\/(steer|interrupt)$/,
   "always-error": COMPLETED,
 };
+
+export function assertOpensOnItsFrame(bug: string, { focus }: Case): void {
+  const wanted = frames[bug as keyof typeof bugs];
+  if (typeof wanted === "string") assert.equal(focus?.frame, wanted);
+  else assert.match(focus?.frame ?? "", wanted);
+}

@@ -8,12 +8,14 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
 import { type Case, app, assertPasses, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
+import { assertOpensOnItsFrame } from "./frames.ts";
 
-void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
+void describe("a bug fails its case under its rule, at its frame", { concurrency: 6 }, () => {
   for (const [bug, [rule, name]] of Object.entries(bugs)) {
     void test(bug, async () => {
       const [found] = await withBug(bug, [name]);
       assert.ok(isFailure(found) && found.rule === rule, `${found.verdict} ${found.rule}: ${found.detail}`);
+      assertOpensOnItsFrame(bug, found);
     });
   }
 });

@@ -198,7 +198,8 @@ fn a_failure_names_its_cause_and_not_whatever_rule_the_case_has() {
     );
     let cases = ["retry-then-success", "unknown-item", "reasoning-parts"];
     check(&dir, &cases, &["sh", "driver.sh"]).stdout(
-        contains("the same error ends 3 cases")
+        contains("=== 1 of 1: the client raised an error: cannot parse line 12")
+            .and(contains("; 3 cases"))
             .and(contains("TURN-3").not())
             .and(contains("MSG-3").not()),
     );

@@ -41,6 +41,8 @@ mod expected;
 #[cfg(target_os = "linux")]
 mod failures;
 #[cfg(target_os = "linux")]
+mod findings;
+#[cfg(target_os = "linux")]
 mod fuzz;
 #[cfg(target_os = "linux")]
 mod git;

@@ -58,3 +58,33 @@ test("a request that the client must not send is the frame at fault", async () =
   await page.getByRole("link", { name: "plain-turn" }).click();
   assert.match(await page.locator(".suspect").innerText(), /→ thread\/start/);
 });
+
+const example = (bugs: string) => ["env", `APP_SWITCHES=${bugs}`, process.execPath, join(import.meta.dirname, "../../drivers/app/driver.ts")];
+
+test("the findings come first, and one opens with its cause, its row and its command in sight", async () => {
+  const cases = ["resumed-twice", "turn-after-restart", "long-history", "unknown-request"];
+  const args = ["--app", "--timeout", "3", ...cases, "--", ...example("history-by-item-id,ignores-unknown-requests")];
+  const page = await open("check", args, "", { viewport: { width: 1280, height: 720 } });
+  const findings = page.locator(".findings h2 a");
+  assert.match((await findings.allInnerTexts()).join("\n"), /^after the result of thread\/resume, .*\nthe client never answered \S+$/);
+  const [list, table] = await Promise.all([".findings", ".cases"].map((selector) => page.locator(selector).boundingBox()));
+  assert.ok(list && table && list.y < table.y);
+
+  await findings.last().click();
+  assert.match(await page.locator("dialog[open] .trouble").innerText(), /never answered this/);
+  assert.equal(await page.locator("dialog[open] .view").count(), 0);
+  await page.keyboard.press("Escape");
+
+  await page.getByRole("row").getByRole("link", { name: "resumed-twice" }).click();
+  const dialog = page.locator("dialog[open]");
+  assert.match(await dialog.locator(".suspect.selected").innerText(), /←.*thread\/resume/s);
+  assert.match(await dialog.locator(".differences .fail").innerText(), /^messages\s+no further row\s+user: "Speak twice."/);
+  assert.match(await dialog.locator(".repeat").innerText(), /check --app resumed-twice /);
+  for (const selector of [".suspect", ".differences .fail", ".repeat"]) {
+    const isInSight = await dialog.locator(selector).evaluate((element) => {
+      const { left, top, bottom } = element.getBoundingClientRect();
+      return [top + 2, bottom - 2].every((y) => element.contains(document.elementFromPoint(left + 60, y)));
+    });
+    assert.ok(isInSight, selector);
+  }
+});

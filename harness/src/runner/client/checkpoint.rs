@@ -222,7 +222,7 @@ impl CaseRun<'_> {
         self.release_core();
         self.is_starting = false;
         self.session.model.checked_at = self.model().now;
-        self.session.records_checked = self.session.recording.records.len();
+        self.session.right_looks.push(self.session.recording.records.len());
         match (self.dispute.take(), state) {
             (Some(dispute), _) => Err(Stop::Inconclusive(dispute)),
             (None, Arrival::AtFork) => Err(Stop::Forked { is_at_end: true }),

@@ -150,7 +150,7 @@ impl FinishedRun {
             scenario: trial.scenario,
             recording: &self.session.recording,
             witnessed: self.session.witnessed().len(),
-            checked: self.session.records_checked,
+            looks: &self.session.right_looks,
             model: &self.session.model,
             view: self.view.as_ref(),
             members: &self.report.view,

@@ -20,8 +20,8 @@ pub struct Session {
     pub has_huge_frame: bool,
     /// How many records had come when the driver was ended.
     pub records_before_end: Option<usize>,
-    /// How many had come when every view was last right.
-    pub records_checked: usize,
+    /// How many had come at each checkpoint that was passed.
+    pub right_looks: Vec<usize>,
     /// The errors that the driver gave for a command, and that did not end the case.
     pub reported_errors: Vec<ReportedError>,
     incoming: UnboundedReceiver<Record<'static>>,
@@ -43,7 +43,7 @@ impl Session {
             has_server_frame: false,
             has_huge_frame: false,
             records_before_end: None,
-            records_checked: 0,
+            right_looks: Vec::new(),
             reported_errors: Vec::new(),
             incoming,
             exchanges: Exchanges::default(),

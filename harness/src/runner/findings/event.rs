@@ -1,6 +1,6 @@
 //! What each record of a session is, in terms that hold from one case to another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use codex_projection::surface::{self, Direction};
 use codex_projection::{Body, Frame, Record, Side};
@@ -11,11 +11,8 @@ use crate::platform::terminal::shorten;
 use crate::protocol::payload::{children_of, thread_of};
 use crate::protocol::{Exchanges, Method, PairedFrame, Role};
 
-/// Many readers of lines stop at this length.
+/// Many readers of lines stop at this length, and a pipe holds as much.
 const LONG_LINE: usize = 64 << 10;
-
-/// What is true of a message's `item/started`, if it is not the first with that id.
-pub const RESTART: &str = "starts again";
 
 /// The places in a frame that hold one of a few words.
 const WORDS: [&str; 9] = [
@@ -52,6 +49,8 @@ pub enum Kind {
     History,
     Result,
     Refusal,
+    /// The line at which the server's stderr has filled a pipe.
+    Stderr,
     /// Any other frame of the server, or a line that is no frame.
     Other,
     /// The connection has closed, or the server has ended.
@@ -65,10 +64,12 @@ pub enum Kind {
 /// Something that is true of an event, and may be what a client cannot cope with.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Property {
-    /// Of what it says.
+    /// Of what it says, or of the state that it comes in.
     Content(String),
-    /// Of its bytes, or of how they come. A client that trips on that can show any symptom.
+    /// Of its bytes. A client that trips on that can show any symptom.
     Bytes(&'static str),
+    /// Of how the server's writes are cut, and the same goes for that.
+    Delivery(&'static str),
     /// Of the session before it.
     After(String),
 }
@@ -104,12 +105,9 @@ pub struct Event {
 /// Reads a session, a record at a time.
 struct Reader<'a> {
     model: &'a SessionModel,
-    /// What has happened so far.
-    past: BTreeSet<Property>,
-    /// For each message that has started, what has been streamed of it.
-    streamed: BTreeMap<String, String>,
     /// What is true of how every frame of the server comes.
     delivery: Option<&'static str>,
+    stderr_bytes: usize,
 }
 
 pub fn events(
@@ -117,17 +115,25 @@ pub fn events(
     model: &SessionModel,
     delivery: Option<&'static str>,
 ) -> Vec<Event> {
-    let mut reader = Reader { model, past: BTreeSet::new(), streamed: BTreeMap::new(), delivery };
+    let mut reader = Reader { model, delivery, stderr_bytes: 0 };
     let mut open = Exchanges::default();
     let mut events = Vec::new();
     for (at, record) in records.iter().enumerate() {
         let event = match open.take(at, record) {
             Some(paired) => reader.of_frame(&paired),
-            None => of_other_record(at, record),
+            None => reader.of_other_record(at, record),
         };
-        events.extend(event.map(|event| reader.place(event)));
+        events.extend(event);
     }
     events
+}
+
+impl Shape {
+    /// Without what came before it.
+    pub fn present(&self) -> Self {
+        let own = self.properties.iter().filter(|one| !matches!(one, Property::After(_)));
+        Self { kind: self.kind, properties: own.cloned().collect() }
+    }
 }
 
 impl Event {
@@ -156,7 +162,8 @@ impl Event {
 
     /// Whether a client builds its view from it, or waits for it.
     pub fn matters(&self) -> bool {
-        self.is_servers() && !matches!(self.kind(), Kind::Other | Kind::Status | Kind::Tokens)
+        self.is_servers()
+            && !matches!(self.kind(), Kind::Other | Kind::Stderr | Kind::Status | Kind::Tokens)
     }
 
     /// The item that it is a part of, among those of all threads and turns.
@@ -171,6 +178,8 @@ impl Event {
         let method = shorten(&self.method_name, 60);
         match self.kind() {
             Kind::Break => return Self::BREAK.into(),
+            Kind::Stderr => return "the server's stderr".into(),
+            Kind::Error => return "an error notification".into(),
             Kind::Eof => return "the end of the server's stdin".into(),
             Kind::History | Kind::Result => return format!("the result of {method}"),
             Kind::Refusal => return format!("the refusal of {method}"),
@@ -198,7 +207,7 @@ impl Event {
         }
     }
 
-    fn add(&mut self, content: impl Into<String>) {
+    pub fn add(&mut self, content: impl Into<String>) {
         self.shape.properties.insert(Property::Content(content.into()));
     }
 }
@@ -219,14 +228,38 @@ impl Reader<'_> {
             request: paired.request.as_ref().map(|request| request.at),
         };
         add_content(&mut event);
-        if event.kind() == Kind::Message {
-            self.follow_message(&mut event);
-        }
         if let Some((Side::Server, bytes)) = paired.record.frame() {
-            let properties = of_bytes(bytes).into_iter().chain(self.delivery);
-            event.shape.properties.extend(properties.map(Property::Bytes));
+            event.shape.properties.extend(of_bytes(bytes).map(Property::Bytes));
+            event.shape.properties.extend(self.delivery.map(Property::Delivery));
         }
         Some(event)
+    }
+
+    fn of_other_record(&mut self, at: usize, record: &Record<'_>) -> Option<Event> {
+        let mut properties = BTreeSet::new();
+        let kind = match &record.body {
+            Body::Close | Body::Exit { .. } => Kind::Break,
+            Body::Eof => Kind::Eof,
+            Body::Frame { from: Side::Server, .. } => Kind::Other,
+            Body::Frame { from: Side::Client, .. } => Kind::Sent,
+            Body::Stderr(line) if self.stderr_bytes <= LONG_LINE => {
+                self.stderr_bytes += line.len();
+                if self.stderr_bytes <= LONG_LINE {
+                    return None;
+                }
+                properties.insert(Property::Bytes("fills a pipe"));
+                Kind::Stderr
+            }
+            _ => return None,
+        };
+        Some(Event {
+            record: at,
+            shape: Shape { kind, properties },
+            owner: Owner::Chat,
+            method_name: String::new(),
+            frame: Value::Null,
+            request: None,
+        })
     }
 
     fn owner_of(&self, frame: &Value) -> Owner {
@@ -239,66 +272,6 @@ impl Reader<'_> {
             None => Owner::Stranger,
         }
     }
-
-    fn follow_message(&mut self, event: &mut Event) {
-        let key = event.item_key();
-        match event.method() {
-            Method::ItemStarted => {
-                if self.streamed.insert(key, String::new()).is_some() {
-                    event.add(RESTART);
-                }
-            }
-            Method::ItemCompleted => {
-                let streamed = self.streamed.get(&key).map_or("", String::as_str);
-                if event.item()["text"] != streamed {
-                    event.add("is not what was streamed");
-                }
-            }
-            _ => {
-                let piece = event.frame["params"]["delta"].as_str().unwrap_or_default();
-                self.streamed.entry(key).or_default().push_str(piece);
-            }
-        }
-    }
-
-    /// Tells it what came before, and keeps it for those that follow.
-    fn place(&mut self, mut event: Event) -> Event {
-        event.shape.properties.extend(self.past.iter().cloned());
-        let is_memorable = match event.kind() {
-            Kind::Sent => event.method().drives(),
-            Kind::Item => event.method() == Method::ItemStarted,
-            Kind::Message | Kind::Echo | Kind::TurnStart | Kind::Result => false,
-            _ => event.matters(),
-        };
-        if is_memorable {
-            self.past.insert(Property::After(event.label()));
-        }
-        if event.owner != Owner::Chat {
-            self.past.insert(Property::After(format!("{:?}", event.owner)));
-        }
-        if matches!(event.kind(), Kind::TurnEnd | Kind::Card) {
-            self.past.insert(Property::After(format!("{:?}", event.kind())));
-        }
-        event
-    }
-}
-
-fn of_other_record(at: usize, record: &Record<'_>) -> Option<Event> {
-    let kind = match record.body {
-        Body::Close | Body::Exit { .. } => Kind::Break,
-        Body::Eof => Kind::Eof,
-        Body::Frame { from: Side::Server, .. } => Kind::Other,
-        Body::Frame { from: Side::Client, .. } => Kind::Sent,
-        _ => return None,
-    };
-    Some(Event {
-        record: at,
-        shape: Shape { kind, properties: BTreeSet::new() },
-        owner: Owner::Chat,
-        method_name: String::new(),
-        frame: Value::Null,
-        request: None,
-    })
 }
 
 fn kind_of(paired: &PairedFrame<'_>, frame: &Value) -> Kind {
@@ -361,13 +334,13 @@ fn add_content(event: &mut Event) {
     }
 }
 
-fn of_bytes(bytes: &[u8]) -> Vec<&'static str> {
+fn of_bytes(bytes: &[u8]) -> Option<&'static str> {
     if bytes.len() > LONG_LINE {
-        return vec!["is long"];
+        return Some("is long");
     }
     if bytes.is_ascii() {
-        return Vec::new();
+        return None;
     }
     let has_separator = String::from_utf8_lossy(bytes).contains(['\u{2028}', '\u{2029}', '\u{85}']);
-    vec![if has_separator { "has a line separator" } else { "is not ASCII" }]
+    Some(if has_separator { "has a line separator" } else { "is not ASCII" })
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use codex_projection::{Event as ReducerEvent, Recording, Reducer};
 use serde_json::Value;
 
+use super::circumstances;
 use super::error_text::SentValues;
 use super::event::{Event, Kind, Property, Shape, events};
 use super::first_fault::{self, own_errors};
@@ -66,8 +67,8 @@ pub struct Observed<'a> {
     pub recording: &'a Recording,
     /// How many records the driver lived to see.
     pub witnessed: usize,
-    /// How many records there were when the view was last right.
-    pub checked: usize,
+    /// How many records there were at each look that found the view right.
+    pub looks: &'a [usize],
     pub model: &'a SessionModel,
     pub view: Option<&'a View>,
     pub members: &'a [MemberComparison],
@@ -98,7 +99,7 @@ impl Evidence {
     pub fn of_failure(observed: Observed<'_>, violation: &Violation, topic: Option<Topic>) -> Self {
         let all = observed.events();
         let (checked, recent) =
-            all.split_at(all.partition_point(|one| one.record < observed.checked));
+            all.split_at(all.partition_point(|one| one.record < observed.checked()));
         let unusual = observed.unusual(&all);
         let search = Search { all: &all, recent, unusual: &unusual };
 
@@ -112,7 +113,8 @@ impl Evidence {
         let is_about_coping =
             matches!(topic, Some(Topic::Unknown | Topic::Wire)) || violation.cause == Cause::Error;
         for fault in faults.iter_mut().filter(|fault| !fault.is_telling) {
-            fault.add_unusual(search, is_about_coping);
+            // A card that is wrong has its own request to go by.
+            fault.add_unusual(search, is_about_coping && fault.member != "cards");
         }
         Self {
             survived: checked.iter().map(|event| event.shape.clone()).collect(),
@@ -163,12 +165,19 @@ impl Outcome {
 }
 
 impl Observed<'_> {
+    /// How many records there were when the view was last right.
+    pub(super) fn checked(self) -> usize {
+        self.looks.last().copied().unwrap_or_default()
+    }
+
     fn events(self) -> Vec<Event> {
         let delivery = self.scenario.delivery().map(|delivery| match delivery {
             Delivery::AtOnce => "comes in one write with others",
             Delivery::SplitCharacters | Delivery::Chunks(_) => "comes in pieces",
         });
-        events(&self.recording.records[..self.witnessed], self.model, delivery)
+        let mut events = events(&self.recording.records[..self.witnessed], self.model, delivery);
+        circumstances::add(&mut events, self.looks);
+        events
     }
 
     fn unusual(self, events: &[Event]) -> Vec<usize> {
@@ -190,8 +199,10 @@ fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
     let defect = Defect::of(member)?;
     let found = search.for_defect(defect, violation.rule, text_of(violation).as_deref());
     let found = found.or_else(|| Some((search.last_sent()?, LAST_SENT)));
+    let shown = if member.member == "messages" { String::new() } else { member.actual.concat() };
+    let found = search.misleading(defect, violation.rule, &shown).into_iter().chain(found);
     let manner = match defect {
-        Defect::Outcome => member.actual.concat(),
+        Defect::Outcome => shown.clone(),
         Defect::MisplacedText | Defect::ChildsText | Defect::Other => {
             gist(violation.message.split(';').next().unwrap_or_default())
         }
@@ -274,5 +285,11 @@ fn how_turn_is_known(turn: &Value, search: Search<'_>) -> String {
 }
 
 fn first_line(violation: &Violation) -> String {
-    violation.message.lines().next().unwrap_or_default().into()
+    let line = violation.message.lines().next().unwrap_or_default();
+    // A heading has no sentence before it.
+    match line.split_once(' ') {
+        Some(("it", rest)) => format!("the client {rest}"),
+        Some(("its", rest)) => format!("the client's {rest}"),
+        _ => line.into(),
+    }
 }

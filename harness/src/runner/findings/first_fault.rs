@@ -155,7 +155,7 @@ impl Failure<'_> {
     fn reported_error(&self) -> Option<Fault> {
         let mut errors = self.observed.reported.iter();
         let error =
-            errors.find(|one| self.is_omission() || one.records >= self.observed.checked)?;
+            errors.find(|one| self.is_omission() || one.records >= self.observed.checked())?;
         let words = format!("the driver reported an error on `{}`", error.command);
         Some(self.error(&words, &error.message))
     }

@@ -4,12 +4,16 @@ use codex_projection::{Recording, Side};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::event::{Event, Kind, Owner, Property, RESTART, Shape};
+use super::circumstances::RESTART;
+use super::event::{Event, Kind, Owner, Property, Shape};
 use super::symptom::Defect;
 use crate::protocol::{Method, Role, Rule, Topic};
 
 /// The line of a recording's first record. Its header is line 1.
 const FIRST_LINE: usize = 2;
+
+/// A shorter text may be in a view by chance.
+const DISTINCTIVE: usize = 12;
 
 pub const MUST_NOT_SEND: &str = "The client must not send this.";
 pub const NEVER_ANSWERED: &str = "The client never answered this.";
@@ -73,7 +77,7 @@ impl<'a> Search<'a> {
     pub fn for_defect(self, defect: Defect, rule: Option<Rule>, text: Option<&str>) -> Found<'a> {
         match (defect, text) {
             (Defect::StillBusy | Defect::Outcome, _) => self.end_of_turn(rule),
-            (Defect::IdleTooSoon, _) => self.false_end(),
+            (Defect::IdleTooSoon, _) => self.false_end(rule),
             (Defect::MissingText, Some(text)) => self.missing_text(text, rule),
             (Defect::DoubledText, Some(text)) => self.doubled_text(text),
             (Defect::MisplacedText | Defect::ChildsText, Some(text)) => self.misplaced_text(text),
@@ -89,6 +93,47 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// What may have misled the client before the event that it should have followed.
+    pub fn misleading(self, defect: Defect, rule: Option<Rule>, shown: &str) -> Found<'a> {
+        let turn = self.latest_turn();
+        let last_in_turn = |fits: &dyn Fn(&Event) -> bool| turn.iter().rfind(|one| fits(one));
+        match defect {
+            Defect::StillBusy if rule == Some(Rule::CMP_2) => {
+                let event = last_in_turn(&|one| one.item()["type"] == "contextCompaction")?;
+                Some((event, "This compaction does not outlast its turn."))
+            }
+            Defect::StillBusy => {
+                let end = turn.iter().position(|one| one.kind() == Kind::TurnEnd)?;
+                let is_late =
+                    |one: &&Event| one.kind() == Kind::Result && one.method().starts_turn();
+                Some((turn[end..].iter().find(is_late)?, "This comes after its turn has ended."))
+            }
+            Defect::Outcome if shown == "failed" => {
+                let has_failed = |one: &Event| {
+                    one.kind() == Kind::Error
+                        || matches!(one.item()["status"].as_str(), Some("failed" | "declined"))
+                };
+                Some((last_in_turn(&has_failed)?, "This is not the failure of the turn."))
+            }
+            Defect::Outcome if shown == "interrupted" => {
+                let event = last_in_turn(&|one| one.method() == Method::TurnInterrupt)?;
+                Some((event, "The stop does not decide how the turn ends."))
+            }
+            Defect::MissingText => {
+                let is_shown = |text: &str| text.len() >= DISTINCTIVE && shown.contains(text);
+                let is_source =
+                    |one: &Event| one.kind() == Kind::Item && has_string(one.item(), &is_shown);
+                Some((last_in_turn(&is_source)?, "The client shows this in place of the answer."))
+            }
+            _ => None,
+        }
+    }
+
+    fn latest_turn(self) -> &'a [Event] {
+        let starts = |one: &Event| one.kind() == Kind::TurnStart && one.owner == Owner::Chat;
+        &self.all[self.all.iter().rposition(starts).unwrap_or_default()..]
+    }
+
     /// The last that the client was sent, and had to act on.
     pub fn last_sent(self) -> Option<&'a Event> {
         self.last(Event::matters)
@@ -96,10 +141,15 @@ impl<'a> Search<'a> {
 
     /// The first recent frame that is out of the ordinary, in what it says or in its bytes.
     pub fn first_unusual(self) -> Option<&'a Event> {
-        let is_odd = |property: &Property| matches!(property, Property::Bytes(what) if !what.starts_with("comes"));
-        self.recent.iter().find(|one| {
+        let is_odd = |property: &Property| matches!(property, Property::Bytes(_));
+        let is_unusual = |one: &&Event| {
             self.unusual.contains(&one.record) || one.shape.properties.iter().any(is_odd)
-        })
+        };
+        // It has got past whatever came before its latest request.
+        let is_request = |one: &Event| one.kind() == Kind::Sent && one.method().drives();
+        let asked = self.recent.iter().rposition(is_request).unwrap_or_default();
+        let (earlier, later) = self.recent.split_at(asked);
+        later.iter().chain(earlier).find(is_unusual)
     }
 
     /// The first recent frame of the server that has this very string.
@@ -153,7 +203,7 @@ impl<'a> Search<'a> {
         self.recent.iter().find(|one| one.kind() == Kind::Break)
     }
 
-    fn false_end(self) -> Found<'a> {
+    fn false_end(self, rule: Option<Rule>) -> Found<'a> {
         let is_idle = |one: &Event| one.frame["params"]["status"]["type"] == "idle";
         let could_end = |one: &Event| match one.kind() {
             Kind::Message | Kind::Item => one.method() == Method::ItemCompleted,
@@ -167,10 +217,10 @@ impl<'a> Search<'a> {
         let end =
             self.last_recent(|one| could_end(one) || (is_idle(one) && one.owner == Owner::Chat));
         match end {
-            Some(event) => Some((event, "The turn does not end here, and the client is idle.")),
-            None => {
-                Some((self.last_recent(begins)?, "A turn is under way, and the client is idle."))
+            Some(event) if rule != Some(Rule::TURN_9) => {
+                Some((event, "The turn does not end here, and the client is idle."))
             }
+            _ => Some((self.last_recent(begins)?, "A turn is under way, and the client is idle.")),
         }
     }
 
@@ -205,7 +255,9 @@ impl<'a> Search<'a> {
     }
 
     fn misplaced_text(self, text: &str) -> Found<'a> {
-        let first = self.all.iter().find(|one| carries(one, text) || is_piece_of(one, text))?;
+        let is_said = |one: &Event| one.kind() != Kind::Item && carries(one, text);
+        let first = self.all.iter().find(|one| is_piece_of(one, text) || is_said(one));
+        let first = first.or(self.all.iter().find(|one| carries(one, text)))?;
         // What was streamed is taken back when its item starts again, or completes with other words.
         let replaces_it = |one: &&Event| {
             one.record > first.record
@@ -218,9 +270,9 @@ impl<'a> Search<'a> {
         {
             return Some((event, "This replaces what was streamed, and the client keeps that."));
         }
-        let event = self.recent.iter().find(|one| carries(one, text));
+        let event = self.recent.iter().find(|one| is_said(one) && !one.method().streams());
         let event = event.or(self.last_recent(|one| one.kind() == Kind::History));
-        let event = event.or(self.last(|one| carries(one, text))).unwrap_or(first);
+        let event = event.or(self.last(is_said)).unwrap_or(first);
         Some((event, "The client does not show this text in its place."))
     }
 
@@ -232,14 +284,14 @@ impl<'a> Search<'a> {
     }
 
     fn surplus_card(self) -> Found<'a> {
-        if let Some(event) = self.last_recent(|one| one.kind() == Kind::Card) {
+        let latest = self.last_recent(|one| matches!(one.kind(), Kind::Card | Kind::Resolved));
+        if let Some(event) = latest.filter(|one| one.kind() == Kind::Card) {
             return Some((event, "The client shows a card too many after this."));
         }
         let ends = |one: &&Event| {
             matches!(one.kind(), Kind::Resolved | Kind::TurnEnd | Kind::Break | Kind::History)
         };
-        let event = self.last_recent(|one| one.kind() == Kind::Resolved);
-        let event = event.or(self.recent.iter().find(ends));
+        let event = latest.or(self.recent.iter().find(ends));
         Some((event?, "A request is over here, and the client keeps its card."))
     }
 

@@ -14,6 +14,9 @@ use crate::runner::{CaseResult, Outcome};
 /// A trigger must have this many failures for each case that got past it. A bug does not show at every look.
 const FAILURES_PER_SURVIVAL: usize = 3;
 
+/// So few failures may share a trigger by chance.
+const SMALL_GROUP: usize = 4;
+
 /// A failed case, and the fault that it counts for.
 #[derive(Clone)]
 pub struct Member {
@@ -59,7 +62,10 @@ pub fn groups(cases: &[CaseResult], baselines: &[CaseResult]) -> Vec<Vec<Member>
     for member in telling {
         by_symptom.entry(member.fault.symptom.clone()).or_default().push(member);
     }
-    by_symptom.into_values().chain(by_trigger(&others, &evidence)).collect()
+    let plain = baselines.iter().flat_map(|case| &case.outcome.evidence.survived);
+    let ordinary = BTreeSet::from_iter(plain.map(Shape::present));
+    let by_trigger = join_lookalikes(by_trigger(&others, &evidence), &ordinary);
+    by_symptom.into_values().chain(by_trigger).collect()
 }
 
 /// What went wrong first in a failed case. An error that a passing case has too did no harm.
@@ -120,6 +126,28 @@ fn by_trigger(members: &[Member], evidence: &[&Evidence]) -> Vec<Vec<Member>> {
     groups
 }
 
+/// A trigger may have a condition that no property names. So a small group joins a larger one in
+/// which an event just like its own had the same effect, unless every turn has such an event.
+fn join_lookalikes(mut groups: Vec<Vec<Member>>, ordinary: &BTreeSet<Shape>) -> Vec<Vec<Member>> {
+    let look_of = |member: &Member| {
+        let shape = member.fault.suspects.first()?.shape.present();
+        if ordinary.contains(&shape) { None } else { Some((member.fault.symptom.clone(), shape)) }
+    };
+    groups.sort_by_key(|group| Reverse(group.len()));
+    let mut joined: Vec<Vec<Member>> = Vec::new();
+    for group in groups {
+        let looks = Vec::from_iter(group.iter().filter_map(look_of));
+        let is_alike = |other: &&mut Vec<Member>| {
+            other.iter().filter_map(look_of).any(|look| looks.contains(&look))
+        };
+        match joined.iter_mut().find(is_alike) {
+            Some(other) if group.len() <= SMALL_GROUP => other.extend(group),
+            _ => joined.push(group),
+        }
+    }
+    joined
+}
+
 fn hypotheses<'a>(members: &'a [Member], evidence: &[&Evidence]) -> Vec<Hypothesis<'a>> {
     let mut explained: BTreeMap<(&str, Trigger<'_>), BTreeSet<usize>> = BTreeMap::new();
     for Member { case, fault } in members {
@@ -150,19 +178,25 @@ impl Member {
 }
 
 impl<'a> Trigger<'a> {
-    /// Those with up to two properties, of which one at most is about the past. With more, any two
-    /// failures would have a trigger that nothing else has.
+    /// Those with up to three properties of the event itself, or with one and one about the past.
+    /// With more, any two failures would have a trigger that nothing else has.
     fn all_of(shape: &'a Shape) -> Vec<Self> {
+        let is_past = |property: &&Property| matches!(property, Property::After(_));
+        let (past, own): (Vec<_>, Vec<_>) = shape.properties.iter().partition(is_past);
+        let mut sets = vec![Vec::new()];
+        for property in &own {
+            let smaller = sets.iter().filter(|set| set.len() < 3);
+            sets.extend(Vec::from_iter(smaller.map(|set| [set, &[*property][..]].concat())));
+        }
+        for earlier in past {
+            sets.push(vec![earlier]);
+            sets.extend(own.iter().map(|property| vec![*property, earlier]));
+        }
         let kind = Some(shape.kind);
-        let mut all = vec![Self { kind, properties: Vec::new() }];
-        for (index, first) in shape.properties.iter().enumerate() {
-            all.push(Self { kind, properties: vec![first] });
-            if matches!(first, Property::Bytes(_)) {
-                all.push(Self { kind: None, properties: vec![first] });
-            }
-            if !matches!(first, Property::After(_)) {
-                let seconds = shape.properties.iter().skip(index + 1);
-                all.extend(seconds.map(|second| Self { kind, properties: vec![first, second] }));
+        let mut all = Vec::from_iter(sets.into_iter().map(|properties| Self { kind, properties }));
+        for property in own {
+            if matches!(property, Property::Bytes(_) | Property::Delivery(_)) {
+                all.push(Self { kind: None, properties: vec![property] });
             }
         }
         all

@@ -1,9 +1,11 @@
 //! Puts failures with one cause together, as one finding.
 //!
-//! Read it in this order. `event` says what each record of a session is. `symptom` says what is
-//! wrong, `focus` which record set that off, and `first_fault` whether something went wrong before.
-//! `evidence` keeps all that for one case, and `grouping` compares the cases of a run.
+//! Read it in this order. `event` says what each record of a session is, and `circumstances` what state
+//! it came in. `symptom` says what is wrong, `focus` which record set that off, and `first_fault`
+//! whether something went wrong before. `evidence` keeps all that for one case, and `grouping`
+//! compares the cases of a run.
 
+mod circumstances;
 mod error_text;
 mod event;
 mod evidence;
