@@ -110,7 +110,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        recipe: [test-suite, test-suite-live]
+        recipe: [test-suite, test-suite-live, test-findings]
     steps:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
