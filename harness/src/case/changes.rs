@@ -1,9 +1,11 @@
 //! What a scenario's transforms do to a session, as seen from that session.
 
+use codex_projection::Record;
 use serde_json::Value;
 
+use super::transform::select;
 use super::{Scenario, Transform};
-use crate::protocol::Delivery;
+use crate::protocol::{Delivery, Names};
 
 impl Scenario {
     /// How the server's frames are cut into writes, if the scenario says.
@@ -14,16 +16,23 @@ impl Scenario {
         })
     }
 
-    /// Whether a frame of the server is one that the scenario has inserted or edited.
-    pub(crate) fn has_made(&self, frame: &Value) -> bool {
-        self.file.derive.iter().any(|transform| match &transform.value {
-            Transform::Insert { server, .. } => server.iter().any(|one| is_like(one, frame)),
-            Transform::Edit { set, .. } => set.iter().all(|(pointer, value)| {
-                frame.pointer(pointer).is_some_and(|actual| is_like(value, actual))
-            }),
-            Transform::Renumber { id, .. } => frame["id"] == *id && frame["method"].is_string(),
-            _ => false,
-        })
+    /// The indexes of the frames of a session that the scenario has inserted or edited.
+    pub(crate) fn changed_records(&self, records: &[Record<'_>], names: &Names) -> Vec<usize> {
+        let fitting = |fits: &dyn Fn(&Value) -> bool| {
+            let is_it = |at: &usize| records[*at].json().is_some_and(|frame| fits(&frame));
+            Vec::from_iter((0..records.len()).filter(is_it))
+        };
+        let changed = self.file.derive.iter().flat_map(|transform| match &transform.value {
+            Transform::Insert { server, .. } => {
+                fitting(&|frame| server.iter().any(|one| is_like(one, frame)))
+            }
+            Transform::Edit { at, .. } => select(at, records, names).unwrap_or_default(),
+            Transform::Renumber { id, .. } => {
+                fitting(&|frame| frame["id"] == *id && frame["method"].is_string())
+            }
+            _ => Vec::new(),
+        });
+        changed.collect()
     }
 }
 

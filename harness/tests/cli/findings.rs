@@ -71,7 +71,8 @@ fn a_stall_with_nothing_before_it_is_its_own_heading() {
 #[test]
 fn a_failed_import_is_not_put_down_to_the_rule_about_history() {
     let dir = TestFolder::new();
-    let row = r#"s/"messages":\[.*First reply.*}\]/"messages":[{"role":"error","text":"no import"}]/"#;
+    let row =
+        r#"s/"messages":\[.*First reply.*}\]/"messages":[{"role":"error","text":"no import"}]/"#;
     check(&dir, &[&QUICK[..], &["reload"]].concat(), &altered(&dir, row)).code(1).stdout(
         contains("1 of 1: the client shows an error: no import")
             .and(contains("history shows each message once").not()),
@@ -94,15 +95,22 @@ fn an_error_on_reconnect_is_the_heading_and_its_secret_is_masked() {
         ),
     );
     let outputs = ["--json", "report.json", "--markdown", "r.md", "--html", "r.html"];
-    let args = [&["check", "turn-ended-while-away"], &QUICK[..], &outputs, &["--", "sh", "driver.sh"]];
+    let args =
+        [&["check", "turn-ended-while-away"], &QUICK[..], &outputs, &["--", "sh", "driver.sh"]];
     let mut command = dir.command(&args.concat());
-    let output = command.env("CONFORM_SOCKET", "1").env("DEPLOY_TOKEN", "hunter2222").output().unwrap();
-    assert_heading(&findings(&dir)[0], "the driver reported an error on `reconnect`: <b>bad [masked]");
+    let output =
+        command.env("CONFORM_SOCKET", "1").env("DEPLOY_TOKEN", "hunter2222").output().unwrap();
+    assert_heading(
+        &findings(&dir)[0],
+        "the driver reported an error on `reconnect`: <b>bad [masked]",
+    );
     let printed = String::from_utf8(output.stdout).unwrap();
     for text in [printed, dir.read("report.json"), dir.read("r.md"), dir.read("r.html")] {
         assert!(text.contains("masked") && !text.contains("hunter2222"), "{text}");
     }
-    assert!(dir.read("r.md").contains(r"#### 1. the driver reported an error on \`reconnect\`\: \<b\>"));
+    assert!(
+        dir.read("r.md").contains(r"#### 1. the driver reported an error on \`reconnect\`\: \<b\>")
+    );
     assert!(!dir.read("r.html").contains("<b>bad"));
 }
 
@@ -112,17 +120,22 @@ fn with_two_bugs(dir: &TestFolder, flags: &[&str]) -> assert_cmd::assert::Assert
     check(dir, flags, &["sh", "driver.sh"])
 }
 
-const CASES: [&str; 5] = ["failed-turn", "usage-limit", "retries-run-out", "no-deltas", "plain-turn"];
+const CASES: [&str; 5] =
+    ["failed-turn", "usage-limit", "retries-run-out", "no-deltas", "plain-turn"];
 
 #[test]
 fn each_cause_is_shown_once_under_an_id_that_outlasts_the_run() {
     let dir = TestFolder::new();
     let run = with_two_bugs(&dir, &CASES).code(1);
     let all = findings(&dir);
-    assert_eq!(Vec::from_iter(all.iter().map(|one| one["cases"].as_array().unwrap().len())), [3, 1]);
+    assert_eq!(
+        Vec::from_iter(all.iter().map(|one| one["cases"].as_array().unwrap().len())),
+        [3, 1]
+    );
     assert_heading(&all[0], "after turn/completed (failed), the status is completed");
     for case in report(&dir)["cases"].as_array().unwrap() {
-        let finding = all.iter().find(|one| one["cases"].as_array().unwrap().contains(&case["name"]));
+        let finding =
+            all.iter().find(|one| one["cases"].as_array().unwrap().contains(&case["name"]));
         assert_eq!(case["finding"], finding.map_or(Value::Null, |one| one["id"].clone()));
     }
     run.stdout(contains("\nrepeat: ").count(2).and(contains("it also fails: ")));
@@ -135,11 +148,16 @@ fn each_cause_is_shown_once_under_an_id_that_outlasts_the_run() {
 fn a_finding_is_shown_only_on_a_case_that_is_not_expected_to_fail() {
     let dir = TestFolder::new();
     dir.write("known.txt", "failed-turn: known\nusage-limit: known\nno-deltas: known\n");
-    with_two_bugs(&dir, &[&CASES[..], &["--expected-failures", "known.txt"]].concat()).code(1).stdout(
-        contains("=== 1 of 1: ")
-            .and(contains("--- retries-run-out: fail"))
-            .and(contains("failed-turn (expected)"))
-            .and(contains("--- no-deltas").not()),
+    with_two_bugs(&dir, &[&CASES[..], &["--expected-failures", "known.txt"]].concat())
+        .code(1)
+        .stdout(
+            contains("=== 1 of 1: ")
+                .and(contains("--- retries-run-out: fail"))
+                .and(contains("failed-turn (expected)"))
+                .and(contains("--- no-deltas").not()),
+        );
+    assert_eq!(
+        Vec::from_iter(findings(&dir).iter().map(|one| one["expected"] == true)),
+        [false, true]
     );
-    assert_eq!(Vec::from_iter(findings(&dir).iter().map(|one| one["expected"] == true)), [false, true]);
 }

@@ -11,7 +11,7 @@ use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
 use crate::platform::terminal::{one_line, shorten};
 use crate::protocol::clients::shares_a_thread;
 use crate::protocol::side_job::ChatInput;
-use crate::protocol::{Names, Rule, exchanges};
+use crate::protocol::{Rule, exchanges};
 use crate::runner::findings::{Evidence, Observed};
 use crate::runner::{BugReport, Outcome, Trial};
 use crate::server::replay::{Departure, DepartureKind, Unanswered};
@@ -50,7 +50,7 @@ impl FinishedRun {
         let mut seen = None;
         let mut unjudged = None;
         match self.stop.take() {
-            None => {}
+            None | Some(Stop::GaveUp) => {}
             Some(Stop::Violation(violation)) => seen = Some(*violation),
             Some(Stop::Inconclusive(why)) => unjudged = Some(why),
             Some(Stop::Forked { is_at_end: true }) if may_end_with_a_choice(trial.scenario) => {}
@@ -96,6 +96,8 @@ impl FinishedRun {
         let model = &self.session.model;
         let need = if model.has_stopped_a_child() {
             "an app that stops no child with its parent"
+        } else if model.requests.has_other_order {
+            "an app that shows the oldest card first"
         } else if model.chats().iter().any(|chat| model.is_resume_refused(chat)) {
             "a thread that codex has refused to resume"
         } else {
@@ -113,7 +115,7 @@ impl FinishedRun {
         let mut lines = vec![violation.message.clone()];
         let mut bug_report = None;
         match self.session.model.contract {
-            Contract::App => bug_report = Some(self.bug_report()),
+            Contract::App => bug_report = Some(self.bug_report(trial)),
             Contract::OneTurn => lines.extend(self.one_turn_remarks(&violation)),
         }
         if let Ok(generated) = trial.scenario.generated() {
@@ -159,11 +161,9 @@ impl FinishedRun {
         }
     }
 
-    fn bug_report(&self) -> BugReport {
-        let Session { recording, model, .. } = &self.session;
-        let thread_of = |chat: &str| Some((chat.into(), model.thread_of(chat)?.into()));
-        let threads = model.chats().into_iter().filter_map(thread_of).collect();
-        let names = Names::of_session(&threads, &recording.records);
+    fn bug_report(&self, trial: Trial<'_>) -> BugReport {
+        let recording = &self.session.recording;
+        let names = self.observed(trial).names();
         BugReport { frames: excerpt(&recording.records, &names), ..self.report.clone() }
     }
 

@@ -1,9 +1,11 @@
 //! The session that a client really has, as it is recorded.
 
+use std::time::Instant;
+
 use codex_projection::{Body, Record, Recording, Side};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::case::Contract;
+use crate::case::{Action, Contract};
 use crate::oracle::SessionModel;
 use crate::protocol::{Exchanges, header_now};
 use crate::runner::findings::ReportedError;
@@ -18,11 +20,13 @@ pub struct Session {
     pub has_client_frame: bool,
     pub has_server_frame: bool,
     pub has_huge_frame: bool,
+    /// When the latest event was taken in.
+    pub changed_at: Instant,
     /// How many records had come when the driver was ended.
     pub records_before_end: Option<usize>,
     /// How many had come at each checkpoint that was passed.
     pub right_looks: Vec<usize>,
-    /// The errors that the driver gave for a command, and that did not end the case.
+    /// The errors that the driver gave for a command.
     pub reported_errors: Vec<ReportedError>,
     incoming: UnboundedReceiver<Record<'static>>,
     exchanges: Exchanges,
@@ -42,6 +46,7 @@ impl Session {
             has_client_frame: false,
             has_server_frame: false,
             has_huge_frame: false,
+            changed_at: Instant::now(),
             records_before_end: None,
             right_looks: Vec::new(),
             reported_errors: Vec::new(),
@@ -54,9 +59,12 @@ impl Session {
         self.has_client_frame || self.has_server_frame
     }
 
-    pub fn note_error(&mut self, command: &'static str, message: String) {
-        let records = self.recording.records.len();
-        self.reported_errors.push(ReportedError { command, message, records });
+    pub fn note_error(&mut self, action: &Action, message: &str) {
+        self.reported_errors.push(ReportedError {
+            is_for_reconnect: *action == Action::Reconnect,
+            message: message.into(),
+            records: self.recording.records.len(),
+        });
     }
 
     /// Those that the driver lived to see.
@@ -97,7 +105,11 @@ impl Session {
             self.has_huge_frame |= bytes.len() >= HUGE_FRAME;
         }
         if let Some(paired) = self.exchanges.take(self.recording.records.len(), &record) {
+            let before = self.model.now;
             self.model.take_frame(&paired);
+            if self.model.now != before {
+                self.changed_at = Instant::now();
+            }
         } else if record.body == Body::Close {
             self.model.take_close(record.conn);
         }

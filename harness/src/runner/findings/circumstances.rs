@@ -119,6 +119,7 @@ impl Past {
         let Some(status) = status else { return };
         event.add(format!("ends with a turn that is {status}"));
         if status != "inProgress" {
+            event.add("ends with a turn that is over");
             self.running.remove(&thread);
         } else if event.owner == Owner::Chat {
             self.running.insert(thread);

@@ -9,19 +9,21 @@ use super::circumstances;
 use super::error_text::SentValues;
 use super::event::{Event, Kind, Property, Shape, events};
 use super::first_fault::{self, own_errors};
-use super::focus::{LAST_SENT, MUST_NOT_SEND, NEVER_ANSWERED, Search, Suspect, UNUSUAL};
+use super::focus::{LAST_SENT, MUST_NOT_SEND, NEVER_ANSWERED, SILENCE, Search, Suspect, UNUSUAL};
 use super::symptom::{Defect, gist, text_of};
 use crate::case::Scenario;
 use crate::driver::Printed;
 use crate::oracle::{Cause, MemberComparison, SessionModel, View, Violation};
-use crate::protocol::{Delivery, Topic};
+use crate::protocol::{Delivery, Method, Names, Rule, Topic};
 use crate::runner::Outcome;
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     /// The events after which the view was right.
     pub(super) survived: BTreeSet<Shape>,
-    /// For a pass, the templates of the errors that the client printed or showed all the same.
+    /// Those of a failure since then.
+    pub(super) recent: BTreeSet<Shape>,
+    /// For a pass, the templates of the errors and refusals that it had all the same.
     pub(super) harmless_errors: BTreeSet<String>,
     /// What went wrong before the violation, the likeliest first.
     pub(super) earlier: Vec<Fault>,
@@ -43,7 +45,7 @@ pub struct Fault {
     pub is_telling: bool,
     /// What may have set it off, the likeliest first.
     pub suspects: Vec<Suspect>,
-    /// For an error that the client printed or showed, which it may do when nothing is wrong.
+    /// For an error or a refusal that a client may have when nothing is wrong.
     pub template: Option<String>,
     /// Whether it came before the violation, which is only its effect.
     pub is_earlier: bool,
@@ -53,8 +55,7 @@ pub struct Fault {
 
 /// The `error` of a driver's `done`.
 pub struct ReportedError {
-    /// The command's word.
-    pub command: &'static str,
+    pub is_for_reconnect: bool,
     pub message: String,
     /// How many records the session had then.
     pub records: usize,
@@ -73,7 +74,6 @@ pub struct Observed<'a> {
     pub view: Option<&'a View>,
     pub members: &'a [MemberComparison],
     pub printed: &'a Printed,
-    /// Those that did not end the case.
     pub reported: &'a [ReportedError],
 }
 
@@ -86,6 +86,8 @@ impl Evidence {
             let values = SentValues::of(&events);
             harmless_errors.extend(errors.iter().map(|error| values.template(error.text)));
         }
+        let refusals = events.iter().filter(|one| one.kind() == Kind::Refusal);
+        harmless_errors.extend(refusals.filter_map(first_fault::optional_refusal));
         let survived = events.into_iter().map(|event| event.shape).collect();
         Self { survived, harmless_errors, ..Self::default() }
     }
@@ -118,6 +120,7 @@ impl Evidence {
         }
         Self {
             survived: checked.iter().map(|event| event.shape.clone()).collect(),
+            recent: recent.iter().map(|event| event.shape.clone()).collect(),
             harmless_errors: BTreeSet::new(),
             earlier: first_fault::candidates(observed, violation, &faults[0], search),
             faults,
@@ -180,9 +183,17 @@ impl Observed<'_> {
         events
     }
 
+    /// The names that the scenario has for the session's threads.
+    pub fn names(self) -> Names {
+        let thread_of = |chat: &str| Some((chat.into(), self.model.thread_of(chat)?.into()));
+        let threads = self.model.chats().into_iter().filter_map(thread_of).collect();
+        Names::of_session(&threads, &self.recording.records)
+    }
+
     fn unusual(self, events: &[Event]) -> Vec<usize> {
-        let is_changed = |one: &&Event| one.is_servers() && self.scenario.has_made(&one.frame);
-        let mut unusual = Vec::from_iter(events.iter().filter(is_changed).map(|one| one.record));
+        let records = &self.recording.records;
+        let mut unusual = self.scenario.changed_records(records, &self.names());
+        unusual.retain(|at| events.iter().any(|one| one.record == *at && one.is_servers()));
         let mut reducer = Reducer::new();
         for (at, record) in self.recording.records.iter().enumerate() {
             if reducer.apply(record).iter().any(|one| matches!(one, ReducerEvent::Degraded(_))) {
@@ -248,7 +259,14 @@ fn out_of_view(violation: &Violation, search: Search<'_>) -> Fault {
             ..fault
         };
     }
-    let last = search.last_sent().map(|event| Suspect::new(event, LAST_SENT));
+    let mut last = search.last_sent().map(|event| Suspect::new(event, LAST_SENT));
+    if violation.rule == Some(Rule::TURN_10) {
+        last = search.last_word().map(|event| Suspect::new(event, SILENCE));
+    } else if violation.rule == Some(Rule::WIRE_9) {
+        let greets = |one: &&Event| one.kind() == Kind::Sent && one.method() == Method::Initialize;
+        let greeting = search.all.iter().rfind(greets);
+        last = greeting.map(|event| Suspect::new(event, "The client has started one more server."));
+    }
     Fault {
         symptom: format!("{} {}", violation.cause, gist(&violation.message)),
         is_telling: matches!(violation.cause, Cause::Driver | Cause::Request),

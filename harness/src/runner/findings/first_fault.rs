@@ -5,7 +5,7 @@ use codex_projection::Body;
 
 use super::error_text::{SentValues, is_error};
 use super::event::{Event, Kind};
-use super::evidence::{Fault, Observed};
+use super::evidence::{Fault, Observed, ReportedError};
 use super::focus::{Search, Suspect};
 use super::symptom::{Defect, gist};
 use crate::case::{Contract, TurnStatus};
@@ -84,26 +84,38 @@ pub fn own_errors(observed: Observed<'_>) -> Vec<OwnError<'_>> {
     errors
 }
 
+/// For the refusal of a request that a client may be able to do without, what the same one has in any case.
+pub fn optional_refusal(refusal: &Event) -> Option<String> {
+    let method = refusal.method();
+    if method.drives() || method.role() == Role::Read {
+        return None;
+    }
+    Some(format!("refused {}", refusal.method_name))
+}
+
 impl Failure<'_> {
     /// Whether the client has left something undone. No earlier error explains a doubled message.
     fn is_omission(&self) -> bool {
-        self.violation.cause != Cause::Outcome
-            || self.observed.members.iter().find_map(Defect::of).is_some_and(Defect::is_omission)
+        self.has_stopped() || self.defect().is_some_and(Defect::is_omission)
     }
 
     /// Whether it has stopped short, and did not merely show something wrong.
     fn has_stopped(&self) -> bool {
-        self.violation.cause != Cause::Outcome
+        self.violation.cause != Cause::Outcome || self.defect().is_none()
     }
 
-    /// The first refusal that the client has not got past.
+    fn defect(&self) -> Option<Defect> {
+        self.observed.members.iter().find_map(Defect::of)
+    }
+
+    /// The latest refusal that the client has not got past.
     fn refusal(&self) -> Option<Fault> {
         if !self.is_omission() {
             return None;
         }
         let events = if self.has_stopped() { self.search.all } else { self.search.recent };
-        let refusals = events.iter().filter(|one| one.kind() == Kind::Refusal);
-        let refusal = refusals.filter(|one| self.is_stuck_on(one)).next_back()?;
+        let mut refusals = events.iter().filter(|one| one.kind() == Kind::Refusal);
+        let refusal = refusals.rfind(|one| self.is_stuck_on(one))?;
         let message = refusal.frame["error"]["message"].as_str().unwrap_or_default();
         let method = &refusal.method_name;
         Some(Fault {
@@ -111,6 +123,7 @@ impl Failure<'_> {
             symptom: format!("refused {method} {}", gist(message)),
             is_telling: true,
             suspects: vec![Suspect::new(refusal, "Codex refuses the client's request here.")],
+            template: optional_refusal(refusal),
             is_earlier: true,
             ..Fault::default()
         })
@@ -153,11 +166,17 @@ impl Failure<'_> {
     }
 
     fn reported_error(&self) -> Option<Fault> {
-        let mut errors = self.observed.reported.iter();
-        let error =
-            errors.find(|one| self.is_omission() || one.records >= self.observed.checked())?;
-        let words = format!("the driver reported an error on `{}`", error.command);
-        Some(self.error(&words, &error.message))
+        // An app may turn a prompt down after a failure, as long as it takes one later.
+        let is_cause = |one: &&ReportedError| match one.is_for_reconnect {
+            true => self.is_omission() || one.records >= self.observed.checked(),
+            false => self.violation.cause == Cause::Start && one.records >= self.observed.checked(),
+        };
+        let error = self.observed.reported.iter().find(is_cause)?;
+        if error.is_for_reconnect {
+            return Some(self.error("the driver reported an error on `reconnect`", &error.message));
+        }
+        let fault = self.error("the driver reported an error", &error.message);
+        Some(Fault { is_telling: false, ..fault })
     }
 
     fn logged_errors(&self) -> Vec<Fault> {

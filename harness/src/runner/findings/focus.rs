@@ -17,6 +17,7 @@ const DISTINCTIVE: usize = 12;
 
 pub const MUST_NOT_SEND: &str = "The client must not send this.";
 pub const NEVER_ANSWERED: &str = "The client never answered this.";
+pub const SILENCE: &str = "The server says nothing after this.";
 pub const UNUSUAL: &str = "This is unknown or unusual, and a client has to cope with it.";
 pub const LAST_SENT: &str = "This is the last that the client was sent before it failed.";
 
@@ -139,6 +140,11 @@ impl<'a> Search<'a> {
         self.last(Event::matters)
     }
 
+    /// The same, unless the client has since sent a request that waits for its response.
+    pub fn last_word(self) -> Option<&'a Event> {
+        self.last(|one| one.matters() || (one.kind() == Kind::Sent && one.method().drives()))
+    }
+
     /// The first recent frame that is out of the ordinary, in what it says or in its bytes.
     pub fn first_unusual(self) -> Option<&'a Event> {
         let is_odd = |property: &Property| matches!(property, Property::Bytes(_));
@@ -186,7 +192,7 @@ impl<'a> Search<'a> {
             return Some((event, "This turn is not the chat's."));
         }
         if rule == Some(Rule::TURN_10) {
-            return Some((self.last_sent()?, "The server says nothing after this."));
+            return Some((self.last_word()?, SILENCE));
         }
         let ends = |one: &Event| match one.kind() {
             Kind::TurnEnd | Kind::History => one.owner == Owner::Chat,

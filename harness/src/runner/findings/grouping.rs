@@ -116,8 +116,14 @@ fn by_trigger(members: &[Member], evidence: &[&Evidence]) -> Vec<Vec<Member>> {
     let mut groups = Vec::new();
     while let Some(best) = hypotheses.iter().filter(|one| one.holds()).max_by_key(|one| one.rank())
     {
-        let explained = best.failed.iter().filter_map(|case| left.remove(case));
-        groups.push(Vec::from_iter(explained.map(|member| member.set_off_by(&best.trigger))));
+        let mut explained = Vec::from_iter(best.failed.iter().filter_map(|case| left.remove(case)));
+        if best.survivals == 0 && explained.len() > left.len() {
+            let is_doomed = |one: &&Member| one.fails_anyway(explained[0], &best.trigger, evidence);
+            let doomed = Vec::from_iter(left.values().copied().filter(is_doomed));
+            explained.extend(doomed.iter().filter_map(|member| left.remove(&member.case)));
+        }
+        groups
+            .push(Vec::from_iter(explained.iter().map(|member| member.set_off_by(&best.trigger))));
         for hypothesis in &mut hypotheses {
             hypothesis.failed.retain(|case| left.contains_key(case));
         }
@@ -169,6 +175,14 @@ fn hypotheses<'a>(members: &'a [Member], evidence: &[&Evidence]) -> Vec<Hypothes
 }
 
 impl Member {
+    /// Whether it is wrong about a turn's end just after the trigger of `other`, which no case gets past.
+    fn fails_anyway(&self, other: &Self, trigger: &Trigger<'_>, evidence: &[&Evidence]) -> bool {
+        let is_about_the_end = |member: &Self| matches!(member.fault.member, "busy" | "outcome");
+        is_about_the_end(self)
+            && is_about_the_end(other)
+            && evidence[self.case].recent.iter().any(|shape| trigger.fits(shape))
+    }
+
     /// With the suspect that fits the trigger as the likeliest.
     fn set_off_by(&self, trigger: &Trigger<'_>) -> Self {
         let mut member = self.clone();
