@@ -165,7 +165,7 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "decline-is-cancel": answerTo(APPROVAL),
   "grants-everything": answerTo("item/permissions/requestApproval"),
   "grants-for-session": answerTo("item/permissions/requestApproval"),
-  "unknown-card-answers-nothing": /^future\//,
+  "unknown-card-answers-nothing": "item/teleport/requestApproval",
   "refuses-others-requests": answerTo(APPROVAL),
   "needs-codex-home": "the result of initialize",
   "needs-session-id": "the result of thread/start",

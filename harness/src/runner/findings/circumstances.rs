@@ -22,6 +22,10 @@ struct Past {
     said: BTreeSet<String>,
     /// The ids of the server's requests that the client has answered.
     answered: BTreeSet<String>,
+    /// The records of the client's requests that drive a thread, and have no response yet.
+    awaited: BTreeSet<usize>,
+    /// The client has asked for a turn that has not begun.
+    wants_a_turn: bool,
 }
 
 /// `looks` has the number of records at each look at the view, in order.
@@ -50,6 +54,7 @@ impl Past {
         if !self.running.is_empty() && matches!(event.kind(), Kind::Break | Kind::History) {
             event.add("comes in a turn");
         }
+        self.follow_requests(event);
         let thread = thread_of(&event.frame).unwrap_or_default().to_owned();
         match event.kind() {
             Kind::TurnStart if event.owner == Owner::Chat => drop(self.running.insert(thread)),
@@ -68,6 +73,27 @@ impl Past {
             _ => {}
         }
         self.remember(event);
+    }
+
+    fn follow_requests(&mut self, event: &mut Event) {
+        match event.kind() {
+            Kind::Sent if event.method().drives() => {
+                self.awaited.insert(event.record);
+                self.wants_a_turn |= event.method().starts_turn();
+            }
+            Kind::Sent => {}
+            Kind::Result | Kind::History | Kind::Refusal => {
+                self.awaited.retain(|request| Some(*request) != event.request);
+            }
+            _ if self.awaited.is_empty() => {}
+            _ => event.add("comes before a response"),
+        }
+        if event.kind() == Kind::Break {
+            self.awaited.clear();
+        }
+        if event.kind() == Kind::TurnStart && !std::mem::take(&mut self.wants_a_turn) {
+            event.add("was not asked for");
+        }
     }
 
     fn end_turn(&mut self, event: &mut Event, thread: &str) {

@@ -160,6 +160,10 @@ impl Event {
         children_of(self.item()).next().is_some()
     }
 
+    pub fn has_failed_item(&self) -> bool {
+        matches!(self.item()["status"].as_str(), Some("failed" | "declined"))
+    }
+
     /// Whether a client builds its view from it, or waits for it.
     pub fn matters(&self) -> bool {
         self.is_servers()
@@ -319,6 +323,9 @@ fn add_content(event: &mut Event) {
         if let Some(word) = event.frame.pointer(place).filter(|word| !word.is_null()) {
             event.add(format!("{place} {}", shorten(&word.to_string(), 40)));
         }
+    }
+    if event.has_failed_item() {
+        event.add("did not succeed");
     }
     if event.frame["id"].is_string() && matches!(event.kind(), Kind::Card | Kind::Request) {
         event.add("has a string for an id");

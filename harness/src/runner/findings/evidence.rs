@@ -112,6 +112,10 @@ impl Evidence {
         if faults.is_empty() {
             faults.push(out_of_view(violation, search));
         }
+        if !all.iter().any(Event::matters) && violation.cause == Cause::Outcome {
+            faults[0].symptom = "it never heard from codex".into();
+            faults[0].is_telling = true;
+        }
         let is_about_coping =
             matches!(topic, Some(Topic::Unknown | Topic::Wire)) || violation.cause == Cause::Error;
         for fault in faults.iter_mut().filter(|fault| !fault.is_telling) {

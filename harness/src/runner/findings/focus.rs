@@ -110,10 +110,7 @@ impl<'a> Search<'a> {
                 Some((turn[end..].iter().find(is_late)?, "This comes after its turn has ended."))
             }
             Defect::Outcome if shown == "failed" => {
-                let has_failed = |one: &Event| {
-                    one.kind() == Kind::Error
-                        || matches!(one.item()["status"].as_str(), Some("failed" | "declined"))
-                };
+                let has_failed = |one: &Event| one.kind() == Kind::Error || one.has_failed_item();
                 Some((last_in_turn(&has_failed)?, "This is not the failure of the turn."))
             }
             Defect::Outcome if shown == "interrupted" => {
