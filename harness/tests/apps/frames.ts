@@ -9,6 +9,8 @@ const FAILED = "turn/completed (failed)";
 const INTERRUPTED = "turn/completed (interrupted)";
 const BREAK = "the end of the connection";
 const ERROR = "an error notification";
+/** The app stops a turn that it gives up on. */
+const STOP = "the client's turn/interrupt";
 const RESUMED = "the result of thread/resume";
 const PAGE = "the result of thread/turns/list";
 const MESSAGE = "item/completed (agentMessage)";
@@ -43,19 +45,19 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "outcome-survives-death": BREAK,
   "history-ends-no-turn": RESUMED,
   "calls-survive-death": BREAK,
-  "deaf-until-response": COMPLETED,
+  // It is the order of these two that sets it off.
+  "deaf-until-response": /^(turn\/completed \(completed\)|the result of turn\/start)$/,
   "turn-from-response": "the result of turn/start",
   "ignores-unasked-turns": "turn/started",
   "strangers-are-own": /^another thread's (turn|item)\//,
   // The last before the silence.
   "no-deadline": /^item\/completed/,
-  "deadline-counts-cards": APPROVAL,
-  // Time sets it off, so it is whichever came last.
-  "deadline-from-send": /^item\//,
+  "deadline-counts-cards": STOP,
+  "deadline-from-send": STOP,
   "ends-at-compaction": COMPACTED,
   "waits-for-compacted": COMPACTED,
   "compaction-is-not-busy": /thread\/compact\/start$|^turn\/started$/,
-  "compaction-ends-at-response": "the result of thread/compact/start",
+  "compaction-ends-at-response": /^(the result of thread\/compact\/start|turn\/started)$/,
   "compaction-clears-transcript": COMPACTED,
   "appends-completed-text": MESSAGE,
   "only-deltas": MESSAGE,
@@ -140,10 +142,9 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "always-error": COMPLETED,
   "counts-retries": ERROR,
   "start-failure-hangs": BREAK,
-  // Its deadline runs from the retry, and ends after whichever frame came last.
-  "deadline-from-retry": /^(an error notification$|item\/)/,
+  "deadline-from-retry": STOP,
   "no-deadline-on-resume": "the client's thread/resume",
-  "stops-quiet-turn": "the client's turn/interrupt",
+  "stops-quiet-turn": STOP,
   "spins-after-death": BREAK,
   "dead-after-turn-dies": BREAK,
   // The last before the silence, or what came of the stop at the deadline.

@@ -41,16 +41,16 @@ impl<'a> SentValues<'a> {
         values
     }
 
-    /// The error, with `<member>` for each value that it quotes from a frame, and no number or id.
+    /// The error, with `<member>` for each value that it quotes from a frame, and no number, id or method.
     /// So `unknown item webSearch` and `unknown item imageView` have one template.
     pub fn template(&self, error: &str) -> String {
         let mut text = error.to_owned();
         for (value, member, _) in self.quoted_in(error) {
             text = text.replace(value, &format!("<{member}>"));
         }
-        let has_digit = |word: &str| word.contains(|c: char| c.is_ascii_digit());
+        let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit() || c == '/');
         let text = WORD.replace_all(&text, |found: &regex::Captures<'_>| {
-            if has_digit(&found[0]) { String::new() } else { found[0].to_owned() }
+            if varies(&found[0]) { String::new() } else { found[0].to_owned() }
         });
         text.chars().filter(|c| c.is_alphabetic() || "<>".contains(*c)).take(200).collect()
     }

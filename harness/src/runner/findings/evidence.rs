@@ -266,6 +266,10 @@ fn out_of_view(violation: &Violation, search: Search<'_>) -> Fault {
     let mut last = search.last_sent().map(|event| Suspect::new(event, LAST_SENT));
     if violation.rule == Some(Rule::TURN_10) {
         last = search.last_word().map(|event| Suspect::new(event, SILENCE));
+    } else if violation.rule == Some(Rule::TURN_11)
+        && let Some(event) = search.all.iter().rfind(|one| one.kind() == Kind::Break)
+    {
+        last = Some(Suspect::new(event, "The client does not recover from this."));
     } else if violation.rule == Some(Rule::WIRE_9) {
         let greets = |one: &&Event| one.kind() == Kind::Sent && one.method() == Method::Initialize;
         let greeting = search.all.iter().rfind(greets);
@@ -292,11 +296,18 @@ fn of_sent(violation: &Violation, sent: &Event, search: Search<'_>) -> String {
     }
     let target = match sent.frame.pointer(pointer).filter(|_| pointer.ends_with("urnId")) {
         Some(turn) => how_turn_is_known(turn, search),
+        None if violation.rule == Some(Rule::TURN_10) => what_it_waited_after(sent, search),
         None => String::new(),
     };
     let is_resent = sent.shape.properties.contains(&Property::After(Event::BREAK.into()));
     let rule = violation.rule.map_or("", |rule| rule.id);
     format!("request {rule} {} {target} {}", gist(&violation.message), is_resent && word == "input")
+}
+
+/// The kind of event at which the client's patience began to run out.
+fn what_it_waited_after(stop: &Event, search: Search<'_>) -> String {
+    let before = search.all.iter().rfind(|one| one.record < stop.record && one.matters());
+    format!("{:?}", before.map(Event::kind))
 }
 
 /// Whose turn the client has aimed at, if it ever started.
