@@ -59,8 +59,8 @@ fn the_markdown_has_the_failures_first_and_no_markup_of_theirs() {
     let at = |text: &str| summary.find(text).unwrap_or_else(|| panic!("{text}\n{summary}"));
     assert_eq!(at("### codex-conform check: failed\n"), 0);
     let row = r"| FAIL | wrong | TURN-2 | seen | a \| \<b\>\*b\*\</b\> \[c\](d) \`\`\` |";
-    assert!(at(row) < at("\n`````text\n") && at("\n# why") < at("\n`````\n"));
-    assert!(at("\n`````\n") < at("| pass | approval |"));
+    assert!(at("\n#### 1. ") < at("\n`````text\n") && at("\n# why") < at("\n`````\n"));
+    assert!(at("\n`````\n") < at(row) && at(row) < at("| pass | approval |"));
 
     check(&["approval"], REFERENCE).success();
     assert!(dir.read("summary.md").starts_with("### codex-conform check: passed\n"));
