@@ -155,8 +155,8 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "repeats-first-delta": MESSAGE,
   "sends-first-line": "the client's turn/start",
   "sends-an-object": "the client's turn/start",
-  // It sends nothing, so it is the last frame before the user's steer.
-  "drops-steer": DELTA,
+  // An app may put a steer off until its turn ends, so only there is it lost.
+  "drops-steer": COMPLETED,
   "runs-messages-together": /^item\/(started|completed) \(agentMessage\)$/,
   "escapes-twice": TEXT,
   "escapes-the-prompt": /^item\/(started|completed) \(userMessage\)$/,

@@ -71,7 +71,7 @@ test("the findings come first, and one opens with its cause, its row and its com
   assert.ok(list && table && list.y < table.y);
 
   await findings.last().click();
-  assert.match(await page.locator("dialog[open] .trouble").innerText(), /never answered this/);
+  assert.match(await page.locator("dialog[open] .trouble").first().innerText(), /never answered this/);
   assert.equal(await page.locator("dialog[open] .view").count(), 0);
   await page.keyboard.press("Escape");
 

@@ -108,6 +108,8 @@ struct Reader<'a> {
     /// What is true of how every frame of the server comes.
     delivery: Option<&'static str>,
     stderr_bytes: usize,
+    /// The processes whose stdin the client has closed.
+    left: BTreeSet<u32>,
 }
 
 pub fn events(
@@ -115,7 +117,7 @@ pub fn events(
     model: &SessionModel,
     delivery: Option<&'static str>,
 ) -> Vec<Event> {
-    let mut reader = Reader { model, delivery, stderr_bytes: 0 };
+    let mut reader = Reader { model, delivery, stderr_bytes: 0, left: BTreeSet::new() };
     let mut open = Exchanges::default();
     let mut events = Vec::new();
     for (at, record) in records.iter().enumerate() {
@@ -242,8 +244,15 @@ impl Reader<'_> {
     fn of_other_record(&mut self, at: usize, record: &Record<'_>) -> Option<Event> {
         let mut properties = BTreeSet::new();
         let kind = match &record.body {
+            // The client has asked for that.
+            Body::Close | Body::Exit { code: Some(0), .. } if self.left.contains(&record.proc) => {
+                return None;
+            }
             Body::Close | Body::Exit { .. } => Kind::Break,
-            Body::Eof => Kind::Eof,
+            Body::Eof => {
+                self.left.insert(record.proc);
+                Kind::Eof
+            }
             Body::Frame { from: Side::Server, .. } => Kind::Other,
             Body::Frame { from: Side::Client, .. } => Kind::Sent,
             Body::Stderr(line) if self.stderr_bytes <= LONG_LINE => {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::event::{Kind, Property, Shape};
 use super::evidence::{Evidence, Fault};
-use crate::runner::{CaseResult, Outcome};
+use crate::runner::{CaseResult, Outcome, first_case};
 
 /// A trigger must have this many failures for each case that got past it. A bug does not show at every look.
 const FAILURES_PER_SURVIVAL: usize = 3;
@@ -47,7 +47,9 @@ pub fn groups(cases: &[CaseResult], baselines: &[CaseResult]) -> Vec<Vec<Member>
         cases.iter().any(|case| case.name == one.name && case.codex == one.codex)
     };
     let all = cases.iter().chain(baselines.iter().filter(|one| !is_reported(one)));
-    let evidence = Vec::from_iter(all.map(|case| &case.outcome.evidence));
+    let all = Vec::from_iter(all);
+    let evidence = Vec::from_iter(all.iter().map(|case| &case.outcome.evidence));
+    let plain = Vec::from_iter((0..all.len()).filter(|case| all[*case].name == first_case::NAME));
 
     let mut members = Vec::new();
     for (case, CaseResult { outcome, .. }) in cases.iter().enumerate() {
@@ -62,9 +64,9 @@ pub fn groups(cases: &[CaseResult], baselines: &[CaseResult]) -> Vec<Vec<Member>
     for member in telling {
         by_symptom.entry(member.fault.symptom.clone()).or_default().push(member);
     }
-    let plain = baselines.iter().flat_map(|case| &case.outcome.evidence.survived);
-    let ordinary = BTreeSet::from_iter(plain.map(Shape::present));
-    let by_trigger = join_lookalikes(by_trigger(&others, &evidence), &ordinary);
+    let ordinary = plain.iter().flat_map(|case| &evidence[*case].survived);
+    let ordinary = BTreeSet::from_iter(ordinary.map(Shape::present));
+    let by_trigger = join_lookalikes(by_trigger(&others, &evidence, &plain), &ordinary);
     by_symptom.into_values().chain(by_trigger).collect()
 }
 
@@ -110,8 +112,9 @@ fn may_follow_from(member: &str, first: &str) -> bool {
 }
 
 /// Takes the hypothesis that explains the most, again and again. What none explains stays alone.
-fn by_trigger(members: &[Member], evidence: &[&Evidence]) -> Vec<Vec<Member>> {
-    let mut hypotheses = hypotheses(members, evidence);
+/// `plain` has the indexes of the plain turn's evidence.
+fn by_trigger(members: &[Member], evidence: &[&Evidence], plain: &[usize]) -> Vec<Vec<Member>> {
+    let mut hypotheses = hypotheses(members, evidence, plain);
     let mut left = BTreeMap::from_iter(members.iter().map(|member| (member.case, member)));
     let mut groups = Vec::new();
     while let Some(best) = hypotheses.iter().filter(|one| one.holds()).max_by_key(|one| one.rank())
@@ -154,7 +157,11 @@ fn join_lookalikes(mut groups: Vec<Vec<Member>>, ordinary: &BTreeSet<Shape>) -> 
     joined
 }
 
-fn hypotheses<'a>(members: &'a [Member], evidence: &[&Evidence]) -> Vec<Hypothesis<'a>> {
+fn hypotheses<'a>(
+    members: &'a [Member],
+    evidence: &[&Evidence],
+    plain: &[usize],
+) -> Vec<Hypothesis<'a>> {
     let mut explained: BTreeMap<(&str, Trigger<'_>), BTreeSet<usize>> = BTreeMap::new();
     for Member { case, fault } in members {
         for trigger in fault.suspects.iter().flat_map(|suspect| Trigger::all_of(&suspect.shape)) {
@@ -163,15 +170,32 @@ fn hypotheses<'a>(members: &'a [Member], evidence: &[&Evidence]) -> Vec<Hypothes
         }
     }
     explained.retain(|_, failed| failed.len() > 1);
-    let hypothesis = |((_, trigger), failed): ((&str, Trigger<'a>), BTreeSet<usize>)| {
-        let has_survived = |case: &usize| {
-            !failed.contains(case) && evidence[*case].survived.iter().any(|one| trigger.fits(one))
-        };
+    let mut hypotheses = Vec::new();
+    for ((symptom, trigger), failed) in explained {
+        let like = members.iter().find(|one| failed.contains(&one.case) && !symptom.is_empty());
+        let member = like.map_or("", |one| one.fault.member);
+        let has_survived =
+            |case: &usize| !failed.contains(case) && evidence[*case].has_survived(&trigger, member);
+        // What every turn has is no trigger, however few cases were run beside the plain one.
+        if plain.iter().any(has_survived) {
+            continue;
+        }
         let enough = failed.len() / FAILURES_PER_SURVIVAL + 1;
         let survivals = (0..evidence.len()).filter(has_survived).take(enough).count();
-        Hypothesis { trigger, failed, survivals }
-    };
-    explained.into_iter().map(hypothesis).collect()
+        hypotheses.push(Hypothesis { trigger, failed, survivals });
+    }
+    hypotheses
+}
+
+impl Evidence {
+    /// Whether a member of the view was right after the trigger, even if another was not.
+    fn has_survived(&self, trigger: &Trigger<'_>, member: &str) -> bool {
+        let is_unaffected =
+            |fault: &Fault| fault.member != member && !may_follow_from(member, fault.member);
+        let was_right = !member.is_empty() && self.faults.iter().all(is_unaffected);
+        self.survived.iter().any(|one| trigger.fits(one))
+            || (was_right && self.recent.iter().any(|one| trigger.fits(one)))
+    }
 }
 
 impl Member {
