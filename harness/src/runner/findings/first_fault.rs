@@ -138,6 +138,7 @@ impl Failure<'_> {
             Role::Start | Role::Resume | Role::Read => {
                 !later.any(|one| is_accepted(one) && one.method().role() == method.role())
             }
+            Role::Input if !self.had_input(refusal) => false,
             _ if method.starts_turn() => !later.any(|one| one.kind() == Kind::TurnStart),
             // A steer or a stop may lose a race, and a client may ask whether a method exists.
             _ => {
@@ -148,6 +149,13 @@ impl Failure<'_> {
                 self.has_stopped() && !has_gone_on
             }
         }
+    }
+
+    /// With no input, a request only asks whether codex has the method.
+    fn had_input(&self, refusal: &Event) -> bool {
+        let request = self.search.all.iter().find(|one| Some(one.record) == refusal.request);
+        let input = request.and_then(|request| request.frame["params"]["input"].as_array());
+        input.is_some_and(|parts| !parts.is_empty())
     }
 
     /// The error that a one-turn driver gives as its result, or that an app's gives for an action.
