@@ -66,7 +66,8 @@ impl Past {
                 self.answered.insert(event.frame["id"].to_string());
             }
             Kind::Resolved => {
-                if !self.answered.remove(&event.frame["params"]["requestId"].to_string()) {
+                let id = event.frame["params"]["requestId"].to_string();
+                if !self.answered.remove(&id) {
                     event.add("is of a request with no answer");
                 }
             }

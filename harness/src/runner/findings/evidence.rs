@@ -197,10 +197,18 @@ impl Observed<'_> {
     fn unusual(self, events: &[Event]) -> Vec<usize> {
         let records = &self.recording.records;
         let mut unusual = self.scenario.changed_records(records, &self.names());
-        unusual.retain(|at| events.iter().any(|one| one.record == *at && one.is_servers()));
+        let event_at = |at: usize| events.iter().find(|one| one.record == at);
+        unusual.retain(|at| event_at(*at).is_some_and(Event::is_servers));
+        if !unusual.is_empty() {
+            return unusual;
+        }
+        // A release has many notifications that the reducer does not know, and that no client needs.
         let mut reducer = Reducer::new();
-        for (at, record) in self.recording.records.iter().enumerate() {
-            if reducer.apply(record).iter().any(|one| matches!(one, ReducerEvent::Degraded(_))) {
+        for (at, record) in records.iter().enumerate() {
+            let is_degraded = |one: &ReducerEvent| matches!(one, ReducerEvent::Degraded(_));
+            if reducer.apply(record).iter().any(is_degraded)
+                && event_at(at).is_some_and(Event::matters)
+            {
                 unusual.push(at);
             }
         }

@@ -283,7 +283,8 @@ impl<'a> Search<'a> {
         if let Some(event) = self.last_recent(|one| one.kind() == Kind::Card) {
             return Some((event, "The client shows no card for this."));
         }
-        Some((self.last_recent(Event::matters)?, "A card is missing after this."))
+        let resume = self.last_recent(|one| one.method().role() == Role::Resume && one.matters());
+        Some((resume.or(self.last_recent(Event::matters))?, "A card is missing after this."))
     }
 
     fn surplus_card(self) -> Found<'a> {
