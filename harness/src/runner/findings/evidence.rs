@@ -43,6 +43,8 @@ pub struct Fault {
     pub member: &'static str,
     /// Whether the symptom names the cause, so that it does not matter what set it off.
     pub is_telling: bool,
+    /// Whether the symptom says just how a text is wrong, so that few bugs have it.
+    pub is_specific: bool,
     /// What may have set it off, the likeliest first.
     pub suspects: Vec<Suspect>,
     /// For an error or a refusal that a client may have when nothing is wrong.
@@ -203,11 +205,11 @@ impl Observed<'_> {
             return unusual;
         }
         // A release has many notifications that the reducer does not know, and that no client needs.
+        let is_needed = |event: &Event| event.matters() || event.method_name.is_empty();
         let mut reducer = Reducer::new();
         for (at, record) in records.iter().enumerate() {
             let is_degraded = |one: &ReducerEvent| matches!(one, ReducerEvent::Degraded(_));
-            if reducer.apply(record).iter().any(is_degraded)
-                && event_at(at).is_some_and(Event::matters)
+            if reducer.apply(record).iter().any(is_degraded) && event_at(at).is_some_and(is_needed)
             {
                 unusual.push(at);
             }
@@ -237,6 +239,7 @@ fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
         heading: first_line(violation),
         symptom: format!("{defect:?} {manner}"),
         member: member.member,
+        is_specific: defect == Defect::MisplacedText,
         suspects: Vec::from_iter(found.map(|(event, why)| Suspect::new(event, why))),
         ..Fault::default()
     })

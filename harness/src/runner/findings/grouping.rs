@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::circumstances::RESTART;
 use super::event::{Kind, Property, Shape};
 use super::evidence::{Evidence, Fault};
 use crate::runner::{CaseResult, Outcome, first_case};
@@ -137,9 +138,13 @@ fn by_trigger(members: &[Member], evidence: &[&Evidence], plain: &[usize]) -> Ve
 
 /// A trigger may have a condition that no property names. So a small group joins a larger one in
 /// which an event just like its own had the same effect, unless every turn has such an event.
+/// For a specific symptom, any event of the same kind will do.
 fn join_lookalikes(mut groups: Vec<Vec<Member>>, ordinary: &BTreeSet<Shape>) -> Vec<Vec<Member>> {
     let look_of = |member: &Member| {
-        let shape = member.fault.suspects.first()?.shape.present();
+        let mut shape = member.fault.suspects.first()?.shape.present();
+        if member.fault.is_specific {
+            shape.properties.retain(|one| *one == Property::Content(RESTART.into()));
+        }
         if ordinary.contains(&shape) { None } else { Some((member.fault.symptom.clone(), shape)) }
     };
     groups.sort_by_key(|group| Reverse(group.len()));
