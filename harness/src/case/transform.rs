@@ -281,7 +281,11 @@ fn make_room(records: &[Record<'_>], more: usize) -> Result<(), String> {
 }
 
 /// The matching frames, of which there is at least one.
-fn select(pattern: &Pattern, records: &[Record<'_>], names: &Names) -> Result<Vec<usize>, String> {
+pub(super) fn select(
+    pattern: &Pattern,
+    records: &[Record<'_>],
+    names: &Names,
+) -> Result<Vec<usize>, String> {
     let mut found = pattern.find(records, names);
     if let Some(nth) = pattern.nth {
         found = found.get(nth.wrapping_sub(1)).copied().into_iter().collect();

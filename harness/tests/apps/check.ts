@@ -19,6 +19,8 @@ export interface Case {
   verdict: string;
   rule: string;
   detail: string;
+  finding: string | null;
+  focus?: { frame: string };
   expected: string | null;
   scene?: { steps: string[]; view: { member: string; expected: string[]; actual: string[]; fault: string | null }[] };
 }

@@ -7,13 +7,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
+import { assertOpensOnItsFrame } from "./frames.ts";
 import { type Case, app, assertPasses, assertVerdicts, binary, check, isFailure, oneTurn, root, withBug } from "./check.ts";
 
-void describe("a bug fails its case under its rule", { concurrency: 6 }, () => {
+void describe("a bug fails its case under its rule, at its frame", { concurrency: 6 }, () => {
   for (const [bug, [rule, name]] of Object.entries(bugs)) {
     void test(bug, async () => {
       const [found] = await withBug(bug, [name]);
       assert.ok(isFailure(found) && found.rule === rule, `${found.verdict} ${found.rule}: ${found.detail}`);
+      assertOpensOnItsFrame(bug, found);
     });
   }
 });

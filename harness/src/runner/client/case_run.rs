@@ -144,6 +144,7 @@ impl<'a> CaseRun<'a> {
             }
             self.session.catch_up();
             if let Some(why) = done.error {
+                self.session.note_error(action, &why);
                 return Ok(Some(shorten(&why, 300)));
             }
         }

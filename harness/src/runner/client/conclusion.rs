@@ -11,7 +11,8 @@ use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
 use crate::platform::terminal::{one_line, shorten};
 use crate::protocol::clients::shares_a_thread;
 use crate::protocol::side_job::ChatInput;
-use crate::protocol::{Names, Rule, exchanges};
+use crate::protocol::{Rule, exchanges};
+use crate::runner::findings::{Evidence, Observed};
 use crate::runner::{BugReport, Outcome, Trial};
 use crate::server::replay::{Departure, DepartureKind, Unanswered};
 
@@ -85,7 +86,7 @@ impl FinishedRun {
             (Some(violation), _) | (None, Some(violation)) => violation,
             (None, None) => {
                 let unjudged = unjudged.map(|why| Outcome::new(Verdict::Inconclusive, why));
-                return Ok(unjudged.unwrap_or(Outcome::new(Verdict::Pass, self.remark)));
+                return Ok(unjudged.unwrap_or_else(|| self.pass(trial)));
             }
         };
         Ok(self.failure(violation, trial))
@@ -105,26 +106,31 @@ impl FinishedRun {
         format!("the app was right as far as it went, but the rest of the case needs {need}")
     }
 
+    fn pass(&self, trial: Trial<'_>) -> Outcome {
+        let evidence = Evidence::of_pass(self.observed(trial));
+        Outcome { evidence, ..Outcome::new(Verdict::Pass, self.remark) }
+    }
+
     fn failure(self, violation: Violation, trial: Trial<'_>) -> Outcome {
         let mut lines = vec![violation.message.clone()];
         let mut bug_report = None;
         match self.session.model.contract {
-            Contract::App => bug_report = Some(self.bug_report()),
+            Contract::App => bug_report = Some(self.bug_report(trial)),
             Contract::OneTurn => lines.extend(self.one_turn_remarks(&violation)),
         }
         if let Ok(generated) = trial.scenario.generated() {
             lines.push(format!("the plan: {}", generated.outline()));
         }
-        let error = if violation.cause == Cause::Error { self.error() } else { None };
+        let rule = broken_rule(&violation, &self.case_rules(trial));
+        let topic = rule.map(Rule::topic);
         Outcome {
             verdict: violation.verdict,
             cause: Some(violation.cause),
-            rule: broken_rule(&violation, &self.case_rules(trial)),
+            rule,
+            evidence: Evidence::of_failure(self.observed(trial), &violation, topic),
             detail: lines.join("\n"),
-            at: violation.record(),
             symptoms: violation.symptoms,
             bug_report,
-            error: error.unwrap_or_default().into(),
             stdout: self.printed.stdout,
             stderr: self.printed.stderr,
             session: Some(self.session.recording),
@@ -141,17 +147,23 @@ impl FinishedRun {
         }
     }
 
-    /// The error that the client raised or printed.
-    fn error(&self) -> Option<&str> {
-        let is_error = |line: &&str| line.contains("rror") && !line.starts_with("codex-conform");
-        self.raised_error().or_else(|| self.printed.stderr.lines().rfind(is_error))
+    fn observed<'a>(&'a self, trial: Trial<'a>) -> Observed<'a> {
+        Observed {
+            scenario: trial.scenario,
+            recording: &self.session.recording,
+            witnessed: self.session.witnessed().len(),
+            looks: &self.session.right_looks,
+            model: &self.session.model,
+            view: self.view.as_ref(),
+            members: &self.report.view,
+            printed: &self.printed,
+            reported: &self.session.reported_errors,
+        }
     }
 
-    fn bug_report(&self) -> BugReport {
-        let Session { recording, model, .. } = &self.session;
-        let thread_of = |chat: &str| Some((chat.into(), model.thread_of(chat)?.into()));
-        let threads = model.chats().into_iter().filter_map(thread_of).collect();
-        let names = Names::of_session(&threads, &recording.records);
+    fn bug_report(&self, trial: Trial<'_>) -> BugReport {
+        let recording = &self.session.recording;
+        let names = self.observed(trial).names();
         BugReport { frames: excerpt(&recording.records, &names), ..self.report.clone() }
     }
 
