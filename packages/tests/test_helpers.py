@@ -173,6 +173,27 @@ def test_an_app_may_say_that_its_server_is_shared(project):
     assert '"shared"' in project.run(project.runtime, file)
 
 
+def test_an_app_may_say_what_its_screen_and_its_buttons_are_like(project):
+    file = f"conform/screen.{project.extension}"
+    old, new = {
+        "mts": ("lagMs: 70,", 'probe: false, answersAs: { decline: "cancel" },'),
+        "py": (
+            "class App:",
+            'class App:\n    probe, answers_as = False, {"decline": "cancel"}',
+        ),
+    }[project.extension]
+    text = ECHO[project.extension].replace('"messages"', '"rendered"')
+    project.write(file, text.replace(old, new))
+    answer = {"do": "answer", "chat": "main"}
+    commands = [{**answer, "id": 1, "with": word} for word in ["accept", "decline"]]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = project.start(project.runtime, file, env=project.env, **pipes)
+    printed = process.communicate("\n".join(map(json.dumps, commands)) + "\n")[0]
+    hello, accepted, declined = map(json.loads, printed.splitlines())
+    assert "rendered" in hello["can"] and hello["probe"] is False
+    assert [accepted.get("as"), declined["as"]] == [None, "cancel"]
+
+
 def test_a_misspelt_capability_is_an_error_and_not_a_wrong_verdict(project):
     file = f"conform/misspelt.{project.extension}"
     project.write(file, ECHO[project.extension].replace('"messages"', '"mesages"'))

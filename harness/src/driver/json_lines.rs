@@ -128,9 +128,10 @@ impl Driver for JsonLines {
     }
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
-        let done = self.command(json!(action), wait).await;
-        let read = |done| read_done(&done).map_err(|why| Violation::fail(Cause::Driver, why));
-        Ok(done.and_then(read))
+        Ok(match self.command(json!(action), wait).await {
+            Ok(done) => read_done(&done).map_err(|why| Violation::fail(Cause::Driver, why)),
+            Err(violation) => Err(violation),
+        })
     }
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {

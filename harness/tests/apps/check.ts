@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { stripTypeScriptTypes } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
@@ -11,8 +12,20 @@ import { needRealCodex } from "../../drivers/app/switches.ts";
 
 export const root = join(import.meta.dirname, "../../..");
 export const binary = join(root, "target/debug/codex-conform");
-export const app = ["node", join(root, "harness/drivers/app/driver.ts")];
-export const oneTurn = ["node", join(root, "harness/drivers/app/one-turn.ts")];
+const example = withoutTypes(join(root, "harness/drivers/app"));
+export const app = ["node", join(example, "driver.mjs")];
+export const oneTurn = ["node", join(example, "one-turn.mjs")];
+
+/** A copy of a folder as JavaScript. To strip the types takes most of the time of each start. */
+function withoutTypes(source: string): string {
+  const copy = mkdtempSync(join(tmpdir(), "codex-conform-example-"));
+  process.on("exit", () => rmSync(copy, { recursive: true }));
+  for (const name of readdirSync(source)) {
+    const code = stripTypeScriptTypes(readFileSync(join(source, name), "utf8"));
+    writeFileSync(join(copy, name.replace(/\.ts$/, ".mjs")), code.replaceAll('.ts";', '.mjs";'));
+  }
+  return copy;
+}
 
 export interface Case {
   name: string;

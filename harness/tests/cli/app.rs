@@ -4,7 +4,7 @@ use assert_cmd::prelude::*;
 use predicates::{prelude::*, str::contains};
 use serde_json::Value;
 
-use crate::check::{check, verdicts};
+use crate::check::{check, unjudged, verdicts};
 use crate::{BINARY, TestFolder};
 
 pub const REFERENCE: [&str; 3] = [BINARY, "driver", "--app"];
@@ -39,17 +39,21 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
         .concat();
         dir.command(&args).envs(socket).assert().success();
         // An inconclusive one would mean that a scenario's expectation and the oracle disagree.
-        let others = verdicts(&dir).into_iter().filter(|(_, verdict)| verdict != "pass");
-        let others = String::from_iter(others.map(|(name, verdict)| format!("{verdict} {name}\n")));
-        insta::assert_snapshot!(format!("unjudged-on-{codex}"), others);
+        insta::assert_snapshot!(format!("unjudged-on-{codex}"), unjudged(&dir));
     }
 }
 
 #[test]
 fn a_wrong_probe_or_as_is_the_drivers_fault_and_says_what_is_right() {
     for (script, complaint) in [
-        (r#"s/"version":1/&,"probe":"no"/"#, r#"`probe` in its hello is "no", and must be true or false"#),
-        (r#"s/"done"/&,"as":"always"/"#, r#"`as` in its `done` is "always", and must be "cancel" or"#),
+        (
+            r#"s/"version":1/&,"probe":"no"/"#,
+            r#"`probe` in its hello is "no", and must be true or false"#,
+        ),
+        (
+            r#"s/"done"/&,"as":"always"/"#,
+            r#"`as` in its `done` is "always", and must be "cancel" or"#,
+        ),
     ] {
         let dir = TestFolder::new();
         check(&dir, &[&QUICK[..], &["plain-turn"]].concat(), &altered(&dir, script))

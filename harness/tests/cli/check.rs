@@ -55,8 +55,7 @@ fn the_reference_client_passes_every_case_on_both_versions() {
         let dir = TestFolder::new();
         let args = ["--can", "all", "--repeat", "1", "--codex-version", codex];
         check(&dir, &args, &[BINARY, "driver"]).success().stdout(contains("needs").not());
-        let passed = verdicts(&dir).into_values().filter(|verdict| verdict == "pass").count();
-        assert!(passed >= 85, "{passed}");
+        insta::assert_snapshot!(format!("unjudged-on-{codex}"), unjudged(&dir));
     }
 }
 
@@ -325,4 +324,10 @@ fn the_cases_keep_their_names_and_need_only_the_basic_driver() {
     let names: Vec<_> = names.split(' ').collect();
     let list = listed(&names);
     assert!(list.lines().count() == names.len() && !list.contains("(needs"), "{list}");
+}
+
+/// A line for each case that has not passed.
+pub fn unjudged(dir: &TestFolder) -> String {
+    let others = verdicts(dir).into_iter().filter(|(_, verdict)| verdict != "pass");
+    others.map(|(name, verdict)| format!("{verdict} {name}\n")).collect()
 }

@@ -425,6 +425,7 @@ impl<'a> CaseRun<'a> {
             view: self.view,
             report: self.report,
             printed,
+            waivers: self.waivers,
             is_replayed: false,
             departures: Vec::new(),
         }

@@ -5,6 +5,7 @@ use codex_projection::Side;
 
 use super::case_run::Stop;
 use super::session::Session;
+use super::waivers::Waivers;
 use crate::case::{Contract, Scenario, TurnStatus, excerpt};
 use crate::driver::Printed;
 use crate::oracle::{Cause, Verdict, View, Violation, broken_rule, wire};
@@ -26,6 +27,7 @@ pub struct FinishedRun {
     pub view: Option<View>,
     pub report: BugReport,
     pub printed: Printed,
+    pub waivers: Waivers,
     pub is_replayed: bool,
     pub departures: Vec<Departure>,
     /// What the client's input has turned out to look like, if the backend took it for something else.
@@ -82,6 +84,9 @@ impl FinishedRun {
         }
         let sent = sent.map(|violation| violation.quoting_frame(recording));
         let violation = match (sent, seen) {
+            (Some(sent), Some(seen)) if self.waivers.cover(&sent) && !self.waivers.cover(&seen) => {
+                seen
+            }
             (Some(sent), Some(seen)) if seen.frame.is_none() => sent.followed_by(seen),
             (Some(violation), _) | (None, Some(violation)) => violation,
             (None, None) => {
