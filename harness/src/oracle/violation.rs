@@ -67,6 +67,9 @@ pub struct BadFrame {
 }
 
 impl Violation {
+    /// The symptom of two texts on one line.
+    pub const RUN_TOGETHER: &str = "run-together";
+
     pub fn fail(cause: Cause, message: impl Into<String>) -> Self {
         Self {
             verdict: Verdict::Fail,

@@ -87,7 +87,8 @@ impl Said<'_> {
             false => (Rule::MSG_8, "two messages"),
         };
         let message = format!("{what} run together on one line: {:?}", around(row, &first.bytes));
-        Some(Violation::in_view(rule, message).about(&second.text.text))
+        let violation = Violation::in_view(rule, message).with_symptom(Violation::RUN_TOGETHER);
+        Some(violation.about(&second.text.text))
     }
 
     /// The rest of a message's line, on either side, is made of deltas.

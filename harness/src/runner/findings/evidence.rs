@@ -114,8 +114,10 @@ impl Evidence {
         if faults.is_empty() {
             faults.push(out_of_view(violation, search));
         }
-        if !all.iter().any(Event::matters) && violation.cause == Cause::Outcome {
-            faults[0].symptom = "it never heard from codex".into();
+        let lacks_history =
+            violation.rule == Some(Rule::MSG_4) && all.iter().all(|one| one.kind() != Kind::History);
+        if violation.cause == Cause::Outcome && (lacks_history || !all.iter().any(Event::matters)) {
+            faults[0].symptom = "it never heard of the thread".into();
             faults[0].is_telling = true;
         }
         let is_about_coping =
@@ -239,10 +241,17 @@ fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
         heading: first_line(violation),
         symptom: format!("{defect:?} {manner}"),
         member: member.member,
+        is_telling: names_its_cause(violation),
         is_specific: defect == Defect::MisplacedText,
         suspects: Vec::from_iter(found.map(|(event, why)| Suspect::new(event, why))),
         ..Fault::default()
     })
+}
+
+/// Whether a wrong text says what the client has done to it, whichever frame brought it.
+fn names_its_cause(violation: &Violation) -> bool {
+    matches!(violation.rule, Some(Rule::MSG_10 | Rule::KID_2))
+        || violation.symptoms.iter().any(|symptom| symptom == Violation::RUN_TOGETHER)
 }
 
 /// For a violation on the wire, or of a client that has stopped.

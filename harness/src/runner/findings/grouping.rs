@@ -68,7 +68,25 @@ pub fn groups(cases: &[CaseResult], baselines: &[CaseResult]) -> Vec<Vec<Member>
     let ordinary = plain.iter().flat_map(|case| &evidence[*case].survived);
     let ordinary = BTreeSet::from_iter(ordinary.map(Shape::present));
     let by_trigger = join_lookalikes(by_trigger(&others, &evidence, &plain), &ordinary);
-    by_symptom.into_values().chain(by_trigger).collect()
+    by_symptom.into_values().chain(join_namesakes(by_trigger, cases)).collect()
+}
+
+/// A bug that fails most cases has no trigger, or several. So groups are one if a report would
+/// tell of them in the same words: the same symptom and rule, after the same kind of frame.
+fn join_namesakes(groups: Vec<Vec<Member>>, cases: &[CaseResult]) -> Vec<Vec<Member>> {
+    let words_of = |member: &Member| {
+        let properties = member.fault.suspects.iter().take(1).flat_map(|one| &one.shape.properties);
+        let of_bytes = |one: &&Property| matches!(one, Property::Bytes(_) | Property::Delivery(_));
+        let bytes = Vec::from_iter(properties.filter(of_bytes).cloned());
+        (member.fault.identity(), cases[member.case].outcome.rule_id(), bytes)
+    };
+    let mut joined: BTreeMap<_, Vec<Member>> = BTreeMap::new();
+    for group in groups {
+        let all = Vec::from_iter(group.iter().map(words_of));
+        let commonest = all.iter().max_by_key(|one| all.iter().filter(|other| other == one).count());
+        joined.entry(commonest.cloned()).or_default().extend(group);
+    }
+    joined.into_values().collect()
 }
 
 /// What went wrong first in a failed case. An error that a passing case has too did no harm.

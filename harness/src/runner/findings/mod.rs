@@ -119,7 +119,7 @@ fn precedence(case: &CaseResult) -> (bool, bool, usize, usize, String, String) {
     let steps = case.outcome.bug_report.as_ref().map_or(0, |report| report.steps.len());
     let is_plain = case.name == first_case::NAME;
     let length = case.outcome.evidence.length;
-    (!is_plain, !case.seen, steps, length, case.name.clone(), case.codex.clone())
+    (!is_plain, !case.seen, length, steps, case.name.clone(), case.codex.clone())
 }
 
 /// It depends on the fault alone, unless another finding has one just like it.
