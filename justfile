@@ -77,6 +77,7 @@ test-pages: (_npm ".")
 test-apps:
     cargo build --quiet --locked
     node --test harness/tests/apps/suite.test.ts
+    node --test harness/tests/apps/plans.test.ts
 
 # Test that no case is empty, no variation fails and no verdict is flaky. It takes most of an hour
 test-suite *flags:

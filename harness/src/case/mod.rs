@@ -16,6 +16,7 @@ pub(crate) mod need;
 mod pattern;
 pub(crate) mod plan;
 mod reference_check;
+pub(crate) mod releases;
 pub(crate) mod rule_list;
 pub(crate) mod script;
 mod select;

@@ -1,11 +1,13 @@
 //! A scenario's `plan` section: a generated session, as `fuzz` saves it.
 
 use anyhow::{Result, anyhow};
+use codex_projection::Recording;
 use codex_projection::fuzzing::{Origin, Plan, PlanStep, Played, Word};
 use serde::Deserialize;
 use serde_json::json;
 use serde_saphyr::Spanned;
 
+use super::releases::RESULT_EDITS;
 use super::{Scenario, Step, line_of};
 use crate::codex::store;
 use crate::protocol::Rule;
@@ -37,7 +39,8 @@ impl Generated {
         let plan =
             Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
         let line = |at: Option<usize>| at.map_or(line_of(section), |at| line_of(&steps[at]));
-        let played = plan.play().map_err(|(at, why)| (line(at), why))?;
+        let mut played = plan.play().map_err(|(at, why)| (line(at), why))?;
+        edit_results(&plan, &mut played.recording);
         let step = |expect| {
             let step = Step::deserialize(json!({ "expect": expect }));
             Ok(Spanned::new(step?, section.referenced, section.defined))
@@ -51,7 +54,11 @@ impl Generated {
     }
 
     pub fn closes_the_app(&self) -> bool {
-        self.plan.steps.iter().any(|step| step.word == Word::Close)
+        self.plan.has(Word::Close)
+    }
+
+    pub fn ends_in_silence(&self) -> bool {
+        self.plan.steps.last().is_some_and(|step| step.word.is_silence())
     }
 
     /// Whether its last step is one at which right apps differ: in sending input again, or in stopping children.
@@ -98,6 +105,16 @@ pub fn register_version(codex: &str) -> Result<(), String> {
     }
 }
 
+/// Gives the session the results of another release, if its plan asks for that.
+fn edit_results(plan: &Plan, recording: &mut Recording) {
+    let is_asked_for =
+        |is_older| plan.has(if is_older { Word::OlderResults } else { Word::NewerResults });
+    for edit in RESULT_EDITS.iter().filter(|edit| is_asked_for(edit.is_older)) {
+        // It fails if the session has no such result, as one with no resume does.
+        let _ = edit.transform.apply(recording);
+    }
+}
+
 fn outline(plan: &Plan) -> String {
     Vec::from_iter(plan.steps.iter().map(PlanStep::to_string)).join(", ")
 }
@@ -106,6 +123,7 @@ fn likelihood(origin: Origin) -> &'static str {
     match origin {
         Origin::Staged => "real codex does this",
         Origin::Chance => "today's codex could do this",
+        Origin::Older => "an older codex did this",
         Origin::Newer => "a newer codex could do this",
     }
 }

@@ -9,6 +9,9 @@ use super::{Plan, PlanStep, Theme, Word};
 
 const MOST_STEPS: usize = 48;
 
+/// Each takes seconds, and two outlast an app's deadline.
+const MOST_PAUSES: usize = 2;
+
 /// What a plan may hold.
 pub struct Scope<'a> {
     pub has_word: &'a dyn Fn(Word) -> bool,
@@ -88,7 +91,11 @@ impl Draft<'_> {
                 && !(self.scope.has_word)(Word::Open)
         };
         let is_unfair = || self.scope.is_for_app && self.codex.unfairness(step).is_some();
-        self.codex.obstacle(step).is_none() && !is_unseen() && !is_unfair()
+        let is_too_slow = || {
+            let pauses = self.steps.iter().filter(|step| step.word == Word::Quiet);
+            step.word == Word::Quiet && pauses.count() >= MOST_PAUSES
+        };
+        self.codex.obstacle(step).is_none() && !is_unseen() && !is_unfair() && !is_too_slow()
     }
 
     /// One of the moves that can come next, by their weights.

@@ -12,6 +12,7 @@ mod quirks;
 mod script;
 mod session_state;
 mod templates;
+mod texts;
 mod word;
 
 use std::borrow::Cow;
@@ -125,6 +126,10 @@ impl Plan {
 
     pub fn origin(&self) -> Origin {
         self.steps.iter().map(|step| step.origin()).max().unwrap_or(Origin::Staged)
+    }
+
+    pub fn has(&self, word: Word) -> bool {
+        self.steps.iter().any(|step| step.word == word)
     }
 
     pub fn themes(&self) -> BTreeSet<Theme> {

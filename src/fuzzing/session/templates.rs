@@ -26,11 +26,17 @@ const SOURCE_SCENARIOS: [&str; 13] = [
     "command-outlives-turn",
 ];
 
+/// A corpus that an earlier release of ours has added lacks these. Only a few words need them.
+const SETTINGS_SCENARIO: &str = "settings-are-read";
+const FOLDER_SCENARIO: &str = "permissions-for-a-folder";
+
 pub(super) struct Templates {
     pub quirks: Quirks,
     pub version: String,
     /// By method, and then a space and the item's type. A response is under `=` and its request's method.
     frames: HashMap<String, Value>,
+    /// The `permissions` of a request to write in one folder.
+    pub folder_permissions: Option<Value>,
 }
 
 static KNOWN: Mutex<BTreeMap<String, &Templates>> = Mutex::new(BTreeMap::new());
@@ -66,34 +72,45 @@ impl Templates {
         let quirks = quirks.ok_or_else(|| {
             format!("{}; add that version again", lack("behaviours that are not"))
         })?;
-        let recordings = SOURCE_SCENARIOS.iter().map(|name| {
-            let name = format!("{name}.jsonl");
+        let recording = |scenario: &str| {
+            let name = format!("{scenario}.jsonl");
             let parsed = file(&name).and_then(|bytes| Recording::parse(&bytes).ok());
             parsed.map(|(recording, _)| recording).ok_or_else(|| lack(&name))
-        });
-        let recordings = recordings.collect::<Result<Vec<_>, _>>()?.into_iter();
-        let mut frames = HashMap::new();
-        let mut calls = HashMap::new();
-        for record in recordings.flat_map(|recording| recording.records) {
-            let Some(((from, _), frame)) = record.frame().zip(record.json()) else { continue };
-            let id = frame["id"].to_string();
-            let kind = frame["params"]["item"]["type"].as_str();
-            let key = match (from, frame["method"].as_str(), kind) {
-                (Side::Client, Some(method), _) => {
-                    calls.insert(id, format!("={method}"));
-                    None
-                }
-                (Side::Client, None, _) => None,
-                (_, Some(method), Some(kind)) => Some(format!("{method} {kind}")),
-                (_, Some(method), None) => Some(method.into()),
-                (_, None, _) => calls.remove(&id),
-            };
-            if let Some(key) = key {
-                frames.entry(key).or_insert(frame);
-            }
-        }
-        Ok(Self { quirks, version: version.into(), frames })
+        };
+        let mut recordings =
+            SOURCE_SCENARIOS.into_iter().map(recording).collect::<Result<Vec<_>, _>>()?;
+        recordings.extend(recording(SETTINGS_SCENARIO));
+        let folder_permissions = first_frames(recording(FOLDER_SCENARIO))
+            .remove("item/permissions/requestApproval")
+            .map(|mut request| request["params"]["permissions"].take());
+        let frames = first_frames(recordings);
+        Ok(Self { quirks, version: version.into(), frames, folder_permissions })
     }
+}
+
+/// The server's first frame of each kind.
+fn first_frames(recordings: impl IntoIterator<Item = Recording>) -> HashMap<String, Value> {
+    let mut frames = HashMap::new();
+    let mut calls = HashMap::new();
+    for record in recordings.into_iter().flat_map(|recording| recording.records) {
+        let Some(((from, _), frame)) = record.frame().zip(record.json()) else { continue };
+        let id = frame["id"].to_string();
+        let kind = frame["params"]["item"]["type"].as_str();
+        let key = match (from, frame["method"].as_str(), kind) {
+            (Side::Client, Some(method), _) => {
+                calls.insert(id, format!("={method}"));
+                None
+            }
+            (Side::Client, None, _) => None,
+            (_, Some(method), Some(kind)) => Some(format!("{method} {kind}")),
+            (_, Some(method), None) => Some(method.into()),
+            (_, None, _) => calls.remove(&id),
+        };
+        if let Some(key) = key {
+            frames.entry(key).or_insert(frame);
+        }
+    }
+    frames
 }
 
 /// Lays `new` over `frame`, member by member.

@@ -7,6 +7,8 @@ pub enum Origin {
     Staged,
     /// Today's codex could do it, by luck or under load.
     Chance,
+    /// An older codex did.
+    Older,
     /// A newer codex legally could.
     Newer,
 }
@@ -61,12 +63,15 @@ words! {
     Texts 50: SendAgain "send-again" Staged 8 => Send, SayAgain "say-again" Staged 8 => Say,
         Reword "reword" Staged 8 => Finish, SayUnicode "say-unicode" Staged 4 => Say,
         SayLong "say-long" Staged 1 => Say;
+    Markup 40: SendCode "send-code" Staged 16 => Send, SayCode "say-code" Staged 5 => Say,
+        SayMarkdown "say-markdown" Staged 4 => Say, StreamCode "stream-code" Staged 5 => Stream;
+    ManyTurns 10: SendOften "send-often" Staged 8 => Send;
     Phases 50: Comment "comment" Staged 6 => Say, Conclude "conclude" Staged 4 => Say,
         Think "think" Staged 4, Propose "propose" Staged 4 => Send;
     Commands 35: Run "run" Staged 3, RunFailing "run-failing" Staged 3 => Run;
     Cards 60: Ask "ask" Staged 8, AskFile "ask-file" Staged 2 => Ask,
         AskPermissions "ask-permissions" Staged 3 => Ask, AskQuestion "ask-question" Staged 2 => Ask,
-        Accept "accept" Staged 7, Decline "decline" Staged 6 => Accept;
+        AskFolder "ask-folder" Staged 2 => AskPermissions, Accept "accept" Staged 7, Decline "decline" Staged 6 => Accept;
     Steering 45: Steer "steer" Staged 4, SteerByStart "steer-by-start" Staged 3 => Steer,
         SteerLate "steer-late" Staged 1 => End;
     Stops 50: Stop "stop" Staged 5, StopLate "stop-late" Staged 2 => End,
@@ -75,12 +80,13 @@ words! {
     Children 50: Spawn "spawn" Staged 8, SpawnUndeclared "spawn-undeclared" Newer 3 => Spawn,
         Report "report" Newer 6, AgentsV2 "agents-v2" Staged 12;
     Retries 35: Retry "retry" Staged 3, RetrySameId "retry-same-id" Staged 8 => Retry,
-        RetryToTheLast "retry-to-the-last" Staged 1 => Retry;
+        RetryToTheLast "retry-to-the-last" Staged 1 => Retry, RetryOften "retry-often" Staged 2 => Retry;
     Failures 40: Fail "fail" Staged 3;
-    Breaks 60: Die "die" Staged 4, Drop "drop" Staged 6;
+    Breaks 60: Die "die" Staged 4, Drop "drop" Staged 6,
+        SkipReconnect "skip-reconnect" Staged 14 => Reconnect;
     Others 40: OtherSend "other-send" Staged 8, OtherStop "other-stop" Staged 2,
         OtherAccept "other-accept" Staged 5, OtherChats "other-chats" Staged 2 => OtherSend,
-        Open "open" Staged 14, StrayTurn "stray-turn" Newer 1;
+        Open "open" Staged 14, StrayTurn "stray-turn" Newer 1, StrayAsk "stray-ask" Chance 20;
     Refusals 15: SendRefused "send-refused" Chance 4 => Send, SendOverloaded "send-overloaded" Chance 4 => Send;
     Delays 25: SendAnsweredLate "send-answered-late" Newer 20 => Send, GoIdle "go-idle" Newer 2;
     Unknowns 35: NewNotification "new-notification" Newer 2, NewRequest "new-request" Newer 2,
@@ -93,6 +99,12 @@ words! {
         Stderr "stderr" Chance 1;
     Clock 30: SameTime "same-time" Chance 24, BackwardTime "backward-time" Newer 12;
     Closing 15: Close "close" Staged 0;
+    Releases 30: OlderResults "older-results" Older 60, NewerResults "newer-results" Newer 60;
+    // Each of these takes seconds, in which an app is only waited for.
+    Pauses 8: Quiet "quiet" Staged 60;
+    Silence 6: GoSilent "go-silent" Chance 2, ReconnectUnanswered "reconnect-unanswered" Chance 90 => Reconnect;
+    OptionalRequests 3: RefuseOptional "refuse-optional" Chance 240;
+    StartUp 3: ExitAtStart "exit-at-start" Chance 120;
 }
 
 impl Theme {
@@ -108,10 +120,17 @@ impl Word {
         matches!(self, Self::SendRefused | Self::SendOverloaded | Self::SteerLate)
     }
 
+    /// The user sends one prompt that is new, and codex takes it at once.
+    pub(super) fn is_plain_prompt(self) -> bool {
+        matches!(self, Self::Send | Self::SendCode)
+    }
+
     /// It holds for the whole session, and so comes before anything has happened.
     pub(super) fn is_setting(self) -> bool {
         use Word::*;
-        matches!(self, NoClientIds | AgentsV2 | TextIds | SameTime | BackwardTime) || self.cuts()
+        matches!(self, NoClientIds | AgentsV2 | TextIds | SameTime | BackwardTime | RefuseOptional)
+            || self.theme() == Theme::Releases
+            || self.cuts()
     }
 
     pub(super) fn cuts(self) -> bool {
@@ -120,7 +139,21 @@ impl Word {
 
     pub(super) fn has_thread(self) -> bool {
         use Word::*;
-        !self.is_setting() && !matches!(self, Look | Reconnect | Die | Drop | Close)
+        !self.is_setting()
+            && !matches!(
+                self.base(),
+                Look | Quiet | Reconnect | Die | Drop | Close | GoSilent | ExitAtStart
+            )
+    }
+
+    /// Whether the server says nothing after it, and lives.
+    pub fn is_silence(self) -> bool {
+        self.theme() == Theme::Silence
+    }
+
+    /// Whether an app is told of a deadline, in a session that has it.
+    pub(super) fn brings_deadline(self) -> bool {
+        matches!(self, Self::Quiet | Self::RefuseOptional) || self.is_silence()
     }
 
     /// The word itself, or the most ordinary one that it is a form of.
@@ -137,6 +170,8 @@ impl Word {
             NewItem | NewFields | NewPhase | NewStatus | NewError | NewDecisions | SparseLimits => {
                 "UNK-3"
             }
+            OlderResults | NewerResults => "UNK-3",
+            StrayAsk => "UNK-5",
             CutWrites | CutCharacters | JoinWrites | Burst | SayUnicode | SayLong => "WIRE-1",
             Stderr => "WIRE-4",
             Junk => "WIRE-7",

@@ -8,6 +8,7 @@ mod derive;
 mod history_reads;
 mod log_summary;
 mod missing_requests;
+mod of_plan;
 mod one_turn;
 mod other_clients;
 mod recovery;
@@ -77,6 +78,8 @@ pub struct ScriptStep {
     /// The next step follows at once, with no look between.
     pub skips_checkpoint: bool,
     pub manner: Manner,
+    /// How long the server is quiet after its checkpoint.
+    pub pause: Duration,
     /// What other clients do after its event, as steps of a bug report.
     pub others: Vec<String>,
 }
@@ -125,8 +128,11 @@ impl Script {
         codex: &Version,
         recording: &Recording,
     ) -> Result<Self, String> {
-        let app = scenario.migrated_app(codex);
+        let mut app = scenario.migrated_app(codex);
         let generated = scenario.generated().ok();
+        if let Some(generated) = generated {
+            of_plan::amend(&mut app, &generated.plan);
+        }
         let unfair = generated.and_then(|generated| generated.played.unfair);
         if let Some(why) = app.skip.clone().or(unfair.map(Into::into)) {
             return Err(why);
@@ -146,6 +152,9 @@ impl Script {
         let mut script = Self::new(scenario, client, client_part::cut(part));
         derive::fill(&mut script, scenario, &expectations)?;
         recovery::fill(&mut script, &app)?;
+        if let Some(generated) = generated {
+            of_plan::fill(&mut script, &generated.plan)?;
+        }
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
         script.needs.extend(app.needs.0);
@@ -164,7 +173,9 @@ impl Script {
 
     /// Whether the app is told of a deadline.
     pub fn has_deadline(&self) -> bool {
-        self.is_silent || !self.pause.is_zero() || self.outlasts_deadline()
+        let has_pause =
+            !self.pause.is_zero() || self.steps.iter().any(|step| !step.pause.is_zero());
+        self.is_silent || has_pause || self.outlasts_deadline()
     }
 
     /// Whether the session goes on after the app's deadline.
@@ -258,6 +269,7 @@ impl Scenario {
             self.app().is_some_and(|app| app.needs.0.contains(&Capability::Deadline));
         self.check().is_some_and(|check| check.needs == Some(Capability::Deadline))
             || (has_deadline && self.transforms().iter().any(is_silence))
+            || self.generated().is_ok_and(|generated| generated.ends_in_silence())
     }
 
     /// The methods whose responses it changes, if that is all that it does and a chat can do without them.

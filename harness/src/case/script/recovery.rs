@@ -17,7 +17,7 @@ pub(super) fn fill(script: &mut Script, app: &AppSection) -> Result<(), String> 
         first.manner = Manner::MayFail;
     }
     match app.sends_again {
-        Some(SendsAgain::AfterDeath) => after_death(script),
+        Some(SendsAgain::AfterDeath) => after_death(&mut script.steps),
         Some(SendsAgain::AfterDeadline) => after_deadline(script),
         None => Ok(()),
     }
@@ -42,9 +42,9 @@ fn add_prompt_after_load(script: &mut Script) {
     });
 }
 
-fn after_death(script: &mut Script) -> Result<(), String> {
+pub(super) fn after_death(steps: &mut [ScriptStep]) -> Result<(), String> {
     const MISTAKE: &str = "`after_death` needs a `restart`, a `resume` and then the last prompt";
-    let mut steps = script.steps.iter_mut().rev().skip_while(|step| !has_prompt(step));
+    let mut steps = steps.iter_mut().rev().skip_while(|step| !has_prompt(step));
     steps.next().ok_or(MISTAKE)?.manner = Manner::AfterDeath;
     for step in steps {
         step.manner = Manner::Withheld;

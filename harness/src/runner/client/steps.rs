@@ -77,6 +77,8 @@ async fn play_step(
     let is_mid_turn = !step.expects.is_empty() && !run.is_at_rest();
     if !script.pause.is_zero() && (is_last || is_mid_turn) {
         run.pause(script.pause).await?;
+    } else if !step.pause.is_zero() {
+        run.pause(step.pause).await?;
     }
     Ok(())
 }

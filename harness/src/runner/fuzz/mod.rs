@@ -6,6 +6,7 @@ mod grouping;
 mod mutants;
 mod mutation;
 mod plans;
+mod respelling;
 mod sessions;
 
 use std::collections::BTreeSet;

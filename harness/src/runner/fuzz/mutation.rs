@@ -1,4 +1,4 @@
-//! Changes that a newer codex could legally make to a real session, as the transforms of a scenario.
+//! Changes that a user, a model or another codex could make to a real session, as the transforms of a scenario.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,9 @@ use fastrand::Rng;
 use semver::Version;
 use serde_json::{Value, json};
 
+use super::respelling::{self, Respelling};
 use crate::case::corpus::Corpus;
+use crate::case::releases::RESULT_EDITS;
 use crate::case::{ExpectedAnswer, Label, OneOrMany, Scenario, TurnStatus, corpus};
 use crate::codex::schema::{ExtensionPoint, Schema, Validator};
 use crate::protocol::payload::each_string;
@@ -19,11 +21,12 @@ pub struct Mutation {
     kind: Kind,
     rule: Rule,
     pub summary: String,
+    /// Null if it only respells.
     transform: Value,
     /// It makes the status of the root's turn unknown, so any outcome is right.
     frees_status: bool,
-    /// A word of the reply, and how it is spelt first.
-    respelling: Option<[String; 2]>,
+    /// It comes before the transform.
+    respelling: Option<Respelling>,
 }
 
 /// In the order in which they are applied: those that pick a frame by its number go before those
@@ -31,6 +34,9 @@ pub struct Mutation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Edit,
+    Release,
+    Prompt,
+    Reply,
     Notification,
     Item,
     Request,
@@ -49,6 +55,10 @@ pub struct Seed<'a> {
 impl Mutation {
     fn new(kind: Kind, rule: Rule, summary: String, transform: Value) -> Self {
         Self { kind, rule, summary, transform, frees_status: false, respelling: None }
+    }
+
+    fn after(self, respelling: Respelling) -> Self {
+        Self { respelling: Some(respelling), ..self }
     }
 }
 
@@ -84,6 +94,8 @@ impl<'a> Seed<'a> {
             insertions(&frames),
             timings(&frames),
             splits(scenario),
+            markup(scenario, &recording),
+            older_results(&recording),
         ];
         Ok(Some(Self {
             scenario,
@@ -121,7 +133,7 @@ impl<'a> Seed<'a> {
         if !mutations.is_empty() {
             check.rule = OneOrMany(mutations.iter().map(|mutation| mutation.rule).collect());
             check.rule.0.dedup();
-            check.why = "A newer codex may send this, and the outcome must not change.".into();
+            check.why = "A session may have this, and the outcome must not change.".into();
             check.seen = Some(false);
         }
         if mutations.iter().any(|mutation| mutation.frees_status) {
@@ -139,11 +151,13 @@ impl<'a> Seed<'a> {
         let mut check = json!(check);
         let mut derive = Vec::new();
         for mutation in mutations {
-            if let Some([text, with]) = &mutation.respelling {
+            if let Some(Respelling { text, with }) = &mutation.respelling {
                 each_string(&mut check["reply"], &mut |reply| *reply = reply.replace(text, with));
                 derive.push(json!({ "replace": { "text": text, "with": with } }));
             }
-            derive.push(mutation.transform.clone());
+            if !mutation.transform.is_null() {
+                derive.push(mutation.transform.clone());
+            }
         }
         let file = json!({
             "title": format!("{}, where {}", self.scenario.name, summaries.join(", and ")),
@@ -332,14 +346,47 @@ fn timings(frames: &[Sent]) -> Vec<Mutation> {
 
 /// Characters of several bytes in the reply, with a write that ends inside each.
 fn splits(scenario: &Scenario) -> Vec<Mutation> {
-    let replies = scenario.check().into_iter().flat_map(|check| &check.reply.0);
-    // The last word comes in one delta, and its full stop keeps it out of ids and names.
-    let split = |reply: String| {
-        let stem = reply.split_whitespace().next_back()?.strip_suffix('.')?;
-        let summary = "writes end inside the characters of the reply".into();
-        let respelling = Some([format!("{stem}."), format!("{stem}é日🦀.")]);
-        let cut = json!({ "deliver": "split_characters" });
-        Some(Mutation { respelling, ..Mutation::new(Kind::Delivery, Rule::WIRE_1, summary, cut) })
+    let summary = "writes end inside the characters of the reply";
+    let cut = json!({ "deliver": "split_characters" });
+    let split = Mutation::new(Kind::Delivery, Rule::WIRE_1, summary.into(), cut);
+    let respellings = replies(scenario).filter_map(|reply| respelling::wide_reply(&reply));
+    respellings.map(|respelling| split.clone().after(respelling)).collect()
+}
+
+/// Several lines, a code block, `<` and `&`, in the prompt or in the reply.
+fn markup(scenario: &Scenario, recording: &Recording) -> Vec<Mutation> {
+    let with_code = |kind, rule, what: &str, respelling| {
+        let summary = format!("{what} has several lines and code");
+        Mutation::new(kind, rule, summary, Value::Null).after(respelling)
     };
-    replies.filter_map(|reply| split(reply.expand())).collect()
+    let in_reply = replies(scenario).filter_map(|reply| respelling::code_in_reply(&reply));
+    let mut mutations =
+        Vec::from_iter(in_reply.map(|one| with_code(Kind::Reply, Rule::MSG_10, "the reply", one)));
+    if let Some(respelling) = respelling::code_in_prompt(recording)
+        && replies(scenario).all(|reply| !reply.contains(&respelling.text))
+    {
+        mutations.push(with_code(Kind::Prompt, Rule::MSG_7, "the prompt", respelling));
+    }
+    mutations
+}
+
+fn replies(scenario: &Scenario) -> impl Iterator<Item = String> {
+    scenario.check().into_iter().flat_map(|check| &check.reply.0).map(|reply| reply.expand())
+}
+
+/// Results that lack what older releases lack.
+fn older_results(recording: &Recording) -> Vec<Mutation> {
+    let mut mutations = Vec::new();
+    for edit in RESULT_EDITS.iter().filter(|edit| edit.is_older) {
+        if edit.transform.apply(&mut recording.clone()).is_ok() {
+            let summary = format!("the result of {} lacks what older releases lack", edit.method);
+            mutations.push(Mutation::new(
+                Kind::Release,
+                Rule::UNK_3,
+                summary,
+                edit.written.clone(),
+            ));
+        }
+    }
+    mutations
 }

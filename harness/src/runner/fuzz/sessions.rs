@@ -149,8 +149,10 @@ fn needs(word: Word) -> &'static [Capability] {
         Word::SteerLate => &[Capability::Steer],
         Word::StopLate | Word::StopRefused => &[Capability::Interrupt],
         Word::Decline => &[Capability::Cards],
-        Word::OtherAccept => &[Capability::Cards, Capability::Shared],
+        Word::OtherAccept | Word::StrayAsk => &[Capability::Cards, Capability::Shared],
         Word::OtherStop | Word::OtherChats => &[Capability::Shared],
+        Word::GoSilent => &[Capability::Deadline],
+        Word::ReconnectUnanswered => &[Capability::Reconnect, Capability::Deadline],
         _ => match word.base() {
             Word::Steer => &[Capability::Steer],
             Word::Stop => &[Capability::Interrupt],

@@ -1,18 +1,17 @@
-//! Which steps can happen at a point, and which of those no app can be held to.
+//! Which steps can happen at a point.
 
 use super::{Codex, Link, State};
-use crate::ApprovalState;
 use crate::fuzzing::session::plan_step::CHATS;
 use crate::fuzzing::session::script::MOST_RETRIES;
-use crate::fuzzing::session::session_state::{Approval, COMPACTION, INPUT, MESSAGE, uuid};
+use crate::fuzzing::session::session_state::{COMPACTION, INPUT, MESSAGE, uuid};
 use crate::fuzzing::session::{PlanStep, Theme, Word};
 
 /// How many sub-agents codex lets a chat have with `agents-v2`.
 const MOST_AGENTS: usize = 3;
 
-type Obstacle = Option<&'static str>;
+pub(super) type Obstacle = Option<&'static str>;
 
-fn unless(is_so: bool, why: &'static str) -> Obstacle {
+pub(super) fn unless(is_so: bool, why: &'static str) -> Obstacle {
     if is_so { None } else { Some(why) }
 }
 
@@ -25,6 +24,12 @@ impl Codex {
         let has_chat = self.session.known().next().is_some();
         match word {
             _ if self.link == Link::Closed => Some("the app is closed"),
+            _ if self.link == Link::Hopeless => Some("no server answers any more"),
+            _ if self.last.is_some_and(|last| last.word == SkipReconnect)
+                && !word.is_plain_prompt() =>
+            {
+                Some("`skip-reconnect` is followed by `send` or `send-code`")
+            }
             _ if word.is_setting() => unless(
                 self.link == Link::Unopened,
                 "a word for the whole session must come before the other steps",
@@ -33,7 +38,8 @@ impl Codex {
                 self.settings.iter().all(|other| {
                     *other != word
                         && !(other.theme() == word.theme()
-                            && (word.cuts() || word.theme() == Theme::Clock))
+                            && (word.cuts()
+                                || matches!(word.theme(), Theme::Clock | Theme::Releases)))
                 }),
                 "that has been set",
             )),
@@ -44,6 +50,14 @@ impl Codex {
             Reconnect => unless(
                 matches!(self.link, Link::Dropped | Link::Dead),
                 "the connection is not lost",
+            ),
+            SkipReconnect | ReconnectUnanswered => {
+                unless(self.link == Link::Dead, "the server has not died")
+            }
+            ExitAtStart => unless(self.link == Link::Unopened, "a server has started"),
+            Quiet | GoSilent => unless(
+                self.runtimes.iter().any(|one| one.is_followed && one.state != State::Idle),
+                "the client follows no turn that is running",
             ),
             Die if step.after.is_none() && self.link == Link::Dropped => None,
             Die | Drop | Close => unless(is_up && has_chat, "no chat is connected").or(unless(
@@ -65,7 +79,9 @@ impl Codex {
         if !own.exists {
             let is_start = matches!(
                 word,
-                Send | SendAnsweredLate
+                Send | SendCode
+                    | SendOften
+                    | SendAnsweredLate
                     | SendRefused
                     | SendOverloaded
                     | Propose
@@ -86,7 +102,7 @@ impl Codex {
         let settled = unless(is_last, "the model has more to read");
         let not_full = unless(!runtime.is_full, "a compaction is due");
         let chat = unless(is_chat, "that is a child");
-        let is_reply = matches!(word, Propose | OtherChats)
+        let is_reply = matches!(word, Propose | OtherChats | SendOften)
             || (is_sampling && !matches!(word, Run | Stop | OtherStop | Open | Read));
         match word {
             // Else it breaks into the response, at a point that depends on the version.
@@ -98,8 +114,9 @@ impl Codex {
                 "it takes a chat that only another client has had",
             ),
             Read => heard.or(unless(own.is_known, "it is yet to be declared")),
-            Propose => heard.or(idle).or(not_full),
+            Propose | SendOften => heard.or(idle).or(not_full),
             OtherSend => idle,
+            StrayAsk => heard.or(idle),
             OtherChats => idle.or(not_full).or(unless(
                 !runtime.is_followed && own.turns.len() < 10,
                 "the client would hear it",
@@ -109,6 +126,9 @@ impl Codex {
                 heard.or(chat).or(between).or(settled).or(self.obstacle_to_resending(word))
             }
             AskFile if runtime.has_grant => Some("it has permissions"),
+            AskFolder if self.templates.folder_permissions.is_none() => {
+                Some("this version's corpus has no such request; add that version again")
+            }
             AskQuestion => between.or(chat),
             Overflow => between.or(settled),
             Think => between
@@ -216,7 +236,9 @@ impl Codex {
             step.word,
             SendRefused | SendOverloaded | SteerLate | NewRequest | GoIdle | Reword | Open | Read
         );
-        let is_whole = !step.word.has_thread() || has_two_parts || step.word.base() == Spawn;
+        let has_many_parts = matches!(step.word, SendOften | StrayAsk);
+        let is_whole =
+            !step.word.has_thread() || has_two_parts || has_many_parts || step.word.base() == Spawn;
         let runtime = &self.runtimes[step.thread];
         unless(
             !is_whole
@@ -227,54 +249,4 @@ impl Codex {
         )
         .or(unless(runtime.is_followed, "the client does not follow that thread before the step"))
     }
-
-    /// Why an app that is right might show something else after this step.
-    pub fn unfairness(&self, PlanStep { word, thread, after, .. }: PlanStep) -> Obstacle {
-        use Word::*;
-        let runtime = &self.runtimes[thread];
-        let root = self.session.root(thread);
-        let cards = |root: usize| {
-            let is_it = move |one: &&Approval| one.is_open && self.session.root(one.thread) == root;
-            self.session.approvals.iter().filter(is_it)
-        };
-        let has_shared_id = self
-            .session
-            .approvals
-            .iter()
-            .any(|one| one.is_open && self.shared_id.is_some_and(|id| one.request["id"] == id));
-        let has_lost_card = || {
-            let turn = self.session.threads[thread].turns.last().map_or("", |turn| &turn.id);
-            let mut lost = self
-                .session
-                .approvals
-                .iter()
-                .filter(|one| one.state == Some(ApprovalState::Interrupted));
-            lost.any(|one| one.request["params"]["turnId"] == turn)
-        };
-        let was_on_child = self.last.is_some_and(|last| last.thread >= CHATS);
-        match word.base() {
-            Read | NoClientIds => Some("`read` and `no-client-ids` are for reducers, not apps"),
-            Stop | StopRefused if thread >= CHATS => Some("no action of a user stops a child"),
-            Drop | Ask | NewRequest if has_shared_id => {
-                Some("an app's own call has that request's id")
-            }
-            Drop if (0..CHATS).any(|chat| cards(chat).count() > 1) => Some(CARD_ORDER),
-            Drop if after.is_some() && was_on_child => Some(CHILD_UNHEARD),
-            _ if !word.has_thread() => None,
-            _ if thread >= CHATS && !runtime.is_followed => Some(CHILD_UNHEARD),
-            Ask if !runtime.is_followed && (cards(root).next().is_some() || has_lost_card()) => {
-                Some(CARD_ORDER)
-            }
-            Accept if cards(root).next().is_some_and(|oldest| oldest.thread != thread) => {
-                Some("a user answers the oldest card")
-            }
-            OtherSend if runtime.is_followed && !runtime.is_in_use => {
-                Some("an app need not resume a chat that is at rest")
-            }
-            _ => None,
-        }
-    }
 }
-
-const CARD_ORDER: &str = "two cards that come back after a drop may come in either order";
-const CHILD_UNHEARD: &str = "an app need not learn what a child did while it was away";

@@ -1,22 +1,31 @@
 //! Connections and processes: ours, and those of the other clients that a live run needs.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Alive, Codex, Link, State, ThreadRuntime};
 use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::{
     Word,
     script::OURS,
-    session_state::{INPUT, Thread},
+    session_state::{INPUT, Thread, uuid},
 };
 use crate::{ApprovalState, Body, Phase};
 
 const SIGKILL: i32 = 9;
 
+/// What many apps read as they start.
+const SETTINGS: [&str; 5] =
+    ["account/read", "model/list", "config/read", "skills/list", "thread/list"];
+
 impl Codex {
     pub(super) fn change_connection(&mut self, word: Word) -> Alive {
         match word {
-            Word::Reconnect => return self.reconnect(),
+            Word::Reconnect | Word::SkipReconnect => return self.reconnect(),
+            Word::ReconnectUnanswered => return self.reconnect_in_vain(),
+            Word::GoSilent => {
+                self.send_held_response()?;
+                self.link = Link::Hopeless;
+            }
             Word::Close => self.link = Link::Closed,
             Word::Drop => {
                 self.script.needs_socket = true;
@@ -29,6 +38,26 @@ impl Codex {
     }
 
     pub(super) fn connect(&mut self) -> Alive {
+        let call = self.begin_handshake()?;
+        self.respond(call, "initialize", json!({}))?;
+        self.emit(self.frame("remoteControl/status/changed", json!({})).to_string())?;
+        self.client_sends(json!({ "method": "initialized" }));
+        if self.conn == 1 && (self.has(Word::OlderResults) || self.has(Word::NewerResults)) {
+            self.read_settings()?;
+        }
+        Some(())
+    }
+
+    pub(super) fn exit_at_start(&mut self) -> Alive {
+        self.begin_handshake()?;
+        self.disconnect();
+        self.record(Body::Exit { code: Some(2), signal: None });
+        self.link = Link::Hopeless;
+        Some(())
+    }
+
+    /// Returns the id of the client's `initialize`.
+    fn begin_handshake(&mut self) -> Alive<Value> {
         if self.link != Link::Dropped {
             self.proc += 1;
             self.next_request = 0;
@@ -39,10 +68,17 @@ impl Codex {
         self.record(Body::Open { client: OURS.into() });
         let client = json!({ "name": "codex-conform", "version": "0" });
         let can = json!({ "experimentalApi": true });
-        let call = self.call("initialize", json!({ "clientInfo": client, "capabilities": can }))?;
-        self.respond(call, "initialize", json!({}))?;
-        self.emit(self.frame("remoteControl/status/changed", json!({})).to_string())?;
-        self.client_sends(json!({ "method": "initialized" }));
+        self.call("initialize", json!({ "clientInfo": client, "capabilities": can }))
+    }
+
+    /// The harness changes these responses, and a replay gives them to an app that asks.
+    fn read_settings(&mut self) -> Alive {
+        for method in SETTINGS {
+            if self.templates.get(&format!("={method}")).is_some() {
+                let call = self.call(method, json!({}))?;
+                self.respond(call, method, json!({}))?;
+            }
+        }
         Some(())
     }
 
@@ -98,6 +134,15 @@ impl Codex {
         };
         let due = Vec::from_iter(self.session.known().filter(is_due).map(|(thread, _)| thread));
         due.into_iter().try_for_each(|thread| self.read(thread, Word::Open))
+    }
+
+    /// The new server says nothing to the first resume.
+    fn reconnect_in_vain(&mut self) -> Alive {
+        self.connect()?;
+        let (chat, _) = self.session.known().next()?;
+        self.call("thread/resume", json!({ "threadId": uuid(chat) }))?;
+        self.link = Link::Hopeless;
+        Some(())
     }
 
     /// A live run can only wait for frames that some client gets.

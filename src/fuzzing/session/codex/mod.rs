@@ -1,9 +1,10 @@
 //! Plays a plan as codex would. `fuzz --live` holds it to the real one.
 //!
-//! `limits` says which steps are possible. `user`, `model`, `request`, `child`, `link` and `unusual`
-//! play them, by means of `turn`, `history` and `wire`.
+//! `limits` says which steps are possible, and `fairness` which of those no app can be held to. `user`,
+//! `model`, `request`, `child`, `link` and `unusual` play them, by means of `turn`, `history` and `wire`.
 
 mod child;
+mod fairness;
 mod history;
 mod limits;
 mod link;
@@ -23,7 +24,7 @@ use super::session_state::{SessionState, Turn, uuid};
 use super::templates::Templates;
 use super::{Origin, PlanStep, Played, Word};
 use crate::fuzzing::mark;
-use crate::{Header, Record, Recording};
+use crate::{Body, Header, Record, Recording};
 
 const START_MS: i64 = 1_800_000_000_000;
 
@@ -53,6 +54,8 @@ pub(super) struct Codex {
     last: Option<PlanStep>,
     frames_of_step: u32,
     has_unknowns: bool,
+    /// An app is told of a deadline.
+    has_deadline: bool,
     pub unfair: Option<&'static str>,
 }
 
@@ -77,6 +80,8 @@ enum Link {
     Dropped,
     Dead,
     Closed,
+    /// No server will answer again.
+    Hopeless,
 }
 
 /// What the running server knows of a thread, and what that is doing.
@@ -147,6 +152,7 @@ impl Codex {
             last: None,
             frames_of_step: 0,
             has_unknowns: false,
+            has_deadline: false,
             unfair: None,
         }
     }
@@ -183,7 +189,8 @@ impl Codex {
     /// The step must have no obstacle.
     pub fn play(&mut self, step: PlanStep, pending_break: Option<Break>) {
         self.unfair = self.unfair.or(self.unfairness(step));
-        self.has_unknowns |= step.origin() == Origin::Newer;
+        self.has_unknowns |= step.origin() > Origin::Chance || step.word == Word::StrayAsk;
+        self.has_deadline |= step.word.brings_deadline();
         self.pending_break = pending_break;
         self.frames_of_step = 0;
         if step.word.is_setting() {
@@ -197,6 +204,9 @@ impl Codex {
 
     fn dispatch(&mut self, PlanStep { word, thread, child, .. }: PlanStep) -> Alive {
         use Word::*;
+        if word == ExitAtStart {
+            return self.exit_at_start();
+        }
         if self.link == Link::Unopened {
             self.connect();
         }
@@ -207,6 +217,8 @@ impl Codex {
         match word {
             SteerLate | StopLate => self.race_the_end(thread, word),
             OtherSend | OtherChats | OtherStop => self.as_another(thread, word),
+            SendOften => self.send_often(thread),
+            RetryOften => self.retry_often(thread),
             _ => match word.base() {
                 Send => self.send(thread, word),
                 Steer => self.steer(thread, word),
@@ -216,15 +228,16 @@ impl Codex {
                 Accept | OtherAccept => self.answer(thread, word),
                 Spawn => self.spawn(thread, child, word),
                 Report => self.report(thread),
-                Stream => self.stream(thread),
+                Stream => self.stream(thread, word),
                 Finish | Say | Think => self.send_message(thread, word),
                 Run => self.run(thread, word),
                 Retry => self.retry(thread, word),
                 Fail => self.fail(thread, word),
                 End => self.end_response(thread, word),
                 Open | Read => self.read(thread, word),
-                Die | Drop | Reconnect | Close => self.change_connection(word),
+                Die | Drop | Reconnect | Close | GoSilent => self.change_connection(word),
                 Look => self.look(),
+                Quiet => self.be_quiet(),
                 _ => self.send_unusual(thread, word),
             },
         }
@@ -241,6 +254,15 @@ impl Codex {
             let mut marked = Some(expected.take()).filter(Value::is_object).unwrap_or(json!({}));
             marked["expect"] = self.expects.len().into();
             self.records.push(Record { t: self.micros(), ..mark(marked) });
+        }
+        Some(())
+    }
+
+    /// A look, whose mark tells the harness to wait there.
+    fn be_quiet(&mut self) -> Alive {
+        self.look();
+        if let Body::Mark(mark) = &mut self.records.last_mut()?.body {
+            mark["quiet"] = true.into();
         }
         Some(())
     }

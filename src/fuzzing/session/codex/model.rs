@@ -3,22 +3,30 @@
 use serde_json::{Value, json};
 
 use super::{Alive, Codex, State, turn::TOKENS};
-use crate::fuzzing::session::Word;
 use crate::fuzzing::session::script::{MOST_RETRIES, TOKEN_LIMIT};
 use crate::fuzzing::session::session_state::{COMMAND, MESSAGE};
+use crate::fuzzing::session::{Word, texts};
 
 /// Longer than the buffer that most readers of lines start with.
 const LONG_TEXT_BYTES: usize = 70_000;
 const BURST_FRAMES: usize = 1200;
 
 impl Codex {
-    pub(super) fn stream(&mut self, thread: usize) -> Alive {
+    pub(super) fn stream(&mut self, thread: usize, word: Word) -> Alive {
+        let has_code = word == Word::StreamCode;
         let (item, delta, mut actions) = match self.runtimes[thread].open {
+            Some(item) if has_code => (item, texts::MORE_LINES.into(), vec![]),
             Some(item) => (item, "and goes on, ".into(), vec![]),
             None => {
                 let item = self.new_message(thread, Value::Null);
                 let id = json!({ "id": self.session.items[item].json["id"] });
-                (item, format!("Reply {} begins, ", self.number()), vec![id])
+                let number = self.number();
+                let delta = if has_code {
+                    texts::open_code_block(number)
+                } else {
+                    format!("Reply {number} begins, ")
+                };
+                (item, delta, vec![id])
             }
         };
         actions.push(json!({ "delta": delta }));
@@ -61,6 +69,8 @@ impl Codex {
             Word::SayAgain => "The same reply again.".into(),
             Word::SayLong => format!("Reply {number} is lo{}ng.", "o".repeat(LONG_TEXT_BYTES)),
             Word::SayUnicode => format!("Reply {number}: größer,\u{2028}日本語, 🦀."),
+            Word::SayCode => texts::reply_with_code(number),
+            Word::SayMarkdown => texts::reply_with_markdown(number),
             Word::Comment => format!("Remark {number} on the way."),
             _ => format!("Reply {number}, in one piece."),
         };
@@ -193,6 +203,15 @@ impl Codex {
             )?;
             self.runtimes[thread].retries = attempt;
             self.script.call(thread);
+        }
+        Some(())
+    }
+
+    /// Codex counts retries for each request to the model, so a turn that gets further can pass the limit.
+    pub(super) fn retry_often(&mut self, thread: usize) -> Alive {
+        for _ in 0..=MOST_RETRIES {
+            self.retry(thread, Word::Retry)?;
+            self.run(thread, Word::Run)?;
         }
         Some(())
     }

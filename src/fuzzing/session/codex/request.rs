@@ -18,7 +18,7 @@ impl Codex {
             Word::AskFile => {
                 ("item/fileChange/requestApproval", Some(self.new_item("fileChange", json!({}))))
             }
-            Word::AskPermissions => (PERMISSIONS, None),
+            Word::AskPermissions | Word::AskFolder => (PERMISSIONS, None),
             Word::AskQuestion => (QUESTION, None),
             _ => (
                 "item/commandExecution/requestApproval",
@@ -30,6 +30,9 @@ impl Codex {
         });
         let mut request = self.thread_frame(thread, method, json!({ "itemId": id }));
         let params = &mut request["params"];
+        if word == Word::AskFolder {
+            params["permissions"] = self.templates.folder_permissions.clone()?;
+        }
         let action = model_action(word, &file, params);
         if action["exec"].is_string() {
             for key in ["command", "commandActions"] {
@@ -98,7 +101,12 @@ impl Codex {
             _ => json!({ "decision": decision }),
         };
         let is_grant = is_yes && request["method"] == PERMISSIONS;
-        let step = json!({ "answer": { "thread": THREADS[thread], "result": result } });
+        // A live run has its folder elsewhere, so its client makes the answer.
+        let step = if params["permissions"]["fileSystem"].is_object() {
+            json!({ "answer": { "thread": THREADS[thread], "with": decision } })
+        } else {
+            json!({ "answer": { "thread": THREADS[thread], "result": result } })
+        };
         if word == Word::OtherAccept {
             self.as_watcher(thread, |codex, client| codex.script.step(client, step));
         } else {
@@ -170,6 +178,10 @@ fn model_action(word: Word, file: &str, params: &Value) -> Value {
         Word::AskFile => json!({ "patch": file }),
         Word::AskPermissions => {
             let args = json!({ "permissions": { "network": params["permissions"]["network"] } });
+            json!({ "call": { "tool": "request_permissions", "args": args } })
+        }
+        Word::AskFolder => {
+            let args = json!({ "permissions": { "file_system": { "write": ["out"] } } });
             json!({ "call": { "tool": "request_permissions", "args": args } })
         }
         Word::AskQuestion => {

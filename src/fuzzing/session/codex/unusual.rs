@@ -45,6 +45,7 @@ impl Codex {
                 self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
             }
             Word::StrayTurn => self.stray_turn(thread)?,
+            Word::StrayAsk => self.stray_request(thread)?,
             Word::Junk => drop(self.emit("warning: this line is no frame".into())?),
             _ => {
                 let line = STDERR_LINE.repeat(256);
@@ -54,6 +55,23 @@ impl Codex {
             }
         }
         Some(())
+    }
+
+    /// The child of another client asks for approval, and that client answers.
+    fn stray_request(&mut self, thread: usize) -> Alive {
+        let child = uuid(self.number());
+        let turn = uuid(self.number());
+        let id = self.request_id();
+        let of_turn = json!({ "params": { "threadId": child, "turn": { "id": turn } } });
+        let request = json!({ "id": id, "params": { "threadId": child, "turnId": turn } });
+        let resolved = json!({ "params": { "threadId": child, "requestId": id } });
+        self.send_unawaited(thread, &self.frame("turn/started", of_turn.clone()))?;
+        self.send_unawaited(thread, &self.frame("item/commandExecution/requestApproval", request))?;
+        self.look();
+        self.send_unawaited(thread, &self.frame("serverRequest/resolved", resolved))?;
+        let mut end = self.frame("turn/completed", of_turn);
+        end["params"]["turn"]["items"] = json!([]);
+        self.send_unawaited(thread, &end).map(drop)
     }
 
     /// A turn begins on a thread that is nothing to this client.

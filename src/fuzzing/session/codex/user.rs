@@ -6,13 +6,16 @@ use super::{Alive, Codex, HeldResponse, State, turn::TOKENS};
 use crate::Status;
 use crate::fuzzing::session::plan_step::THREADS;
 use crate::fuzzing::session::session_state::{INPUT, uuid};
-use crate::fuzzing::session::{Word, script::OURS};
+use crate::fuzzing::session::{Word, script::OURS, texts};
 
 const REFUSED: i32 = -32600;
 const OVERLOADED: i32 = -32001;
 
 /// More than a page of history.
 const MANY_TURNS: usize = 27;
+
+/// More than the servers that an app may keep spare (WIRE-9).
+const SEVERAL_TURNS: usize = 5;
 
 impl Codex {
     pub(super) fn send(&mut self, thread: usize, word: Word) -> Alive {
@@ -32,6 +35,16 @@ impl Codex {
         }
         self.submit(thread, item, word)?;
         if word == Word::Propose { self.propose(thread) } else { Some(()) }
+    }
+
+    /// Several whole turns, and the start of one more.
+    pub(super) fn send_often(&mut self, thread: usize) -> Alive {
+        for _ in 0..SEVERAL_TURNS {
+            self.send(thread, Word::Send)?;
+            self.send_message(thread, Word::Say)?;
+            self.end_response(thread, Word::End)?;
+        }
+        self.send(thread, Word::Send)
     }
 
     fn submit(&mut self, thread: usize, item: usize, word: Word) -> Alive {
@@ -191,6 +204,7 @@ impl Codex {
     fn type_in(&mut self, thread: usize, word: Word) -> usize {
         let text = match word {
             Word::SendAgain => "The same question again.".into(),
+            Word::SendCode => texts::prompt_with_code(self.serial),
             _ => format!("Question {} of the user.", self.serial),
         };
         let item = self.new_input(text.clone());
