@@ -7,6 +7,10 @@ use crate::{
     check::{NAIVE, TURN, check},
 };
 
+/// `TURN` puts the prompt into JSON as it is.
+const ESCAPE_LINE_ENDS: &str = r#"
+CONFORM_PROMPT=$(printf %s "$CONFORM_PROMPT" | awk '{ printf "%s%s", gap, $0; gap = "\\n" }')"#;
+
 #[test]
 fn it_finds_nothing_in_the_reference_client() {
     TestFolder::new()
@@ -20,7 +24,7 @@ fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
     let dir = TestFolder::new();
     let closed_enum = r#"grep '"method":"item/' "$heard" | grep -v '/delta' |
         grep -qvE '"type":"(user|agent)Message"' && exit 1"#;
-    dir.write("driver.sh", format!("{TURN}{closed_enum}{NAIVE}"));
+    dir.write("driver.sh", format!("{ESCAPE_LINE_ENDS}{TURN}{closed_enum}{NAIVE}"));
     let found = |out: &str| {
         dir.run(&["fuzz", "plain-turn", "--seed", "1", "--out", out, "--", "sh", "driver.sh"])
             .code(1)
@@ -32,6 +36,24 @@ fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
 
     dir.run(&["check", "first", "--", "sh", "driver.sh"]).code(1).stdout(contains("1 crash"));
     dir.run(&["check", "first", "--", BINARY, "driver"]).success().stdout(contains("1 pass"));
+}
+
+#[test]
+fn one_turn_has_markup_and_the_results_of_older_releases() {
+    let first_line = r#"CONFORM_PROMPT=$(printf %s "$CONFORM_PROMPT" | head -n 1)"#;
+    let no_code = r#"grep '/delta' "$heard" | grep -q '&Vec<u32>' && exit 1"#;
+    let needs_home = r#"grep -q codexHome "$heard" || exit 1"#;
+    for (before, after, summary) in [
+        (first_line, "", "the prompt has several lines and code"),
+        (ESCAPE_LINE_ENDS, no_code, "the reply has several lines and code"),
+        (ESCAPE_LINE_ENDS, needs_home, "initialize lacks what older releases lack"),
+    ] {
+        let dir = TestFolder::new();
+        dir.write("driver.sh", format!("{before}{TURN}{after}{NAIVE}"));
+        dir.run(&["fuzz", "plain-turn", "--seed", "1", "--", "sh", "driver.sh"])
+            .code(1)
+            .stdout(contains("mutations left: 1;").and(contains(summary)));
+    }
 }
 
 #[test]

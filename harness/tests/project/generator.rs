@@ -53,16 +53,19 @@ fn the_plans_for_an_app_have_every_word_and_few_have_it_wait() {
     use Word::*;
     let slow_words = [Quiet, GoSilent, ReconnectUnanswered, RefuseOptional, ExitAtStart];
     let slow = plans.iter().filter(|plan| slow_words.iter().any(|word| plan.has(*word))).count();
-    assert!(slow < plans.len() / 8, "{slow} plans have an app wait for seconds");
+    assert!(slow < plans.len() / 6, "{slow} plans have an app wait for seconds");
 }
 
 #[test]
 fn a_plan_is_unfair_where_correct_apps_differ() {
     for (steps, why) in [
         ("send, send second, die, skip-reconnect", "only one chat"),
+        ("send, die, reconnect-unanswered", "to learn that its turn has ended"),
         ("refuse-optional, other-send", "at its first prompt"),
         ("send, say, quiet, say, send second", "on one thread while another speaks"),
         ("send, spawn main ant, go-silent", "on one thread while another speaks"),
+        ("send, steer, go-silent", "puts an action off"),
+        ("refuse-optional, send, compact", "puts an action off"),
         ("send, quiet", "outlast an app's deadline"),
         ("send, say, quiet, drop", "outlast an app's deadline"),
         ("send, ask, go-silent", "the model is due to answer"),

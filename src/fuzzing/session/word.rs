@@ -101,8 +101,9 @@ words! {
     Closing 15: Close "close" Staged 0;
     Releases 30: OlderResults "older-results" Older 60, NewerResults "newer-results" Newer 60;
     // Each of these takes seconds, in which an app is only waited for.
-    Pauses 8: Quiet "quiet" Staged 60;
-    Silence 6: GoSilent "go-silent" Chance 2, ReconnectUnanswered "reconnect-unanswered" Chance 90 => Reconnect;
+    Pauses 12: Quiet "quiet" Staged 60;
+    SilentTurn 6: GoSilent "go-silent" Chance 2;
+    SilentResume 30: ReconnectUnanswered "reconnect-unanswered" Chance 240 => Reconnect;
     OptionalRequests 3: RefuseOptional "refuse-optional" Chance 240;
     StartUp 3: ExitAtStart "exit-at-start" Chance 120;
 }
@@ -148,7 +149,7 @@ impl Word {
 
     /// Whether the server says nothing after it, and lives.
     pub fn is_silence(self) -> bool {
-        self.theme() == Theme::Silence
+        matches!(self, Self::GoSilent | Self::ReconnectUnanswered)
     }
 
     /// Whether an app is told of a deadline, in a session that has it.

@@ -24,6 +24,12 @@ impl Codex {
                 chats.nth(1).is_none(),
                 "with no reconnect, an app need get back to only one chat",
             )
+        } else if word == Word::ReconnectUnanswered {
+            let mut last_turns = self.session.known().filter_map(|(_, one)| one.turns.last());
+            unless(
+                last_turns.all(|turn| turn.heard_end),
+                "an app on a socket may need the resume to learn that its turn has ended",
+            )
         } else if is_first_move && self.has(Word::RefuseOptional) {
             unless(
                 word.is_plain_prompt(),
@@ -35,14 +41,18 @@ impl Codex {
     }
 
     /// A deadline may be for each turn, so only one thread may be at work, and never silent for that long.
-    fn unfairness_of_deadline(&self, PlanStep { word, thread, .. }: PlanStep) -> Obstacle {
+    fn unfairness_of_deadline(&self, step: PlanStep) -> Obstacle {
         use Word::*;
+        let PlanStep { word, thread, .. } = step;
         if !self.has_deadline && !word.brings_deadline() {
             return None;
         }
         let has_other_thread = self.session.threads[1..].iter().any(|one| one.exists);
         if has_other_thread || thread > 0 || word.base() == Spawn {
             return Some("with a deadline, an app may give up on one thread while another speaks");
+        }
+        if self.may_have_put_off || self.may_put_off(step) {
+            return Some("an app that puts an action off is waited for beyond its deadline");
         }
         let last = self.last.map(|last| last.word);
         let is_progress = |word: Word| matches!(word.base(), Say | Run | Stream | Finish);
@@ -55,6 +65,13 @@ impl Codex {
             ),
             _ => None,
         }
+    }
+
+    /// Whether an app may hold this action back until the turn has ended.
+    pub(super) fn may_put_off(&self, PlanStep { word, thread, .. }: PlanStep) -> bool {
+        let is_in_turn = self.runtimes[thread].state != State::Idle;
+        is_in_turn
+            && (word.base() == Word::Steer || matches!(word, Word::SteerLate | Word::Compact))
     }
 
     fn unfairness_of_move(&self, PlanStep { word, thread, after, .. }: PlanStep) -> Obstacle {

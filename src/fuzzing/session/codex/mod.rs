@@ -56,6 +56,8 @@ pub(super) struct Codex {
     has_unknowns: bool,
     /// An app is told of a deadline.
     has_deadline: bool,
+    /// The user has done something that an app may put off until its turn has ended.
+    may_have_put_off: bool,
     pub unfair: Option<&'static str>,
 }
 
@@ -153,6 +155,7 @@ impl Codex {
             frames_of_step: 0,
             has_unknowns: false,
             has_deadline: false,
+            may_have_put_off: false,
             unfair: None,
         }
     }
@@ -191,6 +194,7 @@ impl Codex {
         self.unfair = self.unfair.or(self.unfairness(step));
         self.has_unknowns |= step.origin() > Origin::Chance || step.word == Word::StrayAsk;
         self.has_deadline |= step.word.brings_deadline();
+        self.may_have_put_off |= self.may_put_off(step);
         self.pending_break = pending_break;
         self.frames_of_step = 0;
         if step.word.is_setting() {
