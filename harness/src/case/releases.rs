@@ -7,6 +7,7 @@ use codex_projection::corpus;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::transform::take_out;
 use super::{Transform, from_yaml};
 
 /// A change to the result of one method.
@@ -29,6 +30,13 @@ pub static RESULT_EDITS: LazyLock<Vec<ResultEdit>> = LazyLock::new(|| {
 });
 
 impl ResultEdit {
+    /// Whether it would take a member out of this response.
+    pub fn shortens(&self, response: &Value) -> bool {
+        let Transform::Edit { remove, .. } = &self.transform else { return false };
+        let mut response = response.clone();
+        remove.iter().any(|pointer| take_out(&mut response, pointer))
+    }
+
     fn of(written: &Value) -> Option<Self> {
         let transform = Transform::deserialize(written).ok()?;
         let Transform::Edit { at, set, .. } = &transform else { return None };

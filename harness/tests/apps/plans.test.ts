@@ -1,12 +1,13 @@
 // A plan with each of these words catches a bug of the example app, and passes the correct app.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, check, isFailure } from "./check.ts";
+import { app, binary, check, isFailure, oneTurn, onReplay } from "./check.ts";
 
 /** A plan, and the bug that it catches. Those that wait for seconds come first. */
 const PLANS: [string, keyof typeof bugs][] = [
@@ -38,7 +39,7 @@ const files = PLANS.map(([steps], at) => {
   return file;
 });
 
-void describe("the words of a plan", { concurrency: 4 }, () => {
+void describe("the words of a plan", { concurrency: 6 }, () => {
   void test("the correct app passes each plan", async () => {
     const cases = await check(["--app", ...files], app, ["reads-settings"]);
     assert.deepEqual(cases.filter(({ verdict }) => verdict !== "pass").map(({ name, detail }) => `${name}: ${detail}`), []);
@@ -51,4 +52,11 @@ void describe("the words of a plan", { concurrency: 4 }, () => {
       assert.ok(found && isFailure(found), JSON.stringify(found));
     });
   });
+});
+
+void test("one turn is enough to find a decoder that needs a newer member", () => {
+  const flags = onReplay(["plain-turn", "--seed", "1", "--timeout", "2", "--out", folder]);
+  const { status, stdout } = spawnSync(binary, ["fuzz", ...flags, "--", ...oneTurn], { encoding: "utf8", env: { ...process.env, APP_SWITCHES: "needs-codex-home" } });
+  assert.equal(status, 1, stdout);
+  assert.match(stdout, /the result of initialize lacks what older releases lack/);
 });

@@ -39,20 +39,18 @@ fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
 }
 
 #[test]
-fn one_turn_has_markup_and_the_results_of_older_releases() {
-    let first_line = r#"CONFORM_PROMPT=$(printf %s "$CONFORM_PROMPT" | head -n 1)"#;
-    let no_code = r#"grep '/delta' "$heard" | grep -q '&Vec<u32>' && exit 1"#;
-    let needs_home = r#"grep -q codexHome "$heard" || exit 1"#;
-    for (before, after, summary) in [
-        (first_line, "", "the prompt has several lines and code"),
-        (ESCAPE_LINE_ENDS, no_code, "the reply has several lines and code"),
-        (ESCAPE_LINE_ENDS, needs_home, "initialize lacks what older releases lack"),
-    ] {
+fn one_turn_has_markup_in_its_prompt_and_its_reply() {
+    let sends_first_line =
+        r#"CONFORM_PROMPT=$(printf %s "$CONFORM_PROMPT" | head -n 1) "$1" driver"#;
+    let escapes_the_reply = r#"CONFORM_RESULT=$CONFORM_RESULT.raw "$1" driver
+        sed 's/</\&lt;/g' "$CONFORM_RESULT.raw" > "$CONFORM_RESULT""#;
+    for (driver, text) in [(sends_first_line, "prompt"), (escapes_the_reply, "reply")] {
         let dir = TestFolder::new();
-        dir.write("driver.sh", format!("{before}{TURN}{after}{NAIVE}"));
-        dir.run(&["fuzz", "plain-turn", "--seed", "1", "--", "sh", "driver.sh"])
+        dir.write("driver.sh", driver);
+        dir.run(&["fuzz", "plain-turn", "--seed", "1", "--", "sh", "driver.sh", BINARY])
             .code(1)
-            .stdout(contains("mutations left: 1;").and(contains(summary)));
+            .stdout(contains("mutations left: 1;"))
+            .stdout(contains(format!("the {text} has several lines and code")));
     }
 }
 

@@ -95,7 +95,7 @@ impl<'a> Seed<'a> {
             timings(&frames),
             splits(scenario),
             markup(scenario, &recording),
-            older_results(&recording),
+            older_results(&frames),
         ];
         Ok(Some(Self {
             scenario,
@@ -152,7 +152,9 @@ impl<'a> Seed<'a> {
         let mut derive = Vec::new();
         for mutation in mutations {
             if let Some(Respelling { text, with }) = &mutation.respelling {
-                each_string(&mut check["reply"], &mut |reply| *reply = reply.replace(text, with));
+                if let Some(replies) = check.get_mut("reply") {
+                    each_string(replies, &mut |reply| *reply = reply.replace(text, with));
+                }
                 derive.push(json!({ "replace": { "text": text, "with": with } }));
             }
             if !mutation.transform.is_null() {
@@ -375,10 +377,10 @@ fn replies(scenario: &Scenario) -> impl Iterator<Item = String> {
 }
 
 /// Results that lack what older releases lack.
-fn older_results(recording: &Recording) -> Vec<Mutation> {
+fn older_results(frames: &[Sent]) -> Vec<Mutation> {
     let mut mutations = Vec::new();
     for edit in RESULT_EDITS.iter().filter(|edit| edit.is_older) {
-        if edit.transform.apply(&mut recording.clone()).is_ok() {
+        if frames.iter().any(|frame| frame.name == edit.method && edit.shortens(&frame.json)) {
             let summary = format!("the result of {} lacks what older releases lack", edit.method);
             mutations.push(Mutation::new(
                 Kind::Release,
