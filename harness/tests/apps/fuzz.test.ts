@@ -70,6 +70,12 @@ void test("power: one turn is enough to find a garbled character", async () => {
   assert.match(text, /writes end inside the characters of the reply/);
 });
 
+void test("power: one turn is enough to find a decoder that needs a newer member", async () => {
+  const { code, text } = await fuzz(["plain-turn", "--seed", `${SEED}`], oneTurn, ["needs-codex-home"]);
+  assert.equal(code, 1, text);
+  assert.match(text, /the result of initialize lacks what older releases lack/);
+});
+
 void describe("soundness", () => {
   const apps: [readonly string[], number, string][] = [
     [[], 250, "0.142.5"],

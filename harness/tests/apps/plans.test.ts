@@ -1,13 +1,12 @@
 // A plan with each of these words catches a bug of the example app, and passes the correct app.
 
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, binary, check, isFailure, oneTurn, onReplay } from "./check.ts";
+import { app, check, isFailure } from "./check.ts";
 
 /** A plan, and the bug that it catches. Those that wait for seconds come first. */
 const PLANS: [string, keyof typeof bugs][] = [
@@ -52,11 +51,4 @@ void describe("the words of a plan", { concurrency: 6 }, () => {
       assert.ok(found && isFailure(found), JSON.stringify(found));
     });
   });
-});
-
-void test("one turn is enough to find a decoder that needs a newer member", () => {
-  const flags = onReplay(["plain-turn", "--seed", "1", "--timeout", "2", "--out", folder]);
-  const { status, stdout } = spawnSync(binary, ["fuzz", ...flags, "--", ...oneTurn], { encoding: "utf8", env: { ...process.env, APP_SWITCHES: "needs-codex-home" } });
-  assert.equal(status, 1, stdout);
-  assert.match(stdout, /the result of initialize lacks what older releases lack/);
 });
