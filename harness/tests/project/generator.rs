@@ -43,11 +43,12 @@ fn the_plans_for_an_app_have_every_word_and_few_have_it_wait() {
     let missing = Vec::from_iter(Word::ALL.iter().copied().filter(|word| !is_drawn(word)));
     assert_eq!(missing, [Word::Read, Word::NoClientIds], "only those for reducers are left out");
 
-    for ending in [Word::Fail, Word::Stop] {
-        let ends_a_compaction = |plan: &Plan| {
-            plan.steps.windows(2).any(|two| two[0].word == Word::Compact && two[1].word == ending)
+    for pair in [[Word::Compact, Word::Fail], [Word::Compact, Word::Stop], [Word::Run, Word::Quiet]]
+    {
+        let has_pair = |plan: &Plan| {
+            plan.steps.windows(2).any(|two| [two[0].word.base(), two[1].word.base()] == pair)
         };
-        assert!(plans.iter().any(ends_a_compaction), "no compaction ends in {ending:?}");
+        assert!(plans.iter().any(has_pair), "no plan has {pair:?}");
     }
 
     use Word::*;

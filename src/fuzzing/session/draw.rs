@@ -64,6 +64,11 @@ fn draw_themes(scope: &Scope<'_>, bytes: &mut Unstructured<'_>) -> Vec<Theme> {
             themes.push(theme);
         }
     }
+    // A pause matters most after a command, and is fair only with one thread and no steering.
+    if themes.contains(&Theme::Pauses) && (scope.has_theme)(Theme::Commands) {
+        themes.retain(|theme| !matches!(theme, Theme::Chats | Theme::Children | Theme::Steering));
+        themes.push(Theme::Commands);
+    }
     themes
 }
 

@@ -171,15 +171,14 @@ impl proptest::arbitrary::Arbitrary for Plan {
 impl Check for Plan {
     const MAX_BYTES: usize = Self::BYTES;
 
-    /// On each version, with every theme.
+    /// On each version, with every theme but pauses.
     fn seeds() -> Vec<Vec<u8>> {
         let steps = (0..64u8).map(|at| at.wrapping_mul(167));
         let seed = |version| {
-            [version]
-                .into_iter()
-                .chain(Theme::SHARES.iter().map(|_| 0))
-                .chain(steps.clone())
-                .collect()
+            // That theme would leave others out.
+            let rolls =
+                Theme::SHARES.iter().map(|(theme, _)| if *theme == Theme::Pauses { 99 } else { 0 });
+            [version].into_iter().chain(rolls).chain(steps.clone()).collect()
         };
         (0..).take(corpus::versions().count()).map(seed).collect()
     }

@@ -101,7 +101,7 @@ words! {
     Closing 15: Close "close" Staged 0;
     Releases 30: OlderResults "older-results" Older 60, NewerResults "newer-results" Newer 60;
     // Each of these takes seconds, in which an app is only waited for.
-    Pauses 12: Quiet "quiet" Staged 60;
+    Pauses 6: Quiet "quiet" Staged 60;
     SilentTurn 6: GoSilent "go-silent" Chance 2;
     SilentResume 30: ReconnectUnanswered "reconnect-unanswered" Chance 240 => Reconnect;
     OptionalRequests 3: RefuseOptional "refuse-optional" Chance 240;

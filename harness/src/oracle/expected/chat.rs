@@ -86,7 +86,9 @@ impl<'a> Chat<'a> {
                 || turns.iter().any(|turn| turn.ended_at > since));
         // A prompt joins the running turn too, if the app has given up on that.
         let is_echoed = attempt.is_some_and(|sent| {
-            self.thread.messages().any(|one| one.is_users() && one.at > since && one.text == sent.text)
+            self.thread
+                .messages()
+                .any(|one| one.is_users() && one.at > since && one.text == sent.text)
         });
 
         if is_echoed || turns.iter().any(|turn| turn.began_at > since) {
