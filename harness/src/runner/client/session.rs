@@ -5,9 +5,10 @@ use std::time::Instant;
 use codex_projection::{Body, Record, Recording, Side};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::case::Contract;
+use crate::case::{Action, Contract};
 use crate::oracle::SessionModel;
 use crate::protocol::{Exchanges, header_now};
+use crate::runner::findings::ReportedError;
 use crate::server::Control;
 
 /// A frame of this size can keep a client busy, and silent, for as long as a start does.
@@ -23,6 +24,10 @@ pub struct Session {
     pub changed_at: Instant,
     /// How many records had come when the driver was ended.
     pub records_before_end: Option<usize>,
+    /// How many had come at each checkpoint that was passed.
+    pub right_looks: Vec<usize>,
+    /// The errors that the driver gave for a command.
+    pub reported_errors: Vec<ReportedError>,
     incoming: UnboundedReceiver<Record<'static>>,
     exchanges: Exchanges,
 }
@@ -43,6 +48,8 @@ impl Session {
             has_huge_frame: false,
             changed_at: Instant::now(),
             records_before_end: None,
+            right_looks: Vec::new(),
+            reported_errors: Vec::new(),
             incoming,
             exchanges: Exchanges::default(),
         }
@@ -50,6 +57,14 @@ impl Session {
 
     pub fn has_frame(&self) -> bool {
         self.has_client_frame || self.has_server_frame
+    }
+
+    pub fn note_error(&mut self, action: &Action, message: &str) {
+        self.reported_errors.push(ReportedError {
+            is_for_reconnect: *action == Action::Reconnect,
+            message: message.into(),
+            records: self.recording.records.len(),
+        });
     }
 
     /// Those that the driver lived to see.
