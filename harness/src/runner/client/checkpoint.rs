@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::case_run::{CaseRun, Stop};
 use crate::case::Expect;
-use crate::oracle::{Cause, ExpectedView, Tick, Violation, wire};
+use crate::oracle::{Cause, ExpectedView, Violation, wire};
 use crate::protocol::{Method, Rule};
 
 /// A session that never rests, as with an app that polls, is looked at only so often.
@@ -37,9 +37,9 @@ pub enum Arrival {
 /// One wait at a checkpoint.
 struct Wait {
     began: Instant,
-    /// When the session last went on, and to which event.
+    /// When the session last went on, and how far.
     changed: Instant,
-    latest: Tick,
+    latest: u64,
     gap: Duration,
     right_looks: u32,
 }
@@ -59,12 +59,12 @@ impl Arrival {
 }
 
 impl Wait {
-    fn new(latest: Tick) -> Self {
+    fn new(latest: u64) -> Self {
         let now = Instant::now();
         Self { began: now, changed: now, latest, gap: SHORTEST_GAP, right_looks: 0 }
     }
 
-    fn note(&mut self, latest: Tick) {
+    fn note(&mut self, latest: u64) {
         if latest != self.latest {
             self.changed = Instant::now();
             self.latest = latest;
@@ -85,14 +85,14 @@ impl CaseRun<'_> {
         expects: &[Expect],
         arrival: impl Fn(&Self) -> Arrival,
     ) -> Result<(), Stop> {
-        let mut wait = Wait::new(self.model().now);
+        let mut wait = Wait::new(self.session.progress());
         loop {
             self.session.catch_up();
             self.check_wire()?;
-            wait.note(self.model().now);
+            wait.note(self.session.progress());
             if wait.changed.elapsed() > self.waits.action().max(self.hello.lag) {
                 self.decline_unknown_card().await?;
-                wait.note(self.model().now);
+                wait.note(self.session.progress());
             }
             let is_late =
                 wait.changed.elapsed() > self.patience() || wait.began.elapsed() > self.waits.cap();
@@ -127,7 +127,7 @@ impl CaseRun<'_> {
                 if !is_there || !self.waivers.pass_over(&violation, &self.report) {
                     return Err(violation.into());
                 }
-                wait = Wait::new(self.model().now);
+                wait = Wait::new(self.session.progress());
             }
             if wait.began.elapsed() > self.waits.idle(true) {
                 self.release_core();

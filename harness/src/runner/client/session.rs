@@ -20,6 +20,7 @@ pub struct Session {
     pub has_client_frame: bool,
     pub has_server_frame: bool,
     pub has_huge_frame: bool,
+    stderr_lines: u64,
     /// When the latest event was taken in.
     pub changed_at: Instant,
     /// How many records had come when the driver was ended.
@@ -46,6 +47,7 @@ impl Session {
             has_client_frame: false,
             has_server_frame: false,
             has_huge_frame: false,
+            stderr_lines: 0,
             changed_at: Instant::now(),
             records_before_end: None,
             right_looks: Vec::new(),
@@ -65,6 +67,11 @@ impl Session {
             message: message.into(),
             records: self.recording.records.len(),
         });
+    }
+
+    /// It grows as the session goes on. A flood of stderr takes its time too, and later frames wait for it.
+    pub fn progress(&self) -> u64 {
+        self.model.now + self.stderr_lines
     }
 
     /// Those that the driver lived to see.
@@ -113,6 +120,7 @@ impl Session {
         } else if record.body == Body::Close {
             self.model.take_close(record.conn);
         }
+        self.stderr_lines += u64::from(matches!(record.body, Body::Stderr(_)));
         self.recording.records.push(record);
     }
 }

@@ -114,8 +114,8 @@ impl Evidence {
         if faults.is_empty() {
             faults.push(out_of_view(violation, search));
         }
-        let lacks_history =
-            violation.rule == Some(Rule::MSG_4) && all.iter().all(|one| one.kind() != Kind::History);
+        let lacks_history = violation.rule == Some(Rule::MSG_4)
+            && all.iter().all(|one| one.kind() != Kind::History);
         if violation.cause == Cause::Outcome && (lacks_history || !all.iter().any(Event::matters)) {
             faults[0].symptom = "it never heard of the thread".into();
             faults[0].is_telling = true;

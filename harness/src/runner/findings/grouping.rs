@@ -83,7 +83,8 @@ fn join_namesakes(groups: Vec<Vec<Member>>, cases: &[CaseResult]) -> Vec<Vec<Mem
     let mut joined: BTreeMap<_, Vec<Member>> = BTreeMap::new();
     for group in groups {
         let all = Vec::from_iter(group.iter().map(words_of));
-        let commonest = all.iter().max_by_key(|one| all.iter().filter(|other| other == one).count());
+        let commonest =
+            all.iter().max_by_key(|one| all.iter().filter(|other| other == one).count());
         joined.entry(commonest.cloned()).or_default().extend(group);
     }
     joined.into_values().collect()
