@@ -24,10 +24,8 @@ pub(super) fn fill(
     let records = std::mem::take(&mut script.recording.records);
     let mut reader = Reader::new(script, scenario, &records);
     let mut open = Exchanges::default();
-    let last_frame = records.iter().rposition(|record| record.frame().is_some());
     for (at, record) in records.iter().enumerate() {
         reader.line = at as u64 + 2;
-        reader.has_later_frame = Some(at) < last_frame;
         match open.take(at, record) {
             Some(paired) if paired.method().streams() => reader.finish_history(),
             Some(paired) => {
@@ -63,7 +61,6 @@ struct Reader<'a> {
     /// What is expected once it has that.
     deferred: Vec<Expect>,
     false_end: Option<FalseEnd>,
-    has_later_frame: bool,
     is_racy: bool,
     /// The recording is played as it is, with no checkpoint that the scenario does not ask for.
     keeps_timing: bool,
@@ -95,7 +92,6 @@ impl<'a> Reader<'a> {
             is_fetching_history: false,
             deferred: Vec::new(),
             false_end: None,
-            has_later_frame: false,
             is_racy,
             keeps_timing: is_racy || has_delivery,
             is_users_own: scenario.own_version().is_some(),
@@ -117,11 +113,7 @@ impl<'a> Reader<'a> {
     /// For a record that is no frame.
     fn take_other(&mut self, record: &Record<'_>, all: &[Expectation<'_>]) -> Result<(), String> {
         match record.body {
-            Body::Exit { code, signal }
-                if self.script.steps.is_empty() && !self.has_later_frame =>
-            {
-                self.script.exit_at_start = Some(Exit { code, signal });
-            }
+            Body::Close | Body::Exit { .. } if self.script.exit_at_start.is_some() => {}
             Body::Close => self.add_break(None)?,
             Body::Exit { code, signal } => self.add_break(Some(Exit { code, signal }))?,
             Body::Open { .. } if self.is_disconnected => {

@@ -17,7 +17,7 @@ mod sharing;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use codex_projection::{Recording, Side, recording::DEFAULT_CLIENT};
+use codex_projection::{Body, Recording, Side, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::Value;
 
@@ -199,6 +199,7 @@ impl Script {
     fn new(scenario: &Scenario, client: &str, recording: Recording) -> Self {
         Self {
             client: client.into(),
+            exit_at_start: exit_at_start(&recording),
             recording,
             actions: Vec::new(),
             steps: Vec::new(),
@@ -209,11 +210,23 @@ impl Script {
             is_silent: scenario.is_silent(),
             closes_app: false,
             is_shared: false,
-            exit_at_start: None,
             refuses_optional: false,
             prelude: Vec::new(),
         }
     }
+}
+
+/// How the server has exited, if it never spoke.
+fn exit_at_start(recording: &Recording) -> Option<Exit> {
+    let mut exit = None;
+    for record in &recording.records {
+        match record.body {
+            Body::Frame { from: Side::Server, .. } => return None,
+            Body::Exit { code, signal } => exit = Some(Exit { code, signal }),
+            _ => {}
+        }
+    }
+    exit
 }
 
 /// The one that the case names, else the one that its last `expect` is about, else the first.

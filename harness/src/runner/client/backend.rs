@@ -28,7 +28,7 @@ impl CaseBackend {
         let control = Arc::new(Control::default());
         let proxy = Arc::new(Proxy::new(case, codex, control.clone()).await?);
         Ok(Self {
-            backend: controlled(contract, Box::new(proxy.clone()), &control),
+            backend: controlled(contract == Contract::App, Box::new(proxy.clone()), &control),
             version: codex.version.to_string(),
             control,
             proxy: Some(proxy),
@@ -53,18 +53,17 @@ impl CaseBackend {
         let version = plan.version.clone();
         let on_departure = Box::new(move |departure| drop(sender.send(departure)));
         let replay = Replay::for_case(plan, keeps_prompt, own_control, on_departure);
-        let backend = controlled(contract, Box::new(replay), &control);
+        // A replay has nothing to play of a server that never spoke.
+        let is_controlled = contract == Contract::App || script.exit_at_start.is_some();
+        let backend = controlled(is_controlled, Box::new(replay), &control);
         Self { backend, version, control, proxy: None, departures }
     }
 }
 
 fn controlled(
-    contract: Contract,
+    is_controlled: bool,
     backend: Box<dyn Backend>,
     control: &Arc<Control>,
 ) -> Box<dyn Backend> {
-    match contract {
-        Contract::App => Box::new(Controlled(backend, control.clone())),
-        Contract::OneTurn => backend,
-    }
+    if is_controlled { Box::new(Controlled(backend, control.clone())) } else { backend }
 }
