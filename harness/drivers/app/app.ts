@@ -153,7 +153,7 @@ export class App {
     try {
       await this.#load(chat);
       const text = promptOf(row);
-      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text }] });
+      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text }], approvalPolicy: chat.approvalPolicy });
       if (turn && on("turn-from-response")) chat.turn = turn.id;
     } catch (error) {
       if (error instanceof Refusal && on("refusal-hangs")) return;
@@ -188,7 +188,9 @@ export class App {
   async #start(chat: Thread): Promise<void> {
     const starting = this.#spare ?? this.#call("thread/start", {});
     this.#spare = undefined;
-    this.#adopt(chat, (await starting).thread?.id ?? "");
+    const { thread, approvalPolicy } = await starting;
+    if (on("repeats-thread-settings")) chat.approvalPolicy = approvalPolicy;
+    this.#adopt(chat, thread?.id ?? "");
   }
 
   #adopt(chat: Thread, id: string): void {

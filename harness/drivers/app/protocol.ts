@@ -52,6 +52,7 @@ export interface Result {
   turn?: Turn;
   data?: Turn[];
   nextCursor?: string | null;
+  approvalPolicy?: unknown;
 }
 
 export interface Frame {

@@ -10,6 +10,7 @@ const READS = on("reads-settings") || on("needs-service-tiers") || on("needs-ses
 /** A closed list for each member that has one. */
 const KNOWN_VALUES: Record<string, RegExp | undefined> = {
   source: /^(cli|vscode|exec|appServer|unknown)$/,
+  approvalPolicy: /^(untrusted|on-request|on-failure|never)$/,
   planType: /^(free|plus|pro|team|enterprise)$/,
   model_verbosity: /^(low|medium|high)$/,
   scope: /^(user|repo|system|admin)$/,

@@ -190,6 +190,7 @@ export const variations = [
   "restarts-at-deadline",
   "reads-settings",
   "listens",
+  "repeats-thread-settings",
 ] as const;
 
 type Switch = keyof typeof bugs | (typeof variations)[number];

@@ -31,6 +31,7 @@ export class Thread {
   isWaiting = false;
   isStopping = false;
   isCompacting = false;
+  approvalPolicy?: unknown;
   retries = 0;
   /** What the user has done in the running turn, for after its end. */
   putOff: (() => void)[] = [];

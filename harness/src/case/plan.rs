@@ -1,14 +1,13 @@
 //! A scenario's `plan` section: a generated session, as `fuzz` saves it.
 
 use anyhow::{Result, anyhow};
-use codex_projection::Recording;
 use codex_projection::fuzzing::{Origin, Plan, PlanStep, Played, Word};
 use serde::Deserialize;
 use serde_json::json;
 use serde_saphyr::Spanned;
 
 use super::releases::RESULT_EDITS;
-use super::{Scenario, Step, line_of};
+use super::{Scenario, Step, Transform, line_of};
 use crate::codex::store;
 use crate::protocol::Rule;
 
@@ -40,7 +39,10 @@ impl Generated {
             Plan { codex: codex.clone(), steps: steps.iter().map(|step| step.value).collect() };
         let line = |at: Option<usize>| at.map_or(line_of(section), |at| line_of(&steps[at]));
         let mut played = plan.play().map_err(|(at, why)| (line(at), why))?;
-        edit_results(&plan, &mut played.recording);
+        for edit in result_edits(&plan) {
+            // It fails if the session has no such result, as one with no resume does.
+            let _ = edit.apply(&mut played.recording);
+        }
         let step = |expect| {
             let step = Step::deserialize(json!({ "expect": expect }));
             Ok(Spanned::new(step?, section.referenced, section.defined))
@@ -105,14 +107,11 @@ pub fn register_version(codex: &str) -> Result<(), String> {
     }
 }
 
-/// Gives the session the results of another release, if its plan asks for that.
-fn edit_results(plan: &Plan, recording: &mut Recording) {
+/// The changes that give a session the results of another release, if its plan asks for that.
+pub(super) fn result_edits(plan: &Plan) -> impl Iterator<Item = &'static Transform> {
     let is_asked_for =
         |is_older| plan.has(if is_older { Word::OlderResults } else { Word::NewerResults });
-    for edit in RESULT_EDITS.iter().filter(|edit| is_asked_for(edit.is_older)) {
-        // It fails if the session has no such result, as one with no resume does.
-        let _ = edit.transform.apply(recording);
-    }
+    RESULT_EDITS.iter().filter(move |edit| is_asked_for(edit.is_older)).map(|edit| &edit.transform)
 }
 
 fn outline(plan: &Plan) -> String {

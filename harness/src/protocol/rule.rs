@@ -90,7 +90,7 @@ rules! {
     M APR_4 "APR-4" "a lost connection decides nothing"
     M APR_5 "APR-5" "a request that is sent again is the same row, pending again"
     M APR_6 "APR-6" "a request dies with its server, and its id is never answered"
-    M APR_7 "APR-7" "an answer is sent once, in its method's shape, under the id as it came"
+    M APR_7 "APR-7" "an answer is what the user chose, and is sent once, in its method's shape, under the id as it came"
     P APR_8 "APR-8" "a lost connection makes an approval interrupted"
     M APR_9 "APR-9" "a request is one card, until its user answers it or it dies"
     M UNK_1 "UNK-1" "an unknown notification is counted, and changes nothing"

@@ -92,6 +92,9 @@ fn failure(case: &CaseResult, name: &str, address: &str) -> Markup {
         let focus = outcome.focus.as_ref();
         let faults = focus.iter().map(|focus| (focus.record(), vec![focus.why.into()])).collect();
         let mut timeline = Timeline::new(session, &[], None, &faults);
+        if outcome.cause.is_some() {
+            timeline.excuse_degraded();
+        }
         timeline.suspect = focus.and_then(|focus| timeline.event_of(focus.record()));
         view(&timeline, session, &format!("{address}/"))
     });

@@ -5,7 +5,7 @@
 //! MSG-9: we show commentary as the reply on purpose
 //! ```
 //!
-//! A line that names a rule is a waiver. It excuses each failure under that rule.
+//! A line that names a rule is a waiver. It excuses each failure, and each finding, under that rule.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -87,8 +87,9 @@ impl Signature {
 impl Entry {
     /// Whether this is the failure that it is about.
     pub fn excuses(&self, actual: &Signature) -> bool {
-        if let Some(rule) = self.waived_rule() {
-            return actual.0.iter().any(|word| word == rule.id);
+        // It is given only to the cases that it excuses.
+        if self.waived_rule().is_some() {
+            return true;
         }
         if !self.signatures.is_empty() {
             return self.signatures.iter().any(|signature| signature.covers(actual));
@@ -196,7 +197,13 @@ impl ExpectedFailures {
     }
 
     fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
-        self.entries().find(|entry| entry.waived_rule().is_some() && entry.excuses(&case.signature))
+        if !case.outcome.verdict.is_failure() {
+            return None;
+        }
+        [case.outcome.rule, case.finding_rule]
+            .into_iter()
+            .flatten()
+            .find_map(|rule| self.entry(rule.id))
     }
 
     /// Adds the entries of `other` for the cases that have none here.

@@ -53,6 +53,9 @@ pub struct CaseResult {
     /// How it failed. Unlike its rule in a report, this owes nothing to the other cases of the run.
     #[serde(skip)]
     pub signature: Signature,
+    /// The rule of the case that its finding is shown on.
+    #[serde(skip)]
+    pub finding_rule: Option<Rule>,
     /// Whether the run fails if it is inconclusive, and no entry says so.
     #[serde(skip)]
     pub is_required: bool,

@@ -49,6 +49,19 @@ void describe("a failure", { concurrency: 4 }, () => {
     assert.deepEqual([other.verdict, other.rule, other.expected], ["fail", "MSG-4", null]);
   });
 
+  void test("says that a text is cut, and that an app has not come back", async () => {
+    assert.match((await withBug("cuts-text-early", ["long-line-70k"]))[0].detail, /cut after 2000 characters/);
+    const gone = ["sh", "-c", `sed -u 's/"reconnect"/"look"/' | "$@"`, "sh", ...app];
+    const [found] = await check(["--app", "--timeout", "3", "turn-after-restart"], gone, ["spins-after-death"]);
+    assert.match(found.detail, /has not connected to codex again/);
+  });
+
+  void test("is waived with its whole finding, whatever rules its other cases name", async (context) => {
+    const flags = ["--app", "--timeout", "2", "--expected-failures", fileWith(context, "TURN-2: it stays\n")];
+    const cases = await check([...flags, "failed-turn", "compaction-fails-turn", "usage-limit"], app, ["spinner-stays-on-failure"]);
+    assert.deepEqual(cases.map(({ rule, expected }) => `${rule} ${expected}`).sort(), ["CMP-2 it stays", "TURN-2 it stays", "TURN-2 it stays"]);
+  });
+
   void test("on the wire is waived too, and hides no wrong view", async (context) => {
     const flags = ["--app", "--timeout", "2", "--expected-failures", fileWith(context, "APR-7: our button means always\n"), "command-accepted"];
     const [waived] = await check(flags, app, ["accept-is-for-session"]);

@@ -64,7 +64,7 @@ export const both: Witnesses = {
   "needs-session-id": "older-thread-start older-thread-list",
   "needs-turn-times": "older-turn-start",
   "needs-service-tiers": "older-models",
-  "rejects-new-settings": "newer-thread-start newer-account newer-models newer-config newer-skills",
+  "rejects-new-settings": "newer-thread-start newer-thread-settings newer-account newer-models newer-config newer-skills",
   "retries-twice": "overloaded overloaded-thrice",
 };
 

@@ -21,9 +21,11 @@ use codex_projection::{Body, Recording, Side, recording::DEFAULT_CLIENT};
 use semver::Version;
 use serde_json::Value;
 
+use super::plan::result_edits;
 use super::{Action, Capability, Expect, Label, Scenario, Step, Transform};
 use crate::platform::process::Exit;
 use crate::protocol::clients::clients;
+use crate::protocol::payload::each_string;
 use crate::protocol::{Method, Rule};
 pub use missing_requests::supply;
 
@@ -283,6 +285,20 @@ impl Scenario {
         self.check().is_some_and(|check| check.needs == Some(Capability::Deadline))
             || (has_deadline && self.transforms().iter().any(is_silence))
             || self.generated().is_ok_and(|generated| generated.ends_in_silence())
+    }
+
+    /// The strings that it puts into the results of the client's requests.
+    pub(crate) fn invented_values(&self) -> Vec<String> {
+        let mut values = Vec::new();
+        let planned = self.generated().into_iter().flat_map(|one| result_edits(&one.plan)).cloned();
+        for transform in planned.chain(self.transforms()) {
+            if let Transform::Edit { at, set, .. } = transform
+                && at.reply_to.is_some()
+            {
+                each_string(&mut set.into(), &mut |text| values.push(std::mem::take(text)));
+            }
+        }
+        values
     }
 
     /// The methods whose responses it changes, if that is all that it does and a chat can do without them.

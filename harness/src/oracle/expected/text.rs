@@ -24,6 +24,9 @@ const UNMISTAKABLE_CHARS: usize = 12;
 /// A screen may cut a text after this much. It is counted in UTF-16, as JavaScript does.
 const REQUIRED_LENGTH: usize = 10_000;
 
+/// A row with this much of a text's start, and little after what it shares with it, has cut it.
+const SHORTEST_CUT: usize = 400;
+
 #[derive(Clone)]
 pub struct ExpectedText {
     /// As it was said, but trimmed.
@@ -180,20 +183,40 @@ impl ExpectedText {
         if is_sure { count } else { 0 }
     }
 
-    /// For a text that a row lacks: the violation, if its words are there with other characters between them.
+    /// For a text that a row lacks: the violation, if the row has it cut short or with other characters.
     pub fn altered_in(&self, row: &ShownText<'_>, form: Form) -> Option<Violation> {
+        let how = self.cut_in(row).or_else(|| self.respelt_in(row, form).map(String::from))?;
+        let message = format!("{} is there, but {how}", self.quoted());
+        Some(Violation::in_view(Rule::MSG_10, message).about(&self.text))
+    }
+
+    fn cut_in(&self, row: &ShownText<'_>) -> Option<String> {
+        let own = self.reduced();
+        let (start, _) = own.char_indices().nth(SHORTEST_CUT)?;
+        let shown = &row.reduced[row.reduced.find(&own[..start])?..];
+        let kept = own.chars().zip(shown.chars()).take_while(|(own, shown)| own == shown).count();
+        if shown.chars().nth(kept + SHORTEST_CUT).is_some() {
+            return None;
+        }
+        Some(format!("cut after {kept} characters; a screen must show the first {REQUIRED_LENGTH}"))
+    }
+
+    fn respelt_in(&self, row: &ShownText<'_>, form: Form) -> Option<&'static str> {
         let drawn = Self::new(&self.text, Form::Rendered, self.rule);
         let is_drawn = form == Form::Exact && drawn.is_in(&Form::Rendered.reduce(row.text));
         let pieces = drawn.pieces.iter().map(|piece| letters(piece)).collect();
         let words = Self { pieces, ..drawn };
-        if !words.has_chars(UNMISTAKABLE_CHARS) || !(is_drawn || words.is_in(&letters(row.text))) {
-            return None;
+        if !words.has_chars(UNMISTAKABLE_CHARS) {
+            None
+        } else if is_drawn {
+            Some(
+                "with other white space or marks; if the screen renders Markdown, add `rendered` to the hello",
+            )
+        } else if words.is_in(&letters(row.text)) {
+            Some("with characters escaped or lost")
+        } else {
+            None
         }
-        let mut message = format!("{} is there, but not as it was written", self.quoted());
-        if is_drawn {
-            message += "; only white space and Markdown's marks differ, which `rendered` in the hello allows";
-        }
-        Some(Violation::in_view(Rule::MSG_10, message).about(&self.text))
     }
 
     /// Those in which it counts.

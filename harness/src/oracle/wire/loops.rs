@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use codex_projection::Recording;
 
-use super::requests::{Request, Response};
+use super::requests::{Request, Response, requests};
 use crate::oracle::Violation;
 use crate::platform::terminal::shorten;
 use crate::protocol::{Method, Rule};
@@ -34,6 +34,13 @@ pub fn refusal_loop(session: &Recording, requests: &[Request]) -> Option<Violati
         }
     }
     None
+}
+
+/// The same, of the requests that drive a thread. Such a loop keeps its case from ever coming to rest.
+pub fn driving_loop(session: &Recording) -> Option<Violation> {
+    let mut driving = requests(session);
+    driving.retain(|request| request.method().drives());
+    refusal_loop(session, &driving)
 }
 
 /// A client may ask again at each event of a turn, so only those count with no event between.

@@ -11,6 +11,7 @@ use anyhow::Result;
 use codex_projection::{Recording, Side};
 
 pub use self::actions::{against_actions, never_sent};
+pub use self::loops::driving_loop;
 pub use self::servers::{leaked_server, live_servers};
 use super::{Cause, SessionModel, Violation};
 use crate::codex::schema::{Schema, Validator};

@@ -12,7 +12,7 @@ use super::failed_turns::FailedTurns;
 use super::server_requests::{Place, ServerRequests};
 use super::summary;
 use super::summary::Summary;
-use super::timeline::{Delta, Lane, Span, Timeline, TimelineEvent};
+use super::timeline::{DEGRADED, Delta, Lane, Span, Timeline, TimelineEvent};
 use crate::platform::process;
 use crate::protocol::payload::{PayloadIds, tree};
 use crate::protocol::{Exchanges, Method};
@@ -250,10 +250,7 @@ impl TimelineBuilder {
                     let value =
                         row.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
                     event.changes.push(format!("degraded: {}{value}", word(row.reason)));
-                    event
-                        .summary
-                        .trouble
-                        .push("The reference reducer could not use all of it.".into());
+                    event.summary.trouble.push(DEGRADED.into());
                 }
                 Event::Changed { session, version } => {
                     let after = self.cursors.insert(session.clone(), *version).unwrap_or_default();

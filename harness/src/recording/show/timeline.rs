@@ -15,6 +15,8 @@ use crate::protocol::clients::view_of;
 
 pub type Faults = BTreeMap<usize, Vec<String>>;
 
+pub(super) const DEGRADED: &str = "The reference reducer could not use all of it.";
+
 #[derive(Default, Serialize)]
 pub struct Timeline {
     pub codex: Option<String>,
@@ -194,6 +196,13 @@ impl Timeline {
         let of_events = self.events.iter_mut().filter_map(|event| event.lane.as_mut());
         let of_spans = self.bands.iter_mut().chain(&mut self.approvals).map(|span| &mut span.lane);
         of_events.chain(of_spans).for_each(|lane| *lane = places[*lane]);
+    }
+
+    /// For the session of another client, of which the reference reducer's limits say nothing.
+    pub fn excuse_degraded(&mut self) {
+        for event in &mut self.events {
+            event.summary.trouble.retain(|trouble| trouble != DEGRADED);
+        }
     }
 
     /// The event of a record, or the last before it.

@@ -283,7 +283,7 @@ impl<'a> CaseRun<'a> {
 
     /// Fails if the app has sent something against what its user did.
     pub fn check_wire(&self) -> Result<(), Stop> {
-        match wire::against_actions(self.model(), false) {
+        match wire::against_actions(self.model(), false).or(self.session.refusal_loop.clone()) {
             Some(violation) if !self.waivers.cover(&violation) => Err(violation.into()),
             _ => Ok(()),
         }

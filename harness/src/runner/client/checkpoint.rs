@@ -245,6 +245,12 @@ impl CaseRun<'_> {
         wrong: Option<Violation>,
         wait: &Wait,
     ) -> Option<Violation> {
+        let is_waited_for = matches!(state, Arrival::Blocked(_) | Arrival::AwaitsResume(_));
+        if is_waited_for && !is_there && self.has_stayed_away() {
+            let message =
+                "the app has not connected to codex again, so its user's prompt went nowhere";
+            return Some(Violation::hang(Cause::Start, message).under(Rule::TURN_11));
+        }
         match (state, wrong) {
             (Arrival::Blocked(violation), _) => Some(self.unless_never_spoke(violation)),
             (_, Some(_)) if wait.right_looks > 0 && self.shows_probe_as_card() => {
@@ -268,6 +274,15 @@ impl CaseRun<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a prompt waits, and the app has sent nothing since its connection broke.
+    fn has_stayed_away(&self) -> bool {
+        let model = self.model();
+        model.broken_at > 0
+            && self.control.connections() == 0
+            && model.sent.values().all(|sent| sent.at < model.broken_at)
+            && model.pending_action(false).is_some_and(|action| action.text().is_some())
     }
 
     fn shows_probe_as_card(&self) -> bool {

@@ -279,6 +279,7 @@ impl Client {
             let why = "a line that is no frame can come only on stdio, and the app is on a socket";
             return Err(Stop::Skipped(why.into()));
         }
+        whole_case::require_no_echo(run, trial.scenario)?;
         played?;
         whole_case::require_subject(run, trial.scenario)
     }

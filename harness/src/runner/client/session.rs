@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use codex_projection::{Body, Record, Recording, Side};
+use codex_projection::{Body, Frame, Record, Recording, Side};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::case::{Action, Contract};
-use crate::oracle::SessionModel;
+use crate::oracle::{SessionModel, Violation, wire};
 use crate::protocol::{Exchanges, header_now};
 use crate::runner::findings::ReportedError;
 use crate::server::Control;
@@ -21,6 +21,8 @@ pub struct Session {
     pub has_server_frame: bool,
     pub has_huge_frame: bool,
     stderr_lines: u64,
+    refusals: usize,
+    pub refusal_loop: Option<Violation>,
     /// When the latest event was taken in.
     pub changed_at: Instant,
     /// How many records had come when the driver was ended.
@@ -48,6 +50,8 @@ impl Session {
             has_server_frame: false,
             has_huge_frame: false,
             stderr_lines: 0,
+            refusals: 0,
+            refusal_loop: None,
             changed_at: Instant::now(),
             records_before_end: None,
             right_looks: Vec::new(),
@@ -111,7 +115,10 @@ impl Session {
             self.has_server_frame |= side == Side::Server;
             self.has_huge_frame |= bytes.len() >= HUGE_FRAME;
         }
+        let mut is_refusal = false;
         if let Some(paired) = self.exchanges.take(self.recording.records.len(), &record) {
+            is_refusal = matches!(paired.frame, Frame::Response { outcome: Err(_), .. })
+                && paired.method().drives();
             let before = self.model.now;
             self.model.take_frame(&paired);
             if self.model.now != before {
@@ -122,5 +129,10 @@ impl Session {
         }
         self.stderr_lines += u64::from(matches!(record.body, Body::Stderr(_)));
         self.recording.records.push(record);
+        self.refusals += usize::from(is_refusal);
+        // Each search goes through the whole session, so they come ever more rarely.
+        if is_refusal && self.refusals.is_power_of_two() && self.refusal_loop.is_none() {
+            self.refusal_loop = wire::driving_loop(&self.recording);
+        }
     }
 }

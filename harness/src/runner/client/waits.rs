@@ -21,6 +21,9 @@ const MOST_TIMEOUTS: u32 = 9;
 /// The most that a replay takes to play a frame, with its writes cut and on a busy machine.
 const FRAME_TIME: Duration = Duration::from_millis(20);
 
+/// The same, for each MiB that it has. No frame passes in that time.
+const MIB_TIME: Duration = Duration::from_millis(500);
+
 #[derive(Clone, Copy)]
 pub struct Waits {
     timeout: Duration,
@@ -28,14 +31,19 @@ pub struct Waits {
     pub silence: Duration,
     /// How long a replay may take to play a whole script, which is not held against the client.
     playing_time: Duration,
+    /// How long the backend itself may be busy with huge frames.
+    bulk_time: Duration,
 }
 
 impl Waits {
     pub fn new(timeout: Duration, short_timeout: Option<Duration>, script: &Script) -> Self {
         // A one-turn driver has no steps, and nothing holds its replay back.
         let frames = if script.steps.is_empty() { 0 } else { script.recording.records.len() };
+        let frames_bytes = script.recording.records.iter().filter_map(|record| record.frame());
+        let mebibytes = frames_bytes.map(|(_, bytes)| bytes.len() >> 20).sum::<usize>();
         Self {
             timeout,
+            bulk_time: MIB_TIME.saturating_mul(mebibytes.try_into().unwrap_or(u32::MAX)),
             silence: short_timeout.map_or(timeout, |short| short.min(timeout)),
             playing_time: FRAME_TIME.saturating_mul(frames.try_into().unwrap_or(u32::MAX)),
         }
@@ -57,12 +65,12 @@ impl Waits {
 
     /// In place of `silence`, for a client that has cause to be slow.
     pub fn busy_silence(self) -> Duration {
-        self.silence * BUSY_TIMEOUTS
+        self.silence * BUSY_TIMEOUTS + self.bulk_time
     }
 
     /// The most that one wait may take, however much happens in it.
     pub fn cap(self) -> Duration {
-        self.silence * MOST_TIMEOUTS + self.playing_time
+        self.silence * MOST_TIMEOUTS + self.playing_time + self.bulk_time
     }
 
     /// For the first probe of a case to show whether the app refuses probes at all.
@@ -101,7 +109,7 @@ impl Waits {
 fn the_lesser_waits_grow_with_the_timeout_and_never_exceed_it() {
     let with = |seconds| {
         let timeout = Duration::from_secs(seconds);
-        Waits { timeout, silence: timeout, playing_time: Duration::ZERO }
+        Waits { timeout, silence: timeout, playing_time: Duration::ZERO, bulk_time: Duration::ZERO }
     };
     let lengths =
         |waits: Waits| [waits.unrefused_probe(), waits.resume(false)].map(|one| one.as_millis());

@@ -1,6 +1,6 @@
 //! What is judged of a case as a whole, before its first step and after its last.
 
-use codex_projection::Side;
+use codex_projection::{Frame, Side};
 
 use super::case_run::{CaseRun, Stop};
 use super::replay_steps::ReplaySteps;
@@ -9,6 +9,7 @@ use crate::case::Scenario;
 use crate::case::script::Script;
 use crate::oracle::Verdict;
 use crate::protocol::exchanges;
+use crate::protocol::payload::each_string;
 use crate::server::proxy::Proxy;
 
 /// An app that starts codex before its hello may end with an error, if the case makes that start fail.
@@ -63,4 +64,31 @@ pub fn require_subject(run: &CaseRun<'_>, scenario: &Scenario) -> Result<(), Sto
         return Ok(());
     }
     Err(Stop::Skipped(format!("the client never sends {}", subjects[0])))
+}
+
+/// A client may send a value of a later release back. That release would take it, and this codex does not.
+pub fn require_no_echo(run: &mut CaseRun<'_>, scenario: &Scenario) -> Result<(), Stop> {
+    let invented = scenario.invented_values();
+    if invented.is_empty() {
+        return Ok(());
+    }
+    run.session.catch_up();
+    let records = &run.session.recording.records;
+    for response in exchanges(records) {
+        let (Frame::Response { outcome: Err(_), .. }, Some(request)) =
+            (&response.frame, &response.request)
+        else {
+            continue;
+        };
+        let mut echoed = None;
+        each_string(&mut records[request.at].json().unwrap_or_default(), &mut |text| {
+            echoed = echoed.or(invented.iter().find(|value| *value == text));
+        });
+        if let Some(value) = echoed {
+            let why =
+                format!("the client sends {value:?} back, which only a later codex would take");
+            return Err(Stop::Skipped(why));
+        }
+    }
+    Ok(())
 }

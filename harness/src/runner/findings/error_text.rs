@@ -27,8 +27,10 @@ pub struct SentValues<'a>(BTreeMap<&'a str, (&'a str, usize)>);
 /// Whether a line tells of an error, and is no part of a stack trace.
 pub fn is_error(line: &str) -> bool {
     let line = line.trim_start();
-    let is_trace =
-        ["at ", "File \"", "raise ", "codex-conform"].iter().any(|s| line.starts_with(s));
+    let starts = ["at ", "File \"", "raise ", "codex-conform", "Exception in ", "Task exception "];
+    // Java has the error itself on that line, and Python only a colon.
+    let is_java = line.starts_with("Exception in thread \"");
+    let is_trace = !is_java && starts.iter().any(|start| line.starts_with(start));
     !is_trace && !line.contains("throw ") && ERROR.is_match(line)
 }
 

@@ -92,9 +92,12 @@ impl Report {
             // An error says nothing of a rule, so each case has offered its own.
             let rules = group.iter().filter_map(|member| self.cases[member.case].outcome.rule);
             let shared_rule = commonest(&Vec::from_iter(rules));
+            let is_raised = first.fault.is_raised;
+            let rule = if is_raised { shared_rule } else { self.cases[first.case].outcome.rule };
             for member in group {
                 let case = &mut self.cases[member.case];
                 case.finding = Some(id.clone());
+                case.finding_rule = rule;
                 case.outcome.take_fault(&member.fault);
                 if member.fault.is_raised {
                     case.outcome.rule = shared_rule;

@@ -30,7 +30,7 @@ pub enum Defect {
     Outcome,
     MissingText,
     DoubledText,
-    /// A text is out of order, or should not be there at all.
+    /// A text is altered or out of order, or should not be there at all.
     MisplacedText,
     TooFewCards,
     TooManyCards,
@@ -96,6 +96,7 @@ impl Defect {
     /// A message about a count says first how often the text must stand, and then how often it does.
     fn of_text(violation: &Violation) -> Self {
         match numbers_in(&violation.message)[..] {
+            _ if violation.rule == Some(Rule::MSG_10) => Self::MisplacedText,
             [wanted, shown, ..] if shown > wanted => Self::DoubledText,
             [_, _, ..] => Self::MissingText,
             _ => Self::MisplacedText,
