@@ -106,7 +106,11 @@ async def serve_app(app: App) -> None:
             else:
                 await _begin(app, command)
                 button = getattr(app, "answers_as", {}).get(command.get("with"))
-                _say(conform="done", id=command["id"], **({"as": button} if button else {}))
+                _say(
+                    conform="done",
+                    id=command["id"],
+                    **({"as": button} if button else {}),
+                )
         except Exception as error:  # noqa: BLE001 - any error of the app is a reply
             traceback.print_exc()
             _say(conform="done", id=command["id"], error=repr(error))
