@@ -63,13 +63,13 @@ impl Report {
     /// Names the flags that may help a client that is sound, and has failed `first`.
     pub(super) fn advise_on(&mut self, first: &CaseResult, is_default_version: bool) {
         let outcome = &first.outcome;
-        let has_spoken = outcome.session.as_ref().is_some_and(|one| !one.records.is_empty());
-        if is_default_version && has_spoken {
+        if is_default_version {
             self.add_note(
                 "If the client is for another release of codex, name it with --codex-version."
                     .into(),
             );
         }
+        let has_spoken = outcome.session.as_ref().is_some_and(|one| !one.records.is_empty());
         let has_given_up = matches!(outcome.cause, Some(Cause::Start | Cause::Error));
         if has_spoken && has_given_up && outcome.backend == Some(BackendKind::Replay) {
             self.add_note(

@@ -299,7 +299,8 @@ fn a_client_that_needs_the_server_after_its_turn_is_not_blamed_for_an_exit_there
 fn a_huge_frame_earns_more_time() {
     let slow = format!(r#"{TURN} [ "$(wc -c < "$heard")" -lt 9000000 ] || sleep 60; {NAIVE}"#);
     let case = case("long-line-12m", &slow);
-    assert!(case["detail"].as_str().unwrap().contains("after 6s of silence"), "{case:#}");
+    // That is three timeouts, and half a second for each MiB.
+    assert!(case["detail"].as_str().unwrap().contains("after 17s of silence"), "{case:#}");
 }
 
 #[test]

@@ -424,7 +424,7 @@ while read -r line; do
 done"#;
     let args = ["turn-after-unknown-values", "--app"];
     assert_fails(&check(NEW, &args, &app.replace("STAY", "sleep 60")), "REQ-5", "active writer");
-    assert_verdict(&check(OLD, &args, &app.replace("STAY", "sleep 60")), "pass");
+    assert_fails(&check(OLD, &args, &app.replace("STAY", "sleep 60")), "WIRE-9", "still running");
     assert_verdict(&check(NEW, &args, &app.replace("STAY", "")), "pass");
 }
 
