@@ -65,12 +65,12 @@ def test_slowly_the_reducer_passes_every_scenario(app, version):
 
 
 def test_slowly_the_chat_passes_every_case_and_the_fuzzer(app):
-    """Only on the newer version, and on a socket, does every case apply."""
+    """The newer version and a socket let more cases apply."""
     chat = ["--", "node", "conform/chat.mts"]
     newer = ["--app", "--replay", "--codex-version", "0.177.3"]
     older = ["--app", *REPLAY]
-    assert "\n183 pass;" in app.run(*app.conform, "check", *newer, *chat, "--socket")
-    assert "\n172 pass," in app.run(*app.conform, "check", *older, *chat)
+    assert "\n209 pass," in app.run(*app.conform, "check", *newer, *chat, "--socket")
+    assert "\n198 pass," in app.run(*app.conform, "check", *older, *chat)
     fuzz = [*app.conform, "fuzz", "--seed", "1", "--runs", "100"]
     assert "findings: 0" in app.run(*fuzz, *newer, *chat, "--socket")
     assert "findings: 0" in app.run(*fuzz, *older, *chat)
