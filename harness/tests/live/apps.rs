@@ -175,7 +175,7 @@ fn an_old_server_keeps_its_thread_as_far_as_codex_has_it_so() {
     let run = run(TWO_TURNS, "keeps-old-servers", &[]);
     match run.note("thread/resume")["error"].is_object() {
         true => run.fails("REQ-5", "active writer"),
-        false => run.passes(),
+        false => run.fails("WIRE-9", "still running"),
     };
 }
 

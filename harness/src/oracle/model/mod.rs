@@ -370,6 +370,13 @@ impl SessionModel {
         self.closed_at > acted_at.max(self.broken_at) && turns.any(has_ended_since)
     }
 
+    /// Whether a chat has had a turn to its end, and then another that the client did not ask for.
+    pub fn has_had_an_unasked_turn(&self) -> bool {
+        let sent_at = self.sent.values().next_back().map_or(0, |sent| sent.at);
+        let mut roots = self.chat_threads().into_iter().filter_map(|id| self.threads.get(id));
+        roots.any(|thread| thread.turns.iter().filter(|turn| turn.ended_at > sent_at).count() > 1)
+    }
+
     /// An app's stop may be for its sub-agents too. A recording knows nothing of what follows that.
     pub fn has_stopped_a_child(&self) -> bool {
         let stops = self.sent.values().filter(|sent| sent.method == Method::TurnInterrupt);

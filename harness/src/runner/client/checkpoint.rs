@@ -163,10 +163,11 @@ impl CaseRun<'_> {
         checked
     }
 
-    /// What the server began as the app was closing it has come to nothing.
+    /// What the server began as the app was closing it has come to nothing, or has gone unread.
     fn has_cut_off_a_turn(&self) -> bool {
         let model = self.model();
-        model.has_ended_its_server() && model.threads.values().any(|thread| thread.is_running())
+        let is_running = || model.threads.values().any(|thread| thread.is_running());
+        model.has_ended_its_server() && (is_running() || model.has_had_an_unasked_turn())
     }
 
     /// Whether the view is now due to be right.

@@ -142,7 +142,11 @@ impl<'a> Session<'a> {
         let next = match state {
             PlayerState::Fault(Fault::Exit(exit)) => return Err(Ending::Exit(exit)),
             PlayerState::Fault(Fault::Drop) | PlayerState::Diverged => return Err(Ending::Drop),
-            _ if written.is_err() => Err(Ending::ClientLeft),
+            _ if written.is_err() => {
+                // The last report would say that the client still owes what it has since sent.
+                self.report_progress();
+                Err(Ending::ClientLeft)
+            }
             PlayerState::OutputFull => Ok(Event::Continue),
             PlayerState::Until(due) => Ok(self.pause_until(due).await),
             PlayerState::Idle => self.wait().await,
@@ -190,9 +194,15 @@ impl<'a> Session<'a> {
         frame.map_or(Event::PauseUntil(due), Event::Frame)
     }
 
-    async fn wait(&mut self) -> Result<Event, Ending> {
-        if let (Some(control), Some(bounds)) = (&self.replay.control, &mut self.bounds) {
+    fn report_progress(&self) {
+        if let Some(control) = &self.replay.control {
             control.report(lock(&self.worker).player.track_progress());
+        }
+    }
+
+    async fn wait(&mut self) -> Result<Event, Ending> {
+        self.report_progress();
+        if let Some(bounds) = &mut self.bounds {
             return tokio::select! {
                 biased;
                 Some(frame) = self.inbox.recv() => Ok(Event::Frame(frame)),
