@@ -27,7 +27,7 @@ void describe("a habit passes", { concurrency: 3 }, () => {
 });
 
 void test("an app that ends its server after a turn is not blamed for what follows at once", async () => {
-  const names = ["turn-for-a-goal", "turn-for-a-tool-output", "turn-from-the-queue"];
+  const names = ["child-v2", "turn-for-a-goal", "turn-for-a-tool-output", "turn-from-the-queue"];
   for (const switches of [["process-per-turn"], ["process-per-turn", "listens"]]) {
     const cases = await check(["--app", "--codex-version", "0.177.3", ...names], app, switches);
     assert.deepEqual(cases.map(({ verdict }) => verdict), names.map(() => "inconclusive"));

@@ -370,11 +370,17 @@ impl SessionModel {
         self.closed_at > acted_at.max(self.broken_at) && turns.any(has_ended_since)
     }
 
-    /// Whether a chat has had a turn to its end, and then another that the client did not ask for.
-    pub fn has_had_an_unasked_turn(&self) -> bool {
+    /// Whether a turn of a chat or of its sub-agents has outlasted the last one that the client asked for.
+    pub fn has_had_a_later_turn(&self) -> bool {
         let sent_at = self.sent.values().next_back().map_or(0, |sent| sent.at);
-        let mut roots = self.chat_threads().into_iter().filter_map(|id| self.threads.get(id));
-        roots.any(|thread| thread.turns.iter().filter(|turn| turn.ended_at > sent_at).count() > 1)
+        let ends = |id: &str| {
+            let turns = self.threads.get(id).into_iter().flat_map(|thread| &thread.turns);
+            turns.map(|turn| turn.ended_at)
+        };
+        self.chat_threads().into_iter().any(|root| {
+            let Some(asked_end) = ends(root).find(|at| *at > sent_at) else { return false };
+            self.family(root).iter().any(|id| ends(id).any(|at| at > asked_end))
+        })
     }
 
     /// An app's stop may be for its sub-agents too. A recording knows nothing of what follows that.

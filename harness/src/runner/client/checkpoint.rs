@@ -167,7 +167,7 @@ impl CaseRun<'_> {
     fn has_cut_off_a_turn(&self) -> bool {
         let model = self.model();
         let is_running = || model.threads.values().any(|thread| thread.is_running());
-        model.has_ended_its_server() && (is_running() || model.has_had_an_unasked_turn())
+        model.has_ended_its_server() && (is_running() || model.has_had_a_later_turn())
     }
 
     /// Whether the view is now due to be right.
