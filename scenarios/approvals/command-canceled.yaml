@@ -15,3 +15,6 @@ steps:
       turns: [{ phase: canceled }]
       messages: [{}, { kind: commandExecution, status: declined }]
       files: { marker: null }
+app:
+  rule: [TURN-2, APR-9]
+  why: A stop at a card ends the turn, and takes the card down.

@@ -20,3 +20,6 @@ steps:
       rule: APR-2
       approvals: [{ state: resolved }]
       messages: [{}, { kind: dynamicToolCall, status: completed }, { text: It is 42. }]
+app:
+  rule: UNK-2
+  why: Codex waits for the answer to a call, also if the app has no such tool.

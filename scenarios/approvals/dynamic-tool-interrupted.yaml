@@ -15,3 +15,6 @@ steps:
       approvals: [{ state: interrupted, decision: null }]
       turns: [{ phase: canceled }]
       if_accepted: []
+app:
+  rule: [TURN-2, TOOL-2]
+  why: The call ends with its turn.

@@ -17,3 +17,6 @@ steps:
       rule: APR-2
       approvals: [{ state: resolved, decision: cancel }]
       turns: [{ phase: completed }]
+app:
+  rule: APR-7
+  why: The turn goes on after the user has said no to a question.

@@ -14,3 +14,6 @@ steps:
       turns: [{ phase: canceled }]
       messages: [{}, { kind: fileChange, status: unfinished }]
       files: { notes.txt: null }
+app:
+  rule: [TURN-2, TOOL-2]
+  why: A stop at a card ends the turn, and the item never completes.

@@ -16,4 +16,5 @@ steps:
   - wait: turn/completed
   - expect: { rule: MSG-4, messages: [{ text: One. }, { text: First reply. }, { text: Two. }, { text: Second reply. }] }
 app:
-  skip: its point is requests that no action of a user calls for
+  rule: THR-2
+  why: After thread/closed, codex takes no turn on the thread until it has been resumed.

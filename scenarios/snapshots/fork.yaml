@@ -16,3 +16,6 @@ steps:
         - { thread: main, text: Shared past. }
         - { thread: copy, text: Shared past., ownerThreadId: null }
         - { thread: copy, text: Own future. }
+app:
+  rule: THR-4
+  why: A fork is a chat of its own, which begins with a copy of the history.

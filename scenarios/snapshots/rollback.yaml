@@ -26,3 +26,6 @@ steps:
       turns: [{ rolledBack: false }, { rolledBack: true, phase: completed }, { rolledBack: false }]
       kind: agentMessage
       messages: [{ text: Kept. }, { text: Undone. }, { text: Instead. }]
+app:
+  rule: THR-5
+  why: The turn that the user takes back is gone from codex and from the screen.

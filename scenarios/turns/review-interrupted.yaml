@@ -11,3 +11,6 @@ steps:
   - interrupt: main
   - wait: turn/completed
   - expect: { rule: TURN-2, turns: [{ phase: canceled }, { phase: canceled }] }
+app:
+  rule: [THR-6, REQ-5]
+  why: A review starts under one turn id, and ends under another.

@@ -24,3 +24,6 @@ steps:
       turns: [{ phase: completed }, { phase: completed }]
       kind: [enteredReviewMode, exitedReviewMode]
       messages: [{ kind: enteredReviewMode }, { kind: exitedReviewMode }]
+app:
+  rule: [THR-6, TURN-4]
+  why: Only history says that the review has ended.

@@ -22,3 +22,6 @@ steps:
       turns: [{ phase: completed }, { phase: completed }]
       kind: [userMessage, enteredReviewMode, exitedReviewMode]
       messages: [{}, { kind: userMessage }, {}]
+app:
+  rule: THR-6
+  why: A review starts under one turn id, and ends under another.

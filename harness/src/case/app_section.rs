@@ -40,6 +40,9 @@ pub struct AppSection {
     /// What the user typed, if the recorded app sent that among words of its own.
     #[serde(default)]
     pub typed: OneOrMany<String>,
+    /// The prompts that the user queues during an earlier turn, at its last `expect`.
+    #[serde(default)]
+    pub queued: OneOrMany<String>,
     /// Why it is no fair case for an app.
     pub skip: Option<String>,
 }
@@ -64,6 +67,13 @@ pub enum Action {
     Answer { chat: String, with: Choice },
     Open { chat: String, thread: String },
     Reconnect,
+    Reload { chat: String },
+    List,
+    Archive { chat: String },
+    Fork { chat: String, into: String },
+    Undo { chat: String },
+    Review { chat: String, text: String },
+    Queue { chat: String, text: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -81,15 +91,28 @@ impl Action {
             | Self::Interrupt { chat }
             | Self::Compact { chat }
             | Self::Answer { chat, .. }
-            | Self::Open { chat, .. } => Some(chat),
-            Self::Reconnect => None,
+            | Self::Open { chat, .. }
+            | Self::Reload { chat }
+            | Self::Archive { chat }
+            | Self::Fork { chat, .. }
+            | Self::Undo { chat }
+            | Self::Review { chat, .. }
+            | Self::Queue { chat, .. } => Some(chat),
+            Self::Reconnect | Self::List => None,
         }
     }
 
-    /// What the user typed.
+    /// The chat that a fork makes.
+    pub fn new_chat(&self) -> Option<&str> {
+        if let Self::Fork { into, .. } = self { Some(into) } else { None }
+    }
+
+    /// The prompt that the user typed.
     pub fn text(&self) -> Option<&str> {
         match self {
-            Self::Send { text, .. } | Self::Steer { text, .. } => Some(text),
+            Self::Send { text, .. } | Self::Steer { text, .. } | Self::Queue { text, .. } => {
+                Some(text)
+            }
             _ => None,
         }
     }
@@ -104,6 +127,13 @@ impl Action {
             Self::Compact { .. } => Capability::Compact,
             Self::Open { .. } => Capability::Open,
             Self::Reconnect => Capability::Reconnect,
+            Self::Reload { .. } => Capability::Reload,
+            Self::List => Capability::List,
+            Self::Archive { .. } => Capability::Archive,
+            Self::Fork { .. } => Capability::Fork,
+            Self::Undo { .. } => Capability::Undo,
+            Self::Review { .. } => Capability::Review,
+            Self::Queue { .. } => Capability::Queue,
         })
     }
 }
@@ -120,6 +150,13 @@ impl fmt::Display for Action {
             Self::Answer { .. } => f.write_str("declines the oldest card"),
             Self::Open { thread, .. } => write!(f, "opens the thread {thread}"),
             Self::Reconnect => f.write_str("reconnects"),
+            Self::Reload { .. } => f.write_str("reloads the chat"),
+            Self::List => f.write_str("looks at the list of chats"),
+            Self::Archive { .. } => f.write_str("archives the chat"),
+            Self::Fork { into, .. } => write!(f, "forks the chat into {into}"),
+            Self::Undo { .. } => f.write_str("takes back the latest turn"),
+            Self::Review { text, .. } => write!(f, "asks for a review: {:?}", shorten(text, 80)),
+            Self::Queue { text, .. } => write!(f, "queues {:?}", shorten(text, 80)),
         }
     }
 }

@@ -32,6 +32,17 @@ pub enum Capability {
     Shared,
     Deadline,
     Rendered,
+    Tools,
+    Asks,
+    Error,
+    Steps,
+    Reload,
+    List,
+    Archive,
+    Fork,
+    Undo,
+    Review,
+    Queue,
     Replace,
     Resume,
     Rejoin,
@@ -45,7 +56,8 @@ impl Contract {
         match self {
             Self::App => &[
                 Messages, Cards, Children, Tokens, Streaming, Interrupt, Steer, Compact, Open,
-                Reconnect, Chats, Socket, Shared, Deadline, Rendered,
+                Reconnect, Chats, Socket, Shared, Deadline, Rendered, Tools, Asks, Error, Steps,
+                Reload, List, Archive, Fork, Undo, Review, Queue,
             ],
             Self::OneTurn => &[Replace, Interrupt, Steer, Resume, Rejoin, Plan, Deadline],
         }

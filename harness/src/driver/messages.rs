@@ -65,7 +65,13 @@ pub fn read_done(done: &Value) -> Result<Done, String> {
         let given = excerpt(&done["as"]);
         format!(r#"`as` in its `done` is {given}, and must be "cancel" or "acceptForSession""#)
     })?;
-    Ok(Done { error, button })
+    let threads = serde_json::from_value(done["threads"].clone()).map_err(|_| {
+        format!(
+            "`threads` in its `done` is {}, and must be a list of ids",
+            excerpt(&done["threads"])
+        )
+    })?;
+    Ok(Done { error, button, threads })
 }
 
 pub fn read_view(done: &Value) -> Result<View, String> {
@@ -74,12 +80,18 @@ pub fn read_view(done: &Value) -> Result<View, String> {
     }
     let view = &done["view"];
     // Serde would take a list for an object, and an object for a word.
-    let entries = ["messages", "children"].into_iter().filter_map(|key| view[key].as_array());
+    let entries = ["messages", "children", "tools", "steps"]
+        .into_iter()
+        .filter_map(|key| view[key].as_array());
     if let Some(list) = entries.flatten().chain([view]).find(|entry| entry.is_array()) {
         return Err(format!("its view has a list in place of an object: {}", excerpt(list)));
     }
-    if view["outcome"].is_object() {
-        return Err(format!("its `outcome` is {}, and must be a word", excerpt(&view["outcome"])));
+    let statuses =
+        view["tools"].as_array().into_iter().flatten().map(|tool| ("status", &tool["status"]));
+    if let Some((name, word)) =
+        statuses.chain([("outcome", &view["outcome"])]).find(|(_, word)| word.is_object())
+    {
+        return Err(format!("its `{name}` is {}, and must be a word", excerpt(word)));
     }
     let read = serde_path_to_error::deserialize(view).map_err(|error| {
         let why = excerpt(error.inner());

@@ -61,4 +61,6 @@ pub struct Done {
     /// Why the action could not begin.
     pub error: Option<String>,
     pub button: Option<Button>,
+    /// Those in the list of chats.
+    pub threads: Option<Vec<String>>,
 }

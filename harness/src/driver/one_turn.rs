@@ -55,7 +55,7 @@ impl OneTurn {
                 Action::Open { thread, .. } => {
                     command.env("CONFORM_TASK", "rejoin").env("CONFORM_THREAD", thread)
                 }
-                Action::Compact { .. } | Action::Answer { .. } => continue,
+                _ => continue,
             };
         }
         Self { can, command: Some(command), running: None, result }

@@ -7,7 +7,8 @@ use crate::driver::messages::{read_hello, read_reply, read_view};
 use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
-    reconnect chats socket shared deadline rendered";
+    reconnect chats socket shared deadline rendered tools asks error steps reload list archive \
+    fork undo review queue";
 
 /// An error goes into a report, so it quotes only so much of a line.
 const MAX_ERROR_CHARS: usize = 1000;
@@ -40,6 +41,13 @@ impl Check for DriverLines {
                 "cards": 1,
                 "children": [{ "busy": false, "text": "Done." }],
                 "tokens": 120,
+            })),
+            done(json!({
+                "busy": false,
+                "tools": [{ "status": "done", "text": "ls", "output": "a" }, { "status": "stopped" }],
+                "asks": ["touch marker"],
+                "error": "It broke.",
+                "steps": [{ "text": "Measure", "done": true }],
             })),
         ];
         seeds.map(String::into_bytes).into()
@@ -97,9 +105,23 @@ fn check_view(done: &Value) {
     let view = &done["view"];
     let is_valid = done["error"].is_null() && is_view(view);
     let Some(read) = accepted(read_view(done), is_valid, done) else { return };
-    let View { busy, outcome, reply, messages, cards, children, tokens, .. } = read;
-    let plain = ["busy", "outcome", "reply", "cards", "tokens"].map(|key| &view[key]);
-    assert_eq!(json!([busy, outcome, reply, cards, tokens]), json!(plain));
+    let View {
+        busy,
+        outcome,
+        reply,
+        messages,
+        cards,
+        children,
+        tokens,
+        tools,
+        asks,
+        error,
+        steps,
+        ..
+    } = read;
+    let plain =
+        ["busy", "outcome", "reply", "cards", "tokens", "asks", "error"].map(|key| &view[key]);
+    assert_eq!(json!([busy, outcome, reply, cards, tokens, asks, error]), json!(plain));
 
     let written = |list: &str, key: &str| {
         let entry = |one: &Value| json!([one[key], one["text"]]);
@@ -109,6 +131,11 @@ fn check_view(done: &Value) {
     assert_eq!(messages, written("messages", "role"));
     let children = children.map(|all| all.iter().map(|one| json!([one.busy, one.text])).collect());
     assert_eq!(children, written("children", "busy"));
+    let tools =
+        tools.map(|all| all.iter().map(|one| json!([one.status.word(), one.text])).collect());
+    assert_eq!(tools, written("tools", "status"));
+    let steps = steps.map(|all| all.iter().map(|one| json!([one.done, one.text])).collect());
+    assert_eq!(steps, written("steps", "done"));
 }
 
 fn is_view(view: &Value) -> bool {
@@ -119,7 +146,15 @@ fn is_view(view: &Value) -> bool {
         list.is_null() || list.as_array().is_some_and(|list| list.iter().all(is_entry))
     };
     let outcomes = ["completed", "failed", "interrupted", "error"];
+    let statuses = ["running", "done", "failed", "declined", "stopped"];
+    let is_tool =
+        |one: &Value| statuses.iter().any(|word| one["status"] == *word) && is_text(&one["output"]);
+    let asks = &view["asks"];
     view["busy"].is_boolean()
+        && is_text(&view["error"])
+        && (asks.is_null() || asks.as_array().is_some_and(|all| all.iter().all(Value::is_string)))
+        && is_list(&view["tools"], &is_tool)
+        && is_list(&view["steps"], &|one| one["done"].is_boolean())
         && (view["outcome"].is_null() || outcomes.iter().any(|word| view["outcome"] == *word))
         && is_text(&view["reply"])
         && is_count(&view["cards"])

@@ -6,12 +6,12 @@ use serde::{Serialize, Serializer};
 
 use super::table::{self, Cell};
 use super::view::{ChildView, MessageView};
-use super::{Cause, ExpectedView, View, Violation};
+use super::{Cause, ExpectedView, View, Violation, compare_work};
 use crate::case::{Capability, TurnStatus};
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 
-const ANY: &str = "any";
+pub(super) const ANY: &str = "any";
 
 /// One member of a view.
 #[derive(Clone, Debug, Serialize)]
@@ -46,6 +46,18 @@ impl ExpectedView<'_> {
         }
         if can.contains(&Capability::Tokens) {
             members.push(self.compare_tokens(view));
+        }
+        if can.contains(&Capability::Tools) {
+            members.push(compare_work::tools(self.tools.as_ref(), view));
+        }
+        if can.contains(&Capability::Asks) && can.contains(&Capability::Cards) {
+            members.push(compare_work::asks(self.asks.as_ref(), view));
+        }
+        if can.contains(&Capability::Error) {
+            members.push(compare_work::error(self.error.as_ref(), view));
+        }
+        if can.contains(&Capability::Steps) {
+            members.push(compare_work::steps(self.steps.as_ref(), view));
         }
         members
     }
@@ -208,7 +220,7 @@ impl MemberComparison {
         Self { member, expected, actual, violation }
     }
 
-    fn of_texts(
+    pub(super) fn of_texts(
         member: &'static str,
         expected: Vec<Cell<'_>>,
         actual: Vec<Cell<'_>>,
@@ -224,7 +236,7 @@ impl MemberComparison {
     }
 }
 
-fn missing(member: &str) -> Option<Violation> {
+pub(super) fn missing(member: &str) -> Option<Violation> {
     let message = format!("the driver's hello has `{member}`, and its view does not");
     Some(Violation::fail(Cause::Driver, message))
 }

@@ -9,6 +9,7 @@
 
 mod attribution;
 mod compare;
+mod compare_work;
 mod expected;
 mod model;
 mod table;
@@ -18,7 +19,7 @@ pub mod wire;
 
 pub use attribution::broken_rule;
 pub use compare::MemberComparison;
-pub use expected::{ExpectedView, Setting};
+pub use expected::{ExpectedView, Setting, list_violation};
 pub use model::{Button, Decider, SentRequest, ServerRequests, SessionModel, Tick};
 pub use view::View;
 pub use violation::{Cause, Verdict, Violation};

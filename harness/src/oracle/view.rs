@@ -17,6 +17,10 @@ pub struct View {
     pub cards: Option<usize>,
     pub children: Option<Vec<ChildView>>,
     pub tokens: Option<u64>,
+    pub tools: Option<Vec<ToolView>>,
+    pub asks: Option<Vec<String>>,
+    pub error: Option<String>,
+    pub steps: Option<Vec<StepView>>,
     /// The one row of a one-turn driver: the answer, all replies joined, or the message of an error.
     #[serde(skip)]
     pub joined_text: Option<String>,
@@ -34,6 +38,43 @@ pub struct MessageView {
 pub struct ChildView {
     pub busy: bool,
     pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `status` and `text`")]
+pub struct ToolView {
+    pub status: ToolStatus,
+    pub text: Option<String>,
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolStatus {
+    Running,
+    Done,
+    Failed,
+    Declined,
+    Stopped,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "an object with `text` and `done`")]
+pub struct StepView {
+    pub text: Option<String>,
+    pub done: bool,
+}
+
+impl ToolStatus {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Declined => "declined",
+            Self::Stopped => "stopped",
+        }
+    }
 }
 
 impl From<DriverResult> for View {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use codex_projection::surface::{self, Direction};
+
 /// What a method is for. Requests with the role `Start`, `Resume` or `Input` can stand in for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -70,6 +72,7 @@ table! {
         Unsubscribe "thread/unsubscribe", Exec "command/exec",
         QueueList "thread/queue/list", QueueUpdate "thread/queue/update", QueueDelete "thread/queue/delete",
         QueueReorder "thread/queue/reorder", QueueStart "thread/queue/start", QueueChanged "thread/queue/changed",
+        Closed "thread/closed", Archived "thread/archived", PlanUpdated "turn/plan/updated",
         ThreadStarted "thread/started", TurnStarted "turn/started",
         TurnCompleted "turn/completed", ItemStarted "item/started", ItemCompleted "item/completed",
         ToolCall "item/tool/call", Probe "conform/checkpoint", Resolved "serverRequest/resolved", Error "error", TokenRefresh "account/chatgptAuthTokens/refresh";
@@ -94,6 +97,16 @@ impl Method {
         )
     }
 
+    /// Whether it is a request that takes turns out of a thread.
+    pub fn undoes(self) -> bool {
+        matches!(self, Self::Rollback | Self::Revert)
+    }
+
+    /// Whether it is a notification that the server has unloaded a thread.
+    pub fn unloads(self) -> bool {
+        matches!(self, Self::Closed | Self::Archived)
+    }
+
     /// Whether it is a notification that a client builds its view of a turn from, and no mere piece of an item.
     pub fn tells_of_a_turn(self) -> bool {
         use Method::*;
@@ -109,6 +122,11 @@ impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
+}
+
+/// Whether a request of the server is for a person. A call of the client's own tool is not.
+pub fn is_card(method: &str) -> bool {
+    surface::is_wired(Direction::ServerRequest, method) && Method::of(method) != Method::ToolCall
 }
 
 /// Whether codex would reach beyond this machine for `request`, or change the machine itself.

@@ -15,5 +15,5 @@ pub mod side_job;
 
 pub use exchange::{Exchanges, PairedFrame, exchanges};
 pub use mark::{Delivery, MAIN, Mark, Names, header_now};
-pub use method::{IRREGULAR_RESULTS, Method, Role, calls_out};
+pub use method::{IRREGULAR_RESULTS, Method, Role, calls_out, is_card};
 pub use rule::{RULES, Rule, Topic};

@@ -79,6 +79,18 @@ pub fn thread_of(frame: &Value) -> Option<&str> {
     places.iter().find_map(|place| frame.pointer(place)?.as_str())
 }
 
+/// The history of a thread. A turn that no server is running is over, whatever it reads as.
+pub fn turns_of(thread: &Value) -> Vec<Value> {
+    let mut turns = thread["turns"].as_array().cloned().unwrap_or_default();
+    if let Some(last) = turns.last_mut()
+        && last["status"] == "inProgress"
+        && matches!(thread["status"]["type"].as_str(), Some("idle" | "notLoaded" | "systemError"))
+    {
+        last["status"] = "interrupted".into();
+    }
+    turns
+}
+
 /// The threads that an item declares as children of its own. One may be an ancestor, and so no child.
 pub fn children_of(item: &Value) -> impl Iterator<Item = &str> {
     let spawned =

@@ -27,6 +27,8 @@ pub enum Topic {
     Tokens,
     Child,
     Approval,
+    Tool,
+    Thread,
     Unknown,
     Wire,
     Request,
@@ -60,6 +62,8 @@ rules! {
     M TURN_9 "TURN-9" "a turn that the client did not start is a turn, unless its thread is a stranger's"
     M TURN_10 "TURN-10" "a client with a deadline gives up on a silent server, and not on a slow one"
     M TURN_11 "TURN-11" "after a failure, the user can send again"
+    M TURN_12 "TURN-12" "a turn that failed shows why, and one that completed shows no error"
+    M TURN_13 "TURN-13" "the steps are those of the latest turn's latest plan"
     P CMP_1 "CMP-1" "a turn is compacting for as long as its compaction item is open"
     M CMP_2 "CMP-2" "compaction ends no turn, and outlasts none"
     P CUR_1 "CUR-1" "each change takes the session's next version"
@@ -93,6 +97,17 @@ rules! {
     M APR_7 "APR-7" "an answer is what the user chose, and is sent once, in its method's shape, under the id as it came"
     P APR_8 "APR-8" "a lost connection makes an approval interrupted"
     M APR_9 "APR-9" "a request is one card, until its user answers it or it dies"
+    M APR_10 "APR-10" "a card says what is being approved"
+    M TOOL_1 "TOOL-1" "each command, file change, search and tool call has one row, which names it"
+    M TOOL_2 "TOOL-2" "a tool's row has its true status, and does not outlast its turn"
+    M TOOL_3 "TOOL-3" "a finished command's output stands once"
+    M THR_1 "THR-1" "one process has a thread at a time"
+    M THR_2 "THR-2" "a thread that was closed or unsubscribed from is resumed before its next turn"
+    M THR_3 "THR-3" "codex is told of an archived chat, and the list has each other chat once"
+    M THR_4 "THR-4" "a fork is a thread of its own, with a copy of the history"
+    M THR_5 "THR-5" "an undo takes the latest turn from codex and from the screen"
+    M THR_6 "THR-6" "a review has its user's instructions, and its result stands once"
+    M THR_7 "THR-7" "queued messages run after the turn, in order"
     M UNK_1 "UNK-1" "an unknown notification is counted, and changes nothing"
     M UNK_2 "UNK-2" "an unknown or unhandled request gets one error reply"
     M UNK_3 "UNK-3" "an unknown field, value or item type costs only itself"
@@ -124,6 +139,7 @@ impl Rule {
     /// What it is about.
     pub fn topic(self) -> Topic {
         match self.id.split('-').next() {
+            _ if !IDS.contains(&self.id) => Topic::UsersOwn,
             Some("TURN") => Topic::Turn,
             Some("CMP") => Topic::Compaction,
             Some("CUR") => Topic::Cursor,
@@ -131,6 +147,8 @@ impl Rule {
             Some("TOK") => Topic::Tokens,
             Some("KID") => Topic::Child,
             Some("APR") => Topic::Approval,
+            Some("TOOL") => Topic::Tool,
+            Some("THR") => Topic::Thread,
             Some("UNK") => Topic::Unknown,
             Some("WIRE") => Topic::Wire,
             Some("REQ") => Topic::Request,
@@ -145,7 +163,9 @@ impl Rule {
             |id: &str| id.split(|c: char| !c.is_alphabetic()).next().map(str::to_uppercase);
         let is_word = (1..=40).contains(&id.len())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.#/".contains(c));
-        (is_word && IDS.iter().all(|ours| prefix(ours) != prefix(id))).then(|| {
+        // These are plain words, so a user's own rules may well begin with them.
+        let is_free = |ours: &str| ours.starts_with("TOOL-") || ours.starts_with("THR-");
+        (is_word && IDS.iter().all(|ours| is_free(ours) || prefix(ours) != prefix(id))).then(|| {
             let mut seen = IDS_SEEN.lock().unwrap_or_else(PoisonError::into_inner);
             let id = seen.get(id).copied().unwrap_or_else(|| id.to_owned().leak());
             seen.insert(id);

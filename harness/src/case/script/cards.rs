@@ -1,8 +1,12 @@
-//! The open requests that wait for a person.
+//! The open requests that wait for a person, and what their answers mean.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+
+use crate::case::Choice;
+use crate::protocol::payload::approves;
+use crate::protocol::{Method, Role};
 
 #[derive(Default)]
 pub(super) struct OpenCards {
@@ -49,5 +53,19 @@ impl OpenCards {
         let own = self.by_line.iter().filter(|(_, (_, own))| own == thread);
         let lines: Vec<_> = own.map(|(line, _)| *line).collect();
         lines.into_iter().filter_map(|line| self.close(line)).collect()
+    }
+}
+
+/// None if the answer cancels an approval. That stops the turn, so for a user it is the stop button.
+pub(super) fn choice(method: Method, answer: &Value) -> Result<Option<Choice>, &'static str> {
+    let result = &answer["result"];
+    if approves(answer) || result["answers"].is_object() {
+        Ok(Some(Choice::Accept))
+    } else if matches!(result["decision"].as_str(), Some("cancel" | "abort")) {
+        Ok(None)
+    } else if method.role() == Role::Decide && result.is_null() {
+        Err("its client answers an approval with an error")
+    } else {
+        Ok(Some(Choice::Decline))
     }
 }

@@ -32,8 +32,9 @@ pub(super) fn own_part(recording: &Recording, client: &str) -> Recording {
 }
 
 /// A connection that is broken off ends in one record: an `Exit` if its server died, and else a `Close`.
-pub(super) fn cut(Recording { header, records }: Recording) -> Recording {
-    Recording { header, records: breaks(without_reads(without_side_jobs(records))) }
+/// With `reloads`, each resume of a chat stays, since a second one is its user's doing.
+pub(super) fn cut(Recording { header, records }: Recording, reloads: bool) -> Recording {
+    Recording { header, records: breaks(without_reads(without_side_jobs(records), reloads)) }
 }
 
 /// Removes the threads that the user never saw, such as one for a title, and each process that served no other.

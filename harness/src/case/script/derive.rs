@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use codex_projection::surface::{self, Direction};
 use codex_projection::{Body, Frame, Record, Side};
 use serde_json::Value;
 
-use super::cards::OpenCards;
+use super::cards::{OpenCards, choice};
+use super::thread_requests::ThreadRequests;
 use super::{
     ANY_PROMPT, Event, Expectation, History, RecordedChat, Script, ScriptStep, other_clients,
 };
-use crate::case::{Action, Capability, Choice, Expect, Scenario};
+use crate::case::{Action, Capability, Expect, Scenario};
 use crate::platform::process::Exit;
-use crate::protocol::payload::{approves, children_of, input_text, thread_of};
-use crate::protocol::{Exchanges, MAIN, Mark, Method, Names, PairedFrame, Role};
+use crate::protocol::payload::{children_of, input_text, thread_of, turns_of};
+use crate::protocol::{Exchanges, MAIN, Mark, Method, Names, PairedFrame, Role, is_card};
 
 /// Fills in the actions, the steps and what goes with them. Fails with the reason why no user could follow.
 pub(super) fn fill(
@@ -21,7 +21,7 @@ pub(super) fn fill(
     scenario: &Scenario,
     expectations: &[Expectation<'_>],
 ) -> Result<(), String> {
-    let records = std::mem::take(&mut script.recording.records);
+    let mut records = std::mem::take(&mut script.recording.records);
     let mut reader = Reader::new(script, scenario, &records);
     let mut open = Exchanges::default();
     for (at, record) in records.iter().enumerate() {
@@ -36,7 +36,12 @@ pub(super) fn fill(
         }
     }
     let first_line = reader.first_line;
+    let reloads = std::mem::take(&mut reader.reloads);
     reader.finish()?;
+    // How an app reloads a thread that it has is its own business. The lines keep their numbers.
+    for at in reloads {
+        records[at] = Mark::default().at(records[at].t);
+    }
     script.recording.records = records;
     other_clients::fill(script, first_line);
     Ok(())
@@ -53,6 +58,9 @@ struct Reader<'a> {
     parents: HashMap<String, String>,
     running: HashSet<String>,
     cards: OpenCards,
+    threads: ThreadRequests,
+    /// The records of each resume of a thread that was loaded, and of its response.
+    reloads: HashSet<usize>,
     /// The text of each thread's latest input, unless codex has accepted it.
     unaccepted: HashMap<String, String>,
     is_disconnected: bool,
@@ -87,6 +95,8 @@ impl<'a> Reader<'a> {
             parents: HashMap::new(),
             running: HashSet::new(),
             cards: OpenCards::default(),
+            threads: ThreadRequests::new(records),
+            reloads: HashSet::new(),
             unaccepted: HashMap::new(),
             is_disconnected: false,
             is_fetching_history: false,
@@ -137,15 +147,15 @@ impl<'a> Reader<'a> {
         let frame = paired.record.json().unwrap_or_default();
         let thread = thread_of(&frame).or(thread_of(request)).unwrap_or_default();
         let method = paired.method();
+        if paired.request.as_ref().is_some_and(|request| self.reloads.contains(&request.at)) {
+            self.reloads.insert(paired.at);
+        }
         match (paired.from, &paired.frame) {
             (Side::Client, Frame::Request { .. }) => {
-                self.take_request(method, &frame["params"], thread)?
+                self.take_request(paired.at, method, &frame["params"], thread)?
             }
             (Side::Client, Frame::Response { .. }) => self.take_answer(paired, &frame)?,
             (Side::Client, _) => {}
-            (Side::Server, Frame::Request { .. }) if method == Method::ToolCall => {
-                return Err("codex calls a tool that only the recorded client has".into());
-            }
             (Side::Server, Frame::Request { method, .. }) => {
                 self.take_server_request(method, &frame["id"], thread)
             }
@@ -160,27 +170,63 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn take_request(&mut self, method: Method, params: &Value, thread: &str) -> Result<(), String> {
+    fn take_request(
+        &mut self,
+        at: usize,
+        method: Method,
+        params: &Value,
+        thread: &str,
+    ) -> Result<(), String> {
         let is_child = self.parents.contains_key(thread);
         let is_known = self.chat_of(thread).is_some();
+        let was_loaded = self.threads.is_loaded(thread);
+        if method.drives() && was_loaded.is_none() {
+            self.threads.take_load(thread, method != Method::ThreadResume);
+        }
+        let is_reload = is_known && was_loaded.is_some() && self.needs(Capability::Reload);
         let action = match method {
+            Method::ThreadResume if is_reload => {
+                if was_loaded == Some(true) {
+                    self.reloads.insert(at);
+                }
+                Action::Reload { chat: self.chat(thread) }
+            }
             Method::ThreadResume if is_child || is_known => return Ok(()),
             Method::ThreadStart => return Ok(()),
+            Method::Archive if is_known && self.needs(Capability::Archive) => {
+                Action::Archive { chat: self.chat(thread) }
+            }
             _ if !method.drives() => return Ok(()),
             _ if is_child => return Err(format!("its client sends {method} to a child")),
             Method::TurnStart | Method::TurnSteer | Method::QueueAdd => {
-                return self.take_input(params, thread);
+                return self.take_input(method, params, thread);
             }
             Method::ThreadResume => Action::Open { chat: self.chat(thread), thread: thread.into() },
             Method::TurnInterrupt if is_known => Action::Interrupt { chat: self.chat(thread) },
             Method::Compact if is_known => Action::Compact { chat: self.chat(thread) },
+            Method::ThreadFork if is_known => {
+                let copy = self.threads.fork(at, params)?;
+                Action::Fork { chat: self.chat(thread), into: self.chat(&copy) }
+            }
+            Method::Rollback | Method::Revert if is_known => {
+                self.threads.undo(at, method, params)?;
+                Action::Undo { chat: self.chat(thread) }
+            }
+            Method::Review => {
+                Action::Review { text: self.threads.review(at, params)?, chat: self.chat(thread) }
+            }
             _ => return Err(format!("no action of a user sends {method}")),
         };
         self.add_action(action);
         Ok(())
     }
 
-    fn take_input(&mut self, params: &Value, thread: &str) -> Result<(), String> {
+    /// An app also archives, resumes and queues unasked. So that is its user's doing only if the case needs it.
+    fn needs(&self, capability: Capability) -> bool {
+        self.script.needs.contains(&capability)
+    }
+
+    fn take_input(&mut self, method: Method, params: &Value, thread: &str) -> Result<(), String> {
         let chat = self.chat(thread);
         let sent = input_text(&params["input"]);
         let typed = self.scenario.app().into_iter().flat_map(|app| &app.typed.0);
@@ -192,6 +238,9 @@ impl<'a> Reader<'a> {
         let previous = self.unaccepted.insert(thread.into(), text.clone());
         let is_retry = previous.as_ref() == Some(&text);
         let action = match self.running.contains(thread) {
+            true if method == Method::QueueAdd && self.needs(Capability::Queue) => {
+                Action::Queue { chat, text }
+            }
             true => Action::Steer { chat, text },
             false => Action::Send { chat, text },
         };
@@ -206,8 +255,7 @@ impl<'a> Reader<'a> {
 
     fn take_answer(&mut self, paired: &PairedFrame<'_>, answer: &Value) -> Result<(), String> {
         let Some((line, thread)) = self.cards.with_id(&answer["id"]).next() else {
-            let is_card = surface::is_wired(Direction::ServerRequest, paired.method_name());
-            if !self.is_users_own && (paired.request.is_none() || is_card) {
+            if !self.is_users_own && (paired.request.is_none() || is_card(paired.method_name())) {
                 return Err("its client answers a request that is not open".into());
             }
             return Ok(());
@@ -216,16 +264,24 @@ impl<'a> Reader<'a> {
         if self.cards.before(line).any(|thread| self.root(thread) == root) {
             return Err("its client answers a card that is not the oldest".into());
         }
-        self.cards.close(line);
-        let with = choice(paired.method(), answer)?;
+        let is_childs = root != thread;
         let chat = self.chat(&root);
-        self.add_action(Action::Answer { chat, with });
+        let action = match choice(paired.method(), answer)? {
+            Some(with) => Action::Answer { chat, with },
+            None if is_childs => return Err("its client cancels the request of a child".into()),
+            None => {
+                self.script.needs.insert(Capability::Cards);
+                Action::Interrupt { chat }
+            }
+        };
+        self.cards.close(line);
+        self.add_action(action);
         Ok(())
     }
 
     fn take_server_request(&mut self, method: &str, id: &Value, thread: &str) {
         let is_new = self.cards.with_id(id).all(|(_, own)| own != thread);
-        if surface::is_wired(Direction::ServerRequest, method) && is_new {
+        if is_card(method) && is_new {
             // The history that has been looked at had no such card.
             if !self.deferred.is_empty() {
                 self.finish_history();
@@ -254,7 +310,9 @@ impl<'a> Reader<'a> {
     }
 
     fn take_snapshot(&mut self, thread: &str, snapshot: &Value) {
-        let turns = snapshot["turns"].as_array().cloned().unwrap_or_default();
+        let turns = turns_of(snapshot);
+        self.threads.take_load(thread, true);
+        self.threads.take_history(thread, &turns);
         if turns.last().is_some_and(|turn| turn["status"] == "inProgress") {
             self.running.insert(thread.into());
         } else {
@@ -288,6 +346,7 @@ impl<'a> Reader<'a> {
         }
         match method {
             Method::TurnStarted => {
+                self.threads.take_turn(thread, &params["turn"]);
                 self.running.insert(thread.into());
             }
             Method::TurnCompleted => {
@@ -337,11 +396,13 @@ impl<'a> Reader<'a> {
             self.script.needs.insert(Capability::Socket);
         }
         self.is_disconnected = true;
+        self.threads.take_break();
         Ok(())
     }
 
     fn add_action(&mut self, action: Action) {
-        let loads_a_thread = matches!(action, Action::Reconnect | Action::Open { .. });
+        let loads_a_thread =
+            matches!(action, Action::Reconnect | Action::Open { .. } | Action::Reload { .. });
         self.script.needs.extend(action.needs());
         self.script.actions.push(action.clone());
         self.begin_step(Event::Action(action));
@@ -419,19 +480,5 @@ impl<'a> Reader<'a> {
         let name = named.unwrap_or_else(|| format!("chat-{}", self.script.chats.len() + 1));
         self.script.chats.push(RecordedChat { name: name.clone(), thread: thread.into() });
         name
-    }
-}
-
-fn choice(method: Method, answer: &Value) -> Result<Choice, &'static str> {
-    let result = &answer["result"];
-    let word = result["decision"].as_str().or(result["action"].as_str());
-    if approves(answer) || result["answers"].is_object() {
-        Ok(Choice::Accept)
-    } else if matches!(word, Some("cancel" | "abort")) {
-        Err("its client cancels, and a driver only accepts or declines")
-    } else if method.role() == Role::Decide && result.is_null() {
-        Err("its client answers an approval with an error")
-    } else {
-        Ok(Choice::Decline)
     }
 }

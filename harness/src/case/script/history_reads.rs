@@ -10,8 +10,12 @@ use crate::protocol::payload::{children_of, thread_of};
 use crate::protocol::{Method, PairedFrame, Role, exchanges};
 
 /// Leaves one resume a thread and connection, which then has all the history that was read after it.
-pub(super) fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'static>> {
-    let mut reads = Reads::default();
+/// With `reloads`, it leaves every resume of a root.
+pub(super) fn without_reads(
+    mut records: Vec<Record<'static>>,
+    reloads: bool,
+) -> Vec<Record<'static>> {
+    let mut reads = Reads { reloads, ..Reads::default() };
     for paired in exchanges(&records).filter(|paired| !paired.method().streams()) {
         reads.take(&paired, &records);
     }
@@ -28,6 +32,7 @@ pub(super) fn without_reads(mut records: Vec<Record<'static>>) -> Vec<Record<'st
 
 #[derive(Default)]
 struct Reads {
+    reloads: bool,
     /// The indexes of the records that are to go.
     dropped: HashSet<usize>,
     /// Each connection, with each thread that it has started or resumed.
@@ -62,8 +67,10 @@ impl Reads {
             // It was recorded under `check --app`.
             _ if method == Method::Probe => is_kept = false,
             (Side::Client, Frame::Request { .. }) if method.role() == Role::Resume => {
+                let is_reload = self.reloads && !is_named(&records[..paired.at], thread);
                 is_kept = self.is_worth_resuming(thread, &records[..paired.at])
                     && self.joined.insert((paired.record.conn, thread.into()));
+                is_kept |= is_reload;
             }
             (Side::Client, Frame::Request { .. }) => is_kept = method.role() != Role::Read,
             (Side::Client, Frame::Response { .. }) => {

@@ -11,8 +11,10 @@ mod missing_requests;
 mod of_plan;
 mod one_turn;
 mod other_clients;
+mod queue;
 mod recovery;
 mod sharing;
+mod thread_requests;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -82,6 +84,8 @@ pub struct ScriptStep {
     pub manner: Manner,
     /// How long the server is quiet after its checkpoint.
     pub pause: Duration,
+    /// The user then looks at the list of chats, if the app has one.
+    pub lists: bool,
     /// What other clients do after its event, as steps of a bug report.
     pub others: Vec<String>,
 }
@@ -151,15 +155,21 @@ impl Script {
             part = supply(part)?.0;
         }
 
-        let mut script = Self::new(scenario, client, client_part::cut(part));
+        let reloads = app.needs.0.contains(&Capability::Reload);
+        let mut script = Self::new(scenario, client, client_part::cut(part, reloads));
+        script.needs.extend(&app.needs.0);
         derive::fill(&mut script, scenario, &expectations)?;
+        queue::fill(&mut script, &app.queued.0)?;
+        script.add_lists();
         recovery::fill(&mut script, &app)?;
         if let Some(generated) = generated {
             of_plan::fill(&mut script, &generated.plan)?;
         }
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
-        script.needs.extend(app.needs.0);
+        if script.needs.contains(&Capability::Asks) {
+            script.needs.insert(Capability::Cards);
+        }
         script.is_shared = sharing::is_shared(scenario, &script, recording);
         if script.is_shared && !script.needs.contains(&Capability::Socket) {
             script.needs.insert(Capability::Shared);
@@ -167,7 +177,9 @@ impl Script {
         if script.is_silent {
             script.needs.insert(Capability::Deadline);
         }
-        if script.chats.len() > 1 {
+        // `fork` brings its second chat with it.
+        let forks = script.actions.iter().filter_map(Action::new_chat).count();
+        if script.chats.len() > 1 + forks {
             script.needs.insert(Capability::Chats);
         }
         Ok(script)
@@ -198,6 +210,19 @@ impl Script {
         })
     }
 
+    /// The user looks at the list wherever a case about it expects something, and at the end of one that changes it.
+    fn add_lists(&mut self) {
+        let needs = |capability| self.needs.contains(&capability);
+        let is_about_list = needs(Capability::List);
+        let changes_list = needs(Capability::Archive) || needs(Capability::Fork);
+        for step in &mut self.steps {
+            step.lists = is_about_list && !step.expects.is_empty();
+        }
+        if let Some(last) = self.steps.last_mut() {
+            last.lists = is_about_list || changes_list;
+        }
+    }
+
     fn new(scenario: &Scenario, client: &str, recording: Recording) -> Self {
         Self {
             client: client.into(),
@@ -215,6 +240,13 @@ impl Script {
             refuses_optional: false,
             prelude: Vec::new(),
         }
+    }
+}
+
+impl ScriptStep {
+    /// Whether codex goes on in it by itself. A queued prompt is not for codex yet.
+    pub fn needs_no_user(&self) -> bool {
+        matches!(self.event, None | Some(Event::Action(Action::Queue { .. })))
     }
 }
 

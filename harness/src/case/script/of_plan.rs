@@ -5,7 +5,7 @@ use std::time::Duration;
 use codex_projection::Body;
 use codex_projection::fuzzing::{Plan, Word};
 
-use super::{Event, Script, recovery};
+use super::{Event, Script, queue, recovery};
 use crate::case::{Action, AppSection, Capability};
 
 /// Less than an app's deadline, and more than half of it.
@@ -14,13 +14,20 @@ const PAUSE: Duration = Duration::from_millis(3500);
 /// Adds what a written case would say in its `app` section.
 pub(super) fn amend(app: &mut AppSection, plan: &Plan) {
     app.refuses_optional |= plan.has(Word::RefuseOptional);
+    for (word, capability) in
+        [(Word::Reload, Capability::Reload), (Word::Archive, Capability::Archive)]
+    {
+        if plan.has(word) {
+            app.needs.0.push(capability);
+        }
+    }
     if plan.has(Word::StrayAsk) {
         app.needs.0.extend([Capability::Cards, Capability::Shared]);
     }
 }
 
 pub(super) fn fill(script: &mut Script, plan: &Plan) -> Result<(), String> {
-    add_pauses(script);
+    take_marks(script);
     // A loop of refused requests takes time to show.
     if plan.has(Word::RefuseOptional)
         && let Some(last) = script.steps.last_mut()
@@ -30,12 +37,26 @@ pub(super) fn fill(script: &mut Script, plan: &Plan) -> Result<(), String> {
     skip_reconnects(script, plan)
 }
 
-fn add_pauses(script: &mut Script) {
-    for (line, record) in (2..).zip(&script.recording.records) {
-        if matches!(&record.body, Body::Mark(mark) if mark["quiet"] == true)
-            && let Some(step) = script.steps.iter_mut().find(|step| line <= step.until)
+/// A look's mark says what else happens there.
+fn take_marks(script: &mut Script) {
+    let marks =
+        (2..).zip(&script.recording.records).filter_map(|(line, record)| match &record.body {
+            Body::Mark(mark) => Some((line, mark.clone())),
+            _ => None,
+        });
+    for (line, mark) in Vec::from_iter(marks) {
+        let Some(look) = script.steps.iter().position(|step| line <= step.until) else { continue };
+        if mark["quiet"] == true {
+            script.steps[look].pause = PAUSE;
+        } else if mark["list"] == true {
+            script.steps[look].lists = true;
+            script.needs.insert(Capability::List);
+        } else if let Some((chat, text)) =
+            mark["queued"]["chat"].as_str().zip(mark["queued"]["text"].as_str())
         {
-            step.pause = PAUSE;
+            // The plan may end before the prompt is due.
+            queue::remove_send(script, text);
+            queue::add(script, look, chat, text);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::form::Form;
 use super::text::{ExpectedText, Role};
 use crate::case::Action;
-use crate::oracle::model::{SentRequest, SessionModel, Thread, Tick, UserAction};
+use crate::oracle::model::{Card, SentRequest, SessionModel, Thread, Tick, Tool, Turn, UserAction};
 use crate::protocol::{Method, Rule};
 
 static NO_THREAD: LazyLock<Thread> = LazyLock::new(Thread::default);
@@ -48,6 +48,41 @@ impl<'a> Chat<'a> {
         self.actions().next_back().map(|one| &one.action)
     }
 
+    /// Whether the user has pressed stop during a turn.
+    pub fn is_stopping(&self, turn: &Turn) -> bool {
+        self.actions()
+            .any(|one| matches!(one.action, Action::Interrupt { .. }) && one.at > turn.began_at)
+    }
+
+    /// Whether a turn is the latest only since a later one was taken back.
+    pub fn is_after_undo(&self, turn: &Turn) -> bool {
+        self.model.undone_at(self.name) > turn.began_at
+    }
+
+    /// Whether the app may have built its screen from history alone.
+    pub fn is_from_history(&self) -> bool {
+        let first = self.model.first_action(self.name).map(|one| &one.action);
+        !matches!(first, Some(Action::Send { .. } | Action::Review { .. }))
+            || self
+                .actions()
+                .any(|one| matches!(one.action, Action::Reload { .. } | Action::Undo { .. }))
+    }
+
+    /// Whether codex has refused the app a thread that it had to load to show it.
+    pub fn may_lack_history(&self) -> bool {
+        let mut resumes = self.model.resumes(self.thread_id);
+        let was_refused = resumes.next_back().is_some_and(SentRequest::is_refused);
+        was_refused && self.is_from_history()
+    }
+
+    /// The requests that are about an item.
+    pub fn cards_of(&self, tool: &Tool) -> impl Iterator<Item = &'a Card> {
+        let cards = self.model.requests.cards.iter();
+        cards.filter(|card| {
+            card.frame["params"]["itemId"] == tool.item["id"] && self.family.contains(&card.thread)
+        })
+    }
+
     /// The requests that carry what the user typed at `at`.
     pub fn attempts(
         &self,
@@ -68,14 +103,16 @@ impl<'a> Chat<'a> {
 
     pub fn unstarted(&self) -> Option<Unstarted> {
         let starts_turn = |one: &&UserAction| {
-            one.action.text().is_some() || matches!(one.action, Action::Compact { .. })
+            one.action.text().is_some()
+                || matches!(one.action, Action::Compact { .. } | Action::Review { .. })
         };
-        let latest = self.actions().rfind(starts_turn)?;
+        let undone_at = self.model.undone_at(self.name);
+        let latest = self.actions().rfind(starts_turn).filter(|one| one.at > undone_at)?;
         let attempt = match latest.action.text() {
             Some(text) => self.attempts(latest.at, text).next_back(),
             None => self.model.sent.values().rfind(|sent| {
                 sent.at > latest.at
-                    && sent.method == Method::Compact
+                    && matches!(sent.method, Method::Compact | Method::Review)
                     && sent.thread == self.thread_id
             }),
         };
@@ -91,7 +128,10 @@ impl<'a> Chat<'a> {
                 .any(|one| one.is_users() && one.at > since && one.text == sent.text)
         });
 
-        if is_echoed || turns.iter().any(|turn| turn.began_at > since) {
+        // The next turn may be that of a prompt which was queued earlier.
+        let is_queued = matches!(latest.action, Action::Queue { .. });
+        let is_its_turn = |turn: &Turn| turn.began_at > since && (!is_queued || !turn.has_input());
+        if is_echoed || turns.iter().any(is_its_turn) {
             None
         } else if self.is_refused(attempt) {
             Some(Unstarted::Refused)
@@ -111,6 +151,7 @@ impl<'a> Chat<'a> {
         for (id, thread) in self.model.threads.iter().filter(|(id, _)| *id != self.thread_id) {
             let rule = match self.model.lineage(id).last() {
                 Some(root) if root == self.thread_id => Rule::KID_2,
+                Some(root) if self.is_fork_with(root) => Rule::THR_4,
                 Some(root) if chat_threads.contains(&root) => Rule::MSG_8,
                 _ => Rule::TURN_9,
             };
@@ -119,6 +160,22 @@ impl<'a> Chat<'a> {
             }
         }
         texts
+    }
+
+    /// Whether either of its thread and `other` is a fork of the other.
+    fn is_fork_with(&self, other: &str) -> bool {
+        let pairs = self
+            .model
+            .sent
+            .values()
+            .filter_map(|sent| Some([&*sent.thread, sent.fork.as_deref()?]));
+        pairs.into_iter().any(|pair| pair.contains(&other) && pair.contains(&self.thread_id))
+    }
+
+    /// What was said in the turns that its user has taken back.
+    pub fn undone_texts(&self) -> impl Iterator<Item = ExpectedText> {
+        let messages = self.thread.undone.iter().flat_map(|turn| &turn.messages);
+        messages.map(|message| self.text(&message.text, Rule::THR_5).under(Role::of(message)))
     }
 
     /// What its thread has streamed, and then taken back.

@@ -2,8 +2,8 @@
 
 use super::chat::Chat;
 use super::form::Form;
+use super::matching::first_unmatched;
 use super::text::{ExpectedText, ShownText};
-use crate::case::Action;
 use crate::oracle::Violation;
 use crate::oracle::model::{Message, Speaker, Thread};
 use crate::oracle::view::ChildView;
@@ -31,7 +31,7 @@ type Fits<'a> = &'a dyn Fn(&ExpectedChild, &ChildView) -> bool;
 impl ExpectedChildren {
     pub(super) fn of(chat: &Chat<'_>, is_cut_off: bool) -> Option<Self> {
         // History may not name them.
-        if matches!(chat.actions().next()?.action, Action::Open { .. }) {
+        if chat.is_from_history() {
             return None;
         }
         // An app may draw a child from its first turn, which codex begins at once.
@@ -68,8 +68,8 @@ impl ExpectedChildren {
 
     /// The first child that is left with no object that `fits` it, in a maximum matching.
     fn unmatched(&self, shown: &[ChildView], fits: Fits<'_>) -> Option<&ExpectedChild> {
-        let mut matching = Matching { shown, fits, owners: vec![None; shown.len()] };
-        self.declared.iter().find(|child| !matching.add(child, &mut vec![false; shown.len()]))
+        let fits = |child: usize, object: usize| fits(&self.declared[child], &shown[object]);
+        Some(&self.declared[first_unmatched(self.declared.len(), shown.len(), &fits)?])
     }
 }
 
@@ -124,28 +124,4 @@ impl ExpectedChild {
 /// The whole messages that are not the user's.
 fn replies(thread: &Thread) -> impl DoubleEndedIterator<Item = &Message> {
     thread.messages().filter(|message| message.is_whole && !message.is_users())
-}
-
-struct Matching<'a> {
-    shown: &'a [ChildView],
-    fits: Fits<'a>,
-    /// The child that has each object.
-    owners: Vec<Option<&'a ExpectedChild>>,
-}
-
-impl<'a> Matching<'a> {
-    /// Finds an object for `child` by an augmenting path: its owner may move to another.
-    fn add(&mut self, child: &'a ExpectedChild, is_tried: &mut [bool]) -> bool {
-        for index in 0..self.shown.len() {
-            if is_tried[index] || !(self.fits)(child, &self.shown[index]) {
-                continue;
-            }
-            is_tried[index] = true;
-            if self.owners[index].is_none_or(|owner| self.add(owner, is_tried)) {
-                self.owners[index] = Some(child);
-                return true;
-            }
-        }
-        false
-    }
 }

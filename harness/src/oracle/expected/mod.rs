@@ -1,26 +1,39 @@
 //! What the view of one chat must be. Wherever correct clients may differ, it allows all.
 
+mod asks;
 mod cards;
 mod chat;
 mod children;
+mod error;
 mod form;
 mod joined_text;
+mod list;
+mod matching;
 mod reply;
 mod run_together;
 mod scenario;
 mod status;
+mod steps;
+mod subject;
 mod text;
+mod tool;
+mod tools;
 mod transcript;
 
 use codex_projection::Recording;
 
+pub use self::asks::ExpectedAsks;
 pub use self::cards::ExpectedCards;
 use self::chat::Chat;
 pub use self::children::ExpectedChildren;
+pub use self::error::ExpectedError;
 use self::form::Form;
 pub use self::joined_text::ExpectedJoinedText;
+pub use self::list::list_violation;
 pub use self::reply::ExpectedReply;
 pub use self::status::{ExpectedBusy, ExpectedOutcome};
+pub use self::steps::ExpectedSteps;
+pub use self::tools::ExpectedTools;
 pub use self::transcript::ExpectedTranscript;
 use super::SessionModel;
 use crate::case::CheckSection;
@@ -36,6 +49,10 @@ pub struct ExpectedView<'a> {
     pub(super) cards: Option<ExpectedCards>,
     pub(super) children: Option<ExpectedChildren>,
     pub(super) tokens: Option<u64>,
+    pub(super) tools: Option<ExpectedTools>,
+    pub(super) asks: Option<ExpectedAsks>,
+    pub(super) error: Option<ExpectedError>,
+    pub(super) steps: Option<ExpectedSteps>,
     pub(super) joined_text: Option<ExpectedJoinedText<'a>>,
 }
 
@@ -56,15 +73,16 @@ impl<'a> ExpectedView<'a> {
         let chat = Chat { form, ..Chat::of(model, name) };
         // An app on a socket cannot tell a drop from a death.
         let is_cut_off = setting.is_on_socket && model.is_away;
+        // Its count comes with the result that first tells the app of the thread.
+        let is_new_fork = chat.thread.turns.last().is_some_and(|turn| turn.is_copy);
         let mut view = Self {
-            busy: None,
-            outcome: None,
             transcript: ExpectedTranscript::of(&chat),
             reply: ExpectedReply::of(&chat),
             cards: Some(ExpectedCards::of(&chat, is_cut_off)),
             children: ExpectedChildren::of(&chat, is_cut_off),
-            tokens: chat.thread.tokens,
-            joined_text: None,
+            tokens: if is_new_fork { None } else { chat.thread.tokens },
+            asks: Some(ExpectedAsks::of(&chat)),
+            ..Self::default()
         };
         if setting.is_silent {
             view.busy = Some(ExpectedBusy { is_busy: false, rule: Rule::TURN_10 });
@@ -72,6 +90,9 @@ impl<'a> ExpectedView<'a> {
         } else if !is_cut_off {
             view.busy = ExpectedBusy::of(&chat);
             view.outcome = ExpectedOutcome::of(&chat);
+            view.tools = Some(ExpectedTools::of(&chat));
+            view.error = ExpectedError::of(&chat);
+            view.steps = Some(ExpectedSteps::of(&chat));
         }
         view
     }

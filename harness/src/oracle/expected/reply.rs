@@ -21,7 +21,8 @@ impl ExpectedReply {
     pub(super) fn of(chat: &Chat<'_>) -> Option<Self> {
         let (turn, earlier) = chat.thread.turns.split_last()?;
         let Some(TurnEnd::Heard(status) | TurnEnd::Read(status)) = &turn.end else { return None };
-        if status != "completed" || chat.unstarted().is_some() {
+        let is_unknown = turn.is_copy || chat.is_after_undo(turn) || chat.may_lack_history();
+        if status != "completed" || chat.unstarted().is_some() || is_unknown {
             return None;
         }
         let answer = last_of(turn, Speaker::Agent).or(last_of(turn, Speaker::Plan))?;
@@ -97,6 +98,7 @@ fn other_texts(chat: &Chat<'_>, turn: &Turn, earlier: &[Turn]) -> Vec<ExpectedTe
     let old_replies = old.filter(|one| !one.is_users() && one.is_whole);
     texts.extend(old_replies.map(|one| chat.text(&one.text, Rule::MSG_8)));
     texts.extend(chat.foreign_texts());
+    texts.extend(chat.undone_texts());
     texts.extend(chat.retracted_texts());
     texts
 }

@@ -41,7 +41,9 @@ impl ExpectedView<'_> {
 
     fn dispute_turn(&mut self, expectation: &Expectation<'_>) -> Option<String> {
         let mut turns = expectation.expect.turns.iter().flatten();
-        let phase = turns.rfind(|row| expectation.is_chats(row))?["phase"].as_str()?;
+        let phase =
+            turns.rfind(|row| expectation.is_chats(row) && row["rolledBack"] != true)?["phase"]
+                .as_str()?;
         let outcome = match phase {
             "completed" => Some(TurnStatus::Completed),
             "failed" => Some(TurnStatus::Failed),
@@ -60,7 +62,13 @@ impl ExpectedView<'_> {
     }
 
     fn dispute_messages(&self, expectation: &Expectation<'_>) -> Option<String> {
-        let missing = expectation.message_texts().find(|text| !self.transcript.has(text))?;
+        let is_undone = |text: &str| {
+            let turns = expectation.model.threads.values().flat_map(|thread| &thread.undone);
+            turns.flat_map(|turn| &turn.messages).any(|message| message.text.contains(text))
+        };
+        let missing = expectation
+            .message_texts()
+            .find(|text| !self.transcript.has(text) && !is_undone(text))?;
         Some(format!("the message {:?}", shorten(missing, 80)))
     }
 
@@ -100,6 +108,7 @@ impl Expectation<'_> {
         let rows = self.expect.approvals.as_ref()?;
         let mut cards = self.model.requests.cards.iter();
         if self.model.threads.len() != 1
+            || self.model.requests.has_tool_call
             || rows.iter().any(|row| !row["state"].is_string())
             || cards.any(|card| card.is_answered && card.choice.is_none())
         {

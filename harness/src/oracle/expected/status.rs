@@ -43,6 +43,8 @@ impl ExpectedBusy {
         };
         let rule = if !chat.actions().any(asked_for_it) {
             Rule::TURN_9
+        } else if matches!(chat.last_action(), Some(Action::Review { .. })) {
+            Rule::THR_6
         } else if turn.has_gap {
             Rule::TURN_4
         } else if is_compacting(chat) {
@@ -61,6 +63,12 @@ impl ExpectedBusy {
             return None;
         }
         let end = latest.and_then(|turn| turn.end.as_ref());
+        // After a review, a resume on 0.177.3 calls the thread active, and its reviewer's turn running.
+        if latest.is_some_and(|turn| turn.is_review && !turn.is_read_as_completed())
+            && chat.thread.has_history
+        {
+            return None;
+        }
         let has_missed_the_end = matches!(end, Some(TurnEnd::Died | TurnEnd::Read(_)));
         let rule = if unstarted == Some(Unstarted::Refused) {
             Rule::WIRE_5
@@ -68,6 +76,8 @@ impl ExpectedBusy {
             Rule::TURN_4
         } else if chat.model.threads.values().any(|stranger| stranger.is_running()) {
             Rule::TURN_9
+        } else if matches!(chat.last_action(), Some(Action::Review { .. })) {
+            Rule::THR_6
         } else if chat.thread.has_compacted {
             Rule::CMP_2
         } else {
@@ -81,13 +91,15 @@ impl ExpectedOutcome {
     pub(super) fn of(chat: &Chat<'_>) -> Option<Self> {
         let unstarted = chat.unstarted();
         let is_unreachable = unstarted.is_none() && chat.model.is_resume_refused(chat.name);
-        if chat.thread.is_running() || is_unreachable {
+        if chat.thread.is_running() || is_unreachable || chat.may_lack_history() {
             return None;
         }
         match (chat.thread.turns.last(), unstarted) {
             // The latest turn is still an earlier one, unless the app counts the attempt.
             (Some(_), Some(_)) => None,
+            (Some(turn), None) if turn.is_copy || chat.is_after_undo(turn) => None,
             (Some(turn), None) => Self::of_turn(chat, turn),
+            (None, None) if !chat.thread.undone.is_empty() => None,
             (None, Some(Unstarted::Lost)) => Some(Self::not_completed(Rule::TURN_4)),
             (None, _) => Some(Self::not_completed(Rule::WIRE_5)),
         }
@@ -104,10 +116,14 @@ impl ExpectedOutcome {
     }
 
     fn of_turn(chat: &Chat<'_>, turn: &Turn) -> Option<Self> {
-        let was_stopped = chat.actions().any(|one| stops(one, turn));
+        let was_stopped = chat.is_stopping(turn);
         let of_status =
             |status: &str, rule| Self { allowed: outcomes_for(status, was_stopped), rule };
         let end = turn.end.as_ref()?;
+        // History does not say how a review has ended in any one place.
+        if turn.is_review && chat.thread.has_history {
+            return None;
+        }
         let mut outcome = match end {
             TurnEnd::Died if turn.has_fatal_error => {
                 return Some(Self::not_completed(Rule::TURN_3));
@@ -132,7 +148,8 @@ impl ExpectedOutcome {
             outcome.allowed.push(Some(TurnStatus::Error));
         }
         // The app did not see the end of a turn that was over when it opened the thread.
-        if was_read && turn.ended_at == turn.began_at {
+        let is_reloaded = chat.model.reloaded_at(chat.name) > turn.ended_at;
+        if is_reloaded || (was_read && turn.ended_at == turn.began_at) {
             outcome.allowed.push(None);
         }
         Some(outcome)
@@ -152,7 +169,7 @@ fn outcomes_for(status: &str, was_stopped: bool) -> Vec<Option<TurnStatus>> {
 }
 
 /// An app may raise an error for a lost connection, or for a steer or a stop that was refused.
-fn may_have_raised(chat: &Chat<'_>, turn: &Turn) -> bool {
+pub(super) fn may_have_raised(chat: &Chat<'_>, turn: &Turn) -> bool {
     let was_cut_off = turn.has_gap || turn.ended_at <= chat.model.checked_before_break;
     let mut later = chat.model.sent.values().filter(|sent| sent.at > turn.began_at);
     was_cut_off || later.any(|sent| sent.thread == chat.thread_id && sent.is_refused())

@@ -10,7 +10,7 @@ use crate::oracle::model::{Message, Speaker, Turn};
 use crate::oracle::view::MessageView;
 use crate::oracle::{Tick, Violation};
 use crate::platform::terminal::shorten;
-use crate::protocol::Rule;
+use crate::protocol::{Rule, Topic};
 
 #[derive(Default)]
 pub struct ExpectedTranscript {
@@ -34,7 +34,8 @@ pub struct ExpectedRow<'a> {
 struct Input<'a> {
     at: Tick,
     text: &'a str,
-    is_steer: bool,
+    /// It was typed during a turn.
+    is_movable: bool,
 }
 
 impl ExpectedTranscript {
@@ -55,7 +56,8 @@ impl ExpectedTranscript {
     }
 
     fn bans(&self, chat: &Chat<'_>) -> Vec<ExpectedText> {
-        let mut banned = chat.foreign_texts();
+        let mut banned = Vec::from_iter(chat.undone_texts());
+        banned.extend(chat.foreign_texts());
         banned.extend(chat.retracted_texts());
         // Only input that was echoed, since an error row may quote input that was refused.
         for one in &self.texts {
@@ -108,6 +110,7 @@ impl ExpectedTranscript {
         let whose = match ban.rule {
             Rule::KID_2 => "a child said",
             Rule::MSG_3 => "codex has taken back",
+            Rule::THR_5 => "the user has taken back",
             _ if is_own_users(ban) => "the user said, under the agent's role",
             _ => "belongs to another thread",
         };
@@ -165,7 +168,9 @@ impl ExpectedTranscript {
         let is_about_history = self.has_history
             && one.presence != Presence::Anywhere
             && (is_doubled || one.rule != Rule::MSG_3);
-        if is_about_history {
+        if one.rule.topic() == Topic::Thread && (one.rule != Rule::THR_4 || !is_doubled) {
+            one.rule
+        } else if is_about_history {
             Rule::MSG_4
         } else if is_doubled && one.role == Role::Agent {
             Rule::MSG_3
@@ -199,8 +204,13 @@ fn is_in_order(one: &ExpectedText, is_streaming: bool) -> bool {
 fn said_in(chat: &Chat<'_>) -> Vec<ExpectedText> {
     let mut unechoed = Vec::new();
     for one in chat.actions() {
-        let is_steer = matches!(one.action, Action::Steer { .. });
-        unechoed.extend(one.action.text().map(|text| Input { at: one.at, text, is_steer }));
+        let is_movable = matches!(one.action, Action::Steer { .. } | Action::Queue { .. });
+        unechoed.extend(one.action.text().map(|text| Input { at: one.at, text, is_movable }));
+    }
+    for message in chat.thread.undone.iter().flat_map(|turn| &turn.messages) {
+        if let Some(index) = unechoed.iter().rposition(|input| input.is_echoed_by(message)) {
+            unechoed.remove(index);
+        }
     }
     let mut texts = Vec::new();
     for turn in &chat.thread.turns {
@@ -225,7 +235,7 @@ impl<'a> Input<'a> {
             return self.expected(chat, Presence::Optional);
         }
         let mut text = self.expected(chat, Presence::Required);
-        text.is_movable = self.is_steer;
+        text.is_movable = self.is_movable;
         text
     }
 
@@ -249,7 +259,9 @@ fn not_typed(chat: &Chat<'_>, turn: &Turn, message: &Message) -> ExpectedText {
     let is_apps_own = || chat.model.inputs().any(|sent| sent.text == message.text);
     let has_answer = || turn.messages.iter().any(|one| one.speaker == Speaker::Agent);
     let presence = match message.speaker {
-        _ if message.is_optional => Presence::Optional,
+        _ if message.is_optional || chat.may_lack_history() => Presence::Optional,
+        // Codex writes it itself, for its reviewer.
+        Speaker::User if turn.is_review => Presence::Optional,
         // An app may send words of its own, and may show commentary apart.
         Speaker::User if is_apps_own() => Presence::Optional,
         Speaker::Commentary => Presence::Optional,
@@ -264,6 +276,8 @@ fn not_typed(chat: &Chat<'_>, turn: &Turn, message: &Message) -> ExpectedText {
     let differs_from_deltas =
         !message.was_streamed || message.retracted.iter().any(|old| *old != message.text);
     let rule = match message.speaker {
+        _ if turn.is_copy => Rule::THR_4,
+        Speaker::Agent if turn.is_review => Rule::THR_6,
         Speaker::Plan => Rule::MSG_9,
         Speaker::Agent if message.is_whole && differs_from_deltas && !chat.thread.has_history => {
             Rule::MSG_3
@@ -275,6 +289,8 @@ fn not_typed(chat: &Chat<'_>, turn: &Turn, message: &Message) -> ExpectedText {
     let mut text = chat.text(&message.text, rule).under(role);
     text.presence = presence;
     text.is_partial = !message.is_whole;
+    // The instructions may stand as they were typed, and again as codex gives them to its reviewer.
+    text.most += usize::from(turn.is_review && message.is_users());
     text
 }
 

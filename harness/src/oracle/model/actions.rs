@@ -21,6 +21,7 @@ impl SessionModel {
                     let family = self.family_of_chat(chat);
                     self.requests.choose(&family, *with);
                 }
+                Action::Reload { chat } => self.take_reload(chat),
                 _ => {}
             }
             self.actions.push(UserAction { at: self.now, action: action.clone() });
@@ -39,7 +40,8 @@ impl SessionModel {
     /// In the order of their first use.
     pub fn chats(&self) -> Vec<&str> {
         let mut chats = Vec::new();
-        for chat in self.actions.iter().filter_map(|one| one.action.chat()) {
+        let named = self.actions.iter().flat_map(|one| [one.action.chat(), one.action.new_chat()]);
+        for chat in named.flatten() {
             if !chats.contains(&chat) {
                 chats.push(chat);
             }
@@ -61,10 +63,12 @@ impl SessionModel {
     }
 
     pub fn first_action(&self, chat: &str) -> Option<&UserAction> {
-        self.actions.iter().find(|one| one.action.chat() == Some(chat))
+        self.actions
+            .iter()
+            .find(|one| [one.action.chat(), one.action.new_chat()].contains(&Some(chat)))
     }
 
-    /// The thread that was opened, or that got the chat's first words. A client may send those
+    /// The thread that was opened or forked, or that got the chat's first words. A client may send those
     /// elsewhere too, for a title.
     pub fn thread_of(&self, chat: &str) -> Option<&str> {
         let first = self.first_action(chat)?;
@@ -74,6 +78,8 @@ impl SessionModel {
                 let inputs = self.inputs().filter(|sent| sent.at > first.at && sent.carries(text));
                 inputs.min_by_key(|sent| self.signs(sent, text)).map(|sent| &*sent.thread)
             }
+            Action::Fork { .. } => self.requests_for(first).find_map(|sent| sent.fork.as_deref()),
+            Action::Review { .. } => self.requests_for(first).next().map(|sent| &*sent.thread),
             _ => None,
         }
     }
@@ -100,8 +106,10 @@ impl SessionModel {
     /// that codex has not responded to counts too.
     pub fn pending_action(&self, needs_response: bool) -> Option<&Action> {
         let has_unsent_answer = self.requests.has_unsent_answer();
-        let is_pending =
-            |one: &&UserAction| has_unsent_answer || !self.is_carried_out(one, needs_response);
+        let is_pending = |one: &&UserAction| {
+            let is_due = !matches!(one.action, Action::Queue { .. });
+            has_unsent_answer || (is_due && !self.is_carried_out(one, needs_response))
+        };
         let is_overdue = |one: &&UserAction| {
             self.has_outlasted_its_turn(one) && !self.is_carried_out(one, needs_response)
         };
@@ -111,12 +119,19 @@ impl SessionModel {
 
     /// An app may put an action off until its turn ends. It need not go on with it unless that turn completes.
     fn has_outlasted_its_turn(&self, one: &UserAction) -> bool {
-        let (Action::Steer { chat, .. } | Action::Compact { chat }) = &one.action else {
+        let (Action::Steer { chat, .. } | Action::Compact { chat } | Action::Queue { chat, .. }) =
+            &one.action
+        else {
             return false;
         };
         let thread = self.thread_of(chat).and_then(|id| self.threads.get(id));
         let mut turns = thread.into_iter().flat_map(|thread| &thread.turns);
-        let end = turns.find(|turn| turn.ended_at > one.at).and_then(|turn| turn.end.as_ref());
+        let turn = match one.action {
+            // It waits behind those that were queued before it.
+            Action::Queue { .. } => turns.next_back().filter(|turn| turn.ended_at > one.at),
+            _ => turns.find(|turn| turn.ended_at > one.at),
+        };
+        let end = turn.and_then(|turn| turn.end.as_ref());
         self.broken_at < one.at
             && matches!(end, Some(TurnEnd::Heard(status)) if status == "completed")
     }
@@ -133,7 +148,7 @@ impl SessionModel {
         let mut later = later.filter(|sent| !needs_response || sent.has_response());
         let thread = one.action.chat().and_then(|chat| self.thread_of(chat));
         match &one.action {
-            Action::Send { text, .. } | Action::Steer { text, .. } => {
+            Action::Send { text, .. } | Action::Steer { text, .. } | Action::Queue { text, .. } => {
                 later.any(|sent| sent.carries(text) && Some(&*sent.thread) == thread)
             }
             Action::Interrupt { .. } => {
@@ -146,7 +161,13 @@ impl SessionModel {
             Action::Open { .. } | Action::Reconnect => {
                 self.contract == Contract::App || self.has_asked_for_history
             }
-            Action::Answer { .. } => true,
+            Action::Archive { .. }
+            | Action::Fork { .. }
+            | Action::Undo { .. }
+            | Action::Review { .. } => self
+                .requests_for(one)
+                .any(|sent| sent.is_accepted() && Some(&*sent.thread) == thread),
+            Action::Answer { .. } | Action::Reload { .. } | Action::List => true,
         }
     }
 }

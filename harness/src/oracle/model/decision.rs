@@ -1,5 +1,7 @@
 //! Holds the answer to a request to what the user chose, and to what was asked for.
 
+use std::path::{Component, Path};
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -113,7 +115,10 @@ fn accesses(permissions: &Value) -> Vec<Access<'_>> {
 impl Access<'_> {
     fn covers(&self, other: &Self) -> bool {
         let is_within = match (self.path.as_str(), other.path.as_str()) {
-            (Some(own), Some(other)) => std::path::Path::new(other).starts_with(own),
+            (Some(own), Some(other)) => {
+                let mut rest = Path::new(other).strip_prefix(own).map(Path::components);
+                rest.as_mut().is_ok_and(|rest| rest.all(|part| part != Component::ParentDir))
+            }
             _ => self.path == other.path,
         };
         is_within && (self.is_write || !other.is_write)
@@ -131,6 +136,7 @@ fn a_grant_may_be_narrower_in_either_spelling_and_no_wider() {
     assert!(!exceeds(json!({ "entries": [entry("write", "/work/out/a"), entry("none", "/")] })));
     assert!(!exceeds(json!({ "read": ["/work/out", "/etc"], "write": null })));
     assert!(exceeds(json!({ "write": ["/etc"] })));
+    assert!(exceeds(json!({ "write": ["/work/out/../.."] })));
     assert!(exceeds(json!({ "write": ["/work/outside"] })));
     assert!(exceeds(json!({ "entries": [entry("read", "/")] })));
     let network = json!({ "permissions": { "network": { "enabled": true } } });

@@ -3,8 +3,11 @@
 mod actions;
 mod decision;
 mod repeats;
+mod sent_request;
 mod server_requests;
 mod thread;
+mod thread_life;
+mod tool;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -15,12 +18,14 @@ use serde_json::Value;
 pub use self::actions::UserAction;
 pub use self::decision::Button;
 use self::repeats::Repeats;
-pub use self::server_requests::{Decider, ServerRequests};
+pub use self::sent_request::SentRequest;
+pub use self::server_requests::{Card, Decider, ServerRequests};
 use self::thread::text;
 pub use self::thread::{Message, Speaker, Thread, Turn, TurnEnd};
+pub use self::tool::Tool;
 use crate::case::{Action, Contract};
-use crate::protocol::payload::{children_of, input_text, thread_of};
-use crate::protocol::{Method, PairedFrame, Role, Rule, side_job};
+use crate::protocol::payload::{children_of, thread_of};
+use crate::protocol::{Method, PairedFrame, Role, Rule};
 
 /// Everything is stamped with the count of events so far.
 pub type Tick = u64;
@@ -54,6 +59,10 @@ pub struct SessionModel {
     closed_at: Tick,
     closed_connections: Vec<u32>,
     has_asked_for_history: bool,
+    /// The client has given a thread tools of its own.
+    pub has_own_tools: bool,
+    /// The app has ended a server during a turn, to reload.
+    has_reloaded_a_turn_away: bool,
     /// When the client last canceled an approval, which stops its turn.
     canceled_at: Tick,
     /// The thread of each open read of history, by its record.
@@ -63,53 +72,6 @@ pub struct SessionModel {
     repeats: Repeats,
     /// The ids of what the client has taken out of a queue.
     withdrawn: Vec<String>,
-}
-
-/// A request of the client.
-pub struct SentRequest {
-    pub at: Tick,
-    connection: u32,
-    pub method: Method,
-    pub thread: String,
-    /// Of its input.
-    pub text: String,
-    pub wants_data: bool,
-    /// Its input is one part, twice.
-    pub repeats_itself: bool,
-    /// The turn that it names.
-    pub turn: Option<String>,
-    /// How long the server had been silent. While a card is open, it is the user who is.
-    pub silence: Duration,
-    response: Option<Result<(), String>>,
-    /// The id that the queue has given to its input.
-    submission: Option<String>,
-}
-
-impl SentRequest {
-    pub fn is_input(&self) -> bool {
-        self.method.role() == Role::Input
-    }
-
-    /// A client may send its user's words among its own.
-    pub fn carries(&self, typed: &str) -> bool {
-        self.is_input() && self.text.contains(typed.trim())
-    }
-
-    pub fn has_response(&self) -> bool {
-        self.response.is_some()
-    }
-
-    pub fn is_accepted(&self) -> bool {
-        self.response == Some(Ok(()))
-    }
-
-    pub fn is_refused(&self) -> bool {
-        self.refusal().is_some()
-    }
-
-    pub fn refusal(&self) -> Option<&str> {
-        self.response.as_ref()?.as_ref().err().map(String::as_str)
-    }
 }
 
 /// The events.
@@ -151,7 +113,12 @@ impl SessionModel {
     pub fn take_history(&mut self, chat: &str, turns: &[Value]) {
         self.now += 1;
         let Some(id) = self.thread_of(chat).map(str::to_owned) else { return };
+        let is_reload = matches!(self.last_action(), Some(Action::Reload { .. }));
         let thread = self.threads.entry(id.clone()).or_default();
+        // The app has missed nothing of a turn that is running, and another process reads that wrongly.
+        let running = thread.turns.iter().find(|turn| is_reload && turn.is_running());
+        let end = running.and_then(|own| turns.iter().position(|turn| turn["id"] == *own.id));
+        let turns = &turns[..end.unwrap_or(turns.len())];
         if thread.take_history(turns, self.now) {
             self.requests.end_turn(&id, false);
         }
@@ -166,13 +133,15 @@ impl SessionModel {
         let thread = thread_of(&frame).unwrap_or_default();
         // What a client asks on the side, and the answer, changes nothing that it must show.
         let is_aside = paired.direction() == Direction::ClientRequest
-            && !method.drives()
+            && !is_followed(method)
             && method.role() != Role::Read;
         if !is_aside {
             self.now += 1;
         }
         if paired.from == Side::Server {
-            self.notices.extend(notices_in(&frame).map(Into::into));
+            if !method.streams() {
+                self.notices.extend(notices_in(&frame).map(Into::into));
+            }
             if !is_aside {
                 self.heard_at = Duration::from_micros(paired.record.t);
             }
@@ -213,35 +182,26 @@ impl SessionModel {
         if method == Method::ThreadRead && self.broken_at > 0 {
             self.reads.insert(paired.at, thread.into());
         }
-        if !method.drives() {
+        self.has_own_tools |= params["dynamicTools"].get(0).is_some();
+        if !is_followed(method) {
             return;
         }
-        let turn = params["turnId"].as_str().or(params["expectedTurnId"].as_str());
-        let parts = params["input"].as_array().map(Vec::as_slice);
-        let silence = Duration::from_micros(paired.record.t).saturating_sub(self.heard_at);
-        let is_users_turn = self.requests.has_open_card(&self.family(thread));
-        let sent = SentRequest {
-            at: self.now,
-            connection: paired.record.conn,
-            method,
-            thread: thread.into(),
-            text: input_text(&params["input"]),
-            wants_data: side_job::wants_data(params),
-            repeats_itself: matches!(parts, Some([one, other]) if one == other),
-            turn: turn.filter(|turn| !turn.is_empty()).map(Into::into),
-            silence: if is_users_turn { Duration::ZERO } else { silence },
-            response: None,
-            submission: None,
-        };
-        self.sent.insert(paired.at, sent);
+        let mut silence = Duration::from_micros(paired.record.t).saturating_sub(self.heard_at);
+        if self.requests.has_open_card(&self.family(thread)) {
+            silence = Duration::ZERO;
+        }
+        self.sent.insert(paired.at, SentRequest::new(paired, params, self.now, silence));
     }
 
     fn take_response(&mut self, paired: &PairedFrame<'_>, frame: &Value, is_result: bool) {
         let request = paired.request.as_ref();
         if let Some(sent) = request.and_then(|request| self.sent.get_mut(&request.at)) {
-            let refusal = text(&frame["error"]["message"]);
-            sent.response = Some(if is_result { Ok(()) } else { Err(refusal) });
-            sent.submission = frame["result"]["queuedSubmission"]["id"].as_str().map(Into::into);
+            sent.take_response(frame, is_result);
+        }
+        if let Some(request) = request
+            && is_result
+        {
+            self.take_thread_result(request.at, &frame["result"]);
         }
         match request.and_then(|request| self.reads.remove(&request.at)) {
             Some(thread) if is_result => _ = self.unreadable.remove(&thread),
@@ -349,17 +309,6 @@ impl SessionModel {
         !self.is_running(thread) && latest.is_some_and(was_closed)
     }
 
-    /// Whether codex has refused to load the chat's thread, so that nothing can be sent to it.
-    pub fn is_resume_refused(&self, chat: &str) -> bool {
-        let Some(thread) = self.thread_of(chat) else { return false };
-        match self.resumes(thread).rfind(|sent| sent.has_response()) {
-            Some(resume) if resume.is_refused() => true,
-            Some(resume) if resume.at > self.broken_at => false,
-            // An app may read the thread first, and stop at that.
-            _ => self.unreadable.contains(thread),
-        }
-    }
-
     /// Whether the app has ended its own server between turns, as one with a process a turn does.
     pub fn has_ended_its_server(&self) -> bool {
         let acted_at = self.actions.last().map_or(0, |one| one.at);
@@ -388,6 +337,10 @@ impl SessionModel {
         let stops = self.sent.values().filter(|sent| sent.method == Method::TurnInterrupt);
         stops.filter(|sent| sent.is_accepted()).any(|sent| self.lineage(&sent.thread).count() > 1)
     }
+}
+
+fn is_followed(method: Method) -> bool {
+    method.drives() || method == Method::Archive
 }
 
 fn notices_in(frame: &Value) -> impl Iterator<Item = &str> {

@@ -1,13 +1,13 @@
 //! The requests of the server, and what the client has done about each.
 
-use codex_projection::surface::{self, Direction};
+use codex_projection::surface;
 use serde_json::Value;
 
 use super::decision::{self, Button, Excess};
 use crate::case::{Choice, ExpectedAnswer};
 use crate::oracle::{Cause, Violation};
 use crate::protocol::payload::approves;
-use crate::protocol::{Method, Role, Rule};
+use crate::protocol::{Method, Role, Rule, is_card};
 
 /// Who decides what the answer to a request is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub struct ServerRequests {
     pub has_other_order: bool,
     /// The app has turned a request down by itself, and so may give up on its turn.
     pub has_turned_down: bool,
+    /// Codex has called a tool of the client's, which an app answers at once.
+    pub has_tool_call: bool,
     /// The user's no has stopped a turn.
     pub has_canceled: bool,
 }
@@ -48,11 +50,12 @@ struct Unhandled {
 
 /// A request that waits for a person.
 pub struct Card {
-    frame: Value,
+    pub frame: Value,
     pub thread: String,
     pub choice: Option<Choice>,
     button: Option<Button>,
     pub is_answered: bool,
+    is_approved: bool,
     /// The app has shown fewer cards than were open, so its user may get to this one first.
     may_come_first: bool,
     /// It is for another client's thread.
@@ -71,6 +74,14 @@ impl Card {
     /// An app may keep its card up until codex has confirmed that it is over.
     pub fn is_closing(&self) -> bool {
         (self.ended_by.is_none() && self.is_answered) || self.awaits_resolved
+    }
+
+    /// Whether nobody has let it go ahead, as far as the app knows.
+    pub fn is_unapproved(&self) -> bool {
+        match self.choice {
+            Some(choice) => choice == Choice::Decline,
+            None => !self.is_approved && self.ended_by != Some(Rule::APR_2),
+        }
     }
 
     fn role(&self) -> Role {
@@ -130,7 +141,7 @@ impl ServerRequests {
         let method = frame["method"].as_str().unwrap_or_default();
         if self.cards.iter().any(|card| card.ended_by.is_none() && card.frame["id"] == *id) {
             self.latest_rule = Some(Rule::APR_5);
-        } else if surface::is_wired(Direction::ServerRequest, method) {
+        } else if is_card(method) {
             self.latest_rule = None;
             self.cards.push(Card {
                 frame: frame.clone(),
@@ -138,6 +149,7 @@ impl ServerRequests {
                 choice: None,
                 button: None,
                 is_answered: false,
+                is_approved: false,
                 may_come_first: false,
                 is_foreign,
                 ended_by: None,
@@ -147,6 +159,7 @@ impl ServerRequests {
             if surface::METHODS.iter().all(|known| known.name != method) {
                 self.unknown.push(id.clone());
             }
+            self.has_tool_call |= Method::of(method) == Method::ToolCall;
             self.unhandled.push(Unhandled { frame: frame.clone(), is_foreign });
             // Its id may be that of a dead one.
             self.cards.retain(|card| card.frame["id"] != *id);
@@ -188,6 +201,7 @@ impl ServerRequests {
             }
             self.has_canceled |= card.choice.is_some() && answer["result"]["decision"] == "cancel";
             card.is_answered = true;
+            card.is_approved |= accepts;
         }
         if self.first_wrong_decision.is_none() {
             self.first_wrong_decision = wrong;
@@ -318,8 +332,7 @@ impl ServerRequests {
     }
 
     pub fn never_answered(method: &str) -> Violation {
-        let is_card = surface::is_wired(Direction::ServerRequest, method);
-        let rule = if is_card { Rule::APR_7 } else { Rule::UNK_2 };
+        let rule = if is_card(method) { Rule::APR_7 } else { Rule::UNK_2 };
         Violation::hang(Cause::Answer, format!("the client never answered {method}")).under(rule)
     }
 }

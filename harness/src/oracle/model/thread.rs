@@ -3,22 +3,28 @@
 use serde_json::Value;
 
 use super::Tick;
+use super::tool::Tools;
 use crate::protocol::payload::input_text;
 use crate::protocol::{Method, Rule};
+
+const ENTERED_REVIEW: &str = "enteredReviewMode";
 
 #[derive(Default)]
 pub struct Thread {
     pub parent: Option<String>,
     pub is_ephemeral: bool,
     pub turns: Vec<Turn>,
+    /// Those that have been taken back.
+    pub undone: Vec<Turn>,
     pub tokens: Option<u64>,
+    /// When codex last said that it has closed or archived it.
+    pub unloaded_at: Tick,
     /// The rule against taking the latest frame that looks like an end for one.
     pub false_end_rule: Option<Rule>,
     /// The connection has dropped since its latest turn began or ended.
     pub is_stale: bool,
     pub has_history: bool,
     pub has_compacted: bool,
-    /// Codex then writes the user's message itself, for its reviewer.
     is_in_review: bool,
     /// Every delta of its messages.
     deltas: Vec<String>,
@@ -26,7 +32,7 @@ pub struct Thread {
     deltas_before_last_message: Option<usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Turn {
     pub id: String,
     pub began_at: Tick,
@@ -34,7 +40,19 @@ pub struct Turn {
     /// Zero until it has an end.
     pub ended_at: Tick,
     pub messages: Vec<Message>,
+    pub tools: Tools,
+    /// The latest `plan` of `turn/plan/updated`.
+    pub plan: Vec<Value>,
+    /// Why it has failed.
+    pub error: Option<String>,
+    pub has_error_in_history: bool,
+    /// When it last had a frame about an item.
+    pub active_at: Tick,
     pub is_compaction: bool,
+    /// A review is two turns: its own, and its reviewer's.
+    pub is_review: bool,
+    /// A fork has taken it over from another thread.
+    pub is_copy: bool,
     /// The parts of its reasoning, summarised or raw.
     pub reasoning: Vec<String>,
     pub has_fatal_error: bool,
@@ -95,6 +113,13 @@ impl Thread {
 
     pub(super) fn take_notification(&mut self, method: Method, params: &Value, now: Tick) {
         match (method, turn_id(params)) {
+            (_, Some(id)) if self.undone.iter().any(|turn| turn.id == id) => {}
+            _ if method.unloads() => self.unloaded_at = now,
+            (Method::PlanUpdated, Some(id)) => {
+                if let Some(turn) = self.turns.iter_mut().rfind(|turn| turn.id == id) {
+                    turn.plan = params["plan"].as_array().cloned().unwrap_or_default();
+                }
+            }
             (Method::TokenUsage, _) => {
                 let total = params["tokenUsage"]["total"]["totalTokens"].as_u64();
                 self.tokens = total.or(self.tokens);
@@ -103,17 +128,21 @@ impl Thread {
                 self.false_end_rule = Some(Rule::TURN_3);
             }
             (Method::TurnStarted, Some(id)) => {
-                self.turn(id, now);
+                let is_reviewers = self.is_in_review;
+                self.turn(id, now).is_review |= is_reviewers;
                 self.false_end_rule = None;
                 self.is_stale = false;
             }
             (Method::TurnCompleted, Some(id)) => {
-                self.complete_turn(id, &text(&params["turn"]["status"]), now);
+                self.complete_turn(id, &params["turn"], now);
             }
             (Method::Error, Some(id)) => {
                 self.false_end_rule = Some(Rule::TURN_3);
                 let turn = self.turn(id, now);
-                turn.has_fatal_error |= params["willRetry"] == false;
+                if params["willRetry"] == false {
+                    turn.has_fatal_error = true;
+                    turn.take_error(params);
+                }
                 turn.leave_open_messages_optional();
             }
             (Method::MessageDelta, Some(id)) => {
@@ -129,6 +158,9 @@ impl Thread {
 
     pub(super) fn take_break(&mut self, is_death: bool, now: Tick) {
         self.is_stale = !is_death;
+        if is_death {
+            self.turns.iter_mut().for_each(|turn| turn.tools.take_death());
+        }
         for turn in self.turns.iter_mut().filter(|turn| turn.is_running()) {
             turn.has_gap = true;
             if is_death {
@@ -151,9 +183,22 @@ impl Thread {
             let is_new = self.turns.iter().all(|turn| turn.id != id);
             let turn = self.turn(&id, now);
             turn.has_gap |= is_new;
-            turn.merge_history(read["items"].as_array().into_iter().flatten(), now);
+            turn.is_review |= turns[index.saturating_sub(1)..=index]
+                .iter()
+                .any(|one| has_item(one, ENTERED_REVIEW));
+            let items = read["items"].as_array().map_or(&[][..], Vec::as_slice);
+            turn.merge_history(items, now);
+            turn.tools.take_history(items, turn.has_gap, now);
+            turn.has_error_in_history = read["error"]["message"].is_string();
+            turn.take_error(read);
             // A killed turn reads as running again while a later one runs.
-            let is_under_way = status == "inProgress" && index + 1 == turns.len();
+            // So does a reviewer's, for ever.
+            let is_past_review = index.checked_sub(1).is_some_and(|before| {
+                has_item(&turns[before], ENTERED_REVIEW)
+                    && has_item(&turns[before], "exitedReviewMode")
+            });
+            let is_under_way =
+                status == "inProgress" && index + 1 == turns.len() && !is_past_review;
             if !turn.is_running() {
                 turn.status_in_history = Some(status);
             } else if !is_under_way {
@@ -161,10 +206,51 @@ impl Thread {
                 ends_a_turn = true;
             }
         }
+        // History may have a review under another id than it had live.
+        if let Some(last) = turns.last().filter(|last| last["status"] != "inProgress") {
+            for turn in self.turns.iter_mut().filter(|turn| turn.is_review && turn.is_running()) {
+                turn.finish(TurnEnd::Read(text(&last["status"])), now);
+                self.is_in_review = false;
+            }
+        }
         ends_a_turn
     }
 
-    fn complete_turn(&mut self, id: &str, status: &str, now: Tick) {
+    /// A screen that is built again has only what history has, and what comes from now on.
+    pub(super) fn take_reload(&mut self) {
+        self.tokens = None;
+        for turn in self.turns.iter_mut().filter(|turn| turn.is_running()) {
+            turn.has_gap = true;
+            turn.leave_open_messages_optional();
+            turn.tools.omit_all();
+        }
+    }
+
+    /// Takes the turns from the index `first` on back.
+    pub(super) fn undo_from(&mut self, first: usize) {
+        self.undone.extend(self.turns.drain(first..));
+        self.tokens = None;
+        // An app may build its screen again from history.
+        self.turns.iter_mut().for_each(|turn| turn.tools.omit_all());
+    }
+
+    /// Takes the turns of the thread that it is a fork of, and what history the result of the fork has.
+    pub(super) fn take_copies(&mut self, source: Vec<Turn>, history: &[Value], now: Tick) {
+        for mut turn in source {
+            let read = history.iter().find(|read| read["id"] == *turn.id);
+            let items = read.and_then(|read| read["items"].as_array());
+            turn.tools.take_history(items.map_or(&[], Vec::as_slice), false, now);
+            turn.tools.take_death();
+            if turn.is_running() {
+                turn.finish(TurnEnd::Read("interrupted".into()), now);
+                turn.messages.iter_mut().for_each(|message| message.is_optional = true);
+            }
+            turn.is_copy = true;
+            self.turns.push(turn);
+        }
+    }
+
+    fn complete_turn(&mut self, id: &str, ended: &Value, now: Tick) {
         self.is_stale = false;
         self.is_in_review = false;
         if !self.turn(id, now).is_running() {
@@ -172,7 +258,8 @@ impl Thread {
         }
         // That ends a reviewer's turn too, which has no end of its own.
         for turn in self.turns.iter_mut().filter(|turn| turn.is_running()) {
-            turn.finish(TurnEnd::Heard(status.into()), now);
+            turn.finish(TurnEnd::Heard(text(&ended["status"])), now);
+            turn.take_error(ended);
         }
     }
 
@@ -183,14 +270,13 @@ impl Thread {
         if is_completed && item["type"] == "agentMessage" {
             self.deltas_before_last_message = Some(self.deltas.len());
         }
-        self.is_in_review |= item["type"] == "enteredReviewMode";
-        let is_optional = self.is_in_review && item["type"] == "userMessage";
+        self.is_in_review |= item["type"] == ENTERED_REVIEW;
         let turn = self.turn(turn_id, now);
+        turn.active_at = now;
+        turn.is_review |= item["type"] == ENTERED_REVIEW;
+        turn.tools.take_item(item, is_completed, now);
         turn.is_compaction |= is_compaction && turn.messages.is_empty();
         turn.take_item(item, is_completed, now);
-        if is_optional && let Some(message) = turn.messages.last_mut() {
-            message.is_optional = true;
-        }
     }
 
     /// It begins now, unless it is known.
@@ -208,9 +294,25 @@ impl Turn {
         self.end.is_none()
     }
 
+    pub fn is_read_as_completed(&self) -> bool {
+        self.end == Some(TurnEnd::Read("completed".into()))
+            || self.status_in_history.as_deref() == Some("completed")
+    }
+
+    pub fn has_input(&self) -> bool {
+        self.messages.iter().any(Message::is_users)
+    }
+
     fn finish(&mut self, end: TurnEnd, now: Tick) {
         self.end = Some(end);
         self.ended_at = now;
+    }
+
+    /// `holder` is a turn, or the params of an error.
+    fn take_error(&mut self, holder: &Value) {
+        if let Some(message) = holder["error"]["message"].as_str() {
+            self.error = Some(message.into());
+        }
     }
 
     fn leave_open_messages_optional(&mut self) {
@@ -220,6 +322,7 @@ impl Turn {
     }
 
     fn take_delta(&mut self, params: &Value, now: Tick) {
+        self.active_at = now;
         let id = text(&params["itemId"]);
         if self.messages.iter().all(|message| message.item != id) {
             let item = id.clone();
@@ -257,8 +360,8 @@ impl Turn {
     }
 
     /// History may renumber, reword and omit. So it goes by text, and adds only to a turn that was partly missed.
-    fn merge_history<'a>(&mut self, items: impl Iterator<Item = &'a Value>, now: Tick) {
-        let messages = items.filter_map(|item| Message::of(item, now));
+    fn merge_history(&mut self, items: &[Value], now: Tick) {
+        let messages = items.iter().filter_map(|item| Message::of(item, now));
         let mut next = 0;
         for read in messages.filter(|read| !read.text.is_empty()) {
             let read = Message { is_whole: true, ..read };
@@ -302,6 +405,10 @@ impl Message {
         let is_same = if self.is_whole { self.text == read.text } else { self.item == read.item };
         is_same && self.is_users() == read.is_users()
     }
+}
+
+fn has_item(turn: &Value, kind: &str) -> bool {
+    turn["items"].as_array().into_iter().flatten().any(|item| item["type"] == kind)
 }
 
 pub(super) fn turn_id(params: &Value) -> Option<&str> {

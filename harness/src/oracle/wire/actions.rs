@@ -1,5 +1,6 @@
 //! Finds what a client sent that goes against what its user did.
 
+use super::thread_actions;
 use crate::case::{Action, Choice, Contract, DEADLINE};
 use crate::oracle::model::{SentRequest, Thread, Turn, UserAction};
 use crate::oracle::{Cause, SessionModel, Violation};
@@ -16,7 +17,8 @@ pub fn against_actions(model: &SessionModel, is_final: bool) -> Option<Violation
         let violation = request
             .doubled_input()
             .or_else(|| request.wrong_target(is_final))
-            .or_else(|| request.unasked_stop());
+            .or_else(|| request.unasked_stop())
+            .or_else(|| thread_actions::violation(model, record, sent));
         if violation.is_some() {
             return violation;
         }
@@ -30,6 +32,15 @@ pub fn never_sent(model: &SessionModel) -> Option<Violation> {
         let message = format!("the client never sent {method} for what its user did");
         Violation::hang(Cause::Start, message)
     };
+    let attempt = model.actions.last().and_then(|latest| model.requests_for(latest).next_back());
+    let refusal = attempt.and_then(|sent| Some((sent.method, sent.refusal()?)));
+    let not_done = |method: Method, rule: Rule| match refusal {
+        Some((method, why)) => {
+            let message = format!("codex refuses the client's {method}: {}", shorten(why, 200));
+            Violation::fail(Cause::Request, message).under(rule)
+        }
+        None => missing(method).under(rule),
+    };
     let is_first = model.actions.len() == model.latest_actions().len();
     Some(match model.pending_action(false)? {
         Action::Answer { .. } => {
@@ -41,7 +52,27 @@ pub fn never_sent(model: &SessionModel) -> Option<Violation> {
         Action::Steer { .. } => missing(Method::TurnSteer).under(Rule::MSG_7),
         Action::Interrupt { .. } => missing(Method::TurnInterrupt).under(Rule::REQ_5),
         Action::Compact { .. } => missing(Method::Compact),
-        Action::Open { .. } | Action::Reconnect => missing(Method::ThreadResume),
+        Action::Open { .. } | Action::Reconnect | Action::Reload { .. } => {
+            missing(Method::ThreadResume)
+        }
+        Action::List => missing(Method::ThreadList),
+        Action::Archive { .. } => not_done(Method::Archive, Rule::THR_3),
+        Action::Fork { .. } => not_done(Method::ThreadFork, Rule::THR_4),
+        Action::Review { .. } => not_done(Method::Review, Rule::THR_6),
+        Action::Undo { .. } => {
+            let mut violation = not_done(Method::Revert, Rule::THR_5);
+            if refusal.is_none() {
+                violation.message += &format!(", nor {}", Method::Rollback);
+            }
+            violation
+        }
+        Action::Queue { text, .. } => {
+            let message = format!(
+                "the turn has completed, and the client never sent the queued {:?}",
+                shorten(text, 80)
+            );
+            Violation::hang(Cause::Start, message).under(Rule::THR_7)
+        }
     })
 }
 
@@ -118,13 +149,17 @@ impl Request<'_> {
             return self.wrong_thread(latest, chat, id);
         }
         let wrong_turn = self.wrong_turn(latest, thread);
-        if wrong_turn.is_none() && is_final { self.unresumed_thread() } else { wrong_turn }
+        if wrong_turn.is_none() && is_final {
+            self.unresumed_thread(chat, thread)
+        } else {
+            wrong_turn
+        }
     }
 
     fn is_for(&self, action: &Action) -> bool {
         let sent = self.sent;
         match action {
-            Action::Send { text, .. } | Action::Steer { text, .. } => {
+            Action::Send { text, .. } | Action::Steer { text, .. } | Action::Queue { text, .. } => {
                 sent.is_input() && sent.text == *text && !sent.wants_data
             }
             Action::Interrupt { .. } => sent.method == Method::TurnInterrupt,
@@ -138,13 +173,16 @@ impl Request<'_> {
             model.is_ephemeral(&sent.thread) || model.family(right).contains(&sent.thread);
         // A chat's first words may go to another thread too, for a title.
         let is_first = model.first_action(chat).is_some_and(|first| std::ptr::eq(first, action));
+        let is_fork =
+            |one: &SentRequest| one.fork.as_deref() == Some(right) && one.thread == sent.thread;
+        let rule = if model.sent.values().any(is_fork) { Rule::THR_4 } else { Rule::REQ_5 };
         // A thread that codex never gave is a matter for REQ-3, which allows a probe.
         if is_aside || is_first || !model.threads.contains_key(&sent.thread) {
             return None;
         }
         let message =
             format!("the chat's thread is {right}, and the client sent {} to another", sent.method);
-        self.violation(Rule::REQ_5, "/params/threadId", message)
+        self.violation(rule, "/params/threadId", message)
     }
 
     fn wrong_turn(&self, action: &UserAction, thread: &Thread) -> Option<Violation> {
@@ -170,17 +208,19 @@ impl Request<'_> {
     }
 
     /// A client may try first, and resume only when codex says that it must.
-    fn unresumed_thread(&self) -> Option<Violation> {
+    fn unresumed_thread(&self, chat: &str, thread: &Thread) -> Option<Violation> {
         let Self { model, sent, .. } = self;
         let refusal = sent.refusal().filter(|refusal| refusal.contains("not found"))?;
-        if model.resumes(&sent.thread).any(|resume| resume.at > model.broken_at) {
+        let left_at = model.broken_at.max(model.reloaded_at(chat));
+        if model.resumes(&sent.thread).any(|resume| resume.at > left_at.max(thread.unloaded_at)) {
             return None;
         }
-        let message = format!(
-            "the client sent {} to a new server without resuming the thread: {refusal}",
-            sent.method
-        );
-        self.violation(Rule::REQ_5, "/params/threadId", message)
+        let (rule, place) = match thread.unloaded_at > left_at {
+            true => (Rule::THR_2, "after codex had unloaded the thread, without resuming it"),
+            false => (Rule::REQ_5, "to a new server without resuming the thread"),
+        };
+        let message = format!("the client sent {} {place}: {refusal}", sent.method);
+        self.violation(rule, "/params/threadId", message)
     }
 
     /// Whatever else its user does in a turn, an app may carry out by stopping that turn.

@@ -1,8 +1,8 @@
-//! Finds a client that has cut itself off from its chat's thread (REQ-5).
+//! Finds a client that has cut itself off from its chat's thread (THR-1, THR-2).
 //!
 //! Its view may be true to all that it has heard, and its user still gets no reply.
 
-use super::requests::{Request, Response};
+use super::requests::Request;
 use crate::oracle::{SessionModel, Violation};
 use crate::protocol::{Method, Role, Rule};
 
@@ -10,7 +10,7 @@ pub fn lost_thread(requests: &[Request], model: &SessionModel) -> Option<Violati
     let chats = model.chat_threads();
     let found = chats.into_iter().flat_map(|thread| {
         let own = Vec::from_iter(requests.iter().filter(|one| one.thread() == Some(thread)));
-        [unheard_turn(&own, model), second_writer(&own, model)]
+        [unheard_turn(&own, model), second_writer(&own, model), remembered_lock(&own, model)]
     });
     found.flatten().min_by_key(Violation::record)
 }
@@ -42,23 +42,14 @@ fn unheard_turn(requests: &[&Request], model: &SessionModel) -> Option<Violation
         sent.method,
         Method::Unsubscribe
     );
-    Some(Violation::in_request(Rule::REQ_5, input.record, "/params/threadId", message))
+    Some(Violation::in_request(Rule::THR_2, input.record, "/params/threadId", message))
 }
 
 /// Codex refuses a resume while another live process has the thread.
 fn second_writer(requests: &[&Request], model: &SessionModel) -> Option<Violation> {
-    let at = requests.iter().rposition(|one| one.method() == Method::ThreadResume)?;
-    let resume = requests[at];
-    let Response::Error { message, .. } = &resume.response else { return None };
-    if !message.contains("already has an active writer") {
-        return None;
-    }
-    // A process that the case has killed holds nothing.
-    let is_own_hold = |one: &&Request| {
-        let is_since_break =
-            model.sent.get(&one.record).is_some_and(|sent| sent.at > model.broken_at);
-        one.proc != resume.proc && one.is_accepted() && is_since_break
-    };
+    let resume = requests.iter().rfind(|one| one.method() == Method::ThreadResume)?;
+    let sent = model.sent.get(&resume.record).filter(|sent| model.is_locked_out_by_itself(sent))?;
+    let message = sent.refusal()?;
     // A resume on the side costs nothing, as long as the user's words get through.
     let typed = model.actions.iter().rfind(|one| {
         let thread = one.action.chat().and_then(|chat| model.thread_of(chat));
@@ -67,11 +58,26 @@ fn second_writer(requests: &[&Request], model: &SessionModel) -> Option<Violatio
     let text = typed.action.text()?;
     let has_got_through =
         model.inputs().any(|sent| sent.at > typed.at && sent.carries(text) && sent.is_accepted());
-    if has_got_through || !requests[..at].iter().any(is_own_hold) {
+    if has_got_through {
         return None;
     }
     let message = format!(
         "the client resumed the thread on a new server while its old one still had it: {message}"
     );
-    Some(Violation::in_request(Rule::REQ_5, resume.record, "/params/threadId", message))
+    Some(Violation::in_request(Rule::THR_1, resume.record, "/params/threadId", message))
+}
+
+/// The lock of another process ends with that process, so a reload has to try again.
+fn remembered_lock(requests: &[&Request], model: &SessionModel) -> Option<Violation> {
+    let resume = requests.iter().rfind(|one| one.method() == Method::ThreadResume)?;
+    let sent = model.sent.get(&resume.record).filter(|sent| sent.is_locked_out())?;
+    let latest = model.actions.last()?;
+    let chat = latest.action.chat().filter(|chat| model.thread_of(chat) == resume.thread())?;
+    let text = latest.action.text()?;
+    if model.reloaded_at(chat) < sent.at || model.has_sent(chat, text, latest.at) {
+        return None;
+    }
+    let message = "codex refused this while another process had the thread; \
+        the user has since reloaded the chat and sent a prompt, and the client has not tried again";
+    Some(Violation::in_request(Rule::THR_1, resume.record, "", message))
 }

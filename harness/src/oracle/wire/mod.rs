@@ -6,6 +6,7 @@ mod lost_thread;
 mod refusals;
 mod requests;
 mod servers;
+mod thread_actions;
 
 use anyhow::Result;
 use codex_projection::{Recording, Side};

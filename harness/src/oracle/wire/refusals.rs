@@ -104,11 +104,13 @@ fn is_for_the_user(request: &Request, model: &SessionModel) -> bool {
     let Some(sent) = model.sent.get(&request.record) else { return false };
     let mut earlier = model.actions.iter().filter(|one| one.at < sent.at);
     earlier.any(|one| match &one.action {
-        Action::Send { text, .. } | Action::Steer { text, .. } => sent.carries(text),
+        Action::Send { text, .. } | Action::Steer { text, .. } | Action::Queue { text, .. } => {
+            sent.carries(text)
+        }
         Action::Interrupt { .. } => sent.method == Method::TurnInterrupt,
         Action::Compact { .. } => sent.method == Method::Compact,
         Action::Open { thread, .. } => sent.thread == *thread,
-        Action::Answer { .. } | Action::Reconnect => false,
+        _ => model.requests_for(one).any(|own| own.at == sent.at),
     })
 }
 

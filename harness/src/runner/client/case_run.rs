@@ -189,7 +189,7 @@ impl<'a> CaseRun<'a> {
             || !requests.has_open_card(&self.model().family_of_chat(chat))
     }
 
-    /// An app need not let its user type while a card is open, act during a compaction, or compact during a turn.
+    /// An app need not let its user type while a card is open, act during a compaction, or do more than type, answer and stop during a turn.
     fn may_decline(&self, action: &Action) -> bool {
         let model = self.model();
         let has_card = |chat| model.requests.has_open_card(&model.family_of_chat(chat));
@@ -197,8 +197,15 @@ impl<'a> CaseRun<'a> {
             return false;
         };
         turn.is_compaction
-            || matches!(action, Action::Compact { .. })
-            || matches!(action, Action::Steer { chat, .. } if has_card(chat))
+            || matches!(action, Action::Steer { chat, .. } | Action::Queue { chat, .. } if has_card(chat))
+            || !matches!(
+                action,
+                Action::Steer { .. }
+                    | Action::Queue { .. }
+                    | Action::Interrupt { .. }
+                    | Action::Answer { .. }
+                    | Action::Send { .. }
+            )
     }
 
     /// An app may, until the turn that is running has ended.
@@ -277,8 +284,10 @@ impl<'a> CaseRun<'a> {
         Ok(view)
     }
 
+    /// Those that are on the screen.
     fn chats(&self) -> Vec<String> {
-        self.model().chats().into_iter().map(str::to_owned).collect()
+        let shown = self.model().chats().into_iter().filter(|chat| !self.model().is_archived(chat));
+        shown.map(str::to_owned).collect()
     }
 
     /// Fails if the app has sent something against what its user did.

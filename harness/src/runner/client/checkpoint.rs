@@ -89,6 +89,9 @@ impl CaseRun<'_> {
         loop {
             self.session.catch_up();
             self.check_wire()?;
+            if let Some(why) = self.model().other_way() {
+                return Err(Stop::Inconclusive(why.into()));
+            }
             wait.note(self.session.progress());
             if wait.changed.elapsed() > self.waits.action().max(self.hello.lag) {
                 self.decline_unknown_card().await?;

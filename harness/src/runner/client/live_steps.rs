@@ -45,7 +45,9 @@ impl Stepper for LiveSteps<'_> {
         }
         match event {
             Event::Break { exit, .. } => self.break_connections(run, index, *exit).await,
-            Event::Action(action @ (Action::Reconnect | Action::Open { .. })) => {
+            Event::Action(
+                action @ (Action::Reconnect | Action::Open { .. } | Action::Reload { .. }),
+            ) => {
                 return self.load_chats(run, index, action).await;
             }
             Event::Action(action) => self.act(run, index, action).await?,
@@ -149,10 +151,19 @@ impl LiveSteps<'_> {
         let histories = self.proxy.histories(&threads).await;
         let histories = histories
             .map_err(|error| left_script(&format!("its history cannot be read: {error}")))?;
-        self.proxy.release(index);
+        let is_reload = matches!(action, Action::Reload { .. });
+        if !is_reload {
+            self.proxy.release(index);
+        }
         run.act_in(self.script.steps[index].manner, &self.proxy.with_own_thread(action)).await?;
         for (chat, turns) in chats.iter().zip(&histories) {
             run.session.model.take_history(chat, turns);
+        }
+        // No frame shows that a reload is over, and the view may be right before it has begun.
+        if is_reload {
+            run.await_rest().await;
+            self.proxy.release(index);
+            self.proxy.pass_over(index);
         }
         Ok(())
     }
@@ -160,12 +171,15 @@ impl LiveSteps<'_> {
     /// Those that the recorded client loads, from this action up to the next one of its kind.
     fn loaded_chats<'a>(&'a self, index: usize, action: &'a Action) -> Vec<&'a str> {
         match action {
-            Action::Open { chat, .. } => vec![chat],
+            Action::Open { chat, .. } | Action::Reload { chat } => vec![chat],
             Action::Reconnect => {
                 let is_loading = |step: &&ScriptStep| {
                     !matches!(
                         step.event,
-                        Some(Event::Break { .. } | Event::Action(Action::Open { .. }))
+                        Some(
+                            Event::Break { .. }
+                                | Event::Action(Action::Open { .. } | Action::Reload { .. })
+                        )
                     )
                 };
                 let steps = self.script.steps[index..].iter().take_while(is_loading);
@@ -191,8 +205,12 @@ impl LiveSteps<'_> {
         let is_lost =
             latest_input(model).is_some_and(|sent| sent.is_refused() || sent.at < model.broken_at);
         let is_send_due = model.pending_action(false).is_some();
+        let is_reload =
+            |step: &ScriptStep| matches!(step.event, Some(Event::Action(Action::Reload { .. })));
+        let tries_again = self.script.steps[index + 1..].iter().any(is_reload);
         (has_retry && is_lost && !is_send_due)
-            || (!progress.is_there
+            || ((!progress.is_there || is_send_due)
+                && !tries_again
                 && model.chats().iter().any(|chat| model.is_resume_refused(chat)))
     }
 }
@@ -200,8 +218,12 @@ impl LiveSteps<'_> {
 fn is_possible(model: &SessionModel, action: &Action) -> bool {
     let is_idle = |chat| model.first_action(chat).is_none() || ExpectedView::is_idle(model, chat);
     match action {
-        Action::Send { chat, .. } => is_idle(chat),
-        Action::Steer { chat, .. } | Action::Interrupt { chat } => !is_idle(chat),
+        Action::Send { chat, .. } | Action::Undo { chat } | Action::Review { chat, .. } => {
+            is_idle(chat)
+        }
+        Action::Steer { chat, .. } | Action::Interrupt { chat } | Action::Queue { chat, .. } => {
+            !is_idle(chat)
+        }
         _ => true,
     }
 }

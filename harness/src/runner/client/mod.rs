@@ -10,6 +10,7 @@ mod case_run;
 mod checkpoint;
 mod conclusion;
 mod like_case;
+mod list;
 mod live_outcome;
 mod live_steps;
 mod one_turn;

@@ -141,7 +141,7 @@ impl CaseRun<'_> {
     }
 
     /// Waits until the app has done all that it does by itself.
-    async fn await_rest(&mut self) {
+    pub async fn await_rest(&mut self) {
         for _ in 0..MOST_RESTS {
             let records = self.session.recording.records.len();
             let has_grown = |run: &Self| run.session.recording.records.len() > records;

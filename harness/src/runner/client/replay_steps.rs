@@ -3,8 +3,8 @@
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
 use super::steps::Stepper;
-use crate::case::Expect;
 use crate::case::script::{Event, Script, ScriptStep};
+use crate::case::{Action, Expect};
 use crate::oracle::ServerRequests;
 use crate::protocol::Role;
 use crate::server::replay::TrackProgress;
@@ -25,6 +25,9 @@ impl Stepper for ReplaySteps<'_> {
         for history in &step.histories {
             run.session.model.take_history(&history.chat, &history.turns);
         }
+        if matches!(step.event, Some(Event::Action(Action::Reload { .. }))) {
+            run.await_rest().await;
+        }
         Ok(())
     }
 
@@ -44,6 +47,10 @@ fn arrival(run: &CaseRun<'_>, script: &Script, until: u64) -> Arrival {
     }
     if model.has_stopped_a_child() || model.requests.has_other_order {
         return Arrival::AtFork;
+    }
+    // A replay does not wait for that.
+    if matches!(model.pending_action(false), Some(Action::Archive { .. })) {
+        return Arrival::blocked(run);
     }
     let mut unresumed = Vec::new();
     for chat in script.chats.iter().filter(|chat| model.first_action(&chat.name).is_some()) {

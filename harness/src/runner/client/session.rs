@@ -126,6 +126,8 @@ impl Session {
             }
         } else if record.body == Body::Close {
             self.model.take_close(record.conn);
+        } else if matches!(record.body, Body::Exit { .. }) {
+            self.model.take_exit(record.proc);
         }
         self.stderr_lines += u64::from(matches!(record.body, Body::Stderr(_)));
         self.recording.records.push(record);

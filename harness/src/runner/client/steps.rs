@@ -2,6 +2,7 @@
 
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
+use super::list;
 use crate::case::Expect;
 use crate::case::script::{Manner, Script, ScriptStep};
 
@@ -73,6 +74,9 @@ async fn play_step(
     run.checkpoint(stepper.expects(step), arrival).await?;
     if stepper.goes_on(run, index) {
         run.checkpoint(&[], arrival).await?;
+    }
+    if step.lists {
+        list::check(run).await?;
     }
     let is_mid_turn = !step.expects.is_empty() && !run.is_at_rest();
     if !script.pause.is_zero() && (is_last || is_mid_turn) {

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use codex_projection::surface::{self, Direction};
 use codex_projection::{Body, Frame, Record, Side};
 use serde_json::Value;
 
 use crate::oracle::SessionModel;
 use crate::platform::terminal::shorten;
 use crate::protocol::payload::{children_of, thread_of};
-use crate::protocol::{Exchanges, Method, PairedFrame, Role};
+use crate::protocol::{Exchanges, Method, PairedFrame, Role, is_card};
 
 /// Many readers of lines stop at this length, and a pipe holds as much.
 const LONG_LINE: usize = 64 << 10;
@@ -296,9 +295,7 @@ fn kind_of(paired: &PairedFrame<'_>, frame: &Value) -> Kind {
             Kind::History
         }
         Frame::Response { .. } => Kind::Result,
-        Frame::Request { method, .. } if surface::is_wired(Direction::ServerRequest, method) => {
-            Kind::Card
-        }
+        Frame::Request { method, .. } if is_card(method) => Kind::Card,
         Frame::Request { .. } => Kind::Request,
         Frame::Notification { .. } => kind_of_notification(method, frame),
     }

@@ -233,6 +233,9 @@ fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
         Defect::MisplacedText | Defect::ChildsText | Defect::Other => {
             gist(violation.message.split(';').next().unwrap_or_default())
         }
+        Defect::Tool | Defect::Ask | Defect::Error | Defect::Steps => {
+            gist(violation.message.split([';', ',']).next().unwrap_or_default())
+        }
         _ => String::new(),
     };
     // A child's turn and its parent's are followed by the same code, as a rule.
@@ -250,8 +253,12 @@ fn in_view(member: &MemberComparison, search: Search<'_>) -> Option<Fault> {
 
 /// Whether a wrong text says what the client has done to it, whichever frame brought it.
 fn names_its_cause(violation: &Violation) -> bool {
-    matches!(violation.rule, Some(Rule::MSG_10 | Rule::KID_2))
-        || violation.symptoms.iter().any(|symptom| symptom == Violation::RUN_TOGETHER)
+    matches!(
+        violation.rule,
+        Some(
+            Rule::MSG_10 | Rule::KID_2 | Rule::TOOL_3 | Rule::TURN_12 | Rule::TURN_13 | Rule::THR_5
+        )
+    ) || violation.symptoms.iter().any(|symptom| symptom == Violation::RUN_TOGETHER)
 }
 
 /// For a violation on the wire, or of a client that has stopped.

@@ -76,6 +76,18 @@ impl Suspect {
 impl<'a> Search<'a> {
     /// What a member with this defect should have followed. `text` is the one that it is about.
     pub fn for_defect(self, defect: Defect, rule: Option<Rule>, text: Option<&str>) -> Found<'a> {
+        if rule == Some(Rule::THR_5)
+            && let Some(event) =
+                self.last(|one| one.kind() == Kind::Result && one.method().undoes())
+        {
+            return Some((event, "The turn is gone after this, and the client still shows it."));
+        }
+        if rule == Some(Rule::THR_4)
+            && let Some(event) =
+                self.last(|one| one.kind() == Kind::Result && one.method() == Method::ThreadFork)
+        {
+            return Some((event, "This makes a thread of its own, with a copy of the history."));
+        }
         match (defect, text) {
             (Defect::StillBusy | Defect::Outcome, _) => self.end_of_turn(rule),
             (Defect::IdleTooSoon, _) => self.false_end(rule),
@@ -86,6 +98,21 @@ impl<'a> Search<'a> {
             (Defect::TooManyCards, _) => self.surplus_card(),
             (Defect::Children, _) => self.children(),
             (Defect::ChildIdleTooSoon | Defect::ChildStillBusy, _) => self.childs_state(),
+            (Defect::Tool | Defect::ToolStillRunning, Some(item)) => self.tool(item, defect),
+            (Defect::Ask, _) => {
+                let event = self.last(|one| one.kind() == Kind::Card)?;
+                Some((event, "The card for this does not say what it is about."))
+            }
+            (Defect::Error, _) => {
+                let ends = |one: &Event| matches!(one.kind(), Kind::TurnEnd | Kind::History);
+                Some((self.last(ends)?, "The error that is shown is wrong after this."))
+            }
+            (Defect::Steps, _) => {
+                let event = self.last(|one| {
+                    one.method() == Method::PlanUpdated || one.kind() == Kind::TurnStart
+                })?;
+                Some((event, "The steps are wrong after this."))
+            }
             (Defect::Tokens(_), _) => {
                 let event = self.last(|one| one.kind() == Kind::Tokens)?;
                 Some((event, "The token count is wrong after this."))
@@ -279,6 +306,29 @@ impl<'a> Search<'a> {
         Some((event, "The client does not show this text in its place."))
     }
 
+    /// `item` is the id of the tool's item.
+    fn tool(self, item: &str, defect: Defect) -> Found<'a> {
+        let is_its = |one: &Event| one.item()["id"] == item;
+        let has_it =
+            |one: &Event| one.kind() == Kind::History && has_string(&one.frame, &|id| id == item);
+        if let Some(event) = self.last_recent(has_it) {
+            return Some((event, "This has the item, and its row is wrong after it."));
+        }
+        let own = self.last(is_its);
+        let is_open = own.is_none_or(|one| one.method() != Method::ItemCompleted);
+        let ends = |one: &Event| matches!(one.kind(), Kind::TurnEnd | Kind::Break | Kind::History);
+        match self.last_recent(ends) {
+            Some(end) if is_open => {
+                let why = match defect {
+                    Defect::ToolStillRunning => "The tool does not run on after this.",
+                    _ => "The tool's row is wrong after this.",
+                };
+                Some((end, why))
+            }
+            _ => Some((own?, "The client does not show this item as it is.")),
+        }
+    }
+
     fn missing_card(self) -> Found<'a> {
         if let Some(event) = self.last_recent(|one| one.kind() == Kind::Card) {
             return Some((event, "The client shows no card for this."));
@@ -321,7 +371,9 @@ fn carries(event: &Event, text: &str) -> bool {
     let result = &event.frame["result"];
     match event.kind() {
         Kind::Echo | Kind::Message | Kind::Item => has_text(&event.frame["params"]),
-        Kind::Other if event.method() == Method::Unlisted => has_text(&event.frame["params"]),
+        Kind::Other if matches!(event.method(), Method::Unlisted | Method::PlanUpdated) => {
+            has_text(&event.frame["params"])
+        }
         Kind::History if event.method().role() == Role::Resume => {
             has_text(&result["thread"]["turns"]) || has_text(&result["initialTurnsPage"])
         }

@@ -41,6 +41,13 @@ pub enum Defect {
     ChildStillBusy,
     /// How the count that is shown compares with the true one.
     Tokens(Ordering),
+    /// A tool's row is missing, doubled or wrong.
+    Tool,
+    /// A tool's row is running, and must not be.
+    ToolStillRunning,
+    Ask,
+    Error,
+    Steps,
     Other,
 }
 
@@ -83,6 +90,16 @@ impl Defect {
             "cards" => Self::TooManyCards,
             "children" => Self::of_children(violation),
             "tokens" => Self::Tokens(count),
+            "tools"
+                if violation.rule == Some(Rule::TOOL_2)
+                    && gist(&violation.message).contains("is running") =>
+            {
+                Self::ToolStillRunning
+            }
+            "tools" => Self::Tool,
+            "asks" => Self::Ask,
+            "error" => Self::Error,
+            "steps" => Self::Steps,
             _ => Self::Other,
         })
     }

@@ -51,6 +51,14 @@ fn sequences(recording: &Recording) -> BTreeMap<String, Sequences> {
     let labelled = |at: usize| {
         let mut frame = records[at].json().unwrap_or_default();
         names.label(&mut frame);
+        // A review has no name, since no start has its id.
+        for place in ["/params/turnId", "/params/turn/id"] {
+            if let Some(id) = frame.pointer_mut(place)
+                && id.as_str().is_some_and(|id| !names.0.contains_key(id))
+            {
+                *id = "unnamed".into();
+            }
+        }
         frame
     };
     let is_ours = view_of(records, Some(DEFAULT_CLIENT));

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, io, pin::Pin, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Event, Frame, Record, Reducer, Side};
 use futures_util::{Sink, SinkExt, StreamExt};
 use serde_json::{Map, Value, json};
@@ -34,6 +34,8 @@ pub struct Clients<'a> {
     /// How many records the steps have got through. A mark goes here.
     pub seen: usize,
     server: Option<RunningServer>,
+    /// On stdio each client has a server of its own. These are the earlier ones, by client.
+    other_servers: HashMap<String, RunningServer>,
     connections: HashMap<String, Client>,
     pub reducers: HashMap<String, Reducer>,
 }
@@ -73,6 +75,7 @@ impl<'a> Clients<'a> {
             records: Vec::new(),
             seen: 0,
             server: None,
+            other_servers: HashMap::new(),
             connections: HashMap::new(),
             reducers: HashMap::new(),
         }
@@ -89,7 +92,8 @@ impl<'a> Clients<'a> {
         let connection = match (&self.server, self.transport) {
             (None, Channel::Stdio) => self.start_on_stdio(client)?,
             (Some(RunningServer { endpoint: None, .. }), _) => {
-                bail!("stdio serves one client; use `transport: ws`, or `stop` first")
+                self.set_server_aside();
+                self.start_on_stdio(client)?
             }
             _ => {
                 Connection::connect_at(&self.listening().await?, &format!("/?client={client}"))
@@ -113,6 +117,11 @@ impl<'a> Clients<'a> {
         Ok(())
     }
 
+    fn set_server_aside(&mut self) {
+        let owner = self.connections.keys().find(|one| !self.other_servers.contains_key(*one));
+        self.other_servers.extend(owner.cloned().zip(self.server.take()));
+    }
+
     /// Where clients connect. It starts the server if none runs.
     async fn listening(&mut self) -> Result<Endpoint> {
         if self.server.is_none() {
@@ -122,7 +131,7 @@ impl<'a> Clients<'a> {
     }
 
     pub fn is_up(&self) -> bool {
-        self.server.is_some()
+        self.server.is_some() || !self.other_servers.is_empty()
     }
 
     /// Has clients connect from now on to a server that somebody else has started.
@@ -159,10 +168,22 @@ impl<'a> Clients<'a> {
         self.await_close(conn).await
     }
 
-    pub async fn stop(&mut self, how: Stop) -> Result<()> {
-        let server = self.server.take().context("no server runs")?;
-        let mut connections: Vec<_> =
-            self.connections.drain().map(|(_, connected)| connected).collect();
+    /// A kill is for every server, and an EOF for that of `client` if it has one of its own.
+    pub async fn stop(&mut self, client: &str, how: Stop) -> Result<()> {
+        let mut servers = Vec::new();
+        let mut connections = Vec::new();
+        if how == Stop::Eof && self.other_servers.contains_key(client) {
+            servers.extend(self.other_servers.remove(client));
+            connections.extend(self.connections.remove(client));
+        } else {
+            if how == Stop::Kill {
+                servers.extend(self.other_servers.drain().map(|(_, server)| server));
+            }
+            servers.extend(self.server.take());
+            let ended = self.connections.extract_if(|one, _| !self.other_servers.contains_key(one));
+            connections.extend(ended.map(|(_, connected)| connected));
+        }
+        ensure!(!servers.is_empty(), "no server runs");
         let conns: Vec<_> = connections.iter().map(|connected| connected.conn).collect();
         let mut drains = Vec::new();
         match (how, self.transport) {
@@ -172,11 +193,12 @@ impl<'a> Clients<'a> {
             }
             (Stop::Eof, _) => bail!("only a server on stdio pipes at EOF"),
         }
-        let proc = server.proc;
-        self.await_record("codex to exit", 0, |record| {
-            record.proc == proc && matches!(record.body, Body::Exit { .. })
-        })
-        .await?;
+        for server in &servers {
+            self.await_record("codex to exit", 0, |record| {
+                record.proc == server.proc && matches!(record.body, Body::Exit { .. })
+            })
+            .await?;
+        }
         for conn in conns {
             self.await_close(conn).await?;
         }

@@ -131,9 +131,9 @@ impl<'a> StepRunner<'a> {
                     self.wait(&Pattern::method(Method::MessageDelta.name(), lane)).await?;
                 }
             }
-            Step::Stop(how) => self.clients.stop(*how).await?,
+            Step::Stop(how) => self.clients.stop(&self.client, *how).await?,
             Step::Restart(how) => {
-                self.clients.stop(*how).await?;
+                self.clients.stop(&self.client, *how).await?;
                 self.connect().await?;
             }
             Step::Disconnect => self.clients.disconnect(&self.client).await?,

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::Proxy;
 use super::tasks::Task;
 use super::traffic::Traffic;
-use crate::case::{AnyRequest, Reply, Scenario, Step, Stop};
+use crate::case::{AnyRequest, Channel, Reply, Scenario, Step, Stop};
 use crate::platform::process::Exit;
 use crate::protocol::Method;
 use crate::protocol::connection::Endpoint;
@@ -32,6 +32,7 @@ pub struct Executor<'a> {
     proxy: &'a Proxy,
     runner: StepRunner<'a>,
     timeout: Duration,
+    is_on_stdio: bool,
     /// The shared server that the other clients are on.
     joined: Option<Endpoint>,
 }
@@ -40,7 +41,8 @@ impl<'a> Executor<'a> {
     /// `timeout` is for each wait.
     pub fn new(proxy: &'a Proxy, source: &'a Scenario, timeout: Duration) -> Self {
         let runner = StepRunner::new(source, &proxy.environment, source.file.transport, timeout);
-        Self { proxy, runner, timeout, joined: None }
+        let is_on_stdio = source.file.transport == Channel::Stdio;
+        Self { proxy, runner, timeout, is_on_stdio, joined: None }
     }
 
     /// Does what comes before the client's first step, such as to make the history that it will open.
@@ -49,9 +51,9 @@ impl<'a> Executor<'a> {
             proxy.read(|traffic| traffic.follower.task().is_none_or(Task::needs_client))
         };
         self.run_until(is_prepared).await?;
-        // A server that lives on would keep its threads from the client's own.
-        if !self.proxy.processes.is_shared() && self.runner.clients.is_up() {
-            self.runner.clients.stop(Stop::Kill).await?;
+        // A server that lives on keeps its threads from the client's own. Only on stdio is that meant.
+        if !self.proxy.processes.is_shared() && !self.is_on_stdio && self.runner.clients.is_up() {
+            self.runner.clients.stop(OWN_CLIENT, Stop::Kill).await?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use codex_projection::Side;
 
 use super::frame::{Frame, Kind};
 use super::goal::Tally;
-use super::tasks::{ClientTask, Prompt, Task};
+use super::tasks::{ClientTask, Prompt, Task, capability_for};
 use crate::case::Reply;
 use crate::protocol::{Method, Names, Role};
 use crate::server::model::Model;
@@ -53,6 +53,16 @@ impl Follower {
         let others = coming.chain(past.iter().rev().filter_map(Task::prompt));
         let mut prompts = due.into_iter().chain(others.filter(|prompt| !prompt.text.is_empty()));
         prompts.find(|prompt| input.carries(&prompt.text))
+    }
+
+    /// The lane of the thread that a frame is about, if that is the result of the user's fork or review.
+    pub fn lane_after(&self, frame: &Frame) -> Option<&str> {
+        match self.task()? {
+            Task::Client(ClientTask::Call { method, lane }) if completes_call(frame, *method) => {
+                Some(lane)
+            }
+            _ => None,
+        }
     }
 
     pub fn is_running(&self, thread: &str) -> bool {
@@ -109,11 +119,9 @@ impl Follower {
                 Task::Frame(pattern) => {
                     take_first(frames, |frame| frame.matches(pattern, names)) || self.is_off_script
                 }
-                Task::Client(ClientTask::Resume { .. } | ClientTask::Connect)
-                    if has_user_gone_on =>
-                {
-                    true
-                }
+                Task::Client(
+                    ClientTask::Resume { .. } | ClientTask::Connect | ClientTask::Reload,
+                ) if has_user_gone_on => true,
                 Task::Client(ClientTask::Input(prompt)) if prompt.steers && !self.is_off_script => {
                     // A client may put it in the queue first, and then move it into the turn.
                     frames.retain(|frame| frame.method() != Method::QueueAdd);
@@ -163,12 +171,21 @@ fn is_carried_out(
             take_first(frames, is_stop) || frames.iter().any(has_ended)
         }
         ClientTask::Compact => take_first(frames, |frame| responds_to(frame, Method::Compact)),
+        ClientTask::Call { method, .. } => {
+            take_first(frames, |frame| completes_call(frame, *method))
+        }
+        ClientTask::Reload => false,
         ClientTask::Answer => take_first(frames, |frame| frame.is(Side::Client, Kind::Response)),
         ClientTask::Resume { lane, .. } => frames
             .iter()
             .any(|frame| responds_to(frame, Method::ThreadResume) && is_on(frame, lane)),
         ClientTask::Connect => frames.iter().any(|frame| responds_to(frame, Method::Initialize)),
     }
+}
+
+/// A client may send any method that does the same.
+fn completes_call(frame: &Frame, method: Method) -> bool {
+    frame.is_result() && capability_for(frame.method()) == capability_for(method)
 }
 
 fn take_input(prompt: &Prompt, frames: &mut Vec<Frame>) -> bool {

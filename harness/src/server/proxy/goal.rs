@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use codex_projection::{Body, Recording, Side};
 
 use super::frame::{Frame, Kind};
-use crate::case::script::Script;
+use crate::case::script::{Script, ScriptStep};
 use crate::protocol::{Method, Names};
 
 /// How far the frames must have got, for a checkpoint.
@@ -66,7 +66,7 @@ impl Goal {
                     status_of = Some(lane.to_owned());
                 }
             }
-            let goes_on = script.steps.get(index + 1).is_some_and(|next| next.event.is_none());
+            let goes_on = script.steps.get(index + 1).is_some_and(ScriptStep::needs_no_user);
             let counts = counts(&latest, &tally, &names);
             let status_of = if goes_on { status_of } else { None };
             goals.push(Self {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::processes::Processes;
 use crate::protocol::Method;
 use crate::protocol::connection::Connection;
+use crate::protocol::payload::turns_of;
 
 /// The turns of each thread. One that is gone has none.
 pub async fn read(processes: &Processes, threads: &[String]) -> Result<Vec<Vec<Value>>> {
@@ -22,21 +23,9 @@ pub async fn read(processes: &Processes, threads: &[String]) -> Result<Vec<Vec<V
     for thread in threads {
         let params = json!({ "threadId": thread, "includeTurns": true });
         let request = commands.unchecked(Method::ThreadRead.name(), params);
-        histories.push(turns(&ask(connection, request.frame).await?["result"]["thread"]));
+        histories.push(turns_of(&ask(connection, request.frame).await?["result"]["thread"]));
     }
     Ok(histories)
-}
-
-/// A turn that no server is running has been cut off, whatever it reads as.
-fn turns(thread: &Value) -> Vec<Value> {
-    let mut turns = thread["turns"].as_array().cloned().unwrap_or_default();
-    if let Some(last) = turns.last_mut()
-        && last["status"] == "inProgress"
-        && thread["status"]["type"] != "active"
-    {
-        last["status"] = "interrupted".into();
-    }
-    turns
 }
 
 async fn ask(connection: &mut Connection, request: String) -> Result<Value> {

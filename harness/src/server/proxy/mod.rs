@@ -105,7 +105,7 @@ impl Proxy {
     pub async fn new(case: LiveCase<'_>, codex: &Codex, control: Arc<Control>) -> Result<Self> {
         let LiveCase { scenario, source, script, chat_input } = case;
         let environment = Arc::new(Environment::for_external_client(codex, source).await?);
-        let tasks = tasks::of(source, &codex.version, &script.client);
+        let tasks = tasks::of(source, &codex.version, script);
         let transforms = scenario.transforms();
         let delivery = transforms.iter().rev().find_map(|transform| match transform {
             Transform::Deliver(delivery) => Some(*delivery),
@@ -231,7 +231,7 @@ impl Proxy {
         });
     }
 
-    /// The scenario no longer waits for the event of this step, which the app has put off.
+    /// The scenario no longer waits for the event of this step, which the app has put off, or needs no frame for.
     pub fn pass_over(&self, step: usize) {
         self.update(|traffic| {
             let task = self.event_tasks[step].map_or(0, |task| task + 1);

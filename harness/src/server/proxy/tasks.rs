@@ -1,16 +1,18 @@
 //! A scenario's steps, once somebody else's client has taken the part of one of its clients.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use codex_projection::recording::DEFAULT_CLIENT;
 use semver::Version;
 use serde_json::{Map, Value};
 
 use crate::case::script::{Event, Script};
-use crate::case::{Action, AnyRequest, Pattern, Reply, Scenario, Step, Stop};
+use crate::case::{
+    Action, Answer, AnyRequest, Capability, Channel, Pattern, Reply, Scenario, Step, Stop, Word,
+};
 use crate::platform::process::Exit;
 use crate::protocol::payload::input_text;
-use crate::protocol::{MAIN, Method, Role};
+use crate::protocol::{MAIN, Method, Role, is_card};
 
 const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
@@ -41,6 +43,13 @@ pub enum ClientTask {
         lane: String,
     },
     Compact,
+    /// It archives, forks, undoes or asks for a review. `lane` is for the thread that then goes on.
+    Call {
+        method: Method,
+        lane: String,
+    },
+    /// Its user reloads a chat. What the client then sends, if anything, is its own business.
+    Reload,
     Answer,
     Resume {
         lane: String,
@@ -65,21 +74,34 @@ pub struct Prompt {
 /// Goes through the steps once.
 struct Reader<'a> {
     own_client: &'a str,
+    /// What the client's user does, and so what is not left to the proxy.
+    needs: &'a BTreeSet<Capability>,
+    is_on_stdio: bool,
     /// The client that the steps are driving.
     client: &'a str,
     is_connected: bool,
     follows_resume: bool,
+    /// The lanes that the client has used or asked for on its connection.
+    lanes: BTreeSet<String>,
+    /// The latest request of the server that it has waited for is an approval.
+    has_approval: bool,
+    /// It has canceled an approval. An app may interrupt, so only the end of the turn is sure to follow.
+    is_stopping: bool,
     settings: BTreeMap<String, Map<String, Value>>,
     tasks: Vec<Task>,
 }
 
-/// `client` names the part that is taken.
-pub fn of(source: &Scenario, codex: &Version, client: &str) -> Vec<Task> {
+pub fn of(source: &Scenario, codex: &Version, script: &Script) -> Vec<Task> {
     let mut reader = Reader {
-        own_client: client,
+        own_client: &script.client,
+        needs: &script.needs,
+        is_on_stdio: source.file.transport == Channel::Stdio,
         client: DEFAULT_CLIENT,
         is_connected: false,
         follows_resume: false,
+        lanes: BTreeSet::new(),
+        has_approval: false,
+        is_stopping: false,
         settings: BTreeMap::new(),
         tasks: Vec::new(),
     };
@@ -98,7 +120,9 @@ impl<'a> Reader<'a> {
             Step::Expect(_) => return,
             Step::Reach(gate) => self.tasks.push(Task::Reach(gate.clone())),
             Step::Release(gate) => self.tasks.push(Task::Release(gate.clone())),
-            Step::Stop(how) | Step::Restart(how) => self.take_stop(step, *how),
+            Step::Stop(how) | Step::Restart(how) if !self.ends_another_server(*how) => {
+                self.take_stop(step, *how)
+            }
             _ if self.client == self.own_client => self.take_own(step),
             _ => self
                 .tasks
@@ -107,8 +131,14 @@ impl<'a> Reader<'a> {
         self.follows_resume = matches!(step, Step::Resume(_));
     }
 
+    /// On stdio each client has a server of its own.
+    fn ends_another_server(&self, how: Stop) -> bool {
+        self.is_on_stdio && how == Stop::Eof && self.is_connected && self.client != self.own_client
+    }
+
     fn take_stop(&mut self, step: &Step, how: Stop) {
         self.settings.clear();
+        self.lanes.clear();
         let exit = if how == Stop::Kill { KILLED } else { Exit::with(0) };
         self.tasks.push(match std::mem::take(&mut self.is_connected) {
             true => Task::Break(Some(exit)),
@@ -138,9 +168,14 @@ impl<'a> Reader<'a> {
                 self.add(ClientTask::Interrupt { lane: target.thread.clone() })
             }
             Step::Compact(_) => self.add(ClientTask::Compact),
-            Step::Answer(_) => self.add(ClientTask::Answer),
+            Step::Answer(answer) => self.take_answer(answer),
             Step::Resume(target) => {
-                self.add(ClientTask::Resume { lane: target.thread.clone(), reply: target.reply })
+                let lane = target.thread.clone();
+                let is_first = self.lanes.insert(lane.clone());
+                self.add(match !is_first && self.needs.contains(&Capability::Reload) {
+                    true => ClientTask::Reload,
+                    false => ClientTask::Resume { lane, reply: target.reply },
+                })
             }
             Step::Read(_) => self.add(ClientTask::Connect),
             Step::Request(request) => self.take_request(request),
@@ -153,10 +188,23 @@ impl<'a> Reader<'a> {
             }
             Step::Disconnect if self.is_connected => {
                 self.is_connected = false;
+                self.lanes.clear();
                 self.tasks.push(Task::Break(None));
             }
             _ => {}
         }
+    }
+
+    fn take_answer(&mut self, answer: &Answer) {
+        let cancels = match &answer.result {
+            Some(result) => result["decision"] == "cancel",
+            None => matches!(answer.with, Word::Cancel),
+        };
+        self.is_stopping = cancels && self.has_approval && self.needs.contains(&Capability::Cards);
+        self.add(match self.is_stopping {
+            true => ClientTask::Interrupt { lane: answer.thread.clone() },
+            false => ClientTask::Answer,
+        })
     }
 
     fn take_request(&mut self, request: &AnyRequest) {
@@ -169,6 +217,11 @@ impl<'a> Reader<'a> {
                 self.add(ClientTask::Input(prompt))
             }
             Method::TurnInterrupt => self.add(ClientTask::Interrupt { lane: lane.into() }),
+            method if capability_for(method).is_some_and(|one| self.needs.contains(&one)) => {
+                let lane = request.name.as_deref().unwrap_or(lane).to_owned();
+                self.lanes.insert(lane.clone());
+                self.add(ClientTask::Call { method, lane })
+            }
             _ if request.method.ends_with("/list") || request.method.ends_with("/read") => {}
             _ => self.tasks.push(Task::Request(request.clone())),
         }
@@ -177,7 +230,12 @@ impl<'a> Reader<'a> {
     /// Codex sends a request again for each resume, and a client resumes as often as it likes.
     fn take_wait(&mut self, pattern: &Pattern) {
         let Some(method) = &pattern.method else { return };
-        if !(self.follows_resume && Method::of(method).role() == Role::Decide) {
+        let is_approval = Method::of(method).role() == Role::Decide;
+        if is_card(method) {
+            self.has_approval = is_approval;
+        }
+        self.is_stopping &= Method::of(method) != Method::TurnCompleted;
+        if !self.is_stopping && !(self.follows_resume && is_approval) {
             self.tasks.push(Task::Frame(pattern.clone()));
         }
     }
@@ -189,6 +247,7 @@ impl<'a> Reader<'a> {
         mut params: Map<String, Value>,
         reply: Reply,
     ) -> Prompt {
+        self.lanes.insert(lane.into());
         // These are the client's own.
         params.retain(|key, _| !["input", "clientUserMessageId"].contains(&&**key));
         let settings = self.settings.entry(lane.into()).or_default();
@@ -233,11 +292,24 @@ impl Task {
             }
             (Action::Open { chat, .. }, ClientTask::Resume { lane, .. }) => chat == lane,
             (Action::Interrupt { .. }, ClientTask::Interrupt { .. })
+            | (Action::Reload { .. }, ClientTask::Reload)
             | (Action::Compact { .. }, ClientTask::Compact)
             | (Action::Answer { .. }, ClientTask::Answer)
             | (Action::Reconnect, _) => true,
+            (_, ClientTask::Call { method, .. }) => action.needs() == capability_for(*method),
             _ => false,
         }
+    }
+}
+
+/// That of the action which a request stands for, if it is a `Call`.
+pub fn capability_for(method: Method) -> Option<Capability> {
+    match method {
+        Method::Archive => Some(Capability::Archive),
+        Method::ThreadFork => Some(Capability::Fork),
+        Method::Rollback | Method::Revert => Some(Capability::Undo),
+        Method::Review => Some(Capability::Review),
+        _ => None,
     }
 }
 

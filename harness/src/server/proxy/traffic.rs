@@ -169,6 +169,11 @@ impl Traffic {
         frame.is_aside =
             self.threads.is_aside(frame.thread()) && frame.method() != Method::ThreadStart;
         self.threads.take_codexs(&frame, self.follower.is_running(frame.thread()));
+        if let Some(lane) = self.follower.lane_after(&frame)
+            && !self.environment.model.threads().contains_key(lane)
+        {
+            self.environment.model.assign_lane(lane, frame.thread());
+        }
         self.note_refusal(&frame);
         self.follower.take_frame(&frame);
         self.paths.restore(&mut frame);

@@ -315,6 +315,7 @@ impl PlanBuilder {
             method if method.streams() => NotificationKind::Delta,
             Method::TurnStarted if rooted.is_some() => NotificationKind::TurnStarted,
             Method::TurnCompleted if rooted.is_some() => NotificationKind::TurnCompleted,
+            method if method.unloads() && rooted.is_some() => NotificationKind::Unloaded,
             Method::Resolved => NotificationKind::Resolved,
             _ => NotificationKind::Other,
         };

@@ -29,7 +29,7 @@ pub(super) struct TrackCursor {
     pub is_outranked: bool,
     /// Codex has saved it though it is fresh, so that it can be resumed and read.
     pub is_saved_early: bool,
-    /// Archiving has unloaded it, and it has not been resumed since.
+    /// The server has unloaded it, and it has not been resumed since.
     pub is_closed: bool,
     /// This connection hears nothing of its turns until it resumes it.
     pub is_unsubscribed: bool,
@@ -270,6 +270,14 @@ impl TrackCursor {
         if is_cancel && awaits_interrupt {
             self.position += 1;
         }
+    }
+
+    /// The other way round: an interrupt stands for the recorded client's cancel, if that is next.
+    pub fn take_interrupt_as_cancel(&mut self) -> bool {
+        let Some(Action::AwaitAnswer { recorded, .. }) = self.next_action() else { return false };
+        let is_cancel = recorded["result"]["decision"] == "cancel";
+        self.position += usize::from(is_cancel);
+        is_cancel
     }
 
     /// The recorded client may have answered only when the request of the step `sent` came again.

@@ -202,6 +202,8 @@ pub(super) enum NotificationKind {
     TurnStarted,
     /// Of the root too.
     TurnCompleted,
+    /// The root has been closed or archived.
+    Unloaded,
     Resolved,
     Other,
 }

@@ -239,6 +239,10 @@ impl Player {
         }
         let root = index.filter(|own| request.params["threadId"] == self.tracks[*own].root());
         let Some(root) = root else { return self.route(request, index, out) };
+        if request.method == Method::TurnInterrupt && self.tracks[root].take_interrupt_as_cancel() {
+            self.scheduler.wake(root);
+            return self.send_frames(vec![json!({ "result": {} })], &request, out);
+        }
         match queue::take(&mut self.tracks, root, &request) {
             Effect::None => self.route(request, index, out),
             Effect::Frames(frames) => self.send_frames(frames, &request, out),

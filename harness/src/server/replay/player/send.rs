@@ -218,6 +218,7 @@ impl StepPlayer<'_> {
                 cursor.is_cut_short = false;
             }
             NotificationKind::TurnCompleted => cursor.is_mid_turn = false,
+            NotificationKind::Unloaded => cursor.is_closed = true,
             NotificationKind::Resolved => notification.edit(|frame| {
                 if let Some(id) = frame.pointer_mut("/params/requestId")
                     && let Some(live) = cursor.renumbered.remove(&RequestId::from(&*id))
