@@ -1,11 +1,13 @@
 // A chat app without its screen: what its buttons do.
 
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cards, isUnknown } from "./cards.ts";
 import { Connection, Refusal } from "./connection.ts";
 import { Deadline } from "./deadline.ts";
 import { Frames } from "./frames.ts";
-import type { Frame, Turn } from "./protocol.ts";
+import { type Call, HISTORY_PARAMS, historyAfter, read } from "./history.ts";
+import type { Frame, Result } from "./protocol.ts";
 import { on } from "./switches.ts";
 import { type Outcome, type Row, Thread } from "./thread.ts";
 
@@ -27,7 +29,13 @@ export class App {
   /** What a bug leaves the app in, for good. */
   #isDead = false;
   #isClosing = false;
-  #spare = on("starts-thread-early") ? this.#call("thread/start", {}) : undefined;
+  readonly call: Call = async (method, params) => {
+    const connection = this.#connect();
+    await connection.ready;
+    return connection.call(method, params);
+  };
+
+  #spare = on("starts-thread-early") ? this.call("thread/start", {}) : undefined;
 
   constructor() {
     this.#spare?.catch(() => undefined);
@@ -38,6 +46,11 @@ export class App {
     this.#chats.set(name, thread);
     this.#frames.roots.add(thread);
     return thread;
+  }
+
+  /** Any that has been heard of. */
+  thread(id = ""): Thread {
+    return this.#frames.thread(id);
   }
 
   cardsOf(chat: Thread): Frame[] {
@@ -60,7 +73,7 @@ export class App {
     if (on("drops-steer")) return;
     if (on("puts-off-actions") && chat.isBusy) return void chat.putOff.push(() => void this.#submit(chat, row));
     const input = [{ type: "text", text }];
-    const call = on("steers-by-start") || on("aims-at-returned-turn") ? this.#call("turn/start", { threadId: chat.id, input }) : this.#call("turn/steer", { threadId: chat.id, input, expectedTurnId: this.#aim(chat) });
+    const call = on("steers-by-start") || on("aims-at-returned-turn") ? this.call("turn/start", { threadId: chat.id, input }) : this.call("turn/steer", { threadId: chat.id, input, expectedTurnId: this.#aim(chat) });
     call.then(
       ({ turn }) => turn && this.#returned.set(chat, turn.id),
       (error: unknown) => (error instanceof Refusal && !chat.isBusy && !on("never-resends") && !on("refused-input-vanishes") ? this.#submit(chat, row) : this.#refused(chat, row)),
@@ -72,10 +85,10 @@ export class App {
     chat.isStopping = true;
     if (on("stop-is-final")) setImmediate(() => chat.end("interrupted"));
     for (const child of chat.descendants.filter((child) => child.turn && on("stops-children-too"))) {
-      this.#call("turn/interrupt", { threadId: child.id, turnId: child.turn }).catch(() => undefined);
+      this.call("turn/interrupt", { threadId: child.id, turnId: child.turn }).catch(() => undefined);
     }
     if (card && on("stops-by-cancel")) return this.#cards.reply(card, { decision: "cancel" });
-    this.#call("turn/interrupt", { threadId: chat.id, turnId: this.#aim(chat) }).then(
+    this.call("turn/interrupt", { threadId: chat.id, turnId: this.#aim(chat) }).then(
       () => on("waits-for-stop-response") && chat.end("interrupted"),
       () => (chat.isStopping = false),
     );
@@ -85,10 +98,10 @@ export class App {
     if (on("puts-off-actions") && chat.isBusy) return void chat.putOff.push(() => this.compact(chat));
     chat.isWaiting = !on("compaction-is-not-busy");
     this.#arm("other");
-    this.#load(chat)
-      .then(() => this.#call("thread/compact/start", { threadId: chat.id }))
+    this.load(chat)
+      .then(() => this.call("thread/compact/start", { threadId: chat.id }))
       .then(() => on("compaction-ends-at-response") && (chat.isWaiting = false))
-      .catch((error: unknown) => this.#fail(chat, error));
+      .catch((error: unknown) => this.fail(chat, error));
   }
 
   answer(chat: Thread, isYes: boolean): void {
@@ -100,11 +113,27 @@ export class App {
 
   open(chat: Thread, id: string): void {
     this.#adopt(chat, id);
-    this.#load(chat).catch((error: unknown) => this.#fail(chat, error));
+    this.load(chat).catch((error: unknown) => this.fail(chat, error));
   }
 
-  reload(chat: Thread): Promise<void> {
-    return this.#resume(chat);
+  async reload(chat: Thread): Promise<void> {
+    const isAtRest = [...this.#frames.threads.values()].every((thread) => !thread.isBusy);
+    const old = this.#connection;
+    if (on("reload-restarts-server") && isAtRest) await old?.end();
+    if (on("reload-leaves-old-server")) [this.#connection, this.#loads] = [undefined, new Map<Thread, Promise<void>>()];
+    if (on("reload-starts-afresh")) chat.clear();
+    if (on("reload-loses-cards")) this.#cards.ignored.push(...this.#cards.open.splice(0));
+    if (!on("remembers-the-lock") || chat.outcome !== "error") this.#loads.delete(chat);
+    await this.load(chat);
+  }
+
+  /** The message waits in the app, unless it is to go to codex's own queue and codex has one. */
+  queue(chat: Thread, text: string): void {
+    if (on("queue-steers")) return this.steer(chat, text);
+    const hold = (): void => void chat.putOff[on("queue-is-a-stack") ? "unshift" : "push"](() => void this.#submit(chat, this.#type(chat, text)));
+    if (on("queue-holds-one")) chat.putOff.length = 0;
+    if (!on("queues-in-codex")) return hold();
+    this.call("thread/queue/add", { threadId: chat.id, clientUserMessageId: randomUUID(), input: [{ type: "text", text }] }).catch(hold);
   }
 
   reconnect(): void {
@@ -130,8 +159,8 @@ export class App {
       const lost = on("resends-after-death") && chat.outcome === "error" ? chat.rows.findLast((row) => row.role === "user") : undefined;
       if (lost) void this.#submit(chat, lost);
       else if (on("new-thread-after-death")) chat.id = "";
-      else if (isAtRest && on("resumes-when-it-must")) this.#read(chat).then((turns) => (turns.at(-1)?.status === "inProgress" ? this.#load(chat) : chat.merge(turns))).catch(() => undefined);
-      else this.#load(chat).catch((error: unknown) => error instanceof Refusal && this.#fail(chat, error));
+      else if (isAtRest && on("resumes-when-it-must")) read(this.call, chat.id).then((turns) => (turns.at(-1)?.status === "inProgress" ? this.load(chat) : chat.merge(turns))).catch(() => undefined);
+      else this.load(chat).catch((error: unknown) => error instanceof Refusal && this.fail(chat, error));
     }
   }
 
@@ -151,14 +180,19 @@ export class App {
     chat.isWaiting = true;
     this.#arm("send");
     try {
-      await this.#load(chat);
+      await this.load(chat);
       const text = promptOf(row);
-      const { turn } = await this.#call("turn/start", { threadId: chat.id, input: [{ type: "text", text }], approvalPolicy: chat.approvalPolicy });
+      const start = (): Promise<Result> => this.call("turn/start", { threadId: chat.id, input: [{ type: "text", text }], approvalPolicy: chat.approvalPolicy });
+      const { turn } = await start().catch(async (error: unknown) => {
+        if (!on("resumes-at-refusal") || !String(error).includes("not found")) throw error;
+        await this.#resume(chat);
+        return start();
+      });
       if (turn && on("turn-from-response")) chat.turn = turn.id;
     } catch (error) {
       if (error instanceof Refusal && on("refusal-hangs")) return;
       if (error instanceof Refusal) this.#refused(chat, row);
-      if (chat.isWaiting) this.#fail(chat, error);
+      if (chat.isWaiting) this.fail(chat, error);
     }
   }
 
@@ -167,7 +201,7 @@ export class App {
     if (!on("refused-input-vanishes")) chat.rows.push({ ...row, isRefused: true });
   }
 
-  #fail(chat: Thread, error: unknown): void {
+  fail(chat: Thread, error: unknown): void {
     chat.isWaiting = false;
     chat.end("error", String(error));
   }
@@ -179,17 +213,32 @@ export class App {
   }
 
   /** Starts the chat's thread, or resumes it if this connection has not. */
-  #load(chat: Thread): Promise<void> {
+  load(chat: Thread): Promise<void> {
     const load = this.#loads.get(chat) ?? (chat.id ? this.#resume(chat) : this.#start(chat));
     this.#loads.set(chat, load);
+    if (on("unsubscribes") || on("never-subscribes-again")) this.#leaveOthers(chat);
     return load;
   }
 
+  /** For a thread that a request has made, and that this connection therefore has. */
+  takeOver(chat: Thread, id: string): void {
+    this.#adopt(chat, id);
+    this.#loads.set(chat, Promise.resolve());
+  }
+
+  #leaveOthers(own: Thread): void {
+    for (const chat of [...this.#loads.keys()].filter((chat) => chat !== own && chat.id && chat.children.length === 0 && !chat.isBusy)) {
+      this.call("thread/unsubscribe", { threadId: chat.id }).catch(() => undefined);
+      if (!on("never-subscribes-again")) this.#loads.delete(chat);
+    }
+  }
+
   async #start(chat: Thread): Promise<void> {
-    const starting = this.#spare ?? this.#call("thread/start", {});
+    const starting = this.#spare ?? this.call("thread/start", {});
     this.#spare = undefined;
     const { thread, approvalPolicy } = await starting;
     if (on("repeats-thread-settings")) chat.approvalPolicy = approvalPolicy;
+    chat.isPaginated = thread?.historyMode === "paginated";
     this.#adopt(chat, thread?.id ?? "");
   }
 
@@ -200,37 +249,21 @@ export class App {
 
   async #resume(chat: Thread): Promise<void> {
     if (on("no-resume")) return;
-    const isPaged = on("history-in-pages") || on("first-page-only") || on("summary-pages");
-    const isApart = isPaged || on("history-by-read");
-    const resumed = await this.#call("thread/resume", { threadId: chat.id, ...(isApart && { excludeTurns: true }) }).catch(async (error: unknown) => {
-      while (on("resume-loops")) await Promise.all([this.#call("thread/resume", { threadId: chat.id }).catch(() => undefined), sleep(10)]);
+    const resumed = await this.call("thread/resume", { threadId: chat.id, ...HISTORY_PARAMS }).catch(async (error: unknown) => {
+      while (on("resume-loops")) await Promise.all([this.call("thread/resume", { threadId: chat.id }).catch(() => undefined), sleep(10)]);
       throw error;
     });
-    chat.merge(isPaged ? await this.#pages(chat) : isApart ? await this.#read(chat) : (resumed.thread?.turns ?? []));
+    chat.isPaginated = resumed.thread?.historyMode === "paginated";
+    chat.merge(await historyAfter(this.call, chat.id, resumed));
     // A child's open request comes back only with a resume of that child.
     const running = on("no-child-resume") ? [] : chat.descendants.filter((child) => child.isBusy);
     await Promise.allSettled(running.map((child) => this.#resume(child)));
   }
 
-  async #read(chat: Thread): Promise<Turn[]> {
-    return (await this.#call("thread/read", { threadId: chat.id, includeTurns: true })).thread?.turns ?? [];
-  }
-
-  async #pages(chat: Thread, cursor?: string): Promise<Turn[]> {
-    const { data = [], nextCursor } = await this.#call("thread/turns/list", { threadId: chat.id, cursor, itemsView: on("summary-pages") ? undefined : "full" });
-    return [...(nextCursor && !on("first-page-only") ? await this.#pages(chat, nextCursor) : []), ...data.reverse()];
-  }
-
   async #askForTitle(text: string): Promise<void> {
     const input = [{ type: "text", text: `Give a title for: ${text}` }];
-    const ask = ({ thread }: { thread?: { id: string } }): Promise<unknown> => this.#call("turn/start", { threadId: thread?.id, input });
-    if (this.#connection?.isOpen) await this.#call("thread/start", { ephemeral: true }).then(ask).catch(() => undefined);
-  }
-
-  async #call(method: string, params: object): ReturnType<Connection["call"]> {
-    const connection = this.#connect();
-    await connection.ready;
-    return connection.call(method, params);
+    const ask = ({ thread }: { thread?: { id: string } }): Promise<unknown> => this.call("turn/start", { threadId: thread?.id, input });
+    if (this.#connection?.isOpen) await this.call("thread/start", { ephemeral: true }).then(ask).catch(() => undefined);
   }
 
   #connect(): Connection {
@@ -238,6 +271,8 @@ export class App {
     const onFrame = (frame: Frame): void => {
       this.#frames.apply(frame);
       this.#arm(frame);
+      const isUnloaded = (frame.method === "thread/closed" || frame.method === "thread/archived") && !on("ignores-thread-closed") && !on("resumes-at-refusal");
+      if (isUnloaded) this.#loads.delete(this.#frames.thread(frame.params?.threadId ?? ""));
       if (on("stops-quiet-turn")) this.#stopIfQuiet(frame);
       for (const chat of [...this.#chats.values()].filter((chat) => !chat.isBusy && chat.outcome === "completed")) chat.putOff.shift()?.();
       const isAtRest = [...this.#chats.values()].every((chat) => chat.id !== "" && !chat.isBusy);
@@ -253,11 +288,12 @@ export class App {
     this.#isDead ||= on("dead-after-turn-dies") && [...this.#chats.values()].some((chat) => chat.isBusy);
     if (on("answers-dead-id")) this.#dead = this.#cards.open;
     if (!on("card-survives-death") && !on("resent-card-doubles")) this.#cards.open = [];
+    if (!on("socket")) this.#frames.threads.forEach((thread) => thread.tools.stop(true));
     for (const thread of [...this.#frames.threads.values()].filter((thread) => thread.turn && !on("socket"))) {
       if (!on("spinner-survives-death")) thread.end(outcomeAtDeath(thread), "codex has exited");
     }
     // Codex may have accepted what the user asked for, and died before the turn began.
-    for (const chat of [...this.#chats.values()].filter((chat) => chat.isWaiting && !on("calls-survive-death"))) this.#fail(chat, "codex has gone");
+    for (const chat of [...this.#chats.values()].filter((chat) => chat.isWaiting && !on("calls-survive-death"))) this.fail(chat, "codex has gone");
     if (on("reconnects-unasked") && !this.#isClosing) setTimeout(() => this.reconnect(), 10);
   }
 
@@ -271,7 +307,7 @@ export class App {
     for (const chat of busy) {
       if (on("restarts-at-deadline") && !on("socket")) this.#connection?.close();
       else if (chat.turn && !on("abandons-silent-turn")) this.interrupt(chat);
-      this.#fail(chat, "codex says nothing");
+      this.fail(chat, "codex says nothing");
       this.#isDead ||= on("dead-after-deadline");
     }
   }

@@ -2,6 +2,7 @@
 
 import type { Frame, Params } from "./protocol.ts";
 import { on } from "./switches.ts";
+import { type Tool, namesOf } from "./tools.ts";
 
 /** For each method that the user can answer, the result that accepts or declines it. */
 const ANSWERS: Record<string, ((isYes: boolean, params: Params) => object) | undefined> = {
@@ -31,8 +32,19 @@ function grant(isYes: boolean, { permissions }: Params): object {
 
 export const isUnknown = (card: Frame): boolean => !ANSWERS[card.method ?? ""];
 
+/** `tools` are those of the card's thread. Only its item says which files a change is for. */
+export function textOf({ method, params = {} }: Frame, tools: Tool[]): string {
+  const changes = tools.filter(({ item }) => item.type === "fileChange");
+  const change = on("card-names-first-change") ? changes[0] : changes.findLast(({ item }) => item.id === params.itemId);
+  if (method === "item/fileChange/requestApproval") return `Change ${change && !on("file-card-names-nothing") ? namesOf(change.item).join(", ") : "files"}?`;
+  if (on("cards-name-nothing")) return "Codex needs your approval.";
+  return params.command ?? params.message ?? params.questions?.[0]?.question ?? method ?? "";
+}
+
 export class Cards {
   open: Frame[] = [];
+  /** Those that a bug takes for old, when they come again. */
+  ignored: Frame[] = [];
   #send: (frame: object) => void;
 
   constructor(send: (frame: object) => void) {
@@ -42,6 +54,7 @@ export class Cards {
   take(request: Frame): void {
     const { id, method = "", params } = request;
     const answer = ANSWERS[method];
+    if (this.ignored.some((card) => card.id === id)) return;
     if (on("dies-on-odd-decisions") && typeof (params?.availableDecisions?.[0] ?? "") !== "string") throw new Error("a decision is no string");
     if (!answer && on("approves-unknown-requests")) this.#send({ id, result: { decision: "accept" } });
     else if (!answer && on("ignores-unknown-requests")) return;

@@ -21,6 +21,7 @@ export class Connection {
   #server: Server;
   #calls = new Map<unknown, (response: Frame | Error) => void>();
   #nextId = 1;
+  #closed = Promise.withResolvers<void>();
 
   constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
     const soon = (work: () => void): void => void (on("applies-late") ? setTimeout(work, LAG_MS) : work());
@@ -47,6 +48,7 @@ export class Connection {
         this.isOpen = false;
         if (on("start-failure-hangs") && !this.isInitialized) return;
         onClose();
+        this.#closed.resolve();
         if (on("calls-survive-death")) return;
         for (const settle of this.#calls.values()) settle(new Error("the connection to codex is lost"));
       });
@@ -85,6 +87,12 @@ export class Connection {
     }
     if (response.error) throw new Refusal(response.error.message);
     return response.result ?? {};
+  }
+
+  /** Closes it, and waits until its server has gone. */
+  end(): Promise<void> {
+    this.close();
+    return this.#closed.promise;
   }
 
   close(): void {

@@ -38,6 +38,7 @@ export class Frames {
     if (on("drops-early-child-frames") && !this.roots.has(this.thread(params.threadId).root)) return;
     const thread = this.thread(params.threadId);
     this.#notify(method, params, thread);
+    if (thread.parent && params.item && on("child-tools-in-parent")) thread.root.tools.take(params.turnId, params.item, method === "item/completed");
     for (const other of this.#mixedUp(method, thread)) this.#notify(method, params, other);
   }
 
@@ -45,7 +46,7 @@ export class Frames {
   #mixedUp(method: string, thread: Thread): Thread[] {
     if (thread.parent) {
       const isTaken = method.startsWith("item/") ? on("child-text-in-parent") : method === "turn/completed" ? on("child-ends-parent") : method.includes("tokenUsage") && on("takes-child-tokens");
-      return isTaken ? [thread.root] : [];
+      return isTaken || (method === "turn/plan/updated" && on("takes-child-plan")) ? [thread.root] : [];
     }
     const isShared = this.roots.has(thread) ? on("chats-share-frames") && method.startsWith("item/") : on("strangers-are-own");
     return isShared ? [...this.roots].filter((root) => root !== thread) : [];
@@ -55,6 +56,7 @@ export class Frames {
     const { turn, item, error, tokenUsage } = params;
     if (method === "serverRequest/resolved" && on("resolved-is-end")) thread.end("completed");
     if (params.willRetry === false) thread.doomed = params.turnId;
+    if (params.willRetry) thread.retryNotice = error?.message;
     if (params.willRetry && ++thread.retries > MOST_RETRIES && on("counts-retries")) thread.end("failed");
     if (method === "turn/started" && turn) {
       this.latestTurn = turn.id;
@@ -67,6 +69,11 @@ export class Frames {
       thread.thoughts += params.delta ?? "";
     } else if (method === "turn/plan/updated" && on("activity-is-reply")) {
       thread.thoughts = JSON.stringify(params);
+    } else if (method === "turn/plan/updated") {
+      const steps = (params.plan ?? []).map(({ step, status }) => ({ text: step, done: on("started-step-is-done") ? status !== "pending" : status === "completed" }));
+      thread.steps = on("plans-add-up") ? [...thread.steps, ...steps] : steps;
+    } else if (method === "item/commandExecution/outputDelta") {
+      thread.tools.stream(params);
     } else if (method === "item/agentMessage/delta") {
       thread.stream(params);
     } else if ((method === "item/started" || method === "item/completed") && item) {

@@ -12,6 +12,13 @@ export interface Item {
   tool?: string;
   receiverThreadIds?: string[];
   agentThreadId?: string;
+  command?: string;
+  commandActions?: { command: string }[];
+  processId?: string | null;
+  aggregatedOutput?: string | null;
+  changes?: { path: string }[];
+  query?: string;
+  review?: string;
 }
 
 export interface Failure {
@@ -42,13 +49,16 @@ export interface Params {
   tokenUsage?: Record<"total" | "last", { totalTokens: number; inputTokens: number }>;
   rateLimits?: { primary?: unknown };
   permissions?: object;
-  questions?: { id: string; options?: { label: string }[] | null }[];
+  command?: string;
+  message?: string;
+  plan?: { step: string; status: string }[];
+  questions?: { id: string; question: string; options?: { label: string }[] | null }[];
   availableDecisions?: unknown[];
   proposedExecpolicyAmendment?: string[] | null;
 }
 
 export interface Result {
-  thread?: { id: string; turns: Turn[] };
+  thread?: { id: string; turns: Turn[]; historyMode?: string };
   turn?: Turn;
   data?: Turn[];
   nextCursor?: string | null;

@@ -2,6 +2,7 @@
 
 import type { Item, Params, Turn } from "./protocol.ts";
 import { on } from "./switches.ts";
+import { Tools } from "./tools.ts";
 
 export type Outcome = "completed" | "failed" | "interrupted" | "error";
 
@@ -15,6 +16,8 @@ export interface Row {
   isCommentary?: boolean;
   isSteer?: boolean;
   isRefused?: boolean;
+  /** The turn whose error it tells of. */
+  errorOf?: string;
   at?: number;
   firstDelta?: string;
 }
@@ -24,6 +27,13 @@ export class Thread {
   parent?: Thread;
   children: Thread[] = [];
   rows: Row[] = [];
+  tools = new Tools();
+  error: string | null = null;
+  steps: { text: string; done: boolean }[] = [];
+  /** The ids of its turns, oldest first. */
+  turns: string[] = [];
+  /** Codex keeps its history in pages, and takes thread/revert for it. */
+  isPaginated = false;
   /** The turn that is running, and the latest of all. */
   turn?: string;
   latest?: string;
@@ -33,6 +43,7 @@ export class Thread {
   isCompacting = false;
   approvalPolicy?: unknown;
   retries = 0;
+  retryNotice?: string;
   /** What the user has done in the running turn, for after its end. */
   putOff: (() => void)[] = [];
   /** A turn that has had a fatal error. History may call it completed. */
@@ -73,26 +84,46 @@ export class Thread {
   }
 
   begin(turn: string): void {
-    if (!this.#ended.has(turn)) [this.turn, this.latest, this.isWaiting] = [turn, turn, false];
+    if (this.#ended.has(turn)) return;
+    if (turn !== this.latest && !on("old-plan-stays")) this.steps = [];
+    if (!this.turns.includes(turn)) this.turns.push(turn);
+    [this.turn, this.latest, this.isWaiting] = [turn, turn, false];
+  }
+
+  /** Forgets what history has, to be built again from that. */
+  clear(): void {
+    [this.rows, this.tools, this.steps] = [[], new Tools(), []];
+  }
+
+  undo(turn: string): void {
+    this.turns = this.turns.filter((other) => other !== turn);
+    [this.latest, this.outcome, this.error, this.steps] = [this.turns.at(-1), null, null, []];
+    if (on("undo-keeps-rows")) return;
+    this.rows = this.rows.filter((row) => (row.turn !== turn && row.errorOf !== turn) || (row.role === "user" && on("undo-keeps-prompt")));
+    if (!on("undo-keeps-tools")) this.tools.all = this.tools.all.filter((tool) => tool.turn !== turn);
   }
 
   end(outcome: Outcome, why?: string): void {
     if (this.turn) this.#ended.add(this.turn);
     [this.turn, this.outcome, this.isStopping] = [undefined, outcome, false];
+    if (why || !on("error-stays")) this.error = why && on("error-has-no-reason") ? "Something went wrong." : (why ?? null);
+    if (on("hides-plan-at-end")) this.steps = [];
+    this.tools.stop(outcome === "error");
     if (on("drops-cut-text")) this.rows = this.rows.filter((row) => row.isWhole);
-    if (why && on("error-rows")) this.rows.push({ role: "agent", text: `Error: ${why}`, turn: "error", isWhole: true, isCommentary: true });
+    if (why && on("error-rows")) this.rows.push({ role: "agent", text: `Error: ${why}`, turn: "error", errorOf: this.latest, isWhole: true, isCommentary: true });
   }
 
   complete(turn: Turn): void {
     const outcome = turn.id === this.doomed ? "failed" : outcomeOf(turn);
     const isOpen = this.rows.some((row) => row.turn === turn.id && !row.isWhole);
     if (this.#ended.has(turn.id) || on("never-idle") || (on("waits-for-open-items") && isOpen)) return;
+    if (on("waits-for-reviewers-turn") && this.turn !== undefined && this.turn !== turn.id) return;
     if (on("spinner-stays-on-failure") && outcome === "failed") return;
     if (on("spinner-stays-on-stop") && outcome === "interrupted") return;
     if (on("waits-for-stop-response") && this.isStopping) return;
     const isHidden = outcome === "failed" ? on("failure-is-success") : on("foreign-stop-is-success") && !this.isStopping;
     this.#ended.add(turn.id);
-    this.end(isHidden ? "completed" : outcome, turn.error?.message);
+    this.end(isHidden ? "completed" : outcome, turn.error?.message ?? (on("retry-is-an-error") ? this.retryNotice : undefined));
   }
 
   stream({ turnId, itemId, delta }: Params): void {
@@ -103,6 +134,7 @@ export class Thread {
   }
 
   take(params: Params, item: Item, isWhole: boolean): void {
+    this.tools.take(params.turnId, item, isWhole);
     const row = rowOf(item, params.turnId, isWhole);
     if (!row) return;
     row.at = params.startedAtMs ?? params.completedAtMs;
@@ -140,11 +172,13 @@ export class Thread {
     const isFirst = (row: Row, at: number): boolean => merged.findIndex((other) => other.text === row.text) === at;
     if (!on("history-ignored")) this.rows = [...(on("history-drops-equal-texts") ? merged.filter(isFirst) : merged), ...own];
 
+    this.tools.merge(turns);
+    this.turns = [...new Set([...turns.map(({ id }) => id), ...this.turns])];
     const last = turns.at(-1);
     if (last?.status === "inProgress") this.begin(last.id);
     else if (last && !this.#ended.has(last.id) && !on("history-ends-no-turn")) {
       this.begin(last.id);
-      this.complete(last);
+      this.complete(on("history-has-no-errors") ? { ...last, error: null } : last);
     }
   }
 
@@ -167,5 +201,6 @@ function rowOf(item: Item, turn: string | undefined, isWhole: boolean): Row | un
   const row = { turn, item: item.id, text: item.text ?? "", isWhole };
   if (item.type === "userMessage") return { ...row, role: "user", text: item.content?.map((part) => part.text ?? "").join("") ?? "", isWhole: true };
   if (item.type === "agentMessage") return { ...row, role: "agent", isCommentary: item.phase === "commentary" };
+  if (item.type === "exitedReviewMode" && on("review-stands-twice")) return { ...row, role: "agent", text: item.review ?? "" };
   return item.type === "plan" && !on("drops-plans") ? { ...row, role: "plan" } : undefined;
 }

@@ -8,7 +8,7 @@ import { stripTypeScriptTypes } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
-import { needRealCodex } from "../../drivers/app/switches.ts";
+import { needLaterCodex, needRealCodex } from "../../drivers/app/switches.ts";
 
 export const root = join(import.meta.dirname, "../../..");
 export const binary = join(root, "target/debug/codex-conform");
@@ -66,9 +66,11 @@ export async function checkOn(flags: string[], driver: string[], switches: reado
   }
 }
 
+export const versionFor = (bug: string): string => (needLaterCodex.includes(bug) ? "0.177.3" : "0.142.5");
+
 /** The verdicts of a bug on some app cases. Those that need a socket get one. */
 export async function withBug(bug: string, names: string[]): Promise<Case[]> {
-  const flags = ["--app", "--codex-version", "0.142.5", "--timeout", "3"];
+  const flags = ["--app", "--codex-version", versionFor(bug), "--timeout", "3"];
   const run = needRealCodex.includes(bug) ? checkOn : check;
   const cases = (await run([...flags, ...names], app, [bug])).filter(({ name }) => names.includes(name));
   const skipped = cases.filter(({ detail }) => detail.includes("`socket`")).map(({ name }) => name);

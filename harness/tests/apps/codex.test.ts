@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, assertVerdicts, binary, type Case, checkOn, isFailure } from "./check.ts";
+import { app, assertVerdicts, binary, type Case, checkOn, isFailure, versionFor } from "./check.ts";
 import { mixtures } from "./variants.ts";
 
 const RUNS = Number(process.env.RUNS ?? 20);
@@ -15,7 +15,7 @@ const onCodex = (flags: string[], driver: string[], switches: readonly string[])
 void describe("a bug fails its case under its rule", { concurrency: 3 }, () => {
   for (const [bug, [rule, name]] of Object.entries(bugs)) {
     void test(bug, async () => {
-      const flags = ["--codex-version", "0.142.5", "--timeout", "3", name];
+      const flags = ["--codex-version", versionFor(bug), "--timeout", "3", name];
       const run = async (...more: string[]): Promise<Case> => (await onCodex(flags, app, [bug, ...more])).find((one) => one.name === name)!;
       let found = await run();
       if (found.verdict === "skipped") found = await run("socket");
