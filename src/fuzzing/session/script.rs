@@ -14,6 +14,7 @@ pub(super) const OURS: &str = crate::recording::DEFAULT_CLIENT;
 
 /// A response that reports more tokens than this sets off a compaction.
 pub(super) const TOKEN_LIMIT: u64 = 50_000;
+pub(super) const REVIEWER: &str = "Play the lane reviewer.";
 pub(super) const MOST_RETRIES: u8 = 5;
 
 /// Turns run under the policy `untrusted`, so that codex asks. This makes two commands need no approval.
@@ -65,6 +66,11 @@ impl Script {
         let gate = response.last().map(|action| action["gate"].clone());
         response.extend(actions.as_array().into_iter().flatten().cloned());
         self.steps.push(json!({ "release": gate }));
+    }
+
+    /// What the model says to a review. Its instructions must end in [`REVIEWER`].
+    pub fn answer_review(&mut self, text: &str) {
+        self.lanes.insert("reviewer", vec![vec![json!({ "done": text })]]);
     }
 
     /// The model's response stays open.

@@ -23,6 +23,8 @@ pub(super) struct Thread {
     /// The client has started or opened it, or has heard it declared.
     pub is_known: bool,
     pub parent: Option<usize>,
+    pub is_archived: bool,
+    pub has_review: bool,
     pub turns: Vec<Turn>,
     /// The items that the client should show, in order.
     pub shown: Vec<usize>,
@@ -36,6 +38,9 @@ pub(super) struct Turn {
     /// Codex's status for it, once it has ended.
     pub status: Option<&'static str>,
     pub was_killed: bool,
+    pub is_undone: bool,
+    /// No `turn/started` of its thread has its id: it is a fork's copy, or a review.
+    pub is_unstarted: bool,
     /// Its items, in the order of their starts.
     pub items: Vec<usize>,
     pub is_heard: bool,
@@ -103,7 +108,7 @@ pub(super) fn shown_by(projection: &Projection) -> Value {
                 thread.id,
                 thread.parent,
                 thread.phase,
-                Value::from_iter(turns.map(|row| json!([row.id, row.phase]))),
+                Value::from_iter(turns.map(|row| json!([row.id, row.phase, row.rolled_back]))),
                 Value::from_iter(rows),
             ]));
         }
@@ -117,6 +122,18 @@ pub(super) fn shown_by(projection: &Projection) -> Value {
 /// What the rows of other kinds have for their text is up to the reducer.
 fn text_of<'a>(kind: &str, text: &'a str) -> &'a str {
     if [INPUT, MESSAGE].contains(&kind) { text } else { "" }
+}
+
+impl Thread {
+    /// Those that a scenario numbers, as in `main/2`.
+    pub fn started_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().filter(|turn| !turn.is_unstarted)
+    }
+
+    /// The indexes of the turns that codex still has.
+    pub fn kept_turns(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.turns.len()).filter(|index| !self.turns[*index].is_undone)
+    }
 }
 
 impl SessionState {
@@ -138,8 +155,14 @@ impl SessionState {
             json!([
                 uuid(index),
                 thread.parent.map(uuid),
-                self.phases(thread).last().map_or(Phase::Idle, |(_, phase)| phase),
-                Value::from_iter(self.phases(thread).map(|turn| json!(turn))),
+                self.phases(thread)
+                    .rfind(|(turn, _)| !turn.is_undone)
+                    .map_or(Phase::Idle, |(_, phase)| phase),
+                Value::from_iter(self.phases(thread).map(|(turn, phase)| json!([
+                    turn.id,
+                    phase,
+                    turn.is_undone
+                ]))),
                 Value::from_iter(rows),
             ])
         });
@@ -165,7 +188,7 @@ impl SessionState {
             "rule": ["TURN-2", "MSG-8", "APR-9"],
             "client": super::script::OURS,
             "thread": THREADS[index],
-            "turns": Value::from_iter(self.phases(thread).map(|(_, phase)| json!({ "phase": phase }))),
+            "turns": Value::from_iter(self.phases(thread).map(|(turn, phase)| json!({ "phase": phase, "rolledBack": turn.is_undone }))),
             "messages": Value::from_iter(messages),
             "approvals": Value::from_iter(approvals),
         })
@@ -177,8 +200,11 @@ impl SessionState {
         heard
     }
 
-    /// The id and the phase of each turn that the client has heard of.
-    fn phases<'a>(&'a self, thread: &'a Thread) -> impl Iterator<Item = (&'a str, Phase)> {
+    /// Each turn that the client has heard of, and its phase.
+    fn phases<'a>(
+        &'a self,
+        thread: &'a Thread,
+    ) -> impl DoubleEndedIterator<Item = (&'a Turn, Phase)> {
         thread.turns.iter().filter(|turn| turn.is_heard).map(|turn| {
             let is_compacting = turn.items.iter().any(|index| {
                 let item = &self.items[*index];
@@ -189,7 +215,7 @@ impl SessionState {
                 (_, true) => Phase::Compacting,
                 _ => Phase::Running,
             };
-            (&*turn.id, turn.expected_end.unwrap_or(open))
+            (turn, turn.expected_end.unwrap_or(open))
         })
     }
 }

@@ -27,7 +27,8 @@ const SOURCE_SCENARIOS: [&str; 13] = [
 ];
 
 /// A corpus that an earlier release of ours has added lacks these. Only a few words need them.
-const SETTINGS_SCENARIO: &str = "settings-are-read";
+const LATER_SCENARIOS: [&str; 5] =
+    ["settings-are-read", "archive-a-chat", "fork", "rollback", "review"];
 const FOLDER_SCENARIO: &str = "permissions-for-a-folder";
 
 pub(super) struct Templates {
@@ -63,6 +64,10 @@ impl Templates {
         self.frames.get(key).cloned()
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.frames.contains_key(key)
+    }
+
     fn read(
         version: &str,
         file: impl Fn(&str) -> Option<Cow<'static, [u8]>>,
@@ -79,7 +84,7 @@ impl Templates {
         };
         let mut recordings =
             SOURCE_SCENARIOS.into_iter().map(recording).collect::<Result<Vec<_>, _>>()?;
-        recordings.extend(recording(SETTINGS_SCENARIO));
+        recordings.extend(LATER_SCENARIOS.into_iter().flat_map(recording));
         let folder_permissions = first_frames(recording(FOLDER_SCENARIO))
             .remove("item/permissions/requestApproval")
             .map(|mut request| request["params"]["permissions"].take());

@@ -84,6 +84,9 @@ words! {
     Failures 40: Fail "fail" Staged 3;
     Breaks 60: Die "die" Staged 4, Drop "drop" Staged 6,
         SkipReconnect "skip-reconnect" Staged 14 => Reconnect;
+    Threads 45: Reload "reload" Staged 3, List "list" Staged 2, Archive "archive" Staged 3,
+        Fork "fork" Staged 10, Undo "undo" Staged 8, Review "review" Staged 4;
+    Queueing 25: Queue "queue" Staged 5;
     Others 40: OtherSend "other-send" Staged 8, OtherStop "other-stop" Staged 2,
         OtherAccept "other-accept" Staged 5, OtherChats "other-chats" Staged 2 => OtherSend,
         Open "open" Staged 14, StrayTurn "stray-turn" Newer 1, StrayAsk "stray-ask" Chance 20;
@@ -143,7 +146,7 @@ impl Word {
         !self.is_setting()
             && !matches!(
                 self.base(),
-                Look | Quiet | Reconnect | Die | Drop | Close | GoSilent | ExitAtStart
+                Look | List | Quiet | Reconnect | Die | Drop | Close | GoSilent | ExitAtStart
             )
     }
 

@@ -51,6 +51,9 @@ impl Codex {
         if has_other_thread || thread > 0 || word.base() == Spawn {
             return Some("with a deadline, an app may give up on one thread while another speaks");
         }
+        if matches!(word, Reload | List) {
+            return Some("a reload or a list takes time, in which an app's deadline runs");
+        }
         if self.may_have_put_off || self.may_put_off(step) {
             return Some("an app that puts an action off is waited for beyond its deadline");
         }
@@ -106,6 +109,9 @@ impl Codex {
             Drop if (0..CHATS).any(|chat| cards(chat).count() > 1) => Some(CARD_ORDER),
             Drop if after.is_some() && was_on_child => Some(CHILD_UNHEARD),
             _ if !word.has_thread() => None,
+            Reload if self.session.threads.iter().any(|one| one.parent == Some(thread)) => {
+                Some("history may not name the children, or their cards")
+            }
             _ if thread >= CHATS && !runtime.is_followed => Some(CHILD_UNHEARD),
             Ask if !runtime.is_followed && (cards(root).next().is_some() || has_lost_card()) => {
                 Some(CARD_ORDER)

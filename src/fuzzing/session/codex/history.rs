@@ -26,7 +26,7 @@ impl Codex {
 
     /// A resume, which also brings the thread's frames from now on, or a read.
     pub(super) fn read(&mut self, thread: usize, word: Word) -> Alive {
-        let is_resume = word == Word::Open;
+        let is_resume = word != Word::Read;
         let id = uuid(thread);
         let (step, params) = if is_resume {
             ("resume", json!({ "threadId": id }))
@@ -63,14 +63,16 @@ impl Codex {
                 self.send_awaited(thread, &self.tokens(thread, total, TOKENS))?;
             }
             if let State::Asking(approval) = self.runtimes[thread].state {
-                self.session.approvals[approval].was_unwatched = true;
+                self.session.approvals[approval].was_unwatched |= word != Word::Reload;
             }
+            // An app may reload with no resume.
+            self.runtimes[thread].is_in_use &= word != Word::Reload;
             self.request(thread)?;
         }
         Some(())
     }
 
-    fn describe(&self, thread: usize) -> Value {
+    pub(super) fn describe(&self, thread: usize) -> Value {
         let real = self.frame("=thread/start", json!({}))["result"]["thread"].take();
         let text = real.to_string().replace(real["id"].as_str().unwrap_or_default(), &uuid(thread));
         let mut described: Value = serde_json::from_str(&text).unwrap_or_default();
@@ -93,14 +95,16 @@ impl Codex {
     }
 
     /// The client learns all that is in it.
-    fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
+    pub(super) fn history(&mut self, thread: usize, is_resume: bool) -> Vec<Value> {
         let is_running = self.runtimes[thread].state != State::Idle;
-        let happened: Vec<_> =
-            self.session.threads[thread].turns.iter().map(|turn| self.as_happened(turn)).collect();
+        let own = &self.session.threads[thread];
+        let kept_turns = Vec::from_iter(own.kept_turns());
+        let happened =
+            Vec::from_iter(kept_turns.iter().map(|index| self.as_happened(&own.turns[*index])));
         let read = history::Read { is_resume, is_running };
         let mut turns = Vec::new();
         for (index, read_turn) in
-            self.quirks.history.read_back(&happened, read).into_iter().enumerate()
+            kept_turns.into_iter().zip(self.quirks.history.read_back(&happened, read))
         {
             let history::ReadTurn { status, items, sources } = read_turn;
             let own = &self.session.threads[thread].turns[index];

@@ -1,9 +1,10 @@
 //! Which steps can happen at a point.
 
+use super::thread::FORKED;
 use super::{Codex, Link, State};
 use crate::fuzzing::session::plan_step::CHATS;
 use crate::fuzzing::session::script::MOST_RETRIES;
-use crate::fuzzing::session::session_state::{COMPACTION, INPUT, MESSAGE, uuid};
+use crate::fuzzing::session::session_state::{COMPACTION, INPUT, MESSAGE, Turn, uuid};
 use crate::fuzzing::session::{PlanStep, Theme, Word};
 
 /// How many sub-agents codex lets a chat have with `agents-v2`.
@@ -30,6 +31,16 @@ impl Codex {
             {
                 Some("`skip-reconnect` is followed by `send` or `send-code`")
             }
+            _ if self.has_queued() && !self.may_come_before_queued(step) => {
+                Some("a queued prompt waits, so its turn must go on to complete")
+            }
+            // The generator knows neither what history makes of a review, nor a resume of an archived thread.
+            Die | Drop
+                if self.session.threads.iter().any(|one| one.has_review || one.is_archived) =>
+            {
+                Some("no break is generated after a review or an archive")
+            }
+            List => unless(is_up && has_chat, "no chat is connected"),
             _ if word.is_setting() => unless(
                 self.link == Link::Unopened,
                 "a word for the whole session must come before the other steps",
@@ -76,6 +87,25 @@ impl Codex {
         let is_chat = thread < CHATS;
         let is_idle = runtime.state == State::Idle;
         let is_sampling = runtime.state == State::Sampling;
+        if own.is_archived {
+            return Some("that chat is archived");
+        }
+        if own.has_review
+            && (matches!(word, Read | Reload | Undo | Review) || word.theme() == Theme::Others)
+        {
+            return Some("no history is generated after a review");
+        }
+        if word == Fork {
+            return unless(
+                is_chat && !own.exists,
+                "it names the chat that it makes, which must be new",
+            )
+            .or_else(|| self.obstacle_to_changing(FORKED, "=thread/fork"))
+            .or(unless(
+                !self.session.threads[FORKED].has_review,
+                "no history is generated after a review",
+            ));
+        }
         if !own.exists {
             let is_start = matches!(
                 word,
@@ -103,7 +133,7 @@ impl Codex {
         let not_full = unless(!runtime.is_full, "a compaction is due");
         let chat = unless(is_chat, "that is a child");
         let is_reply = matches!(word, Propose | OtherChats | SendOften)
-            || (is_sampling && !matches!(word, Run | Stop | OtherStop | Open | Read));
+            || (is_sampling && !matches!(word, Run | Stop | OtherStop | Open | Read | Reload));
         match word {
             // Else it breaks into the response, at a point that depends on the version.
             _ if runtime.has_old_child_news && is_reply => {
@@ -114,6 +144,32 @@ impl Codex {
                 "it takes a chat that only another client has had",
             ),
             Read => heard.or(unless(own.is_known, "it is yet to be declared")),
+            Reload => heard.or(chat),
+            Archive => self.obstacle_to_changing(thread, "=thread/archive"),
+            Review => self.obstacle_to_changing(thread, "=review/start").or(unless(
+                self.session.threads.iter().all(|one| !one.has_review),
+                "a plan has one review",
+            )),
+            Undo => {
+                let latest = own.kept_turns().next_back().map(|index| &own.turns[index]);
+                let has_input = |turn: &Turn| {
+                    !turn.is_unstarted
+                        && turn.items.iter().any(|item| self.session.items[*item].kind == INPUT)
+                };
+                let key = if self.templates.has("=thread/rollback") {
+                    "=thread/rollback"
+                } else {
+                    "=thread/revert"
+                };
+                self.obstacle_to_changing(thread, key).or(unless(
+                    latest.is_some_and(has_input),
+                    "its latest turn has no prompt of its own",
+                ))
+            }
+            Queue => heard.or(chat).or(sampling).or(settled).or(unless(
+                runtime.is_in_use && self.held_response.is_none(),
+                "the client has not heard that the turn is its own",
+            )),
             Propose | SendOften => heard.or(idle).or(not_full),
             OtherSend => idle,
             StrayAsk => heard.or(idle),
@@ -168,6 +224,49 @@ impl Codex {
                 _ => heard.or(between),
             },
         }
+    }
+
+    /// For an archive, a fork, an undo or a review. `key` is that of the template which it takes.
+    fn obstacle_to_changing(&self, thread: usize, key: &str) -> Obstacle {
+        let own = &self.session.threads[thread];
+        let runtime = &self.runtimes[thread];
+        let has_child = self.session.threads.iter().any(|one| one.parent == Some(thread));
+        let items =
+            own.turns.iter().flat_map(|turn| &turn.items).map(|item| &self.session.items[*item]);
+        let is_plain = own.turns.iter().all(|turn| !turn.was_killed)
+            && items.clone().all(|item| item.kind != COMPACTION)
+            && items.clone().filter(|item| item.kind == INPUT).count() <= own.turns.len()
+            && !runtime.is_full;
+        unless(
+            self.templates.has(key),
+            "this version's corpus has no such request; add that version again",
+        )
+        .or(unless(
+            thread < CHATS && runtime.is_followed && !own.is_archived,
+            "it takes a chat that the client follows",
+        ))
+        .or(unless(
+            runtime.state == State::Idle && own.kept_turns().next().is_some(),
+            "it takes a chat whose turn has ended",
+        ))
+        .or(unless(
+            !has_child && is_plain,
+            "it is not generated after a child, a steer, a compaction or a death in a turn",
+        ))
+    }
+
+    fn has_queued(&self) -> bool {
+        self.runtimes.iter().any(|runtime| !runtime.queued.is_empty())
+    }
+
+    /// Apps differ in what becomes of a queue if its turn is stopped, fails or is cut off.
+    fn may_come_before_queued(&self, PlanStep { word, thread, .. }: PlanStep) -> bool {
+        use Word::*;
+        let is_progress =
+            matches!(word.base(), Stream | Finish | Say | Think | Run | Retry | Ask | Accept);
+        word == Look
+            || (!self.runtimes[thread].queued.is_empty()
+                && (is_progress || matches!(word, End | Queue)))
     }
 
     fn obstacle_to_resending(&self, word: Word) -> Obstacle {
@@ -236,7 +335,9 @@ impl Codex {
             step.word,
             SendRefused | SendOverloaded | SteerLate | NewRequest | GoIdle | Reword | Open | Read
         );
-        let has_many_parts = matches!(step.word, SendOften | StrayAsk);
+        let has_many_parts = matches!(step.word, SendOften | StrayAsk | Queue)
+            || step.word.theme() == Theme::Threads
+            || self.has_queued();
         let is_whole =
             !step.word.has_thread() || has_two_parts || has_many_parts || step.word.base() == Spawn;
         let runtime = &self.runtimes[step.thread];

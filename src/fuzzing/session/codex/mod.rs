@@ -1,7 +1,7 @@
 //! Plays a plan as codex would. `fuzz --live` holds it to the real one.
 //!
 //! `limits` says which steps are possible, and `fairness` which of those no app can be held to. `user`,
-//! `model`, `request`, `child`, `link` and `unusual` play them, by means of `turn`, `history` and `wire`.
+//! `model`, `request`, `child`, `thread`, `link` and `unusual` play them, by means of `turn`, `history` and `wire`.
 
 mod child;
 mod fairness;
@@ -10,6 +10,7 @@ mod limits;
 mod link;
 mod model;
 mod request;
+mod thread;
 mod turn;
 mod unusual;
 mod user;
@@ -100,6 +101,8 @@ struct ThreadRuntime {
     reused: Option<usize>,
     /// Input that is accepted and not echoed.
     waiting: Vec<usize>,
+    /// What the user has queued, and the client holds until the turn has completed.
+    queued: Vec<String>,
     /// A child has ended, and the model is yet to be told.
     has_child_news: bool,
     /// With `agents-v2`, a child ended while it was idle. The model reads that after its next tool call.
@@ -238,10 +241,16 @@ impl Codex {
                 Retry => self.retry(thread, word),
                 Fail => self.fail(thread, word),
                 End => self.end_response(thread, word),
-                Open | Read => self.read(thread, word),
+                Open | Read | Reload => self.read(thread, word),
+                Archive => self.archive(thread),
+                Fork => self.fork(thread),
+                Undo => self.undo(thread),
+                Review => self.review(thread),
+                Queue => self.queue(thread),
                 Die | Drop | Reconnect | Close | GoSilent => self.change_connection(word),
                 Look => self.look(),
-                Quiet => self.be_quiet(),
+                List => self.look_and_mark("list", true.into()),
+                Quiet => self.look_and_mark("quiet", true.into()),
                 _ => self.send_unusual(thread, word),
             },
         }
@@ -262,11 +271,11 @@ impl Codex {
         Some(())
     }
 
-    /// A look, whose mark tells the harness to wait there.
-    fn be_quiet(&mut self) -> Alive {
+    /// A look, whose mark tells the harness what else to do there.
+    fn look_and_mark(&mut self, key: &str, value: Value) -> Alive {
         self.look();
         if let Body::Mark(mark) = &mut self.records.last_mut()?.body {
-            mark["quiet"] = true.into();
+            mark[key] = value;
         }
         Some(())
     }
@@ -279,7 +288,7 @@ impl Codex {
         for (index, thread) in self.session.threads.iter().enumerate().filter(|(_, one)| one.exists)
         {
             names[THREADS[index]] = uuid(index).into();
-            for (number, turn) in (1..).zip(&thread.turns) {
+            for (number, turn) in (1..).zip(thread.started_turns()) {
                 names[format!("{}/{number}", THREADS[index])] = turn.id.clone().into();
             }
         }

@@ -263,7 +263,10 @@ impl Codex {
         match word {
             _ if goes_on => self.sample(thread),
             Word::NewStatus => self.end_turn(thread, "futureStatus", Value::Null),
-            _ => self.end_turn(thread, "completed", Value::Null),
+            _ => {
+                self.end_turn(thread, "completed", Value::Null)?;
+                self.send_queued(thread)
+            }
         }
     }
 }

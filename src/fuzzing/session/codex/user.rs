@@ -47,6 +47,22 @@ impl Codex {
         self.send(thread, Word::Send)
     }
 
+    /// The client holds the prompt, so codex hears nothing of it yet.
+    pub(super) fn queue(&mut self, thread: usize) -> Alive {
+        let text = format!("Queued question {} of the user.", self.number());
+        self.runtimes[thread].queued.push(text.clone());
+        self.look_and_mark("queued", json!({ "chat": THREADS[thread], "text": text }))
+    }
+
+    /// After a turn has completed.
+    pub(super) fn send_queued(&mut self, thread: usize) -> Alive {
+        if self.runtimes[thread].queued.is_empty() {
+            return Some(());
+        }
+        let item = self.type_in(thread, Word::Queue);
+        self.submit(thread, item, Word::Send)
+    }
+
     fn submit(&mut self, thread: usize, item: usize, word: Word) -> Alive {
         let mut call = self.call("turn/start", self.input(thread, item))?;
         let turn = uuid(self.number());
@@ -144,7 +160,7 @@ impl Codex {
 
         // The server cannot tell a request that crossed the end from one that followed it.
         let name = THREADS[thread];
-        let turns = self.session.threads[thread].turns.len();
+        let turns = self.session.threads[thread].started_turns().count();
         let mut params = item.map_or(json!({}), |item| self.input(thread, item));
         params["threadId"] = format!("${name}").into();
         params[if item.is_some() { "expectedTurnId" } else { "turnId" }] =
@@ -204,6 +220,7 @@ impl Codex {
     fn type_in(&mut self, thread: usize, word: Word) -> usize {
         let text = match word {
             Word::SendAgain => "The same question again.".into(),
+            Word::Queue => self.runtimes[thread].queued.remove(0),
             Word::SendCode => texts::prompt_with_code(self.serial),
             _ => format!("Question {} of the user.", self.serial),
         };
