@@ -39,6 +39,8 @@ pub(super) struct Turn {
     pub status: Option<&'static str>,
     pub was_killed: bool,
     pub is_undone: bool,
+    /// Its thread's count when it began.
+    pub tokens_before: u64,
     /// No `turn/started` of its thread has its id: it is a fork's copy, or a review.
     pub is_unstarted: bool,
     /// Its items, in the order of their starts.

@@ -17,7 +17,11 @@ pub fn list_violation(model: &SessionModel, listed: &[String]) -> Option<Violati
         let is_saved =
             was_prompted && thread.turns.iter().any(|turn| !turn.is_copy && !turn.is_running());
         let is_required = is_saved && !thread.is_ephemeral && thread.unloaded_at == 0;
-        match listed.iter().filter(|one| *one == id).count() {
+        let count_in = |list: &[String]| list.iter().filter(|one| *one == id).count();
+        // After an undo, codex itself may list a thread twice.
+        let is_codexs = count_in(listed) <= count_in(&model.listed) && !thread.undone.is_empty();
+        match count_in(listed) {
+            1.. if is_codexs => None,
             0 if is_required && !model.is_archived(chat) => {
                 Some(format!("the list lacks the chat {chat}, whose thread is {id}"))
             }

@@ -61,6 +61,10 @@ pub struct SessionModel {
     has_asked_for_history: bool,
     /// The client has given a thread tools of its own.
     pub has_own_tools: bool,
+    /// The ids in codex's latest list of the threads that are not archived. One may be there twice.
+    pub listed: Vec<String>,
+    /// The records of the open requests for such a list, and whether each is for its first page.
+    lists: BTreeMap<usize, bool>,
     /// The app has ended a server during a turn, to reload.
     has_reloaded_a_turn_away: bool,
     /// When the client last canceled an approval, which stops its turn.
@@ -181,6 +185,9 @@ impl SessionModel {
         }
         if method == Method::ThreadRead && self.broken_at > 0 {
             self.reads.insert(paired.at, thread.into());
+        }
+        if method == Method::ThreadList && params["archived"] != true {
+            self.lists.insert(paired.at, params["cursor"].is_null());
         }
         self.has_own_tools |= params["dynamicTools"].get(0).is_some();
         if !is_followed(method) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::thread::text;
 use super::{SentRequest, SessionModel, Tick, UserAction};
 use crate::case::Action;
 use crate::protocol::Method;
@@ -10,6 +11,14 @@ use crate::protocol::Method;
 impl SessionModel {
     /// Takes the result of the request of the record `request`.
     pub(super) fn take_thread_result(&mut self, request: usize, result: &Value) {
+        if let Some(is_first_page) = self.lists.remove(&request) {
+            if is_first_page {
+                self.listed.clear();
+            }
+            self.listed.extend(
+                result["data"].as_array().into_iter().flatten().map(|one| text(&one["id"])),
+            );
+        }
         let Some(sent) = self.sent.get_mut(&request) else { return };
         let Some(thread) = self.threads.get_mut(&sent.thread) else { return };
         if sent.method.undoes() {

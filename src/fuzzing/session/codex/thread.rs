@@ -81,9 +81,9 @@ impl Codex {
         let call =
             self.request_on(thread, "thread/revert", json!({ "beforeTurnId": id }), by_name)?;
         // Codex loads the thread afresh.
-        self.runtimes[thread].has_run = false;
+        self.runtimes[thread].tokens = self.session.threads[thread].turns[latest].tokens_before;
         self.set_status(thread, json!({ "type": "notLoaded" }))?;
-        self.set_status(thread, json!({ "type": "idle" }))?;
+        self.set_status(thread, self.describe(thread)["status"].take())?;
         let cursors = json!({ "thread": self.describe(thread), "turnsBackwardsCursor": null, "itemsBackwardsCursor": null });
         self.respond(call, "thread/revert", cursors)?;
         self.send_awaited(thread, &self.thread_frame(thread, "thread/reverted", json!({})))

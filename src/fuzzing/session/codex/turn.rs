@@ -13,7 +13,13 @@ pub(super) const TOKENS: u64 = 10;
 impl Codex {
     pub(super) fn begin_turn(&mut self, thread: usize, id: String) -> Alive {
         self.set_status(thread, json!({ "type": "active", "activeFlags": [] }))?;
-        self.session.threads[thread].turns.push(Turn { id, proc: self.proc, ..Turn::default() });
+        let tokens_before = self.runtimes[thread].tokens;
+        self.session.threads[thread].turns.push(Turn {
+            id,
+            proc: self.proc,
+            tokens_before,
+            ..Turn::default()
+        });
         let runtime = &mut self.runtimes[thread];
         runtime.state = State::Sampling;
         runtime.has_run = true;
