@@ -2,7 +2,7 @@
 
 import { createInterface } from "node:readline";
 
-export type Command = Record<"do" | "chat" | "text" | "with" | "thread", string> & { id: number };
+export type Command = Record<"do" | "chat" | "text" | "with" | "thread" | "into", string> & { id: number };
 
 /** Each returns what its `done` has beyond an id. */
 export type Actions = Record<string, (command: Command) => Promise<object | void> | object | void>;

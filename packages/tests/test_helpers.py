@@ -37,6 +37,7 @@ await serveApp({
   send: () => new Promise(() => {}),
   look: async (chat) => ({ busy: true, outcome: null, reply: chat }),
   answer: told("answer"), reconnect: told("reconnect"), steer: told("steer"), open: told("open"), close: told("close"),
+  fork: told("fork"), list: async () => ["h"], ...{ queue: [] as never },
   async interrupt() { throw new Error("no turn"); },
 });
 """,
@@ -48,6 +49,8 @@ class App:
     async def send(self, chat, text): await asyncio.Future()
     async def look(self, chat): return {"busy": True, "outcome": None, "reply": chat}
     answer, reconnect, steer, open, close = map(told, ["answer", "reconnect", "steer", "open", "close"])
+    fork, queue = told("fork"), ["no method"]
+    async def list(self): return ["h"]
     async def interrupt(self, chat): raise ValueError("no turn")
 asyncio.run(serve_app(App()))
 """,
@@ -81,8 +84,9 @@ def test_an_object_is_an_app_driver(project):
 def test_each_command_reaches_its_method_and_none_is_waited_for(project):
     file = f"conform/echo.{project.extension}"
     project.write(file, ECHO[project.extension])
-    members = {"chat": "c", "text": "t", "with": "decline", "thread": "h"}
+    members = {"chat": "c", "text": "t", "with": "decline", "thread": "h", "into": "i"}
     verbs = ["send", "answer", "reconnect", "steer", "open", "interrupt", "look"]
+    verbs += ["list", "fork"]
     commands = [
         json.dumps({"id": id, "do": do, **members}) for id, do in enumerate(verbs)
     ]
@@ -92,17 +96,20 @@ def test_each_command_reaches_its_method_and_none_is_waited_for(project):
     )
 
     hello, *replies = map(json.loads, out.splitlines())
-    can = ["cards", "interrupt", "reconnect", "steer", "open", "messages"]
+    can = ["cards", "interrupt", "reconnect", "steer", "open", "list", "fork"]
+    can.append("messages")
     assert (hello["can"], hello["lagMs"]) == (can, 70)
     assert replies[:5] == [{"conform": "done", "id": id} for id in range(5)]
     assert "no turn" in replies[5]["error"]
     assert replies[6]["view"] == {"busy": True, "outcome": None, "reply": "c"}
+    assert replies[7]["threads"] == ["h"]
     lines = log.splitlines()
-    assert lines[:4] + lines[-1:] == [
+    assert lines[:4] + lines[-2:] == [
         "answer c decline",
         "reconnect",
         "steer c t",
         "open c h",
+        "fork c i",
         "close",
     ]
 

@@ -10,6 +10,20 @@ export interface Message {
   text: string;
 }
 
+/** The row of a command, a file change, a search or a tool call. */
+export interface Tool {
+  status: "running" | "done" | "failed" | "declined" | "stopped";
+  /** It names the command, the tool, the query or each file. */
+  text: string;
+  /** Leave it out while your screen hides it. */
+  output?: string | null;
+}
+
+export interface Step {
+  text: string;
+  done: boolean;
+}
+
 /** What the user of one chat sees. */
 export interface View {
   /** A turn is under way, or waits on a card. From `send` until the turn starts, it may be either. */
@@ -26,9 +40,17 @@ export interface View {
   children?: readonly { busy: boolean; text?: string | null }[];
   /** The thread's latest total. Add `tokens` to `can`. */
   tokens?: number | null;
+  /** The chat's own, in order. Add `tools` to `can`. */
+  tools?: readonly Tool[];
+  /** The text of each card that `cards` counts. Add `asks` to `can`. */
+  asks?: readonly string[];
+  /** Why the latest turn failed, or null. Add `error` to `can`. */
+  error?: string | null;
+  /** The latest turn's plan. Add `steps` to `can`. */
+  steps?: readonly Step[];
 }
 
-const CAPABILITIES = ["messages", "children", "tokens", "streaming", "chats", "socket", "shared", "deadline", "rendered"] as const;
+const CAPABILITIES = ["messages", "children", "tokens", "tools", "asks", "error", "steps", "streaming", "chats", "socket", "shared", "deadline", "rendered"] as const;
 
 /** What no method shows. */
 export type Capability = (typeof CAPABILITIES)[number];
@@ -56,6 +78,18 @@ export interface App {
   compact?(chat: string): unknown;
   /** Opens a thread that exists already, by codex's id. */
   open?(chat: string, thread: string): unknown;
+  /** Reloads the chat while its server is well. */
+  reload?(chat: string): unknown;
+  /** Codex's ids for the threads in the list of chats. This one is waited for. */
+  list?(): readonly string[] | Promise<readonly string[]>;
+  archive?(chat: string): unknown;
+  /** `into` is the name of the new chat. */
+  fork?(chat: string, into: string): unknown;
+  /** Takes back the latest turn. */
+  undo?(chat: string): unknown;
+  review?(chat: string, instructions: string): unknown;
+  /** Sends a message during a turn, to be run after it. */
+  queue?(chat: string, text: string): unknown;
   /** The user closes the app. This one is waited for. */
   close?(): unknown;
 }
@@ -69,25 +103,31 @@ const ACTIONS = {
   steer: ["chat", "text"],
   compact: ["chat"],
   open: ["chat", "thread"],
+  reload: ["chat"],
+  list: [],
+  archive: ["chat"],
+  fork: ["chat", "into"],
+  undo: ["chat"],
+  review: ["chat", "text"],
+  queue: ["chat", "text"],
 } as const;
 
 type Name = keyof typeof ACTIONS;
-type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "thread", string> & { with: "accept" | "decline" };
+type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "thread" | "into", string> & { with: "accept" | "decline" };
 
 /** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits when the case is over. */
 export async function serveApp(app: App): Promise<never> {
   const stray = [...(app.can ?? [])].find((word) => !CAPABILITIES.includes(word));
   if (stray) throw new TypeError(`\`can\` has "${stray}", and must be a list of: ${CAPABILITIES.join(", ")}`);
   const say = (line: object): unknown => process.stdout.write(JSON.stringify(line) + "\n");
-  const methods = (Object.keys(ACTIONS) as Name[]).filter((name) => name !== "send" && app[name]);
+  const methods = (Object.keys(ACTIONS) as Name[]).filter((name) => name !== "send" && typeof app[name] === "function");
   const can = [...methods.map((name) => (name === "answer" ? "cards" : name)), ...(app.can ?? [])];
   say({ conform: "hello", version: 1, can, lagMs: app.lagMs, probe: app.probe });
 
   for await (const line of createInterface({ input: process.stdin })) {
     const command = JSON.parse(line) as Command;
     try {
-      const view = command.do === "look" ? await app.look(command.chat) : await begin(app, command.do, command);
-      say({ conform: "done", id: command.id, view, as: app.answersAs?.[command.with] });
+      say({ conform: "done", id: command.id, ...(await carryOut(app, command)) });
     } catch (error) {
       console.error(error);
       say({ conform: "done", id: command.id, error: String(error) });
@@ -97,8 +137,16 @@ export async function serveApp(app: App): Promise<never> {
   process.exit();
 }
 
+/** Returns what its `done` has beyond an id. */
+async function carryOut(app: App, command: Command): Promise<object> {
+  if (command.do === "look") return { view: await app.look(command.chat) };
+  if (command.do === "list") return { threads: await app.list?.() };
+  await begin(app, command.do, command);
+  return { as: app.answersAs?.[command.with] };
+}
+
 /** It fails only if the action cannot begin. A later error is the app's to show, and is logged. */
-async function begin(app: App, name: Name, command: Command): Promise<undefined> {
+async function begin(app: App, name: Name, command: Command): Promise<void> {
   const action = Promise.resolve(Reflect.apply(app[name]!, app, ACTIONS[name].map((member) => command[member])));
   await Promise.race([action, setImmediate()]);
   action.catch(console.error);

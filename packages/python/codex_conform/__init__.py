@@ -1,6 +1,6 @@
 """Helpers around the `codex-conform` command. Those for pytest are in `testing`."""
 
-from ._app import App, Child, Message, Outcome, View, serve_app
+from ._app import App, Child, Message, Outcome, Step, Tool, View, serve_app
 from ._binary import ConformError, binary_path
 from ._cases import Grade, list_cases, run_case
 from ._codex import Action, Codex, Model, live_codex, replayed_codex
@@ -15,6 +15,8 @@ __all__ = [
     "Message",
     "Model",
     "Outcome",
+    "Step",
+    "Tool",
     "View",
     "binary_path",
     "list_cases",

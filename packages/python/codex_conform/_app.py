@@ -21,6 +21,22 @@ class Child(TypedDict):
     text: str | None
 
 
+class _LeastTool(TypedDict):
+    status: Literal["running", "done", "failed", "declined", "stopped"]
+    text: str
+
+
+class Tool(_LeastTool, total=False):
+    """`text` names the command, the tool, the query or each file."""
+
+    output: str | None
+
+
+class Step(TypedDict):
+    text: str
+    done: bool
+
+
 class _LeastView(TypedDict):
     busy: bool
 
@@ -34,6 +50,10 @@ class View(_LeastView, total=False):
     cards: int
     children: Sequence[Child]
     tokens: int | None
+    tools: Sequence[Tool]
+    asks: Sequence[str]
+    error: str | None
+    steps: Sequence[Step]
 
 
 class App(Protocol):
@@ -48,11 +68,19 @@ class App(Protocol):
         steer(chat, text)
         compact(chat)
         open(chat, thread)
+        reload(chat)
+        list()                   returns codex's ids for the chats, and is waited for
+        archive(chat)
+        fork(chat, into)         `into` is the name of the new chat
+        undo(chat)
+        review(chat, instructions)
+        queue(chat, text)
 
     It may also have:
 
-        can          what no method shows: messages, children, tokens, streaming,
-                     chats, socket, shared, deadline and rendered
+        can          what no method shows: messages, children, tokens, tools, asks,
+                     error, steps, streaming, chats, socket, shared, deadline and
+                     rendered
         close()
         lag_ms       how long after reading a frame the app shows it
         probe        False if it would show a request that it does not know
@@ -74,10 +102,18 @@ _ACTIONS = {
     "steer": ["chat", "text"],
     "compact": ["chat"],
     "open": ["chat", "thread"],
+    "reload": ["chat"],
+    "list": [],
+    "archive": ["chat"],
+    "fork": ["chat", "into"],
+    "undo": ["chat"],
+    "review": ["chat", "text"],
+    "queue": ["chat", "text"],
 }
 
 _CAPABILITIES = (
-    "messages children tokens streaming chats socket shared deadline rendered"
+    "messages children tokens tools asks error steps "
+    "streaming chats socket shared deadline rendered"
 )
 
 # The event loop keeps no task alive.
@@ -86,8 +122,8 @@ _running: set[asyncio.Task[object]] = set()
 
 async def serve_app(app: App) -> None:
     """Makes this process the driver of `app`, for `check --app` and `fuzz --app`."""
-    methods = [name for name in _ACTIONS if name != "send" and getattr(app, name, None)]
-    can = ["cards" if name == "answer" else name for name in methods]
+    methods = [name for name in _ACTIONS if callable(getattr(app, name, None))]
+    can = ["cards" if name == "answer" else name for name in methods if name != "send"]
     for word in getattr(app, "can", []):
         if word not in _CAPABILITIES.split():
             raise ValueError(
@@ -100,22 +136,23 @@ async def serve_app(app: App) -> None:
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
         command = json.loads(line)
         try:
-            if command["do"] == "look":
-                view = await _result(app.look(command["chat"]))
-                _say(conform="done", id=command["id"], view=view)
-            else:
-                await _begin(app, command)
-                button = getattr(app, "answers_as", {}).get(command.get("with"))
-                _say(
-                    conform="done",
-                    id=command["id"],
-                    **({"as": button} if button else {}),
-                )
+            _say(conform="done", id=command["id"], **await _carry_out(app, command))
         except Exception as error:  # noqa: BLE001 - any error of the app is a reply
             traceback.print_exc()
             _say(conform="done", id=command["id"], error=repr(error))
     if close := getattr(app, "close", None):
         await _result(close())
+
+
+async def _carry_out(app: App, command: dict[str, Any]) -> dict[str, object]:
+    """Returns what its `done` has beyond an id."""
+    if command["do"] == "look":
+        return {"view": await _result(app.look(command["chat"]))}
+    if command["do"] == "list":
+        return {"threads": await _result(getattr(app, command["do"])())}
+    await _begin(app, command)
+    button = getattr(app, "answers_as", {}).get(command.get("with"))
+    return {"as": button} if button else {}
 
 
 async def _begin(app: App, command: dict[str, Any]) -> None:
