@@ -6,11 +6,14 @@ import {
   ElicitationPropertySchema,
   type RequestPermissionRequest,
   type RequestPermissionResponse,
+  RequestPermissionSubject,
 } from "@agentclientprotocol/sdk/experimental/v2/unstable";
+import type { Tools } from "./tools.ts";
 
 interface Card {
   kind: "permission" | "form";
   sessionId: unknown;
+  text: string;
   /** Presses a button. It returns "cancel" if the card's only way to say no stops the turn. */
   answer(isYes: boolean): "cancel" | undefined;
   dismiss(): void;
@@ -24,7 +27,7 @@ export class Cards {
     return [...this.#open].filter((card) => sessionIds.some((id) => id === card.sessionId));
   }
 
-  askPermission({ sessionId, options }: RequestPermissionRequest, withdrawn: AbortSignal): Promise<RequestPermissionResponse> {
+  askPermission({ sessionId, options, title, description, subject }: RequestPermissionRequest, tools: Tools, withdrawn: AbortSignal): Promise<RequestPermissionResponse> {
     const { promise, resolve } = Promise.withResolvers<RequestPermissionResponse>();
     const answer = (isYes: boolean): "cancel" | undefined => {
       const offered = options.filter(({ kind }) => kind === (isYes ? "allow_once" : "reject_once"));
@@ -34,7 +37,10 @@ export class Cards {
       return option.optionId === "cancel" ? "cancel" : undefined;
     };
     const dismiss = (): void => resolve({ outcome: { outcome: "cancelled" } });
-    return this.#show({ kind: "permission", sessionId, answer, dismiss }, promise, withdrawn);
+    const command = subject && RequestPermissionSubject.isCommand(subject) ? subject.command : "";
+    const call = subject && RequestPermissionSubject.isToolCall(subject) ? tools.describe(subject.toolCall) : "";
+    const text = [title, description, command, call].join("\n");
+    return this.#show({ kind: "permission", sessionId, text, answer, dismiss }, promise, withdrawn);
   }
 
   askForm(request: CreateElicitationRequest, withdrawn: AbortSignal): Promise<CreateElicitationResponse> {
@@ -44,7 +50,9 @@ export class Cards {
     };
     const dismiss = (): void => resolve({ action: "cancel" });
     const sessionId = "sessionId" in request ? request.sessionId : undefined;
-    return this.#show({ kind: "form", sessionId, answer, dismiss }, promise, withdrawn);
+    const fields = CreateElicitationRequest.isForm(request) ? Object.values(request.requestedSchema.properties) : [];
+    const text = [request.message, ...fields.flatMap((field) => [field.title, field.description])].join("\n");
+    return this.#show({ kind: "form", sessionId, text, answer, dismiss }, promise, withdrawn);
   }
 
   /** A card stands until it is answered, or codex-acp cancels its request. */

@@ -24,7 +24,7 @@ export class Editor {
   readonly #sessions = new Map<string, Session>();
 
   readonly #acp = client({ name: "driver" })
-    .onRequest("session/request_permission", ({ params, signal }) => this.#cards.askPermission(params, signal))
+    .onRequest("session/request_permission", ({ params, signal }) => this.#cards.askPermission(params, this.#session(params.sessionId).tools, signal))
     .onRequest("elicitation/create", ({ params, signal }) => this.#cards.askForm(params, signal))
     .onNotification("session/update", ({ params }) => this.#update(params.sessionId, params.update))
     .connect(ndJsonStream(this.#agent.stdin, this.#agent.stdout)).agent;
@@ -56,6 +56,28 @@ export class Editor {
     this.#resume(chat, id);
   }
 
+  reload(name: string): void {
+    const chat = this.#chat(name);
+    if (chat.id) this.#resume(chat, chat.id);
+  }
+
+  /** A fork comes with no history, so the editor then resumes it. */
+  fork(name: string, into: string): void {
+    const forked = this.#chat(name).ready.then((sessionId) => this.#acp.request("session/fork", { sessionId, cwd: process.cwd() }));
+    const ready = forked.then(async ({ sessionId }) => {
+      this.open(into, sessionId);
+      return this.#chat(into).ready;
+    });
+    this.#chats.set(into, { session: new Session(), ready, waiting: new Set() });
+    ready.catch((error: unknown) => this.#showError(this.#chat(into), error));
+  }
+
+  async list(): Promise<string[]> {
+    await this.#initialized;
+    const { sessions } = await this.#acp.request("session/list", {});
+    return sessions.map(({ sessionId }) => sessionId);
+  }
+
   /** codex-acp starts a new codex at its next request. */
   reconnect(): void {
     for (const [name, chat] of this.#chats) {
@@ -69,6 +91,7 @@ export class Editor {
     chat.ready
       .then(async (sessionId) => {
         await this.#acp.notify("session/cancel", { sessionId });
+        chat.session.tools.cancel();
         // ACP has the client close the session's requests for permission when it cancels.
         for (const card of this.#cards.of([sessionId])) {
           if (card.kind === "permission") card.dismiss();
@@ -85,7 +108,7 @@ export class Editor {
 
   look(name: string): object {
     const chat = this.#chats.get(name);
-    if (!chat) return { busy: false, outcome: null, messages: [], cards: 0, children: [] };
+    if (!chat) return { busy: false, outcome: null, messages: [], cards: 0, asks: [], children: [], tools: [] };
     const family = this.#family(chat.id);
     const waiting = [...chat.waiting].map(({ text }) => ({ role: "user", text }));
     return {
@@ -93,6 +116,10 @@ export class Editor {
       outcome: chat.session.outcome,
       messages: [...chat.session.messages.values(), ...waiting],
       cards: this.#cards.of(family).length,
+      asks: this.#cards.of(family).map(({ text }) => text),
+      tools: chat.session.tools.rows,
+      error: chat.session.error,
+      steps: chat.session.steps,
       children: family.slice(1).map((id) => this.#lookAtChild(id)),
     };
   }
@@ -128,6 +155,7 @@ export class Editor {
   #showError(chat: Chat, error: unknown): void {
     console.error(error);
     chat.session.outcome = "error";
+    chat.session.error = String(error);
   }
 
   #lookAtChild(id: string): object {

@@ -1,6 +1,7 @@
 // What an editor shows of one session. It follows from the updates of ACP v2, and from nothing else.
 
 import { ContentBlock, PlanUpdateContent, SessionUpdate, type StateUpdate } from "@agentclientprotocol/sdk/experimental/v2/unstable";
+import { Tools } from "./tools.ts";
 
 export interface Message {
   role: "user" | "agent" | "plan";
@@ -12,6 +13,9 @@ const OUTCOMES: Record<string, string | undefined> = { end_turn: "completed", ca
 export class Session {
   busy = false;
   outcome: string | null = null;
+  error: string | null = null;
+  steps: { text: string; done: boolean }[] = [];
+  readonly tools = new Tools();
   readonly children = new Set<string>();
   /** By id, in the order in which they first came. */
   readonly messages = new Map<string, Message>();
@@ -24,13 +28,21 @@ export class Session {
     if (SessionUpdate.isPlanUpdate(update) && PlanUpdateContent.isMarkdown(update.plan)) {
       this.messages.set(update.plan.planId, { role: "plan", text: update.plan.content });
     }
+    if (SessionUpdate.isPlanUpdate(update) && PlanUpdateContent.isItems(update.plan)) {
+      this.steps = update.plan.entries.map(({ content, status }) => ({ text: content, done: status === "completed" }));
+    }
+    this.tools.apply(update);
     if (SessionUpdate.isPlanRemoved(update)) this.messages.delete(update.planId);
     if (SessionUpdate.isStateUpdate(update)) this.setState(update);
     if (SessionUpdate.isSubagentUpdate(update)) this.children.add(update.sessionId);
   }
 
   setState(update: StateUpdate): void {
+    const wasBusy = this.busy;
     this.busy = update.state === "running" || update.state === "requires_action";
+    // The plan and the error that are shown are the latest turn's.
+    if (this.busy && !wasBusy) [this.steps, this.error] = [[], null];
+    if ("error" in update) this.error = (update.error as { message: string } | null)?.message ?? null;
     if ("stopReason" in update && typeof update.stopReason === "string") {
       this.outcome = OUTCOMES[update.stopReason] ?? "failed";
     }

@@ -12,6 +12,13 @@ interface Page {
   page: { hasMore: boolean; nextBeforeAt: number; nextBeforeSeq: number };
 }
 
+/** The threads of the chats in the side bar, but for those that it marks as archived. */
+export async function listThreads(hub: Hub): Promise<string[]> {
+  const { sessions } = await hub.get<{ sessions: { id: string }[] }>("/sessions");
+  const details = await Promise.all(sessions.map(({ id }) => hub.get<{ session: Session }>(`/sessions/${id}`)));
+  return details.flatMap(({ session: { metadata } }) => (metadata?.lifecycleState === "archived" ? [] : (metadata?.codexSessionId ?? [])));
+}
+
 export class Chat {
   private readonly hub: Hub;
   private id: string | undefined;
@@ -26,7 +33,7 @@ export class Chat {
 
   async look(): Promise<View> {
     const isSending = this.sending > 0;
-    if (!this.id) return { busy: isSending, messages: [], cards: 0, children: [] };
+    if (!this.id) return { busy: isSending, messages: [], cards: 0, asks: [], tools: [], children: [] };
     const session = await this.session();
     const shown = view(session, await this.messages());
     return isSending ? { ...shown, busy: true } : shown;
@@ -45,6 +52,23 @@ export class Chat {
       const { agentState } = await this.session();
       if (queued && agentState?.steeringActive) this.click(`messages/${queued.id}/steer`);
     });
+  }
+
+  queue(text: string): void {
+    this.begin(() => this.submit(text));
+  }
+
+  archive(): void {
+    this.begin(async () => this.click("archive"));
+  }
+
+  forkOf(source: Chat): void {
+    this.begin(async () => (this.id = (await this.hub.post<{ sessionId: string }>(`/sessions/${source.id}/fork`)).sessionId));
+  }
+
+  /** The hub has all that the page shows, and the page asks nothing of codex. A chat that is inactive, the user resumes. */
+  reload(): void {
+    this.begin(async () => (await this.session()).active || this.resume());
   }
 
   interrupt(): void {

@@ -1,9 +1,10 @@
 // What hapi's page shows, given what its hub holds. The page has no outcome, no streamed text and no total of tokens.
+import { type Input, type ToolRow, askOf, toolRows } from "./tools.ts";
 
 export interface Session {
   active: boolean;
   thinking: boolean;
-  metadata: { hostPid?: number } | null;
+  metadata: { hostPid?: number; codexSessionId?: string; lifecycleState?: string } | null;
   agentState: { requests?: Record<string, Request>; completedRequests?: Record<string, Request>; steeringActive?: boolean } | null;
 }
 
@@ -18,12 +19,14 @@ export interface Message {
 export interface Request {
   tool: string;
   toolCallId?: string;
-  arguments: { questions?: { id: string; options?: { label: string }[] | null }[] };
+  status?: string;
+  arguments: Input;
 }
 
-type Entry =
+export type Entry =
   | { type: "message"; id?: string; message: string }
-  | { type: "tool-call"; callId: string; name: string; input: { plan?: string } }
+  | { type: "tool-call"; callId: string; name: string; input: Input }
+  | { type: "tool-call-result"; callId: string; is_error?: boolean; output?: { stdout?: string } | null }
   | { type: "agent-run-update"; agentId: string; status: string; summary?: string | null }
   | { type: "agent-run-trace"; agentId: string; message: Entry };
 
@@ -31,6 +34,10 @@ export interface View {
   busy: boolean;
   messages: Row[];
   cards: number;
+  asks: string[];
+  tools: ToolRow[];
+  error?: string;
+  steps?: { text: string; done: boolean }[];
   children: Child[];
 }
 
@@ -51,7 +58,22 @@ export function view(session: Session, messages: Message[]): View {
     busy: session.thinking || children.some((child) => child.busy),
     messages: [...transcript(messages), ...queue(messages)],
     cards: cards(session).length,
+    asks: cards(session).map((card) => askOf(card, messages)),
+    tools: toolRows(session, messages),
     children,
+    ...latestTurn(messages),
+  };
+}
+
+/** An error and a plan are rows of the transcript. Those that count stand after the latest prompt, and an error after the latest reply too. */
+function latestTurn(messages: Message[]): Pick<View, "error" | "steps"> {
+  const start = messages.findLastIndex((message) => message.content.role === "user" && !isQueued(message));
+  const entries = messages.slice(start + 1).flatMap((message) => message.content.content.data ?? []);
+  const said = entries.findLast((entry) => entry.type === "message");
+  const plan = entries.filter((entry) => entry.type === "tool-call").findLast(({ name }) => name === "update_plan")?.input.plan;
+  return {
+    error: said?.message.startsWith("Codex error: ") ? said.message : undefined,
+    steps: Array.isArray(plan) ? plan.map(({ step, status }) => ({ text: step, done: status === "completed" })) : [],
   };
 }
 
@@ -82,7 +104,7 @@ function transcript(messages: Message[]): Row[] {
       // hapi's own notices have no id, and are not drawn as the agent's.
       rows.set(data.id ?? message.id, { role: data.id ? "agent" : "notice", text: data.message });
     } else if (data?.type === "tool-call" && data.name === "ExitPlanMode") {
-      rows.set(data.callId, { role: "plan", text: data.input.plan ?? "" });
+      rows.set(data.callId, { role: "plan", text: data.input.plan as string });
     }
   }
   return [...rows.values()];
