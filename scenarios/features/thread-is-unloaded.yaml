@@ -16,5 +16,4 @@ steps:
   - wait: turn/completed
   - expect: { rule: MSG-4, messages: [{ text: One. }, { text: First reply. }, { text: Two. }, { text: Second reply. }] }
 app:
-  rule: THR-2
-  why: After thread/closed, codex takes no turn on the thread until it has been resumed.
+  skip: codex closes only a thread that its client has chosen to leave

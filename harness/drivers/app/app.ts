@@ -107,6 +107,8 @@ export class App {
   answer(chat: Thread, isYes: boolean): void {
     const [card] = this.cardsOf(chat);
     if (!card) throw new Error("there is no card");
+    const isQuestion = !card.method?.endsWith("requestApproval");
+    if (on("questions-have-no-decline") && isQuestion && !isYes) throw new Error("the form has no such button");
     this.#cards.answer(card, isYes);
     this.#arm("other");
   }
@@ -119,7 +121,8 @@ export class App {
   async reload(chat: Thread): Promise<void> {
     const isAtRest = [...this.#frames.threads.values()].every((thread) => !thread.isBusy);
     const old = this.#connection;
-    if (on("reload-restarts-server") && isAtRest) await old?.end();
+    if (on("reload-restarts-server") && (isAtRest || on("reload-stops-the-turn"))) await old?.end();
+    else if (on("reload-stops-the-turn") && chat.turn) this.interrupt(chat);
     if (on("reload-leaves-old-server")) [this.#connection, this.#loads] = [undefined, new Map<Thread, Promise<void>>()];
     if (on("reload-starts-afresh")) chat.clear();
     if (on("reload-loses-cards")) this.#cards.ignored.push(...this.#cards.open.splice(0));
@@ -179,8 +182,10 @@ export class App {
   async #submit(chat: Thread, row: Row): Promise<void> {
     chat.isWaiting = true;
     this.#arm("send");
+    let isLoaded = false;
     try {
       await this.load(chat);
+      isLoaded = true;
       const text = promptOf(row);
       const start = (): Promise<Result> => this.call("turn/start", { threadId: chat.id, input: [{ type: "text", text }], approvalPolicy: chat.approvalPolicy });
       const { turn } = await start().catch(async (error: unknown) => {
@@ -191,7 +196,8 @@ export class App {
       if (turn && on("turn-from-response")) chat.turn = turn.id;
     } catch (error) {
       if (error instanceof Refusal && on("refusal-hangs")) return;
-      if (error instanceof Refusal) this.#refused(chat, row);
+      if (on("keeps-unsent-input") && !isLoaded) chat.rows = chat.rows.filter((other) => other !== row);
+      else if (error instanceof Refusal) this.#refused(chat, row);
       if (chat.isWaiting) this.fail(chat, error);
     }
   }

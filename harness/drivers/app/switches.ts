@@ -256,6 +256,10 @@ export const variations = [
   "unsubscribes",
   "resumes-at-refusal",
   "queues-in-codex",
+  "keeps-streamed-output",
+  "reload-stops-the-turn",
+  "questions-have-no-decline",
+  "keeps-unsent-input",
 ] as const;
 
 type Switch = keyof typeof bugs | (typeof variations)[number];

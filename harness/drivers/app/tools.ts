@@ -35,7 +35,8 @@ export class Tools {
     if (old && isWhole && on("late-end-is-ignored") && old.status !== "running") return;
     const streamed = old?.output ?? "";
     const whole = item.aggregatedOutput ?? "";
-    const output = on("output-only-from-deltas") ? streamed : on("appends-whole-output") ? streamed + whole : whole;
+    const keepsStreamed = on("output-only-from-deltas") || (on("keeps-streamed-output") && streamed !== "");
+    const output = keepsStreamed ? streamed : on("appends-whole-output") ? streamed + whole : whole;
     const tool = { turn, item, status: isWhole ? statusOf(item) : "running", output };
     if (old && !on("row-for-start-and-end")) Object.assign(old, tool);
     else this.all.push(tool);

@@ -61,7 +61,7 @@ table! {
         Review "review/start", Shell "thread/shellCommand", Rollback "thread/rollback", Revert "thread/revert";
     Read: ThreadRead "thread/read", TurnsList "thread/turns/list", ItemsList "thread/items/list";
     Decide: CommandApproval "item/commandExecution/requestApproval", FileApproval "item/fileChange/requestApproval";
-    Stream: MessageDelta "item/agentMessage/delta";
+    Stream: MessageDelta "item/agentMessage/delta", OutputDelta "item/commandExecution/outputDelta";
     Chatter: RateLimits "account/rateLimits/updated", TokenUsage "thread/tokenUsage/updated",
         StatusChanged "thread/status/changed";
     Noise: Warning "warning", ConfigWarning "configWarning", Deprecation "deprecationNotice";

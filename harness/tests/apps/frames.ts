@@ -20,6 +20,13 @@ const ECHO = "item/started (userMessage)";
 const TOKENS = "thread/tokenUsage/updated";
 const APPROVAL = "item/commandExecution/requestApproval";
 const COMPACTED = "item/completed (contextCompaction)";
+const PLAN = "turn/plan/updated";
+const FILE_APPROVAL = "item/fileChange/requestApproval";
+const COMMAND = "item/completed (commandExecution)";
+const LISTED = "the result of thread/list";
+const UNDONE = "the result of thread/rollback";
+const FAILURE = /^(an error notification|turn\/completed \(failed\))$/;
+const TOOL = /^item\/(started|completed) \((commandExecution|fileChange|webSearch|mcpToolCall)\)$/;
 const DECLARATION = /item\/(started|completed) \((collabAgentToolCall|subAgentActivity)\)$/;
 /** Where the bug is set off by a text, and any of the frames that bring it will do. */
 const TEXT = /^item\/(agentMessage\/delta|completed \(agentMessage\))$/;
@@ -110,7 +117,7 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "approves-unknown-requests": /^the client's answer to /,
   "ignores-unknown-requests": "attestation/generate",
   "dies-on-unknown-item": "item/started (hologram)",
-  "dies-on-unknown-error": /^(an error notification|turn\/completed \(failed\))$/,
+  "dies-on-unknown-error": FAILURE,
   "activity-is-reply": /\(subAgentActivity\)$/,
   // Each of these has an unknown field, and the session does not show which one the app dies of.
   "dies-on-unknown-field": /^the result of turn\/start$|\(agentMessage\)$/,
@@ -179,6 +186,59 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   // The greeting of the server that is one too many.
   "leaks-title-servers": "the client's initialize",
   "keeps-old-server": "the client's initialize",
+  "error-has-no-reason": FAILURE,
+  "error-stays": COMPLETED,
+  "retry-is-an-error": COMPLETED,
+  "history-has-no-errors": RESUMED,
+  "plans-add-up": PLAN,
+  "started-step-is-done": PLAN,
+  "old-plan-stays": "turn/started",
+  "takes-child-plan": `a child's ${PLAN}`,
+  "file-card-names-nothing": FILE_APPROVAL,
+  "card-names-first-change": FILE_APPROVAL,
+  "cards-name-nothing": APPROVAL,
+  "row-for-start-and-end": COMMAND,
+  "tools-keyed-by-text": /^item\/(started|completed) \(commandExecution\)$/,
+  "newest-tool-first": TOOL,
+  "names-first-file": "item/completed (fileChange)",
+  "drops-mcp-calls": "item/completed (mcpToolCall)",
+  "history-doubles-tools": RESUMED,
+  "history-has-no-tools": RESUMED,
+  "child-tools-in-parent": /^a child's item\/(started|completed) \((webSearch|fileChange)\)$/,
+  "tool-spins-after-stop": INTERRUPTED,
+  "tool-survives-death": BREAK,
+  "stopped-tool-is-done": /^(turn\/completed \(interrupted\)|item\/completed \(fileChange\))$/,
+  "failed-tool-is-done": "item/completed (mcpToolCall)",
+  "declined-tool-is-done": COMMAND,
+  "late-end-is-ignored": COMMAND,
+  "history-ends-no-tool": RESUMED,
+  "appends-whole-output": COMMAND,
+  "output-only-from-deltas": COMMAND,
+  "reload-leaves-old-server": "the client's thread/resume",
+  // It is the one that codex refused.
+  "remembers-the-lock": "the client's thread/resume",
+  "reload-loses-cards": APPROVAL,
+  "ignores-thread-closed": "the client's turn/start",
+  "never-subscribes-again": "the client's turn/start",
+  // No frame sets these two off. The report opens on the last before the user acts.
+  "archives-only-locally": COMPLETED,
+  "undoes-only-locally": COMPLETED,
+  "archives-latest-chat": "the client's thread/archive",
+  "list-keeps-archived": LISTED,
+  "list-adds-up": LISTED,
+  "fork-keeps-the-id": /^(the result of thread\/fork|the client's turn\/start)$/,
+  "fork-starts-empty": "the result of thread/fork",
+  "fork-shares-rows": /^item\/(started|completed) \((user|agent)Message\)$/,
+  "undoes-two-turns": "the client's thread/rollback",
+  "undo-keeps-rows": UNDONE,
+  "undo-keeps-prompt": UNDONE,
+  "undo-keeps-tools": UNDONE,
+  "review-drops-instructions": "the client's review/start",
+  "review-stands-twice": /^item\/(started|completed) \((agentMessage|exitedReviewMode)\)$/,
+  "waits-for-reviewers-turn": COMPLETED,
+  "queue-steers": "the client's turn/steer",
+  "queue-is-a-stack": "the client's turn/start",
+  "queue-holds-one": /^(the client's turn\/start|turn\/completed \(completed\))$/,
 };
 
 export function assertOpensOnItsFrame(bug: string, { focus }: Case): void {

@@ -17,6 +17,11 @@ const HABITS = {
   "needs-reconnect": "send-after-death send-after-death-in-turn send-after-deadline",
   "restarts-at-deadline listens": "send-after-deadline app-closes three-restarts",
   "process-per-turn reads-settings": "six-turns optional-requests-refused newer-account older-models",
+  "folds-output row-for-each-file short-tool-names": "command-streams-output patches-of-several-files tools-after-a-restart",
+  "hides-output tools-at-their-end declined-is-failed": "failed-command command-declined death-during-a-command",
+  "commands-run-on rows-for-other-items hides-plan-at-end": "stop-during-a-command childs-tools plan-makes-progress",
+  "reload-restarts-server unsubscribes": "reload-then-send back-to-the-first-chat",
+  "reload-starts-afresh resumes-at-refusal": "reload-mid-message restored-by-another",
 };
 
 void describe("a habit passes", { concurrency: 3 }, () => {
@@ -34,6 +39,26 @@ void test("an app that ends its server after a turn is not blamed for what follo
   }
 });
 
+void test("an app that ends the running turn to reload is not blamed", async () => {
+  for (const ways of [[], ["stops-by-cancel"], ["reload-restarts-server"]]) {
+    const cases = await checkOn(["--app", "--repeat", "1", "reload-with-a-card-open", "reload-mid-message"], app, ["reload-stops-the-turn", ...ways]);
+    assert.deepEqual(cases.map(({ verdict }) => verdict), ["inconclusive", "inconclusive"], ways.join());
+  }
+});
+
+void test("an app with no button to decline a question is not blamed", async () => {
+  const [found] = await check(["--app", "elicitation-canceled"], app, ["questions-have-no-decline"]);
+  assert.equal(found.verdict, "inconclusive", found.detail);
+});
+
+void test("a prompt may stay in its box while codex refuses the thread", async () => {
+  assertPasses(await checkOn(["--app", "--repeat", "1", "held-by-another-process"], app, ["keeps-unsent-input"]));
+});
+
+void test("a row may keep the output that was streamed", async () => {
+  assertPasses(await check(["--app", "burst", "command-streams-output"], app, ["keeps-streamed-output"]));
+});
+
 void describe("a habit hides no bug", { concurrency: 4 }, () => {
   for (const [switches, name, rule] of [
     ["rendered escapes-twice", "code-in-reply", "MSG-10"],
@@ -43,6 +68,10 @@ void describe("a habit hides no bug", { concurrency: 4 }, () => {
     ["one-card-at-a-time new-card-replaces-old", "two-cards", "APR-9"],
     ["accept-button-is-for-session accept-amends-policy", "command-accepted", "APR-7"],
     ["no-cards grants-everything", "permissions-granted", "APR-7"],
+    ["folds-output output-only-from-deltas", "failed-command", "TOOL-3"],
+    ["row-for-each-file row-for-start-and-end", "patches-of-several-files", "TOOL-1"],
+    ["short-tool-names tool-spins-after-stop", "stop-at-a-file-card", "TOOL-2"],
+    ["commands-run-on tool-survives-death", "death-during-a-command", "TOOL-2"],
   ]) {
     void test(switches, async () => {
       const [found] = await check(["--app", "--timeout", "3", name], app, switches.split(" "));

@@ -50,6 +50,19 @@ void test("a recording of several processes becomes a case that only the buggy a
   assertPasses(await check(["--app", scenario], [binary, "driver", "--app"]));
 });
 
+void test("a recording with tools becomes a case that judges their rows and their card", async (context) => {
+  const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
+  context.after(() => rmSync(folder, { recursive: true }));
+  const scenario = join(folder, "mine.yaml");
+  execFileSync(binary, ["scenario", join(root, "corpora/0.142.5/patches-of-several-files.jsonl"), "-o", scenario]);
+
+  assertPasses(await check(["--app", scenario], app));
+  for (const [bug, rule] of [["row-for-start-and-end", "TOOL-1"], ["file-card-names-nothing", "APR-10"]]) {
+    const [found] = await check(["--app", "--timeout", "3", scenario], app, [bug]);
+    assert.deepEqual([found.verdict, found.rule], ["fail", rule], found.detail);
+  }
+});
+
 async function onPlan(steps: string, switches: string): Promise<Case[]> {
   const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
   writeFileSync(join(folder, "plan.yaml"), `title: A plan\nplan: { codex: 0.142.5, steps: [${steps}] }`);

@@ -75,7 +75,8 @@ export const oneTurn: Witnesses = {
 
 export const app: Witnesses = {
   "spinner-stays-on-stop":
-    "command-interrupted compaction-interrupted interrupt-mid-message parent-interrupted steer-then-interrupt stop-a-review user-input-interrupted",
+    "command-interrupted compaction-interrupted interrupt-mid-message parent-interrupted steer-then-interrupt stop-a-review user-input-interrupted " +
+    "stop-during-a-command review-interrupted command-canceled",
   "failure-is-success": "compaction-fails compaction-fails-before-message snapshot-misreports-failure",
   "stop-is-final": "stop-races-turn-end",
   "ends-at-compaction": "compaction-before-message",
@@ -83,7 +84,7 @@ export const app: Witnesses = {
   "spinner-survives-death": "fatal-error-then-exit child-fails-then-exit",
   "deaf-until-response": "turn-before-response",
   "ignores-unasked-turns": "two-clients-one-thread",
-  "history-by-item-id": "snapshot-renumbers-and-omits compaction-across-reconnect reconnect-mid-message snapshot-repeats-item-ids tool-items-in-history",
+  "history-by-item-id": "snapshot-renumbers-and-omits compaction-across-reconnect reconnect-mid-message snapshot-repeats-item-ids tool-items-in-history reload-mid-message",
   "history-ignored":
     "children-after-reload repeated-client-id snapshot-revives-killed-turn snapshot-of-missed-reasoning turn-started-while-away rich-input",
   "steer-echo-doubles": "steer second-start-steers",
@@ -92,9 +93,9 @@ export const app: Witnesses = {
   "card-survives-death": "server-dies-while-away server-ends-at-eof",
   "decline-accepts": "file-declined declined-after-a-drop",
   "approves-unasked": "decision-with-amendment other-client-leaves",
-  "one-answer-shape": "elicitation-accepted permissions-declined",
+  "one-answer-shape": "elicitation-accepted permissions-declined elicitation-canceled",
   "dies-on-unknown-notification": "unknown-method",
-  "ignores-unknown-requests": "unhandled-requests",
+  "ignores-unknown-requests": "unhandled-requests dynamic-tool-call dynamic-tool-interrupted",
   "dies-on-unknown-item": "unknown-values",
   "dies-on-unknown-error": "history-with-unknown-error",
   "dies-on-unknown-value": "turn-ends-once",
@@ -103,5 +104,6 @@ export const app: Witnesses = {
   "spinner-stays-on-failure": "short-prompt-fails",
   "waits-for-compaction-item": "manual-compaction-stopped",
   "needs-session-id": "older-resume",
-  "sums-tokens": "command-outlives-turn",
+  "history-ends-no-turn": "review-while-away",
+  "file-card-names-nothing": "file-card-after-a-drop",
 };

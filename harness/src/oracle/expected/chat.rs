@@ -97,7 +97,7 @@ impl<'a> Chat<'a> {
     }
 
     /// Whether codex has refused the latest attempt at an action, or would refuse one.
-    pub fn is_refused(&self, attempt: Option<&SentRequest>) -> bool {
+    fn is_refused(&self, attempt: Option<&SentRequest>) -> bool {
         attempt.map_or(self.model.is_resume_refused(self.name), SentRequest::is_refused)
     }
 

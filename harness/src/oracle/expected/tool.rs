@@ -25,6 +25,8 @@ pub struct ExpectedTool {
     pub cause: &'static str,
     /// That of a command which has finished.
     output: Option<String>,
+    /// What has come of it in deltas, which an app may keep in its place.
+    streamed: String,
     pub began_at: Tick,
     pub ended_at: Option<Tick>,
 }
@@ -62,41 +64,46 @@ impl ExpectedTool {
             statuses,
             cause,
             output: output.map(Into::into),
+            streamed: tool.streamed.clone(),
             began_at: tool.began_at,
             ended_at: tool.ended_at,
         };
         Subject::all_of(&tool.item).into_iter().map(expected).collect()
     }
 
-    /// What is wrong with the output of its row. A screen may fold all but the first line, or the last.
+    /// What is wrong with the output of its row.
     pub fn wrong_output(&self, shown: &str) -> Option<&'static str> {
-        let own = self.output.as_deref()?;
-        let lines = |text: &str| {
-            Vec::from_iter(text.lines().map(Words::of).filter(|line| !line.is_empty()))
-        };
-        let own_lines = lines(own);
-        let all_shown = Words::of(shown);
-        let mut ends = [own_lines.first()?, own_lines.last()?].into_iter();
-        let starts = |line: &Words| line.start().is_in(&all_shown);
-        if !ends.any(starts) {
-            return Some("is missing from its row; leave `output` out while the screen hides it");
-        }
-        let shown_lines = lines(shown);
-        let count =
-            |lines: &[Words], line: &Words| lines.iter().filter(|other| *other == line).count();
-        let is_repeated = |line: &Words| {
-            line.len() >= DISTINCTIVE_LETTERS && count(&shown_lines, line) > count(&own_lines, line)
-        };
-        let mut ends = [own_lines.first()?, own_lines.last()?].into_iter();
-        // With no line end, the second time follows on the same line.
-        let is_doubled = !own.ends_with('\n')
-            && own.len() >= DISTINCTIVE_LETTERS
-            && shown.contains(&own.repeat(2));
-        if is_doubled || ends.any(is_repeated) {
-            Some("stands more than once in its row")
-        } else {
-            None
-        }
+        let wrong = wrong_output(self.output.as_deref()?, shown)?;
+        let is_as_streamed =
+            !self.streamed.is_empty() && wrong_output(&self.streamed, shown).is_none();
+        if is_as_streamed { None } else { Some(wrong) }
+    }
+}
+
+/// A screen may fold all but the first line, or the last.
+fn wrong_output(own: &str, shown: &str) -> Option<&'static str> {
+    let lines =
+        |text: &str| Vec::from_iter(text.lines().map(Words::of).filter(|line| !line.is_empty()));
+    let own_lines = lines(own);
+    let all_shown = Words::of(shown);
+    let mut ends = [own_lines.first()?, own_lines.last()?].into_iter();
+    let starts = |line: &Words| line.start().is_in(&all_shown);
+    if !ends.any(starts) {
+        return Some("is missing from its row; leave `output` out while the screen hides it");
+    }
+    let shown_lines = lines(shown);
+    let count = |lines: &[Words], line: &Words| lines.iter().filter(|other| *other == line).count();
+    let is_repeated = |line: &Words| {
+        line.len() >= DISTINCTIVE_LETTERS && count(&shown_lines, line) > count(&own_lines, line)
+    };
+    let mut ends = [own_lines.first()?, own_lines.last()?].into_iter();
+    // With no line end, the second time follows on the same line.
+    let is_doubled =
+        !own.ends_with('\n') && own.len() >= DISTINCTIVE_LETTERS && shown.contains(&own.repeat(2));
+    if is_doubled || ends.any(is_repeated) {
+        Some("stands more than once in its row")
+    } else {
+        None
     }
 }
 

@@ -14,9 +14,16 @@ use crate::protocol::Rule;
 pub struct ExpectedTools {
     pub tools: Vec<ExpectedTool>,
     /// What must have no row here.
-    banned: Vec<(Subject, Rule)>,
+    banned: Vec<Ban>,
     /// Nothing is under way, so an app's own rows are not running either.
     is_at_rest: bool,
+}
+
+struct Ban {
+    subject: Subject,
+    /// The id of its item.
+    item: String,
+    rule: Rule,
 }
 
 /// The rows of a view, beside the tools that each names.
@@ -63,7 +70,7 @@ impl ExpectedTools {
 }
 
 /// The tools of other threads, and of turns that have been taken back.
-fn bans(chat: &Chat<'_>) -> Vec<(Subject, Rule)> {
+fn bans(chat: &Chat<'_>) -> Vec<Ban> {
     let others = chat.model.threads.iter().filter(|(id, _)| *id != chat.thread_id);
     let others = others.map(|(id, thread)| {
         (&thread.turns, if chat.family.contains(id) { Rule::KID_2 } else { Rule::TOOL_1 })
@@ -78,12 +85,13 @@ fn bans(chat: &Chat<'_>) -> Vec<(Subject, Rule)> {
             // A child's card is in this chat, and may bring a row with it.
             let has_card = rule == Rule::KID_2 && chat.cards_of(tool).next().is_some();
             if !has_card && matches!(tool.kind(), "commandExecution" | "fileChange" | "webSearch") {
-                banned
-                    .extend(Subject::all_of(&tool.item).into_iter().map(|subject| (subject, rule)));
+                let item = tool.item["id"].as_str().unwrap_or_default();
+                let ban = |subject| Ban { subject, item: item.into(), rule };
+                banned.extend(Subject::all_of(&tool.item).into_iter().map(ban));
             }
         }
     }
-    banned.retain(|(subject, _)| !prompts.iter().any(|prompt| subject.is_named_by(prompt)));
+    banned.retain(|ban| !prompts.iter().any(|prompt| ban.subject.is_named_by(prompt)));
     banned
 }
 
@@ -110,18 +118,16 @@ impl<'a> Rows<'a> {
 
     fn banned(&self) -> Option<Violation> {
         let strays = Vec::from_iter(self.rows.iter().filter(|row| row.named.is_empty()));
-        let (subject, rule) = self.expected.banned.iter().find(|(subject, _)| {
-            strays.iter().any(|row| subject.is_unmistakably_named_by(&row.words))
+        let Ban { subject, item, rule } = self.expected.banned.iter().find(|ban| {
+            strays.iter().any(|row| ban.subject.is_unmistakably_named_by(&row.words))
         })?;
         let whose = match *rule {
             Rule::KID_2 => "is a child's",
             Rule::THR_5 => "the user has taken back",
             _ => "belongs to another thread",
         };
-        Some(Violation::in_view(
-            *rule,
-            format!("there is a row for {}, which {whose}", subject.quoted()),
-        ))
+        let message = format!("there is a row for {}, which {whose}", subject.quoted());
+        Some(Violation::in_view(*rule, message).about(item))
     }
 
     /// Some rows are more than all the tools that they name can account for.

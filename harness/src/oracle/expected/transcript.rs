@@ -6,7 +6,7 @@ use super::form::Form;
 use super::run_together::Said;
 use super::text::{ExpectedText, Presence, Role, ShownText, times};
 use crate::case::Action;
-use crate::oracle::model::{Message, Speaker, Turn};
+use crate::oracle::model::{Message, SentRequest, Speaker, Turn};
 use crate::oracle::view::MessageView;
 use crate::oracle::{Tick, Violation};
 use crate::platform::terminal::shorten;
@@ -240,7 +240,9 @@ impl<'a> Input<'a> {
     }
 
     fn unechoed(&self, chat: &Chat<'a>) -> ExpectedText {
-        let is_refused = chat.is_refused(chat.attempts(self.at, self.text).next_back());
+        // What was never sent may still be in the box that the user typed it in.
+        let is_refused =
+            chat.attempts(self.at, self.text).next_back().is_some_and(SentRequest::is_refused);
         self.expected(chat, if is_refused { Presence::Anywhere } else { Presence::Optional })
     }
 

@@ -155,10 +155,12 @@ impl SessionModel {
                 self.take_request(paired, &frame["params"], thread)
             }
             (Side::Client, Frame::Response { .. }) => {
-                let is_stopping = matches!(self.last_action(), Some(Action::Interrupt { .. }));
                 if frame["result"]["decision"] == "cancel" {
                     self.canceled_at = self.now;
+                    self.take_stop();
                 }
+                let is_stopping = self.has_reloaded_a_turn_away
+                    || matches!(self.last_action(), Some(Action::Interrupt { .. }));
                 self.requests.take_answer(paired.at, &frame, is_stopping)
             }
             (Side::Server, Frame::Response { outcome, .. }) => {
@@ -188,6 +190,9 @@ impl SessionModel {
         }
         if method == Method::ThreadList && params["archived"] != true {
             self.lists.insert(paired.at, params["cursor"].is_null());
+        }
+        if method == Method::TurnInterrupt {
+            self.take_stop();
         }
         self.has_own_tools |= params["dynamicTools"].get(0).is_some();
         if !is_followed(method) {

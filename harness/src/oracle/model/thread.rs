@@ -149,6 +149,11 @@ impl Thread {
                 self.deltas.push(text(&params["delta"]));
                 self.turn(id, now).take_delta(params, now);
             }
+            (Method::OutputDelta, Some(id)) => {
+                if let Some(turn) = self.turns.iter_mut().rfind(|turn| turn.id == *id) {
+                    turn.tools.take_output(params);
+                }
+            }
             (Method::ItemStarted | Method::ItemCompleted, Some(id)) => {
                 self.take_item(id, &params["item"], method == Method::ItemCompleted, now);
             }

@@ -46,6 +46,11 @@ impl SessionModel {
         }
     }
 
+    /// The app has interrupted a turn, or cancelled an approval.
+    pub(super) fn take_stop(&mut self) {
+        self.has_reloaded_a_turn_away |= matches!(self.last_action(), Some(Action::Reload { .. }));
+    }
+
     /// A server has exited. The case has not killed it, unless the app is away.
     pub fn take_exit(&mut self, proc: u32) {
         let Some(Action::Reload { .. }) = self.last_action() else { return };
@@ -126,7 +131,7 @@ impl SessionModel {
         let mut later = self.sent.values().filter(|sent| sent.at > latest.at);
         match latest.action {
             Action::Reload { .. } if self.has_reloaded_a_turn_away => {
-                Some("the app ends its server to reload, and the turn with it")
+                Some("the app ends the running turn to reload")
             }
             Action::Undo { .. }
                 if later.any(|sent| {

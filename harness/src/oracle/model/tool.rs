@@ -11,6 +11,8 @@ const NO_TOOLS: [&str; 4] = ["userMessage", "agentMessage", "plan", "reasoning"]
 pub struct Tool {
     /// As codex last gave it.
     pub item: Value,
+    /// The output that has come in deltas.
+    pub streamed: String,
     pub began_at: Tick,
     /// None until it has completed.
     pub ended_at: Option<Tick>,
@@ -50,11 +52,18 @@ impl Tools {
             }
             None => self.0.push(Tool {
                 item: item.clone(),
+                streamed: String::new(),
                 began_at: now,
                 ended_at,
                 is_omitted: false,
                 has_died: false,
             }),
+        }
+    }
+
+    pub(super) fn take_output(&mut self, delta: &Value) {
+        if let Some(tool) = self.0.iter_mut().rfind(|tool| tool.item["id"] == delta["itemId"]) {
+            tool.streamed += delta["delta"].as_str().unwrap_or_default();
         }
     }
 

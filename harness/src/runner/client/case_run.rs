@@ -190,13 +190,16 @@ impl<'a> CaseRun<'a> {
     }
 
     /// An app need not let its user type while a card is open, act during a compaction, or do more than type, answer and stop during a turn.
+    /// A question need not have a button to say no.
     fn may_decline(&self, action: &Action) -> bool {
         let model = self.model();
         let has_card = |chat| model.requests.has_open_card(&model.family_of_chat(chat));
         let Some(turn) = action.chat().and_then(|chat| model.running_turn(chat)) else {
             return false;
         };
+        let declines = matches!(action, Action::Answer { with: Choice::Decline, .. });
         turn.is_compaction
+            || (declines && model.requests.has_unanswered_question())
             || matches!(action, Action::Steer { chat, .. } | Action::Queue { chat, .. } if has_card(chat))
             || !matches!(
                 action,

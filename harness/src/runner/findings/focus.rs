@@ -83,6 +83,7 @@ impl<'a> Search<'a> {
             return Some((event, "The turn is gone after this, and the client still shows it."));
         }
         if rule == Some(Rule::THR_4)
+            && defect != Defect::MisplacedText
             && let Some(event) =
                 self.last(|one| one.kind() == Kind::Result && one.method() == Method::ThreadFork)
         {
