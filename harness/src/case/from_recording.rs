@@ -133,6 +133,7 @@ app:
 {skip}  # If your app sends its user's words among others, list what was typed.
   #typed: [The first prompt., The second.]
   # Skip the case for a driver that lacks these.
+  # With `reload`, `archive` or `queue`, such requests in the recording are the user's doing.
   #needs: [messages, cards]
 
 # For `codex-conform check`: what any client must make of the first turn.

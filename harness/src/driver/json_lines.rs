@@ -1,5 +1,6 @@
 //! The driver of an app: a command on its stdin, and a reply on its stdout, a line each.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -12,10 +13,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::messages::{read_done, read_hello, read_reply, read_view};
+use super::messages::{drop_unclaimed, read_done, read_hello, read_reply, read_view};
 use super::output::{KEPT_BYTES, Tail};
 use super::{Done, Driver, Hello, Printed, Process};
-use crate::case::Action;
+use crate::case::{Action, Capability};
 use crate::oracle::{Cause, Verdict, View, Violation};
 use crate::platform::terminal::{json_in_ascii, shorten};
 use crate::protocol::connection::Connection;
@@ -32,6 +33,8 @@ pub struct JsonLines {
     log: Tail,
     /// That of the latest command.
     id: u64,
+    /// From its hello.
+    can: BTreeSet<Capability>,
     _reader: JoinSet<()>,
 }
 
@@ -58,7 +61,15 @@ impl JsonLines {
                 tokio::task::consume_budget().await;
             }
         });
-        Ok(Self { process, commands: Some(outgoing), replies, log, id: 0, _reader: reader })
+        Ok(Self {
+            process,
+            commands: Some(outgoing),
+            replies,
+            log,
+            id: 0,
+            can: BTreeSet::new(),
+            _reader: reader,
+        })
     }
 
     /// Gives a command, and returns the driver's `done`.
@@ -124,7 +135,10 @@ impl Driver for JsonLines {
             r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
         let hello = self.receive(wait, "said hello", |reply| reply["conform"] == "hello").await;
         let hello = hello.map_err(|violation| violation.with_line(HINT))?;
-        read_hello(&hello).map_err(|message| Violation::fail(Cause::Driver, message))
+        let hello =
+            read_hello(&hello).map_err(|message| Violation::fail(Cause::Driver, message))?;
+        self.can.clone_from(&hello.can);
+        Ok(hello)
     }
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
@@ -135,7 +149,8 @@ impl Driver for JsonLines {
     }
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {
-        let done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
+        let mut done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
+        drop_unclaimed(&mut done, &self.can);
         read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
 

@@ -74,6 +74,16 @@ pub fn read_done(done: &Value) -> Result<Done, String> {
     Ok(Done { error, button, threads })
 }
 
+/// A driver may report its store's whole state, in which these common words can mean anything.
+pub fn drop_unclaimed(done: &mut Value, can: &BTreeSet<Capability>) {
+    let Some(view) = done.get_mut("view").and_then(Value::as_object_mut) else { return };
+    for member in [Capability::Tools, Capability::Asks, Capability::Error, Capability::Steps] {
+        if !can.contains(&member) {
+            view.remove(&member.to_string());
+        }
+    }
+}
+
 pub fn read_view(done: &Value) -> Result<View, String> {
     if !done["error"].is_null() {
         return Err(format!("the driver cannot look: {}", excerpt(&done["error"])));

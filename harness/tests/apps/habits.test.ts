@@ -91,6 +91,11 @@ void test("an app that shows the probe as a card is told what to put in its hell
   assert.match(found.detail, /put "probe": false in the hello/);
 });
 
+void test("a member that the driver does not claim may hold anything", async () => {
+  const unclaimed = `s/"tools","error","steps",//; s/"view":{/&"tools":3,"error":{},"steps":"two",/; s/,"tools":\\[\\].*}}$/}}/`;
+  assertPasses(await check(["--app", "plain-turn"], ["sh", "-c", `"$@" | sed -u '${unclaimed}'`, "sh", ...app]));
+});
+
 void test("a case with a new value is skipped for an app that sends it back", async () => {
   const [found] = await checkOn(["--app", "--codex-version", "0.142.5", "--timeout", "3", "newer-thread-settings"], app, ["repeats-thread-settings"]);
   assert.deepEqual([found.verdict, found.detail], ["skipped", 'the client sends "on-second-thought" back, which only a later codex would take']);
