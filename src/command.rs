@@ -49,6 +49,9 @@ pub enum CommandError {
     /// There is no turn to steer or interrupt.
     #[error("thread {0} has no running turn")]
     NoLiveTurn(ThreadId),
+    /// There is no turn to take back.
+    #[error("thread {0} has no turn to undo")]
+    NoTurn(ThreadId),
     /// The approval is answered, resolved or interrupted (APR-6, APR-7).
     #[error("the approval is not waiting for an answer")]
     NotAnswerable,
@@ -115,6 +118,47 @@ impl Commands {
     /// Subscribes to a thread and fetches its history. Codex sends its open requests again (APR-5).
     pub fn resume(&mut self, thread: &ThreadId) -> Request {
         self.unchecked("thread/resume", json!({ "threadId": thread }))
+    }
+
+    /// Asks for a page of the threads that are not archived, newest first. `cursor` is the
+    /// `nextCursor` of the page before.
+    pub fn list(&mut self, cursor: Option<&str>) -> Request {
+        let params = cursor.map_or(json!({}), |cursor| json!({ "cursor": cursor }));
+        self.unchecked("thread/list", params)
+    }
+
+    /// Archives a thread. That interrupts its turn, and closes it.
+    pub fn archive(&mut self, thread: &ThreadId) -> Request {
+        self.unchecked("thread/archive", json!({ "threadId": thread }))
+    }
+
+    /// Copies a thread's history into a new thread, which is the root of a session of its own.
+    pub fn fork(&mut self, thread: &ThreadId) -> Request {
+        self.unchecked("thread/fork", json!({ "threadId": thread }))
+    }
+
+    /// Takes the latest turn out of codex's history, and leaves the files as they are. The thread's
+    /// `historyMode` says which method does that.
+    pub fn undo(&mut self, state: &Reducer, thread: &ThreadId) -> Result<Request, CommandError> {
+        let turn = state.latest_turn(thread).ok_or_else(|| CommandError::NoTurn(thread.clone()))?;
+        Ok(if state.is_paginated(thread) {
+            self.unchecked("thread/revert", json!({ "threadId": thread, "beforeTurnId": turn.id }))
+        } else {
+            self.unchecked("thread/rollback", json!({ "threadId": thread, "numTurns": 1 }))
+        })
+    }
+
+    /// Starts a review with these instructions, as a turn of the thread itself.
+    pub fn review(&mut self, thread: &ThreadId, instructions: &str) -> Request {
+        let target = json!({ "type": "custom", "instructions": instructions });
+        let params = json!({ "threadId": thread, "target": target, "delivery": "inline" });
+        self.unchecked("review/start", params)
+    }
+
+    /// Puts `text` in codex's queue, for a turn of its own. It has no row until that turn echoes it.
+    /// A codex that has no queue refuses this, and an [`Outbox`](crate::Outbox) copes with that.
+    pub fn queue(&mut self, thread: &ThreadId, text: &str) -> (Request, Submission) {
+        self.input("thread/queue/add", thread, json!({ "input": text_input(text) }))
     }
 
     /// The reply to an approval. Apply it before answering again: that is what makes it once only.

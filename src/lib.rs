@@ -2,7 +2,8 @@
 //!
 //! Give a [`Reducer`] every frame that a client sends and receives, and it keeps one
 //! [`Projection`] of threads, turns, messages and approvals. [`Commands`] builds the frames to
-//! send. There is no I/O and no clock here: both are the caller's.
+//! send, and an [`Outbox`] says when. There is no I/O and no clock here: both are the
+//! caller's.
 //!
 //! ```
 //! use codex_projection::{Body, Phase, Record, Reducer, Side};
@@ -30,6 +31,7 @@ pub mod fuzzing;
 #[doc(hidden)]
 pub mod history;
 mod id;
+mod outbox;
 mod projection;
 mod question;
 pub mod recording;
@@ -42,9 +44,10 @@ pub use event::{CallError, Event};
 pub use id::{
     ApprovalId, ClientMessageId, ItemId, MessageId, RequestId, ThreadId, TurnId, Version,
 };
+pub use outbox::Outbox;
 pub use projection::{
     ApprovalRow, ApprovalState, Degraded, MessageRow, Phase, Projection, Reason, Session, Status,
-    ThreadRow, TurnRow,
+    Step, ThreadRow, TurnRow,
 };
 pub use question::Decision;
 pub use recording::{Body, Header, Record, Recording};

@@ -76,6 +76,14 @@ pub struct ThreadRow {
     pub parent: Option<ThreadId>,
     /// The phase of its latest turn that is not rolled back.
     pub phase: Phase,
+    /// Its own latest `total.totalTokens`, if codex has given one (KID-9).
+    pub tokens: Option<i64>,
+    /// The name that somebody gave it.
+    pub name: Option<String>,
+    /// Whether it is archived.
+    pub archived: bool,
+    /// Whether codex has unloaded it, so that it needs a resume before its next turn.
+    pub closed: bool,
     /// The row's creation order.
     pub order: usize,
     /// The row's latest change.
@@ -98,12 +106,27 @@ pub struct TurnRow {
     pub error: Option<String>,
     /// Whether a rollback removed it from codex's history (MSG-6).
     pub rolled_back: bool,
+    /// The steps of its latest plan (TURN-14).
+    pub plan: Vec<Step>,
+    /// All that it has changed in files, as one unified diff.
+    pub diff: Option<String>,
     /// The first key of display order.
     pub occurred_at_ms: i64,
     /// The row's creation order, and the second key of display order.
     pub order: usize,
     /// The row's latest change.
     pub version: Version,
+}
+
+/// One step of a turn's plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Step {
+    /// What is to be done.
+    pub text: String,
+    /// Codex's word, known or not: `pending`, `inProgress` or `completed`.
+    pub status: String,
 }
 
 /// Where a message stands.
@@ -150,6 +173,8 @@ pub struct MessageRow {
     pub status: Status,
     /// What to show: a message's text, a command's output, a reasoning summary.
     pub text: String,
+    /// What a tool's row is about: its command, each of its files, its tool or its query (APR-11).
+    pub subject: Vec<String>,
     /// The item's other members, as codex sent them.
     pub detail: Map<String, Value>,
     /// The first key of display order.
@@ -198,6 +223,8 @@ pub struct ApprovalRow {
     pub decision: Option<String>,
     /// Whether the request died with its server, so that only a new turn can ask again (APR-6).
     pub redrivable: bool,
+    /// What it asks about: the command, or each file, question or permission (APR-11).
+    pub subject: Vec<String>,
     /// The request's params.
     pub detail: Value,
     /// The row's creation order.

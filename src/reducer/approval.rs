@@ -1,4 +1,4 @@
-//! Approval rows (APR-1 to APR-6).
+//! Approval rows (APR-1 to APR-6, APR-11).
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -33,6 +33,8 @@ pub(super) struct Request {
     question: Question,
     /// Its connection was lost while codex may have been waiting on it.
     cut_off: bool,
+    /// The caller has been told of it since codex last asked.
+    pub announced: bool,
 }
 
 /// A request that waits on the user or on a tool.
@@ -41,6 +43,7 @@ pub(super) struct Ask<'a> {
     pub id: &'a RequestId,
     pub turn: Option<&'a str>,
     pub item: Option<&'a str>,
+    pub subject: &'a [String],
     pub params: &'a Value,
 }
 
@@ -58,6 +61,7 @@ impl Tree {
         if let Some(key) = earlier.filter(|key| self.is_same_request(*key, ask)) {
             let cut_off = self.approvals.state(key).cut_off;
             if cut_off && self.requests(thread).live.contains(&key) {
+                self.approvals.state_mut(key).announced = false;
                 // APR-5. Any answer of ours never arrived, or codex would not ask again.
                 self.approvals.state_mut(key).cut_off = false;
                 let row = self.approvals.touch(key);
@@ -145,6 +149,20 @@ impl Tree {
         }
     }
 
+    /// Gives each request that names no subject that of its item, whichever of the two came first (APR-11).
+    pub fn name_approvals(&mut self, turn: Key<TurnRow>) {
+        for key in std::mem::take(&mut self.turns.state_mut(turn).unnamed) {
+            let items = &self.turns.state(turn).items;
+            let row = self.approvals[key].item.as_ref().and_then(|item| items.get(item));
+            let subject = row.map(|row| self.messages[*row].subject.clone()).unwrap_or_default();
+            if subject.is_empty() {
+                self.turns.state_mut(turn).unnamed.push(key);
+            } else {
+                self.approvals.touch(key).subject = subject;
+            }
+        }
+    }
+
     fn add_approval(&mut self, thread: Key<ThreadRow>, ask: &Ask<'_>) {
         let thread_id = self.threads[thread].id.clone();
         let method = ask.question.method();
@@ -160,11 +178,13 @@ impl Tree {
             state: ApprovalState::Pending,
             decision: None,
             redrivable: false,
+            subject: ask.subject.to_vec(),
             detail: ask.params.clone(),
             order: self.approvals.next_order(),
             version: Version(0),
         };
-        let key = self.approvals.insert(row, Request { question: ask.question, cut_off: false });
+        let request = Request { question: ask.question, cut_off: false, announced: false };
+        let key = self.approvals.insert(row, request);
         let requests = self.requests(thread);
         requests.by_id.insert(id.as_str().into(), key);
         requests.by_rpc_id.insert(ask.id.clone(), key);
@@ -174,6 +194,10 @@ impl Tree {
         if let Some(turn) = ask.turn {
             let turn = self.confirm_turn(thread, turn);
             self.turns.state_mut(turn).approvals.push(key);
+            if ask.subject.is_empty() && ask.item.is_some() {
+                self.turns.state_mut(turn).unnamed.push(key);
+                self.name_approvals(turn);
+            }
             // An end that was only inferred yields to codex, which is plainly waiting.
             if self.turns.state(turn).progress.seen_live {
                 self.interrupt(thread, key);

@@ -40,6 +40,7 @@ pub(super) enum Purpose {
     Review,
     Rollback,
     Revert,
+    Unsubscribe,
     ListThreads,
     ListTurns,
     ListItems,
@@ -55,6 +56,7 @@ impl Purpose {
             "thread/read" => Self::Read,
             "review/start" => Self::Review,
             "thread/rollback" => Self::Rollback,
+            "thread/unsubscribe" => Self::Unsubscribe,
             "thread/list" => Self::ListThreads,
             "thread/turns/list" => Self::ListTurns,
             // These two are newer than the pinned schema.
@@ -125,7 +127,10 @@ impl Reducer {
                 self.calls.insert(id, call);
                 return;
             }
-            Err(error) => Err(CallError::Refused(error)),
+            Err(error) => {
+                self.refused(&call.frame, &error);
+                Err(CallError::Refused(error))
+            }
         };
         self.events.push(Event::Settled { id, outcome });
     }
@@ -134,6 +139,18 @@ impl Reducer {
     pub(super) fn lose_calls(&mut self) {
         let lost = std::mem::take(&mut self.calls).into_keys();
         self.events.extend(lost.map(|id| Event::Settled { id, outcome: Err(CallError::Lost) }));
+    }
+
+    /// A refusal can be the first sign that codex has unloaded a thread (KID-9).
+    fn refused(&mut self, request: &str, error: &RpcError) {
+        if error.is_thread_not_found()
+            && let Ok(Frame::Request { params, .. }) = Frame::parse(request.as_bytes())
+            && let Some(home) = view::Call::of(params).thread.and_then(|id| self.home(&id))
+        {
+            self.change(home, None, |tree, thread| {
+                tree.threads.update(thread, |row| row.closed = true)
+            });
+        }
     }
 
     fn succeeded(&mut self, request: &str, result: &RawValue) {
@@ -170,6 +187,9 @@ impl Reducer {
                     tree.roll_back(thread, tree.turn_position(turn));
                 }
             }),
+            (Purpose::Unsubscribe, Some(home)) => {
+                self.trees[home.tree].threads.state_mut(home.thread).is_detached = true;
+            }
             (Purpose::ListTurns, Some(home)) => {
                 self.merge_page(home, &method, &call, view::TurnPage::of(result));
             }
@@ -193,7 +213,7 @@ impl Reducer {
         call: &view::Call<'_>,
         result: &RawValue,
     ) {
-        let view::WithThread { thread, first_page } = view::WithThread::of(result);
+        let view::WithThread { thread, first_page, .. } = view::WithThread::of(result);
         let thread = thread.unwrap_or_default();
         let Some(id) = thread.id.as_deref() else {
             if self.heard_client {
@@ -214,6 +234,10 @@ impl Reducer {
         };
         self.change(home, Some(method), |tree, key| {
             tree.stamp(thread.created_at.map(|seconds| seconds.saturating_mul(1000)));
+            tree.describe_thread(key, &thread);
+            if matches!(purpose, Purpose::Start | Purpose::Resume) {
+                tree.attach_thread(key);
+            }
             let Some(turns) = &thread.turns else { return };
             tree.merge_turns(key, turns, Extent::Newer);
             if purpose == Purpose::Rollback {

@@ -73,13 +73,15 @@ impl Reducer {
         })
     }
 
-    /// The home of a thread that a snapshot describes, if it has one or its parent does.
+    /// The home of a thread that a snapshot describes, if it has one or its parent does. It takes that description.
     pub(super) fn recognise(&mut self, thread: &view::Thread<'_>) -> Option<Home> {
         let id = thread.id.as_deref()?;
         if let Some(parent) = thread.parent.as_deref().and_then(|parent| self.home(parent)) {
             self.change(parent, None, |tree, parent| tree.declared.push((parent, id.into())));
         }
-        self.home(id)
+        let home = self.home(id)?;
+        self.change(home, None, |tree, key| tree.describe_thread(key, thread));
+        Some(home)
     }
 
     /// In a log with no start, gives a home to a thread that held frames have named. What is said of

@@ -115,7 +115,7 @@ impl Tree {
     /// What was seen live stands. A snapshot only finishes a row, or shows that input did arrive.
     fn learns_from(&self, row: Key<MessageRow>, item: &Item) -> bool {
         let unechoed = self.messages.state(row).input.is_some();
-        unechoed || (is_open(self.messages[row].status) && item.status != Status::InProgress)
+        unechoed || (!self.has_ended(row) && item.status != Status::InProgress)
     }
 
     /// Where in its thread a missed item belongs, given the rows of the items around it.

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, value::RawValue};
 
+use super::subject;
 use crate::{
     ClientMessageId, ItemId, Status, ThreadId,
     wire::{
@@ -27,6 +28,7 @@ pub(super) struct Item {
     /// What the item says of itself. Most kinds say nothing, which reads as completed.
     pub status: Status,
     pub text: String,
+    pub subject: Vec<String>,
     pub detail: Map<String, Value>,
     pub started_at_ms: Option<i64>,
     /// The threads that it declares as children (KID-1).
@@ -41,6 +43,7 @@ impl Item {
         detail
             .retain(|key, _| !matches!(key.as_str(), "type" | "id" | "text" | "aggregatedOutput"));
         let kind = item.kind.as_deref().unwrap_or("unknown");
+        let subject = subject::of_item(&item);
 
         let text = match kind {
             USER_MESSAGE => input_text(item.content),
@@ -70,6 +73,7 @@ impl Item {
                 _ => Status::Completed,
             },
             text,
+            subject,
             detail,
             started_at_ms: item.started_at_ms,
             children: children.iter().map(|id| ThreadId::from(&**id)).collect(),
@@ -106,6 +110,7 @@ impl Item {
             client_id: None,
             status: Status::InProgress,
             text: String::new(),
+            subject: Vec::new(),
             detail: Map::new(),
             started_at_ms: None,
             children: Vec::new(),
@@ -113,7 +118,7 @@ impl Item {
     }
 }
 
-fn input_text(input: Option<&RawValue>) -> String {
+pub(crate) fn input_text(input: Option<&RawValue>) -> String {
     let parts = input.and_then(Vec::<view::Input<'_>>::read).unwrap_or_default();
     parts.into_iter().filter_map(|part| part.text).collect::<Vec<_>>().join("\n")
 }

@@ -18,6 +18,8 @@ pub(super) struct MessageState {
     pub input: Option<Input>,
     pub stream: Stream,
     part: Option<Part>,
+    /// Its `item/completed` was seen, and nothing rewrites it (MSG-11).
+    pub is_final: bool,
 }
 
 /// The part of a reasoning item that a delta belongs to.
@@ -60,15 +62,37 @@ impl Tree {
             Status::InProgress => Status::Completed,
             status => status,
         };
-        // 0.142.5 gives the two ends of a review one id.
-        let is_another = |row: &MessageRow| row.kind != item.kind && !is_open(row.status);
-        let known = self.find_item(turn, &item).filter(|row| !is_another(&self.messages[*row]));
-        if known.is_none() {
-            self.check_kind(&item);
+        let known = self.find_item(turn, &item).filter(|row| !self.is_another(*row, &item));
+        match known {
+            None => self.check_kind(&item),
+            // MSG-11: the frame is late, or has come twice. What only a snapshot said does yield to an end.
+            Some(row) if self.messages.state(row).is_final => return,
+            Some(row) if self.has_ended(row) && !completed => return,
+            Some(_) => {}
         }
         let echoed = || self.input_echoed_by(turn, &item);
         let row = known.or_else(echoed).unwrap_or_else(|| self.add_item(turn, &item, None));
         self.fill(turn, row, item);
+        self.messages.state_mut(row).is_final = completed;
+    }
+
+    /// Whether a live item only shares its id with the item of `row`, which has ended. Codex 0.142.5
+    /// gives the two ends of a review one id, and a model can use an id again.
+    fn is_another(&self, row: Key<MessageRow>, item: &Item) -> bool {
+        let shown = &self.messages[row];
+        if shown.kind != item.kind {
+            return self.has_ended(row);
+        }
+        let is_second_end = self.messages.state(row).is_final && item.status != Status::InProgress;
+        // A tool's output does not tell one call from another.
+        let says_the_same =
+            shown.subject == item.subject && (shown.text == item.text || !item.subject.is_empty());
+        is_second_end && !says_the_same
+    }
+
+    /// Whether codex has said how an item ended, live or in a snapshot.
+    pub fn has_ended(&self, row: Key<MessageRow>) -> bool {
+        self.messages.state(row).is_final || !is_open(self.messages[row].status)
     }
 
     pub fn delta(&mut self, turn: Key<TurnRow>, delta: &Delta<'_>) {
@@ -80,7 +104,7 @@ impl Tree {
             row
         });
         // MSG-3: a completed text is final. TURN-7: an unfinished one is not.
-        if delta.text.is_empty() || !is_open(self.messages[row].status) {
+        if delta.text.is_empty() || self.has_ended(row) {
             return;
         }
         let previous = self.messages.state(row).part;
@@ -146,15 +170,27 @@ impl Tree {
             kind: item.kind.clone(),
             status: Status::InProgress,
             text: String::new(),
+            subject: Vec::new(),
             detail: Default::default(),
             occurred_at_ms: self.stamp(item.started_at_ms),
             order: self.messages.next_order(),
             version: Version(0),
         };
-        let state =
-            MessageState { thread, turn: None, input: None, stream: Stream::Whole, part: None };
+        let state = MessageState {
+            thread,
+            turn: None,
+            input: None,
+            stream: Stream::Whole,
+            part: None,
+            is_final: false,
+        };
         let row = self.messages.insert(row, state);
-        self.threads.state_mut(thread).messages.insert(&mut self.messages, position, row);
+        let state = self.threads.state_mut(thread);
+        state.messages.insert(&mut self.messages, position, row);
+        // Input that waited in codex's queue has had no row so far.
+        if let Some(client_id) = &item.client_id {
+            state.submitted.entry(client_id.clone()).or_insert(row);
+        }
         row
     }
 
@@ -186,7 +222,9 @@ impl Tree {
             row.status = if too_late { Status::Unfinished } else { item.status };
             row.text = item.text;
             row.detail = item.detail;
+            row.subject = item.subject;
         });
+        self.name_approvals(turn);
     }
 
     /// Moves a row into a turn, or out of any.

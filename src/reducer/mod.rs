@@ -23,6 +23,8 @@ mod session;
 mod shortcut;
 mod signal;
 mod snapshot;
+mod subject;
+mod thread;
 mod timeline;
 mod turn;
 
@@ -30,6 +32,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use fallback::MAX_DEGRADED_NAMES;
 pub use held::{MAX_HELD_BYTES, MAX_HELD_FRAMES};
+pub(crate) use item::input_text;
 pub use query::Outcome;
 
 use self::{

@@ -5,8 +5,8 @@ use super::{
     item::{AGENT_MESSAGE, USER_MESSAGE},
 };
 use crate::{
-    ApprovalId, ApprovalRow, MessageRow, Projection, Reason, Session, Status, Submission, ThreadId,
-    TurnRow, Version,
+    ApprovalId, ApprovalRow, ClientMessageId, MessageRow, Projection, Reason, Session, Status,
+    Submission, ThreadId, TurnRow, Version,
 };
 
 /// How submitted input came out.
@@ -61,6 +61,15 @@ impl Reducer {
         Some(&tree.turns[tree.live_turn(home.thread)?])
     }
 
+    /// Whether codex has closed the thread, or the client has left it or lost its connection, and no
+    /// resume has succeeded since. The thread's next turn would be refused, or would not be heard.
+    pub fn needs_resume(&self, thread: &str) -> bool {
+        self.home(thread).is_some_and(|home| {
+            let threads = &self.trees[home.tree].threads;
+            threads[home.thread].closed || threads.state(home.thread).is_detached
+        })
+    }
+
     /// An approval as it stands now, given the row as it stood at any time.
     pub fn approval(&self, row: &ApprovalRow) -> Option<&ApprovalRow> {
         self.approval_by_id(&row.thread, &row.id)
@@ -94,6 +103,39 @@ impl Reducer {
             let reply = replies.next_back().map(|row| row.text.clone());
             Outcome { input: input.clone(), turn: turn.cloned(), reply }
         })
+    }
+
+    /// The thread's latest turn that is not rolled back. Of a review's two, it is the first.
+    pub(crate) fn latest_turn(&self, thread: &str) -> Option<&TurnRow> {
+        let home = self.home(thread)?;
+        let tree = &self.trees[home.tree];
+        let mut turns = tree.threads.state(home.thread).turns.keys().iter().copied();
+        let latest = turns.rfind(|turn| !tree.turns[*turn].rolled_back)?;
+        Some(&tree.turns[tree.turns.state(latest).outer.unwrap_or(latest)])
+    }
+
+    /// Whether no turn of the thread runs, and no input waits for one to begin.
+    pub(crate) fn is_idle(&self, thread: &str) -> bool {
+        let Some(home) = self.home(thread) else { return true };
+        let tree = &self.trees[home.tree];
+        let mut inputs = tree.threads.state(home.thread).unechoed.iter();
+        let awaits_turn = inputs.any(|row| tree.messages[*row].status == Status::InProgress);
+        tree.live_turn(home.thread).is_none() && !awaits_turn
+    }
+
+    pub(crate) fn has_input(&self, thread: &str, client_id: &ClientMessageId) -> bool {
+        self.home(thread).is_some_and(|home| {
+            self.trees[home.tree].threads.state(home.thread).submitted.contains_key(client_id)
+        })
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.link.lost.is_none()
+    }
+
+    pub(crate) fn is_paginated(&self, thread: &str) -> bool {
+        let home = self.home(thread);
+        home.is_some_and(|home| self.trees[home.tree].threads.state(home.thread).is_paginated)
     }
 
     /// What the user said in the turn of an approval.

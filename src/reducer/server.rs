@@ -30,6 +30,7 @@ impl Reducer {
                 && !self.heard_client
             {
                 self.claim(id);
+                self.recognise(&thread);
             }
         } else if surface::method(Direction::ServerNotification, method).is_none() {
             self.degrade(Reason::UnknownMethod, Some(method), None);

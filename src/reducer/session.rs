@@ -1,20 +1,15 @@
 //! One root thread and its descendants: the four tables, and what ties them together.
 //!
-//! The rules live in the `impl Tree` blocks of `turn`, `message`, `input`, `approval` and
-//! `snapshot`.
+//! The rules live in the `impl Tree` blocks of `thread`, `turn`, `message`, `input`, `approval`
+//! and `snapshot`.
 
 use std::collections::HashMap;
 
 use super::{
-    approval::Requests,
-    cursor::{Key, Row, Table},
+    cursor::{Key, Table},
     link::Loss,
-    timeline::Timeline,
 };
-use crate::{
-    ApprovalRow, ClientMessageId, Event, MessageRow, Phase, Session, ThreadId, ThreadRow, TurnId,
-    TurnRow, Version,
-};
+use crate::{ApprovalRow, Event, MessageRow, Session, ThreadId, ThreadRow, TurnRow, Version};
 
 /// The latest time that a JSON reader with doubles can hold. It also leaves room for arithmetic.
 const LATEST_MS: i64 = 1 << 52;
@@ -37,27 +32,6 @@ pub(super) struct Tree {
     pub unknown: Vec<String>,
 }
 
-#[derive(Default)]
-pub(super) struct ThreadState {
-    pub turns: Timeline<TurnRow>,
-    pub turn_ids: HashMap<TurnId, Key<TurnRow>>,
-    pub open_turns: Vec<Key<TurnRow>>,
-    pub messages: Timeline<MessageRow>,
-    /// Input that codex has not echoed, oldest first.
-    pub unechoed: Vec<Key<MessageRow>>,
-    /// The latest input under each client id.
-    pub submitted: HashMap<ClientMessageId, Key<MessageRow>>,
-    pub requests: Requests,
-}
-
-impl Row for ThreadRow {
-    type State = ThreadState;
-
-    fn version_mut(&mut self) -> &mut Version {
-        &mut self.version
-    }
-}
-
 impl Tree {
     pub fn new(root: ThreadId) -> Self {
         Self {
@@ -73,17 +47,6 @@ impl Tree {
             declared: Vec::new(),
             unknown: Vec::new(),
         }
-    }
-
-    pub fn add_thread(&mut self, id: ThreadId, parent: Option<Key<ThreadRow>>) -> Key<ThreadRow> {
-        let row = ThreadRow {
-            id,
-            parent: parent.map(|parent| self.threads[parent].id.clone()),
-            phase: Phase::Idle,
-            order: self.threads.next_order(),
-            version: Version(0),
-        };
-        self.threads.insert(row, ThreadState::default())
     }
 
     /// The time for a new row: codex's own, or the record's, or else the latest one seen.
@@ -107,6 +70,7 @@ impl Tree {
 
     /// The connection, or the server too, is gone (TURN-4, APR-4).
     pub fn lose(&mut self, thread: Key<ThreadRow>, loss: Loss) {
+        self.threads.state_mut(thread).is_detached = true;
         self.lose_approvals(thread, loss);
         self.lose_inputs(thread, loss);
         self.lose_turns(thread, loss);
@@ -122,8 +86,8 @@ impl Tree {
             }
         });
         self.messages.commit(&mut self.version, |_, _| {});
-        self.approvals.commit(&mut self.version, |row, _| {
-            if row.is_answerable() {
+        self.approvals.commit(&mut self.version, |row, request| {
+            if !std::mem::replace(&mut request.announced, true) && row.is_answerable() {
                 events.push(Event::Asked(row.clone().into()));
             }
         });

@@ -7,11 +7,11 @@ use super::{
     cursor::Key,
     item::{AGENT_MESSAGE, Item, REASONING},
     message::{Delta, Part},
-    phase::Trigger,
     session::Tree,
+    subject,
 };
 use crate::{
-    Frame, RequestId, RpcError, ThreadId, ThreadRow,
+    Frame, RequestId, RpcError, Step, ThreadId, ThreadRow,
     question::Question,
     wire::{tolerant::Text, view},
 };
@@ -29,7 +29,13 @@ pub(super) enum Wired {
     SummaryDelta,
     ContentDelta,
     Resolved,
+    Plan,
+    Diff,
+    Tokens,
+    Renamed,
     ThreadClosed,
+    Archived,
+    Unarchived,
 }
 
 impl Wired {
@@ -47,7 +53,13 @@ impl Wired {
             "turn/completed" => Self::TurnCompleted,
             "error" => Self::Error,
             "serverRequest/resolved" => Self::Resolved,
+            "turn/plan/updated" => Self::Plan,
+            "turn/diff/updated" => Self::Diff,
+            "thread/tokenUsage/updated" => Self::Tokens,
+            "thread/name/updated" => Self::Renamed,
             "thread/closed" => Self::ThreadClosed,
+            "thread/archived" => Self::Archived,
+            "thread/unarchived" => Self::Unarchived,
             _ => return None,
         })
     }
@@ -85,6 +97,7 @@ pub(super) enum Signal<'a> {
         id: RequestId,
         turn: Option<Text<'a>>,
         item: Option<Text<'a>>,
+        subject: Vec<String>,
         params: Box<Value>,
     },
     Answered {
@@ -92,7 +105,20 @@ pub(super) enum Signal<'a> {
         reply: Result<&'a RawValue, RpcError>,
     },
     Resolved(RequestId),
+    Plan {
+        turn: Text<'a>,
+        steps: Vec<Step>,
+    },
+    Diff {
+        turn: Text<'a>,
+        diff: Text<'a>,
+    },
+    /// None if the update has no total.
+    Tokens(Option<i64>),
+    Renamed(Option<Text<'a>>),
     ThreadClosed,
+    Archived,
+    Unarchived,
 }
 
 impl<'a> Signal<'a> {
@@ -127,7 +153,16 @@ impl<'a> Signal<'a> {
                 Self::Delta { turn: turn?, kind: REASONING, item: item?, text: text?, part }
             }
             Wired::Resolved => Self::Resolved(notice.request?),
+            Wired::Plan => {
+                let steps = notice.plan?.into_iter().filter_map(read_step).collect();
+                Self::Plan { turn: turn?, steps }
+            }
+            Wired::Diff => Self::Diff { turn: turn?, diff: notice.diff? },
+            Wired::Tokens => Self::Tokens(notice.usage.and_then(|usage| usage.total?.count)),
+            Wired::Renamed => Self::Renamed(notice.name),
             Wired::ThreadClosed => Self::ThreadClosed,
+            Wired::Archived => Self::Archived,
+            Wired::Unarchived => Self::Unarchived,
         };
         Some((notice.thread?, signal))
     }
@@ -140,8 +175,9 @@ impl<'a> Signal<'a> {
     ) -> Option<(Text<'a>, Self)> {
         let asked = view::Question::of(params);
         let params = serde_json::from_str(params.get()).ok()?;
-        let signal =
-            Self::Asked { question, id, turn: asked.turn, item: asked.item.or(asked.call), params };
+        let subject = subject::of_request(question, &asked);
+        let item = asked.item.or(asked.call);
+        let signal = Self::Asked { question, id, turn: asked.turn, item, subject, params };
         Some((asked.thread.or(asked.conversation)?, signal))
     }
 
@@ -181,17 +217,32 @@ impl<'a> Signal<'a> {
                 let turn = tree.confirm_turn(thread, &turn);
                 tree.delta(turn, &Delta { kind, item: &item, text: &text, part });
             }
-            Self::Asked { question, id, turn, item, params } => {
+            Self::Asked { question, id, turn, item, subject, params } => {
                 let (turn, item) = (turn.as_deref(), item.as_deref());
-                tree.asked(thread, &Ask { question, id: &id, turn, item, params: &params });
+                let ask = Ask { question, id: &id, turn, item, subject: &subject, params: &params };
+                tree.asked(thread, &ask);
             }
             Self::Answered { id, reply } => tree.answered(thread, &id, &reply),
             Self::Resolved(id) => tree.resolved(thread, &id),
-            Self::ThreadClosed => {
-                while let Some(turn) = tree.live_turn(thread) {
-                    tree.advance(turn, Trigger::Abandoned);
-                }
+            Self::Plan { turn, steps } => {
+                let turn = tree.confirm_turn(thread, &turn);
+                tree.turns.update(turn, |row| row.plan = steps);
             }
+            Self::Diff { turn, diff } => {
+                let turn = tree.confirm_turn(thread, &turn);
+                tree.turns.update(turn, |row| row.diff = Some(diff.into()));
+            }
+            Self::Tokens(total) => {
+                tree.threads.update(thread, |row| row.tokens = total.or(row.tokens))
+            }
+            Self::Renamed(name) => tree.rename_thread(thread, name.as_deref()),
+            Self::ThreadClosed => tree.close_thread(thread),
+            Self::Archived => tree.archive_thread(thread),
+            Self::Unarchived => tree.threads.update(thread, |row| row.archived = false),
         }
     }
+}
+
+fn read_step(step: view::Step<'_>) -> Option<Step> {
+    Some(Step { text: step.text?.into(), status: step.status.unwrap_or_default().into() })
 }

@@ -22,6 +22,8 @@ pub(super) struct TurnState {
     pub messages: Vec<Key<MessageRow>>,
     pub items: HashMap<ItemId, Key<MessageRow>>,
     pub approvals: Vec<Key<ApprovalRow>>,
+    /// Those of them that wait for their item to say what they are about.
+    pub unnamed: Vec<Key<ApprovalRow>>,
     /// Some of its frames were never seen.
     pub partly_missed: bool,
     /// The creation order of the first row after frames were missed, until a snapshot fills in.
@@ -72,6 +74,8 @@ impl Tree {
             phase: Phase::Running,
             error: None,
             rolled_back: false,
+            plan: Vec::new(),
+            diff: None,
             occurred_at_ms: self.stamp(started_at.map(|seconds| seconds.saturating_mul(1000))),
             order: self.turns.next_order(),
             version: Version(0),
@@ -84,6 +88,7 @@ impl Tree {
             messages: Vec::new(),
             items: HashMap::new(),
             approvals: Vec::new(),
+            unnamed: Vec::new(),
             partly_missed: true,
             gap: Some(self.messages.next_order()),
             inner: None,
@@ -166,7 +171,10 @@ impl Tree {
         if let Some(message) = error.and_then(|error| error.message.as_deref())
             && !self.turns.state(turn).progress.seen_live
         {
-            self.turns.update(turn, |row| row.error = Some(message.to_owned()));
+            // The reviewer's turn is the latest of its thread, and fails as its review does.
+            for turn in self.turns.state(turn).inner.into_iter().chain([turn]) {
+                self.turns.update(turn, |row| row.error = Some(message.to_owned()));
+            }
         }
     }
 

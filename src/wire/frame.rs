@@ -77,6 +77,11 @@ impl RpcError {
     pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
     /// The receiver cannot read the request's params.
     pub(crate) const INVALID_PARAMS: i64 = -32602;
+
+    /// Whether codex has not loaded the request's thread. It has no code of its own for that.
+    pub(crate) fn is_thread_not_found(&self) -> bool {
+        self.message.starts_with("thread not found")
+    }
 }
 
 /// Why some bytes are not a frame.

@@ -2,10 +2,12 @@
 //! closed (UNK-3). Each view names the schema definitions that it stands for, so that a test can
 //! check its fields and `drift` can say which changes touch the reducer.
 
+use std::marker::PhantomData;
+
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::tolerant::{Members, Read, Text, present};
+use super::tolerant::{Members, Read, Text, members, present};
 use crate::{RequestId, surface::FieldRead};
 
 macro_rules! views {
@@ -18,22 +20,28 @@ macro_rules! views {
             #[derive(Default)]
             pub(crate) struct $name<'a> {
                 $(pub $field: Option<$type>,)+
+                /// A view of numbers alone borrows nothing.
+                pub frame: PhantomData<&'a RawValue>,
             }
 
             impl<'a> Read<'a> for $name<'a> {
                 const JSON_TYPE: Option<&'static str> = Some("object");
 
                 fn read(raw: &'a RawValue) -> Option<Self> {
-                    serde_json::from_str(raw.get()).ok()
+                    let mut view = Self::default();
+                    // Through `dyn`, all views share one parser, which keeps the npm package small.
+                    let keep: &mut dyn FnMut(&str, &'a RawValue) =
+                        &mut |key, value| view.keep(key, value);
+                    members(raw.get(), keep).ok()?;
+                    Some(view)
                 }
             }
 
             impl<'de: 'a, 'a> Deserialize<'de> for $name<'a> {
                 fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
                     let mut view = Self::default();
-                    json.deserialize_map(Members(|key: &str, value: &'de RawValue| match key {
-                        $($wire => view.$field = Read::read(value),)+
-                        _ => {}
+                    json.deserialize_map(Members(|key: &str, value: &'de RawValue| {
+                        view.keep(key, value)
                     }))?;
                     Ok(view)
                 }
@@ -44,6 +52,13 @@ macro_rules! views {
                 #[allow(dead_code, reason = "some views are only ever fields of others")]
                 pub fn of(raw: &'a RawValue) -> Self {
                     Self::read(raw).unwrap_or_default()
+                }
+
+                fn keep(&mut self, key: &str, value: &'a RawValue) {
+                    match key {
+                        $($wire => self.$field = Read::read(value),)+
+                        _ => {}
+                    }
                 }
             }
         )*
@@ -76,7 +91,9 @@ views! {
         "PlanDeltaNotification", "CommandExecutionOutputDeltaNotification",
         "FileChangeOutputDeltaNotification", "ReasoningSummaryTextDeltaNotification",
         "ReasoningTextDeltaNotification", "ServerRequestResolvedNotification",
-        "ThreadClosedNotification"
+        "ThreadClosedNotification", "ThreadArchivedNotification", "ThreadUnarchivedNotification",
+        "ThreadNameUpdatedNotification", "ThreadTokenUsageUpdatedNotification",
+        "TurnPlanUpdatedNotification", "TurnDiffUpdatedNotification"
     ] {
         thread: Text<'a> = "threadId",
         turn_id: Text<'a> = "turnId",
@@ -91,6 +108,23 @@ views! {
         error: TurnError<'a> = "error",
         will_retry: bool = "willRetry",
         request: RequestId = "requestId",
+        name: Text<'a> = "threadName",
+        usage: Usage<'a> = "tokenUsage",
+        plan: Vec<Step<'a>> = "plan",
+        diff: Text<'a> = "diff",
+    }
+
+    Usage of ["ThreadTokenUsage"] {
+        total: Tokens<'a> = "total",
+    }
+
+    Tokens of ["TokenUsageBreakdown"] {
+        count: i64 = "totalTokens",
+    }
+
+    Step of ["TurnPlanStep"] {
+        text: Text<'a> = "step",
+        status: Text<'a> = "status",
     }
 
     /// The params of a request that waits on the user or on a tool.
@@ -105,6 +139,48 @@ views! {
         turn: Text<'a> = "turnId",
         item: Text<'a> = "itemId",
         call: Text<'a> = "callId",
+        command: &'a RawValue = "command",
+        network: Network<'a> = "networkApprovalContext",
+        file_changes: &'a RawValue = "fileChanges",
+        permissions: Permissions<'a> = "permissions",
+        questions: Vec<UserQuestion<'a>> = "questions",
+        message: Text<'a> = "message",
+        tool: Text<'a> = "tool",
+    }
+
+    UserQuestion of ["ToolRequestUserInputQuestion"] {
+        question: Text<'a> = "question",
+    }
+
+    Permissions of ["RequestPermissionProfile"] {
+        network: Network<'a> = "network",
+        files: FileAccess<'a> = "fileSystem",
+    }
+
+    Network of ["AdditionalNetworkPermissions", "NetworkApprovalContext"] {
+        enabled: bool = "enabled",
+        host: Text<'a> = "host",
+    }
+
+    FileAccess of ["AdditionalFileSystemPermissions"] {
+        read: Vec<Text<'a>> = "read",
+        write: Vec<Text<'a>> = "write",
+        entries: Vec<FileEntry<'a>> = "entries",
+    }
+
+    FileEntry of ["FileSystemSandboxEntry"] {
+        access: Text<'a> = "access",
+        place: Place<'a> = "path",
+    }
+
+    Place of ["FileSystemPath"] {
+        path: Text<'a> = "path",
+        pattern: Text<'a> = "pattern",
+        special: SpecialPlace<'a> = "value",
+    }
+
+    SpecialPlace of ["FileSystemSpecialPath"] {
+        kind: Text<'a> = "kind",
     }
 
     /// The client's answer to a [`Question`].
@@ -172,6 +248,8 @@ views! {
     Thread of ["Thread"] {
         id: Text<'a> = "id",
         parent: Text<'a> = "parentThreadId",
+        name: Text<'a> = "name",
+        history_mode: Text<'a> = "historyMode",
         created_at: i64 = "createdAt",
         status: ThreadStatus<'a> = "status",
         turns: Vec<Turn<'a>> = "turns",
@@ -208,6 +286,25 @@ views! {
         tool: Text<'a> = "tool",
         receivers: Vec<Text<'a>> = "receiverThreadIds",
         agent_thread: Text<'a> = "agentThreadId",
+        command: Text<'a> = "command",
+        changes: Vec<FileChange<'a>> = "changes",
+        query: Text<'a> = "query",
+        action: SearchAction<'a> = "action",
+        path: Text<'a> = "path",
+        revised_prompt: Text<'a> = "revisedPrompt",
+    }
+
+    FileChange of ["FileUpdateChange"] {
+        path: Text<'a> = "path",
+        kind: ChangeKind<'a> = "kind",
+    }
+
+    ChangeKind of ["PatchChangeKind"] {
+        moved_to: Text<'a> = "move_path",
+    }
+
+    SearchAction of ["WebSearchAction"] {
+        url: Text<'a> = "url",
     }
 
     Input of ["UserInput"] {

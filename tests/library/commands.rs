@@ -116,3 +116,27 @@ fn a_request_is_checked_against_the_surface_and_its_supplement() {
     let unknown = commands.request("turn/completed", json!({}));
     assert_eq!(unknown, Err(CommandError::UnknownMethod("turn/completed".into())));
 }
+
+#[test]
+fn an_undo_takes_the_method_that_the_threads_history_needs() {
+    let (mut wire, mut commands) = (Wire::new(), Commands::new("c"));
+    assert_eq!(commands.undo(&wire.0, &thread()), Err(CommandError::NoTurn(thread())));
+    wire.end_turn("first");
+    wire.complete(json!({ "type": "enteredReviewMode", "id": "i" }));
+    wire.start_turn("reviewer");
+    wire.end_turn("u");
+    assert_eq!(
+        parse(&commands.undo(&wire.0, &thread()).unwrap().frame)["method"],
+        "thread/rollback"
+    );
+
+    let described = json!({ "thread": { "id": "T", "historyMode": "paginated" } });
+    wire.server(json!({ "method": "thread/started", "params": described }));
+    for turn in ["u", "first"] {
+        let request = commands.undo(&wire.0, &thread()).unwrap();
+        assert_eq!(parse(&request.frame)["params"]["beforeTurnId"], turn);
+        wire.client(&request.frame);
+        wire.server(json!({ "id": request.id, "result": {} }));
+    }
+    assert_eq!(commands.undo(&wire.0, &thread()), Err(CommandError::NoTurn(thread())));
+}

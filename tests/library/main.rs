@@ -5,6 +5,7 @@ mod bounds;
 mod commands;
 mod events;
 mod masking;
+mod outbox;
 mod recording;
 mod wire;
 

@@ -134,11 +134,16 @@ impl Client {
 
     /// Starts a thread with these params of `thread/start`.
     pub async fn start_thread(&self, params: Value) -> Result<ThreadId, Error> {
-        let result = self.request(Method::ThreadStart.name(), params)?.result().await?;
-        result["thread"]["id"].as_str().map(Into::into).ok_or(Error::BadResult)
+        thread_of(&self.request(Method::ThreadStart.name(), params)?.result().await?["thread"])
     }
 
-    /// Starts a turn, or steers the one that is running.
+    /// Copies a thread's history into a new thread.
+    pub async fn fork(&self, thread: &ThreadId) -> Result<ThreadId, Error> {
+        thread_of(&self.call(|commands, _| Ok(commands.fork(thread)))?.result().await?["thread"])
+    }
+
+    /// Starts a turn, or steers the one that is running. Like each command that starts or undoes a
+    /// turn, it resumes the thread first if codex has closed it, or the connection is new.
     pub fn submit(&self, thread: &ThreadId, text: &str) -> Turn {
         self.submit_with(thread, json!({ "input": [{ "type": "text", "text": text }] }))
     }
@@ -157,7 +162,20 @@ impl Client {
         Ok(self.follow(state, input))
     }
 
-    /// Starts a new turn in place of one whose approval died with its server. Resume first.
+    /// Sends input for a turn of its own, after the running one. Where codex has no queue, the
+    /// client holds it until then.
+    pub fn queue(&self, thread: &ThreadId, text: &str) -> Turn {
+        let mut state = self.state.lock();
+        let input = state.commands.queue(thread, text);
+        self.follow(&mut state, input)
+    }
+
+    /// The texts that [`Client::queue`] was given for a thread, until each has a row.
+    pub fn queued(&self, thread: &ThreadId) -> Vec<String> {
+        self.state.lock().queued(thread)
+    }
+
+    /// Starts a new turn in place of one whose approval died with its server.
     pub fn redrive(&self, approval: &ApprovalRow) -> Result<Turn, Error> {
         let state = &mut *self.state.lock();
         let input = state.commands.redrive(&state.reducer, approval)?;
@@ -180,6 +198,26 @@ impl Client {
     /// Starts a turn that compacts the context.
     pub fn compact(&self, thread: &ThreadId) -> Result<Call, Error> {
         self.call(|commands, _| Ok(commands.compact(thread)))
+    }
+
+    /// Starts a review with these instructions, as a turn of the thread.
+    pub fn review(&self, thread: &ThreadId, instructions: &str) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.review(thread, instructions)))
+    }
+
+    /// Takes back the latest turn. Files stay as they are.
+    pub fn undo(&self, thread: &ThreadId) -> Result<Call, Error> {
+        self.call(|commands, reducer| commands.undo(reducer, thread))
+    }
+
+    /// Archives a thread. That stops its turn.
+    pub fn archive(&self, thread: &ThreadId) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.archive(thread)))
+    }
+
+    /// Asks for a page of the threads that are not archived. `cursor` is the `nextCursor` of the page before.
+    pub fn list(&self, cursor: Option<&str>) -> Result<Call, Error> {
+        self.call(|commands, _| Ok(commands.list(cursor)))
     }
 
     /// Subscribes to a thread, and merges its history.
@@ -224,19 +262,29 @@ impl Client {
         let state = &mut *self.state.lock();
         let request = build(&mut state.commands, &state.reducer)?;
         let call = Call {
-            id: request.id,
+            id: request.id.clone(),
             events: Events(state.subscribe()),
             timeout: state.options.timeout,
         };
-        state.send(request.frame);
+        state.request(request);
         Ok(call)
     }
 
     fn follow(&self, state: &mut State, (request, submission): (Request, Submission)) -> Turn {
         let events = state.follow(submission.clone());
-        state.send(request.frame);
-        Turn { state: self.state.clone(), submission, events: Events(events), has_timed_out: false }
+        state.request(request);
+        Turn {
+            state: self.state.clone(),
+            submission,
+            events: Events(events),
+            has_timed_out: false,
+            refusal: None,
+        }
     }
+}
+
+fn thread_of(thread: &Value) -> Result<ThreadId, Error> {
+    thread["id"].as_str().map(Into::into).ok_or(Error::BadResult)
 }
 
 impl Drop for Client {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
-    Body, Commands, Event, Frame, Record, Reducer, RequestId, Side, Submission, ThreadId,
+    Body, CallError, Commands, Event, Frame, Outbox, Outcome, Record, Reducer, Request, RequestId,
+    Side, Submission, ThreadId,
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::json;
@@ -24,17 +25,18 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub(super) struct State {
     pub reducer: Reducer,
     pub commands: Commands,
+    outbox: Outbox,
     pub options: Options,
     pub exit: Option<ExitStatus>,
     /// The thread that each open request names.
     request_threads: HashMap<RequestId, ThreadId>,
     began: Instant,
     conn: u32,
-    outbox: Option<Outbox>,
+    link: Option<Link>,
     subscribers: Vec<Subscriber>,
 }
 
-struct Outbox {
+struct Link {
     frames: UnboundedSender<String>,
     /// Frames that are not ready yet.
     delayed: UnboundedSender<BoxFuture<'static, String>>,
@@ -55,12 +57,13 @@ impl State {
         Self {
             reducer: Reducer::for_recording(&header),
             commands: Commands::new(&unique),
+            outbox: Outbox::default(),
             options,
             exit: None,
             request_threads: HashMap::new(),
             began: Instant::now(),
             conn: 0,
-            outbox: None,
+            link: None,
             subscribers: Vec::new(),
         }
     }
@@ -76,26 +79,42 @@ impl State {
         events
     }
 
-    /// Applies a frame as it queues it, so that the next command already sees it (APR-7).
-    pub fn send(&mut self, frame: String) {
-        if let Ok(Frame::Request { id, params, .. }) = Frame::parse(frame.as_bytes()) {
+    /// None while the input may yet be sent again, though its row says that codex refused it.
+    pub fn outcome(&self, submission: &Submission) -> Option<Outcome> {
+        outcome(&self.reducer, &self.outbox, submission)
+    }
+
+    pub fn queued(&self, thread: &str) -> Vec<String> {
+        self.outbox.queued(thread).map(str::to_owned).collect()
+    }
+
+    /// Sends a request now, or as soon as the outbox lets it go.
+    pub fn request(&mut self, request: Request) {
+        if let Ok(Frame::Request { id, params, .. }) = Frame::parse(request.frame.as_bytes()) {
             self.request_threads
                 .extend(PayloadIds::of(params).thread().map(|thread| (id, thread.into())));
         }
+        self.outbox.push(request);
+        self.send_due();
+    }
+
+    /// Applies a frame as it queues it, so that the next command already sees it (APR-7).
+    pub fn send(&mut self, frame: String) {
         self.apply(Body::Frame { from: Side::Client, bytes: frame.as_bytes().into() });
-        if let Some(outbox) = &self.outbox {
+        if let Some(link) = &self.link {
             // A writer that has stopped is about to be reported as a closed connection.
-            let _ = outbox.frames.send(frame);
+            let _ = link.frames.send(frame);
         }
     }
 
     pub fn close(&mut self) {
-        let Some(outbox) = &self.outbox else { return };
-        if outbox.owns_server {
+        let Some(link) = &self.link else { return };
+        if link.owns_server {
             self.apply(Body::Exit { code: None, signal: None });
         }
         self.apply(Body::Close);
-        self.outbox = None;
+        self.link = None;
+        self.send_due();
         self.notify(&[]);
     }
 
@@ -110,7 +129,7 @@ impl State {
     }
 
     fn receive(&mut self, bytes: Vec<u8>) {
-        if let (Some(hook), Some(outbox)) = (&self.options.refresh, &self.outbox)
+        if let (Some(hook), Some(link)) = (&self.options.refresh, &self.link)
             && let Ok(Frame::Request { id, method, params }) = Frame::parse(&bytes)
             && Method::of(&method) == Method::TokenRefresh
         {
@@ -118,9 +137,16 @@ impl State {
                 Some(result) => json!({ "id": id, "result": result }),
                 None => json!({ "id": id, "error": { "code": -32603, "message": "there is no new token" } }),
             });
-            return drop(outbox.delayed.send(reply.map(|reply| reply.to_string()).boxed()));
+            return drop(link.delayed.send(reply.map(|reply| reply.to_string()).boxed()));
         }
         self.apply(Body::frame(Side::Server, bytes));
+        self.send_due();
+    }
+
+    fn send_due(&mut self) {
+        while let Some(frame) = self.outbox.next_frame(&mut self.commands, &self.reducer) {
+            self.send(frame);
+        }
     }
 
     fn listen(&mut self, until: Option<Submission>) -> UnboundedReceiver<Event> {
@@ -131,12 +157,12 @@ impl State {
 
     fn apply(&mut self, body: Body<'_>) {
         let t = self.began.elapsed().as_micros() as u64;
-        let events =
-            self.reducer.apply(&Record { t, proc: self.conn, conn: self.conn, body }).to_vec();
+        let record = Record { t, proc: self.conn, conn: self.conn, body };
+        let events = self.outbox.sift(self.reducer.apply(&record));
         for event in &events {
-            if let (Event::Send { frame, after }, Some(outbox)) = (event, &self.outbox) {
+            if let (Event::Send { frame, after }, Some(link)) = (event, &self.link) {
                 let frame = frame.clone();
-                let _ = outbox.delayed.send(tokio::time::sleep(*after).map(|()| frame).boxed());
+                let _ = link.delayed.send(tokio::time::sleep(*after).map(|()| frame).boxed());
             }
         }
         self.notify(&events);
@@ -159,7 +185,11 @@ impl State {
             let mut wanted = events
                 .iter()
                 .filter(|event| until.as_ref().is_none_or(|input| concerns(event, &input.thread)));
-            let waits = |input| self.outbox.is_some() && self.reducer.outcome(input).is_none();
+            let waits = |input: &Submission| {
+                let has_failed = events.iter().any(|event| failure(event, input).is_some());
+                let has_outcome = outcome(&self.reducer, &self.outbox, input).is_some();
+                self.link.is_some() && !has_failed && !has_outcome
+            };
             wanted.all(|event| queue.send(event.clone()).is_ok())
                 && until.as_ref().is_none_or(waits)
         });
@@ -168,6 +198,20 @@ impl State {
                 self.request_threads.remove(id);
             }
         }
+    }
+}
+
+fn outcome(reducer: &Reducer, outbox: &Outbox, input: &Submission) -> Option<Outcome> {
+    let outcome = reducer.outcome(input)?;
+    let is_retried = outcome.turn.is_none() && outbox.holds(&input.request);
+    if is_retried { None } else { Some(outcome) }
+}
+
+/// Why the request that carries `input` has failed, if `event` says so.
+pub(super) fn failure<'a>(event: &'a Event, input: &Submission) -> Option<&'a CallError> {
+    match event {
+        Event::Settled { id, outcome: Err(error) } if *id == input.request => Some(error),
+        _ => None,
     }
 }
 
@@ -182,7 +226,7 @@ pub(super) fn attach(
     let mut state = shared.lock();
     state.conn += 1;
     state.exit = None;
-    state.outbox = Some(Outbox { frames, delayed, owns_server: child.is_some() });
+    state.link = Some(Link { frames, delayed, owns_server: child.is_some() });
     state.apply(Body::Open { client: DEFAULT_CLIENT.into() });
     drop(state);
 

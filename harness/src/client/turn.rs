@@ -6,7 +6,7 @@ use codex_projection::{CallError, Event, Outcome, RequestId, Submission};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::{Error, Shared};
+use super::{Error, Shared, state::failure};
 
 /// A stream of events. They queue until they are read or this is dropped.
 pub struct Events(pub(super) UnboundedReceiver<Event>);
@@ -46,6 +46,8 @@ pub struct Turn {
     pub(super) submission: Submission,
     pub(super) events: Events,
     pub(super) has_timed_out: bool,
+    /// Why codex refused the input.
+    pub(super) refusal: Option<CallError>,
 }
 
 impl Turn {
@@ -55,7 +57,13 @@ impl Turn {
         while !self.has_timed_out {
             let timeout = self.state.lock().options.timeout;
             match within(timeout, self.events.next()).await {
-                Ok(event) => return event,
+                Ok(event) => {
+                    let error = event.as_ref().and_then(|event| failure(event, &self.submission));
+                    if let Some(refusal @ CallError::Refused(_)) = error {
+                        self.refusal = Some(refusal.clone());
+                    }
+                    return event;
+                }
                 Err(_) => {
                     self.has_timed_out = !self.state.lock().awaits_user(&self.submission.thread)
                 }
@@ -65,17 +73,20 @@ impl Turn {
     }
 
     /// Waits for the outcome. If only the connection is lost the turn may still be running, so
-    /// that is an error; ask again after a reconnect and a resume. So is a time-out.
+    /// that is an error; ask again after a reconnect and a resume. So is a time-out, and a refusal
+    /// of queued input, which has no row.
     pub async fn outcome(&mut self) -> Result<Outcome, Error> {
         while self.next().await.is_some() {}
-        self.events = Events(self.state.lock().follow(self.submission.clone()));
-        while self.next().await.is_some() {}
+        if self.refusal.is_none() {
+            self.events = Events(self.state.lock().follow(self.submission.clone()));
+            while self.next().await.is_some() {}
+        }
         let why_not = if std::mem::take(&mut self.has_timed_out) {
             Error::TimedOut
         } else {
-            CallError::Lost.into()
+            self.refusal.clone().unwrap_or(CallError::Lost).into()
         };
-        self.state.lock().reducer.outcome(&self.submission).ok_or(why_not)
+        self.state.lock().outcome(&self.submission).ok_or(why_not)
     }
 }
 

@@ -60,6 +60,22 @@ parent: ThreadId | null,
  */
 phase: Phase, 
 /**
+ * Its own latest `total.totalTokens`, if codex has given one (KID-9).
+ */
+tokens: number | null, 
+/**
+ * The name that somebody gave it.
+ */
+name: string | null, 
+/**
+ * Whether it is archived.
+ */
+archived: boolean, 
+/**
+ * Whether codex has unloaded it, so that it needs a resume before its next turn.
+ */
+closed: boolean, 
+/**
  * The row's creation order.
  */
 order: number, 
@@ -92,6 +108,14 @@ error: string | null,
  * Whether a rollback removed it from codex's history (MSG-6).
  */
 rolledBack: boolean, 
+/**
+ * The steps of its latest plan (TURN-14).
+ */
+plan: Array<Step>, 
+/**
+ * All that it has changed in files, as one unified diff.
+ */
+diff: string | null, 
 /**
  * The first key of display order.
  */
@@ -145,6 +169,10 @@ status: Status,
  * What to show: a message's text, a command's output, a reasoning summary.
  */
 text: string, 
+/**
+ * What a tool's row is about: its command, each of its files, its tool or its query (APR-11).
+ */
+subject: Array<string>, 
 /**
  * The item's other members, as codex sent them.
  */
@@ -203,6 +231,10 @@ decision: string | null,
  */
 redrivable: boolean, 
 /**
+ * What it asks about: the command, or each file, question or permission (APR-11).
+ */
+subject: Array<string>, 
+/**
  * The request's params.
  */
 detail: JsonValue, 
@@ -245,6 +277,19 @@ export type Phase = "idle" | "running" | "compacting" | "interrupting" | "comple
  * Where a message stands.
  */
 export type Status = "inProgress" | "completed" | "failed" | "declined" | "unfinished" | "undelivered";
+
+/**
+ * One step of a turn's plan.
+ */
+export type Step = { 
+/**
+ * What is to be done.
+ */
+text: string, 
+/**
+ * Codex's word, known or not: `pending`, `inProgress` or `completed`.
+ */
+status: string, };
 
 /**
  * Where an approval stands (APR-1).
@@ -321,11 +366,11 @@ export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in
 /**
  * All that the wrapper asks for, but for feeding.
  */
-export type Order = { "prefix": string } | "open" | { "end": { exited: boolean, } } | "endRecording" | { "watch": string } | "roots" | "projection" | { "changes": { thread: ThreadId, after: Version, } } | { "initialize": { name: string, version: string, } } | "initialized" | { "send": { thread: ThreadId, text: string, } } | { "sendWith": { thread: ThreadId, params: JsonValue, } } | { "steer": { thread: ThreadId, text: string, } } | { "interrupt": { thread: ThreadId, } } | { "compact": { thread: ThreadId, } } | { "resume": { thread: ThreadId, } } | { "answer": { thread: ThreadId, id: ApprovalId, decision: Decision, } } | { "redrive": { thread: ThreadId, id: ApprovalId, } } | { "request": { method: string, params: JsonValue, unchecked: boolean, } };
+export type Order = { "prefix": string } | "open" | { "end": { exited: boolean, } } | "endRecording" | { "watch": string } | "roots" | "projection" | { "changes": { thread: ThreadId, after: Version, } } | { "queued": { thread: ThreadId, } } | { "initialize": { name: string, version: string, } } | "initialized" | { "send": { thread: ThreadId, text: string, } } | { "sendWith": { thread: ThreadId, params: JsonValue, } } | { "steer": { thread: ThreadId, text: string, } } | { "interrupt": { thread: ThreadId, } } | { "compact": { thread: ThreadId, } } | { "resume": { thread: ThreadId, } } | { "list": { cursor: string | null, } } | { "archive": { thread: ThreadId, } } | { "fork": { thread: ThreadId, } } | { "undo": { thread: ThreadId, } } | { "review": { thread: ThreadId, instructions: string, } } | { "queue": { thread: ThreadId, text: string, } } | { "answer": { thread: ThreadId, id: ApprovalId, decision: Decision, } } | { "redrive": { thread: ThreadId, id: ApprovalId, } } | { "request": { method: string, params: JsonValue, unchecked: boolean, } };
 
 export type Reply = { 
 /**
- * Whether any row did.
+ * Whether any row did, or what is queued.
  */
 changed: boolean, notices: Array<Notice>, 
 /**

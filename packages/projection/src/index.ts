@@ -10,7 +10,8 @@ export type {
   Reason,
   Session,
   Status,
+  Step,
   ThreadRow,
   TurnRow,
 } from "./generated.ts";
-export { CallError, type Chunk, type Connection, type Frame, Store, type StoreEvents } from "./store.ts";
+export { CallError, type Chunk, type Connection, type Frame, type ListedThread, Store, type StoreEvents } from "./store.ts";

@@ -37,6 +37,16 @@ export interface StoreEvents {
   degraded: Degraded;
 }
 
+/** A thread as `thread/list` describes it. It has more members than these, as codex sent them. */
+export interface ListedThread {
+  id: string;
+  name?: string | null;
+  /** The start of its first message. */
+  preview: string;
+  /** In seconds. */
+  updatedAt: number;
+}
+
 /** Why a request has no result. */
 export class CallError extends Error {
   override name = "CallError";
@@ -54,6 +64,8 @@ export class CallError extends Error {
  *
  * A command throws if it cannot be sent. Otherwise it shows in the rows at once, and returns a promise of codex's
  * response, which is not the end of a turn. That promise is safe to ignore.
+ *
+ * If a thread was closed, or the connection is new, the store resumes the thread before its next turn or undo.
  */
 export class Store {
   #module = new Module();
@@ -66,6 +78,7 @@ export class Store {
   /** Those that no change has come after. */
   #fresh = new Set<Mirror>();
   #roots: readonly string[] = [];
+  #queued = new Map<string, readonly string[]>();
 
   constructor() {
     this.#order({ prefix: `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}` });
@@ -118,7 +131,7 @@ export class Store {
     return this.#listen(name, listener);
   }
 
-  /** For what makes no row, such as `thread/tokenUsage/updated`. The params are as codex sent them, and unchecked. */
+  /** For what makes no row, such as `account/rateLimits/updated`. The params are as codex sent them, and unchecked. */
   onNotification<T = JsonValue>(method: string, listener: (params: T) => void): () => void {
     this.#order({ watch: method });
     return this.#listen(`notified ${method}`, listener);
@@ -136,6 +149,15 @@ export class Store {
   /** That session with only the rows that changed after a version. Its own `version` is the one to pass next. */
   changes(thread: string, after = 0): Session | undefined {
     return (this.#order({ changes: { thread, after } }) as Session | null) ?? undefined;
+  }
+
+  /** The texts that `queue` was given for a thread, until each has a row. It stays the same list until it changes. */
+  queued(thread: string): readonly string[] {
+    const texts = this.#order({ queued: { thread } }) as string[];
+    const before = this.#queued.get(thread);
+    if (before?.length === texts.length && before.every((text, index) => text === texts[index])) return before;
+    this.#queued.set(thread, texts);
+    return texts;
   }
 
   /** Whether there is a connection to send on. `subscribe` tells when that changes. */
@@ -164,7 +186,7 @@ export class Store {
   startThread(params: Params = {}): Promise<string> {
     if (typeof params !== "object") throw new TypeError("`startThread` takes an object, such as { cwd }");
     const request = { method: "thread/start", params: params as JsonValue, unchecked: false };
-    return this.#request({ request }, (result: { thread: { id: string } }) => result.thread.id);
+    return this.#request({ request }, threadOf);
   }
 
   /** Starts a turn with a text, or with any params of `turn/start`. If a turn is running, codex adds it to that one. */
@@ -189,9 +211,42 @@ export class Store {
     return this.#request({ compact: { thread } });
   }
 
-  /** Loads a thread's history and follows it. A new connection needs this before the thread's next turn. */
+  /** Loads a thread's history and follows it. After a reconnect, this brings its rows up to date. */
   resume(thread: string): Promise<JsonValue> {
     return this.#request({ resume: { thread } });
+  }
+
+  /** Sends a text for a turn of its own, after the running one. Where codex has no queue, the store holds it until then. */
+  queue(thread: string, text: string): Promise<JsonValue> {
+    const response = this.#request<JsonValue>({ queue: { thread, text } });
+    // It has left `queued`, and may have changed no row.
+    response.catch(() => this.#tell("changed", undefined));
+    return response;
+  }
+
+  /** Starts a review with these instructions, as a turn of the thread. */
+  review(thread: string, instructions: string): Promise<JsonValue> {
+    return this.#request({ review: { thread, instructions } });
+  }
+
+  /** Takes back the latest turn, which is then `rolledBack`. Files stay as they are. */
+  undo(thread: string): Promise<JsonValue> {
+    return this.#request({ undo: { thread } });
+  }
+
+  /** Resolves to the id of a new thread, which has a copy of the history. */
+  fork(thread: string): Promise<string> {
+    return this.#request({ fork: { thread } }, threadOf);
+  }
+
+  /** Archives a thread. That stops its turn. */
+  archive(thread: string): Promise<JsonValue> {
+    return this.#request({ archive: { thread } });
+  }
+
+  /** Resolves to a page of the threads that are not archived, newest first. Pass its `nextCursor` for the next. */
+  list(cursor: string | null = null): Promise<{ data: ListedThread[]; nextCursor: string | null }> {
+    return this.#request({ list: { cursor } });
   }
 
   /** Answers in the shape that the request's method wants. It throws if the request no longer waits. */
@@ -199,7 +254,7 @@ export class Store {
     this.#take(this.#command({ answer: { thread, id, decision } }));
   }
 
-  /** For an approval that is `redrivable`, sends the input of its turn again. Resume first. */
+  /** For an approval that is `redrivable`, sends the input of its turn again. */
   redrive({ thread, id }: Pick<ApprovalRow, "thread" | "id">): Promise<JsonValue> {
     return this.#request({ redrive: { thread, id } });
   }
@@ -320,6 +375,8 @@ function guarded(call: () => void): void {
     });
   }
 }
+
+const threadOf = (result: { thread: { id: string } }): string => result.thread.id;
 
 const isBuffer = (input: unknown): input is ArrayBuffer => Object.prototype.toString.call(input) === "[object ArrayBuffer]";
 

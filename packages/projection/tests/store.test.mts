@@ -66,11 +66,11 @@ void test("what has not changed keeps its identity, and what was returned never 
   const unsubscribe = store.subscribe(() => calls++);
   begin();
   say("a", "One.");
-  say("b", "Two.");
+  notify("item/agentMessage/delta", { itemId: "b", delta: "Two." });
   const [before, roots] = [store.snapshot("T")!, store.roots()];
   const copy = structuredClone(before);
   notify("future/thing", {});
-  say("b", "Two.");
+  say("a", "One.");
   assert.ok(store.snapshot("T") === before && store.roots() === roots);
   assert.equal(calls, 3);
 
@@ -83,8 +83,8 @@ void test("what has not changed keeps its identity, and what was returned never 
   assert.deepEqual([store.snapshot("other"), store.snapshot(undefined), store.changes("other")], [undefined, undefined, undefined]);
 
   after.messages.reverse();
-  say("a", "Four.");
-  assert.deepEqual(texts(store.snapshot("T")), ["Four.", "Three."]);
+  say("c", "Four.");
+  assert.deepEqual(texts(store.snapshot("T")), ["One.", "Three.", "Four."]);
 });
 
 void test("a child's id gives its session, which another session's change leaves alone", () => {
@@ -135,13 +135,67 @@ void test("a refusal and a lost connection reject, and an old connection counts 
   assert.equal(store.snapshot("T")!.threads[0].phase, "canceled");
   assert.throws(() => store.send("T", "Again."), /no connection/);
 
-  store.connect((frame) => sent.push(JSON.parse(frame) as Said));
+  const again = store.connect((frame) => sent.push(JSON.parse(frame) as Said));
   void store.redrive(store.snapshot("T")!.approvals[0]);
+  assert.equal(sent.at(-1)!.method, "thread/resume");
+  again.receiveFrame({ id: sent.at(-1)!.id, result: { thread: { id: "T" } } });
   assert.deepEqual(sent.at(-1)!.params!.input, [{ type: "text", text: "Go." }]);
   const now = store.snapshot("T");
   notify("turn/started", { turn: { id: "late" } });
   connection.end("exited");
   assert.equal(store.snapshot("T"), now);
+});
+
+void test("a thread is listed, forked, undone, reviewed and archived", async () => {
+  const { store, sent, respond, notify } = await connected();
+  assert.throws(() => store.undo("T"), /no turn to undo/);
+  notify("turn/completed", { turn: { id: "u", status: "completed" } });
+  const page = store.list("next");
+  respond({ result: { data: [{ id: "T", name: "Shelves" }], nextCursor: null } });
+  assert.deepEqual([sent.at(-1)!.params, (await page).data[0].id], [{ cursor: "next" }, "T"]);
+  assert.equal(store.snapshot("T")!.threads[0].name, "Shelves");
+  const copy = store.fork("T");
+  respond({ result: { thread: { id: "F" } } });
+  assert.deepEqual([await copy, store.roots()], ["F", ["T", "F"]]);
+  void [store.undo("T"), store.review("T", "Be kind."), store.archive("T")];
+  assert.deepEqual(sent.slice(-3).map(({ method }) => method), ["thread/rollback", "review/start", "thread/archive"]);
+  assert.deepEqual(sent.at(-2)!.params!.target, { type: "custom", instructions: "Be kind." });
+});
+
+void test("a message that codex will not queue is held until the turn ends", async () => {
+  const { store, sent, respond, notify, begin } = await connected();
+  const seen: (readonly string[])[] = [];
+  begin();
+  store.subscribe(() => seen.push(store.queued("T")));
+  const taken = store.queue("T", "Next.");
+  respond({ error: { code: -32600, message: "Invalid request: unknown variant" } });
+  assert.equal(store.queued("T"), seen[0]);
+  notify("turn/completed", { turn: { id: "u", status: "completed" } });
+  assert.deepEqual([seen, sent.at(-1)!.method, texts(store.snapshot("T"))], [[["Next."], []], "turn/start", ["Next."]]);
+  respond({ result: { turn: { id: "v" } } });
+  assert.deepEqual(await taken, { turn: { id: "v" } });
+});
+
+void test("a refused resume rejects the message that needed it, and the next message tries again", async () => {
+  const { store, sent, respond, notify } = await connected();
+  notify("thread/closed", {});
+  const refused = store.send("T", "One.");
+  respond({ error: { code: -32600, message: "thread T already has an active writer" } });
+  respond({ error: { code: -32600, message: "thread not found: T" } });
+  await assert.rejects(refused, /active writer/);
+  void store.send("T", "One.");
+  respond({ result: { thread: { id: "T" } } });
+  assert.deepEqual(sent.slice(-4).map(({ method }) => method), ["thread/resume", "turn/start", "thread/resume", "turn/start"]);
+});
+
+void test("a message that waits for a resume keeps its row when the connection is replaced", async () => {
+  const { store, notify } = await connected();
+  notify("thread/closed", {});
+  const lost = store.send("T", "One.");
+  const written: string[] = [];
+  store.connect((frame) => written.push(frame));
+  await assert.rejects(lost, { code: null });
+  assert.deepEqual([written, texts(store.snapshot("T"))], [[], ["One."]]);
 });
 
 void test("a write that throws or rejects drops the connection", async () => {

@@ -25,6 +25,9 @@ pub enum Order {
         thread: ThreadId,
         after: Version,
     },
+    Queued {
+        thread: ThreadId,
+    },
     Initialize {
         name: String,
         version: String,
@@ -51,6 +54,26 @@ pub enum Order {
     Resume {
         thread: ThreadId,
     },
+    List {
+        cursor: Option<String>,
+    },
+    Archive {
+        thread: ThreadId,
+    },
+    Fork {
+        thread: ThreadId,
+    },
+    Undo {
+        thread: ThreadId,
+    },
+    Review {
+        thread: ThreadId,
+        instructions: String,
+    },
+    Queue {
+        thread: ThreadId,
+        text: String,
+    },
     Answer {
         thread: ThreadId,
         id: ApprovalId,
@@ -70,7 +93,7 @@ pub enum Order {
 #[derive(Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Reply {
-    /// Whether any row did.
+    /// Whether any row did, or what is queued.
     pub changed: bool,
     pub notices: Vec<Notice>,
     /// What was read, or the id of a request that was built.

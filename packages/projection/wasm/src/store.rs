@@ -6,7 +6,7 @@ use std::mem;
 use codex_projection::recording::{DEFAULT_CLIENT, Decoder, Entry};
 use codex_projection::wire::{Line, LineSplitter, MAX_FRAME_BYTES};
 use codex_projection::{
-    Body, CallError, CommandError, Commands, Event, Frame, Record, Reducer, Request, Side,
+    Body, CallError, CommandError, Commands, Event, Frame, Outbox, Record, Reducer, Request, Side,
 };
 use memchr::memmem;
 use serde::Serialize;
@@ -23,6 +23,7 @@ pub struct Store {
 
 struct Fold {
     reducer: Reducer,
+    outbox: Outbox,
     /// It numbers the server's process too, since a new connection may be to any.
     conn: u32,
     watched: Vec<String>,
@@ -35,7 +36,7 @@ impl Default for Store {
         // the rows of the sub-agents that it led to.
         let (reducer, reply) = (Reducer::new(), Reply::default());
         Self {
-            fold: Fold { reducer, conn: 0, watched: Vec::new(), reply },
+            fold: Fold { reducer, outbox: Outbox::default(), conn: 0, watched: Vec::new(), reply },
             commands: Commands::new(""),
             lines: [(); 2].map(|()| LineSplitter::new(MAX_FRAME_BYTES)),
             recording: Decoder::new(),
@@ -44,8 +45,11 @@ impl Default for Store {
 }
 
 impl Store {
-    /// All that has come about since the last reply.
+    /// All that has come about since the last reply, with the requests that can be sent now.
     pub fn reply(&mut self) -> Reply {
+        while let Some(frame) = self.next_frame() {
+            self.fold.write(frame);
+        }
         mem::take(&mut self.fold.reply)
     }
 
@@ -82,6 +86,11 @@ impl Store {
             Order::Prefix(prefix) => *commands = Commands::new(&prefix),
             Order::Open => {
                 self.flush();
+                // What waited for the old connection fails with it, and is not written to the new one.
+                self.fold.body(Body::Close);
+                while let Some(frame) = self.next_frame() {
+                    self.fold.line(Side::Client, Line::Whole(frame.as_bytes()));
+                }
                 self.fold.conn += 1;
                 self.fold.body(Body::Open { client: DEFAULT_CLIENT.into() });
             }
@@ -94,7 +103,7 @@ impl Store {
             }
             Order::EndRecording => {
                 mem::take(&mut self.recording).finish(|entry| self.fold.entry(entry))?;
-                self.fold.reply.note(self.fold.reducer.finish());
+                self.fold.reply.note(self.fold.reducer.finish().to_vec());
             }
             Order::Watch(method) if fold.watched.contains(&method) => {}
             Order::Watch(method) => fold.watched.push(method),
@@ -102,6 +111,9 @@ impl Store {
             Order::Projection => fold.reply.give(fold.reducer.projection()),
             Order::Changes { thread, after } => {
                 fold.reply.give(fold.reducer.changes(&thread, after))
+            }
+            Order::Queued { thread } => {
+                fold.reply.give(Vec::from_iter(fold.outbox.queued(&thread)))
             }
             Order::Initialize { name, version } => {
                 fold.request(commands.initialize(&name, &version))
@@ -119,6 +131,17 @@ impl Store {
             }
             Order::Compact { thread } => fold.request(commands.compact(&thread)),
             Order::Resume { thread } => fold.request(commands.resume(&thread)),
+            Order::List { cursor } => fold.request(commands.list(cursor.as_deref())),
+            Order::Archive { thread } => fold.request(commands.archive(&thread)),
+            Order::Fork { thread } => fold.request(commands.fork(&thread)),
+            Order::Undo { thread } => fold.request(commands.undo(&fold.reducer, &thread)?),
+            Order::Review { thread, instructions } => {
+                fold.request(commands.review(&thread, &instructions))
+            }
+            Order::Queue { thread, text } => {
+                fold.reply.changed = true;
+                fold.request(commands.queue(&thread, &text).0)
+            }
             Order::Answer { thread, ref id, decision } => {
                 let row = approval(&thread, id).ok_or(CommandError::NotAnswerable)?;
                 fold.write(Commands::answer(&fold.reducer, row, &decision)?)
@@ -138,6 +161,10 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    fn next_frame(&mut self) -> Option<String> {
+        self.fold.outbox.next_frame(&mut self.commands, &self.fold.reducer)
     }
 
     /// A last line counts though it has no end (WIRE-3).
@@ -168,7 +195,7 @@ impl Fold {
     }
 
     fn record(&mut self, record: &Record<'_>) {
-        self.reply.note(self.reducer.apply(record));
+        self.reply.note(self.outbox.sift(self.reducer.apply(record)));
         // The search spares most frames a second parse.
         if let Some((Side::Server, bytes)) = record.frame()
             && self.watched.iter().any(|name| memmem::find(bytes, last_word(name)).is_some())
@@ -182,13 +209,16 @@ impl Fold {
 
     fn request(&mut self, request: Request) {
         self.reply.give(&request.id);
-        self.write(request.frame);
+        self.outbox.push(request);
     }
 
     /// Applies a frame as it hands it over, so that the next command already sees it (APR-7).
     fn write(&mut self, frame: String) {
         self.line(Side::Client, Line::Whole(frame.as_bytes()));
-        self.reply.notices.insert(0, Notice::Write { frame });
+        // Before any listener is told, since a listener's own command must come after it.
+        let notices = &mut self.reply.notices;
+        let written = notices.iter().take_while(|one| matches!(one, Notice::Write { .. })).count();
+        notices.insert(written, Notice::Write { frame });
     }
 }
 
@@ -202,9 +232,9 @@ impl Reply {
         self.value = Some(serde_json::value::to_raw_value(&value).expect("a row is JSON"));
     }
 
-    fn note(&mut self, events: &[Event]) {
+    fn note(&mut self, events: Vec<Event>) {
         for event in events {
-            self.notices.push(match event.clone() {
+            self.notices.push(match event {
                 Event::Changed { .. } => {
                     self.changed = true;
                     continue;

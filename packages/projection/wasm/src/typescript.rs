@@ -18,7 +18,7 @@ fn the_types_are_those_of_rust() {
     let head =
         "// Generated from the Rust types by `UPDATE=1 cargo test the_types_are`. Do not edit.\n";
     let types = declarations! {
-        Projection, Session, ThreadRow, TurnRow, MessageRow, ApprovalRow, Degraded, Phase, Status,
+        Projection, Session, ThreadRow, TurnRow, MessageRow, ApprovalRow, Degraded, Phase, Status, Step,
         ApprovalState, Reason, Decision, RpcError, ThreadId, TurnId, ItemId, MessageId, ApprovalId,
         ClientMessageId, RequestId, Version, serde_json::Value, Order, Reply, Notice
     };
