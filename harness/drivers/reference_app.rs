@@ -2,19 +2,27 @@
 //!
 //! The projection is the store, and `look` only reads it. With `CONFORM_SOCKET` set, it connects to `CODEX_URL`.
 
+#[path = "reference_view.rs"]
+mod view;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{env, process::Command, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use codex_conform::client::{Client, Error, Options, Server};
-use codex_projection::{Decision, MessageRow, Phase, Session, Status, ThreadId, ThreadRow};
+use codex_conform::client::{Client, Error, Events, Options, Server};
+use codex_projection::{ApprovalRow, CallError, Decision, Event, Phase, Session, ThreadId};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, RwLock, mpsc};
 
+use self::view::{cards, count_turns, view};
+
+const CAN: &str = "messages streaming cards asks tools error steps children tokens chats deadline \
+    interrupt steer queue compact review undo open reload reconnect list archive fork";
+
 #[derive(Default)]
 struct App {
-    client: OnceCell<RwLock<Client>>,
+    client: OnceCell<Arc<RwLock<Client>>>,
     chats: Mutex<BTreeMap<String, Chat>>,
 }
 
@@ -23,26 +31,20 @@ struct Chat {
     thread: Option<ThreadId>,
     /// How many turns it had when its user asked for one more, until that has begun or failed.
     asked_at: Option<usize>,
-    /// How many it had when the client raised an error.
-    failed_at: Option<usize>,
+    failure: Option<Failure>,
+}
+
+/// An error that the client raised.
+struct Failure {
+    reason: String,
+    /// How many turns the chat had then.
+    at: usize,
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> Result<()> {
     env::var("CODEX_URL").context("an app driver is for `codex-conform check --app` to run")?;
-    let mut can = vec![
-        "messages",
-        "streaming",
-        "cards",
-        "children",
-        "interrupt",
-        "steer",
-        "compact",
-        "open",
-        "reconnect",
-        "chats",
-        "deadline",
-    ];
+    let mut can = Vec::from_iter(CAN.split_whitespace());
     if env::var_os("CONFORM_SOCKET").is_some() {
         can.push("socket");
     }
@@ -56,6 +58,11 @@ pub async fn main() -> Result<()> {
         let mut done = json!({ "conform": "done", "id": command["id"] });
         if command["do"] == "look" {
             done["view"] = app.look(&text(&command["chat"])).await;
+        } else if command["do"] == "list" {
+            match app.list().await {
+                Ok(threads) => done["threads"] = threads.into(),
+                Err(error) => done["error"] = error.to_string().into(),
+            }
         } else {
             app.clone().begin(command).await;
         }
@@ -75,19 +82,22 @@ impl App {
     async fn begin(self: Arc<Self>, command: Value) {
         let name = text(&command["chat"]);
         let session = self.session(&name).await;
-        let is_send = command["do"] == "send";
-        if is_send || command["do"] == "compact" {
+        if ["send", "compact", "review"].iter().any(|action| command["do"] == *action) {
             self.chats().entry(name.clone()).or_default().asked_at =
                 Some(count_turns(session.as_ref()));
         }
         tokio::spawn(async move {
-            let has_failed = self.act(&command, session).await.is_err();
-            let turns = count_turns(self.session(&name).await.as_ref());
+            let result = self.act(&command, session).await;
+            let at = count_turns(self.session(&name).await.as_ref());
+            let is_send = command["do"] == "send";
             if let Some(chat) = self.chats().get_mut(&name)
-                && (is_send || has_failed)
+                && (is_send || result.is_err())
             {
                 chat.asked_at = None;
-                chat.failed_at = if is_send && has_failed { Some(turns) } else { None };
+                chat.failure = match result {
+                    Err(error) if is_send => Some(Failure { reason: error.to_string(), at }),
+                    _ => None,
+                };
             }
         });
     }
@@ -112,7 +122,7 @@ impl App {
                 drop(client);
                 match turn.outcome().await {
                     // A lost connection decides nothing, and the projection has the rest.
-                    Err(Error::Call(_)) | Ok(_) => {}
+                    Err(Error::Call(CallError::Lost)) | Ok(_) => {}
                     // Codex may still be running the turn, and would take the next prompt into it.
                     Err(error @ Error::TimedOut) => {
                         let _ = self.connect().await?.read().await.interrupt(&thread);
@@ -124,19 +134,38 @@ impl App {
             "steer" => drop(client.steer(&thread, &words)?),
             "interrupt" => drop(client.interrupt(&thread)?),
             "compact" => drop(client.compact(&thread)?.result().await?),
-            "open" => drop(client.resume(&thread)?.result().await?),
+            "queue" => drop(client.queue(&thread, &words)),
+            "review" => drop(client.review(&thread, &words)?.result().await?),
+            "undo" => drop(client.undo(&thread)?.result().await?),
+            "archive" => drop(client.archive(&thread)?.result().await?),
+            "open" | "reload" => rejoin(&client, &thread).await?,
+            "fork" => {
+                let copy = client.fork(&thread).await?;
+                self.chats().entry(text(&command["into"])).or_default().thread = Some(copy);
+            }
             "answer" => {
-                let card = session
-                    .into_iter()
-                    .flat_map(|session| session.approvals)
-                    .find(|row| row.is_answerable());
+                let card = session.iter().flat_map(cards).next();
                 let decision =
                     if command["with"] == "accept" { Decision::Accept } else { Decision::Decline };
-                client.answer(&card.context("there is no card")?, &decision)?;
+                client.answer(card.context("there is no card")?, &decision)?;
             }
             other => bail!("no such command: {other}"),
         }
         Ok(())
+    }
+
+    async fn list(&self) -> Result<Vec<Value>> {
+        let client = self.connect().await?.read().await;
+        let mut ids = Vec::new();
+        let mut cursor = None;
+        loop {
+            let page = client.list(cursor.as_deref())?.result().await?;
+            ids.extend(page["data"].as_array().into_iter().flatten().map(|one| one["id"].clone()));
+            cursor = page["nextCursor"].as_str().map(str::to_owned);
+            if cursor.is_none() {
+                return Ok(ids);
+            }
+        }
     }
 
     async fn reconnect(&self) -> Result<()> {
@@ -149,14 +178,8 @@ impl App {
         let client = shared.read().await;
         let roots = Vec::from_iter(self.chats().values().filter_map(|chat| chat.thread.clone()));
         for root in &roots {
-            client.resume(root)?.result().await?;
-            let Some(session) = client.changes(root, Default::default()) else { continue };
-            // A child's open request comes back only with a resume of that child.
-            for thread in session.threads {
-                if thread.parent.is_some() && thread.phase == Phase::Running {
-                    client.resume(&thread.id)?;
-                }
-            }
+            // If codex refuses, the client tries again before that chat's next turn.
+            let _ = rejoin(&client, root).await;
         }
         Ok(())
     }
@@ -168,9 +191,14 @@ impl App {
         {
             options = options.timeout(Duration::from_millis(ms));
         }
-        self.client
-            .get_or_try_init(async || Ok(Client::connect_with(server()?, options).await?.into()))
-            .await
+        let connect = async || -> Result<_> {
+            let client = Client::connect_with(server()?, options).await?;
+            let events = client.events();
+            let client = Arc::new(RwLock::new(client));
+            tokio::spawn(refuse_tool_calls(client.clone(), events));
+            Ok(client)
+        };
+        Ok(self.client.get_or_try_init(connect).await?)
     }
 
     async fn session(&self, name: &str) -> Option<Session> {
@@ -188,60 +216,36 @@ impl App {
     }
 }
 
-fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
-    let phases = Vec::from_iter(session.into_iter().flat_map(own_phases));
-    let has_failed = chat.failed_at == Some(phases.len());
-    let awaits_turn = !has_died && chat.asked_at == Some(phases.len());
-    let is_running = !has_failed && phases.last().is_some_and(|phase| !phase.is_terminal());
-    let outcome = match phases.last() {
-        _ if has_failed => Some("error"),
-        Some(Phase::Completed) => Some("completed"),
-        Some(Phase::Failed) => Some("failed"),
-        Some(Phase::Canceled) => Some("interrupted"),
-        _ => None,
-    };
-    let mut messages = Vec::new();
-    let mut children = Vec::new();
-    let mut cards = 0;
-    if let Some(session) = session {
-        let own = session.messages.iter().filter(|row| Some(&row.thread) == chat.thread.as_ref());
-        messages.extend(own.map(message_view));
-        let descendants = session.threads.iter().filter(|row| row.parent.is_some());
-        children.extend(descendants.map(|child| child_view(session, child)));
-        cards = session.approvals.iter().filter(|row| row.is_answerable()).count();
+/// This app has no tools of its own, and a call of one is no question for its user.
+async fn refuse_tool_calls(client: Arc<RwLock<Client>>, mut events: Events) {
+    while let Some(event) = events.next().await {
+        if let Event::Asked(request) = event
+            && is_tool_call(&request)
+        {
+            // Its turn may have ended since.
+            let _ = client.read().await.answer(&request, &Decision::Decline);
+        }
     }
-    json!({
-        "busy": awaits_turn || is_running,
-        "outcome": outcome,
-        "messages": messages,
-        "cards": cards,
-        "children": children,
-    })
 }
 
-fn message_view(row: &MessageRow) -> Value {
-    let role = match &*row.kind {
-        "userMessage" => "user",
-        "agentMessage" => "agent",
-        other => other,
-    };
-    json!({ "role": role, "text": row.text })
+fn is_tool_call(request: &ApprovalRow) -> bool {
+    request.method == "item/tool/call"
 }
 
-fn child_view(session: &Session, child: &ThreadRow) -> Value {
-    let is_busy = child.phase != Phase::Idle && !child.phase.is_terminal();
-    let reply = session.messages.iter().rfind(|row| {
-        row.thread == child.id && row.kind == "agentMessage" && row.status == Status::Completed
-    });
-    json!({ "busy": is_busy, "text": reply.map(|row| &row.text) })
-}
-
-fn count_turns(session: Option<&Session>) -> usize {
-    session.map_or(0, |session| own_phases(session).count())
-}
-
-fn own_phases(session: &Session) -> impl Iterator<Item = Phase> {
-    session.turns.iter().filter(|turn| turn.thread == session.thread).map(|turn| turn.phase)
+/// Brings a chat's rows up to date, and has codex send its open requests again.
+async fn rejoin(client: &Client, root: &ThreadId) -> Result<()> {
+    let threads = || client.changes(root, Default::default()).map_or(Vec::new(), |all| all.threads);
+    if threads().first().is_some_and(|root| root.archived) {
+        return Ok(());
+    }
+    client.resume(root)?.result().await?;
+    // A child's open request comes back only with a resume of that child.
+    for thread in threads() {
+        if thread.parent.is_some() && thread.phase == Phase::Running {
+            client.resume(&thread.id)?;
+        }
+    }
+    Ok(())
 }
 
 fn server() -> Result<Server> {

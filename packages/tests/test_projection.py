@@ -46,7 +46,11 @@ def test_the_guide_leads_to_a_transcript(app):
 
 
 def test_the_hard_cases_pass(app):
-    assert len((SOURCE / "example/chat.mts").read_bytes().splitlines()) < 150
+    chat = b"".join(
+        (SOURCE / "example" / name).read_bytes() for name in ["chat.mts", "view.mts"]
+    )
+    assert len(chat.splitlines()) < 200
+    assert b"onNotification" not in chat
     cases = [
         "concurrent-children",
         "reconnect-interrupted-approval",

@@ -4,37 +4,25 @@
 //   codex-conform check --app -- node chat.mts --socket   it connects to one that listens
 
 import { spawn } from "node:child_process";
-import { type Outcome, serveApp, type View } from "codex-conform";
-import { type Phase, Store } from "codex-projection";
-
-interface Chat {
-  thread?: string;
-  /** Texts that wait for a connection or a thread. */
-  unsent: string[];
-  /** How many turns it had when the user asked for compaction, and when an action failed. */
-  compactsAt?: number;
-  failedAt?: number;
-  /** Its turn may still run, on a server that has fallen silent. */
-  hasGivenUp?: boolean;
-}
+import { serveApp } from "codex-conform";
+import { type Session, Store } from "codex-projection";
+import { cardsOf, type Chat, isRunning, turnsOf, viewOf } from "./view.mts";
 
 const isOnSocket = process.argv.includes("--socket");
 const deadlineMs = Number(process.env.CONFORM_DEADLINE_MS ?? 600_000);
-const OUTCOMES: Partial<Record<Phase, Outcome>> = { completed: "completed", failed: "failed", canceled: "interrupted" };
-const ROLES: Record<string, string> = { userMessage: "user", agentMessage: "agent" };
 
-const [store, chats, tokens] = [new Store(), new Map<string, Chat>(), new Map<string, number>()];
+const store = new Store();
+const chats = new Map<string, Chat>();
 let link: { ready: Promise<unknown>; close(): void } | undefined;
 let silence: NodeJS.Timeout | undefined;
 
-type Usage = { threadId: string; tokenUsage?: { total?: { totalTokens: number } } };
-store.onNotification<Usage>("thread/tokenUsage/updated", ({ threadId, tokenUsage }) => tokenUsage?.total && tokens.set(threadId, tokenUsage.total.totalTokens));
+// This app has no tools of its own, and a call of one is no question for its user.
+store.on("asked", (request) => request.method === "item/tool/call" && store.answer(request, "decline"));
 
 const chatOf = (name: string): Chat => chats.get(name) ?? chats.set(name, { unsent: [] }).get(name)!;
-const sessionOf = (chat: Chat) => (chat.thread ? store.snapshot(chat.thread) : undefined);
-const turnsOf = (chat: Chat) => sessionOf(chat)?.turns.filter((turn) => turn.thread === chat.thread && !turn.rolledBack) ?? [];
-const cardsOf = (chat: Chat) => sessionOf(chat)?.approvals.filter((row) => row.state === "pending" && row.decision === null) ?? [];
-const isRunning = (phase: Phase): boolean => phase !== "idle" && !OUTCOMES[phase];
+const sessionOf = (chat: Chat): Session | undefined => store.snapshot(chat.thread);
+const countTurns = (chat: Chat): number => turnsOf(sessionOf(chat)).length;
+const threadOf = async (chat: Chat): Promise<string> => (chat.thread ??= await store.startThread());
 
 function connect(): NonNullable<typeof link> {
   const codex = isOnSocket ? undefined : spawn(process.env.CODEX_BIN ?? "codex", ["app-server"], { stdio: ["pipe", "pipe", "ignore"] });
@@ -43,7 +31,7 @@ function connect(): NonNullable<typeof link> {
   const end = (): void => {
     if (link !== own) return;
     link = undefined;
-    for (const chat of chats.values()) chat.compactsAt = undefined;
+    for (const chat of chats.values()) chat.askedAt = undefined;
     connection.end(codex ? "exited" : "dropped");
   };
   codex?.on("close", end).stdin.on("error", () => {});
@@ -62,7 +50,7 @@ function connect(): NonNullable<typeof link> {
 
 /** A sub-agent's open request comes back only if that sub-agent is resumed too. */
 async function rejoin(chat: Chat): Promise<void> {
-  if (chat.thread) await store.resume(chat.thread);
+  if (chat.thread && !sessionOf(chat)?.threads[0].archived) await store.resume(chat.thread);
   chat.hasGivenUp = false;
   for (const child of sessionOf(chat)?.threads ?? []) if (child.parent && isRunning(child.phase)) void store.resume(child.id);
 }
@@ -71,58 +59,56 @@ async function rejoin(chat: Chat): Promise<void> {
 function waitForSilence(): void {
   clearTimeout(silence);
   silence = setTimeout(() => {
-    const stuck = [...chats.values()].filter((chat) => look(chat).busy && cardsOf(chat).length === 0);
-    for (const chat of stuck) Object.assign(chat, { hasGivenUp: true, failedAt: turnsOf(chat).length });
+    const views = [...chats.values()].map((chat) => ({ chat, ...viewOf(chat, sessionOf(chat)) }));
+    const stuck = views.filter(({ busy, cards }) => busy && cards === 0);
+    for (const { chat } of stuck) Object.assign(chat, { hasGivenUp: true, failure: { reason: "codex is silent", at: countTurns(chat) } });
     if (stuck.length > 0) link?.close();
   }, deadlineMs);
 }
 
 /** Does something once there is a connection. If that fails, the chat shows an error until its next turn. */
-async function act(chat: Chat, action: () => Promise<unknown>): Promise<void> {
-  chat.failedAt = undefined;
+async function act(name: string, action: (chat: Chat) => Promise<unknown>): Promise<void> {
+  const chat = chatOf(name);
+  chat.failure = undefined;
   try {
     await (link ??= connect()).ready;
-    await action();
-  } catch {
-    Object.assign(chat, { unsent: [], compactsAt: undefined, failedAt: turnsOf(chat).length });
+    await action(chat);
+  } catch (error) {
+    Object.assign(chat, { unsent: [], askedAt: undefined, failure: { reason: String(error), at: countTurns(chat) } });
   }
 }
 
-function look(chat: Chat): View {
-  const [session, turns] = [sessionOf(chat), turnsOf(chat)];
-  const rowsOf = (thread?: string) => session?.messages.filter((row) => row.thread === thread) ?? [];
-  const [rows, phase] = [rowsOf(chat.thread), turns.at(-1)?.phase ?? "idle"];
-  const awaitsTurn = rows.some((row) => row.turn === null && row.status === "inProgress");
-  return {
-    busy: chat.unsent.length > 0 || chat.compactsAt === turns.length || (!chat.hasGivenUp && (awaitsTurn || isRunning(phase))),
-    outcome: chat.failedAt === turns.length ? "error" : (OUTCOMES[phase] ?? null),
-    messages: [...rows.map((row) => ({ role: ROLES[row.kind] ?? row.kind, text: row.text })), ...chat.unsent.map((text) => ({ role: "user", text }))],
-    cards: cardsOf(chat).length,
-    children: (session?.threads.filter((row) => row.parent) ?? []).map((child) => ({
-      busy: isRunning(child.phase),
-      text: rowsOf(child.id).findLast((row) => row.kind === "agentMessage" && row.status === "completed")?.text,
-    })),
-    tokens: tokens.get(chat.thread ?? ""),
-  };
+/** Starts a turn that has no input, and so no row to show that it is awaited. */
+function begin(name: string, start: (thread: string) => Promise<unknown>): Promise<void> {
+  chatOf(name).askedAt = countTurns(chatOf(name));
+  return act(name, async (chat) => start(await threadOf(chat)));
+}
+
+async function list(cursor: string | null = null): Promise<string[]> {
+  await (link ??= connect()).ready;
+  const { data, nextCursor } = await store.list(cursor);
+  return [...data.map((thread) => thread.id), ...(nextCursor ? await list(nextCursor) : [])];
 }
 
 await serveApp({
-  can: ["messages", "streaming", "children", "tokens", "chats", "shared", "deadline", ...(isOnSocket ? (["socket"] as const) : [])],
-  look: (name) => look(chatOf(name)),
+  can: ["messages", "streaming", "children", "tokens", "tools", "asks", "error", "steps", "chats", "shared", "deadline", ...(isOnSocket ? (["socket"] as const) : [])],
+  look: (name) => viewOf(chatOf(name), sessionOf(chatOf(name))),
   send(name, text) {
-    const chat = chatOf(name);
-    chat.unsent.push(text);
-    return act(chat, async () => store.send((chat.thread ??= await store.startThread()), chat.unsent.shift()!));
+    chatOf(name).unsent.push(text);
+    return act(name, async (chat) => store.send(await threadOf(chat), chat.unsent.shift()!));
   },
-  compact(name) {
-    const chat = chatOf(name);
-    chat.compactsAt = turnsOf(chat).length;
-    return act(chat, async () => store.compact((chat.thread ??= await store.startThread())));
-  },
-  open: (name, thread) => act(chatOf(name), () => rejoin(Object.assign(chatOf(name), { thread }))),
+  queue: (name, text) => act(name, (chat) => store.queue(chat.thread!, text)),
+  compact: (name) => begin(name, (thread) => store.compact(thread)),
+  review: (name, text) => begin(name, (thread) => store.review(thread, text)),
+  open: (name, thread) => act(name, (chat) => rejoin(Object.assign(chat, { thread }))),
+  reload: (name) => act(name, rejoin),
+  fork: (name, into) => act(into, async (copy) => (copy.thread = await store.fork(chatOf(name).thread!))),
+  undo: (name) => act(name, (chat) => store.undo(chat.thread!)),
+  archive: (name) => act(name, (chat) => store.archive(chat.thread!)),
+  list: () => list(),
   steer: (name, text) => void store.steer(chatOf(name).thread!, text),
   interrupt: (name) => void store.interrupt(chatOf(name).thread!),
-  answer: (name, decision) => store.answer(cardsOf(chatOf(name))[0], decision),
+  answer: (name, decision) => store.answer(cardsOf(sessionOf(chatOf(name)))[0], decision),
   reconnect: () => (link ??= connect()).ready,
   close: () => link?.close(),
 });
