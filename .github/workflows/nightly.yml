@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [unknown_method, evolved_payload, session, cursor, frames, recording, scenario, import, replay, redact, driver_lines, requests]
+        target: [unknown_method, evolved_payload, session, cursor, disorder, bounds, limits, frames, recording, scenario, import, replay, redact, driver_lines, requests]
     env:
       TARGET: ${{ matrix.target }}
     steps:

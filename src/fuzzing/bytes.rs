@@ -2,10 +2,11 @@
 
 use super::{
     Check, invariants,
+    monitor::Monitor,
     real_sessions::{SESSIONS, reduce},
 };
 use crate::{
-    Body, Event, Frame, Header, Record, Recording, Reducer, Side, corpus,
+    Body, Event, Frame, Header, Record, Recording, Side, corpus,
     recording::mask::Masker,
     wire::{Line, LineSplitter},
 };
@@ -94,18 +95,17 @@ impl Check for Frames {
 
     /// What is no frame changes no row, and a recording loses no byte.
     fn recheck(recording: &Recording) {
-        let mut reducer = Reducer::new();
+        let mut monitor = Monitor::new(&recording.header);
         let mut masker = Masker::default();
         for record in &recording.records {
-            let events = reducer.apply(record);
+            let events = monitor.apply(record);
             if record.frame().is_some_and(|(_, bytes)| Frame::parse(bytes).is_err()) {
                 let only_reports = events.iter().all(|event| matches!(event, Event::Degraded(_)));
                 assert!(only_reports, "UNK-4: {events:?}");
             }
             masker.mask(&mut record.clone());
         }
-        reducer.finish();
-        invariants::check(&reducer.projection());
+        monitor.finish();
         assert_round_trip(recording);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::{Projection, Status};
+use serde_json::Value;
+
+use crate::{ApprovalRow, MessageRow, Projection, Session, Status};
 
 pub(super) fn check(projection: &Projection) {
     let mut threads = HashSet::new();
@@ -13,7 +15,10 @@ pub(super) fn check(projection: &Projection) {
                 "KID-1: {thread:?}"
             );
             assert!(threads.insert(&thread.id), "KID-1: {thread:?} is there twice");
+            assert!(thread.closed || !thread.archived, "KID-9: {thread:?}");
         }
+        session.messages.iter().for_each(check_tools_subject);
+        session.approvals.iter().for_each(|row| check_requests_subject(session, row));
         assert!(session.messages.is_sorted_by_key(|row| (row.occurred_at_ms, row.order)), "MSG-2");
         let mut ids = HashSet::new();
         for row in &session.messages {
@@ -32,4 +37,46 @@ pub(super) fn check(projection: &Projection) {
             }
         }
     }
+}
+
+fn check_tools_subject(row: &MessageRow) {
+    let member = |name: &str| row.detail.get(name).unwrap_or(&Value::Null);
+    let named = match row.kind.as_str() {
+        "commandExecution" => vec![member("command")],
+        "fileChange" => elements(member("changes")).map(|change| &change["path"]).collect(),
+        "mcpToolCall" | "dynamicToolCall" => vec![member("tool")],
+        "webSearch" => vec![member("query")],
+        _ => Vec::new(),
+    };
+    assert!(has_each(&row.subject, named), "APR-11: {row:?}");
+}
+
+fn check_requests_subject(session: &Session, row: &ApprovalRow) {
+    let named = match row.method.as_str() {
+        "item/commandExecution/requestApproval" => vec![&row.detail["command"]],
+        "item/tool/requestUserInput" => {
+            elements(&row.detail["questions"]).map(|one| &one["question"]).collect()
+        }
+        "mcpServer/elicitation/request" => vec![&row.detail["message"]],
+        _ => Vec::new(),
+    };
+    assert!(has_each(&row.subject, named), "APR-11: {row:?}");
+
+    if row.subject.is_empty() && row.turn.is_some() && row.item.is_some() {
+        let is_its = |item: &&MessageRow| {
+            item.thread == row.thread && item.turn == row.turn && item.item == row.item
+        };
+        // Items that share an id have a row each.
+        let is_named = session.messages.iter().filter(is_its).map(|item| !item.subject.is_empty());
+        assert!(is_named.min() != Some(true), "APR-11: {row:?} lacks the subject of its item");
+    }
+}
+
+fn elements(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn has_each(subject: &[String], named: Vec<&Value>) -> bool {
+    let mut texts = named.into_iter().filter_map(Value::as_str);
+    texts.all(|text| text.is_empty() || subject.iter().any(|own| own == text))
 }

@@ -2,16 +2,21 @@
 //!
 //! This module exists for the project's own targets, and is no part of its stable interface.
 
+mod bounds;
 mod bytes;
 mod cursor;
+mod disorder;
 mod evolved_payload;
 mod invariants;
+mod monitor;
 mod real_sessions;
 mod session;
 mod unknown_method;
 
+pub use bounds::{Bounds, seeds as limit_seeds};
 pub use bytes::{Frames, RecordingFile, assert_round_trip};
 pub use cursor::Cursor;
+pub use disorder::Disorder;
 pub use evolved_payload::EvolvedPayload;
 pub use real_sessions::{real_session, seeds as session_seeds};
 pub use session::{Origin, Plan, PlanStep, Played, Scope, Theme, Word};
@@ -90,5 +95,6 @@ mod tests {
         evolved_payload: EvolvedPayload,
         session: Plan,
         cursor: Cursor,
+        disorder: Disorder,
     }
 }

@@ -5,6 +5,7 @@
 mod bug;
 mod driver_lines;
 mod finding;
+mod limits;
 mod parsers;
 mod random_client;
 mod redact;
@@ -18,11 +19,12 @@ use arbitrary::{Arbitrary, Unstructured};
 pub use bug::Bug;
 pub use codex_projection::fuzzing::Check;
 use codex_projection::fuzzing::{
-    Cursor, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod,
+    Bounds, Cursor, Disorder, EvolvedPayload, Frames, Plan, RecordingFile, UnknownMethod,
 };
 use codex_projection::{Record, Recording, surface};
 pub use driver_lines::DriverLines;
 pub use finding::Finding;
+pub use limits::Limits;
 pub use parsers::{Log, ScenarioFile};
 pub use redact::SecretInDeltas;
 pub use replay::ClientMoves;
@@ -34,6 +36,9 @@ pub const TARGETS: &[Target] = &[
     Target::of::<EvolvedPayload>("evolved_payload"),
     Target::of::<Plan>("session"),
     Target::of::<Cursor>("cursor"),
+    Target::of::<Disorder>("disorder"),
+    Target::of::<Bounds>("bounds"),
+    Target::of::<Limits>("limits"),
     Target::of::<Frames>("frames"),
     Target::of::<RecordingFile>("recording"),
     Target::of::<ScenarioFile>("scenario"),

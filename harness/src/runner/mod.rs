@@ -28,6 +28,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+#[cfg(feature = "fuzzing")]
+pub use expected::ExpectedFailures;
 pub use findings::Finding;
 use futures_util::future::OptionFuture;
 pub use outcome::{BackendKind, BugReport, Outcome};

@@ -74,6 +74,17 @@ fn damaged_seeds_pass_their_targets() {
     }
 }
 
+/// These seeds are each limit, and one past it.
+#[test]
+fn every_limit_is_where_the_docs_put_it() {
+    let mut failed = Vec::new();
+    for target in ["bounds", "limits"].map(|name| Target::named(name).unwrap()) {
+        let seeds = (target.seeds)().into_iter();
+        failed.extend(seeds.filter(|seed| catch_unwind(|| (target.check)(seed)).is_err()));
+    }
+    assert_eq!(failed, Vec::<Vec<u8>>::new());
+}
+
 /// Fails on any session that has both of two frames.
 struct Picky(Frames);
 

@@ -124,7 +124,9 @@ fn untouched(
         let is_touched =
             speaks_of_turn && DECIDING.contains(&key) && (is_review || is(Some(&row.id), turn));
         let phase = if is_touched { None } else { Some(row.phase) };
-        (&row.thread, &row.id, Phase::is_terminal(row.phase), phase)
+        let plan = if params.get("plan").is_some() { None } else { Some(&row.plan) };
+        let diff = if params.get("diff").is_some() { None } else { Some(&row.diff) };
+        (&row.thread, &row.id, Phase::is_terminal(row.phase), phase, plan, diff)
     });
     let mut turns: Vec<_> = turns.collect();
     // Times order the threads among themselves, and a time is a value like any other.
@@ -134,10 +136,16 @@ fn untouched(
     rows.sort_by_key(|row| &row.thread);
     let rows: Vec<_> = rows
         .into_iter()
-        .map(|row| (&row.id, &row.turn, &row.kind, row.status, &row.text))
+        .map(|row| (&row.id, &row.turn, &row.kind, row.status, &row.text, &row.subject))
         .collect();
     let approvals: Vec<_> =
         session.approvals.iter().map(|row| (&row.id, row.state, &row.decision)).collect();
-    let threads: Vec<_> = session.threads.iter().map(|row| (&row.id, &row.parent)).collect();
+    let names_thread = params.get("threadName").or(params.get("thread")).is_some();
+    let threads = session.threads.iter().map(|row| {
+        let tokens = if params.get("tokenUsage").is_some() { None } else { Some(row.tokens) };
+        let name = if names_thread { None } else { Some(&row.name) };
+        (&row.id, &row.parent, tokens, name, row.archived, row.closed)
+    });
+    let threads: Vec<_> = threads.collect();
     (threads, turns, rows, approvals)
 }
