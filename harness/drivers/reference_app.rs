@@ -75,7 +75,11 @@ impl App {
     async fn look(&self, name: &str) -> Value {
         let session = self.session(name).await;
         let has_died = self.has_died().await;
-        view(self.chats().entry(name.into()).or_default(), session.as_ref(), has_died)
+        let queued = match (self.client.get(), &session) {
+            (Some(client), Some(session)) => client.read().await.queued(&session.thread),
+            _ => Vec::new(),
+        };
+        view(self.chats().entry(name.into()).or_default(), session.as_ref(), &queued, has_died)
     }
 
     /// Does not wait for the action, since `look` must work while a turn runs.

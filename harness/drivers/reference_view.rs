@@ -10,7 +10,7 @@ use super::{Chat, is_tool_call};
 const TOOLS: [&str; 5] =
     ["commandExecution", "fileChange", "webSearch", "mcpToolCall", "dynamicToolCall"];
 
-pub fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
+pub fn view(chat: &Chat, session: Option<&Session>, queued: &[String], has_died: bool) -> Value {
     let turns = count_turns(session);
     let latest = session.and_then(|session| own_turns(session).rfind(|turn| !turn.rolled_back));
     let phase = latest.map_or(Phase::Idle, |turn| turn.phase);
@@ -32,6 +32,7 @@ pub fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
     let steps = steps.map(|step| json!({ "text": step.text, "done": step.status == "completed" }));
 
     let rows = session.map(own_rows).unwrap_or_default();
+    let queued = queued.iter().map(|text| json!({ "role": "user", "text": text }));
     let tools = rows.iter().filter(|row| TOOLS.contains(&&*row.kind));
     let asks =
         Vec::from_iter(session.into_iter().flat_map(cards).map(|card| card.subject.join("\n")));
@@ -40,7 +41,7 @@ pub fn view(chat: &Chat, session: Option<&Session>, has_died: bool) -> Value {
         "outcome": outcome,
         "error": error,
         "steps": Vec::from_iter(steps),
-        "messages": Vec::from_iter(rows.iter().map(|row| message_view(row))),
+        "messages": Vec::from_iter(rows.iter().map(|row| message_view(row)).chain(queued)),
         "tools": Vec::from_iter(tools.map(|row| tool_view(row))),
         "cards": asks.len(),
         "asks": asks,

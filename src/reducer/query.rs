@@ -62,9 +62,10 @@ impl Reducer {
     }
 
     /// Whether codex has closed the thread, or the client has left it or lost its connection, and no
-    /// resume has succeeded since. The thread's next turn would be refused, or would not be heard.
+    /// resume has succeeded since; or the client has never had it. Its next turn would be refused, or
+    /// would not be heard.
     pub fn needs_resume(&self, thread: &str) -> bool {
-        self.home(thread).is_some_and(|home| {
+        self.home(thread).is_none_or(|home| {
             let threads = &self.trees[home.tree].threads;
             threads[home.thread].closed || threads.state(home.thread).is_detached
         })

@@ -1,4 +1,6 @@
-use codex_projection::{Body, CallError, Commands, Event, Outbox, Request, RequestId, Status};
+use codex_projection::{
+    Body, CallError, Commands, Event, Outbox, Reducer, Request, RequestId, Status,
+};
 use serde_json::{Value, json};
 
 use crate::{Wire, parse, thread};
@@ -94,8 +96,8 @@ impl Client {
 }
 
 #[test]
-fn a_thread_that_was_closed_or_left_is_resumed_before_its_next_turn() {
-    let losses: [fn(&mut Client); 4] = [
+fn a_thread_that_was_closed_or_left_or_never_opened_is_resumed_before_its_next_turn() {
+    let losses: [fn(&mut Client); 5] = [
         |client| client.on_wire(|wire| wire.notify("thread/closed", json!({}))),
         |client| {
             client.on_wire(|wire| wire.notify("thread/archived", json!({})));
@@ -106,6 +108,7 @@ fn a_thread_that_was_closed_or_left_is_resumed_before_its_next_turn() {
             client.accept("thread/unsubscribe", json!({}));
         },
         Client::reconnect,
+        |client| client.wire = Wire(Reducer::new()),
     ];
     for lose in losses {
         let mut client = Client::new();

@@ -4,7 +4,7 @@
 //   codex-conform check --app -- node chat.mts --socket   it connects to one that listens
 
 import { spawn } from "node:child_process";
-import { serveApp } from "codex-conform";
+import { serveApp, type View } from "codex-conform";
 import { type Session, Store } from "codex-projection";
 import { cardsOf, type Chat, isRunning, turnsOf, viewOf } from "./view.mts";
 
@@ -21,6 +21,7 @@ store.on("asked", (request) => request.method === "item/tool/call" && store.answ
 
 const chatOf = (name: string): Chat => chats.get(name) ?? chats.set(name, { unsent: [] }).get(name)!;
 const sessionOf = (chat: Chat): Session | undefined => store.snapshot(chat.thread);
+const look = (chat: Chat): View => viewOf(chat, sessionOf(chat), chat.thread ? store.queued(chat.thread) : []);
 const countTurns = (chat: Chat): number => turnsOf(sessionOf(chat)).length;
 const threadOf = async (chat: Chat): Promise<string> => (chat.thread ??= await store.startThread());
 
@@ -59,7 +60,7 @@ async function rejoin(chat: Chat): Promise<void> {
 function waitForSilence(): void {
   clearTimeout(silence);
   silence = setTimeout(() => {
-    const views = [...chats.values()].map((chat) => ({ chat, ...viewOf(chat, sessionOf(chat)) }));
+    const views = [...chats.values()].map((chat) => ({ chat, ...look(chat) }));
     const stuck = views.filter(({ busy, cards }) => busy && cards === 0);
     for (const { chat } of stuck) Object.assign(chat, { hasGivenUp: true, failure: { reason: "codex is silent", at: countTurns(chat) } });
     if (stuck.length > 0) link?.close();
@@ -92,7 +93,7 @@ async function list(cursor: string | null = null): Promise<string[]> {
 
 await serveApp({
   can: ["messages", "streaming", "children", "tokens", "tools", "asks", "error", "steps", "chats", "shared", "deadline", ...(isOnSocket ? (["socket"] as const) : [])],
-  look: (name) => viewOf(chatOf(name), sessionOf(chatOf(name))),
+  look: (name) => look(chatOf(name)),
   send(name, text) {
     chatOf(name).unsent.push(text);
     return act(name, async (chat) => store.send(await threadOf(chat), chat.unsent.shift()!));

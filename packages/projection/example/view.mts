@@ -25,7 +25,7 @@ export const isRunning = (phase: Phase): boolean => phase !== "idle" && !OUTCOME
 export const turnsOf = (session?: Session): TurnRow[] => session?.turns.filter((turn) => turn.thread === session.thread) ?? [];
 export const cardsOf = (session?: Session): ApprovalRow[] => session?.approvals.filter((row) => row.state === "pending" && row.decision === null) ?? [];
 
-export function viewOf(chat: Chat, session?: Session): View {
+export function viewOf(chat: Chat, session: Session | undefined, queued: readonly string[]): View {
   const turns = turnsOf(session);
   const latest = turns.findLast((turn) => !turn.rolledBack);
   const phase = latest?.phase ?? "idle";
@@ -41,7 +41,7 @@ export function viewOf(chat: Chat, session?: Session): View {
     outcome: failure ? "error" : (OUTCOMES[phase] ?? null),
     error: failure?.reason ?? (phase === "completed" ? null : (latest?.error ?? null)),
     steps: latest?.plan.map((step) => ({ text: step.text, done: step.status === "completed" })) ?? [],
-    messages: [...rows.map((row) => ({ role: ROLES[row.kind] ?? row.kind, text: row.text })), ...chat.unsent.map((text) => ({ role: "user", text }))],
+    messages: [...rows.map((row) => ({ role: ROLES[row.kind] ?? row.kind, text: row.text })), ...[...chat.unsent, ...queued].map((text) => ({ role: "user", text }))],
     tools: rows.filter((row) => TOOLS.includes(row.kind)).map((row) => ({ status: STATUSES[row.status], text: row.subject.join("\n"), output: row.text })),
     cards: cards.length,
     asks: cards.map((card) => card.subject.join("\n")),
