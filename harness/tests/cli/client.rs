@@ -140,3 +140,42 @@ async fn it_says_how_its_server_exited() {
         assert_eq!((status.code(), status.signal()), (code, signal));
     }
 }
+
+/// A server's lines that read a request, and send these frames.
+fn then(frames: &[Value]) -> String {
+    let sent = frames.iter().map(|frame| format!("echo '{frame}'; "));
+    format!("read -r _; {}", sent.collect::<String>())
+}
+
+fn refusal(id: u64, message: &str) -> Value {
+    json!({ "id": id, "error": { "code": -32600, "message": message } })
+}
+
+#[tokio::test]
+async fn queued_input_has_its_turn_though_codex_has_no_queue_and_has_closed_the_thread() {
+    let opened = |id: u64| json!({ "id": id, "result": { "thread": { "id": "T" } } });
+    let turn = json!({ "id": "u", "status": "completed" });
+    let ended = json!({ "method": "turn/completed", "params": { "threadId": "T", "turn": turn } });
+    let script = [
+        then(&[opened(2)]),
+        then(&[refusal(3, "Invalid request: unknown variant")]),
+        then(&[refusal(3, "thread not found: T")]),
+        then(&[opened(4)]),
+        then(&[json!({ "id": 3, "result": { "turn": { "id": "u" } } }), ended]),
+    ];
+    let client = Client::connect(server(&(script.concat() + "read -r _"))).await.unwrap();
+    let thread = client.start_thread(json!({})).await.unwrap();
+    let outcome = client.queue(&thread, "Next.").outcome().await.unwrap();
+    assert_eq!((&*outcome.turn.unwrap().id, &*outcome.input.text), ("u", "Next."));
+}
+
+#[tokio::test]
+async fn queued_input_fails_with_the_reason_why_its_thread_cannot_be_resumed() {
+    let script = [
+        then(&[refusal(3, "thread T already has an active writer")]),
+        then(&[refusal(2, "thread not found: T")]),
+    ];
+    let client = Client::connect(server(&(script.concat() + "read -r _"))).await.unwrap();
+    let error = client.queue(&"T".into(), "Next.").outcome().await.unwrap_err();
+    assert!(error.to_string().contains("active writer"), "{error}");
+}
