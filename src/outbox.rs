@@ -122,9 +122,7 @@ impl Outbox {
             return self.release(index, &thread, state);
         }
 
-        // With no connection, the reducer fails the request itself, and input gets its row (MSG-5).
-        let is_gone = entry.stage == Stage::NotFound || state.needs_resume(&thread);
-        if is_gone && state.is_connected() {
+        if entry.stage == Stage::NotFound || state.needs_resume(&thread) {
             if self.entries.iter().any(|other| other.resumes(&thread)) {
                 self.entries[index].has_resumed = true;
                 return None;

@@ -116,7 +116,7 @@ fn check_levels(levels: usize, way: usize) {
     let (open, close) = [("[", "]"), (r#"{"a":"#, "}")][way / 2 % 2];
     let nested = open.repeat(levels - 1) + "0" + &close.repeat(levels - 1);
     let ids = r#""threadId":"T","turnId":"u""#;
-    let frame = if way % 2 == 0 {
+    let frame = if way.is_multiple_of(2) {
         let item = format!(r#"{{"type":"plan","id":"i","more":{nested}}}"#);
         format!(r#"{{"method":"item/completed","params":{{{ids},"item":{item}}}}}"#)
     } else {

@@ -130,10 +130,6 @@ impl Reducer {
         })
     }
 
-    pub(crate) fn is_connected(&self) -> bool {
-        self.link.lost.is_none()
-    }
-
     pub(crate) fn is_paginated(&self, thread: &str) -> bool {
         let home = self.home(thread);
         home.is_some_and(|home| self.trees[home.tree].threads.state(home.thread).is_paginated)
