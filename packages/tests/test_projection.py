@@ -46,7 +46,11 @@ def test_the_guide_leads_to_a_transcript(app):
 
 
 def test_the_hard_cases_pass(app):
-    assert len((SOURCE / "example/chat.mts").read_bytes().splitlines()) < 150
+    chat = b"".join(
+        (SOURCE / "example" / name).read_bytes() for name in ["chat.mts", "view.mts"]
+    )
+    assert len(chat.splitlines()) < 200
+    assert b"onNotification" not in chat
     cases = [
         "concurrent-children",
         "reconnect-interrupted-approval",
@@ -69,8 +73,8 @@ def test_slowly_the_chat_passes_every_case_and_the_fuzzer(app):
     chat = ["--", "node", "conform/chat.mts"]
     newer = ["--app", "--replay", "--codex-version", "0.177.3"]
     older = ["--app", *REPLAY]
-    assert "\n209 pass," in app.run(*app.conform, "check", *newer, *chat, "--socket")
-    assert "\n198 pass," in app.run(*app.conform, "check", *older, *chat)
+    assert "\n250 pass," in app.run(*app.conform, "check", *newer, *chat, "--socket")
+    assert "\n233 pass," in app.run(*app.conform, "check", *older, *chat)
     fuzz = [*app.conform, "fuzz", "--seed", "1", "--runs", "100"]
     assert "findings: 0" in app.run(*fuzz, *newer, *chat, "--socket")
     assert "findings: 0" in app.run(*fuzz, *older, *chat)
