@@ -63,10 +63,10 @@ void test("a recording with tools becomes a case that judges their rows and thei
   }
 });
 
-async function onPlan(steps: string, switches: string): Promise<Case[]> {
+async function onPlan(steps: string, switches: string, codex = "0.142.5"): Promise<Case[]> {
   const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
-  writeFileSync(join(folder, "plan.yaml"), `title: A plan\nplan: { codex: 0.142.5, steps: [${steps}] }`);
-  const cases = check(["--app", join(folder, "plan.yaml")], app, switches.split(" ").filter(Boolean));
+  writeFileSync(join(folder, "plan.yaml"), `title: A plan\nplan: { codex: ${codex}, steps: [${steps}] }`);
+  const cases = check(["--app", "--codex-version", codex, join(folder, "plan.yaml")], app, switches.split(" ").filter(Boolean));
   return cases.finally(() => rmSync(folder, { recursive: true }));
 }
 
@@ -83,6 +83,9 @@ const TRAPS = [
   ["send, end, send, drop after 0, reconnect, end", "socket resumes-when-it-must"],
   ["other-send, fail, open, die, reconnect", "history-by-read starts-thread-early"],
   ["send, other-send second, end second, open second, drop, other-send second, reconnect", "socket history-by-read"],
+  ["send, queue, queue, end", ""],
+  ["send, queue, queue, end", "queues-in-codex"],
+  ["send, end, archive", "process-per-turn"],
   ["agents-v2, other-send, open, spawn-undeclared main bee, report bee, end, ask bee, drop, reconnect", "socket"],
   ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn", "inconclusive"],
 ];
@@ -94,6 +97,10 @@ void describe("a generated session accuses no correct app", { concurrency: 4 }, 
       assert.equal(found.verdict, verdict, found.detail);
     });
   }
+});
+
+void test("a replay starts a queued prompt though a stop has got no response", async () => {
+  assertPasses(await onPlan("send, stop-unanswered, send, queue, end", "queues-in-codex", "0.177.3"));
 });
 
 void test("a plan passes only if the app has been through all of it", async () => {

@@ -110,7 +110,7 @@ pub(super) fn shown_by(projection: &Projection) -> Value {
                 thread.id,
                 thread.parent,
                 thread.phase,
-                Value::from_iter(turns.map(|row| json!([row.id, row.phase, row.rolled_back]))),
+                Value::from_iter(turns.map(|row| turn_row(&row.id, row.phase, row.rolled_back))),
                 Value::from_iter(rows),
             ]));
         }
@@ -160,11 +160,11 @@ impl SessionState {
                 self.phases(thread)
                     .rfind(|(turn, _)| !turn.is_undone)
                     .map_or(Phase::Idle, |(_, phase)| phase),
-                Value::from_iter(self.phases(thread).map(|(turn, phase)| json!([
-                    turn.id,
+                Value::from_iter(self.phases(thread).map(|(turn, phase)| turn_row(
+                    &turn.id,
                     phase,
                     turn.is_undone
-                ]))),
+                ))),
                 Value::from_iter(rows),
             ])
         });
@@ -229,4 +229,8 @@ fn status(thread: &Thread, item: &Item) -> Status {
         (true, INPUT) if !item.is_echoed => Status::Undelivered,
         (true, _) => Status::Unfinished,
     })
+}
+
+fn turn_row(id: &str, phase: Phase, is_undone: bool) -> Value {
+    if is_undone { json!([id, phase, "rolledBack"]) } else { json!([id, phase]) }
 }

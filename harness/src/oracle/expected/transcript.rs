@@ -10,7 +10,7 @@ use crate::oracle::model::{Message, SentRequest, Speaker, Turn};
 use crate::oracle::view::MessageView;
 use crate::oracle::{Tick, Violation};
 use crate::platform::terminal::shorten;
-use crate::protocol::{Rule, Topic};
+use crate::protocol::{Method, Rule, Topic};
 
 #[derive(Default)]
 pub struct ExpectedTranscript {
@@ -36,6 +36,7 @@ struct Input<'a> {
     text: &'a str,
     /// It was typed during a turn.
     is_movable: bool,
+    is_queued: bool,
 }
 
 impl ExpectedTranscript {
@@ -205,7 +206,13 @@ fn said_in(chat: &Chat<'_>) -> Vec<ExpectedText> {
     let mut unechoed = Vec::new();
     for one in chat.actions() {
         let is_movable = matches!(one.action, Action::Steer { .. } | Action::Queue { .. });
-        unechoed.extend(one.action.text().map(|text| Input { at: one.at, text, is_movable }));
+        let is_queued = matches!(one.action, Action::Queue { .. });
+        unechoed.extend(one.action.text().map(|text| Input {
+            at: one.at,
+            text,
+            is_movable,
+            is_queued,
+        }));
     }
     for message in chat.thread.undone.iter().flat_map(|turn| &turn.messages) {
         if let Some(index) = unechoed.iter().rposition(|input| input.is_echoed_by(message)) {
@@ -241,8 +248,10 @@ impl<'a> Input<'a> {
 
     fn unechoed(&self, chat: &Chat<'a>) -> ExpectedText {
         // What was never sent may still be in the box that the user typed it in.
-        let is_refused =
-            chat.attempts(self.at, self.text).next_back().is_some_and(SentRequest::is_refused);
+        // What codex will not queue, the app may hold in a place of its own.
+        let attempt = chat.attempts(self.at, self.text).next_back();
+        let is_held = |sent: &SentRequest| self.is_queued && sent.method == Method::QueueAdd;
+        let is_refused = attempt.is_some_and(|sent| sent.is_refused() && !is_held(sent));
         self.expected(chat, if is_refused { Presence::Anywhere } else { Presence::Optional })
     }
 

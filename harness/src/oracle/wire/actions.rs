@@ -86,7 +86,9 @@ fn wrong_input(model: &SessionModel) -> Option<Violation> {
     let is_input = |sent: &SentRequest| sent.is_input() && sent.at > typed_at && !is_probe(sent);
     let inputs = || model.sent.iter().filter(|(_, sent)| is_input(sent));
     let missing = typed().find(|text| inputs().all(|(_, sent)| !sent.carries(text)))?;
-    let (record, _) = inputs().find(|(_, sent)| typed().all(|text| !sent.carries(text)))?;
+    let queued = model.actions.iter().filter(|one| matches!(one.action, Action::Queue { .. }));
+    let due = || typed().chain(queued.clone().filter_map(|one| one.action.text()));
+    let (record, _) = inputs().find(|(_, sent)| due().all(|text| !sent.carries(text)))?;
     let message = format!("the input lacks what the user typed, {:?}", shorten(missing, 80));
     Some(Violation::in_request(Rule::MSG_7, *record, "/params/input", message))
 }

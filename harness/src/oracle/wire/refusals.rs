@@ -82,7 +82,13 @@ fn judge_refusal(
         Some(one) if one.reason == RefusalReason::TooLong && typed.any(is_too_long) => None,
         Some(one) => violation(Rule::REQ_2, &one.pointer),
         None => {
-            let members = id_members(request.method(), message, is_accepted_later);
+            let mut members = id_members(request.method(), message, is_accepted_later);
+            let named = &request.frame["params"]["threadId"];
+            // The id of a thread that the user opens comes from outside the session.
+            let opens_it =
+                |action: &Action| matches!(action, Action::Open { thread, .. } if named == thread);
+            let is_opened = model.actions.iter().any(|one| opens_it(&one.action));
+            members.retain(|member| *member != "threadId" || !is_opened);
             let member = made_up_id(&request.frame["params"], &members, earlier)?;
             violation(Rule::REQ_3, &format!("/params/{member}"))
         }

@@ -16,6 +16,13 @@ impl Stepper for ReplaySteps<'_> {
         let step = &self.0.steps[index];
         match &step.event {
             Some(Event::Break { line, exit }) => run.break_connections(*line, *exit).await,
+            // A replay does not wait for that request, and must not tell of its effect before it.
+            Some(Event::Action(action @ Action::Archive { .. })) => {
+                run.act_in(step.manner, action).await?;
+                run.wait_until(run.patience(), |run| run.model().pending_action(true).is_none())
+                    .await;
+                run.control.release_until(step.until);
+            }
             Some(Event::Action(action)) => {
                 run.control.release_until(step.until);
                 run.act_in(step.manner, action).await?;
@@ -48,14 +55,14 @@ fn arrival(run: &CaseRun<'_>, script: &Script, until: u64) -> Arrival {
     if model.has_stopped_a_child() || model.requests.has_other_order {
         return Arrival::AtFork;
     }
-    // A replay does not wait for that.
     if matches!(model.pending_action(false), Some(Action::Archive { .. })) {
         return Arrival::blocked(run);
     }
     let mut unresumed = Vec::new();
     for chat in script.chats.iter().filter(|chat| model.first_action(&chat.name).is_some()) {
         let progress = run.control.progress(&chat.thread);
-        if progress.line > until {
+        // An app may archive a thread from a server that has not loaded it.
+        if progress.line > until || model.is_archived(&chat.name) {
             continue;
         }
         match why_behind(run, script, &chat.name, progress) {

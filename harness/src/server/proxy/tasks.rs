@@ -235,7 +235,8 @@ impl<'a> Reader<'a> {
             self.has_approval = is_approval;
         }
         self.is_stopping &= Method::of(method) != Method::TurnCompleted;
-        if !self.is_stopping && !(self.follows_resume && is_approval) {
+        let is_sent_again = self.follows_resume && is_approval;
+        if !self.is_stopping && !is_sent_again {
             self.tasks.push(Task::Frame(pattern.clone()));
         }
     }

@@ -178,7 +178,8 @@ fn starts_at_once(cursor: &TrackCursor) -> bool {
 }
 
 fn is_busy(cursor: &TrackCursor) -> bool {
-    !cursor.received.is_empty() || is_in_a_turn(cursor, cursor.position)
+    cursor.received.values().any(|request| request.method.starts_turn())
+        || is_in_a_turn(cursor, cursor.position)
 }
 
 /// Whether a turn of the root is running when the step `at` comes.

@@ -86,6 +86,8 @@ impl Codex {
         self.set_status(thread, self.describe(thread)["status"].take())?;
         let cursors = json!({ "thread": self.describe(thread), "turnsBackwardsCursor": null, "itemsBackwardsCursor": null });
         self.respond(call, "thread/revert", cursors)?;
+        // The pinned schema lacks this notification.
+        self.has_unknowns = true;
         self.send_awaited(thread, &self.thread_frame(thread, "thread/reverted", json!({})))
             .map(drop)
     }
