@@ -279,6 +279,7 @@ export class App {
       this.#arm(frame);
       const isUnloaded = (frame.method === "thread/closed" || frame.method === "thread/archived") && !on("ignores-thread-closed") && !on("resumes-at-refusal");
       if (isUnloaded) this.#loads.delete(this.#frames.thread(frame.params?.threadId ?? ""));
+      if (on("unsubscribes")) this.#returnIfActive(frame);
       if (on("stops-quiet-turn")) this.#stopIfQuiet(frame);
       for (const chat of [...this.#chats.values()].filter((chat) => !chat.isBusy && chat.outcome === "completed")) chat.putOff.shift()?.();
       const isAtRest = [...this.#chats.values()].every((chat) => chat.id !== "" && !chat.isBusy);
@@ -316,6 +317,13 @@ export class App {
       this.fail(chat, "codex says nothing");
       this.#isDead ||= on("dead-after-deadline");
     }
+  }
+
+  /** Codex tells every client of a thread's status, so a chat that was left can be taken up again. */
+  #returnIfActive({ method, params }: Frame): void {
+    const chat = [...this.#chats.values()].find(({ id }) => id === params?.threadId);
+    const isActive = method === "thread/status/changed" && params?.status?.type === "active";
+    if (chat && isActive && !this.#loads.has(chat)) this.load(chat).catch((error: unknown) => this.fail(chat, error));
   }
 
   #stopIfQuiet({ method, params }: Frame): void {

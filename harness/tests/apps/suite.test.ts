@@ -86,6 +86,8 @@ const TRAPS = [
   ["send, queue, queue, end", ""],
   ["send, queue, queue, end", "queues-in-codex"],
   ["send, end, archive", "process-per-turn"],
+  ["newer-results, send, end, archive", ""],
+  ["send, end, send second, other-send, steer", "unsubscribes"],
   ["agents-v2, other-send, open, spawn-undeclared main bee, report bee, end, ask bee, drop, reconnect", "socket"],
   ["agents-v2, other-send, ask-permissions, open, accept, spawn main ant, end, ask-permissions ant", "process-per-turn", "inconclusive"],
 ];

@@ -53,6 +53,9 @@ pub(super) fn add_own_threads(tracks: &Tracks, request: &ClientRequest, result: 
         }
     }
     data.retain(|other| own.iter().all(|one| id_of(one) != id_of(other)));
+    // A recorded list may be from before the client archived a thread.
+    let archived = tracks.cursors.iter().filter(|cursor| cursor.stored.is_archived);
+    data.retain(|other| archived.clone().all(|cursor| id_of(other) != cursor.root()));
     data.splice(..0, own);
 }
 

@@ -16,7 +16,7 @@ impl Codex {
     }
 
     /// About a server that has died, or that refuses what an app may need.
-    fn unfairness_of_failure(&self, PlanStep { word, .. }: PlanStep) -> Obstacle {
+    fn unfairness_of_failure(&self, PlanStep { word, thread, .. }: PlanStep) -> Obstacle {
         let is_first_move = self.link == Link::Unopened && !word.is_setting();
         if word == Word::SkipReconnect {
             let mut chats = self.session.known().filter(|(thread, _)| *thread < CHATS);
@@ -24,6 +24,13 @@ impl Codex {
                 chats.nth(1).is_none(),
                 "with no reconnect, an app need get back to only one chat",
             )
+        } else if self.last.is_some_and(|last| last.word == Word::SkipReconnect) {
+            unless(
+                self.session.known().all(|(known, _)| known == thread || known >= CHATS),
+                "with no reconnect, an app need get back only to the chat that its user writes in",
+            )
+        } else if word == Word::Undo && self.has(Word::OlderResults) {
+            Some("an app may choose its method for an undo by a member that older results lack")
         } else if word == Word::ReconnectUnanswered {
             let mut last_turns = self.session.known().filter_map(|(_, one)| one.turns.last());
             unless(
