@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { bugs } from "../../drivers/app/switches.ts";
-import { app, check, isFailure } from "./check.ts";
+import { app, assertPasses, check, checkOn, isFailure } from "./check.ts";
 
 /** A plan, and the bug that it catches. Those that wait for seconds come first. */
 const PLANS: [string, keyof typeof bugs][] = [
@@ -27,16 +27,25 @@ const PLANS: [string, keyof typeof bugs][] = [
   ["send, end, stray-ask", "refuses-others-requests"],
   ["older-results, send, end", "needs-service-tiers"],
   ["newer-results, send, end", "rejects-new-settings"],
+  ["send, ask, reload, look, accept, end", "reload-loses-cards"],
+  ["send, end, list, list", "list-adds-up"],
+  ["send, end, archive", "list-keeps-archived"],
+  ["send, say, end, fork second", "fork-starts-empty"],
+  ["send, say, end, undo", "undo-keeps-rows"],
+  ["send, end, review", "waits-for-reviewers-turn"],
+  ["send, queue, queue, end, end", "queue-is-a-stack"],
 ];
 
 const folder = mkdtempSync(join(tmpdir(), "codex-conform-test-"));
 after(() => rmSync(folder, { recursive: true }));
 
-const files = PLANS.map(([steps], at) => {
-  const file = join(folder, `plan-${at}.yaml`);
-  writeFileSync(file, `title: A plan\nplan: { codex: 0.142.5, steps: [${steps}] }`);
+function save(name: string, steps: string, codex = "0.142.5"): string {
+  const file = join(folder, `${name}.yaml`);
+  writeFileSync(file, `title: A plan\nplan: { codex: ${codex}, steps: [${steps}] }`);
   return file;
-});
+}
+
+const files = PLANS.map(([steps], at) => save(`plan-${at}`, steps));
 
 void describe("the words of a plan", { concurrency: 6 }, () => {
   void test("the correct app passes each plan", async () => {
@@ -51,4 +60,9 @@ void describe("the words of a plan", { concurrency: 6 }, () => {
       assert.ok(found && isFailure(found), JSON.stringify(found));
     });
   });
+});
+
+void test("on real codex, the correct app passes a reload at a card, and a fork's first turn", async () => {
+  const plans = [save("reload", "send, ask, reload, accept", "0.177.3"), save("fork", "send, end, fork second, send second", "0.177.3")];
+  assertPasses(await checkOn(["--app", "--repeat", "1", ...plans], app));
 });

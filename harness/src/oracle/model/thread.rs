@@ -128,6 +128,10 @@ impl Thread {
                 self.false_end_rule = Some(Rule::TURN_3);
             }
             (Method::TurnStarted, Some(id)) => {
+                // A fork's first count comes with the result that first tells the app of the thread.
+                if self.turns.last().is_some_and(|turn| turn.is_copy) {
+                    self.tokens = None;
+                }
                 let is_reviewers = self.is_in_review;
                 self.turn(id, now).is_review |= is_reviewers;
                 self.false_end_rule = None;

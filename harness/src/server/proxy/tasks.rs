@@ -227,7 +227,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Codex sends a request again for each resume, and a client resumes as often as it likes.
+    /// Codex sends a request and the token count again for each resume, and a client resumes as often as it likes.
     fn take_wait(&mut self, pattern: &Pattern) {
         let Some(method) = &pattern.method else { return };
         let is_approval = Method::of(method).role() == Role::Decide;
@@ -235,7 +235,9 @@ impl<'a> Reader<'a> {
             self.has_approval = is_approval;
         }
         self.is_stopping &= Method::of(method) != Method::TurnCompleted;
-        let is_sent_again = self.follows_resume && is_approval;
+        let follows_reload = matches!(self.tasks.last(), Some(Task::Client(ClientTask::Reload)));
+        let is_sent_again = (is_approval && (self.follows_resume || follows_reload))
+            || (follows_reload && Method::of(method) == Method::TokenUsage);
         if !self.is_stopping && !is_sent_again {
             self.tasks.push(Task::Frame(pattern.clone()));
         }
