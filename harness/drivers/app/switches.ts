@@ -190,6 +190,7 @@ export const bugs = {
   "undoes-two-turns": ["THR-5", "undo-twice"],
   "undo-keeps-rows": ["THR-5", "rollback"],
   "undo-keeps-prompt": ["THR-5", "undo-a-failed-turn"],
+  "undo-keeps-error": ["TURN-12", "undo-a-failed-turn"],
   "undo-keeps-tools": ["THR-5", "undo-twice"],
   "review-drops-instructions": ["THR-6", "review"],
   "review-stands-twice": ["THR-6", "review-between-turns"],

@@ -97,7 +97,8 @@ export class Thread {
 
   undo(turn: string): void {
     this.turns = this.turns.filter((other) => other !== turn);
-    [this.latest, this.outcome, this.error, this.steps] = [this.turns.at(-1), null, null, []];
+    [this.latest, this.outcome, this.steps] = [this.turns.at(-1), null, []];
+    if (!on("undo-keeps-error")) this.error = null;
     if (on("undo-keeps-rows")) return;
     this.rows = this.rows.filter((row) => (row.turn !== turn && row.errorOf !== turn) || (row.role === "user" && on("undo-keeps-prompt")));
     if (!on("undo-keeps-tools")) this.tools.all = this.tools.all.filter((tool) => tool.turn !== turn);

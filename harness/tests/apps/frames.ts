@@ -232,6 +232,7 @@ export const frames: Record<keyof typeof bugs, string | RegExp> = {
   "undoes-two-turns": "the client's thread/rollback",
   "undo-keeps-rows": UNDONE,
   "undo-keeps-prompt": UNDONE,
+  "undo-keeps-error": UNDONE,
   "undo-keeps-tools": UNDONE,
   "review-drops-instructions": "the client's review/start",
   "review-stands-twice": /^item\/(started|completed) \((agentMessage|exitedReviewMode)\)$/,

@@ -27,6 +27,8 @@ fn shape(recording: &str) -> Value {
                 row["error"] = row["error"].is_null().into();
                 row["clientId"] = row["clientId"].is_null().into();
                 row["detail"] = Value::Null;
+                row["diff"] = row["diff"].is_null().into();
+                row["subject"] = json!(row["subject"].as_array().map(Vec::len));
             }
         }
     }

@@ -94,7 +94,10 @@ fn the_list_has_every_scenario_and_a_reason_for_each_that_is_no_case() {
     assert_eq!(list.lines().count(), codex_conform::internal::embedded().unwrap().len());
     let line =
         |name: &str| list.lines().find(|line| line.starts_with(&format!("{name} "))).unwrap();
-    assert!(line("fork").ends_with("no app case: no action of a user sends thread/fork"));
+    assert!(
+        line("child-interrupted")
+            .ends_with("no app case: its client sends turn/interrupt to a child")
+    );
     assert!(line("reconnect-resent-approval").ends_with("(needs cards, reconnect, socket)"));
 }
 
@@ -166,8 +169,10 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
 #[test]
 fn a_case_says_which_capability_would_unlock_it() {
     let dir = TestFolder::new();
-    let (driver, names) =
-        (altered(&dir, r#"1s/"steer",//"#), ["plain-turn", "steer", "token-totals"]);
+    let (driver, names) = (
+        altered(&dir, r#"1s/"steer",//; 1s/"tokens",//"#),
+        ["plain-turn", "steer", "token-totals"],
+    );
     let why = contains("it needs `steer`").and(contains("it needs `tokens`"));
     check(&dir, &[&QUICK[..], &names].concat(), &driver).success().stdout(why);
 }

@@ -423,7 +423,7 @@ while read -r line; do
   printf '{"conform":"done","id":%s,"view":{"busy":%s,"outcome":%s,"reply":"%s"}}\n' $id $busy "${outcome:-null}" "$reply"
 done"#;
     let args = ["turn-after-unknown-values", "--app"];
-    assert_fails(&check(NEW, &args, &app.replace("STAY", "sleep 60")), "REQ-5", "active writer");
+    assert_fails(&check(NEW, &args, &app.replace("STAY", "sleep 60")), "THR-1", "active writer");
     assert_fails(&check(OLD, &args, &app.replace("STAY", "sleep 60")), "WIRE-9", "still running");
     assert_verdict(&check(NEW, &args, &app.replace("STAY", "")), "pass");
 }
@@ -447,7 +447,7 @@ fn an_app_that_unsubscribes_and_then_sends_a_prompt_fails_for_that() {
     let unsubscribe = r#"{"id":"u","method":"thread/unsubscribe","params":{"threadId":"00000000-0000-7000-8000-000000000001"}}"#;
     let app = app_with(&format!(r#"/"turn\/start"/i {unsubscribe}"#));
     let case = check(NEW, &["plain-turn", "--app"], &app);
-    assert_fails(&case, "REQ-5", "after thread/unsubscribe");
+    assert_fails(&case, "THR-2", "after thread/unsubscribe");
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn a_file_that_is_no_case_of_this_kind_is_not_dropped() {
     let dir = TestFolder::new();
     dir.write("t/a.yaml", "title: A\nfrom: plain-turn\ncheck: { rule: MSG-3, why: B }");
     dir.write("t/b.yaml", "title: B\nrecording: b.jsonl\napp: { why: C }");
-    dir.write("t/b.jsonl", recorded("fork"));
+    dir.write("t/b.jsonl", recorded("child-interrupted"));
     naive(&dir, &["t/a.yaml", "t/b.yaml"], "")
         .code(2)
         .stderr(contains("t/b.yaml: it has no `check`"));

@@ -20,7 +20,10 @@ pub enum ExpectedError {
 
 impl ExpectedError {
     pub(super) fn of(chat: &Chat<'_>) -> Option<Self> {
-        let (turn, earlier) = chat.thread.turns.split_last()?;
+        let Some((turn, earlier)) = chat.thread.turns.split_last() else {
+            let undone = chat.thread.undone.iter().filter_map(|turn| turn.error.as_deref());
+            return chat.unstarted().is_none().then(|| Self::NoneOf(undone.map(reason).collect()));
+        };
         let (TurnEnd::Heard(status) | TurnEnd::Read(status)) = turn.end.as_ref()? else {
             return None;
         };
@@ -46,7 +49,7 @@ impl ExpectedError {
         let words = Words::of(error);
         let stale = || {
             format!(
-                "the latest turn has completed, and the error {:?} is shown",
+                "the latest turn has not failed, and the error {:?} is shown",
                 shorten(error, 80)
             )
         };

@@ -105,7 +105,10 @@ impl<'a> Search<'a> {
                 Some((event, "The card for this does not say what it is about."))
             }
             (Defect::Error, _) => {
-                let ends = |one: &Event| matches!(one.kind(), Kind::TurnEnd | Kind::History);
+                let ends = |one: &Event| match one.kind() {
+                    Kind::Result => one.method().undoes(),
+                    kind => matches!(kind, Kind::TurnEnd | Kind::History),
+                };
                 Some((self.last(ends)?, "The error that is shown is wrong after this."))
             }
             (Defect::Steps, _) => {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::recording::DEFAULT_CLIENT;
 use codex_projection::{
-    ApprovalRow, Commands, Decision, Record, Recording, Reducer, Request, ThreadId, surface,
+    ApprovalRow, CommandError, Commands, Decision, Record, Recording, Reducer, Request, ThreadId,
+    surface,
 };
 use serde_json::{Map, Value, json};
 
@@ -192,7 +193,15 @@ impl<'a> StepRunner<'a> {
         let request = if step.unchecked {
             self.commands().unchecked(&step.method, params)
         } else {
-            self.commands().request(&step.method, params)?
+            match self.commands().request(&step.method, params) {
+                Err(CommandError::UnknownMethod(method)) => {
+                    bail!(
+                        "`{method}` is not a request of codex {}; `unchecked: true` sends it anyway",
+                        surface::PINNED_VERSION
+                    )
+                }
+                other => other?,
+            }
         };
         let result = self.call(request, &step.params, step.reply).await?;
         if let Some(name) = &step.name {

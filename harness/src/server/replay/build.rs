@@ -66,6 +66,8 @@ struct PlanBuilder {
     /// The client's open requests, whole.
     unanswered: HashMap<usize, Value>,
     has_client_side: bool,
+    /// The recorded client has archived a thread or left one, which the client of the replay may not do.
+    has_asked_to_unload: bool,
     is_timed: bool,
     /// The client has closed the server's stdin, so the end that follows is no fault.
     has_client_left: bool,
@@ -140,6 +142,7 @@ impl PlanBuilder {
             open_requests: HashMap::new(),
             unanswered: HashMap::new(),
             has_client_side,
+            has_asked_to_unload: false,
             is_timed: header.started_at_ms.is_some(),
             has_client_left: false,
             unexplained_close: None,
@@ -248,6 +251,7 @@ impl PlanBuilder {
     fn add_client_request(&mut self, name: &str, params: Value) -> OpenRequest {
         let line = self.now.line;
         let method = Method::of(name);
+        self.has_asked_to_unload |= matches!(method, Method::Archive | Method::Unsubscribe);
         if !method.drives() {
             return OpenRequest::Side { line, method: name.into(), params };
         }
@@ -315,7 +319,9 @@ impl PlanBuilder {
             method if method.streams() => NotificationKind::Delta,
             Method::TurnStarted if rooted.is_some() => NotificationKind::TurnStarted,
             Method::TurnCompleted if rooted.is_some() => NotificationKind::TurnCompleted,
-            method if method.unloads() && rooted.is_some() => NotificationKind::Unloaded,
+            method if method.unloads() && rooted.is_some() && !self.has_asked_to_unload => {
+                NotificationKind::Unloaded
+            }
             Method::Resolved => NotificationKind::Resolved,
             _ => NotificationKind::Other,
         };

@@ -202,7 +202,7 @@ pub(super) enum NotificationKind {
     TurnStarted,
     /// Of the root too.
     TurnCompleted,
-    /// The root has been closed or archived.
+    /// The root has been closed or archived, and not by the recorded client.
     Unloaded,
     Resolved,
     Other,
