@@ -119,7 +119,7 @@ export class Thread {
     const isOpen = this.rows.some((row) => row.turn === turn.id && !row.isWhole);
     if (this.#ended.has(turn.id) || on("never-idle") || (on("waits-for-open-items") && isOpen)) return;
     if (on("waits-for-reviewers-turn") && this.turn !== undefined && this.turn !== turn.id) return;
-    if (on("spinner-stays-on-failure") && outcome === "failed") return;
+    if (on("spinner-stays-on-failure") && outcome === "failed") return void (this.error = turn.error?.message ?? null);
     if (on("spinner-stays-on-stop") && outcome === "interrupted") return;
     if (on("waits-for-stop-response") && this.isStopping) return;
     const isHidden = outcome === "failed" ? on("failure-is-success") : on("foreign-stop-is-success") && !this.isStopping;

@@ -51,6 +51,14 @@ void test("an app with no button to decline a question is not blamed", async () 
   assert.equal(found.verdict, "inconclusive", found.detail);
 });
 
+void test("only an app on a shared server may leave the call of a tool unanswered", async () => {
+  const alone = ["sh", "-c", `"$@" | sed -u 's/"shared",//'`, "sh", ...app];
+  for (const [driver, verdict] of [[app, "inconclusive"], [alone, "hang"]] as const) {
+    const [found] = await check(["--app", "--timeout", "2", "dynamic-tool-call"], driver, ["ignores-unknown-requests"]);
+    assert.equal(found.verdict, verdict, found.detail);
+  }
+});
+
 void test("a prompt may stay in its box while codex refuses the thread", async () => {
   assertPasses(await checkOn(["--app", "--repeat", "1", "held-by-another-process"], app, ["keeps-unsent-input"]));
 });

@@ -28,7 +28,7 @@ const PLANS: [string, keyof typeof bugs][] = [
   ["older-results, send, end", "needs-service-tiers"],
   ["newer-results, send, end", "rejects-new-settings"],
   ["send, ask, reload, look, accept, end", "reload-loses-cards"],
-  ["send, end, list, list", "list-adds-up"],
+  ["send, end, list, send, end, list", "list-adds-up"],
   ["send, end, archive", "list-keeps-archived"],
   ["send, say, end, fork second", "fork-starts-empty"],
   ["send, say, end, undo", "undo-keeps-rows"],

@@ -57,7 +57,7 @@ void test("a recording with tools becomes a case that judges their rows and thei
   execFileSync(binary, ["scenario", join(root, "corpora/0.142.5/patches-of-several-files.jsonl"), "-o", scenario]);
 
   assertPasses(await check(["--app", scenario], app));
-  for (const [bug, rule] of [["row-for-start-and-end", "TOOL-1"], ["file-card-names-nothing", "APR-10"]]) {
+  for (const [bug, rule] of [["names-first-file", "TOOL-1"], ["file-card-names-nothing", "APR-10"]]) {
     const [found] = await check(["--app", "--timeout", "3", scenario], app, [bug]);
     assert.deepEqual([found.verdict, found.rule], ["fail", rule], found.detail);
   }

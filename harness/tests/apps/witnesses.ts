@@ -76,7 +76,7 @@ export const oneTurn: Witnesses = {
 export const app: Witnesses = {
   "spinner-stays-on-stop":
     "command-interrupted compaction-interrupted interrupt-mid-message parent-interrupted steer-then-interrupt stop-a-review user-input-interrupted " +
-    "stop-during-a-command review-interrupted command-canceled",
+    "stop-during-a-command review-interrupted command-canceled dynamic-tool-interrupted",
   "failure-is-success": "compaction-fails compaction-fails-before-message snapshot-misreports-failure",
   "stop-is-final": "stop-races-turn-end",
   "ends-at-compaction": "compaction-before-message",
@@ -95,7 +95,7 @@ export const app: Witnesses = {
   "approves-unasked": "decision-with-amendment other-client-leaves",
   "one-answer-shape": "elicitation-accepted permissions-declined elicitation-canceled",
   "dies-on-unknown-notification": "unknown-method",
-  "ignores-unknown-requests": "unhandled-requests dynamic-tool-call dynamic-tool-interrupted",
+  "ignores-unknown-requests": "unhandled-requests",
   "dies-on-unknown-item": "unknown-values",
   "dies-on-unknown-error": "history-with-unknown-error",
   "dies-on-unknown-value": "turn-ends-once",
@@ -104,6 +104,7 @@ export const app: Witnesses = {
   "spinner-stays-on-failure": "short-prompt-fails",
   "waits-for-compaction-item": "manual-compaction-stopped",
   "needs-session-id": "older-resume",
+  "never-idle": "dynamic-tool-call",
   "history-ends-no-turn": "review-while-away",
   "file-card-names-nothing": "file-card-after-a-drop",
 };

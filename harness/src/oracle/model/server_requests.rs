@@ -304,6 +304,10 @@ impl ServerRequests {
         self.cards.iter().any(|card| card.choice.is_some() && card.is_open())
     }
 
+    pub fn has_open_tool_call(&self) -> bool {
+        self.unhandled.iter().any(|one| Method::of_frame(&one.frame) == Method::ToolCall)
+    }
+
     pub fn has_unanswered_question(&self) -> bool {
         self.cards.iter().any(|card| card.role() == Role::Question && !card.is_answered)
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use super::case_run::{CaseRun, Stop};
-use crate::case::Expect;
+use crate::case::{Capability, Expect};
 use crate::oracle::{Cause, ExpectedView, Violation, wire};
 use crate::protocol::{Method, Rule};
 
@@ -200,10 +200,21 @@ impl CaseRun<'_> {
             Arrival::Blocked(_) if is_late && self.has_put_off_an_action() => Err(Stop::Inconclusive(
                 "the app puts this off until the turn has ended, and here it does not end before".into(),
             )),
+            Arrival::Blocked(_) if is_late && self.leaves_a_call_to_its_owner() => Err(Stop::Inconclusive(
+                "the app does not answer the call of a tool that another client of its server may have".into(),
+            )),
             Arrival::Behind => Ok(is_late),
             Arrival::OffScript => Ok(is_late || wait.changed.elapsed() > self.waits.action()),
             Arrival::ServerClosed | Arrival::Blocked(_) => Ok(false),
         }
+    }
+
+    /// Codex sends the call to each client of the thread, and takes the first answer.
+    fn leaves_a_call_to_its_owner(&self) -> bool {
+        let model = self.model();
+        self.hello.can.contains(&Capability::Shared)
+            && !model.has_own_tools
+            && model.requests.has_open_tool_call()
     }
 
     /// Sends a probe, which the app refuses once it has read all that came before, and then allows for its lag.

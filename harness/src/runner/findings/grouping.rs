@@ -127,6 +127,7 @@ fn may_follow_from(member: &str, first: &str) -> bool {
         "" => true,
         "busy" | "outcome" | "status" => member != "tokens" && member != "messages",
         "messages" | "reply" => matches!(member, "reply" | "children"),
+        "cards" => member == "asks",
         _ => false,
     }
 }
