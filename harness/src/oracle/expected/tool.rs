@@ -35,8 +35,9 @@ impl ExpectedTool {
     /// One for each file of a change, and else one.
     pub(super) fn all_of(chat: &Chat<'_>, turn: &Turn, tool: &Tool) -> Vec<Self> {
         let is_shown_kind = SHOWN_KINDS.contains(&tool.kind());
-        // An app with no tools of its own never meets a call of one.
-        let is_foreign_call = tool.kind() == "dynamicToolCall" && !chat.model.has_own_tools;
+        // An app need have no row for a tool that it has not offered.
+        let is_foreign_call =
+            tool.kind() == "dynamicToolCall" && !chat.model.own_tools.contains(&tool.item["tool"]);
         // Many screens draw a row only once its item has completed.
         let is_required = is_shown_kind
             && tool.ended_at.is_some()

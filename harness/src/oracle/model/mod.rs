@@ -59,8 +59,8 @@ pub struct SessionModel {
     closed_at: Tick,
     closed_connections: Vec<u32>,
     has_asked_for_history: bool,
-    /// The client has given a thread tools of its own.
-    pub has_own_tools: bool,
+    /// The names of the dynamic tools that the client has offered.
+    pub own_tools: Vec<Value>,
     /// The ids in codex's latest list of the threads that are not archived. One may be there twice.
     pub listed: Vec<String>,
     /// The records of the open requests for such a list, and whether each is for its first page.
@@ -194,7 +194,11 @@ impl SessionModel {
         if method == Method::TurnInterrupt {
             self.take_stop();
         }
-        self.has_own_tools |= params["dynamicTools"].get(0).is_some();
+        for offered in params["dynamicTools"].as_array().into_iter().flatten() {
+            // A namespace has tools in it.
+            let tools = offered["tools"].as_array().into_iter().flatten().chain([offered]);
+            self.own_tools.extend(tools.map(|tool| tool["name"].clone()));
+        }
         if !is_followed(method) {
             return;
         }

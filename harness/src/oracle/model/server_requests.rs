@@ -304,8 +304,11 @@ impl ServerRequests {
         self.cards.iter().any(|card| card.choice.is_some() && card.is_open())
     }
 
-    pub fn has_open_tool_call(&self) -> bool {
-        self.unhandled.iter().any(|one| Method::of_frame(&one.frame) == Method::ToolCall)
+    /// The names of the dynamic tools whose calls are open.
+    pub fn called_tools(&self) -> impl Iterator<Item = &Value> {
+        let frames = self.unhandled.iter().map(|one| &one.frame);
+        let calls = frames.filter(|frame| Method::of_frame(frame) == Method::ToolCall);
+        calls.map(|call| &call["params"]["tool"])
     }
 
     pub fn has_unanswered_question(&self) -> bool {

@@ -213,8 +213,7 @@ impl CaseRun<'_> {
     fn leaves_a_call_to_its_owner(&self) -> bool {
         let model = self.model();
         self.hello.can.contains(&Capability::Shared)
-            && !model.has_own_tools
-            && model.requests.has_open_tool_call()
+            && model.requests.called_tools().any(|tool| !model.own_tools.contains(tool))
     }
 
     /// Sends a probe, which the app refuses once it has read all that came before, and then allows for its lag.
