@@ -39,6 +39,7 @@ def test_it_loads_in_a_browser(app):
 def test_the_guide_leads_to_a_transcript(app):
     app.write("transcript.mts", blocks("docs/typescript.md", "ts")[0])
     flags = ["--strict", "--noEmit", "--module", "nodenext", "--types", "node"]
+    flags += ["--allowImportingTsExtensions"]
     app.run("npx", "tsc", *flags, "transcript.mts", "conform/chat.mts")
     codex = app.run(*app.conform, "shim", "bin", "--replay", "plain-turn").strip()
     printed = app.run("node", "transcript.mts", CODEX_BIN=codex)

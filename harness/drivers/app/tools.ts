@@ -57,6 +57,9 @@ export class Tools {
   merge(turns: Turn[]): void {
     if (on("history-has-no-tools")) return;
     for (const turn of turns) {
+      // Its server may have died unheard, and history need not have the command.
+      const ranOn = this.all.filter((tool) => on("commands-run-on") && tool.turn === turn.id && tool.status === "running");
+      for (const tool of turn.status === "inProgress" ? [] : ranOn) tool.status = "stopped";
       for (const item of turn.items.filter(isShown)) {
         const old = on("history-doubles-tools") ? undefined : this.#find(turn.id, item);
         const isCutOff = item.status === "inProgress" && turn.status !== "inProgress";

@@ -167,14 +167,14 @@ fn a_prompt_may_come_by_the_queue() {
 
 #[test]
 fn an_app_that_unsubscribes_fails_its_second_turn() {
-    run(TWO_TURNS, "unsubscribes", &[]).fails("REQ-5", "thread/unsubscribe");
+    run(TWO_TURNS, "unsubscribes", &[]).fails("THR-2", "thread/unsubscribe");
 }
 
 #[test]
 fn an_old_server_keeps_its_thread_as_far_as_codex_has_it_so() {
     let run = run(TWO_TURNS, "keeps-old-servers", &[]);
     match run.note("thread/resume")["error"].is_object() {
-        true => run.fails("REQ-5", "active writer"),
+        true => run.fails("THR-1", "active writer"),
         false => run.fails("WIRE-9", "still running"),
     };
 }
