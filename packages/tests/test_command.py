@@ -31,7 +31,7 @@ def test_it_judges_and_passes_on_each_exit_code(project):
 def test_slowly_the_starters_pass_every_case(project):
     assert "87 pass," in project.check()
     for driver in (app_driver(project), "app"):
-        assert "112 pass," in project.check("--app", driver=driver)
+        assert "113 pass," in project.check("--app", driver=driver)
 
 
 @on_unix
