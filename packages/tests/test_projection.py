@@ -74,8 +74,8 @@ def test_slowly_the_chat_passes_every_case_and_the_fuzzer(app):
     chat = ["--", "node", "conform/chat.mts"]
     newer = ["--app", "--replay", "--codex-version", "0.177.3"]
     older = ["--app", *REPLAY]
-    assert "\n249 pass," in app.run(*app.conform, "check", *newer, *chat, "--socket")
-    assert "\n232 pass," in app.run(*app.conform, "check", *older, *chat)
+    assert "\n250 pass," in app.run(*app.conform, "check", *newer, *chat, "--socket")
+    assert "\n233 pass," in app.run(*app.conform, "check", *older, *chat)
     fuzz = [*app.conform, "fuzz", "--seed", "1", "--runs", "100"]
     assert "findings: 0" in app.run(*fuzz, *newer, *chat, "--socket")
     assert "findings: 0" in app.run(*fuzz, *older, *chat)
