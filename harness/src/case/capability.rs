@@ -43,6 +43,7 @@ pub enum Capability {
     Undo,
     Review,
     Queue,
+    Inspect,
     Replace,
     Resume,
     Rejoin,
@@ -57,7 +58,7 @@ impl Contract {
             Self::App => &[
                 Messages, Cards, Children, Tokens, Streaming, Interrupt, Steer, Compact, Open,
                 Reconnect, Chats, Socket, Shared, Deadline, Rendered, Tools, Asks, Error, Steps,
-                Reload, List, Archive, Fork, Undo, Review, Queue,
+                Reload, List, Archive, Fork, Undo, Review, Queue, Inspect,
             ],
             Self::OneTurn => &[Replace, Interrupt, Steer, Resume, Rejoin, Plan, Deadline],
         }

@@ -13,11 +13,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::messages::{drop_unclaimed, read_done, read_hello, read_reply, read_view};
+use super::messages::{
+    drop_unclaimed, read_done, read_hello, read_inspection, read_reply, read_view,
+};
 use super::output::{KEPT_BYTES, Tail};
-use super::{Done, Driver, Hello, Printed, Process};
+use super::{Done, Driver, Hello, Inspection, Printed, Process, Purpose};
 use crate::case::{Action, Capability};
-use crate::oracle::{Cause, Verdict, View, Violation};
+use crate::oracle::{Cause, Due, Verdict, View, Violation};
 use crate::platform::terminal::{json_in_ascii, shorten};
 use crate::protocol::connection::Connection;
 
@@ -152,6 +154,21 @@ impl Driver for JsonLines {
         let mut done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
         drop_unclaimed(&mut done, &self.can);
         read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
+    }
+
+    /// The driver may take half of `wait` to see what is due.
+    async fn inspect(
+        &mut self,
+        chat: &str,
+        due: &Due,
+        purpose: Purpose,
+        wait: Duration,
+    ) -> Result<Inspection, Violation> {
+        let wait_ms = (wait / 2).as_millis() as u64;
+        let command =
+            json!({ "do": "inspect", "chat": chat, "for": purpose, "due": due, "waitMs": wait_ms });
+        let done = self.command(command, wait).await?;
+        read_inspection(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
 
     fn close(&mut self) {

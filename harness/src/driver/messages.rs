@@ -8,7 +8,7 @@ use std::time::Duration;
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Done, Hello};
+use super::{Done, Hello, Inspection, Screenshot};
 use crate::case::{Capability, Contract};
 use crate::oracle::View;
 use crate::platform::terminal::shorten;
@@ -22,10 +22,13 @@ const COMMANDS: [&str; 3] = ["send", "look", "answer"];
 
 /// None unless the line is meant for us.
 pub fn read_reply(line: &[u8]) -> Option<Value> {
+    read_json(line).filter(|reply| reply.get("conform").is_some())
+}
+
+pub fn read_json(line: &[u8]) -> Option<Value> {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
-    let reply = serde_json::from_slice(line)
-        .or_else(|_| serde_json::from_slice(&without_lone_surrogates(line)));
-    reply.ok().filter(|reply: &Value| reply.get("conform").is_some())
+    let read = serde_json::from_slice(line);
+    read.or_else(|_| serde_json::from_slice(&without_lone_surrogates(line))).ok()
 }
 
 pub fn read_hello(hello: &Value) -> Result<Hello, String> {
@@ -38,29 +41,27 @@ pub fn read_hello(hello: &Value) -> Result<Hello, String> {
         return Err(format!("`can` in its hello is {}, and must be a list of words", excerpt(can)));
     }
     let lag = read_lag(&hello["lagMs"])?;
-    let probe = &hello["probe"];
-    if !probe.is_boolean() && !probe.is_null() {
-        return Err(format!(
-            "`probe` in its hello is {}, and must be true or false",
-            excerpt(probe)
-        ));
-    }
+    let is_off = |member: &str| match &hello[member] {
+        Value::Null => Ok(false),
+        Value::Bool(is_on) => Ok(!is_on),
+        other => {
+            Err(format!("`{member}` in its hello is {}, and must be true or false", excerpt(other)))
+        }
+    };
+    let shows_probes = is_off("probe")?;
+    let runs_alone = is_off("parallel")?;
+    let stays_open = is_off("closes")?;
     let words = can.as_array().into_iter().flatten();
     let words = words.filter(|word| !word.as_str().is_some_and(|word| COMMANDS.contains(&word)));
     let mut can: BTreeSet<_> = words.map(read_capability).collect::<Result<_, _>>()?;
     if can.contains(&Capability::Socket) {
         can.insert(Capability::Shared);
     }
-    Ok(Hello { can, lag, shows_probes: *probe == false })
+    Ok(Hello { can, lag, shows_probes, runs_alone, stays_open, blindness: &[] })
 }
 
 /// For an action.
 pub fn read_done(done: &Value) -> Result<Done, String> {
-    let error = match &done["error"] {
-        Value::Null => None,
-        Value::String(why) => Some(why.clone()),
-        other => Some(other.to_string()),
-    };
     let button = serde_json::from_value(done["as"].clone()).map_err(|_| {
         let given = excerpt(&done["as"]);
         format!(r#"`as` in its `done` is {given}, and must be "cancel" or "acceptForSession""#)
@@ -71,7 +72,26 @@ pub fn read_done(done: &Value) -> Result<Done, String> {
             excerpt(&done["threads"])
         )
     })?;
-    Ok(Done { error, button, threads })
+    Ok(Done { error: text_of(&done["error"]), doubt: text_of(&done["doubt"]), button, threads })
+}
+
+/// For `inspect`.
+pub fn read_inspection(done: &Value) -> Result<Inspection, String> {
+    if !done["error"].is_null() {
+        return Err(format!("the driver cannot inspect: {}", excerpt(&done["error"])));
+    }
+    let text = done["text"].as_str().unwrap_or_default();
+    let screenshot = text_of(&done["screenshot"]).map(|base64| Screenshot::new(&base64, text));
+    let screenshot = screenshot.transpose().map_err(|why| format!("its `screenshot` {why}"))?;
+    Ok(Inspection { doubt: text_of(&done["doubt"]), screenshot })
+}
+
+fn text_of(member: &Value) -> Option<String> {
+    match member {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
 }
 
 /// A driver may report its store's whole state, in which these common words can mean anything.
@@ -88,7 +108,13 @@ pub fn read_view(done: &Value) -> Result<View, String> {
     if !done["error"].is_null() {
         return Err(format!("the driver cannot look: {}", excerpt(&done["error"])));
     }
-    let view = &done["view"];
+    let mut view = Cow::Borrowed(&done["view"]);
+    // Some screens put a card in the place of their spinner.
+    let omits_busy = view.get("busy") == Some(&Value::Null) && view["cards"].as_u64() > Some(0);
+    if omits_busy {
+        view.to_mut()["busy"] = true.into();
+    }
+    let view = view.as_ref();
     // Serde would take a list for an object, and an object for a word.
     let entries = ["messages", "children", "tools", "steps"]
         .into_iter()
@@ -107,7 +133,7 @@ pub fn read_view(done: &Value) -> Result<View, String> {
         let why = excerpt(error.inner());
         format!("its view cannot be read, at `{}`: {why}\n{}", error.path(), excerpt(view))
     })?;
-    Ok(View { omits_outcome: view.get("outcome").is_none(), ..read })
+    Ok(View { omits_outcome: view.get("outcome").is_none(), omits_busy, ..read })
 }
 
 fn read_lag(given: &Value) -> Result<Duration, String> {

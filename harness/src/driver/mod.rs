@@ -1,14 +1,16 @@
 //! The user's program around a client, and how it is started and spoken to.
 //!
-//! Each contract has an adapter behind the one trait [`Driver`]: [`JsonLines`] for an app, and
-//! [`OneTurn`] for a program that runs a turn by itself.
+//! Each contract has an adapter behind the one trait [`Driver`]: [`JsonLines`] for an app, [`Acp`]
+//! for an agent of the Agent Client Protocol, and [`OneTurn`] for a program that runs a turn by itself.
 
+mod acp;
 mod json_lines;
 pub mod messages;
 mod one_turn;
 mod output;
 mod program;
 mod sandbox;
+mod screenshot;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
@@ -17,13 +19,15 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 
+pub use self::acp::{Acp, Offers, Version as AcpVersion};
 pub use self::json_lines::JsonLines;
 pub use self::one_turn::OneTurn;
 pub use self::output::{Output, Printed};
 pub use self::program::{Process, Program, Scratch};
 pub use self::sandbox::Sandbox;
+pub use self::screenshot::Screenshot;
 use crate::case::{Action, Capability};
-use crate::oracle::{Button, View, Violation};
+use crate::oracle::{Blindness, Button, Due, View, Violation};
 
 /// Each `wait` is how long the driver may take to reply.
 #[async_trait(?Send)]
@@ -34,6 +38,17 @@ pub trait Driver {
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>>;
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation>;
+
+    /// Only for a driver that has `inspect`. It says whether it may have misread its app.
+    async fn inspect(
+        &mut self,
+        _chat: &str,
+        _due: &Due,
+        _purpose: Purpose,
+        _wait: Duration,
+    ) -> Result<Inspection, Violation> {
+        Ok(Inspection::default())
+    }
 
     /// Asks the driver to close its client and exit.
     fn close(&mut self);
@@ -53,6 +68,11 @@ pub struct Hello {
     pub lag: Duration,
     /// Its app would show a probe to its user.
     pub shows_probes: bool,
+    /// Its app cannot run twice at once, as with a fixed port.
+    pub runs_alone: bool,
+    /// Its user has no way to end the app, as on a web page.
+    pub stays_open: bool,
+    pub blindness: &'static [Blindness],
 }
 
 /// A driver's reply to an action.
@@ -60,7 +80,32 @@ pub struct Hello {
 pub struct Done {
     /// Why the action could not begin.
     pub error: Option<String>,
+    /// Why the driver cannot do it, through no fault of its app.
+    pub doubt: Option<String>,
     pub button: Option<Button>,
     /// Those in the list of chats.
     pub threads: Option<Vec<String>>,
+}
+
+/// Why a driver is asked to inspect its app.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    /// The session is no case, and only shows whether the driver fits its app.
+    Sample,
+    /// The case is about to fail.
+    Failure,
+}
+
+#[derive(Default)]
+pub struct Inspection {
+    /// Why what the driver reports may not be what its app shows.
+    pub doubt: Option<String>,
+    pub screenshot: Option<Screenshot>,
+}
+
+impl Done {
+    fn error(why: impl Into<String>) -> Self {
+        Self { error: Some(why.into()), ..Self::default() }
+    }
 }

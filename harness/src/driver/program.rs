@@ -56,9 +56,26 @@ impl Scratch {
     pub fn command(&self, program: &Program) -> Command {
         let mut command = os::command(&program.words[0]);
         command.args(&program.words[1..]).env(MARKER, self.folder.path());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
+        with_pipes(command)
     }
+}
+
+/// For a program that may have to be started again.
+pub fn copy_of(original: &Command) -> Command {
+    let mut command = os::command(original.get_program());
+    command.args(original.get_args());
+    for (name, value) in original.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    with_pipes(command)
+}
+
+fn with_pipes(mut command: Command) -> Command {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
 }
 
 impl Drop for Scratch {
@@ -89,6 +106,12 @@ impl Process {
             Ok(status) => status,
             Err(_) => std::future::pending().await,
         }
+    }
+
+    /// With its group.
+    pub fn kill(&mut self) {
+        // It may have ended already.
+        let _ = self.child.process.start_kill();
     }
 
     /// Ends it, and returns the end of its stderr.

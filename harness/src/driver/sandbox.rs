@@ -86,6 +86,11 @@ impl Sandbox {
         Ok(command)
     }
 
+    /// The program that stands for codex.
+    pub fn codex(&self) -> &std::path::Path {
+        &self.host.codex
+    }
+
     /// Serves the backend on a socket too, and returns its URL.
     pub async fn listen(&mut self) -> Result<String> {
         let listener = Listener::bind(&Endpoint::ANY_PORT).await?;

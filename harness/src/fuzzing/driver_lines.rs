@@ -8,7 +8,7 @@ use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
     reconnect chats socket shared deadline rendered tools asks error steps reload list archive \
-    fork undo review queue";
+    fork undo review queue inspect";
 
 /// An error goes into a report, so it quotes only so much of a line.
 const MAX_ERROR_CHARS: usize = 1000;

@@ -63,7 +63,11 @@ impl ExpectedView<'_> {
     }
 
     fn compare_busy(&self, view: &View) -> MemberComparison {
-        let Some(expected) = self.busy else { return MemberComparison::free("busy", view.busy) };
+        let expected = match self.busy {
+            _ if view.omits_busy => return MemberComparison::free("busy", "null"),
+            None => return MemberComparison::free("busy", view.busy),
+            Some(expected) => expected,
+        };
         let violation = match (expected.is_busy, view.busy) {
             (true, false) => Some("the chat is idle, though its turn is not over"),
             (false, true) => Some("the chat is still busy"),

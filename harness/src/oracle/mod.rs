@@ -8,8 +8,10 @@
 //! it judges like any other client.
 
 mod attribution;
+mod blindness;
 mod compare;
 mod compare_work;
+mod due;
 mod expected;
 mod model;
 mod table;
@@ -18,8 +20,10 @@ mod violation;
 pub mod wire;
 
 pub use attribution::broken_rule;
+pub use blindness::Blindness;
 pub use compare::MemberComparison;
+pub use due::Due;
 pub use expected::{ExpectedView, Setting, list_violation};
 pub use model::{Button, Decider, SentRequest, ServerRequests, SessionModel, Tick};
-pub use view::View;
+pub use view::{ChildView, MessageView, StepView, ToolStatus, ToolView, View};
 pub use violation::{Cause, Verdict, Violation};

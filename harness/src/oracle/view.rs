@@ -8,6 +8,9 @@ use crate::case::{DriverResult, TurnStatus};
 #[serde(expecting = "an object with `busy`")]
 pub struct View {
     pub busy: bool,
+    /// A card is up, and the app's screen does not say whether the turn goes on.
+    #[serde(skip)]
+    pub omits_busy: bool,
     pub outcome: Option<TurnStatus>,
     /// The app's screen does not say how a turn ended.
     #[serde(skip)]

@@ -63,6 +63,16 @@ pub fn differences(report: &BugReport) -> Markup {
     }
 }
 
+pub fn screenshot(report: &BugReport) -> Option<Markup> {
+    if report.withholds_screenshot {
+        return Some(
+            html! { p { "The screenshot is left out, since the screen showed a secret." } },
+        );
+    }
+    let url = &report.screenshot.as_ref()?.url;
+    Some(html! { img.screenshot src=(url) alt="The app's screen when the case failed"; })
+}
+
 pub fn html(report: &BugReport) -> Markup {
     html! {
         h3 { "Steps" }

@@ -53,6 +53,7 @@ fn item(report: &Report, one: &Finding<'_>) -> Markup {
                 (finding::facts(one)) "; shown on " (escape_controls(&full_name(report, one.case)))
                 @if !finding::rule_id(one).is_empty() { "; breaks " (finding::rule_id(one)) }
             }
+            @if let Some(screen) = one.case.outcome.bug_report.as_ref().and_then(bug_report::screenshot) { (screen) }
             @if !one.others.is_empty() {
                 details {
                     summary { "It also fails " (finding::counted(one.others.len(), "case")) }
@@ -108,6 +109,9 @@ fn failure(case: &CaseResult, name: &str, address: &str) -> Markup {
             div.gist {
                 h3 dir="auto" { (escape_controls(outcome.heading())) }
                 @if let Some(report) = &outcome.bug_report { (bug_report::differences(report)) }
+                @if let Some(screen) = outcome.bug_report.as_ref().and_then(bug_report::screenshot) {
+                    details { summary { "The screen" } (screen) }
+                }
                 @if !case.repeat.is_empty() { pre.repeat { (escape_controls(&case.repeat)) } }
             }
             div.report tabindex="0" {

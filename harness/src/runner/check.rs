@@ -24,13 +24,13 @@ pub struct CheckArgs {
     #[command(flatten)]
     selection: Selection,
     /// What the driver can do beyond one turn, or `all`. An app says it in its hello
-    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities)]
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities, conflicts_with = "acp")]
     can: Vec<Vec<Capability>>,
     /// DRIVER is a whole app: it takes a user's actions on stdin, and says what that user sees
     #[arg(long, conflicts_with_all = ["reducer", "can"])]
     app: bool,
     /// DRIVER is a reducer: it reads a recording on stdin, and prints its projection. It needs no codex, and its default version is the pinned one
-    #[arg(long, conflicts_with_all = ["can", "codex"])]
+    #[arg(long, conflicts_with_all = ["can", "codex", "acp"])]
     reducer: bool,
     /// Run the reducer after every record, and not only at each expectation. It takes much longer
     #[arg(long, requires = "reducer")]
@@ -57,7 +57,7 @@ pub struct CheckArgs {
 impl CheckArgs {
     pub fn list(&self) -> Result<String> {
         let cases = self.choose(Purpose::List)?.cases;
-        if self.app {
+        if self.kind() == Kind::App {
             return case_list::of_apps(&cases, &self.driver_args.target.listed_version()?);
         }
         Ok(case_list::of_one_turn(&cases))
@@ -80,7 +80,7 @@ impl CheckArgs {
             notes.into_iter().for_each(|note| report.add_note(note));
             let waived = expected.iter().flat_map(ExpectedFailures::waived_rules).collect();
             self.judge(&cases, waived, report)?;
-            if self.app {
+            if self.kind() == Kind::App {
                 case_list::name_rules(&cases, report);
             }
             if self.test.is_none() {
@@ -107,7 +107,7 @@ impl CheckArgs {
     }
 
     fn kind(&self) -> Kind {
-        match (self.app, self.reducer) {
+        match (self.app || self.driver_args.acp().is_some(), self.reducer) {
             (true, _) => Kind::App,
             (_, true) => Kind::Reducer,
             _ => Kind::OneTurn,
@@ -167,6 +167,7 @@ impl CheckArgs {
                 firsts.insert(target.version.clone(), first);
             }
         }
+        runner.note_offers(report);
         let judged = self.run_cases(&runner, cases, &targets, &firsts, report);
         let args = &self.driver_args.target;
         for first in firsts.values().rev() {
@@ -193,7 +194,9 @@ impl CheckArgs {
     fn runner(&self, waived: Vec<Rule>) -> Result<Runner> {
         self.driver_args.runner(|program| match self.kind() {
             Kind::Reducer => Subject::Reducer { program, is_watched: self.every_record },
-            Kind::App => Subject::Client(Client::app(program).waiving(waived)),
+            Kind::App => {
+                Subject::Client(Client::app(program, self.driver_args.acp()).waiving(waived))
+            }
             Kind::OneTurn => {
                 Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()))
             }

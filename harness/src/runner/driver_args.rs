@@ -12,7 +12,7 @@ use super::failures::{DEFAULT_FOLDER, FailureFolder};
 use super::target::{Target, TargetArgs};
 use super::{Job, Runner, Subject};
 use crate::case::{Contract, Scenario};
-use crate::driver::Program;
+use crate::driver::{AcpVersion, Program};
 use crate::platform::files;
 use crate::platform::terminal::quoted;
 use crate::recording::redact::text::masked_words;
@@ -21,6 +21,12 @@ use crate::recording::redact::text::masked_words;
 pub struct DriverArgs {
     #[command(flatten)]
     pub target: TargetArgs,
+    /// DRIVER is an agent of the Agent Client Protocol that is built on codex. It is judged as a whole app
+    #[arg(long)]
+    acp: bool,
+    /// The highest version of ACP to offer the agent [default: 2]
+    #[arg(long, value_name = "N", requires = "acp")]
+    acp_version: Option<AcpVersion>,
     /// How long the client may be silent before that is a hang
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     timeout: NonZeroU32,
@@ -39,6 +45,20 @@ pub struct DriverArgs {
 }
 
 impl DriverArgs {
+    /// The highest version to offer, if the program is an agent.
+    pub(super) fn acp(&self) -> Option<AcpVersion> {
+        if self.acp { Some(self.acp_version.unwrap_or_default()) } else { None }
+    }
+
+    /// What says, on a command line, that the program is a whole app.
+    pub(super) fn app_flags(&self) -> String {
+        match (self.acp, self.acp_version) {
+            (_, Some(version)) => format!("--acp --acp-version {}", version.number()),
+            (true, None) => "--acp".into(),
+            (false, None) => "--app".into(),
+        }
+    }
+
     /// To be called before codex is installed for nothing.
     pub(super) fn require_driver(&self) -> Result<()> {
         ensure!(!self.driver.is_empty(), "name the driver after --, as in `-- python driver.py`");
@@ -57,7 +77,8 @@ impl DriverArgs {
 
     /// `kind` is what tells this run from another of the same driver.
     pub(super) fn failure_folder(&self, kind: &str) -> FailureFolder {
-        FailureFolder::new(&self.out, &format!("{kind} -- {}", self.driver_line()))
+        let protocol = self.acp().map(|version| format!(" {version}")).unwrap_or_default();
+        FailureFolder::new(&self.out, &format!("{kind}{protocol} -- {}", self.driver_line()))
     }
 
     fn driver_line(&self) -> &str {
@@ -90,7 +111,7 @@ impl DriverArgs {
         let is_app = matches!(subject, Subject::Client(client) if client.contract == Contract::App);
         let mut words = vec!["codex-conform check".to_owned()];
         if is_app {
-            words.push("--app".into());
+            words.push(self.app_flags());
         }
         words.push(quoted(scenario.selector()));
         words.push(match subject {

@@ -117,6 +117,13 @@ impl Runner {
         self.deadline.send_replace(deadline);
     }
 
+    /// Once a case has run, an agent's report says what it is judged on.
+    fn note_offers(&self, report: &mut Report) {
+        if let Subject::Client(client) = &self.subject {
+            client.offers().into_iter().for_each(|note| report.add_note(note));
+        }
+    }
+
     /// Fails once a signal has come.
     fn check_signal(&self) -> Result<()> {
         match *self.signal.borrow() {

@@ -5,6 +5,7 @@ use serde::{Serialize, Serializer};
 
 use super::findings::{Evidence, Focus};
 use crate::case::Failure;
+use crate::driver::Screenshot;
 use crate::oracle::{Cause, MemberComparison, Verdict};
 use crate::protocol::Rule;
 
@@ -76,6 +77,11 @@ pub struct BugReport {
     pub chat: String,
     pub view: Vec<MemberComparison>,
     pub frames: Vec<String>,
+    #[serde(skip)]
+    pub screenshot: Option<Screenshot>,
+    /// There was one, and it showed a secret.
+    #[serde(skip)]
+    pub withholds_screenshot: bool,
 }
 
 impl Outcome {

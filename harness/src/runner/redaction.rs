@@ -40,6 +40,10 @@ impl CaseResult {
         for text in self.texts().into_iter().filter(|text| !text.is_empty()) {
             *text = text::masked(text);
         }
+        if let Some(report) = &mut self.outcome.bug_report {
+            let withheld = report.screenshot.take_if(|one| text::masked(&one.text) != one.text);
+            report.withholds_screenshot = withheld.is_some();
+        }
         for output in [&mut self.outcome.stdout, &mut self.outcome.stderr] {
             let start = output.len().saturating_sub(OUTPUT_SHOWN);
             let start = (start..).find(|at| output.is_char_boundary(*at)).unwrap_or_default();

@@ -112,6 +112,12 @@ impl<'a> ExpectedView<'a> {
         }
     }
 
+    /// Whether a turn runs in a chat, and its user has not asked for that.
+    pub fn has_unasked_turn(model: &SessionModel, name: &str) -> bool {
+        let busy = ExpectedBusy::of(&Chat::of(model, name));
+        busy.is_some_and(|busy| busy.is_busy && busy.rule == Rule::TURN_9)
+    }
+
     /// Whether no turn runs in a chat, and none has been asked for.
     pub fn is_idle(model: &SessionModel, name: &str) -> bool {
         ExpectedBusy::of(&Chat::of(model, name)).is_some_and(|busy| !busy.is_busy)

@@ -41,7 +41,8 @@ pub fn page_with(title: &str, body: &Markup, module: &str, css: &str) -> String 
     let code = lines.filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n");
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let [script, style] = [&code, &css].map(|text| format!("'sha256-{}'", hash(text)));
-    let policy = format!("default-src 'none'; script-src {script}; style-src {style}");
+    let policy =
+        format!("default-src 'none'; img-src data:; script-src {script}; style-src {style}");
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -7,6 +7,7 @@ use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 
 use super::conclusion::FinishedRun;
+use super::inspection::Sample;
 use super::session::Session;
 use super::waits::{LINGER, Waits};
 use super::waivers::Waivers;
@@ -44,6 +45,8 @@ pub struct CaseRun<'a> {
     /// A pause has lasted until the app's deadline, and was not meant to.
     pub has_overslept: bool,
     pub waivers: Waivers,
+    /// None in a case that is judged.
+    pub sample: Option<Sample>,
     core: Option<SemaphorePermit<'a>>,
 }
 
@@ -94,6 +97,7 @@ impl<'a> CaseRun<'a> {
             has_probed: false,
             has_overslept: false,
             waivers: Waivers::default(),
+            sample: None,
             core: Some(core),
         }
     }
@@ -143,6 +147,9 @@ impl<'a> CaseRun<'a> {
                 self.session.model.requests.take_button(button);
             }
             self.session.catch_up();
+            if let Some(doubt) = done.doubt {
+                return Err(self.doubted(doubt));
+            }
             if let Some(why) = done.error {
                 self.session.note_error(action, &why);
                 return Ok(Some(shorten(&why, 300)));
@@ -256,6 +263,9 @@ impl<'a> CaseRun<'a> {
     /// What is wrong with the first chat that is wrong.
     pub async fn look(&mut self, expects: &[Expect]) -> Result<Option<Violation>, Stop> {
         self.dispute = None;
+        if self.sample.is_some() {
+            return self.inspect_sample().await.map(|()| None);
+        }
         for chat in self.chats() {
             let view = self.view_of(&chat).await?;
             let family = self.model().family_of_chat(&chat);
@@ -288,7 +298,7 @@ impl<'a> CaseRun<'a> {
     }
 
     /// Those that are on the screen.
-    fn chats(&self) -> Vec<String> {
+    pub fn chats(&self) -> Vec<String> {
         let shown = self.model().chats().into_iter().filter(|chat| !self.model().is_archived(chat));
         shown.map(str::to_owned).collect()
     }
@@ -296,6 +306,7 @@ impl<'a> CaseRun<'a> {
     /// Fails if the app has sent something against what its user did.
     pub fn check_wire(&self) -> Result<(), Stop> {
         match wire::against_actions(self.model(), false).or(self.session.refusal_loop.clone()) {
+            _ if self.sample.is_some() => Ok(()),
             Some(violation) if !self.waivers.cover(&violation) => Err(violation.into()),
             _ => Ok(()),
         }
@@ -324,9 +335,7 @@ impl<'a> CaseRun<'a> {
         self.has_overslept |= time < DEADLINE && !has_slack;
         self.check_wire()?;
         match wrong.map(|violation| violation.under(Rule::TURN_10)) {
-            Some(violation) if !self.waivers.pass_over(&violation, &self.report) => {
-                Err(violation.into())
-            }
+            Some(violation) if !self.pass_over(&violation).await? => Err(violation.into()),
             _ => Ok(()),
         }
     }
@@ -420,8 +429,9 @@ impl<'a> CaseRun<'a> {
     }
 
     /// What a client does as it is being closed is not judged.
-    pub async fn finish(mut self, stop: Option<Stop>) -> FinishedRun {
+    pub async fn finish(mut self, mut stop: Option<Stop>) -> FinishedRun {
         self.session.catch_up();
+        self.inspect_failure(&mut stop).await;
         if self.sandbox.is_some() && !matches!(stop, Some(Stop::Violation(_) | Stop::Error(_))) {
             self.driver.close();
             let _ = timeout(LINGER, self.driver.exited()).await;
@@ -433,6 +443,7 @@ impl<'a> CaseRun<'a> {
             stop,
             chat_input: if has_only_side_jobs { Some(ChatInput::LikeSideJob) } else { None },
             remark: "",
+            sample: self.sample,
             session: self.session,
             view: self.view,
             report: self.report,

@@ -92,6 +92,11 @@ impl CaseRun<'_> {
             if let Some(why) = self.model().other_way() {
                 return Err(Stop::Inconclusive(why.into()));
             }
+            if let Some(blindness) =
+                self.hello.blindness.iter().find(|one| one.applies_to(self.model()))
+            {
+                return Err(Stop::Skipped(format!("ACP v1 has no way to {}", blindness.words())));
+            }
             wait.note(self.session.progress());
             if wait.changed.elapsed() > self.waits.action().max(self.hello.lag) {
                 self.decline_unknown_card().await?;
@@ -127,7 +132,7 @@ impl CaseRun<'_> {
                 }
             }
             if is_late && let Some(violation) = self.overdue(state, is_there, wrong, &wait) {
-                if !is_there || !self.waivers.pass_over(&violation, &self.report) {
+                if !is_there || !self.pass_over(&violation).await? {
                     return Err(violation.into());
                 }
                 wait = Wait::new(self.session.progress());

@@ -4,6 +4,7 @@ use anyhow::Result;
 use codex_projection::Side;
 
 use super::case_run::Stop;
+use super::inspection::Sample;
 use super::session::Session;
 use super::waivers::Waivers;
 use crate::case::{Contract, Scenario, TurnStatus, excerpt};
@@ -34,6 +35,8 @@ pub struct FinishedRun {
     pub chat_input: Option<ChatInput>,
     /// What there is to say if it passes.
     pub remark: &'static str,
+    /// None for a case that is judged.
+    pub sample: Option<Sample>,
 }
 
 impl FinishedRun {

@@ -25,7 +25,7 @@ pub async fn check(run: &mut CaseRun<'_>) -> Result<(), Stop> {
         if began.elapsed() > run.patience() {
             let listed = shorten(&format!("{listed:?}"), 300);
             let violation = violation.with_line(&format!("it has {listed}"));
-            let is_waived = run.waivers.pass_over(&violation, &run.report);
+            let is_waived = run.pass_over(&violation).await?;
             return if is_waived { Ok(()) } else { Err(violation.into()) };
         }
         sleep(LOOK_GAP).await;

@@ -3,12 +3,14 @@
 //! A `case_run` is the client's user. It gives the driver the script's actions: all at once for one
 //! turn (`one_turn`), or in `steps` on real codex (`live_steps`) or on a replay (`replay_steps`),
 //! with a `checkpoint` after each. The oracle judges each view and the session, and `conclusion`
-//! makes the outcome of that.
+//! makes the outcome of that. A driver that uses its app from outside first gets some `samples`, and
+//! makes an `inspection` before a case fails.
 
 mod backend;
 mod case_run;
 mod checkpoint;
 mod conclusion;
+mod inspection;
 mod like_case;
 mod list;
 mod live_outcome;
@@ -16,6 +18,7 @@ mod live_steps;
 mod one_turn;
 mod recovery;
 mod replay_steps;
+mod samples;
 mod session;
 mod steps;
 mod waits;
@@ -24,13 +27,16 @@ mod whole_case;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::OptionFuture;
+use tokio::sync::Mutex;
 
 use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
+use self::inspection::Sample;
 use self::session::Session;
 use self::waits::Waits;
 use self::waivers::Waivers;
@@ -38,7 +44,7 @@ use super::{BackendKind, Outcome, Trial};
 use crate::case::script::Script;
 use crate::case::{self, Action, Capability, Contract, DEADLINE, Scenario};
 use crate::codex::store;
-use crate::driver::{Driver, JsonLines, OneTurn, Program, Sandbox};
+use crate::driver::{Acp, AcpVersion, Driver, JsonLines, Offers, OneTurn, Program, Sandbox};
 use crate::oracle::Verdict;
 use crate::protocol::Rule;
 use crate::protocol::side_job::ChatInput;
@@ -50,18 +56,39 @@ const DEADLINE_VARIABLE: &str = "CONFORM_DEADLINE_MS";
 pub struct Client {
     program: Program,
     pub contract: Contract,
+    adapter: Adapter,
     /// For an app, from its first hello on. A case that it lacks something for then need not start it.
     can: OnceLock<BTreeSet<Capability>>,
+    /// How long the samples took, once they are over.
+    sample_time: OnceLock<Duration>,
+    /// For an app that cannot run twice at once.
+    turns: OnceLock<Mutex<()>>,
     waived: Vec<Rule>,
 }
 
+enum Adapter {
+    JsonLines,
+    Acp(Offers),
+    OneTurn,
+}
+
 impl Client {
-    pub fn app(program: Program) -> Self {
-        Self { program, contract: Contract::App, can: OnceLock::new(), waived: Vec::new() }
+    /// With `acp`, the program is an agent, and is offered that version at most.
+    pub fn app(program: Program, acp: Option<AcpVersion>) -> Self {
+        Self {
+            program,
+            contract: Contract::App,
+            adapter: acp.map_or(Adapter::JsonLines, |highest| Adapter::Acp(Offers::new(highest))),
+            can: OnceLock::new(),
+            sample_time: OnceLock::new(),
+            turns: OnceLock::new(),
+            waived: Vec::new(),
+        }
     }
 
     pub fn one_turn(program: Program, can: BTreeSet<Capability>) -> Self {
-        Self { program, contract: Contract::OneTurn, can: can.into(), waived: Vec::new() }
+        let app = Self::app(program, None);
+        Self { contract: Contract::OneTurn, adapter: Adapter::OneTurn, can: can.into(), ..app }
     }
 
     pub fn waiving(self, waived: Vec<Rule>) -> Self {
@@ -71,6 +98,19 @@ impl Client {
     /// An app has none until a case has run.
     pub fn capabilities(&self) -> BTreeSet<Capability> {
         self.can.get().cloned().unwrap_or_default()
+    }
+
+    /// The part of the first case's time that went to samples.
+    pub fn sample_time(&self) -> Duration {
+        self.sample_time.get().copied().unwrap_or_default()
+    }
+
+    /// What an agent is judged on, for a report.
+    pub fn offers(&self) -> Option<String> {
+        let Adapter::Acp(offers) = &self.adapter else { return None };
+        let can = self.can.get()?.iter().filter(|one| **one != Capability::Inspect);
+        let words = Vec::from_iter(can.map(Capability::to_string)).join(", ");
+        Some(format!("Over {}, the agent offers: {words}.", offers.version()?))
     }
 
     pub(super) async fn judge(&self, trial: Trial<'_>) -> Result<Outcome> {
@@ -85,7 +125,17 @@ impl Client {
             Err(unjudged) => return Ok(unjudged),
         };
         let mut chat_input = ChatInput::Unknown;
+        let began = Instant::now();
         let mut run = self.run(trial, &script, chat_input).await?;
+        if let Some(sample) = &run.sample {
+            // An app that gets no prompt to codex has nothing more to show.
+            if sample.doubts.is_empty() && run.session.model.inputs().next().is_none() {
+                return run.outcome(trial);
+            }
+            self.finish_samples(trial, &run).await?;
+            self.sample_time.get_or_init(|| began.elapsed());
+            run = self.run(trial, &script, chat_input).await?;
+        }
         if let Some(learned) = run.chat_input {
             chat_input = learned;
             run = self.run(trial, &script, chat_input).await?;
@@ -153,14 +203,16 @@ impl Client {
 
     /// Why the driver cannot take a case with these needs, if that is known.
     fn lack(&self, needs: &BTreeSet<Capability>) -> Option<String> {
-        let lacking = Vec::from_iter(needs.difference(self.can.get()?).map(Capability::to_string));
-        match self.contract {
-            _ if lacking.is_empty() => None,
-            Contract::OneTurn => Some(format!("it needs --can {}", lacking.join(","))),
-            Contract::App => {
-                Some(format!("it needs `{}` in the driver's hello", lacking.join("` and `")))
+        let lacking = Vec::from_iter(needs.difference(self.can.get()?).copied());
+        let first = *lacking.first()?;
+        let words = Vec::from_iter(lacking.iter().map(Capability::to_string));
+        Some(match &self.adapter {
+            Adapter::OneTurn => format!("it needs --can {}", words.join(",")),
+            Adapter::JsonLines => {
+                format!("it needs `{}` in the driver's hello", words.join("` and `"))
             }
-        }
+            Adapter::Acp(offers) => format!("it needs `{first}`, {}", offers.why_not(first)),
+        })
     }
 
     async fn run(
@@ -169,6 +221,7 @@ impl Client {
         script: &Script,
         chat_input: ChatInput,
     ) -> Result<FinishedRun> {
+        let _turn = OptionFuture::from(self.turns.get().map(Mutex::lock)).await;
         let core = trial.cores.acquire().await?;
         let scenario = trial.scenario;
         let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
@@ -242,12 +295,19 @@ impl Client {
         } else {
             command.env_remove(DEADLINE_VARIABLE);
         }
-        Ok(match self.contract {
-            Contract::App => {
+        Ok(match &self.adapter {
+            Adapter::JsonLines => {
                 command.env("CODEX_URL", sandbox.listen().await?);
                 Box::new(JsonLines::start(command)?)
             }
-            Contract::OneTurn => {
+            Adapter::Acp(offers) => {
+                // An agent that ships a codex of its own does not look on `PATH`.
+                command.env("CODEX_PATH", sandbox.codex());
+                let folder = sandbox.path("project");
+                std::fs::create_dir(&folder)?;
+                Box::new(Acp::start(command, folder, offers.clone())?)
+            }
+            Adapter::OneTurn => {
                 let result = sandbox.path("result");
                 Box::new(OneTurn::new(command, actions, self.capabilities(), result))
             }
@@ -265,9 +325,19 @@ impl Client {
         if let Err(stop) = run.greet().await {
             return Err(whole_case::without_hello(run, script, stop));
         }
+        if run.hello.runs_alone {
+            self.turns.get_or_init(Mutex::default);
+        }
+        if run.hello.can.contains(&Capability::Inspect) && self.sample_time.get().is_none() {
+            run.sample = Some(Sample::default());
+            return whole_case::play(run, script, proxy).await;
+        }
         self.can.get_or_init(|| run.hello.can.clone());
         if let Some(why) = self.lack(&script.needs) {
             return Err(Stop::Skipped(why));
+        }
+        if run.hello.stays_open && script.closes_app && trial.scenario.generated().is_err() {
+            return Err(Stop::Skipped("the user of this app has no way to end it".into()));
         }
         let played = match (self.contract, trial.scenario.check()) {
             (Contract::OneTurn, Some(check)) => one_turn::play(run, script, actions, check).await,

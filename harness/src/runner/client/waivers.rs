@@ -24,14 +24,13 @@ impl Waivers {
         broken_rule(violation, &self.case_rules).is_some_and(|rule| self.rules.contains(&rule))
     }
 
-    /// Says whether the case is to go on, as if the view were right.
-    pub fn pass_over(&mut self, violation: &Violation, report: &BugReport) -> bool {
-        if !self.cover(violation) || self.passed_over.contains(&violation.rule) {
-            return false;
-        }
+    pub fn would_pass_over(&self, violation: &Violation) -> bool {
+        self.cover(violation) && !self.passed_over.contains(&violation.rule)
+    }
+
+    pub fn pass_over(&mut self, violation: &Violation, report: &BugReport) {
         self.passed_over.push(violation.rule);
         self.first.get_or_insert_with(|| (violation.clone(), report.clone()));
-        true
     }
 
     /// Takes out the violations that have been passed over.

@@ -40,7 +40,9 @@ pub async fn play(
             return Err(Stop::Inconclusive(why.into()));
         }
         Err(Stop::Violation(_) | Stop::Error(_)) => return played,
-        Ok(()) | Err(Stop::Forked { .. }) if script.closes_app => run.close_app().await?,
+        Ok(()) | Err(Stop::Forked { .. }) if script.closes_app && !run.hello.stays_open => {
+            run.close_app().await?
+        }
         Ok(()) => run.check_servers().await?,
         Err(_) => {}
     }

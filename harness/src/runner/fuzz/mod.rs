@@ -39,7 +39,7 @@ pub struct FuzzArgs {
     #[arg(long)]
     app: bool,
     /// With no driver: compare the generated sessions with real codex, on each built-in version
-    #[arg(long, conflicts_with_all = ["app", "driver", "replay"])]
+    #[arg(long, conflicts_with_all = ["app", "acp", "driver", "replay"])]
     live: bool,
     /// The same seed gives the same sessions [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
@@ -68,8 +68,9 @@ struct Part<'a> {
 impl FuzzArgs {
     pub fn run(&self) -> Report {
         let is_on_codex = !self.driver_args.target.replay;
-        let failures =
-            self.driver_args.failure_folder(&format!("fuzz {:?}", (self.app, is_on_codex)));
+        let failures = self
+            .driver_args
+            .failure_folder(&format!("fuzz {:?}", (self.is_for_app(), is_on_codex)));
         let mut report = Report::of("fuzz", |report| {
             self.fuzz(&failures, report)?;
             report.require_a_verdict();
@@ -77,6 +78,10 @@ impl FuzzArgs {
         });
         failures.keep_sessions(&mut report);
         report
+    }
+
+    fn is_for_app(&self) -> bool {
+        self.app || self.driver_args.acp().is_some()
     }
 
     fn fuzz(&self, failures: &FailureFolder, report: &mut Report) -> Result<()> {
@@ -98,7 +103,7 @@ impl FuzzArgs {
             let part =
                 Part { args: self, runner: &runner, failures, target, targets: &targets, seed };
             let mut own = Report::default();
-            let ended = match (self.app, self.live) {
+            let ended = match (self.is_for_app(), self.live) {
                 (true, _) => part.fuzz_app(&chosen, &mut own),
                 (_, true) => part.compare_with_codex(&mut own),
                 _ => part.mutate(&scenarios, &mut own),
@@ -107,12 +112,13 @@ impl FuzzArgs {
             ended?;
             runner.end_at(None);
         }
+        runner.note_offers(report);
         Ok(())
     }
 
     /// The cases to mutate, or else the files with plans.
     fn scenarios(&self) -> Result<Vec<Scenario>> {
-        if !self.app && !self.live {
+        if !self.is_for_app() && !self.live {
             let mut scenarios = case::select(&self.cases)?;
             for scenario in &scenarios {
                 mutants::ensure_seed(scenario, scenario.is_embedded)?;
@@ -147,8 +153,8 @@ impl FuzzArgs {
 
     fn runner(&self) -> Result<Runner> {
         let args = &self.driver_args;
-        match (self.app, self.live) {
-            (true, _) => args.runner(|program| Subject::Client(Client::app(program))),
+        match (self.is_for_app(), self.live) {
+            (true, _) => args.runner(|program| Subject::Client(Client::app(program, args.acp()))),
             (_, true) => args.runner_without_driver(Subject::Generator { timeout: args.timeout() }),
             _ => args.runner(|program| Subject::Client(Client::one_turn(program, BTreeSet::new()))),
         }

@@ -92,7 +92,7 @@ impl<'a> Source<'a> for Plans<'a> {
         let scope = Scope {
             has_word: self.has_word,
             has_theme: &|theme| !avoided.contains(&theme),
-            is_for_app: self.part.args.app,
+            is_for_app: self.part.args.is_for_app(),
         };
         let plan = Plan::draw(&self.codex, &scope, &mut Unstructured::new(&bytes));
         let plan = plan.expect("the version is built in");
@@ -245,7 +245,7 @@ impl<'a> Plans<'a> {
     fn keep(&self, run: u64, cause: Group, failed: Failed, is_rough: bool) -> Result<Finding> {
         let Failed { plan, mut result } = failed;
         // What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
-        if !is_rough && self.part.args.app {
+        if !is_rough && self.part.args.is_for_app() {
             let own = plan.steps.iter().find_map(|step| Rule::named(step.word.rule()?));
             result.outcome.rule = own.or(result.outcome.rule);
         }

@@ -46,17 +46,18 @@ impl Part<'_> {
         runner.check_signal()?;
         let first = first.context("the time ran out before the first session had ended")?;
 
-        let can = match &runner.subject {
-            Subject::Client(app) => app.capabilities(),
+        let (can, sample_time) = match &runner.subject {
+            Subject::Client(app) => (app.capabilities(), app.sample_time()),
             _ => Default::default(),
         };
+        let first_time = Duration::from_secs_f64(first.seconds).saturating_sub(sample_time);
         let mut plans = Plans {
             part: self,
             campaign: &campaign,
             codex,
             short_timeout: match first.is_surprise() {
                 true => SHORTEST_TIMEOUT,
-                false => Duration::from_secs_f64(first.seconds).max(SHORTEST_TIMEOUT),
+                false => first_time.max(SHORTEST_TIMEOUT),
             },
             has_word: &|word| needs(word).iter().all(|need| can.contains(need)),
             has_chats: can.contains(&Capability::Chats),
@@ -209,7 +210,8 @@ impl Part<'_> {
         } else if found == 0 {
             report.add_stop("no session came to a verdict, so nothing was checked".into());
         }
-        let flags = if target.real.is_some() { "--app" } else { "--app --replay" };
+        let backend = if target.real.is_some() { "" } else { " --replay" };
+        let flags = self.args.driver_args.app_flags() + backend;
         for finding in findings {
             let path = quoted(&finding.path.to_string_lossy());
             let rough = match finding.is_rough {

@@ -1,0 +1,168 @@
+//! The agent's process, and the lines between it and the editor.
+
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::{SinkExt, StreamExt};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::editor::Editor;
+use crate::driver::messages::read_json;
+use crate::driver::output::{KEPT_BYTES, Tail};
+use crate::driver::program::copy_of;
+use crate::driver::{Printed, Process};
+use crate::platform::terminal::json_in_ascii;
+use crate::protocol::connection::Connection;
+
+/// ACP does not ask an agent to exit at the end of its stdin, so an editor kills it after a while.
+const CLOSING_TIME: Duration = Duration::from_millis(700);
+
+pub struct Agent {
+    command: Command,
+    shared: Arc<Shared>,
+    running: Running,
+    /// That of the processes before this one.
+    stderr: String,
+}
+
+struct Running {
+    process: Process,
+    tasks: JoinSet<()>,
+}
+
+struct Shared {
+    editor: Mutex<Editor>,
+    /// To the agent's stdin. None once that has been closed.
+    lines: Mutex<Option<mpsc::UnboundedSender<String>>>,
+    changes: watch::Sender<()>,
+    /// What it has printed besides messages.
+    log: Tail,
+}
+
+impl Agent {
+    pub fn start(command: Command, editor: Editor) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            editor: Mutex::new(editor),
+            lines: Mutex::default(),
+            changes: watch::Sender::new(()),
+            log: Tail::new(KEPT_BYTES),
+        });
+        let running = Running::start(&command, &shared)?;
+        Ok(Self { command, shared, running, stderr: String::new() })
+    }
+
+    pub fn editor(&self) -> MutexGuard<'_, Editor> {
+        lock(&self.shared.editor)
+    }
+
+    /// Sends whatever the editor then has to say.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Editor) -> T) -> T {
+        self.shared.change(change)
+    }
+
+    /// For at most `limit`.
+    pub async fn wait_until(&self, limit: Duration, is_true: impl Fn(&Editor) -> bool) {
+        let mut changes = self.shared.changes.subscribe();
+        let _ = timeout(limit, changes.wait_for(|()| is_true(&self.editor()))).await;
+    }
+
+    pub async fn restart(&mut self) -> Result<()> {
+        self.close();
+        self.running.process.kill();
+        self.running.process.exited().await;
+        self.running.tasks.shutdown().await;
+        self.change(|editor| editor.lose("the user has restarted the agent"));
+        let ended =
+            std::mem::replace(&mut self.running, Running::start(&self.command, &self.shared)?);
+        self.stderr += &ended.process.finish().await;
+        self.stderr += "\n";
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        *lock(&self.shared.lines) = None;
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
+        let process = &mut self.running.process;
+        if timeout(CLOSING_TIME, process.exited()).await.is_err() {
+            process.kill();
+        }
+        process.exited().await
+    }
+
+    pub async fn finish(self) -> Printed {
+        let stderr = self.stderr + &self.running.process.finish().await;
+        Printed { stdout: self.shared.log.text(), stderr: stderr.trim().into() }
+    }
+}
+
+impl Running {
+    fn start(command: &Command, shared: &Arc<Shared>) -> Result<Self> {
+        let mut command = copy_of(command);
+        command.stdin(Stdio::piped());
+        let (mut process, stdout) = Process::start(command)?;
+        let Connection { mut outgoing, mut incoming } =
+            Connection::lines(stdout, process.take_stdin()?);
+        let (sender, mut lines) = mpsc::unbounded_channel();
+        *lock(&shared.lines) = Some(sender);
+        shared.change(Editor::connect);
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move {
+            while let Some(line) = lines.recv().await {
+                // The reader notices that the agent has gone.
+                let _ = outgoing.send(line).await;
+            }
+        });
+        let shared = shared.clone();
+        tasks.spawn(async move {
+            while let Some(line) = incoming.next().await {
+                shared.receive(&line);
+                // One read can hold thousands of lines, and other cases share this thread.
+                tokio::task::consume_budget().await;
+            }
+            shared.change(|editor| editor.lose("the agent has exited"));
+        });
+        Ok(Self { process, tasks })
+    }
+}
+
+impl Shared {
+    fn change<T>(&self, change: impl FnOnce(&mut Editor) -> T) -> T {
+        let mut editor = lock(&self.editor);
+        let result = change(&mut editor);
+        for message in editor.take_outgoing() {
+            if let Some(lines) = &*lock(&self.lines) {
+                // In ASCII, since Node's `readline` ends a line at U+2028.
+                let _ = lines.send(json_in_ascii(&message.to_string()));
+            }
+        }
+        drop(editor);
+        self.changes.send_replace(());
+        result
+    }
+
+    fn receive(&self, line: &[u8]) {
+        let messages = match read_json(line) {
+            Some(serde_json::Value::Array(batch)) => batch,
+            other => Vec::from_iter(other),
+        };
+        let mut is_understood = !messages.is_empty();
+        for message in messages {
+            is_understood &= self.change(|editor| editor.receive(message));
+        }
+        if !is_understood {
+            self.log.push(line.trim_ascii_end());
+            self.log.push(b"\n");
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

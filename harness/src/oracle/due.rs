@@ -1,0 +1,65 @@
+//! What must be on the screen, in brief. With it a driver can tell a wrong selector from a wrong app.
+
+use serde::Serialize;
+
+use super::{ExpectedView, Violation};
+use crate::protocol::Rule;
+
+/// The start of a text is enough to find it.
+const TEXT_CHARS: usize = 200;
+
+#[derive(Default, Serialize)]
+pub struct Due {
+    pub busy: Option<bool>,
+    /// The fewest that may be up.
+    pub cards: usize,
+    /// What the cards name.
+    pub asks: Vec<String>,
+    pub messages: Vec<DueMessage>,
+    /// A sub-agent's text, which the driver has reported as the chat's own.
+    pub foreign: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct DueMessage {
+    role: &'static str,
+    text: String,
+}
+
+impl ExpectedView<'_> {
+    pub fn due(&self, is_streaming: bool) -> Due {
+        let rows = self.transcript.rows(is_streaming).filter(|row| !row.is_optional);
+        let subjects = self.asks.iter().flat_map(|asks| asks.cards.iter().flatten());
+        Due {
+            busy: self.busy.map(|busy| busy.is_busy),
+            cards: self.cards.as_ref().map_or(0, |cards| *cards.count.start()),
+            asks: subjects.map(|subject| start_of(&subject.text)).collect(),
+            messages: rows
+                .map(|row| DueMessage { role: row.role, text: start_of(row.text) })
+                .collect(),
+            foreign: None,
+        }
+    }
+}
+
+impl Due {
+    /// The part that could explain a violation.
+    pub fn about(self, violation: &Violation) -> Self {
+        match violation.symptoms.first().map(String::as_str) {
+            Some("messages") if violation.rule == Some(Rule::KID_2) => Self {
+                messages: self.messages,
+                foreign: violation.text.as_deref().map(start_of),
+                ..Self::default()
+            },
+            Some("messages") => Self { messages: self.messages, ..Self::default() },
+            Some("cards" | "asks") => {
+                Self { cards: self.cards, asks: self.asks, ..Self::default() }
+            }
+            _ => Self::default(),
+        }
+    }
+}
+
+fn start_of(text: &str) -> String {
+    text.chars().take(TEXT_CHARS).collect()
+}

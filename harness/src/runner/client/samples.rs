@@ -1,0 +1,95 @@
+//! The sessions that come before the first case, for a driver that uses its app from outside. They are not
+//! judged. They show whether a page's selectors fit it, and what an agent offers.
+
+use anyhow::{Result, bail};
+use codex_projection::Body;
+use futures_util::future::try_join_all;
+
+use super::case_run::Stop;
+use super::conclusion::FinishedRun;
+use super::{Adapter, Client};
+use crate::case::{self, Capability};
+use crate::oracle::Decider;
+use crate::protocol::side_job::ChatInput;
+use crate::runner::Trial;
+
+const APPROVAL: &str = "approval";
+const TWO_CHATS: &str = "two-threads";
+const OF_AN_AGENT: [&str; 4] =
+    [APPROVAL, "child-completes-first", "plan-makes-progress", TWO_CHATS];
+
+impl Client {
+    /// `first` is a plain turn. It fails if the driver does not fit its app.
+    pub(super) async fn finish_samples(&self, trial: Trial<'_>, first: &FinishedRun) -> Result<()> {
+        let mut doubts =
+            Vec::from_iter(first.sample.iter().flat_map(|sample| sample.doubts.clone()));
+        let has_turn = first.session.model.inputs().next().is_some();
+        let mut names = &[APPROVAL][..usize::from(has_turn)];
+        if let Adapter::Acp(offers) = &self.adapter {
+            offers.review_plain_turn(|id| first.session.model.threads.contains_key(id));
+            names = &OF_AN_AGENT;
+        }
+        let runs = try_join_all(names.iter().map(|name| self.sample(trial, name))).await?;
+        for (name, run) in names.iter().zip(runs) {
+            let Some(run) = run else { continue };
+            match &self.adapter {
+                Adapter::Acp(offers)
+                    if *name == TWO_CHATS && has_one_connection_for_all(&run, first) =>
+                {
+                    offers.add(Capability::Chats);
+                }
+                Adapter::Acp(_) => {}
+                _ => doubts.extend(new_doubts(&run, &doubts)),
+            }
+        }
+        if !doubts.is_empty() {
+            bail!(
+                "the driver's settings do not fit the app, so no case was run\n{}",
+                doubts.join("\n")
+            );
+        }
+        if let Adapter::Acp(offers) = &self.adapter {
+            offers.complete();
+        }
+        Ok(())
+    }
+
+    /// None if this version of codex cannot have that session.
+    async fn sample(&self, trial: Trial<'_>, name: &str) -> Result<Option<FinishedRun>> {
+        let scenario = case::built_in(name)?;
+        if scenario.why_not_for(trial.codex).is_some() {
+            return Ok(None);
+        }
+        let trial = Trial { scenario: &scenario, ..trial };
+        let Ok(script) = self.script(trial).await? else { return Ok(None) };
+        let mut run = self.run(trial, &script, ChatInput::Unknown).await?;
+        match run.stop.take() {
+            Some(Stop::Error(error)) => Err(error),
+            _ => Ok(Some(run)),
+        }
+    }
+}
+
+/// Those of an approval. Two doubts with the same first line are about the same setting.
+fn new_doubts(run: &FinishedRun, known: &[String]) -> Vec<String> {
+    const UNASKED: &str = "the app answered an approval by itself, and showed no card. \
+        If that is a mode of the app, have the driver turn it off. If not, have the driver claim no cards";
+    let Some(sample) = &run.sample else { return Vec::new() };
+    let is_new =
+        |doubt: &&String| known.iter().all(|old| old.lines().next() != doubt.lines().next());
+    let mut doubts = Vec::from_iter(sample.doubts.iter().filter(is_new).cloned());
+    let requests = &run.session.model.requests;
+    let has_answered = requests.cards.iter().any(|card| card.is_answered && card.choice.is_none());
+    if requests.decider == Decider::User && has_answered && !sample.has_had_a_card {
+        doubts.push(UNASKED.into());
+    }
+    doubts
+}
+
+fn has_one_connection_for_all(two_chats: &FinishedRun, one_chat: &FinishedRun) -> bool {
+    let connections = |run: &FinishedRun| {
+        let records = run.session.recording.records.iter();
+        records.filter(|record| matches!(record.body, Body::Open { .. })).count()
+    };
+    two_chats.session.model.inputs().count() > 1 && connections(two_chats) <= connections(one_chat)
+}
