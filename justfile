@@ -193,5 +193,10 @@ _python version:
     "target/python/$1/bin/pip" install --quiet pydantic packaging mypy ruff pytest --no-warn-conflicts
     "target/python/$1/bin/pip" install --quiet --no-deps "openai-codex==$1"
 
+# The page drivers in this checkout import the two npm packages, as a user's would.
+_packages: (_npm ".")
+    bash .ci/wasm
+    {{ python }} packages/pack.py --into node_modules
+
 _npm folder:
     npm ci --silent --omit=optional --prefix "$1"

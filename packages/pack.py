@@ -92,19 +92,39 @@ def compile_typescript(package: str, folder: Path) -> None:
     )
 
 
-def build_projection(out: Path) -> None:
+def stage_projection() -> Path:
     """`.ci/wasm` has compiled the module. The package is the same for every system."""
     folder = stage("projection", readme=ROOT / "docs/typescript.md")
     compile_typescript("projection", folder)
     module = base64.b64encode((ROOT / "target/projection.wasm").read_bytes()).decode()
     (folder / "lib/compiled.js").write_text(f'export const COMPILED = "{module}";\n')
-    pack_npm(
-        folder, json.loads((PACKAGES / "projection/package.json").read_text()), out
-    )
+    return folder
+
+
+def stage_helpers() -> Path:
+    folder = stage("npm")
+    compile_typescript("node", folder)
+    return folder
+
+
+def manifest_of(package: str) -> dict[str, object]:
+    text = (PACKAGES / package / "package.json").read_text()
+    return dict(json.loads(text))
+
+
+def install_scripts(modules: Path) -> None:
+    """Both npm packages, without the program."""
+    for package, folder in (
+        ("projection", stage_projection()),
+        ("node", stage_helpers()),
+    ):
+        shutil.copy(PACKAGES / package / "package.json", folder)
+        name = str(manifest_of(package)["name"])
+        shutil.copytree(folder, modules / name, dirs_exist_ok=True)
 
 
 def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
-    manifest = json.loads((PACKAGES / "node/package.json").read_text())
+    manifest = manifest_of("node")
     system, processor = PLATFORMS[target]
     own = {
         "name": f"codex-conform-{system}-{processor}",
@@ -117,13 +137,11 @@ def build_npm(wheel: Path, target: str, is_public: bool, out: Path) -> None:
     }
     pack_npm(stage_program("platform", wheel), own, out)
 
-    folder = stage("npm")
-    compile_typescript("node", folder)
     if is_public:
         names = ["-".join(["codex-conform", *pair]) for pair in PLATFORMS.values()]
         manifest["optionalDependencies"] = dict.fromkeys(names, VERSION)
     # Otherwise pnpm, and `npm ci` from npm 11 on, would fail to find them in the registry.
-    pack_npm(folder, manifest, out)
+    pack_npm(stage_helpers(), manifest, out)
 
 
 def build_archive(wheel: Path, target: str, out: Path) -> None:
@@ -155,7 +173,12 @@ def main() -> None:
     parser.add_argument(
         "--projection", action="store_true", help="only codex-projection"
     )
+    parser.add_argument(
+        "--into", type=Path, help="only put the scripts in this node_modules"
+    )
     options = parser.parse_args()
+    if options.into:
+        return install_scripts(options.into)
     target = options.target or run("rustc", "--print", "host-tuple").strip()
     if target not in PLATFORMS:
         sys.exit(f"error: there are no packages for {target}; use cargo install")
@@ -166,7 +189,7 @@ def main() -> None:
     )
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    build_projection(out)
+    pack_npm(stage_projection(), manifest_of("projection"), out)
     if not options.projection:
         wheel = build_wheel(options.target, options.quick, out)
         build_npm(wheel, target, options.public, out)

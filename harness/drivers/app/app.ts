@@ -104,8 +104,7 @@ export class App {
       .catch((error: unknown) => this.fail(chat, error));
   }
 
-  answer(chat: Thread, isYes: boolean): void {
-    const [card] = this.cardsOf(chat);
+  answer(chat: Thread, isYes: boolean, card = this.cardsOf(chat).at(0)): void {
     if (!card) throw new Error("there is no card");
     const isQuestion = !card.method?.endsWith("requestApproval");
     if (on("questions-have-no-decline") && isQuestion && !isYes) throw new Error("the form has no such button");

@@ -18,14 +18,16 @@ const POLL_MS = 100;
 export class Hub {
   /** The runner's id. The runner starts a process for each chat, and that starts codex. */
   machine = "";
+  url = "";
+  /** What the user logs in with. */
+  readonly accessToken = randomUUID();
   private readonly home = scratchHome();
   private readonly processes: ChildProcess[] = [];
-  private url = "";
   private token = "";
 
   async start(): Promise<void> {
     const port = await freePort();
-    const accessToken = randomUUID();
+    const { accessToken } = this;
     this.url = `http://127.0.0.1:${port}`;
     const env = {
       ...inherited(),

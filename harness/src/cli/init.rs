@@ -29,6 +29,9 @@ pub struct InitArgs {
     /// Write a driver for `check --app`, and not for one turn
     #[arg(long)]
     app: bool,
+    /// Write a driver for a web page, which uses the app in a browser
+    #[arg(long, conflicts_with = "lang")]
+    web: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,11 +55,14 @@ struct Starter {
 impl InitArgs {
     /// Writes the files that are missing, and says what to do next.
     pub fn run(&self) -> Result<String> {
+        let language = if self.web { Some(Language::Typescript) } else { self.lang };
         let Starter { client, turn_driver, app_driver, workflow, runtime, runtime_in_workflow } =
-            self.lang.unwrap_or_else(Language::of_project).starter();
-        let driver = if self.app { app_driver } else { turn_driver };
-        let flag = if self.app { " --app" } else { "" };
-        let suffix = if self.app { "-app" } else { "" };
+            language.unwrap_or_else(Language::of_project).starter();
+        let (driver, flag, suffix) = match (self.web, self.app) {
+            (true, _) => (starter!("page-driver.mts"), " --app", "-web"),
+            (_, true) => (app_driver, " --app", "-app"),
+            _ => (turn_driver, "", ""),
+        };
         // The package that the user has is for this system.
         let system = if OS == "linux" { "ubuntu" } else { OS };
         let data_folder = match OS {
@@ -78,22 +84,32 @@ impl InitArgs {
             .replace("{version}", env!("CARGO_PKG_VERSION"))
             .replace("{failures}", &json!(format!("{within}/conform-failures")[2..]).to_string())
             .replace("{folder}", &json!(within).to_string());
-        let mut lines = vec![
-            create(&format!("{FOLDER}/{}", client.name), client.text)?,
-            create(&format!("{FOLDER}/{}", driver.name), driver.text)?,
-            create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?,
-        ];
+        let mut lines = Vec::new();
+        if !self.web {
+            lines.push(create(&format!("{FOLDER}/{}", client.name), client.text)?);
+        }
+        lines.push(create(&format!("{FOLDER}/{}", driver.name), driver.text)?);
+        lines.push(create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?);
         if root != here {
             let root = root.display();
             lines.push(format!("\nGitHub reads workflows only in {root}, so move this one to .github/workflows there."));
         }
         // npx puts the project's own programs on PATH only for as long as it runs.
         let npx = if std::env::var_os("npm_command").is_some() { "npx " } else { "" };
-        lines.push(format!(
-            "\nGet a verdict. The first run installs codex, unless you add --replay:\n  {npx}codex-conform check{flag} -- {} {FOLDER}/{}\n\
-             Then have the driver use your own client in place of {FOLDER}/{}.",
-            runtime, driver.name, client.name
-        ));
+        let file = format!("{FOLDER}/{}", driver.name);
+        lines.push(match self.web {
+            true => format!(
+                "\nThe driver needs Playwright, and a Chromium, Chrome or Edge:\n  npm install --save-dev playwright-core\n\
+                 Put your app's command and selectors in {file}. Then try them, and get a verdict:\n  \
+                 {npx}codex-conform check --app plain-turn -- {runtime} {file}\n  \
+                 {npx}codex-conform check --app --html report.html -- {runtime} {file}"
+            ),
+            false => format!(
+                "\nGet a verdict. The first run installs codex, unless you add --replay:\n  {npx}codex-conform check{flag} -- {runtime} {file}\n\
+                 Then have the driver use your own client in place of {FOLDER}/{}.",
+                client.name
+            ),
+        });
         Ok(lines.join("\n"))
     }
 }

@@ -79,6 +79,10 @@ impl JsonLines {
         self.id += 1;
         let id = self.id;
         command["id"] = id.into();
+        // Such a driver has to wait for its app, and must know when to give up.
+        if self.can.contains(&Capability::Inspect) {
+            command["waitMs"] = json!(wait.as_millis());
+        }
         if let Some(commands) = &mut self.commands {
             // In ASCII, so that a driver gets the right text however it reads: Python on Windows does
             // not take stdin for UTF-8, and Node's `readline` ends a line at U+2028.
@@ -156,7 +160,6 @@ impl Driver for JsonLines {
         read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
 
-    /// The driver may take half of `wait` to see what is due.
     async fn inspect(
         &mut self,
         chat: &str,
@@ -164,9 +167,7 @@ impl Driver for JsonLines {
         purpose: Purpose,
         wait: Duration,
     ) -> Result<Inspection, Violation> {
-        let wait_ms = (wait / 2).as_millis() as u64;
-        let command =
-            json!({ "do": "inspect", "chat": chat, "for": purpose, "due": due, "waitMs": wait_ms });
+        let command = json!({ "do": "inspect", "chat": chat, "for": purpose, "due": due });
         let done = self.command(command, wait).await?;
         read_inspection(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
@@ -181,6 +182,6 @@ impl Driver for JsonLines {
 
     async fn finish(self: Box<Self>) -> Printed {
         let stderr = self.process.finish().await;
-        Printed { stdout: self.log.text(), stderr }
+        Printed { stdout: self.log.text(), stderr, ..Printed::default() }
     }
 }

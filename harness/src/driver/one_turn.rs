@@ -112,6 +112,6 @@ impl Driver for OneTurn {
     async fn finish(self: Box<Self>) -> Printed {
         let Some(Running { process, stdout, .. }) = self.running else { return Printed::default() };
         let stderr = process.finish().await;
-        Printed { stdout: stdout.finish().await.text(), stderr }
+        Printed { stdout: stdout.finish().await.text(), stderr, ..Printed::default() }
     }
 }

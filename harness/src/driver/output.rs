@@ -19,6 +19,8 @@ const CLOSING_TIME: Duration = Duration::from_secs(1);
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
+    /// The last lines between an agent and its editor.
+    pub exchange: Vec<String>,
 }
 
 /// The last bytes of a stream.

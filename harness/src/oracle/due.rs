@@ -9,12 +9,15 @@ use crate::protocol::Rule;
 const TEXT_CHARS: usize = 200;
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Due {
     pub busy: Option<bool>,
     /// The fewest that may be up.
     pub cards: usize,
     /// What the cards name.
     pub asks: Vec<String>,
+    /// One of them is not about a command, as that of the samples is.
+    pub has_other_card: bool,
     pub messages: Vec<DueMessage>,
     /// A sub-agent's text, which the driver has reported as the chat's own.
     pub foreign: Option<String>,
@@ -37,6 +40,7 @@ impl ExpectedView<'_> {
             messages: rows
                 .map(|row| DueMessage { role: row.role, text: start_of(row.text) })
                 .collect(),
+            has_other_card: self.asks.as_ref().is_some_and(|asks| asks.has_other_card),
             foreign: None,
         }
     }
@@ -52,9 +56,7 @@ impl Due {
                 ..Self::default()
             },
             Some("messages") => Self { messages: self.messages, ..Self::default() },
-            Some("cards" | "asks") => {
-                Self { cards: self.cards, asks: self.asks, ..Self::default() }
-            }
+            Some("cards" | "asks") => Self { busy: None, messages: Vec::new(), ..self },
             _ => Self::default(),
         }
     }

@@ -34,8 +34,9 @@ impl Signs {
 }
 
 /// What a client's input to a chat looks like, as far as that is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ChatInput {
+    #[default]
     Unknown,
     /// It has turned out to have the signs of a side job.
     LikeSideJob,

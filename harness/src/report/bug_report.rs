@@ -23,6 +23,10 @@ pub fn text(report: &BugReport) -> String {
         lines.push("the last frames:".into());
         lines.extend(report.frames.iter().map(|frame| format!("  {frame}")));
     }
+    if !report.acp.is_empty() {
+        lines.push("the last messages of ACP:".into());
+        lines.extend(report.acp.iter().map(|message| format!("  {message}")));
+    }
     lines.join("\n")
 }
 
@@ -86,6 +90,10 @@ pub fn html(report: &BugReport) -> Markup {
         }
         h3 { "The last frames" }
         pre { (escape_controls(&report.frames.join("\n"))) }
+        @if !report.acp.is_empty() {
+            h3 { "The last messages of ACP" }
+            pre { (escape_controls(&report.acp.join("\n"))) }
+        }
     }
 }
 

@@ -77,6 +77,9 @@ pub struct BugReport {
     pub chat: String,
     pub view: Vec<MemberComparison>,
     pub frames: Vec<String>,
+    /// The last messages between an agent and its editor.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acp: Vec<String>,
     #[serde(skip)]
     pub screenshot: Option<Screenshot>,
     /// There was one, and it showed a secret.

@@ -4,10 +4,14 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{CaseResult, Report};
+use crate::platform::terminal::shorten;
 use crate::recording::redact::{redact, text};
 
 /// How much of the end of a program's stdout, and of its stderr, a report has.
 const OUTPUT_SHOWN: usize = 4 << 10;
+
+/// How much of each message of an agent.
+const MESSAGE_SHOWN: usize = 400;
 
 impl Report {
     /// What one case gives away is masked in all the others too.
@@ -43,6 +47,7 @@ impl CaseResult {
         if let Some(report) = &mut self.outcome.bug_report {
             let withheld = report.screenshot.take_if(|one| text::masked(&one.text) != one.text);
             report.withholds_screenshot = withheld.is_some();
+            report.acp.iter_mut().for_each(|line| *line = shorten(line, MESSAGE_SHOWN));
         }
         for output in [&mut self.outcome.stdout, &mut self.outcome.stderr] {
             let start = output.len().saturating_sub(OUTPUT_SHOWN);
@@ -63,6 +68,7 @@ impl CaseResult {
         if let Some(report) = &mut outcome.bug_report {
             texts.extend(&mut report.steps);
             texts.extend(&mut report.frames);
+            texts.extend(&mut report.acp);
             for member in &mut report.view {
                 texts.extend(&mut member.expected);
                 texts.extend(&mut member.actual);

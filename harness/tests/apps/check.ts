@@ -14,13 +14,14 @@ export const root = join(import.meta.dirname, "../../..");
 export const binary = join(root, "target/debug/codex-conform");
 const example = withoutTypes(join(root, "harness/drivers/app"));
 export const app = ["node", join(example, "driver.mjs")];
+export const agent = ["node", join(example, "agent.mjs")];
 export const oneTurn = ["node", join(example, "one-turn.mjs")];
 
 /** A copy of a folder as JavaScript. To strip the types takes most of the time of each start. */
 function withoutTypes(source: string): string {
   const copy = mkdtempSync(join(tmpdir(), "codex-conform-example-"));
   process.on("exit", () => rmSync(copy, { recursive: true }));
-  for (const name of readdirSync(source)) {
+  for (const name of readdirSync(source).filter((name) => name.endsWith(".ts"))) {
     const code = stripTypeScriptTypes(readFileSync(join(source, name), "utf8"));
     writeFileSync(join(copy, name.replace(/\.ts$/, ".mjs")), code.replaceAll('.ts";', '.mjs";'));
   }

@@ -1,5 +1,5 @@
-import { createInterface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
+import { serve } from "./serve.ts";
 
 /** How a turn ended. `error` means that your client raised one. */
 export type Outcome = "completed" | "failed" | "interrupted" | "error";
@@ -113,26 +113,15 @@ const ACTIONS = {
 } as const;
 
 type Name = keyof typeof ACTIONS;
-type Command = { id: number; do: Name | "look" } & Record<"chat" | "text" | "thread" | "into", string> & { with: "accept" | "decline" };
+type Command = { do: Name | "look" } & Record<"chat" | "text" | "thread" | "into", string> & { with: "accept" | "decline" };
 
 /** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits when the case is over. */
 export async function serveApp(app: App): Promise<never> {
   const stray = [...(app.can ?? [])].find((word) => !CAPABILITIES.includes(word));
   if (stray) throw new TypeError(`\`can\` has "${stray}", and must be a list of: ${CAPABILITIES.join(", ")}`);
-  const say = (line: object): unknown => process.stdout.write(JSON.stringify(line) + "\n");
   const methods = (Object.keys(ACTIONS) as Name[]).filter((name) => name !== "send" && typeof app[name] === "function");
   const can = [...methods.map((name) => (name === "answer" ? "cards" : name)), ...(app.can ?? [])];
-  say({ conform: "hello", version: 1, can, lagMs: app.lagMs, probe: app.probe });
-
-  for await (const line of createInterface({ input: process.stdin })) {
-    const command = JSON.parse(line) as Command;
-    try {
-      say({ conform: "done", id: command.id, ...(await carryOut(app, command)) });
-    } catch (error) {
-      console.error(error);
-      say({ conform: "done", id: command.id, error: String(error) });
-    }
-  }
+  await serve({ can, lagMs: app.lagMs, probe: app.probe }, (command: Command) => carryOut(app, command));
   await app.close?.();
   process.exit();
 }

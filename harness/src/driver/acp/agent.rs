@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::{SinkExt, StreamExt};
+use codex_projection::wire::MAX_FRAME_BYTES;
+use futures_util::StreamExt;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use super::editor::Editor;
 use crate::driver::messages::read_json;
@@ -16,10 +19,13 @@ use crate::driver::output::{KEPT_BYTES, Tail};
 use crate::driver::program::copy_of;
 use crate::driver::{Printed, Process};
 use crate::platform::terminal::json_in_ascii;
-use crate::protocol::connection::Connection;
 
 /// ACP does not ask an agent to exit at the end of its stdin, so an editor kills it after a while.
 const CLOSING_TIME: Duration = Duration::from_millis(700);
+
+/// For a report: so many of the last lines, and so much of each.
+const LINES_KEPT: usize = 10;
+const LINE_BYTES: usize = 1500;
 
 pub struct Agent {
     command: Command,
@@ -39,7 +45,7 @@ struct Shared {
     /// To the agent's stdin. None once that has been closed.
     lines: Mutex<Option<mpsc::UnboundedSender<String>>>,
     changes: watch::Sender<()>,
-    /// What it has printed besides messages.
+    /// The lines in both directions.
     log: Tail,
 }
 
@@ -97,7 +103,12 @@ impl Agent {
 
     pub async fn finish(self) -> Printed {
         let stderr = self.stderr + &self.running.process.finish().await;
-        Printed { stdout: self.shared.log.text(), stderr: stderr.trim().into() }
+        let log = self.shared.log.text();
+        // The first line may have lost its start.
+        let lines = Vec::from_iter(log.lines().filter(|line| line.starts_with(['<', '-', '?'])));
+        let last = &lines[lines.len().saturating_sub(LINES_KEPT)..];
+        let exchange = last.iter().copied().map(String::from).collect();
+        Printed { stdout: String::new(), stderr: stderr.trim().into(), exchange }
     }
 }
 
@@ -106,9 +117,10 @@ impl Running {
         let mut command = copy_of(command);
         command.stdin(Stdio::piped());
         let (mut process, stdout) = Process::start(command)?;
-        let Connection { mut outgoing, mut incoming } =
-            Connection::lines(stdout, process.take_stdin()?);
-        let (sender, mut lines) = mpsc::unbounded_channel();
+        let mut stdin = process.take_stdin()?;
+        let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_FRAME_BYTES);
+        let mut incoming = FramedRead::new(stdout, codec);
+        let (sender, mut lines) = mpsc::unbounded_channel::<String>();
         *lock(&shared.lines) = Some(sender);
         shared.change(Editor::connect);
 
@@ -116,13 +128,21 @@ impl Running {
         tasks.spawn(async move {
             while let Some(line) = lines.recv().await {
                 // The reader notices that the agent has gone.
-                let _ = outgoing.send(line).await;
+                let _ = stdin.write_all((line + "\n").as_bytes()).await;
             }
         });
         let shared = shared.clone();
         tasks.spawn(async move {
             while let Some(line) = incoming.next().await {
-                shared.receive(&line);
+                match line {
+                    Ok(line) => shared.receive(&line),
+                    Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                        let limit = MAX_FRAME_BYTES >> 20;
+                        let doubt = format!("a message of the agent is past our limit of {limit} MiB");
+                        shared.change(|editor| editor.doubt = Some(doubt));
+                    }
+                    Err(_) => break,
+                }
                 // One read can hold thousands of lines, and other cases share this thread.
                 tokio::task::consume_budget().await;
             }
@@ -139,7 +159,9 @@ impl Shared {
         for message in editor.take_outgoing() {
             if let Some(lines) = &*lock(&self.lines) {
                 // In ASCII, since Node's `readline` ends a line at U+2028.
-                let _ = lines.send(json_in_ascii(&message.to_string()));
+                let line = json_in_ascii(&message.to_string());
+                self.note("->", line.as_bytes());
+                let _ = lines.send(line);
             }
         }
         drop(editor);
@@ -152,14 +174,17 @@ impl Shared {
             Some(serde_json::Value::Array(batch)) => batch,
             other => Vec::from_iter(other),
         };
-        let mut is_understood = !messages.is_empty();
+        self.note("<-", line);
         for message in messages {
-            is_understood &= self.change(|editor| editor.receive(message));
+            if !self.change(|editor| editor.receive(message)) {
+                self.note("??", b"the editor cannot use that message");
+            }
         }
-        if !is_understood {
-            self.log.push(line.trim_ascii_end());
-            self.log.push(b"\n");
-        }
+    }
+
+    fn note(&self, source: &str, line: &[u8]) {
+        let start = String::from_utf8_lossy(&line[..line.len().min(LINE_BYTES)]);
+        self.log.push(format!("{source} {}\n", start.trim_end()).as_bytes());
     }
 }
 

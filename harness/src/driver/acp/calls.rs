@@ -218,10 +218,9 @@ impl Editor {
         };
         let named = listed.iter().find(|one| json!(one).to_string().contains(&thread));
         let only = if listed.len() == 1 { listed.first() } else { None };
-        let chat = self.chat(name);
-        chat.session = named.or(only).map(|one| one.session_id.to_string());
+        self.chat(name).session = named.or(only).map(|one| one.session_id.to_string());
         if named.is_none() {
-            chat.doubt = Some("`session/list` does not say which session has the thread".into());
+            self.doubt = Some("`session/list` does not say which session has the thread".into());
         }
         None
     }

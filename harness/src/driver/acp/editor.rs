@@ -27,6 +27,8 @@ pub struct Editor {
     pub(super) next_id: u64,
     pub(super) list: List,
     pub(super) outgoing: Vec<Value>,
+    /// Why the editor cannot be sure that it has done right by the agent.
+    pub doubt: Option<String>,
 }
 
 #[derive(Default)]
@@ -37,8 +39,6 @@ pub struct Chat {
     pub is_loading: bool,
     /// What it shows while it has no session.
     pub draft: Session,
-    /// Why the editor cannot be sure that it has done right by the agent.
-    pub doubt: Option<String>,
 }
 
 impl Editor {
@@ -54,6 +54,7 @@ impl Editor {
             next_id: 0,
             list: List::Unwanted,
             outgoing: Vec::new(),
+            doubt: None,
         }
     }
 
@@ -69,6 +70,9 @@ impl Editor {
             Action::Review { text, .. } => vec![Task::Prompt(format!("/review {text}"))],
             Action::Interrupt { .. } => vec![Task::Cancel],
             Action::Open { thread, .. } => vec![Task::Find(thread.clone()), Task::Load],
+            Action::Reload { chat } if self.version() == Version::V1 && self.view(chat).busy => {
+                return Done::error("ACP v1 has no way to load a session in the middle of its turn");
+            }
             Action::Reload { .. } => vec![Task::Load],
             Action::Archive { .. } => vec![Task::Archive],
             // A fork comes with no history.
@@ -115,10 +119,6 @@ impl Editor {
             steps: Some(session.steps.clone()),
             ..View::default()
         }
-    }
-
-    pub fn doubt(&self, name: &str) -> Option<String> {
-        self.chats.get(name)?.doubt.clone()
     }
 
     /// Says whether it was a message that the editor could read.

@@ -108,7 +108,7 @@ impl Driver for Acp {
         if purpose == Purpose::Sample && due.busy == Some(false) {
             self.agent.wait_until(wait, |editor| !editor.view(chat).busy).await;
         }
-        Ok(Inspection { doubt: self.agent.editor().doubt(chat), screenshot: None })
+        Ok(Inspection { doubt: self.agent.editor().doubt.clone(), screenshot: None })
     }
 
     fn close(&mut self) {

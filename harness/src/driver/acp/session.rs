@@ -17,6 +17,8 @@ pub struct Session {
     rows: Vec<Row>,
     /// Whether a chunk with no id goes on the last row. Whatever is drawn after a row ends it.
     is_row_open: bool,
+    /// The message that was being streamed when the rows were cleared.
+    cut_off: Option<Row>,
     /// The index of the first row of the latest turn.
     turn_start: usize,
     pub tools: Tools,
@@ -158,9 +160,18 @@ impl Session {
     /// Makes room for the history that the agent is about to send. A prompt that it has not taken stays.
     pub fn clear(&mut self) {
         self.errors = Vec::from_iter(self.error());
+        self.cut_off = if self.is_running { self.rows.last().cloned() } else { None };
         self.rows.retain(|row| matches!(row.origin, Origin::Typed(Some(_))));
         self.turn_start = usize::MAX;
         self.tools = Tools::default();
+    }
+
+    /// History need not have a message that is still being streamed, and its next chunk may go on from where it was.
+    pub fn end_history(&mut self) {
+        let Some(row) = self.cut_off.take() else { return };
+        if row.role == Role::Agent && self.rows.iter().all(|other| other.origin != row.origin) {
+            self.rows.push(row);
+        }
     }
 
     pub fn messages(&self) -> Vec<MessageView> {

@@ -46,6 +46,7 @@ pub fn update(params: Value, sessions: &mut Sessions, offers: &Offers) -> serde_
         SessionUpdate::AgentMessage(one) => {
             replace(session, &one.message_id, Role::Agent, one.content);
         }
+        SessionUpdate::ReplayComplete(_) => session.end_history(),
         SessionUpdate::StateUpdate(state) => set_state(session, state),
         SessionUpdate::ToolCallUpdate(update) => {
             offers.add(Capability::Tools);

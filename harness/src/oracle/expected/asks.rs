@@ -12,6 +12,8 @@ use crate::protocol::{Method, Rule};
 pub struct ExpectedAsks {
     /// For each card that may be up, all that it must name.
     pub cards: Vec<Vec<Subject>>,
+    /// One of them is not about a command.
+    pub has_other_card: bool,
 }
 
 impl ExpectedAsks {
@@ -29,7 +31,9 @@ impl ExpectedAsks {
             requests.cards.iter().filter(may_be_up).map(|card| subjects(chat, card)),
         );
         cards.extend(std::iter::repeat_n(Vec::new(), requests.unhandled_count()));
-        Self { cards }
+        let is_command = |card: &Card| Method::of_frame(&card.frame) == Method::CommandApproval;
+        let has_other_card = !requests.cards.iter().filter(may_be_up).all(is_command);
+        Self { cards, has_other_card }
     }
 
     /// `count` is the view's `cards`.

@@ -41,9 +41,11 @@ impl ExpectedBusy {
             (previous_at..turn.began_at).contains(&one.at)
                 && !matches!(one.action, Action::Answer { .. } | Action::Interrupt { .. })
         };
-        let rule = if !chat.actions().any(asked_for_it) {
+        // The reviewer's turn follows the one that was asked for.
+        let is_reviewing = matches!(chat.last_action(), Some(Action::Review { .. }));
+        let rule = if !(chat.actions().any(asked_for_it) || (is_reviewing && turn.is_review)) {
             Rule::TURN_9
-        } else if matches!(chat.last_action(), Some(Action::Review { .. })) {
+        } else if is_reviewing {
             Rule::THR_6
         } else if turn.has_gap {
             Rule::TURN_4

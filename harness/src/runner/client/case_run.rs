@@ -141,7 +141,7 @@ impl<'a> CaseRun<'a> {
             if *action == Action::Reconnect {
                 self.control.accept_connections();
             }
-            let done = self.driver.act(action, self.patience()).await.map_err(Stop::Error)??;
+            let done = self.driver.act(action, self.action_wait()).await.map_err(Stop::Error)??;
             // Before the answer itself is taken in.
             if let Some(button) = done.button {
                 self.session.model.requests.take_button(button);
@@ -384,6 +384,12 @@ impl<'a> CaseRun<'a> {
     /// How long the client may now be silent.
     pub fn patience(&self) -> Duration {
         if self.has_cause_to_be_slow() { self.waits.busy_silence() } else { self.waits.silence }
+    }
+
+    /// A driver that inspects says hello at once, and its first action waits for the app to start.
+    fn action_wait(&self) -> Duration {
+        let awaits_app = self.is_starting && self.hello.can.contains(&Capability::Inspect);
+        if awaits_app { self.waits.hello() + self.patience() } else { self.patience() }
     }
 
     /// Lets another driver start. One that has not reached codex is still loading, and keeps its core.

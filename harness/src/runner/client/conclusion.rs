@@ -172,7 +172,8 @@ impl FinishedRun {
     fn bug_report(&self, trial: Trial<'_>) -> BugReport {
         let recording = &self.session.recording;
         let names = self.observed(trial).names();
-        BugReport { frames: excerpt(&recording.records, &names), ..self.report.clone() }
+        let acp = self.printed.exchange.clone();
+        BugReport { frames: excerpt(&recording.records, &names), acp, ..self.report.clone() }
     }
 
     /// A one-turn driver has no steps to show, so these say how far it got.

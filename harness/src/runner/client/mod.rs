@@ -4,12 +4,13 @@
 //! turn (`one_turn`), or in `steps` on real codex (`live_steps`) or on a replay (`replay_steps`),
 //! with a `checkpoint` after each. The oracle judges each view and the session, and `conclusion`
 //! makes the outcome of that. A driver that uses its app from outside first gets some `samples`, and
-//! makes an `inspection` before a case fails.
+//! makes an `inspection` before a case fails. A page also gets a `confirmation`.
 
 mod backend;
 mod case_run;
 mod checkpoint;
 mod conclusion;
+mod confirmation;
 mod inspection;
 mod like_case;
 mod list;
@@ -27,6 +28,7 @@ mod whole_case;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -36,6 +38,7 @@ use tokio::sync::Mutex;
 use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
+use self::confirmation::Concluded;
 use self::inspection::Sample;
 use self::session::Session;
 use self::waits::Waits;
@@ -63,7 +66,17 @@ pub struct Client {
     sample_time: OnceLock<Duration>,
     /// For an app that cannot run twice at once.
     turns: OnceLock<Mutex<()>>,
+    /// The latest case that took two attempts has passed so.
+    hides_files_first: AtomicBool,
     waived: Vec<Rule>,
+}
+
+/// How one run of a case is set up.
+#[derive(Clone, Copy, Default)]
+struct Attempt {
+    chat_input: ChatInput,
+    /// The app's `CODEX_HOME` is empty, and not that of real codex.
+    hides_files: bool,
 }
 
 enum Adapter {
@@ -82,6 +95,7 @@ impl Client {
             can: OnceLock::new(),
             sample_time: OnceLock::new(),
             turns: OnceLock::new(),
+            hides_files_first: AtomicBool::default(),
             waived: Vec::new(),
         }
     }
@@ -124,9 +138,9 @@ impl Client {
             Ok(script) => script,
             Err(unjudged) => return Ok(unjudged),
         };
-        let mut chat_input = ChatInput::Unknown;
         let began = Instant::now();
-        let mut run = self.run(trial, &script, chat_input).await?;
+        let attempt = Attempt { hides_files: self.hides_files_first.load(Relaxed), ..Attempt::default() };
+        let mut run = self.run(trial, &script, attempt).await?;
         if let Some(sample) = &run.sample {
             // An app that gets no prompt to codex has nothing more to show.
             if sample.doubts.is_empty() && run.session.model.inputs().next().is_none() {
@@ -134,21 +148,33 @@ impl Client {
             }
             self.finish_samples(trial, &run).await?;
             self.sample_time.get_or_init(|| began.elapsed());
-            run = self.run(trial, &script, chat_input).await?;
+            run = self.run(trial, &script, attempt).await?;
         }
+        let first = self.conclude(trial, &script, attempt, run).await?;
+        self.confirm(trial, &script, attempt, first).await
+    }
+
+    /// It runs whatever else it takes to judge `run`.
+    async fn conclude(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        mut attempt: Attempt,
+        mut run: FinishedRun,
+    ) -> Result<Concluded> {
         if let Some(learned) = run.chat_input {
-            chat_input = learned;
-            run = self.run(trial, &script, chat_input).await?;
+            attempt.chat_input = learned;
+            run = self.run(trial, script, attempt).await?;
         }
         if let Some(name) = like_case::name(trial.scenario, &run) {
             let scenario = case::built_in(name)?;
             let other = Trial { scenario: &scenario, ..trial };
             if let Ok(script) = self.script(other).await? {
-                let usual = self.run(other, &script, chat_input).await?;
+                let usual = self.run(other, &script, attempt).await?;
                 like_case::compare(trial.scenario, &mut run, &usual);
             }
         }
-        run.outcome(trial)
+        Ok(Concluded { right_looks: run.session.right_looks.len(), outcome: run.outcome(trial)? })
     }
 
     /// Or else the outcome of a case that cannot run.
@@ -219,7 +245,7 @@ impl Client {
         &self,
         trial: Trial<'_>,
         script: &Script,
-        chat_input: ChatInput,
+        Attempt { chat_input, hides_files }: Attempt,
     ) -> Result<FinishedRun> {
         let _turn = OptionFuture::from(self.turns.get().map(Mutex::lock)).await;
         let core = trial.cores.acquire().await?;
@@ -249,8 +275,8 @@ impl Client {
             .map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
         let prepared = OptionFuture::from(executor.as_mut().map(Executor::prepare)).await;
 
-        let (mut sandbox, records) =
-            Sandbox::open(backend, version.clone(), proxy.map(Proxy::home)).await?;
+        let home = if hides_files { None } else { proxy.map(Proxy::home) };
+        let (mut sandbox, records) = Sandbox::open(backend, version.clone(), home).await?;
         let own =
             |action| proxy.map_or(Action::clone(action), |proxy| proxy.with_own_thread(action));
         let actions = Vec::from_iter(script.actions.iter().map(own));

@@ -7,10 +7,9 @@ use futures_util::future::try_join_all;
 
 use super::case_run::Stop;
 use super::conclusion::FinishedRun;
-use super::{Adapter, Client};
+use super::{Adapter, Attempt, Client};
 use crate::case::{self, Capability};
 use crate::oracle::Decider;
-use crate::protocol::side_job::ChatInput;
 use crate::runner::Trial;
 
 const APPROVAL: &str = "approval";
@@ -62,7 +61,7 @@ impl Client {
         }
         let trial = Trial { scenario: &scenario, ..trial };
         let Ok(script) = self.script(trial).await? else { return Ok(None) };
-        let mut run = self.run(trial, &script, ChatInput::Unknown).await?;
+        let mut run = self.run(trial, &script, Attempt::default()).await?;
         match run.stop.take() {
             Some(Stop::Error(error)) => Err(error),
             _ => Ok(Some(run)),

@@ -76,6 +76,11 @@ impl Frame {
         self.record.frame().map_or(&[], |(_, bytes)| bytes)
     }
 
+    /// Whether it answers a request that a chat can do without.
+    pub fn is_optional_result(&self) -> bool {
+        self.kind == Kind::Response && Method::of(&self.subject.method) == Method::Unlisted
+    }
+
     pub fn has_text(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
         let as_written = &quoted.as_bytes()[1..quoted.len() - 1];

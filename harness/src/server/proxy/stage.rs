@@ -160,6 +160,8 @@ impl Stage {
                 frame.change(|record| transform::retime_record(record, offset_ms));
                 self.has_fired = true;
             }
+            // A list of models or skills is in no recording, and may have the text by chance.
+            Transform::Replace { .. } if frame.is_optional_result() => {}
             Transform::Replace { text, with } if frame.has_text(text) => {
                 frame.change(|record| transform::replace_in(record, text, &with.expand()));
                 self.has_fired = true;

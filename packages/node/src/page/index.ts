@@ -1,0 +1,101 @@
+// The page driver. `start` runs the app, and `user` acts in its page, which `screen` reads through `dom`.
+// `doubts` keeps a wrong selector from being taken for a bug.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { serve } from "../serve.ts";
+import type { Due } from "./doubts.ts";
+import { Doubt, type PageSettings, STEPS, validate } from "./settings.ts";
+import { AppProcess } from "./start.ts";
+import { firstLineOf, User } from "./user.ts";
+
+export type { PageSettings, Selectors, Start, Steps } from "./settings.ts";
+
+type Command = { waitMs: number } & (
+  | { do: "look" | "interrupt" | (typeof STEPS)[number] }
+  | { do: "send" | "steer" | "queue"; text: string }
+  | { do: "answer"; with: "accept" | "decline" }
+  | { do: "open"; thread: string }
+  | { do: "inspect"; for: "sample" | "failure"; due: Due }
+);
+
+const LAG_MS = 300;
+/** Of the time that `check` waits for a reply, so much goes to waiting for the page. */
+const SHARE = 0.7;
+
+/** Makes this process the driver of a web page, for `check --app` and `fuzz --app`. It exits when the case is over. */
+export async function servePage(settings: PageSettings): Promise<never> {
+  const scratch = process.env.CONFORM_SCRATCH;
+  if (!scratch) throw new Error("this is a driver; run it with: codex-conform check --app -- node FILE");
+  const app = new AppProcess(settings);
+  const opening = open(settings, app, scratch);
+  // The first command tells of it.
+  opening.catch(() => undefined);
+
+  const hello = { can: capabilities(settings), lagMs: settings.lagMs ?? LAG_MS, probe: settings.probe, parallel: AppProcess.hasOwnPort(settings), closes: false };
+  await serve(hello, async (command: Command) => {
+    const waitMs = command.waitMs * SHARE;
+    const deadline = Date.now() + waitMs;
+    try {
+      const user = await Promise.race([opening, sleep(waitMs, undefined, { ref: false })]);
+      if (!user) throw new Doubt(`the app's page is not open after ${Math.round(waitMs / 1000)} s. Check \`url\`, or raise --timeout${app.output}`);
+      return await carryOut(user, settings, command, deadline);
+    } catch (error) {
+      if (error instanceof Doubt) return { doubt: error.message };
+      throw error;
+    }
+  });
+  app.stop();
+  process.exit();
+}
+
+function capabilities(settings: PageSettings): string[] {
+  const own = { interrupt: settings.stop, cards: settings.card, open: settings.open, steer: settings.duringTurn === "steer", queue: settings.duringTurn === "queue" };
+  const words = ["inspect", "messages", "rendered", ...Object.keys(own).filter((word) => own[word as keyof typeof own]), ...STEPS.filter((name) => settings[name])];
+  try {
+    validate(settings);
+    return [...words, ...(settings.can ?? [])];
+  } catch {
+    // The first command tells of it.
+    return words;
+  }
+}
+
+async function open(settings: PageSettings, app: AppProcess, scratch: string): Promise<User> {
+  validate(settings);
+  try {
+    const start = await app.start(scratch);
+    const page = await (settings.page ? settings.page(start) : start.newPage());
+    if (typeof page?.locator !== "function") throw new Doubt("`page` must return a page of Playwright");
+    if (!settings.page) await page.goto(start.url, { timeout: 0 });
+    return new User(page, settings, start);
+  } catch (error) {
+    throw error instanceof Doubt ? error : new Doubt(`the app's page cannot be opened: ${firstLineOf(error)}${app.output}`);
+  }
+}
+
+async function carryOut(user: User, settings: PageSettings, command: Command, deadline: number): Promise<object> {
+  switch (command.do) {
+    case "look":
+      return { view: await user.look() };
+    case "inspect":
+      return command.for === "sample" ? { doubt: await user.checkSettings(command.due, deadline) } : user.inspect(command.due, deadline);
+    case "answer":
+      await user.answer(command.with, deadline);
+      // A selector does not say whether its button also stops the turn.
+      return { as: command.with === "decline" ? "cancel" : settings.acceptsForSession ? "acceptForSession" : undefined };
+    case "send":
+    case "steer":
+    case "queue":
+      await user.send(command.text, deadline);
+      return {};
+    case "interrupt":
+      await user.stop(deadline);
+      return {};
+    case "open":
+      await user.open(command.thread, deadline);
+      return {};
+    default:
+      await user.takeSteps(command.do, settings[command.do] ?? [], deadline);
+      return {};
+  }
+}

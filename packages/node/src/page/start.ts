@@ -1,0 +1,128 @@
+// Starts the user's app for one case: in a home of its own, on a port of its own.
+
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { connect, createServer, type Server } from "node:net";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { newPage } from "./browser.ts";
+import { Doubt, type PageSettings, type Start } from "./settings.ts";
+
+const PORT = /\{port\d*\}/g;
+const POLL_MS = 100;
+const OUTPUT_CHARS = 1500;
+
+export class AppProcess {
+  readonly #settings: PageSettings;
+  readonly #children: ChildProcess[] = [];
+  #output = "";
+  #failure?: string;
+
+  constructor(settings: PageSettings) {
+    this.#settings = settings;
+  }
+
+  /** Whether two copies can run at once. */
+  static hasOwnPort({ url }: PageSettings): boolean {
+    return typeof url !== "string" || url.includes("{port");
+  }
+
+  /** The end of what it has printed. */
+  get output(): string {
+    return this.#output.trim() ? `\nThe app has printed:\n${this.#output.trim().replace(/^/gm, "  ")}` : "";
+  }
+
+  /** It returns once the app answers at its address. */
+  async start(scratch: string): Promise<Start> {
+    const { command = [], url = "", env = {}, files = {} } = this.#settings;
+    const home = join(scratch, "user");
+    const places = new Map([["{home}", home]]);
+    for (const name of new Set(JSON.stringify([command, url, env, files, "{port}"]).match(PORT))) places.set(name, String(await reservePort()));
+    const fill = (text: string): string => text.replace(/\{\w+\}/g, (name) => places.get(name) ?? name);
+
+    mkdirSync(home, { recursive: true });
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(home, path)), { recursive: true });
+      writeFileSync(join(home, path), fill(text));
+    }
+    const start: Start = { url: fill(url), home, env: environment({ PORT: "{port}", ...env }, home, fill), newPage: () => newPage(this.#settings.browser, scratch) };
+    if (start.url && !URL.canParse(start.url)) throw new Doubt(`\`url\` is ${JSON.stringify(url)}, and must be like http://127.0.0.1:{port}`);
+    const commands = [command].flat();
+    // That copy would be on the user's own codex and account.
+    if (commands.length > 0 && start.url && (await listens(start.url))) throw new Doubt(`something listens at ${start.url} already; stop it, or put {port} in \`url\``);
+    for (const line of commands) this.#run(fill(line), start.env);
+    while (commands.length > 0 && start.url && !(await answers(start.url))) {
+      if (this.#failure) throw new Doubt(`${this.#failure}, and nothing answers at ${start.url}${this.output}`);
+      await sleep(POLL_MS);
+    }
+    return start;
+  }
+
+  /** `check` ends whatever these have started. */
+  stop(): void {
+    for (const child of this.#children) child.kill();
+  }
+
+  #run(line: string, env: Start["env"]): void {
+    // Its stdin stays open, since some development servers end with that.
+    const child = spawn(line, { shell: true, env });
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding("utf8").on("data", (text: string) => {
+        this.#output = (this.#output + text).slice(-OUTPUT_CHARS);
+        process.stderr.write(text);
+      });
+    }
+    child.on("error", (error) => (this.#failure = `\`command\` cannot start: ${error.message}`));
+    // With 0, it may have left a server behind.
+    child.on("close", (code, signal) => code === 0 || (this.#failure = `\`command\` has ended (${signal ?? `exit code ${code}`})`));
+    this.#children.push(child);
+  }
+}
+
+/** The app then reads and writes none of its user's own chats and settings. */
+function environment(own: NonNullable<PageSettings["env"]>, home: string, fill: (text: string) => string): Start["env"] {
+  const folders = { HOME: home, USERPROFILE: home, APPDATA: join(home, "AppData", "Roaming"), LOCALAPPDATA: join(home, "AppData", "Local") };
+  const inherited = Object.entries(process.env).filter(([name]) => !/^XDG_\w+_HOME$/.test(name));
+  const filled = Object.entries(own).map(([name, value]) => [name, value && fill(value)]);
+  const all = { ...Object.fromEntries(inherited), ...folders, CODEX_PATH: process.env.CODEX_BIN, BROWSER: "none", ...Object.fromEntries(filled) };
+  return Object.fromEntries(Object.entries(all).filter((entry): entry is [string, string] => typeof entry[1] === "string"));
+}
+
+/**
+ * Another case could take a port that is merely free, before the app does. So each case holds a second port for as long
+ * as it runs, which stands for the first. Both are below those that a system hands out.
+ */
+async function reservePort(): Promise<number> {
+  for (;;) {
+    const port = 20_000 + 10 * randomInt(1000);
+    const lock = await listen(port - 10_000);
+    const trial = lock && (await listen(port));
+    if (trial) return once(trial.close(), "close").then(() => port);
+    lock?.close();
+  }
+}
+
+async function listen(port: number): Promise<Server | undefined> {
+  const server = createServer().unref().listen(port, "127.0.0.1");
+  try {
+    await once(server, "listening");
+    return server;
+  } catch (error) {
+    if (["EADDRINUSE", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
+  }
+}
+
+async function listens(url: string): Promise<boolean> {
+  const { hostname, port, protocol } = new URL(url);
+  const socket = connect(Number(port || (protocol === "https:" ? 443 : 80)), hostname.replace(/^\[|\]$/g, ""));
+  return once(socket, "connect").then(() => true, () => false).finally(() => socket.destroy());
+}
+
+/** A proxy in front of the app listens before the app does. A certificate of its own is the browser's to take. */
+async function answers(url: string): Promise<boolean> {
+  if (url.startsWith("https:")) return listens(url);
+  return fetch(url, { redirect: "manual" }).then(({ status }) => status < 500, () => false);
+}
