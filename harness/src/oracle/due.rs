@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ExpectedView, Violation};
+use super::{ExpectedView, Verdict, Violation};
 use crate::protocol::Rule;
 
 /// The start of a text is enough to find it.
@@ -57,7 +57,8 @@ impl Due {
             },
             Some("messages") => Self { messages: self.messages, ..Self::default() },
             Some("cards" | "asks") => Self { busy: None, messages: Vec::new(), ..self },
-            _ => Self::default(),
+            // An answer that never came may have been clicked wrongly.
+            _ => Self { has_other_card: self.has_other_card && violation.verdict == Verdict::Hang, ..Self::default() },
         }
     }
 }

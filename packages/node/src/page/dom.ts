@@ -11,7 +11,7 @@ export interface Screen {
   shown: Record<Name, string[]>;
   rows: { role: "user" | "agent"; text: string }[];
   /** Those that can be answered. A button is the index of its match, and there may be several. */
-  cards: { index: number; text: string; accept: number[]; decline: number[]; hasOneButtonForBoth: boolean }[];
+  cards: { index: number; text: string; accept: number[]; decline: number[]; option: number[]; hasOneButtonForBoth: boolean }[];
   /** For each of these, the index of its first visible match. */
   first: Record<"input" | "send" | "stop", number>;
   typed: string;
@@ -76,6 +76,7 @@ export function read(matches: Matches): Screen | null {
     text: textOf(card, []),
     accept: buttons(card, "accept"),
     decline: buttons(card, "decline"),
+    option: buttons(card, "option"),
     hasOneButtonForBoth: shown.accept.some((one) => contains(card, one) && shown.decline.includes(one)),
   }));
   const first = (name: Name): number => matches[name].indexOf(shown[name][0]);

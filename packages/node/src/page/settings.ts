@@ -39,6 +39,8 @@ export interface Selectors {
   accept?: string;
   /** The one that says no. */
   decline?: string;
+  /** In a card that asks a question, an option to click before `accept`. A radio button needs none. */
+  option?: string;
 }
 
 /** In `command`, `url`, `env` and `files`, `{port}` is a free port, `{port2}` another, and `{home}` the app's home. */
@@ -79,7 +81,7 @@ export interface PageSettings extends Selectors {
 }
 
 const CAPABILITIES = ["streaming", "asks", "shared", "socket", "deadline", "children", "tokens", "tools", "error", "steps"] as const;
-export const SELECTORS = ["input", "send", "stop", "busy", "user", "agent", "ignore", "card", "accept", "decline"] as const;
+export const SELECTORS = ["input", "send", "stop", "busy", "user", "agent", "ignore", "card", "accept", "decline", "option"] as const;
 export const STEPS = ["reconnect", "reload", "compact", "undo"] as const;
 const OTHERS = ["command", "url", "env", "files", "page", "browser", "newChat", "open", "duringTurn", "can", "look", "lagMs", "probe", "acceptsForSession"];
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Page } from "playwright-core";
 import type { View } from "../app.ts";
 import { lettersOf, type Name, type Screen } from "./dom.ts";
-import { controlsOf, Doubts, type Due, keysOf, list, misfit, type Moment } from "./doubts.ts";
+import { controlsOf, Doubts, type Due, keysOf, list, type Misfit, misfit, type Moment } from "./doubts.ts";
 import { ScreenReader } from "./screen.ts";
 import { Doubt, type PageSettings, type Start, type Steps } from "./settings.ts";
 
@@ -24,6 +24,8 @@ export class User {
   #before?: Moment;
   #hasChat = false;
   #prompt = "";
+  /** The index of the card that was answered last. */
+  #answered?: number;
   /** The settings that have been called into doubt. */
   readonly #doubted = new Set<Name>();
 
@@ -71,10 +73,11 @@ export class User {
   async answer(button: "accept" | "decline", deadline: number): Promise<void> {
     const soon = Math.min(deadline, Date.now() + BUTTON_MS);
     const [asked] = (await this.#screen.read()).cards;
-    if (asked && button === "accept") await this.#fillIn(asked.index, deadline);
+    if (asked && button === "accept") await this.#fillIn(asked, deadline);
     const [card] = (await this.#screen.waitFor(({ cards }) => cards[0]?.[button].length > 0, soon)).cards;
     if (!card?.[button].length) throw this.#doubt(card ? button : "card", "matches nothing in this card", controlsOf(await this.#screen.survey()));
     await this.#click(button, card[button][0], deadline);
+    this.#answered = card.index;
   }
 
   async open(thread: string, deadline: number): Promise<void> {
@@ -111,7 +114,8 @@ export class User {
 
   /** For a case that is about to fail. */
   async inspect(due: Due, deadline: number): Promise<{ doubt?: string; screenshot?: string; text: string }> {
-    const [first] = new Doubts(this.#settings, due, await this.#moment(due), this.#before).inFailure();
+    const now = await this.#moment(due);
+    const [first] = this.#unanswered(due, now) ?? new Doubts(this.#settings, due, now, this.#before).inFailure();
     const picture = await this.#page.screenshot({ type: "jpeg", quality: 75, scale: "css", timeout: timeTo(deadline) }).catch(() => undefined);
     const texts = await Promise.all(this.#page.frames().map((frame) => frame.evaluate(allText).catch(() => "")));
     return { doubt: first?.[1], screenshot: picture?.toString("base64"), text: texts.join("\n") };
@@ -121,10 +125,15 @@ export class User {
     return { screen: await this.#screen.read(), survey: await this.#screen.survey(keysOf(due)) };
   }
 
-  #unsent({ typed, rows }: Screen): [Name, string][] | undefined {
+  #unsent({ typed, rows }: Screen): Misfit[] | undefined {
     if (!this.#prompt || !lettersOf(typed).includes(lettersOf(this.#prompt)) || rows.some(({ role }) => role === "user")) return undefined;
     const advice = this.#settings.send ? "A click on `send` has not sent it." : "If Enter does not send it, name the button in `send`.";
     return [["input", misfit(this.#settings, "input", "still has the prompt", `${advice}\n${controlsOf(this.#before!.survey)}`)]];
+  }
+
+  #unanswered({ hasOtherCard, cards }: Due, { screen, survey }: Moment): Misfit[] | undefined {
+    if (!hasOtherCard || cards > 0 || !screen.cards.some(({ index }) => index === this.#answered)) return undefined;
+    return [["option", `a card is still up after its button was clicked. If it needs a choice first, name one in \`option\`\n  ${controlsOf(survey)}`]];
   }
 
   async #press(name: "send" | "stop", deadline: number): Promise<void> {
@@ -141,9 +150,10 @@ export class User {
   }
 
   /** A field that cannot be filled shows as an `accept` that cannot be pressed. */
-  async #fillIn(index: number, deadline: number): Promise<void> {
+  async #fillIn({ index, option: [option = -1] }: Screen["cards"][number], deadline: number): Promise<void> {
     const card = this.#page.locator(this.#settings.card!).nth(index);
     const options = { timeout: Math.min(BUTTON_MS, timeTo(deadline)) };
+    if (option >= 0) return this.#click("option", option, deadline);
     const radios = card.getByRole("radio");
     if ((await radios.count()) > 0) {
       if ((await card.getByRole("radio", { checked: true }).count()) === 0) await radios.first().click(options).catch(() => undefined);
