@@ -78,6 +78,11 @@ test-apps:
     cargo build --quiet --locked
     node --test --test-concurrency 1 harness/tests/apps/suite.test.ts harness/tests/apps/habits.test.ts harness/tests/apps/failure.test.ts harness/tests/apps/findings.test.ts harness/tests/apps/plans.test.ts
 
+# Test `--acp` and the page driver on the example app: a few cases and bugs, or with WIDE=1 all. It needs Node 22.18 and Chromium
+test-outside *flags: _packages
+    cargo build --quiet --locked
+    node --test --test-concurrency 1 "$@" harness/tests/apps/agent.test.ts harness/tests/apps/page.test.ts
+
 # Test the findings of the example app with two and three bugs, on every case. It takes about an hour
 test-findings *flags:
     cargo build --quiet --locked
@@ -107,18 +112,18 @@ check-python version=sdk: (_python version)
     {{ conform }} check --replay --codex-version {{ pinned }} --expected-failures "harness/drivers/python/expected-$1.txt" \
         -- "target/python/$1/bin/python" harness/drivers/python/driver.py
 
-# Check every example driver, and that real codex gives it the same verdicts. It needs Node 22.18
-clients: (check-python "0.144.4") check-python (_npm "harness/drivers/acp")
-    {{ conform }} check --replay --codex-version {{ pinned }} --expected-failures harness/drivers/acp/expected.txt -- node harness/drivers/acp/driver.ts
+# Check two releases of that SDK, and that real codex gives it the same verdicts
+clients: (check-python "0.144.4") check-python
     for driver in "'$PWD/target/python/0.144.4/bin/python' '$PWD/harness/drivers/python/driver.py'" \
-        "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'" \
-        "node '$PWD/harness/drivers/acp/driver.ts'"; do \
+        "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'"; do \
         DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
     done
 
-# Check codex-acp as a whole app, against its expected failures. Like the next two, it needs Linux and Node 22.18
-check-acp *flags: (_npm "harness/drivers/acp")
-    .ci/real-app --expected-failures harness/drivers/acp/expected-app.txt "$@" -- node "$PWD/harness/drivers/acp/app-driver.ts"
+# Check codex-acp over ACP v2, against its expected failures. Like the next five, it needs Linux and Node 22.18
+check-acp *flags: (_acp "2" flags)
+
+# The same over ACP v1
+check-acp-v1 *flags: (_acp "1" flags)
 
 # Check codex's terminal UI
 check-tui *flags:
@@ -130,6 +135,22 @@ check-tui *flags:
 check-hapi *flags:
     npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
     .ci/real-app --expected-failures harness/drivers/hapi/expected.txt -j 3 --timeout 20 "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
+
+# Check hapi's page, in Chromium
+check-hapi-page *flags: _packages
+    npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
+    .ci/real-app --expected-failures harness/drivers/hapi/expected-page.txt -j 3 --timeout 15 "$@" -- node "$PWD/harness/drivers/hapi/page-driver.ts"
+
+# Check codex-partner's page, in Chromium
+check-partner *flags: _packages
+    python3 -m venv target/python/partner
+    target/python/partner/bin/pip install --quiet codex-partner==0.0.19
+    .ci/real-app --expected-failures harness/drivers/partner/expected.txt -j 3 "$@" \
+        -- node "$PWD/harness/drivers/partner/driver.ts" "$PWD/target/python/partner/bin/codex-partner"
+
+# Check the example app's page: APP_SWITCHES=never-idle just check-page --html report.html
+check-page *flags: _packages
+    {{ conform }} check --app "$@" -- node harness/drivers/app/page/driver.ts
 
 # Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
 bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
@@ -156,7 +177,7 @@ drift old=pinned new="0.177.3" *flags:
     {{ conform }} drift "$@"
 
 # Check formatting, lints and types, in every language
-lint: (_python sdk) (_npm ".") (_npm "harness/drivers/acp") (_npm "harness/drivers/tui")
+lint: (_python sdk) (_npm ".") (_npm "harness/drivers/tui")
     cargo fmt --all --check
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings
@@ -192,6 +213,10 @@ _python version:
     python3 -m venv "target/python/$1"
     "target/python/$1/bin/pip" install --quiet pydantic packaging mypy ruff pytest --no-warn-conflicts
     "target/python/$1/bin/pip" install --quiet --no-deps "openai-codex==$1"
+
+_acp version *flags: (_npm "harness/drivers/acp")
+    .ci/real-app --acp --acp-version "$1" --expected-failures "harness/drivers/acp/expected-v$1.txt" {{ flags }} \
+        -- node "$PWD/harness/drivers/acp/node_modules/.bin/codex-acp"
 
 # The page drivers in this checkout import the two npm packages, as a user's would.
 _packages: (_npm ".")

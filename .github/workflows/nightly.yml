@@ -110,7 +110,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        recipe: [test-suite, test-suite-live, test-findings]
+        recipe: [test-suite, test-suite-live, test-findings, test-outside]
     steps:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
@@ -118,15 +118,15 @@ jobs:
         with:
           node-version: 22
       - run: cargo install --locked just
-      - run: just ${{ matrix.recipe }}
+      - run: WIDE=1 just ${{ matrix.recipe }}
 
   real-apps:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
-        app: [acp, tui, hapi]
+        app: [acp, acp-v1, tui, hapi, hapi-page, partner]
     steps:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
@@ -136,12 +136,14 @@ jobs:
       - run: cargo install --locked just
       # The recipes cut the app off from the network, in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: just check-${{ matrix.app }}
+      - run: just check-${{ matrix.app }} --html report.html
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
           name: failures-${{ matrix.app }}
-          path: conform-failures
+          path: |
+            conform-failures
+            report.html
 
   sessions:
     runs-on: ubuntu-latest

@@ -21,6 +21,7 @@ await servePage({
   card: '[data-hapi-message-role="assistant"]',
   accept: "role=button[name=/^(Yes|Allow|Submit)$/]",
   decline: "role=button[name=/^(Abort|Deny)$/]",
+  option: "button[aria-pressed]",
   // It mends a dropped connection by itself, and resumes a dead chat at the next prompt.
   reconnect: [],
   duringTurn: "queue",

@@ -9,6 +9,9 @@ use codex_conform::fuzzing::Target;
 pub fn cargo_fuzz(verb: &str, target: &Target) -> Command {
     let mut command = Command::new("cargo");
     command.args(["fuzz", verb, "--sanitizer=none", "--no-trace-compares", "--codegen-units=16"]);
+    if !target.needs_harness() {
+        command.arg("--no-default-features");
+    }
     command.arg(target.name);
     command
 }

@@ -58,7 +58,7 @@ impl Scratch {
             output(git.arg("apply").arg(patch.canonicalize()?))?;
         }
         let mut cargo = cargo_fuzz("build", target);
-        cargo.args(["--no-default-features", "--target-dir"]).arg(&self.build);
+        cargo.arg("--target-dir").arg(&self.build);
         output(cargo.env("CARGO_INCREMENTAL", "1").current_dir(&self.checkout))?;
         fs::copy(self.build.join(&self.host).join("release").join(target.name), program)?;
         Ok(())

@@ -17,7 +17,8 @@ pub enum CheckCommand {
     /// They go in conform/ and .github/workflows/, under the current folder. A file that exists is kept.
     #[command(after_help = "Examples:
   codex-conform init
-  codex-conform init --lang python --app")]
+  codex-conform init --lang python --app
+  codex-conform init --web")]
     Init(InitArgs),
     /// Check the reference reducer against scenarios
     ///
@@ -45,11 +46,14 @@ pub enum CheckCommand {
     /// reply"} to the file $CONFORM_RESULT.
     ///
     /// With --app, DRIVER is a whole app. It prints {"conform": "hello", "version": 1, "can": []}, and
-    /// then answers commands such as `send` and `look`, a JSON line each.
+    /// then answers commands such as `send` and `look`, a JSON line each. `init --web` writes one for a web page.
+    ///
+    /// With --acp, DRIVER is an agent of the Agent Client Protocol, and there is nothing to write.
     #[command(after_help = "Examples:
   codex-conform check -- python driver.py
   codex-conform check --expected-failures known.txt --junit report.xml -- node driver.js
   codex-conform check --app -- node driver.ts
+  codex-conform check --acp -- node agent.js
   codex-conform check --codex-version 0.142.5,latest -- python driver.py
   codex-conform check --replay -- python driver.py
   codex-conform check --reducer -- codex-conform reduce -")]
@@ -68,7 +72,7 @@ pub enum CheckCommand {
     /// Search for sessions that break any client, and shrink them
     ///
     /// It changes one real turn in ways that a newer codex legally could, and stops at the first fault.
-    /// With --app it generates whole sessions, and reports each cause once. A finding becomes a
+    /// With --app or --acp it generates whole sessions, and reports each cause once. A finding becomes a
     /// scenario file that `check` runs. DRIVER, and the choice of codex, are as for `check`.
     #[command(after_help = "Examples:
   codex-conform fuzz --seed 7 -- python driver.py

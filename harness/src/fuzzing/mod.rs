@@ -60,6 +60,7 @@ pub struct Target {
     /// Panics if the code under test is wrong on this input.
     pub check: fn(&[u8]),
     recording: fn(&[u8]) -> Option<Recording>,
+    type_name: fn() -> &'static str,
     recheck: fn(&Recording),
     can_spare: fn(&Record<'_>) -> bool,
 }
@@ -76,9 +77,15 @@ impl Target {
             seeds: T::seeds,
             check: |bytes| input::<T>(bytes).iter().for_each(T::check),
             recording: |bytes| input::<T>(bytes)?.recording(),
+            type_name: std::any::type_name::<T>,
             recheck: T::recheck,
             can_spare: T::can_spare,
         }
+    }
+
+    /// Whether it tests the harness. One that tests only the library builds in a fraction of the time.
+    pub fn needs_harness(&self) -> bool {
+        !(self.type_name)().starts_with("codex_projection::")
     }
 
     /// One of [`TARGETS`].

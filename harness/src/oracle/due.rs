@@ -58,7 +58,10 @@ impl Due {
             Some("messages") => Self { messages: self.messages, ..Self::default() },
             Some("cards" | "asks") => Self { busy: None, messages: Vec::new(), ..self },
             // An answer that never came may have been clicked wrongly.
-            _ => Self { has_other_card: self.has_other_card && violation.verdict == Verdict::Hang, ..Self::default() },
+            _ => Self {
+                has_other_card: self.has_other_card && violation.verdict == Verdict::Hang,
+                ..Self::default()
+            },
         }
     }
 }

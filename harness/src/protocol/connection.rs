@@ -9,8 +9,8 @@ use std::{fmt, io};
 
 use codex_projection::wire::MAX_FRAME_BYTES;
 use futures_util::stream::{BoxStream, SplitStream};
-use futures_util::{Sink, SinkExt, StreamExt, sink, stream};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use futures_util::{Sink, SinkExt, StreamExt, sink};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite;
@@ -18,7 +18,7 @@ use tokio_tungstenite::tungstenite::{
     Message, client::IntoClientRequest, http::HeaderMap, protocol::WebSocketConfig,
 };
 
-use super::lines::Lines;
+use super::lines;
 use crate::platform::os;
 
 /// How long to wait before trying a socket again.
@@ -193,13 +193,8 @@ impl Connection {
             writer.write_all((frame + "\n").as_bytes()).await?;
             writer.flush().await.map(|()| writer)
         });
-        let start = (reader, Lines::new(MAX_FRAME_BYTES), vec![0; 1 << 16]);
-        let incoming = stream::unfold(start, |(mut reader, mut lines, mut buffer)| async move {
-            while lines.wants_more() {
-                lines.feed(reader.read(&mut buffer).await.map(|length| &buffer[..length]));
-            }
-            Some((lines.pop()?.ok()?, (reader, lines, buffer)))
-        });
+        let incoming = lines::stream(MAX_FRAME_BYTES, reader)
+            .scan((), |(), line| std::future::ready(line.ok()));
         Self { outgoing: Box::pin(outgoing), incoming: incoming.boxed() }
     }
 

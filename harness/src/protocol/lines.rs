@@ -3,6 +3,8 @@
 use std::{collections::VecDeque, io};
 
 use codex_projection::wire::{Line, LineSplitter};
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// The lines that have come so far.
 pub struct Lines {
@@ -44,6 +46,21 @@ impl Lines {
     pub fn pop(&mut self) -> Option<io::Result<Vec<u8>>> {
         self.ready.pop_front()
     }
+}
+
+/// The lines of `reader`. An error is the last.
+pub fn stream(
+    limit: usize,
+    reader: impl AsyncRead + Send + Unpin + 'static,
+) -> BoxStream<'static, io::Result<Vec<u8>>> {
+    let start = (reader, Lines::new(limit), vec![0; 1 << 16]);
+    let lines = stream::unfold(start, |(mut reader, mut lines, mut buffer)| async move {
+        while lines.wants_more() {
+            lines.feed(reader.read(&mut buffer).await.map(|length| &buffer[..length]));
+        }
+        Some((lines.pop()?, (reader, lines, buffer)))
+    });
+    lines.boxed()
 }
 
 /// The lines that a blocking `read` gives.

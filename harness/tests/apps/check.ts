@@ -11,6 +11,8 @@ import type { TestContext } from "node:test";
 import { needLaterCodex, needRealCodex } from "../../drivers/app/switches.ts";
 
 export const root = join(import.meta.dirname, "../../..");
+/** Whether to run the tests that take long. */
+export const IS_WIDE = Boolean(process.env.WIDE);
 export const binary = join(root, "target/debug/codex-conform");
 const example = withoutTypes(join(root, "harness/drivers/app"));
 export const app = ["node", join(example, "driver.mjs")];
@@ -36,7 +38,7 @@ export interface Case {
   finding: string | null;
   focus?: { frame: string };
   expected: string | null;
-  scene?: { steps: string[]; view: { member: string; expected: string[]; actual: string[]; fault: string | null }[] };
+  scene?: { steps: string[]; acp?: string[]; view: { member: string; expected: string[]; actual: string[]; fault: string | null }[] };
 }
 
 export const isFailure = ({ verdict }: Case): boolean => ["fail", "hang", "crash"].includes(verdict);

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { IS_WIDE } from "./check.ts";
 import { assertGrouped, type Bug, failures } from "./findings.ts";
 
 /** For each bug, cases that it fails, and that the other bugs of its mixture do not. */
@@ -48,7 +49,7 @@ const TRIPLES: Bug[][] = [
   ["decline-accepts", "card-survives-death", "sums-tokens"],
 ];
 
-void describe("on every case, a bug is one finding or two", { skip: !process.env.WIDE }, () => {
+void describe("on every case, a bug is one finding or two", { skip: !IS_WIDE }, () => {
   const namesOf = async (bug: Bug): Promise<[Bug, string[]]> => {
     const failed = await failures([bug], []);
     const own: [Bug, string[]] = [bug, failed.map(({ name }) => name)];

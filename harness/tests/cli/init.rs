@@ -33,6 +33,20 @@ fn it_writes_in_the_language_of_the_project() {
 }
 
 #[test]
+fn for_a_page_it_writes_only_the_settings_and_a_workflow() {
+    let dir = TestFolder::new();
+    dir.write("pyproject.toml", "");
+    init(&dir, &["--web"]).success().stdout(contains("npm install --save-dev playwright-core"));
+    assert_eq!(dir.path("conform").read_dir().unwrap().count(), 1);
+    assert!(dir.read("conform/page-driver.mts").contains("await servePage({"));
+    let workflow = dir.read(".github/workflows/codex-conform-web.yml");
+    assert!(
+        workflow.contains("check --app --markdown")
+            && workflow.contains(" conform/page-driver.mts\n")
+    );
+}
+
+#[test]
 fn it_overwrites_nothing_and_adds_what_is_missing() {
     let dir = TestFolder::new();
     dir.write("conform/client.mts", "mine");

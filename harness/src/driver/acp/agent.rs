@@ -11,7 +11,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use super::editor::Editor;
 use crate::driver::messages::read_json;
@@ -19,6 +18,7 @@ use crate::driver::output::{KEPT_BYTES, Tail};
 use crate::driver::program::copy_of;
 use crate::driver::{Printed, Process};
 use crate::platform::terminal::json_in_ascii;
+use crate::protocol;
 
 /// ACP does not ask an agent to exit at the end of its stdin, so an editor kills it after a while.
 const CLOSING_TIME: Duration = Duration::from_millis(700);
@@ -118,8 +118,7 @@ impl Running {
         command.stdin(Stdio::piped());
         let (mut process, stdout) = Process::start(command)?;
         let mut stdin = process.take_stdin()?;
-        let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_FRAME_BYTES);
-        let mut incoming = FramedRead::new(stdout, codec);
+        let mut incoming = protocol::lines::stream(MAX_FRAME_BYTES, stdout);
         let (sender, mut lines) = mpsc::unbounded_channel::<String>();
         *lock(&shared.lines) = Some(sender);
         shared.change(Editor::connect);
@@ -136,12 +135,10 @@ impl Running {
             while let Some(line) = incoming.next().await {
                 match line {
                     Ok(line) => shared.receive(&line),
-                    Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
-                        let limit = MAX_FRAME_BYTES >> 20;
-                        let doubt = format!("a message of the agent is past our limit of {limit} MiB");
+                    Err(error) => {
+                        let doubt = format!("a line of the agent cannot be read: {error}");
                         shared.change(|editor| editor.doubt = Some(doubt));
                     }
-                    Err(_) => break,
                 }
                 // One read can hold thousands of lines, and other cases share this thread.
                 tokio::task::consume_budget().await;

@@ -71,7 +71,9 @@ impl Editor {
             Action::Interrupt { .. } => vec![Task::Cancel],
             Action::Open { thread, .. } => vec![Task::Find(thread.clone()), Task::Load],
             Action::Reload { chat } if self.version() == Version::V1 && self.view(chat).busy => {
-                return Done::error("ACP v1 has no way to load a session in the middle of its turn");
+                return Done::error(
+                    "ACP v1 has no way to load a session in the middle of its turn",
+                );
             }
             Action::Reload { .. } => vec![Task::Load],
             Action::Archive { .. } => vec![Task::Archive],

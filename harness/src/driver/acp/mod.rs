@@ -10,6 +10,8 @@ mod cards;
 mod editor;
 mod offers;
 mod session;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod v1;
 mod v2;

@@ -9,16 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 
 use super::{Adapter, Attempt, Client};
-use crate::case::Capability;
 use crate::case::script::Script;
+use crate::case::{self, Capability};
 use crate::oracle::Verdict;
 use crate::runner::{Outcome, Trial};
 
-pub struct Concluded {
-    pub outcome: Outcome,
-    /// How far the app has got.
-    pub right_looks: usize,
-}
+/// Its turn lasts long enough for an app that watches the files to notice it there.
+const CONTROL: &str = "slow-approval";
 
 impl Client {
     pub(super) async fn confirm(
@@ -26,30 +23,64 @@ impl Client {
         trial: Trial<'_>,
         script: &Script,
         attempt: Attempt,
-        first: Concluded,
+        first: Outcome,
     ) -> Result<Outcome> {
         let is_page = matches!(self.adapter, Adapter::JsonLines)
             && self.capabilities().contains(&Capability::Inspect);
         // A verdict with a short time-out is confirmed later.
         let is_final = trial.short_timeout.is_none();
-        if !is_page || !is_final || matches!(first.outcome.verdict, Verdict::Pass | Verdict::Skipped) {
-            return Ok(first.outcome);
+        if !is_page || !is_final || matches!(first.verdict, Verdict::Pass | Verdict::Skipped) {
+            return Ok(first);
         }
         let other = Attempt { hides_files: !attempt.hides_files, ..attempt };
-        let run = self.run(trial, script, other).await?;
-        let second = self.conclude(trial, script, other, run).await?;
-        if second.outcome.verdict == Verdict::Pass {
+        let second = self.attempt(trial, script, other).await?;
+        if second.verdict == Verdict::Pass {
             self.hides_files_first.store(other.hides_files, Relaxed);
-            return Ok(second.outcome);
+            return Ok(second);
         }
         let [shown, hidden] = if other.hides_files { [first, second] } else { [second, first] };
-        Ok(if hidden.progress() > shown.progress() { hidden.outcome } else { shown.outcome })
+        if !hidden.verdict.is_failure()
+            || is_same_failure(&shown, &hidden)
+            || self.minds_files(trial).await?
+        {
+            return Ok(hidden);
+        }
+        if !shown.verdict.is_failure() {
+            return Ok(shown);
+        }
+        let [one, another] = [&shown, &hidden].map(Outcome::heading);
+        Ok(Outcome::new(
+            Verdict::Inconclusive,
+            format!("two runs failed in two ways: {one}; and {another}"),
+        ))
+    }
+
+    async fn attempt(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        attempt: Attempt,
+    ) -> Result<Outcome> {
+        let run = self.run(trial, script, attempt).await?;
+        self.conclude(trial, script, attempt, run).await
+    }
+
+    /// Whether the app fails a plain case if it sees the files, and passes if it does not.
+    async fn minds_files(&self, trial: Trial<'_>) -> Result<bool> {
+        let find_out = async || {
+            let scenario = case::built_in(CONTROL)?;
+            let trial = Trial { scenario: &scenario, ..trial };
+            let Ok(script) = self.script(trial).await? else { return Ok(false) };
+            let passes = async |hides_files| {
+                let attempt = Attempt { hides_files, ..Attempt::default() };
+                anyhow::Ok(self.attempt(trial, &script, attempt).await?.verdict == Verdict::Pass)
+            };
+            anyhow::Ok(!passes(false).await? && passes(true).await?)
+        };
+        self.minds_files.get_or_try_init(find_out).await.copied()
     }
 }
 
-impl Concluded {
-    /// What our set-up does to an app comes on top of its bugs: earlier, or in more members of the view.
-    fn progress(&self) -> impl Ord {
-        (self.right_looks, std::cmp::Reverse(self.outcome.symptoms.len()))
-    }
+fn is_same_failure(one: &Outcome, other: &Outcome) -> bool {
+    (one.cause, one.rule, one.symptoms.first()) == (other.cause, other.rule, other.symptoms.first())
 }

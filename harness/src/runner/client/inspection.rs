@@ -30,7 +30,9 @@ impl CaseRun<'_> {
 
     /// The driver could not act, and does not blame its app.
     pub fn doubted(&mut self, doubt: String) -> Stop {
-        if let Some(sample) = &mut self.sample && !doubt.is_empty() {
+        if let Some(sample) = &mut self.sample
+            && !doubt.is_empty()
+        {
             sample.doubts.push(doubt.clone());
         }
         Stop::Inconclusive(doubt)
@@ -38,7 +40,9 @@ impl CaseRun<'_> {
 
     /// If the case is about to fail, this takes a screenshot, and lets the driver call its view into doubt.
     pub async fn inspect_failure(&mut self, stop: &mut Option<Stop>) {
-        if self.sample.is_some() && matches!(stop, Some(Stop::Violation(one)) if !one.is_driver_lost) {
+        if self.sample.is_some()
+            && matches!(stop, Some(Stop::Violation(one)) if !one.is_driver_lost)
+        {
             // The violation stands if this fails too.
             let _ = self.inspect_sample().await;
         }

@@ -33,12 +33,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::OptionFuture;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
 use self::conclusion::FinishedRun;
-use self::confirmation::Concluded;
 use self::inspection::Sample;
 use self::session::Session;
 use self::waits::Waits;
@@ -68,6 +67,7 @@ pub struct Client {
     turns: OnceLock<Mutex<()>>,
     /// The latest case that took two attempts has passed so.
     hides_files_first: AtomicBool,
+    minds_files: OnceCell<bool>,
     waived: Vec<Rule>,
 }
 
@@ -96,6 +96,7 @@ impl Client {
             sample_time: OnceLock::new(),
             turns: OnceLock::new(),
             hides_files_first: AtomicBool::default(),
+            minds_files: OnceCell::new(),
             waived: Vec::new(),
         }
     }
@@ -139,7 +140,8 @@ impl Client {
             Err(unjudged) => return Ok(unjudged),
         };
         let began = Instant::now();
-        let attempt = Attempt { hides_files: self.hides_files_first.load(Relaxed), ..Attempt::default() };
+        let attempt =
+            Attempt { hides_files: self.hides_files_first.load(Relaxed), ..Attempt::default() };
         let mut run = self.run(trial, &script, attempt).await?;
         if let Some(sample) = &run.sample {
             // An app that gets no prompt to codex has nothing more to show.
@@ -161,7 +163,7 @@ impl Client {
         script: &Script,
         mut attempt: Attempt,
         mut run: FinishedRun,
-    ) -> Result<Concluded> {
+    ) -> Result<Outcome> {
         if let Some(learned) = run.chat_input {
             attempt.chat_input = learned;
             run = self.run(trial, script, attempt).await?;
@@ -174,7 +176,7 @@ impl Client {
                 like_case::compare(trial.scenario, &mut run, &usual);
             }
         }
-        Ok(Concluded { right_looks: run.session.right_looks.len(), outcome: run.outcome(trial)? })
+        run.outcome(trial)
     }
 
     /// Or else the outcome of a case that cannot run.

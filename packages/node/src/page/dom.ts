@@ -42,6 +42,8 @@ export interface Survey {
   overlap?: { names: Name[]; path: string };
   /** The transcript is longer than its box. */
   scrolls: boolean;
+  /** It has a button before its first row, as for earlier messages. */
+  hasButtonOnTop: boolean;
   controls: { path: string; isInputOrLabelled: boolean; within: Name[] }[];
 }
 
@@ -100,14 +102,17 @@ export function survey(matches: Matches, keys: string[]): Survey {
   const controls = descendantsOf(document.body).filter((one) => isControl(one) && isShown(one) && isEnabled(one));
   const labelled = controls.filter((one) => one.matches("input, textarea, select") || /\p{L}/u.test(textOf(one, [])));
   const placeOf = (element: Element): Place => {
-    const box = lineageOf(element).find((outer) => labelled.filter((one) => contains(outer, one)).length > 1);
-    return { path: pathOf(element), within: within(element), isShown: isShown(element), isAside: isAside(element), marks: lineageOf(element).flatMap(marksOf), box: box && pathOf(box) };
+    const around = lineageOf(element).find((outer) => labelled.filter((one) => contains(outer, one)).length > 1);
+    return { path: pathOf(element), within: within(element), isShown: isShown(element), isAside: isAside(element), marks: lineageOf(element).flatMap(marksOf), box: around && pathOf(around) };
   };
+  const box = rows.length > 0 ? lineageOf(rows[0]).slice(1).find(isScroller) : undefined;
+  const isOnTop = (one: Element): boolean => rows.every((row) => one.compareDocumentPosition(row) === Node.DOCUMENT_POSITION_FOLLOWING);
   return {
+    hasButtonOnTop: labelled.some((one) => box !== undefined && contains(box, one) && !isAside(one) && isOnTop(one)),
     places: holders.map((all) => all.map(placeOf)),
     isScattered: holders.map((all) => isScattered(rows.filter((row) => all.some((one) => contains(row, one))), shown.input[0])),
     overlap: overlapOf(shown),
-    scrolls: rows.some((row) => lineageOf(row).slice(1).some((box) => isScroller(box) && box.scrollHeight > box.clientHeight + 1)),
+    scrolls: rows.some((row) => lineageOf(row).slice(1).some((outer) => isScroller(outer) && outer.scrollHeight > outer.clientHeight + 1)),
     controls: controls.map((one) => ({ path: controlOf(one), isInputOrLabelled: labelled.includes(one) && !isAside(one), within: within(one) })),
   };
 }

@@ -130,7 +130,11 @@ export class Doubts {
     if (elsewhere.every((places) => places.length > 0)) {
       return [this.#misfit(name, "misses a message", `${quote(text)} stands${elsewhere[0].some(({ isShown }) => isShown) ? "" : ", hidden,"} in:${list(elsewhere[0].map(({ path }) => path))}`)];
     }
-    return this.#now.survey.scrolls ? [this.#misfit(name, "misses a message", `${quote(text)} may be out of sight: a page need not draw what is scrolled away.`)] : [];
+    const { scrolls, hasButtonOnTop } = this.#now.survey;
+    const isOldest = missing.every((one, index) => one.text === this.#due.messages[index].text);
+    if (scrolls || (isOldest && hasButtonOnTop)) return [this.#misfit(name, "misses a message", `${quote(text)} may be out of sight: a page need not draw all of a long transcript.`)];
+    const isTyped = missing.every((one) => one.role === "user" && lettersOf(this.#now.screen.typed).includes(lettersOf(one.text)));
+    return isTyped ? [this.#misfit(name, "misses a message", `${quote(text)} is back in the input.`)] : [];
   }
 
   /** A sub-agent's text is set apart if it is in some box that none of the chat's own messages is in. */
