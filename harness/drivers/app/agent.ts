@@ -31,6 +31,8 @@ const asked = new Map<number, { card: Frame; chat: Thread }>();
 /** In v1, what ends the call of each chat's prompt. */
 const prompts = new Map<Thread, () => void>();
 const chats = new Map<string, Thread>();
+/** Those that the editor has yet to load. */
+const forks = new Map<string, Thread>();
 let version = 1;
 let nextId = 0;
 
@@ -69,10 +71,11 @@ function ask(chat: Thread): void {
   }
   for (const card of cards.filter((card) => [...asked.values()].every((one) => one.card !== card))) {
     const id = nextId++;
-    const title = textOf(card, app.thread(card.params?.threadId).tools.all);
+    const thread = app.thread(card.params?.threadId);
+    const title = textOf(card, thread.tools.all);
     const options = [{ optionId: "yes", name: "Yes", kind: "allow_once" }, { optionId: "no", name: "No", kind: "reject_once" }];
     asked.set(id, { card, chat });
-    write({ id, method: "session/request_permission", params: { sessionId: idOf(chat), options, title, toolCall: { toolCallId: `card-${id}`, title } } });
+    write({ id, method: "session/request_permission", params: { sessionId: idOf(IS_PLAIN ? chat : thread), options, title, toolCall: { toolCallId: `card-${id}`, title } } });
   }
 }
 
@@ -94,7 +97,7 @@ function prompt({ sessionId, prompt: [{ text }] }: Message["params"]): object | 
 }
 
 async function load({ sessionId }: Message["params"]): Promise<object> {
-  const chat = chats.get(sessionId) ?? newChat();
+  const chat = chats.get(sessionId) ?? forks.get(sessionId) ?? newChat();
   if (!chat.id) app.open(chat, sessionId.slice(PREFIX.length));
   await (chats.delete(sessionId) ? app.reload(chat) : app.load(chat));
   attach(chat);
@@ -119,7 +122,8 @@ const methods: Record<string, ((params: Message["params"]) => unknown) | undefin
   async "session/fork"({ sessionId }) {
     const copy = newChat();
     await menu.fork(chats.get(sessionId)!, copy);
-    return attach(copy);
+    forks.set(idOf(copy), copy);
+    return { sessionId: idOf(copy) };
   },
   "session/load": load,
   "session/resume": load,

@@ -33,6 +33,7 @@ export class Updates {
 
   take(): object[] {
     const { rows, tools, steps } = this.#thread;
+    this.#followHistory();
     const updates = [...rows.flatMap((row) => this.#message(row)), ...this.#removed()];
     for (const [index, { status, text }] of tools.rows.entries()) {
       const isFirst = this.#version === 1 && !this.#sent.has(`tool-${index}`);
@@ -42,6 +43,16 @@ export class Updates {
     const entries = steps.map(({ text, done }) => ({ content: text, priority: "medium", status: done ? "completed" : "pending" }));
     const plan = this.#version === 1 ? { sessionUpdate: "plan", entries } : { sessionUpdate: "plan_update", plan: { type: "items", planId: "steps", entries } };
     return this.#isNew("plan", entries) ? [...updates, plan] : updates;
+  }
+
+  /** History puts new rows in the place of those that it has too. */
+  #followHistory(): void {
+    const { rows } = this.#thread;
+    const kept = new Set(rows);
+    for (const [old, sent] of [...this.#rows].filter(([row]) => !kept.has(row))) {
+      const twin = rows.find((row) => !this.#rows.has(row) && row.turn === old.turn && row.role === old.role && row.text.startsWith(old.text));
+      if (twin && this.#rows.delete(old)) this.#rows.set(twin, sent);
+    }
   }
 
   #message(row: Row): object[] {

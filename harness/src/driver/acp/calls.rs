@@ -341,7 +341,12 @@ impl Editor {
             v2::add_commands(&commands, &self.offers);
         }
         self.offers.add_session(&id);
+        let has_history = self.sessions.get(&id).and_then(Session::latest_reply).is_some();
         let chat = self.chat(name);
+        // A fork may have come with its history.
+        if has_history && matches!(chat.tasks.front(), Some(Task::Load)) {
+            chat.tasks.pop_front();
+        }
         chat.session = Some(id);
         chat.is_loading = false;
     }

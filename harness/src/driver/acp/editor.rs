@@ -63,6 +63,11 @@ impl Editor {
         let tasks = match action {
             Action::Answer { chat, with } => return self.answer(chat, *with),
             _ if self.loss().is_some() => return Done::error(self.loss().unwrap_or_default()),
+            Action::Reload { chat } | Action::Compact { chat } | Action::Review { chat, .. }
+                if self.version() == Version::V1 && self.view(chat).busy =>
+            {
+                return Done::error("in ACP v1, a session can only be canceled during its turn");
+            }
             Action::Send { text, .. } | Action::Steer { text, .. } => {
                 vec![Task::Prompt(text.clone())]
             }
@@ -70,14 +75,9 @@ impl Editor {
             Action::Review { text, .. } => vec![Task::Prompt(format!("/review {text}"))],
             Action::Interrupt { .. } => vec![Task::Cancel],
             Action::Open { thread, .. } => vec![Task::Find(thread.clone()), Task::Load],
-            Action::Reload { chat } if self.version() == Version::V1 && self.view(chat).busy => {
-                return Done::error(
-                    "ACP v1 has no way to load a session in the middle of its turn",
-                );
-            }
             Action::Reload { .. } => vec![Task::Load],
             Action::Archive { .. } => vec![Task::Archive],
-            // A fork comes with no history.
+            // A fork need not come with its history.
             Action::Fork { chat, .. } => vec![Task::Fork(chat.clone()), Task::Load],
             _ => return Done::error("ACP has no way to do that"),
         };

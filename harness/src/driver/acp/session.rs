@@ -169,7 +169,10 @@ impl Session {
     /// History need not have a message that is still being streamed, and its next chunk may go on from where it was.
     pub fn end_history(&mut self) {
         let Some(row) = self.cut_off.take() else { return };
-        if row.role == Role::Agent && self.rows.iter().all(|other| other.origin != row.origin) {
+        let mut latest = self.rows.iter().rev().take_while(|other| other.role != Role::User);
+        let is_there =
+            latest.any(|other| other.origin == row.origin || other.text.starts_with(&row.text));
+        if row.role == Role::Agent && !is_there {
             self.rows.push(row);
         }
     }

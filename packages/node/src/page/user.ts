@@ -57,6 +57,8 @@ export class User {
     this.#before ??= { screen, survey: await this.#screen.survey() };
 
     const box = this.#page.locator(this.#settings.input).nth(screen.first.input);
+    // A rich editor makes its own of a blank line, and in another way for each way to put one in.
+    if (text.includes("\n") && !input[0].startsWith("textarea")) throw this.#doubt("input", "is no textarea", "A prompt of several lines cannot be typed in it exactly.");
     await box.fill(text, { timeout: timeTo(deadline) }).catch((error: unknown) => {
       throw isFirst ? this.#doubt("input", "cannot be typed in", firstLineOf(error)) : new Error("the input is disabled");
     });
