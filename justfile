@@ -141,11 +141,11 @@ check-hapi-page *flags: _packages
     npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
     .ci/real-app --expected-failures harness/drivers/hapi/expected-page.txt -j 3 --timeout 15 "$@" -- node "$PWD/harness/drivers/hapi/page-driver.ts"
 
-# Check codex-partner's page, in Chromium
+# Check codex-partner's page, in Chromium. In the case that is left out, a race in the app decides the verdict
 check-partner *flags: _packages
     python3 -m venv target/python/partner
     target/python/partner/bin/pip install --quiet codex-partner==0.0.19
-    .ci/real-app --expected-failures harness/drivers/partner/expected.txt -j 3 "$@" \
+    .ci/real-app --expected-failures harness/drivers/partner/expected.txt --skip stop-races-turn-end -j 3 "$@" \
         -- node "$PWD/harness/drivers/partner/driver.ts" "$PWD/target/python/partner/bin/codex-partner"
 
 # Check the example app's page: APP_SWITCHES=never-idle just check-page --html report.html

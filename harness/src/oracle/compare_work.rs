@@ -38,7 +38,7 @@ pub fn asks(expected: Option<&ExpectedAsks>, view: &View) -> MemberComparison {
 pub fn error(expected: Option<&ExpectedError>, view: &View) -> MemberComparison {
     let wanted = expected.map(|expected| match expected {
         ExpectedError::Reason(reason) => vec![Cell::text(Some(&reason.text))],
-        ExpectedError::Null => vec![Cell::text(None)],
+        ExpectedError::Null(_) => vec![Cell::text(None)],
         ExpectedError::NoneOf(_) => vec![Cell::word("none of an earlier turn")],
     });
     let violation = expected.and_then(|expected| expected.violation(view.error.as_deref()));

@@ -10,13 +10,13 @@ import { bugs } from "../../drivers/app/switches.ts";
 import { agent, assertPasses, assertVerdicts, binary, check, IS_WIDE, isFailure, onReplay } from "./check.ts";
 
 const plain = [...agent, "--plain"];
-const CASES = ["command-declined", "failed-turn", "interrupt", "resumed-twice", "reload", "fork", "two-chats-apart", "review", "exit-at-initialize"];
+const CASES = ["command-declined", "failed-turn", "interrupt", "resumed-twice", "reload", "fork", "two-chats-apart", "review", "exit-at-initialize", "exit-after-error"];
 const ONLY_V2 = ["final-text-differs", "turn-for-a-goal", "steer-mid-message", "concurrent-children", "list-of-chats"];
-const BUGS = ["spinner-stays-on-failure", "tool-spins-after-stop"] as const;
+const BUGS = ["spinner-stays-on-failure", "failed-tool-is-done"] as const;
 const MORE_BUGS = [
   ...(["never-idle", "ends-at-error", "spinner-survives-death", "appends-completed-text", "drops-child-cards", "decline-accepts", "escapes-twice"] as const),
-  ...(["child-ends-parent", "failed-tool-is-done", "drops-mcp-calls", "cards-name-nothing", "plans-add-up", "error-has-no-reason", "fork-starts-empty"] as const),
-  ...(["ignores-unknown-requests", "no-resume", "first-page-only", "failure-is-success", "leaves-server"] as const),
+  ...(["child-ends-parent", "drops-mcp-calls", "cards-name-nothing", "plans-add-up", "error-has-no-reason", "fork-starts-empty"] as const),
+  ...(["ignores-unknown-requests", "first-page-only", "failure-is-success", "leaves-server"] as const),
 ];
 
 void test("over v2 the example passes", async (context) => {

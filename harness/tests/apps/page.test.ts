@@ -32,7 +32,7 @@ function withSettings(settings: string, flags = ["plain-turn"], APP_SWITCHES = "
 }
 
 void test("the page passes", async (context) => {
-  if (IS_WIDE) return assertVerdicts(context, "page", await check(["--app", "--repeat", "1"], page));
+  if (IS_WIDE) return assertVerdicts(context, "page", await check(["--app", "--codex-version", "0.177.3", "--repeat", "1"], page));
   assertPasses(await check(["--app", "command-declined", "interrupt", "resumed-twice"], page));
 });
 
@@ -64,6 +64,7 @@ const MORE_MISFITS: typeof MISFITS = [
   ['user: "div["', /`user` \(div\[\) is no selector/],
   ['newChat: "#new"', /`newChat` cannot click #new/],
   ['send: "header"', /`input` .* still has the prompt/],
+  ['url: "http://127.0.0.1:{port}/chat"', /`url` .* has the status 404\n.*\n +It is at http/],
   ['inputs: "textarea"', /there is no setting `inputs`/],
   ['command: "echo no such script; exit 3"', /`command` has ended \(exit code 3\).*\n.*\n +no such script/],
   ['browser: "no-such-browser"', /there is no browser no-such-browser/],
@@ -103,6 +104,10 @@ void describe("what the samples did not have may be drawn in another way, and ac
       assert.match(cases[0].detail, pattern);
     });
   }
+});
+
+void test("an address that the app prints is taken from there", { skip: !IS_WIDE }, async () => {
+  assertPasses((await withSettings("url: /http:\\S+/")).cases);
 });
 
 void test("with a fixed port, the cases run one after another", { skip: !IS_WIDE }, async () => {

@@ -74,6 +74,27 @@ fn a_failure_that_does_not_come_again_is_no_finding() {
 }
 
 #[test]
+fn no_probe_is_sent_once_a_sample_has_shown_it_as_a_card() {
+    let dir = TestFolder::new();
+    // The app never hears of the probe, and shows a card from then on.
+    dir.write("codex.sh", "#!/bin/sh\n\"$REAL\" \"$@\" | sed -u -e '/conform.checkpoint/{' -e \"w $CODEX_HOME/probe\" -e 'd;}'");
+    let card = r#"while read -r line; do [ -s "$CODEX_HOME/probe" ] && card=1; printf '%s\n' "$line" | sed "s/\"cards\":0/\"cards\":${card:-0}/"; done"#;
+    let driver = inspecting(&dir, "members=", "").join(" ");
+    let start =
+        format!("chmod +x codex.sh; REAL=$CODEX_BIN CODEX_BIN=./codex.sh {driver} | {card}");
+    check(&dir, &[&QUICK[..], &["plain-turn"]].concat(), &["sh", "-c", &start]).success();
+}
+
+#[test]
+fn a_warning_may_stand_where_errors_do() {
+    for (error, code) in [("Model metadata for `mock-model` not found.", 0), ("It broke.", 1)] {
+        let dir = TestFolder::new();
+        let driver = altered(&dir, &format!(r#"s/"error":null/"error":"{error}"/"#));
+        check(&dir, &[&QUICK[..], &["plain-turn"]].concat(), &driver).code(code);
+    }
+}
+
+#[test]
 fn a_program_that_is_no_agent_is_told_so_once() {
     let refusal = r#"read -r _; echo '{"jsonrpc":"2.0","id":0,"error":{"code":-32000,"message":"Log in."}}'; cat"#;
     let future =

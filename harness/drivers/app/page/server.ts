@@ -39,4 +39,4 @@ createServer((request, response) => {
   if (codex) return void request.on("end", () => response.end()).pipe(codex.stdin, { end: false });
   const text = pathname.startsWith("/lib/") ? read(basename(pathname), import.meta.resolve("codex-projection")) : FILES[pathname]?.();
   response.writeHead(text ? 200 : 404, { "content-type": pathname === "/" ? "text/html" : "text/javascript" }).end(text);
-}).listen(Number(PORT), "127.0.0.1");
+}).listen(Number(PORT), "127.0.0.1", () => console.log(`It is at http://127.0.0.1:${PORT}`));

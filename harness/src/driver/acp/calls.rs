@@ -281,7 +281,11 @@ impl Editor {
             }
             (Call::List, result) => self.take_page(result),
             (Call::Create(name), Ok(result)) => self.take_session(&name, result),
-            (Call::Load(name, _), Ok(_)) => self.chat(&name).is_loading = false,
+            (Call::Load(name, _), Ok(_)) => {
+                self.chat(&name).is_loading = false;
+                let session = self.session(&name);
+                session.is_from_history = !session.is_running;
+            }
             (Call::Load(name, Some(before)), Err(why)) => {
                 *self.session(&name) = *before;
                 self.give_up(&name, &why);
@@ -341,7 +345,7 @@ impl Editor {
             v2::add_commands(&commands, &self.offers);
         }
         self.offers.add_session(&id);
-        let has_history = self.sessions.get(&id).and_then(Session::latest_reply).is_some();
+        let has_history = self.sessions.get(&id).and_then(Session::replies).is_some();
         let chat = self.chat(name);
         // A fork may have come with its history.
         if has_history && matches!(chat.tasks.front(), Some(Task::Load)) {

@@ -106,12 +106,13 @@ impl Editor {
             let child = self.sessions.get(id);
             ChildView {
                 busy: child.is_some_and(|child| child.is_running),
-                text: child.and_then(Session::latest_reply),
+                text: child.and_then(Session::replies),
             }
         };
         View {
             busy: session.is_running || is_waiting,
             outcome: session.outcome,
+            omits_outcome: session.is_from_history,
             messages: Some(messages),
             cards: Some(asks.len()),
             asks: Some(asks),

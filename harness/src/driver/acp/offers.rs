@@ -35,7 +35,6 @@ struct Known {
     sessions: Vec<String>,
     /// A session's id is not that of its thread.
     has_own_ids: bool,
-    shows_probes: bool,
     is_complete: bool,
 }
 
@@ -82,10 +81,14 @@ impl Offers {
         }
     }
 
-    /// After a sample with no request of codex in it, on these threads.
-    pub fn review_plain_turn(&self, is_thread: impl Fn(&str) -> bool) {
+    /// Says whether it had been offered.
+    pub fn take_back(&self, capability: Capability) -> bool {
+        self.known().can.remove(&capability)
+    }
+
+    /// Finds out whether the sessions so far have the ids of their threads.
+    pub fn compare_ids(&self, is_thread: impl Fn(&str) -> bool) {
         let mut known = self.known();
-        known.shows_probes = known.can.remove(&Capability::Cards);
         known.has_own_ids = !known.sessions.iter().any(|session| is_thread(session));
     }
 
@@ -122,7 +125,7 @@ impl Offers {
             Some(Version::V1) => &[Blindness::RetractedText, Blindness::UnaskedTurn][..],
             _ => &[],
         };
-        Hello { can, shows_probes: known.shows_probes, blindness, ..Hello::default() }
+        Hello { can, blindness, ..Hello::default() }
     }
 
     /// Completes "it needs `X`, ".

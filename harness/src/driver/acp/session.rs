@@ -26,6 +26,8 @@ pub struct Session {
     pub children: Vec<String>,
     pub is_running: bool,
     pub outcome: Option<TurnStatus>,
+    /// No turn has ended since its history was loaded. An agent that has just started may know less of the last one than the editor did.
+    pub is_from_history: bool,
     /// What the agent has said of trouble in the latest turn.
     pub errors: Vec<String>,
 }
@@ -144,6 +146,7 @@ impl Session {
             self.turn_start = self.rows.len();
         }
         self.is_running = true;
+        self.is_from_history = false;
     }
 
     pub fn end_turn(&mut self, outcome: Option<TurnStatus>) {
@@ -154,6 +157,7 @@ impl Session {
 
     pub fn fail(&mut self, why: &str) {
         self.errors.push(why.into());
+        self.is_from_history = false;
         self.end_turn(Some(TurnStatus::Error));
     }
 
@@ -189,9 +193,11 @@ impl Session {
         self.rows.iter().filter(|row| !row.text.is_empty()).map(shown).collect()
     }
 
-    pub fn latest_reply(&self) -> Option<String> {
-        let reply = self.rows.iter().rfind(|row| row.role == Role::Agent && !row.text.is_empty());
-        reply.map(|row| row.text.clone())
+    /// All that the agent has said. None until it has said something.
+    pub fn replies(&self) -> Option<String> {
+        let rows = self.rows.iter().filter(|row| row.role == Role::Agent && !row.text.is_empty());
+        let texts = Vec::from_iter(rows.map(|row| row.text.as_str()));
+        if texts.is_empty() { None } else { Some(texts.join("\n")) }
     }
 
     /// An agent may give the reason for a failure as a message.

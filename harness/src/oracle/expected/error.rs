@@ -13,7 +13,8 @@ use crate::protocol::Rule;
 pub enum ExpectedError {
     /// It has this message.
     Reason(Subject),
-    Null,
+    /// None, but for codex's warnings, which a screen may show in the same box.
+    Null(Vec<Subject>),
     /// Any of the app's own, but none of these.
     NoneOf(Vec<Subject>),
 }
@@ -33,7 +34,8 @@ impl ExpectedError {
         // 0.142.5 reads a failed turn back as completed.
         if status == "completed" && turn.error.is_none() {
             if !may_have_raised(chat, turn) && chat.model.broken_at < turn.began_at {
-                return Some(Self::Null);
+                let warnings = chat.model.warnings.iter().map(|one| Subject::new([one.as_str()]));
+                return Some(Self::Null(warnings.collect()));
             }
             let old =
                 earlier.iter().chain(&chat.thread.undone).filter_map(|turn| turn.error.as_deref());
@@ -60,7 +62,12 @@ impl ExpectedError {
                     reason.quoted()
                 )
             }
-            Self::Null if !words.is_empty() => stale(),
+            Self::Null(warnings)
+                if warnings.iter().any(|one| one.is_unmistakably_named_by(&words)) =>
+            {
+                return None;
+            }
+            Self::Null(_) if !words.is_empty() => stale(),
             Self::NoneOf(old) if old.iter().any(|one| one.is_unmistakably_named_by(&words)) => {
                 stale()
             }

@@ -51,6 +51,8 @@ pub struct SessionModel {
     pub setbacks: Vec<Tick>,
     /// The messages of codex's errors and warnings.
     pub notices: BTreeSet<String>,
+    /// Those that are no errors.
+    pub warnings: BTreeSet<String>,
     /// From when the app has cause to stop a turn unasked: its server is silent, or it is being closed.
     pub may_stop_from: Option<Tick>,
     /// When the server last sent a frame, in the recording's time.
@@ -145,6 +147,8 @@ impl SessionModel {
         if paired.from == Side::Server {
             if !method.streams() {
                 self.notices.extend(notices_in(&frame).map(Into::into));
+                let warning = ["message", "summary"].map(|member| frame["params"][member].as_str());
+                self.warnings.extend(warning.into_iter().flatten().map(Into::into));
             }
             if !is_aside {
                 self.heard_at = Duration::from_micros(paired.record.t);

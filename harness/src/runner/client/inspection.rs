@@ -11,6 +11,8 @@ pub struct Sample {
     /// Each way in which the driver does not fit its app.
     pub doubts: Vec<String>,
     pub has_had_a_card: bool,
+    /// A card was up while only a probe was open.
+    pub shows_probes: bool,
 }
 
 impl CaseRun<'_> {
@@ -21,7 +23,10 @@ impl CaseRun<'_> {
             let wait = self.waits.silence;
             let inspection = self.driver.inspect(&chat, &due, Purpose::Sample, wait).await?;
             let view = self.view_of(&chat).await?;
+            let is_only_probed =
+                self.control.is_probing() && self.model().requests.cards.is_empty();
             let sample = self.sample.get_or_insert_default();
+            sample.shows_probes |= is_only_probed && view.cards > Some(0);
             sample.doubts.extend(inspection.doubt);
             sample.has_had_a_card |= view.cards > Some(0);
         }

@@ -68,6 +68,8 @@ pub struct Client {
     /// The latest case that took two attempts has passed so.
     hides_files_first: AtomicBool,
     minds_files: OnceCell<bool>,
+    /// The first sample has shown that the app would show a probe to its user.
+    shows_probes: AtomicBool,
     waived: Vec<Rule>,
 }
 
@@ -97,6 +99,7 @@ impl Client {
             turns: OnceLock::new(),
             hides_files_first: AtomicBool::default(),
             minds_files: OnceCell::new(),
+            shows_probes: AtomicBool::default(),
             waived: Vec::new(),
         }
     }
@@ -236,6 +239,9 @@ impl Client {
         let words = Vec::from_iter(lacking.iter().map(Capability::to_string));
         Some(match &self.adapter {
             Adapter::OneTurn => format!("it needs --can {}", words.join(",")),
+            Adapter::JsonLines if self.can.get()?.contains(&Capability::Inspect) => {
+                format!("it needs `{}` in the driver's settings", words.join("` and `"))
+            }
             Adapter::JsonLines => {
                 format!("it needs `{}` in the driver's hello", words.join("` and `"))
             }
@@ -353,6 +359,7 @@ impl Client {
         if let Err(stop) = run.greet().await {
             return Err(whole_case::without_hello(run, script, stop));
         }
+        run.hello.shows_probes |= self.shows_probes.load(Relaxed);
         if run.hello.runs_alone {
             self.turns.get_or_init(Mutex::default);
         }

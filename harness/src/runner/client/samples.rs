@@ -1,6 +1,8 @@
 //! The sessions that come before the first case, for a driver that uses its app from outside. They are not
 //! judged. They show whether a page's selectors fit it, and what an agent offers.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use anyhow::{Result, bail};
 use codex_projection::Body;
 use futures_util::future::try_join_all;
@@ -24,10 +26,14 @@ impl Client {
             Vec::from_iter(first.sample.iter().flat_map(|sample| sample.doubts.clone()));
         let has_turn = first.session.model.inputs().next().is_some();
         let mut names = &[APPROVAL][..usize::from(has_turn)];
+        let mut shows_probes = first.sample.as_ref().is_some_and(|sample| sample.shows_probes);
         if let Adapter::Acp(offers) = &self.adapter {
-            offers.review_plain_turn(|id| first.session.model.threads.contains_key(id));
+            offers.compare_ids(|id| first.session.model.threads.contains_key(id));
+            // Codex has asked nothing in a plain turn.
+            shows_probes = offers.take_back(Capability::Cards);
             names = &OF_AN_AGENT;
         }
+        self.shows_probes.store(shows_probes, Relaxed);
         let runs = try_join_all(names.iter().map(|name| self.sample(trial, name))).await?;
         for (name, run) in names.iter().zip(runs) {
             let Some(run) = run else { continue };

@@ -104,18 +104,18 @@ export class Doubts {
     if (!this.#settings.card) return [];
     if (this.#due.cards === 0) {
       // One that stays after its answer is the app's fault.
-      const isUnasked = card && (this.#before?.screen.cards.length || /conform\W*checkpoint/i.test(card.text));
-      const advice = "If the app shows a request that it does not know as a card, set `probe: false`.";
-      return isUnasked ? [this.#misfit("card", "matches too much", `It matches this, and nothing was asked:${list([shown.card[0]])}\n${advice}`)] : [];
+      return card && this.#before?.screen.cards.length ? [this.#misfit("card", "matches too much", `It matched this before the first prompt:${list([shown.card[0]])}`)] : [];
     }
     const [asked = []] = this.#now.survey.places.slice(this.#due.messages.length, -1);
     const where = asked.length > 0 ? `The command stands, with buttons, in:${list(asked.map(({ box, path }) => box ?? path))}\n` : "";
     if (shown.card.length === 0) return [this.#misfit("card", "matches nothing during an approval", where + this.#newControls())];
-    if (cards.length > 1) return [this.#misfit("card", "matches too much", `It matches these, for one approval:${list(shown.card)}`)];
+    if (cards.length > 1) return [this.#misfit("card", "matches too much", `It matches ${cards.length} cards, for one approval:${list(cards.map(({ text }) => quote(text)))}`)];
     const buttons = (["accept", "decline"] as const).flatMap((name): Misfit[] => {
       const count = card?.[name].length ?? 0;
       if (count === 0) return [this.#misfit(name, "matches nothing inside `card`", this.#newControls())];
-      return count > 1 || (name === "decline" && card.hasOneButtonForBoth) ? [this.#misfit(name, "matches too much", this.#newControls())] : [];
+      const matched = this.#now.survey.controls.filter(({ within }) => within.includes(name) && within.includes("card"));
+      const isWide = count > 1 || (name === "decline" && card.hasOneButtonForBoth);
+      return isWide ? [this.#misfit(name, "matches too much", `It must match one button of its own, and matches:${listControls(matched)}`)] : [];
     });
     return [...buttons, ...this.#asks()];
   }

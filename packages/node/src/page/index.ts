@@ -31,7 +31,7 @@ export async function servePage(settings: PageSettings): Promise<never> {
   // The first command tells of it.
   opening.catch(() => undefined);
 
-  const hello = { can: capabilities(settings), lagMs: settings.lagMs ?? LAG_MS, probe: settings.probe, parallel: AppProcess.hasOwnPort(settings), closes: false };
+  const hello = { can: capabilities(settings), lagMs: settings.lagMs ?? LAG_MS, parallel: AppProcess.hasOwnPort(settings), closes: false };
   await serve(hello, async (command: Command) => {
     const waitMs = command.waitMs * SHARE;
     const deadline = Date.now() + waitMs;
@@ -66,7 +66,8 @@ async function open(settings: PageSettings, app: AppProcess, scratch: string): P
     const start = await app.start(scratch);
     const page = await (settings.page ? settings.page(start) : start.newPage());
     if (typeof page?.locator !== "function") throw new Doubt("`page` must return a page of Playwright");
-    if (!settings.page) await page.goto(start.url, { timeout: 0 });
+    const response = settings.page ? undefined : await page.goto(start.url, { timeout: 0 });
+    if (response && !response.ok()) throw new Doubt(`\`url\` (${start.url}) has the status ${response.status()}${app.output}`);
     return new User(page, settings, start);
   } catch (error) {
     throw error instanceof Doubt ? error : new Doubt(`the app's page cannot be opened: ${firstLineOf(error)}${app.output}`);

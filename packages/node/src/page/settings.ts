@@ -47,8 +47,8 @@ export interface Selectors {
 export interface PageSettings extends Selectors {
   /** Starts the app, in a shell. Several run side by side. */
   command?: string | readonly string[];
-  /** Where the app then is. With a fixed port, the cases run one after another. */
-  url?: string;
+  /** Where the app then is, or a pattern for the address that it prints. With a fixed port, the cases run one after another. */
+  url?: string | RegExp;
   env?: Record<string, string | undefined>;
   /** Texts to put in the home first, by their paths in it. */
   files?: Record<string, string>;
@@ -74,8 +74,6 @@ export interface PageSettings extends Selectors {
   look?(page: Page): Partial<View> | Promise<Partial<View>>;
   /** How long after reading a frame the app has drawn it. By default it is 300 ms. */
   lagMs?: number;
-  /** False if the app shows a request that it does not know as a card. */
-  probe?: boolean;
   /** If the only button that says yes does so for the whole session. */
   acceptsForSession?: boolean;
 }
@@ -83,7 +81,7 @@ export interface PageSettings extends Selectors {
 const CAPABILITIES = ["streaming", "asks", "shared", "socket", "deadline", "children", "tokens", "tools", "error", "steps"] as const;
 export const SELECTORS = ["input", "send", "stop", "busy", "user", "agent", "ignore", "card", "accept", "decline", "option"] as const;
 export const STEPS = ["reconnect", "reload", "compact", "undo"] as const;
-const OTHERS = ["command", "url", "env", "files", "page", "browser", "newChat", "open", "duringTurn", "can", "look", "lagMs", "probe", "acceptsForSession"];
+const OTHERS = ["command", "url", "env", "files", "page", "browser", "newChat", "open", "duringTurn", "can", "look", "lagMs", "acceptsForSession"];
 
 /** The settings do not fit the app, or may not. That is never held against the app. */
 export class Doubt extends Error {}

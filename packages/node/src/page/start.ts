@@ -7,12 +7,15 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Server } from "node:net";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
 import { newPage } from "./browser.ts";
 import { Doubt, type PageSettings, type Start } from "./settings.ts";
 
 const PORT = /\{port\d*\}/g;
 const POLL_MS = 100;
-const OUTPUT_CHARS = 1500;
+/** Of the end of what the app has printed. */
+const KEPT_CHARS = 100_000;
+const SHOWN_CHARS = 1500;
 
 export class AppProcess {
   readonly #settings: PageSettings;
@@ -25,13 +28,13 @@ export class AppProcess {
   }
 
   /** Whether two copies can run at once. */
-  static hasOwnPort({ url }: PageSettings): boolean {
-    return typeof url !== "string" || url.includes("{port");
+  static hasOwnPort({ url, command, env }: PageSettings): boolean {
+    return url === undefined || JSON.stringify(typeof url === "string" ? url : [command, env]).includes("{port");
   }
 
   /** The end of what it has printed. */
   get output(): string {
-    return this.#output.trim() ? `\nThe app has printed:\n${this.#output.trim().replace(/^/gm, "  ")}` : "";
+    return this.#output.trim() ? `\nThe app has printed:\n${stripVTControlCharacters(this.#output).slice(-SHOWN_CHARS).trim().replace(/^/gm, "  ")}` : "";
   }
 
   /** It returns once the app answers at its address. */
@@ -47,14 +50,15 @@ export class AppProcess {
       mkdirSync(dirname(join(home, path)), { recursive: true });
       writeFileSync(join(home, path), fill(text));
     }
-    const start: Start = { url: fill(url), home, env: environment({ PORT: "{port}", ...env }, home, fill), newPage: () => newPage(this.#settings.browser, scratch) };
+    const start: Start = { url: typeof url === "string" ? fill(url) : "", home, env: environment({ PORT: "{port}", ...env }, home, fill), newPage: () => newPage(this.#settings.browser, scratch) };
     if (start.url && !URL.canParse(start.url)) throw new Doubt(`\`url\` is ${JSON.stringify(url)}, and must be like http://127.0.0.1:{port}`);
     const commands = [command].flat();
     // That copy would be on the user's own codex and account.
     if (commands.length > 0 && start.url && (await listens(start.url))) throw new Doubt(`something listens at ${start.url} already; stop it, or put {port} in \`url\``);
     for (const line of commands) this.#run(fill(line), start.env);
-    while (commands.length > 0 && start.url && !(await answers(start.url))) {
-      if (this.#failure) throw new Doubt(`${this.#failure}, and nothing answers at ${start.url}${this.output}`);
+    while (commands.length > 0 && url && !(start.url && (await answers(start.url)))) {
+      if (url instanceof RegExp) start.url = url.exec(stripVTControlCharacters(this.#output))?.[0] ?? start.url;
+      if (this.#failure) throw new Doubt(`${this.#failure}, and nothing answers at ${start.url || String(url)}${this.output}`);
       await sleep(POLL_MS);
     }
     return start;
@@ -70,7 +74,7 @@ export class AppProcess {
     const child = spawn(line, { shell: true, env });
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding("utf8").on("data", (text: string) => {
-        this.#output = (this.#output + text).slice(-OUTPUT_CHARS);
+        this.#output = (this.#output + text).slice(-KEPT_CHARS);
         process.stderr.write(text);
       });
     }
