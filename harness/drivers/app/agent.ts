@@ -20,7 +20,10 @@ const IS_PLAIN = process.argv.includes("--plain");
 const PREFIX = IS_PLAIN ? "session-" : "";
 /** The app does not say when it changes. */
 const POLL_MS = 15;
-const COMMANDS = [{ name: "compact", description: "Compact" }, { name: "review", description: "Review", input: { type: "text", hint: "instructions" } }];
+const COMMANDS = [
+  { type: "command", name: "compact", description: "Compact" },
+  { type: "command", name: "review", description: "Review", input: { type: "text", hint: "instructions" } },
+];
 
 const app = new App();
 const menu = new Menu(app);
@@ -135,7 +138,8 @@ const methods: Record<string, ((params: Message["params"]) => unknown) | undefin
 
 async function take({ id, method, params, result }: Message): Promise<void> {
   const one = method ? undefined : asked.get(id!);
-  // A request that the editor has canceled ends with its turn.
+  // The editor cancels each request when its user presses stop. One that codex does not then end is asked again.
+  if (one && !result?.outcome.optionId) asked.delete(id!);
   if (one && result?.outcome.optionId && app.cardsOf(one.chat).includes(one.card)) app.answer(one.chat, result.outcome.optionId === "yes", one.card);
   if (!method) return;
   try {

@@ -49,7 +49,7 @@ void describe("a bug fails its case under its rule, with a screenshot", { concur
 });
 
 const MISFITS: [string, ...RegExp[]][] = [
-  ['agent: ".bubble", card: ".approval"', /`agent` \(\.bubble\) matches nothing\n.*"Hello from the model\." stands in:\n.*div\.message\.agent/, /`card` \(\.approval\) matches nothing during an approval\n.*\n.*div\.card/],
+  ['agent: ".bubble", card: ".approval"', /`agent` \(\.bubble\) matches nothing\n.*"Hello.*" stands in:\n.*div\.message\.agent/, /`card` \(\.approval\) matches nothing during an approval\n.*\n.*div\.card/],
 ];
 const MORE_MISFITS: typeof MISFITS = [
   ['input: "input"', /`input` \(input\) matches nothing\n.*controls:\n +textarea/],

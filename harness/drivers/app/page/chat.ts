@@ -85,7 +85,7 @@ export class Chat {
   #withBugs(session: Session | undefined): Session | undefined {
     const messages = session?.messages.map((row) => {
       if (row.kind !== "agentMessage") return row;
-      const streamed = this.#streamed.get(row.id) ?? "";
+      const streamed = [...this.#streamed].find(([item]) => row.id.endsWith(item))?.[1] ?? "";
       const text = on("keeps-streamed-text") ? streamed || row.text : on("appends-completed-text") && row.status === "completed" ? streamed + row.text : row.text;
       return { ...row, text: on("escapes-twice") ? text.replaceAll("&", "&amp;").replaceAll("<", "&lt;") : text, thread: on("child-text-in-parent") ? session.thread : row.thread };
     });

@@ -372,7 +372,9 @@ impl Editor {
         if version == Version::V1 && session.outcome != Some(TurnStatus::Completed) {
             session.tools.stop();
             let id = self.chat(name).session.clone();
-            self.dismiss(|_, card| card.session == id);
+            // With no response, since one of them may be a sub-agent's and still open.
+            self.has_dropped_a_card |= self.cards.iter().any(|(_, card)| card.session == id);
+            self.cards.retain(|(_, card)| card.session != id);
         }
     }
 

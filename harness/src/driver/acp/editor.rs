@@ -29,6 +29,8 @@ pub struct Editor {
     pub(super) outgoing: Vec<Value>,
     /// Why the editor cannot be sure that it has done right by the agent.
     pub doubt: Option<String>,
+    /// A card went with its turn, and the agent had not taken it back.
+    pub has_dropped_a_card: bool,
 }
 
 #[derive(Default)]
@@ -55,6 +57,7 @@ impl Editor {
             list: List::Unwanted,
             outgoing: Vec::new(),
             doubt: None,
+            has_dropped_a_card: false,
         }
     }
 

@@ -110,7 +110,14 @@ impl Driver for Acp {
         if purpose == Purpose::Sample && due.busy == Some(false) {
             self.agent.wait_until(wait, |editor| !editor.view(chat).busy).await;
         }
-        Ok(Inspection { doubt: self.agent.editor().doubt.clone(), screenshot: None })
+        let editor = self.agent.editor();
+        let mut doubt = editor.doubt.clone();
+        if editor.has_dropped_a_card && due.cards > 0 {
+            doubt = Some(
+                "ACP v1 does not say whether a request outlives a turn that has failed".into(),
+            );
+        }
+        Ok(Inspection { doubt, screenshot: None })
     }
 
     fn close(&mut self) {
