@@ -21,6 +21,9 @@ pub struct Due {
     pub messages: Vec<DueMessage>,
     /// A sub-agent's text, which the driver has reported as the chat's own.
     pub foreign: Option<String>,
+    /// What is wrong is whether a sub-agent is busy, or what it has said.
+    #[serde(skip)]
+    pub is_about_children: bool,
 }
 
 #[derive(Serialize)]
@@ -41,7 +44,7 @@ impl ExpectedView<'_> {
                 .map(|row| DueMessage { role: row.role, text: start_of(row.text) })
                 .collect(),
             has_other_card: self.asks.as_ref().is_some_and(|asks| asks.has_other_card),
-            foreign: None,
+            ..Due::default()
         }
     }
 }
@@ -56,6 +59,7 @@ impl Due {
                 ..Self::default()
             },
             Some("messages") => Self { messages: self.messages, ..Self::default() },
+            Some("children") => Self { is_about_children: true, ..Self::default() },
             Some("cards" | "asks") => Self { busy: None, messages: Vec::new(), ..self },
             // An answer that never came may have been clicked wrongly.
             _ => Self {

@@ -43,7 +43,8 @@ fn a_doubt_in_a_sample_stops_the_run_and_accuses_nobody() {
 fn a_doubt_at_a_failure_makes_the_case_inconclusive() {
     let dir = TestFolder::new();
     let driver = inspecting(&dir, &on("failure", r#""doubt":"the row is elsewhere""#), WRONG_REPLY);
-    check(&dir, &[&QUICK[..], &["approval", "plain-turn"]].concat(), &driver).success();
+    check(&dir, &[&QUICK[..], &["approval", "plain-turn"]].concat(), &driver)
+        .stdout(contains("the row is elsewhere"));
     assert_eq!(verdicts(&dir)["approval"], "inconclusive");
 }
 

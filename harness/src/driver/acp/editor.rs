@@ -127,6 +127,11 @@ impl Editor {
         }
     }
 
+    pub fn has_child_with_no_state(&self, name: &str) -> bool {
+        let has_state = |id: &String| self.sessions.get(id).is_some_and(|child| child.has_state);
+        !self.family(name).iter().skip(1).all(has_state)
+    }
+
     /// Says whether it was a message that the editor could read.
     pub fn receive(&mut self, mut message: Value) -> bool {
         let Some(members) = message.as_object_mut() else { return false };

@@ -117,6 +117,9 @@ impl Driver for Acp {
                 "ACP v1 does not say whether a request outlives a turn that has failed".into(),
             );
         }
+        if due.is_about_children && editor.has_child_with_no_state(chat) {
+            doubt = Some("the agent has not said whether one of its sub-agents runs".into());
+        }
         Ok(Inspection { doubt, screenshot: None })
     }
 

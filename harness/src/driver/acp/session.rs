@@ -25,6 +25,8 @@ pub struct Session {
     pub steps: Vec<StepView>,
     pub children: Vec<String>,
     pub is_running: bool,
+    /// The agent has said whether it runs. Of a sub-agent it need not.
+    pub has_state: bool,
     pub outcome: Option<TurnStatus>,
     /// No turn has ended since its history was loaded. An agent that has just started may know less of the last one than the editor did.
     pub is_from_history: bool,

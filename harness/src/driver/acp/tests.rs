@@ -145,3 +145,18 @@ fn an_agent_that_exits_leaves_nothing_under_way() {
     );
     assert_eq!(editor.take_outgoing()[1]["method"], "session/load");
 }
+
+#[test]
+fn a_sub_agent_whose_state_is_unknown_is_not_taken_for_idle() {
+    for version in [Version::V1, Version::V2] {
+        let mut editor = prompted(version);
+        for (state, is_unknown) in [("running", false), ("unknown", true), ("idle", false)] {
+            let state = json!({ "state": state });
+            update(
+                &mut editor,
+                json!({ "sessionUpdate": "subagent_update", "sessionId": "c", "state": state }),
+            );
+            assert_eq!(editor.has_child_with_no_state(CHAT), is_unknown);
+        }
+    }
+}

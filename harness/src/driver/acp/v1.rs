@@ -49,7 +49,8 @@ pub fn update(params: Value, sessions: &mut Sessions, offers: &Offers) -> serde_
     match update {
         SessionUpdate::UserMessageChunk(chunk) => _ = append(Role::User, &chunk),
         SessionUpdate::AgentMessageChunk(chunk) => {
-            if append(Role::Agent, &chunk) {
+            let is_streamed = append(Role::Agent, &chunk);
+            if is_streamed {
                 offers.add(Capability::Streaming);
             }
         }
@@ -86,6 +87,9 @@ pub fn update(params: Value, sessions: &mut Sessions, offers: &Offers) -> serde_
             offers.add(Capability::Children);
             session.add_child(&update.session_id.0);
             let child = sessions.get_mut(&update.session_id.0);
+            if let Some(state) = update.state.value() {
+                child.has_state = !matches!(state, StateUpdate::Unknown(_) | StateUpdate::Other(_));
+            }
             match update.state.value() {
                 Some(StateUpdate::Running(_) | StateUpdate::RequiresAction(_)) => {
                     child.begin_turn()

@@ -36,7 +36,9 @@ pub fn update(params: Value, sessions: &mut Sessions, offers: &Offers) -> serde_
             session.append(Some(&chunk.message_id.0), Role::User, text_of(&chunk.content));
         }
         SessionUpdate::AgentMessageChunk(chunk) => {
-            if session.append(Some(&chunk.message_id.0), Role::Agent, text_of(&chunk.content)) {
+            let is_streamed =
+                session.append(Some(&chunk.message_id.0), Role::Agent, text_of(&chunk.content));
+            if is_streamed {
                 offers.add(Capability::Streaming);
             }
         }
@@ -160,6 +162,7 @@ fn replace(
 }
 
 fn set_state(session: &mut Session, state: StateUpdate) {
+    session.has_state = !matches!(state, StateUpdate::Unknown(_) | StateUpdate::Other(_));
     let reason = match state {
         StateUpdate::Running(_) | StateUpdate::RequiresAction(_) => return session.begin_turn(),
         StateUpdate::Idle(idle) => idle.stop_reason,

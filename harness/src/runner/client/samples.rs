@@ -22,8 +22,8 @@ const OF_AN_AGENT: [&str; 4] =
 impl Client {
     /// `first` is a plain turn. It fails if the driver does not fit its app.
     pub(super) async fn finish_samples(&self, trial: Trial<'_>, first: &FinishedRun) -> Result<()> {
-        let mut doubts =
-            Vec::from_iter(first.sample.iter().flat_map(|sample| sample.doubts.clone()));
+        let mut doubts = Vec::new();
+        add_doubts(first, &mut doubts);
         let has_turn = first.session.model.inputs().next().is_some();
         let mut names = &[APPROVAL][..usize::from(has_turn)];
         let mut shows_probes = first.sample.as_ref().is_some_and(|sample| sample.shows_probes);
@@ -44,7 +44,7 @@ impl Client {
                     offers.add(Capability::Chats);
                 }
                 Adapter::Acp(_) => {}
-                _ => doubts.extend(new_doubts(&run, &doubts)),
+                _ => add_doubts(&run, &mut doubts),
             }
         }
         if !doubts.is_empty() {
@@ -75,20 +75,21 @@ impl Client {
     }
 }
 
-/// Those of an approval. Two doubts with the same first line are about the same setting.
-fn new_doubts(run: &FinishedRun, known: &[String]) -> Vec<String> {
+/// Two doubts with the same first line are about the same setting.
+fn add_doubts(run: &FinishedRun, doubts: &mut Vec<String>) {
     const UNASKED: &str = "the app answered an approval by itself, and showed no card. \
         If that is a mode of the app, have the driver turn it off. If not, have the driver claim no cards";
-    let Some(sample) = &run.sample else { return Vec::new() };
-    let is_new =
-        |doubt: &&String| known.iter().all(|old| old.lines().next() != doubt.lines().next());
-    let mut doubts = Vec::from_iter(sample.doubts.iter().filter(is_new).cloned());
+    let Some(sample) = &run.sample else { return };
+    for doubt in &sample.doubts {
+        if doubts.iter().all(|known| known.lines().next() != doubt.lines().next()) {
+            doubts.push(doubt.clone());
+        }
+    }
     let requests = &run.session.model.requests;
     let has_answered = requests.cards.iter().any(|card| card.is_answered && card.choice.is_none());
     if requests.decider == Decider::User && has_answered && !sample.has_had_a_card {
         doubts.push(UNASKED.into());
     }
-    doubts
 }
 
 fn has_one_connection_for_all(two_chats: &FinishedRun, one_chat: &FinishedRun) -> bool {
