@@ -21,9 +21,9 @@ pub struct Due {
     pub messages: Vec<DueMessage>,
     /// A sub-agent's text, which the driver has reported as the chat's own.
     pub foreign: Option<String>,
-    /// What is wrong is whether a sub-agent is busy, or what it has said.
+    /// What each sub-agent has said last.
     #[serde(skip)]
-    pub is_about_children: bool,
+    pub children: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -35,6 +35,7 @@ pub struct DueMessage {
 impl ExpectedView<'_> {
     pub fn due(&self, is_streaming: bool) -> Due {
         let rows = self.transcript.rows(is_streaming).filter(|row| !row.is_optional);
+        let children = self.children.iter().flat_map(|all| &all.declared);
         let subjects = self.asks.iter().flat_map(|asks| asks.cards.iter().flatten());
         Due {
             busy: self.busy.map(|busy| busy.is_busy),
@@ -44,7 +45,8 @@ impl ExpectedView<'_> {
                 .map(|row| DueMessage { role: row.role, text: start_of(row.text) })
                 .collect(),
             has_other_card: self.asks.as_ref().is_some_and(|asks| asks.has_other_card),
-            ..Due::default()
+            foreign: None,
+            children: children.map(|child| start_of(child.text())).collect(),
         }
     }
 }
@@ -59,8 +61,10 @@ impl Due {
                 ..Self::default()
             },
             Some("messages") => Self { messages: self.messages, ..Self::default() },
-            Some("children") => Self { is_about_children: true, ..Self::default() },
-            Some("cards" | "asks") => Self { busy: None, messages: Vec::new(), ..self },
+            Some("children") => Self { children: self.children, ..Self::default() },
+            Some("cards" | "asks") => {
+                Self { busy: None, messages: Vec::new(), children: Vec::new(), ..self }
+            }
             // An answer that never came may have been clicked wrongly.
             _ => Self {
                 has_other_card: self.has_other_card && violation.verdict == Verdict::Hang,

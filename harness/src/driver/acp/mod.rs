@@ -117,7 +117,13 @@ impl Driver for Acp {
                 "ACP v1 does not say whether a request outlives a turn that has failed".into(),
             );
         }
-        if due.is_about_children && editor.has_child_with_no_state(chat) {
+        // With all their texts there, only a state can be wrong.
+        let shown = editor.view(chat).children.unwrap_or_default();
+        let is_shown = |text: &String| {
+            shown.iter().any(|child| child.text.as_deref().unwrap_or_default().contains(text))
+        };
+        let is_about_state = !due.children.is_empty() && due.children.iter().all(is_shown);
+        if purpose == Purpose::Failure && is_about_state && editor.has_child_with_no_state(chat) {
             doubt = Some("the agent has not said whether one of its sub-agents runs".into());
         }
         Ok(Inspection { doubt, screenshot: None })
