@@ -5,25 +5,29 @@
 #[path = "reference_view.rs"]
 mod view;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{env, process::Command, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use codex_conform::client::{Client, Error, Events, Options, Server};
-use codex_projection::{ApprovalRow, CallError, Decision, Event, Phase, Session, ThreadId};
+use codex_projection::{ApprovalRow, CallError, Decision, Event, Phase, Session, ThreadId, TurnId, Version};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, RwLock, mpsc};
+use tokio::task::JoinSet;
 
-use self::view::{cards, count_turns, view};
+use self::view::{cards, own_turns, view};
 
 const CAN: &str = "messages streaming cards asks tools error steps children tokens chats deadline \
-    interrupt steer queue compact review undo open reload reconnect list archive fork";
+    interrupt steer queue compact review undo open reload reconnect list archive fork reset";
 
 #[derive(Default)]
 struct App {
     client: OnceCell<Arc<RwLock<Client>>>,
     chats: Mutex<BTreeMap<String, Chat>>,
+    /// How long codex may be silent, if the case says.
+    deadline: Option<Duration>,
+    tasks: Mutex<JoinSet<()>>,
 }
 
 #[derive(Default)]
@@ -32,6 +36,10 @@ struct Chat {
     /// How many turns it had when its user asked for one more, until that has begun or failed.
     asked_at: Option<usize>,
     failure: Option<Failure>,
+    /// Those that were undone count too, so the number never falls.
+    turns: HashSet<TurnId>,
+    /// That of the projection, when they were last counted.
+    counted: Version,
 }
 
 /// An error that the client raised.
@@ -50,7 +58,7 @@ pub async fn main() -> Result<()> {
     }
     println!("{}", json!({ "conform": "hello", "version": 1, "can": can }));
 
-    let app = Arc::new(App::default());
+    let mut app = App::new(env::var("CONFORM_DEADLINE_MS").ok().and_then(|ms| ms.parse().ok()));
     let (sender, mut lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line)));
     while let Some(line) = lines.recv().await {
@@ -63,6 +71,9 @@ pub async fn main() -> Result<()> {
                 Ok(threads) => done["threads"] = threads.into(),
                 Err(error) => done["error"] = error.to_string().into(),
             }
+        } else if command["do"] == "reset" {
+            app.close().await;
+            app = App::new(command["deadlineMs"].as_u64());
         } else {
             app.clone().begin(command).await;
         }
@@ -72,6 +83,16 @@ pub async fn main() -> Result<()> {
 }
 
 impl App {
+    fn new(deadline_ms: Option<u64>) -> Arc<Self> {
+        Arc::new(Self { deadline: deadline_ms.map(Duration::from_millis), ..Self::default() })
+    }
+
+    /// The client goes with the last task that has it, and its server with the client.
+    async fn close(self: Arc<Self>) {
+        let mut tasks = std::mem::take(&mut *self.tasks());
+        tasks.shutdown().await;
+    }
+
     async fn look(&self, name: &str) -> Value {
         let session = self.session(name).await;
         let has_died = self.has_died().await;
@@ -85,14 +106,14 @@ impl App {
     /// Does not wait for the action, since `look` must work while a turn runs.
     async fn begin(self: Arc<Self>, command: Value) {
         let name = text(&command["chat"]);
-        let session = self.session(&name).await;
+        let session = if command["do"] == "answer" { self.session(&name).await } else { None };
         if ["send", "compact", "review"].iter().any(|action| command["do"] == *action) {
-            self.chats().entry(name.clone()).or_default().asked_at =
-                Some(count_turns(session.as_ref()));
+            let turns = self.count_turns(&name).await;
+            self.chats().entry(name.clone()).or_default().asked_at = Some(turns);
         }
-        tokio::spawn(async move {
+        self.clone().tasks().spawn(async move {
             let result = self.act(&command, session).await;
-            let at = count_turns(self.session(&name).await.as_ref());
+            let at = self.count_turns(&name).await;
             let is_send = command["do"] == "send";
             if let Some(chat) = self.chats().get_mut(&name)
                 && (is_send || result.is_err())
@@ -190,16 +211,14 @@ impl App {
 
     async fn connect(&self) -> Result<&RwLock<Client>> {
         let mut options = Options::default();
-        if let Ok(deadline) = env::var("CONFORM_DEADLINE_MS")
-            && let Ok(ms) = deadline.parse()
-        {
-            options = options.timeout(Duration::from_millis(ms));
+        if let Some(deadline) = self.deadline {
+            options = options.timeout(deadline);
         }
         let connect = async || -> Result<_> {
             let client = Client::connect_with(server()?, options).await?;
             let events = client.events();
             let client = Arc::new(RwLock::new(client));
-            tokio::spawn(refuse_tool_calls(client.clone(), events));
+            self.tasks().spawn(refuse_tool_calls(client.clone(), events));
             Ok(client)
         };
         Ok(self.client.get_or_try_init(connect).await?)
@@ -210,9 +229,26 @@ impl App {
         self.client.get()?.read().await.changes(&thread, Default::default())
     }
 
+    /// It reads only what has changed, since a session may be long.
+    async fn count_turns(&self, name: &str) -> usize {
+        let Some(client) = self.client.get() else { return 0 };
+        let client = client.read().await;
+        let mut chats = self.chats();
+        let Some(chat) = chats.get_mut(name) else { return 0 };
+        if let Some(changes) = chat.thread.as_ref().and_then(|id| client.changes(id, chat.counted)) {
+            chat.turns.extend(own_turns(&changes).map(|turn| turn.id.clone()));
+            chat.counted = changes.version;
+        }
+        chat.turns.len()
+    }
+
     async fn has_died(&self) -> bool {
         let Some(client) = self.client.get() else { return false };
         client.read().await.exit_status().is_some()
+    }
+
+    fn tasks(&self) -> MutexGuard<'_, JoinSet<()>> {
+        self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn chats(&self) -> MutexGuard<'_, BTreeMap<String, Chat>> {

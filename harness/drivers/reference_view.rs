@@ -11,7 +11,7 @@ const TOOLS: [&str; 5] =
     ["commandExecution", "fileChange", "webSearch", "mcpToolCall", "dynamicToolCall"];
 
 pub fn view(chat: &Chat, session: Option<&Session>, queued: &[String], has_died: bool) -> Value {
-    let turns = count_turns(session);
+    let turns = session.map_or(0, |session| own_turns(session).count());
     let latest = session.and_then(|session| own_turns(session).rfind(|turn| !turn.rolled_back));
     let phase = latest.map_or(Phase::Idle, |turn| turn.phase);
     let failure = chat.failure.as_ref().filter(|failure| failure.at == turns);
@@ -55,12 +55,7 @@ pub fn cards(session: &Session) -> impl Iterator<Item = &ApprovalRow> {
     session.approvals.iter().filter(|row| row.is_answerable() && !is_tool_call(row))
 }
 
-/// Those that were undone count too, so the number never falls.
-pub fn count_turns(session: Option<&Session>) -> usize {
-    session.map_or(0, |session| own_turns(session).count())
-}
-
-fn own_turns(session: &Session) -> impl DoubleEndedIterator<Item = &TurnRow> {
+pub fn own_turns(session: &Session) -> impl DoubleEndedIterator<Item = &TurnRow> {
     session.turns.iter().filter(|turn| turn.thread == session.thread)
 }
 

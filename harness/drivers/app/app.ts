@@ -169,6 +169,7 @@ export class App {
   close(): void {
     this.#isClosing = true;
     this.#deadline.stop();
+    clearTimeout(this.#quiet);
     this.#connection?.close();
   }
 
@@ -272,7 +273,8 @@ export class App {
   }
 
   #connect(): Connection {
-    if (this.#connection?.isOpen) return this.#connection;
+    // Its server would be that of the next case.
+    if (this.#connection && (this.#connection.isOpen || this.#isClosing)) return this.#connection;
     const onFrame = (frame: Frame): void => {
       this.#frames.apply(frame);
       this.#arm(frame);

@@ -3,9 +3,15 @@
 import type { Frame } from "./protocol.ts";
 import { on } from "./switches.ts";
 
-const DEADLINE_MS = Number(process.env.CONFORM_DEADLINE_MS ?? 0);
+let deadlineMs = Number(process.env.CONFORM_DEADLINE_MS ?? 0);
+
+/** For each app that is made from now on. */
+export function setDeadline(ms: number | null): void {
+  deadlineMs = ms ?? 0;
+}
 
 export class Deadline {
+  readonly #ms = deadlineMs;
   #timer?: NodeJS.Timeout;
   #hasRetried = false;
   #onExpiry: () => void;
@@ -16,11 +22,11 @@ export class Deadline {
 
   /** Starts it again, at a frame of codex, at a prompt or at anything else that the user does. It does not run while a card is open. */
   restart(event: Frame | "send" | "other", hasCard: boolean): void {
-    if (!DEADLINE_MS || on("no-deadline") || (on("deadline-from-send") && event !== "send")) return;
+    if (!this.#ms || on("no-deadline") || (on("deadline-from-send") && event !== "send")) return;
     if (this.#hasRetried && on("deadline-from-retry")) return;
     this.#hasRetried = typeof event === "object" && event.params?.willRetry === true;
     this.stop();
-    if (!hasCard || on("deadline-counts-cards")) this.#timer = setTimeout(this.#onExpiry, DEADLINE_MS);
+    if (!hasCard || on("deadline-counts-cards")) this.#timer = setTimeout(this.#onExpiry, this.#ms);
   }
 
   stop(): void {

@@ -4,15 +4,16 @@ import { createInterface } from "node:readline";
 import { App } from "./app.ts";
 import { SHOWS_UNKNOWN, textOf } from "./cards.ts";
 import { LAG_MS } from "./connection.ts";
+import { setDeadline } from "./deadline.ts";
 import { Menu } from "./menu.ts";
 import { on } from "./switches.ts";
 import type { Thread } from "./thread.ts";
 import { drawn, transcript } from "./transcript.ts";
 
-type Command = Record<"do" | "chat" | "text" | "with" | "thread" | "into", string> & { id: number };
+type Command = Record<"do" | "chat" | "text" | "with" | "thread" | "into", string> & { id: number; deadlineMs: number | null };
 
-const app = new App();
-const menu = new Menu(app);
+let app = new App();
+let menu = new Menu(app);
 /** The chat that was sent a prompt last. */
 let latestChat = "";
 const say = (line: object): void => console.log(JSON.stringify(line));
@@ -63,6 +64,15 @@ const actions: Record<string, (command: Command) => void> = {
   review: ({ chat, text }) => begin(chat, (chat) => menu.review(chat, text)),
   queue: ({ chat, text }) => app.queue(app.chat(chat), text),
 };
+
+function reset({ deadlineMs }: Command): void {
+  app.close();
+  setDeadline(deadlineMs);
+  app = new App();
+  menu = new Menu(app);
+}
+
+if (!on("no-reset")) actions.reset = reset;
 
 const optional = { messages: !on("reply-only"), streaming: !on("no-streaming"), cards: !on("no-cards"), asks: !on("no-cards"), socket: on("socket"), rendered: on("rendered") };
 const can = ["children", "tokens", "chats", "shared", "deadline", "tools", "error", "steps", "list", ...Object.keys(actions), ...Object.entries(optional).flatMap(([name, has]) => (has ? name : []))];

@@ -261,6 +261,7 @@ export const variations = [
   "reload-stops-the-turn",
   "questions-have-no-decline",
   "keeps-unsent-input",
+  "no-reset",
 ] as const;
 
 type Switch = keyof typeof bugs | (typeof variations)[number];

@@ -1,6 +1,6 @@
-"""The app driver: `codex-conform check --app` runs this once for each case.
+"""The app driver: `codex-conform check --app` runs this, and acts as the user.
 
-It acts as the user. It sends a command as a line of JSON, and gets a line back.
+It sends a command as a line of JSON, and gets a line back.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ async def main() -> None:
 
     # Each word that you add to `can`, such as "messages" or "cards", unlocks more
     # cases. With the wheel, `codex_conform.serve_app` does all of this loop.
-    print(json.dumps({"conform": "hello", "version": 1, "can": []}), flush=True)
+    print(json.dumps({"conform": "hello", "version": 1, "can": ["reset"]}), flush=True)
 
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
         command = json.loads(line)
@@ -31,6 +31,12 @@ async def main() -> None:
                 "outcome": client.outcome,
                 "reply": client.reply,
             }
+        elif command["do"] == "reset":
+            # The next case begins: end codex, and forget every chat. If you cannot,
+            # take "reset" out of `can`.
+            await client.close()
+            client = Client()
+            await client.start()
         print(json.dumps(done), flush=True)
     await client.close()
 

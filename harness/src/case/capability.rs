@@ -44,6 +44,7 @@ pub enum Capability {
     Review,
     Queue,
     Inspect,
+    Reset,
     Replace,
     Resume,
     Rejoin,
@@ -58,7 +59,7 @@ impl Contract {
             Self::App => &[
                 Messages, Cards, Children, Tokens, Streaming, Interrupt, Steer, Compact, Open,
                 Reconnect, Chats, Socket, Shared, Deadline, Rendered, Tools, Asks, Error, Steps,
-                Reload, List, Archive, Fork, Undo, Review, Queue, Inspect,
+                Reload, List, Archive, Fork, Undo, Review, Queue, Inspect, Reset,
             ],
             Self::OneTurn => &[Replace, Interrupt, Steer, Resume, Rejoin, Plan, Deadline],
         }

@@ -53,6 +53,7 @@ pub enum CheckCommand {
   codex-conform check -- python driver.py
   codex-conform check --expected-failures known.txt --junit report.xml -- node driver.js
   codex-conform check --app -- node driver.ts
+  codex-conform check --app --last-failed -- node driver.ts
   codex-conform check --acp -- node agent.js
   codex-conform check --codex-version 0.142.5,latest -- python driver.py
   codex-conform check --replay -- python driver.py
@@ -111,8 +112,10 @@ impl CheckCommand {
             Self::Check { args, tests: true, .. } => {
                 print_result(serde_json::to_string(&args.names()?)?)
             }
-            Self::Check { args, .. } if args.test.is_some() => publish_for_runner(&args.run()?),
-            Self::Check { args, formats, .. } => formats.publish(|| args.run()),
+            Self::Check { args, formats, .. } => match &args.test {
+                Some(name) => args.grade(name, publish_for_runner).map(|()| 0),
+                None => formats.publish(|| args.run()),
+            },
             Self::Fuzz { args, formats } => formats.publish(|| Ok(args.run())),
             Self::Driver { app: true } => crate::reference_app_driver::main().map(|()| 0),
             Self::Driver { .. } => crate::reference_driver::main().map(|()| 0),

@@ -1,6 +1,5 @@
 //! The driver of an app: a command on its stdin, and a reply on its stdout, a line each.
 
-use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -35,9 +34,16 @@ pub struct JsonLines {
     log: Tail,
     /// That of the latest command.
     id: u64,
-    /// From its hello.
-    can: BTreeSet<Capability>,
+    hello: Hello,
+    state: State,
     _reader: JoinSet<()>,
+}
+
+enum State {
+    Starting,
+    Ready,
+    Resetting,
+    CannotReset(Violation),
 }
 
 impl JsonLines {
@@ -69,18 +75,28 @@ impl JsonLines {
             replies,
             log,
             id: 0,
-            can: BTreeSet::new(),
+            hello: Hello::default(),
+            state: State::Starting,
             _reader: reader,
         })
     }
 
     /// Gives a command, and returns the driver's `done`.
-    async fn command(&mut self, mut command: Value, wait: Duration) -> Result<Value, Violation> {
+    async fn command(&mut self, command: Value, wait: Duration) -> Result<Value, Violation> {
+        let name = command["do"].to_string();
+        self.send(command, wait).await;
+        self.done(&name, wait).await.map_err(|violation| match violation.verdict {
+            Verdict::Hang => violation
+                .with_line("`done` means that the action has begun, so it must not wait for codex"),
+            _ => violation,
+        })
+    }
+
+    async fn send(&mut self, mut command: Value, wait: Duration) {
         self.id += 1;
-        let id = self.id;
-        command["id"] = id.into();
+        command["id"] = self.id.into();
         // Such a driver has to wait for its app, and must know when to give up.
-        if self.can.contains(&Capability::Inspect) {
+        if self.hello.can.contains(&Capability::Inspect) {
             command["waitMs"] = json!(wait.as_millis());
         }
         if let Some(commands) = &mut self.commands {
@@ -90,13 +106,29 @@ impl JsonLines {
             // A driver that has ended, or does not read, shows as one that does not reply.
             let _ = timeout(wait, commands.send(line)).await;
         }
-        let awaited = format!("replied to {} with the id {id}", command["do"]);
-        let is_done = |reply: &Value| reply["conform"] == "done" && reply["id"] == id;
-        self.receive(wait, &awaited, is_done).await.map_err(|violation| match violation.verdict {
-            Verdict::Hang => violation
-                .with_line("`done` means that the action has begun, so it must not wait for codex"),
-            _ => violation,
-        })
+    }
+
+    /// That of the latest command. `name` is in quotes.
+    async fn done(&mut self, name: &str, wait: Duration) -> Result<Value, Violation> {
+        let id = self.id;
+        let awaited = format!("replied to {name} with the id {id}");
+        self.receive(wait, &awaited, |reply| reply["conform"] == "done" && reply["id"] == id).await
+    }
+
+    async fn await_hello(&mut self, wait: Duration) -> Result<Hello, Violation> {
+        const HINT: &str =
+            r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
+        let hello = self.receive(wait, "said hello", |reply| reply["conform"] == "hello").await;
+        let hello = hello.map_err(|violation| violation.with_line(HINT))?;
+        read_hello(&hello).map_err(|message| Violation::fail(Cause::Driver, message))
+    }
+
+    async fn await_reset(&mut self, wait: Duration) -> Result<(), Violation> {
+        let done = read_done(&self.done(r#""reset""#, wait).await?);
+        match done.map_or_else(Some, |done| done.error.or(done.doubt)) {
+            Some(why) => Err(Violation::fail(Cause::Driver, shorten(&why, 300))),
+            None => Ok(()),
+        }
     }
 
     /// `awaited` completes "the driver had not".
@@ -137,14 +169,19 @@ impl JsonLines {
 #[async_trait(?Send)]
 impl Driver for JsonLines {
     async fn hello(&mut self, wait: Duration) -> Result<Hello, Violation> {
-        const HINT: &str =
-            r#"an app driver first prints {"conform":"hello","version":1,"can":[]}, and flushes"#;
-        let hello = self.receive(wait, "said hello", |reply| reply["conform"] == "hello").await;
-        let hello = hello.map_err(|violation| violation.with_line(HINT))?;
-        let hello =
-            read_hello(&hello).map_err(|message| Violation::fail(Cause::Driver, message))?;
-        self.can.clone_from(&hello.can);
-        Ok(hello)
+        match &self.state {
+            State::Starting => self.hello = self.await_hello(wait).await?,
+            State::Ready => {}
+            State::Resetting => {
+                if let Err(violation) = self.await_reset(wait).await {
+                    self.state = State::CannotReset(violation.clone());
+                    return Err(violation);
+                }
+            }
+            State::CannotReset(violation) => return Err(violation.clone()),
+        }
+        self.state = State::Ready;
+        Ok(self.hello.clone())
     }
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
@@ -156,7 +193,7 @@ impl Driver for JsonLines {
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {
         let mut done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
-        drop_unclaimed(&mut done, &self.can);
+        drop_unclaimed(&mut done, &self.hello.can);
         read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
 
@@ -170,6 +207,17 @@ impl Driver for JsonLines {
         let command = json!({ "do": "inspect", "chat": chat, "for": purpose, "due": due });
         let done = self.command(command, wait).await?;
         read_inspection(&done).map_err(|message| Violation::fail(Cause::Driver, message))
+    }
+
+    async fn reset(&mut self, deadline: Option<Duration>, wait: Duration) {
+        self.state = State::Resetting;
+        let deadline = deadline.map(|deadline| deadline.as_millis());
+        self.send(json!({ "do": "reset", "deadlineMs": deadline }), wait).await;
+    }
+
+    fn take_printed(&mut self) -> Printed {
+        let stderr = self.process.take_stderr();
+        Printed { stdout: self.log.take_text(), stderr, ..Printed::default() }
     }
 
     fn close(&mut self) {

@@ -24,14 +24,15 @@ pub use self::json_lines::JsonLines;
 pub use self::one_turn::OneTurn;
 pub use self::output::{Output, Printed};
 pub use self::program::{Process, Program, Scratch};
-pub use self::sandbox::Sandbox;
+pub use self::sandbox::{Sandbox, Setup};
 pub use self::screenshot::Screenshot;
 use crate::case::{Action, Capability};
 use crate::oracle::{Blindness, Button, Due, View, Violation};
 
 /// Each `wait` is how long the driver may take to reply.
 #[async_trait(?Send)]
-pub trait Driver {
+pub trait Driver: Send {
+    /// After a `reset`, it waits until that is done. It may be called again, and may be dropped.
     async fn hello(&mut self, wait: Duration) -> Result<Hello, Violation>;
 
     /// Begins an action, and does not wait for codex. The outer error is the harness's own.
@@ -48,6 +49,15 @@ pub trait Driver {
         _wait: Duration,
     ) -> Result<Inspection, Violation> {
         Ok(Inspection::default())
+    }
+
+    /// Only for a driver that has `reset`. It begins to end its servers and forget its chats.
+    /// `deadline` is that of the next case.
+    async fn reset(&mut self, _deadline: Option<Duration>, _wait: Duration) {}
+
+    /// The end of what it has printed since this was last called.
+    fn take_printed(&mut self) -> Printed {
+        Printed::default()
     }
 
     /// Asks the driver to close its client and exit.

@@ -60,6 +60,13 @@ impl Tail {
         String::from_utf8_lossy(&bytes.make_contiguous()[start..]).trim_end().into()
     }
 
+    /// The same, and it is then empty.
+    pub fn take_text(&self) -> String {
+        let text = self.text();
+        self.lock().clear();
+        text
+    }
+
     fn lock(&self) -> MutexGuard<'_, VecDeque<u8>> {
         self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -77,6 +84,10 @@ impl Output {
             }
         });
         Self { tail, reader }
+    }
+
+    pub fn take_text(&self) -> String {
+        self.tail.take_text()
     }
 
     /// Reads what is left. Call it once the program has been ended.

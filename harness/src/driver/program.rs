@@ -114,6 +114,11 @@ impl Process {
         let _ = self.child.process.start_kill();
     }
 
+    /// The end of its stderr since this was last called.
+    pub fn take_stderr(&self) -> String {
+        self.stderr.take_text()
+    }
+
     /// Ends it, and returns the end of its stderr.
     pub async fn finish(self) -> String {
         drop(self.child);

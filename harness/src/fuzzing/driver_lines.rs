@@ -8,7 +8,7 @@ use crate::oracle::View;
 
 const WORDS: &str = "messages cards children tokens streaming interrupt steer compact open \
     reconnect chats socket shared deadline rendered tools asks error steps reload list archive \
-    fork undo review queue inspect";
+    fork undo review queue inspect reset";
 
 /// An error goes into a report, so it quotes only so much of a line.
 const MAX_ERROR_CHARS: usize = 1000;
@@ -32,7 +32,9 @@ impl Check for DriverLines {
             "starting\r\n{\"level\":\"info\"}\n{\"conform\":\"done\",\"id\":1,\"error\":\"no\"}"
                 .into(),
             r#"{"conform":"done","id":2,"view":{"busy":false,"reply":"\ud83d\ude00 \\n"}}"#.into(),
+            r#"{"conform":"hello","version":1,"parallel":false,"closes":"no"}"#.into(),
             done(json!({ "busy": true, "outcome": null, "reply": null })),
+            done(json!({ "busy": null, "cards": 1 })),
             done(json!({ "busy": false, "outcome": "completed", "reply": "word ".repeat(250) })),
             done(json!({
                 "busy": true,
@@ -90,8 +92,9 @@ fn check_hello(hello: &Value) {
     let is_known =
         |one: &Value| WORDS.split(' ').chain(["send", "look", "answer"]).any(|word| one == word);
     let has_words = can.is_null() || can.as_array().is_some_and(|can| can.iter().all(is_known));
-    let has_probe = hello["probe"].is_null() || hello["probe"].is_boolean();
-    let is_valid = hello["version"] == 1 && has_words && ms.is_some() && has_probe;
+    let switches = ["probe", "parallel", "closes"].map(|member| &hello[member]);
+    let has_switches = switches.iter().all(|one| one.is_null() || one.is_boolean());
+    let is_valid = hello["version"] == 1 && has_words && ms.is_some() && has_switches;
     let Some(read) = accepted(read_hello(hello), is_valid, hello) else { return };
     let named = can.as_array().into_iter().flatten();
     let is_named = |word: &str| named.clone().any(|one| one == word);
@@ -119,9 +122,9 @@ fn check_view(done: &Value) {
         steps,
         ..
     } = read;
-    let plain =
-        ["busy", "outcome", "reply", "cards", "tokens", "asks", "error"].map(|key| &view[key]);
-    assert_eq!(json!([busy, outcome, reply, cards, tokens, asks, error]), json!(plain));
+    assert_eq!(busy, view["busy"] != false);
+    let plain = ["outcome", "reply", "cards", "tokens", "asks", "error"].map(|key| &view[key]);
+    assert_eq!(json!([outcome, reply, cards, tokens, asks, error]), json!(plain));
 
     let written = |list: &str, key: &str| {
         let entry = |one: &Value| json!([one[key], one["text"]]);
@@ -150,7 +153,8 @@ fn is_view(view: &Value) -> bool {
     let is_tool =
         |one: &Value| statuses.iter().any(|word| one["status"] == *word) && is_text(&one["output"]);
     let asks = &view["asks"];
-    view["busy"].is_boolean()
+    let omits_busy = view.get("busy") == Some(&Value::Null) && view["cards"].as_u64() > Some(0);
+    (view["busy"].is_boolean() || omits_busy)
         && is_text(&view["error"])
         && (asks.is_null() || asks.as_array().is_some_and(|all| all.iter().all(Value::is_string)))
         && is_list(&view["tools"], &is_tool)

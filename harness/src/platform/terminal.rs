@@ -4,10 +4,14 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io;
 use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::secrets;
+
+/// They make way for each note.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// `text` with every control character escaped, but for the line feed.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
@@ -74,7 +78,8 @@ pub fn say(text: impl AsRef<str>) -> io::Result<()> {
 
 /// Prints progress, a warning or an error on stderr, if stderr will take it.
 pub fn note(text: impl Display) {
-    let _ = io::stderr().write_all(format!("{}\n", escape_controls(&text.to_string())).as_bytes());
+    let line = format!("{}\n", escape_controls(&text.to_string()));
+    let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
 /// One word for a shell, whatever it holds.
@@ -96,15 +101,31 @@ impl Progress {
 
     fn of(bar: ProgressBar, template: &str) -> Self {
         let style = ProgressStyle::with_template(template).expect("the template is valid");
-        Self(bar.with_finish(ProgressFinish::AndClear).with_style(style))
+        Self(BARS.add(bar.with_finish(ProgressFinish::AndClear).with_style(style)))
     }
 
     pub fn step(&self, name: &str) {
         self.0.inc(1);
-        self.0.set_message(escape_controls(name).into_owned());
+        let message = match self.seconds_left() {
+            Some(seconds @ ..120) => format!("{name}; about {seconds} s left"),
+            Some(seconds) => format!("{name}; about {} min left", (seconds + 30) / 60),
+            None => name.into(),
+        };
+        self.0.set_message(escape_controls(&message).into_owned());
         if !io::stderr().is_terminal() {
             let length = self.0.length().map(|length| format!("/{length}")).unwrap_or_default();
-            note(format!("[{}{length}] {name}", self.0.position()));
+            note(format!("[{}{length}] {message}", self.0.position()));
         }
+    }
+
+    /// By the pace so far, once that has been seen for a while.
+    fn seconds_left(&self) -> Option<u64> {
+        const FEWEST_STEPS: u64 = 10;
+        let done = self.0.position();
+        let left = self.0.length()?.saturating_sub(done);
+        if done < FEWEST_STEPS || left == 0 {
+            return None;
+        }
+        Some((self.0.elapsed().as_secs_f64() * left as f64 / done as f64).ceil() as u64)
     }
 }

@@ -1,4 +1,4 @@
-//! Judges a reducer by a scenario: invariants after every record, expectations at their marks.
+//! Judges a reducer by a scenario: invariants as it goes, expectations at their marks.
 
 mod check_section;
 mod expect;
@@ -26,6 +26,9 @@ use crate::case::{Scenario, Step, excerpt, line_of};
 use crate::platform::terminal::shorten;
 pub use crate::protocol::clients::clients;
 use crate::protocol::{Mark, Names, Rule};
+
+/// A projection of up to so many rows is looked at after every record.
+const ROWS_WATCHED: usize = 200;
 
 /// Makes a reducer that follows the named client.
 pub type NewReducer<'a> = &'a dyn Fn(&Header, &str) -> Box<dyn TestedReducer>;
@@ -137,8 +140,9 @@ impl<'a> Judge<'a> {
                 reducer.finish();
             }
             let is_watched = polls || reducer.is_watched();
-            if is_watched || viewed.contains(&at) {
-                monitor.take(at, reducer.projection(), is_watched);
+            let is_due = is_watched && (reducer.is_remote() || monitor.is_due(at));
+            if is_due || viewed.contains(&at) {
+                monitor.take(at, reducer.projection());
             }
             if viewed.contains(&at) {
                 self.views.insert((client.into(), at), monitor.view(&*reducer));
@@ -227,13 +231,24 @@ impl<'a> Judge<'a> {
 #[derive(Default)]
 struct Monitor {
     projection: Value,
+    /// How many records that has seen.
+    records: usize,
     poller: Poller,
     /// With the index of the record that led to it.
     first_violation: Option<(usize, Violation)>,
 }
 
 impl Monitor {
-    fn take(&mut self, at: usize, projection: Value, is_one_record: bool) {
+    /// A look costs as much as the projection has rows, so a large one gets a look only every so many records.
+    fn is_due(&self, at: usize) -> bool {
+        let sessions = rows::list(&self.projection, "sessions").iter();
+        let tables = sessions.flat_map(|session| rows::TABLES.map(|table| rows::list(session, table)));
+        let count: usize = tables.map(<[Value]>::len).sum();
+        count <= ROWS_WATCHED || at >= self.records + count
+    }
+
+    fn take(&mut self, at: usize, projection: Value) {
+        let is_one_record = std::mem::replace(&mut self.records, at + 1) == at;
         if projection == self.projection {
             return;
         }

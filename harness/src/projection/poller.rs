@@ -1,5 +1,7 @@
 //! A reader that keeps its own copy, and only ever asks for what is after its last version.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::rows::{TABLES, identity, list, place, version};
@@ -22,11 +24,11 @@ impl Poller {
             for table in TABLES {
                 let mut rows =
                     if let Value::Array(rows) = copy[table].take() { rows } else { Vec::new() };
-                for row in list(session, table).iter().filter(|row| version(row) > cursor) {
-                    rows.retain(|old| identity(old) != identity(row));
-                    rows.push(row.clone());
-                }
-                rows.sort_by_key(place);
+                let changed = list(session, table).iter().filter(|row| version(row) > cursor);
+                let identities: HashSet<_> = changed.clone().map(identity).collect();
+                rows.retain(|old| !identities.contains(&identity(old)));
+                rows.extend(changed.cloned());
+                rows.sort_by_cached_key(place);
                 copy[table] = rows.into();
             }
             copy["version"] = session["version"].clone();

@@ -35,11 +35,12 @@ pub struct Formats {
     markdown: Option<PathBuf>,
 }
 
-/// Prints the result of one case for a test runner's helper, and returns the exit code.
-pub fn publish_for_runner(report: &Report) -> Result<u8> {
-    fail_if_halted(report)?;
-    terminal::say(grade::of(report).to_string())?;
-    Ok(report.halt.unwrap_or(0))
+/// Prints the result of one case for a test runner's helper.
+pub fn publish_for_runner(report: &Report) -> Result<()> {
+    if let (Some(_), Some(why)) = (report.halt, &report.stopped) {
+        bail!("{why}");
+    }
+    Ok(terminal::say(grade::of(report).to_string())?)
 }
 
 impl Formats {

@@ -1,21 +1,23 @@
 //! The jobs of `check`: the chosen cases, for a driver or for another reducer.
 
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::Result;
-use semver::Version;
+use anyhow::{Result, ensure};
+use tokio::sync::mpsc;
 
 use super::client::Client;
 use super::driver_args::DriverArgs;
+use super::early_findings::EarlyFindings;
 use super::expected::ExpectedFailures;
+use super::failures::FailureFolder;
 use super::selection::{Chosen, Kind, Purpose, Selection};
+use super::suite::Suite;
 use super::target::Target;
-use super::{
-    BackendKind, CaseResult, Job, Outcome, Report, Runner, Subject, case_list, first_case,
-};
-use crate::case::{Capability, Contract, Scenario, corpus};
+use super::{Report, Runner, Subject, case_list, grading};
+use crate::case::{Capability, Contract, Scenario};
 use crate::codex::version;
-use crate::oracle::Verdict;
 use crate::platform::files;
 use crate::protocol::Rule;
 
@@ -23,6 +25,9 @@ use crate::protocol::Rule;
 pub struct CheckArgs {
     #[command(flatten)]
     selection: Selection,
+    /// Only the cases that failed when this driver last ran them. Their recordings in --out say which
+    #[arg(long, conflicts_with_all = ["test", "tests", "list"])]
+    last_failed: bool,
     /// What the driver can do beyond one turn, or `all`. An app says it in its hello
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = capabilities, conflicts_with = "acp")]
     can: Vec<Vec<Capability>>,
@@ -47,7 +52,7 @@ pub struct CheckArgs {
     /// Write the cases that fail to this file, for --expected-failures, and let them pass this run. Comments and reasons that are there stay
     #[arg(long, value_name = "FILE")]
     write_expected_failures: Option<PathBuf>,
-    /// For the helpers in `packages/`: run one of the cases that --tests lists, and print its grade as JSON
+    /// For the helpers in `packages/`: run one of the cases that --tests lists, and print its grade as JSON. With `-`, do so for each line of stdin
     #[arg(long, hide = true, value_name = "NAME", conflicts_with_all = ["write_expected_failures", "Formats"])]
     pub test: Option<String>,
     #[command(flatten)]
@@ -69,23 +74,28 @@ impl CheckArgs {
     }
 
     pub fn run(&self) -> Result<Report> {
-        let purpose = self.test.as_deref().map_or(Purpose::Run, Purpose::Test);
-        let Chosen { cases, known, notes } = self.choose(purpose)?;
+        let Chosen { mut cases, known, notes } = self.choose(Purpose::Run)?;
         let mut expected = self.read_expected_failures(&known)?;
-        let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
-        let is_on_codex = !self.reducer && self.driver_args.target.is_real(&scenarios);
-        let failures =
-            self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), is_on_codex)));
+        let failures = self.failure_folder(&cases);
+        let failed = failures.failed_among(cases.iter().map(|case| &*case.name));
+        if self.last_failed {
+            self.driver_args.require_driver()?;
+            cases.retain(|case| failed.contains(&case.name));
+            ensure!(
+                !cases.is_empty(),
+                "--last-failed has nothing to run: {} has no failure of this driver on these cases",
+                self.driver_args.out.display()
+            );
+        }
         let mut report = Report::of("check", |report| {
             notes.into_iter().for_each(|note| report.add_note(note));
-            let waived = expected.iter().flat_map(ExpectedFailures::waived_rules).collect();
-            self.judge(&cases, waived, report)?;
+            let mut suite = self.suite(&cases, expected.as_ref())?;
+            suite.runner.early_findings = Some(EarlyFindings::new(expected.clone()));
+            suite.run(&cases, &failed, report)?;
             if self.kind() == Kind::App {
                 case_list::name_rules(&cases, report);
             }
-            if self.test.is_none() {
-                report.require_a_verdict();
-            }
+            report.require_a_verdict();
             Ok(())
         });
 
@@ -94,16 +104,53 @@ impl CheckArgs {
             expected.update(&report.cases);
             report.end_with(expected.write(path));
         }
+        self.settle(&mut report, &cases, expected.as_ref(), &failures);
+        Ok(report)
+    }
+
+    /// Gives `take` a report for the case `name` or, if that is `-`, for each line of stdin.
+    pub fn grade(&self, name: &str, mut take: impl FnMut(&Report) -> Result<()>) -> Result<()> {
+        let purpose = if name == "-" { Purpose::Run } else { Purpose::Test(name) };
+        let Chosen { cases, known, .. } = self.choose(purpose)?;
+        let expected = self.read_expected_failures(&known)?;
+        let failures = self.failure_folder(&cases);
+        let suite = self.suite(&cases, expected.as_ref())?;
+        let settle = |mut report| {
+            if self.kind() == Kind::App {
+                case_list::name_rules(&cases, &mut report);
+            }
+            self.settle(&mut report, &cases, expected.as_ref(), &failures);
+            take(&report)
+        };
+        match purpose {
+            Purpose::Test(name) => grading::run(&suite, &cases, [Ok(name.into())].into_iter(), settle),
+            _ => grading::run(&suite, &cases, lines_of_stdin(&suite.runner), settle),
+        }
+    }
+
+    /// Says which results fail the run, and keeps the sessions of the failures.
+    fn settle(
+        &self,
+        report: &mut Report,
+        cases: &[Arc<Scenario>],
+        expected: Option<&ExpectedFailures>,
+        failures: &FailureFolder,
+    ) {
         for case in &mut report.cases {
             let scenario = cases.iter().find(|scenario| scenario.name == case.name);
             let is_users_choice = scenario.is_some_and(|one| self.selection.is_users_choice(one));
             case.is_required = is_users_choice || expected.is_some();
         }
-        if let Some(expected) = &expected {
+        if let Some(expected) = expected {
             expected.excuse(&mut report.cases);
         }
-        failures.keep_sessions(&mut report);
-        Ok(report)
+        failures.keep_sessions(report);
+    }
+
+    fn failure_folder(&self, cases: &[Arc<Scenario>]) -> FailureFolder {
+        let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
+        let is_on_codex = !self.reducer && self.driver_args.target.is_real(&scenarios);
+        self.driver_args.failure_folder(&format!("check {:?}", (self.kind(), is_on_codex)))
     }
 
     fn kind(&self) -> Kind {
@@ -141,42 +188,16 @@ impl CheckArgs {
         Ok(merged)
     }
 
-    fn judge(&self, cases: &[Arc<Scenario>], waived: Vec<Rule>, report: &mut Report) -> Result<()> {
+    fn suite(&self, cases: &[Arc<Scenario>], expected: Option<&ExpectedFailures>) -> Result<Suite<'_>> {
         self.driver_args.require_driver()?;
         let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
         let mut targets = self.targets(&scenarios)?;
-        if !self.reducer {
-            report.backend = targets.first().map(Target::kind);
+        let runner = self.runner(expected.map(ExpectedFailures::waived_rules).unwrap_or_default())?;
+        for target in &mut targets {
+            target.inquire(&runner, &scenarios)?;
         }
-        report.cases = pairs(cases, &targets)
-            .map(|(scenario, target)| CaseResult::waiting(scenario, &target.version_of(scenario)))
-            .collect();
-        report.versions = targets.iter().map(|target| target.version.clone()).collect();
-        if report.backend != Some(BackendKind::Codex) {
-            // A user's recording is replayed as the version that made it.
-            report.versions = version::sorted(report.cases.iter().map(|case| &case.codex));
-            report.versions.dedup();
-        }
-
-        let runner = self.runner(waived)?;
-        let mut firsts = BTreeMap::new();
-        if !self.reducer {
-            for target in &mut targets {
-                target.inquire(&runner, &scenarios)?;
-                let first = runner.one(&self.job(&runner, first_case::scenario()?, target))?;
-                firsts.insert(target.version.clone(), first);
-            }
-        }
-        runner.note_offers(report);
-        let judged = self.run_cases(&runner, cases, &targets, &firsts, report);
-        let args = &self.driver_args.target;
-        for first in firsts.values().rev() {
-            if !report.begin_with(first) {
-                report.advise_on(first, args.codex_version.is_empty() && args.codex.is_none());
-            }
-        }
-        report.find_causes(&Vec::from_iter(firsts.into_values()));
-        judged
+        let times = if self.reducer { 1 } else { self.repeat.get() };
+        Ok(Suite { args: &self.driver_args, runner, targets, times })
     }
 
     fn targets(&self, cases: &[&Scenario]) -> Result<Vec<Target>> {
@@ -195,67 +216,20 @@ impl CheckArgs {
         self.driver_args.runner(|program| match self.kind() {
             Kind::Reducer => Subject::Reducer { program, is_watched: self.every_record },
             Kind::App => {
-                Subject::Client(Client::app(program, self.driver_args.acp()).waiving(waived))
+                Subject::Client(Client::app(program, self.driver_args.acp()).waiving(waived).into())
             }
             Kind::OneTurn => {
-                Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()))
+                Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()).into())
             }
         })
     }
-
-    /// `firsts` has the result of the first case on each target, which need not run again.
-    fn run_cases(
-        &self,
-        runner: &Runner,
-        cases: &[Arc<Scenario>],
-        targets: &[Target],
-        firsts: &BTreeMap<Version, CaseResult>,
-        report: &mut Report,
-    ) -> Result<()> {
-        let fatal = Vec::from_iter(firsts.iter().filter(|(_, first)| first.is_fatal()));
-        let mut jobs = Vec::new();
-        for (index, (scenario, target)) in pairs(cases, targets).enumerate() {
-            if fatal.iter().any(|(version, _)| **version == target.version) {
-                continue;
-            }
-            let job = self.job(runner, scenario.clone(), target);
-            let why_not_for = match target.real {
-                Some(_) => scenario.why_not_for(&job.codex),
-                None => corpus::why_unusable(scenario, &job.codex)?,
-            };
-            let is_first = scenario.is_embedded && scenario.name == first_case::NAME;
-            let known = match why_not_for {
-                Some(why) => {
-                    Some(CaseResult::new(scenario, &job.codex, Outcome::new(Verdict::Skipped, why)))
-                }
-                None if is_first => firsts.get(&target.version).cloned(),
-                None => None,
-            };
-            match known {
-                Some(known) => report.cases[index] = CaseResult { repeat: job.repeat, ..known },
-                None => jobs.push((index, job)),
-            }
-        }
-        // The longest first, so that none of them is left to run alone at the end.
-        jobs.sort_by_key(|(_, Job { scenario, times, .. })| {
-            *times == 1 && !scenario.is_silent() && scenario.app().is_none_or(|app| app.pause == 0)
-        });
-        runner.fill(report, jobs)
-    }
-
-    fn job<'a>(&self, runner: &Runner, scenario: Arc<Scenario>, target: &'a Target) -> Job<'a> {
-        let times = if self.reducer { 1 } else { self.repeat.get() };
-        self.driver_args.job(runner, scenario, target, times)
-    }
 }
 
-/// Each case with each target that it runs on, in the order of a report.
-fn pairs<'a>(
-    cases: &'a [Arc<Scenario>],
-    targets: &'a [Target],
-) -> impl Iterator<Item = (&'a Arc<Scenario>, &'a Target)> {
-    let all = cases.iter().flat_map(move |case| targets.iter().map(move |target| (case, target)));
-    all.filter(|(case, target)| target.takes(case, targets))
+/// They end at a signal too.
+fn lines_of_stdin(runner: &Runner) -> impl Iterator<Item = Result<String>> {
+    let (sender, mut lines) = mpsc::unbounded_channel();
+    std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line)));
+    std::iter::from_fn(move || runner.wait(async { Ok(lines.recv().await.transpose()?) }).transpose())
 }
 
 fn capabilities(word: &str) -> Result<Vec<Capability>, String> {

@@ -104,7 +104,7 @@ impl DriverArgs {
         let codex = target.version_of(&scenario);
         let repeat = self.repeat_command(&runner.subject, &scenario, target);
         let times = if scenario.check().is_some_and(|check| check.racy) { times } else { 1 };
-        Job { scenario, codex, backend: target.backend(), times, repeat, short_timeout: None }
+        Job { times, ..Job::new(scenario, codex, target.backend(), repeat) }
     }
 
     fn repeat_command(&self, subject: &Subject, scenario: &Scenario, target: &Target) -> String {

@@ -36,18 +36,20 @@ pub struct Signature(Vec<String>);
 /// What the file says of one case.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    name: String,
+    pub name: String,
     /// The ways in which it may fail. With none, the line does not say.
     signatures: Vec<Signature>,
     pub reason: String,
 }
 
+#[derive(Clone)]
 enum Line {
     Entry(Entry),
     /// A comment, or a blank line.
     Other(String),
 }
 
+#[derive(Clone)]
 pub struct ExpectedFailures {
     lines: Vec<Line>,
     line_end: String,
@@ -97,6 +99,11 @@ impl Entry {
         // Format 1 has no signatures, but the reasons that it writes start with the verdict.
         let verdict = self.reason.split_once(", ").and_then(|(word, _)| Signature::parse(word));
         verdict.is_none_or(|verdict| verdict.0.len() > 1 || verdict.covers(actual))
+    }
+
+    /// Whether it says in full how its case fails, and that is so.
+    pub fn has_signature(&self, actual: &Signature) -> bool {
+        self.signatures.contains(actual)
     }
 
     pub fn waived_rule(&self) -> Option<Rule> {
@@ -164,6 +171,18 @@ impl Entry {
 impl ExpectedFailures {
     /// `known` has the names that there are.
     pub fn read(path: &Path, known: &[&str]) -> Result<Self> {
+        Self::read_with(path, |line| Entry::parse(line, known))
+    }
+
+    /// The same where the user may have further cases, whose names are not known.
+    pub fn read_any(path: &Path, known: &[&str]) -> Result<Self> {
+        Self::read_with(path, |line| {
+            let own = line.split([':', '[']).next().unwrap_or_default().trim();
+            Entry::parse(line, known).or_else(|error| Entry::parse(line, &[own]).map_err(|_| error))
+        })
+    }
+
+    fn read_with(path: &Path, parse: impl Fn(&str) -> Result<Entry>) -> Result<Self> {
         static LINE_END: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\r\n?|\n").expect("the pattern is valid"));
         let text = files::read_text(path, MAX_BYTES)?;
@@ -176,7 +195,7 @@ impl ExpectedFailures {
                 file.lines.push(Line::Other(line.into()));
                 continue;
             }
-            let entry = Entry::parse(line.trim(), known).with_context(place)?;
+            let entry = parse(line.trim()).with_context(place)?;
             ensure!(
                 file.entry(&entry.name).is_none(),
                 "{}: `{}` is listed twice",
@@ -196,7 +215,7 @@ impl ExpectedFailures {
         self.entries().filter_map(Entry::waived_rule).collect()
     }
 
-    fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
+    pub fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
         if !case.outcome.verdict.is_failure() {
             return None;
         }
@@ -267,7 +286,7 @@ impl ExpectedFailures {
         files::write(path, String::from_iter(lines).as_bytes())
     }
 
-    fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.lines.iter().filter_map(|line| match line {
             Line::Entry(entry) => Some(entry),
             Line::Other(_) => None,

@@ -2,6 +2,7 @@
 //!
 //! Nothing in it is overwritten. A recording goes when the same driver has been judged on its case again.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -53,6 +54,14 @@ impl FailureFolder {
                 Err(error) => terminal::note(format!("warning: {error:#}")),
             }
         }
+    }
+
+    /// Those of these cases that an earlier run of the same kind has left a recording for.
+    pub fn failed_among<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+        let mut files = files_in(&self.path);
+        files.retain(|path| header_of(path).is_some_and(|header| header.origin == self.origin));
+        let has_failed = |name: &&str| files.iter().any(|path| is_named_for(path, name));
+        names.filter(has_failed).map(String::from).collect()
     }
 
     /// Writes `STEM.EXTENSION` or, if another file has that name, `STEM.2.EXTENSION` and so on.

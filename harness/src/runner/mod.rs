@@ -7,12 +7,15 @@ mod case_list;
 pub mod check;
 mod client;
 mod driver_args;
+mod early_findings;
 mod expected;
 mod failures;
 mod findings;
 mod first_case;
 pub mod fuzz;
 mod generator;
+mod grading;
+mod order;
 mod outcome;
 mod redaction;
 mod reducer;
@@ -21,8 +24,10 @@ pub mod run;
 mod selection;
 mod shrink;
 mod subject;
+mod suite;
 mod target;
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -41,6 +46,8 @@ use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::sleep_until;
 
+use self::client::Client;
+use self::early_findings::EarlyFindings;
 use self::subject::{Subject, Trial};
 use crate::case::Scenario;
 use crate::oracle::Verdict;
@@ -58,6 +65,19 @@ struct Job<'a> {
     repeat: String,
     /// For a verdict that will be confirmed with the full time-out.
     short_timeout: Option<Duration>,
+    /// It takes no driver that has been kept.
+    is_fresh: bool,
+}
+
+impl<'a> Job<'a> {
+    fn new(scenario: Arc<Scenario>, codex: Version, backend: BackendChoice<'a>, repeat: String) -> Self {
+        Self { scenario, codex, backend, times: 1, repeat, short_timeout: None, is_fresh: false }
+    }
+
+    fn result(&self, outcome: Outcome) -> CaseResult {
+        let result = CaseResult::new(&self.scenario, &self.codex, outcome);
+        CaseResult { repeat: self.repeat.clone(), ..result }
+    }
 }
 
 /// A signal has ended the run. It holds the exit code.
@@ -89,6 +109,16 @@ struct Runner {
     cores: Semaphore,
     signal: watch::Receiver<u8>,
     deadline: watch::Sender<Option<Instant>>,
+    /// None if findings are told of only in the report.
+    early_findings: Option<EarlyFindings>,
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        if let Some(client) = self.client() {
+            self.runtime.block_on(client.close());
+        }
+    }
 }
 
 impl Runner {
@@ -109,6 +139,7 @@ impl Runner {
             cores,
             signal,
             deadline: Default::default(),
+            early_findings: None,
         })
     }
 
@@ -117,11 +148,13 @@ impl Runner {
         self.deadline.send_replace(deadline);
     }
 
-    /// Once a case has run, an agent's report says what it is judged on.
-    fn note_offers(&self, report: &mut Report) {
-        if let Subject::Client(client) = &self.subject {
-            client.offers().into_iter().for_each(|note| report.add_note(note));
-        }
+    fn client(&self) -> Option<&Client> {
+        if let Subject::Client(client) = &self.subject { Some(client) } else { None }
+    }
+
+    /// Adds what the cases have shown of the driver itself.
+    fn add_remarks(&self, report: &mut Report) {
+        self.client().into_iter().flat_map(Client::remarks).for_each(|note| report.add_note(note));
     }
 
     /// Fails once a signal has come.
@@ -190,23 +223,34 @@ impl Runner {
 
     fn one(&self, job: &Job<'_>) -> Result<CaseResult> {
         let began = Instant::now();
-        let mut outcome = self.wait(self.judge(job))?;
+        let early = self.early_findings.as_ref();
+        let announced = Cell::new(None);
+        let on_suspicion = |outcome| {
+            let fault = early.and_then(|early| early.take_likely(job.result(outcome)));
+            announced.set(fault.or(announced.take()));
+        };
+        let mut outcome = self.wait(self.judge(job, &on_suspicion))?;
         outcome.backend.get_or_insert(match job.backend {
             BackendChoice::Live(_) => BackendKind::Codex,
             BackendChoice::Recorded(_) => BackendKind::Replay,
         });
         let seconds = began.elapsed().as_millis() as f64 / 1000.0;
-        let result = CaseResult::new(&job.scenario, &job.codex, outcome);
-        Ok(CaseResult { repeat: job.repeat.clone(), seconds, ..result })
+        let result = CaseResult { seconds, ..job.result(outcome) };
+        if let Some(early) = early {
+            early.take_result(&result, announced.take());
+        }
+        Ok(result)
     }
 
-    async fn judge(&self, job: &Job<'_>) -> Result<Outcome> {
+    async fn judge(&self, job: &Job<'_>, on_suspicion: &dyn Fn(Outcome)) -> Result<Outcome> {
         let trial = Trial {
             scenario: &job.scenario,
             codex: &job.codex,
             backend: job.backend,
             cores: &self.cores,
             short_timeout: job.short_timeout,
+            is_fresh: job.is_fresh,
+            on_suspicion,
         };
         let mut kept = Outcome::default();
         for _ in 0..job.times {

@@ -50,6 +50,12 @@ pub struct Outcome {
     /// The index of the record of that session at which it failed, if that is certain.
     #[serde(skip)]
     pub at: Option<usize>,
+    /// It is a failure on a kept driver, and only another case has shown its fault on a new process.
+    #[serde(skip)]
+    pub is_unconfirmed: bool,
+    /// The app was waited for so long that a failure was likely.
+    #[serde(skip)]
+    pub was_slow: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -222,7 +222,7 @@ pub(super) fn job<'a>(
         (_, None) => format!("--codex-version {codex}"),
     };
     let repeat = format!("codex-conform run {flags} {}", quoted(scenario.selector()));
-    Job { scenario: scenario.clone(), codex, backend, times: 1, repeat, short_timeout: None }
+    Job::new(scenario.clone(), codex, backend, repeat)
 }
 
 fn save(real_codex: &RealCodex, folder: &Path) -> Result<()> {

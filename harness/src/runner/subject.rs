@@ -22,7 +22,7 @@ pub enum Subject {
         /// It is looked at after every record, and not only where a scenario has to.
         is_watched: bool,
     },
-    Client(Client),
+    Client(Box<Client>),
     /// `timeout` is for each wait for real codex.
     Generator {
         timeout: Duration,
@@ -39,6 +39,10 @@ pub struct Trial<'a> {
     pub cores: &'a Semaphore,
     /// For a verdict that will be confirmed with the full time-out.
     pub short_timeout: Option<Duration>,
+    /// It takes no driver that has been kept.
+    pub is_fresh: bool,
+    /// Is told of a failure that is likely, while its case still waits.
+    pub on_suspicion: &'a dyn Fn(Outcome),
 }
 
 impl Subject {
@@ -65,7 +69,12 @@ impl Subject {
     }
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    /// For another scenario, which is not reported.
+    pub fn of(self, scenario: &'a Scenario) -> Self {
+        Self { scenario, on_suspicion: &drop, ..self }
+    }
+
     async fn recording(&self) -> Result<Recording> {
         self.backend.recording(self.scenario, self.codex).await
     }

@@ -10,8 +10,8 @@ use async_trait::async_trait;
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Mutex, watch};
 use tokio_util::bytes::Bytes;
 use tokio_util::codec::{FramedRead, FramedWrite};
 use tokio_util::sync::CancellationToken;
@@ -27,14 +27,22 @@ use crate::protocol::connection::Endpoint;
 pub struct Host {
     /// The executable that a client runs.
     pub codex: PathBuf,
-    pub transport: Arc<Transport>,
-    /// The tasks are not aborted, so that each takes what its client has sent, and records its end.
+    attached: Option<Attachment>,
+    /// What a new relay is served from. With none, it waits.
+    offered: watch::Sender<Option<Attachment>>,
     closed: CancellationToken,
 }
 
+#[derive(Clone)]
+struct Attachment {
+    transport: Arc<Transport>,
+    /// The tasks are not aborted, so that each takes what its client has sent, and records its end.
+    detached: CancellationToken,
+}
+
 impl Host {
-    /// Writes a `codex` into `folder`, and serves it.
-    pub async fn open(folder: &Path, transport: Arc<Transport>) -> Result<Self> {
+    /// Writes a `codex` into `folder`, and listens for it.
+    pub async fn open(folder: &Path) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
         let ticket = Ticket { address: listener.local_addr()?, secret };
@@ -43,14 +51,36 @@ impl Host {
         let codex = shim::write(folder, &["relay".into(), path.into()])?;
 
         let closed = CancellationToken::new();
-        tokio::spawn(accept_relays(listener, ticket.secret, transport.clone(), closed.clone()));
-        Ok(Self { codex, transport, closed })
+        let (offered, offers) = watch::channel(None);
+        tokio::spawn(accept_relays(listener, ticket.secret, offers, closed.clone()));
+        Ok(Self { codex, attached: None, offered, closed })
+    }
+
+    /// Serves each relay that waits, and each new one.
+    pub fn attach(&mut self, transport: Arc<Transport>) {
+        self.detach();
+        self.attached = Some(Attachment { transport, detached: CancellationToken::new() });
+        self.offered.send_replace(self.attached.clone());
+    }
+
+    /// New relays wait for the next transport. The others go on.
+    pub fn hold(&self) {
+        self.offered.send_replace(None);
+    }
+
+    /// Ends the backend, and its relays.
+    pub fn detach(&mut self) {
+        self.hold();
+        if let Some(Attachment { transport, detached }) = self.attached.take() {
+            transport.backend.close();
+            detached.cancel();
+        }
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.transport.backend.close();
+        self.detach();
         self.closed.cancel();
     }
 }
@@ -58,19 +88,23 @@ impl Drop for Host {
 async fn accept_relays(
     listener: TcpListener,
     secret: String,
-    transport: Arc<Transport>,
+    offers: watch::Receiver<Option<Attachment>>,
     closed: CancellationToken,
 ) {
     while let Some(Ok((stream, _))) = closed.run_until_cancelled(listener.accept()).await {
-        tokio::spawn(serve_relay(stream, secret.clone(), transport.clone(), closed.child_token()));
+        tokio::spawn(serve_relay(stream, secret.clone(), offers.clone(), closed.child_token()));
     }
 }
 
-/// `ended` is cancelled when the host closes, or the relay has gone.
+async fn next_attachment(mut offers: watch::Receiver<Option<Attachment>>) -> Option<Attachment> {
+    offers.wait_for(Option::is_some).await.ok()?.clone()
+}
+
+/// `ended` is cancelled when its backend or the host closes, or the relay has gone.
 async fn serve_relay(
     stream: TcpStream,
     secret: String,
-    transport: Arc<Transport>,
+    offers: watch::Receiver<Option<Attachment>>,
     ended: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
@@ -92,10 +126,24 @@ async fn serve_relay(
         stdout: Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stdout }),
         stderr: stderr.clone(),
         relay: Some(relay.clone()),
-        ended,
+        ended: ended.clone(),
     };
     let serve = async move {
-        let served = transport.serve(launch).await;
+        let attachment = tokio::select! {
+            biased;
+            attachment = next_attachment(offers) => attachment,
+            () = ended.cancelled() => None,
+        };
+        let Some(Attachment { transport, detached }) = attachment else { return ended.cancel() };
+        let end_with_backend = async {
+            detached.cancelled().await;
+            ended.cancel();
+            std::future::pending().await
+        };
+        let served = tokio::select! {
+            served = transport.serve(launch) => served,
+            never = end_with_backend => never,
+        };
         // The recording ends with the last handle on it, and a relay may be slow to exit.
         drop(transport);
         let exit = match served {

@@ -90,7 +90,7 @@ async fn announce(launch: &Launch, own: &Endpoint, is_on_tcp: bool) -> Result<()
 }
 
 /// After an exit, the next connection belongs to a new process.
-pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: Listener) {
+pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: &Listener, held: CancellationToken) {
     let stopped = CancellationToken::new();
     let _stop_on_drop = stopped.clone().drop_guard();
     let server = Arc::new(SocketServer::new(transport, Auth::Open, true, stopped));
@@ -98,6 +98,9 @@ pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: Listener
     let mut running = None;
     loop {
         let stream = tokio::select! {
+            biased;
+            // The connections that it has go on until it is dropped.
+            () = held.cancelled() => return std::future::pending().await,
             stream = listener.accept() => Some(stream),
             Some(_) = connections.next() => None,
         };

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use codex_projection::{Body, Side, wire::MAX_FRAME_BYTES};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio_util::sync::CancellationToken;
 
 use super::connection::{ConnectionKind, ServerProcess};
 use super::{Backend, ClientConnection, Ending, Launch, socket};
@@ -37,8 +38,9 @@ pub struct Transport {
 
 impl Transport {
     /// Serves a socket that no client has started. If its server dies, another takes its place.
-    pub async fn serve_socket(self: Arc<Self>, listener: Listener) {
-        socket::serve_for_ever(self, listener).await;
+    /// From `held` on, new connections are left to whoever serves the listener next.
+    pub async fn serve_socket(self: Arc<Self>, listener: Arc<Listener>, held: CancellationToken) {
+        socket::serve_for_ever(self, &listener, held).await;
     }
 
     /// Returns when the process is to end.

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { serve } from "./serve.ts";
+import { serve, setDeadline } from "./serve.ts";
 
 /** How a turn ended. `error` means that your client raised one. */
 export type Outcome = "completed" | "failed" | "interrupted" | "error";
@@ -90,6 +90,11 @@ export interface App {
   review?(chat: string, instructions: string): unknown;
   /** Sends a message during a turn, to be run after it. */
   queue?(chat: string, text: string): unknown;
+  /**
+   * Ends the app's servers and forgets every chat, so that this process can have the next case too. It is waited for.
+   * `deadlineMs` is that case's `CONFORM_DEADLINE_MS`, and the variable has been set to it.
+   */
+  reset?(deadlineMs: number | null): unknown;
   /** The user closes the app. This one is waited for. */
   close?(): unknown;
 }
@@ -110,12 +115,13 @@ const ACTIONS = {
   undo: ["chat"],
   review: ["chat", "text"],
   queue: ["chat", "text"],
+  reset: [],
 } as const;
 
 type Name = keyof typeof ACTIONS;
-type Command = { do: Name | "look" } & Record<"chat" | "text" | "thread" | "into", string> & { with: "accept" | "decline" };
+type Command = { do: Name | "look" } & Record<"chat" | "text" | "thread" | "into", string> & { with: "accept" | "decline"; deadlineMs: number | null };
 
-/** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits when the case is over. */
+/** Makes this process the driver of `app`, for `check --app` and `fuzz --app`. It exits at the end of its stdin. */
 export async function serveApp(app: App): Promise<never> {
   const stray = [...(app.can ?? [])].find((word) => !CAPABILITIES.includes(word));
   if (stray) throw new TypeError(`\`can\` has "${stray}", and must be a list of: ${CAPABILITIES.join(", ")}`);
@@ -130,6 +136,11 @@ export async function serveApp(app: App): Promise<never> {
 async function carryOut(app: App, command: Command): Promise<object> {
   if (command.do === "look") return { view: await app.look(command.chat) };
   if (command.do === "list") return { threads: await app.list?.() };
+  if (command.do === "reset") {
+    setDeadline(command.deadlineMs);
+    await app.reset?.(command.deadlineMs);
+    return {};
+  }
   await begin(app, command.do, command);
   return { as: app.answersAs?.[command.with] };
 }

@@ -1,6 +1,6 @@
-import { execFile, spawnSync } from "node:child_process";
-import { promisify } from "node:util";
+import { spawnSync } from "node:child_process";
 import { binaryPath } from "./binary.ts";
+import { Grader } from "./grader.ts";
 
 export interface CheckOptions {
   /** The driver's command line, such as `["node", "conform/driver.mts"]`. */
@@ -44,15 +44,18 @@ export function listCases(options: CheckOptions): string[] {
 
 /** Runs one of them. */
 export async function runCase(name: string, options: CheckOptions): Promise<Grade> {
-  const run = await promisify(execFile)(binaryPath(), words(options, `--test=${name}`), { cwd: options.cwd, maxBuffer: Infinity });
-  return JSON.parse(run.stdout) as Grade;
+  const grader = new Grader(words(options, `--test=${name}`), options.cwd);
+  return grader.grade(name).finally(() => grader.close());
 }
 
-/** Makes each case a test of its own. */
+/** Makes each case a test of its own. They share one `check`, which runs ahead while they come in order. */
 export function testCases(test: Register, options: CheckOptions): void {
-  for (const name of listCases(options)) {
+  const names = listCases(options);
+  const grader = new Grader(words(options, "--test=-"), options.cwd);
+  for (const name of names) {
     test(name, { timeout: TIMEOUT_MS }, async (context) => {
-      const { grade, message } = await runCase(name, options);
+      const { grade, message } = await grader.grade(name);
+      if (name === names.at(-1)) await grader.close();
       if (grade === "fail") throw new Error(message);
       if (grade === "skip") context.skip(message);
     });

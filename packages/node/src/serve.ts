@@ -22,3 +22,9 @@ export async function serve<Command>(hello: Hello, carryOut: (command: Command) 
     }
   }
 }
+
+/** For what is started after a `reset`, and reads the variable. */
+export function setDeadline(deadlineMs: number | null): void {
+  if (deadlineMs === null) delete process.env.CONFORM_DEADLINE_MS;
+  else process.env.CONFORM_DEADLINE_MS = String(deadlineMs);
+}

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import json
+import os
 import sys
 import traceback
 from collections.abc import Awaitable, Sequence
@@ -81,6 +82,10 @@ class App(Protocol):
         can          what no method shows: messages, children, tokens, tools, asks,
                      error, steps, streaming, chats, socket, shared, deadline and
                      rendered
+        reset(deadline_ms)
+                     ends its servers and forgets every chat, so that this process can
+                     have the next case too. It is waited for. CONFORM_DEADLINE_MS has
+                     been set to `deadline_ms`, or removed if that is None
         close()
         lag_ms       how long after reading a frame the app shows it
         probe        False if it would show a request that it does not know
@@ -109,6 +114,7 @@ _ACTIONS = {
     "undo": ["chat"],
     "review": ["chat", "text"],
     "queue": ["chat", "text"],
+    "reset": ["deadlineMs"],
 }
 
 _CAPABILITIES = (
@@ -150,6 +156,10 @@ async def _carry_out(app: App, command: dict[str, Any]) -> dict[str, object]:
         return {"view": await _result(app.look(command["chat"]))}
     if command["do"] == "list":
         return {"threads": await _result(getattr(app, command["do"])())}
+    if command["do"] == "reset":
+        _forget_case(command["deadlineMs"])
+        await _result(getattr(app, command["do"])(command["deadlineMs"]))
+        return {}
     await _begin(app, command)
     button = getattr(app, "answers_as", {}).get(command.get("with"))
     return {"as": button} if button else {}
@@ -164,6 +174,14 @@ async def _begin(app: App, command: dict[str, Any]) -> None:
     await asyncio.sleep(0)
     if task.done():
         task.result()
+
+
+def _forget_case(next_deadline_ms: int | None) -> None:
+    for task in _running:
+        task.cancel()
+    os.environ.pop("CONFORM_DEADLINE_MS", None)
+    if next_deadline_ms is not None:
+        os.environ["CONFORM_DEADLINE_MS"] = str(next_deadline_ms)
 
 
 async def _result(value: object) -> object:

@@ -1,7 +1,10 @@
 import json
+import os
 import subprocess
+import tempfile
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from contextlib import ExitStack, suppress
+from typing import Literal, NamedTuple
 
 from ._binary import ConformError, Words, binary_path, listed
 
@@ -26,7 +29,11 @@ def list_cases(
     `version` has the releases of codex; by default it is the newest built-in one. With
     `replay`, recordings are played in place of real codex.
     """
-    return list(_check(["--tests", *_flags(app, version, replay)], args, driver))
+    words = check_words("--tests", driver, app, version, replay, args)
+    run = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
+    if run.returncode != 0:
+        raise ConformError(run.stderr + run.stdout)
+    return list(json.loads(run.stdout))
 
 
 def run_case(
@@ -39,30 +46,67 @@ def run_case(
     args: Words = (),
 ) -> Grade:
     """Runs one of them. Without `replay`, it installs codex if that is missing."""
-    flags = [f"--test={name}", *_flags(app, version, replay)]
-    return Grade(**_check(flags, args, driver))
+    grader = Grader(check_words(f"--test={name}", driver, app, version, replay, args))
+    try:
+        return grader.grade(name)
+    finally:
+        grader.close()
 
 
-def _flags(app: bool, version: str | Sequence[str], replay: bool) -> list[str]:
+def check_words(
+    own: str,
+    driver: Words,
+    app: bool,
+    version: str | Sequence[str],
+    replay: bool,
+    args: Words,
+) -> Words:
     versions = [version] if isinstance(version, str) else version
     flags = [f"--codex-version={one}" for one in versions]
     if app:
         flags.append("--app")
     if replay:
         flags.append("--replay")
-    return flags
+    return [binary_path(), "check", own, *flags, *listed(args), "--", *listed(driver)]
 
 
-def _check(flags: list[str], args: Words, driver: Words) -> Any:
-    words: Words = [
-        binary_path(),
-        "check",
-        *flags,
-        *listed(args),
-        "--",
-        *listed(driver),
-    ]
-    run = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
-    if run.returncode != 0:
-        raise ConformError(run.stderr + run.stdout)
-    return json.loads(run.stdout)
+class Grader:
+    """A `check --test`, which takes a case's name on its stdin and prints the grade.
+
+    It is started when it is needed, and ends at `close` or with this process.
+    """
+
+    def __init__(self, words: Words) -> None:
+        self._words = words
+        self._stack = ExitStack()
+        self._check: subprocess.Popen[bytes] | None = None
+
+    def grade(self, name: str) -> Grade:
+        check = self._check or self._start()
+        assert check.stdin and check.stdout
+        try:
+            # One that has ended says why on its stderr.
+            with suppress(OSError):
+                os.write(check.stdin.fileno(), f"{name}\n".encode())
+            if line := check.stdout.readline():
+                return Grade(**json.loads(line))
+            check.wait()
+            self._stderr.seek(0)
+            raise ConformError(self._stderr.read().decode(errors="replace"))
+        except BaseException:
+            # After a test's time-out, its grade would pass for that of the next.
+            check.terminate()
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._check = None
+        self._stack.close()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._stderr = self._stack.enter_context(tempfile.TemporaryFile())
+        pipe = subprocess.PIPE
+        self._check = self._stack.enter_context(
+            subprocess.Popen(self._words, stdin=pipe, stdout=pipe, stderr=self._stderr)
+        )
+        return self._check

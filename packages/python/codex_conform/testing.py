@@ -1,5 +1,6 @@
 """For pytest, which loads the fixtures here by itself."""
 
+import atexit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -8,7 +9,7 @@ from typing import Any
 import pytest
 
 from ._binary import Words
-from ._cases import list_cases, run_case
+from ._cases import Grader, check_words, list_cases
 from ._codex import Codex, Model, live_codex, replayed_codex
 
 
@@ -20,14 +21,19 @@ def case_tests(
     replay: bool = False,
     args: Words = (),
 ) -> Callable[[str], None]:
-    """A test for each case of `check`. Assign it to a name that starts with `test_`."""
+    """A test for each case of `check`. Assign it to a name that starts with `test_`.
+
+    They share one `check`, which runs ahead while they come in order.
+    """
     names = list_cases(driver, app=app, version=version, replay=replay, args=args)
+    grader = Grader(check_words("--test=-", driver, app, version, replay, args))
+    atexit.register(grader.close)
 
     @pytest.mark.parametrize("case", names)
     def test(case: str) -> None:
-        grade, message = run_case(
-            case, driver, app=app, version=version, replay=replay, args=args
-        )
+        grade, message = grader.grade(case)
+        if case == names[-1]:
+            grader.close()
         if grade == "fail":
             pytest.fail(message, pytrace=False)
         if grade == "skip":

@@ -13,6 +13,7 @@ mod one_turn;
 mod other_clients;
 mod queue;
 mod recovery;
+mod routine;
 mod sharing;
 mod thread_requests;
 
@@ -81,6 +82,8 @@ pub struct ScriptStep {
     pub expects: Vec<Expect>,
     /// The next step follows at once, with no look between.
     pub skips_checkpoint: bool,
+    /// In a long session, the next may follow as soon as the app has read all.
+    pub is_routine: bool,
     pub manner: Manner,
     /// How long the server is quiet after its checkpoint.
     pub pause: Duration,
@@ -165,6 +168,7 @@ impl Script {
         if let Some(generated) = generated {
             of_plan::fill(&mut script, &generated.plan)?;
         }
+        routine::fill(&mut script);
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
         if script.needs.contains(&Capability::Asks) {

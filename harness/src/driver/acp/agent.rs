@@ -101,15 +101,23 @@ impl Agent {
         process.exited().await
     }
 
+    pub fn take_printed(&mut self) -> Printed {
+        let stderr = std::mem::take(&mut self.stderr) + &self.running.process.take_stderr();
+        printed(&stderr, &self.shared.log.take_text())
+    }
+
     pub async fn finish(self) -> Printed {
         let stderr = self.stderr + &self.running.process.finish().await;
-        let log = self.shared.log.text();
-        // The first line may have lost its start.
-        let lines = Vec::from_iter(log.lines().filter(|line| line.starts_with(['<', '-', '?'])));
-        let last = &lines[lines.len().saturating_sub(LINES_KEPT)..];
-        let exchange = last.iter().copied().map(String::from).collect();
-        Printed { stdout: String::new(), stderr: stderr.trim().into(), exchange }
+        printed(&stderr, &self.shared.log.text())
     }
+}
+
+fn printed(stderr: &str, log: &str) -> Printed {
+    // The first line may have lost its start.
+    let lines = Vec::from_iter(log.lines().filter(|line| line.starts_with(['<', '-', '?'])));
+    let last = &lines[lines.len().saturating_sub(LINES_KEPT)..];
+    let exchange = last.iter().copied().map(String::from).collect();
+    Printed { stdout: String::new(), stderr: stderr.trim().into(), exchange }
 }
 
 impl Running {

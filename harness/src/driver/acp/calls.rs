@@ -44,6 +44,7 @@ pub enum Call {
     Load(String, Option<Box<Session>>),
     Prompt(String),
     Archive(String),
+    Close,
 }
 
 pub enum List {
@@ -102,6 +103,25 @@ impl Editor {
             }
         }
         self.sessions.lose(why);
+    }
+
+    /// The user closes every chat, and is then as if the agent had just started.
+    pub fn close_all(&mut self) {
+        let open = Vec::from_iter(self.chats.values().filter_map(|chat| chat.session.clone()));
+        self.dismiss(|_, _| true);
+        self.calls.retain(|_, call| matches!(call, Call::Initialize));
+        for id in open {
+            self.call(METHODS.session_close, json!({ "sessionId": id }), Call::Close);
+        }
+        self.chats.clear();
+        self.sessions = Default::default();
+        self.list = List::Unwanted;
+        self.doubt = None;
+        self.has_dropped_a_card = false;
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.calls.values().any(|call| matches!(call, Call::Close))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -279,6 +299,8 @@ impl Editor {
                     self.lose(&format!("`initialize` has failed: {why}"));
                 }
             }
+            // An agent need not have that call.
+            (Call::Close, _) => {}
             (Call::List, result) => self.take_page(result),
             (Call::Create(name), Ok(result)) => self.take_session(&name, result),
             (Call::Load(name, _), Ok(_)) => {

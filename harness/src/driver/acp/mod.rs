@@ -36,13 +36,15 @@ const LAG: Duration = Duration::from_millis(200);
 pub struct Acp {
     agent: Agent,
     offers: Offers,
+    /// It has had an earlier case.
+    is_kept: bool,
 }
 
 impl Acp {
     /// Its sessions are in `folder`.
     pub fn start(command: Command, folder: PathBuf, offers: Offers) -> Result<Self> {
         let agent = Agent::start(command, Editor::new(folder, offers.clone()))?;
-        Ok(Self { agent, offers })
+        Ok(Self { agent, offers, is_kept: false })
     }
 
     async fn await_version(&self, wait: Duration) -> Result<(), Violation> {
@@ -58,6 +60,14 @@ impl Acp {
         };
         let violation = Violation::driver_lost(verdict, Cause::Driver, message);
         Err(violation.with_line("with --acp, the command must speak ACP on its stdin and stdout"))
+    }
+
+    async fn await_closing(&self, wait: Duration) -> Result<(), Violation> {
+        self.agent.wait_until(wait, |editor| !editor.is_closing()).await;
+        match self.agent.editor().loss() {
+            Some(why) => Err(Violation::fail(Cause::Driver, why)),
+            None => Ok(()),
+        }
     }
 
     async fn list(&self, wait: Duration) -> Done {
@@ -79,6 +89,9 @@ impl Driver for Acp {
     async fn hello(&mut self, wait: Duration) -> Result<Hello, Violation> {
         if self.offers.version().is_none() {
             self.await_version(wait).await?;
+        }
+        if self.is_kept {
+            self.await_closing(wait).await?;
         }
         Ok(Hello { lag: LAG, ..self.offers.hello() })
     }
@@ -127,6 +140,16 @@ impl Driver for Acp {
             doubt = Some("the agent has not said whether one of its sub-agents runs".into());
         }
         Ok(Inspection { doubt, screenshot: None })
+    }
+
+    /// ACP cannot ask an agent to end its servers. One that holds on to a server sees it exit.
+    async fn reset(&mut self, _: Option<Duration>, _: Duration) {
+        self.is_kept = true;
+        self.agent.change(Editor::close_all);
+    }
+
+    fn take_printed(&mut self) -> Printed {
+        self.agent.take_printed()
     }
 
     fn close(&mut self) {

@@ -109,7 +109,7 @@ impl Offers {
     pub(super) fn hello(&self) -> Hello {
         use Capability::*;
         let known = self.known();
-        let mut can = BTreeSet::from([Messages, Interrupt, Error, Inspect]);
+        let mut can = BTreeSet::from([Messages, Interrupt, Error, Inspect, Reset]);
         if known.is_complete {
             can.extend(&known.can);
         }

@@ -9,6 +9,7 @@ mod form;
 mod joined_text;
 mod list;
 mod matching;
+mod occurrences;
 mod reply;
 mod run_together;
 mod scenario;

@@ -66,8 +66,8 @@ impl ExpectedReply {
         let count = answer.count_in(&reply.reduced);
         let is_doubled = answer.sure_count_in(&reply, std::slice::from_ref(answer)) > answer.most;
         if (count > 0 || answer.is_blank()) && !is_doubled {
-            let said = Said { texts: &self.allowed, deltas: &self.deltas, form: self.form };
-            return said.run_together(&reply);
+            let said = Said::new(&self.allowed, &self.deltas, self.form);
+            return said.run_together(&reply, self.allowed.iter().collect());
         }
         if count == 0
             && let Some(altered) = answer.altered_in(&reply, self.form)

@@ -1,6 +1,7 @@
 //! Finds two messages, or two attempts at one, that stand on one line with nothing between them.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::form::Form;
@@ -13,10 +14,10 @@ const LINE_BREAKS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
 
 /// What a chat's thread has said.
 pub struct Said<'a> {
-    pub texts: &'a [ExpectedText],
-    /// The deltas that a completed message has taken the place of.
-    pub deltas: &'a [String],
-    pub form: Form,
+    texts: &'a [ExpectedText],
+    /// Those that a completed message has taken the place of, the longest first.
+    deltas: Vec<&'a str>,
+    form: Form,
 }
 
 /// Where a text stands in a row.
@@ -25,25 +26,27 @@ struct Place<'a> {
     text: &'a ExpectedText,
 }
 
-impl Said<'_> {
-    pub fn run_together(&self, row: &ShownText<'_>) -> Option<Violation> {
-        if self.is_within_one_text(&row.reduced) {
-            return None;
-        }
-        let places = self.places_in(row);
+impl<'a> Said<'a> {
+    pub fn new(texts: &'a [ExpectedText], deltas: &'a [String], form: Form) -> Self {
+        Self { texts, deltas: longest_first(deltas.iter()), form }
+    }
+
+    /// No texts but the `candidates` can be in the row.
+    pub fn run_together(&self, row: &ShownText<'_>, candidates: Vec<&'a ExpectedText>) -> Option<Violation> {
+        let places = self.places_in(row, candidates);
         let mut pairs = places.windows(2);
         let joined = pairs.find_map(|pair| self.joined_pair(row.text, &pair[0], &pair[1]));
-        joined.or_else(|| places.iter().find_map(|place| self.stray_deltas(row.text, place)))
+        let violation = joined.or_else(|| places.iter().find_map(|place| self.stray_deltas(row.text, place)))?;
+        if self.is_within_one_text(&row.reduced) { None } else { Some(violation) }
     }
 
     /// In order. Where two overlap, the longer counts.
-    fn places_in(&self, row: &ShownText<'_>) -> Vec<Place<'_>> {
-        let is_in_row = |text: &&ExpectedText| {
+    fn places_in(&self, row: &ShownText<'_>, mut texts: Vec<&'a ExpectedText>) -> Vec<Place<'a>> {
+        texts.retain(|text| {
             (row.role.is_none() || text.role.fits(row))
                 && !text.is_long()
                 && text.is_in(&row.reduced)
-        };
-        let mut texts = Vec::from_iter(self.texts.iter().filter(is_in_row));
+        });
         if texts.is_empty() {
             return Vec::new();
         }
@@ -97,8 +100,7 @@ impl Said<'_> {
         let after = row[place.bytes.end..].split(LINE_BREAKS).next()?;
         let line_start = place.bytes.start - before.len();
         let line = &row[line_start..place.bytes.end + after.len()];
-        let deltas = longest_first(self.deltas.iter());
-        let is_stray = |part: &&str| is_made_of(part, &deltas) && !self.is_a_text(part);
+        let is_stray = |part: &&str| is_made_of(part, &self.deltas) && !self.is_a_text(part);
         let stray = [before, after].into_iter().find(is_stray)?;
         if self.is_within_one_text(self.form.reduce(line).trim()) {
             return None;
@@ -122,9 +124,11 @@ impl Said<'_> {
     }
 }
 
-/// Trimmed, and with none that is blank.
+/// Trimmed, each once, and with none that is blank.
 pub fn longest_first<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
-    let mut texts = Vec::from_iter(texts.map(|text| text.trim()).filter(|text| !text.is_empty()));
+    let mut taken = HashSet::new();
+    let texts = texts.map(|text| text.trim()).filter(|text| !text.is_empty() && taken.insert(*text));
+    let mut texts = Vec::from_iter(texts);
     texts.sort_by_key(|text| Reverse(text.len()));
     texts
 }
@@ -134,7 +138,12 @@ pub fn is_made_of(part: &str, deltas: &[&str]) -> bool {
     if !part.contains(char::is_alphanumeric) {
         return false;
     }
-    let rest = deltas.iter().fold(part.to_owned(), |rest, delta| rest.replace(delta, ""));
+    let mut rest = part.to_owned();
+    for delta in deltas {
+        if rest.contains(delta) {
+            rest = rest.replace(delta, "");
+        }
+    }
     rest.trim().is_empty()
 }
 

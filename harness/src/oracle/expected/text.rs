@@ -143,6 +143,18 @@ impl ExpectedText {
         self.reduced.as_deref().unwrap_or(&self.text)
     }
 
+    /// Bytes that any text has which has this one. None if it is blank.
+    pub fn key(&self) -> Option<&[u8]> {
+        const BYTES: usize = 200;
+        let longest = self.pieces.iter().max_by_key(|piece| piece.len())?.as_bytes();
+        Some(&longest[..longest.len().min(BYTES)])
+    }
+
+    /// The texts in which another can be a part of it.
+    pub fn forms(&self) -> impl Iterator<Item = &str> {
+        [self.reduced()].into_iter().chain(self.pieces.iter().map(String::as_str))
+    }
+
     /// Its next place in a reduced text, from the offset `from` on.
     pub fn find_in(&self, reduced: &str, from: usize) -> Option<Range<usize>> {
         let (first, rest) = self.pieces.split_first()?;
@@ -217,14 +229,6 @@ impl ExpectedText {
         } else {
             None
         }
-    }
-
-    /// Those in which it counts.
-    pub fn rows<'a, 'b>(
-        &self,
-        rows: &'a [ShownText<'b>],
-    ) -> impl Iterator<Item = &'a ShownText<'b>> {
-        rows.iter().filter(|row| self.role.fits(row))
     }
 
     pub fn quoted(&self) -> String {

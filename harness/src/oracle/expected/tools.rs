@@ -60,12 +60,37 @@ impl ExpectedTools {
 
     /// The first thing that is wrong.
     pub fn violation(&self, shown: &[ToolView]) -> Option<Violation> {
+        if self.are_shown_one_by_one(shown) {
+            return None;
+        }
         let mut rows = Rows::new(self, shown);
         rows.banned()
             .or_else(|| rows.doubled())
             .or_else(|| rows.take_required())
             .or_else(|| rows.wrong_optional())
             .or_else(|| rows.left_running())
+    }
+
+    /// Whether each row is right for the next tool, and no tool that must have one is left over. That spares a
+    /// long session the trial of each row with each tool.
+    fn are_shown_one_by_one(&self, shown: &[ToolView]) -> bool {
+        const FEWEST_ROWS: usize = 32;
+        if shown.len() < FEWEST_ROWS {
+            return false;
+        }
+        let mut rows = shown.iter().peekable();
+        for tool in &self.tools {
+            let is_right = |row: &&ToolView| {
+                tool.subject.is_named_by(&Words::of(row.text.as_deref().unwrap_or_default()))
+                    && tool.statuses.contains(&row.status)
+                    && (tool.is_shown_kind || !self.is_at_rest || row.status != ToolStatus::Running)
+                    && row.output.as_deref().and_then(|output| tool.wrong_output(output)).is_none()
+            };
+            if rows.next_if(is_right).is_none() && tool.is_required {
+                return false;
+            }
+        }
+        rows.next().is_none()
     }
 }
 

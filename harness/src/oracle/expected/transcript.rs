@@ -1,12 +1,15 @@
 //! Holds a transcript to what was said. Apps group and decorate messages as they like, so it goes by
 //! substrings: each text as often as it was said, in order, under its role.
 
+use std::collections::{HashSet, VecDeque};
+
 use super::chat::Chat;
 use super::form::Form;
+use super::occurrences::Occurrences;
 use super::run_together::Said;
 use super::text::{ExpectedText, Presence, Role, ShownText, times};
 use crate::case::Action;
-use crate::oracle::model::{Message, SentRequest, Speaker, Turn};
+use crate::oracle::model::{Message, SentRequest, Speaker, Turn, UserAction};
 use crate::oracle::view::MessageView;
 use crate::oracle::{Tick, Violation};
 use crate::platform::terminal::shorten;
@@ -30,10 +33,26 @@ pub struct ExpectedRow<'a> {
     pub is_optional: bool,
 }
 
+/// The transcript of a view.
+struct Rows<'a> {
+    all: &'a [ShownText<'a>],
+    occurrences: Occurrences<'a>,
+}
+
+impl<'a> Rows<'a> {
+    /// Of those in which it counts.
+    fn that_may_have(&self, text: &ExpectedText) -> impl Iterator<Item = &'a ShownText<'a>> {
+        let holders = self.occurrences.holders(text).iter().map(|index| &self.all[*index]);
+        holders.filter(|row| text.role.fits(row))
+    }
+}
+
 /// What the user typed.
 struct Input<'a> {
     at: Tick,
     text: &'a str,
+    /// How many attempts at sending it have come to nothing.
+    failures: usize,
     /// It was typed during a turn.
     is_movable: bool,
     is_queued: bool,
@@ -66,11 +85,18 @@ impl ExpectedTranscript {
                 banned.push(chat.text(&one.text, Rule::MSG_8).under(Role::Agent));
             }
         }
+        let in_texts = Occurrences::of(banned.iter(), self.forms());
         let is_said = |ban: &ExpectedText| {
-            self.texts.iter().any(|one| one.role.overlaps(ban.role) && ban.is_in(one.reduced()))
+            let mut holders = in_texts.holders(ban).iter().map(|index| &self.texts[*index]);
+            holders.any(|one| one.role.overlaps(ban.role) && ban.is_in(one.reduced()))
         };
-        banned.retain(|ban| ban.is_distinctive() && !is_said(ban) && !self.is_in_a_notice(ban));
-        banned
+        let counts = |ban: &&ExpectedText| ban.is_distinctive() && !is_said(ban) && !self.is_in_a_notice(ban);
+        banned.iter().filter(counts).cloned().collect()
+    }
+
+    fn forms(&self) -> impl Iterator<Item = (usize, &str)> {
+        let texts = self.texts.iter().enumerate();
+        texts.flat_map(|(index, one)| one.forms().map(move |form| (index, form)))
     }
 
     fn is_in_a_notice(&self, text: &ExpectedText) -> bool {
@@ -91,17 +117,23 @@ impl ExpectedTranscript {
 
     /// The first thing that is wrong.
     pub fn violation(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
-        let rows = &Vec::from_iter(rows.iter().map(|row| ShownText::of_row(row, self.form)));
+        let all = &Vec::from_iter(rows.iter().map(|row| ShownText::of_row(row, self.form)));
+        let reduced = all.iter().map(|row| &*row.reduced).enumerate();
+        let rows = &Rows { all, occurrences: Occurrences::of(self.texts.iter().chain(&self.banned), reduced) };
+        let in_texts = Occurrences::of(self.texts.iter(), self.forms());
+        // Equal texts are counted together.
+        let mut counted = HashSet::new();
+        let mut distinct = self.texts.iter().filter(|one| counted.insert((&one.text, one.role.name())));
         self.banned_text(rows)
-            .or_else(|| self.texts.iter().find_map(|one| self.wrong_count(one, rows, is_streaming)))
-            .or_else(|| self.wrong_order(rows, is_streaming))
+            .or_else(|| distinct.find_map(|one| self.wrong_count(one, &in_texts, rows, is_streaming)))
+            .or_else(|| self.wrong_order(all, is_streaming))
             .or_else(|| self.run_together(rows))
     }
 
-    fn banned_text(&self, rows: &[ShownText<'_>]) -> Option<Violation> {
+    fn banned_text(&self, rows: &Rows<'_>) -> Option<Violation> {
         let is_own_users = |ban: &ExpectedText| self.texts.iter().any(|one| one.text == ban.text);
         let is_shown = |ban: &&ExpectedText| {
-            ban.rows(rows).any(|row| match ban.is_in(&row.reduced) && is_own_users(ban) {
+            rows.that_may_have(ban).any(|row| match ban.is_in(&row.reduced) && is_own_users(ban) {
                 // A short prompt may be a word of anything else that the app says.
                 true => ban.sure_count_in(row, &self.texts) > 0,
                 false => ban.is_in(&row.reduced),
@@ -122,21 +154,23 @@ impl ExpectedTranscript {
     fn wrong_count(
         &self,
         one: &ExpectedText,
-        rows: &[ShownText<'_>],
+        in_texts: &Occurrences<'_>,
+        rows: &Rows<'_>,
         is_streaming: bool,
     ) -> Option<Violation> {
         // It may be a part of other texts too.
         let mut fewest = 0;
         let mut most = 0;
-        for other in self.texts.iter().filter(|other| other.role.overlaps(one.role)) {
+        let holders = in_texts.holders(one).iter().map(|index| &self.texts[*index]);
+        for other in holders.filter(|other| other.role.overlaps(one.role)) {
             if is_required(other, is_streaming) && other.role == one.role {
                 fewest += one.fewest_in(other);
             }
             most += one.count_in(other.reduced()) * other.most;
         }
-        let count: usize = one.rows(rows).map(|row| one.count_in(&row.reduced)).sum();
+        let count: usize = rows.that_may_have(one).map(|row| one.count_in(&row.reduced)).sum();
         let sure_count =
-            || one.rows(rows).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>();
+            || rows.that_may_have(one).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>();
         let is_doubled = count > most
             && one.role != Role::Any
             && !self.is_in_a_notice(one)
@@ -145,23 +179,30 @@ impl ExpectedTranscript {
             return None;
         }
         if count == 0
-            && let Some(altered) = one.rows(rows).find_map(|row| one.altered_in(row, self.form))
+            && let Some(altered) = rows.all.iter().filter(|row| one.role.fits(row)).find_map(|row| one.altered_in(row, self.form))
         {
             return Some(altered);
         }
         let wanted = times(if is_doubled { most } else { fewest });
-        let hint = role_hint(one, rows).unwrap_or_default();
+        let hint = role_hint(one, rows.all).unwrap_or_default();
         let message =
             format!("{} must stand {wanted}, and stands {}{hint}", one.quoted(), times(count));
         Some(Violation::in_view(self.rule_for_count(one, is_doubled), message).about(&one.text))
     }
 
-    fn run_together(&self, rows: &[ShownText<'_>]) -> Option<Violation> {
-        let said = Said { texts: &self.texts, deltas: &self.deltas, form: self.form };
-        let mut rows = rows.iter().filter(|row| Role::User.fits(row) || Role::Agent.fits(row));
-        rows.find_map(|row| match Role::User.fits(row) {
-            true => Said { deltas: &[], ..said }.run_together(row),
-            false => said.run_together(row),
+    fn run_together(&self, rows: &Rows<'_>) -> Option<Violation> {
+        let mut candidates = vec![Vec::new(); rows.all.len()];
+        // Of equal texts, only the first can get a place.
+        let mut taken = HashSet::new();
+        for one in self.texts.iter().filter(|one| taken.insert((&one.text, one.role.name(), one.is_partial))) {
+            rows.occurrences.holders(one).iter().for_each(|row| candidates[*row].push(one));
+        }
+        let by_agent = Said::new(&self.texts, &self.deltas, self.form);
+        let by_user = Said::new(&self.texts, &[], self.form);
+        rows.all.iter().zip(candidates).find_map(|(row, candidates)| match row {
+            _ if Role::User.fits(row) => by_user.run_together(row, candidates),
+            _ if Role::Agent.fits(row) => by_agent.run_together(row, candidates),
+            _ => None,
         })
     }
 
@@ -203,27 +244,26 @@ fn is_in_order(one: &ExpectedText, is_streaming: bool) -> bool {
 
 /// The messages of the chat's thread, and then the input that codex has not echoed.
 fn said_in(chat: &Chat<'_>) -> Vec<ExpectedText> {
-    let mut unechoed = Vec::new();
-    for one in chat.actions() {
-        let is_movable = matches!(one.action, Action::Steer { .. } | Action::Queue { .. });
-        let is_queued = matches!(one.action, Action::Queue { .. });
-        unechoed.extend(one.action.text().map(|text| Input {
-            at: one.at,
-            text,
-            is_movable,
-            is_queued,
-        }));
+    let unaccepted = Vec::from_iter(chat.model.inputs().filter(|sent| !sent.is_accepted()));
+    let mut unechoed = VecDeque::new();
+    for UserAction { at, action } in chat.actions() {
+        let Some(text) = action.text() else { continue };
+        let mut failures = 0;
+        if unaccepted.iter().any(|sent| sent.carries(text)) {
+            failures = chat.attempts(*at, text).filter(|sent| !sent.is_accepted()).count();
+        }
+        let is_movable = matches!(action, Action::Steer { .. } | Action::Queue { .. });
+        let is_queued = matches!(action, Action::Queue { .. });
+        unechoed.push_back(Input { at: *at, text, failures, is_movable, is_queued });
     }
     for message in chat.thread.undone.iter().flat_map(|turn| &turn.messages) {
-        if let Some(index) = unechoed.iter().rposition(|input| input.is_echoed_by(message)) {
-            unechoed.remove(index);
-        }
+        take_echoed(&mut unechoed, message);
     }
     let mut texts = Vec::new();
     for turn in &chat.thread.turns {
         for message in &turn.messages {
-            texts.push(match unechoed.iter().rposition(|input| input.is_echoed_by(message)) {
-                Some(index) => unechoed.remove(index).echoed(chat, message),
+            texts.push(match take_echoed(&mut unechoed, message) {
+                Some(input) => input.echoed(chat, message),
                 None => not_typed(chat, turn, message),
             });
         }
@@ -232,11 +272,17 @@ fn said_in(chat: &Chat<'_>) -> Vec<ExpectedText> {
     texts
 }
 
-impl<'a> Input<'a> {
-    fn is_echoed_by(&self, message: &Message) -> bool {
-        message.is_users() && self.at < message.at && message.text.contains(self.text.trim())
+/// The latest of `inputs` that `message` is the echo of.
+fn take_echoed<'a>(inputs: &mut VecDeque<Input<'a>>, message: &Message) -> Option<Input<'a>> {
+    if !message.is_users() {
+        return None;
     }
+    let mut earlier = inputs.range(..inputs.partition_point(|input| input.at < message.at));
+    let index = earlier.rposition(|input| message.text.contains(input.text.trim()))?;
+    inputs.remove(index)
+}
 
+impl<'a> Input<'a> {
     fn echoed(&self, chat: &Chat<'a>, echo: &Message) -> ExpectedText {
         if echo.is_unsaved && echo.is_optional {
             return self.expected(chat, Presence::Optional);
@@ -257,9 +303,8 @@ impl<'a> Input<'a> {
 
     /// Each attempt that came to nothing may have a row too.
     fn expected(&self, chat: &Chat<'a>, presence: Presence) -> ExpectedText {
-        let failed = chat.attempts(self.at, self.text).filter(|sent| !sent.is_accepted()).count();
         let mut text = chat.text(self.text, Rule::MSG_7).under(Role::User);
-        text.most = failed + 1;
+        text.most = self.failures + 1;
         text.presence = presence;
         text
     }

@@ -5,6 +5,9 @@ use crate::case::{Action, Contract};
 use crate::protocol::Method;
 use crate::protocol::side_job::Signs;
 
+/// A chat's first words are in one of the next so many inputs, if they are sent at all.
+const FIRST_INPUTS: usize = 32;
+
 pub struct UserAction {
     pub at: Tick,
     pub action: Action,
@@ -24,6 +27,11 @@ impl SessionModel {
                 Action::Reload { chat } => self.take_reload(chat),
                 _ => {}
             }
+            for chat in [action.chat(), action.new_chat()].into_iter().flatten() {
+                if self.chats.iter().all(|(known, _)| known != chat) {
+                    self.chats.push((chat.into(), self.actions.len()));
+                }
+            }
             self.actions.push(UserAction { at: self.now, action: action.clone() });
         }
     }
@@ -39,14 +47,11 @@ impl SessionModel {
 
     /// In the order of their first use.
     pub fn chats(&self) -> Vec<&str> {
-        let mut chats = Vec::new();
-        let named = self.actions.iter().flat_map(|one| [one.action.chat(), one.action.new_chat()]);
-        for chat in named.flatten() {
-            if !chats.contains(&chat) {
-                chats.push(chat);
-            }
-        }
-        chats
+        self.chats.iter().map(|(name, _)| &**name).collect()
+    }
+
+    pub fn actions_before(&self, at: Tick) -> &[UserAction] {
+        &self.actions[..self.actions.partition_point(|one| one.at < at)]
     }
 
     pub fn chat_threads(&self) -> Vec<&str> {
@@ -63,9 +68,7 @@ impl SessionModel {
     }
 
     pub fn first_action(&self, chat: &str) -> Option<&UserAction> {
-        self.actions
-            .iter()
-            .find(|one| [one.action.chat(), one.action.new_chat()].contains(&Some(chat)))
+        self.chats.iter().find(|(name, _)| name == chat).map(|(_, index)| &self.actions[*index])
     }
 
     /// The thread that was opened or forked, or that got the chat's first words. A client may send those
@@ -75,7 +78,8 @@ impl SessionModel {
         match &first.action {
             Action::Open { thread, .. } => Some(thread),
             Action::Send { text, .. } => {
-                let inputs = self.inputs().filter(|sent| sent.at > first.at && sent.carries(text));
+                let later = self.inputs().filter(|sent| sent.at > first.at).take(FIRST_INPUTS);
+                let inputs = later.filter(|sent| sent.carries(text));
                 inputs.min_by_key(|sent| self.signs(sent, text)).map(|sent| &*sent.thread)
             }
             Action::Fork { .. } => self.requests_for(first).find_map(|sent| sent.fork.as_deref()),
@@ -144,7 +148,7 @@ impl SessionModel {
     }
 
     fn is_carried_out(&self, one: &UserAction, needs_response: bool) -> bool {
-        let later = self.sent.values().filter(|sent| sent.at > one.at);
+        let later = self.sent.values().rev().take_while(|sent| sent.at > one.at);
         let mut later = later.filter(|sent| !needs_response || sent.has_response());
         let thread = one.action.chat().and_then(|chat| self.thread_of(chat));
         match &one.action {

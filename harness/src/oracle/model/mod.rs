@@ -36,6 +36,8 @@ pub struct SessionModel {
     pub now: Tick,
     pub threads: BTreeMap<String, Thread>,
     pub actions: Vec<UserAction>,
+    /// The name of each chat, in the order of their first use, and the index of that action.
+    chats: Vec<(String, usize)>,
     /// The client's requests that make a thread go on, by their records.
     pub sent: BTreeMap<usize, SentRequest>,
     pub requests: ServerRequests,

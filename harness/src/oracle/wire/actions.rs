@@ -9,10 +9,20 @@ use crate::protocol::{Method, Rule};
 
 /// With `is_final`, the client has had its time to put things right.
 pub fn against_actions(model: &SessionModel, is_final: bool) -> Option<Violation> {
+    from_record(model, 0, is_final)
+}
+
+/// For a case under way, which asks again and again. Its end has all the requests judged.
+pub fn against_latest_actions(model: &SessionModel) -> Option<Violation> {
+    const REQUESTS: usize = 16;
+    from_record(model, model.sent.keys().nth_back(REQUESTS).copied().unwrap_or_default(), false)
+}
+
+fn from_record(model: &SessionModel, first: usize, is_final: bool) -> Option<Violation> {
     if let Some(decision) = &model.requests.first_wrong_decision {
         return Some(decision.clone());
     }
-    for (&record, sent) in &model.sent {
+    for (&record, sent) in model.sent.range(first..) {
         let request = Request { model, record, sent };
         let violation = request
             .doubled_input()
@@ -103,22 +113,23 @@ struct Request<'a> {
 impl Request<'_> {
     fn doubled_input(&self) -> Option<Violation> {
         let Self { model, sent, .. } = self;
-        let typed_it = |one: &&UserAction| {
-            one.at < sent.at && one.action.text().is_some_and(|text| sent.carries(text))
-        };
-        let times_typed = model.actions.iter().filter(typed_it).count();
-        if times_typed == 0 {
-            return None;
-        }
+        let typed_it = |one: &&UserAction| one.action.text().is_some_and(|text| sent.carries(text));
+        let typed = || model.actions_before(sent.at).iter().rev().filter(typed_it);
+        typed().next()?;
         if sent.repeats_itself {
             let message = "the client put the same text twice in one input";
             return self.violation(Rule::REQ_4, "/params/input", message.into());
         }
         let thread = model.threads.get(&sent.thread)?;
-        let earlier = model.inputs().filter(|other| other.at < sent.at && other.is_accepted());
-        let earlier = earlier.filter(|other| !model.is_withdrawn(other));
-        let same = earlier.filter(|other| other.thread == sent.thread && other.text == sent.text);
-        if same.filter(|other| !self.may_repeat(other, thread)).count() < times_typed {
+        let is_same = |other: &&SentRequest| {
+            other.text == sent.text && other.thread == sent.thread && other.is_input()
+        };
+        let same = model.sent.range(..self.record).map(|(_, other)| other).filter(is_same);
+        let same = same.filter(|other| other.is_accepted() && !model.is_withdrawn(other));
+        // This is much quicker, and mostly enough.
+        if typed().nth(same.clone().count()).is_some()
+            || same.filter(|other| !self.may_repeat(other, thread)).count() < typed().count()
+        {
             return None;
         }
         let message = "the client sent this input again, though codex had accepted it";
@@ -140,22 +151,19 @@ impl Request<'_> {
 
     fn wrong_target(&self, is_final: bool) -> Option<Violation> {
         let Self { model, sent, .. } = self;
-        let latest = model.actions.iter().rfind(|one| one.at < sent.at)?;
+        let latest = model.actions_before(sent.at).last()?;
         let chat = latest.action.chat()?;
         let id = model.thread_of(chat)?;
         let thread = model.threads.get(id)?;
-        if !self.is_for(&latest.action) || model.is_resume_refused(chat) {
+        if !self.is_for(&latest.action) {
             return None;
         }
-        if sent.thread != id {
-            return self.wrong_thread(latest, chat, id);
-        }
-        let wrong_turn = self.wrong_turn(latest, thread);
-        if wrong_turn.is_none() && is_final {
-            self.unresumed_thread(chat, thread)
-        } else {
-            wrong_turn
-        }
+        let violation = match self.wrong_turn(latest, thread) {
+            _ if sent.thread != id => self.wrong_thread(latest, chat, id),
+            None if is_final => self.unresumed_thread(chat, thread),
+            wrong_turn => wrong_turn,
+        }?;
+        if model.is_resume_refused(chat) { None } else { Some(violation) }
     }
 
     fn is_for(&self, action: &Action) -> bool {

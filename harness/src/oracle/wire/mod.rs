@@ -11,7 +11,8 @@ mod thread_actions;
 use anyhow::Result;
 use codex_projection::{Recording, Side};
 
-pub use self::actions::{against_actions, never_sent};
+use self::actions::against_actions;
+pub use self::actions::{against_latest_actions, never_sent};
 pub use self::loops::driving_loop;
 pub use self::servers::{leaked_server, live_servers};
 use super::{Cause, SessionModel, Violation};

@@ -12,7 +12,7 @@ pub fn violation(model: &SessionModel, record: usize, sent: &SentRequest) -> Opt
         let message = queued_wrongly(model, sent)?;
         return Some(Violation::in_request(Rule::THR_7, record, "/params/input", message));
     }
-    let latest = model.actions.iter().rfind(|one| one.at < sent.at)?;
+    let latest = model.actions_before(sent.at).last()?;
     if !sent.is_accepted() || model.requests_for(latest).all(|own| own.at != sent.at) {
         return None;
     }
@@ -56,7 +56,7 @@ fn rule_of(action: &Action) -> Rule {
 }
 
 fn queued_wrongly(model: &SessionModel, sent: &SentRequest) -> Option<String> {
-    let typed = model.actions.iter().rfind(|one| one.at < sent.at && is_carried_by(one, sent))?;
+    let typed = model.actions_before(sent.at).iter().rfind(|one| is_carried_by(one, sent))?;
     let Action::Queue { chat, .. } = &typed.action else { return None };
     if model.thread_of(chat) != Some(&sent.thread) {
         return None;

@@ -1,13 +1,18 @@
 //! One case under way. It is the client's user: it acts, looks, and breaks the connection.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 
+use super::Client;
 use super::conclusion::FinishedRun;
 use super::inspection::Sample;
+use super::pool::Kept;
+use super::routine::Routine;
 use super::session::Session;
 use super::waits::{LINGER, Waits};
 use super::waivers::Waivers;
@@ -20,10 +25,12 @@ use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 use crate::protocol::side_job::ChatInput;
-use crate::runner::BugReport;
+use crate::runner::{BugReport, Trial};
 use crate::server::Control;
 
 pub struct CaseRun<'a> {
+    pub client: &'a Client,
+    pub trial: Trial<'a>,
     /// None once it has been ended. It stands before the driver, so that it is dropped first.
     sandbox: Option<Sandbox>,
     pub driver: Box<dyn Driver>,
@@ -35,7 +42,7 @@ pub struct CaseRun<'a> {
     pub setting: Setting,
     pub report: BugReport,
     /// The one that was compared last.
-    view: Option<View>,
+    pub view: Option<View>,
     /// How the scenario and the oracle disagreed at the latest look.
     pub dispute: Option<String>,
     /// The client has yet to show that it is up.
@@ -47,7 +54,13 @@ pub struct CaseRun<'a> {
     pub waivers: Waivers,
     /// None in a case that is judged.
     pub sample: Option<Sample>,
-    core: Option<SemaphorePermit<'a>>,
+    /// The driver has had an earlier case.
+    pub is_kept: bool,
+    /// It can have another.
+    pub may_be_kept: bool,
+    pub has_suspected: bool,
+    pub routine: Routine,
+    pub core: Option<SemaphorePermit<'a>>,
 }
 
 /// Why a case ends early.
@@ -62,6 +75,9 @@ pub enum Stop {
     },
     /// The app has rightly given up on a server that it cannot use.
     GaveUp,
+    /// A kept driver is likely to fail with this fault, which no new process has shown.
+    Suspected(String),
+    CannotReset(String),
     /// The harness itself has failed.
     Error(anyhow::Error),
 }
@@ -74,14 +90,17 @@ impl From<Violation> for Stop {
 
 impl<'a> CaseRun<'a> {
     pub fn new(
+        client: &'a Client,
+        trial: Trial<'a>,
         sandbox: Sandbox,
         driver: Box<dyn Driver>,
         control: Arc<Control>,
         session: Session,
         waits: Waits,
-        core: SemaphorePermit<'a>,
     ) -> Self {
         Self {
+            client,
+            trial,
             sandbox: Some(sandbox),
             driver,
             hello: Hello::default(),
@@ -96,9 +115,13 @@ impl<'a> CaseRun<'a> {
             is_starting: true,
             has_probed: false,
             has_overslept: false,
-            waivers: Waivers::default(),
+            waivers: Waivers::new(&client.waived, trial.scenario.app_rules(trial.codex)),
             sample: None,
-            core: Some(core),
+            is_kept: false,
+            may_be_kept: false,
+            has_suspected: false,
+            routine: Routine::default(),
+            core: None,
         }
     }
 
@@ -106,8 +129,21 @@ impl<'a> CaseRun<'a> {
         &self.session.model
     }
 
-    pub async fn greet(&mut self) -> Result<(), Stop> {
-        self.hello = self.driver.hello(self.waits.hello()).await?;
+    /// `earlier_files` were in codex's home before the driver started.
+    pub async fn greet(&mut self, earlier_files: &BTreeSet<OsString>) -> Result<(), Stop> {
+        self.hello = match self.driver.hello(self.waits.hello()).await {
+            Err(violation) if self.is_kept => return Err(Stop::CannotReset(violation.message)),
+            hello => hello?,
+        };
+        self.may_be_kept = self.hello.can.contains(&Capability::Reset);
+        self.session.catch_up();
+        if self.is_kept {
+            self.driver.take_printed();
+        } else if let Some(sandbox) = &mut self.sandbox
+            && self.session.recording.records.is_empty()
+        {
+            sandbox.spare_new_files(earlier_files);
+        }
         self.setting.is_on_socket = self.hello.can.contains(&Capability::Socket);
         self.setting.is_rendered = self.hello.can.contains(&Capability::Rendered);
         if self.hello.can.contains(&Capability::Cards) {
@@ -177,7 +213,10 @@ impl<'a> CaseRun<'a> {
             }
             self.report.steps.push("The user declines the card of an unknown request".into());
             let decline = Action::Answer { chat, with: Choice::Decline };
-            self.driver.act(&decline, self.patience()).await.map_err(Stop::Error)??;
+            let done = self.driver.act(&decline, self.patience()).await.map_err(Stop::Error)??;
+            if let Some(doubt) = done.doubt {
+                return Err(self.doubted(doubt));
+            }
             let is_answered = |run: &Self| run.model().requests.unhandled_count() != open;
             if self.wait_until(self.patience(), is_answered).await {
                 return Ok(true);
@@ -305,7 +344,7 @@ impl<'a> CaseRun<'a> {
 
     /// Fails if the app has sent something against what its user did.
     pub fn check_wire(&self) -> Result<(), Stop> {
-        match wire::against_actions(self.model(), false).or(self.session.refusal_loop.clone()) {
+        match wire::against_latest_actions(self.model()).or(self.session.refusal_loop.clone()) {
             _ if self.sample.is_some() => Ok(()),
             Some(violation) if !self.waivers.cover(&violation) => Err(violation.into()),
             _ => Ok(()),
@@ -353,6 +392,7 @@ impl<'a> CaseRun<'a> {
         let began = Instant::now();
         let wait = self.waits.silence;
         self.session.model.allow_stops();
+        self.may_be_kept = false;
         self.driver.close();
         if timeout(wait, self.driver.exited()).await.is_err() {
             let message =
@@ -392,7 +432,7 @@ impl<'a> CaseRun<'a> {
         if awaits_app { self.waits.hello() + self.patience() } else { self.patience() }
     }
 
-    /// Lets another driver start. One that has not reached codex is still loading, and keeps its core.
+    /// Lets another case begin, while this one waits. A driver that has not reached codex is still loading, and keeps its core.
     pub fn release_core(&mut self) {
         if self.session.has_frame() || self.setting.is_silent {
             self.core = None;
@@ -419,10 +459,12 @@ impl<'a> CaseRun<'a> {
                 self.session.catch_up();
                 return true;
             }
-            match limit.checked_sub(began.elapsed()) {
-                Some(left) => self.next_event(left).await,
-                None => return false,
+            let Some(left) = limit.checked_sub(began.elapsed()) else { return false };
+            let idle = self.waits.idle(self.has_cause_to_be_slow());
+            if began.elapsed().min(self.session.changed_at.elapsed()) >= idle {
+                self.release_core();
             }
+            self.next_event(left.min(idle)).await;
         }
     }
 
@@ -434,18 +476,34 @@ impl<'a> CaseRun<'a> {
         while self.session.next().await {}
     }
 
-    /// What a client does as it is being closed is not judged.
-    pub async fn finish(mut self, mut stop: Option<Stop>) -> FinishedRun {
+    /// What a client does as it is being closed is not judged. A driver that can be kept is not closed.
+    pub async fn finish(mut self, mut stop: Option<Stop>) -> (FinishedRun, Option<Kept>) {
         self.session.catch_up();
         self.inspect_failure(&mut stop).await;
-        if self.sandbox.is_some() && !matches!(stop, Some(Stop::Violation(_) | Stop::Error(_))) {
-            self.driver.close();
-            let _ = timeout(LINGER, self.driver.exited()).await;
-        }
-        self.sandbox = None;
-        let printed = self.driver.finish().await;
+        let is_kept_on = self.may_be_kept && self.client.pool.is_open() && is_sound_after(&stop);
+        let mut kept = None;
+        let printed = match self.sandbox.take() {
+            Some(sandbox) if is_kept_on => {
+                let printed = self.driver.take_printed();
+                let lag = self.hello.lag;
+                kept = Some(Kept { sandbox, driver: self.driver, control: self.control, lag });
+                printed
+            }
+            sandbox => {
+                let is_cut_short = matches!(
+                    stop,
+                    Some(Stop::Violation(_) | Stop::Error(_) | Stop::Suspected(_) | Stop::CannotReset(_))
+                );
+                if sandbox.is_some() && !is_cut_short {
+                    self.driver.close();
+                    let _ = timeout(LINGER, self.driver.exited()).await;
+                }
+                drop(sandbox);
+                self.driver.finish().await
+            }
+        };
         let has_only_side_jobs = self.session.model.has_only_side_jobs();
-        FinishedRun {
+        let finished = FinishedRun {
             stop,
             chat_input: if has_only_side_jobs { Some(ChatInput::LikeSideJob) } else { None },
             remark: "",
@@ -456,7 +514,20 @@ impl<'a> CaseRun<'a> {
             printed,
             waivers: self.waivers,
             is_replayed: false,
+            is_kept: self.is_kept,
+            was_slow: self.has_suspected,
+            steps_to_see: self.routine.steps_to_see(),
             departures: Vec::new(),
-        }
+        };
+        (finished, kept)
+    }
+}
+
+/// Whether a driver is still there, and nothing says that its state has leaked.
+fn is_sound_after(stop: &Option<Stop>) -> bool {
+    match stop {
+        Some(Stop::Violation(violation)) => !violation.is_driver_lost,
+        Some(Stop::Suspected(_) | Stop::CannotReset(_) | Stop::Error(_)) => false,
+        _ => true,
     }
 }

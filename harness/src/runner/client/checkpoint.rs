@@ -42,6 +42,8 @@ struct Wait {
     latest: u64,
     gap: Duration,
     right_looks: u32,
+    /// How long the app has been waited for, with nothing going on.
+    slowness: Duration,
 }
 
 impl Arrival {
@@ -61,7 +63,7 @@ impl Arrival {
 impl Wait {
     fn new(latest: u64) -> Self {
         let now = Instant::now();
-        Self { began: now, changed: now, latest, gap: SHORTEST_GAP, right_looks: 0 }
+        Self { began: now, changed: now, latest, gap: SHORTEST_GAP, right_looks: 0, slowness: Duration::ZERO }
     }
 
     fn note(&mut self, latest: u64) {
@@ -114,6 +116,19 @@ impl CaseRun<'_> {
             if is_there || is_late {
                 wrong = self.look(expects).await?;
             }
+            let is_awaited = wrong.is_some() || matches!(state, Arrival::Blocked(_));
+            let has_cause = self.setting.is_silent || (!is_there && self.has_cause_to_be_slow());
+            if is_awaited && !has_cause {
+                wait.slowness = wait.slowness.max(wait.changed.elapsed());
+            } else {
+                self.client.slowness.add(std::mem::take(&mut wait.slowness));
+            }
+            if !is_late
+                && self.is_suspect(wait.slowness.min(wait.changed.elapsed()))
+                && let Some(violation) = self.overdue(&state, is_there, wrong.clone(), &wait)
+            {
+                self.suspect(violation)?;
+            }
             if is_there && wrong.is_none() {
                 wait.right_looks += 1;
                 let before = self.model().now;
@@ -131,13 +146,14 @@ impl CaseRun<'_> {
                     _ => {}
                 }
             }
-            if is_late && let Some(violation) = self.overdue(state, is_there, wrong, &wait) {
+            if is_late && let Some(violation) = self.overdue(&state, is_there, wrong, &wait) {
                 if !is_there || !self.pass_over(&violation).await? {
                     return Err(violation.into());
                 }
                 wait = Wait::new(self.session.progress());
             }
-            if wait.began.elapsed() > self.waits.idle(true) {
+            let idle = self.waits.idle(!is_there && self.has_cause_to_be_slow());
+            if wait.changed.elapsed() > idle || wait.began.elapsed() > self.waits.idle(true) {
                 self.release_core();
             }
             self.next_event(wait.next_gap()).await;
@@ -222,7 +238,7 @@ impl CaseRun<'_> {
     }
 
     /// Sends a probe, which the app refuses once it has read all that came before, and then allows for its lag.
-    async fn await_reading(&mut self) {
+    pub async fn await_reading(&mut self) {
         let began = Instant::now();
         let usual = self.waits.unrefused_probe();
         let is_sent = !self.hello.shows_probes && self.control.probe();
@@ -241,11 +257,14 @@ impl CaseRun<'_> {
         self.has_probed |= is_sent;
         let is_refused = is_sent && is_answered(self) && self.control.connections() > 0;
         let rest = if is_refused { Duration::ZERO } else { usual.saturating_sub(began.elapsed()) };
-        sleep(rest.max(self.hello.lag)).await;
+        let rest = rest.max(self.hello.lag);
+        if began.elapsed() + rest >= self.waits.idle(false) {
+            self.release_core();
+        }
+        sleep(rest).await;
     }
 
     fn pass(&mut self, state: &Arrival) -> Result<(), Stop> {
-        self.release_core();
         self.is_starting = false;
         self.session.model.checked_at = self.model().now;
         self.session.right_looks.push(self.session.recording.records.len());
@@ -259,7 +278,7 @@ impl CaseRun<'_> {
     /// What the app is at fault for, once its time is over.
     fn overdue(
         &self,
-        state: Arrival,
+        state: &Arrival,
         is_there: bool,
         wrong: Option<Violation>,
         wait: &Wait,
@@ -271,7 +290,7 @@ impl CaseRun<'_> {
             return Some(Violation::hang(Cause::Start, message).under(Rule::TURN_11));
         }
         match (state, wrong) {
-            (Arrival::Blocked(violation), _) => Some(self.unless_never_spoke(violation)),
+            (Arrival::Blocked(violation), _) => Some(self.unless_never_spoke(violation.clone())),
             (_, Some(_)) if wait.right_looks > 0 && self.shows_probe_as_card() => {
                 let message = format!(
                     r#"the app shows {} as a card; put "probe": false in the hello, and it is not sent"#,

@@ -1,6 +1,8 @@
 //! The outcome of a case that has run. A failure is put down to its cause, and not to what came of that.
 
-use anyhow::Result;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
 use codex_projection::Side;
 
 use super::case_run::Stop;
@@ -30,6 +32,12 @@ pub struct FinishedRun {
     pub printed: Printed,
     pub waivers: Waivers,
     pub is_replayed: bool,
+    /// Its driver had had an earlier case.
+    pub is_kept: bool,
+    /// The app was waited for so long that a failure was likely.
+    pub was_slow: bool,
+    /// Those before its end, if some had no look.
+    pub steps_to_see: Option<Range<usize>>,
     pub departures: Vec<Departure>,
     /// What the client's input has turned out to look like, if the backend took it for something else.
     pub chat_input: Option<ChatInput>,
@@ -37,6 +45,15 @@ pub struct FinishedRun {
     pub remark: &'static str,
     /// None for a case that is judged.
     pub sample: Option<Sample>,
+}
+
+/// What a verdict is made of, also while its case is under way.
+#[derive(Clone, Copy)]
+pub struct Grounds<'a> {
+    pub session: &'a Session,
+    pub view: Option<&'a View>,
+    pub report: &'a BugReport,
+    pub printed: &'a Printed,
 }
 
 impl FinishedRun {
@@ -51,7 +68,12 @@ impl FinishedRun {
         view.joined_text.as_deref()
     }
 
-    pub fn outcome(mut self, trial: Trial<'_>) -> Result<Outcome> {
+    pub fn outcome(self, trial: Trial<'_>) -> Result<Outcome> {
+        let was_slow = self.was_slow;
+        Ok(Outcome { was_slow, ..self.judge(trial)? })
+    }
+
+    fn judge(mut self, trial: Trial<'_>) -> Result<Outcome> {
         let mut seen = None;
         let mut unjudged = None;
         match self.stop.take() {
@@ -62,6 +84,9 @@ impl FinishedRun {
             Some(Stop::Forked { .. }) => unjudged = Some(self.describe_fork()),
             Some(Stop::Skipped(why)) => return Ok(Outcome::new(Verdict::Skipped, why)),
             Some(Stop::Error(error)) => return Err(error),
+            Some(Stop::Suspected(_) | Stop::CannotReset(_)) => {
+                bail!("{} has not run again on a new process", trial.scenario.name)
+            }
         }
         let Session { recording, model, .. } = &self.session;
         // What follows an error that the replay has made up says nothing of the client.
@@ -115,65 +140,31 @@ impl FinishedRun {
     }
 
     fn pass(&self, trial: Trial<'_>) -> Outcome {
-        let evidence = Evidence::of_pass(self.observed(trial));
+        let evidence = Evidence::of_pass(self.grounds().observed(trial));
         Outcome { evidence, ..Outcome::new(Verdict::Pass, self.remark) }
     }
 
     fn failure(self, violation: Violation, trial: Trial<'_>) -> Outcome {
-        let mut lines = vec![violation.message.clone()];
-        let mut bug_report = None;
-        match self.session.model.contract {
-            Contract::App => bug_report = Some(self.bug_report(trial)),
-            Contract::OneTurn => lines.extend(self.one_turn_remarks(&violation)),
+        let mut remarks = Vec::new();
+        if self.session.model.contract == Contract::OneTurn {
+            remarks = self.one_turn_remarks(&violation);
         }
         if let Ok(generated) = trial.scenario.generated() {
-            lines.push(format!("the plan: {}", generated.outline()));
+            remarks.push(format!("the plan: {}", generated.outline()));
         }
-        let rule = broken_rule(&violation, &self.case_rules(trial));
-        let topic = rule.map(Rule::topic);
+        let outcome = self.grounds().failure(violation, trial);
         Outcome {
-            verdict: violation.verdict,
-            cause: Some(violation.cause),
-            rule,
-            evidence: Evidence::of_failure(self.observed(trial), &violation, topic),
-            detail: lines.join("\n"),
-            symptoms: violation.symptoms,
-            bug_report,
+            detail: [vec![outcome.detail], remarks].concat().join("\n"),
             stdout: self.printed.stdout,
             stderr: self.printed.stderr,
             session: Some(self.session.recording),
-            ..Outcome::default()
+            ..outcome
         }
     }
 
-    /// No rule of the case explains a client that never reached codex.
-    fn case_rules(&self, trial: Trial<'_>) -> Vec<Rule> {
-        match (self.session.model.contract, trial.scenario.check()) {
-            _ if !self.session.has_frame() => Vec::new(),
-            (Contract::OneTurn, Some(check)) => check.rule.0.clone(),
-            _ => trial.scenario.app_rules(trial.codex),
-        }
-    }
-
-    fn observed<'a>(&'a self, trial: Trial<'a>) -> Observed<'a> {
-        Observed {
-            scenario: trial.scenario,
-            recording: &self.session.recording,
-            witnessed: self.session.witnessed().len(),
-            looks: &self.session.right_looks,
-            model: &self.session.model,
-            view: self.view.as_ref(),
-            members: &self.report.view,
-            printed: &self.printed,
-            reported: &self.session.reported_errors,
-        }
-    }
-
-    fn bug_report(&self, trial: Trial<'_>) -> BugReport {
-        let recording = &self.session.recording;
-        let names = self.observed(trial).names();
-        let acp = self.printed.exchange.clone();
-        BugReport { frames: excerpt(&recording.records, &names), acp, ..self.report.clone() }
+    fn grounds(&self) -> Grounds<'_> {
+        let Self { session, view, report, printed, .. } = self;
+        Grounds { session, view: view.as_ref(), report, printed }
     }
 
     /// A one-turn driver has no steps to show, so these say how far it got.
@@ -205,6 +196,55 @@ impl FinishedRun {
             "the last frame that the client was sent is {kind}{}: {text}",
             last.method_name()
         ))
+    }
+}
+
+impl<'a> Grounds<'a> {
+    pub fn failure(self, violation: Violation, trial: Trial<'a>) -> Outcome {
+        let rule = broken_rule(&violation, &self.case_rules(trial));
+        Outcome {
+            verdict: violation.verdict,
+            cause: Some(violation.cause),
+            rule,
+            evidence: Evidence::of_failure(self.observed(trial), &violation, rule.map(Rule::topic)),
+            detail: violation.message,
+            symptoms: violation.symptoms,
+            bug_report: match self.session.model.contract {
+                Contract::App => Some(self.bug_report(trial)),
+                Contract::OneTurn => None,
+            },
+            ..Outcome::default()
+        }
+    }
+
+    /// No rule of the case explains a client that never reached codex.
+    fn case_rules(self, trial: Trial<'_>) -> Vec<Rule> {
+        match (self.session.model.contract, trial.scenario.check()) {
+            _ if !self.session.has_frame() => Vec::new(),
+            (Contract::OneTurn, Some(check)) => check.rule.0.clone(),
+            _ => trial.scenario.app_rules(trial.codex),
+        }
+    }
+
+    fn observed(self, trial: Trial<'a>) -> Observed<'a> {
+        Observed {
+            scenario: trial.scenario,
+            recording: &self.session.recording,
+            witnessed: self.session.witnessed().len(),
+            looks: &self.session.right_looks,
+            model: &self.session.model,
+            view: self.view,
+            members: &self.report.view,
+            printed: self.printed,
+            reported: &self.session.reported_errors,
+        }
+    }
+
+    fn bug_report(self, trial: Trial<'a>) -> BugReport {
+        let recording = &self.session.recording;
+        let names = self.observed(trial).names();
+        let acp = self.printed.exchange.clone();
+        BugReport { frames: excerpt(&recording.records, &names), acp, ..self.report.clone() }
     }
 }
 

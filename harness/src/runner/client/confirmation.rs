@@ -1,86 +1,124 @@
-//! Runs a page's case again unless it has passed, and this time with codex's files hidden, or else shown.
-//!
-//! A whole app may watch those files as well as the frames. They are ahead of the frames that a case holds
-//! back, and their writer is no child of the app. An app may also need them, for its history. So neither
-//! way is fair to all. A browser on a busy machine can also be late once, through no fault of the app.
+//! State that leaks from one case into the next must accuse nobody. So what a kept driver does wrong
+//! counts only once a new process has shown the same fault.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::{Adapter, Attempt, Client};
+use super::case_run::Stop;
+use super::{Attempt, Client};
 use crate::case::script::Script;
-use crate::case::{self, Capability};
 use crate::oracle::Verdict;
 use crate::runner::{Outcome, Trial};
 
-/// Its turn lasts long enough for an app that watches the files to notice it there.
-const CONTROL: &str = "slow-approval";
+/// What new processes have shown, by [`Outcome::fault`].
+#[derive(Default)]
+pub struct Faults(Mutex<State>);
 
-impl Client {
-    pub(super) async fn confirm(
-        &self,
-        trial: Trial<'_>,
-        script: &Script,
-        attempt: Attempt,
-        first: Outcome,
-    ) -> Result<Outcome> {
-        let is_page = matches!(self.adapter, Adapter::JsonLines)
-            && self.capabilities().contains(&Capability::Inspect);
-        // A verdict with a short time-out is confirmed later.
-        let is_final = trial.short_timeout.is_none();
-        if !is_page || !is_final || matches!(first.verdict, Verdict::Pass | Verdict::Skipped) {
-            return Ok(first);
-        }
-        let other = Attempt { hides_files: !attempt.hides_files, ..attempt };
-        let second = self.attempt(trial, script, other).await?;
-        if second.verdict == Verdict::Pass {
-            self.hides_files_first.store(other.hides_files, Relaxed);
-            return Ok(second);
-        }
-        let [shown, hidden] = if other.hides_files { [first, second] } else { [second, first] };
-        if !hidden.verdict.is_failure()
-            || is_same_failure(&shown, &hidden)
-            || self.minds_files(trial).await?
-        {
-            return Ok(hidden);
-        }
-        if !shown.verdict.is_failure() {
-            return Ok(shown);
-        }
-        let [one, another] = [&shown, &hidden].map(Outcome::heading);
-        Ok(Outcome::new(
-            Verdict::Inconclusive,
-            format!("two runs failed in two ways: {one}; and {another}"),
-        ))
+#[derive(Default)]
+struct State {
+    /// It also has those that a new process is about to be tried on.
+    known: HashSet<String>,
+    /// No fault stands for another: a leak has been found, or each case has a report of its own.
+    are_apart: bool,
+}
+
+impl Faults {
+    pub fn keep_apart(&self) {
+        self.state().are_apart = true;
     }
 
-    async fn attempt(
-        &self,
-        trial: Trial<'_>,
-        script: &Script,
-        attempt: Attempt,
-    ) -> Result<Outcome> {
-        let run = self.run(trial, script, attempt).await?;
-        self.conclude(trial, script, attempt, run).await
+    pub fn are_apart(&self) -> bool {
+        self.state().are_apart
     }
 
-    /// Whether the app fails a plain case if it sees the files, and passes if it does not.
-    async fn minds_files(&self, trial: Trial<'_>) -> Result<bool> {
-        let find_out = async || {
-            let scenario = case::built_in(CONTROL)?;
-            let trial = Trial { scenario: &scenario, ..trial };
-            let Ok(script) = self.script(trial).await? else { return Ok(false) };
-            let passes = async |hides_files| {
-                let attempt = Attempt { hides_files, ..Attempt::default() };
-                anyhow::Ok(self.attempt(trial, &script, attempt).await?.verdict == Verdict::Pass)
-            };
-            anyhow::Ok(!passes(false).await? && passes(true).await?)
-        };
-        self.minds_files.get_or_try_init(find_out).await.copied()
+    /// Says whether it takes a new process, and is known from now on.
+    pub fn add(&self, fault: String) -> bool {
+        let mut state = self.state();
+        state.known.insert(fault) || state.are_apart
+    }
+
+    fn is_known(&self, fault: &str) -> bool {
+        let state = self.state();
+        state.known.contains(fault) && !state.are_apart
+    }
+
+    fn remove(&self, fault: &str) {
+        self.state().known.remove(fault);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn is_same_failure(one: &Outcome, other: &Outcome) -> bool {
-    (one.cause, one.rule, one.symptoms.first()) == (other.cause, other.rule, other.symptoms.first())
+/// How a case has ended on a kept driver, if that cannot stand.
+enum Doubtful {
+    /// It was cut short at this fault.
+    Suspected(String),
+    Ended(Box<Outcome>),
+}
+
+impl Client {
+    pub(super) async fn confirmed(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        attempt: Attempt,
+    ) -> Result<Outcome> {
+        let run = self.run_to_judge(trial, script, attempt).await?;
+        let doubtful = match &run.stop {
+            Some(Stop::Suspected(fault)) => Doubtful::Suspected(fault.clone()),
+            _ => {
+                let is_kept = run.is_kept;
+                let outcome = run.outcome(trial)?;
+                // A verdict with a short time-out is confirmed later.
+                if outcome.verdict == Verdict::Pass || trial.short_timeout.is_some() {
+                    return Ok(outcome);
+                }
+                if !is_kept {
+                    self.faults.add(outcome.fault());
+                    return Ok(outcome);
+                }
+                if self.faults.is_known(&outcome.fault()) {
+                    return Ok(Outcome { is_unconfirmed: outcome.verdict.is_failure(), ..outcome });
+                }
+                Doubtful::Ended(outcome.into())
+            }
+        };
+        let fresh = Attempt { is_fresh: true, ..attempt };
+        let outcome = self.run_to_judge(trial, script, fresh).await?.outcome(trial)?;
+        if outcome.verdict != Verdict::Pass {
+            self.faults.add(outcome.fault());
+        }
+        let name = &trial.scenario.name;
+        match doubtful {
+            Doubtful::Ended(kept) => self.compare_with_new(name, &kept, &outcome),
+            // The app may only have been slow.
+            Doubtful::Suspected(fault) if !outcome.verdict.is_failure() => {
+                self.faults.remove(&fault);
+                if !outcome.was_slow {
+                    self.add_leak(format!("{name} went wrong on a kept one, and not on a new one"));
+                }
+            }
+            Doubtful::Suspected(_) => {}
+        }
+        Ok(outcome)
+    }
+
+    /// Takes the outcomes of one case on a kept process and on a new one.
+    pub fn compare_with_new(&self, name: &str, kept: &Outcome, new: &Outcome) {
+        if kept.verdict == new.verdict || (kept.verdict.is_failure() && new.verdict.is_failure()) {
+            return;
+        }
+        let [one, other] = [kept.verdict, new.verdict];
+        let why = format!("{name} was `{one}` on a kept one, and `{other}` on a new one");
+        if kept.verdict.is_failure() { self.add_leak(why) } else { self.pool.add_setback(why) }
+    }
+
+    fn add_leak(&self, why: String) {
+        self.faults.keep_apart();
+        self.pool.add_setback(why);
+    }
 }

@@ -56,7 +56,7 @@ impl CaseRun<'_> {
             return;
         }
         match stop {
-            Some(Stop::Skipped(_) | Stop::Error(_)) => {}
+            Some(Stop::Skipped(_) | Stop::Error(_) | Stop::Suspected(_)) => {}
             Some(Stop::Violation(violation)) if violation.is_driver_lost => {}
             Some(Stop::Violation(violation)) => {
                 if let Some(doubt) = self.inspect(violation).await {

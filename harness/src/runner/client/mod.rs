@@ -3,12 +3,16 @@
 //! A `case_run` is the client's user. It gives the driver the script's actions: all at once for one
 //! turn (`one_turn`), or in `steps` on real codex (`live_steps`) or on a replay (`replay_steps`),
 //! with a `checkpoint` after each. The oracle judges each view and the session, and `conclusion`
-//! makes the outcome of that. A driver that uses its app from outside first gets some `samples`, and
-//! makes an `inspection` before a case fails. A page also gets a `confirmation`.
+//! makes the outcome of that.
+//!
+//! `start` gives each run its driver, which may come from the `pool`. What a kept driver does wrong needs
+//! `confirmation`, and `suspicion` asks for that early. A driver that uses its app from outside first gets
+//! some `samples`, and makes an `inspection` before a case fails. A page is also tried without `codex_files`.
 
 mod backend;
 mod case_run;
 mod checkpoint;
+mod codex_files;
 mod conclusion;
 mod confirmation;
 mod inspection;
@@ -17,43 +21,43 @@ mod list;
 mod live_outcome;
 mod live_steps;
 mod one_turn;
+mod pool;
 mod recovery;
 mod replay_steps;
+mod routine;
 mod samples;
 mod session;
+mod start;
 mod steps;
+mod suspicion;
 mod waits;
 mod waivers;
 mod whole_case;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use futures_util::future::OptionFuture;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
-use self::backend::CaseBackend;
 use self::case_run::{CaseRun, Stop};
+use self::codex_files::CodexFiles;
 use self::conclusion::FinishedRun;
+use self::confirmation::Faults;
 use self::inspection::Sample;
-use self::session::Session;
-use self::waits::Waits;
-use self::waivers::Waivers;
-use super::{BackendKind, Outcome, Trial};
+use self::pool::Pool;
+use self::samples::Samples;
+use self::suspicion::Slowness;
+use super::{BackendKind, Outcome, Trial, first_case};
 use crate::case::script::Script;
-use crate::case::{self, Action, Capability, Contract, DEADLINE, Scenario};
+use crate::case::{self, Action, Capability, Contract, Scenario};
 use crate::codex::store;
-use crate::driver::{Acp, AcpVersion, Driver, JsonLines, Offers, OneTurn, Program, Sandbox};
+use crate::driver::{AcpVersion, Offers, Program};
 use crate::oracle::Verdict;
 use crate::protocol::Rule;
 use crate::protocol::side_job::ChatInput;
-use crate::server::proxy::{Executor, LiveCase, Proxy, why_replayed};
+use crate::server::proxy::{Proxy, why_replayed};
 use crate::server::{BackendChoice, RealCodex};
-
-const DEADLINE_VARIABLE: &str = "CONFORM_DEADLINE_MS";
 
 pub struct Client {
     program: Program,
@@ -61,16 +65,14 @@ pub struct Client {
     adapter: Adapter,
     /// For an app, from its first hello on. A case that it lacks something for then need not start it.
     can: OnceLock<BTreeSet<Capability>>,
-    /// How long the samples took, once they are over.
-    sample_time: OnceLock<Duration>,
     /// For an app that cannot run twice at once.
     turns: OnceLock<Mutex<()>>,
-    /// The latest case that took two attempts has passed so.
-    hides_files_first: AtomicBool,
-    minds_files: OnceCell<bool>,
-    /// The first sample has shown that the app would show a probe to its user.
-    shows_probes: AtomicBool,
     waived: Vec<Rule>,
+    samples: Samples,
+    codex_files: CodexFiles,
+    pool: Pool,
+    faults: Faults,
+    slowness: Slowness,
 }
 
 /// How one run of a case is set up.
@@ -79,6 +81,11 @@ struct Attempt {
     chat_input: ChatInput,
     /// The app's `CODEX_HOME` is empty, and not that of real codex.
     hides_files: bool,
+    /// Its driver is a new process.
+    is_fresh: bool,
+    is_sample: bool,
+    /// The first routine step that is looked at all the same, and the one after the last.
+    seen_steps: (usize, usize),
 }
 
 enum Adapter {
@@ -95,12 +102,13 @@ impl Client {
             contract: Contract::App,
             adapter: acp.map_or(Adapter::JsonLines, |highest| Adapter::Acp(Offers::new(highest))),
             can: OnceLock::new(),
-            sample_time: OnceLock::new(),
             turns: OnceLock::new(),
-            hides_files_first: AtomicBool::default(),
-            minds_files: OnceCell::new(),
-            shows_probes: AtomicBool::default(),
             waived: Vec::new(),
+            samples: Samples::default(),
+            codex_files: CodexFiles::default(),
+            pool: if acp.is_some() { Pool::tentative() } else { Pool::default() },
+            faults: Faults::default(),
+            slowness: Slowness::default(),
         }
     }
 
@@ -118,15 +126,35 @@ impl Client {
         self.can.get().cloned().unwrap_or_default()
     }
 
-    /// The part of the first case's time that went to samples.
-    pub fn sample_time(&self) -> Duration {
-        self.sample_time.get().copied().unwrap_or_default()
+    /// Whether it is known what the driver can do.
+    pub fn is_known(&self) -> bool {
+        self.can.get().is_some()
     }
 
-    /// What an agent is judged on, for a report.
-    pub fn offers(&self) -> Option<String> {
+    /// From now on, each failure on a kept driver is confirmed by itself.
+    pub fn confirm_each(&self) {
+        self.faults.keep_apart();
+    }
+
+    pub fn confirms_each(&self) -> bool {
+        self.faults.are_apart()
+    }
+
+    /// What a report is to say of the driver itself.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        self.offers().into_iter().chain(self.pool.remark())
+    }
+
+    /// Ends the drivers that have been kept.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    /// What an agent is judged on.
+    fn offers(&self) -> Option<String> {
         let Adapter::Acp(offers) = &self.adapter else { return None };
-        let can = self.can.get()?.iter().filter(|one| **one != Capability::Inspect);
+        let is_editors = |one: &&Capability| matches!(one, Capability::Inspect | Capability::Reset);
+        let can = self.can.get()?.iter().filter(|one| !is_editors(one));
         let words = Vec::from_iter(can.map(Capability::to_string)).join(", ");
         Some(format!("Over {}, the agent offers: {words}.", offers.version()?))
     }
@@ -142,44 +170,61 @@ impl Client {
             Ok(script) => script,
             Err(unjudged) => return Ok(unjudged),
         };
-        let began = Instant::now();
-        let attempt =
-            Attempt { hides_files: self.hides_files_first.load(Relaxed), ..Attempt::default() };
-        let mut run = self.run(trial, &script, attempt).await?;
-        if let Some(sample) = &run.sample {
-            // An app that gets no prompt to codex has nothing more to show.
-            if sample.doubts.is_empty() && run.session.model.inputs().next().is_none() {
-                return run.outcome(trial);
-            }
-            self.finish_samples(trial, &run).await?;
-            self.sample_time.get_or_init(|| began.elapsed());
-            run = self.run(trial, &script, attempt).await?;
-        }
-        let first = self.conclude(trial, &script, attempt, run).await?;
-        self.confirm(trial, &script, attempt, first).await
+        let hides_files = self.codex_files.are_hidden_first();
+        // A start costs little beside a long session, which then need not be confirmed.
+        let is_fresh = trial.is_fresh || script.steps.iter().any(|step| step.is_routine);
+        let attempt = Attempt { hides_files, is_fresh, ..Attempt::default() };
+        let first = self.confirmed(trial, &script, attempt).await?;
+        self.retry_with_other_files(trial, &script, attempt, first).await
     }
 
-    /// It runs whatever else it takes to judge `run`.
-    async fn conclude(
+    /// It runs whatever else it takes to judge the case.
+    async fn run_to_judge(
         &self,
         trial: Trial<'_>,
         script: &Script,
         mut attempt: Attempt,
-        mut run: FinishedRun,
-    ) -> Result<Outcome> {
+    ) -> Result<FinishedRun> {
+        let mut run = self.run(trial, script, attempt).await?;
+        if run.sample.is_some() {
+            if !is_plain_turn(trial.scenario) {
+                run = self.sample(trial, first_case::NAME).await?.context("there is no plain turn")?;
+            }
+            if !self.finish_samples(trial, &run).await? {
+                return Ok(run);
+            }
+            run = self.run(trial, script, attempt).await?;
+        }
         if let Some(learned) = run.chat_input {
             attempt.chat_input = learned;
             run = self.run(trial, script, attempt).await?;
         }
-        if let Some(name) = like_case::name(trial.scenario, &run) {
-            let scenario = case::built_in(name)?;
-            let other = Trial { scenario: &scenario, ..trial };
-            if let Ok(script) = self.script(other).await? {
-                let usual = self.run(other, &script, attempt).await?;
-                like_case::compare(trial.scenario, &mut run, &usual);
-            }
+        if let (Some(Stop::Violation(_) | Stop::Inconclusive(_)), Some(steps)) = (&run.stop, &run.steps_to_see) {
+            attempt.seen_steps = (steps.start, steps.end);
+            run = self.run(trial, script, attempt).await?;
         }
-        run.outcome(trial)
+        if let Some(name) = like_case::name(trial.scenario, &run)
+            && let Some(usual) = self.run_built_in(trial, name, attempt).await?
+        {
+            like_case::compare(trial.scenario, &mut run, &usual);
+        }
+        Ok(run)
+    }
+
+    /// Runs another case than that of `trial`. None if it cannot run.
+    async fn run_built_in(
+        &self,
+        trial: Trial<'_>,
+        name: &str,
+        attempt: Attempt,
+    ) -> Result<Option<FinishedRun>> {
+        let scenario = case::built_in(name)?;
+        if scenario.why_not_for(trial.codex).is_some() {
+            return Ok(None);
+        }
+        let trial = trial.of(&scenario);
+        let Ok(script) = self.script(trial).await? else { return Ok(None) };
+        Ok(Some(self.run(trial, &script, attempt).await?))
     }
 
     /// Or else the outcome of a case that cannot run.
@@ -249,122 +294,24 @@ impl Client {
         })
     }
 
-    async fn run(
-        &self,
-        trial: Trial<'_>,
-        script: &Script,
-        Attempt { chat_input, hides_files }: Attempt,
-    ) -> Result<FinishedRun> {
-        let _turn = OptionFuture::from(self.turns.get().map(Mutex::lock)).await;
-        let core = trial.cores.acquire().await?;
-        let scenario = trial.scenario;
-        let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
-        let of_plan;
-        let source = match (real_codex(trial).0, scenario.generated()) {
-            (None, _) => None,
-            (Some(real), Ok(plan)) => {
-                of_plan = Scenario::parse(&scenario.path, &plan.live_scenario()?)?;
-                Some((real, &of_plan))
-            }
-            (Some(real), _) => scenario.source().map(|source| (real, source)),
-        };
-        let CaseBackend { backend, version, control, proxy, departures } = match source {
-            Some((real, source)) => {
-                let case = LiveCase { scenario, source, script, chat_input };
-                CaseBackend::real(self.contract, case, &real.codex).await?
-            }
-            None => CaseBackend::replay(self.contract, scenario, script, chat_input),
-        };
-        control.exit_at_start(script.exit_at_start);
-        control.refuse_optional(script.refuses_optional);
-        let proxy = proxy.as_deref();
-        let mut executor = proxy
-            .zip(source)
-            .map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
-        let prepared = OptionFuture::from(executor.as_mut().map(Executor::prepare)).await;
-
-        let home = if hides_files { None } else { proxy.map(Proxy::home) };
-        let (mut sandbox, records) = Sandbox::open(backend, version.clone(), home).await?;
-        let own =
-            |action| proxy.map_or(Action::clone(action), |proxy| proxy.with_own_thread(action));
-        let actions = Vec::from_iter(script.actions.iter().map(own));
-        let driver = self.driver(&mut sandbox, script, &actions).await?;
-        let overflow = sandbox.overflow();
-        let session = Session::new(self.contract, version, records);
-        let mut run = CaseRun::new(sandbox, driver, control, session, waits, core);
-        run.waivers = Waivers::new(&self.waived, scenario.app_rules(trial.codex));
-        let played = match prepared {
-            Some(Err(error)) => Err(live_outcome::failed_step(&error)),
-            _ => tokio::select! {
-                played = self.play(&mut run, trial, script, &actions, proxy) => played,
-                Some(error) = OptionFuture::from(executor.as_mut().map(Executor::run)) => {
-                    Err(live_outcome::failed_step(&error))
-                }
-                violation = overflow => {
-                    run.session.discard();
-                    Err(violation.into())
-                }
-            },
-        };
-        // Its connections close as it finishes.
-        let unanswered = proxy.and_then(Proxy::unanswered);
-        let mut finished = run.finish(played.err()).await;
-        finished.is_replayed = proxy.is_none();
-        finished.departures = departures.try_iter().collect();
-        if let Some(proxy) = proxy {
-            live_outcome::review(&mut finished, proxy, unanswered);
-        }
-        Ok(finished)
-    }
-
-    async fn driver(
-        &self,
-        sandbox: &mut Sandbox,
-        script: &Script,
-        actions: &[Action],
-    ) -> Result<Box<dyn Driver>> {
-        let mut command = sandbox.command(&self.program)?;
-        if script.has_deadline() {
-            command.env(DEADLINE_VARIABLE, DEADLINE.as_millis().to_string());
-        } else {
-            command.env_remove(DEADLINE_VARIABLE);
-        }
-        Ok(match &self.adapter {
-            Adapter::JsonLines => {
-                command.env("CODEX_URL", sandbox.listen().await?);
-                Box::new(JsonLines::start(command)?)
-            }
-            Adapter::Acp(offers) => {
-                // An agent that ships a codex of its own does not look on `PATH`.
-                command.env("CODEX_PATH", sandbox.codex());
-                let folder = sandbox.path("project");
-                std::fs::create_dir(&folder)?;
-                Box::new(Acp::start(command, folder, offers.clone())?)
-            }
-            Adapter::OneTurn => {
-                let result = sandbox.path("result");
-                Box::new(OneTurn::new(command, actions, self.capabilities(), result))
-            }
-        })
-    }
-
     async fn play(
         &self,
         run: &mut CaseRun<'_>,
-        trial: Trial<'_>,
         script: &Script,
         actions: &[Action],
         proxy: Option<&Proxy>,
+        is_sample: bool,
     ) -> Result<(), Stop> {
-        if let Err(stop) = run.greet().await {
-            return Err(whole_case::without_hello(run, script, stop));
-        }
-        run.hello.shows_probes |= self.shows_probes.load(Relaxed);
+        let trial = run.trial;
+        run.hello.shows_probes |= self.samples.have_shown_probes();
         if run.hello.runs_alone {
             self.turns.get_or_init(Mutex::default);
         }
-        if run.hello.can.contains(&Capability::Inspect) && self.sample_time.get().is_none() {
+        if run.hello.can.contains(&Capability::Inspect) && !self.samples.are_over() {
             run.sample = Some(Sample::default());
+            if !is_sample && !is_plain_turn(trial.scenario) {
+                return Err(Stop::Skipped("the samples come first".into()));
+            }
             return whole_case::play(run, script, proxy).await;
         }
         self.can.get_or_init(|| run.hello.can.clone());
@@ -398,4 +345,9 @@ fn real_codex(trial: Trial<'_>) -> (Option<&RealCodex>, Option<String>) {
         Some(why) => (None, Some(why)),
         None => (Some(real), None),
     }
+}
+
+/// For the first case of a run. That of `fuzz` is a plan.
+fn is_plain_turn(scenario: &Scenario) -> bool {
+    (scenario.is_embedded && scenario.name == first_case::NAME) || scenario.generated().is_ok()
 }

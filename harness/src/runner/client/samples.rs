@@ -1,16 +1,17 @@
 //! The sessions that come before the first case, for a driver that uses its app from outside. They are not
 //! judged. They show whether a page's selectors fit it, and what an agent offers.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use codex_projection::Body;
 use futures_util::future::try_join_all;
 
 use super::case_run::Stop;
 use super::conclusion::FinishedRun;
 use super::{Adapter, Attempt, Client};
-use crate::case::{self, Capability};
+use crate::case::Capability;
+use crate::driver::Offers;
 use crate::oracle::Decider;
 use crate::runner::Trial;
 
@@ -19,58 +20,73 @@ const TWO_CHATS: &str = "two-threads";
 const OF_AN_AGENT: [&str; 4] =
     [APPROVAL, "child-completes-first", "plan-makes-progress", TWO_CHATS];
 
+#[derive(Default)]
+pub struct Samples {
+    are_over: AtomicBool,
+    /// The app would show a probe to its user.
+    have_shown_probes: AtomicBool,
+}
+
+impl Samples {
+    pub fn are_over(&self) -> bool {
+        self.are_over.load(Relaxed)
+    }
+
+    pub fn have_shown_probes(&self) -> bool {
+        self.have_shown_probes.load(Relaxed)
+    }
+}
+
 impl Client {
-    /// `first` is a plain turn. It fails if the driver does not fit its app.
-    pub(super) async fn finish_samples(&self, trial: Trial<'_>, first: &FinishedRun) -> Result<()> {
+    /// `first` is a plain turn. It fails if the driver does not fit its app, and says whether to go on.
+    pub(super) async fn finish_samples(&self, trial: Trial<'_>, first: &FinishedRun) -> Result<bool> {
         let mut doubts = Vec::new();
         add_doubts(first, &mut doubts);
         let has_turn = first.session.model.inputs().next().is_some();
-        let mut names = &[APPROVAL][..usize::from(has_turn)];
-        let mut shows_probes = first.sample.as_ref().is_some_and(|sample| sample.shows_probes);
-        if let Adapter::Acp(offers) = &self.adapter {
-            offers.compare_ids(|id| first.session.model.threads.contains_key(id));
-            // Codex has asked nothing in a plain turn.
-            shows_probes = offers.take_back(Capability::Cards);
-            names = &OF_AN_AGENT;
+        match &self.adapter {
+            // An app that gets no prompt to codex has nothing more to show.
+            _ if !has_turn && doubts.is_empty() => return Ok(false),
+            _ if !has_turn => {}
+            Adapter::Acp(offers) => self.sample_agent(trial, first, offers).await?,
+            _ => self.sample_page(trial, first, &mut doubts).await?,
         }
-        self.shows_probes.store(shows_probes, Relaxed);
-        let runs = try_join_all(names.iter().map(|name| self.sample(trial, name))).await?;
-        for (name, run) in names.iter().zip(runs) {
-            let Some(run) = run else { continue };
-            match &self.adapter {
-                Adapter::Acp(offers)
-                    if *name == TWO_CHATS && has_one_connection_for_all(&run, first) =>
-                {
-                    offers.add(Capability::Chats);
-                }
-                Adapter::Acp(_) => {}
-                _ => add_doubts(&run, &mut doubts),
-            }
+        ensure!(
+            doubts.is_empty(),
+            "the driver's settings do not fit the app, so no case was run\n{}",
+            doubts.join("\n")
+        );
+        self.samples.are_over.store(true, Relaxed);
+        Ok(true)
+    }
+
+    async fn sample_agent(&self, trial: Trial<'_>, first: &FinishedRun, offers: &Offers) -> Result<()> {
+        offers.compare_ids(|id| first.session.model.threads.contains_key(id));
+        // Codex has asked nothing in a plain turn.
+        self.samples.have_shown_probes.store(offers.take_back(Capability::Cards), Relaxed);
+        let mut runs = try_join_all(OF_AN_AGENT.map(|name| self.sample(trial, name))).await?;
+        let two_chats = runs.pop().flatten();
+        if two_chats.is_some_and(|run| has_one_connection_for_all(&run, first)) {
+            offers.add(Capability::Chats);
         }
-        if !doubts.is_empty() {
-            bail!(
-                "the driver's settings do not fit the app, so no case was run\n{}",
-                doubts.join("\n")
-            );
-        }
-        if let Adapter::Acp(offers) = &self.adapter {
-            offers.complete();
+        offers.complete();
+        Ok(())
+    }
+
+    async fn sample_page(&self, trial: Trial<'_>, first: &FinishedRun, doubts: &mut Vec<String>) -> Result<()> {
+        let shows_probes = first.sample.as_ref().is_some_and(|sample| sample.shows_probes);
+        self.samples.have_shown_probes.store(shows_probes, Relaxed);
+        if let Some(run) = self.sample(trial, APPROVAL).await? {
+            add_doubts(&run, doubts);
         }
         Ok(())
     }
 
     /// None if this version of codex cannot have that session.
-    async fn sample(&self, trial: Trial<'_>, name: &str) -> Result<Option<FinishedRun>> {
-        let scenario = case::built_in(name)?;
-        if scenario.why_not_for(trial.codex).is_some() {
-            return Ok(None);
-        }
-        let trial = Trial { scenario: &scenario, ..trial };
-        let Ok(script) = self.script(trial).await? else { return Ok(None) };
-        let mut run = self.run(trial, &script, Attempt::default()).await?;
-        match run.stop.take() {
-            Some(Stop::Error(error)) => Err(error),
-            _ => Ok(Some(run)),
+    pub(super) async fn sample(&self, trial: Trial<'_>, name: &str) -> Result<Option<FinishedRun>> {
+        let attempt = Attempt { is_fresh: true, is_sample: true, ..Attempt::default() };
+        match self.run_built_in(trial, name, attempt).await? {
+            Some(FinishedRun { stop: Some(Stop::Error(error)), .. }) => Err(error),
+            run => Ok(run),
         }
     }
 }

@@ -29,6 +29,7 @@ pub async fn play(
 ) -> Result<(), Stop> {
     run.report.steps.extend_from_slice(&script.prelude);
     for index in 0..script.steps.len() {
+        run.routine.step = index;
         let later = &script.steps[index + 1..];
         match play_step(run, script, stepper, index).await {
             Err(Stop::Forked { .. }) if later.iter().any(|step| step.event.is_some()) => {
@@ -70,6 +71,9 @@ async fn play_step(
     }
     if is_last && script.is_silent {
         return run.fall_silent(arrival).await;
+    }
+    if step.is_routine && run.pass_unseen(arrival).await? {
+        return Ok(());
     }
     run.checkpoint(stepper.expects(step), arrival).await?;
     if stepper.goes_on(run, index) {

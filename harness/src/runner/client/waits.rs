@@ -88,6 +88,11 @@ impl Waits {
         self.lesser(if is_connected { 1000 } else { 3000 })
     }
 
+    /// For a kept app to end its servers, before that is done for it.
+    pub fn reset(self) -> Duration {
+        self.lesser(2000)
+    }
+
     /// Longer than a working app takes to carry out an action.
     pub fn action(self) -> Duration {
         self.lesser(1000)

@@ -39,7 +39,7 @@ pub async fn play(
             run.session.model.may_stop_from = Some(0);
             return Err(Stop::Inconclusive(why.into()));
         }
-        Err(Stop::Violation(_) | Stop::Error(_)) => return played,
+        Err(Stop::Violation(_) | Stop::Error(_) | Stop::Suspected(_)) => return played,
         Ok(()) | Err(Stop::Forked { .. }) if script.closes_app && !run.hello.stays_open => {
             run.close_app().await?
         }

@@ -21,8 +21,9 @@ use sha2::{Digest, Sha256};
 use self::evidence::Fault;
 pub use self::evidence::{Evidence, Observed, ReportedError};
 pub use self::focus::Focus;
+use self::focus::{Suspect, UNUSUAL};
 pub use self::symptom::Symptom;
-use super::{CaseResult, Report, Standing, first_case};
+use super::{CaseResult, Outcome, Report, Standing, first_case};
 use crate::protocol::Rule;
 
 /// The failures that have one cause.
@@ -106,6 +107,16 @@ impl Report {
         }
     }
 
+    /// The indexes of failures that are still to be seen on a new process, so that each finding has one that was.
+    pub(super) fn unconfirmed_findings(&self, baselines: &[CaseResult]) -> Vec<usize> {
+        let groups = grouping::groups(&self.cases, baselines).into_iter();
+        let cases = groups.map(|group| Vec::from_iter(group.iter().map(|member| member.case)));
+        let is_unconfirmed = |case: &usize| self.cases[*case].outcome.is_unconfirmed;
+        let unconfirmed = cases.filter(|cases| cases.iter().all(is_unconfirmed));
+        let best = |cases: Vec<usize>| cases.into_iter().min_by_key(|case| precedence(&self.cases[*case]));
+        unconfirmed.filter_map(best).collect()
+    }
+
     /// For failures that are known to have different causes.
     pub(super) fn keep_failures_apart(&mut self) {
         let mut ids = BTreeSet::new();
@@ -113,6 +124,23 @@ impl Report {
             let fault = grouping::first_fault(&case.outcome, &[]);
             case.finding = Some(new_id(&fault, case, &mut ids));
             case.outcome.take_fault(&fault);
+        }
+    }
+}
+
+impl Outcome {
+    /// Words that are the same whenever a case does not pass for this reason.
+    pub fn fault(&self) -> String {
+        if !self.verdict.is_failure() {
+            return format!("{} {}", self.verdict, self.detail);
+        }
+        let fault = self.evidence.faults.first().cloned().unwrap_or_else(|| Fault::of_outcome(self));
+        match fault.suspects.first() {
+            // Each case has its own name for what no codex sends yet.
+            Some(Suspect { focus, shape }) if focus.why == UNUSUAL && !fault.is_telling => {
+                format!("{} {:?}", fault.symptom, shape.kind)
+            }
+            _ => fault.identity(),
         }
     }
 }

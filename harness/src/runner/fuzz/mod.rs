@@ -3,6 +3,7 @@
 
 mod campaign;
 mod grouping;
+mod known;
 mod mutants;
 mod mutation;
 mod plans;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use self::campaign::Campaign;
+use self::known::Known;
 use super::client::Client;
 use super::driver_args::DriverArgs;
 use super::failures::FailureFolder;
@@ -50,6 +52,9 @@ pub struct FuzzArgs {
     /// End after so long, with what has been found. The versions share it
     #[arg(long, value_name = "SECONDS")]
     time: Option<NonZeroU32>,
+    /// The file that `check` takes. What fails as one of its cases does is no finding, and later sessions steer round it
+    #[arg(long, value_name = "FILE", conflicts_with = "live")]
+    expected_failures: Option<PathBuf>,
     #[command(flatten)]
     driver_args: DriverArgs,
 }
@@ -63,6 +68,7 @@ struct Part<'a> {
     /// Those of the whole run.
     targets: &'a [Target],
     seed: u64,
+    known: Known,
 }
 
 impl FuzzArgs {
@@ -91,6 +97,8 @@ impl FuzzArgs {
         if self.live && !chosen.is_empty() {
             return self.compare_files(&chosen, report);
         }
+        // Before codex is installed for nothing.
+        let known = self.known()?;
         let mut targets = self.targets(&scenarios)?;
         report.backend = targets.first().map(Target::kind);
         report.versions = targets.iter().map(|target| target.version.clone()).collect();
@@ -101,7 +109,7 @@ impl FuzzArgs {
         for target in &targets {
             terminal::note(format!("seed {seed}, on {target}"));
             let part =
-                Part { args: self, runner: &runner, failures, target, targets: &targets, seed };
+                Part { args: self, runner: &runner, failures, target, targets: &targets, seed, known: known.clone() };
             let mut own = Report::default();
             let ended = match (self.is_for_app(), self.live) {
                 (true, _) => part.fuzz_app(&chosen, &mut own),
@@ -112,8 +120,15 @@ impl FuzzArgs {
             ended?;
             runner.end_at(None);
         }
-        runner.note_offers(report);
+        runner.add_remarks(report);
         Ok(())
+    }
+
+    fn known(&self) -> Result<Known> {
+        match &self.expected_failures {
+            Some(path) => Known::read(path, &self.driver_args.out),
+            None => Ok(Known::default()),
+        }
     }
 
     /// The cases to mutate, or else the files with plans.
@@ -154,9 +169,9 @@ impl FuzzArgs {
     fn runner(&self) -> Result<Runner> {
         let args = &self.driver_args;
         match (self.is_for_app(), self.live) {
-            (true, _) => args.runner(|program| Subject::Client(Client::app(program, args.acp()))),
+            (true, _) => args.runner(|program| Subject::Client(Client::app(program, args.acp()).into())),
             (_, true) => args.runner_without_driver(Subject::Generator { timeout: args.timeout() }),
-            _ => args.runner(|program| Subject::Client(Client::one_turn(program, BTreeSet::new()))),
+            _ => args.runner(|program| Subject::Client(Client::one_turn(program, BTreeSet::new()).into())),
         }
     }
 }

@@ -9,7 +9,8 @@ use fastrand::Rng;
 
 use super::Part;
 use super::campaign::Source;
-use super::mutation::{Mutation, Seed};
+use super::known::Steering;
+use super::mutation::{Kind, Mutation, Seed};
 use crate::case::Scenario;
 use crate::codex::schema::Schema;
 use crate::codex::version;
@@ -18,6 +19,9 @@ use crate::runner::{CaseResult, Job, Report, first_case, shrink};
 
 /// How often a racy mutant is run.
 const RACY_TIMES: u32 = 3;
+
+/// How often mutations are picked again, to steer round an expected failure.
+const MOST_PICKS: usize = 20;
 
 struct Mutants<'a> {
     part: &'a Part<'a>,
@@ -28,6 +32,9 @@ struct Mutants<'a> {
     /// The seeds that the client fails with no mutation.
     broken: HashSet<usize>,
     tried: u64,
+    /// How many of those have failed as the user expects.
+    expected: u64,
+    steering: Steering<Kind>,
 }
 
 struct Mutant {
@@ -54,6 +61,8 @@ impl Part<'_> {
             random: Rng::with_seed(self.seed),
             broken: HashSet::new(),
             tried: 0,
+            expected: 0,
+            steering: Steering::default(),
         };
         campaign.run(&mut mutants)?;
         mutants.sum_up();
@@ -67,6 +76,9 @@ impl Part<'_> {
         let mut seeds = Vec::new();
         for scenario in scenarios {
             let mut seed = None;
+            if self.known.lists(&scenario.name) && !self.args.cases.contains(&scenario.name) {
+                continue;
+            }
             if scenario.applies_to(&self.target.version) {
                 seed = Seed::new(scenario, recorded, schemas)?;
             }
@@ -103,7 +115,13 @@ impl<'a> Source<'a> for Mutants<'a> {
 
     fn draw(&mut self, _: u64) -> Option<Mutant> {
         let seed = self.random.usize(..self.seeds.len());
-        let mutations = self.seeds[seed].pick(&mut self.random);
+        let avoided = self.steering.avoided(&mut self.random);
+        let mut mutations = self.seeds[seed].pick(&mut self.random);
+        for _ in 0..MOST_PICKS {
+            if mutations.iter().any(|one| avoided.contains(&one.kind)) {
+                mutations = self.seeds[seed].pick(&mut self.random);
+            }
+        }
         if self.broken.contains(&seed) { None } else { Some(Mutant { seed, mutations }) }
     }
 
@@ -115,7 +133,11 @@ impl<'a> Source<'a> for Mutants<'a> {
     fn count(&mut self, mutant: &Mutant, result: CaseResult) -> Option<CaseResult> {
         self.tried += 1;
         if result.is_surprise() {
-            return Some(result);
+            if !self.part.known.explains(&result) {
+                return Some(result);
+            }
+            self.add_expected(&mutant.mutations, &result);
+            return None;
         }
         let case = &mut self.report.cases[mutant.seed];
         if result.outcome.verdict.is_judged() {
@@ -130,9 +152,14 @@ impl<'a> Source<'a> for Mutants<'a> {
         None
     }
 
-    fn follow_up(&mut self, run: u64, mutant: Mutant, _: CaseResult) -> Result<()> {
+    fn follow_up(&mut self, run: u64, mutant: Mutant, first: CaseResult) -> Result<()> {
         // It has few mutations, so it is shrunk however late it comes.
         self.part.runner.end_at(None);
+        self.part.known.learn(self.part)?;
+        if self.part.known.explains(&first) {
+            self.add_expected(&mutant.mutations, &first);
+            return Ok(());
+        }
         let seed = mutant.seed;
         let attempt = |mutations: &[Mutation]| {
             self.part.runner.one(&self.job(run, &Mutant { seed, mutations: mutations.into() })?)
@@ -146,6 +173,8 @@ impl<'a> Source<'a> for Mutants<'a> {
             let why = "the client fails it as it is; `check` shows why";
             self.report.cases[seed] = self.part.unjudged(&self.seeds[seed], why);
             self.broken.insert(seed);
+        } else if self.part.known.explains_shrunk(&result) {
+            self.add_expected(&mutations, &result);
         } else {
             self.keep(run, &Mutant { seed, mutations }, result)?;
         }
@@ -162,6 +191,11 @@ impl<'a> Source<'a> for Mutants<'a> {
 }
 
 impl<'a> Mutants<'a> {
+    fn add_expected(&mut self, mutations: &[Mutation], result: &CaseResult) {
+        self.expected += 1;
+        self.steering.add(result.outcome.fault(), mutations.iter().map(|one| one.kind).collect());
+    }
+
     fn keep(&mut self, run: u64, mutant: &Mutant, result: CaseResult) -> Result<()> {
         let stem = self.part.stem(run);
         let path = self.part.failures.create(&stem, "yaml", self.yaml(mutant)?.as_bytes())?;
@@ -180,7 +214,7 @@ impl<'a> Mutants<'a> {
         if self.findings() > 0 {
             return;
         }
-        let Self { part, report, tried, broken, seeds, .. } = self;
+        let Self { part, report, tried, expected, broken, seeds, .. } = self;
         if broken.len() == seeds.len() {
             report.stopped = Some("the client fails every case".into());
         }
@@ -189,6 +223,9 @@ impl<'a> Mutants<'a> {
         report.add_note(format!(
             "no new fault in {tried} runs of seed {seed}; cases left out: {left_out}; on {target}"
         ));
+        if part.args.expected_failures.is_some() {
+            report.add_note(format!("  runs that failed as expected: {expected}"));
+        }
     }
 
     fn job_at(&self, path: &Path, mutant: &Mutant) -> Result<Job<'a>> {

@@ -18,7 +18,7 @@ use crate::protocol::{MAIN, Method, Names, Rule, exchanges};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mutation {
-    kind: Kind,
+    pub kind: Kind,
     rule: Rule,
     pub summary: String,
     /// Null if it only respells.
@@ -32,7 +32,7 @@ pub struct Mutation {
 /// In the order in which they are applied: those that pick a frame by its number go before those
 /// that add or move frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+pub enum Kind {
     Edit,
     Release,
     Prompt,

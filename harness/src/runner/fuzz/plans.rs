@@ -13,6 +13,7 @@ use fastrand::Rng;
 use super::Part;
 use super::campaign::{Campaign, Source};
 use super::grouping::{Group, Symptom};
+use super::known::{REVISIT, Steering};
 use crate::case::Scenario;
 use crate::oracle::Verdict;
 use crate::platform::terminal;
@@ -20,9 +21,6 @@ use crate::protocol::Rule;
 use crate::recording::redact::text::masked;
 use crate::runner::shrink::shrink_in_batches;
 use crate::runner::{CaseResult, Expired, Job};
-
-/// In one session of so many, the themes of a known cause may all be there.
-const REVISIT: u32 = 8;
 
 /// In a run on real codex, one session of so many keeps the steps that only a replay can take.
 const UNSTAGED: u64 = 4;
@@ -52,6 +50,9 @@ pub struct Tally {
     pub unjudged_files: Vec<CaseResult>,
     /// Failures with a cause that had been found.
     pub repeats: u64,
+    /// Failures that the user has listed as expected.
+    pub expected: u64,
+    steering: Steering<Theme>,
     /// Other forms of the findings' causes.
     variants: Vec<Group>,
 }
@@ -66,6 +67,7 @@ pub struct Finding {
 }
 
 /// A plan, and how it failed.
+#[derive(Clone)]
 struct Failed {
     plan: Plan,
     result: CaseResult,
@@ -80,7 +82,7 @@ impl<'a> Source<'a> for Plans<'a> {
     fn draw(&mut self, run: u64) -> Option<Plan> {
         let mut random = Rng::with_seed(Rng::with_seed(self.part.seed).u64(..) ^ run);
         let bytes = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(Plan::BYTES));
-        let mut avoided: Vec<Theme> = Vec::new();
+        let mut avoided = self.tally.steering.avoided(&mut random);
         for finding in &self.tally.findings {
             if random.u32(..REVISIT) > 0 {
                 avoided.extend(random.choice(&finding.cause.themes));
@@ -109,6 +111,7 @@ impl<'a> Source<'a> for Plans<'a> {
         let tally = &mut self.tally;
         match Symptom::of(&result) {
             Some(symptom) if tally.explains(symptom, plan) => tally.repeats += 1,
+            Some(_) if self.part.known.explains(&result) => tally.add_expected(&result, plan),
             Some(_) => return Some(result),
             None if result.outcome.verdict == Verdict::Pass => {
                 tally.passed += 1;
@@ -122,6 +125,10 @@ impl<'a> Source<'a> for Plans<'a> {
     }
 
     fn follow_up(&mut self, run: u64, plan: Plan, result: CaseResult) -> Result<()> {
+        if result.outcome.verdict.is_failure() {
+            self.campaign.runner.end_at(self.campaign.deadline);
+            self.part.known.learn(self.part)?;
+        }
         // A failure of the same round may have come to explain it.
         let Some(result) = self.count(&plan, result) else { return Ok(()) };
         let Some(symptom) = Symptom::of(&result) else { return Ok(()) };
@@ -130,10 +137,16 @@ impl<'a> Source<'a> for Plans<'a> {
         terminal::note(format!(
             "session {run} fails, and is being shrunk from {steps} steps: {what}"
         ));
-        self.campaign.runner.end_at(self.campaign.deadline);
         let original = Failed { plan, result };
         let shrunk = self.shrink(run, &original, symptom)?;
         let is_rough = !self.campaign.has_time();
+        let mut named = shrunk.clone();
+        self.name_rule(&mut named);
+        if [&shrunk, &named].iter().any(|one| self.part.known.explains_shrunk(&one.result)) {
+            self.tally.add_expected(&shrunk.result, &shrunk.plan);
+            self.tally.variants.push(Group::new(symptom, &shrunk.plan));
+            return Ok(());
+        }
         let Some(failed) = self.confirm(run, original, shrunk)? else {
             terminal::note(format!("warning: session {run} failed once, and never again"));
             return Ok(());
@@ -228,11 +241,17 @@ impl<'a> Plans<'a> {
         Expired::allow(ended).map(drop)
     }
 
-    /// The short time-out may have failed a session that is only slow, so the full one has the last
-    /// word, if there is time for it. None if neither plan fails again.
+    /// The short time-out may have failed a session that is only slow, and state may have leaked into a kept
+    /// driver. So the full time-out on a new process has the last word. None if neither plan fails again.
     fn confirm(&self, run: u64, original: Failed, shrunk: Failed) -> Result<Option<Failed>> {
-        let attempt = |plan: &Plan| Expired::allow(self.campaign.runner.one(&self.job(run, plan)?));
+        let runner = self.campaign.runner;
+        // Otherwise there need not be time for it, since the whole plan has failed so.
+        if original.result.outcome.is_unconfirmed {
+            runner.end_at(None);
+        }
+        let attempt = |plan: &Plan| Expired::allow(runner.one(&Job { is_fresh: true, ..self.job(run, plan)? }));
         Ok(match attempt(&shrunk.plan)? {
+            None if original.result.outcome.is_unconfirmed => None,
             None => Some(shrunk),
             Some(result) if result.is_surprise() => Some(Failed { result, ..shrunk }),
             Some(_) if attempt(&original.plan)?.is_none_or(|one| one.is_surprise()) => {
@@ -242,13 +261,19 @@ impl<'a> Plans<'a> {
         })
     }
 
-    fn keep(&self, run: u64, cause: Group, failed: Failed, is_rough: bool) -> Result<Finding> {
-        let Failed { plan, mut result } = failed;
-        // What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
-        if !is_rough && self.part.args.is_for_app() {
+    /// What is left of a shrunk plan is what it takes, so a word with a rule of its own is the cause.
+    fn name_rule(&self, Failed { plan, result }: &mut Failed) {
+        if self.part.args.is_for_app() {
             let own = plan.steps.iter().find_map(|step| Rule::named(step.word.rule()?));
             result.outcome.rule = own.or(result.outcome.rule);
         }
+    }
+
+    fn keep(&self, run: u64, cause: Group, mut failed: Failed, is_rough: bool) -> Result<Finding> {
+        if !is_rough {
+            self.name_rule(&mut failed);
+        }
+        let Failed { plan, result } = failed;
         let text = Scenario::text_of_plan(&plan, result.outcome.rule.filter(|rule| rule.is_must));
         let path = self.part.failures.create(&self.part.stem(run), "yaml", text.as_bytes())?;
         let job = self.job_at(&path, &plan)?;
@@ -280,6 +305,11 @@ fn plainer_variants(steps: &[PlanStep]) -> Vec<Vec<PlanStep>> {
 }
 
 impl Tally {
+    fn add_expected(&mut self, result: &CaseResult, plan: &Plan) {
+        self.expected += 1;
+        self.steering.add(result.outcome.fault(), plan.themes());
+    }
+
     fn explains(&self, symptom: Symptom, plan: &Plan) -> bool {
         let mut causes = self.findings.iter().map(|finding| &finding.cause).chain(&self.variants);
         causes.any(|cause| cause.explains(symptom, plan))

@@ -14,8 +14,9 @@ use crate::case;
 use crate::case::{Capability, Scenario};
 use crate::oracle::Verdict;
 use crate::platform::terminal::quoted;
+use crate::runner::client::Client;
 use crate::runner::target::Target;
-use crate::runner::{BackendKind, CaseResult, Expired, Job, Outcome, Report, Subject};
+use crate::runner::{BackendKind, CaseResult, Expired, Job, Outcome, Report};
 
 /// The least time-out while a failure is shrunk.
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(700);
@@ -41,16 +42,19 @@ impl Part<'_> {
         };
         let text = Scenario::text_of_plan(&plain, None);
         let first = Scenario::parse(&self.path(0).to_string_lossy(), &text)?;
+        let plain_job = job_of(first.into());
         runner.end_at(campaign.deadline);
-        let first = Expired::allow(runner.one(&job_of(first.into())))?;
+        let first = Expired::allow(runner.one(&plain_job))?;
         runner.check_signal()?;
         let first = first.context("the time ran out before the first session had ended")?;
 
-        let (can, sample_time) = match &runner.subject {
-            Subject::Client(app) => (app.capabilities(), app.sample_time()),
-            _ => Default::default(),
-        };
-        let first_time = Duration::from_secs_f64(first.seconds).saturating_sub(sample_time);
+        let can = runner.client().map(Client::capabilities).unwrap_or_default();
+        let mut seconds = first.seconds;
+        // The first time has the samples in it, or a start that later sessions do not have.
+        if !first.is_surprise() && (can.contains(&Capability::Inspect) || can.contains(&Capability::Reset)) {
+            seconds = Expired::allow(runner.one(&plain_job))?.map_or(seconds, |again| again.seconds);
+        }
+        let first_time = Duration::from_secs_f64(seconds);
         let mut plans = Plans {
             part: self,
             campaign: &campaign,
@@ -134,14 +138,8 @@ impl FuzzArgs {
 
 fn live_job(scenario: Arc<Scenario>, target: &Target) -> Job<'_> {
     let flags = target.flags(&scenario);
-    Job {
-        repeat: format!("codex-conform fuzz --live {flags} {}", quoted(&scenario.path)),
-        scenario,
-        codex: target.version.clone(),
-        backend: target.backend(),
-        times: 1,
-        short_timeout: None,
-    }
+    let repeat = format!("codex-conform fuzz --live {flags} {}", quoted(&scenario.path));
+    Job::new(scenario, target.version.clone(), target.backend(), repeat)
 }
 
 /// What an app's driver must be able to do, for a session with this word.
@@ -177,13 +175,16 @@ impl Part<'_> {
     /// The report gets a case for each finding, and one for all the sessions that passed.
     fn add_tally(&self, tally: Tally, report: &mut Report) {
         let Self { seed, target, .. } = self;
-        let Tally { findings, passed, replayed, unjudged, unjudged_files, repeats, .. } = tally;
+        let Tally { findings, passed, replayed, unjudged, unjudged_files, repeats, expected, .. } = tally;
         let without_verdict = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;
         let passed_on_replay = replayed.values().sum::<u64>();
         let found = findings.len();
         report.add_note(format!(
             "seed {seed} on {target}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; with no verdict: {without_verdict}"
         ));
+        if self.args.expected_failures.is_some() {
+            report.add_note(format!("  sessions that failed as expected: {expected}"));
+        }
         if let Some(why) = commonest(&unjudged) {
             report.add_note(format!("  most have none because {why}"));
         }
@@ -207,6 +208,8 @@ impl Part<'_> {
                 has_run: true,
                 ..CaseResult::default()
             });
+        } else if found == 0 && expected > 0 {
+            report.add_stop("each session with a verdict failed as expected, so nothing else was checked".into());
         } else if found == 0 {
             report.add_stop("no session came to a verdict, so nothing was checked".into());
         }

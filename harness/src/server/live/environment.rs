@@ -6,17 +6,14 @@ use std::{collections::BTreeMap, ffi::OsString};
 
 use anyhow::Result;
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::confine::confined;
+use super::folder::{CodexFolder, home_in, kill_all_in};
 use crate::case::{ModelScript, Scenario};
-use crate::codex::{Codex, scratch};
-use crate::platform::watchdog::{Cleanup, Guard};
-use crate::platform::{files, os, process};
+use crate::codex::Codex;
+use crate::platform::{files, os};
 use crate::protocol::payload::each_string;
 use crate::server::model::Model;
-
-const HOME: &str = "home";
 
 /// The names by which codex knows the scripted model.
 pub const MODEL: &str = "mock-model";
@@ -25,7 +22,7 @@ pub const PROVIDER: &str = "mock";
 /// The model's commands then run at once. Not every machine has a sandbox.
 const POLICIES: [&str; 2] = [r#"approval_policy="never""#, r#"sandbox_mode="danger-full-access""#];
 
-/// Dropping it ends every process that was started on it, and removes its folder.
+/// If the folder is its own, dropping it ends every process that was started on it.
 pub struct Environment {
     /// The scripted model.
     pub model: Model,
@@ -34,7 +31,7 @@ pub struct Environment {
     is_fenced: bool,
     folder: PathBuf,
     /// None if the folder is shared with other environments, and outlasts this one.
-    owned: Option<(TempDir, Guard)>,
+    _owned: Option<CodexFolder>,
 }
 
 impl Environment {
@@ -45,10 +42,9 @@ impl Environment {
         script: &ModelScript,
         config: &BTreeMap<String, Value>,
     ) -> Result<Self> {
-        let owned = scratch()?;
-        let mut environment = Self::in_folder(codex, script, config, owned.path()).await?;
-        environment.own(owned);
-        Ok(environment)
+        let owned = CodexFolder::new()?;
+        let environment = Self::in_folder(codex, script, config, owned.path()).await?;
+        Ok(Self { _owned: Some(owned), ..environment })
     }
 
     /// For a live scenario.
@@ -59,14 +55,12 @@ impl Environment {
     }
 
     /// The same for somebody else's client, which may ask for any folder.
-    pub(crate) async fn for_external_client(codex: &Codex, scenario: &Scenario) -> Result<Self> {
-        let owned = scratch()?;
-        let script = confined(&scenario.file.model, &Self::workspace_in(owned.path()));
+    pub(crate) async fn for_external_client(codex: &Codex, scenario: &Scenario, folder: &CodexFolder) -> Result<Self> {
+        let script = confined(&scenario.file.model, &Self::workspace_in(folder.path()));
         let mut config = scenario.file.config.clone();
         // The proxy sets it on each thread. An app that found a real model's name here might offer to change it.
         config.remove("model");
-        let mut environment = Self::in_folder(codex, &script, &config, owned.path()).await?;
-        environment.own(owned);
+        let mut environment = Self::in_folder(codex, &script, &config, folder.path()).await?;
         environment.model.allow_unscripted();
         if scenario.uses_tools() {
             environment.overrides.splice(..0, POLICIES.map(Into::into));
@@ -94,7 +88,7 @@ impl Environment {
         let overrides = overrides.collect();
         let codex = codex.clone();
         let environment =
-            Self { model, codex, overrides, is_fenced: false, folder: folder.into(), owned: None };
+            Self { model, codex, overrides, is_fenced: false, folder: folder.into(), _owned: None };
         // A login puts the user's key in the home.
         files::claim_private_folder(folder)?;
         std::fs::create_dir_all(environment.home())?;
@@ -103,15 +97,6 @@ impl Environment {
         let lines = environment.fixed_settings().into_iter().chain(POLICIES.map(Into::into));
         files::write(&environment.config_file(), Vec::from_iter(lines).join("\n").as_bytes())?;
         Ok(environment)
-    }
-
-    fn own(&mut self, folder: TempDir) {
-        let guard = Guard::new(Cleanup::Scratch {
-            variable: "HOME".into(),
-            path: self.home(),
-            folder: self.folder.clone(),
-        });
-        self.owned = Some((folder, guard));
     }
 
     /// `codex app-server`, able to reach only the scripted model.
@@ -159,15 +144,11 @@ impl Environment {
 
     /// Kills codex and whatever it started.
     pub fn kill_all(&self) {
-        Self::kill_all_in(self.folder());
-    }
-
-    pub(super) fn kill_all_in(folder: &Path) {
-        process::kill_all_with("HOME", &folder.join(HOME));
+        kill_all_in(self.folder());
     }
 
     pub(crate) fn home(&self) -> PathBuf {
-        self.folder().join(HOME)
+        home_in(self.folder())
     }
 
     pub(crate) fn config_file(&self) -> PathBuf {
@@ -201,13 +182,4 @@ features.shell_snapshot=false"#
 pub(super) fn fence(server: &mut Command) {
     server.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:1")));
     server.env("NO_PROXY", "127.0.0.1");
-}
-
-impl Drop for Environment {
-    fn drop(&mut self) {
-        if self.owned.is_some() {
-            self.kill_all();
-            os::remove_folder(&self.folder);
-        }
-    }
 }

@@ -73,7 +73,7 @@ async fn ensure_taken(codex: &Codex, config: &BTreeMap<String, Value>) -> Result
 /// Kills each codex that the shim in `folder` has started, and whatever those started.
 pub fn kill_all(folder: &Path) {
     if let Ok(scratch) = shim::scratch_of(folder) {
-        Environment::kill_all_in(&scratch);
+        super::folder::kill_all_in(&scratch);
     }
 }
 

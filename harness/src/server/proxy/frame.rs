@@ -78,7 +78,7 @@ impl Frame {
 
     /// Whether it answers a request that a chat can do without.
     pub fn is_optional_result(&self) -> bool {
-        self.kind == Kind::Response && Method::of(&self.subject.method) == Method::Unlisted
+        self.kind == Kind::Response && self.method() == Method::Unlisted
     }
 
     pub fn has_text(&self, text: &str) -> bool {

@@ -21,7 +21,6 @@ mod threads;
 mod traffic;
 mod transforms;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -44,7 +43,7 @@ pub use self::traffic::Refusal;
 use self::traffic::{Link, Traffic};
 use self::transforms::Transforms;
 use super::connection::ServerProcess;
-use super::live::Environment;
+use super::live::{CodexFolder, Environment};
 use super::{Backend, ClientConnection, Control, Ending, Inbox, Launch, lock};
 use crate::case::script::Script;
 use crate::case::{Action, Scenario, Transform};
@@ -72,6 +71,7 @@ pub struct LiveCase<'a> {
     pub source: &'a Scenario,
     pub script: &'a Script,
     pub chat_input: ChatInput,
+    pub folder: &'a CodexFolder,
 }
 
 /// How far the case has got, as one step of the script sees it.
@@ -103,8 +103,8 @@ pub struct Break<'a> {
 
 impl Proxy {
     pub async fn new(case: LiveCase<'_>, codex: &Codex, control: Arc<Control>) -> Result<Self> {
-        let LiveCase { scenario, source, script, chat_input } = case;
-        let environment = Arc::new(Environment::for_external_client(codex, source).await?);
+        let LiveCase { scenario, source, script, chat_input, folder } = case;
+        let environment = Arc::new(Environment::for_external_client(codex, source, folder).await?);
         let tasks = tasks::of(source, &codex.version, script);
         let transforms = scenario.transforms();
         let delivery = transforms.iter().rev().find_map(|transform| match transform {
@@ -138,11 +138,6 @@ impl Proxy {
             goals: Goal::of_steps(script),
             event_tasks,
         })
-    }
-
-    /// Codex's home.
-    pub fn home(&self) -> PathBuf {
-        self.environment.home()
     }
 
     pub fn thread(&self, lane: &str) -> Option<String> {
@@ -335,7 +330,7 @@ impl Backend for Arc<Proxy> {
     }
 
     fn close(&self) {
-        self.environment.kill_all();
+        self.processes.close();
     }
 }
 

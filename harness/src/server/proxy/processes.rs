@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
@@ -20,7 +20,7 @@ use crate::platform::process::{Child, Exit};
 use crate::protocol::connection::{Connection, Endpoint};
 use crate::server::connection::ServerProcess;
 use crate::server::live::Environment;
-use crate::server::{Launch, Writer};
+use crate::server::{Launch, Writer, lock};
 
 /// How long stderr is read after an exit. Codex's children can keep it open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -35,6 +35,8 @@ pub struct Processes {
     is_shared: bool,
     /// Those that listen, by their numbers in the recording.
     listening: Mutex<HashMap<u32, Listening>>,
+    /// The next case may have the same home, so no process may start any more.
+    is_closed: std::sync::Mutex<bool>,
 }
 
 #[derive(Clone)]
@@ -68,7 +70,7 @@ impl OwnProcess {
 
 impl Processes {
     pub fn new(environment: Arc<Environment>, is_shared: bool) -> Self {
-        Self { environment, is_shared, listening: Mutex::default() }
+        Self { environment, is_shared, listening: Mutex::default(), is_closed: false.into() }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -124,12 +126,17 @@ impl Processes {
         listening.clear();
     }
 
+    pub fn close(&self) {
+        *lock(&self.is_closed) = true;
+        self.environment.kill_all();
+    }
+
     /// Runs any command of codex but its server, with the client's own streams.
     pub async fn run_command(&self, mut launch: Launch) -> Result<Exit> {
         for flag in FILE_FLAGS {
             argv::map_values(&mut launch.arguments, flag, |path| launch.folder.join(path).into());
         }
-        let mut child = spawn(self.command(&launch.arguments))?;
+        let mut child = self.spawn(&launch.arguments)?;
         let mut stdin = child.process.stdin().take().context("no stdin")?;
         let stdout = child.process.stdout().take().context("no stdout")?;
         let stderr = child.process.stderr().take().context("no stderr")?;
@@ -158,7 +165,7 @@ impl Processes {
     }
 
     fn start_on_stdio(&self, process: &ServerProcess) -> Result<Upstream> {
-        let mut child = spawn(self.command(&server_arguments(process)))?;
+        let mut child = self.spawn(&server_arguments(process))?;
         let stdin = child.process.stdin().take().context("no stdin")?;
         let stdout = child.process.stdout().take().context("no stdout")?;
         let stderr = child.process.stderr().take().context("no stderr")?;
@@ -173,7 +180,7 @@ impl Processes {
     async fn start_listening(&self, process: &ServerProcess) -> Result<Result<Listening, Exit>> {
         let mut arguments = argv::without_transport(&server_arguments(process));
         arguments.extend(["--listen".into(), Endpoint::ANY_PORT.to_string().into()]);
-        let mut child = spawn(self.command(&arguments))?;
+        let mut child = self.spawn(&arguments)?;
         let mut lines = lines_of(child.process.stderr().take().context("no stderr")?);
         let mut earlier = Vec::new();
         let endpoint = loop {
@@ -202,6 +209,14 @@ impl Processes {
         Ok(Ok(Listening { endpoint, exit }))
     }
 
+    fn spawn(&self, arguments: &[OsString]) -> Result<Child> {
+        let mut command = self.command(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let is_closed = lock(&self.is_closed);
+        ensure!(!*is_closed, "the case is over");
+        Child::spawn(command, false).context("cannot run codex")
+    }
+
     fn command(&self, arguments: &[OsString]) -> Command {
         let mut arguments = arguments.to_vec();
         for flag in ["--cd", "-C", "--add-dir"] {
@@ -223,11 +238,6 @@ fn server_arguments(process: &ServerProcess) -> Vec<OsString> {
     } else {
         process.arguments.clone()
     }
-}
-
-fn spawn(mut command: Command) -> Result<Child> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Child::spawn(command, false).context("cannot run codex")
 }
 
 /// It leaves out the lines that have the `private` address, since a client takes the one that it reads there.

@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import nodeModule from "node:module";
 import { delimiter, join } from "node:path";
-import type { BrowserType, Page } from "playwright-core";
+import type { Browser, BrowserType, Page } from "playwright-core";
 import { Doubt } from "./settings.ts";
 
 /** The first two start in half the time. */
@@ -11,18 +11,39 @@ const NAMES = ["chromium-headless-shell", "chrome-headless-shell", "chromium", "
 /** Playwright knows where these are installed on macOS and Windows. */
 const CHANNELS = ["chrome", "msedge"];
 
-export async function newPage(setting: string | undefined, scratch: string): Promise<Page> {
-  // Most of a case's time in this process goes to loading Playwright.
-  nodeModule.enableCompileCache?.();
-  // A driver that is killed leaves the browser's profile behind, and `check` removes this folder.
-  const temporary = join(scratch, "tmp");
-  mkdirSync(temporary, { recursive: true });
-  Object.assign(process.env, { TMPDIR: temporary, TEMP: temporary });
+/** One browser for all the cases of this process. It starts with the first tab. */
+export class Tabs {
+  readonly #setting?: string;
+  readonly #scratch: string;
+  #browser?: Promise<Browser>;
 
-  const browser = await launch(await chromium(), setting ?? process.env.CONFORM_BROWSER);
-  const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, locale: "en-US", reducedMotion: "reduce", ignoreHTTPSErrors: true, serviceWorkers: "block" });
-  await context.addInitScript(endAnimations);
-  return context.newPage();
+  constructor(setting: string | undefined, scratch: string) {
+    this.#setting = setting ?? process.env.CONFORM_BROWSER;
+    this.#scratch = scratch;
+  }
+
+  /** It shares no cookies and no storage with any other. */
+  async open(): Promise<Page> {
+    const browser = await (this.#browser ??= this.#start());
+    const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, locale: "en-US", reducedMotion: "reduce", ignoreHTTPSErrors: true, serviceWorkers: "block" });
+    await context.addInitScript(endAnimations);
+    return context.newPage();
+  }
+
+  async closeAll(): Promise<void> {
+    const browser = await this.#browser;
+    await Promise.all(browser?.contexts().map((context) => context.close()) ?? []);
+  }
+
+  async #start(): Promise<Browser> {
+    // Playwright takes long to load.
+    nodeModule.enableCompileCache?.();
+    // A driver that is killed leaves the browser's profile behind, and `check` removes this folder.
+    const temporary = join(this.#scratch, "tmp");
+    mkdirSync(temporary, { recursive: true });
+    Object.assign(process.env, { TMPDIR: temporary, TEMP: temporary });
+    return launch(await chromium(), this.#setting);
+  }
 }
 
 /** It runs in the page. With no GPU, one spinner can take a whole core. */

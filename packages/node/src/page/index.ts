@@ -1,12 +1,12 @@
-// The page driver. `start` runs the app, and `user` acts in its page, which `screen` reads through `dom`.
+// The page driver. `open-app` has `start` run the app, and `user` acts in its page, which `screen` reads through `dom`.
 // `doubts` keeps a wrong selector from being taken for a bug.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { serve } from "../serve.ts";
 import type { Due } from "./doubts.ts";
+import { OpenApp } from "./open-app.ts";
 import { Doubt, type PageSettings, STEPS, validate } from "./settings.ts";
 import { AppProcess } from "./start.ts";
-import { firstLineOf, User } from "./user.ts";
+import type { User } from "./user.ts";
 
 export type { PageSettings, Selectors, Start, Steps } from "./settings.ts";
 
@@ -15,6 +15,7 @@ type Command = { waitMs: number } & (
   | { do: "send" | "steer" | "queue"; text: string }
   | { do: "answer"; with: "accept" | "decline" }
   | { do: "open"; thread: string }
+  | { do: "reset"; deadlineMs: number | null }
   | { do: "inspect"; for: "sample" | "failure"; due: Due }
 );
 
@@ -22,23 +23,18 @@ const LAG_MS = 300;
 /** Of the time that `check` waits for a reply, so much goes to waiting for the page. */
 const SHARE = 0.7;
 
-/** Makes this process the driver of a web page, for `check --app` and `fuzz --app`. It exits when the case is over. */
+/** Makes this process the driver of a web page, for `check --app` and `fuzz --app`. It exits at the end of its stdin. */
 export async function servePage(settings: PageSettings): Promise<never> {
   const scratch = process.env.CONFORM_SCRATCH;
   if (!scratch) throw new Error("this is a driver; run it with: codex-conform check --app -- node FILE");
-  const app = new AppProcess(settings);
-  const opening = open(settings, app, scratch);
-  // The first command tells of it.
-  opening.catch(() => undefined);
-
+  const app = new OpenApp(settings, scratch);
   const hello = { can: capabilities(settings), lagMs: settings.lagMs ?? LAG_MS, parallel: AppProcess.hasOwnPort(settings), closes: false };
   await serve(hello, async (command: Command) => {
     const waitMs = command.waitMs * SHARE;
     const deadline = Date.now() + waitMs;
     try {
-      const user = await Promise.race([opening, sleep(waitMs, undefined, { ref: false })]);
-      if (!user) throw new Doubt(`the app's page is not open after ${Math.round(waitMs / 1000)} s. Check \`url\`, or raise --timeout${app.output}`);
-      return await carryOut(user, settings, command, deadline);
+      if (command.do === "reset") return await app.reset(command.deadlineMs).then(() => ({}));
+      return await carryOut(await app.user(waitMs), settings, command, deadline);
     } catch (error) {
       if (error instanceof Doubt) return { doubt: error.message };
       throw error;
@@ -49,7 +45,9 @@ export async function servePage(settings: PageSettings): Promise<never> {
 }
 
 function capabilities(settings: PageSettings): string[] {
-  const own = { interrupt: settings.stop, cards: settings.card, open: settings.open, steer: settings.duringTurn === "steer", queue: settings.duringTurn === "queue" };
+  // What `page` has started by itself, only `reset` can end.
+  const reset = settings.reset ?? settings.command;
+  const own = { reset, interrupt: settings.stop, cards: settings.card, open: settings.open, steer: settings.duringTurn === "steer", queue: settings.duringTurn === "queue" };
   const words = ["inspect", "messages", "rendered", ...Object.keys(own).filter((word) => own[word as keyof typeof own]), ...STEPS.filter((name) => settings[name])];
   try {
     validate(settings);
@@ -60,21 +58,7 @@ function capabilities(settings: PageSettings): string[] {
   }
 }
 
-async function open(settings: PageSettings, app: AppProcess, scratch: string): Promise<User> {
-  validate(settings);
-  try {
-    const start = await app.start(scratch);
-    const page = await (settings.page ? settings.page(start) : start.newPage());
-    if (typeof page?.locator !== "function") throw new Doubt("`page` must return a page of Playwright");
-    const response = settings.page ? undefined : await page.goto(start.url, { timeout: 0 });
-    if (response && !response.ok()) throw new Doubt(`\`url\` (${start.url}) has the status ${response.status()}${app.output}`);
-    return new User(page, settings, start);
-  } catch (error) {
-    throw error instanceof Doubt ? error : new Doubt(`the app's page cannot be opened: ${firstLineOf(error)}${app.output}`);
-  }
-}
-
-async function carryOut(user: User, settings: PageSettings, command: Command, deadline: number): Promise<object> {
+async function carryOut(user: User, settings: PageSettings, command: Exclude<Command, { do: "reset" }>, deadline: number): Promise<object> {
   switch (command.do) {
     case "look":
       return { view: await user.look() };

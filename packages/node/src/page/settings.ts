@@ -5,7 +5,7 @@ import type { View } from "../app.ts";
 export type Steps = Step | readonly Step[];
 type Step = string | ((page: Page, start: Start) => unknown);
 
-/** This case's own copy of the app. */
+/** A copy of the app that no other case is using. */
 export interface Start {
   /** With its port filled in. Empty if the settings have none. */
   url: string;
@@ -13,7 +13,7 @@ export interface Start {
   home: string;
   /** All that the app must be started with. It leads to the codex of the case. */
   env: Record<string, string>;
-  /** Starts the browser, and opens an empty tab. */
+  /** Opens an empty tab, with no cookies. */
   newPage(): Promise<Page>;
 }
 
@@ -54,6 +54,11 @@ export interface PageSettings extends Selectors {
   files?: Record<string, string>;
   /** Opens the app in another way than by going to `url`: to log in, or to start Electron. */
   page?(start: Start): Page | Promise<Page>;
+  /**
+   * Has the app end its codex and forget every chat. It then stays up for the next case, which gets a new page.
+   * Without this, `command` is started again in an empty home.
+   */
+  reset?(start: Start): unknown;
   /** The path or name of a Chromium, Chrome or Edge. By default it is `$CONFORM_BROWSER`, or one on `PATH`. */
   browser?: string;
   /** Leads from the first page to an empty chat that asks for approvals. */
@@ -81,7 +86,7 @@ export interface PageSettings extends Selectors {
 const CAPABILITIES = ["streaming", "asks", "shared", "socket", "deadline", "children", "tokens", "tools", "error", "steps"] as const;
 export const SELECTORS = ["input", "send", "stop", "busy", "user", "agent", "ignore", "card", "accept", "decline", "option"] as const;
 export const STEPS = ["reconnect", "reload", "compact", "undo"] as const;
-const OTHERS = ["command", "url", "env", "files", "page", "browser", "newChat", "open", "duringTurn", "can", "look", "lagMs", "acceptsForSession"];
+const OTHERS = ["command", "url", "env", "files", "page", "reset", "browser", "newChat", "open", "duringTurn", "can", "look", "lagMs", "acceptsForSession"];
 
 /** The settings do not fit the app, or may not. That is never held against the app. */
 export class Doubt extends Error {}

@@ -1,14 +1,14 @@
-// Starts the user's app for one case: in a home of its own, on a port of its own.
+// Starts the user's app: in a home of its own, on a port of its own.
 
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Server } from "node:net";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
-import { newPage } from "./browser.ts";
+import type { Tabs } from "./browser.ts";
 import { Doubt, type PageSettings, type Start } from "./settings.ts";
 
 const PORT = /\{port\d*\}/g;
@@ -20,6 +20,8 @@ const SHOWN_CHARS = 1500;
 export class AppProcess {
   readonly #settings: PageSettings;
   readonly #children: ChildProcess[] = [];
+  readonly #locks: Server[] = [];
+  #home?: string;
   #output = "";
   #failure?: string;
 
@@ -38,11 +40,11 @@ export class AppProcess {
   }
 
   /** It returns once the app answers at its address. */
-  async start(scratch: string): Promise<Start> {
+  async start(scratch: string, tabs: Tabs): Promise<Start> {
     const { command = [], url = "", env = {}, files = {} } = this.#settings;
-    const home = join(scratch, "user");
+    const home = (this.#home = join(scratch, "user"));
     const places = new Map([["{home}", home]]);
-    for (const name of new Set(JSON.stringify([command, url, env, files, "{port}"]).match(PORT))) places.set(name, String(await reservePort()));
+    for (const name of new Set(JSON.stringify([command, url, env, files, "{port}"]).match(PORT))) places.set(name, String(await reservePort(this.#locks)));
     const fill = (text: string): string => text.replace(/\{\w+\}/g, (name) => places.get(name) ?? name);
 
     mkdirSync(home, { recursive: true });
@@ -50,7 +52,7 @@ export class AppProcess {
       mkdirSync(dirname(join(home, path)), { recursive: true });
       writeFileSync(join(home, path), fill(text));
     }
-    const start: Start = { url: typeof url === "string" ? fill(url) : "", home, env: environment({ PORT: "{port}", ...env }, home, fill), newPage: () => newPage(this.#settings.browser, scratch) };
+    const start: Start = { url: typeof url === "string" ? fill(url) : "", home, env: environment({ PORT: "{port}", ...env }, home, fill), newPage: () => tabs.open() };
     if (start.url && !URL.canParse(start.url)) throw new Doubt(`\`url\` is ${JSON.stringify(url)}, and must be like http://127.0.0.1:{port}`);
     const commands = [command].flat();
     // That copy would be on the user's own codex and account.
@@ -66,12 +68,22 @@ export class AppProcess {
 
   /** `check` ends whatever these have started. */
   stop(): void {
-    for (const child of this.#children) child.kill();
+    for (const child of this.#children) signal(child, "SIGTERM");
+  }
+
+  /** Ends it with what it has started, and removes its home, so that the next start is like the first. */
+  async remove(): Promise<void> {
+    const running = this.#children.filter(({ exitCode, signalCode }) => exitCode === null && signalCode === null);
+    const exits = running.map((child) => once(child, "exit"));
+    for (const child of this.#children) signal(child, "SIGKILL");
+    await Promise.all(exits);
+    for (const lock of this.#locks) lock.close();
+    if (this.#home) rmSync(this.#home, { recursive: true, force: true, maxRetries: 3 });
   }
 
   #run(line: string, env: Start["env"]): void {
     // Its stdin stays open, since some development servers end with that.
-    const child = spawn(line, { shell: true, env });
+    const child = spawn(line, { shell: true, env, detached: process.platform !== "win32" });
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding("utf8").on("data", (text: string) => {
         this.#output = (this.#output + text).slice(-KEPT_CHARS);
@@ -82,6 +94,17 @@ export class AppProcess {
     // With 0, it may have left a server behind.
     child.on("close", (code, signal) => code === 0 || (this.#failure = `\`command\` has ended (${signal ?? `exit code ${code}`})`));
     this.#children.push(child);
+  }
+}
+
+/** To a shell and all that it has started. */
+function signal({ pid }: ChildProcess, name: NodeJS.Signals): void {
+  if (pid === undefined) return;
+  try {
+    if (process.platform === "win32") spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"]);
+    else process.kill(-pid, name);
+  } catch {
+    // They have all ended.
   }
 }
 
@@ -98,12 +121,15 @@ function environment(own: NonNullable<PageSettings["env"]>, home: string, fill: 
  * Another case could take a port that is merely free, before the app does. So each case holds a second port for as long
  * as it runs, which stands for the first. Both are below those that a system hands out.
  */
-async function reservePort(): Promise<number> {
+async function reservePort(locks: Server[]): Promise<number> {
   for (;;) {
     const port = 20_000 + 10 * randomInt(1000);
     const lock = await listen(port - 10_000);
     const trial = lock && (await listen(port));
-    if (trial) return once(trial.close(), "close").then(() => port);
+    if (trial) {
+      locks.push(lock);
+      return once(trial.close(), "close").then(() => port);
+    }
     lock?.close();
   }
 }

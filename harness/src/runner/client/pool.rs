@@ -1,0 +1,138 @@
+//! The drivers that are kept from case to case, and whether keeping them is of any use.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+
+use super::waits::{LINGER, Waits};
+use crate::driver::{Driver, Sandbox, Setup};
+use crate::server::Control;
+
+/// A driver whose servers had gone already has this long to read its `reset`, before a new one may start.
+const READING_TIME: Duration = Duration::from_millis(100);
+
+/// Drivers are no longer kept once so many have misled, and those are one in so many of the kept runs.
+const MOST_SETBACKS: usize = 3;
+const RUNS_PER_SETBACK: usize = 4;
+
+/// A driver whose case is over. The backend of that case is still there, so that its app sees no death.
+pub struct Kept {
+    /// It stands before the driver, so that it is dropped first.
+    pub sandbox: Sandbox,
+    pub driver: Box<dyn Driver>,
+    pub control: Arc<Control>,
+    pub lag: Duration,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    state: Mutex<State>,
+    /// The program has not promised to reset, so one setback is enough.
+    is_tentative: bool,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<(Setup, Kept)>,
+    runs: usize,
+    /// Why each kept run was of no use.
+    setbacks: Vec<String>,
+    has_given_up: bool,
+}
+
+impl Pool {
+    pub fn tentative() -> Self {
+        Self { is_tentative: true, ..Self::default() }
+    }
+
+    pub fn take(&self, setup: &Setup) -> Option<Kept> {
+        let mut state = self.state();
+        let index = state.idle.iter().rposition(|(own, _)| own == setup)?;
+        state.runs += 1;
+        Some(state.idle.remove(index).1)
+    }
+
+    /// Ends one that is idle, if there is any. So there are never more drivers than cases at once.
+    pub fn make_room(&self) {
+        let ended = self.state().idle.pop();
+        drop(ended);
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.state().has_given_up
+    }
+
+    pub fn put(&self, setup: Setup, kept: Kept) {
+        let mut state = self.state();
+        if !state.has_given_up {
+            state.idle.push((setup, kept));
+        }
+    }
+
+    pub fn add_setback(&self, why: String) {
+        let mut state = self.state();
+        state.setbacks.push(why);
+        let count = state.setbacks.len();
+        let are_many = count >= MOST_SETBACKS && count * RUNS_PER_SETBACK > state.runs;
+        if self.is_tentative || are_many {
+            state.has_given_up = true;
+            state.idle.clear();
+        }
+    }
+
+    /// For a report, if the driver's `reset` has cost time.
+    pub fn remark(&self) -> Option<String> {
+        let state = self.state();
+        let first = state.setbacks.first()?;
+        if self.is_tentative {
+            return None;
+        }
+        let effect = match state.has_given_up {
+            true => "So each later case had a new process.".into(),
+            false => format!("Cases that ran again on a new one: {}.", state.setbacks.len()),
+        };
+        Some(format!("After `reset`, the driver is not like a new process: {first}. {effect}"))
+    }
+
+    /// Each driver has a moment to close its app.
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut self.state().idle);
+        let close = async |(_, mut kept): (Setup, Kept)| {
+            kept.driver.close();
+            let _ = timeout(LINGER, kept.driver.exited()).await;
+        };
+        join_all(idle.into_iter().map(close)).await;
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Kept {
+    /// Gives the `reset`, and ends the old backend once the app has let go of it. The driver may not reply
+    /// before the next backend is there, since it may start a server at once.
+    pub async fn reset(&mut self, deadline: Option<Duration>, waits: Waits) {
+        self.sandbox.hold();
+        self.driver.reset(deadline, waits.silence).await;
+        let mut changes = self.control.changes();
+        let has_let_go = async {
+            sleep(READING_TIME).await;
+            let _ = changes.wait_for(|()| self.control.connections() == 0).await;
+        };
+        tokio::select! {
+            _ = self.driver.hello(waits.hello()) => {}
+            () = has_let_go => {}
+            () = sleep(waits.reset()) => {}
+        }
+        let _ = timeout(READING_TIME, changes.wait_for(|()| self.control.connections() == 0)).await;
+        let holds_a_server = self.control.connections() > 0;
+        self.sandbox.detach();
+        // So that it knows of that server's end before its user acts.
+        if holds_a_server {
+            sleep(self.lag).await;
+        }
+    }
+}
