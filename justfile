@@ -112,8 +112,13 @@ check-python version=sdk: (_python version)
     {{ conform }} check --replay --codex-version {{ pinned }} --expected-failures "harness/drivers/python/expected-$1.txt" \
         -- "target/python/$1/bin/python" harness/drivers/python/driver.py
 
+# The same as an app, in a driver that is kept
+check-python-app: (_python sdk)
+    {{ conform }} check --app --replay --codex-version {{ pinned }} --expected-failures harness/drivers/python/expected-app-{{ sdk }}.txt \
+        -- target/python/{{ sdk }}/bin/python harness/drivers/python/sdk_app_driver.py
+
 # Check two releases of that SDK, and that real codex gives it the same verdicts
-clients: (check-python "0.144.4") check-python
+clients: (check-python "0.144.4") check-python check-python-app
     for driver in "'$PWD/target/python/0.144.4/bin/python' '$PWD/harness/drivers/python/driver.py'" \
         "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'"; do \
         DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
@@ -134,7 +139,7 @@ check-tui *flags:
 # Check hapi, which is slow to start
 check-hapi *flags:
     npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
-    .ci/real-app --expected-failures harness/drivers/hapi/expected.txt -j 3 --timeout 20 "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
+    .ci/real-app --expected-failures harness/drivers/hapi/expected.txt --timeout 20 "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
 
 # Check hapi's page, in Chromium
 check-hapi-page *flags: _packages
@@ -152,11 +157,14 @@ check-partner *flags: _packages
 check-page *flags: _packages
     {{ conform }} check --app "$@" -- node harness/drivers/app/page/driver.ts
 
-# Measure speed beside the baselines: just bench [PART…]. It needs jq, GNU time and Node 22.18
-bench *parts: (_python sdk) (package "--projection" "--out" "target/dist")
+# Measure speed beside the baselines: just bench [PART…]. It needs Linux, jq, GNU time, Node 22.18 and Chromium
+bench *parts: (_python sdk) (package "--quick" "--out" "target/dist")
     python3 -m venv target/python/bench
     target/python/bench/bin/pip install --quiet mcp-rec==0.1.1
-    SDK="$PWD/target/python/{{ sdk }}/bin/python" SDK_FAILURES="$PWD/harness/drivers/python/expected-{{ sdk }}.txt" \
+    rm -rf target/runners && python3 -m venv target/runners/venv
+    target/runners/venv/bin/pip install --quiet pytest target/dist/*.whl
+    npm install --silent --prefix target/runners vitest ./target/dist/codex-conform-*.tgz
+    SDK="$PWD/target/python/{{ sdk }}/bin/python" SDK_VERSION={{ sdk }} RUNNERS="$PWD/target/runners" \
         PATH="$PWD/target/python/bench/bin:$PATH" cargo bench --quiet --locked -p codex-conform --bench speed -- "$@"
 
 # Record the corpus from real codex: just record [VERSION] [NAME…]

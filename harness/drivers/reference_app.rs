@@ -11,7 +11,9 @@ use std::{env, process::Command, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use codex_conform::client::{Client, Error, Events, Options, Server};
-use codex_projection::{ApprovalRow, CallError, Decision, Event, Phase, Session, ThreadId, TurnId, Version};
+use codex_projection::{
+    ApprovalRow, CallError, Decision, Event, Phase, Session, ThreadId, TurnId, Version,
+};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, RwLock, mpsc};
 use tokio::task::JoinSet;
@@ -235,7 +237,8 @@ impl App {
         let client = client.read().await;
         let mut chats = self.chats();
         let Some(chat) = chats.get_mut(name) else { return 0 };
-        if let Some(changes) = chat.thread.as_ref().and_then(|id| client.changes(id, chat.counted)) {
+        if let Some(changes) = chat.thread.as_ref().and_then(|id| client.changes(id, chat.counted))
+        {
             chat.turns.extend(own_turns(&changes).map(|turn| turn.id.clone()));
             chat.counted = changes.version;
         }

@@ -148,6 +148,29 @@ def test_a_case_passes_fails_or_is_skipped_in_each_runner(request, runner):
     assert "failed-turn --codex-version 0.177.3" in printed
 
 
+@pytest.mark.parametrize("runner", ["node:test", "pytest"])
+def test_the_tests_of_a_file_share_one_driver_that_has_reset(request, runner):
+    project = request.getfixturevalue("python" if runner == "pytest" else "node")
+    app = f"echo >> starts-{runner}; exec {project.runtime} conform/app.{project.extension}"
+    driver = json.dumps(["sh", "-c", app])
+    args = json.dumps(["-j", "1", "failed-turn", "two-messages", "u2028"])
+    if runner == "pytest":
+        project.write(
+            "conform/test_kept.py",
+            "from codex_conform.testing import case_tests\n"
+            f"test_codex = case_tests({driver}, app=True, replay=True, args={args})",
+        )
+        assert "3 passed" in project.run("pytest", "conform/test_kept.py")
+    else:
+        project.write(
+            "conform/kept.mts",
+            'import { test } from "node:test"; import { testCases } from "codex-conform";'
+            f"testCases(test, {{ driver: {driver}, app: true, replay: true, args: {args} }});",
+        )
+        assert "# pass 3\n" in project.run(*NODE_TEST, "conform/kept.mts")
+    assert (project.folder / f"starts-{runner}").read_text() == "\n"
+
+
 def test_a_case_takes_the_replay_and_a_version(node, python):
     script = """const { runCase } = require("codex-conform");
 const options = { driver: ["node", "-v"], replay: true, version: ["0.142.5"] };

@@ -1,5 +1,6 @@
 //! Measures each figure of `docs/performance.md` beside its baseline. `just bench [PART…]` runs it.
 
+mod apps;
 mod process;
 mod scaling;
 mod session;
@@ -11,20 +12,27 @@ use std::{
 
 use anyhow::{Result, ensure};
 use codex_projection::{Recording, Reducer, Version};
-use process::{Talk, best, peak_mib, time};
+use process::{Talk, best, output, peak_mib, time};
 use serde_json::{Value, json};
 use session::{ROOT, Session};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 15] = [
     ("record", record),
     ("round-trip", round_trip),
     ("reduce", reduce),
     ("replay", replay),
     ("check", check),
+    ("suite", apps::suite),
+    ("slow-start", apps::slow_start),
+    ("first-finding", apps::first_finding),
+    ("test-runners", apps::test_runners),
+    ("fuzz", apps::fuzz),
+    ("hapi", apps::hapi),
     ("poll", poll),
     ("scaling", scaling::run),
+    ("timeline", timeline),
     ("typescript", typescript),
 ];
 
@@ -95,6 +103,22 @@ fn typescript() -> Result<()> {
     Ok(())
 }
 
+fn timeline() -> Result<()> {
+    fs::write("long", Session::with_turns(150_000 / Session::FRAMES_PER_TURN).recording())?;
+    time(r#""$CONFORM" show long --html long.html"#)?;
+    let printed = output(r#"node "$ROOT/harness/benches/speed/timeline.ts" long.html"#)?;
+    let [drawn, found]: [[f64; 2]; 2] = serde_json::from_str(&printed)?;
+    for (what, [median, longest]) in [("it is drawn", drawn), ("all is found", found)] {
+        row(
+            &format!("a key of a search, until {what}"),
+            median,
+            "ms",
+            format!("at most {longest:.0} ms"),
+        );
+    }
+    Ok(())
+}
+
 fn round_trip() -> Result<()> {
     let start = |(name, line): (&str, &str)| {
         Talk::start(&line.replace("SERVER", "cat").replace(" out", &format!(" {name}.out")))
@@ -159,19 +183,21 @@ fn replay() -> Result<()> {
     Ok(())
 }
 
-/// `$SDK` is the Python that has `openai-codex`, and its expected failures are in `$SDK_FAILURES`.
+/// `$SDK` is the Python that has `openai-codex`, of the version `$SDK_VERSION`.
 fn check() -> Result<()> {
     const REPLAY: &str = "--replay --codex-version 0.142.5";
-    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/python/driver.py");
-    let check = format!(
-        r#""$CONFORM" check {REPLAY} --expected-failures "$SDK_FAILURES" -- "$SDK" '{driver}'"#
-    );
-    row("check, on openai-codex", time(&check)?.as_secs_f64(), "s", "one run");
+    for (how, flags, file, driver) in [
+        ("in a driver that is kept", "--app", "expected-app", "sdk_app_driver"),
+        ("in a driver of one turn", "", "expected", "driver"),
+    ] {
+        let check = format!(
+            r#"cp "$ROOT"/harness/drivers/python/*.* . &&
+            "$CONFORM" check {REPLAY} {flags} --expected-failures "{file}-$SDK_VERSION.txt" -- "$SDK" {driver}.py"#
+        );
+        row(&format!("openai-codex, {how}"), time(&check)?.as_secs_f64(), "s", "one run");
+    }
     let [import] = best([r#""$SDK" -c 'import openai_codex'"#], |line| time(line))?;
-    row("import openai_codex, which each case does", import, "s", "");
-    let check = format!(r#""$CONFORM" check {REPLAY} --can all -- "$CONFORM" driver"#);
-    let [own] = best([check.as_str()], |line| time(line))?;
-    row("check, on the reference client", own, "s", "");
+    row("import openai_codex", import, "s", "");
     Ok(())
 }
 

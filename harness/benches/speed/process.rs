@@ -1,4 +1,4 @@
-//! Runs lines of shell, and times them. `$CONFORM` is the command, and `$BENCH` this program.
+//! Runs lines of shell, and times them. `$CONFORM` is the command, `$BENCH` this program, and `$ROOT` the checkout.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -9,10 +9,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-fn shell(line: &str) -> Result<Command> {
+pub fn shell(line: &str) -> Result<Command> {
     let mut command = Command::new("sh");
     command.args(["-c", line]).env("BENCH", std::env::current_exe()?).stdin(Stdio::null());
     command.env("CONFORM", env!("CARGO_BIN_EXE_codex-conform"));
+    command.env("ROOT", concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     Ok(command)
 }
 
@@ -41,6 +42,13 @@ pub fn time(line: &str) -> Result<Duration> {
         String::from_utf8_lossy(&output.stderr)
     );
     Ok(began.elapsed())
+}
+
+/// What it prints on stdout.
+pub fn output(line: &str) -> Result<String> {
+    let output = shell(line)?.output()?;
+    ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// The most memory that a command had resident, by GNU time.

@@ -32,6 +32,7 @@ const COMMANDS: [(&str, &str); 7] = [
 ];
 
 pub fn run() -> Result<()> {
+    of_a_case()?;
     for (name, size, make) in SHAPES {
         let sizes = [size, size * 10];
         let sessions = sizes.map(|size| (size, make(size)));
@@ -65,6 +66,34 @@ pub fn run() -> Result<()> {
                 Ok(began.elapsed())
             };
             row("replay", best([small, large], play)?, "s");
+        }
+    }
+    Ok(())
+}
+
+/// A user's own session, as a case.
+fn of_a_case() -> Result<()> {
+    let sizes = [30, 300, 3000];
+    for size in sizes {
+        std::fs::write(format!("{size}.jsonl"), Session::of_a_user(size).recording())?;
+        std::fs::write(
+            format!("{size}.yaml"),
+            format!("title: Long\nrecording: {size}.jsonl\napp: {{ why: It is wrong. }}"),
+        )?;
+    }
+    for (command, rest) in [("run", ""), ("check --app", r#"-- "$CONFORM" driver --app"#)] {
+        let mut times = Vec::new();
+        for size in sizes {
+            times.push(time(&format!(r#""$CONFORM" {command} {size}.yaml {rest}"#))?.as_secs_f64());
+        }
+        for (size, pair) in sizes.iter().zip(times.windows(2)) {
+            let note = format!("{:.3} s at {size}, then {:.3} s", pair[0], pair[1]);
+            crate::row(
+                &format!("ten times a user's turns, {command}"),
+                pair[1] / pair[0],
+                "times",
+                note,
+            );
         }
     }
     Ok(())

@@ -37,6 +37,9 @@ pub struct Session {
 }
 
 impl Session {
+    /// In [`Self::with_turns`].
+    pub const FRAMES_PER_TURN: usize = 9;
+
     /// One turn, of messages of 200 deltas.
     pub fn streaming(deltas: usize) -> Self {
         Self::new().in_turn(|session| (0..deltas / 200).for_each(|_| session.message(ROOT, 200)))
@@ -49,6 +52,21 @@ impl Session {
     pub fn with_turns(turns: usize) -> Self {
         (0..turns)
             .fold(Self::new(), |session, _| session.in_turn(|session| session.message(ROOT, 2)))
+    }
+
+    /// As a user's would be: no two turns have the same words, and each third has a command.
+    pub fn of_a_user(turns: usize) -> Self {
+        (0..turns).fold(Self::new(), |session, number| {
+            session.in_turn_of(&format!("Question {number}, please."), |session| {
+                if number % 3 == 0 {
+                    let command = json!({ "type": "commandExecution", "id": format!("call_{number}"), "status": "completed",
+                        "command": format!("cat notes-{number}.txt"), "aggregatedOutput": "Some notes.", "exitCode": 0 });
+                    session.item(ROOT, "completed", command);
+                }
+                let answer = json!({ "type": "agentMessage", "id": format!("msg_{number}"), "text": format!("Answer {number}, in full.") });
+                session.item(ROOT, "completed", answer);
+            })
+        })
     }
 
     /// They all run at once.
@@ -188,12 +206,18 @@ impl Session {
         self.say(Side::Client, json!({ "method": "initialized" }));
     }
 
-    fn in_turn(mut self, during: impl FnOnce(&mut Self)) -> Self {
+    fn in_turn(self, during: impl FnOnce(&mut Self)) -> Self {
+        self.in_turn_of("Go.", during)
+    }
+
+    fn in_turn_of(mut self, prompt: &str, during: impl FnOnce(&mut Self)) -> Self {
         self.turn += 1;
         let turn = json!({ "id": id(1, self.turn), "items": [], "status": "inProgress" });
-        self.call(calls()[2].clone(), json!({ "turn": turn }));
+        let [.., mut request] = calls();
+        request["params"]["input"][0]["text"] = prompt.into();
+        self.call(request.clone(), json!({ "turn": turn }));
         self.turn_event(ROOT, "started", "inProgress");
-        let content = &calls()[2]["params"]["input"];
+        let content = &request["params"]["input"];
         self.item(
             ROOT,
             "completed",

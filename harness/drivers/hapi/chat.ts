@@ -14,9 +14,8 @@ interface Page {
 
 /** The threads of the chats in the side bar, but for those that it marks as archived. */
 export async function listThreads(hub: Hub): Promise<string[]> {
-  const { sessions } = await hub.get<{ sessions: { id: string }[] }>("/sessions");
-  const details = await Promise.all(sessions.map(({ id }) => hub.get<{ session: Session }>(`/sessions/${id}`)));
-  return details.flatMap(({ session: { metadata } }) => (metadata?.lifecycleState === "archived" ? [] : (metadata?.codexSessionId ?? [])));
+  const sessions = await hub.sessions();
+  return sessions.flatMap(({ metadata }) => (metadata?.lifecycleState === "archived" ? [] : (metadata?.codexSessionId ?? [])));
 }
 
 export class Chat {
@@ -26,6 +25,7 @@ export class Chat {
   private actions = Promise.resolve();
   /** Messages on their way to the hub. The page shows a spinner for them. */
   private sending = 0;
+  private isForgotten = false;
 
   constructor(hub: Hub) {
     this.hub = hub;
@@ -124,12 +124,17 @@ export class Chat {
     await this.becomesInactive();
   }
 
+  /** What its user has begun goes no further. */
+  forget(): void {
+    this.isForgotten = true;
+  }
+
   private becomesInactive(): Promise<boolean | undefined> {
-    return waitFor(async () => !(await this.session()).active, PATIENCE_MS);
+    return waitFor(async () => this.isForgotten || !(await this.session()).active, PATIENCE_MS);
   }
 
   private begin(action: () => Promise<unknown>): void {
-    this.actions = this.actions.then(action).then(() => undefined, console.error);
+    this.actions = this.actions.then(() => this.isForgotten || action()).then(() => undefined, console.error);
   }
 
   /** The hub replies only once codex has, so nothing waits for it. */
@@ -153,6 +158,7 @@ export class Chat {
   }
 
   private async resume(): Promise<void> {
+    if (this.isForgotten) return;
     const resumed = await this.hub.post<{ sessionId: string }>(`/sessions/${this.id}/resume`);
     this.id = resumed.sessionId;
   }

@@ -28,6 +28,11 @@ const actions: Actions = {
   archive: (command) => chat(command.chat).archive(),
   fork: (command) => chat(command.into).forkOf(chat(command.chat)),
   queue: (command) => chat(command.chat).queue(command.text),
+  reset: () => {
+    chats.forEach((each) => each.forget());
+    chats.clear();
+    return hub.forgetChats();
+  },
 };
 
 process.on("exit", () => hub.stop());
@@ -38,7 +43,7 @@ await hub.start();
 // It is `shared`, since codex's terminal UI can join the server of any chat.
 // With codex, it can neither take a turn back nor ask for a review.
 const members = ["messages", "cards", "asks", "children", "tools", "error", "steps"];
-const can = [...members, "interrupt", "reconnect", "steer", "compact", "open", "shared", "reload", "list", "archive", "fork", "queue"];
+const can = [...members, "interrupt", "reconnect", "steer", "compact", "open", "shared", "reload", "list", "archive", "fork", "queue", "reset"];
 // A frame passes through the chat's process and the hub before the page has it.
 await serve({ can, lagMs: 300 }, actions);
 await Promise.allSettled([...chats.values()].map((each) => each.close()));

@@ -7,6 +7,7 @@ import { mkdirSync, mkdtempSync, symlinkSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Session } from "./page.ts";
 
 // The package's own launcher passes no signal on, so the binary is started directly.
 const BINARY = join(import.meta.dirname, `node_modules/@twsxtd/hapi-${process.platform}-${process.arch}/bin/hapi`);
@@ -24,6 +25,8 @@ export class Hub {
   private readonly home = scratchHome();
   private readonly processes: ChildProcess[] = [];
   private token = "";
+  /** The ids of the chats of earlier cases. */
+  private readonly forgotten = new Set<string>();
 
   async start(): Promise<void> {
     const port = await freePort();
@@ -61,6 +64,25 @@ export class Hub {
 
   post<T>(path: string, body: object = {}): Promise<T> {
     return this.call("POST", path, JSON.stringify(body));
+  }
+
+  /** The chats of this case. */
+  async sessions(): Promise<(Session & { id: string })[]> {
+    const { sessions } = await this.get<{ sessions: { id: string }[] }>("/sessions");
+    const own = sessions.filter(({ id }) => !this.forgotten.has(id));
+    return Promise.all(own.map(async ({ id }) => ({ ...(await this.get<{ session: Session }>(`/sessions/${id}`)).session, id })));
+  }
+
+  /** Kills each chat's process, and with it the connection to its codex. The hub and the runner stay. */
+  async forgetChats(): Promise<void> {
+    for (const { id, active, metadata } of await this.sessions()) {
+      this.forgotten.add(id);
+      try {
+        if (active && metadata?.hostPid) process.kill(metadata.hostPid, "SIGKILL");
+      } catch {
+        // It has ended, and the hub has yet to notice.
+      }
+    }
   }
 
   stop(): void {
@@ -101,11 +123,11 @@ export async function waitFor<T>(ask: () => Promise<T | undefined>, limitMs: num
   return undefined;
 }
 
-/** It is inside the case's own folder, which `check` removes even if it has killed the driver. */
+/** It is inside the driver's own folder, which `check` removes even if it has killed the driver. */
 function scratchHome(): string {
-  const { CODEX_HOME } = process.env;
-  if (!CODEX_HOME) throw new Error("CODEX_HOME is not set: run this driver with `codex-conform check --app`");
-  const home = mkdtempSync(join(CODEX_HOME, "home-"));
+  const { CONFORM_SCRATCH } = process.env;
+  if (!CONFORM_SCRATCH) throw new Error("CONFORM_SCRATCH is not set: run this driver with `codex-conform check --app`");
+  const home = mkdtempSync(join(CONFORM_SCRATCH, "home-"));
   mkdirSync(TOOLS, { recursive: true });
   mkdirSync(join(home, "hapi"));
   symlinkSync(TOOLS, join(home, "hapi/runtime"));

@@ -4,16 +4,18 @@ import { servePage } from "codex-conform/page";
 import { Hub } from "./hub.ts";
 
 const hub = new Hub();
+let starting: Promise<void> | undefined;
 process.on("exit", () => hub.stop());
 
 await servePage({
   // The form for a new chat takes a dozen clicks, so the hub is asked for one.
   async page({ newPage, home }) {
-    const [page] = await Promise.all([newPage(), hub.start()]);
+    const [page] = await Promise.all([newPage(), (starting ??= hub.start())]);
     const { sessionId } = await hub.post<{ sessionId: string }>(`/machines/${hub.machine}/spawn`, { directory: home, agent: "codex", permissionMode: "default" });
     await page.goto(`${hub.url}/sessions/${sessionId}?token=${hub.accessToken}`);
     return page;
   },
+  reset: () => hub.forgetChats(),
   input: '[data-testid="rich-composer-input"]',
   stop: 'button[aria-label="Abort"]',
   user: '[data-hapi-message-role="user"]',

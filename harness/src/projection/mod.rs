@@ -242,7 +242,8 @@ impl Monitor {
     /// A look costs as much as the projection has rows, so a large one gets a look only every so many records.
     fn is_due(&self, at: usize) -> bool {
         let sessions = rows::list(&self.projection, "sessions").iter();
-        let tables = sessions.flat_map(|session| rows::TABLES.map(|table| rows::list(session, table)));
+        let tables =
+            sessions.flat_map(|session| rows::TABLES.map(|table| rows::list(session, table)));
         let count: usize = tables.map(<[Value]>::len).sum();
         count <= ROWS_WATCHED || at >= self.records + count
     }

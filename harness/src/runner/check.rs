@@ -123,7 +123,9 @@ impl CheckArgs {
             take(&report)
         };
         match purpose {
-            Purpose::Test(name) => grading::run(&suite, &cases, [Ok(name.into())].into_iter(), settle),
+            Purpose::Test(name) => {
+                grading::run(&suite, &cases, [Ok(name.into())].into_iter(), settle)
+            }
             _ => grading::run(&suite, &cases, lines_of_stdin(&suite.runner), settle),
         }
     }
@@ -188,11 +190,16 @@ impl CheckArgs {
         Ok(merged)
     }
 
-    fn suite(&self, cases: &[Arc<Scenario>], expected: Option<&ExpectedFailures>) -> Result<Suite<'_>> {
+    fn suite(
+        &self,
+        cases: &[Arc<Scenario>],
+        expected: Option<&ExpectedFailures>,
+    ) -> Result<Suite<'_>> {
         self.driver_args.require_driver()?;
         let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
         let mut targets = self.targets(&scenarios)?;
-        let runner = self.runner(expected.map(ExpectedFailures::waived_rules).unwrap_or_default())?;
+        let runner =
+            self.runner(expected.map(ExpectedFailures::waived_rules).unwrap_or_default())?;
         for target in &mut targets {
             target.inquire(&runner, &scenarios)?;
         }
@@ -218,9 +225,9 @@ impl CheckArgs {
             Kind::App => {
                 Subject::Client(Client::app(program, self.driver_args.acp()).waiving(waived).into())
             }
-            Kind::OneTurn => {
-                Subject::Client(Client::one_turn(program, self.can.concat().into_iter().collect()).into())
-            }
+            Kind::OneTurn => Subject::Client(
+                Client::one_turn(program, self.can.concat().into_iter().collect()).into(),
+            ),
         })
     }
 }
@@ -229,7 +236,9 @@ impl CheckArgs {
 fn lines_of_stdin(runner: &Runner) -> impl Iterator<Item = Result<String>> {
     let (sender, mut lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line)));
-    std::iter::from_fn(move || runner.wait(async { Ok(lines.recv().await.transpose()?) }).transpose())
+    std::iter::from_fn(move || {
+        runner.wait(async { Ok(lines.recv().await.transpose()?) }).transpose()
+    })
 }
 
 fn capabilities(word: &str) -> Result<Vec<Capability>, String> {

@@ -63,7 +63,8 @@ pub fn run(
         let graded = names.into_iter().try_for_each(|name| {
             let name = name?;
             let index = cases.iter().position(|case| case.name == name);
-            let index = index.with_context(|| format!("there is no case `{name}`; `check --list` shows them"))?;
+            let index = index
+                .with_context(|| format!("there is no case `{name}`; `check --list` shows them"))?;
             take(Report::of("check", |report| grading.grade(index, scope, report)))
         });
         lock(&queue).clear();

@@ -70,7 +70,12 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    fn new(scenario: Arc<Scenario>, codex: Version, backend: BackendChoice<'a>, repeat: String) -> Self {
+    fn new(
+        scenario: Arc<Scenario>,
+        codex: Version,
+        backend: BackendChoice<'a>,
+        repeat: String,
+    ) -> Self {
         Self { scenario, codex, backend, times: 1, repeat, short_timeout: None, is_fresh: false }
     }
 
@@ -126,7 +131,7 @@ impl Runner {
     fn new(subject: Subject, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
-        let cores = Semaphore::new(asked.map_or(cores * 2, NonZeroUsize::get));
+        let cores = Semaphore::new(asked.map_or(cores * 3, NonZeroUsize::get));
         let (sender, signal) = watch::channel(0);
         watchdog::start()?;
         os::on_stop(move |code| _ = sender.send(code))?;

@@ -32,7 +32,12 @@ pub enum Work<'a> {
 
 impl Suite<'_> {
     /// `failed` has the cases that failed last time.
-    pub fn run(&self, cases: &[Arc<Scenario>], failed: &BTreeSet<String>, report: &mut Report) -> Result<()> {
+    pub fn run(
+        &self,
+        cases: &[Arc<Scenario>],
+        failed: &BTreeSet<String>,
+        report: &mut Report,
+    ) -> Result<()> {
         self.begin(cases, report);
         let firsts = self.run_firsts()?;
         let judged = self
@@ -88,7 +93,8 @@ impl Suite<'_> {
         cases: &'a [Arc<Scenario>],
     ) -> impl Iterator<Item = (&'a Arc<Scenario>, &'a Target)> {
         let targets = &self.targets;
-        let all = cases.iter().flat_map(move |case| targets.iter().map(move |target| (case, target)));
+        let all =
+            cases.iter().flat_map(move |case| targets.iter().map(move |target| (case, target)));
         all.filter(|(case, target)| target.takes(case, targets))
     }
 
@@ -131,13 +137,19 @@ impl Suite<'_> {
 
     /// Runs failures of kept drivers again on new processes: one for each finding that has had none, and all
     /// once state has been seen to leak.
-    fn confirm_findings(&self, cases: &[Arc<Scenario>], firsts: &Firsts, report: &mut Report) -> Result<()> {
+    fn confirm_findings(
+        &self,
+        cases: &[Arc<Scenario>],
+        firsts: &Firsts,
+        report: &mut Report,
+    ) -> Result<()> {
         let Some(client) = self.runner.client() else { return Ok(()) };
         let pairs = Vec::from_iter(self.pairs(cases));
         let baselines = Vec::from_iter(firsts.values().cloned());
         loop {
             let all = 0..report.cases.len();
-            let mut due = Vec::from_iter(all.filter(|index| report.cases[*index].outcome.is_unconfirmed));
+            let mut due =
+                Vec::from_iter(all.filter(|index| report.cases[*index].outcome.is_unconfirmed));
             if !due.is_empty() && !client.confirms_each() {
                 due = report.unconfirmed_findings(&baselines);
             }
@@ -149,7 +161,11 @@ impl Suite<'_> {
                 Ok((index, Job { is_fresh: true, ..self.job(scenario.clone(), target) }))
             };
             self.runner.each(due.into_iter().map(job), |index, result| {
-                client.compare_with_new(&result.name, &report.cases[index].outcome, &result.outcome);
+                client.compare_with_new(
+                    &result.name,
+                    &report.cases[index].outcome,
+                    &result.outcome,
+                );
                 report.cases[index] = result;
             })?;
         }

@@ -90,7 +90,11 @@ async fn announce(launch: &Launch, own: &Endpoint, is_on_tcp: bool) -> Result<()
 }
 
 /// After an exit, the next connection belongs to a new process.
-pub(super) async fn serve_for_ever(transport: Arc<Transport>, listener: &Listener, held: CancellationToken) {
+pub(super) async fn serve_for_ever(
+    transport: Arc<Transport>,
+    listener: &Listener,
+    held: CancellationToken,
+) {
     let stopped = CancellationToken::new();
     let _stop_on_drop = stopped.clone().drop_guard();
     let server = Arc::new(SocketServer::new(transport, Auth::Open, true, stopped));

@@ -41,7 +41,7 @@ void test("a recording of several processes becomes a case that only the buggy a
   // A recording shim stands between the app and the codex of each case but the first, which is plain-turn.
   const shim = `"${binary}" shim "$CODEX_HOME/bin" --codex "$CODEX_BIN" --record "${sessions}" && export CODEX_BIN="$CODEX_HOME/bin/codex"`;
   const recorded = ["sh", "-c", `if [ -e "${began}" ]; then ${shim}; fi; touch "${began}"; exec "$@"`, "sh", ...app];
-  assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles"]));
+  assertPasses(await check(["--app", "turn-after-restart"], recorded, ["asks-for-titles", "no-reset"]));
   execFileSync(binary, ["scenario", sessions, "-o", scenario]);
 
   const [found] = await check(["--app", "--timeout", "3", scenario], app, ["history-by-item-id"]);

@@ -168,7 +168,9 @@ impl Script {
         if let Some(generated) = generated {
             of_plan::fill(&mut script, &generated.plan)?;
         }
-        routine::fill(&mut script);
+        if scenario.file.recording.is_some() {
+            routine::fill(&mut script);
+        }
         script.pause = Duration::from_millis(app.pause);
         script.closes_app = app.closes || generated.is_some_and(|plan| plan.closes_the_app());
         if script.needs.contains(&Capability::Asks) {

@@ -1,4 +1,4 @@
-//! Marks the steps of a long session that need no look.
+//! Marks the steps of a user's long recording that need no look.
 //!
 //! A view has the whole transcript, so a look after each of n turns would cost n² in all. A step is routine
 //! if others with the same kinds of frame have been looked at. What it leaves wrong in the transcript is still there at the next look.
@@ -42,7 +42,8 @@ pub(super) fn fill(script: &mut Script) {
     for index in 0..last {
         let records = &script.recording.records;
         // Lines count from 2.
-        let end = records.len().min(script.steps[index].until.saturating_sub(1) as usize).max(start);
+        let end =
+            records.len().min(script.steps[index].until.saturating_sub(1) as usize).max(start);
         let own = &records[std::mem::replace(&mut start, end)..end];
         let looks = looks.entry(own.iter().filter_map(kind_of).collect()).or_default();
         let is_routine = index >= FIRST_STEPS
@@ -67,7 +68,9 @@ fn kind_of(record: &Record<'_>) -> Option<String> {
 fn may_go_on(step: &ScriptStep, next: &ScriptStep, records: &[Record<'_>]) -> bool {
     let is_request = |record: &&Record<'_>| {
         matches!(record.frame(), Some((Side::Server, _)))
-            && record.json().is_some_and(|frame| frame["method"].is_string() && !frame["id"].is_null())
+            && record
+                .json()
+                .is_some_and(|frame| frame["method"].is_string() && !frame["id"].is_null())
     };
     // Of several cards, the screen says which comes first.
     let answers = matches!(next.event, Some(Event::Action(Action::Answer { .. })));

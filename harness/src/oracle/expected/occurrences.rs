@@ -22,7 +22,8 @@ impl<'a> Occurrences<'a> {
         keys.sort_unstable();
         keys.dedup();
         // That kind is the quickest to build.
-        let finder = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&keys);
+        let finder =
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&keys);
         let finder = finder.expect("the keys are short");
         let mut holders = vec![Vec::new(); keys.len()];
         for (index, text) in searched {

@@ -32,11 +32,16 @@ impl<'a> Said<'a> {
     }
 
     /// No texts but the `candidates` can be in the row.
-    pub fn run_together(&self, row: &ShownText<'_>, candidates: Vec<&'a ExpectedText>) -> Option<Violation> {
+    pub fn run_together(
+        &self,
+        row: &ShownText<'_>,
+        candidates: Vec<&'a ExpectedText>,
+    ) -> Option<Violation> {
         let places = self.places_in(row, candidates);
         let mut pairs = places.windows(2);
         let joined = pairs.find_map(|pair| self.joined_pair(row.text, &pair[0], &pair[1]));
-        let violation = joined.or_else(|| places.iter().find_map(|place| self.stray_deltas(row.text, place)))?;
+        let violation = joined
+            .or_else(|| places.iter().find_map(|place| self.stray_deltas(row.text, place)))?;
         if self.is_within_one_text(&row.reduced) { None } else { Some(violation) }
     }
 
@@ -127,7 +132,8 @@ impl<'a> Said<'a> {
 /// Trimmed, each once, and with none that is blank.
 pub fn longest_first<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
     let mut taken = HashSet::new();
-    let texts = texts.map(|text| text.trim()).filter(|text| !text.is_empty() && taken.insert(*text));
+    let texts =
+        texts.map(|text| text.trim()).filter(|text| !text.is_empty() && taken.insert(*text));
     let mut texts = Vec::from_iter(texts);
     texts.sort_by_key(|text| Reverse(text.len()));
     texts

@@ -90,7 +90,9 @@ impl ExpectedTranscript {
             let mut holders = in_texts.holders(ban).iter().map(|index| &self.texts[*index]);
             holders.any(|one| one.role.overlaps(ban.role) && ban.is_in(one.reduced()))
         };
-        let counts = |ban: &&ExpectedText| ban.is_distinctive() && !is_said(ban) && !self.is_in_a_notice(ban);
+        let counts = |ban: &&ExpectedText| {
+            ban.is_distinctive() && !is_said(ban) && !self.is_in_a_notice(ban)
+        };
         banned.iter().filter(counts).cloned().collect()
     }
 
@@ -119,13 +121,19 @@ impl ExpectedTranscript {
     pub fn violation(&self, rows: &[MessageView], is_streaming: bool) -> Option<Violation> {
         let all = &Vec::from_iter(rows.iter().map(|row| ShownText::of_row(row, self.form)));
         let reduced = all.iter().map(|row| &*row.reduced).enumerate();
-        let rows = &Rows { all, occurrences: Occurrences::of(self.texts.iter().chain(&self.banned), reduced) };
+        let rows = &Rows {
+            all,
+            occurrences: Occurrences::of(self.texts.iter().chain(&self.banned), reduced),
+        };
         let in_texts = Occurrences::of(self.texts.iter(), self.forms());
         // Equal texts are counted together.
         let mut counted = HashSet::new();
-        let mut distinct = self.texts.iter().filter(|one| counted.insert((&one.text, one.role.name())));
+        let mut distinct =
+            self.texts.iter().filter(|one| counted.insert((&one.text, one.role.name())));
         self.banned_text(rows)
-            .or_else(|| distinct.find_map(|one| self.wrong_count(one, &in_texts, rows, is_streaming)))
+            .or_else(|| {
+                distinct.find_map(|one| self.wrong_count(one, &in_texts, rows, is_streaming))
+            })
             .or_else(|| self.wrong_order(all, is_streaming))
             .or_else(|| self.run_together(rows))
     }
@@ -169,8 +177,9 @@ impl ExpectedTranscript {
             most += one.count_in(other.reduced()) * other.most;
         }
         let count: usize = rows.that_may_have(one).map(|row| one.count_in(&row.reduced)).sum();
-        let sure_count =
-            || rows.that_may_have(one).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>();
+        let sure_count = || {
+            rows.that_may_have(one).map(|row| one.sure_count_in(row, &self.texts)).sum::<usize>()
+        };
         let is_doubled = count > most
             && one.role != Role::Any
             && !self.is_in_a_notice(one)
@@ -179,7 +188,11 @@ impl ExpectedTranscript {
             return None;
         }
         if count == 0
-            && let Some(altered) = rows.all.iter().filter(|row| one.role.fits(row)).find_map(|row| one.altered_in(row, self.form))
+            && let Some(altered) = rows
+                .all
+                .iter()
+                .filter(|row| one.role.fits(row))
+                .find_map(|row| one.altered_in(row, self.form))
         {
             return Some(altered);
         }
@@ -194,7 +207,11 @@ impl ExpectedTranscript {
         let mut candidates = vec![Vec::new(); rows.all.len()];
         // Of equal texts, only the first can get a place.
         let mut taken = HashSet::new();
-        for one in self.texts.iter().filter(|one| taken.insert((&one.text, one.role.name(), one.is_partial))) {
+        for one in self
+            .texts
+            .iter()
+            .filter(|one| taken.insert((&one.text, one.role.name(), one.is_partial)))
+        {
             rows.occurrences.holders(one).iter().for_each(|row| candidates[*row].push(one));
         }
         let by_agent = Said::new(&self.texts, &self.deltas, self.form);

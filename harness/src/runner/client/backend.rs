@@ -41,6 +41,7 @@ impl CaseBackend {
         scenario: &Scenario,
         script: &Script,
         chat_input: ChatInput,
+        hurried_lines: (u64, u64),
     ) -> Self {
         let control = Arc::new(Control::default());
         let (sender, departures) = mpsc::channel();
@@ -52,7 +53,7 @@ impl CaseBackend {
         let plan = ReplayPlan::new(script.recording.clone(), &[], client);
         let version = plan.version.clone();
         let on_departure = Box::new(move |departure| drop(sender.send(departure)));
-        let replay = Replay::for_case(plan, keeps_prompt, own_control, on_departure);
+        let replay = Replay::for_case(plan, keeps_prompt, hurried_lines, own_control, on_departure);
         // A replay has nothing to play of a server that never spoke.
         let is_controlled = contract == Contract::App || script.exit_at_start.is_some();
         let backend = controlled(is_controlled, Box::new(replay), &control);

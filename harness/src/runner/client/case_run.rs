@@ -492,7 +492,12 @@ impl<'a> CaseRun<'a> {
             sandbox => {
                 let is_cut_short = matches!(
                     stop,
-                    Some(Stop::Violation(_) | Stop::Error(_) | Stop::Suspected(_) | Stop::CannotReset(_))
+                    Some(
+                        Stop::Violation(_)
+                            | Stop::Error(_)
+                            | Stop::Suspected(_)
+                            | Stop::CannotReset(_)
+                    )
                 );
                 if sandbox.is_some() && !is_cut_short {
                     self.driver.close();
@@ -516,7 +521,7 @@ impl<'a> CaseRun<'a> {
             is_replayed: false,
             is_kept: self.is_kept,
             was_slow: self.has_suspected,
-            steps_to_see: self.routine.steps_to_see(),
+            careful_from: self.routine.careful_from(),
             departures: Vec::new(),
         };
         (finished, kept)

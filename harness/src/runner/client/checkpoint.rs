@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use super::case_run::{CaseRun, Stop};
+use super::suspicion::Slowness;
 use crate::case::{Capability, Expect};
 use crate::oracle::{Cause, ExpectedView, Violation, wire};
 use crate::protocol::{Method, Rule};
@@ -42,7 +43,8 @@ struct Wait {
     latest: u64,
     gap: Duration,
     right_looks: u32,
-    /// How long the app has been waited for, with nothing going on.
+    /// Since when it is the app that is waited for, and the longest that nothing has gone on in that time.
+    awaited_since: Option<Instant>,
     slowness: Duration,
 }
 
@@ -63,7 +65,15 @@ impl Arrival {
 impl Wait {
     fn new(latest: u64) -> Self {
         let now = Instant::now();
-        Self { began: now, changed: now, latest, gap: SHORTEST_GAP, right_looks: 0, slowness: Duration::ZERO }
+        Self {
+            began: now,
+            changed: now,
+            latest,
+            gap: SHORTEST_GAP,
+            right_looks: 0,
+            awaited_since: None,
+            slowness: Duration::ZERO,
+        }
     }
 
     fn note(&mut self, latest: u64) {
@@ -72,6 +82,19 @@ impl Wait {
             self.latest = latest;
             self.gap = SHORTEST_GAP;
         }
+    }
+
+    /// Zero unless the app `is_awaited`. Once it no longer is, `slowness` learns how long it took.
+    fn silence_of_app(&mut self, is_awaited: bool, slowness: &Slowness) -> Duration {
+        if !is_awaited {
+            self.awaited_since = None;
+            slowness.add(std::mem::take(&mut self.slowness));
+            return Duration::ZERO;
+        }
+        let silence =
+            self.changed.max(*self.awaited_since.get_or_insert_with(Instant::now)).elapsed();
+        self.slowness = self.slowness.max(silence);
+        silence
     }
 
     fn next_gap(&mut self) -> Duration {
@@ -118,13 +141,9 @@ impl CaseRun<'_> {
             }
             let is_awaited = wrong.is_some() || matches!(state, Arrival::Blocked(_));
             let has_cause = self.setting.is_silent || (!is_there && self.has_cause_to_be_slow());
-            if is_awaited && !has_cause {
-                wait.slowness = wait.slowness.max(wait.changed.elapsed());
-            } else {
-                self.client.slowness.add(std::mem::take(&mut wait.slowness));
-            }
+            let silence = wait.silence_of_app(is_awaited && !has_cause, &self.client.slowness);
             if !is_late
-                && self.is_suspect(wait.slowness.min(wait.changed.elapsed()))
+                && self.is_suspect(silence)
                 && let Some(violation) = self.overdue(&state, is_there, wrong.clone(), &wait)
             {
                 self.suspect(violation)?;
@@ -134,7 +153,7 @@ impl CaseRun<'_> {
                 let before = self.model().now;
                 // An app that has given up on a server may start another.
                 if !self.setting.is_silent {
-                    self.await_reading().await;
+                    self.await_reading(self.hello.lag).await;
                     while self.decline_unknown_card().await? {}
                     wrong = self.look(expects).await?;
                 }
@@ -237,8 +256,8 @@ impl CaseRun<'_> {
             && model.requests.called_tools().any(|tool| !model.own_tools.contains(tool))
     }
 
-    /// Sends a probe, which the app refuses once it has read all that came before, and then allows for its lag.
-    pub async fn await_reading(&mut self) {
+    /// Sends a probe, which the app refuses once it has read all that came before, and then allows for a `lag`.
+    pub async fn await_reading(&mut self, lag: Duration) {
         let began = Instant::now();
         let usual = self.waits.unrefused_probe();
         let is_sent = !self.hello.shows_probes && self.control.probe();
@@ -257,11 +276,13 @@ impl CaseRun<'_> {
         self.has_probed |= is_sent;
         let is_refused = is_sent && is_answered(self) && self.control.connections() > 0;
         let rest = if is_refused { Duration::ZERO } else { usual.saturating_sub(began.elapsed()) };
-        let rest = rest.max(self.hello.lag);
+        let rest = rest.max(lag);
         if began.elapsed() + rest >= self.waits.idle(false) {
             self.release_core();
         }
-        sleep(rest).await;
+        if !rest.is_zero() {
+            sleep(rest).await;
+        }
     }
 
     fn pass(&mut self, state: &Arrival) -> Result<(), Stop> {

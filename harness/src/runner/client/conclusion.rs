@@ -1,7 +1,5 @@
 //! The outcome of a case that has run. A failure is put down to its cause, and not to what came of that.
 
-use std::ops::Range;
-
 use anyhow::{Result, bail};
 use codex_projection::Side;
 
@@ -36,8 +34,8 @@ pub struct FinishedRun {
     pub is_kept: bool,
     /// The app was waited for so long that a failure was likely.
     pub was_slow: bool,
-    /// Those before its end, if some had no look.
-    pub steps_to_see: Option<Range<usize>>,
+    /// If it ended in haste: the step from which another run is to be careful.
+    pub careful_from: Option<usize>,
     pub departures: Vec<Departure>,
     /// What the client's input has turned out to look like, if the backend took it for something else.
     pub chat_input: Option<ChatInput>,
@@ -66,6 +64,13 @@ impl FinishedRun {
     pub fn raised_error(&self) -> Option<&str> {
         let view = self.view.as_ref().filter(|view| view.outcome == Some(TurnStatus::Error))?;
         view.joined_text.as_deref()
+    }
+
+    /// Whether it has not got through, or has sent something wrong.
+    pub fn may_fail(&self) -> bool {
+        let sent = || wire::first_violation(&self.session.recording, &self.session.model, true);
+        matches!(self.stop, Some(Stop::Violation(_) | Stop::Inconclusive(_)))
+            || matches!(sent(), Ok(Some(_)))
     }
 
     pub fn outcome(self, trial: Trial<'_>) -> Result<Outcome> {

@@ -84,8 +84,8 @@ struct Attempt {
     /// Its driver is a new process.
     is_fresh: bool,
     is_sample: bool,
-    /// The first routine step that is looked at all the same, and the one after the last.
-    seen_steps: (usize, usize),
+    /// The step of a long session from which the app is not hurried.
+    careful_from: Option<usize>,
 }
 
 enum Adapter {
@@ -188,7 +188,10 @@ impl Client {
         let mut run = self.run(trial, script, attempt).await?;
         if run.sample.is_some() {
             if !is_plain_turn(trial.scenario) {
-                run = self.sample(trial, first_case::NAME).await?.context("there is no plain turn")?;
+                run = self
+                    .sample(trial, first_case::NAME)
+                    .await?
+                    .context("there is no plain turn")?;
             }
             if !self.finish_samples(trial, &run).await? {
                 return Ok(run);
@@ -199,8 +202,8 @@ impl Client {
             attempt.chat_input = learned;
             run = self.run(trial, script, attempt).await?;
         }
-        if let (Some(Stop::Violation(_) | Stop::Inconclusive(_)), Some(steps)) = (&run.stop, &run.steps_to_see) {
-            attempt.seen_steps = (steps.start, steps.end);
+        while run.careful_from.is_some() && run.may_fail() {
+            attempt.careful_from = run.careful_from;
             run = self.run(trial, script, attempt).await?;
         }
         if let Some(name) = like_case::name(trial.scenario, &run)

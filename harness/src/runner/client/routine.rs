@@ -1,52 +1,89 @@
-//! Takes an app through the routine steps of a long session with no look, if that is safe for this app.
+//! Hurries an app through the routine steps of a long session: with no look, no lag and a fast replay.
+//!
+//! That may be too much for a correct app. So a case that then fails runs again, and is careful from a little before that step.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::case_run::{CaseRun, Stop};
 use super::checkpoint::Arrival;
+use crate::case::script::Script;
 
 /// An app has to be right in time at so many routine steps, before any is left unseen.
 const TRIALS: usize = 5;
 
-/// After a failure, the case runs again with a look at so many steps before that.
+/// A run that is careful looks at so many steps before the one that has failed.
 const STEPS_BEFORE_FAILURE: usize = 50;
 
 #[derive(Default)]
 pub struct Routine {
-    /// The index of the one that is under way.
+    /// The index of the step that is under way.
     pub step: usize,
-    /// Those that are looked at in any case.
-    seen: Range<usize>,
-    latest_unseen: Option<usize>,
+    hurried: Range<usize>,
+    /// How many have been right in a row, at this haste.
     trials: usize,
-    /// Its view has been wrong after it had read all. Its user could not go on without looking.
-    is_late: bool,
+    haste: Haste,
+}
+
+/// What the app has stood up to so far.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Haste {
+    #[default]
+    NoLag,
+    NoLook,
+    None,
 }
 
 impl Routine {
-    pub fn seeing(seen: Range<usize>) -> Self {
-        Self { seen, ..Self::default() }
+    /// With `careful_from`, the haste ends at that step.
+    pub fn new(script: &Script, careful_from: Option<usize>) -> Self {
+        let first = script.steps.iter().position(|step| step.is_routine).unwrap_or(usize::MAX);
+        Self { hurried: first..careful_from.unwrap_or(usize::MAX).max(first), ..Self::default() }
     }
 
-    /// For a case that has stopped here: the steps to look at in another run, if it has only just left one unseen.
-    /// The app may have been late there, or have gone wrong there.
-    pub fn steps_to_see(&self) -> Option<Range<usize>> {
-        let start = self.step.saturating_sub(STEPS_BEFORE_FAILURE);
-        if self.latest_unseen? >= start { Some(start..self.step + 1) } else { None }
+    /// Those of the recording.
+    pub fn hurried_lines(&self, script: &Script) -> (u64, u64) {
+        let start_of =
+            |step: usize| script.steps.get(step - 1).map_or(u64::MAX, |before| before.until);
+        (start_of(self.hurried.start), start_of(self.hurried.end))
+    }
+
+    /// For a case that stops here: the step from which another run is to be careful, if it takes one.
+    pub fn careful_from(&self) -> Option<usize> {
+        match self.hurried.end {
+            _ if !self.hurried.contains(&self.step) => None,
+            usize::MAX => Some(self.step.saturating_sub(STEPS_BEFORE_FAILURE)),
+            // It has failed in two places, so haste itself may be the cause.
+            _ => Some(0),
+        }
+    }
+
+    fn must_look(&self) -> bool {
+        let seen = self.hurried.end..=self.hurried.end.saturating_add(STEPS_BEFORE_FAILURE);
+        self.haste == Haste::None || seen.contains(&self.step)
+    }
+
+    fn take_trial(&mut self, is_right: bool) {
+        self.trials += 1;
+        if !is_right {
+            self.trials = 0;
+            self.haste = if self.haste == Haste::NoLag { Haste::NoLook } else { Haste::None };
+        }
     }
 }
 
 impl CaseRun<'_> {
     /// Says whether the step is over. If not, it takes a checkpoint like any other.
     pub async fn pass_unseen(&mut self, arrival: impl Fn(&Self) -> Arrival) -> Result<bool, Stop> {
-        let Routine { step, is_late, .. } = self.routine;
-        if is_late || self.routine.seen.contains(&step) || !self.arrives(&arrival).await {
+        if self.routine.must_look() || !self.arrives(&arrival).await {
             return Ok(false);
         }
-        self.await_reading().await;
-        if self.routine.trials < TRIALS {
-            self.routine.trials += 1;
-            self.routine.is_late = self.look(&[]).await?.is_some();
+        let Routine { step, haste, trials, .. } = self.routine;
+        let has_no_lag = haste == Haste::NoLag && self.routine.hurried.contains(&step);
+        self.await_reading(if has_no_lag { Duration::ZERO } else { self.hello.lag }).await;
+        if trials < TRIALS {
+            let is_right = self.look(&[]).await?.is_none();
+            self.routine.take_trial(is_right);
             return Ok(false);
         }
         self.session.catch_up();
@@ -54,7 +91,6 @@ impl CaseRun<'_> {
             return Ok(false);
         }
         self.session.model.checked_at = self.model().now;
-        self.routine.latest_unseen = Some(step);
         Ok(true)
     }
 }

@@ -39,7 +39,11 @@ impl Samples {
 
 impl Client {
     /// `first` is a plain turn. It fails if the driver does not fit its app, and says whether to go on.
-    pub(super) async fn finish_samples(&self, trial: Trial<'_>, first: &FinishedRun) -> Result<bool> {
+    pub(super) async fn finish_samples(
+        &self,
+        trial: Trial<'_>,
+        first: &FinishedRun,
+    ) -> Result<bool> {
         let mut doubts = Vec::new();
         add_doubts(first, &mut doubts);
         let has_turn = first.session.model.inputs().next().is_some();
@@ -59,7 +63,12 @@ impl Client {
         Ok(true)
     }
 
-    async fn sample_agent(&self, trial: Trial<'_>, first: &FinishedRun, offers: &Offers) -> Result<()> {
+    async fn sample_agent(
+        &self,
+        trial: Trial<'_>,
+        first: &FinishedRun,
+        offers: &Offers,
+    ) -> Result<()> {
         offers.compare_ids(|id| first.session.model.threads.contains_key(id));
         // Codex has asked nothing in a plain turn.
         self.samples.have_shown_probes.store(offers.take_back(Capability::Cards), Relaxed);
@@ -72,7 +81,12 @@ impl Client {
         Ok(())
     }
 
-    async fn sample_page(&self, trial: Trial<'_>, first: &FinishedRun, doubts: &mut Vec<String>) -> Result<()> {
+    async fn sample_page(
+        &self,
+        trial: Trial<'_>,
+        first: &FinishedRun,
+        doubts: &mut Vec<String>,
+    ) -> Result<()> {
         let shows_probes = first.sample.as_ref().is_some_and(|sample| sample.shows_probes);
         self.samples.have_shown_probes.store(shows_probes, Relaxed);
         if let Some(run) = self.sample(trial, APPROVAL).await? {

@@ -39,7 +39,7 @@ impl Client {
         &self,
         trial: Trial<'_>,
         script: &Script,
-        Attempt { chat_input, hides_files, is_fresh, is_sample, seen_steps }: Attempt,
+        Attempt { chat_input, hides_files, is_fresh, is_sample, careful_from }: Attempt,
     ) -> Result<FinishedRun> {
         let _turn = OptionFuture::from(self.turns.get().map(Mutex::lock)).await;
         let core = trial.cores.acquire().await?;
@@ -48,7 +48,8 @@ impl Client {
         let has_real_codex = matches!(trial.backend, BackendChoice::Live(_));
         let setup = Setup { version: trial.codex.clone(), has_real_codex, hides_files };
         // An app may meet a codex that cannot start only as it starts itself.
-        let kept = if is_fresh || script.may_fail_to_start() { None } else { self.pool.take(&setup) };
+        let kept =
+            if is_fresh || script.may_fail_to_start() { None } else { self.pool.take(&setup) };
         let (kept_driver, mut sandbox) = match kept {
             Some(mut kept) => {
                 kept.reset(if script.has_deadline() { Some(DEADLINE) } else { None }, waits).await;
@@ -60,6 +61,7 @@ impl Client {
             }
         };
 
+        let routine = Routine::new(script, careful_from);
         let of_plan;
         let source = match (real_codex(trial).0, scenario.generated()) {
             (None, _) => None,
@@ -75,7 +77,13 @@ impl Client {
                     let case = LiveCase { scenario, source, script, chat_input, folder };
                     CaseBackend::real(self.contract, case, &real.codex).await?
                 }
-                None => CaseBackend::replay(self.contract, scenario, script, chat_input),
+                None => CaseBackend::replay(
+                    self.contract,
+                    scenario,
+                    script,
+                    chat_input,
+                    routine.hurried_lines(script),
+                ),
             };
         control.exit_at_start(script.exit_at_start);
         control.refuse_optional(script.refuses_optional);
@@ -85,7 +93,8 @@ impl Client {
             .map(|(proxy, (_, source))| Executor::new(proxy, source, waits.codex()));
         let prepared = OptionFuture::from(executor.as_mut().map(Executor::prepare)).await;
 
-        let session = Session::new(self.contract, version.clone(), sandbox.attach(backend, version));
+        let session =
+            Session::new(self.contract, version.clone(), sandbox.attach(backend, version));
         let own =
             |action| proxy.map_or(Action::clone(action), |proxy| proxy.with_own_thread(action));
         let actions = Vec::from_iter(script.actions.iter().map(own));
@@ -99,7 +108,7 @@ impl Client {
         let mut run = CaseRun::new(self, trial, sandbox, driver, control, session, waits);
         run.core = Some(core);
         run.is_kept = is_kept;
-        run.routine = Routine::seeing(seen_steps.0..seen_steps.1);
+        run.routine = routine;
         let play = async {
             if let Err(stop) = run.greet(&earlier_files).await {
                 return Err(whole_case::without_hello(&mut run, script, stop));

@@ -33,8 +33,8 @@ impl CaseRun<'_> {
     pub fn is_suspect(&self, silence: Duration) -> bool {
         let is_judged = self.sample.is_none() && self.trial.short_timeout.is_none();
         // Such a case runs again before it fails.
-        let has_seen_enough = self.routine.steps_to_see().is_none();
-        is_judged && has_seen_enough && !self.has_suspected && silence > self.client.slowness.limit()
+        let is_hurried = self.routine.careful_from().is_some();
+        is_judged && !is_hurried && !self.has_suspected && silence > self.client.slowness.limit()
     }
 
     pub fn suspect(&mut self, violation: Violation) -> Result<(), Stop> {

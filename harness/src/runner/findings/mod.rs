@@ -113,7 +113,8 @@ impl Report {
         let cases = groups.map(|group| Vec::from_iter(group.iter().map(|member| member.case)));
         let is_unconfirmed = |case: &usize| self.cases[*case].outcome.is_unconfirmed;
         let unconfirmed = cases.filter(|cases| cases.iter().all(is_unconfirmed));
-        let best = |cases: Vec<usize>| cases.into_iter().min_by_key(|case| precedence(&self.cases[*case]));
+        let best =
+            |cases: Vec<usize>| cases.into_iter().min_by_key(|case| precedence(&self.cases[*case]));
         unconfirmed.filter_map(best).collect()
     }
 
@@ -134,7 +135,8 @@ impl Outcome {
         if !self.verdict.is_failure() {
             return format!("{} {}", self.verdict, self.detail);
         }
-        let fault = self.evidence.faults.first().cloned().unwrap_or_else(|| Fault::of_outcome(self));
+        let fault =
+            self.evidence.faults.first().cloned().unwrap_or_else(|| Fault::of_outcome(self));
         match fault.suspects.first() {
             // Each case has its own name for what no codex sends yet.
             Some(Suspect { focus, shape }) if focus.why == UNUSUAL && !fault.is_telling => {

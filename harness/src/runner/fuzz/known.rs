@@ -79,7 +79,9 @@ impl Known {
         let mut faults = HashSet::new();
         let ended = runner.each(jobs, |(), result| {
             let is_as_listed = |entry: &Entry| entry.excuses(&result.signature);
-            if result.outcome.verdict.is_failure() && self.file.entry(&result.name).is_some_and(is_as_listed) {
+            if result.outcome.verdict.is_failure()
+                && self.file.entry(&result.name).is_some_and(is_as_listed)
+            {
                 faults.insert(result.outcome.fault());
             }
         });
@@ -105,7 +107,9 @@ impl Known {
 impl<T: Ord + Copy> Steering<T> {
     /// Takes an input that has failed with a known fault.
     pub fn add(&mut self, fault: String, features: BTreeSet<T>) {
-        let is_alike = |(own, shared): &&mut (String, BTreeSet<T>)| *own == fault && !shared.is_disjoint(&features);
+        let is_alike = |(own, shared): &&mut (String, BTreeSet<T>)| {
+            *own == fault && !shared.is_disjoint(&features)
+        };
         match self.0.iter_mut().find(is_alike) {
             Some((_, shared)) => *shared = &*shared & &features,
             None => self.0.push((fault, features)),

@@ -108,8 +108,15 @@ impl FuzzArgs {
         }
         for target in &targets {
             terminal::note(format!("seed {seed}, on {target}"));
-            let part =
-                Part { args: self, runner: &runner, failures, target, targets: &targets, seed, known: known.clone() };
+            let part = Part {
+                args: self,
+                runner: &runner,
+                failures,
+                target,
+                targets: &targets,
+                seed,
+                known: known.clone(),
+            };
             let mut own = Report::default();
             let ended = match (self.is_for_app(), self.live) {
                 (true, _) => part.fuzz_app(&chosen, &mut own),
@@ -169,9 +176,13 @@ impl FuzzArgs {
     fn runner(&self) -> Result<Runner> {
         let args = &self.driver_args;
         match (self.is_for_app(), self.live) {
-            (true, _) => args.runner(|program| Subject::Client(Client::app(program, args.acp()).into())),
+            (true, _) => {
+                args.runner(|program| Subject::Client(Client::app(program, args.acp()).into()))
+            }
             (_, true) => args.runner_without_driver(Subject::Generator { timeout: args.timeout() }),
-            _ => args.runner(|program| Subject::Client(Client::one_turn(program, BTreeSet::new()).into())),
+            _ => args.runner(|program| {
+                Subject::Client(Client::one_turn(program, BTreeSet::new()).into())
+            }),
         }
     }
 }

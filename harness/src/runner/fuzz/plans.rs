@@ -249,7 +249,9 @@ impl<'a> Plans<'a> {
         if original.result.outcome.is_unconfirmed {
             runner.end_at(None);
         }
-        let attempt = |plan: &Plan| Expired::allow(runner.one(&Job { is_fresh: true, ..self.job(run, plan)? }));
+        let attempt = |plan: &Plan| {
+            Expired::allow(runner.one(&Job { is_fresh: true, ..self.job(run, plan)? }))
+        };
         Ok(match attempt(&shrunk.plan)? {
             None if original.result.outcome.is_unconfirmed => None,
             None => Some(shrunk),

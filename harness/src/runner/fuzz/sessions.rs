@@ -51,8 +51,11 @@ impl Part<'_> {
         let can = runner.client().map(Client::capabilities).unwrap_or_default();
         let mut seconds = first.seconds;
         // The first time has the samples in it, or a start that later sessions do not have.
-        if !first.is_surprise() && (can.contains(&Capability::Inspect) || can.contains(&Capability::Reset)) {
-            seconds = Expired::allow(runner.one(&plain_job))?.map_or(seconds, |again| again.seconds);
+        if !first.is_surprise()
+            && (can.contains(&Capability::Inspect) || can.contains(&Capability::Reset))
+        {
+            seconds =
+                Expired::allow(runner.one(&plain_job))?.map_or(seconds, |again| again.seconds);
         }
         let first_time = Duration::from_secs_f64(seconds);
         let mut plans = Plans {
@@ -175,7 +178,9 @@ impl Part<'_> {
     /// The report gets a case for each finding, and one for all the sessions that passed.
     fn add_tally(&self, tally: Tally, report: &mut Report) {
         let Self { seed, target, .. } = self;
-        let Tally { findings, passed, replayed, unjudged, unjudged_files, repeats, expected, .. } = tally;
+        let Tally {
+            findings, passed, replayed, unjudged, unjudged_files, repeats, expected, ..
+        } = tally;
         let without_verdict = unjudged.values().sum::<u64>() + unjudged_files.len() as u64;
         let passed_on_replay = replayed.values().sum::<u64>();
         let found = findings.len();
@@ -209,7 +214,10 @@ impl Part<'_> {
                 ..CaseResult::default()
             });
         } else if found == 0 && expected > 0 {
-            report.add_stop("each session with a verdict failed as expected, so nothing else was checked".into());
+            report.add_stop(
+                "each session with a verdict failed as expected, so nothing else was checked"
+                    .into(),
+            );
         } else if found == 0 {
             report.add_stop("no session came to a verdict, so nothing was checked".into());
         }

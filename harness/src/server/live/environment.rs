@@ -55,7 +55,11 @@ impl Environment {
     }
 
     /// The same for somebody else's client, which may ask for any folder.
-    pub(crate) async fn for_external_client(codex: &Codex, scenario: &Scenario, folder: &CodexFolder) -> Result<Self> {
+    pub(crate) async fn for_external_client(
+        codex: &Codex,
+        scenario: &Scenario,
+        folder: &CodexFolder,
+    ) -> Result<Self> {
         let script = confined(&scenario.file.model, &Self::workspace_in(folder.path()));
         let mut config = scenario.file.config.clone();
         // The proxy sets it on each thread. An app that found a real model's name here might offer to change it.

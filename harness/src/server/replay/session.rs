@@ -42,6 +42,7 @@ impl Replay {
     pub fn for_case(
         plan: ReplayPlan,
         keeps_prompt: bool,
+        hurried_lines: (u64, u64),
         control: Option<Arc<Control>>,
         on_departure: Box<dyn Fn(Departure) + Send + Sync>,
     ) -> Self {
@@ -49,6 +50,7 @@ impl Replay {
             pace: Pace::Steady,
             keeps_going: true,
             keeps_prompt,
+            hurried_lines,
             ..ReplayOptions::default()
         };
         Self {

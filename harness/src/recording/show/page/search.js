@@ -5,6 +5,8 @@ import { element } from "./dom.js";
 
 /** In one text. More would slow each key that is typed. */
 const MOST_MARKS = 200;
+/** So many events are searched at a time, which leaves the page free for the next key. */
+const SLICE = 25_000;
 
 /** @param {string} text */
 function literal(text) {
@@ -50,31 +52,44 @@ export class Search {
   indentedPattern = null;
   /** The events that match, whether or not a filter hides them. @type {number[]} */
   found = [];
-  /** For each event, its labels and notes as one text. Made at the first search. @type {string[] | undefined} */
-  remarks;
+  /** Those that are still to be tried. @type {number[]} */
+  rest = [];
+  /** For each event that has been tried, its labels and notes as one text. @type {(string | undefined)[]} */
+  remarks = [];
 
   /** @param {import("./dom.js").Data} data */
   constructor(data) {
     this.data = data;
+    this.remarks.length = data.events.length;
   }
 
-  /** @param {string} wanted */
+  /**
+   * It goes through the first events. `goOn` has the others.
+   * @param {string} wanted
+   */
   find(wanted) {
-    const { events, sources } = this.data;
     // While a reader types on, only what has matched so far can match.
-    const candidates = this.wanted && wanted.startsWith(this.wanted) ? this.found : events.map((_, index) => index);
+    const isNarrower = this.wanted && wanted.startsWith(this.wanted);
+    this.rest = isNarrower ? this.found.concat(this.rest) : wanted ? this.data.events.map((_, index) => index) : [];
+    this.found = [];
     this.wanted = wanted;
     if (!wanted) {
       this.pattern = this.indentedPattern = null;
-      this.found = [];
       return;
     }
-    const pattern = new RegExp(literal(wanted).replace(/": ?/g, '": ?'), "i");
+    this.pattern = new RegExp(literal(wanted).replace(/": ?/g, '": ?'), "i");
     const tokens = wanted.split(/\s*([{}[\],:])\s*/).filter((token) => token);
-    const remarks = (this.remarks ??= events.map((step) => [...this.labels(step), ...this.notes(step)].join("\n")));
-    this.pattern = pattern;
     this.indentedPattern = new RegExp(tokens.map(literal).join("\\s*"), "i");
-    this.found = candidates.filter((index) => pattern.test(remarks[index]) || pattern.test(sources[index][0][0]) || pattern.test(sources[index][1][0]));
+    this.goOn();
+  }
+
+  goOn() {
+    const { pattern, remarks, data } = this;
+    for (const index of this.rest.splice(0, SLICE)) {
+      const [[text], [frame]] = data.sources[index];
+      const step = data.events[index];
+      if (pattern?.test(frame) || pattern?.test(text) || pattern?.test((remarks[index] ??= [...this.labels(step), ...this.notes(step)].join("\n")))) this.found.push(index);
+    }
   }
 
   /**

@@ -63,6 +63,7 @@ export class Sheet {
     this.data = data;
     this.search = search;
     this.id = id;
+    this.spans = [...data.bands, ...data.approvals];
     this.isTimed = data.events.some((step) => step.t > 0);
     this.scroller.onscroll = () => this.draw();
     new ResizeObserver(() => this.measure()).observe(this.scroller);
@@ -108,10 +109,10 @@ export class Sheet {
   }
 
   draw() {
-    const { scroller, height, before, data } = this;
+    const { scroller, height, before } = this;
     const first = Math.max(0, Math.floor(scroller.scrollTop / height) - SPARE_ROWS);
     const end = Math.min(this.shown.length, first + 2 * SPARE_ROWS + Math.ceil(scroller.clientHeight / height));
-    const bands = [...data.bands, ...data.approvals].flatMap(({ lane, from, to, label }) => {
+    const bands = this.spans.filter(({ from, to }) => before[from] < end && (to === null || before[to] > first)).flatMap(({ lane, from, to, label }) => {
       const [top, bottom] = [Math.max(first, before[from]), Math.min(end, to === null ? end : before[to])];
       if (top >= bottom) return [];
       const band = this.onTrack(element("div", `band ${label}`), lane);

@@ -124,8 +124,22 @@ class Explorer {
   }
 
   find() {
+    this.search.find(this.tools.search.value);
+    this.showFound();
+  }
+
+  /** Once the search is through. Until then it goes on between keys. */
+  showFound() {
     const { search, sheet } = this;
-    search.find(this.tools.search.value);
+    clearTimeout(this.searching);
+    if (search.rest.length) {
+      this.tools.status.textContent = "searching…";
+      this.searching = setTimeout(() => {
+        search.goOn();
+        this.showFound();
+      });
+      return;
+    }
     this.matches = search.found.filter((index) => sheet.has(index));
     if (this.matches.length) return this.toMatch(1, sheet.selected - 1);
     // The marks of the search before must go.

@@ -48,6 +48,8 @@ pub enum Pace {
 #[derive(Clone, Copy, Default)]
 pub struct ReplayOptions {
     pub pace: Pace,
+    /// After the first of these lines and up to the second, the pace is fast in any case.
+    pub hurried_lines: (u64, u64),
     /// Another decision than the recorded one does not stop it.
     pub keeps_going: bool,
     /// It refuses nothing that it has an answer to, and makes up nothing.

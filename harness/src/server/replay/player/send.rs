@@ -58,8 +58,12 @@ impl Scheduler {
 
 fn pause_before_next(tracks: &Tracks, index: usize) -> Duration {
     let cursor = &tracks[index];
+    let (after, until) = tracks.options.hurried_lines;
     match (cursor.played().last(), cursor.next_step()) {
         _ if tracks.plan.delivery == Some(Delivery::AtOnce) => Duration::ZERO,
+        (Some(previous), Some(next)) if after < next.line && next.line <= until => {
+            pause_between(previous, next, Pace::Fast)
+        }
         (Some(previous), Some(next)) => pause_between(previous, next, tracks.options.pace),
         _ => Duration::ZERO,
     }
