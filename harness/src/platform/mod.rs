@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod launcher;
+pub mod load;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 pub mod os;

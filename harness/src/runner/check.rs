@@ -90,7 +90,7 @@ impl CheckArgs {
         let mut report = Report::of("check", |report| {
             notes.into_iter().for_each(|note| report.add_note(note));
             let mut suite = self.suite(&cases, expected.as_ref())?;
-            suite.runner.early_findings = Some(EarlyFindings::new(expected.clone()));
+            suite.runner.early_findings = Some(EarlyFindings::default());
             suite.run(&cases, &failed, report)?;
             if self.kind() == Kind::App {
                 case_list::name_rules(&cases, report);
@@ -198,8 +198,9 @@ impl CheckArgs {
         self.driver_args.require_driver()?;
         let scenarios = Vec::from_iter(cases.iter().map(Arc::as_ref));
         let mut targets = self.targets(&scenarios)?;
-        let runner =
+        let mut runner =
             self.runner(expected.map(ExpectedFailures::waived_rules).unwrap_or_default())?;
+        runner.expected = expected.cloned();
         for target in &mut targets {
             target.inquire(&runner, &scenarios)?;
         }

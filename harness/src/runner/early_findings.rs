@@ -1,24 +1,18 @@
 //! Tells of each fault on stderr when it is first met. The report has it in full, with its other cases.
 
 use std::collections::HashSet;
-use std::slice;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::expected::ExpectedFailures;
 use super::{CaseResult, Report};
 use crate::platform::terminal::{note, one_line, shorten};
 
+#[derive(Default)]
 pub struct EarlyFindings {
-    expected: Option<ExpectedFailures>,
     /// By [`super::Outcome::fault`].
     told: Mutex<HashSet<String>>,
 }
 
 impl EarlyFindings {
-    pub fn new(expected: Option<ExpectedFailures>) -> Self {
-        Self { expected, told: Mutex::default() }
-    }
-
     /// For a case that still waits. It returns the fault, if it has told of that.
     pub fn take_likely(&self, case: CaseResult) -> Option<String> {
         let fault = case.outcome.fault();
@@ -41,11 +35,8 @@ impl EarlyFindings {
         }
     }
 
-    fn tell(&self, label: &str, mut case: CaseResult) -> bool {
-        if let Some(expected) = &self.expected {
-            expected.excuse(slice::from_mut(&mut case));
-        }
-        if !case.is_surprise() || !self.told().insert(case.outcome.fault()) {
+    fn tell(&self, label: &str, case: CaseResult) -> bool {
+        if !self.told().insert(case.outcome.fault()) {
             return false;
         }
         // A report has its heading, and no secret.

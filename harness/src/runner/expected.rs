@@ -215,7 +215,7 @@ impl ExpectedFailures {
         self.entries().filter_map(Entry::waived_rule).collect()
     }
 
-    pub fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
+    fn waiver_for(&self, case: &CaseResult) -> Option<&Entry> {
         if !case.outcome.verdict.is_failure() {
             return None;
         }
@@ -223,6 +223,16 @@ impl ExpectedFailures {
             .into_iter()
             .flatten()
             .find_map(|rule| self.entry(rule.id))
+    }
+
+    /// Whether its line, or a waiver of its own rule, is about this outcome of a case.
+    pub fn excuses(&self, name: &str, outcome: &Outcome) -> bool {
+        let is_waived = outcome.verdict.is_failure()
+            && outcome.rule.is_some_and(|rule| self.entry(rule.id).is_some());
+        let is_listable = !matches!(outcome.verdict, Verdict::Pass | Verdict::Skipped);
+        is_waived
+            || (is_listable
+                && self.entry(name).is_some_and(|entry| entry.excuses(&Signature::of(outcome))))
     }
 
     /// Adds the entries of `other` for the cases that have none here.

@@ -33,7 +33,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-#[cfg(feature = "fuzzing")]
 pub use expected::ExpectedFailures;
 pub use findings::Finding;
 use futures_util::future::OptionFuture;
@@ -112,8 +111,10 @@ struct Runner {
     runtime: Runtime,
     /// How many drivers may be busy at once. The other jobs are waiting, for this or for a time-out.
     cores: Semaphore,
+    permits: usize,
     signal: watch::Receiver<u8>,
     deadline: watch::Sender<Option<Instant>>,
+    expected: Option<ExpectedFailures>,
     /// None if findings are told of only in the report.
     early_findings: Option<EarlyFindings>,
 }
@@ -131,7 +132,7 @@ impl Runner {
     fn new(subject: Subject, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
-        let cores = Semaphore::new(asked.map_or(cores * 3, NonZeroUsize::get));
+        let permits = asked.map_or(cores * 3, NonZeroUsize::get);
         let (sender, signal) = watch::channel(0);
         watchdog::start()?;
         os::on_stop(move |code| _ = sender.send(code))?;
@@ -141,9 +142,11 @@ impl Runner {
             subject,
             pool,
             runtime: Runtime::new()?,
-            cores,
+            cores: Semaphore::new(permits),
+            permits,
             signal,
             deadline: Default::default(),
+            expected: None,
             early_findings: None,
         })
     }
@@ -241,10 +244,16 @@ impl Runner {
         });
         let seconds = began.elapsed().as_millis() as f64 / 1000.0;
         let result = CaseResult { seconds, ..job.result(outcome) };
-        if let Some(early) = early {
+        if let Some(early) = early
+            && !self.is_expected(job, &result.outcome)
+        {
             early.take_result(&result, announced.take());
         }
         Ok(result)
+    }
+
+    fn is_expected(&self, job: &Job<'_>, outcome: &Outcome) -> bool {
+        self.expected.as_ref().is_some_and(|file| file.excuses(&job.scenario.name, outcome))
     }
 
     async fn judge(&self, job: &Job<'_>, on_suspicion: &dyn Fn(Outcome)) -> Result<Outcome> {
@@ -253,8 +262,10 @@ impl Runner {
             codex: &job.codex,
             backend: job.backend,
             cores: &self.cores,
+            permits: self.permits,
             short_timeout: job.short_timeout,
             is_fresh: job.is_fresh,
+            is_expected: &|outcome| self.is_expected(job, outcome),
             on_suspicion,
         };
         let mut kept = Outcome::default();

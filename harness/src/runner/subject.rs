@@ -37,10 +37,14 @@ pub struct Trial<'a> {
     pub backend: BackendChoice<'a>,
     /// A driver holds one of these for as long as it is busy.
     pub cores: &'a Semaphore,
+    /// How many of them there are.
+    pub permits: usize,
     /// For a verdict that will be confirmed with the full time-out.
     pub short_timeout: Option<Duration>,
     /// It takes no driver that has been kept.
     pub is_fresh: bool,
+    /// Whether the user has listed the case with this outcome.
+    pub is_expected: &'a dyn Fn(&Outcome) -> bool,
     /// Is told of a failure that is likely, while its case still waits.
     pub on_suspicion: &'a dyn Fn(Outcome),
 }
@@ -72,7 +76,12 @@ impl Subject {
 impl<'a> Trial<'a> {
     /// For another scenario, which is not reported.
     pub fn of(self, scenario: &'a Scenario) -> Self {
-        Self { scenario, on_suspicion: &drop, ..self }
+        Self { scenario, is_expected: &|_| false, on_suspicion: &drop, ..self }
+    }
+
+    /// Whether few cases are busy.
+    pub fn are_most_waiting(&self) -> bool {
+        self.cores.available_permits() * 2 > self.permits
     }
 
     async fn recording(&self) -> Result<Recording> {

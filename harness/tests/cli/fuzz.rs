@@ -121,7 +121,7 @@ fn a_saved_plan_is_shrunk_further() {
 #[test]
 fn a_signal_keeps_the_failure_that_is_being_shrunk() {
     let dir = TestFolder::new();
-    altered(&dir, r#"s/"cards":1/"cards":0/"#);
+    altered(&dir, r#"s/"cards":1/"cards":0/; s/,"reset"//"#);
     dir.write("long.yaml", plan("send, say, ask"));
     // The first session is a plain turn, and the second is the plan.
     let third_signals =

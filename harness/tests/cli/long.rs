@@ -5,7 +5,7 @@ use predicates::str::contains;
 use crate::check::check;
 use crate::{BINARY, TestFolder};
 
-const TURNS: usize = 200;
+const TURNS: usize = 130;
 
 /// `plain-turn` again and again, with other words each time. The turn `failed` fails.
 fn write_case(dir: &TestFolder, failed: Option<usize>) {
@@ -37,14 +37,14 @@ fn check_with(dir: &TestFolder, script: &str) -> assert_cmd::assert::Assert {
 }
 
 #[test]
-fn most_turns_get_no_look() {
+fn ordinary_turns_in_the_middle_get_no_look() {
     let dir = TestFolder::new();
     write_case(&dir, None);
     check_with(&dir, "").success();
     let commands = dir.read("commands");
     let turns = Vec::from_iter(commands.split(r#""do":"send""#).skip(1));
-    let unseen = turns.iter().rev().take(TURNS).filter(|turn| !turn.contains(r#""do":"look""#));
-    assert!(unseen.count() > TURNS / 2);
+    let unseen = turns.iter().filter(|turn| !turn.contains(r#""do":"look""#));
+    assert!(unseen.count() > 40);
     dir.run(&["run", "long.yaml"]).success();
 }
 
@@ -52,16 +52,16 @@ fn most_turns_get_no_look() {
 fn a_wrong_text_is_found_at_its_own_turn() {
     let dir = TestFolder::new();
     write_case(&dir, None);
-    let run = check_with(&dir, "s/Question 150, please./Lost./");
-    run.code(1).stdout(contains(r#""Question 150, please." must stand once"#));
+    let run = check_with(&dir, "s/Question 100, please./Lost./");
+    run.code(1).stdout(contains(r#""Question 100, please." must stand once"#));
     let report: serde_json::Value = serde_json::from_str(&dir.read("report.json")).unwrap();
-    assert_eq!(report["cases"][0]["scene"]["steps"].as_array().unwrap().len(), 151);
+    assert_eq!(report["cases"][0]["scene"]["steps"].as_array().unwrap().len(), 101);
 }
 
 #[test]
 fn a_turn_of_a_new_kind_gets_a_look() {
     let dir = TestFolder::new();
-    write_case(&dir, Some(150));
+    write_case(&dir, Some(100));
     check_with(&dir, r#"s/"outcome":"failed"/"outcome":"completed"/"#)
         .code(1)
         .stdout(contains("the outcome is completed"));

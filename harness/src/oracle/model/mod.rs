@@ -71,6 +71,8 @@ pub struct SessionModel {
     lists: BTreeMap<usize, bool>,
     /// The app has ended a server during a turn, to reload.
     has_reloaded_a_turn_away: bool,
+    /// The records of its interrupts.
+    stops: Vec<usize>,
     /// When the client last canceled an approval, which stops its turn.
     canceled_at: Tick,
     /// The thread of each open read of history, by its record.
@@ -198,6 +200,7 @@ impl SessionModel {
             self.lists.insert(paired.at, params["cursor"].is_null());
         }
         if method == Method::TurnInterrupt {
+            self.stops.push(paired.at);
             self.take_stop();
         }
         for offered in params["dynamicTools"].as_array().into_iter().flatten() {
@@ -356,7 +359,7 @@ impl SessionModel {
 
     /// An app's stop may be for its sub-agents too. A recording knows nothing of what follows that.
     pub fn has_stopped_a_child(&self) -> bool {
-        let stops = self.sent.values().filter(|sent| sent.method == Method::TurnInterrupt);
+        let stops = self.stops.iter().filter_map(|record| self.sent.get(record));
         stops.filter(|sent| sent.is_accepted()).any(|sent| self.lineage(&sent.thread).count() > 1)
     }
 }

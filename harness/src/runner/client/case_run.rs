@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::Client;
 use super::conclusion::FinishedRun;
 use super::inspection::Sample;
-use super::pool::Kept;
+use super::pool::{DriverId, Kept};
 use super::routine::Routine;
 use super::session::Session;
 use super::waits::{LINGER, Waits};
@@ -54,6 +54,7 @@ pub struct CaseRun<'a> {
     pub waivers: Waivers,
     /// None in a case that is judged.
     pub sample: Option<Sample>,
+    pub driver_id: DriverId,
     /// The driver has had an earlier case.
     pub is_kept: bool,
     /// It can have another.
@@ -117,6 +118,7 @@ impl<'a> CaseRun<'a> {
             has_overslept: false,
             waivers: Waivers::new(&client.waived, trial.scenario.app_rules(trial.codex)),
             sample: None,
+            driver_id: 0,
             is_kept: false,
             may_be_kept: false,
             has_suspected: false,
@@ -131,6 +133,7 @@ impl<'a> CaseRun<'a> {
 
     /// `earlier_files` were in codex's home before the driver started.
     pub async fn greet(&mut self, earlier_files: &BTreeSet<OsString>) -> Result<(), Stop> {
+        let began = Instant::now();
         self.hello = match self.driver.hello(self.waits.hello()).await {
             Err(violation) if self.is_kept => return Err(Stop::CannotReset(violation.message)),
             hello => hello?,
@@ -139,7 +142,11 @@ impl<'a> CaseRun<'a> {
         self.session.catch_up();
         if self.is_kept {
             self.driver.take_printed();
-        } else if let Some(sandbox) = &mut self.sandbox
+        } else {
+            self.client.pool.note_start(began.elapsed());
+        }
+        if !self.is_kept
+            && let Some(sandbox) = &mut self.sandbox
             && self.session.recording.records.is_empty()
         {
             sandbox.spare_new_files(earlier_files);
@@ -486,7 +493,13 @@ impl<'a> CaseRun<'a> {
             Some(sandbox) if is_kept_on => {
                 let printed = self.driver.take_printed();
                 let lag = self.hello.lag;
-                kept = Some(Kept { sandbox, driver: self.driver, control: self.control, lag });
+                kept = Some(Kept {
+                    id: self.driver_id,
+                    sandbox,
+                    driver: self.driver,
+                    control: self.control,
+                    lag,
+                });
                 printed
             }
             sandbox => {
@@ -519,7 +532,7 @@ impl<'a> CaseRun<'a> {
             printed,
             waivers: self.waivers,
             is_replayed: false,
-            is_kept: self.is_kept,
+            kept_driver: if self.is_kept { Some(self.driver_id) } else { None },
             was_slow: self.has_suspected,
             careful_from: self.routine.careful_from(),
             departures: Vec::new(),

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::case_run::{CaseRun, Stop};
 use super::suspicion::Slowness;
-use crate::case::{Capability, Expect};
+use crate::case::{Capability, Expect, TurnStatus};
 use crate::oracle::{Cause, ExpectedView, Violation, wire};
 use crate::protocol::{Method, Rule};
 
@@ -17,6 +17,9 @@ const MOST_RIGHT_LOOKS: u32 = 6;
 /// A driver does not say when its view changes, so the looks come at gaps that grow between these.
 const SHORTEST_GAP: Duration = Duration::from_millis(2);
 const LONGEST_GAP: Duration = Duration::from_millis(100);
+
+/// In a long silence they grow on, since a look can cost an app much.
+const SILENCE_PER_GAP: u32 = 16;
 
 /// Whether the backend has come to a checkpoint.
 pub enum Arrival {
@@ -99,7 +102,7 @@ impl Wait {
 
     fn next_gap(&mut self) -> Duration {
         let gap = self.gap;
-        self.gap = LONGEST_GAP.min(gap * 2);
+        self.gap = LONGEST_GAP.max(self.changed.elapsed() / SILENCE_PER_GAP).min(gap * 2);
         gap
     }
 }
@@ -126,6 +129,9 @@ impl CaseRun<'_> {
             if wait.changed.elapsed() > self.waits.action().max(self.hello.lag) {
                 self.decline_unknown_card().await?;
                 wait.note(self.session.progress());
+            }
+            if self.is_starting && self.has_started(&wait).await? {
+                self.is_starting = false;
             }
             let is_late =
                 wait.changed.elapsed() > self.patience() || wait.began.elapsed() > self.waits.cap();
@@ -177,6 +183,23 @@ impl CaseRun<'_> {
             }
             self.next_event(wait.next_gap()).await;
         }
+    }
+
+    /// Whether the app has shown that it is up: it has got a prompt to codex, or has given up on that.
+    /// A page may still be loading what it needs to draw a reply.
+    async fn has_started(&mut self, wait: &Wait) -> Result<bool, Stop> {
+        if self.hello.can.contains(&Capability::Inspect) {
+            return Ok(false);
+        }
+        if self.model().inputs().next().is_some() {
+            return Ok(true);
+        }
+        let Some(chat) = self.chats().pop() else { return Ok(false) };
+        if !self.session.has_frame() || wait.changed.elapsed() < self.waits.action() {
+            return Ok(false);
+        }
+        let view = self.view_of(&chat).await?;
+        Ok(!view.busy && view.outcome.is_some_and(|outcome| outcome != TurnStatus::Completed))
     }
 
     /// Waits for the backend to arrive, without looking, and says if it has.

@@ -5,6 +5,7 @@ use codex_projection::Side;
 
 use super::case_run::Stop;
 use super::inspection::Sample;
+use super::pool::DriverId;
 use super::session::Session;
 use super::waivers::Waivers;
 use crate::case::{Contract, Scenario, TurnStatus, excerpt};
@@ -30,8 +31,8 @@ pub struct FinishedRun {
     pub printed: Printed,
     pub waivers: Waivers,
     pub is_replayed: bool,
-    /// Its driver had had an earlier case.
-    pub is_kept: bool,
+    /// None if its driver was a new process.
+    pub kept_driver: Option<DriverId>,
     /// The app was waited for so long that a failure was likely.
     pub was_slow: bool,
     /// If it ended in haste: the step from which another run is to be careful.

@@ -1,5 +1,5 @@
 //! State that leaks from one case into the next must accuse nobody. So what a kept driver does wrong
-//! counts only once a new process has shown the same fault.
+//! counts only once a new process has shown the same fault. What the user expects accuses nobody as it is.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -71,19 +71,23 @@ impl Client {
         let doubtful = match &run.stop {
             Some(Stop::Suspected(fault)) => Doubtful::Suspected(fault.clone()),
             _ => {
-                let is_kept = run.is_kept;
+                let kept_driver = run.kept_driver;
                 let outcome = run.outcome(trial)?;
                 // A verdict with a short time-out is confirmed later.
                 if outcome.verdict == Verdict::Pass || trial.short_timeout.is_some() {
                     return Ok(outcome);
                 }
-                if !is_kept {
+                let Some(id) = kept_driver else {
                     self.faults.add(outcome.fault());
+                    return Ok(outcome);
+                };
+                if (trial.is_expected)(&outcome) {
                     return Ok(outcome);
                 }
                 if self.faults.is_known(&outcome.fault()) {
                     return Ok(Outcome { is_unconfirmed: outcome.verdict.is_failure(), ..outcome });
                 }
+                self.pool.retire(id);
                 Doubtful::Ended(outcome.into())
             }
         };

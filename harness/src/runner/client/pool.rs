@@ -1,24 +1,33 @@
 //! The drivers that are kept from case to case, and whether keeping them is of any use.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::waits::{LINGER, Waits};
 use crate::driver::{Driver, Sandbox, Setup};
+use crate::platform::load::Load;
 use crate::server::Control;
 
 /// A driver whose servers had gone already has this long to read its `reset`, before a new one may start.
 const READING_TIME: Duration = Duration::from_millis(100);
 
+/// How often a case that waits for a driver asks whether to start one, and the least that it waits on a busy machine.
+const LOAD_GAP: Duration = Duration::from_millis(50);
+const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+
 /// Drivers are no longer kept once so many have misled, and those are one in so many of the kept runs.
 const MOST_SETBACKS: usize = 3;
 const RUNS_PER_SETBACK: usize = 4;
 
+pub type DriverId = usize;
+
 /// A driver whose case is over. The backend of that case is still there, so that its app sees no death.
 pub struct Kept {
+    pub id: DriverId,
     /// It stands before the driver, so that it is dropped first.
     pub sandbox: Sandbox,
     pub driver: Box<dyn Driver>,
@@ -29,6 +38,9 @@ pub struct Kept {
 #[derive(Default)]
 pub struct Pool {
     state: Mutex<State>,
+    /// The case that is next to get a driver holds it.
+    load: tokio::sync::Mutex<Load>,
+    changed: Notify,
     /// The program has not promised to reset, so one setback is enough.
     is_tentative: bool,
 }
@@ -36,6 +48,11 @@ pub struct Pool {
 #[derive(Default)]
 struct State {
     idle: Vec<(Setup, Kept)>,
+    started: DriverId,
+    /// How long the latest took to say hello.
+    start_time: Duration,
+    /// Those that are to have no further case.
+    retired: Vec<DriverId>,
     runs: usize,
     /// Why each kept run was of no use.
     setbacks: Vec<String>,
@@ -47,17 +64,46 @@ impl Pool {
         Self { is_tentative: true, ..Self::default() }
     }
 
-    pub fn take(&self, setup: &Setup) -> Option<Kept> {
-        let mut state = self.state();
-        let index = state.idle.iter().rposition(|(own, _)| own == setup)?;
-        state.runs += 1;
-        Some(state.idle.remove(index).1)
+    /// None if a new driver is to be started. A start costs processor time, so it waits for a kept one while the
+    /// machine is busy. Other programs may be why, so it waits no longer than a start takes if our cases `are_waiting`.
+    pub async fn take(&self, setup: &Setup, are_waiting: impl Fn() -> bool) -> Option<Kept> {
+        let mut load = self.load.lock().await;
+        let began = Instant::now();
+        loop {
+            {
+                let mut state = self.state();
+                if let Some(index) = state.idle.iter().rposition(|(own, _)| own == setup) {
+                    state.runs += 1;
+                    return Some(state.idle.remove(index).1);
+                }
+                let is_late =
+                    began.elapsed() > state.start_time.max(SHORTEST_WAIT) && are_waiting();
+                if is_late || state.has_given_up || !state.idle.is_empty() || load.has_room() {
+                    return None;
+                }
+            }
+            let _ = timeout(LOAD_GAP, self.changed.notified()).await;
+        }
     }
 
-    /// Ends one that is idle, if there is any. So there are never more drivers than cases at once.
-    pub fn make_room(&self) {
+    /// For a driver that is about to be started. It takes the place of one that is idle, if there is any.
+    pub fn add(&self) -> DriverId {
         let ended = self.state().idle.pop();
         drop(ended);
+        let mut state = self.state();
+        state.started += 1;
+        state.started
+    }
+
+    pub fn note_start(&self, time: Duration) {
+        self.state().start_time = time;
+    }
+
+    /// Another case may have taken it already, and then that is its last.
+    pub fn retire(&self, id: DriverId) {
+        let mut state = self.state();
+        state.retired.push(id);
+        state.idle.retain(|(_, kept)| kept.id != id);
     }
 
     pub fn is_open(&self) -> bool {
@@ -66,8 +112,9 @@ impl Pool {
 
     pub fn put(&self, setup: Setup, kept: Kept) {
         let mut state = self.state();
-        if !state.has_given_up {
+        if !state.has_given_up && !state.retired.contains(&kept.id) {
             state.idle.push((setup, kept));
+            self.changed.notify_one();
         }
     }
 

@@ -14,7 +14,7 @@ use super::session::Session;
 use super::waits::Waits;
 use super::{Adapter, Attempt, Client, live_outcome, real_codex, whole_case};
 use crate::case::script::Script;
-use crate::case::{Action, DEADLINE, Scenario};
+use crate::case::{Action, Capability, DEADLINE, Scenario};
 use crate::driver::{Acp, Driver, JsonLines, OneTurn, Sandbox, Setup};
 use crate::runner::Trial;
 use crate::server::BackendChoice;
@@ -42,23 +42,27 @@ impl Client {
         Attempt { chat_input, hides_files, is_fresh, is_sample, careful_from }: Attempt,
     ) -> Result<FinishedRun> {
         let _turn = OptionFuture::from(self.turns.get().map(Mutex::lock)).await;
-        let core = trial.cores.acquire().await?;
         let scenario = trial.scenario;
         let waits = Waits::new(self.program.timeout, trial.short_timeout, script);
         let has_real_codex = matches!(trial.backend, BackendChoice::Live(_));
         let setup = Setup { version: trial.codex.clone(), has_real_codex, hides_files };
         // An app may meet a codex that cannot start only as it starts itself.
-        let kept =
-            if is_fresh || script.may_fail_to_start() { None } else { self.pool.take(&setup) };
+        let takes_kept = !is_fresh
+            && !script.may_fail_to_start()
+            && self.capabilities().contains(&Capability::Reset);
+        let kept = if takes_kept {
+            self.pool.take(&setup, || trial.are_most_waiting()).await
+        } else {
+            None
+        };
+        let core = trial.cores.acquire().await?;
+        let id = kept.as_ref().map_or_else(|| self.pool.add(), |kept| kept.id);
         let (kept_driver, mut sandbox) = match kept {
             Some(mut kept) => {
                 kept.reset(if script.has_deadline() { Some(DEADLINE) } else { None }, waits).await;
                 (Some(kept.driver), kept.sandbox)
             }
-            None => {
-                self.pool.make_room();
-                (None, Sandbox::open(&setup).await?)
-            }
+            None => (None, Sandbox::open(&setup).await?),
         };
 
         let routine = Routine::new(script, careful_from);
@@ -107,6 +111,7 @@ impl Client {
         };
         let mut run = CaseRun::new(self, trial, sandbox, driver, control, session, waits);
         run.core = Some(core);
+        run.driver_id = id;
         run.is_kept = is_kept;
         run.routine = routine;
         let play = async {

@@ -46,6 +46,9 @@ impl CaseRun<'_> {
             printed: &Printed::default(),
         };
         let outcome = grounds.failure(violation, self.trial);
+        if (self.trial.is_expected)(&outcome) {
+            return Ok(());
+        }
         let fault = outcome.fault();
         let takes_new_process = self.client.faults.add(fault.clone());
         if self.is_kept {

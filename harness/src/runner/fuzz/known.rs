@@ -78,9 +78,8 @@ impl Known {
         });
         let mut faults = HashSet::new();
         let ended = runner.each(jobs, |(), result| {
-            let is_as_listed = |entry: &Entry| entry.excuses(&result.signature);
             if result.outcome.verdict.is_failure()
-                && self.file.entry(&result.name).is_some_and(is_as_listed)
+                && self.file.excuses(&result.name, &result.outcome)
             {
                 faults.insert(result.outcome.fault());
             }
@@ -91,7 +90,7 @@ impl Known {
 
     /// For a failure that has not been shrunk.
     pub fn explains(&self, result: &CaseResult) -> bool {
-        self.file.waiver_for(result).is_some()
+        self.file.excuses(&result.name, &result.outcome)
             || self.faults.get().is_some_and(|faults| faults.contains(&result.outcome.fault()))
     }
 

@@ -1,6 +1,7 @@
 //! Puts the client's own words into recorded frames, where codex would have repeated them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use codex_projection::{Body, Record, Side, recording::rewrite::Kind};
 use memchr::memmem;
@@ -12,7 +13,8 @@ use crate::protocol::payload::{each_string, input_text, walk};
 /// What the client has in place of what was recorded, on one track.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Echo {
-    inputs: Vec<Substitution<Input>>,
+    /// They are shared, since the progress is saved with a copy of this several times a turn.
+    inputs: Arc<Vec<Arc<Substitution<Input>>>>,
     /// The working folder.
     cwd: Option<Substitution<String>>,
     /// The ids that the client knows, by the recorded ones.
@@ -54,7 +56,7 @@ impl Echo {
         let input = Substitution { recorded: Input::of(recorded), live: Input::of(live) };
         // An earlier one with the same words must not take this one's echo.
         if input.recorded != input.live || !self.inputs.is_empty() {
-            self.inputs.push(input);
+            Arc::make_mut(&mut self.inputs).push(input.into());
         }
     }
 

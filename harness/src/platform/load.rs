@@ -1,0 +1,26 @@
+//! Whether the machine has time to spare.
+
+use std::time::Instant;
+
+use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
+
+/// In per cent, over all cores.
+const BUSY: f32 = 85.0;
+
+#[derive(Default)]
+pub struct Load {
+    system: System,
+    measured_at: Option<Instant>,
+}
+
+impl Load {
+    /// Whether it has been idle in part, since the last time that this was measured. Asked too soon, it says no.
+    pub fn has_room(&mut self) -> bool {
+        if self.measured_at.is_some_and(|at| at.elapsed() < MINIMUM_CPU_UPDATE_INTERVAL) {
+            return false;
+        }
+        self.system.refresh_cpu_usage();
+        self.measured_at = Some(Instant::now());
+        self.system.global_cpu_usage() < BUSY
+    }
+}
