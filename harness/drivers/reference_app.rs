@@ -40,8 +40,10 @@ struct Chat {
     failure: Option<Failure>,
     /// Those that were undone count too, so the number never falls.
     turns: HashSet<TurnId>,
-    /// That of the projection, when they were last counted.
-    counted: Version,
+    /// In the order in which they were first asked.
+    approvals: Vec<ApprovalRow>,
+    /// That of the projection, when those two were brought up to date.
+    version: Version,
 }
 
 /// An error that the client raised.
@@ -108,14 +110,13 @@ impl App {
     /// Does not wait for the action, since `look` must work while a turn runs.
     async fn begin(self: Arc<Self>, command: Value) {
         let name = text(&command["chat"]);
-        let session = if command["do"] == "answer" { self.session(&name).await } else { None };
+        let turns = self.catch_up(&name).await;
         if ["send", "compact", "review"].iter().any(|action| command["do"] == *action) {
-            let turns = self.count_turns(&name).await;
             self.chats().entry(name.clone()).or_default().asked_at = Some(turns);
         }
         self.clone().tasks().spawn(async move {
-            let result = self.act(&command, session).await;
-            let at = self.count_turns(&name).await;
+            let result = self.act(&command).await;
+            let at = self.catch_up(&name).await;
             let is_send = command["do"] == "send";
             if let Some(chat) = self.chats().get_mut(&name)
                 && (is_send || result.is_err())
@@ -129,7 +130,7 @@ impl App {
         });
     }
 
-    async fn act(&self, command: &Value, session: Option<Session>) -> Result<()> {
+    async fn act(&self, command: &Value) -> Result<()> {
         if command["do"] == "reconnect" {
             return self.reconnect().await;
         }
@@ -142,7 +143,7 @@ impl App {
             (_, Some(thread)) => thread.into(),
             _ => client.start_thread(json!({})).await?,
         };
-        self.chats().entry(name).or_default().thread = Some(thread.clone());
+        self.chats().entry(name.clone()).or_default().thread = Some(thread.clone());
         match &*text(&command["do"]) {
             "send" => {
                 let mut turn = client.submit(&thread, &words);
@@ -171,10 +172,11 @@ impl App {
                 self.chats().entry(text(&command["into"])).or_default().thread = Some(copy);
             }
             "answer" => {
-                let card = session.iter().flat_map(cards).next();
+                let card =
+                    self.chats().get(&name).and_then(|chat| cards(&chat.approvals).next().cloned());
                 let decision =
                     if command["with"] == "accept" { Decision::Accept } else { Decision::Decline };
-                client.answer(card.context("there is no card")?, &decision)?;
+                client.answer(&card.context("there is no card")?, &decision)?;
             }
             other => bail!("no such command: {other}"),
         }
@@ -231,16 +233,22 @@ impl App {
         self.client.get()?.read().await.changes(&thread, Default::default())
     }
 
-    /// It reads only what has changed, since a session may be long.
-    async fn count_turns(&self, name: &str) -> usize {
+    /// It reads only what has changed, since a session may be long, and returns how many turns the chat has.
+    async fn catch_up(&self, name: &str) -> usize {
         let Some(client) = self.client.get() else { return 0 };
         let client = client.read().await;
         let mut chats = self.chats();
         let Some(chat) = chats.get_mut(name) else { return 0 };
-        if let Some(changes) = chat.thread.as_ref().and_then(|id| client.changes(id, chat.counted))
+        if let Some(changes) = chat.thread.as_ref().and_then(|id| client.changes(id, chat.version))
         {
             chat.turns.extend(own_turns(&changes).map(|turn| turn.id.clone()));
-            chat.counted = changes.version;
+            chat.version = changes.version;
+            for row in changes.approvals {
+                match chat.approvals.iter_mut().rfind(|known| known.id == row.id) {
+                    Some(known) => *known = row,
+                    None => chat.approvals.push(row),
+                }
+            }
         }
         chat.turns.len()
     }

@@ -34,8 +34,12 @@ pub fn view(chat: &Chat, session: Option<&Session>, queued: &[String], has_died:
     let rows = session.map(own_rows).unwrap_or_default();
     let queued = queued.iter().map(|text| json!({ "role": "user", "text": text }));
     let tools = rows.iter().filter(|row| TOOLS.contains(&&*row.kind));
-    let asks =
-        Vec::from_iter(session.into_iter().flat_map(cards).map(|card| card.subject.join("\n")));
+    let asks = Vec::from_iter(
+        session
+            .into_iter()
+            .flat_map(|session| cards(&session.approvals))
+            .map(|card| card.subject.join("\n")),
+    );
     json!({
         "busy": awaits_turn || (failure.is_none() && is_running(phase)),
         "outcome": outcome,
@@ -51,8 +55,8 @@ pub fn view(chat: &Chat, session: Option<&Session>, queued: &[String], has_died:
 }
 
 /// The requests that the user could answer now, oldest first.
-pub fn cards(session: &Session) -> impl Iterator<Item = &ApprovalRow> {
-    session.approvals.iter().filter(|row| row.is_answerable() && !is_tool_call(row))
+pub fn cards(approvals: &[ApprovalRow]) -> impl Iterator<Item = &ApprovalRow> {
+    approvals.iter().filter(|row| row.is_answerable() && !is_tool_call(row))
 }
 
 pub fn own_turns(session: &Session) -> impl DoubleEndedIterator<Item = &TurnRow> {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use crate::process::{output, shell, time};
 use crate::row;
@@ -18,7 +18,7 @@ const EXAMPLE: &str = r#"node "$ROOT/harness/drivers/app/driver.ts""#;
 /// The same, with 1.3 s more of processor time at its start.
 const SLOW_EXAMPLE: &str = r#"node --import 'data:text/javascript,const end = process.cpuUsage().user + 1.3e6; while (process.cpuUsage().user < end) for (let n = 0; n < 1e5; n++) Math.random();' "$ROOT/harness/drivers/app/driver.ts""#;
 
-const THREE_BUGS: &str = "spinner-stays-on-failure,history-by-item-id,drops-child-cards";
+const THREE_BUGS: &str = "spinner-stays-on-failure,spinner-survives-death,drops-child-cards";
 
 /// The kinds that users report most: stuck spinners, doubled messages and hung approvals, and then wrong outcomes.
 const COMMON_BUGS: [&str; 10] = [
@@ -26,7 +26,7 @@ const COMMON_BUGS: [&str; 10] = [
     "spinner-stays-on-stop",
     "spinner-survives-death",
     "appends-completed-text",
-    "history-by-item-id",
+    "echo-doubles",
     "card-survives-death",
     "drops-child-cards",
     "ignores-unknown-requests",
@@ -96,20 +96,24 @@ fn time_of_codex() -> Result<f64> {
     let mut check =
         shell(&format!(r#"exec "$CONFORM" check --app -- {REFERENCE} >/dev/null 2>&1"#))?
             .spawn()?;
-    let mut system = System::new();
-    let wanted =
-        ProcessRefreshKind::nothing().without_tasks().with_cpu().with_exe(UpdateKind::Always);
-    let mut times = HashMap::new();
+    let mut ticks = HashMap::new();
     while check.try_wait()?.is_none() {
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        for (pid, process) in system.processes() {
-            if process.exe() == Some(codex.trim().as_ref()) {
-                times.insert((*pid, process.start_time()), process.accumulated_cpu_time());
+        for process in std::fs::read_dir("/proc")?.flatten().map(|entry| entry.path()) {
+            if process.join("exe").read_link().is_ok_and(|exe| exe == Path::new(codex.trim())) {
+                ticks.extend(ticks_of(&process));
             }
         }
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(10));
     }
-    Ok(times.values().sum::<u64>() as f64 / 1e3)
+    Ok(ticks.values().sum::<u64>() as f64 / output("getconf CLK_TCK")?.trim().parse::<f64>()?)
+}
+
+/// Its id and start, and the time that it and its finished children have had.
+fn ticks_of(process: &Path) -> Option<(String, u64)> {
+    let stat = std::fs::read_to_string(process.join("stat")).ok()?;
+    let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
+    let ticks = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();
+    Some((format!("{} {}", process.display(), fields.get(19)?), ticks))
 }
 
 pub fn slow_start() -> Result<()> {
@@ -155,7 +159,7 @@ pub fn first_finding() -> Result<()> {
 pub fn test_runners() -> Result<()> {
     let check = Run::of("", "check --app", EXAMPLE)?.seconds;
     row("the example app, under check", check, "s", "");
-    let project = std::path::PathBuf::from(std::env::var("RUNNERS")?);
+    let project = PathBuf::from(std::env::var("RUNNERS")?);
     // The packages have a debug build.
     time(
         r#"cd "$RUNNERS" && for own in venv/bin/codex-conform node_modules/codex-conform-*/codex-conform; do cp "$CONFORM" "$own"; done"#,

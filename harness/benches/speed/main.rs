@@ -18,7 +18,7 @@ use session::{ROOT, Session};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 15] = [
+const PARTS: [(&str, Part); 16] = [
     ("record", record),
     ("round-trip", round_trip),
     ("reduce", reduce),
@@ -31,6 +31,7 @@ const PARTS: [(&str, Part); 15] = [
     ("fuzz", apps::fuzz),
     ("hapi", apps::hapi),
     ("poll", poll),
+    ("scaling", scaling::of_a_case),
     ("scaling", scaling::run),
     ("timeline", timeline),
     ("typescript", typescript),

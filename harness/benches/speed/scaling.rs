@@ -32,7 +32,6 @@ const COMMANDS: [(&str, &str); 7] = [
 ];
 
 pub fn run() -> Result<()> {
-    of_a_case()?;
     for (name, size, make) in SHAPES {
         let sizes = [size, size * 10];
         let sessions = sizes.map(|size| (size, make(size)));
@@ -72,7 +71,7 @@ pub fn run() -> Result<()> {
 }
 
 /// A user's own session, as a case.
-fn of_a_case() -> Result<()> {
+pub fn of_a_case() -> Result<()> {
     let sizes = [30, 300, 3000];
     for size in sizes {
         std::fs::write(format!("{size}.jsonl"), Session::of_a_user(size).recording())?;

@@ -57,7 +57,7 @@ pub fn read_hello(hello: &Value) -> Result<Hello, String> {
     if can.contains(&Capability::Socket) {
         can.insert(Capability::Shared);
     }
-    Ok(Hello { can, lag, shows_probes, runs_alone, stays_open, blindness: &[] })
+    Ok(Hello { can, lag, shows_probes, runs_alone, stays_open, ..Hello::default() })
 }
 
 /// For an action.

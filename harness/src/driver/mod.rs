@@ -82,6 +82,8 @@ pub struct Hello {
     pub runs_alone: bool,
     /// Its user has no way to end the app, as on a web page.
     pub stays_open: bool,
+    /// Its app may go on using a server after a `reset`.
+    pub keeps_its_server: bool,
     pub blindness: &'static [Blindness],
 }
 

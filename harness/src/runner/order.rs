@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Job;
 
-const FIRST_CASES: &str = include_str!("../../data/first-cases.txt");
+const ORDER: &str = include_str!("../../data/case-order.txt");
+
+/// The line between the first cases and the last.
+const OTHERS: &str = "...";
 
 /// The long cases are spread over this many tenths of the run.
 const TENTHS_WITH_LONG_CASES: usize = 6;
@@ -20,7 +23,9 @@ pub fn arrange<'a, T>(jobs: Vec<(T, Job<'a>)>, failed: &BTreeSet<String>) -> Vec
         jobs.into_iter().partition(|(_, job)| rank(job).is_some());
     arranged.sort_by_key(|(_, job)| rank(job));
 
-    let (mut long, short): (Vec<_>, Vec<_>) = rest.into_iter().partition(|(_, job)| is_long(job));
+    let (mut long, mut short): (Vec<_>, Vec<_>) =
+        rest.into_iter().partition(|(_, job)| is_long(job));
+    short.sort_by_key(|(_, job)| last_cases().any(|last| last == job.scenario.name));
     long.sort_by_key(|(_, job)| !pauses(job));
     let span = (arranged.len() + long.len() + short.len()) * TENTHS_WITH_LONG_CASES / 10;
     let stride = span.saturating_sub(arranged.len()) / long.len().max(1);
@@ -34,7 +39,15 @@ pub fn arrange<'a, T>(jobs: Vec<(T, Job<'a>)>, failed: &BTreeSet<String>) -> Vec
 }
 
 fn first_cases() -> impl Iterator<Item = &'static str> {
-    FIRST_CASES.lines().filter(|line| !line.starts_with('#'))
+    lines().take_while(|line| *line != OTHERS)
+}
+
+fn last_cases() -> impl Iterator<Item = &'static str> {
+    lines().skip_while(|line| *line != OTHERS).skip(1)
+}
+
+fn lines() -> impl Iterator<Item = &'static str> {
+    ORDER.lines().filter(|line| !line.starts_with('#'))
 }
 
 fn is_long(job: &Job<'_>) -> bool {
@@ -46,8 +59,8 @@ fn pauses(job: &Job<'_>) -> bool {
 }
 
 #[test]
-fn each_first_case_is_built_in_and_does_not_wait() {
-    for name in first_cases() {
+fn each_listed_case_is_built_in_and_does_not_wait() {
+    for name in first_cases().chain(last_cases()) {
         let scenario = crate::case::built_in(name).unwrap();
         assert!(!scenario.is_silent() && scenario.app().is_none_or(|app| app.pause == 0), "{name}");
     }

@@ -104,7 +104,8 @@ class Grader:
         self._stack.close()
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        self._stderr = self._stack.enter_context(tempfile.TemporaryFile())
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - the stack closes it
+        self._stderr = self._stack.enter_context(file)
         pipe = subprocess.PIPE
         self._check = self._stack.enter_context(
             subprocess.Popen(self._words, stdin=pipe, stdout=pipe, stderr=self._stderr)

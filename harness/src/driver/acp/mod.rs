@@ -93,7 +93,7 @@ impl Driver for Acp {
         if self.is_kept {
             self.await_closing(wait).await?;
         }
-        Ok(Hello { lag: LAG, ..self.offers.hello() })
+        Ok(Hello { lag: LAG, keeps_its_server: true, ..self.offers.hello() })
     }
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {

@@ -78,9 +78,8 @@ impl<'a> Chat<'a> {
     /// The requests that are about an item.
     pub fn cards_of(&self, tool: &Tool) -> impl Iterator<Item = &'a Card> {
         let cards = self.model.requests.cards.iter();
-        cards.filter(|card| {
-            card.frame["params"]["itemId"] == tool.item["id"] && self.family.contains(&card.thread)
-        })
+        let item = &tool.item["id"];
+        cards.filter(move |card| card.item == *item && self.family.contains(&card.thread))
     }
 
     /// The requests that carry what the user typed at `at`.

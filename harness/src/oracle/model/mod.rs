@@ -71,8 +71,9 @@ pub struct SessionModel {
     lists: BTreeMap<usize, bool>,
     /// The app has ended a server during a turn, to reload.
     has_reloaded_a_turn_away: bool,
-    /// The records of its interrupts.
+    /// The records of its interrupts and of its resumes, which are asked for at each look.
     stops: Vec<usize>,
+    resumes: Vec<usize>,
     /// When the client last canceled an approval, which stops its turn.
     canceled_at: Tick,
     /// The thread of each open read of history, by its record.
@@ -203,6 +204,9 @@ impl SessionModel {
             self.stops.push(paired.at);
             self.take_stop();
         }
+        if method == Method::ThreadResume {
+            self.resumes.push(paired.at);
+        }
         for offered in params["dynamicTools"].as_array().into_iter().flatten() {
             // A namespace has tools in it.
             let tools = offered["tools"].as_array().into_iter().flatten().chain([offered]);
@@ -302,7 +306,7 @@ impl SessionModel {
         &'a self,
         thread: &'a str,
     ) -> impl DoubleEndedIterator<Item = &'a SentRequest> {
-        let resumes = self.sent.values().filter(|sent| sent.method == Method::ThreadResume);
+        let resumes = self.resumes.iter().filter_map(|record| self.sent.get(record));
         resumes.filter(move |sent| sent.thread == thread)
     }
 

@@ -51,6 +51,9 @@ struct Unhandled {
 /// A request that waits for a person.
 pub struct Card {
     pub frame: Value,
+    /// That of its frame, and of the item that it is about.
+    id: Value,
+    pub item: Value,
     pub thread: String,
     pub choice: Option<Choice>,
     button: Option<Button>,
@@ -139,12 +142,14 @@ impl ServerRequests {
     pub(super) fn take_request(&mut self, frame: &Value, thread: &str, is_foreign: bool) {
         let id = &frame["id"];
         let method = frame["method"].as_str().unwrap_or_default();
-        if self.cards.iter().any(|card| card.ended_by.is_none() && card.frame["id"] == *id) {
+        if self.cards.iter().any(|card| card.ended_by.is_none() && card.id == *id) {
             self.latest_rule = Some(Rule::APR_5);
         } else if is_card(method) {
             self.latest_rule = None;
             self.cards.push(Card {
                 frame: frame.clone(),
+                id: id.clone(),
+                item: frame["params"]["itemId"].clone(),
                 thread: thread.into(),
                 choice: None,
                 button: None,
@@ -162,7 +167,7 @@ impl ServerRequests {
             self.has_tool_call |= Method::of(method) == Method::ToolCall;
             self.unhandled.push(Unhandled { frame: frame.clone(), is_foreign });
             // Its id may be that of a dead one.
-            self.cards.retain(|card| card.frame["id"] != *id);
+            self.cards.retain(|card| card.id != *id);
         }
     }
 
@@ -171,7 +176,7 @@ impl ServerRequests {
         let id = &answer["id"];
         self.has_any_answer = true;
         self.move_choice_to(id);
-        let is_chosen = |card: &Card| card.frame["id"] == *id && card.choice.is_some();
+        let is_chosen = |card: &Card| card.id == *id && card.choice.is_some();
         self.has_turned_down |= !approves(answer) && !self.cards.iter().any(is_chosen);
         self.unhandled.retain(|one| one.frame["id"] != *id);
         let is_unknown = self.unknown.extract_if(.., |unknown| unknown == id).count() > 0;
@@ -183,7 +188,7 @@ impl ServerRequests {
             wrong = unexpected_decision(record, answer, expected, rule);
         }
 
-        if let Some(card) = self.cards.iter_mut().rfind(|card| card.frame["id"] == *id) {
+        if let Some(card) = self.cards.iter_mut().rfind(|card| card.id == *id) {
             let accepts = card.is_accepted_by(answer);
             let is_free = card.is_answered
                 || (is_stopping && !accepts)
@@ -211,10 +216,7 @@ impl ServerRequests {
     /// The user's choice was for the card in sight, which need not be the oldest.
     fn move_choice_to(&mut self, id: &Value) {
         let is_in_sight = |card: &Card| {
-            card.frame["id"] == *id
-                && card.is_open()
-                && card.may_come_first
-                && card.choice.is_none()
+            card.id == *id && card.is_open() && card.may_come_first && card.choice.is_none()
         };
         let in_sight = self.cards.iter().position(is_in_sight);
         let chosen = self.cards.iter().position(|card| card.is_open() && card.choice.is_some());
@@ -258,10 +260,10 @@ impl ServerRequests {
 
     pub fn resolve(&mut self, id: &Value) {
         self.unhandled.retain(|one| one.frame["id"] != *id);
-        for card in self.cards.iter_mut().filter(|card| card.frame["id"] == *id) {
+        for card in self.cards.iter_mut().filter(|card| card.id == *id) {
             card.awaits_resolved = false;
         }
-        self.end(Rule::APR_2, |card| card.frame["id"] == *id);
+        self.end(Rule::APR_2, |card| card.id == *id);
     }
 
     /// `is_heard` says that it ends in `turn/completed`, and not in history.

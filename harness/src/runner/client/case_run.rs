@@ -492,13 +492,12 @@ impl<'a> CaseRun<'a> {
         let printed = match self.sandbox.take() {
             Some(sandbox) if is_kept_on => {
                 let printed = self.driver.take_printed();
-                let lag = self.hello.lag;
                 kept = Some(Kept {
                     id: self.driver_id,
                     sandbox,
                     driver: self.driver,
                     control: self.control,
-                    lag,
+                    hello: self.hello,
                 });
                 printed
             }

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::case_run::{CaseRun, Stop};
 use super::suspicion::Slowness;
-use crate::case::{Capability, Expect, TurnStatus};
+use crate::case::{Capability, Expect};
 use crate::oracle::{Cause, ExpectedView, Violation, wire};
 use crate::protocol::{Method, Rule};
 
@@ -130,7 +130,7 @@ impl CaseRun<'_> {
                 self.decline_unknown_card().await?;
                 wait.note(self.session.progress());
             }
-            if self.is_starting && self.has_started(&wait).await? {
+            if self.is_starting && self.has_started(&wait) {
                 self.is_starting = false;
             }
             let is_late =
@@ -185,21 +185,18 @@ impl CaseRun<'_> {
         }
     }
 
-    /// Whether the app has shown that it is up: it has got a prompt to codex, or has given up on that.
+    /// Whether the app is up: it has got a prompt to codex, or it has spoken, and was always quick from there on.
     /// A page may still be loading what it needs to draw a reply.
-    async fn has_started(&mut self, wait: &Wait) -> Result<bool, Stop> {
+    fn has_started(&self, wait: &Wait) -> bool {
         if self.hello.can.contains(&Capability::Inspect) {
-            return Ok(false);
+            return false;
         }
+        let start = &self.client.start_slowness;
         if self.model().inputs().next().is_some() {
-            return Ok(true);
+            start.add(wait.began.elapsed());
+            return true;
         }
-        let Some(chat) = self.chats().pop() else { return Ok(false) };
-        if !self.session.has_frame() || wait.changed.elapsed() < self.waits.action() {
-            return Ok(false);
-        }
-        let view = self.view_of(&chat).await?;
-        Ok(!view.busy && view.outcome.is_some_and(|outcome| outcome != TurnStatus::Completed))
+        self.session.has_frame() && start.is_far_below(self.waits.silence)
     }
 
     /// Waits for the backend to arrive, without looking, and says if it has.

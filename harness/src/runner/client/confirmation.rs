@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use codex_projection::{Recording, Side};
 
 use super::case_run::Stop;
 use super::{Attempt, Client};
+use crate::case::Scenario;
 use crate::case::script::Script;
 use crate::oracle::Verdict;
+use crate::protocol::exchanges;
 use crate::runner::{Outcome, Trial};
 
 /// What new processes have shown, by [`Outcome::fault`].
@@ -20,6 +23,8 @@ pub struct Faults(Mutex<State>);
 struct State {
     /// It also has those that a new process is about to be tried on.
     known: HashSet<String>,
+    /// The methods of the requests that they have sent. A kept app may do without one, since it has the result.
+    requests: HashSet<String>,
     /// No fault stands for another: a leak has been found, or each case has a report of its own.
     are_apart: bool,
 }
@@ -37,6 +42,18 @@ impl Faults {
     pub fn add(&self, fault: String) -> bool {
         let mut state = self.state();
         state.known.insert(fault) || state.are_apart
+    }
+
+    pub fn add_requests(&self, session: &Recording) {
+        let requests = exchanges(&session.records).filter(|one| one.is_request_of(Side::Client));
+        self.state().requests.extend(requests.map(|one| one.method_name().to_owned()));
+    }
+
+    /// Whether a case is about a request that no new process has sent either.
+    fn is_about_no_request(&self, scenario: &Scenario) -> bool {
+        let subjects = scenario.optional_subjects();
+        let state = self.state();
+        !subjects.is_empty() && subjects.iter().all(|method| !state.requests.contains(method))
     }
 
     fn is_known(&self, fault: &str) -> bool {
@@ -81,7 +98,9 @@ impl Client {
                     self.faults.add(outcome.fault());
                     return Ok(outcome);
                 };
-                if (trial.is_expected)(&outcome) {
+                let is_rightly_skipped = outcome.verdict == Verdict::Skipped
+                    && self.faults.is_about_no_request(trial.scenario);
+                if is_rightly_skipped || (trial.is_expected)(&outcome) {
                     return Ok(outcome);
                 }
                 if self.faults.is_known(&outcome.fault()) {

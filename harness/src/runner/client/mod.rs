@@ -72,7 +72,9 @@ pub struct Client {
     codex_files: CodexFiles,
     pool: Pool,
     faults: Faults,
+    /// To put a view right or to send what was due; and to get its first prompt to codex.
     slowness: Slowness,
+    start_slowness: Slowness,
 }
 
 /// How one run of a case is set up.
@@ -109,6 +111,7 @@ impl Client {
             pool: if acp.is_some() { Pool::tentative() } else { Pool::default() },
             faults: Faults::default(),
             slowness: Slowness::default(),
+            start_slowness: Slowness::default(),
         }
     }
 

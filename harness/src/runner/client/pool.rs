@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::waits::{LINGER, Waits};
-use crate::driver::{Driver, Sandbox, Setup};
+use crate::driver::{Driver, Hello, Sandbox, Setup};
 use crate::platform::load::Load;
 use crate::server::Control;
 
@@ -32,7 +32,7 @@ pub struct Kept {
     pub sandbox: Sandbox,
     pub driver: Box<dyn Driver>,
     pub control: Arc<Control>,
-    pub lag: Duration,
+    pub hello: Hello,
 }
 
 #[derive(Default)]
@@ -174,12 +174,11 @@ impl Kept {
             () = has_let_go => {}
             () = sleep(waits.reset()) => {}
         }
-        let _ = timeout(READING_TIME, changes.wait_for(|()| self.control.connections() == 0)).await;
         let holds_a_server = self.control.connections() > 0;
         self.sandbox.detach();
-        // So that it knows of that server's end before its user acts.
-        if holds_a_server {
-            sleep(self.lag).await;
+        if holds_a_server && self.hello.keeps_its_server {
+            // So that it knows of that server's end before its user acts.
+            sleep(self.hello.lag).await;
         }
     }
 }

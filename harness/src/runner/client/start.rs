@@ -146,6 +146,9 @@ impl Client {
             live_outcome::review(&mut finished, proxy, unanswered);
         }
         if let Some(kept) = kept {
+            if !is_kept {
+                self.faults.add_requests(&finished.session.recording);
+            }
             self.pool.put(setup, kept);
         }
         Ok(finished)

@@ -12,19 +12,27 @@ use crate::oracle::Violation;
 
 const SHORTEST: Duration = Duration::from_millis(1500);
 
-/// The longest that the app has taken to put a view right, or to send what was due.
+/// The longest that the app has taken over something, if it has done that at all.
 #[derive(Default)]
-pub struct Slowness(Mutex<Duration>);
+pub struct Slowness(Mutex<Option<Duration>>);
 
 impl Slowness {
     pub fn add(&self, time: Duration) {
         let mut longest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *longest = time.max(*longest);
+        *longest = longest.max(Some(time));
+    }
+
+    pub fn is_far_below(&self, limit: Duration) -> bool {
+        self.longest().is_some_and(|longest| longest * 4 < limit)
     }
 
     /// After so long, a wait for the app is likely to be in vain.
-    pub fn limit(&self) -> Duration {
-        SHORTEST.max(*self.0.lock().unwrap_or_else(PoisonError::into_inner) * 2)
+    fn limit(&self) -> Duration {
+        SHORTEST.max(self.longest().unwrap_or_default() * 2)
+    }
+
+    fn longest(&self) -> Option<Duration> {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
