@@ -83,7 +83,7 @@ impl CheckArgs {
             cases.retain(|case| failed.contains(&case.name));
             ensure!(
                 !cases.is_empty(),
-                "--last-failed has nothing to run: {} has no failure of this driver on these cases",
+                "--last-failed has nothing to run: {} has no failure of this driver. Leave the flag out",
                 self.driver_args.out.display()
             );
         }

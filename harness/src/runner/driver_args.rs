@@ -30,7 +30,7 @@ pub struct DriverArgs {
     /// How long the client may be silent before that is a hang
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     timeout: NonZeroU32,
-    /// How many drivers run at once [default: three busy ones a core, and up to 16 with those that wait]
+    /// How many drivers run at once [default: two or three busy ones a core, and up to 16 with those that wait]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Where failures are kept

@@ -14,6 +14,8 @@ use super::suite::{Firsts, Suite, Work};
 use super::{CaseResult, Report};
 use crate::case::Scenario;
 use crate::oracle::Verdict;
+use crate::platform::terminal;
+use crate::recording::redact::text::masked;
 
 /// So many run ahead, for each that has been asked for in order.
 const AHEAD_PER_CASE: usize = 3;
@@ -67,6 +69,9 @@ pub fn run(
                 .with_context(|| format!("there is no case `{name}`; `check --list` shows them"))?;
             take(Report::of("check", |report| grading.grade(index, scope, report)))
         });
+        if let Some(warning) = suite.runner.client().and_then(Client::warning) {
+            terminal::note(masked(&warning));
+        }
         lock(&queue).clear();
         suite.runner.end_at(Some(Instant::now()));
         graded

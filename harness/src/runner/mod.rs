@@ -48,7 +48,7 @@ use tokio::time::sleep_until;
 use self::client::Client;
 use self::early_findings::EarlyFindings;
 use self::subject::{Subject, Trial};
-use crate::case::Scenario;
+use crate::case::{Contract, Scenario};
 use crate::oracle::Verdict;
 use crate::platform::terminal::Progress;
 use crate::platform::{os, watchdog};
@@ -132,7 +132,10 @@ impl Runner {
     fn new(subject: Subject, asked: Option<NonZeroUsize>, per_core: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let width = asked.map_or((cores * per_core).min(16), NonZeroUsize::get);
-        let permits = asked.map_or(cores * 3, NonZeroUsize::get);
+        // An app that is busy still spends some time in each lag.
+        let is_app =
+            matches!(&subject, Subject::Client(client) if client.contract == Contract::App);
+        let permits = asked.map_or(cores * if is_app { 3 } else { 2 }, NonZeroUsize::get);
         let (sender, signal) = watch::channel(0);
         watchdog::start()?;
         os::on_stop(move |code| _ = sender.send(code))?;
@@ -265,6 +268,10 @@ impl Runner {
             permits: self.permits,
             short_timeout: job.short_timeout,
             is_fresh: job.is_fresh,
+            is_listed: self
+                .expected
+                .as_ref()
+                .is_some_and(|file| file.entry(&job.scenario.name).is_some()),
             is_expected: &|outcome| self.is_expected(job, outcome),
             on_suspicion,
         };

@@ -43,7 +43,8 @@ pub struct Trial<'a> {
     pub short_timeout: Option<Duration>,
     /// It takes no driver that has been kept.
     pub is_fresh: bool,
-    /// Whether the user has listed the case with this outcome.
+    /// Whether it is among the expected failures, and whether with this outcome.
+    pub is_listed: bool,
     pub is_expected: &'a dyn Fn(&Outcome) -> bool,
     /// Is told of a failure that is likely, while its case still waits.
     pub on_suspicion: &'a dyn Fn(Outcome),
@@ -76,7 +77,7 @@ impl Subject {
 impl<'a> Trial<'a> {
     /// For another scenario, which is not reported.
     pub fn of(self, scenario: &'a Scenario) -> Self {
-        Self { scenario, is_expected: &|_| false, on_suspicion: &drop, ..self }
+        Self { scenario, is_listed: false, is_expected: &|_| false, on_suspicion: &drop, ..self }
     }
 
     /// Whether few cases are busy.

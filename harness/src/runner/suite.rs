@@ -127,7 +127,11 @@ impl Suite<'_> {
             match (self.work(scenario, target)?, first) {
                 (Work::Known(known), _) => report.cases[index] = *known,
                 (Work::Run(_), Some(first)) if is_first => report.cases[index] = first.clone(),
-                (Work::Run(job), _) => jobs.entry(&target.version).or_default().push((index, job)),
+                (Work::Run(job), _) => {
+                    // As the command that repeats a finding has to.
+                    let job = Job { is_fresh: cases.len() == 1, ..job };
+                    jobs.entry(&target.version).or_default().push((index, job));
+                }
             }
         }
         // One version after another, since a driver is kept only for cases of one.

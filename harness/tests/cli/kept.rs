@@ -69,7 +69,9 @@ fn state_that_leaks_accuses_nobody() {
             &driver(&dir, stuck),
         )
         .success()
-        .stdout(contains("After `reset`, the driver is not like a new process: interrupt"))
+        .stdout(contains(
+            "interrupt was `pass` on a new one, and `fail` on a kept one: the chat is still busy",
+        ))
         .stderr(contains("finding in").not());
         assert_eq!(starts(&dir), 2);
     }
@@ -86,7 +88,7 @@ fn a_reset_that_fails_costs_only_time() {
     );
     check(&dir, &one_at_a_time(&CASES), &["sh", "driver.sh"])
         .success()
-        .stdout(contains("not like a new process: no way. So each later case had a new process."));
+        .stdout(contains("it has failed: no way\nSo each later case had a new process."));
     assert_eq!(starts(&dir), CASES.len());
 }
 
@@ -106,6 +108,23 @@ fn one_new_process_confirms_all_the_cases_of_a_finding() {
     .stderr(contains("finding in").count(1));
     assert_eq!(failed(&dir), cases);
     assert_eq!(starts(&dir), 2);
+}
+
+#[test]
+fn a_bug_of_a_new_process_shows_in_a_case_that_is_alone_or_listed() {
+    // The reply to `reset` is the first line with no view after the first turn has ended.
+    let until_reset = format!(
+        r#"/"outcome":"completed"/h; /"view"/!{{x; s/.\+/over/; x}}; x; /over/{{x; b}}; x; {FAILURE_IS_SUCCESS}"#
+    );
+    let dir = TestFolder::new();
+    let driver = driver(&dir, &until_reset);
+    let both = one_at_a_time(&["failed-turn", "interrupt", "--timeout", "1"]);
+    check(&dir, &both, &driver).success();
+    check(&dir, &one_at_a_time(&["failed-turn", "--timeout", "1"]), &driver).code(1);
+    dir.write("known.txt", "failed-turn: it is so at first");
+    check(&dir, &[&both[..], &["--expected-failures", "known.txt"]].concat(), &driver)
+        .success()
+        .stdout(contains("1 expected to fail"));
 }
 
 #[test]

@@ -58,7 +58,10 @@ class Check {
     this.#child = child;
     this.#ended = new Promise<Error>((resolve) => {
       child.on("error", resolve);
-      child.on("close", (code, signal) => resolve(new Error(stderr || `codex-conform has ended (${signal ?? code})`)));
+      child.on("close", (code, signal) => {
+        if (code === 0 && stderr.includes("warning:")) console.warn(stderr.slice(stderr.indexOf("warning:")).trim());
+        resolve(new Error(stderr || `codex-conform has ended (${signal ?? code})`));
+      });
     }).finally(() => (this.hasEnded = true));
   }
 

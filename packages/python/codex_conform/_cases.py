@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Literal, NamedTuple
@@ -91,8 +92,7 @@ class Grader:
             if line := check.stdout.readline():
                 return Grade(**json.loads(line))
             check.wait()
-            self._stderr.seek(0)
-            raise ConformError(self._stderr.read().decode(errors="replace"))
+            raise ConformError(self._printed())
         except BaseException:
             # After a test's time-out, its grade would pass for that of the next.
             check.terminate()
@@ -100,8 +100,18 @@ class Grader:
             raise
 
     def close(self) -> None:
-        self._check = None
-        self._stack.close()
+        check, self._check = self._check, None
+        with self._stack:
+            if not check:
+                return
+            check.communicate()
+            _, _, warning = self._printed().partition("warning: ")
+        if warning and check.returncode == 0:
+            warnings.warn(warning, stacklevel=2)
+
+    def _printed(self) -> str:
+        self._stderr.seek(0)
+        return self._stderr.read().decode(errors="replace")
 
     def _start(self) -> "subprocess.Popen[bytes]":
         file = tempfile.TemporaryFile()  # noqa: SIM115 - the stack closes it

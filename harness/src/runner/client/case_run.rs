@@ -25,7 +25,7 @@ use crate::platform::process::Exit;
 use crate::platform::terminal::shorten;
 use crate::protocol::Rule;
 use crate::protocol::side_job::ChatInput;
-use crate::runner::{BugReport, Trial};
+use crate::runner::{BugReport, Outcome, Trial};
 use crate::server::Control;
 
 pub struct CaseRun<'a> {
@@ -76,8 +76,8 @@ pub enum Stop {
     },
     /// The app has rightly given up on a server that it cannot use.
     GaveUp,
-    /// A kept driver is likely to fail with this fault, which no new process has shown.
-    Suspected(String),
+    /// A kept driver is likely to fail so, and no new process has shown that fault.
+    Suspected(Box<Outcome>),
     CannotReset(String),
     /// The harness itself has failed.
     Error(anyhow::Error),

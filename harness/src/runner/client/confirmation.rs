@@ -44,6 +44,14 @@ impl Faults {
         state.known.insert(fault) || state.are_apart
     }
 
+    /// Takes what a new process has come to, and gives that back.
+    fn learn(&self, outcome: Outcome) -> Outcome {
+        if outcome.verdict != Verdict::Pass {
+            self.add(outcome.fault());
+        }
+        outcome
+    }
+
     pub fn add_requests(&self, session: &Recording) {
         let requests = exchanges(&session.records).filter(|one| one.is_request_of(Side::Client));
         self.state().requests.extend(requests.map(|one| one.method_name().to_owned()));
@@ -70,13 +78,6 @@ impl Faults {
     }
 }
 
-/// How a case has ended on a kept driver, if that cannot stand.
-enum Doubtful {
-    /// It was cut short at this fault.
-    Suspected(String),
-    Ended(Box<Outcome>),
-}
-
 impl Client {
     pub(super) async fn confirmed(
         &self,
@@ -84,50 +85,34 @@ impl Client {
         script: &Script,
         attempt: Attempt,
     ) -> Result<Outcome> {
-        let run = self.run_to_judge(trial, script, attempt).await?;
-        let doubtful = match &run.stop {
-            Some(Stop::Suspected(fault)) => Doubtful::Suspected(fault.clone()),
-            _ => {
-                let kept_driver = run.kept_driver;
-                let outcome = run.outcome(trial)?;
-                // A verdict with a short time-out is confirmed later.
-                if outcome.verdict == Verdict::Pass || trial.short_timeout.is_some() {
-                    return Ok(outcome);
-                }
-                let Some(id) = kept_driver else {
-                    self.faults.add(outcome.fault());
-                    return Ok(outcome);
-                };
-                let is_rightly_skipped = outcome.verdict == Verdict::Skipped
-                    && self.faults.is_about_no_request(trial.scenario);
-                if is_rightly_skipped || (trial.is_expected)(&outcome) {
-                    return Ok(outcome);
-                }
-                if self.faults.is_known(&outcome.fault()) {
-                    return Ok(Outcome { is_unconfirmed: outcome.verdict.is_failure(), ..outcome });
-                }
-                self.pool.retire(id);
-                Doubtful::Ended(outcome.into())
-            }
+        let mut run = self.run_to_judge(trial, script, attempt).await?;
+        let kept_driver = run.kept_driver;
+        let suspected = run.stop.take_if(|stop| matches!(stop, Stop::Suspected(_)));
+        if let Some(Stop::Suspected(suspected)) = suspected {
+            return self.try_suspicion(trial, script, attempt, &suspected).await;
+        }
+        let outcome = run.outcome(trial)?;
+        // A verdict with a short time-out is confirmed later.
+        if trial.short_timeout.is_some() {
+            return Ok(outcome);
+        }
+        let Some(id) = kept_driver else { return Ok(self.faults.learn(outcome)) };
+        let stands = match outcome.verdict {
+            // That would fail the run, and have its user take the line out.
+            Verdict::Pass => !trial.is_listed,
+            Verdict::Skipped if self.faults.is_about_no_request(trial.scenario) => true,
+            _ => (trial.is_expected)(&outcome),
         };
-        let fresh = Attempt { is_fresh: true, ..attempt };
-        let outcome = self.run_to_judge(trial, script, fresh).await?.outcome(trial)?;
-        if outcome.verdict != Verdict::Pass {
-            self.faults.add(outcome.fault());
+        if stands {
+            return Ok(outcome);
         }
-        let name = &trial.scenario.name;
-        match doubtful {
-            Doubtful::Ended(kept) => self.compare_with_new(name, &kept, &outcome),
-            // The app may only have been slow.
-            Doubtful::Suspected(fault) if !outcome.verdict.is_failure() => {
-                self.faults.remove(&fault);
-                if !outcome.was_slow {
-                    self.add_leak(format!("{name} went wrong on a kept one, and not on a new one"));
-                }
-            }
-            Doubtful::Suspected(_) => {}
+        if self.faults.is_known(&outcome.fault()) {
+            return Ok(Outcome { is_unconfirmed: outcome.verdict.is_failure(), ..outcome });
         }
-        Ok(outcome)
+        self.pool.retire(id);
+        let new = self.on_new_process(trial, script, attempt).await?;
+        self.compare_with_new(&trial.scenario.name, &outcome, &new);
+        Ok(new)
     }
 
     /// Takes the outcomes of one case on a kept process and on a new one.
@@ -135,13 +120,45 @@ impl Client {
         if kept.verdict == new.verdict || (kept.verdict.is_failure() && new.verdict.is_failure()) {
             return;
         }
-        let [one, other] = [kept.verdict, new.verdict];
-        let why = format!("{name} was `{one}` on a kept one, and `{other}` on a new one");
-        if kept.verdict.is_failure() { self.add_leak(why) } else { self.pool.add_setback(why) }
+        if kept.verdict.is_failure() {
+            self.faults.keep_apart();
+        }
+        let mut why = format!(
+            "{name} was `{}` on a new one, and `{}` on a kept one",
+            new.verdict, kept.verdict
+        );
+        if kept.verdict != Verdict::Pass {
+            why += &format!(": {}", kept.heading());
+        }
+        self.pool.add_setback(why);
     }
 
-    fn add_leak(&self, why: String) {
-        self.faults.keep_apart();
-        self.pool.add_setback(why);
+    /// The case has been cut short on a kept driver.
+    async fn try_suspicion(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        attempt: Attempt,
+        suspected: &Outcome,
+    ) -> Result<Outcome> {
+        let new = self.on_new_process(trial, script, attempt).await?;
+        if !new.verdict.is_failure() {
+            self.faults.remove(&suspected.fault());
+        }
+        // The app may only have been slow.
+        if !new.was_slow {
+            self.compare_with_new(&trial.scenario.name, suspected, &new);
+        }
+        Ok(new)
+    }
+
+    async fn on_new_process(
+        &self,
+        trial: Trial<'_>,
+        script: &Script,
+        attempt: Attempt,
+    ) -> Result<Outcome> {
+        let run = self.run_to_judge(trial, script, Attempt { is_fresh: true, ..attempt }).await?;
+        Ok(self.faults.learn(run.outcome(trial)?))
     }
 }

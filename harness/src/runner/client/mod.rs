@@ -145,7 +145,12 @@ impl Client {
 
     /// What a report is to say of the driver itself.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
-        self.offers().into_iter().chain(self.pool.remark())
+        self.offers().into_iter().chain(self.warning())
+    }
+
+    /// If its `reset` has cost time.
+    pub fn warning(&self) -> Option<String> {
+        self.pool.warning()
     }
 
     /// Ends the drivers that have been kept.

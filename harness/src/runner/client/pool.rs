@@ -130,7 +130,7 @@ impl Pool {
     }
 
     /// For a report, if the driver's `reset` has cost time.
-    pub fn remark(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<String> {
         let state = self.state();
         let first = state.setbacks.first()?;
         if self.is_tentative {
@@ -140,7 +140,9 @@ impl Pool {
             true => "So each later case had a new process.".into(),
             false => format!("Cases that ran again on a new one: {}.", state.setbacks.len()),
         };
-        Some(format!("After `reset`, the driver is not like a new process: {first}. {effect}"))
+        Some(format!(
+            "warning: `reset` does not make the driver like a new process: {first}\n{effect}"
+        ))
     }
 
     /// Each driver has a moment to close its app.

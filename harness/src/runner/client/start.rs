@@ -31,7 +31,7 @@ impl Client {
     ) -> Result<FinishedRun> {
         let run = self.run_once(trial, script, attempt).await?;
         let Some(Stop::CannotReset(why)) = &run.stop else { return Ok(run) };
-        self.pool.add_setback(why.clone());
+        self.pool.add_setback(format!("it has failed: {why}"));
         self.run_once(trial, script, Attempt { is_fresh: true, ..attempt }).await
     }
 

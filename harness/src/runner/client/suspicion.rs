@@ -57,10 +57,9 @@ impl CaseRun<'_> {
         if (self.trial.is_expected)(&outcome) {
             return Ok(());
         }
-        let fault = outcome.fault();
-        let takes_new_process = self.client.faults.add(fault.clone());
+        let takes_new_process = self.client.faults.add(outcome.fault());
         if self.is_kept {
-            return if takes_new_process { Err(Stop::Suspected(fault)) } else { Ok(()) };
+            return if takes_new_process { Err(Stop::Suspected(outcome.into())) } else { Ok(()) };
         }
         // A driver that works from outside has not had its say.
         if !self.hello.can.contains(&Capability::Inspect) {

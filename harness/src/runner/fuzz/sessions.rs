@@ -187,15 +187,15 @@ impl Part<'_> {
         report.add_note(format!(
             "seed {seed} on {target}: findings: {found}; sessions that passed: {passed}; that failed for a known cause: {repeats}; with no verdict: {without_verdict}"
         ));
-        if self.args.expected_failures.is_some() {
-            report.add_note(format!("  sessions that failed as expected: {expected}"));
-        }
         if let Some(why) = commonest(&unjudged) {
             report.add_note(format!("  most have none because {why}"));
         }
         if let Some(why) = commonest(&replayed) {
             report
                 .add_note(format!("  passed on a replay: {passed_on_replay}, most because {why}"));
+        }
+        if self.args.expected_failures.is_some() {
+            report.add_note(format!("  further sessions, which failed as expected: {expected}"));
         }
         report.cases.extend(unjudged_files);
         if passed > 0 {
