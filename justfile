@@ -139,7 +139,7 @@ check-tui *flags:
 # Check hapi, which is slow to start
 check-hapi *flags:
     npm ci --silent --ignore-scripts --prefix harness/drivers/hapi
-    .ci/real-app --expected-failures harness/drivers/hapi/expected.txt "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
+    .ci/real-app --expected-failures harness/drivers/hapi/expected.txt --timeout 20 "$@" -- node "$PWD/harness/drivers/hapi/driver.ts"
 
 # Check hapi's page, in Chromium
 check-hapi-page *flags: _packages

@@ -1,6 +1,6 @@
 //! Whether the machine has time to spare.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 
@@ -14,9 +14,9 @@ pub struct Load {
 }
 
 impl Load {
-    /// Whether it has been idle in part, since the last time that this was measured. Asked too soon, it says no.
-    pub fn has_room(&mut self) -> bool {
-        if self.measured_at.is_some_and(|at| at.elapsed() < MINIMUM_CPU_UPDATE_INTERVAL) {
+    /// Whether it has been idle in part, since this was last measured. Before a `span` has passed, it says no.
+    pub fn has_room(&mut self, span: Duration) -> bool {
+        if self.measured_at.is_some_and(|at| at.elapsed() < span.max(MINIMUM_CPU_UPDATE_INTERVAL)) {
             return false;
         }
         self.system.refresh_cpu_usage();

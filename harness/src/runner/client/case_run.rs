@@ -133,7 +133,6 @@ impl<'a> CaseRun<'a> {
 
     /// `earlier_files` were in codex's home before the driver started.
     pub async fn greet(&mut self, earlier_files: &BTreeSet<OsString>) -> Result<(), Stop> {
-        let began = Instant::now();
         self.hello = match self.driver.hello(self.waits.hello()).await {
             Err(violation) if self.is_kept => return Err(Stop::CannotReset(violation.message)),
             hello => hello?,
@@ -142,11 +141,7 @@ impl<'a> CaseRun<'a> {
         self.session.catch_up();
         if self.is_kept {
             self.driver.take_printed();
-        } else {
-            self.client.pool.note_start(began.elapsed());
-        }
-        if !self.is_kept
-            && let Some(sandbox) = &mut self.sandbox
+        } else if let Some(sandbox) = &mut self.sandbox
             && self.session.recording.records.is_empty()
         {
             sandbox.spare_new_files(earlier_files);

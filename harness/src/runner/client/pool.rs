@@ -19,6 +19,9 @@ const READING_TIME: Duration = Duration::from_millis(100);
 const LOAD_GAP: Duration = Duration::from_millis(50);
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 
+/// Once a start has taken so long, no further case begins until it is over. Or our own load would pass for its hang.
+const LONG_START: Duration = Duration::from_secs(4);
+
 /// Drivers are no longer kept once so many have misled, and those are one in so many of the kept runs.
 const MOST_SETBACKS: usize = 3;
 const RUNS_PER_SETBACK: usize = 4;
@@ -49,6 +52,8 @@ pub struct Pool {
 struct State {
     idle: Vec<(Setup, Kept)>,
     started: DriverId,
+    /// Those that have yet to say hello.
+    starting: Vec<(DriverId, Instant)>,
     /// How long the latest took to say hello.
     start_time: Duration,
     /// Those that are to have no further case.
@@ -57,6 +62,21 @@ struct State {
     /// Why each kept run was of no use.
     setbacks: Vec<String>,
     has_given_up: bool,
+}
+
+/// A driver that has yet to say hello, until this is dropped.
+pub struct Start<'a> {
+    pool: &'a Pool,
+    pub id: DriverId,
+}
+
+impl Drop for Start<'_> {
+    fn drop(&mut self) {
+        let mut state = self.pool.state();
+        if let Some(index) = state.starting.iter().position(|(id, _)| *id == self.id) {
+            state.start_time = state.starting.remove(index).1.elapsed();
+        }
+    }
 }
 
 impl Pool {
@@ -70,7 +90,7 @@ impl Pool {
         let mut load = self.load.lock().await;
         let began = Instant::now();
         loop {
-            {
+            if !self.has_long_start() {
                 let mut state = self.state();
                 if let Some(index) = state.idle.iter().rposition(|(own, _)| own == setup) {
                     state.runs += 1;
@@ -78,7 +98,9 @@ impl Pool {
                 }
                 let is_late =
                     began.elapsed() > state.start_time.max(SHORTEST_WAIT) && are_waiting();
-                if is_late || state.has_given_up || !state.idle.is_empty() || load.has_room() {
+                // Or a moment's idleness would do, and the drivers would grow ever more.
+                let span = state.start_time / 2;
+                if is_late || state.has_given_up || !state.idle.is_empty() || load.has_room(span) {
                     return None;
                 }
             }
@@ -87,16 +109,19 @@ impl Pool {
     }
 
     /// For a driver that is about to be started. It takes the place of one that is idle, if there is any.
-    pub fn add(&self) -> DriverId {
+    pub fn add(&self) -> Start<'_> {
         let ended = self.state().idle.pop();
         drop(ended);
         let mut state = self.state();
         state.started += 1;
-        state.started
+        let id = state.started;
+        state.starting.push((id, Instant::now()));
+        Start { pool: self, id }
     }
 
-    pub fn note_start(&self, time: Duration) {
-        self.state().start_time = time;
+    fn has_long_start(&self) -> bool {
+        let state = self.state();
+        !state.has_given_up && state.starting.iter().any(|(_, began)| began.elapsed() > LONG_START)
     }
 
     /// Another case may have taken it already, and then that is its last.

@@ -56,7 +56,13 @@ impl Client {
             None
         };
         let core = trial.cores.acquire().await?;
-        let id = kept.as_ref().map_or_else(|| self.pool.add(), |kept| kept.id);
+        let (id, start) = match &kept {
+            Some(kept) => (kept.id, None),
+            None => {
+                let start = self.pool.add();
+                (start.id, Some(start))
+            }
+        };
         let (kept_driver, mut sandbox) = match kept {
             Some(mut kept) => {
                 kept.reset(if script.has_deadline() { Some(DEADLINE) } else { None }, waits).await;
@@ -115,7 +121,9 @@ impl Client {
         run.is_kept = is_kept;
         run.routine = routine;
         let play = async {
-            if let Err(stop) = run.greet(&earlier_files).await {
+            let greeted = run.greet(&earlier_files).await;
+            drop(start);
+            if let Err(stop) = greeted {
                 return Err(whole_case::without_hello(&mut run, script, stop));
             }
             self.play(&mut run, script, &actions, proxy, is_sample).await
