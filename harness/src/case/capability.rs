@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 /// What a driver has promised to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Contract {
-    /// It takes a user's actions one by one, and says what that user sees. See `docs/apps.md`.
+    /// It takes a user's actions one by one, and says what that user sees.
+    /// See `docs/driver-protocol.md`.
     #[default]
     App,
-    /// It runs a turn by itself, and writes one result. See `docs/clients.md`.
+    /// It runs a turn by itself, and writes one result. See `docs/driver-protocol.md`.
     OneTurn,
 }
 

@@ -1,4 +1,4 @@
-//! What an app's driver prints, held to what `docs/apps.md` says of it.
+//! What an app's driver prints, held to what `docs/driver-protocol.md` says of it.
 
 use codex_projection::{fuzzing::Check, whole_input};
 use serde_json::{Value, json, value::RawValue};
