@@ -47,14 +47,17 @@ fn completed() -> OneOrMany<TurnStatus> {
     OneOrMany(vec![TurnStatus::Completed])
 }
 
-/// What a driver writes to its result file.
+/// What a one-turn driver writes to the file `$CONFORM_RESULT`.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "TurnResult"))]
 pub struct DriverResult {
     pub status: TurnStatus,
+    /// The answer, or the message of the error.
     pub text: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TurnStatus {
     Completed,

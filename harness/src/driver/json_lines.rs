@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::lines::{self, Request};
 use super::messages::{
     drop_unclaimed, read_done, read_hello, read_inspection, read_reply, read_view,
 };
@@ -82,9 +83,9 @@ impl JsonLines {
     }
 
     /// Gives a command, and returns the driver's `done`.
-    async fn command(&mut self, command: Value, wait: Duration) -> Result<Value, Violation> {
-        let name = command["do"].to_string();
-        self.send(command, wait).await;
+    async fn command(&mut self, request: Request<'_>, wait: Duration) -> Result<Value, Violation> {
+        let name = json!(request)["do"].to_string();
+        self.send(request, wait).await;
         self.done(&name, wait).await.map_err(|violation| match violation.verdict {
             Verdict::Hang => violation
                 .with_line("`done` means that the action has begun, so it must not wait for codex"),
@@ -92,17 +93,17 @@ impl JsonLines {
         })
     }
 
-    async fn send(&mut self, mut command: Value, wait: Duration) {
+    async fn send(&mut self, request: Request<'_>, wait: Duration) {
         self.id += 1;
-        command["id"] = self.id.into();
+        let mut command = lines::Command { request, id: self.id, wait_ms: None };
         // Such a driver has to wait for its app, and must know when to give up.
         if self.hello.can.contains(&Capability::Inspect) {
-            command["waitMs"] = json!(wait.as_millis());
+            command.wait_ms = Some(wait.as_millis());
         }
         if let Some(commands) = &mut self.commands {
             // In ASCII, so that a driver gets the right text however it reads: Python on Windows does
             // not take stdin for UTF-8, and Node's `readline` ends a line at U+2028.
-            let line = json_in_ascii(&command.to_string());
+            let line = json_in_ascii(&json!(command).to_string());
             // A driver that has ended, or does not read, shows as one that does not reply.
             let _ = timeout(wait, commands.send(line)).await;
         }
@@ -185,14 +186,14 @@ impl Driver for JsonLines {
     }
 
     async fn act(&mut self, action: &Action, wait: Duration) -> Result<Result<Done, Violation>> {
-        Ok(match self.command(json!(action), wait).await {
+        Ok(match self.command(Request::Action(action), wait).await {
             Ok(done) => read_done(&done).map_err(|why| Violation::fail(Cause::Driver, why)),
             Err(violation) => Err(violation),
         })
     }
 
     async fn look(&mut self, chat: &str, wait: Duration) -> Result<View, Violation> {
-        let mut done = self.command(json!({ "do": "look", "chat": chat }), wait).await?;
+        let mut done = self.command(Request::Look { chat }, wait).await?;
         drop_unclaimed(&mut done, &self.hello.can);
         read_view(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
@@ -204,15 +205,14 @@ impl Driver for JsonLines {
         purpose: Purpose,
         wait: Duration,
     ) -> Result<Inspection, Violation> {
-        let command = json!({ "do": "inspect", "chat": chat, "for": purpose, "due": due });
-        let done = self.command(command, wait).await?;
+        let done = self.command(Request::Inspect { chat, purpose, due }, wait).await?;
         read_inspection(&done).map_err(|message| Violation::fail(Cause::Driver, message))
     }
 
     async fn reset(&mut self, deadline: Option<Duration>, wait: Duration) {
         self.state = State::Resetting;
-        let deadline = deadline.map(|deadline| deadline.as_millis());
-        self.send(json!({ "do": "reset", "deadlineMs": deadline }), wait).await;
+        let deadline_ms = deadline.map(|deadline| deadline.as_millis());
+        self.send(Request::Reset { deadline_ms }, wait).await;
     }
 
     fn take_printed(&mut self) -> Printed {

@@ -6,19 +6,18 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::bytes::{Captures, Regex};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::lines::{
+    self, ActionResult, BASIC_COMMANDS, InspectResult, MAX_LAG_MS, Trouble, VERSION,
+};
 use super::{Done, Hello, Inspection, Screenshot};
 use crate::case::{Capability, Contract};
 use crate::oracle::View;
 use crate::platform::terminal::shorten;
 
-const VERSION: u64 = 1;
 const USUAL_LAG: Duration = Duration::from_millis(50);
-const MAX_LAG_MS: f64 = 10_000.0;
-
-/// The commands that need no word of their own. A driver that lists all its commands names them too.
-const COMMANDS: [&str; 3] = ["send", "look", "answer"];
 
 /// None unless the line is meant for us.
 pub fn read_reply(line: &[u8]) -> Option<Value> {
@@ -32,65 +31,75 @@ pub fn read_json(line: &[u8]) -> Option<Value> {
 }
 
 pub fn read_hello(hello: &Value) -> Result<Hello, String> {
-    let [version, can] = [&hello["version"], &hello["can"]];
-    if *version != VERSION {
-        let version = excerpt(version);
+    if hello["version"] != VERSION {
+        let version = excerpt(&hello["version"]);
         return Err(format!("its hello has the version {version}, and this is version {VERSION}"));
     }
-    if !can.is_array() && !can.is_null() {
-        return Err(format!("`can` in its hello is {}, and must be a list of words", excerpt(can)));
-    }
-    let lag = read_lag(&hello["lagMs"])?;
-    let is_off = |member: &str| match &hello[member] {
-        Value::Null => Ok(false),
-        Value::Bool(is_on) => Ok(!is_on),
-        other => {
-            Err(format!("`{member}` in its hello is {}, and must be true or false", excerpt(other)))
-        }
+    let line: lines::Hello = read(hello, "hello")?;
+    let lag = match line.lag_ms {
+        None => USUAL_LAG,
+        Some(ms @ 0.0..=MAX_LAG_MS) => Duration::from_secs_f64(ms / 1000.0),
+        Some(_) => return Err(wrong_member(hello, "hello", "lagMs")),
     };
-    let shows_probes = is_off("probe")?;
-    let runs_alone = is_off("parallel")?;
-    let stays_open = is_off("closes")?;
-    let words = can.as_array().into_iter().flatten();
-    let words = words.filter(|word| !word.as_str().is_some_and(|word| COMMANDS.contains(&word)));
+    let is_basic = |word: &Value| BASIC_COMMANDS.iter().any(|command| word == command);
+    let words = line.can.iter().flatten().filter(|word| !is_basic(word));
     let mut can: BTreeSet<_> = words.map(read_capability).collect::<Result<_, _>>()?;
     if can.contains(&Capability::Socket) {
         can.insert(Capability::Shared);
     }
-    Ok(Hello { can, lag, shows_probes, runs_alone, stays_open, ..Hello::default() })
+    Ok(Hello {
+        can,
+        lag,
+        shows_probes: line.probe == Some(false),
+        runs_alone: line.parallel == Some(false),
+        stays_open: line.closes == Some(false),
+        ..Hello::default()
+    })
 }
 
 /// For an action.
 pub fn read_done(done: &Value) -> Result<Done, String> {
-    let button = serde_json::from_value(done["as"].clone()).map_err(|_| {
-        let given = excerpt(&done["as"]);
-        format!(r#"`as` in its `done` is {given}, and must be "cancel" or "acceptForSession""#)
-    })?;
-    let threads = serde_json::from_value(done["threads"].clone()).map_err(|_| {
-        format!(
-            "`threads` in its `done` is {}, and must be a list of ids",
-            excerpt(&done["threads"])
-        )
-    })?;
-    Ok(Done { error: text_of(&done["error"]), doubt: text_of(&done["doubt"]), button, threads })
+    let Trouble { error, doubt } = read(done, "`done`")?;
+    let ActionResult { button, threads } = read(done, "`done`")?;
+    Ok(Done { error: error.map(text_of), doubt: doubt.map(text_of), button, threads })
 }
 
 /// For `inspect`.
 pub fn read_inspection(done: &Value) -> Result<Inspection, String> {
-    if !done["error"].is_null() {
-        return Err(format!("the driver cannot inspect: {}", excerpt(&done["error"])));
+    let Trouble { error, doubt } = read(done, "`done`")?;
+    if let Some(error) = error {
+        return Err(format!("the driver cannot inspect: {}", excerpt(&error)));
     }
-    let text = done["text"].as_str().unwrap_or_default();
-    let screenshot = text_of(&done["screenshot"]).map(|base64| Screenshot::new(&base64, text));
+    let InspectResult { screenshot, text } = read(done, "`done`")?;
+    let screenshot = screenshot.map(|base64| Screenshot::new(&base64, &text.unwrap_or_default()));
     let screenshot = screenshot.transpose().map_err(|why| format!("its `screenshot` {why}"))?;
-    Ok(Inspection { doubt: text_of(&done["doubt"]), screenshot })
+    Ok(Inspection { doubt: doubt.map(text_of), screenshot })
 }
 
-fn text_of(member: &Value) -> Option<String> {
+/// `name` is what an error calls the line.
+fn read<T: DeserializeOwned>(line: &Value, name: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(line).map_err(|error| match error.path().iter().next() {
+        Some(member) => wrong_member(line, name, &member.to_string()),
+        None => format!("its {name} cannot be read: {}", excerpt(error.inner())),
+    })
+}
+
+fn wrong_member(line: &Value, name: &str, member: &str) -> String {
+    let wanted = match member {
+        "can" => "a list of words",
+        "lagMs" => &format!("from 0 to {MAX_LAG_MS}"),
+        "probe" | "parallel" | "closes" => "true or false",
+        "as" => r#""cancel" or "acceptForSession""#,
+        "threads" => "a list of ids",
+        _ => "a text",
+    };
+    format!("`{member}` in its {name} is {}, and must be {wanted}", excerpt(&line[member]))
+}
+
+fn text_of(member: Value) -> String {
     match member {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+        Value::String(text) => text,
+        other => other.to_string(),
     }
 }
 
@@ -134,17 +143,6 @@ pub fn read_view(done: &Value) -> Result<View, String> {
         format!("its view cannot be read, at `{}`: {why}\n{}", error.path(), excerpt(view))
     })?;
     Ok(View { omits_outcome: view.get("outcome").is_none(), omits_busy, ..read })
-}
-
-fn read_lag(given: &Value) -> Result<Duration, String> {
-    match given.as_f64() {
-        Some(ms) if (0.0..=MAX_LAG_MS).contains(&ms) => Ok(Duration::from_secs_f64(ms / 1000.0)),
-        _ if given.is_null() => Ok(USUAL_LAG),
-        _ => {
-            let given = excerpt(given);
-            Err(format!("`lagMs` in its hello is {given}, and must be from 0 to {MAX_LAG_MS}"))
-        }
-    }
 }
 
 /// A misspelt word would leave its cases skipped for good.

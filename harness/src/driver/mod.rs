@@ -5,11 +5,14 @@
 
 mod acp;
 mod json_lines;
+mod lines;
 pub mod messages;
 mod one_turn;
 mod output;
 mod program;
 mod sandbox;
+#[cfg(test)]
+mod schema;
 mod screenshot;
 
 use std::collections::BTreeSet;
@@ -101,6 +104,7 @@ pub struct Done {
 
 /// Why a driver is asked to inspect its app.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
     /// The session is no case, and only shows whether the driver fits its app.

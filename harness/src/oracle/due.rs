@@ -8,7 +8,9 @@ use crate::protocol::Rule;
 /// The start of a text is enough to find it.
 const TEXT_CHARS: usize = 200;
 
+/// What must be on the screen.
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Due {
     pub busy: Option<bool>,
@@ -27,6 +29,7 @@ pub struct Due {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DueMessage {
     role: &'static str,
     text: String,

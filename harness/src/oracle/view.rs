@@ -4,25 +4,38 @@ use serde::Deserialize;
 
 use crate::case::{DriverResult, TurnStatus};
 
+/// What the user sees of one chat.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(expecting = "an object with `busy`")]
 pub struct View {
+    /// A turn is under way, or waits on a card.
     pub busy: bool,
     /// A card is up, and the app's screen does not say whether the turn goes on.
     #[serde(skip)]
     pub omits_busy: bool,
+    /// How the latest turn ended.
     pub outcome: Option<TurnStatus>,
     /// The app's screen does not say how a turn ended.
     #[serde(skip)]
     pub omits_outcome: bool,
+    /// The latest turn's answer.
     pub reply: Option<String>,
+    /// The transcript, in the order shown.
     pub messages: Option<Vec<MessageView>>,
+    /// How many requests the user could answer now.
     pub cards: Option<usize>,
+    /// The sub-agents, in any order.
     pub children: Option<Vec<ChildView>>,
+    /// The thread's latest total.
     pub tokens: Option<u64>,
+    /// The rows for commands, file changes, searches and tool calls.
     pub tools: Option<Vec<ToolView>>,
+    /// The text of each card.
     pub asks: Option<Vec<String>>,
+    /// The reason shown for the latest turn's failure.
     pub error: Option<String>,
+    /// The latest turn's plan.
     pub steps: Option<Vec<StepView>>,
     /// The one row of a one-turn driver: the answer, all replies joined, or the message of an error.
     #[serde(skip)]
@@ -30,6 +43,7 @@ pub struct View {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(expecting = "an object with `role` and `text`")]
 pub struct MessageView {
     pub role: Option<String>,
@@ -37,6 +51,7 @@ pub struct MessageView {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(expecting = "an object with `busy` and `text`")]
 pub struct ChildView {
     pub busy: bool,
@@ -44,6 +59,7 @@ pub struct ChildView {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(expecting = "an object with `status` and `text`")]
 pub struct ToolView {
     pub status: ToolStatus,
@@ -52,6 +68,7 @@ pub struct ToolView {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ToolStatus {
     Running,
@@ -62,6 +79,7 @@ pub enum ToolStatus {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(expecting = "an object with `text` and `done`")]
 pub struct StepView {
     pub text: Option<String>,

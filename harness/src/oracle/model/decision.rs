@@ -10,6 +10,7 @@ use crate::platform::terminal::shorten;
 
 /// What the app's only button for a choice says, if that is more than the choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub enum Button {
     Accept,
