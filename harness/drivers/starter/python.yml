@@ -20,12 +20,20 @@ jobs:
           python-version: "3.13"
       # codex-conform is not on PyPI yet, so commit its wheel in vendor/. Install your own project here too.
       - run: pip install --no-index --find-links vendor codex-conform=={version}
-      # It keeps the codex that `check` installs. Change the key when you change --codex-version.
-      - uses: actions/cache@v6
+      # Codex is saved before the check, so that it is cached even while the check fails.
+      # For another codex, change its version in each of the next four steps.
+      - uses: actions/cache/restore@v6
+        id: codex
         with:
           path: {store}
-          key: codex-conform-{version}-{runner}
-      - run: codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
+          key: codex-{codex}-{runner}
+      - run: codex-conform install-codex {codex}
+      - if: steps.codex.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v6
+        with:
+          path: {store}
+          key: codex-{codex}-{runner}
+      - run: codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" --codex-version {codex} -- {driver}
       - if: failure()
         uses: actions/upload-artifact@v7
         with:

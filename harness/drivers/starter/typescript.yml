@@ -18,14 +18,22 @@ jobs:
       - uses: actions/setup-node@v7
         with:
           node-version: 24
-      # codex-conform is not on npm yet, so commit the tarballs that you installed.
+      # codex-conform is not on npm yet, so commit the tarball that you installed.
       - run: {install}
-      # It keeps the codex that `check` installs. Change the key when you change --codex-version.
-      - uses: actions/cache@v6
+{browser}      # Codex is saved before the check, so that it is cached even while the check fails.
+      # For another codex, change its version in each of the next four steps.
+      - uses: actions/cache/restore@v6
+        id: codex
         with:
           path: {store}
-          key: codex-conform-{version}-{runner}
-      - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" -- {driver}
+          key: codex-{codex}-{runner}
+      - run: npx --no -- codex-conform install-codex {codex}
+      - if: steps.codex.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v6
+        with:
+          path: {store}
+          key: codex-{codex}-{runner}
+      - run: npx --no -- codex-conform check{flags} --markdown "$GITHUB_STEP_SUMMARY" --codex-version {codex} -- {driver}
       - if: failure()
         uses: actions/upload-artifact@v7
         with:

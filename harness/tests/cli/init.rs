@@ -24,7 +24,9 @@ fn it_writes_in_the_language_of_the_project() {
         init(&dir, flags).success().stdout(contains(format!("wrote  {driver}")));
         assert!(dir.read(driver).contains("CONFORM_RESULT"));
         let workflow = dir.read(WORKFLOW);
-        assert!(workflow.contains("actions/cache"), "{workflow}");
+        let [saved, checked] = ["actions/cache/save", "--codex-version 0.177.3"]
+            .map(|text| workflow.find(text).unwrap());
+        assert!(saved < checked && workflow.contains("key: codex-0.177.3-"), "{workflow}");
         assert!(
             workflow.contains(&format!(" {driver}\n")) && !workflow.contains('{'),
             "{workflow}"
@@ -43,6 +45,7 @@ fn for_a_page_it_writes_only_the_settings_and_a_workflow() {
     assert!(
         workflow.contains("check --app --markdown")
             && workflow.contains(" conform/page-driver.mts\n")
+            && workflow.contains("playwright-core install")
     );
 }
 
@@ -60,6 +63,19 @@ fn it_overwrites_nothing_and_adds_what_is_missing() {
     let dir = TestFolder::new();
     dir.write("conform", "a file");
     init(&dir, &[]).code(2).stderr(contains("cannot write conform/client.mts"));
+}
+
+#[test]
+fn a_driver_in_a_second_language_gets_a_workflow_of_its_own() {
+    let dir = TestFolder::new();
+    for language in ["typescript", "python", "typescript", "python"] {
+        init(&dir, &["--lang", language]).success();
+    }
+    assert_eq!(dir.path(".github/workflows").read_dir().unwrap().count(), 2);
+    assert!(dir.read(WORKFLOW).contains(" conform/driver.mts\n"));
+    assert!(
+        dir.read(".github/workflows/codex-conform-python.yml").contains(" conform/driver.py\n")
+    );
 }
 
 #[test]

@@ -1,16 +1,17 @@
 //! `init`: a starter driver, the tiny client that it drives, and a workflow that checks them.
 
-use std::env::consts::OS;
+mod workflow;
+
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
 
+use self::workflow::Workflow;
 use crate::platform::{files, os};
 
 macro_rules! starter {
     ($name:literal) => {
-        Template { name: $name, text: include_str!(concat!("../../drivers/starter/", $name)) }
+        Template { name: $name, text: include_str!(concat!("../../../drivers/starter/", $name)) }
     };
 }
 
@@ -56,40 +57,30 @@ impl InitArgs {
     /// Writes the files that are missing, and says what to do next.
     pub fn run(&self) -> Result<String> {
         let language = if self.web { Some(Language::Typescript) } else { self.lang };
+        let language = language.unwrap_or_else(Language::of_project);
         let Starter { client, turn_driver, app_driver, workflow, runtime, runtime_in_workflow } =
-            language.unwrap_or_else(Language::of_project).starter();
+            language.starter();
         let (driver, flag, suffix) = match (self.web, self.app) {
             (true, _) => (starter!("page-driver.mts"), " --app", "-web"),
             (_, true) => (app_driver, " --app", "-app"),
             _ => (turn_driver, "", ""),
         };
-        // The package that the user has is for this system.
-        let system = if OS == "linux" { "ubuntu" } else { OS };
-        let data_folder = match OS {
-            "macos" => "~/Library/Application Support",
-            "windows" => "~/AppData/Roaming",
-            _ => "~/.local/share",
-        };
         let here = std::env::current_dir()?;
         let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
-        let within = here.strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
-        let within = Vec::from_iter([".".into()].into_iter().chain(within)).join("/");
-        let workflow = workflow
-            .text
-            .replace("{runner}", &format!("{system}-latest"))
-            .replace("{store}", &format!("{data_folder}/codex-conform"))
-            .replace("{flags}", flag)
-            .replace("{install}", node_installer(&here, root))
-            .replace("{driver}", &format!("{runtime_in_workflow} {FOLDER}/{}", driver.name))
-            .replace("{version}", env!("CARGO_PKG_VERSION"))
-            .replace("{failures}", &json!(format!("{within}/conform-failures")[2..]).to_string())
-            .replace("{folder}", &json!(within).to_string());
+        let workflow = Workflow {
+            template: workflow.text,
+            flags: flag,
+            driver: &format!("{runtime_in_workflow} {FOLDER}/{}", driver.name),
+            needs_browser: self.web,
+            folder: &here,
+            repository: root,
+        };
         let mut lines = Vec::new();
         if !self.web {
             lines.push(create(&format!("{FOLDER}/{}", client.name), client.text)?);
         }
         lines.push(create(&format!("{FOLDER}/{}", driver.name), driver.text)?);
-        lines.push(create(&format!(".github/workflows/codex-conform{suffix}.yml"), &workflow)?);
+        lines.push(create(&workflow_path(suffix, language), &workflow.text()?)?);
         if root != here {
             let root = root.display();
             lines.push(format!("\nGitHub reads workflows only in {root}, so move this one to .github/workflows there."));
@@ -148,16 +139,18 @@ impl Language {
     }
 }
 
-/// What installs the dependencies, by the lock file that is nearest to `here` in the repository.
-fn node_installer(here: &Path, root: &Path) -> &'static str {
-    let installers = [
-        ("package-lock.json", "npm ci"),
-        ("pnpm-lock.yaml", "corepack enable && pnpm install --frozen-lockfile"),
-        ("yarn.lock", "corepack enable && yarn install --frozen-lockfile"),
-    ];
-    let mut folders = here.ancestors().take_while(|folder| folder.starts_with(root));
-    let of = |folder: &Path| installers.into_iter().find(|(lock, _)| folder.join(lock).exists());
-    folders.find_map(of).map_or("npm install", |(_, installer)| installer)
+/// A project can have a driver in each language, and each needs its own workflow.
+fn workflow_path(suffix: &str, language: Language) -> String {
+    let usual = format!(".github/workflows/codex-conform{suffix}.yml");
+    let (name, own, other) = match language {
+        Language::Typescript => ("typescript", "driver.mts", "driver.py"),
+        Language::Python => ("python", "driver.py", "driver.mts"),
+    };
+    let existing = std::fs::read_to_string(&usual).unwrap_or_default();
+    if existing.contains(other) && !existing.contains(own) {
+        return format!(".github/workflows/codex-conform{suffix}-{name}.yml");
+    }
+    usual
 }
 
 /// Node does so from 22.18 on. If there is no Node yet, the user will get a new one.
