@@ -2,10 +2,13 @@ set positional-arguments
 
 pinned := "0.142.5"
 sdk := "0.167.0"
-conform := "cargo run --quiet --locked --"
+# The same build as that of `cargo test`, so that nothing is compiled twice.
+build := "cargo build --quiet --locked --profile test --bins --examples"
+conform := build + " && target/debug/codex-conform"
 python := if os_family() == "windows" { "python" } else { "python3" }
 packer := "target/python/package/" + if os_family() == "windows" { "Scripts/python" } else { "bin/python" }
-fuzzer := "cargo run --quiet --locked --example fuzzer --"
+just := quote(just_executable())
+fuzzer := "cargo run --quiet --locked --profile test --example fuzzer --"
 
 # List the recipes
 default:
@@ -15,19 +18,20 @@ default:
 test:
     cargo test --locked
 
-# Build the wheel, the npm tarballs and an archive into dist/: just package [--target TRIPLE]. It needs Python 3.11 and Node
+# Build the wheel, the npm tarballs and an archive into dist/: just package [--out DIR] [--target TRIPLE]. It needs Python 3.11 and Node
 package *flags: (_npm ".")
     bash .ci/wasm
     {{ python }} -m venv target/python/package
     {{ packer }} -m pip install --quiet --requirement packages/requirements.txt
-    {{ packer }} packages/pack.py {{ flags }}
+    {{ packer }} packages/tools/pack.py "$@"
 
 # Install the packages in empty projects, and follow the docs there. It needs Node 22.18
-test-packages *flags: (package flags)
+test-packages *flags:
+    {{ just }} package "$@"
     {{ packer }} -m pytest -p no:cacheprovider packages/tests
 
 # The same on a debug build, and without the slow tests
-test-packages-quickly: (package "--quick" "--out" "target/dist")
+test-packages-quickly: _quick-packages
     DIST=target/dist {{ packer }} -m pytest -p no:cacheprovider packages/tests -k "not slowly"
 
 # Test `cargo install`, from the crates as they would be published and from git. It installs what is committed
@@ -47,6 +51,26 @@ test-install:
         (cd "$out/$root" && bin/codex-conform init && bin/codex-conform check --replay approval -- bin/codex-conform driver)
     done
 
+# Check the licence and the source of each crate, and the lists that the packages carry. It needs cargo-deny
+licences:
+    cargo deny --locked --workspace check licenses bans sources
+    {{ python }} packages/tools/licences.py
+
+# Write those lists again, after a change of Cargo.lock. It installs cargo-about
+write-licences:
+    cargo install --locked --features cli --root target/tools/cargo-about cargo-about@0.9.3
+    cargo fetch --locked
+    PATH="$PWD/target/tools/cargo-about/bin:$PATH" {{ python }} packages/tools/licences.py --write
+
+# Check the crates against RustSec's advisories. It needs cargo-audit, and fetches them from GitHub
+advisories:
+    cargo audit --deny yanked
+
+# The part of that which needs only the registry: that no crate has been yanked
+advisories-offline:
+    mkdir -p target/no-advisories/crates target/no-advisories/rust
+    cargo audit --deny yanked --no-fetch --db target/no-advisories
+
 # Build for Windows, and under Wine run the portable tests and every case. It installs what it needs
 test-windows:
     .ci/wine test --test cli
@@ -56,7 +80,7 @@ test-windows:
 # Run the scenarios, the reference client and the proxy on real codex
 test-live version=pinned:
     {{ conform }} run --live --codex-version "$1"
-    CODEX_VERSION="$1" cargo test --locked --features codex-conform/live-tests --test live
+    CODEX_VERSION="$1" cargo test --locked --test live
 
 # Run the scenarios on other releases: just releases [VERSION…]. Each takes some minutes
 releases *versions:
@@ -70,32 +94,32 @@ newest wanted="latest":
 
 # Test the HTML pages. It needs Node 22.18 and Chromium
 test-pages: (_npm ".")
-    cargo build --quiet --locked
+    {{ build }}
     npm test --silent
 
 # Test `check --app` on the example apps, and on each bug of one. It needs Node 22.18 and Python
 test-apps:
-    cargo build --quiet --locked
+    {{ build }}
     node --test --test-concurrency 1 harness/tests/apps/suite.test.ts harness/tests/apps/habits.test.ts harness/tests/apps/failure.test.ts harness/tests/apps/findings.test.ts harness/tests/apps/plans.test.ts
 
 # Test `--acp` and the page driver on the example app: a few cases and bugs, or with WIDE=1 all. It needs Node 22.18 and Chromium
 test-outside *flags: _packages
-    cargo build --quiet --locked
+    {{ build }}
     node --test --test-concurrency 1 "$@" harness/tests/apps/agent.test.ts harness/tests/apps/page.test.ts
 
 # Test the findings of the example app with two and three bugs, on every case. It takes about an hour
 test-findings *flags:
-    cargo build --quiet --locked
+    {{ build }}
     WIDE=1 node --test "$@" harness/tests/apps/findings.test.ts
 
 # Test that no case is empty, no variation fails and no verdict is flaky. It takes most of an hour
 test-suite *flags:
-    cargo build --quiet --locked
+    {{ build }}
     node --test "$@" harness/tests/apps/thorough.test.ts
 
 # The same on real codex: each bug, the variations, and $RUNS runs (20) with every core busy. It takes an hour
 test-suite-live *flags:
-    cargo build --quiet --locked
+    {{ build }}
     node --test "$@" harness/tests/apps/codex.test.ts
 
 # Measure `fuzz` on the example app: `power`, `soundness` or both, from $SEED. Each takes a quarter of an hour
@@ -121,7 +145,7 @@ check-python-app: (_python sdk)
 clients: (check-python "0.144.4") check-python check-python-app
     for driver in "'$PWD/target/python/0.144.4/bin/python' '$PWD/harness/drivers/python/driver.py'" \
         "'$PWD/target/python/{{ sdk }}/bin/python' '$PWD/harness/drivers/python/driver.py'"; do \
-        DRIVER=$driver cargo test --locked --features codex-conform/live-tests --test live each_verdict || exit; \
+        DRIVER=$driver cargo test --locked --test live each_verdict || exit; \
     done
 
 # Check codex-acp over ACP v2, against its expected failures. Like the next five, it needs Linux and Node 22.18
@@ -158,11 +182,11 @@ check-page *flags: _packages
     {{ conform }} check --app "$@" -- node harness/drivers/app/page/driver.ts
 
 # Measure speed beside the baselines: just bench [PART…]. It needs Linux, jq, GNU time, Node 22.18 and Chromium
-bench *parts: (_python sdk) (package "--quick" "--out" "target/dist")
+bench *parts: (_python sdk) _quick-packages
     python3 -m venv target/python/bench
     target/python/bench/bin/pip install --quiet mcp-rec==0.1.1
     rm -rf target/runners && python3 -m venv target/runners/venv
-    target/runners/venv/bin/pip install --quiet pytest target/dist/*.whl
+    target/runners/venv/bin/pip install --quiet pytest target/dist/*linux*.whl
     npm install --silent --prefix target/runners vitest ./target/dist/codex-conform-*.tgz
     SDK="$PWD/target/python/{{ sdk }}/bin/python" SDK_VERSION={{ sdk }} RUNNERS="$PWD/target/runners" \
         PATH="$PWD/target/python/bench/bin:$PATH" cargo bench --quiet --locked -p codex-conform --bench speed -- "$@"
@@ -189,11 +213,12 @@ lint: (_python sdk) (_npm ".") (_npm "harness/drivers/tui")
     cargo fmt --all --check
     cargo fmt --manifest-path fuzz/Cargo.toml --check
     cargo clippy --locked --all-targets --all-features -- -D warnings
+    cargo clippy --locked --test live --all-features -- -D warnings
     cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
     target/python/{{ sdk }}/bin/ruff check --no-cache harness/drivers harness/tests packages
     target/python/{{ sdk }}/bin/ruff format --no-cache --check harness/drivers harness/tests packages
     target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/python
-    target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/starter packages/pack.py packages/python/codex_conform
+    target/python/{{ sdk }}/bin/mypy --strict --cache-dir target/mypy harness/drivers/starter packages/tools packages/python/codex_conform
     npm run --silent lint
 
 # Fuzz one target, or `all`, on stable Rust
@@ -226,10 +251,14 @@ _acp version *flags: (_npm "harness/drivers/acp")
     .ci/real-app --acp --acp-version "$1" --expected-failures "harness/drivers/acp/expected-v$1.txt" {{ flags }} \
         -- node "$PWD/harness/drivers/acp/node_modules/.bin/codex-acp"
 
+_quick-packages:
+    rm -rf target/dist
+    {{ just }} package --quick --out target/dist
+
 # The page drivers in this checkout import the two npm packages, as a user's would.
 _packages: (_npm ".")
     bash .ci/wasm
-    {{ python }} packages/pack.py --into node_modules
+    {{ python }} packages/tools/pack.py --into node_modules
 
 _npm folder:
     npm ci --silent --omit=optional --prefix "$1"

@@ -15,6 +15,9 @@ DIST = ROOT / os.environ.get("DIST", "dist")
 IS_WINDOWS = sys.platform == "win32"
 REPLAY = ["--replay", "--codex-version", "0.142.5"]
 
+# Some tests call the scripts that build the packages.
+sys.path.append(os.fspath(ROOT / "packages/tools"))
+
 
 def blocks(page, language):
     text = (ROOT / page).read_text(encoding="utf-8")
@@ -94,9 +97,9 @@ def python(tmp_path_factory):
     programs = folder / ".venv" / ("Scripts" if IS_WINDOWS else "bin")
     env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
     project = Project(folder, env, ["codex-conform"], "python", "py")
-    project.run(
-        "python", "-m", "pip", "install", next(DIST.glob("*.whl")), "pytest==9.2.0"
-    )
+    install = ["python", "-m", "pip", "install"]
+    project.run(*install, "--no-index", "--find-links", "vendor", "codex-conform")
+    project.run(*install, "pytest==9.2.0")
     project.run(*project.conform, "init")
     project.run(*project.conform, "init", "--app")
     project.copy_examples("python")

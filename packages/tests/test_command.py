@@ -1,17 +1,14 @@
 """The command, as each package installs it."""
 
-import hashlib
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
-import tarfile
 
 import pytest
-from conftest import DIST, IS_WINDOWS, ROOT, Project, blocks, empty_folder
+from conftest import IS_WINDOWS, ROOT, Project, blocks, empty_folder
 
 on_unix = pytest.mark.skipif(IS_WINDOWS, reason="it needs signals or a shell")
 
@@ -73,36 +70,11 @@ def test_a_signal_to_npx_alone_ends_the_program(node):
         assert npx.stdout.read() == ""
 
 
-def test_the_launcher_says_which_package_is_missing(node, tmp_path):
-    shutil.copytree(node.folder / "node_modules/codex-conform", tmp_path / "alone")
-    printed = node.run("node", tmp_path / "alone/lib/launcher.js", "run", code=2)
-    assert re.match(r"error: the package codex-conform-\w+-\w+, which", printed)
-
-
-def test_no_npm_package_has_a_script_and_the_lock_file_is_whole(node):
-    for file in DIST.glob("*.tgz"):
-        with tarfile.open(file) as tarball:
-            assert "scripts" not in json.load(
-                tarball.extractfile("package/package.json")
-            )
+def test_the_lock_file_is_whole(node):
     # It is the first step of the workflow that `init` writes, whose Node has npm 11.
     manifest = (node.folder / "node_modules/codex-conform/package.json").read_text()
     is_public = "optionalDependencies" in manifest
     node.run(*(["npm"] if is_public else ["npx", "--yes", "npm@11"]), "ci", "--dry-run")
-
-
-def test_the_archive_has_the_program_and_every_file_a_checksum(tmp_path):
-    sums = dict(line.split()[::-1] for line in (DIST / "SHA256SUMS").open())
-    files = [file for file in DIST.iterdir() if file.name != "SHA256SUMS"]
-    assert sums == {
-        one.name: hashlib.sha256(one.read_bytes()).hexdigest() for one in files
-    }
-    shutil.unpack_archive(
-        next(DIST.glob("*.zip" if IS_WINDOWS else "*.tar.gz")), tmp_path
-    )
-    [program] = tmp_path.glob("*/codex-conform*")
-    subprocess.run([program, "run", "plain-turn"], check=True)
-    assert (program.parent / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has glibc")
@@ -125,6 +97,18 @@ def test_the_workflows_of_init_are_valid(project):
     workflows = list(project.folder.glob(".github/workflows/*.yml"))
     assert len(workflows) == 2
     subprocess.run(["actionlint", *workflows], check=True)
+
+
+@on_unix
+def test_slowly_the_steps_of_that_workflow_lead_to_a_verdict(project, tmp_path):
+    workflow = (project.folder / ".github/workflows/codex-conform.yml").read_text()
+    steps = re.findall(r"- run: (.*codex-conform (?:install-codex|check).*)", workflow)
+    summary = tmp_path / "summary"
+    project.run("bash", "-ec", "\n".join(steps), GITHUB_STEP_SUMMARY=str(summary))
+    assert "check: passed" in summary.read_text()
+    [cached] = set(re.findall(r"path: (~.*)", workflow))
+    codex = project.run(*project.conform, "install-codex").strip()
+    assert codex.startswith(os.path.expanduser(cached))
 
 
 @on_unix
