@@ -85,6 +85,14 @@ jobs:
       - if: ${{ !cancelled() }}
         run: just test-live 0.177.3
 
+  advisories:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+      - run: cargo install --locked just cargo-audit
+      - run: just advisories
+
   windows:
     runs-on: ubuntu-latest
     timeout-minutes: 60

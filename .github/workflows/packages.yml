@@ -34,10 +34,14 @@ jobs:
           python-version: "3.13"
       - run: cargo install --locked just
       - run: cargo test --locked --package codex-conform --test cli
-      - run: just test-packages ${{ inputs.public && '--public' || '' }}
+      - if: ${{ !inputs.public }}
+        run: just test-packages
+      - if: inputs.public
+        run: just test-packages --public "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.runner }}
+          overwrite: true
           path: |
             dist
             !dist/SHA256SUMS

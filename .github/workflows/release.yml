@@ -1,4 +1,5 @@
-# docs/development.md lists what a release needs.
+# docs/releasing.md has the steps that only the owner can take.
+# Each job that publishes leaves alone what is there already, so any job can be run again.
 name: Release
 
 on:
@@ -9,69 +10,114 @@ permissions:
   contents: read
 
 jobs:
-  version:
+  checks:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7
       - name: The tag is the version
         run: grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - run: cargo install --locked just cargo-deny cargo-audit
+      - run: just licences advisories
       - run: cargo package --locked --workspace --exclude codex-projection-wasm
 
   packages:
-    needs: version
+    needs: checks
     uses: ./.github/workflows/packages.yml
     with:
       public: true
 
-  # A job for each registry, so that one which fails can be run again alone.
-  publish:
+  gather:
     needs: packages
-    strategy:
-      fail-fast: false
-      matrix:
-        to: [npm, pypi, crates, github]
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: dist-*
+          path: built
+      # Each system has built `codex-conform` and `codex-projection`. Those of Linux are copied last, and stay.
+      - run: |
+          mkdir release
+          for folder in built/* built/dist-ubuntu-latest; do cp "$folder"/* release; done
+          cd release
+          sha256sum codex* > SHA256SUMS
+      - uses: actions/upload-artifact@v7
+        with:
+          name: release
+          path: release
+          overwrite: true
+
+  npm:
+    needs: gather
     runs-on: ubuntu-latest
     environment: release
     permissions:
-      actions: read
-      contents: write
+      contents: read
       id-token: write
     steps:
       - uses: actions/checkout@v7
-      # Each system has built `codex-conform` and `codex-projection`. Those of Linux are copied last, and stay.
-      - run: |
-          mkdir dist
-          gh run download "$GITHUB_RUN_ID" --pattern 'dist-*' --dir "$RUNNER_TEMP/built"
-          for folder in "$RUNNER_TEMP"/built/* "$RUNNER_TEMP/built/dist-ubuntu-latest"; do cp "$folder"/* dist; done
-        env:
-          GH_TOKEN: ${{ github.token }}
+      # Trusted publishing needs npm 11.5.1, which Node 22 lacks.
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 24
+          package-manager-cache: false
+      - uses: actions/download-artifact@v8
+        with:
+          name: release
+          path: release
+      - run: python3 packages/tools/publish.py npm release
 
-      # The platforms first, since `codex-conform` depends on them.
-      - if: matrix.to == 'npm'
-        run: |
-          npm config set "$(npm config get registry | sed 's/^https://'):_authToken" "$NPM_TOKEN"
-          for tarball in dist/codex-conform-[a-z]*.tgz dist/codex-conform-[0-9]*.tgz dist/codex-projection-*.tgz; do
-            npm publish --access public "./$tarball"
-          done
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-
-      - if: matrix.to == 'pypi'
-        run: mkdir wheels && cp dist/*.whl wheels
-      - if: matrix.to == 'pypi'
-        uses: pypa/gh-action-pypi-publish@release/v1
+  pypi:
+    needs: gather
+    runs-on: ubuntu-latest
+    environment: release
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: release
+          path: release
+      - run: mkdir wheels && cp release/*.whl wheels
+      - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: wheels
+          skip-existing: true
 
-      - if: matrix.to == 'crates'
-        run: cargo publish --locked --workspace
+  crates:
+    needs: gather
+    runs-on: ubuntu-latest
+    environment: release
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v7
+      - uses: rust-lang/crates-io-auth-action@v1
+        id: auth
+      - run: python3 packages/tools/publish.py crates
         env:
-          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
+          CARGO_REGISTRY_TOKEN: ${{ steps.auth.outputs.token }}
 
-      - if: matrix.to == 'github'
-        working-directory: dist
-        run: |
-          sha256sum codex* > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes ./*
+  github:
+    needs: gather
+    runs-on: ubuntu-latest
+    environment: release
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: release
+          path: release
+      # It stays a draft until it has every file.
+      - run: |
+          gh release view "$TAG" || gh release create "$TAG" --draft --verify-tag --generate-notes
+          is_draft=$(gh release view "$TAG" --json isDraft --jq .isDraft)
+          if [ "$is_draft" = true ]; then
+            gh release upload "$TAG" --clobber release/*
+            gh release edit "$TAG" --draft=false
+          fi
         env:
           GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          TAG: ${{ github.ref_name }}
