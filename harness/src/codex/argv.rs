@@ -10,6 +10,9 @@ use crate::protocol::connection::Endpoint;
 
 pub const APP_SERVER: &str = "app-server";
 
+/// The address that stands for a socket in codex's home.
+pub const IN_HOME: &str = "unix://";
+
 /// What a command line asks codex for.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Invocation {
@@ -144,7 +147,7 @@ pub fn without_transport(arguments: &[OsString]) -> Vec<OsString> {
 
 /// Where a codex with this process's environment would listen for `url`.
 pub fn endpoint(url: &str) -> Result<Endpoint> {
-    if url != "unix://" {
+    if url != IN_HOME {
         return url.parse().map_err(anyhow::Error::msg);
     }
     let home = env::var_os("CODEX_HOME")

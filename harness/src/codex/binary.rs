@@ -9,7 +9,7 @@ use codex_projection::surface::PINNED_VERSION;
 use semver::Version;
 use tempfile::TempDir;
 
-use crate::platform::{files, os};
+use crate::platform::{files, os, sockets};
 
 /// A real codex.
 #[derive(Clone, Debug)]
@@ -60,17 +60,19 @@ pub fn executable() -> String {
 /// A new folder that is removed when dropped. It is not under `/tmp`, where codex refuses to set
 /// up `apply_patch`.
 pub fn scratch() -> Result<TempDir> {
-    let cache = || {
-        env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-    };
-    let chosen = env::var_os("CODEX_CONFORM_SCRATCH").map(PathBuf::from);
-    let root =
-        chosen.or_else(cache).context("there is no home folder; set CODEX_CONFORM_SCRATCH")?;
-    let made = std::fs::create_dir_all(&root).and_then(|()| {
-        tempfile::Builder::new().prefix("codex-conform-").tempdir_in(dunce::canonicalize(&root)?)
-    });
+    if let Some(chosen) = env::var_os("CODEX_CONFORM_SCRATCH") {
+        return scratch_in(chosen.as_ref());
+    }
+    let cache = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("there is no home folder; set CODEX_CONFORM_SCRATCH")?;
+    Ok(sockets::with_room(scratch_in(&cache)?, &["/var/tmp"]))
+}
+
+fn scratch_in(root: &Path) -> Result<TempDir> {
+    let made = std::fs::create_dir_all(root)
+        .and_then(|()| files::scratch_folder_in(&dunce::canonicalize(root)?));
     made.with_context(|| {
         format!("cannot make a scratch folder in {}; set CODEX_CONFORM_SCRATCH", root.display())
     })

@@ -12,7 +12,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use super::output::{KEPT_BYTES, Output};
 use crate::platform::process::{Child, kill_all_with};
 use crate::platform::watchdog::{Cleanup, Guard};
-use crate::platform::{files, os};
+use crate::platform::{os, sockets};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.
 const MARKER: &str = "CONFORM_SCRATCH";
@@ -39,7 +39,7 @@ pub struct Process {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let folder = files::scratch_folder()?;
+        let folder = sockets::scratch_folder()?;
         let guard = Guard::new(Cleanup::Scratch {
             variable: MARKER.into(),
             path: folder.path().into(),

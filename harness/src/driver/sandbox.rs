@@ -21,7 +21,7 @@ use crate::oracle::{Cause, Violation};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::recording::proxy::{Recorder, Sink};
 use crate::server::live::CodexFolder;
-use crate::server::{Backend, Host, Transport};
+use crate::server::{Backend, Host, OwnFault, Transport};
 
 /// The most that a client may send in one case. The session is kept in memory.
 const MAX_SENT_BYTES: usize = 128 << 20;
@@ -40,6 +40,7 @@ pub struct Sandbox {
     socket: JoinSet<()>,
     socket_held: CancellationToken,
     overflow: Arc<Notify>,
+    own_fault: OwnFault,
 }
 
 /// What a driver learns of codex as it starts, and so what all its cases have in common.
@@ -83,7 +84,7 @@ impl Sandbox {
         };
         std::fs::create_dir_all(&home)?;
         Ok(Self {
-            host: Host::open(&scratch.path("bin")).await?,
+            host: Host::open(&scratch.path("bin"), &home).await?,
             scratch,
             codex_folder,
             home,
@@ -92,6 +93,7 @@ impl Sandbox {
             socket: JoinSet::new(),
             socket_held: CancellationToken::new(),
             overflow: Arc::default(),
+            own_fault: OwnFault::default(),
         })
     }
 
@@ -112,7 +114,8 @@ impl Sandbox {
             has_successor: true,
             recorder: Some(Recorder::new(sink)),
         });
-        self.host.attach(transport.clone());
+        self.own_fault = OwnFault::default();
+        self.host.attach(transport.clone(), self.own_fault.clone());
         self.socket_held = CancellationToken::new();
         self.socket.spawn(transport.serve_socket(self.listener.clone(), self.socket_held.clone()));
         records
@@ -168,6 +171,11 @@ impl Sandbox {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.scratch.path(name)
+    }
+
+    /// That of the latest backend.
+    pub fn own_fault(&self) -> OwnFault {
+        self.own_fault.clone()
     }
 
     /// Waits until the client has sent more than a case holds.

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use same_file::Handle;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::os;
 
@@ -183,9 +183,13 @@ pub fn make_private_parent(file: &Path) -> Result<()> {
 }
 
 /// A new folder among the temporary files, which is removed when dropped.
-pub fn scratch_folder() -> Result<tempfile::TempDir> {
-    let folder = tempfile::Builder::new().prefix("codex-conform-").tempdir();
-    folder.context("cannot make a scratch folder")
+pub fn scratch_folder() -> Result<TempDir> {
+    scratch_folder_in(&std::env::temp_dir()).context("cannot make a scratch folder")
+}
+
+/// The same, in any folder.
+pub fn scratch_folder_in(root: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix("codex-conform-").tempdir_in(root)
 }
 
 /// Each program of this name in the folders of `PATH`, in their order.

@@ -8,6 +8,7 @@ pub mod load;
 pub mod os;
 pub mod process;
 pub mod secrets;
+pub mod sockets;
 pub mod table;
 pub mod terminal;
 pub mod watchdog;

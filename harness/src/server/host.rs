@@ -3,9 +3,9 @@
 use std::io;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -38,14 +38,37 @@ struct Attachment {
     transport: Arc<Transport>,
     /// The tasks are not aborted, so that each takes what its client has sent, and records its end.
     detached: CancellationToken,
+    own_fault: OwnFault,
+}
+
+/// Why a relay could not listen, if the cause is an address of our own choice.
+#[derive(Clone, Default)]
+pub struct OwnFault(Arc<OnceLock<String>>);
+
+impl OwnFault {
+    /// The first one counts.
+    pub(super) fn note(&self, why: String) {
+        let _ = self.0.set(why);
+    }
+
+    /// Whatever the client has made of that, it gets no verdict.
+    pub fn ensure_none(&self) -> Result<()> {
+        if let Some(why) = self.0.get() {
+            bail!(
+                "{why}; codex-conform chose that address, so the client is not judged. \
+                 Set TMPDIR and CODEX_CONFORM_SCRATCH to short paths that can hold a socket"
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Host {
-    /// Writes a `codex` into `folder`, and listens for it.
-    pub async fn open(folder: &Path) -> Result<Self> {
+    /// Writes a `codex` into `folder`, and listens for it. `home` is the client's `CODEX_HOME`.
+    pub async fn open(folder: &Path, home: &Path) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let secret = format!("{:x}{:x}", getrandom::u64()?, getrandom::u64()?);
-        let ticket = Ticket { address: listener.local_addr()?, secret };
+        let ticket = Ticket { address: listener.local_addr()?, secret, home: home.into() };
         let path = folder.join("ticket");
         files::write_as(files::PRIVATE, &path, &serde_json::to_vec(&ticket)?)?;
         let codex = shim::write(folder, &["relay".into(), path.into()])?;
@@ -57,9 +80,10 @@ impl Host {
     }
 
     /// Serves each relay that waits, and each new one.
-    pub fn attach(&mut self, transport: Arc<Transport>) {
+    pub fn attach(&mut self, transport: Arc<Transport>, own_fault: OwnFault) {
         self.detach();
-        self.attached = Some(Attachment { transport, detached: CancellationToken::new() });
+        let detached = CancellationToken::new();
+        self.attached = Some(Attachment { transport, detached, own_fault });
         self.offered.send_replace(self.attached.clone());
     }
 
@@ -71,7 +95,7 @@ impl Host {
     /// Ends the backend, and its relays.
     pub fn detach(&mut self) {
         self.hold();
-        if let Some(Attachment { transport, detached }) = self.attached.take() {
+        if let Some(Attachment { transport, detached, .. }) = self.attached.take() {
             transport.backend.close();
             detached.cancel();
         }
@@ -117,7 +141,14 @@ async fn serve_relay(
     let (reply_sender, replies) = unbounded_channel();
     let packets = FramedWrite::new(writer, Codec::to_relay());
     let commands = Mutex::new(Commands { packets, replies });
-    let relay = Arc::new(RelayLink { commands, ended: ended.clone() });
+    let serve = async move {
+        let attachment = tokio::select! {
+            biased;
+            attachment = next_attachment(offers) => attachment,
+            () = ended.cancelled() => None,
+        };
+        let Some(Attachment { transport, detached, own_fault }) = attachment else { return ended.cancel() };
+    let relay = Arc::new(RelayLink { commands, ended: ended.clone(), own_fault });
     let stderr = Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stderr });
     let launch = Launch {
         arguments: hello.arguments,
@@ -128,13 +159,6 @@ async fn serve_relay(
         relay: Some(relay.clone()),
         ended: ended.clone(),
     };
-    let serve = async move {
-        let attachment = tokio::select! {
-            biased;
-            attachment = next_attachment(offers) => attachment,
-            () = ended.cancelled() => None,
-        };
-        let Some(Attachment { transport, detached }) = attachment else { return ended.cancel() };
         let end_with_backend = async {
             detached.cancelled().await;
             ended.cancel();
@@ -195,6 +219,7 @@ impl PacketReader {
 pub struct RelayLink {
     commands: Mutex<Commands>,
     ended: CancellationToken,
+    pub(super) own_fault: OwnFault,
 }
 
 struct Commands {
@@ -223,7 +248,12 @@ impl RelayLink {
         };
         match self.ended.run_until_cancelled(exchange).await.flatten() {
             Some(reply) if reply.kind == Kind::Done => Ok(reply.text()),
-            Some(reply) => Err(io::Error::other(reply.text())),
+            Some(reply) => {
+                if reply.kind == Kind::OwnFault {
+                    self.own_fault.note(reply.text());
+                }
+                Err(io::Error::other(reply.text()))
+            }
             None => Err(io::ErrorKind::BrokenPipe.into()),
         }
     }

@@ -29,7 +29,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use backend::{BackendChoice, RealCodex};
 pub use connection::{Backend, ClientConnection, Ending, Inbox};
 pub use control::{Control, Controlled};
-pub use host::Host;
+pub use host::{Host, OwnFault};
 use launch::{Launch, Writer};
 pub use transport::Transport;
 

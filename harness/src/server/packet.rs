@@ -14,6 +14,8 @@ use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 pub(super) struct Ticket {
     pub address: SocketAddr,
     pub secret: String,
+    /// The `CODEX_HOME` that the client is given.
+    pub home: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +40,8 @@ pub(super) enum Kind {
     Done,
     /// To the host: the latest command has failed, for this reason.
     Failed,
+    /// To the host: the same, through no fault of the client's.
+    OwnFault,
     /// A command: listen as the arguments say, and pass each connection to this address.
     Listen,
     /// A command: write these bytes, in one write.
@@ -51,7 +55,7 @@ pub(super) enum Kind {
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        let all = [Hello, Stdin, Done, Failed, Listen, Stdout, Stderr, Exit];
+        let all = [Hello, Stdin, Done, Failed, OwnFault, Listen, Stdout, Stderr, Exit];
         all.into_iter().find(|kind| *kind as u8 == byte)
     }
 }

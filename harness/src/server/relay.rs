@@ -17,10 +17,10 @@ use tokio_util::codec::{Decoder, Encoder};
 
 use super::lock;
 use super::packet::{Codec, Hello, Kind, Packet, Ticket};
+use super::socket::listen_on;
 use crate::codex::argv;
 use crate::platform::os;
 use crate::platform::process::Exit;
-use crate::protocol::connection::Listener;
 
 const HOST_IS_GONE: &str = "this codex belongs to a run of `check` that is over";
 
@@ -54,7 +54,12 @@ pub fn run(ticket: &Path, arguments: Vec<OsString>) -> Result<Exit> {
         };
         match result {
             Ok(text) => to_host.send(Kind::Done, text.as_bytes())?,
-            Err(error) => to_host.send(Kind::Failed, format!("{error:#}").as_bytes())?,
+            Err(error) => {
+                let is_ours = packet.kind == Kind::Listen
+                    && is_own_fault(&error, &hello.arguments, &ticket.home);
+                let kind = if is_ours { Kind::OwnFault } else { Kind::Failed };
+                to_host.send(kind, format!("{error:#}").as_bytes())?;
+            }
         }
     }
 }
@@ -79,9 +84,7 @@ fn listen(arguments: &[OsString], host: &str) -> Result<String> {
     let public = argv::endpoint(url)?;
     let host = argv::endpoint(host)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let listener = runtime
-        .block_on(Listener::bind(&public))
-        .with_context(|| format!("cannot listen on {public}"))?;
+    let listener = runtime.block_on(listen_on(&public))?;
     let public = listener.endpoint().to_string();
     let accepting = async move {
         loop {
@@ -94,6 +97,15 @@ fn listen(arguments: &[OsString], host: &str) -> Result<String> {
     };
     std::thread::spawn(move || runtime.block_on(accepting));
     Ok(public)
+}
+
+/// A bare `unix://` in the home that we gave is an address of our choice. If it is taken, though,
+/// the client has started two servers there.
+fn is_own_fault(error: &anyhow::Error, arguments: &[OsString], home: &Path) -> bool {
+    let is_bare = argv::listen_url(arguments) == Some(argv::IN_HOME);
+    let is_our_home = std::env::var_os("CODEX_HOME").is_some_and(|own| own == home);
+    let kind = error.downcast_ref().map(io::Error::kind);
+    is_bare && is_our_home && kind != Some(io::ErrorKind::AddrInUse)
 }
 
 #[derive(Clone)]

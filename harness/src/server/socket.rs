@@ -19,6 +19,7 @@ use super::connection::{ConnectionKind, ServerProcess};
 use super::{ClientConnection, Ending, Launch, Transport, Writer, lock};
 use crate::codex::argv;
 use crate::platform::process::Exit;
+use crate::platform::sockets;
 use crate::protocol::connection::{
     ByteStream, Endpoint, Listener, Socket, frames_of, socket_config,
 };
@@ -44,16 +45,12 @@ pub(super) async fn serve_launch(
     if let Some(exit) = transport.backend.listen(&process).await? {
         return Ok(exit);
     }
-    // A relay listens at `url` itself, and passes each connection on to a private address.
-    let is_relayed = launch.relay.is_some();
-    let folder = if is_relayed && !is_on_tcp { Some(TempDir::new()?) } else { None };
-    let endpoint = if is_relayed {
-        Endpoint::private(folder.as_ref().map(TempDir::path))
-    } else {
-        argv::endpoint(url)?
+    let (listener, _folder) = match &launch.relay {
+        Some(relay) => listen_privately(is_on_tcp)
+            .await
+            .inspect_err(|error| relay.own_fault.note(format!("{error:#}")))?,
+        None => (listen_on(&argv::endpoint(url)?).await?, None),
     };
-    let listener =
-        Listener::bind(&endpoint).await.with_context(|| format!("cannot listen on {endpoint}"))?;
     announce(&launch, listener.endpoint(), is_on_tcp).await?;
 
     let stopped = CancellationToken::new();
@@ -71,6 +68,17 @@ pub(super) async fn serve_launch(
             },
         }
     }
+}
+
+/// A relay listens at the client's address itself, and passes each connection on to this.
+async fn listen_privately(is_on_tcp: bool) -> Result<(Listener, Option<TempDir>)> {
+    let folder = if is_on_tcp { None } else { Some(sockets::scratch_folder()?) };
+    let endpoint = Endpoint::private(folder.as_ref().map(TempDir::path));
+    Ok((listen_on(&endpoint).await?, folder))
+}
+
+pub(super) async fn listen_on(endpoint: &Endpoint) -> Result<Listener> {
+    Listener::bind(endpoint).await.with_context(|| format!("cannot listen on {endpoint}"))
 }
 
 /// Clients read the address from stderr.

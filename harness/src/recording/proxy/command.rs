@@ -11,7 +11,7 @@ use regex::bytes::{NoExpand, Regex};
 use super::{ClientPipes, FileSink, KilledBy, Process, Recorder, relay};
 use crate::codex::{argv, mask_inherited};
 use crate::platform::process::{Exit, asks_to_stop};
-use crate::platform::{files, os, terminal};
+use crate::platform::{files, os, sockets, terminal};
 use crate::protocol::connection::{Endpoint, Listener};
 use crate::protocol::{header_now, lines};
 
@@ -121,7 +121,7 @@ async fn on_socket(
     let listener =
         Listener::bind(public).await.with_context(|| format!("cannot listen on {public}"))?;
     let folder = match public {
-        Endpoint::Unix(_) => Some(tempfile::tempdir()?),
+        Endpoint::Unix(_) => Some(sockets::scratch_folder()?),
         Endpoint::Tcp(_) => None,
     };
     let private = match &folder {

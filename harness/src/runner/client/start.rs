@@ -109,6 +109,7 @@ impl Client {
             |action| proxy.map_or(Action::clone(action), |proxy| proxy.with_own_thread(action));
         let actions = Vec::from_iter(script.actions.iter().map(own));
         let overflow = sandbox.overflow();
+        let own_fault = sandbox.own_fault();
         let earlier_files = sandbox.names_in_home();
         let is_kept = kept_driver.is_some();
         let driver = match kept_driver {
@@ -148,6 +149,7 @@ impl Client {
         // Its connections close as it finishes.
         let unanswered = proxy.and_then(Proxy::unanswered);
         let (mut finished, kept) = run.finish(played.err()).await;
+        own_fault.ensure_none()?;
         finished.is_replayed = proxy.is_none();
         finished.departures = departures.try_iter().collect();
         if let Some(proxy) = proxy {

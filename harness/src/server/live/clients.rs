@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 
 use super::Environment;
 use crate::case::{Channel, Stop};
-use crate::platform::os;
+use crate::platform::{os, sockets};
 use crate::protocol::connection::{Connection, Endpoint, Listener};
 use crate::recording::proxy;
 use crate::recording::proxy::{ClientPipes, KilledBy, Process, Recorder};
@@ -319,9 +319,9 @@ impl<'a> Clients<'a> {
 
     async fn start_listening(&mut self) -> Result<()> {
         let is_on_unix = self.transport == Channel::Unix && os::HAS_LOCAL_SOCKETS;
-        let sockets = if is_on_unix { Some(TempDir::new()?) } else { None };
+        let folder = if is_on_unix { Some(sockets::scratch_folder()?) } else { None };
         let at = |name| {
-            sockets
+            folder
                 .as_ref()
                 .map_or(Endpoint::ANY_PORT, |folder| Endpoint::Unix(folder.path().join(name)))
         };
@@ -333,7 +333,7 @@ impl<'a> Clients<'a> {
         let proc = process.proc;
         let endpoint = Some(listener.endpoint().clone());
         self.server =
-            Some(RunningServer { proc, endpoint, relay: JoinSet::new(), _sockets: sockets });
+            Some(RunningServer { proc, endpoint, relay: JoinSet::new(), _sockets: folder });
 
         if upstream == Endpoint::ANY_PORT {
             // Codex picks the port and prints it. Picking one for it would race with other runs.
