@@ -6,12 +6,11 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::output::{KEPT_BYTES, Output};
-use crate::platform::process::{Child, kill_all_with};
-use crate::platform::watchdog::{Cleanup, Guard};
+use crate::platform::family::{Family, FamilyFolder};
+use crate::platform::process::Child;
 use crate::platform::{os, sockets};
 
 /// It names the scratch folder in every process that the program starts, so that each can be found.
@@ -25,10 +24,8 @@ pub struct Program {
 }
 
 /// The folder of one run of a program. Dropping it ends every process of that run, and removes it.
-/// Drop it before the [`Process`], since a descendant may be found only through its parent.
 pub struct Scratch {
-    folder: TempDir,
-    _guard: Guard,
+    folder: FamilyFolder,
 }
 
 /// A program that has been started.
@@ -40,12 +37,8 @@ pub struct Process {
 impl Scratch {
     pub fn new() -> Result<Self> {
         let folder = sockets::scratch_folder()?;
-        let guard = Guard::new(Cleanup::Scratch {
-            variable: MARKER.into(),
-            path: folder.path().into(),
-            folder: folder.path().into(),
-        });
-        Ok(Self { folder, _guard: guard })
+        let family = Family::follow(MARKER, folder.path());
+        Ok(Self { folder: FamilyFolder::new(family, folder) })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -78,13 +71,6 @@ fn with_pipes(mut command: Command) -> Command {
     command
 }
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        kill_all_with(MARKER, self.folder.path());
-        os::remove_folder(self.folder.path());
-    }
-}
-
 impl Process {
     /// With its stdout, which the caller must read.
     pub fn start(command: Command) -> Result<(Self, ChildStdout)> {
@@ -110,8 +96,7 @@ impl Process {
 
     /// With its group.
     pub fn kill(&mut self) {
-        // It may have ended already.
-        let _ = self.child.process.start_kill();
+        self.child.kill();
     }
 
     /// The end of its stderr since this was last called.

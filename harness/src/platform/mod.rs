@@ -1,5 +1,6 @@
 //! Files, processes and the terminal. Nothing outside this folder knows which system it is on.
 
+pub mod family;
 pub mod files;
 pub mod launcher;
 pub mod load;

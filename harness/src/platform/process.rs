@@ -2,17 +2,15 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::RwLock;
 
 pub use process_wrap::std::ChildWrapper;
 use process_wrap::tokio::CommandWrap;
 use serde::{Deserialize, Serialize};
-use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::os;
 use super::watchdog::{Cleanup, Guard};
+use super::{family, os};
 
 /// A child inherits open files until it runs its program, and an executable that is open for
 /// writing cannot be run. So writing one takes this alone, and starting a process shares it.
@@ -56,12 +54,15 @@ impl From<ExitStatus> for Exit {
 /// A process that is killed when this is dropped.
 pub struct Child {
     pub process: Box<dyn process_wrap::tokio::ChildWrapper>,
+    /// That of its family, if one is followed.
+    marker: Option<OsString>,
     _guard: Option<Guard>,
 }
 
 impl Child {
     /// With `is_leader`, its descendants are killed with it, and the terminal's signals miss them.
     pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
+        let marker = family::marker_in(&command);
         let mut command = CommandWrap::from(tokio::process::Command::from(command));
         if is_leader {
             os::make_group_leader(&mut command);
@@ -72,7 +73,19 @@ impl Child {
             Some(pid) if is_leader => Some(Guard::new(Cleanup::Group(pid))),
             _ => None,
         };
-        Ok(Self { process, _guard: guard })
+        if let Some((marker, pid)) = marker.as_ref().zip(process.id()) {
+            family::add_root(marker, pid, is_leader);
+        }
+        Ok(Self { process, marker, _guard: guard })
+    }
+
+    /// A leader's group dies with it. Its other descendants are left to its family's end.
+    pub fn kill(&mut self) {
+        if let Some(marker) = &self.marker {
+            family::look_at(marker);
+        }
+        // It may have ended already.
+        let _ = self.process.start_kill();
     }
 
     /// Waits for the process itself, and not for its descendants.
@@ -83,36 +96,6 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // It may have ended already.
-        let _ = self.process.start_kill();
-    }
-}
-
-/// Kills every process whose `variable` names this scratch path: one that we started with it, and
-/// whatever that started. A group would miss those that get sessions of their own.
-pub fn kill_all_with(variable: &str, scratch: &Path) {
-    const MOST_ANCESTORS: usize = 64;
-    let mut marker = OsString::from(format!("{variable}="));
-    marker.push(scratch);
-    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    // A process can fork between the look and the kill.
-    for _ in 0..100 {
-        let mut system = System::new();
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        // A process that has dropped its environment may still have such a parent.
-        let is_ours = |process: &&Process| {
-            let parent = |child: &&Process| {
-                let parent = system.process(child.parent()?)?;
-                // On Windows, an orphan goes on naming an id that has since been given to another.
-                if parent.start_time() <= child.start_time() { Some(parent) } else { None }
-            };
-            let mut lineage = std::iter::successors(Some(*process), parent).take(MOST_ANCESTORS);
-            process.status() != ProcessStatus::Zombie
-                && lineage.any(|one| one.environ().contains(&marker))
-        };
-        let ours = system.processes().values().filter(is_ours);
-        if ours.map(Process::kill).filter(|is_sent| *is_sent).count() == 0 {
-            return;
-        }
+        self.kill();
     }
 }

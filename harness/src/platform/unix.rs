@@ -12,7 +12,7 @@ use std::process::{Command, ExitStatus};
 
 use process_wrap::{std::CommandWrap, tokio::ProcessGroup};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use signal_hook::low_level;
@@ -29,6 +29,10 @@ pub const HAS_LOCAL_SOCKETS: bool = true;
 
 /// Whether codex runs a command in `sh`, or in a shell like it.
 pub const HAS_SH: bool = true;
+
+/// Whether a process that has lost its parent can be past finding. On Windows it is still in its
+/// leader's job, and shows its environment.
+pub(super) const LOSES_ORPHANS: bool = true;
 
 /// Options for writing, which give a new file this mode.
 pub fn writing(mode: u32) -> OpenOptions {
@@ -193,9 +197,14 @@ pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
+#[allow(unsafe_code, reason = "rustix cannot return 0, which is the group of the kernel's threads")]
 pub(super) fn group_of(pid: u32) -> Option<u32> {
-    let group = getpgid(Some(Pid::from_raw(pid as i32)?)).ok()?;
-    Some(group.as_raw_pid() as u32)
+    // SAFETY: it takes a number, and returns one.
+    u32::try_from(unsafe { libc::getpgid(pid as i32) }).ok()
+}
+
+pub(super) fn session_of(process: &sysinfo::Process) -> Option<u32> {
+    process.session_id().map(sysinfo::Pid::as_u32)
 }
 
 pub(super) fn kill_group(group: u32) {

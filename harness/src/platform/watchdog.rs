@@ -12,8 +12,8 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::family::Tree;
 use super::os;
-use super::process::kill_all_with;
 
 /// The stdin of the watchdog, once there is one. It closes when this process ends, however that is.
 static WATCHDOG: Mutex<Option<ChildStdin>> = Mutex::new(None);
@@ -26,8 +26,10 @@ pub enum Cleanup {
     Server { pid: u32, group: Option<u32> },
     /// Every process of a group.
     Group(u32),
-    /// Every process whose `variable` has the value `path`, and then `folder`.
-    Scratch { variable: String, path: PathBuf, folder: PathBuf },
+    /// Every process of a family.
+    Family(Tree),
+    /// A scratch folder.
+    Folder(PathBuf),
 }
 
 /// A line on the watchdog's stdin.
@@ -57,6 +59,10 @@ impl Guard {
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
         send(&Message::Add(id, cleanup));
         Self(id)
+    }
+
+    pub(super) fn replace(&self, cleanup: Cleanup) {
+        send(&Message::Add(self.0, cleanup));
     }
 
     /// For a server that has just been started.
@@ -93,8 +99,8 @@ pub fn watch() -> io::Result<()> {
     }
     // First, since a process is also found by its parent, for as long as that lives.
     for cleanup in due.values() {
-        if let Cleanup::Scratch { variable, path, .. } = cleanup {
-            kill_all_with(variable, path);
+        if let Cleanup::Family(tree) = cleanup {
+            tree.clone().kill_all();
         }
     }
     // The latest first, so that a folder outlasts the processes that write to it.
@@ -102,7 +108,8 @@ pub fn watch() -> io::Result<()> {
         match cleanup {
             Cleanup::Server { pid, group } => kill_server(pid, group),
             Cleanup::Group(group) => os::kill_group(group),
-            Cleanup::Scratch { folder, .. } => os::remove_folder(&folder),
+            Cleanup::Family(_) => {}
+            Cleanup::Folder(folder) => os::remove_folder(&folder),
         }
     }
     Ok(())

@@ -33,6 +33,8 @@ pub const HAS_LOCAL_SOCKETS: bool = false;
 
 pub const HAS_SH: bool = false;
 
+pub(super) const LOSES_ORPHANS: bool = false;
+
 /// Windows has no modes: a file is as private as its folder.
 pub fn writing(_mode: u32) -> OpenOptions {
     OpenOptions::new().write(true).clone()
@@ -174,6 +176,11 @@ pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
 }
 
 pub(super) fn group_of(_pid: u32) -> Option<u32> {
+    None
+}
+
+/// A session here is a user's login, which no program founds.
+pub(super) fn session_of(_process: &sysinfo::Process) -> Option<u32> {
     None
 }
 

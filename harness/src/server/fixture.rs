@@ -13,6 +13,7 @@ use crate::platform::{files, os, terminal};
 pub fn lend(write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     let folder = files::scratch_folder()?;
     let codex = write(folder.path())?;
+    let families = [shim::family(&codex), live::shim::family(folder.path())?];
     let (end, ended) = std::sync::mpsc::channel();
     let signalled = end.clone();
     os::on_stop(move |_| _ = signalled.send(()))?;
@@ -22,8 +23,7 @@ pub fn lend(write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     });
     terminal::say(serde_json::to_string(&codex)?)?;
     ended.recv()?;
-    shim::kill_all(&codex);
-    live::shim::kill_all(folder.path());
+    drop(families);
     os::remove_folder(folder.path());
     Ok(())
 }

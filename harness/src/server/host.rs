@@ -147,18 +147,20 @@ async fn serve_relay(
             attachment = next_attachment(offers) => attachment,
             () = ended.cancelled() => None,
         };
-        let Some(Attachment { transport, detached, own_fault }) = attachment else { return ended.cancel() };
-    let relay = Arc::new(RelayLink { commands, ended: ended.clone(), own_fault });
-    let stderr = Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stderr });
-    let launch = Launch {
-        arguments: hello.arguments,
-        folder: hello.folder,
-        stdin: Stdin::Relayed(stdin),
-        stdout: Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stdout }),
-        stderr: stderr.clone(),
-        relay: Some(relay.clone()),
-        ended: ended.clone(),
-    };
+        let Some(Attachment { transport, detached, own_fault }) = attachment else {
+            return ended.cancel();
+        };
+        let relay = Arc::new(RelayLink { commands, ended: ended.clone(), own_fault });
+        let stderr = Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stderr });
+        let launch = Launch {
+            arguments: hello.arguments,
+            folder: hello.folder,
+            stdin: Stdin::Relayed(stdin),
+            stdout: Arc::new(RelayedStream { relay: relay.clone(), kind: Kind::Stdout }),
+            stderr: stderr.clone(),
+            relay: Some(relay.clone()),
+            ended: ended.clone(),
+        };
         let end_with_backend = async {
             detached.cancelled().await;
             ended.cancel();

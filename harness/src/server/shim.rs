@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::{Context, Result, ensure};
 
 use crate::codex::{executable, store};
+use crate::platform::family::Family;
 use crate::platform::launcher::Launcher;
-use crate::platform::process::{Exit, kill_all_with};
+use crate::platform::process::Exit;
 use crate::platform::{files, os};
 use crate::recording::proxy;
 
@@ -68,9 +69,9 @@ pub fn is_our_parent() -> bool {
     std::env::var_os(MARKER).is_some()
 }
 
-/// Kills every process of the shim at `path`.
-pub fn kill_all(path: &Path) {
-    kill_all_with(MARKER, path);
+/// Every process of the shim at `path`.
+pub fn family(path: &Path) -> Family {
+    Family::follow(MARKER, path)
 }
 
 /// Writes a shim that records each `app-server` into `recordings`. By default, `codex` is the first

@@ -5,29 +5,25 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tempfile::TempDir;
 
 use crate::codex::scratch;
-use crate::platform::watchdog::{Cleanup, Guard};
-use crate::platform::{os, process};
+use crate::platform::family::{Family, FamilyFolder, kill_all_with};
+use crate::platform::os;
 
 const HOME: &str = "home";
 
+/// It names the home in each of codex's processes.
+const MARKER: &str = "HOME";
+
 /// Dropping it ends every process that has its home there, and removes it.
 pub struct CodexFolder {
-    folder: TempDir,
-    _guard: Guard,
+    folder: FamilyFolder,
 }
 
 impl CodexFolder {
     pub fn new() -> Result<Self> {
         let folder = scratch()?;
-        let guard = Guard::new(Cleanup::Scratch {
-            variable: "HOME".into(),
-            path: home_in(folder.path()),
-            folder: folder.path().into(),
-        });
-        Ok(Self { folder, _guard: guard })
+        Ok(Self { folder: FamilyFolder::new(family_in(folder.path()), folder) })
     }
 
     pub fn path(&self) -> &Path {
@@ -53,20 +49,18 @@ impl CodexFolder {
     }
 }
 
-impl Drop for CodexFolder {
-    fn drop(&mut self) {
-        kill_all_in(self.path());
-        os::remove_folder(self.path());
-    }
-}
-
 pub(super) fn home_in(folder: &Path) -> PathBuf {
     folder.join(HOME)
 }
 
-/// Kills codex and whatever it started.
+/// Codex, and whatever it starts.
+pub(super) fn family_in(folder: &Path) -> Family {
+    Family::follow(MARKER, &home_in(folder))
+}
+
+/// Kills those.
 pub(super) fn kill_all_in(folder: &Path) {
-    process::kill_all_with("HOME", &home_in(folder));
+    kill_all_with(MARKER, &home_in(folder));
 }
 
 fn names_in(folder: &Path) -> BTreeSet<OsString> {

@@ -15,6 +15,7 @@ use super::confine::confined;
 use crate::case;
 use crate::case::{Scenario, Step};
 use crate::codex::{Codex, argv};
+use crate::platform::family::Family;
 use crate::platform::process::Exit;
 use crate::platform::{os, terminal};
 use crate::protocol::MAIN;
@@ -70,11 +71,9 @@ async fn ensure_taken(codex: &Codex, config: &BTreeMap<String, Value>) -> Result
     bail!("in `config`, codex refuses more than one setting")
 }
 
-/// Kills each codex that the shim in `folder` has started, and whatever those started.
-pub fn kill_all(folder: &Path) {
-    if let Ok(scratch) = shim::scratch_of(folder) {
-        super::folder::kill_all_in(&scratch);
-    }
+/// Each codex that the shim in `folder` starts, and whatever those start.
+pub fn family(folder: &Path) -> Result<Family> {
+    Ok(super::folder::family_in(&shim::scratch_of(folder)?))
 }
 
 /// The approval policy that the scenario's own client asks for.
