@@ -44,6 +44,7 @@ fn the_reference_client_passes_on_stdio_and_on_a_socket() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_wrong_probe_or_as_is_the_drivers_fault_and_says_what_is_right() {
     for (script, complaint) in [
         (
@@ -64,6 +65,7 @@ fn a_wrong_probe_or_as_is_the_drivers_fault_and_says_what_is_right() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn no_probe_is_sent_to_an_app_that_would_show_it() {
     for (members, is_probed) in [("", true), (r#","probe":false"#, false)] {
         let dir = TestFolder::new();
@@ -77,6 +79,7 @@ fn no_probe_is_sent_to_an_app_that_would_show_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_command_is_ascii_whatever_the_user_typed() {
     let dir = TestFolder::new();
     let typed = "Hé\u{2028}🙂.";
@@ -102,6 +105,7 @@ fn the_list_has_every_scenario_and_a_reason_for_each_that_is_no_case() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_driver_with_no_app_passes_nothing_and_is_told_why() {
     let claim = r#""view":{"busy":false,"outcome":"completed","reply":"Hello from the model."}"#;
     for (script, why) in [
@@ -121,6 +125,7 @@ fn a_driver_with_no_app_passes_nothing_and_is_told_why() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
     for (script, why) in [
         (r#"1s/"messages",//"#, "only if `can` in the hello has that word"),
@@ -139,6 +144,7 @@ fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_failure_reads_as_a_bug_report_in_every_format() {
     let dir = TestFolder::new();
     let driver = altered(&dir, r#"s/"It is made."/"<b>It\\u001b is"/"#);
@@ -167,6 +173,7 @@ fn a_failure_reads_as_a_bug_report_in_every_format() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_case_says_which_capability_would_unlock_it() {
     let dir = TestFolder::new();
     let (driver, names) = (
@@ -203,6 +210,7 @@ fn an_expectation_that_goes_against_the_session_blames_no_app() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_case_says_what_it_needs_and_does_and_format_1_says_that_by_its_rules() {
     let dir = TestFolder::new();
     // It has no `messages`, and does not exit at the end of its stdin.

@@ -4,7 +4,7 @@ use assert_cmd::{assert::Assert, prelude::*};
 use predicates::{prelude::*, str::contains};
 use serde_json::Value;
 
-use crate::{BINARY, TestFolder};
+use crate::{BINARY, SETSID, TestFolder};
 
 /// Runs a turn, and leaves what the server said in the file `$heard`.
 pub const TURN: &str = r#"
@@ -60,6 +60,7 @@ fn the_reference_client_passes_every_case_on_both_versions() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
     let claim = r#"echo '{"status":"completed","text":"Hello from the model."}' > $CONFORM_RESULT"#;
     for (script, why) in [
@@ -82,6 +83,7 @@ fn a_driver_that_only_claims_success_passes_nothing_and_its_stderr_is_shown() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_failure_has_its_rule_its_recording_and_a_command_that_repeats_it() {
     let dir = TestFolder::new();
     let run = naive(&dir, &["failed-turn", "no-deltas", "u2028", "interrupt"], "").code(1);
@@ -96,26 +98,30 @@ fn a_failure_has_its_rule_its_recording_and_a_command_that_repeats_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_hang_and_a_crash_are_told_apart_and_no_process_is_left() {
     let dir = TestFolder::new();
     // Each process of the hang holds the FIFO open, so its EOF shows that all have ended.
     Command::new("mkfifo").arg(dir.path("alive")).assert().success();
     let path = dir.path("alive");
     let watcher = std::thread::spawn(|| std::fs::File::open(path)?.read(&mut [0]));
-    let faults = r#"
+    let faults = format!(
+        r#"
         if grep -q '"failed"' "$heard"; then 
             exec 3> alive
-            setsid sleep 600 &
-            env -i setsid "$CODEX_BIN" app-server --listen ws://127.0.0.1:0 &
+            {SETSID} sleep 600 &
+            env -i {SETSID} "$CODEX_BIN" app-server --listen ws://127.0.0.1:0 &
             sleep 600
         fi
-        grep -q '"delta"' "$heard" || kill -9 $$"#;
-    naive(&dir, &["failed-turn", "no-deltas", "--timeout", "3"], faults).code(1);
+        grep -q '"delta"' "$heard" || kill -9 $$"#
+    );
+    naive(&dir, &["failed-turn", "no-deltas", "--timeout", "3"], &faults).code(1);
     assert!(verdicts(&dir).values().eq(["hang", "crash"]));
     assert_eq!(watcher.join().unwrap().unwrap(), 0);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_expected_failure_passes_the_run_and_a_stale_one_fails_it() {
     let dir = TestFolder::new();
     let with = |known: &str| {
@@ -154,6 +160,7 @@ fn shards_part_the_cases_and_filters_choose_among_them() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_reducer_is_judged_by_what_it_prints() {
     let dir = TestFolder::new();
     check(&dir, &["--reducer", "approvals", "cursor"], &[BINARY, "reduce", "-"]).success();
@@ -167,18 +174,20 @@ fn a_reducer_is_judged_by_what_it_prints() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn no_more_reducers_run_at_once_than_the_cores_can_serve() {
     let dir = TestFolder::new();
     let counting =
         format!("touch runs/$$; '{BINARY}' reduce -; ls runs | wc -l >> counts; rm runs/$$");
     std::fs::create_dir(dir.path("runs")).unwrap();
     check(&dir, &["--reducer", "approvals"], &["sh", "-c", &counting]).success();
-    let most = dir.read("counts").lines().map(|count| count.parse::<usize>().unwrap()).max();
+    let most = dir.read("counts").lines().map(|count| count.trim().parse::<usize>().unwrap()).max();
     assert!(most.unwrap() <= 2 * std::thread::available_parallelism().unwrap().get(), "{most:?}");
 }
 
 /// Each fault is in a member that no expectation of the scenario describes.
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_reducer_is_held_to_the_invariants() {
     for (fault, rule) in [
         (r#"s/"ownerThreadId": null/"ownerThreadId": "another"/"#, "breaks KID-2"),
@@ -192,6 +201,7 @@ fn a_reducer_is_held_to_the_invariants() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_signal_ends_a_run_and_its_report_says_so() {
     for mode in [&["check", "--reducer"][..], &["check"], &["fuzz"]] {
         let dir = TestFolder::new();
@@ -202,6 +212,7 @@ fn a_signal_ends_a_run_and_its_report_says_so() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn no_kind_of_approval_answers_an_unknown_request() {
     for (result, verdict) in [
         (r#"{"permissions":{"network":{"enabled":true}},"scope":"turn"}"#, "fail"),
@@ -218,6 +229,7 @@ fn no_kind_of_approval_answers_an_unknown_request() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_driver_that_never_stops_talking_is_not_called_silent() {
     let chatter =
         r#"while :; do echo '{"method":"initialized"}'; sleep 0.2; done | codex app-server"#;
@@ -228,6 +240,7 @@ fn a_driver_that_never_stops_talking_is_not_called_silent() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_fault_between_two_expectations_shows_when_every_record_is_looked_at() {
     // No expectation of the scenario looks at a message of two words.
     let wrong = format!(
@@ -249,6 +262,7 @@ fn the_reference_reducer_passes_as_another_program_too() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn the_codex_of_a_case_needs_no_environment_and_refuses_a_stranger() {
     let dir = TestFolder::new();
     let probes = r#"
@@ -266,6 +280,7 @@ fn the_codex_of_a_case_needs_no_environment_and_refuses_a_stranger() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn every_command_that_judges_writes_every_report() {
     let failing =
         "title: Wrong\nfrom: plain-turn\ncheck: { rule: MSG-3, why: It differs., reply: Bye }";

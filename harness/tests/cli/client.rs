@@ -1,6 +1,6 @@
 //! The reference client, on replays and on servers of a few lines of shell.
 
-use std::{os::unix::process::ExitStatusExt, process::Command, time::Duration};
+use std::{process::Command, time::Duration};
 
 use codex_conform::client::{Client, Error, Options, blocking};
 use codex_projection::{Decision, Event};
@@ -65,6 +65,7 @@ fn server(rest: &str) -> Command {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn it_gives_its_own_name_and_sends_a_method_that_no_schema_has() {
     let echo = r#"read -r call; printf '{"id":2,"result":[%s,%s]}\n' "$hello" "$call""#;
     let options = Options::default().client_info("my-editor", "3.1");
@@ -75,6 +76,7 @@ fn it_gives_its_own_name_and_sends_a_method_that_no_schema_has() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 async fn a_silent_server_times_out_every_kind_of_wait() {
     let options = Options::default().timeout(Duration::from_secs(1));
     let mut mute = Command::new("sleep");
@@ -87,6 +89,7 @@ async fn a_silent_server_times_out_every_kind_of_wait() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "a thread reads the pipe, which keeps tokio's clock from jumping")]
 async fn the_time_that_a_user_takes_over_an_approval_does_not_count() {
     let limit = Duration::from_secs(60);
     let client =
@@ -106,6 +109,7 @@ async fn the_time_that_a_user_takes_over_an_approval_does_not_count() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_token_refresh_is_answered_by_the_hook_and_refused_without_one() {
     let asks = r#"read -r _
         echo '{"id":0,"method":"account/chatgptAuthTokens/refresh","params":{"reason":"unauthorized"}}'
@@ -131,7 +135,10 @@ fn a_token_refresh_is_answered_by_the_hook_and_refused_without_one() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn it_says_how_its_server_exited() {
+    use std::os::unix::process::ExitStatusExt;
+
     for (end, code, signal) in [("exit 7", Some(7), None), ("kill -9 $$", None, Some(9))] {
         let client = Client::connect(server(&format!("read -r _; {end}"))).await.unwrap();
         assert_eq!(client.exit_status(), None);
@@ -152,6 +159,7 @@ fn refusal(id: u64, message: &str) -> Value {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 async fn queued_input_has_its_turn_though_codex_has_no_queue_and_has_closed_the_thread() {
     let opened = |id: u64| json!({ "id": id, "result": { "thread": { "id": "T" } } });
     let turn = json!({ "id": "u", "status": "completed" });
@@ -170,6 +178,7 @@ async fn queued_input_has_its_turn_though_codex_has_no_queue_and_has_closed_the_
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 async fn queued_input_fails_with_the_reason_why_its_thread_cannot_be_resumed() {
     let script = [
         then(&[refusal(3, "thread T already has an active writer")]),

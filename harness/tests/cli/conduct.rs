@@ -40,6 +40,7 @@ fn reports(status: &str, text: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_mistake_in_what_the_client_sends_fails_under_its_own_rule_with_the_frame_and_the_path() {
     let again = r#"{"id":9,"method":"turn/start","params":{"threadId":"$thread","input":[{"type":"text","text":"Say hello."}]}}"#;
     for (frame, rule, path) in [
@@ -80,6 +81,7 @@ fn a_mistake_in_what_the_client_sends_fails_under_its_own_rule_with_the_frame_an
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_that_probes_or_loses_a_race_is_not_at_fault() {
     let probes = [
         r#"{"id":11,"method":"future/request","params":{}}"#,
@@ -94,6 +96,7 @@ fn a_client_that_probes_or_loses_a_race_is_not_at_fault() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_approval_needs_one_accepting_answer_of_the_right_shape() {
     let accept = r#"{"id":0,"result":{"decision":"accept"}}"#;
     for (name, answer, verdict) in [
@@ -118,6 +121,7 @@ fn an_approval_needs_one_accepting_answer_of_the_right_shape() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_result_that_the_client_cannot_have_seen_passes_nothing() {
     let all =
         reports("completed", "Hello from the model. It is made. All at once. Here is the answer.");
@@ -132,6 +136,7 @@ fn a_result_that_the_client_cannot_have_seen_passes_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn attempts_may_stand_apart_and_may_not_be_joined() {
     for (text, verdict) in [
         ("Here is Here is the answer.", "fail"),
@@ -148,6 +153,7 @@ fn attempts_may_stand_apart_and_may_not_be_joined() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_that_raises_an_error_only_for_the_new_code_has_stumbled() {
     let message = r#"$(sed -n 's/.*"error":{"message":"\([^"]*\)".*/\1/p' "$heard" | head -n 1)"#;
     let raises =
@@ -165,6 +171,7 @@ fn a_client_that_raises_an_error_only_for_the_new_code_has_stumbled() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_that_waits_for_its_user_is_not_hung() {
     let waits = |sign| upon(sign, "sleep 600");
     assert_eq!(case("user-input-answered", &waits("requestUserInput"))["verdict"], "inconclusive");
@@ -179,6 +186,7 @@ fn a_client_that_waits_for_its_user_is_not_hung() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_failure_names_its_cause_and_not_whatever_rule_the_case_has() {
     let slow = case("plain-turn", "sleep 600");
     assert_eq!(gist(&slow), ["hang", "start", ""]);
@@ -206,6 +214,7 @@ fn a_failure_names_its_cause_and_not_whatever_rule_the_case_has() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_prompt_in_the_clients_own_words_gets_the_turn_on_a_passing_thread_too() {
     let wrapped = TURN
         .replace(r#""thread/start","params":{}"#, r#""thread/start","params":{"ephemeral":true}"#)
@@ -214,6 +223,7 @@ fn a_prompt_in_the_clients_own_words_gets_the_turn_on_a_passing_thread_too() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_first_run_writes_its_own_list_of_failures() {
     let (dir, cases) = (TestFolder::new(), ["no-deltas", "failed-turn", "u2028"]);
     naive(&dir, &[&cases[..], &["--write-expected-failures", "known.txt"]].concat(), "").success();
@@ -262,12 +272,14 @@ fn a_users_case_may_cite_a_rule_of_its_own() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn doubled_text_is_put_down_to_the_rule_for_text() {
     let twice = reports("completed", "Hello from the model.Hello from the model.");
     assert_eq!(gist(&case("plain-turn", &format!("{TURN}{twice}"))), ["fail", "outcome", "MSG-3"]);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_prompt_twice_in_one_input_is_sent_twice() {
     let part = r#"{"type":"text","text":"'"$CONFORM_PROMPT"'"}"#;
     let script = TURN.replace(part, &format!("{part},{part}")) + NAIVE;
@@ -275,6 +287,7 @@ fn a_prompt_twice_in_one_input_is_sent_twice() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_that_needs_the_server_after_its_turn_is_not_blamed_for_an_exit_there() {
     let raise = reports("error", "the server has gone");
     let reader = |last: &str| {
@@ -296,6 +309,7 @@ fn a_client_that_needs_the_server_after_its_turn_is_not_blamed_for_an_exit_there
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_huge_frame_earns_more_time() {
     let slow = format!(r#"{TURN} [ "$(wc -c < "$heard")" -lt 9000000 ] || sleep 60; {NAIVE}"#);
     let case = case("long-line-12m", &slow);

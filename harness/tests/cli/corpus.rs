@@ -63,6 +63,7 @@ fn every_command_takes_an_added_version() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_shim_finds_the_store_with_no_environment() {
     let dir = with_added();
     dir.run(&["shim", "bin", "--replay", "plain-turn", "--codex-version", ADDED]).success();
@@ -134,6 +135,7 @@ fn a_version_is_listed_until_it_is_removed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn what_cannot_be_added_leaves_nothing() {
     let dir = TestFolder::new();
     dir.run(&["corpus", "add", "0.177.3"]).success().stdout(contains("is built in"));

@@ -20,6 +20,7 @@ fn it_finds_nothing_in_the_reference_client() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
     let dir = TestFolder::new();
     let closed_enum = r#"grep '"method":"item/' "$heard" | grep -v '/delta' |
@@ -39,6 +40,7 @@ fn a_fault_shrinks_to_one_mutation_in_a_file_that_check_runs() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn one_turn_has_markup_in_its_prompt_and_its_reply() {
     let sends_first_line =
         r#"CONFORM_PROMPT=$(printf %s "$CONFORM_PROMPT" | head -n 1) "$1" driver"#;
@@ -64,8 +66,11 @@ fn a_huge_number_of_runs_is_only_a_limit() {
         let run = run.stderr(contains("memory").not());
         match code {
             Some(0) => run.stdout(contains("pass")),
-            _ => run
-                .stdout(contains("the time ran out").or(contains("no session came to a verdict"))),
+            _ => run.stdout(
+                contains("the time ran out")
+                    .or(contains("no mutant of it was judged in the time"))
+                    .or(contains("no session came to a verdict")),
+            ),
         };
     }
 }
@@ -82,6 +87,7 @@ fn generated_sessions_find_nothing_in_the_reference_app() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn two_bugs_are_two_short_scenarios_that_only_the_buggy_app_fails() {
     let dir = TestFolder::new();
     let driver =
@@ -109,6 +115,7 @@ fn plan(steps: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_saved_plan_is_shrunk_further() {
     let dir = TestFolder::new();
     let driver = altered(&dir, r#"s/"cards":1/"cards":0/"#);
@@ -119,6 +126,7 @@ fn a_saved_plan_is_shrunk_further() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_signal_keeps_the_failure_that_is_being_shrunk() {
     let dir = TestFolder::new();
     altered(&dir, r#"s/"cards":1/"cards":0/; s/,"reset"//"#);

@@ -166,6 +166,7 @@ fn a_recorded_queue_is_played_to_a_client_that_uses_it_too() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_app_that_queues_every_prompt_passes_but_for_a_steer_which_cannot_be_judged() {
     let app = app_with(r#"s,"turn/(start|steer)","thread/queue/add",g"#);
     for name in ["plain-turn", "turn-after-restart"] {
@@ -177,6 +178,7 @@ fn an_app_that_queues_every_prompt_passes_but_for_a_steer_which_cannot_be_judged
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn input_that_was_taken_out_of_the_queue_may_be_sent_again() {
     let prompt = json!([{ "type": "text", "text": "Try again." }]);
     let thread = "00000000-0000-7000-8000-000000000001";
@@ -189,8 +191,8 @@ fn input_that_was_taken_out_of_the_queue_may_be_sent_again() {
     let args = ["stopped-with-a-card-open", "--app"];
     let shared = r#" | sed -u '1s/"steer"/"steer","shared"/'"#;
     let with_edit = |edit: String| check(NEW, &args, &(app_with(&edit) + shared));
-    assert_verdict(&with_edit(format!(r"/Try again/i {add}\n{delete}")), "pass");
-    assert_fails(&with_edit(format!("/Try again/i {add}")), "REQ-4", "again");
+    assert_verdict(&with_edit(format!("/Try again/i\\\n{add}\\\n{delete}")), "pass");
+    assert_fails(&with_edit(format!("/Try again/i\\\n{add}")), "REQ-4", "again");
 }
 
 #[test]
@@ -340,6 +342,7 @@ fn it_refuses_the_values_that_codex_has_rules_against() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_that_sends_two_sandboxes_fails_for_that() {
     let both = r#""thread/start","params":{"sandbox":"read-only","permissions":":workspace"}"#;
     let driver = TURN
@@ -398,6 +401,7 @@ fn a_version_that_locks_threads_refuses_a_second_writer_while_the_first_lives() 
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_app_that_leaves_its_old_server_on_the_thread_fails_for_that() {
     // It sends each prompt to a new server, and reports whatever comes of it.
     let app = r#"
@@ -443,14 +447,16 @@ fn after_an_unsubscribe_a_turn_runs_unheard_until_a_resume() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_app_that_unsubscribes_and_then_sends_a_prompt_fails_for_that() {
     let unsubscribe = r#"{"id":"u","method":"thread/unsubscribe","params":{"threadId":"00000000-0000-7000-8000-000000000001"}}"#;
-    let app = app_with(&format!(r#"/"turn\/start"/i {unsubscribe}"#));
+    let app = app_with(&format!("/\"turn.start\"/i\\\n{unsubscribe}"));
     let case = check(NEW, &["plain-turn", "--app"], &app);
     assert_fails(&case, "THR-2", "after thread/unsubscribe");
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_made_up_thread_is_a_fault_only_in_a_request_for_what_the_user_did() {
     let probes = [
         json!({ "id": 11, "method": "thread/fork", "params": { "threadId": "probe" } }),
@@ -464,6 +470,7 @@ fn a_made_up_thread_is_a_fault_only_in_a_request_for_what_the_user_did() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_is_not_blamed_for_a_turn_that_the_replay_has_failed() {
     // It has a turn of its own after the user's, and truly reports that this has failed.
     let own_turn = r#"{"id":9,"method":"turn/start","params":{"threadId":"00000000-0000-7000-8000-000000000001","input":[{"type":"text","text":"Sum up."}]}}"#;
@@ -478,6 +485,7 @@ fn a_client_is_not_blamed_for_a_turn_that_the_replay_has_failed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_client_is_not_blamed_after_an_answer_that_was_only_a_guess() {
     let upload = json!({ "classification": "bug", "includeLogs": false });
     let driver =

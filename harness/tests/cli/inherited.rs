@@ -1,5 +1,7 @@
 //! The secrets in the environment of `record`, `replay` and `shim` stay out of what they write.
 
+use std::env::consts::EXE_SUFFIX;
+use std::path::Path;
 use std::process::Command;
 
 use assert_cmd::prelude::*;
@@ -32,6 +34,7 @@ fn sent(dir: &TestFolder) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_value_is_masked_however_it_is_spelled() {
     let frame = json!({ "method": "x", "params": { "text": format!("a {SECRET} b"), SECRET: 1 } });
     let escaped = frame.to_string().replace('é', "\\u00e9").replace('/', "\\/");
@@ -45,6 +48,7 @@ fn a_value_is_masked_however_it_is_spelled() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_value_is_masked_however_deltas_cut_it_and_they_still_add_up() {
     let text: Vec<_> = format!("a {SECRET}{SECRET} b\n{SECRET}").chars().collect();
     for (size, is_one_write) in [(1, true), (3, false), (7, true), (25, false)] {
@@ -70,6 +74,7 @@ fn a_value_is_masked_however_deltas_cut_it_and_they_still_add_up() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_value_that_is_a_word_of_the_protocol_leaves_the_session_whole() {
     let session = codex_projection::Recording::parse(recorded("plain-turn").as_bytes()).unwrap().0;
     let lines = frames(&session, Side::Server).join(&b'\n');
@@ -90,7 +95,8 @@ fn a_replay_and_its_shims_write_and_print_none() {
     let dir = TestFolder::new();
     let run = |args: &[&str]| dir.command(args).env("MY_TOKEN", SECRET).assert().success();
     run(&["shim", "inner", "--replay", "plain-turn", "--report", "reports/report"]);
-    run(&["shim", "outer", "--record", "sessions", "--codex", "inner/codex"]);
+    let inner = format!("inner/codex{EXE_SUFFIX}");
+    run(&["shim", "outer", "--record", "sessions", "--codex", &inner]);
     let mut shim = Command::new(dir.path("outer/codex"));
     shim.arg("app-server");
     let replay = dir.command(&["replay", "plain-turn", "--record", "sessions"]);
@@ -109,7 +115,9 @@ fn a_replay_and_its_shims_write_and_print_none() {
     }
     let files = walkdir::WalkDir::new(dir.path("")).into_iter().map(Result::unwrap);
     let mut masked = 0;
-    for file in files.filter(|file| file.file_type().is_file()) {
+    // On Windows, a shim is a copy of the program.
+    let is_copy = |path: &Path| path.extension().is_some_and(|extension| extension == "exe");
+    for file in files.filter(|file| file.file_type().is_file() && !is_copy(file.path())) {
         let text = std::fs::read_to_string(file.path()).unwrap();
         assert_eq!(text.lines().find(|line| line.contains("hush")), None, "{file:?}");
         masked += usize::from(text.contains("[masked]"));

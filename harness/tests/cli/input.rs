@@ -22,6 +22,14 @@ fn outcome(command: &str, file: &[u8]) -> (Vec<u8>, Option<Vec<u8>>) {
     (run.get_output().stdout.clone(), std::fs::read(dir.path("out.jsonl")).ok())
 }
 
+/// A command that finds nothing of an earlier one in its way.
+fn afresh(dir: &TestFolder, command: &str) -> std::process::Command {
+    for name in ["out.jsonl", "out.yaml"].into_iter().filter(|name| dir.path(name).exists()) {
+        std::fs::remove_file(dir.path(name)).unwrap();
+    }
+    dir.bare_command(&Vec::from_iter(command.split(' ')))
+}
+
 #[test]
 fn line_ends_and_encodings_change_nothing() {
     let clean = recorded("command-accepted");
@@ -51,6 +59,7 @@ fn a_foreign_log_and_a_newer_format_are_refused_by_name() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux keeps to `ulimit -v`")]
 fn an_endless_line_is_refused_within_2_gb() {
     let dir = TestFolder::new();
     dir.shell("ln -s /dev/zero in.jsonl; ln -s /dev/zero in.yaml").assert().success();
@@ -77,12 +86,13 @@ fn a_frame_that_is_nested_too_deeply_is_only_malformed() {
     dir.write("in.jsonl", session);
     assert_eq!(dir.reduce("in.jsonl")["degraded"][0]["reason"], "malformed");
     for command in READERS {
-        let mut command = dir.shell(&format!("rm -f out.*; codex-conform {command}"));
+        let mut command = afresh(&dir, command);
         assert!(matches!(command.output().unwrap().status.code(), Some(0 | 1)), "{command:?}");
     }
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux keeps to `ulimit -v`")]
 fn yaml_aliases_cannot_multiply_a_scenario() {
     let levels = (1..30).map(|n| format!("  a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
     let dir = TestFolder::new();
@@ -103,7 +113,6 @@ fn a_closed_stdout_is_no_error() {
     for command in READERS.into_iter().chain(["run plain-turn", "check --list", "completions zsh"])
     {
         let (_, closed) = std::io::pipe().unwrap();
-        let mut command = dir.shell(&format!("rm -f out.*; codex-conform {command}"));
-        command.stdout(closed).assert().success().stderr("");
+        afresh(&dir, command).stdout(closed).assert().success().stderr("");
     }
 }

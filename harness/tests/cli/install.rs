@@ -38,7 +38,7 @@ fn machine_with(tools: &[(&str, &str)]) -> TestFolder {
     for (name, script) in tools {
         dir.write("script", format!("{PRELUDE}{script}"));
         // A file that this process has written can be busy, since its other threads fork.
-        dir.shell(&format!("install -D script tools/{name}")).assert().success();
+        dir.shell(&format!("mkdir -p tools; install script tools/{name}")).assert().success();
     }
     dir
 }

@@ -59,7 +59,9 @@ fn reset_brings_the_deadline_of_the_next_case() {
 #[test]
 fn state_that_leaks_accuses_nobody() {
     // Once it has shown a failed turn, it is busy in every later case.
-    let stuck = r#"/"outcome":"failed"/{h;b}; x; /./{x; s/"busy":false/"busy":true/; b}; x"#;
+    let stuck = r#"/"outcome":"failed"/{h; b
+        }; x; /./{x; s/"busy":false/"busy":true/; b
+        }; x"#;
     // With the short time-out, the case fails before that is suspected.
     for timeout in ["1", "10"] {
         let dir = TestFolder::new();
@@ -114,7 +116,8 @@ fn one_new_process_confirms_all_the_cases_of_a_finding() {
 fn a_bug_of_a_new_process_shows_in_a_case_that_is_alone_or_listed() {
     // The reply to `reset` is the first line with no view after the first turn has ended.
     let until_reset = format!(
-        r#"/"outcome":"completed"/h; /"view"/!{{x; s/.\+/over/; x}}; x; /over/{{x; b}}; x; {FAILURE_IS_SUCCESS}"#
+        r#"/"outcome":"completed"/h; /"view"/!{{x; s/..*/over/; x;}}; x; /over/{{x; b
+        }}; x; {FAILURE_IS_SUCCESS}"#
     );
     let dir = TestFolder::new();
     let driver = driver(&dir, &until_reset);

@@ -1,84 +1,72 @@
 //! The command line, as a user meets it. No test here needs codex.
 
 mod all_text;
+mod app;
+mod check;
+mod client;
 mod compatibility;
+mod conduct;
+mod corpus;
 mod drift;
 mod excerpts;
 mod flags;
+mod fuzz;
+mod habits;
 mod help;
 mod import;
+mod inherited;
 mod init;
+mod input;
 mod lint;
 mod loggers;
 mod peer;
 mod portable;
+mod record;
 mod redact;
 mod reduce;
 mod replay;
 mod run;
 mod runner;
+mod secrets;
+mod shim;
 mod show;
+mod socket;
 mod starter;
 mod strict;
-
-// These need a shell, GNU tools or signals.
-#[cfg(target_os = "linux")]
-mod app;
-#[cfg(target_os = "linux")]
-mod check;
-#[cfg(target_os = "linux")]
-mod client;
-#[cfg(target_os = "linux")]
-mod conduct;
-#[cfg(target_os = "linux")]
-mod contracts;
-#[cfg(target_os = "linux")]
-mod corpus;
-#[cfg(target_os = "linux")]
-mod ending;
-#[cfg(target_os = "linux")]
-mod expected;
-#[cfg(target_os = "linux")]
-mod failures;
-#[cfg(target_os = "linux")]
-mod findings;
-#[cfg(target_os = "linux")]
-mod fuzz;
-#[cfg(target_os = "linux")]
-mod git;
-#[cfg(target_os = "linux")]
-mod guide;
-#[cfg(target_os = "linux")]
-mod habits;
-#[cfg(target_os = "linux")]
-mod inherited;
-#[cfg(target_os = "linux")]
-mod input;
-#[cfg(target_os = "linux")]
-mod install;
-#[cfg(target_os = "linux")]
-mod kept;
-#[cfg(target_os = "linux")]
-mod long;
-#[cfg(target_os = "linux")]
-mod outputs;
-#[cfg(target_os = "linux")]
-mod outside;
-#[cfg(target_os = "linux")]
-mod record;
-#[cfg(target_os = "linux")]
-mod secrets;
-#[cfg(target_os = "linux")]
-mod shim;
-#[cfg(target_os = "linux")]
-mod socket;
-#[cfg(target_os = "linux")]
-mod stress;
-#[cfg(target_os = "linux")]
-mod tunnel;
-#[cfg(target_os = "linux")]
 mod unjudged;
-#[cfg(target_os = "linux")]
+
+// All of these, or all but one test, need a shell or signals.
+#[cfg(unix)]
+mod contracts;
+#[cfg(unix)]
+mod ending;
+#[cfg(unix)]
+mod expected;
+#[cfg(unix)]
+mod failures;
+#[cfg(unix)]
+mod findings;
+#[cfg(unix)]
+mod git;
+#[cfg(unix)]
+mod guide;
+#[cfg(unix)]
+mod install;
+#[cfg(unix)]
+mod kept;
+#[cfg(unix)]
+mod long;
+#[cfg(unix)]
+mod outputs;
+#[cfg(unix)]
+mod outside;
+#[cfg(unix)]
+mod socket_paths;
+#[cfg(unix)]
+mod stress;
+#[cfg(unix)]
+mod tunnel;
+#[cfg(unix)]
 mod versions;
 
 use std::{
@@ -96,12 +84,17 @@ use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_codex-conform");
 
+/// Runs the command that follows it in a new session. macOS has no such command.
+const SETSID: &str = "perl -MPOSIX -e 'setsid; exec @ARGV' --";
+
 /// An empty folder to run the command in.
 struct TestFolder(TempDir);
 
 impl TestFolder {
     fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        // On macOS its usual path has a link in it, and the command prints paths that have none.
+        let root = dunce::canonicalize(std::env::temp_dir()).unwrap();
+        Self(TempDir::new_in(root).unwrap())
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -142,7 +135,6 @@ impl TestFolder {
     }
 
     /// A line of shell, with the command on `PATH`.
-    #[cfg(target_os = "linux")]
     fn shell(&self, line: &str) -> Command {
         let (folder, path) = (Path::new(BINARY).parent().unwrap(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");

@@ -68,7 +68,7 @@ fn a_failure_that_does_not_come_again_is_no_finding() {
     let dir = TestFolder::new();
     let driver = inspecting(&dir, "members=", r#"s/,"reset"//"#);
     // The two samples and the first case come before.
-    let once = format!(r#"echo >> starts; [ "$(wc -l < starts)" = 4 ] && wrong='{WRONG_REPLY}'"#);
+    let once = format!(r#"echo >> starts; [ $(wc -l < starts) = 4 ] && wrong='{WRONG_REPLY}'"#);
     dir.write("once.sh", format!("{once}; {} | sed -u \"$wrong\"", driver.join(" ")));
     check(&dir, &[&QUICK[..], &["approval"]].concat(), &["sh", "once.sh"]).success();
     assert_eq!(dir.read("starts").lines().count(), 5);

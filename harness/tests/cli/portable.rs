@@ -112,10 +112,14 @@ fn killing_the_proxy_ends_its_server() {
 #[test]
 fn check_judges_either_kind_of_driver_and_leaves_no_file_behind() {
     let dir = TestFolder::new();
-    std::fs::create_dir(dir.path(AWKWARD)).unwrap();
+    // It is as awkward, but short: a long one would be passed over, for the sake of sockets.
+    let root = if cfg!(unix) { "/tmp".into() } else { dir.path("") };
+    let temporary =
+        tempfile::Builder::new().prefix("'%OS% &$x`é`^!").rand_bytes(2).tempdir_in(root);
+    let temporary = temporary.unwrap();
     let check = |words: &[&str]| {
         let mut command = dir.command(&[&["check"], words].concat());
-        command.envs(["TMPDIR", "TMP"].map(|name| (name, dir.path(AWKWARD))));
+        command.envs(["TMPDIR", "TMP"].map(|name| (name, temporary.path())));
         command.env("CONFORM_SOCKET", "1").assert()
     };
     check(&["approval", "exit-before-response", "stderr-flood", "--", BINARY, "driver"])
@@ -130,7 +134,7 @@ fn check_judges_either_kind_of_driver_and_leaves_no_file_behind() {
     check(&[&["plain-turn", "--timeout", "1", "--"], &deaf[..]].concat())
         .code(1)
         .stdout(contains("HANG"));
-    assert_eq!(dir.path(AWKWARD).read_dir().unwrap().count(), 0);
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

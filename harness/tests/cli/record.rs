@@ -1,12 +1,14 @@
+#[cfg(unix)]
+use std::os::unix::{fs::PermissionsExt, process::ExitStatusExt};
 use std::{
     io::{BufRead, BufReader, Read, Write},
-    os::unix::{fs::PermissionsExt, process::ExitStatusExt},
     process::{Child, ChildStdout, Command, Stdio},
 };
 
 use assert_cmd::prelude::*;
 use codex_projection::{Body, Recording, Side};
 use predicates::str::contains;
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{TestFolder, recorded};
@@ -39,6 +41,7 @@ pub fn frames(recording: &Recording, side: Side) -> Vec<&[u8]> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn every_byte_passes_unchanged_and_is_kept() {
     let dir = TestFolder::new();
     let mut bytes = b"{ \"a\" : 1.0 }\r\n\nnot json\n\xff\xfe\0\n".to_vec();
@@ -50,6 +53,7 @@ fn every_byte_passes_unchanged_and_is_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn eof_stderr_and_the_exit_code_pass() {
     let dir = TestFolder::new();
     dir.run_with(&record("cat; echo after; printf oops >&2; exit 7"), "")
@@ -62,6 +66,7 @@ fn eof_stderr_and_the_exit_code_pass() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn stderr_is_drained_while_stdout_is_awaited() {
     let run = TestFolder::new()
         .run(&record("head -c 2000000 /dev/zero >&2; echo done"))
@@ -71,6 +76,7 @@ fn stderr_is_drained_while_stdout_is_awaited() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_signal_reaches_the_server() {
     let dir = TestFolder::new();
     let (mut proxy, mut stdout) =
@@ -82,6 +88,7 @@ fn a_signal_reaches_the_server() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_proxy_dies_of_the_signal_that_killed_the_server() {
     for signal in [15, 9] {
         let status =
@@ -91,6 +98,7 @@ fn the_proxy_dies_of_the_signal_that_killed_the_server() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn the_servers_eof_passes_while_it_lives_and_its_exit_while_its_child_does() {
     let dir = TestFolder::new();
     let (mut proxy, mut stdout) = spawn(&dir, "exec >&-; read line");
@@ -107,6 +115,7 @@ fn the_servers_eof_passes_while_it_lives_and_its_exit_while_its_child_does() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_recording_survives_sigkill_and_has_every_frame_that_was_forwarded() {
     let dir = TestFolder::new();
     let session = Recording::parse(recorded("plain-turn").as_bytes()).unwrap().0;
@@ -123,12 +132,11 @@ fn a_recording_survives_sigkill_and_has_every_frame_that_was_forwarded() {
     assert_eq!(frames(&dir.recording(OUT), Side::Server), lines);
     assert_eq!(dir.recording(OUT).header.codex.unwrap(), "0.142.5");
     assert_eq!(dir.reduce(OUT)["sessions"][0]["messages"][1]["text"], "Hello from the model.");
-    if cfg!(target_os = "linux") {
-        assert_eq!(alive.read(&mut [0]).unwrap(), 0);
-    }
+    assert_eq!(alive.read(&mut [0]).unwrap(), 0);
 }
 
 #[test]
+#[cfg(unix)]
 fn credentials_pass_but_never_reach_the_private_file() {
     let dir = TestFolder::new();
     let login = "{\"id\":1,\"method\":\"account/login/start\",\"params\":{\"apiKey\":\"not-a-real-key\"}}\n";
@@ -139,6 +147,7 @@ fn credentials_pass_but_never_reach_the_private_file() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_full_disk_is_reported_once_and_stops_nothing() {
     let dir = TestFolder::new();
     let traffic = "{\"method\":\"x\"}\n".repeat(20_000);
@@ -154,6 +163,7 @@ fn a_full_disk_is_reported_once_and_stops_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn an_existing_recording_is_replaced_only_by_force() {
     let dir = TestFolder::new();
     dir.write(OUT, "precious");

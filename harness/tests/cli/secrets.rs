@@ -39,6 +39,7 @@ fn assert_has_no_part_of(secret: &str, all: &str) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_key_that_the_recording_masks_is_masked_in_every_report() {
     let dir = TestFolder::new();
     let login =
@@ -52,6 +53,7 @@ fn a_key_that_the_recording_masks_is_masked_in_every_report() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_secret_on_the_command_line_is_masked_wherever_the_driver_repeats_it() {
     for (flag, secret) in [
         ("--api-key", SHAPELESS),
@@ -68,6 +70,7 @@ fn a_secret_on_the_command_line_is_masked_wherever_the_driver_repeats_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_inherited_secret_is_masked_whatever_its_shape_and_wherever_a_text_is_cut() {
     // A message is cut after 200 characters, and an output before its last 4,096 bytes.
     let script = r#"
@@ -85,6 +88,7 @@ fn an_inherited_secret_is_masked_whatever_its_shape_and_wherever_a_text_is_cut()
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_secret_in_a_view_reaches_no_report_and_no_expected_failures() {
     let write =
         ["check", "command-accepted", "command-declined", "--write-expected-failures", "known.txt"];
@@ -101,6 +105,7 @@ fn a_secret_in_a_view_reaches_no_report_and_no_expected_failures() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn fuzz_and_a_reducer_leak_nothing_either() {
     let driver = ["sh", "-c", "echo $DEPLOY_TOKEN; echo $DEPLOY_TOKEN >&2; exit 3"];
     for words in [&["fuzz"][..], &["fuzz", "--app"], &["check", "--reducer", "plain-turn"]] {
@@ -121,6 +126,7 @@ fn an_error_does_not_quote_a_secret() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_secret_is_known_by_any_word_of_its_name_and_however_it_is_escaped() {
     let printed =
         r#"printf '%s\n' "$A" 'caf\u00e9/zq+1' 'caf%C3%A9%2Fzq%2B1' "$TOKEN_LIMIT"; exit 3"#;
@@ -134,6 +140,7 @@ fn a_secret_is_known_by_any_word_of_its_name_and_however_it_is_escaped() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_short_key_under_a_wrong_name_in_a_login_is_masked() {
     let dir = TestFolder::new();
     let login =

@@ -1,3 +1,4 @@
+use std::env::consts::EXE_SUFFIX;
 use std::process::Command;
 
 use assert_cmd::prelude::*;
@@ -18,6 +19,7 @@ fn turn(codex: &std::path::Path) -> Peer {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn several_processes_record_through_one_and_replay_through_another_whatever_the_paths() {
     let dir = TestFolder::new();
     let [server, recorder, sessions, player] =
@@ -47,9 +49,10 @@ fn several_processes_record_through_one_and_replay_through_another_whatever_the_
 fn a_mistake_shows_at_once_and_a_real_codex_is_never_replaced() {
     let dir = TestFolder::new();
     dir.run(&["shim", "bin", "--replay", "missing.jsonl"]).code(2).stderr(contains("cannot open"));
-    dir.write("bin/codex", "precious");
+    let codex = format!("bin/codex{EXE_SUFFIX}");
+    dir.write(&codex, "precious");
     dir.run(&["shim", "bin", "--replay", "plain-turn"]).code(2).stderr(contains("is no shim"));
-    assert_eq!(dir.read("bin/codex"), "precious");
+    assert_eq!(dir.read(&codex), "precious");
 }
 
 #[test]

@@ -10,12 +10,14 @@ use predicates::str::contains;
 use crate::{TestFolder, check::naive, handshake_status, replay::listening};
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn it_listens_on_loopback_only() {
     let args = ["record", "-o", "out.jsonl", "--", "true", "--listen", "ws://0.0.0.0:0"];
     TestFolder::new().run(&args).code(2).stderr(contains("only a loopback address"));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_web_page_is_refused() {
     let dir = TestFolder::new();
     let mut command = dir.command(&[
@@ -55,6 +57,7 @@ fn a_replay_demands_the_token_that_its_flags_name_unless_it_is_lenient() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn under_check_the_port_closes_as_soon_as_its_process_is_dead() {
     let dir = TestFolder::new();
     let restart = r#"

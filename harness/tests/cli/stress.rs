@@ -22,7 +22,6 @@ fn text(frames: &[&[u8]]) -> String {
 
 /// The client is two processes, one that writes and one that reads, and the server echoes.
 #[test]
-#[cfg(target_os = "linux")]
 fn sigkill_of_any_party_at_any_point_loses_nothing_and_leaves_nobody() {
     let (dir, traffic) = (TestFolder::new(), numbered(3000));
     dir.write("traffic", &traffic);

@@ -16,6 +16,7 @@ fn waiting(dir: &TestFolder, flags: &[&str]) -> assert_cmd::assert::Assert {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_inconclusive_case_fails_the_run_if_it_is_named_or_not_listed() {
     let dir = TestFolder::new();
     let filters = ["--filter", "plain-turn", "--filter", "user-input-answered"];
@@ -36,6 +37,7 @@ fn an_inconclusive_case_fails_the_run_if_it_is_named_or_not_listed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_run_with_no_verdict_is_not_green() {
     let dir = TestFolder::new();
     waiting(&dir, &["--filter", "user-input-answered"])
@@ -75,6 +77,7 @@ fn a_users_case_that_the_app_leaves_half_way_is_no_pass() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_hello_may_name_the_commands_that_every_driver_has() {
     let dir = TestFolder::new();
     let driver = altered(&dir, r#"1s/"steer"/"send","look","answer"/"#);
@@ -82,6 +85,7 @@ fn a_hello_may_name_the_commands_that_every_driver_has() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn an_unknown_word_in_the_hello_is_quoted_with_the_nearest_known_one() {
     let dir = TestFolder::new();
     for (word, why) in [
@@ -95,6 +99,7 @@ fn an_unknown_word_in_the_hello_is_quoted_with_the_nearest_known_one() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn a_file_that_is_no_case_of_this_kind_is_not_dropped() {
     let dir = TestFolder::new();
     dir.write("t/a.yaml", "title: A\nfrom: plain-turn\ncheck: { rule: MSG-3, why: B }");

@@ -114,7 +114,7 @@ fn a_client_that_refuses_one_version_is_judged_on_the_others_that_were_named() {
 #[test]
 fn a_first_case_that_breaks_a_rule_does_not_stop_the_run() {
     let dir = TestFolder::new();
-    let garbled = r#"sed -i 's/"delta":"Hello/"delta":"Bye/' "$heard""#;
+    let garbled = r#"sed -i.old 's/"delta":"Hello/"delta":"Bye/' "$heard""#;
     naive(&dir, &["plain-turn", "u2028"], garbled).code(1).stdout(contains("stopped").not());
     assert!(verdicts(&dir).values().eq(["fail", "pass"]));
 

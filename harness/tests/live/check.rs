@@ -67,6 +67,7 @@ fn the_reference_app_passes_on_real_codex() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn real_codex_itself_refuses_a_faulty_client() {
     let frames = [
         r#"{"id":1,"method":"initialize","params":{"clientInfo":{"name":"a","version":"1"}}}"#,

@@ -6,9 +6,14 @@ mod client;
 mod differential;
 mod generator;
 mod install;
-mod proxy;
-mod runner;
 mod shim;
+
+// These need signals or Unix sockets.
+#[cfg(unix)]
+mod proxy;
+#[cfg(unix)]
+mod runner;
+#[cfg(unix)]
 mod socket;
 
 use std::sync::LazyLock;

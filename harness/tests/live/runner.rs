@@ -76,7 +76,8 @@ fn ctrl_c_leaves_no_process_and_no_folder() {
     // The model's command holds a FIFO open, so its death shows as that FIFO's EOF.
     let fifo = folder.path().join("alive");
     Command::new("mkfifo").arg(&fifo).assert().success();
-    let responses = format!("[exec: 'setsid sleep 600 3>\"{}\"', gate: never]", fifo.display());
+    let in_new_session = r#"perl -MPOSIX -e "setsid; sleep 600""#;
+    let responses = format!("[exec: '{in_new_session} 3>\"{}\"', gate: never]", fifo.display());
     let mut runner =
         run(&folder, &responses, "turn/completed").stdout(Stdio::null()).spawn().unwrap();
     let mut alive = std::fs::File::open(fifo).unwrap();
@@ -84,6 +85,16 @@ fn ctrl_c_leaves_no_process_and_no_folder() {
     assert_eq!(runner.wait().unwrap().code(), Some(130));
     assert_eq!(alive.read(&mut [0]).unwrap(), 0);
     assert_clean(&folder);
+}
+
+#[test]
+fn a_scenario_on_a_unix_socket_runs_however_long_the_temporary_folder_is() {
+    let folder = folder();
+    let long = folder.path().join("t".repeat(108));
+    std::fs::create_dir(&long).unwrap();
+    let mut run = harness(&folder);
+    run.args(["run", "--live", "reconnect-child-approval", "--codex"]).arg(&CODEX.path);
+    run.env("TMPDIR", long).assert().success();
 }
 
 #[test]

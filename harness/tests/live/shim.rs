@@ -108,6 +108,7 @@ fn a_built_in_script_leaves_the_clients_folder_alone() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh")]
 fn git_stages_nothing_of_codexs_home() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("bin")).unwrap();
