@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ use crate::platform::os;
 /// The id of a group or a session is given to no new process until its last member has gone. After
 /// so long without a look, as when this process was suspended, that may have happened unseen.
 const GROUPS_LAST: Duration = Duration::from_secs(10);
+
+const LONGEST_READ: Duration = Duration::from_secs(5);
 
 /// The machine's processes at one moment.
 pub(super) struct Census {
@@ -43,8 +46,8 @@ pub struct Tree {
 
 impl Census {
     pub fn take() -> Self {
-        let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
-        let system = read(ProcessesToUpdate::All, wanted);
+        let system = read_with_environments()
+            .unwrap_or_else(|| read(ProcessesToUpdate::All, ProcessRefreshKind::nothing()));
         let mut places = BTreeMap::new();
         for (pid, process) in system.processes() {
             let place =
@@ -63,6 +66,16 @@ impl Place {
     fn is_in(&self, id: u32) -> bool {
         self.group == Some(id) || self.session == Some(id)
     }
+}
+
+/// None if that takes too long. An environment is read from its process's memory, and Wine waits
+/// for ever if the process dies meanwhile.
+fn read_with_environments() -> Option<System> {
+    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    let (sender, result) = mpsc::channel();
+    let reader = move || drop(sender.send(read(ProcessesToUpdate::All, wanted)));
+    std::thread::Builder::new().spawn(reader).ok()?;
+    result.recv_timeout(LONGEST_READ).ok()
 }
 
 fn read(which: ProcessesToUpdate<'_>, wanted: ProcessRefreshKind) -> System {
