@@ -1,5 +1,6 @@
 //! Files, processes and the terminal. Nothing outside this folder knows which system it is on.
 
+pub mod family;
 pub mod files;
 pub mod launcher;
 pub mod load;
@@ -8,6 +9,7 @@ pub mod load;
 pub mod os;
 pub mod process;
 pub mod secrets;
+pub mod sockets;
 pub mod table;
 pub mod terminal;
 pub mod watchdog;
