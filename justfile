@@ -83,6 +83,10 @@ test-live version=pinned:
     {{ conform }} run --live --codex-version "$1"
     CODEX_VERSION="$1" cargo test --locked --test live
 
+# The same without the scenarios, the comparisons with the replay and the generator, and the downloads
+test-live-quickly:
+    CODEX_VERSION={{ pinned }} cargo test --locked --test live -- --skip differential:: --skip each_verdict --skip generator:: --skip install::
+
 # Run the scenarios on other releases: just releases [VERSION…]. Each takes some minutes
 releases *versions:
     status=0; for version in ${*:-0.143.0 0.146.1 0.150.1 0.153.4 0.156.1 0.160.1 0.165.0 0.172.0}; do \

@@ -82,8 +82,19 @@ jobs:
           node-version: 22
       - run: cargo install --locked just
       - run: just clients
-      - if: ${{ !cancelled() }}
-        run: just test-live 0.177.3
+
+  live:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        codex: [0.142.5, 0.177.3]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo install --locked just
+      - run: just test-live ${{ matrix.codex }}
 
   advisories:
     runs-on: ubuntu-latest

@@ -147,7 +147,7 @@ def test_slowly_a_release_that_failed_goes_on_and_can_be_installed(
     assert "program, is missing" in run("node_modules/.bin/codex-conform").stderr
 
 
-def test_nothing_is_published_while_a_system_is_missing(
+def test_slowly_nothing_is_published_while_a_system_is_missing(
     registry, release, workflow, tmp_path
 ):
     skipped = shutil.ignore_patterns("*win32*")
@@ -156,7 +156,7 @@ def test_nothing_is_published_while_a_system_is_missing(
     assert registry.packages == {}
 
 
-def test_a_strangers_package_is_not_taken_for_ours(registry, release, workflow):
+def test_slowly_a_strangers_package_is_not_taken_for_ours(registry, release, workflow):
     for name in PLATFORM_PACKAGES:
         versions = {VERSION: {"name": name, "version": VERSION}}
         tags = {"latest": VERSION}
