@@ -62,7 +62,7 @@ pub struct Child {
 impl Child {
     /// With `is_leader`, its descendants are killed with it, and the terminal's signals miss them.
     pub fn spawn(command: Command, is_leader: bool) -> io::Result<Self> {
-        let marker = family::marker_in(&command);
+        let marker = family::expect_root(&command);
         let mut command = CommandWrap::from(tokio::process::Command::from(command));
         if is_leader {
             os::make_group_leader(&mut command);

@@ -81,10 +81,14 @@ pub fn kill_all_with(variable: &str, scratch: &Path) {
     known.unwrap_or_else(|| Tree::new(&marker)).kill_all();
 }
 
-/// The marker of the family that a process of this command would belong to.
-pub(super) fn marker_in(command: &Command) -> Option<OsString> {
+/// Returns the marker of the family that this command is about to join. It comes before the start,
+/// since we may be killed before we learn the new process's id.
+pub(super) fn expect_root(command: &Command) -> Option<OsString> {
+    let mut families = followed();
     let mut markers = command.get_envs().filter_map(|(name, value)| Some(marker(name, value?)));
-    markers.find(|marker| followed().contains_key(marker))
+    let marker = markers.find(|marker| families.contains_key(marker))?;
+    families.get_mut(&marker)?.change(|tree| tree.is_ours = true);
+    Some(marker)
 }
 
 /// Adds a process that we have just started, since its environment may be hidden from the first.

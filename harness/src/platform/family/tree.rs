@@ -41,6 +41,8 @@ pub struct Tree {
     members: BTreeMap<u32, u64>,
     /// The groups and sessions that members have founded. They outlast their founders.
     groups: BTreeSet<u32>,
+    /// We start its first members ourselves, so none is in a stranger's pipeline.
+    pub(super) is_ours: bool,
     seen_at: SystemTime,
 }
 
@@ -90,6 +92,7 @@ impl Tree {
             marker: marker.into(),
             members: BTreeMap::new(),
             groups: BTreeSet::new(),
+            is_ours: false,
             seen_at: SystemTime::now(),
         }
     }
@@ -157,9 +160,11 @@ impl Tree {
         if is_child || is_in_group || process.environ().contains(&self.marker) {
             self.members.insert(pid, process.start_time());
         }
-        let leads_session = self.members.contains_key(&pid) && place.session == Some(pid);
+        let is_member = self.members.contains_key(&pid);
+        let leads_session = is_member && place.session == Some(pid);
         // A member whose parent is a stranger may lead that stranger's pipeline.
-        let leads_own_group = is_child && place.group == Some(pid);
+        let is_started_here = is_child || (is_member && self.is_ours);
+        let leads_own_group = is_started_here && place.group == Some(pid);
         if leads_session || leads_own_group {
             self.groups.insert(pid);
         }
