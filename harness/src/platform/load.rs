@@ -2,14 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
+use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
+
+use super::os::CpuMeter;
 
 /// In per cent, over all cores.
 const BUSY: f32 = 85.0;
 
 #[derive(Default)]
 pub struct Load {
-    system: System,
+    meter: CpuMeter,
     measured_at: Option<Instant>,
 }
 
@@ -19,8 +21,7 @@ impl Load {
         if self.measured_at.is_some_and(|at| at.elapsed() < span.max(MINIMUM_CPU_UPDATE_INTERVAL)) {
             return false;
         }
-        self.system.refresh_cpu_usage();
         self.measured_at = Some(Instant::now());
-        self.system.global_cpu_usage() < BUSY
+        self.meter.read() < BUSY
     }
 }

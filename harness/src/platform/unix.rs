@@ -272,6 +272,17 @@ pub(super) fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into()
 }
 
+#[derive(Default)]
+pub(super) struct CpuMeter(sysinfo::System);
+
+impl CpuMeter {
+    /// How busy all cores have been since the last reading, in per cent.
+    pub fn read(&mut self) -> f32 {
+        self.0.refresh_cpu_usage();
+        self.0.global_cpu_usage()
+    }
+}
+
 /// Runs the program's work on a stack of the usual size.
 pub fn with_full_stack<T>(main: fn() -> T) -> T {
     main()

@@ -17,11 +17,11 @@ use process_wrap::std::CommandWrap;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::windows::{ctrl_break, ctrl_c};
 use windows_sys::Win32::Foundation::{
-    ERROR_SHARING_VIOLATION, HANDLE_FLAG_INHERIT, SetHandleInformation,
+    ERROR_SHARING_VIOLATION, FILETIME, HANDLE_FLAG_INHERIT, SetHandleInformation,
 };
 use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_DELETE, FILE_SHARE_READ};
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
-use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetSystemTimes};
 
 use super::launcher::Launcher;
 use super::process::INTERRUPT;
@@ -229,6 +229,30 @@ pub(super) fn quoted(word: &str) -> String {
     }
     let doubled = |c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c)));
     format!("'{}'", String::from_iter(word.chars().flat_map(doubled)))
+}
+
+/// sysinfo would use the performance counters, and under Wine that ends the process.
+#[derive(Default)]
+pub(super) struct CpuMeter {
+    idle: u64,
+    total: u64,
+}
+
+impl CpuMeter {
+    #[allow(unsafe_code, reason = "it has no safe form")]
+    pub fn read(&mut self) -> f32 {
+        let mut times = [FILETIME { dwLowDateTime: 0, dwHighDateTime: 0 }; 3];
+        let [idle, kernel, user] = &mut times;
+        // SAFETY: each pointer is to a live `FILETIME`.
+        unsafe { GetSystemTimes(idle, kernel, user) };
+        let [idle, kernel, user] =
+            times.map(|time| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime));
+        // The kernel's time includes the idle time.
+        let earlier = std::mem::replace(self, Self { idle, total: kernel + user });
+        let idle = self.idle.saturating_sub(earlier.idle);
+        let total = self.total.saturating_sub(earlier.total).max(1);
+        100.0 - 100.0 * idle as f32 / total as f32
+    }
 }
 
 /// The first thread has 1 MiB here, and the limits on nesting were set for the 8 MiB of Unix.
