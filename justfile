@@ -74,7 +74,7 @@ advisories-offline:
 # Build for Windows, and under Wine run the portable tests and every case. It installs what it needs
 test-windows:
     # Wine is slow to start a process, so these would take minutes each. The two runs below have every case.
-    .ci/wine test --test cli -- --skip ::the_reference_ --skip nothing_in_the_reference --skip every_must_rule --skip the_stand_in_takes
+    .ci/wine test --test cli -- --skip ::the_reference_ --skip nothing_in_the_reference --skip every_must_rule --skip the_stand_in_takes --skip every_recording_replays
     .ci/wine run -- check --replay --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
     .ci/wine run -- check --replay --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
 
