@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from staging import stage
-from workspace import PACKAGES, run
+from workspace import PACKAGES, commit, run
 
 
 def build(target: str | None, is_quick: bool, out: Path) -> Path:
@@ -32,6 +32,13 @@ def build_for_other_systems(wheel: Path, out: Path) -> None:
     with entry_points.open("a") as file:
         file.write(
             "\n[console_scripts]\ncodex-conform=codex_conform._no_program:main\n"
+        )
+    if built_from := commit():
+        module = contents / "codex_conform/_no_program.py"
+        checkout = "a checkout of codex-conform"
+        text = module.read_text()
+        module.write_text(
+            text.replace(checkout, f"{checkout} at the commit {built_from}")
         )
     run("wheel", "pack", "--dest-dir", folder, contents)
     [packed] = folder.glob("*.whl")

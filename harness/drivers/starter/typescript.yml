@@ -1,4 +1,4 @@
-name: codex-conform check{flags}
+name: codex-conform ({driver})
 
 on: [push, pull_request]
 
@@ -8,7 +8,7 @@ permissions:
 jobs:
   check:
     runs-on: {runner}
-    timeout-minutes: 30
+    timeout-minutes: 60
     defaults:
       run:
         shell: bash

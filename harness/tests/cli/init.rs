@@ -50,6 +50,27 @@ fn for_a_page_it_writes_only_the_settings_and_a_workflow() {
 }
 
 #[test]
+fn for_a_page_it_names_the_projects_package_manager_and_what_is_missing() {
+    let dir = TestFolder::new();
+    dir.write("pnpm-lock.yaml", "");
+    let add = "pnpm add --save-dev playwright-core";
+    init(&dir, &["--web"]).success().stdout(contains(format!("{add} ./vendor/codex-conform-")));
+    dir.write("node_modules/codex-conform/package.json", "");
+    init(&dir, &["--web"]).success().stdout(contains(format!("{add}\n")));
+}
+
+#[cfg(unix)]
+#[test]
+fn it_tells_of_a_vendored_package_that_git_ignores() {
+    let dir = TestFolder::new();
+    dir.shell("git init --quiet").assert().success();
+    dir.write("vendor/codex-conform-1.0.0.tgz", "");
+    init(&dir, &[]).success().stdout(contains("git add").not());
+    dir.write(".gitignore", "*.tgz");
+    init(&dir, &[]).success().stdout(contains("git add --force vendor/codex-conform-1.0.0.tgz"));
+}
+
+#[test]
 fn it_overwrites_nothing_and_adds_what_is_missing() {
     let dir = TestFolder::new();
     dir.write("conform/client.mts", "mine");

@@ -29,7 +29,7 @@ function vendored(root: string): string {
     `this copy of codex-conform has no program for ${PLATFORM}, only for ${readdirSync(join(root, "programs")).join(", ")}.`,
     `To add one, run this on this machine, in a checkout of codex-conform${gitHead ? ` at the commit ${gitHead}` : ""}:`,
     "  just package --out PATH/TO/YOUR/vendor",
-    "Then install it, and commit vendor/ and your lock file:",
+    "Then install it, with npm or your own package manager, and commit vendor/ and your lock file:",
     `  npm install --save-dev ./vendor/codex-conform-${version}.tgz`,
   ];
   throw new Error(lines.join("\n"));

@@ -1,5 +1,6 @@
 //! `init`: a starter driver, the tiny client that it drives, and a workflow that checks them.
 
+mod project;
 mod workflow;
 
 use std::path::Path;
@@ -85,15 +86,21 @@ impl InitArgs {
             let root = root.display();
             lines.push(format!("\nGitHub reads workflows only in {root}, so move this one to .github/workflows there."));
         }
+        for package in project::ignored_packages() {
+            lines.push(format!(
+                "\nCI needs a file that git ignores. Add it: git add --force {package}"
+            ));
+        }
         // npx puts the project's own programs on PATH only for as long as it runs.
         let npx = if std::env::var_os("npm_command").is_some() { "npx " } else { "" };
         let file = format!("{FOLDER}/{}", driver.name);
         lines.push(match self.web {
             true => format!(
-                "\nThe driver needs Playwright, and a Chromium, Chrome or Edge:\n  npm install --save-dev playwright-core\n\
+                "\nThe driver needs Playwright, and a Chromium, Chrome or Edge:\n  {}\n\
                  Put your app's command and selectors in {file}. Then try them, and get a verdict:\n  \
                  {npx}codex-conform check --app plain-turn -- {runtime} {file}\n  \
-                 {npx}codex-conform check --app --html report.html -- {runtime} {file}"
+                 {npx}codex-conform check --app --html report.html -- {runtime} {file}",
+                project::page_driver_installer(&here, root)
             ),
             false => format!(
                 "\nGet a verdict. The first run installs codex, unless you add --replay:\n  {npx}codex-conform check{flag} -- {runtime} {file}\n\

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
+use super::project::PackageManager;
 use crate::codex::version;
 
 /// Not every runner has a browser.
@@ -36,7 +37,7 @@ impl Workflow<'_> {
             .replace("{runner}", runner)
             .replace("{store}", store(OS))
             .replace("{flags}", self.flags)
-            .replace("{install}", node_installer(self.folder, self.repository))
+            .replace("{install}", PackageManager::of(self.folder, self.repository).install)
             .replace("{browser}", if self.needs_browser { BROWSER_STEP } else { "" })
             .replace("{driver}", self.driver)
             .replace("{version}", env!("CARGO_PKG_VERSION"))
@@ -64,18 +65,6 @@ fn store(system: &str) -> &'static str {
         "windows" => "~/AppData/Roaming/codex-conform",
         _ => "~/.local/share/codex-conform",
     }
-}
-
-/// What installs the dependencies, by the lock file that is nearest to `here` in the repository.
-fn node_installer(here: &Path, root: &Path) -> &'static str {
-    let installers = [
-        ("package-lock.json", "npm ci"),
-        ("pnpm-lock.yaml", "corepack enable && pnpm install --frozen-lockfile"),
-        ("yarn.lock", "corepack enable && yarn install --frozen-lockfile"),
-    ];
-    let mut folders = here.ancestors().take_while(|folder| folder.starts_with(root));
-    let of = |folder: &Path| installers.into_iter().find(|(lock, _)| folder.join(lock).exists());
-    folders.find_map(of).map_or("npm install", |(_, installer)| installer)
 }
 
 #[test]
