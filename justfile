@@ -75,8 +75,8 @@ advisories-offline:
 test-windows:
     # Wine is slow to start a process, so these would take minutes each. The two runs below have every case.
     .ci/wine test --test cli -- --skip ::the_reference_ --skip nothing_in_the_reference --skip every_must_rule --skip the_stand_in_takes --skip every_recording_replays
-    .ci/wine run -- check --replay --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
-    .ci/wine run -- check --replay --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
+    .ci/wine run check --replay --can all --repeat 1 -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver
+    .ci/wine run check --replay --app -- target/cross/x86_64-pc-windows-gnu/debug/codex-conform.exe driver --app
 
 # Run the scenarios, the reference client and the proxy on real codex
 test-live version=pinned:
