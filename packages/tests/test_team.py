@@ -7,7 +7,9 @@ import sys
 import zipfile
 
 import npm
+import pack
 import pytest
+import wheels
 from conftest import DIST, IS_WINDOWS, Project, empty_folder
 
 pytestmark = pytest.mark.skipif(
@@ -40,8 +42,12 @@ def add_other_system(vendor):
     with zipfile.ZipFile(wheel, "w") as archive:
         script = "#!/bin/sh\necho the other program\n"
         archive.writestr("other.data/scripts/codex-conform.exe", script)
-    others = npm.other_programs(OTHER_TARGET, vendor)
-    npm.build_vendored(wheel, OTHER_TARGET, others, vendor)
+    words = ["pack.py", "--target", OTHER_TARGET, "--out", os.fspath(vendor)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", words)
+        patch.setattr(wheels, "build", lambda *_: wheel)
+        patch.setattr(wheels, "build_for_other_systems", lambda *_: None)
+        pack.main()
 
 
 def test_npm_installs_it_and_adding_the_system_as_advised_serves_both(team):
@@ -55,6 +61,8 @@ def test_npm_installs_it_and_adding_the_system_as_advised_serves_both(team):
         built_from = npm.manifest_in(DIST / npm.VENDORED)["gitHead"]
         patch.setattr(npm, "commit", lambda: built_from)
         add_other_system(team.folder / "vendor")
+    [reducer] = DIST.glob("codex-projection-*")
+    assert (team.folder / "vendor" / reducer.name).read_bytes() == reducer.read_bytes()
     team.run(*INSTALL)
     team.run("npm", "ci")
     assert team.run("node", "--import", AS_OTHER, LAUNCHER) == "the other program\n"

@@ -58,7 +58,7 @@ def read_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def build_program(options: argparse.Namespace, out: Path) -> None:
+def build_all(options: argparse.Namespace, out: Path) -> None:
     target = options.target or run("rustc", "--print", "host-tuple").strip()
     if target not in PLATFORMS:
         sys.exit(f"error: there are no packages for {target}; use cargo install")
@@ -72,6 +72,9 @@ def build_program(options: argparse.Namespace, out: Path) -> None:
         npm.build_vendored(wheel, target, others, out)
         wheels.build_for_other_systems(wheel, out)
     build_archive(wheel, target, out)
+    # A team that adds a system has this already, and its lock file has the checksum.
+    if not others:
+        npm.build_projection(options.public, out)
 
 
 def main() -> None:
@@ -85,9 +88,10 @@ def main() -> None:
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
     licences.PROJECTION.check()
-    if not options.projection:
-        build_program(options, out)
-    npm.build_projection(options.public, out)
+    if options.projection:
+        npm.build_projection(options.public, out)
+    else:
+        build_all(options, out)
     write_checksums(out)
     print((out / "SHA256SUMS").read_text(), end="")
 
