@@ -48,7 +48,7 @@ test-install:
         --config "patch.crates-io.codex-projection.path='$(echo "$out"/codex-projection-*)'"
     cargo install --debug --locked --root "$out/git" --git "file://$PWD" codex-conform
     for root in package git; do
-        (cd "$out/$root" && bin/codex-conform init && bin/codex-conform check --replay approval -- bin/codex-conform driver)
+        (cd "$out/$root" && bin/codex-conform run >/dev/null && bin/codex-conform init && bin/codex-conform check --replay approval -- bin/codex-conform driver)
     done
 
 # Check the licence and the source of each crate, and the lists that the packages carry. It needs cargo-deny
