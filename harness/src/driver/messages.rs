@@ -139,10 +139,20 @@ pub fn read_view(done: &Value) -> Result<View, String> {
         return Err(format!("its `{name}` is {}, and must be a word", excerpt(word)));
     }
     let read = serde_path_to_error::deserialize(view).map_err(|error| {
-        let why = excerpt(error.inner());
+        let why = excerpt(&in_json_terms(error.inner()));
         format!("its view cannot be read, at `{}`: {why}\n{}", error.path(), excerpt(view))
     })?;
     Ok(View { omits_outcome: view.get("outcome").is_none(), omits_busy, ..read })
+}
+
+/// Serde names the type that it wants as Rust does.
+fn in_json_terms(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    match message.rsplit_once(", expected ") {
+        Some((found, "usize" | "u64")) => format!("{found}, expected a count"),
+        Some((found, "a sequence")) => format!("{found}, expected a list"),
+        _ => message,
+    }
 }
 
 /// A misspelt word would leave its cases skipped for good.

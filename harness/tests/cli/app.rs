@@ -130,6 +130,8 @@ fn a_view_that_cannot_be_read_or_is_always_an_error_passes_nothing() {
     for (script, why) in [
         (r#"1s/"messages",//"#, "only if `can` in the hello has that word"),
         (r#"s/"busy":[a-z]*/"busy":"yes"/"#, "its view cannot be read, at `busy`"),
+        (r#"s/"cards":0/"cards":[]/"#, "expected a count"),
+        (r#"s/"messages":\[[^]]*\]/"messages":0/"#, "expected a list"),
         (r#"s/,"cards":0//"#, "hello has `cards`, and its view does not"),
         (
             r#"s/"outcome":[a-z"]*/"outcome":"error"/"#,
