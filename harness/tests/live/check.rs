@@ -66,6 +66,41 @@ fn the_reference_app_passes_on_real_codex() {
     assert_all_pass(cases);
 }
 
+/// The driver answers at once, and the other client only after a whole turn of its own.
+#[test]
+fn another_client_answers_first_however_slow_it_is() {
+    let scenario = "
+title: A slow client answers first
+transport: ws
+model:
+  main: [[gate: joined, exec: touch marker], [gate: declined, say: It is over.]]
+  theirs: [say: Meanwhile.]
+steps:
+  - turn: { say: Make the file., approvals: untrusted }
+  - reach: joined
+  - client: other
+  - resume: main
+  - release: joined
+  - wait: item/commandExecution/requestApproval
+  - turn: { say: Take your time., thread: theirs }
+  - wait: { method: turn/completed, thread: theirs }
+  - answer: decline
+  - client: main
+  - wait: { method: item/completed, frame: { params: { item: { status: declined } } } }
+  - release: declined
+  - wait: turn/completed
+  - expect: { rule: APR-2, approvals: [{ state: resolved, decision: null }] }
+check: { rule: APR-2, why: The first answer counts., reply: It is over. }
+";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("slow-other.yaml");
+    std::fs::write(&file, scenario).unwrap();
+    assert_all_pass(on_codex(
+        &["--live", "--can", "all", file.to_str().unwrap()],
+        &[BINARY, "driver"],
+    ));
+}
+
 #[test]
 #[cfg_attr(windows, ignore = "it needs sh")]
 fn real_codex_itself_refuses_a_faulty_client() {

@@ -6,8 +6,8 @@ use codex_projection::Side;
 use super::frame::{Frame, Kind};
 use super::goal::Tally;
 use super::tasks::{ClientTask, Prompt, Task, capability_for};
-use crate::case::Reply;
-use crate::protocol::{Method, Names, Role};
+use crate::case::{Reply, Step};
+use crate::protocol::{Method, Names, Role, is_card};
 use crate::server::model::Model;
 
 pub struct Follower {
@@ -78,6 +78,23 @@ impl Follower {
             }
             _ => false,
         })
+    }
+
+    /// Whether a frame answers a request that the scenario has another client answer first.
+    pub fn is_early_answer(&self, frame: &Frame, names: &Names) -> bool {
+        if self.is_off_script || frame.kind != Kind::Response || !is_card(&frame.subject.method) {
+            return false;
+        }
+        for task in &self.tasks[self.position..] {
+            match task {
+                Task::Client(_) => return false,
+                Task::OtherClient { step: Step::Answer(answer), .. } => {
+                    return names.0.get(&answer.thread) == frame.subject.thread.as_ref();
+                }
+                _ => {}
+            }
+        }
+        false
     }
 
     pub fn take_frame(&mut self, frame: &Frame) {

@@ -70,6 +70,8 @@ pub struct Link {
     arguments: String,
     /// How many outputs the client has yet to be given.
     pub unwritten: usize,
+    /// Answers of the client that wait until codex has taken another client's.
+    early_answers: Vec<Frame>,
     is_initialized: bool,
     has_capability: bool,
     opted_out: HashSet<String>,
@@ -91,6 +93,7 @@ impl Link {
             to_client,
             arguments,
             unwritten: 0,
+            early_answers: Vec::new(),
             is_initialized: false,
             has_capability: false,
             opted_out: HashSet::new(),
@@ -105,6 +108,12 @@ impl Link {
     fn send_to_codex(&self, frame: &[u8]) {
         if let Some(to_codex) = &self.to_codex {
             let _ = to_codex.send(frame.into());
+        }
+    }
+
+    fn send_early_answers(&mut self) {
+        for answer in std::mem::take(&mut self.early_answers) {
+            self.send_to_codex(answer.bytes());
         }
     }
 
@@ -149,7 +158,7 @@ impl Traffic {
         if let Some(mut frame) = passed.to_codex {
             self.requests.open.pair(&mut frame);
             self.follower.take_frame(&frame);
-            self.links[&conn].send_to_codex(frame.bytes());
+            self.send_or_delay(frame);
         }
         self.pass_on(passed.to_client);
     }
@@ -166,6 +175,9 @@ impl Traffic {
         }
         self.requests.open.pair(&mut frame);
         link.is_initialized |= frame.method() == Method::Initialize && frame.is_result();
+        if frame.method() == Method::Resolved {
+            link.send_early_answers();
+        }
         frame.is_aside =
             self.threads.is_aside(frame.thread()) && frame.method() != Method::ThreadStart;
         self.threads.take_codexs(&frame, self.follower.is_running(frame.thread()));
@@ -267,6 +279,17 @@ impl Traffic {
     /// Whether nothing is to set codex going, since the client's view is being looked at.
     pub fn is_paused(&self) -> bool {
         self.hold.is_pausing(&self.environment.model.threads())
+    }
+
+    /// A client with no user answers at once. That must not race the answer that the case is about.
+    fn send_or_delay(&mut self, frame: Frame) {
+        let is_early = !self.has_user && self.follower.is_early_answer(&frame, &self.names());
+        let Some(link) = self.links.get_mut(&frame.conn()) else { return };
+        if is_early {
+            link.early_answers.push(frame);
+        } else {
+            link.send_to_codex(frame.bytes());
+        }
     }
 
     fn pass_on(&mut self, frames: Vec<Frame>) {
