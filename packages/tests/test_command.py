@@ -89,7 +89,8 @@ def test_slowly_the_readme_leads_to_a_verdict(tmp_path_factory, tool):
     [script] = [block for block in blocks("README.md", "sh") if tool in block]
     project = Project(*empty_folder(tmp_path_factory, "readme"), [], "", "")
     summary = r"\n\d\d pass, \d+ skipped; on real codex 0\.177\.3;"
-    assert re.search(summary, project.run("bash", "-ec", script))
+    printed = project.run("bash", "-ec", script)
+    assert re.search(summary, printed), printed
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="it needs actionlint")
