@@ -156,11 +156,12 @@ unloads-on-demand:
 
 locks-threads:
   does: A thread cannot be resumed while another live process has it.
-  # A probe has one process, so it looks for the folder of the locks. That came in the same release as the refusal.
   probe:
     model: { main: [say: A reply.] }
     steps:
       - turn: Answer.
       - wait: turn/completed
-      - request: { method: fuzzyFileSearch, params: { query: thread-writer-locks/.coordination, roots: [..] } }
-  shows: { reply_to: fuzzyFileSearch, frame: { result: { files: [file_name: .coordination.lock] } } }
+      - client: other
+      - resume: { reply: later }
+      - wait: { reply_to: thread/resume }
+  shows: { reply_to: thread/resume, frame: { error: {} } }
